@@ -1,0 +1,88 @@
+/* Where objects are kept: one interface, and a driver for each kind of storage.
+ *
+ * A key is UTF-8 in '/'-separated segments of 1 to 255 bytes, none of them "." or "..". No key is
+ * also the folder of another. Every call is safe from any thread and tries once; retry.h waits.
+ * Besides what each call names, any can fail with ST_UNAVAILABLE or ST_FAILED. Outputs stay
+ * untouched on failure. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/findings.h"
+
+enum {
+    STORE_TAG_SIZE = 128,
+    STORE_PAGE_MAX = 1000
+};
+
+struct store_range {
+    size_t offset;
+    size_t len; /* 0: to the end. */
+};
+
+#define STORE_WHOLE ((struct store_range){0, 0})
+
+struct store_object {
+    struct buf bytes;         /* As much of the range as the object has; perhaps nothing. */
+    char tag[STORE_TAG_SIZE]; /* Names this content, for `replace`. */
+};
+
+/* Asks for the children of one folder. A child that is a folder has a '/' after its name. */
+struct store_query {
+    const char *folder; /* Without a final '/'. */
+    const char *prefix; /* Only children that start so. May be NULL. */
+    const char *after;  /* Only children that sort after this. May be NULL. */
+    size_t limit;       /* 1 to STORE_PAGE_MAX. */
+};
+
+struct store_page {
+    struct strings names; /* In the order of their bytes, a folder's '/' included. */
+    bool more;            /* If set, `names` is not empty: ask again after the last. */
+};
+
+struct store_driver {
+    /* Stores all of `body`, durably, or none of it, and never replaces an object.
+     * ST_EXISTS: the key is taken, perhaps by our own retry.
+     * After any failure but ST_EXISTS the write may have landed, or may still land. */
+    enum status (*create)(void *self, const char *key, struct span body, struct error *err);
+
+    /* What it returns is durable.
+     * ST_ABSENT: the storage itself answered that it has no such key. A missing bucket, folder or
+     * permission is a failure. */
+    enum status (*get)(void *self, const char *key, struct store_range range,
+                       struct store_object *object, struct error *err);
+
+    /* Only a hint: real servers omit keys. A folder that holds nothing gives an empty page. */
+    enum status (*list)(void *self, const struct store_query *query, struct store_page *page,
+                        struct error *err);
+
+    /* Swaps an object's content whole, if it still is what `tag` names.
+     * ST_CHANGED: it is not, perhaps through our own retry, or it is gone. */
+    enum status (*replace)(void *self, const char *key, const char *tag, struct span body,
+                           struct error *err);
+
+    /* Adds what only this kind of storage can tell about its set-up. Changes nothing. */
+    void (*inspect)(void *self, struct findings *findings);
+
+    void (*free)(void *self);
+};
+
+/* Takes over `self`. `location` is for messages, and holds no credential. */
+struct store *store_new(const struct store_driver *driver, void *self, const char *location);
+void store_free(struct store *store);
+const char *store_location(const struct store *store);
+
+enum status store_create(struct store *store, const char *key, struct span body, struct error *err);
+enum status store_get(struct store *store, const char *key, struct store_range range,
+                      struct store_object *object, struct error *err);
+enum status store_list(struct store *store, const struct store_query *query,
+                       struct store_page *page, struct error *err);
+enum status store_replace(struct store *store, const char *key, const char *tag, struct span body,
+                          struct error *err);
+void store_inspect(struct store *store, struct findings *findings);
+
+void store_object_release(struct store_object *object);
+void store_page_release(struct store_page *page);

@@ -1,0 +1,178 @@
+#include "base/buf.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct span span_of(const char *text)
+{
+    return text == NULL ? SPAN("") : (struct span){text, strlen(text)};
+}
+
+bool span_equals(struct span a, struct span b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+bool span_starts_with(struct span text, const char *prefix)
+{
+    struct span wanted = span_of(prefix);
+
+    return span_equals(span_slice(text, 0, wanted.len), wanted);
+}
+
+struct span span_slice(struct span text, size_t offset, size_t len)
+{
+    if (offset >= text.len) {
+        return SPAN("");
+    }
+    size_t rest = text.len - offset;
+    return (struct span){text.data + offset, len < rest ? len : rest};
+}
+
+char *span_dup(struct span text)
+{
+    struct buf copy = {0};
+
+    buf_add(&copy, text);
+    return copy.data;
+}
+
+void buf_release(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+char *buf_reserve(struct buf *buf, size_t len)
+{
+    size_t needed = buf->len + len + 1;
+
+    assert(needed > len);
+    if (buf->data == NULL || needed > buf->capacity) {
+        size_t grown = buf->capacity + buf->capacity / 2 + 32;
+
+        buf->capacity = needed > grown ? needed : grown;
+        buf->data = mem_resize(buf->data, buf->capacity, 1);
+        buf->data[buf->len] = '\0';
+    }
+    return buf->data + buf->len;
+}
+
+void buf_advance(struct buf *buf, size_t len)
+{
+    assert(buf->len + len < buf->capacity);
+    buf->len += len;
+    buf->data[buf->len] = '\0';
+}
+
+void buf_truncate(struct buf *buf, size_t len)
+{
+    if (len < buf->len) {
+        buf->len = len;
+        buf->data[len] = '\0';
+    }
+}
+
+void buf_add(struct buf *buf, struct span bytes)
+{
+    char *room = buf_reserve(buf, bytes.len);
+
+    if (bytes.len > 0) {
+        memcpy(room, bytes.data, bytes.len);
+    }
+    buf_advance(buf, bytes.len);
+}
+
+void buf_add_text(struct buf *buf, const char *text)
+{
+    buf_add(buf, span_of(text));
+}
+
+void buf_add_char(struct buf *buf, char byte)
+{
+    buf_add(buf, (struct span){&byte, 1});
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    int len = vasprintf(&text, format, args);
+    va_end(args);
+    buf_add(buf, (struct span){mem_check(len < 0 ? NULL : text), (size_t)len});
+    free(text);
+}
+
+struct span buf_span(const struct buf *buf)
+{
+    return (struct span){buf_text(buf), buf->len};
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data == NULL ? "" : buf->data;
+}
+
+bool buf_equals(const struct buf *buf, struct span bytes)
+{
+    return span_equals(buf_span(buf), bytes);
+}
+
+char *buf_detach(struct buf *buf)
+{
+    buf_reserve(buf, 0);
+    char *text = buf->data;
+    *buf = (struct buf){0};
+    return text;
+}
+
+void buf_move(struct buf *to, struct buf *from)
+{
+    buf_release(to);
+    *to = *from;
+    *from = (struct buf){0};
+}
+
+void strings_release(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i]);
+    }
+    free(list->items);
+    *list = (struct strings){0};
+}
+
+void strings_add(struct strings *list, struct span text)
+{
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 8;
+        list->items = mem_resize(list->items, list->capacity, sizeof(char *));
+    }
+    list->items[list->count++] = span_dup(text);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count > 1) {
+        qsort(list->items, list->count, sizeof(char *), compare_strings);
+    }
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i], text) == 0) {
+            return true;
+        }
+    }
+    return false;
+}

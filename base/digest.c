@@ -1,0 +1,77 @@
+#include "base/digest.h"
+
+#include <assert.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+
+#include "base/text.h"
+
+struct sha256 sha256_of(struct span bytes)
+{
+    SCOPED(digest) digest = {0};
+    struct sha256 out;
+
+    digest_init(&digest, DIGEST_SHA256);
+    digest_add(&digest, bytes);
+    digest_finish(&digest, out.bytes);
+    return out;
+}
+
+struct sha256 sha256_hmac(struct span key, struct span bytes)
+{
+    struct sha256 out;
+
+    mem_check(HMAC(EVP_sha256(), key.data, (int)key.len, (const unsigned char *)bytes.data,
+                   bytes.len, out.bytes, NULL));
+    return out;
+}
+
+struct sha256_hex sha256_to_hex(struct sha256 digest)
+{
+    struct sha256_hex hex;
+
+    text_from_bytes_hex(hex.text, digest.bytes, SHA256_SIZE);
+    return hex;
+}
+
+bool sha256_from_hex(const char *hex, struct sha256 *digest)
+{
+    return text_to_bytes_hex(span_of(hex), digest->bytes, SHA256_SIZE);
+}
+
+struct span sha256_span(const struct sha256 *digest)
+{
+    return (struct span){(const char *)digest->bytes, SHA256_SIZE};
+}
+
+bool sha256_equals(struct sha256 a, struct sha256 b)
+{
+    return CRYPTO_memcmp(a.bytes, b.bytes, SHA256_SIZE) == 0;
+}
+
+void digest_init(struct digest *digest, enum digest_kind kind)
+{
+    digest->context = mem_check(EVP_MD_CTX_new());
+    int ok =
+        EVP_DigestInit_ex(digest->context, kind == DIGEST_MD5 ? EVP_md5() : EVP_sha256(), NULL);
+    assert(ok == 1);
+}
+
+void digest_release(struct digest *digest)
+{
+    EVP_MD_CTX_free(digest->context);
+    digest->context = NULL;
+}
+
+void digest_add(struct digest *digest, struct span bytes)
+{
+    int ok = EVP_DigestUpdate(digest->context, bytes.data, bytes.len);
+    assert(ok == 1);
+}
+
+void digest_finish(struct digest *digest, unsigned char *out)
+{
+    int ok = EVP_DigestFinal_ex(digest->context, out, NULL);
+    assert(ok == 1);
+}

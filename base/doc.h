@@ -1,0 +1,31 @@
+/* Small JSON documents, on top of jansson. States never come here: they go through the scanner. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+
+/* NULL unless the text is one object without a repeated key. jansson's own message quotes the
+ * input, which may be secret, so it is not passed on. */
+json_t *doc_parse(struct span text);
+
+/* Adds it on one line, without spaces. */
+void doc_dump(const json_t *value, struct buf *out);
+
+/* Getters take a NULL object. A member that is missing or of another type gives the fallback. */
+const char *doc_text(const json_t *object, const char *key, const char *fallback);
+int64_t doc_number(const json_t *object, const char *key, int64_t fallback);
+bool doc_flag(const json_t *object, const char *key);
+
+/* A JSON string from any bytes: those that are not UTF-8 are replaced. */
+json_t *doc_string(const char *text);
+
+/* NULL sets nothing. */
+void doc_set_text(json_t *object, const char *key, const char *text);
+void doc_set_number(json_t *object, const char *key, int64_t number);
+void doc_set_flag(json_t *object, const char *key, bool flag);
+void doc_set_time(json_t *object, const char *key, int64_t time_ms);
+/* A deep copy of that member of `from`, if it has one. */
+void doc_copy_member(json_t *object, const json_t *from, const char *key);

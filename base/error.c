@@ -1,0 +1,55 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+void error_format(struct error *err, enum cause cause, const char *format, ...)
+{
+    char text[2 * ERROR_MESSAGE_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    err->cause = cause;
+    text_copy(err->message, sizeof(err->message), text);
+}
+
+void error_prefix(struct error *err, const char *format, ...)
+{
+    char what[ERROR_MESSAGE_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(what, sizeof(what), format, args);
+    va_end(args);
+    error_format(err, err->cause, "%s: %s", what, err->message);
+}
+
+void error_append(struct error *err, const char *format, ...)
+{
+    char more[ERROR_MESSAGE_SIZE];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(more, sizeof(more), format, args);
+    va_end(args);
+    error_format(err, err->cause, "%s%s", err->message, more);
+}
+
+enum cause error_cause(enum status status, const struct error *err)
+{
+    switch (status) {
+    case ST_REFUSED:
+        return err->cause;
+    case ST_INVALID:
+        return CAUSE_BAD_REQUEST;
+    case ST_DAMAGED:
+        return CAUSE_DAMAGED;
+    default:
+        return CAUSE_UNAVAILABLE;
+    }
+}

@@ -1,0 +1,48 @@
+#include "base/mem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *mem_check(void *allocated)
+{
+    if (allocated == NULL) {
+        fputs("tfledger: out of memory\n", stderr);
+        abort();
+    }
+    return allocated;
+}
+
+void *mem_alloc(size_t size)
+{
+    return mem_check(calloc(1, size > 0 ? size : 1));
+}
+
+void *mem_resize(void *items, size_t count, size_t item_size)
+{
+    return mem_check(reallocarray(items, count > 0 ? count : 1, item_size));
+}
+
+char *mem_strdup(const char *text)
+{
+    return text == NULL ? NULL : mem_check(strdup(text));
+}
+
+char *mem_printf(const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    int len = vasprintf(&text, format, args);
+    va_end(args);
+    return mem_check(len < 0 ? NULL : text);
+}
+
+void mem_free_at(void *pointer_address)
+{
+    void *pointer = NULL;
+
+    memcpy(&pointer, pointer_address, sizeof(pointer));
+    free(pointer);
+}

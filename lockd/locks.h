@@ -1,0 +1,104 @@
+/* The lock service: one interface, and a driver for each place to keep locks. It only keeps them;
+ * the ledger sets bases, breaks locks and records it.
+ *
+ * A name is at most 255 bytes once '%' and '/' are escaped. Every call is one atomic step, safe
+ * from any thread, harmless to repeat, and tries once; retry.h waits. Besides what each call names,
+ * any can fail with ST_UNAVAILABLE or ST_FAILED, after which it may have taken effect. A lock that
+ * has lapsed is not held. Outputs stay untouched on failure, unless a call says otherwise. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/findings.h"
+
+enum {
+    LOCK_NO_BASE = -1
+};
+
+struct lock {
+    char *name;
+    char *id;
+    char *info;       /* The ledger's own text about the holder. */
+    int64_t base;     /* The head's number when it was taken, or LOCK_NO_BASE. */
+    int64_t taken_ms; /* This and the next two are by the lock service's clock. */
+    int64_t age_ms;   /* Since it was taken. */
+    int64_t idle_ms;  /* Since it was taken or last renewed. */
+};
+
+struct lock_list {
+    struct lock *items;
+    size_t count;
+};
+
+/* Whose lock a call is about. */
+struct lock_key {
+    const char *name;
+    const char *id;
+};
+
+enum lock_release {
+    LOCK_RELEASE_ALWAYS,
+    LOCK_RELEASE_WITHOUT_BASE
+};
+
+/* A `ttl_ms` is the time from now after which the lock lapses; 0 is never. */
+struct locks_driver {
+    /* Takes the lock, without a base. If this ID holds it already, nothing changes.
+     * ST_LOCKED: another ID does. Both that and ST_OK fill `holder`. */
+    enum status (*take)(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
+                        struct lock *holder, struct error *err);
+
+    /* Sets the base and the time to live, unless a base is set already. Fills `holder`.
+     * ST_ABSENT: this ID does not hold the lock. */
+    enum status (*set_base)(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
+                            struct lock *holder, struct error *err);
+
+    /* Sets the time to live anew, and `idle_ms` to zero.
+     * ST_ABSENT: this ID does not hold the lock. */
+    enum status (*renew)(void *self, struct lock_key key, int64_t ttl_ms, struct error *err);
+
+    /* ST_ABSENT: nobody holds it.
+     * ST_LOCKED: it stays, for another ID holds it, or `when` spares it. */
+    enum status (*release)(void *self, struct lock_key key, enum lock_release when,
+                           struct error *err);
+
+    /* ST_ABSENT: nobody holds it. */
+    enum status (*get)(void *self, const char *name, struct lock *holder, struct error *err);
+
+    /* Every lock that is held, in the order of the names' bytes. */
+    enum status (*list)(void *self, struct lock_list *list, struct error *err);
+
+    /* Whether a lock could be taken now. */
+    enum status (*ping)(void *self, struct error *err);
+
+    /* Adds what could make this service lose a lock. Changes nothing. */
+    void (*inspect)(void *self, struct findings *findings);
+
+    void (*free)(void *self);
+};
+
+/* Takes over `self`. `location` is for messages, and holds no credential. */
+struct locks *locks_new(const struct locks_driver *driver, void *self, const char *location);
+void locks_free(struct locks *locks);
+const char *locks_location(const struct locks *locks);
+
+enum status locks_take(struct locks *locks, struct lock_key key, const char *info, int64_t ttl_ms,
+                       struct lock *holder, struct error *err);
+enum status locks_set_base(struct locks *locks, struct lock_key key, int64_t base, int64_t ttl_ms,
+                           struct lock *holder, struct error *err);
+enum status locks_renew(struct locks *locks, struct lock_key key, int64_t ttl_ms,
+                        struct error *err);
+enum status locks_release(struct locks *locks, struct lock_key key, enum lock_release when,
+                          struct error *err);
+enum status locks_get(struct locks *locks, const char *name, struct lock *holder,
+                      struct error *err);
+enum status locks_list(struct locks *locks, struct lock_list *list, struct error *err);
+enum status locks_ping(struct locks *locks, struct error *err);
+void locks_inspect(struct locks *locks, struct findings *findings);
+
+/* These free memory; they unlock nothing. A call that fills one releases what it held before. */
+void lock_release(struct lock *lock);
+void lock_list_release(struct lock_list *list);

@@ -1,0 +1,13 @@
+/* A clock that moves only when it is told to, or slept on. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+struct fake_clock {
+    struct clock clock;
+    _Atomic int64_t now_ms;
+};
+
+void fake_clock_init(struct fake_clock *fake);
