@@ -1,0 +1,24 @@
+/* The routes, as an application for the HTTP server. */
+#pragma once
+
+#include "backend/auth/auth.h"
+#include "backend/http/request.h"
+#include "backend/ledger/ledger.h"
+#include "base/log.h"
+
+/* Pointers are borrowed. */
+struct api_options {
+    struct ledger *ledger;
+    struct auth *auth;
+    const struct log *log;
+    int64_t state_max_bytes;
+    int64_t lock_max_bytes;
+    int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */
+    size_t large_uploads_max;
+    bool explain_refusals; /* Refuse writes with a 307 that makes the client print the reason. */
+    bool locks_only;       /* Serve only the lock routes, and health. */
+};
+
+struct api *api_new(const struct api_options *options);
+void api_free(struct api *api);
+struct http_app api_app(struct api *api);

@@ -1,0 +1,32 @@
+/* The rules: which write becomes current, what is kept, and who holds a state. Safe from any
+ * thread, and from any number of nodes on the same store and locks. The headers beside this one
+ * give the operations. Each can fail with the store's or the locks' status, but never with
+ * ST_ABSENT. */
+#pragma once
+
+#include "backend/store/store.h"
+#include "base/clock.h"
+#include "lockd/locks.h"
+
+struct ledger_options {
+    struct store *store; /* Borrowed, and not wrapped for retries: the ledger does that. */
+    struct locks *locks; /* Likewise. NULL makes a ledger that only reads. */
+    const struct clock *clock;
+    int64_t wait_ms; /* How long to wait out a failing store or lock service. */
+    bool require_lock;
+    size_t depth_max;
+    int64_t plan_takeover_ms; /* A plan's lock this old can be taken over. 0: never. */
+    int64_t lock_expiry_ms;   /* So can any client's, this long after its last write. 0: never. */
+};
+
+struct ledger *ledger_new(const struct ledger_options *options);
+void ledger_free(struct ledger *ledger);
+
+/* Who asks for a change, for the record. */
+struct actor {
+    const char *name;
+    const char *address;
+};
+
+/* Whether the store and the locks answer now, without waiting. */
+enum status ledger_ready(struct ledger *ledger, struct error *err);

@@ -1,0 +1,84 @@
+#include "backend/ledger/name.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+void name_add_flat(struct buf *out, struct span text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        struct span byte = span_slice(text, i, 1);
+
+        buf_add(out, text.data[i] == '%' ? SPAN("%25") : text.data[i] == '/' ? SPAN("%2F") : byte);
+    }
+}
+
+/* What is wrong with the segments, or NULL. */
+static const char *check_segments(struct span rest)
+{
+    for (;;) {
+        const char *slash = memchr(rest.data, '/', rest.len);
+        struct span segment =
+            span_slice(rest, 0, slash == NULL ? SIZE_MAX : (size_t)(slash - rest.data));
+
+        if (segment.len == 0) {
+            return "it is empty, or has an empty segment";
+        }
+        if (span_equals(segment, SPAN(".")) || span_equals(segment, SPAN("..")) ||
+            span_equals(segment, SPAN("-"))) {
+            return "a segment is '.', '..' or '-'";
+        }
+        if (slash == NULL) {
+            return span_equals(segment, SPAN("lock"))
+                       ? "it ends in 'lock', which is the address of a state's lock"
+                       : NULL;
+        }
+        rest = span_slice(rest, segment.len + 1, SIZE_MAX);
+    }
+}
+
+enum status name_parse(const char *text, struct name *name, struct error *err)
+{
+    struct span whole = span_of(text);
+    SCOPED(buf) flat = {0};
+
+    if (whole.len > 0 && text[whole.len - 1] == '/') {
+        whole.len--;
+    }
+    name_add_flat(&flat, whole);
+    const char *fault = check_segments(whole);
+    if (!text_is_plain(whole)) {
+        fault = "it has a control character, or is not UTF-8";
+    } else if (flat.len > NAME_FLAT_MAX) {
+        fault = "it is over 255 bytes, where each '/' and '%' counts as three";
+    }
+    if (fault != NULL) {
+        return error_refuse(err, CAUSE_BAD_NAME,
+                            "not a valid state name: %s. Use a name such as prod/network", fault);
+    }
+    text_copy(name->text, whole.len + 1, text);
+    text_copy(name->flat, sizeof(name->flat), buf_text(&flat));
+    return ST_OK;
+}
+
+bool name_from_flat(struct span flat, struct name *name)
+{
+    SCOPED(buf) text = {0};
+    struct error ignored;
+
+    return text_add_url_decoded(&text, flat) &&
+           name_parse(buf_text(&text), name, &ignored) == ST_OK &&
+           span_equals(span_of(name->flat), flat);
+}
+
+struct name_word name_as_word(const struct name *name)
+{
+    SCOPED(buf) quoted = {0};
+    struct name_word word;
+
+    /* Else it would be read as a flag. */
+    buf_add_text(&quoted, name->text[0] == '-' ? "-- " : "");
+    text_add_shell_word(&quoted, name->text);
+    text_copy(word.text, sizeof(word.text), buf_text(&quoted));
+    return word;
+}

@@ -1,0 +1,31 @@
+/* The names of states. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+enum {
+    NAME_FLAT_MAX = 255
+};
+
+struct name {
+    char text[NAME_FLAT_MAX + 1];
+    char flat[NAME_FLAT_MAX + 1]; /* One key segment: '%' and '/' are escaped. */
+};
+
+/* `text` is not percent-encoded. One trailing slash is dropped.
+ * ST_REFUSED: CAUSE_BAD_NAME. */
+enum status name_parse(const char *text, struct name *name, struct error *err);
+
+/* False if `flat` is not exactly what a valid name flattens to. */
+bool name_from_flat(struct span flat, struct name *name);
+
+/* Flattens any text, such as the start of a name. */
+void name_add_flat(struct buf *out, struct span text);
+
+/* The name as an argument of a command for people to paste. */
+struct name_word {
+    char text[4 * NAME_FLAT_MAX + 8];
+};
+
+struct name_word name_as_word(const struct name *name);
