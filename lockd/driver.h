@@ -1,0 +1,18 @@
+/* What the drivers share, so that they answer alike. */
+#pragma once
+
+#include "lockd/locks.h"
+
+/* Releases `to`, gives it the content of `from`, and leaves `from` empty. */
+void lock_move(struct lock *to, struct lock *from);
+
+/* Sets `age_ms` and `idle_ms`. Neither is negative after a clock was set back. */
+void lock_set_ages(struct lock *lock, int64_t renewed_ms, int64_t now_ms);
+
+/* Takes over `lock`. */
+void lock_list_add(struct lock_list *list, struct lock *lock);
+/* Like lock_move, and sorts by name. */
+void lock_list_move_sorted(struct lock_list *to, struct lock_list *from);
+
+/* Gives ST_ABSENT or ST_LOCKED its message, and returns it. */
+enum status lock_refusal(enum status status, const char *name, struct error *err);

@@ -1,0 +1,417 @@
+/* The folder holds
+ *     <SHA-256 of the name>.lock   a lock; only ever replaced whole, so reading needs no guard
+ *     guard                        empty; a change holds a record lock on the name's own byte
+ *     tmp/                         files that are being written */
+#include "lockd/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "lockd/driver.h"
+#include "lockd/lock_file.h"
+
+#define SUFFIX ".lock"
+
+enum {
+    FILE_MAX_BYTES = 64 * 1024 * 1024,
+    GUARD_WAIT_MS = 10000,
+    GUARD_POLL_MS = 1
+};
+
+struct folder {
+    char *path;
+    char *scratch;
+    char *guard;
+    const struct clock *clock;
+};
+
+/* One name's lock, while it is being changed. */
+struct change {
+    const struct folder *folder;
+    char *path;
+    int guard;
+    bool guarded;
+    bool held;
+    struct lock_file file;
+};
+
+static enum status folder_failed(const struct folder *folder, const char *action, struct error *err)
+{
+    return error_set(err, ST_UNAVAILABLE,
+                     "cannot %s the lock folder %s: %m; check that it exists, that its volume is "
+                     "mounted and has room, and that this user may write to it",
+                     action, folder->path);
+}
+
+static char *path_of(const struct folder *folder, const char *name)
+{
+    return mem_printf("%s/%s" SUFFIX, folder->path, sha256_to_hex(sha256_of(span_of(name))).text);
+}
+
+/* Narrows what base/file.h reports to the two failures that locks.h allows. */
+static enum status as_failure(enum status status)
+{
+    return status == ST_FAILED ? ST_FAILED : ST_UNAVAILABLE;
+}
+
+/* ST_ABSENT, perhaps without a message: there is no file, or its lock has lapsed. */
+static enum status read_held(const struct folder *folder, const char *path, struct lock_file *file,
+                             struct error *err)
+{
+    SCOPED(buf) text = {0};
+    enum status status = file_read(path, FILE_MAX_BYTES, &text, err);
+
+    if (status == ST_ABSENT) {
+        return access(folder->path, X_OK) == 0 ? ST_ABSENT : folder_failed(folder, "read", err);
+    }
+    if (status != ST_OK && status != ST_INVALID) {
+        return as_failure(status);
+    }
+    bool parsed = status == ST_OK && lock_file_parse(buf_span(&text), file);
+    SCOPED_FREE char *proper_path = parsed ? path_of(folder, file->lock.name) : NULL;
+    if (!parsed || strcmp(path, proper_path) != 0) {
+        return error_set(err, ST_FAILED,
+                         "the lock file %s is damaged; make sure that no run is using its state, "
+                         "then delete the file, which releases the lock",
+                         path);
+    }
+    int64_t now_ms = clock_wall_ms(folder->clock);
+    lock_set_ages(&file->lock, file->renewed_ms, now_ms);
+    return file->ttl_ms > 0 && now_ms - file->ttl_from_ms >= file->ttl_ms ? ST_ABSENT : ST_OK;
+}
+
+/* The record lock belongs to the descriptor, so it keeps out threads and processes alike, and ends
+ * with its process. It is polled for, so that a stopped process cannot hold up a call for good. */
+static enum status take_guard(struct change *change, const char *name, struct error *err)
+{
+    struct sha256 digest = sha256_of(span_of(name));
+    uint32_t offset = 0;
+
+    memcpy(&offset, digest.bytes, sizeof(offset));
+    struct flock range = {.l_type = F_WRLCK, .l_start = offset / 2, .l_len = 1};
+    int64_t deadline_ms = clock_steady_ms(&system_clock) + GUARD_WAIT_MS;
+
+    change->guard = open(change->folder->guard, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (change->guard < 0) {
+        return folder_failed(change->folder, "use", err);
+    }
+    change->guarded = true;
+    while (fcntl(change->guard, F_OFD_SETLK, &range) != 0) {
+        if (errno != EAGAIN && errno != EACCES && errno != EINTR) {
+            return folder_failed(change->folder, "take a record lock in", err);
+        }
+        if (clock_steady_ms(&system_clock) > deadline_ms) {
+            return error_set(err, ST_UNAVAILABLE,
+                             "another change to %s does not finish; look for a stalled disk, or "
+                             "a stopped process that has %s open",
+                             change->path, change->folder->guard);
+        }
+        clock_sleep_ms(&system_clock, GUARD_POLL_MS);
+    }
+    return ST_OK;
+}
+
+static enum status change_begin(struct change *change, const struct folder *folder,
+                                const char *name, struct error *err)
+{
+    change->folder = folder;
+    change->path = path_of(folder, name);
+    enum status status = take_guard(change, name, err);
+    if (status == ST_OK) {
+        status = read_held(folder, change->path, &change->file, err);
+    }
+    change->held = status == ST_OK;
+    return status == ST_ABSENT ? ST_OK : status;
+}
+
+/* ST_ABSENT unless this ID holds the lock. */
+static enum status change_begin_own(struct change *change, const struct folder *folder,
+                                    struct lock_key key, struct error *err)
+{
+    enum status status = change_begin(change, folder, key.name, err);
+
+    if (status == ST_OK && !(change->held && strcmp(change->file.lock.id, key.id) == 0)) {
+        return lock_refusal(ST_ABSENT, key.name, err);
+    }
+    return status;
+}
+
+static void change_release(struct change *change)
+{
+    if (change->guarded) {
+        /* Closing alone would leave it locked while a forked child has the descriptor. */
+        fcntl(change->guard, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        close(change->guard);
+    }
+    lock_file_release(&change->file);
+    free(change->path);
+}
+
+static enum status write_file(const struct folder *folder, const char *path, struct span text,
+                              struct error *err)
+{
+    if (mkdir(folder->scratch, 0700) != 0 && errno != EEXIST) {
+        return folder_failed(folder, "write to", err);
+    }
+    enum status status = file_replace(path, folder->scratch, text, err);
+    return status == ST_OK ? ST_OK : as_failure(status);
+}
+
+static enum status change_save(struct change *change, int64_t ttl_ms, struct error *err)
+{
+    SCOPED(buf) text = {0};
+
+    change->file.ttl_ms = ttl_ms;
+    change->file.ttl_from_ms = clock_wall_ms(change->folder->clock);
+    lock_file_format(&change->file, &text);
+    if (text.len > FILE_MAX_BYTES) {
+        return error_set(err, ST_FAILED, "the lock is too large to keep; send a shorter one");
+    }
+    return write_file(change->folder, change->path, buf_span(&text), err);
+}
+
+/* Also for a call that finds its work done: the try that did it may have failed at this step. */
+static enum status sync_folder(const struct folder *folder, struct error *err)
+{
+    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    enum status status = fd >= 0 && fsync(fd) == 0 ? ST_OK : folder_failed(folder, "sync", err);
+
+    if (fd >= 0) {
+        close(fd);
+    }
+    return status;
+}
+
+static enum status folder_take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
+                               struct lock *holder, struct error *err)
+{
+    const struct folder *folder = self;
+    SCOPED(change) change = {0};
+    enum status status = change_begin(&change, folder, key.name, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!change.held) {
+        int64_t now_ms = clock_wall_ms(folder->clock);
+        struct lock fresh = {.name = mem_strdup(key.name),
+                             .id = mem_strdup(key.id),
+                             .info = span_dup(span_of(info)),
+                             .base = LOCK_NO_BASE,
+                             .taken_ms = now_ms};
+
+        lock_move(&change.file.lock, &fresh);
+        change.file.renewed_ms = now_ms;
+        status = change_save(&change, ttl_ms, err);
+    } else if (strcmp(change.file.lock.id, key.id) == 0) {
+        status = sync_folder(folder, err);
+    } else {
+        status = lock_refusal(ST_LOCKED, key.name, err);
+    }
+    if (status == ST_OK || status == ST_LOCKED) {
+        lock_move(holder, &change.file.lock);
+    }
+    return status;
+}
+
+static enum status folder_set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
+                                   struct lock *holder, struct error *err)
+{
+    SCOPED(change) change = {0};
+    enum status status = change_begin_own(&change, self, key, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (change.file.lock.base == LOCK_NO_BASE) {
+        change.file.lock.base = base;
+        status = change_save(&change, ttl_ms, err);
+    } else {
+        status = sync_folder(self, err);
+    }
+    if (status == ST_OK) {
+        lock_move(holder, &change.file.lock);
+    }
+    return status;
+}
+
+static enum status folder_renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
+{
+    const struct folder *folder = self;
+    SCOPED(change) change = {0};
+    enum status status = change_begin_own(&change, folder, key, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    change.file.renewed_ms = clock_wall_ms(folder->clock);
+    return change_save(&change, ttl_ms, err);
+}
+
+static enum status folder_release(void *self, struct lock_key key, enum lock_release when,
+                                  struct error *err)
+{
+    SCOPED(change) change = {0};
+    enum status status = change_begin(&change, self, key.name, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    bool spared = when == LOCK_RELEASE_WITHOUT_BASE && change.file.lock.base != LOCK_NO_BASE;
+    if (change.held && (spared || strcmp(change.file.lock.id, key.id) != 0)) {
+        return lock_refusal(ST_LOCKED, key.name, err);
+    }
+    if (unlink(change.path) != 0 && errno != ENOENT) {
+        return folder_failed(self, "delete from", err);
+    }
+    status = sync_folder(self, err);
+    return status != ST_OK || change.held ? status : lock_refusal(ST_ABSENT, key.name, err);
+}
+
+static enum status folder_get(void *self, const char *name, struct lock *holder, struct error *err)
+{
+    SCOPED_FREE char *path = path_of(self, name);
+    SCOPED(lock_file) file = {0};
+    enum status status = read_held(self, path, &file, err);
+
+    if (status == ST_OK) {
+        lock_move(holder, &file.lock);
+    }
+    return status == ST_ABSENT ? lock_refusal(status, name, err) : status;
+}
+
+static bool is_lock_file(const char *entry)
+{
+    size_t digits = strspn(entry, "0123456789abcdef");
+
+    return digits == (size_t)2 * SHA256_SIZE && strcmp(entry + digits, SUFFIX) == 0;
+}
+
+/* Sorted, since a file that is replaced meanwhile can be seen twice. */
+static enum status list_files(const struct folder *folder, struct strings *names, struct error *err)
+{
+    DIR *dir = opendir(folder->path);
+
+    if (dir == NULL) {
+        return folder_failed(folder, "list", err);
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(dir);
+        if (entry == NULL) {
+            break;
+        }
+        if (is_lock_file(entry->d_name)) {
+            strings_add(names, span_of(entry->d_name));
+        }
+    }
+    enum status status = errno == 0 ? ST_OK : folder_failed(folder, "list", err);
+    closedir(dir);
+    strings_sort(names);
+    return status;
+}
+
+static enum status folder_list(void *self, struct lock_list *list, struct error *err)
+{
+    const struct folder *folder = self;
+    SCOPED(strings) names = {0};
+    SCOPED(lock_list) found = {0};
+    enum status status = list_files(folder, &names, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        if (i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0) {
+            continue;
+        }
+        SCOPED_FREE char *path = mem_printf("%s/%s", folder->path, names.items[i]);
+        SCOPED(lock_file) file = {0};
+
+        status = read_held(folder, path, &file, err);
+        if (status == ST_OK) {
+            lock_list_add(&found, &file.lock);
+        } else if (status != ST_ABSENT) {
+            return status;
+        }
+    }
+    lock_list_move_sorted(list, &found);
+    return ST_OK;
+}
+
+/* Only a write shows that there is room for one. */
+static enum status folder_ping(void *self, struct error *err)
+{
+    const struct folder *folder = self;
+    char id[RANDOM_ID_SIZE];
+
+    random_id(id);
+    SCOPED_FREE char *path = mem_printf("%s/ping-%s", folder->scratch, id);
+    enum status status = write_file(folder, path, SPAN("ping\n"), err);
+    unlink(path);
+    return status;
+}
+
+static void folder_inspect(void *self, struct findings *findings)
+{
+    const struct folder *folder = self;
+    SCOPED(lock_list) list = {0};
+    struct error err;
+
+    if (folder_ping(self, &err) != ST_OK || folder_list(self, &list, &err) != ST_OK) {
+        findings_add(findings, FINDING_FAILURE, "locks.folder",
+                     "Mend the folder, or name another with --locks.", "%s", err.message);
+        return;
+    }
+    findings_add(findings, FINDING_OK, "locks.folder", NULL,
+                 "%s can be written, and no lock file in it is damaged", folder->path);
+}
+
+static void folder_free(void *self)
+{
+    struct folder *folder = self;
+
+    free(folder->path);
+    free(folder->scratch);
+    free(folder->guard);
+    free(folder);
+}
+
+static const struct locks_driver driver = {
+    .take = folder_take,
+    .set_base = folder_set_base,
+    .renew = folder_renew,
+    .release = folder_release,
+    .get = folder_get,
+    .list = folder_list,
+    .ping = folder_ping,
+    .inspect = folder_inspect,
+    .free = folder_free,
+};
+
+enum status locks_file_open(const char *folder, const struct clock *clock, struct locks **locks,
+                            struct error *err)
+{
+    if (folder[0] == '\0') {
+        return error_set(err, ST_INVALID, "the lock folder has no name; write it as file:DIR");
+    }
+    SCOPED_FREE char *scratch = mem_printf("%s/tmp", folder);
+    SCOPED_FREE char *location = mem_printf("file:%s", folder);
+    enum status status = folder_make(scratch, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, status, "make the lock folder");
+    }
+    struct folder *self = mem_alloc(sizeof(*self));
+    *self = (struct folder){mem_strdup(folder), mem_strdup(scratch), mem_printf("%s/guard", folder),
+                            clock};
+    *locks = locks_new(&driver, self, location);
+    return ST_OK;
+}
