@@ -1,60 +1,168 @@
-# `make` builds build/tfledger. The README describes the other targets.
+# `make` builds build/tfledger. docs/testing.md describes the other targets.
 
 VERSION := 0.1.0
 
-# A flavour is one way to compile the tree, with a folder of its own under build/.
-FLAVOUR ?= release
-OUT := build/$(FLAVOUR)
+# Each library's pkg-config name, and the Debian package that has it.
+LIBRARIES := \
+	expat:libexpat1-dev \
+	hiredis:libhiredis-dev \
+	inih:libinih-dev \
+	jansson:libjansson-dev \
+	libcurl:libcurl4-openssl-dev \
+	libmicrohttpd:libmicrohttpd-dev \
+	libzstd:libzstd-dev \
+	openssl:libssl-dev \
+	uuid:uuid-dev \
+	zlib:zlib1g-dev
 
-FLAGS_release := -O2 -g
-FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# What scripts/install-packages takes: a library or a program, and its package.
+BUILD_NEEDS := program:gcc:build-essential program:pkg-config:pkg-config \
+	$(addprefix library:,$(LIBRARIES))
+SERVICE_NEEDS := program:curl:curl program:redis-server:redis-server
+CLANG_NEEDS := program:clang:clang library:cmocka:libcmocka-dev
+TEST_NEEDS := $(SERVICE_NEEDS) $(CLANG_NEEDS) sanitizers:clang:libclang-rt-dev \
+	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
+	program:zstd:zstd
+LINT_NEEDS := $(CLANG_NEEDS) program:clang-format:clang-format program:clang-tidy:clang-tidy \
+	program:shellcheck:shellcheck
+
+ifeq ($(origin CC),default)
+CC := gcc
+endif
+# Releases of clang-format disagree, so the one that CI has comes first.
+CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
+JOBS ?= $(shell nproc)
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+IN_CI := $(filter true,$(CI))
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+# A flavour is one way to compile the tree, with a folder of its own under build/. The unit tests,
+# the end-to-end tests and the fuzzers all share asan.
+FLAVOURS := release strict asan tsan
+CC_release = $(CC) -O2 -g $(if $(IN_CI),-Werror)
+CC_strict = gcc -O2 -Werror
+CC_asan = clang -O1 -g -Werror -fsanitize=address,undefined,fuzzer-no-link \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer
+CC_tsan = clang -O1 -g -Werror -fsanitize=thread
+# In CI the release is itself strict, which saves compiling the tree once more.
+GCC_OUT := build/$(if $(IN_CI),release,strict)
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes \
-	-Wmissing-prototypes $(if $(filter true,$(CI)),-Werror)
-
-LIBRARIES := libmicrohttpd libcurl openssl expat hiredis jansson uuid libzstd inih
+	-Wmissing-prototypes
+MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
 # Expanded on first use, so that `make run` can install the libraries before they are looked up.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))))$(LIBRARY_CFLAGS)
-LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES))
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MODULES))))$(LIBRARY_CFLAGS)
+LIBRARY_LIBS = $(eval LIBRARY_LIBS := $(shell pkg-config --libs $(MODULES)))$(LIBRARY_LIBS)
+SOURCE_FLAGS = -std=gnu17 -I. -D_GNU_SOURCE -DTFLEDGER_VERSION=\"$(VERSION)\" $(LIBRARY_CFLAGS)
+COMPILE_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)
+LINK_FLAGS = -pthread $(CFLAGS) $(LDFLAGS) $(LIBRARY_LIBS)
 
-SOURCE_FLAGS = -std=gnu17 -I. -D_GNU_SOURCE -DTFLEDGER_VERSION='"$(VERSION)"' $(LIBRARY_CFLAGS)
-COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -pthread $(FLAGS_$(FLAVOUR)) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) -pthread $(FLAGS_$(FLAVOUR)) $(CFLAGS) $(LDFLAGS)
+find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
+PRODUCT := base lockd backend migrate cli
+LIBRARY_SOURCES := $(filter-out cli/main.c,$(call find,$(PRODUCT),-name '*.c'))
+SUPPORT_SOURCES := $(call find,tests/support,-name '*.c')
+ALL_SOURCES := $(call find,$(PRODUCT) tests,-name '*.c')
+C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
+SHELL_FILES = $(call find,.ci scripts,-true) \
+	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
-SOURCES := $(sort $(shell find $(wildcard base lockd backend migrate cli) -name '*.c'))
-SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-UNIT_SOURCES := $(sort $(shell find tests -name '*_test.c'))
-objects = $(patsubst %.c,$(OUT)/%.o,$(1))
-
-.PHONY: all clean
+.PHONY: all run run-s3 test fuzz lint format clean FORCE
+.PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang
 .SECONDARY:
 .DELETE_ON_ERROR:
+MAKEFLAGS += --no-builtin-rules
 
 all: build/tfledger
 
 build/tfledger: build/release/tfledger
-	install -m 755 $< $@
+	@install -m 755 $< $@
 
-$(OUT)/%.o: %.c
+run:
+	@scripts/install-packages $(BUILD_NEEDS)
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@exec build/tfledger serve $(ARGS)
+
+run-s3:
+	@scripts/install-packages $(BUILD_NEEDS) $(SERVICE_NEEDS)
+	@scripts/install-tools minio
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@exec scripts/run-s3 $(ARGS)
+
+test:
+	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS)
+	@scripts/install-tools tofu terraform minio garage weed valkey-server
+	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
+	@JOBS=$(JOBS) exec scripts/test $(ONLY)
+
+FUZZ_SECONDS ?= 300
+fuzz:
+	@FUZZ_SECONDS=$(FUZZ_SECONDS) FUZZ_CORPUS=build/corpus \
+		$(MAKE) --no-print-directory test ONLY='$(or $(ONLY),_fuzz)'
+
+lint:
+	@scripts/install-packages $(BUILD_NEEDS) $(LINT_NEEDS)
+	@$(MAKE) -s -k $(SUBMAKE_FLAGS) --output-sync QUIET=1 lint-all
+	@echo "Lint found nothing."
+
+lint-all: lint-shell lint-format lint-layers lint-gcc lint-clang
+lint-gcc: $(GCC_OUT)/tfledger $(ALL_SOURCES:%.c=$(GCC_OUT)/%.o)
+lint-clang: $(ALL_SOURCES:%.c=build/tidy/%.ok)
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-layers:
+	@scripts/check-layers
+
+# The object stands for the source, its headers and its flags, and shows that clang accepts them.
+build/tidy/%.ok: build/asan/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@echo "  CC  $<"
-	@$(COMPILE) -MMD -MP -c $< -o $@
+	@clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
-$(OUT)/libtfledger.a: $(call objects,$(filter-out cli/main.c,$(SOURCES)))
-$(OUT)/libsupport.a: $(call objects,$(SUPPORT_SOURCES))
-$(OUT)/%.a:
-	@rm -f $@
-	@$(AR) qcs $@ $^
-
-$(OUT)/tfledger: $(OUT)/cli/main.o $(OUT)/libtfledger.a
-	@echo "  LD  $@"
-	@$(LINK) $^ $(LIBRARY_LIBS) -o $@
-
-$(OUT)/tests/%_test: $(OUT)/tests/%_test.o $(OUT)/libsupport.a $(OUT)/libtfledger.a
-	@echo "  LD  $@"
-	@$(LINK) $^ $(LIBRARY_LIBS) -lcmocka -o $@
+format:
+	@scripts/install-packages program:clang-format:clang-format
+	@$(CLANG_FORMAT) -i $(C_FILES)
 
 clean:
 	rm -rf build
 
--include $(patsubst %.c,$(OUT)/%.d,$(SOURCES) $(SUPPORT_SOURCES) $(UNIT_SOURCES))
+say = @mkdir -p $(@D) $(if $(QUIET),,&& echo "  $(1)  $@")
+# Rewrites the target only if the text differs, so that what depends on it is rebuilt only then.
+remember = @mkdir -p $(@D) && printf '%s\n' '$(subst ','\'',$(1))' >$@.$$$$ && \
+	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+build/sources: FORCE
+	$(call remember,$(LIBRARY_SOURCES) $(SUPPORT_SOURCES))
+
+build/%.a: build/sources
+	@rm -f $@
+	@$(AR) qcs $@ $(filter %.o,$^)
+
+define flavour_rules
+build/$(1)/flags: FORCE
+	$$(call remember,$$(CC_$(1)) $$(COMPILE_FLAGS) $$(LINK_FLAGS))
+
+build/$(1)/%.o: %.c build/$(1)/flags
+	$$(call say,CC)
+	@$$(CC_$(1)) $$(COMPILE_FLAGS) -MMD -MP -c $$< -o $$@
+
+build/$(1)/libtfledger.a: $(LIBRARY_SOURCES:%.c=build/$(1)/%.o)
+build/$(1)/libsupport.a: $(SUPPORT_SOURCES:%.c=build/$(1)/%.o)
+
+build/$(1)/tfledger: build/$(1)/cli/main.o build/$(1)/libtfledger.a
+	$$(call say,LD)
+	@$$(CC_$(1)) $$^ $$(LINK_FLAGS) -o $$@
+
+$(patsubst %.c,build/$(1)/%,$(filter %_test.c %_fuzz.c %_tool.c,$(ALL_SOURCES))): \
+		%: %.o build/$(1)/libsupport.a build/$(1)/libtfledger.a
+	$$(call say,LD)
+	@$$(CC_$(1)) $$(if $$(filter %_fuzz,$$@),-fsanitize=fuzzer) $$^ $$(LINK_FLAGS) \
+		$$(TEST_LDFLAGS) -lcmocka -o $$@
+
+-include $(wildcard $(ALL_SOURCES:%.c=build/$(1)/%.d))
+endef
+$(foreach flavour,$(FLAVOURS),$(eval $(call flavour_rules,$(flavour))))
