@@ -1,0 +1,119 @@
+#include "backend/tfstate/scan_text.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    REPLACEMENT = 0xfffd,
+    LONG_S = 0x17f,
+    KELVIN_SIGN = 0x212a
+};
+
+static bool peek_code_unit(struct span raw, uint32_t *unit)
+{
+    unsigned char bytes[2];
+
+    if (!span_starts_with(raw, "\\u") || !text_to_bytes_hex(span_slice(raw, 2, 4), bytes, 2)) {
+        return false;
+    }
+    *unit = (uint32_t)bytes[0] << 8 | bytes[1];
+    return true;
+}
+
+static uint32_t take_escape(struct span *raw)
+{
+    static const char letters[] = "bfnrt";
+    uint32_t high = 0;
+    uint32_t low = 0;
+
+    if (!peek_code_unit(*raw, &high)) {
+        const char *escaped = span_slice(*raw, 1, 1).data;
+        const char *letter = strchr(letters, *escaped);
+
+        *raw = span_slice(*raw, 2, SIZE_MAX);
+        return (unsigned char)(letter == NULL ? *escaped : "\b\f\n\r\t"[letter - letters]);
+    }
+    *raw = span_slice(*raw, 6, SIZE_MAX);
+    if ((high & 0xf800) != 0xd800) {
+        return high;
+    }
+    if (high >= 0xdc00 || !peek_code_unit(*raw, &low) || (low & 0xfc00) != 0xdc00) {
+        return REPLACEMENT;
+    }
+    *raw = span_slice(*raw, 6, SIZE_MAX);
+    return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+}
+
+static void add_char(struct scan_text *text, uint32_t c)
+{
+    static const uint32_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t len = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+
+    if (text->len + len > SCAN_TEXT_MAX) {
+        text->clipped = true;
+        return;
+    }
+    for (size_t i = len - 1; i > 0; i--, c >>= 6) {
+        text->data[text->len + i] = (char)(0x80 | (c & 0x3f));
+    }
+    text->data[text->len] = (char)(lead[len] | c);
+    text->len += len;
+}
+
+void scan_text_decode(struct scan_text *text, struct span raw)
+{
+    size_t plain = 0;
+
+    for (; plain < raw.len && plain < SCAN_TEXT_MAX; plain++) {
+        if (raw.data[plain] == '\\' || (unsigned char)raw.data[plain] >= 0x80) {
+            break;
+        }
+        text->data[plain] = raw.data[plain];
+    }
+    text->len = plain;
+    text->clipped = false;
+    raw = span_slice(raw, plain, SIZE_MAX);
+    while (raw.len > 0 && !text->clipped) {
+        uint32_t c = 0;
+
+        if (raw.data[0] == '\\') {
+            c = take_escape(&raw);
+        } else if (!text_next_char(&raw, &c)) {
+            c = REPLACEMENT;
+        }
+        add_char(text, c);
+    }
+    text->data[text->len] = '\0';
+}
+
+struct span scan_text_span(const struct scan_text *text)
+{
+    return (struct span){text->data, text->len};
+}
+
+/* Unicode folds just two other letters onto ASCII ones. */
+static uint32_t fold(uint32_t c)
+{
+    return c == LONG_S ? 's' : c == KELVIN_SIGN ? 'k' : c >= 'A' && c <= 'Z' ? c + 'a' - 'A' : c;
+}
+
+bool scan_text_names(const struct scan_text *key, const char *name)
+{
+    struct span rest = scan_text_span(key);
+
+    for (; rest.len > 0 && *name != '\0'; name++) {
+        uint32_t c = (unsigned char)rest.data[0];
+
+        if (c < 0x80) {
+            rest = (struct span){rest.data + 1, rest.len - 1};
+        } else {
+            text_next_char(&rest, &c);
+        }
+        if (fold(c) != (unsigned char)*name) {
+            return false;
+        }
+    }
+    return rest.len == 0 && *name == '\0';
+}
