@@ -1,0 +1,366 @@
+#include "base/http_client.h"
+
+#include <curl/curl.h>
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/net.h"
+#include "base/units.h"
+
+enum {
+    IDLE_HANDLES_MAX = 64,
+    HEADERS_MAX = 256,
+    CONNECT_TIMEOUT_MS = 5000,
+    RECEIVE_BUFFER_BYTES = 100 << 10,
+    /* A Content-Length is only a claim, so it earns no more memory than this in advance. */
+    PRESIZE_MAX_BYTES = 64 << 20,
+};
+
+struct http_client {
+    char *ca_file;
+    char *cert_file;
+    char *key_file;
+    int64_t connect_timeout_ms;
+    int64_t silence_timeout_ms;
+    bool no_proxy;
+
+    /* A handle owns its connections. The last one used is taken first, as the likeliest alive. */
+    pthread_mutex_t mutex;
+    CURL *idle[IDLE_HANDLES_MAX];
+    size_t idle_count;
+};
+
+struct transfer {
+    const struct http_client *client;
+    const struct http_call *call;
+    CURL *handle;
+    struct http_answer answer;
+    curl_off_t moved_bytes;
+    int64_t moved_at_ms;
+    bool too_large;
+    char detail[CURL_ERROR_SIZE];
+};
+
+void http_answer_release(struct http_answer *answer)
+{
+    strings_release(&answer->headers);
+    buf_release(&answer->body);
+    answer->status = 0;
+}
+
+static const char *find_header(const struct strings *headers, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = 0; headers != NULL && i < headers->count; i++) {
+        const char *line = headers->items[i];
+
+        if (strncasecmp(line, name, len) == 0 && line[len] == ':') {
+            return line + len + 1 + strspn(line + len + 1, " \t");
+        }
+    }
+    return NULL;
+}
+
+const char *http_answer_header(const struct http_answer *answer, const char *name)
+{
+    return find_header(&answer->headers, name);
+}
+
+static void start_curl(void)
+{
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+        abort();
+    }
+}
+
+struct http_client *http_client_new(const struct http_client_options *options)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct http_client *client = mem_alloc(sizeof(*client));
+
+    pthread_once(&once, start_curl);
+    client->ca_file = mem_strdup(options->ca_file);
+    client->cert_file = mem_strdup(options->cert_file);
+    client->key_file = mem_strdup(options->key_file);
+    client->connect_timeout_ms =
+        options->connect_timeout_ms > 0 ? options->connect_timeout_ms : CONNECT_TIMEOUT_MS;
+    client->silence_timeout_ms = options->silence_timeout_ms;
+    client->no_proxy = options->no_proxy;
+    pthread_mutex_init(&client->mutex, NULL);
+    return client;
+}
+
+void http_client_free(struct http_client *client)
+{
+    if (client == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < client->idle_count; i++) {
+        curl_easy_cleanup(client->idle[i]);
+    }
+    pthread_mutex_destroy(&client->mutex);
+    free(client->ca_file);
+    free(client->cert_file);
+    free(client->key_file);
+    free(client);
+}
+
+static CURL *take_handle(struct http_client *client)
+{
+    pthread_mutex_lock(&client->mutex);
+    CURL *handle = client->idle_count > 0 ? client->idle[--client->idle_count] : NULL;
+    pthread_mutex_unlock(&client->mutex);
+    return handle != NULL ? handle : mem_check(curl_easy_init());
+}
+
+static void return_handle(struct http_client *client, CURL *handle)
+{
+    curl_easy_reset(handle);
+    pthread_mutex_lock(&client->mutex);
+    bool kept = client->idle_count < IDLE_HANDLES_MAX;
+    if (kept) {
+        client->idle[client->idle_count++] = handle;
+    }
+    pthread_mutex_unlock(&client->mutex);
+    if (!kept) {
+        curl_easy_cleanup(handle);
+    }
+}
+
+static unsigned status_of(CURL *handle)
+{
+    long status = 0;
+
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    return (unsigned)status;
+}
+
+static size_t on_header(const char *data, size_t size, size_t count, void *self)
+{
+    struct transfer *transfer = self;
+    struct strings *headers = &transfer->answer.headers;
+    struct span line = {data, size * count};
+
+    while (line.len > 0 && strchr(" \t\r\n", data[line.len - 1]) != NULL) {
+        line.len--;
+    }
+    if (span_starts_with(line, "HTTP/")) {
+        strings_release(headers); /* Those of a proxy, or of an interim reply. */
+    } else if (line.len > 0) {
+        strings_add(headers, line);
+    }
+    transfer->too_large = headers->count > HEADERS_MAX;
+    return transfer->too_large ? 0 : size * count;
+}
+
+static size_t on_body(const char *data, size_t size, size_t count, void *self)
+{
+    struct transfer *transfer = self;
+    const struct http_call *call = transfer->call;
+    struct buf *body = &transfer->answer.body;
+    struct span bytes = {data, size * count};
+    curl_off_t announced = 0;
+
+    if (call->sink != NULL && status_of(transfer->handle) / 100 == 2) {
+        return call->sink(call->sink_self, bytes) ? bytes.len : 0;
+    }
+    if (call->reply_limit > 0 && bytes.len > call->reply_limit - body->len) {
+        transfer->too_large = true;
+        return 0;
+    }
+    if (body->data == NULL &&
+        curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced) ==
+            CURLE_OK &&
+        announced > 0) {
+        buf_reserve(body, announced < PRESIZE_MAX_BYTES ? (size_t)announced : PRESIZE_MAX_BYTES);
+    }
+    buf_add(body, bytes);
+    return bytes.len;
+}
+
+/* curl's own low-speed limit averages over several seconds, and so fires late. */
+static int on_progress(void *self, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                       curl_off_t sent)
+{
+    struct transfer *transfer = self;
+    int64_t now_ms = clock_steady_ms(&system_clock);
+
+    (void)to_receive;
+    (void)to_send;
+    if (received + sent != transfer->moved_bytes) {
+        transfer->moved_bytes = received + sent;
+        transfer->moved_at_ms = now_ms;
+    }
+    return now_ms - transfer->moved_at_ms > transfer->client->silence_timeout_ms;
+}
+
+static void set_connection(CURL *handle, const struct http_client *client, const char *url)
+{
+    curl_easy_setopt(handle, CURLOPT_URL, url);
+    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    curl_easy_setopt(handle, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_BYTES);
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)client->connect_timeout_ms);
+    curl_easy_setopt(handle, CURLOPT_USERAGENT, "tfledger/" TFLEDGER_VERSION);
+    if (client->no_proxy || net_url_is_loopback(url)) {
+        curl_easy_setopt(handle, CURLOPT_PROXY, "");
+    }
+    if (client->ca_file != NULL) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, client->ca_file);
+        curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(handle, CURLOPT_SSLCERT, client->cert_file);
+    curl_easy_setopt(handle, CURLOPT_SSLKEY, client->key_file);
+}
+
+static void set_method(CURL *handle, const struct http_call *call)
+{
+    if (strcmp(call->method, "HEAD") == 0) {
+        curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
+    } else if (strcmp(call->method, "GET") != 0) {
+        /* Unlike a read callback, this lets curl send again when a kept connection has died. */
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, call->body.len > 0 ? call->body.data : "");
+        curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, call->method);
+    }
+}
+
+static void set_callbacks(struct transfer *transfer)
+{
+    CURL *handle = transfer->handle;
+
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+    if (transfer->client->silence_timeout_ms > 0) {
+        transfer->moved_at_ms = clock_steady_ms(&system_clock);
+        curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
+        curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
+        curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    }
+}
+
+static struct curl_slist *header_list(const struct strings *headers)
+{
+    /* A name without a value stops curl from adding that header by itself. */
+    struct curl_slist *list = mem_check(curl_slist_append(NULL, "Expect:"));
+
+    if (find_header(headers, "Content-Type") == NULL) {
+        list = mem_check(curl_slist_append(list, "Content-Type:"));
+    }
+    for (size_t i = 0; headers != NULL && i < headers->count; i++) {
+        list = mem_check(curl_slist_append(list, headers->items[i]));
+    }
+    return list;
+}
+
+static enum status check_headers(const struct strings *headers, struct error *err)
+{
+    for (size_t i = 0; headers != NULL && i < headers->count; i++) {
+        const char *line = headers->items[i];
+
+        if (strpbrk(line, "\r\n") != NULL) {
+            return error_set(err, ST_FAILED, "the value for %.*s holds a line break; remove it",
+                             (int)strcspn(line, ":\r\n"), line);
+        }
+    }
+    return ST_OK;
+}
+
+/* curl's detailed text can quote a URL or a proxy's password, so only that on TLS is passed on. */
+static enum status explain(const struct transfer *transfer, CURLcode code, struct error *err)
+{
+    long os_error = 0;
+
+    switch (code) {
+    case CURLE_ABORTED_BY_CALLBACK:
+        return error_set(err, ST_UNAVAILABLE, "no answer for %s",
+                         units_duration(transfer->client->silence_timeout_ms).text);
+    case CURLE_WRITE_ERROR:
+        return error_set(err, ST_FAILED, "%s",
+                         transfer->too_large ? "the reply is too large"
+                                             : "the reply could not be passed on");
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return error_set(err, ST_FAILED,
+                         "its certificate is not trusted (%s); check the host name, or name the "
+                         "file of the authority that signed it",
+                         transfer->detail);
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CERTPROBLEM:
+        return error_set(err, ST_FAILED, "%s; check that the file is readable PEM",
+                         transfer->detail);
+    case CURLE_SSL_CONNECT_ERROR:
+        return error_set(err, ST_UNAVAILABLE, "no TLS connection (%s); check that it speaks https",
+                         transfer->detail);
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
+        return error_set(err, ST_FAILED, "not an HTTP server's address; check the URL");
+    case CURLE_PARTIAL_FILE:
+        return error_set(err, ST_UNAVAILABLE, "the reply was cut short");
+    case CURLE_COULDNT_CONNECT:
+        curl_easy_getinfo(transfer->handle, CURLINFO_OS_ERRNO, &os_error);
+        return error_set(err, ST_UNAVAILABLE, "cannot connect (%s)",
+                         os_error != 0 ? strerror((int)os_error) : "no route");
+    default:
+        return error_set(err, ST_UNAVAILABLE, "%s", curl_easy_strerror(code));
+    }
+}
+
+static void prefix_with_peer(struct error *err, const char *url)
+{
+    CURLU *parsed = mem_check(curl_url());
+    char *host = NULL;
+    char *port = NULL;
+
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK) {
+        error_prefix(err, "%s:%s", host, port);
+    }
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(parsed);
+}
+
+enum status http_client_call(struct http_client *client, const struct http_call *call,
+                             struct http_answer *answer, struct error *err)
+{
+    enum status status = check_headers(call->headers, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    struct transfer transfer = {.client = client, .call = call, .handle = take_handle(client)};
+    struct curl_slist *headers = header_list(call->headers);
+
+    set_connection(transfer.handle, client, call->url);
+    set_method(transfer.handle, call);
+    set_callbacks(&transfer);
+    curl_easy_setopt(transfer.handle, CURLOPT_HTTPHEADER, headers);
+
+    CURLcode code = curl_easy_perform(transfer.handle);
+    if (code == CURLE_OK) {
+        http_answer_release(answer);
+        *answer = transfer.answer;
+        answer->status = status_of(transfer.handle);
+    } else {
+        status = explain(&transfer, code, err);
+        prefix_with_peer(err, call->url);
+        http_answer_release(&transfer.answer);
+    }
+    return_handle(client, transfer.handle);
+    curl_slist_free_all(headers);
+    return status;
+}
