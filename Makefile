@@ -19,12 +19,11 @@ LIBRARIES := \
 BUILD_NEEDS := program:gcc:build-essential program:pkg-config:pkg-config \
 	$(addprefix library:,$(LIBRARIES))
 SERVICE_NEEDS := program:curl:curl program:redis-server:redis-server
-CLANG_NEEDS := program:clang:clang library:cmocka:libcmocka-dev
-TEST_NEEDS := $(SERVICE_NEEDS) $(CLANG_NEEDS) sanitizers:clang:libclang-rt-dev \
+LINT_NEEDS := program:clang:clang program:clang-format:clang-format program:clang-tidy:clang-tidy \
+	program:shellcheck:shellcheck library:cmocka:libcmocka-dev
+TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
 	program:zstd:zstd
-LINT_NEEDS := $(CLANG_NEEDS) program:clang-format:clang-format program:clang-tidy:clang-tidy \
-	program:shellcheck:shellcheck
 
 ifeq ($(origin CC),default)
 CC := gcc

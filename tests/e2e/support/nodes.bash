@@ -21,8 +21,13 @@ node_launch() {
     echo $! >"$dir/pid"
 
     eventually node_has_started_or_ended "$1" || return
-    URL=$(node_url "$1") || fail "node $1 ended at its start" || return
+    node_use "$1" || fail "node $1 ended at its start" || return
     echo "${URL##*:}" >"$dir/port"
+}
+
+# Points $URL and the commands at node $1.
+node_use() {
+    URL=$(node_url "$1") || return
     export URL TFLEDGER_URL=$URL
 }
 
