@@ -1,0 +1,121 @@
+/* The settings. One table gives each its flag (--require-lock), its variable
+ * (TFLEDGER_REQUIRE_LOCK), its key in the file (require_lock) and its help. To add one, add a
+ * member here and a row to settings_table.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A later one beats an earlier one. */
+enum setting_source {
+    SOURCE_DEFAULT,
+    SOURCE_FILE,
+    SOURCE_VARIABLE,
+    SOURCE_FLAG,
+};
+
+struct setting_value {
+    char *text;     /* As it was given. NULL if it was not, and there is no default. */
+    int64_t number; /* Milliseconds, bytes or a count. */
+    bool on;
+    enum setting_source source;
+    int line; /* Where the file sets it; 0 if it does not. */
+};
+
+struct settings {
+    struct setting_value config;
+    struct setting_value listen;
+    struct setting_value store;
+    struct setting_value create;
+    struct setting_value locks;
+    struct setting_value wait;
+    struct setting_value require_lock;
+    struct setting_value no_auth;
+    struct setting_value admin_token;
+    struct setting_value token_file;
+    struct setting_value log_format;
+    struct setting_value max_state_size;
+    struct setting_value max_json_depth;
+    struct setting_value max_lock_size;
+    struct setting_value max_connections;
+    struct setting_value large_upload_size;
+    struct setting_value max_large_uploads;
+    struct setting_value request_timeout;
+    struct setting_value idle_timeout;
+    struct setting_value stale_lock_age;
+    struct setting_value plan_lock_takeover;
+    struct setting_value lock_expiry;
+    struct setting_value explain_refusals;
+    struct setting_value s3_addressing;
+    struct setting_value s3_sse;
+    struct setting_value s3_sse_kms_key_id;
+    struct setting_value redis_password;
+    struct setting_value redis_sentinel_password;
+    struct setting_value redis_ca_file;
+    struct setting_value url;
+    struct setting_value token;
+};
+
+enum setting_kind {
+    SETTING_SWITCH,
+    SETTING_TEXT,
+    SETTING_SECRET, /* Text that has no flag, since other users can see a command line. */
+    SETTING_CHOICE,
+    SETTING_COUNT,
+    SETTING_SIZE,
+    SETTING_DURATION,
+};
+
+/* A command takes the settings of the groups that it names. */
+enum setting_group {
+    FOR_SERVER = 1 << 0,
+    FOR_STORE = 1 << 1,  /* Commands that can read a store without a server. */
+    FOR_CLIENT = 1 << 2, /* Commands that call a server. */
+};
+
+struct setting {
+    const char *name;
+    size_t offset;
+    enum setting_kind kind;
+    unsigned groups;
+    const char *fallback;
+    const char *help;
+    const char *shape; /* For help, such as FILE. Of a choice: its words, with '|' between. */
+    int64_t min;
+    int64_t max; /* 0: none. */
+    bool not_in_file;
+    bool never_empty; /* An empty variable is a mistake, where otherwise it counts as unset. */
+};
+
+extern const struct setting settings_table[];
+extern const size_t settings_count;
+
+struct setting_word {
+    char text[64];
+};
+
+/* Without the leading "--". */
+struct setting_word setting_flag(const struct setting *setting);
+struct setting_word setting_variable(const struct setting *setting);
+/* What stands for its value in help; NULL for a switch. */
+const char *setting_shape(const struct setting *setting);
+
+/* Fills in the defaults. */
+void settings_init(struct settings *settings);
+void settings_release(struct settings *settings);
+
+/* Checks `text`, and keeps it unless a stronger source has spoken. The message of ST_INVALID leaves
+ * it to the caller to name the setting, and never repeats the value. */
+enum status settings_set(struct settings *settings, const struct setting *setting,
+                         enum setting_source source, const char *text, struct error *err);
+
+/* Reads the variables of `groups`, and then the file that `config` names, if any. The whole file is
+ * checked, whichever groups its settings are for. Fails with ST_INVALID. */
+enum status settings_load(struct settings *settings, unsigned groups, struct error *err);
+
+/* The setting whose variable `name` looks like a slip for; NULL if there is none, or it is right.
+ */
+const struct setting *settings_mistyped_variable(const char *name);

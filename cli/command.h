@@ -1,0 +1,83 @@
+/* The commands. Each is a file in commands/ and a row in COMMANDS; parsing and help come from its
+ * description. */
+#pragma once
+
+#include "backend/ledger/name.h"
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/settings.h"
+
+/* A flag that is not a setting. */
+struct flag {
+    const char *name;  /* Without the leading "--". */
+    const char *shape; /* What stands for its value in help. NULL: it takes none. */
+    const char *help;
+    bool required;
+    bool repeats;
+};
+
+extern const struct flag flag_help;
+extern const struct flag flag_json;
+extern const struct flag flag_limit;
+extern const struct flag flag_reason;
+extern const struct flag flag_yes;
+
+enum {
+    COMMAND_FLAGS_MAX = 12
+};
+
+struct invocation;
+
+struct command {
+    const char *name;     /* One word, or two, as in "token create". */
+    const char *operands; /* Such as "NAME [VERSION]" or "FILE...", which also sets their number. */
+    const char *summary;
+    const char *details;
+    const char *example;
+    const struct flag *flags[COMMAND_FLAGS_MAX];
+    unsigned groups;   /* The settings that it takes. */
+    bool names_state;  /* The first operand is a state's name. */
+    bool calls_server; /* Or, with FOR_STORE and --store, reads the store in its place. */
+
+    /* The status gives the exit code: ST_INVALID is 2, ST_UNAVAILABLE and ST_UNSURE are 3, and any
+     * other failure is 1. The caller prints the message, unless it is empty. */
+    enum status (*run)(struct invocation *in, struct error *err);
+};
+
+/* In the order of help. */
+#define COMMANDS(X)                                                                                \
+    X(serve)                                                                                       \
+    X(lockd)
+
+#define X(id) extern const struct command command_##id;
+COMMANDS(X)
+#undef X
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* One run of a command. */
+struct invocation {
+    const struct command *command;
+    struct strings operands;
+    struct strings flags; /* Name, value, name, value... */
+    struct settings settings;
+    struct name state;     /* With `names_state`. */
+    struct client *client; /* With `calls_server`. */
+    struct buf out;        /* Goes to standard output when the command returns. */
+};
+
+void invocation_init(struct invocation *in, const struct command *command);
+void invocation_release(struct invocation *in);
+
+/* NULL if there are not that many. */
+const char *invocation_operand(const struct invocation *in, size_t index);
+
+bool invocation_has(const struct invocation *in, const struct flag *flag);
+/* NULL if the flag was not given. */
+const char *invocation_value(const struct invocation *in, const struct flag *flag);
+/* Adds every value of a flag that repeats. */
+void invocation_values(const struct invocation *in, const struct flag *flag, struct strings *out);
+
+/* Reads a whole number from 1 up, and names `what` if `text` is not one. NULL gives 0. */
+enum status argument_number(const char *text, const char *what, int64_t *number, struct error *err);

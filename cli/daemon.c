@@ -1,0 +1,182 @@
+#include "cli/daemon.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "backend/http/server.h"
+#include "base/text.h"
+#include "cli/exports.h"
+#include "cli/output.h"
+#include "cli/wiring.h"
+#include "lockd/watch.h"
+
+#define EXAMPLE_STATE "example"
+
+struct daemon {
+    const struct settings *settings;
+    bool locks_only;
+    struct log log;
+    sigset_t stop_signals;
+    bool has_waited;
+    bool stopped_early;
+};
+
+/* The usual soft limit of 1,024 is less than the connections alone may need. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Only a warning: an orchestrator sets variables of its own, named after the service. */
+static void warn_of_mistyped_variables(const struct log *log)
+{
+    for (char **entry = environ; *entry != NULL; entry++) {
+        SCOPED_FREE char *name = span_dup((struct span){*entry, strcspn(*entry, "=")});
+        const struct setting *meant = settings_mistyped_variable(name);
+
+        if (meant != NULL) {
+            log_message(log, LOG_LEVEL_WARNING, "unknown_variable",
+                        "%s is ignored; did you mean %s?", name, setting_variable(meant).text);
+        }
+    }
+}
+
+static bool keep_waiting(void *self, const struct error *cause)
+{
+    struct daemon *daemon = self;
+
+    if (!daemon->has_waited) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "waiting", "%s", cause->message);
+        daemon->has_waited = true;
+    }
+    daemon->stopped_early = sigtimedwait(&daemon->stop_signals, NULL, &(struct timespec){0}) > 0;
+    return !daemon->stopped_early;
+}
+
+static void print_welcome(const struct daemon *daemon, const char *url,
+                          const struct credential *credential)
+{
+    static const struct name example = {EXAMPLE_STATE, EXAMPLE_STATE};
+    SCOPED(buf) out = {0};
+    struct error err;
+
+    if (daemon->locks_only) {
+        buf_add_text(&out, "\nTo lock the state \"" EXAMPLE_STATE "\" here, run:\n\n");
+    } else {
+        buf_add_text(&out, "\nTo keep a state here, put this in a .tf file:\n\n"
+                           "terraform {\n  backend \"http\" {}\n}\n\n"
+                           "Then run these lines, and `terraform init` or `tofu init`:\n\n");
+    }
+    exports_add(&out, &(struct exports){url, &example, credential, output_is_terminal(),
+                                        daemon->locks_only});
+    if (!daemon->locks_only) {
+        buf_add_text(&out, "\n`tfledger env NAME` prints them for any other state.\n");
+    }
+    /* That nobody reads the welcome is no reason to stop serving. */
+    if (output_flush(&out, &err) != ST_OK && err.message[0] != '\0') {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "output_failed", "%s", err.message);
+    }
+}
+
+static void log_listening(const struct log *log, const char *url, const struct wiring *wiring)
+{
+    json_t *fields = json_object();
+
+    doc_set_text(fields, "url", url);
+    doc_set_text(fields, "store", store_location(wiring->store));
+    doc_set_text(fields, "locks", locks_location(wiring->locks));
+    doc_set_text(fields, "version", TFLEDGER_VERSION);
+    log_write(log, LOG_LEVEL_INFO, "listening", fields);
+}
+
+static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
+                         const struct credential *credential, struct error *err)
+{
+    const struct settings *settings = daemon->settings;
+    const struct http_options options = {
+        .listen = settings->listen.text,
+        .loopback_only = settings->no_auth.on,
+        .connections_max = (size_t)settings->max_connections.number,
+        .request_timeout_ms = settings->request_timeout.number,
+        .idle_timeout_ms = settings->idle_timeout.number,
+    };
+    struct http_server *server = NULL;
+    struct watch *watch = NULL;
+    int received = 0;
+    enum status status = http_server_start(&options, api_app(wiring->api), &server, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, status, "%s",
+                          options.loopback_only ? "listen with no_auth" : "listen");
+    }
+    log_listening(&daemon->log, http_server_url(server), wiring);
+    print_welcome(daemon, http_server_url(server), credential);
+    if (settings->stale_lock_age.number > 0) {
+        watch = watch_new(wiring->locks, &daemon->log, settings->stale_lock_age.number);
+    }
+    sigwait(&daemon->stop_signals, &received);
+    log_write(&daemon->log, LOG_LEVEL_INFO, "stopping",
+              json_pack("{ss}", "signal", received == SIGINT ? "SIGINT" : "SIGTERM"));
+    http_server_stop(server);
+    if (watch != NULL) {
+        watch_free(watch);
+    }
+    return ST_OK;
+}
+
+static enum status open_and_serve(struct daemon *daemon, struct error *err)
+{
+    SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
+    SCOPED(credential) credential = {0};
+    enum status status = wiring_open_to_serve(&wiring, daemon->settings, err);
+
+    if (status == ST_OK) {
+        status = credential_for_server(daemon->settings, &credential, err);
+    }
+    if (status != ST_OK) {
+        return daemon->stopped_early ? ST_OK : status;
+    }
+    if (credential.just_made) {
+        log_write(&daemon->log, LOG_LEVEL_INFO, "token_saved",
+                  json_pack("{so}", "file", doc_string(credential.origin)));
+    }
+    if (credential.token == NULL) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "no_auth",
+                    "every user of this machine can read and change every state");
+    }
+    wiring_build_api(&wiring, daemon->settings, credential.token, &daemon->log, daemon->locks_only);
+    return serve(daemon, &wiring, &credential, err);
+}
+
+enum status daemon_run(const struct settings *settings, bool locks_only, struct error *err)
+{
+    struct daemon daemon = {
+        .settings = settings,
+        .locks_only = locks_only,
+        .log = {stderr, text_equals(settings->log_format.text, "json"), &system_clock},
+    };
+
+    /* Before any thread starts, so that all inherit it and only sigwait sees these signals. */
+    sigemptyset(&daemon.stop_signals);
+    sigaddset(&daemon.stop_signals, SIGTERM);
+    sigaddset(&daemon.stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &daemon.stop_signals, NULL);
+    /* A write past a limit on file size then fails like one to a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    raise_file_limit();
+    warn_of_mistyped_variables(&daemon.log);
+
+    enum status status = open_and_serve(&daemon, err);
+    if (status != ST_OK && daemon.log.json) {
+        log_message(&daemon.log, LOG_LEVEL_ERROR, "start_failed", "%s", err->message);
+        err->message[0] = '\0';
+    }
+    return status;
+}

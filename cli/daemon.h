@@ -1,0 +1,9 @@
+/* The life of a server process. */
+#pragma once
+
+#include "base/settings.h"
+
+struct http_server;
+
+/* Serves until SIGTERM or SIGINT, and then finishes the requests in flight. */
+enum status daemon_run(const struct settings *settings, bool locks_only, struct error *err);

@@ -1,0 +1,25 @@
+/* What commands print. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/doc.h"
+#include "base/error.h"
+
+bool output_is_terminal(void);
+
+/* Writes to standard output. ST_FAILED has an empty message if the reader has merely left, as
+ * `head` does. */
+enum status output_write(struct span bytes, struct error *err);
+
+/* The same, and empties the buffer. */
+enum status output_flush(struct buf *out, struct error *err);
+
+/* One line on standard error, after "tfledger: ", and safe for a terminal. */
+void output_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Adds one line, safe for a terminal whatever the arguments hold. */
+void output_add_line(struct buf *out, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Indented, and in ASCII, so that it too is safe for a terminal. */
+void output_add_json(struct buf *out, const json_t *value);

@@ -1,0 +1,220 @@
+#include "cli/wiring.h"
+
+#include <string.h>
+
+#include "backend/store/file.h"
+#include "backend/store/s3.h"
+#include "cli/home.h"
+#include "lockd/file.h"
+#include "lockd/redis.h"
+
+#define FILE_SCHEME "file:"
+
+enum {
+    DRIVER_TIMEOUT_MIN_MS = 2000,
+    DRIVER_TIMEOUT_MAX_MS = 20000
+};
+
+void wiring_release(struct wiring *wiring)
+{
+    if (wiring->api != NULL) {
+        api_free(wiring->api);
+        auth_free(wiring->auth);
+        ledger_free(wiring->ledger);
+    }
+    if (wiring->locks != NULL) {
+        locks_free(wiring->locks);
+    }
+    if (wiring->store != NULL) {
+        store_free(wiring->store);
+    }
+    *wiring = (struct wiring){0};
+}
+
+static int64_t driver_timeout_ms(const struct settings *settings)
+{
+    int64_t wait_ms = settings->wait.number;
+
+    if (wait_ms < DRIVER_TIMEOUT_MIN_MS) {
+        return DRIVER_TIMEOUT_MIN_MS;
+    }
+    return wait_ms > DRIVER_TIMEOUT_MAX_MS ? DRIVER_TIMEOUT_MAX_MS : wait_ms;
+}
+
+static bool waits_out(const struct wiring *wiring, enum status status, struct backoff *backoff,
+                      const struct error *err)
+{
+    return (status == ST_UNAVAILABLE || status == ST_UNSURE) &&
+           (wiring->on_wait == NULL || wiring->on_wait(wiring->on_wait_self, err)) &&
+           backoff_pause(backoff);
+}
+
+/* NULL unless the location is file:DIR. */
+static const char *folder_of(const char *location)
+{
+    return span_starts_with(span_of(location), FILE_SCHEME) ? location + strlen(FILE_SCHEME) : NULL;
+}
+
+/* The message leaves the location out, for it may hold a password. */
+static enum status check_location(const char *setting, const char *location, const char *scheme,
+                                  const char *example, struct error *err)
+{
+    const char *folder = folder_of(location);
+
+    if (folder != NULL && folder[0] == '~') {
+        return error_set(err, ST_INVALID, "%s: ~ is not expanded here; write the path in full",
+                         setting);
+    }
+    if (folder != NULL ? folder[0] == '\0' : !span_starts_with(span_of(location), scheme)) {
+        return error_set(err, ST_INVALID, "%s must be file:DIR or %s", setting, example);
+    }
+    return ST_OK;
+}
+
+static enum status locate_store(const struct settings *settings, struct buf *location,
+                                struct error *err)
+{
+    if (settings->store.text == NULL) {
+        buf_add_text(location, FILE_SCHEME);
+        return home_add_path(location, "store", "--store", err);
+    }
+    buf_add_text(location, settings->store.text);
+    return check_location("store", location->data, "s3://", "s3://BUCKET/PREFIX", err);
+}
+
+static enum status locate_locks(const struct settings *settings, const char *store,
+                                struct buf *location, struct error *err)
+{
+    if (settings->locks.text != NULL) {
+        buf_add_text(location, settings->locks.text);
+        return check_location("locks", location->data, "redis", "redis://HOST:PORT", err);
+    }
+    if (folder_of(store) == NULL) {
+        return error_set(err, ST_INVALID,
+                         "a store on S3 needs --locks: redis://HOST:PORT, or file:DIR if all "
+                         "its servers run on this machine");
+    }
+    buf_printf(location, "%s/locks", store);
+    return ST_OK;
+}
+
+static enum status open_driver(struct wiring *wiring, const struct settings *settings,
+                               const char *location, bool make, struct error *err)
+{
+    const struct s3_options s3 = {
+        .addressing = settings->s3_addressing.text,
+        .sse = settings->s3_sse.text,
+        .sse_kms_key_id = settings->s3_sse_kms_key_id.text,
+        .silence_timeout_ms = driver_timeout_ms(settings),
+        .clock = &system_clock,
+    };
+    const char *folder = folder_of(location);
+
+    return folder != NULL ? store_file_open(folder, make, &wiring->store, err)
+                          : store_s3_open(location, &s3, &wiring->store, err);
+}
+
+static enum status open_store(struct wiring *wiring, const struct settings *settings,
+                              const char *location, enum marker_use use, struct error *err)
+{
+    struct backoff backoff = backoff_start(&system_clock, settings->wait.number);
+    enum status status = ST_OK;
+
+    do {
+        if (wiring->store == NULL) {
+            status = open_driver(wiring, settings, location, use == MARKER_CREATE, err);
+        }
+        if (wiring->store != NULL) {
+            status = marker_open(wiring->store, use, &system_clock, &wiring->marker, err);
+        }
+    } while (waits_out(wiring, status, &backoff, err));
+    if (status == ST_ABSENT) {
+        return error_set(err, ST_FAILED,
+                         "%s is not a tfledger store: %s. Check the address, and that its volume "
+                         "is mounted%s",
+                         location,
+                         wiring->store == NULL ? "the folder does not exist"
+                                               : "it has no marker, " MARKER_KEY,
+                         use == MARKER_READ ? "" : "; to start a new store there, pass --create");
+    }
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "open the store");
+}
+
+static enum status open_locks(struct wiring *wiring, const struct settings *settings,
+                              const char *location, struct error *err)
+{
+    const struct redis_options redis = {
+        .scope = wiring->marker.store_id,
+        .password = settings->redis_password.text,
+        .sentinel_password = settings->redis_sentinel_password.text,
+        .ca_file = settings->redis_ca_file.text,
+        .timeout_ms = driver_timeout_ms(settings),
+        .clock = &system_clock,
+    };
+    const char *folder = folder_of(location);
+    struct backoff backoff = backoff_start(&system_clock, settings->wait.number);
+    enum status status = folder != NULL
+                             ? locks_file_open(folder, &system_clock, &wiring->locks, err)
+                             : locks_redis_open(location, &redis, &wiring->locks, err);
+
+    if (status == ST_OK) {
+        do {
+            status = locks_ping(wiring->locks, err);
+        } while (waits_out(wiring, status, &backoff, err));
+    }
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "open the locks");
+}
+
+enum status wiring_open_to_read(struct wiring *wiring, const struct settings *settings,
+                                struct error *err)
+{
+    SCOPED(buf) store = {0};
+
+    if (locate_store(settings, &store, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    return open_store(wiring, settings, store.data, MARKER_READ, err);
+}
+
+enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
+                                 struct error *err)
+{
+    SCOPED(buf) store = {0};
+    SCOPED(buf) locks = {0};
+    bool create = settings->create.on || settings->store.text == NULL;
+
+    if (locate_store(settings, &store, err) != ST_OK ||
+        locate_locks(settings, store.data, &locks, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status =
+        open_store(wiring, settings, store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
+    return status == ST_OK ? open_locks(wiring, settings, locks.data, err) : status;
+}
+
+void wiring_build_api(struct wiring *wiring, const struct settings *settings,
+                      const char *admin_token, const struct log *log, bool locks_only)
+{
+    wiring->ledger = ledger_new(&(struct ledger_options){
+        .store = wiring->store,
+        .locks = wiring->locks,
+        .clock = &system_clock,
+        .wait_ms = settings->wait.number,
+        .require_lock = settings->require_lock.on,
+        .depth_max = (size_t)settings->max_json_depth.number,
+        .plan_takeover_ms = settings->plan_lock_takeover.number,
+        .lock_expiry_ms = settings->lock_expiry.number,
+    });
+    wiring->auth = auth_new(admin_token);
+    wiring->api = api_new(&(struct api_options){
+        .ledger = wiring->ledger,
+        .auth = wiring->auth,
+        .log = log,
+        .state_max_bytes = settings->max_state_size.number,
+        .lock_max_bytes = settings->max_lock_size.number,
+        .large_upload_bytes = settings->large_upload_size.number,
+        .large_uploads_max = (size_t)settings->max_large_uploads.number,
+        .explain_refusals = settings->explain_refusals.on,
+        .locks_only = locks_only,
+    });
+}

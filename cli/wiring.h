@@ -1,0 +1,38 @@
+/* Opens the drivers that the settings name, and builds the ledger and the routes on them. */
+#pragma once
+
+#include "backend/api/api.h"
+#include "backend/journal/marker.h"
+#include "base/settings.h"
+
+/* Start with the first two members at most. */
+struct wiring {
+    /* If set, is told of each failure that is about to be waited out. False gives up. */
+    bool (*on_wait)(void *self, const struct error *cause);
+    void *on_wait_self;
+
+    struct store *store;
+    struct marker marker;
+    struct locks *locks;
+    struct ledger *ledger;
+    struct auth *auth;
+    struct api *api;
+};
+
+void wiring_release(struct wiring *wiring);
+
+/* These two wait, for as long as `wait` says, for a service that fails for now.
+ * ST_INVALID: a setting is wrong. ST_UNAVAILABLE: the wait ran out.
+ * ST_FAILED: the store is refused, as when it has no marker. */
+
+/* Opens the store, and writes nothing. */
+enum status wiring_open_to_read(struct wiring *wiring, const struct settings *settings,
+                                struct error *err);
+
+/* Opens the store and the locks. Sets up the default store, and with `create` a named one. */
+enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
+                                 struct error *err);
+
+/* Builds the rest on what was opened. A NULL `admin_token` lets everybody in. Borrows `log`. */
+void wiring_build_api(struct wiring *wiring, const struct settings *settings,
+                      const char *admin_token, const struct log *log, bool locks_only);
