@@ -1,0 +1,47 @@
+#!/usr/bin/env bats
+# A newcomer's first commands, on the release build.
+# for-each: FLAVOUR=release
+
+load support/e2e
+
+# make_start TARGET ARGS: stands in for node `main`.
+make_start() {
+    mkdir -p nodes/main
+    : >nodes/main/log
+    (
+        process_close_inherited
+        exec make -C "$ROOT" "$1" "ARGS=--listen 127.0.0.1:0 ${2:-}"
+    ) </dev/null >>nodes/main/log 2>&1 &
+    echo $! >nodes/main/pid
+    eventually node_has_started_or_ended main
+    node_use main
+}
+
+# make passes the signal on, and waits.
+make_stop() {
+    node_end main TERM || true
+    assert_equal "$(port_listeners "${URL##*:}")" ""
+}
+
+@test "make run serves, shows a backend block, and keeps the token out of a log" {
+    make_start run "--store file:$WORK/store --create"
+    assert_equal "$(post_state app 1)" 200
+    assert_contains "$(node_log)" 'backend "http"'
+    assert_lacks "$(node_log)" "$TFLEDGER_TOKEN"
+    make_stop
+}
+
+@test "make run-s3 stops MinIO and Redis with the server, and keeps states and locks" {
+    require_program minio redis-server
+    export RUN_S3_DIR=$WORK
+    make_start run-s3
+    assert_equal "$(post_state app 1)" 200
+    api LOCK /state/app --data-binary "$(lock_json held)"
+    make_stop
+    assert_equal "$(port_listeners "$(<minio/port)")$(port_listeners "$(<redis/port)")" ""
+
+    make_start run-s3
+    assert_equal "$(api GET /state/app)" "$(state_json 1)"
+    assert_json "$(api GET /v1/locks)" '[.locks[].id]' '["held"]'
+    make_stop
+}
