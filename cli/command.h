@@ -47,7 +47,20 @@ struct command {
 /* In the order of help. */
 #define COMMANDS(X)                                                                                \
     X(serve)                                                                                       \
-    X(lockd)
+    X(lockd)                                                                                       \
+    X(env)                                                                                         \
+    X(list)                                                                                        \
+    X(history)                                                                                     \
+    X(show)                                                                                        \
+    X(rollback)                                                                                    \
+    X(delete)                                                                                      \
+    X(refusals)                                                                                    \
+    X(why)                                                                                         \
+    X(adopt)                                                                                       \
+    X(locks)                                                                                       \
+    X(lock)                                                                                        \
+    X(unlock)                                                                                      \
+    X(events)
 
 #define X(id) extern const struct command command_##id;
 COMMANDS(X)

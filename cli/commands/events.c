@@ -1,0 +1,34 @@
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/listing.h"
+
+static const struct column columns[] = {
+    {"ID", "id", cell_number, .right = true},
+    {"KIND", .cell = cell_kind},
+    {"TIME", "time", .cell = cell_time},
+    {"BY", .cell = cell_who},
+    {"ERROR", "error", cell_text, .optional = true},
+    {"LOCK", "holder", cell_holder, .optional = true},
+    {"REASON", "reason", cell_text, .optional = true},
+    {0},
+};
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "events");
+
+    return listing_print(in, path, &(struct listing){"events", "No events.", columns}, err);
+}
+
+const struct command command_events = {
+    .name = "events",
+    .operands = "NAME",
+    .summary = "List a state's forced unlocks, takeovers, holds and refusals",
+    .details = "The newest comes first.",
+    .example = "tfledger events prod/network --limit 10",
+    .flags = {&flag_limit, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};

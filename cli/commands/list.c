@@ -1,0 +1,40 @@
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/listing.h"
+
+static const struct flag flag_all = {
+    "all", .help = "Add deleted states, and names that have only refused writes"};
+
+static const struct column columns[] = {
+    {"NAME", "name", .cell = cell_text},
+    {"VERSION", "version", cell_number, .right = true},
+    {"KIND", .cell = cell_kind},
+    {"SERIAL", "serial", cell_number, .right = true},
+    {"RESOURCES", .cell = cell_resources, .right = true},
+    {"SIZE", "size", cell_size, .right = true},
+    {"CHANGED", "time", .cell = cell_time},
+    {"BY", .cell = cell_who},
+    {"LOCK", "holder", cell_holder, .optional = true},
+    {0},
+};
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = mem_strdup("/v1/states");
+
+    client_path_add_query(&path, "prefix", invocation_operand(in, 0));
+    client_path_add_query(&path, "all", invocation_has(in, &flag_all) ? "true" : NULL);
+    return listing_print(in, path, &(struct listing){"states", "No states.", columns}, err);
+}
+
+const struct command command_list = {
+    .name = "list",
+    .operands = "[PREFIX]",
+    .summary = "List the states",
+    .details = "With PREFIX, only those whose names start so.",
+    .example = "tfledger list prod/",
+    .flags = {&flag_all, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .calls_server = true,
+    .run = run,
+};

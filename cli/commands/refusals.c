@@ -1,0 +1,36 @@
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/listing.h"
+
+static const struct column columns[] = {
+    {"ID", "id", cell_number, .right = true},
+    {"ERROR", "error", .cell = cell_text},
+    {"HEAD", "head", cell_number, .right = true},
+    {"SERIAL", "serial", cell_number, .right = true},
+    {"RESOURCES", .cell = cell_resources, .right = true},
+    {"SIZE", "size", cell_size, .right = true},
+    {"TIME", "time", .cell = cell_time},
+    {"BY", .cell = cell_who},
+    {0},
+};
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "refusals");
+
+    return listing_print(in, path, &(struct listing){"refusals", "No refused writes.", columns},
+                         err);
+}
+
+const struct command command_refusals = {
+    .name = "refusals",
+    .operands = "NAME",
+    .summary = "List a state's refused writes, newest first",
+    .details = "Each was kept: `show --refusal ID` prints it, and `adopt` makes it current.",
+    .example = "tfledger refusals prod/network --limit 10",
+    .flags = {&flag_limit, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};

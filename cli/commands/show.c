@@ -1,0 +1,73 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+static const struct flag flag_refusal = {"refusal", "ID", .help = "Print this refused write"};
+
+static enum status pass_on(void *self, struct span bytes, struct error *err)
+{
+    (void)self;
+    return output_write(bytes, err);
+}
+
+/* JSON strings may hold controls that a terminal obeys. Lines are escaped whole, since a piece may
+ * end inside a character. */
+static enum status pass_on_escaped(void *self, struct span bytes, struct error *err)
+{
+    struct buf *line = self;
+    SCOPED(buf) out = {0};
+
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.data[i] == '\n') {
+            text_add_printable(&out, buf_span(line));
+            buf_add_char(&out, '\n');
+            buf_release(line);
+        } else if (bytes.data[i] != '\r') {
+            buf_add(line, bytes.data[i] == '\t' ? SPAN("    ") : span_slice(bytes, i, 1));
+        }
+    }
+    return output_flush(&out, err);
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    const char *version = invocation_operand(in, 1);
+    int64_t number = 0;
+    int64_t refusal = 0;
+    SCOPED(buf) last_line = {0};
+
+    if (argument_number(version, "VERSION", &number, err) != ST_OK ||
+        argument_number(invocation_value(in, &flag_refusal), "--refusal", &refusal, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (number != 0 && refusal != 0) {
+        return error_set(err, ST_INVALID, "give a VERSION or --refusal, not both");
+    }
+    SCOPED_FREE char *path = refusal != 0
+                                 ? client_path(&in->state, "refusals/%" PRId64 "/body", refusal)
+                                 : client_path_under("/state", &in->state);
+    client_path_add_query(&path, "version", version);
+    enum status status = client_stream(
+        in->client, path, output_is_terminal() ? pass_on_escaped : pass_on, &last_line, err);
+    if (last_line.len > 0) {
+        output_add_line(&in->out, "%s", last_line.data);
+    }
+    return status;
+}
+
+const struct command command_show = {
+    .name = "show",
+    .operands = "NAME [VERSION]",
+    .summary = "Print a state, byte for byte",
+    .details = "Without VERSION, the current one. It holds the state's secrets. On a terminal, "
+               "control characters are escaped.",
+    .example = "tfledger show prod/network 41 > network.tfstate",
+    .flags = {&flag_refusal},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};

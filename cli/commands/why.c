@@ -1,0 +1,52 @@
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+
+static void explain(struct invocation *in, const json_t *refusal)
+{
+    const json_t *advice = json_object_get(refusal, "advice");
+
+    output_add_line(&in->out, "The last refused write to %s:", in->state.text);
+    describe_refusal(&in->out, "Write:", refusal);
+    buf_add_char(&in->out, '\n');
+    output_add_line(&in->out, "%s", doc_text(refusal, "message", ""));
+    for (size_t i = 0; i < json_array_size(advice); i++) {
+        const json_t *step = json_array_get(advice, i);
+        const char *command = doc_text(step, "command", NULL);
+
+        buf_add_char(&in->out, '\n');
+        output_add_line(&in->out, "%s", doc_text(step, "text", ""));
+        if (command != NULL) {
+            output_add_line(&in->out, "    %s", command);
+        }
+    }
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "why");
+    json_auto_t *refusal = NULL;
+    enum status status = client_get(in->client, path, &refusal, err);
+
+    if (status == ST_OK && invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, refusal);
+    } else if (status == ST_OK) {
+        explain(in, refusal);
+    }
+    return status;
+}
+
+const struct command command_why = {
+    .name = "why",
+    .operands = "NAME",
+    .summary = "Explain a state's last refused write",
+    .details = "Clients show only an HTTP status. This gives the cause, and the commands that "
+               "resolve it.",
+    .example = "tfledger why prod/network",
+    .flags = {&flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};

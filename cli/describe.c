@@ -1,0 +1,174 @@
+#include "cli/describe.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+
+#define OPERATION_PREFIX "OperationType"
+
+/* One fact in a line of them. */
+struct phrase {
+    const char *before;
+    table_cell *cell;
+    const char *key;
+};
+
+void cell_kind(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase sources[] = {
+        {" to ", cell_number, "from_version"},
+        {" of ", cell_number, "from_refusal"},
+        {" of ", cell_number, "refusal"},
+    };
+
+    (void)key;
+    cell_text(out, row, "kind");
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        if (json_object_get(row, sources[i].key) != NULL) {
+            buf_add_text(out, sources[i].before);
+            sources[i].cell(out, row, sources[i].key);
+        }
+    }
+}
+
+/* A lock has the client's claims itself; an origin has them in its `lock`. */
+static const char *claim_of(const json_t *row, const char *key)
+{
+    return doc_text(row, key, doc_text(json_object_get(row, "lock"), key, ""));
+}
+
+void cell_who(struct buf *out, const json_t *row, const char *key)
+{
+    const char *actor = doc_text(row, "actor", "");
+    const char *who = claim_of(row, "who");
+
+    (void)key;
+    buf_add_text(out, actor);
+    if (who[0] != '\0' && strcmp(who, actor) != 0) {
+        buf_printf(out, "%s(%s)", actor[0] == '\0' ? "" : " ", who);
+    }
+}
+
+void cell_operation(struct buf *out, const json_t *row, const char *key)
+{
+    const char *operation = claim_of(row, "operation");
+
+    (void)key;
+    if (text_equals(doc_text(row, "kind", NULL), "hold")) {
+        buf_add_text(out, "hold");
+    } else if (span_starts_with(span_of(operation), OPERATION_PREFIX)) {
+        for (const char *c = operation + strlen(OPERATION_PREFIX); *c != '\0'; c++) {
+            buf_add_char(out, (char)tolower((unsigned char)*c));
+        }
+    } else {
+        buf_add_text(out, operation);
+    }
+}
+
+void cell_resources(struct buf *out, const json_t *row, const char *key)
+{
+    (void)key;
+    if (doc_flag(row, "encrypted")) {
+        buf_add_text(out, "encrypted");
+    } else {
+        cell_number(out, row, "resources");
+    }
+}
+
+/* Leaves out the facts that the object lacks. `phrases` ends with one that has no cell. */
+static void add_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
+                        const char *separator)
+{
+    size_t start = out->len;
+
+    for (; phrases->cell != NULL; phrases++) {
+        SCOPED(buf) fact = {0};
+
+        phrases->cell(&fact, object, phrases->key);
+        if (fact.len > 0) {
+            buf_printf(out, "%s%s%s", out->len > start ? separator : "", phrases->before,
+                       fact.data);
+        }
+    }
+}
+
+void cell_holder(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase holder[] = {
+        {"", cell_operation, NULL}, {"by ", cell_who, NULL}, {0}};
+
+    add_phrases(out, json_object_get(row, key), holder, " ");
+}
+
+static void describe(struct buf *out, const char *label, const json_t *object,
+                     const struct phrase *const *lines)
+{
+    if (object == NULL) {
+        output_add_line(out, "  %-8s nothing", label);
+    }
+    for (; *lines != NULL; lines++) {
+        SCOPED(buf) line = {0};
+
+        add_phrases(&line, object, *lines, ", ");
+        if (line.len > 0) {
+            output_add_line(out, "  %-8s %s", label, line.data);
+            label = "";
+        }
+    }
+}
+
+static const struct phrase content[] = {
+    {"serial ", cell_number, "serial"},
+    {"lineage ", cell_text, "lineage"},
+    {"resources: ", cell_resources, NULL},
+    {"", cell_size, "size"},
+    {0},
+};
+
+static const struct phrase origin[] = {
+    {"by ", cell_who, NULL},
+    {"from ", cell_text, "address"},
+    {"at ", cell_time, "time"},
+    {"reason: ", cell_text, "reason"},
+    {0},
+};
+
+void describe_version(struct buf *out, const char *label, const json_t *version)
+{
+    static const struct phrase title[] = {
+        {"version ", cell_number, "version"},
+        {"", cell_kind, NULL},
+        {"", cell_text, "message"},
+        {0},
+    };
+
+    describe(out, label, version, (const struct phrase *const[]){title, content, origin, NULL});
+}
+
+void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
+{
+    static const struct phrase title[] = {
+        {"refusal ", cell_number, "id"},
+        {"", cell_text, "error"},
+        {"judged against version ", cell_number, "head"},
+        {0},
+    };
+
+    describe(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
+}
+
+void describe_lock(struct buf *out, const char *label, const json_t *lock)
+{
+    static const struct phrase title[] = {
+        {"", cell_operation, NULL},
+        {"held for ", cell_duration, "age_ms"},
+        {"ID ", cell_text, "id"},
+        {0},
+    };
+    static const struct phrase note[] = {{"note: ", cell_text, "info"}, {0}};
+
+    describe(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
+}

@@ -1,0 +1,18 @@
+/* The API's objects in words. */
+#pragma once
+
+#include "cli/table.h"
+
+/* Cells about a whole object, which ignore `key`. */
+table_cell cell_kind;      /* Of a version or an event: "rollback to 3". */
+table_cell cell_who;       /* Of an origin or a lock: "admin (ann@laptop)". */
+table_cell cell_operation; /* Of an origin or a lock: "apply", "hold". */
+table_cell cell_resources; /* Their number, or "encrypted". */
+
+/* The lock in the member `key`: "apply by admin (ann@laptop)". */
+table_cell cell_holder;
+
+/* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
+void describe_version(struct buf *out, const char *label, const json_t *version);
+void describe_refusal(struct buf *out, const char *label, const json_t *refusal);
+void describe_lock(struct buf *out, const char *label, const json_t *lock);
