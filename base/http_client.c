@@ -50,7 +50,16 @@ void http_answer_release(struct http_answer *answer)
     answer->status = 0;
 }
 
-static const char *find_header(const struct strings *headers, const char *name)
+void http_headers_add(struct strings *headers, const char *name, const char *value)
+{
+    if (value != NULL) {
+        SCOPED_FREE char *line = mem_printf("%s: %s", name, value);
+
+        strings_add(headers, span_of(line));
+    }
+}
+
+const char *http_headers_find(const struct strings *headers, const char *name)
 {
     size_t len = strlen(name);
 
@@ -66,7 +75,7 @@ static const char *find_header(const struct strings *headers, const char *name)
 
 const char *http_answer_header(const struct http_answer *answer, const char *name)
 {
-    return find_header(&answer->headers, name);
+    return http_headers_find(&answer->headers, name);
 }
 
 static void start_curl(void)
@@ -257,7 +266,7 @@ static struct curl_slist *header_list(const struct strings *headers)
     /* A name without a value stops curl from adding that header by itself. */
     struct curl_slist *list = mem_check(curl_slist_append(NULL, "Expect:"));
 
-    if (find_header(headers, "Content-Type") == NULL) {
+    if (http_headers_find(headers, "Content-Type") == NULL) {
         list = mem_check(curl_slist_append(list, "Content-Type:"));
     }
     for (size_t i = 0; headers != NULL && i < headers->count; i++) {

@@ -30,6 +30,11 @@ struct http_call {
     void *sink_self;
 };
 
+/* Adds "Name: value", or nothing if `value` is NULL. */
+void http_headers_add(struct strings *headers, const char *name, const char *value);
+/* The value, or NULL. Letter case in `name` does not matter, and `headers` may be NULL. */
+const char *http_headers_find(const struct strings *headers, const char *name);
+
 struct http_answer {
     unsigned status;
     struct strings headers;
