@@ -70,38 +70,97 @@ struct units_text units_size(int64_t bytes)
     double value = (double)bytes;
     size_t i = 0;
 
-    for (; value >= 1024 && i + 1 < COUNT_OF(suffixes); i++) {
+    /* From 1023.95, one decimal would show 1024.0. */
+    for (; value >= 1023.95 && i + 1 < COUNT_OF(suffixes); i++) {
         value /= 1024;
     }
     snprintf(out.text, sizeof(out.text), "%.*f %s", i > 0, value, suffixes[i]);
     return out;
 }
 
-bool units_parse_time(const char *text, int64_t *time_ms)
+/* Takes one of `choices` off the front of `text`. */
+static bool take_mark(const char **text, const char *choices)
 {
-    struct tm parts = {0};
-    int64_t fraction_ms = 0;
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    bool found = **text != '\0' && strchr(choices, **text) != NULL;
 
-    if (rest != NULL && rest[0] == '.') {
-        size_t digits = strspn(++rest, DIGITS);
+    *text += found;
+    return found;
+}
 
-        for (size_t i = 0; i < 3; i++) {
-            fraction_ms = fraction_ms * 10 + (i < digits ? rest[i] - '0' : 0);
-        }
-        rest = digits > 0 ? rest + digits : NULL;
-    }
-    rest = rest == NULL ? NULL : strptime(rest, "%z", &parts);
-    if (rest == NULL || rest[0] != '\0') {
+/* Takes exactly `len` digits off the front of `text`. */
+static bool take_field(const char **text, size_t len, int max, int *field)
+{
+    int64_t value = 0;
+
+    if (strspn(*text, DIGITS) != len || !text_to_number((struct span){*text, len}, max, &value)) {
         return false;
     }
-    int64_t offset_s = parts.tm_gmtoff;
-    int day = parts.tm_mday;
-    int64_t seconds = timegm(&parts);
-    if (parts.tm_mday != day) {
-        return false; /* timegm turns February 30 into March. */
+    *text += len;
+    *field = (int)value;
+    return true;
+}
+
+/* Gives the start of that day, in UTC. */
+static bool take_date(const char **text, int64_t *time_s)
+{
+    int year = 0;
+    int month = 0;
+    int day = 0;
+
+    if (!take_field(text, 4, 9999, &year) || !take_mark(text, "-") ||
+        !take_field(text, 2, 12, &month) || !take_mark(text, "-") ||
+        !take_field(text, 2, 31, &day)) {
+        return false;
     }
-    *time_ms = (seconds - offset_s) * 1000 + fraction_ms;
+    struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
+    *time_s = timegm(&parts);
+    return parts.tm_mon == month - 1; /* timegm turns February 30 into March. */
+}
+
+static bool take_hours_and_minutes(const char **text, int *duration_s)
+{
+    int hours = 0;
+    int minutes = 0;
+    bool found = take_field(text, 2, 23, &hours) && take_mark(text, ":") &&
+                 take_field(text, 2, 59, &minutes);
+
+    *duration_s = hours * 3600 + minutes * 60;
+    return found;
+}
+
+static bool take_fraction(const char **text, int *fraction_ms)
+{
+    size_t digits = strspn(*text, DIGITS);
+
+    for (size_t i = 0; i < 3; i++) {
+        *fraction_ms = *fraction_ms * 10 + (i < digits ? (*text)[i] - '0' : 0);
+    }
+    *text += digits;
+    return digits > 0;
+}
+
+/* strptime will not do: it takes fields of any width, so that "26" is the year 26. */
+bool units_parse_time(const char *text, int64_t *time_ms)
+{
+    int64_t day_s = 0;
+    int minute_s = 0;
+    int seconds = 0;
+    int fraction_ms = 0;
+    int offset_s = 0;
+
+    if (!take_date(&text, &day_s) || !take_mark(&text, "Tt") ||
+        !take_hours_and_minutes(&text, &minute_s) || !take_mark(&text, ":") ||
+        !take_field(&text, 2, 60, &seconds) ||
+        (take_mark(&text, ".") && !take_fraction(&text, &fraction_ms))) {
+        return false;
+    }
+    bool west = text[0] == '-';
+    bool zoned = take_mark(&text, "Zz") ||
+                 (take_mark(&text, "+-") && take_hours_and_minutes(&text, &offset_s));
+    if (!zoned || text[0] != '\0') {
+        return false;
+    }
+    *time_ms = (day_s + minute_s + seconds + (west ? offset_s : -offset_s)) * 1000 + fraction_ms;
     return true;
 }
 
