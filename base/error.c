@@ -6,9 +6,14 @@
 
 #include "base/text.h"
 
+/* vsnprintf may cut a character in two, so its cut must lie beyond that of text_copy. */
+enum {
+    UNCLIPPED_SIZE = ERROR_MESSAGE_SIZE + 8
+};
+
 void error_format(struct error *err, enum cause cause, const char *format, ...)
 {
-    char text[2 * ERROR_MESSAGE_SIZE];
+    char text[UNCLIPPED_SIZE];
     va_list args;
 
     va_start(args, format);
@@ -20,7 +25,7 @@ void error_format(struct error *err, enum cause cause, const char *format, ...)
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    char what[ERROR_MESSAGE_SIZE];
+    char what[UNCLIPPED_SIZE];
     va_list args;
 
     va_start(args, format);
@@ -31,7 +36,7 @@ void error_prefix(struct error *err, const char *format, ...)
 
 void error_append(struct error *err, const char *format, ...)
 {
-    char more[ERROR_MESSAGE_SIZE];
+    char more[UNCLIPPED_SIZE];
     va_list args;
 
     va_start(args, format);
