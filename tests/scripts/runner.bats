@@ -56,12 +56,13 @@ setup() {
 @test "a skip says how to get what is missing, and is a failure in CI" {
     program whole_test 'echo "missing: minio. Get it so."; exit 77'
     program part_test 'echo 1..1; echo "not ok 1 # SKIP one"'
+    program quiet_test 'echo "missing: weed."; echo 1..1; echo ok 1 - one'
     run -0 scripts/test
     assert_contains "$output" "Skipped tests/whole_test.c: missing: minio. Get it so."
-    assert_equal "${lines[-1]}" "2 passed, 0 failed, 2 skipped"
+    assert_equal "${lines[-1]}" "3 passed, 0 failed, 3 skipped"
 
     CI=true run -1 scripts/test
-    assert_equal "${lines[-1]}" "2 passed, 2 failed"
+    assert_equal "${lines[-1]}" "3 passed, 3 failed"
 }
 
 @test "what a suite leaves running is ended" {
