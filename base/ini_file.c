@@ -39,6 +39,11 @@ static enum status load(const char *path, struct buf *text, struct error *err)
     if (fault != 0) {
         return error_set(err, ST_INVALID, "cannot read %s: %s", path, strerror(fault));
     }
+    /* What a template that failed leaves behind. The defaults would serve another store. */
+    if (text->len == strspn(text->data, BLANKS "\r\n")) {
+        return error_set(err, ST_INVALID, "%s is empty; if that is meant, put a comment in it",
+                         path);
+    }
     if (text->len > FILE_MAX_BYTES) {
         return error_set(err, ST_INVALID, "%s is over 1 MiB; is it the right file?", path);
     }
@@ -115,6 +120,20 @@ static enum status split_quoted(char *text, struct ini_entry *entry, struct erro
     return ST_OK;
 }
 
+/* Such as the no-break space, which comes along with text copied from a web page. */
+static bool has_odd_space(const char *text)
+{
+    static const char *const spaces[] = {"\u00A0", "\u2007", "\u2009", "\u200B",
+                                         "\u202F", "\u3000", UTF8_BOM};
+
+    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+        if (strstr(text, spaces[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum status split_value(char *text, struct ini_entry *entry, struct error *err)
 {
     size_t len = 0;
@@ -134,6 +153,11 @@ static enum status split_value(char *text, struct ini_entry *entry, struct error
     }
     if (len > 0) {
         text[len] = '\0';
+    }
+    if (has_odd_space(entry->value)) {
+        return error_set(err, ST_INVALID,
+                         "the value holds a no-break or invisible space; retype the line, or put "
+                         "the value in quotes if it belongs there");
     }
     return ST_OK;
 }

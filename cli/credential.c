@@ -72,7 +72,8 @@ static enum status take_file(const char *path, struct credential *credential, st
         return error_wrap(err, status, "read the token");
     }
     struct span token = buf_span(&content);
-    while (token.len > 0 && memchr("\r\n", token.data[token.len - 1], 2) != NULL) {
+    while (token.len > 0 &&
+           (token.data[token.len - 1] == '\n' || token.data[token.len - 1] == '\r')) {
         token.len--;
     }
     if (check_token(token, path, err) != ST_OK) {
