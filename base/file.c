@@ -41,7 +41,7 @@ static const struct {
     {EFBIG, false, "; raise the limit on the size of a file"},
 };
 
-enum status file_failure(const char *action, const char *path, struct error *err)
+bool file_describe_errno(const char *action, const char *path, struct error *err)
 {
     int code = errno;
     char text[128];
@@ -51,10 +51,10 @@ enum status file_failure(const char *action, const char *path, struct error *err
     for (size_t i = 0; i < COUNT_OF(failures); i++) {
         if (failures[i].code == code) {
             error_append(err, "%s", failures[i].advice);
-            return failures[i].passing ? ST_UNAVAILABLE : ST_FAILED;
+            return failures[i].passing;
         }
     }
-    return ST_FAILED;
+    return false;
 }
 
 void descriptor_release(struct descriptor *descriptor)

@@ -40,9 +40,14 @@ struct descriptor {
 
 void descriptor_release(struct descriptor *descriptor);
 
-/* Describes errno as "cannot ACTION PATH: cause; next step". ST_UNAVAILABLE or ST_FAILED. */
-enum status file_failure(const char *action, const char *path, struct error *err)
-    __attribute__((warn_unused_result));
+/* Describes errno as "cannot ACTION PATH: cause; next step". True if trying again may help. */
+bool file_describe_errno(const char *action, const char *path, struct error *err);
+
+/* Inline, so that static analysis can see that it is never ST_OK. */
+static inline enum status file_failure(const char *action, const char *path, struct error *err)
+{
+    return file_describe_errno(action, path, err) ? ST_UNAVAILABLE : ST_FAILED;
+}
 
 /* The folder that holds `path`, for the caller to free: "." if it names none. */
 char *file_folder(const char *path);
