@@ -1,0 +1,110 @@
+#include "base/cache.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <string.h>
+#include <sys/queue.h>
+
+struct item {
+    char *key;
+    struct buf value;
+    TAILQ_ENTRY(item) by_use;
+};
+
+struct cache {
+    pthread_mutex_t mutex;
+    void *by_key;
+    TAILQ_HEAD(, item) by_use; /* Longest unused first. */
+    size_t used_bytes;
+    size_t budget_bytes;
+};
+
+static int compare_items(const void *a, const void *b)
+{
+    return strcmp(((const struct item *)a)->key, ((const struct item *)b)->key);
+}
+
+static size_t item_cost(const struct item *item)
+{
+    return sizeof(*item) + strlen(item->key) + item->value.capacity;
+}
+
+static void item_free(void *pointer)
+{
+    struct item *item = pointer;
+
+    free(item->key);
+    buf_release(&item->value);
+    free(item);
+}
+
+static struct item *find(struct cache *cache, const char *key)
+{
+    struct item wanted = {.key = (char *)key};
+    struct item **found = tfind(&wanted, &cache->by_key, compare_items);
+
+    return found == NULL ? NULL : *found;
+}
+
+static void drop(struct cache *cache, struct item *item)
+{
+    tdelete(item, &cache->by_key, compare_items);
+    TAILQ_REMOVE(&cache->by_use, item, by_use);
+    cache->used_bytes -= item_cost(item);
+    item_free(item);
+}
+
+struct cache *cache_new(size_t budget_bytes)
+{
+    struct cache *cache = mem_alloc(sizeof(*cache));
+
+    pthread_mutex_init(&cache->mutex, NULL);
+    TAILQ_INIT(&cache->by_use);
+    cache->budget_bytes = budget_bytes;
+    return cache;
+}
+
+void cache_free(struct cache *cache)
+{
+    if (cache != NULL) {
+        tdestroy(cache->by_key, item_free);
+        pthread_mutex_destroy(&cache->mutex);
+        free(cache);
+    }
+}
+
+bool cache_get(struct cache *cache, const char *key, struct buf *value)
+{
+    pthread_mutex_lock(&cache->mutex);
+    struct item *item = find(cache, key);
+    if (item != NULL) {
+        TAILQ_REMOVE(&cache->by_use, item, by_use);
+        TAILQ_INSERT_TAIL(&cache->by_use, item, by_use);
+        buf_add(value, buf_span(&item->value));
+    }
+    pthread_mutex_unlock(&cache->mutex);
+    return item != NULL;
+}
+
+void cache_put(struct cache *cache, const char *key, struct span value)
+{
+    struct item *item = mem_alloc(sizeof(*item));
+
+    item->key = mem_strdup(key);
+    buf_add(&item->value, value);
+
+    pthread_mutex_lock(&cache->mutex);
+    struct item *old = find(cache, key);
+    if (old != NULL) {
+        drop(cache, old);
+    }
+    mem_check(tsearch(item, &cache->by_key, compare_items));
+    TAILQ_INSERT_TAIL(&cache->by_use, item, by_use);
+    cache->used_bytes += item_cost(item);
+    for (struct item *oldest = TAILQ_FIRST(&cache->by_use), *next = NULL;
+         oldest != NULL && cache->used_bytes > cache->budget_bytes; oldest = next) {
+        next = TAILQ_NEXT(oldest, by_use);
+        drop(cache, oldest);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}
