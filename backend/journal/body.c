@@ -1,0 +1,185 @@
+#include "backend/journal/body.h"
+
+#include <assert.h>
+#include <zstd.h>
+
+enum {
+    COMPRESSION_LEVEL = 1,
+    PIECE_BYTES = 64 * 1024
+};
+
+struct body_writer {
+    ZSTD_CCtx *zstd;
+    struct digest digest;
+    struct buf packed;
+    int64_t size;
+};
+
+struct body_reader {
+    struct body *body;
+    ZSTD_DCtx *zstd;
+    ZSTD_inBuffer input;
+    bool ended;
+};
+
+static struct body *body_new(struct buf *storage, size_t offset, int64_t size)
+{
+    struct body *body = mem_alloc(sizeof(*body));
+
+    buf_move(&body->storage, storage);
+    body->packed = span_slice(buf_span(&body->storage), offset, SIZE_MAX);
+    body->size = size;
+    body->references = 1;
+    return body;
+}
+
+struct body *body_share(struct body *body)
+{
+    body->references++;
+    return body;
+}
+
+void body_free(struct body *body)
+{
+    if (body != NULL && --body->references == 0) {
+        buf_release(&body->storage);
+        free(body);
+    }
+}
+
+void body_free_at(struct body **body)
+{
+    body_free(*body);
+}
+
+struct body_reader *body_reader_new(struct body *body)
+{
+    struct body_reader *reader = mem_alloc(sizeof(*reader));
+
+    reader->body = body_share(body);
+    reader->zstd = mem_check(ZSTD_createDCtx());
+    reader->input = (ZSTD_inBuffer){body->packed.data, body->packed.len, 0};
+    return reader;
+}
+
+void body_reader_free(struct body_reader *reader)
+{
+    if (reader != NULL) {
+        ZSTD_freeDCtx(reader->zstd);
+        body_free(reader->body);
+        free(reader);
+    }
+}
+
+size_t body_reader_read(struct body_reader *reader, char *room, size_t len)
+{
+    ZSTD_outBuffer output = {room, len, 0};
+
+    while (!reader->ended && output.pos < len) {
+        size_t progress = reader->input.pos + output.pos;
+        size_t result = ZSTD_decompressStream(reader->zstd, &output, &reader->input);
+
+        if (ZSTD_isError(result)) {
+            return 0;
+        }
+        reader->ended = result == 0;
+        if (reader->input.pos + output.pos == progress) {
+            break;
+        }
+    }
+    return output.pos;
+}
+
+/* True if the frame is whole, is all that there is, and holds `size` bytes. */
+static bool unpack(struct body *body, void (*take)(void *self, struct span bytes), void *self)
+{
+    struct body_reader *reader = body_reader_new(body);
+    SCOPED_FREE char *piece = mem_resize(NULL, PIECE_BYTES, 1);
+    int64_t total = 0;
+    size_t len = 0;
+
+    while (total <= body->size && (len = body_reader_read(reader, piece, PIECE_BYTES)) > 0) {
+        total += (int64_t)len;
+        take(self, (struct span){piece, len});
+    }
+    bool sound = reader->ended && reader->input.pos == reader->input.size && total == body->size;
+    body_reader_free(reader);
+    return sound;
+}
+
+void body_visit(struct body *body, void (*take)(void *self, struct span bytes), void *self)
+{
+    bool sound = unpack(body, take, self);
+
+    assert(sound);
+}
+
+static void add_to_digest(void *digest, struct span bytes)
+{
+    digest_add(digest, bytes);
+}
+
+struct body *body_from_packed(struct buf *storage, size_t offset, int64_t size)
+{
+    SCOPED_BODY *body = body_new(storage, offset, size);
+    SCOPED(digest) digest = {0};
+
+    digest_init(&digest, DIGEST_SHA256);
+    if (!unpack(body, add_to_digest, &digest)) {
+        return NULL;
+    }
+    digest_finish(&digest, body->digest.bytes);
+    return body_share(body);
+}
+
+struct body_writer *body_writer_new(void)
+{
+    struct body_writer *writer = mem_alloc(sizeof(*writer));
+
+    writer->zstd = mem_check(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    /* Lets plain `zstd -d` notice damage too. */
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    digest_init(&writer->digest, DIGEST_SHA256);
+    return writer;
+}
+
+void body_writer_free(struct body_writer *writer)
+{
+    if (writer != NULL) {
+        ZSTD_freeCCtx(writer->zstd);
+        digest_release(&writer->digest);
+        buf_release(&writer->packed);
+        free(writer);
+    }
+}
+
+static void pack(struct body_writer *writer, struct span bytes, ZSTD_EndDirective directive)
+{
+    ZSTD_inBuffer input = {bytes.data, bytes.len, 0};
+    size_t pending = 0;
+
+    do {
+        ZSTD_outBuffer output = {buf_reserve(&writer->packed, PIECE_BYTES), PIECE_BYTES, 0};
+
+        pending = ZSTD_compressStream2(writer->zstd, &output, &input, directive);
+        assert(!ZSTD_isError(pending));
+        buf_advance(&writer->packed, output.pos);
+    } while (input.pos < input.size || (directive == ZSTD_e_end && pending > 0));
+}
+
+void body_writer_add(struct body_writer *writer, struct span bytes)
+{
+    digest_add(&writer->digest, bytes);
+    pack(writer, bytes, ZSTD_e_continue);
+    writer->size += (int64_t)bytes.len;
+}
+
+struct body *body_writer_finish(struct body_writer *writer)
+{
+    pack(writer, SPAN(""), ZSTD_e_end);
+
+    struct body *body = body_new(&writer->packed, 0, writer->size);
+    digest_finish(&writer->digest, body->digest.bytes);
+    return body;
+}

@@ -1,0 +1,240 @@
+#include "backend/journal/entry.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "base/text.h"
+
+/* zstd skips frames with these magic numbers. */
+enum frame_magic {
+    FRAME_RECORD = 0x184d2a50,
+    FRAME_SEAL = 0x184d2a51
+};
+
+enum frame_result {
+    FRAME_WHOLE,
+    FRAME_CUT,
+    FRAME_FOREIGN
+};
+
+enum {
+    NUMBER_DIGITS = 10
+};
+
+void entry_release(struct entry *entry)
+{
+    json_decref(entry->record);
+    json_decref(entry->seal);
+    buf_release(&entry->header);
+    free(entry->damage);
+    *entry = (struct entry){0};
+}
+
+void entry_move(struct entry *to, struct entry *from)
+{
+    entry_release(to);
+    *to = *from;
+    *from = (struct entry){0};
+}
+
+struct entry_file entry_file(int64_t number)
+{
+    struct entry_file file;
+
+    snprintf(file.text, sizeof(file.text), "%0*" PRId64 ".zst", NUMBER_DIGITS, number);
+    return file;
+}
+
+int64_t entry_number_of_file(const char *file)
+{
+    int64_t number = 0;
+
+    return text_to_number(span_slice(span_of(file), 0, NUMBER_DIGITS), ENTRY_NUMBER_MAX, &number) &&
+                   text_equals(file, entry_file(number).text)
+               ? number
+               : 0;
+}
+
+char *entry_key(const char *journal, int64_t number)
+{
+    return mem_printf("%s/%s", journal, entry_file(number).text);
+}
+
+static void add_frame(struct buf *out, enum frame_magic magic, struct span content)
+{
+    uint32_t words[2] = {htole32(magic), htole32((uint32_t)content.len)};
+
+    buf_add(out, (struct span){(const char *)words, sizeof(words)});
+    buf_add(out, content);
+}
+
+static enum frame_result take_frame(struct span *rest, enum frame_magic magic, struct span *content)
+{
+    uint32_t words[2];
+
+    if (rest->len < sizeof(words)) {
+        return FRAME_CUT;
+    }
+    memcpy(words, rest->data, sizeof(words));
+    size_t len = le32toh(words[1]);
+    if (le32toh(words[0]) != magic) {
+        return FRAME_FOREIGN;
+    }
+    if (rest->len - sizeof(words) < len) {
+        return FRAME_CUT;
+    }
+    *content = span_slice(*rest, sizeof(words), len);
+    *rest = span_slice(*rest, sizeof(words) + len, SIZE_MAX);
+    return FRAME_WHOLE;
+}
+
+static enum frame_result take_header(struct span *rest, struct span *record, struct span *seal)
+{
+    enum frame_result result = take_frame(rest, FRAME_RECORD, record);
+
+    return result == FRAME_WHOLE ? take_frame(rest, FRAME_SEAL, seal) : result;
+}
+
+static struct sha256 salted_digest(const struct sha256 *salt, const struct body *body)
+{
+    return sha256_hmac(sha256_span(salt), sha256_span(&body->digest));
+}
+
+void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
+                  const struct body *body, struct buf *object)
+{
+    json_auto_t *record = json_object();
+    json_auto_t *seal = json_object();
+    SCOPED(buf) record_text = {0};
+    SCOPED(buf) seal_text = {0};
+    char write_id[RANDOM_ID_SIZE];
+
+    random_id(write_id);
+    doc_set_text(record, "journal", journal);
+    doc_set_number(record, "number", head->number + 1);
+    doc_set_text(record, "write_id", write_id);
+    if (head->number > 0) {
+        doc_set_text(record, "previous",
+                     head->record == NULL ? ENTRY_AFTER_DAMAGE
+                                          : sha256_to_hex(head->record_hash).text);
+    }
+    doc_set_time(record, "time", time_ms);
+    if (body != NULL) {
+        struct sha256 salt;
+
+        random_fill(salt.bytes, sizeof(salt.bytes));
+        doc_set_text(seal, "salt", sha256_to_hex(salt).text);
+        doc_set_text(record, "digest", sha256_to_hex(salted_digest(&salt, body)).text);
+        doc_set_number(record, "size", body->size);
+    }
+    json_object_update_missing(record, fields);
+    doc_dump(record, &record_text);
+    /* The newest record has no successor to vouch for it, so its seal does. */
+    doc_set_text(seal, "record", sha256_to_hex(sha256_of(buf_span(&record_text))).text);
+    doc_dump(seal, &seal_text);
+
+    add_frame(object, FRAME_RECORD, buf_span(&record_text));
+    add_frame(object, FRAME_SEAL, buf_span(&seal_text));
+    assert(object->len <= ENTRY_HEADER_MAX_BYTES);
+    if (body != NULL) {
+        buf_add(object, body->packed);
+    }
+}
+
+bool entry_header_is_cut(struct span start)
+{
+    struct span record;
+    struct span seal;
+
+    return take_header(&start, &record, &seal) == FRAME_CUT;
+}
+
+/* What is wrong, or NULL. */
+static const char *parse_header(const char *journal, struct span start, struct entry *entry)
+{
+    struct span rest = start;
+    struct span record;
+    struct span seal;
+
+    if (take_header(&rest, &record, &seal) != FRAME_WHOLE) {
+        return "it does not start with a whole record and seal";
+    }
+    entry->record = doc_parse(record);
+    entry->seal = doc_parse(seal);
+    entry->record_hash = sha256_of(record);
+    if (entry->record == NULL || entry->seal == NULL) {
+        return "its record or seal is not JSON";
+    }
+    if (!text_equals(doc_text(entry->seal, "record", ""), sha256_to_hex(entry->record_hash).text)) {
+        return "its record was edited, and no longer matches its seal";
+    }
+    if (!text_equals(doc_text(entry->record, "journal", ""), journal) ||
+        doc_number(entry->record, "number", 0) != entry->number) {
+        return "it was swapped: its record belongs to another key";
+    }
+    buf_add(&entry->header, span_slice(start, 0, start.len - rest.len));
+    return NULL;
+}
+
+void entry_decode(const char *journal, int64_t number, struct span start, struct entry *entry)
+{
+    SCOPED(entry) parsed = {.number = number};
+    const char *fault = parse_header(journal, start, &parsed);
+
+    if (fault != NULL) {
+        entry_release(&parsed);
+        parsed.number = number;
+        parsed.damage = mem_printf("%s/%s is damaged: %s", journal, entry_file(number).text, fault);
+    }
+    entry_move(entry, &parsed);
+}
+
+bool entry_has_body(const struct entry *entry)
+{
+    return doc_text(entry->record, "digest", NULL) != NULL;
+}
+
+bool entry_matches(const struct entry *entry, const struct body *body)
+{
+    struct sha256 salt;
+    struct sha256 recorded;
+
+    return sha256_from_hex(doc_text(entry->seal, "salt", ""), &salt) &&
+           sha256_from_hex(doc_text(entry->record, "digest", ""), &recorded) &&
+           sha256_equals(salted_digest(&salt, body), recorded);
+}
+
+static enum status body_is_damaged(const struct entry *entry, const char *fault, struct error *err)
+{
+    return error_set(err, ST_DAMAGED, "%s/%s is damaged: %s",
+                     doc_text(entry->record, "journal", ""), entry_file(entry->number).text, fault);
+}
+
+enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
+                            struct error *err)
+{
+    if (entry->damage != NULL) {
+        return error_set(err, ST_DAMAGED, "%s", entry->damage);
+    }
+    if (!entry_has_body(entry)) {
+        if (object->len > entry->header.len) {
+            return body_is_damaged(entry, "it has a body, and its record names none", err);
+        }
+        *body = NULL;
+        return ST_OK;
+    }
+    SCOPED_BODY *opened =
+        body_from_packed(object, entry->header.len, doc_number(entry->record, "size", -1));
+    if (opened == NULL) {
+        return body_is_damaged(entry, "its body was cut or edited, and does not unpack", err);
+    }
+    if (!entry_matches(entry, opened)) {
+        return body_is_damaged(entry, "its body was edited, and does not match its record", err);
+    }
+    *body = body_share(opened);
+    return ST_OK;
+}

@@ -1,0 +1,65 @@
+/* One entry of a journal, and its bytes in the store. docs/format.md gives the format. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "backend/journal/body.h"
+#include "base/doc.h"
+#include "base/error.h"
+
+/* The `previous` of an entry that follows one whose record could not be read. */
+#define ENTRY_AFTER_DAMAGE "damaged"
+
+#define ENTRY_NUMBER_MAX INT64_C(9999999999)
+
+enum {
+    ENTRY_HEADER_MAX_BYTES = 1024 * 1024
+};
+
+/* Everything but the body. Number 0, as in a zeroed entry, is the head of an empty journal. */
+struct entry {
+    int64_t number;
+    json_t *record; /* NULL if it is damaged. */
+    json_t *seal;
+    struct sha256 record_hash;
+    struct buf header; /* The record's and the seal's frames, as stored. */
+    char *damage;      /* What is wrong with them, naming the object; or NULL. */
+};
+
+void entry_release(struct entry *entry);
+/* Releases `to`, gives it the content of `from`, and leaves `from` zeroed. */
+void entry_move(struct entry *to, struct entry *from);
+
+/* The object's name in its journal's folder, such as 0000000001.zst. */
+struct entry_file {
+    char text[32];
+};
+
+struct entry_file entry_file(int64_t number);
+/* 0 if it is not an entry's name. */
+int64_t entry_number_of_file(const char *file);
+/* For the caller to free. */
+char *entry_key(const char *journal, int64_t number);
+
+/* Adds the bytes of the entry that follows `head`. Its record has `fields` besides what every
+ * record has. `body` may be NULL. */
+void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
+                  const struct body *body, struct buf *object);
+
+/* Whether the start of an object ends before its record and seal do. */
+bool entry_header_is_cut(struct span start);
+
+/* Reads record and seal from the start of an object. Damage is noted in the entry. */
+void entry_decode(const char *journal, int64_t number, struct span start, struct entry *entry);
+
+bool entry_has_body(const struct entry *entry);
+
+/* Whether `body` has the bytes that the entry was made with. */
+bool entry_matches(const struct entry *entry, const struct body *body);
+
+/* Checks the body of the whole `object` that `entry` was decoded from, and takes the object over.
+ * `body` becomes NULL for an entry that has none.
+ * ST_DAMAGED: the message names the object. */
+enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
+                            struct error *err);

@@ -1,0 +1,48 @@
+/* Append-only, hash-chained journals over one store. A journal is named by its folder. Safe from
+ * any thread, and from any number of nodes. Calls wait out a failing store. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/store/store.h"
+#include "base/clock.h"
+
+/* Borrows `store`, which is not wrapped for retries. */
+struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms);
+void journals_free(struct journals *journals);
+
+/* The newest entry, confirmed by the store; it may be damaged. Number 0 means that the store is
+ * there and holds no such journal. */
+enum status journal_head(struct journals *journals, const char *journal, struct entry *head,
+                         struct error *err);
+
+/* The newest entry that this node has seen lately, if any, without asking the store. It is good for
+ * journal_append, which fails if it is out of date, and for nothing else. */
+bool journal_likely_head(struct journals *journals, const char *journal, struct entry *head);
+
+/* Record and seal of an entry at or below a head. Damage, or a missing object, is noted in the
+ * entry. */
+enum status journal_read(struct journals *journals, const char *journal, int64_t number,
+                         struct entry *entry, struct error *err);
+
+/* Reads `count` entries, from `first` upwards, several at a time. */
+enum status journal_read_many(struct journals *journals, const char *journal, int64_t first,
+                              size_t count, struct entry *entries, struct error *err);
+
+/* An entry at or below a head, with its body checked; NULL if it has none.
+ * ST_DAMAGED: `entry` is filled all the same. */
+enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
+                               struct entry *entry, struct body **body, struct error *err);
+
+/* Commits the entry after `head`, with `fields` in its record. `body` may be NULL.
+ * ST_EXISTS: another writer was first.
+ * ST_UNSURE: it may have landed, or may still land. */
+enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
+                           json_t *fields, const struct body *body, struct entry *appended,
+                           struct error *err);
+
+/* A page of the folders that journals are in. */
+enum status journals_list(struct journals *journals, const struct store_query *query,
+                          struct store_page *page, struct error *err);
+
+/* Fails unless the store still has its marker, without which "nothing there" means nothing. */
+enum status journals_check_marker(struct journals *journals, struct error *err);

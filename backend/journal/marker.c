@@ -1,0 +1,101 @@
+#include "backend/journal/marker.h"
+
+#include <inttypes.h>
+
+#include "base/doc.h"
+#include "base/text.h"
+
+enum {
+    MARKER_MAX_BYTES = 4096
+};
+
+static enum status get_marker(struct store *store, struct store_object *object, struct error *err)
+{
+    return store_get(store, MARKER_KEY, (struct store_range){0, MARKER_MAX_BYTES}, object, err);
+}
+
+static enum status create_marker(struct store *store, const struct clock *clock, struct error *err)
+{
+    json_auto_t *fields = json_object();
+    SCOPED(buf) text = {0};
+    char id[RANDOM_ID_SIZE];
+
+    random_id(id);
+    doc_set_number(fields, "format", MARKER_FORMAT);
+    doc_set_text(fields, "id", id);
+    doc_set_time(fields, "created", clock_wall_ms(clock));
+    doc_dump(fields, &text);
+    buf_add_char(&text, '\n');
+
+    enum status status = store_create(store, MARKER_KEY, buf_span(&text), err);
+    return status == ST_EXISTS ? ST_OK : status;
+}
+
+static enum status parse_marker(struct span text, struct marker *marker, struct error *err)
+{
+    json_auto_t *fields = doc_parse(text);
+    int64_t format = doc_number(fields, "format", 0);
+    const char *id = doc_text(fields, "id", "");
+
+    if (format > MARKER_FORMAT) {
+        return error_set(err, ST_FAILED,
+                         "the store has format %" PRId64 ", and this release reads up to %d. Use "
+                         "a later release of tfledger",
+                         format, MARKER_FORMAT);
+    }
+    if (format < 1 || id[0] == '\0') {
+        return error_set(err, ST_DAMAGED,
+                         MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
+                                    "remove it, and run `tfledger serve --create`");
+    }
+    text_copy(marker->store_id, sizeof(marker->store_id), id);
+    return ST_OK;
+}
+
+/* The marker's own bytes make the probe, so that a store that overwrites loses nothing by it. */
+static enum status check_second_create(struct store *store, struct span marker, struct error *err)
+{
+    enum status status = store_create(store, MARKER_KEY, marker, err);
+
+    if (status == ST_OK) {
+        return error_set(err, ST_FAILED,
+                         "it ignores conditional writes (If-None-Match: *) and let a second create "
+                         "overwrite an object, so two writers could lose a version. Use a store "
+                         "that honours them, such as AWS S3 or MinIO: see docs/stores.md");
+    }
+    return status == ST_EXISTS ? ST_OK : error_wrap(err, status, "try a conditional write");
+}
+
+enum status marker_open(struct store *store, enum marker_use use, const struct clock *clock,
+                        struct marker *marker, struct error *err)
+{
+    SCOPED(store_object) object = {0};
+    struct marker found;
+    enum status status = get_marker(store, &object, err);
+
+    if (status == ST_ABSENT && use == MARKER_CREATE) {
+        status = create_marker(store, clock, err);
+        if (status == ST_OK) {
+            status = get_marker(store, &object, err);
+        }
+    }
+    if (status == ST_ABSENT) {
+        return error_set(err, ST_ABSENT,
+                         "%s has no marker (" MARKER_KEY "), so it is not a tfledger store. Check "
+                         "the address, and that its volume is mounted. To start a new store there, "
+                         "run `tfledger serve` with --create",
+                         store_location(store));
+    }
+    if (status == ST_OK) {
+        status = parse_marker(buf_span(&object.bytes), &found, err);
+    }
+    if (status == ST_OK && use != MARKER_READ) {
+        status = check_second_create(store, buf_span(&object.bytes), err);
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status == ST_UNSURE ? ST_UNAVAILABLE : status, "store %s",
+                          store_location(store));
+    }
+    *marker = found;
+    return ST_OK;
+}
