@@ -1,0 +1,171 @@
+#include "backend/ledger/change.h"
+
+#include <inttypes.h>
+
+#include "backend/ledger/content.h"
+#include "backend/ledger/internal.h"
+#include "backend/ledger/locking.h"
+#include "backend/ledger/read.h"
+
+enum {
+    /* A damaged version's serial is unknown. Gaps do no harm, so leap well past what it could be.
+     */
+    SERIALS_PER_DAMAGED_VERSION = 1000
+};
+
+static enum status head_moved(const struct change_request *request, int64_t seen, struct error *err)
+{
+    return error_refuse(err, CAUSE_HEAD_MOVED,
+                        "the newest version of %s is not version %" PRId64 ", so nothing was "
+                        "changed. Look again with: tfledger history %s",
+                        request->name->text, seen, name_as_word(request->name).text);
+}
+
+static enum status begin(struct custody *custody, struct ledger *ledger,
+                         const struct change_request *request, const char *kind, struct error *err)
+{
+    enum status status = custody_init(custody, ledger, request->name, &request->actor, kind, err);
+
+    if (status == ST_OK && request->expect != CHANGE_ANY_HEAD &&
+        request->expect != custody->head.number) {
+        return head_moved(request, request->expect, err);
+    }
+    return status;
+}
+
+static enum status find_highest_serial(const struct custody *custody, const struct name *name,
+                                       int64_t *highest, struct error *err)
+{
+    SCOPED(entry) earlier = {0};
+    const struct entry *sound = &custody->head;
+    int64_t leap = 0;
+
+    for (; sound->damage != NULL; sound = &earlier) {
+        int64_t number = sound->number - 1;
+
+        leap += SERIALS_PER_DAMAGED_VERSION;
+        entry_release(&earlier);
+        enum status status = number == 0
+                                 ? ST_OK
+                                 : journal_read(custody->ledger->journals, versions_of(name).text,
+                                                number, &earlier, err);
+        if (status != ST_OK) {
+            return status;
+        }
+    }
+    *highest = doc_number(sound->record, "highest_serial", -1) + leap;
+    return ST_OK;
+}
+
+/* Only at the head that was read under the lock: if the lock was lost and somebody wrote, it fails.
+ */
+static enum status commit(const struct custody *custody, const struct change_request *request,
+                          json_t *fields, const struct body *body, struct entry *appended,
+                          struct error *err)
+{
+    holder_stamp(&custody->holder, custody->holder.lock.id, fields);
+
+    enum status status = journal_append(custody->ledger->journals, versions_of(request->name).text,
+                                        &custody->head, fields, body, appended, err);
+    if (status == ST_UNSURE) {
+        error_append(err, ". The change may have landed: check with: tfledger history %s",
+                     name_as_word(request->name).text);
+    }
+    return status == ST_EXISTS ? head_moved(request, custody->head.number, err) : status;
+}
+
+static enum status restore(const struct custody *custody, const struct change_request *request,
+                           json_t *fields, struct body *body, struct entry *appended,
+                           struct error *err)
+{
+    SCOPED(content) content = {0};
+    int64_t highest = 0;
+    enum status status = content_from_body(body, &content, err);
+
+    if (status == ST_OK) {
+        status = find_highest_serial(custody, request->name, &highest, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    /* OpenTofu cannot read an encrypted state whose serial was edited. */
+    if (!content.summary.encrypted && content.summary.serial <= highest) {
+        if (highest >= TFSTATE_SERIAL_MAX) {
+            return error_refuse(err, CAUSE_SERIAL_EXHAUSTED,
+                                "%s once had the highest possible serial, so none can follow it. "
+                                "Save the content with `tfledger show`, delete the state, and push "
+                                "the content again",
+                                request->name->text);
+        }
+        content_set_serial(&content, highest + 1);
+    }
+    content_describe(&content, fields);
+    doc_set_number(fields, "highest_serial",
+                   content.summary.serial > highest ? content.summary.serial : highest);
+    return commit(custody, request, fields, content.body, appended, err);
+}
+
+/* Where restored content comes from. */
+struct source {
+    const char *kind;
+    const char *member;
+    enum status (*read)(struct ledger *ledger, const struct name *name, int64_t number,
+                        struct entry *entry, struct body **body, struct error *err);
+};
+
+static enum status restore_from(struct ledger *ledger, const struct change_request *request,
+                                const struct source *source, int64_t number, struct entry *appended,
+                                struct error *err)
+{
+    SCOPED(custody) custody = {0};
+    SCOPED(entry) entry = {0};
+    SCOPED_BODY *body = NULL;
+    json_auto_t *fields = record_new(source->kind, &request->actor, request->reason);
+    enum status status = begin(&custody, ledger, request, source->kind, err);
+
+    if (status == ST_OK) {
+        status = source->read(ledger, request->name, number, &entry, &body, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_number(fields, source->member, entry.number);
+    return restore(&custody, request, fields, body, appended, err);
+}
+
+enum status ledger_rollback(struct ledger *ledger, const struct change_request *request,
+                            int64_t version, struct entry *appended, struct error *err)
+{
+    static const struct source source = {"rollback", "from_version", ledger_read};
+
+    return restore_from(ledger, request, &source, version, appended, err);
+}
+
+enum status ledger_adopt(struct ledger *ledger, const struct change_request *request,
+                         int64_t refusal, struct entry *appended, struct error *err)
+{
+    static const struct source source = {"adopt", "from_refusal", ledger_refusal};
+
+    return restore_from(ledger, request, &source, refusal, appended, err);
+}
+
+enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
+                          struct entry *appended, struct error *err)
+{
+    SCOPED(custody) custody = {0};
+    json_auto_t *fields = record_new("delete", &request->actor, request->reason);
+    int64_t highest = 0;
+    enum status status = begin(&custody, ledger, request, "delete", err);
+
+    if (status == ST_OK && !entry_has_body(&custody.head) && custody.head.damage == NULL) {
+        return ledger_head(ledger, request->name, appended, err);
+    }
+    if (status == ST_OK) {
+        status = find_highest_serial(&custody, request->name, &highest, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_number(fields, "highest_serial", highest);
+    return commit(&custody, request, fields, NULL, appended, err);
+}

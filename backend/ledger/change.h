@@ -1,0 +1,30 @@
+/* An admin's recorded decisions: roll back, adopt, delete. Each appends a version under the
+ * server's own lock, or under a hold. ST_REFUSED: CAUSE_LOCKED, CAUSE_HEAD_MOVED, or that what it
+ * names is not there. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+enum {
+    CHANGE_ANY_HEAD = -1
+};
+
+struct change_request {
+    const struct name *name;
+    struct actor actor;
+    const char *reason; /* May be NULL. */
+    int64_t expect;     /* The head's number as the caller saw it, or CHANGE_ANY_HEAD. */
+};
+
+/* These two give the content a serial above every serial that the state ever had, unless OpenTofu
+ * encrypted it. */
+enum status ledger_rollback(struct ledger *ledger, const struct change_request *request,
+                            int64_t version, struct entry *appended, struct error *err);
+enum status ledger_adopt(struct ledger *ledger, const struct change_request *request,
+                         int64_t refusal, struct entry *appended, struct error *err);
+
+/* A state that is deleted already gives its tombstone. */
+enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
+                          struct entry *appended, struct error *err);

@@ -1,0 +1,133 @@
+#include "backend/ledger/content.h"
+
+#include <inttypes.h>
+
+#include "backend/ledger/internal.h"
+
+/* What was stored stays readable when the depth limit is lowered later. Go stops at 10,000. */
+enum {
+    STORED_DEPTH_MAX = 10000
+};
+
+struct upload {
+    struct tfstate_reader *reader;
+    struct body_writer *writer;
+};
+
+void content_release(struct content *content)
+{
+    body_free(content->body);
+    content->body = NULL;
+}
+
+struct upload *upload_new(const struct ledger *ledger)
+{
+    struct upload *upload = mem_alloc(sizeof(*upload));
+
+    *upload = (struct upload){tfstate_reader_new(ledger->options.depth_max), body_writer_new()};
+    return upload;
+}
+
+void upload_free(struct upload *upload)
+{
+    if (upload != NULL) {
+        tfstate_reader_free(upload->reader);
+        body_writer_free(upload->writer);
+        free(upload);
+    }
+}
+
+void upload_add(struct upload *upload, struct span bytes)
+{
+    tfstate_reader_add(upload->reader, bytes);
+    body_writer_add(upload->writer, bytes);
+}
+
+enum status upload_finish(struct upload *upload, struct content *content, struct error *err)
+{
+    enum status status = tfstate_reader_finish(upload->reader, &content->summary, err);
+
+    if (status == ST_OK) {
+        content->body = body_writer_finish(upload->writer);
+    }
+    return status;
+}
+
+static void add_to_reader(void *reader, struct span bytes)
+{
+    tfstate_reader_add(reader, bytes);
+}
+
+enum status content_from_body(struct body *body, struct content *content, struct error *err)
+{
+    struct tfstate_reader *reader = tfstate_reader_new(STORED_DEPTH_MAX);
+
+    body_visit(body, add_to_reader, reader);
+    enum status status = tfstate_reader_finish(reader, &content->summary, err);
+    tfstate_reader_free(reader);
+    if (status != ST_OK) {
+        return error_wrap(err, ST_DAMAGED, "what is stored is not a state");
+    }
+    content->body = body_share(body);
+    return ST_OK;
+}
+
+struct splice {
+    struct body_writer *writer;
+    struct tfstate_extent old;
+    struct span replacement;
+    int64_t offset; /* Of the next piece. */
+};
+
+static void splice_piece(void *self, struct span piece)
+{
+    struct splice *splice = self;
+    int64_t start = splice->old.offset - splice->offset;
+    int64_t end = start + splice->old.len;
+
+    if (start > 0) {
+        body_writer_add(splice->writer, span_slice(piece, 0, (size_t)start));
+    }
+    if (start >= 0 && start < (int64_t)piece.len) {
+        body_writer_add(splice->writer, splice->replacement);
+    }
+    body_writer_add(splice->writer, span_slice(piece, end > 0 ? (size_t)end : 0, SIZE_MAX));
+    splice->offset += (int64_t)piece.len;
+}
+
+void content_set_serial(struct content *content, int64_t serial)
+{
+    struct tfstate_summary *summary = &content->summary;
+    SCOPED_FREE char *digits = mem_printf("%" PRId64, serial);
+    struct splice splice = {body_writer_new(), summary->serial_at, span_of(digits), 0};
+    int64_t growth = (int64_t)splice.replacement.len - summary->serial_at.len;
+
+    body_visit(content->body, splice_piece, &splice);
+    body_free(content->body);
+    content->body = body_writer_finish(splice.writer);
+    body_writer_free(splice.writer);
+
+    summary->serial = serial;
+    summary->serial_at.len += growth;
+    if (summary->outputs_at.offset > summary->serial_at.offset) {
+        summary->outputs_at.offset += growth;
+    }
+}
+
+void content_describe(const struct content *content, json_t *record)
+{
+    const struct tfstate_summary *summary = &content->summary;
+
+    doc_set_number(record, "serial", summary->serial);
+    doc_set_text(record, "lineage", summary->lineage);
+    doc_set_number(record, "size", content->body->size);
+    if (summary->resources >= 0) {
+        doc_set_number(record, "resources", summary->resources);
+    }
+    if (summary->client_version[0] != '\0') {
+        doc_set_text(record, "client_version", summary->client_version);
+    }
+    if (summary->encrypted) {
+        doc_set_flag(record, "encrypted", true);
+    }
+}

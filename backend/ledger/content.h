@@ -1,0 +1,30 @@
+/* A state's bytes, compressed, with what the scanner found in them. */
+#pragma once
+
+#include "backend/journal/body.h"
+#include "backend/ledger/ledger.h"
+#include "backend/tfstate/summary.h"
+#include "base/doc.h"
+
+struct content {
+    struct body *body;
+    struct tfstate_summary summary;
+};
+
+void content_release(struct content *content);
+
+/* Takes a state as it arrives. */
+struct upload *upload_new(const struct ledger *ledger);
+void upload_free(struct upload *upload);
+void upload_add(struct upload *upload, struct span bytes);
+/* Once only. Fails as tfstate_reader_finish does. */
+enum status upload_finish(struct upload *upload, struct content *content, struct error *err);
+
+/* Scans a body that was stored, and takes a share of it. */
+enum status content_from_body(struct body *body, struct content *content, struct error *err);
+
+/* Changes the serial's digits, and no other byte. */
+void content_set_serial(struct content *content, int64_t serial);
+
+/* Sets the members that describe the content in a record. */
+void content_describe(const struct content *content, json_t *record);

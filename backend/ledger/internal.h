@@ -1,0 +1,36 @@
+/* What the ledger's own files share. */
+#pragma once
+
+#include "backend/journal/journal.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+#define STATES_FOLDER "states"
+
+struct ledger {
+    struct ledger_options options;
+    struct journals *journals;
+    struct locks *locks; /* Waits out failures, as `options.locks` does not. */
+    struct cache *kept;  /* See refusal.c. */
+};
+
+struct journal_name {
+    char text[NAME_FLAT_MAX + 32];
+};
+
+struct journal_name versions_of(const struct name *name);
+struct journal_name events_of(const struct name *name);
+
+/* The start of a record: its kind, who asked, and why. `reason` may be NULL. */
+json_t *record_new(const char *kind, const struct actor *actor, const char *reason);
+
+bool record_is(const json_t *record, const char *kind);
+
+/* Looks at the newest event, and gives the record and body to put after it. Leaving `*fields` NULL
+ * appends nothing. Called again whenever another writer was first. */
+typedef enum status event_maker(void *self, const struct entry *newest, json_t **fields,
+                                const struct body **body, struct error *err);
+
+/* `number` becomes that of the new event, or 0 if there is none. */
+enum status event_append(struct ledger *ledger, const struct name *name, event_maker *make,
+                         void *self, int64_t *number, struct error *err);

@@ -1,0 +1,110 @@
+#include "backend/ledger/ledger.h"
+
+#include <stdio.h>
+
+#include "backend/journal/marker.h"
+#include "backend/ledger/internal.h"
+#include "base/cache.h"
+#include "base/text.h"
+#include "lockd/retry.h"
+
+enum {
+    KEPT_BUDGET_BYTES = 2 * 1024 * 1024
+};
+
+struct ledger *ledger_new(const struct ledger_options *options)
+{
+    struct ledger *ledger = mem_alloc(sizeof(*ledger));
+
+    ledger->options = *options;
+    ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
+    ledger->kept = cache_new(KEPT_BUDGET_BYTES);
+    if (options->locks != NULL) {
+        ledger->locks = locks_retrying(options->locks, options->clock, options->wait_ms);
+    }
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (ledger != NULL) {
+        locks_free(ledger->locks);
+        cache_free(ledger->kept);
+        journals_free(ledger->journals);
+        free(ledger);
+    }
+}
+
+enum status ledger_ready(struct ledger *ledger, struct error *err)
+{
+    struct marker marker;
+    enum status status =
+        marker_open(ledger->options.store, MARKER_READ, ledger->options.clock, &marker, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, ST_UNAVAILABLE, "the store is not ready");
+    }
+    if (ledger->locks != NULL && locks_ping(ledger->locks, err) != ST_OK) {
+        return error_wrap(err, ST_UNAVAILABLE, "the locks are not ready");
+    }
+    return ST_OK;
+}
+
+static struct journal_name journal_of(const struct name *name, const char *topic)
+{
+    struct journal_name journal;
+
+    snprintf(journal.text, sizeof(journal.text), STATES_FOLDER "/%s/%s", name->flat, topic);
+    return journal;
+}
+
+struct journal_name versions_of(const struct name *name)
+{
+    return journal_of(name, "versions");
+}
+
+struct journal_name events_of(const struct name *name)
+{
+    return journal_of(name, "events");
+}
+
+json_t *record_new(const char *kind, const struct actor *actor, const char *reason)
+{
+    json_t *record = json_object();
+
+    doc_set_text(record, "kind", kind);
+    doc_set_text(record, "actor", actor->name);
+    doc_set_text(record, "address", actor->address);
+    doc_set_text(record, "reason", reason != NULL && reason[0] != '\0' ? reason : NULL);
+    return record;
+}
+
+bool record_is(const json_t *record, const char *kind)
+{
+    return text_equals(doc_text(record, "kind", NULL), kind);
+}
+
+enum status event_append(struct ledger *ledger, const struct name *name, event_maker *make,
+                         void *self, int64_t *number, struct error *err)
+{
+    struct journal_name events = events_of(name);
+    enum status status = ST_OK;
+
+    do {
+        SCOPED(entry) newest = {0};
+        SCOPED(entry) appended = {0};
+        json_auto_t *fields = NULL;
+        const struct body *body = NULL;
+
+        status = journal_head(ledger->journals, events.text, &newest, err);
+        if (status == ST_OK) {
+            status = make(self, &newest, &fields, &body, err);
+        }
+        if (status == ST_OK && fields != NULL) {
+            status = journal_append(ledger->journals, events.text, &newest, fields, body, &appended,
+                                    err);
+        }
+        *number = appended.number;
+    } while (status == ST_EXISTS);
+    return status;
+}

@@ -1,0 +1,66 @@
+/* Taking, releasing and breaking locks. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/holder.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+enum {
+    LOCK_ID_MAX_BYTES = 256
+};
+
+/* ST_REFUSED: CAUSE_MALFORMED, unless `id` can be a lock's. */
+enum status lock_id_check(const char *id, struct error *err);
+
+struct lock_request {
+    const struct name *name;
+    struct actor actor;
+    const char *kind; /* HOLDER_CLIENT or HOLDER_HOLD. */
+    struct lock_claims claims;
+
+    /* Whether the caller still waits for this answer. May be NULL. */
+    bool (*is_awaited)(void *self);
+    void *self;
+};
+
+/* Takes the lock, or a stale one over, and notes the head on it as its base.
+ * ST_REFUSED: CAUSE_LOCKED. Both that and ST_OK fill `holder`. */
+enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
+                        struct holder *holder, struct error *err);
+
+struct unlock_request {
+    const struct name *name;
+    struct actor actor;
+    const char *id;                   /* NULL: whichever lock is held. */
+    const struct lock_claims *claims; /* The caller's. NULL: it does not claim to be the holder. */
+    const char *reason;
+};
+
+/* An unlock by anybody but the holder is forced, and is recorded first. `holder` becomes the lock
+ * that was held, if any.
+ * ST_REFUSED: CAUSE_WRONG_LOCK. */
+enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
+                          struct holder *holder, struct error *err);
+
+/* Zeroes `holder` if nobody holds the lock. */
+enum status ledger_holder(struct ledger *ledger, const struct name *name, struct holder *holder,
+                          struct error *err);
+
+/* Every lock, as the protocol's Lock objects, in the order of the names. Without `wait`, a failing
+ * lock service is not waited for. */
+enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struct error *err);
+
+/* The server's own lock on a state, or the hold that it works under. */
+struct custody {
+    struct ledger *ledger;
+    struct holder holder;
+    struct lease *lease; /* NULL under a hold. */
+    struct entry head;   /* Read while the lock was held. */
+};
+
+/* ST_REFUSED: CAUSE_LOCKED. */
+enum status custody_init(struct custody *custody, struct ledger *ledger, const struct name *name,
+                         const struct actor *actor, const char *operation, struct error *err);
+/* Gives the lock back. Also due after a failed custody_init. */
+void custody_release(struct custody *custody);

@@ -1,0 +1,206 @@
+#include "backend/ledger/read.h"
+
+#include <inttypes.h>
+
+#include "backend/ledger/internal.h"
+#include "backend/ledger/refusal.h"
+
+enum status ledger_head(struct ledger *ledger, const struct name *name, struct entry *head,
+                        struct error *err)
+{
+    enum status status = journal_head(ledger->journals, versions_of(name).text, head, err);
+
+    if (status == ST_OK && head->number == 0) {
+        return error_refuse(err, CAUSE_NO_STATE,
+                            "there is no state named %s. Its first apply makes it; `tfledger list` "
+                            "shows those that exist",
+                            name->text);
+    }
+    return status;
+}
+
+static enum status check_version(const struct name *name, const struct entry *head, int64_t number,
+                                 struct error *err)
+{
+    if (number < 1 || number > head->number) {
+        return error_refuse(err, CAUSE_NO_VERSION,
+                            "%s has versions 1 to %" PRId64 ", and no version %" PRId64
+                            ". See them with: tfledger history %s",
+                            name->text, head->number, number, name_as_word(name).text);
+    }
+    return ST_OK;
+}
+
+enum status ledger_version(struct ledger *ledger, const struct name *name, int64_t number,
+                           struct entry *version, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(ledger, name, &head, err);
+
+    if (status == ST_OK) {
+        status = check_version(name, &head, number, err);
+    }
+    return status == ST_OK
+               ? journal_read(ledger->journals, versions_of(name).text, number, version, err)
+               : status;
+}
+
+enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
+                        struct entry *version, struct body **body, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(ledger, name, &head, err);
+    int64_t wanted = number == 0 ? head.number : number;
+
+    if (status == ST_OK) {
+        status = check_version(name, &head, wanted, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    status =
+        journal_read_whole(ledger->journals, versions_of(name).text, wanted, version, body, err);
+    if (status == ST_DAMAGED) {
+        error_append(err,
+                     ". Restore that object from a backup, or roll back to a sound version from: "
+                     "tfledger history %s",
+                     name_as_word(name).text);
+    }
+    if (status == ST_OK && *body == NULL) {
+        return error_refuse(err, number == 0 ? CAUSE_NO_STATE : CAUSE_NO_VERSION,
+                            "%s was deleted in version %" PRId64 ", which has no content. To bring "
+                            "it back, roll back to an earlier one from: tfledger history %s",
+                            name->text, wanted, name_as_word(name).text);
+    }
+    return status;
+}
+
+enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64_t id,
+                           struct entry *refusal, struct body **body, struct error *err)
+{
+    struct journal_name events = events_of(name);
+    SCOPED(entry) newest = {0};
+    SCOPED(entry) event = {0};
+    enum status status = journal_head(ledger->journals, events.text, &newest, err);
+
+    if (status == ST_OK && id >= 1 && id <= newest.number) {
+        status = journal_read(ledger->journals, events.text, id, &event, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (event.damage == NULL && !record_is(event.record, REFUSAL_KIND)) {
+        return error_refuse(err, CAUSE_NO_REFUSAL,
+                            "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
+                            name->text, id, name_as_word(name).text);
+    }
+    if (body == NULL) {
+        entry_move(refusal, &event);
+        return ST_OK;
+    }
+    status = journal_read_whole(ledger->journals, events.text, id, refusal, body, err);
+    if (status == ST_OK && *body == NULL) {
+        status = error_set(err, ST_DAMAGED, "refusal %" PRId64 " has lost its body", id);
+    }
+    if (status == ST_DAMAGED) {
+        error_append(err, ". Restore it from a backup, or use the client's errored.tfstate");
+    }
+    return status;
+}
+
+void entry_page_release(struct entry_page *page)
+{
+    for (size_t i = 0; i < LEDGER_PAGE_ROWS; i++) {
+        entry_release(&page->rows[i]);
+    }
+    page->count = 0;
+    page->next = 0;
+}
+
+typedef bool row_filter(const struct entry *entry);
+
+static bool any_entry(const struct entry *entry)
+{
+    (void)entry;
+    return true;
+}
+
+/* A damaged event may have been one. */
+static bool kept_write(const struct entry *entry)
+{
+    return entry->damage != NULL || record_is(entry->record, REFUSAL_KIND);
+}
+
+static bool refused_write(const struct entry *entry)
+{
+    return refusal_id(entry) != 0;
+}
+
+/* Adds rows from `top` downwards, until the page has at least `enough` or the journal ends. */
+static enum status fill_page(struct ledger *ledger, const char *journal, int64_t top,
+                             row_filter *wanted, size_t enough, struct entry_page *page,
+                             struct error *err)
+{
+    while (top > 0 && page->count < enough) {
+        SCOPED(entry_page) batch = {0};
+        size_t count = top < LEDGER_PAGE_ROWS ? (size_t)top : LEDGER_PAGE_ROWS;
+        enum status status = journal_read_many(ledger->journals, journal, top - (int64_t)count + 1,
+                                               count, batch.rows, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        for (; count > 0 && page->count < LEDGER_PAGE_ROWS; count--, top--) {
+            if (wanted(&batch.rows[count - 1])) {
+                entry_move(&page->rows[page->count++], &batch.rows[count - 1]);
+            }
+        }
+    }
+    page->next = top > 0 ? top + 1 : 0;
+    return ST_OK;
+}
+
+enum status ledger_page(struct ledger *ledger, const struct name *name, enum ledger_rows rows,
+                        int64_t below, struct entry_page *page, struct error *err)
+{
+    struct journal_name journal = rows == LEDGER_VERSIONS ? versions_of(name) : events_of(name);
+    SCOPED(entry) head = {0};
+    enum status status = rows == LEDGER_VERSIONS
+                             ? ledger_head(ledger, name, &head, err)
+                             : journal_head(ledger->journals, journal.text, &head, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    int64_t top = below > 0 && below <= head.number ? below - 1 : head.number;
+    return fill_page(ledger, journal.text, top, rows == LEDGER_REFUSALS ? kept_write : any_entry,
+                     LEDGER_PAGE_ROWS, page, err);
+}
+
+enum status ledger_last_refusal(struct ledger *ledger, const struct name *name, struct entry *event,
+                                struct error *err)
+{
+    struct journal_name events = events_of(name);
+    SCOPED(entry) newest = {0};
+    SCOPED(entry_page) page = {0};
+    enum status status = journal_head(ledger->journals, events.text, &newest, err);
+
+    if (status == ST_OK && refused_write(&newest)) {
+        entry_move(event, &newest);
+        return ST_OK;
+    }
+    if (status == ST_OK) {
+        status = fill_page(ledger, events.text, newest.number, refused_write, 1, &page, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (page.count == 0) {
+        return error_refuse(err, CAUSE_NO_REFUSAL,
+                            "no refused write is kept for %s. A write that was not authenticated, "
+                            "too large or not a state is not kept: the server's log has its cause",
+                            name->text);
+    }
+    entry_move(event, &page.rows[0]);
+    return ST_OK;
+}

@@ -1,0 +1,17 @@
+/* Keeping refused writes, among a state's events. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+#define REFUSAL_KIND "refusal"
+#define REFUSAL_REPEAT_KIND "refusal_repeat"
+
+/* Keeps `body` under the record `fields`, and gives its id. Bytes that are kept already keep their
+ * id, and get an event without a body unless the newest one says the same. */
+enum status refusal_keep(struct ledger *ledger, const struct name *name, json_t *fields,
+                         const struct body *body, int64_t *id, struct error *err);
+
+/* The id of the kept bytes that an event is about; 0 if it is about none. */
+int64_t refusal_id(const struct entry *event);

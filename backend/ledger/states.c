@@ -1,0 +1,87 @@
+#include "backend/ledger/states.h"
+
+#include "backend/ledger/internal.h"
+#include "base/parallel.h"
+
+struct batch {
+    struct ledger *ledger;
+    struct states_page found;
+};
+
+static void batch_release(struct batch *batch)
+{
+    states_page_release(&batch->found);
+}
+
+void states_page_release(struct states_page *page)
+{
+    for (size_t i = 0; i < page->count; i++) {
+        entry_release(&page->heads[i]);
+    }
+    page->count = 0;
+}
+
+static enum status read_head(void *self, size_t index, struct error *err)
+{
+    struct batch *batch = self;
+
+    return journal_head(batch->ledger->journals, versions_of(&batch->found.names[index]).text,
+                        &batch->found.heads[index], err);
+}
+
+/* Reads the heads of the next folders, and moves `after` past them. */
+static enum status read_batch(struct batch *batch, const char *prefix, struct buf *after,
+                              size_t limit, struct error *err)
+{
+    struct store_query query = {STATES_FOLDER, prefix, after->data, limit};
+    SCOPED(store_page) folders = {0};
+    enum status status = journals_list(batch->ledger->journals, &query, &folders, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, status, "list the states");
+    }
+    for (size_t i = 0; i < folders.names.count && i < limit; i++) {
+        struct span folder = span_of(folders.names.items[i]);
+
+        if (folder.len > 1 && folder.data[folder.len - 1] == '/' &&
+            name_from_flat(span_slice(folder, 0, folder.len - 1),
+                           &batch->found.names[batch->found.count])) {
+            batch->found.count++;
+        }
+        buf_truncate(after, 0);
+        buf_add(after, folder);
+    }
+    batch->found.more = folders.more;
+    return parallel_for(batch->found.count, read_head, batch, err);
+}
+
+enum status ledger_states(struct ledger *ledger, const struct states_query *query,
+                          struct states_page *page, struct error *err)
+{
+    SCOPED(buf) prefix = {0};
+    SCOPED(buf) after = {0};
+
+    name_add_flat(&prefix, span_of(query->prefix));
+    if (query->after != NULL) {
+        buf_printf(&after, "%s/", query->after->flat);
+    }
+    for (page->more = prefix.len <= NAME_FLAT_MAX; page->more && page->count < LEDGER_PAGE_ROWS;) {
+        SCOPED(batch) batch = {.ledger = ledger};
+        enum status status =
+            read_batch(&batch, prefix.data, &after, LEDGER_PAGE_ROWS - page->count, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        for (size_t i = 0; i < batch.found.count; i++) {
+            struct entry *head = &batch.found.heads[i];
+
+            if (query->all || entry_has_body(head) || head->damage != NULL) {
+                page->names[page->count] = batch.found.names[i];
+                entry_move(&page->heads[page->count++], head);
+            }
+        }
+        page->more = batch.found.more;
+    }
+    return page->count == 0 ? journals_check_marker(ledger->journals, err) : ST_OK;
+}

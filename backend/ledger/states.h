@@ -1,0 +1,23 @@
+/* Listing the states. */
+#pragma once
+
+#include "backend/ledger/read.h"
+
+struct states_query {
+    const char *prefix;       /* May be NULL. */
+    const struct name *after; /* May be NULL. */
+    bool all;                 /* Also deleted states, and names that have only events. */
+};
+
+/* In the order of the store's keys. */
+struct states_page {
+    struct name names[LEDGER_PAGE_ROWS];
+    struct entry heads[LEDGER_PAGE_ROWS];
+    size_t count;
+    bool more; /* If set, go on after the last name. */
+};
+
+void states_page_release(struct states_page *page);
+
+enum status ledger_states(struct ledger *ledger, const struct states_query *query,
+                          struct states_page *page, struct error *err);

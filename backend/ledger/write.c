@@ -1,0 +1,134 @@
+#include "backend/ledger/write.h"
+
+#include <inttypes.h>
+
+#include "backend/ledger/internal.h"
+#include "backend/ledger/locking.h"
+#include "backend/ledger/refusal.h"
+#include "backend/ledger/rules.h"
+
+struct attempt {
+    struct ledger *ledger;
+    const struct write_request *request;
+    struct entry head;
+    struct holder holder;
+    bool locks_failed;
+    struct error why;
+};
+
+static void attempt_release(struct attempt *attempt)
+{
+    entry_release(&attempt->head);
+    holder_release(&attempt->holder);
+}
+
+void write_outcome_release(struct write_outcome *outcome)
+{
+    entry_release(&outcome->version);
+}
+
+static enum verdict judge(struct attempt *attempt)
+{
+    const struct write_request *request = attempt->request;
+    struct write_facts facts = {request->content, request->lock_id, &attempt->head,
+                                &attempt->holder, attempt->ledger->options.require_lock};
+
+    if (rules_is_resend(&facts)) {
+        return VERDICT_REPEAT;
+    }
+    /* The lock service is waited for once a request, however often the write is judged. */
+    if (attempt->locks_failed ||
+        ledger_holder(attempt->ledger, request->name, &attempt->holder, &attempt->why) != ST_OK) {
+        attempt->locks_failed = true;
+        attempt->why.cause = CAUSE_UNAVAILABLE;
+        return VERDICT_REFUSE;
+    }
+    return rules_judge(&facts, &attempt->why);
+}
+
+static json_t *describe(const struct attempt *attempt, const char *kind)
+{
+    json_t *fields = record_new(kind, &attempt->request->actor, NULL);
+
+    content_describe(attempt->request->content, fields);
+    holder_stamp(&attempt->holder, attempt->request->lock_id, fields);
+    return fields;
+}
+
+static enum status commit(struct attempt *attempt, struct entry *version, struct error *err)
+{
+    struct ledger *ledger = attempt->ledger;
+    const struct write_request *request = attempt->request;
+    json_auto_t *fields = describe(attempt, "write");
+    int64_t serial = request->content->summary.serial;
+    int64_t highest = doc_number(attempt->head.record, "highest_serial", 0);
+
+    if (request->lock_id != NULL && ledger->options.lock_expiry_ms > 0) {
+        struct lock_key key = {request->name->text, request->lock_id};
+        struct error ignored; /* At worst the lock expires sooner, and the base still fences. */
+
+        locks_renew(ledger->options.locks, key, 0, &ignored);
+    }
+    doc_set_number(fields, "highest_serial", serial > highest ? serial : highest);
+    return journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
+                          request->content->body, version, err);
+}
+
+static enum status keep(const struct attempt *attempt, int64_t *refusal, struct error *err)
+{
+    const struct write_request *request = attempt->request;
+    json_auto_t *fields = describe(attempt, REFUSAL_KIND);
+
+    doc_set_text(fields, "error", cause_name(attempt->why.cause));
+    doc_set_text(fields, "message", attempt->why.message);
+    doc_set_number(fields, "head", attempt->head.number);
+
+    enum status status =
+        refusal_keep(attempt->ledger, request->name, fields, request->content->body, refusal, err);
+    if (status != ST_OK) {
+        return error_wrap(err, ST_UNAVAILABLE,
+                          "the write is refused (%s) and could not be kept, so hold on to the "
+                          "client's errored.tfstate",
+                          cause_name(attempt->why.cause));
+    }
+    return error_refuse(err, attempt->why.cause,
+                        "%s. It is kept as refusal %" PRId64
+                        ". For the way on, run: tfledger why %s",
+                        attempt->why.message, *refusal, name_as_word(request->name).text);
+}
+
+enum status ledger_write(struct ledger *ledger, const struct write_request *request,
+                         struct write_outcome *outcome, struct error *err)
+{
+    SCOPED(attempt) attempt = {.ledger = ledger, .request = request};
+    struct journal_name versions = versions_of(request->name);
+    enum status status = request->lock_id == NULL ? ST_OK : lock_id_check(request->lock_id, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    /* A commit proves the head that it follows, so accepting needs no probe. Anything else does. */
+    status = ST_EXISTS;
+    if (journal_likely_head(ledger->journals, versions.text, &attempt.head) &&
+        judge(&attempt) == VERDICT_ACCEPT) {
+        status = commit(&attempt, &outcome->version, err);
+    }
+    while (status == ST_EXISTS) {
+        status = journal_head(ledger->journals, versions.text, &attempt.head, err);
+        if (status != ST_OK) {
+            break;
+        }
+        switch (judge(&attempt)) {
+        case VERDICT_ACCEPT:
+            status = commit(&attempt, &outcome->version, err);
+            break;
+        case VERDICT_REPEAT:
+            entry_move(&outcome->version, &attempt.head);
+            break;
+        case VERDICT_REFUSE:
+            status = keep(&attempt, &outcome->refusal, err);
+            break;
+        }
+    }
+    return status;
+}
