@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "base/doc.h"
+#include "base/error.h"
 
 enum {
     HTTP_ADDRESS_SIZE = 48
@@ -24,15 +26,8 @@ struct http_reply {
     struct strings headers; /* Name, value, name, value... */
     struct buf body;
     struct http_stream stream; /* Takes the place of `body` if it has a `read`. */
-};
-
-/* Why the server wants a request answered without being handled. */
-enum http_trouble {
-    HTTP_NO_TROUBLE,
-    HTTP_BAD_ENCODING, /* The path or the query has a bad percent-escape, or a NUL. */
-    HTTP_TOO_MANY_CONNECTIONS,
-    HTTP_STOPPING,
-    HTTP_TOO_SLOW,
+    enum cause cause;          /* With `message`, set by http_reply_error, for the log. */
+    char *message;
 };
 
 struct http_request {
@@ -42,14 +37,15 @@ struct http_request {
     struct strings headers; /* Likewise. */
     char address[HTTP_ADDRESS_SIZE];
     int64_t length; /* From Content-Length; -1 without one. */
-    enum http_trouble trouble;
+    int socket;     /* -1 without one. */
     struct http_reply reply;
     void *app_state;
 };
 
 /* The server calls `begin` once the headers are in, `receive` for each piece of the body, and then
- * `handle`, which must answer. An earlier answer skips the calls that are left. `end` always
- * follows `begin`; `delivered` is false if the connection broke first. All run on one thread. */
+ * `handle`, which must answer. An earlier answer skips the calls that are left, and the server may
+ * have given one before `begin`. `end` always follows `begin`; `delivered` is false if the
+ * connection broke first. All run on one thread. */
 struct http_app {
     void (*begin)(void *self, struct http_request *request);
     void (*receive)(void *self, struct http_request *request, struct span bytes);
@@ -58,7 +54,7 @@ struct http_app {
     void *self;
 };
 
-/* `target` is the path and query as sent. */
+/* `target` is the path and query as sent. If it cannot be decoded, the request is answered. */
 void http_request_init(struct http_request *request, const char *method, const char *target);
 void http_request_add_header(struct http_request *request, struct span name, struct span value);
 void http_request_release(struct http_request *request);
@@ -69,3 +65,14 @@ const char *http_request_query(const struct http_request *request, const char *n
 
 /* Control characters in `value` are escaped. */
 void http_reply_add_header(struct http_reply *reply, const char *name, const char *value);
+
+/* Whether the client is still connected, and so waits for the answer. */
+bool http_request_is_awaited(const struct http_request *request);
+
+void http_reply_json(struct http_reply *reply, unsigned status, const json_t *body);
+
+/* {"error", "message"}, with the cause's status. The members of `extra`, if any, are added. */
+void http_reply_error(struct http_reply *reply, enum cause cause, const char *message,
+                      json_t *extra);
+
+void http_reply_release(struct http_reply *reply);

@@ -4,6 +4,8 @@
 #include "backend/http/request.h"
 #include "base/error.h"
 
+struct http_server;
+
 struct http_options {
     const char *listen; /* HOST:PORT or [IPV6]:PORT. Port 0 takes a free one. */
     bool loopback_only; /* Any other address is ST_INVALID. */

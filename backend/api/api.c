@@ -1,0 +1,207 @@
+#include "backend/api/api.h"
+
+#include "backend/api/routes.h"
+#include "base/text.h"
+
+struct api {
+    struct api_options options;
+    atomic_size_t large_uploads;
+};
+
+struct dispatch {
+    struct exchange exchange;
+    const struct route *route;
+    struct intake intake;
+    int64_t start_ms;
+};
+
+struct api *api_new(const struct api_options *options)
+{
+    struct api *api = mem_alloc(sizeof(*api));
+
+    api->options = *options;
+    return api;
+}
+
+void api_free(struct api *api)
+{
+    free(api);
+}
+
+static void answer_failure(struct dispatch *dispatch, enum status status, const struct error *err)
+{
+    struct http_reply *reply = &dispatch->exchange.request->reply;
+    enum cause cause = error_cause(status, err);
+
+    http_reply_error(reply, cause, err->message, dispatch->exchange.error_members);
+    if (cause == CAUSE_UNAUTHENTICATED) {
+        http_reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"tfledger\"");
+    }
+    intake_release(&dispatch->intake);
+}
+
+static enum status check_access(struct dispatch *dispatch, struct error *err)
+{
+    struct exchange *exchange = &dispatch->exchange;
+
+    if (dispatch->route->access == MAY_ANYBODY) {
+        return ST_OK;
+    }
+    enum status status = auth_identify(exchange->options->auth,
+                                       http_request_header(exchange->request, "Authorization"),
+                                       &exchange->caller, err);
+    if (status == ST_OK && dispatch->route->access != MAY_ADMIN) {
+        return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
+    }
+    return status;
+}
+
+static enum status read_parts(struct dispatch *dispatch, const struct path_parts *parts,
+                              struct error *err)
+{
+    SCOPED_FREE char *name = span_dup(parts->name);
+
+    dispatch->exchange.id = span_dup(parts->id);
+    if (!pattern_has_name(dispatch->route->pattern)) {
+        return ST_OK;
+    }
+    /* The path has had its trailing slash taken off: another is an empty segment. */
+    SCOPED_FREE char *whole = mem_printf("%s/", name);
+    return name_parse(whole, &dispatch->exchange.name, err);
+}
+
+static enum status admit(struct api *api, struct dispatch *dispatch, struct error *err)
+{
+    struct http_request *request = dispatch->exchange.request;
+    struct path_parts parts;
+    SCOPED(buf) allowed = {0};
+    enum status status = route_find(request->method, request->path, api->options.locks_only,
+                                    &dispatch->route, &parts, &allowed, err);
+
+    if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
+        http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
+    }
+    if (status == ST_OK) {
+        status = check_access(dispatch, err);
+    }
+    if (status == ST_OK) {
+        status = read_parts(dispatch, &parts, err);
+    }
+    if (status == ST_OK) {
+        status = intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body,
+                             &api->large_uploads, err);
+    }
+    return status;
+}
+
+static void begin(void *self, struct http_request *request)
+{
+    struct api *api = self;
+    struct dispatch *dispatch = mem_alloc(sizeof(*dispatch));
+    struct error err;
+
+    request->app_state = dispatch;
+    dispatch->start_ms = clock_steady_ms(&system_clock);
+    dispatch->exchange = (struct exchange){
+        .options = &api->options,
+        .ledger = api->options.ledger,
+        .request = request,
+        .actor = {dispatch->exchange.caller.actor, request->address},
+        .error_members = json_object(),
+        .log_fields = json_object(),
+    };
+    enum status status = request->reply.status == 0 ? admit(api, dispatch, &err) : ST_OK;
+    if (status != ST_OK) {
+        answer_failure(dispatch, status, &err);
+    }
+}
+
+static void receive(void *self, struct http_request *request, struct span bytes)
+{
+    struct dispatch *dispatch = request->app_state;
+    struct error err;
+    enum status status = intake_add(&dispatch->intake, bytes, &err);
+
+    (void)self;
+    if (status != ST_OK) {
+        answer_failure(dispatch, status, &err);
+    }
+}
+
+static void handle(void *self, struct http_request *request)
+{
+    struct dispatch *dispatch = request->app_state;
+    struct error err;
+    enum status status = intake_finish(&dispatch->intake, &err);
+
+    (void)self;
+    if (status == ST_OK) {
+        status = dispatch->route->handle(&dispatch->exchange, &err);
+    }
+    if (status != ST_OK) {
+        answer_failure(dispatch, status, &err);
+    }
+    content_release(&dispatch->exchange.content);
+    intake_release(&dispatch->intake);
+}
+
+static enum log_level level_of(const struct http_reply *reply, bool delivered)
+{
+    if (reply->status >= 500) {
+        return LOG_LEVEL_ERROR;
+    }
+    /* A new state's first read is a 404, and is nothing to look into. */
+    return !delivered || (reply->status >= 300 && reply->status != 404) ? LOG_LEVEL_WARNING
+                                                                        : LOG_LEVEL_INFO;
+}
+
+/* Neither the query nor a header is logged: people put tokens there. */
+static void log_request(const struct dispatch *dispatch, bool delivered)
+{
+    const struct exchange *exchange = &dispatch->exchange;
+    const struct http_request *request = exchange->request;
+    json_t *fields = json_object();
+    char method[16];
+    char path[512];
+
+    text_copy(method, sizeof(method), request->method);
+    /* A target in absolute form can carry a password. */
+    text_copy(path, sizeof(path), request->path[0] == '/' ? request->path : "-");
+    doc_set_text(fields, "method", method);
+    doc_set_text(fields, "path", path);
+    doc_set_number(fields, "status", request->reply.status);
+    doc_set_number(fields, "ms", clock_steady_ms(&system_clock) - dispatch->start_ms);
+    doc_set_text(fields, "address", request->address);
+    doc_set_text(fields, "actor",
+                 exchange->caller.actor[0] != '\0' ? exchange->caller.actor : NULL);
+    json_object_update_missing(fields, exchange->log_fields);
+    if (request->reply.message != NULL) {
+        doc_set_text(fields, "error", cause_name(request->reply.cause));
+        doc_set_text(fields, "message", request->reply.message);
+    }
+    if (!delivered) {
+        doc_set_flag(fields, "disconnected", true);
+    }
+    log_write(exchange->options->log, level_of(&request->reply, delivered), "request", fields);
+}
+
+static void end(void *self, struct http_request *request, bool delivered)
+{
+    struct dispatch *dispatch = request->app_state;
+    struct exchange *exchange = &dispatch->exchange;
+
+    (void)self;
+    log_request(dispatch, delivered);
+    intake_release(&dispatch->intake);
+    json_decref(exchange->document);
+    json_decref(exchange->error_members);
+    json_decref(exchange->log_fields);
+    free(exchange->id);
+    free(dispatch);
+    request->app_state = NULL;
+}
+
+struct http_app api_app(struct api *api)
+{
+    return (struct http_app){begin, receive, handle, end, api};
+}

@@ -1,0 +1,79 @@
+#include "backend/ledger/change.h"
+#include "backend/api/handlers.h"
+#include "backend/api/view.h"
+
+static enum status read_request(struct exchange *exchange, struct change_request *request,
+                                struct error *err)
+{
+    *request = (struct change_request){&exchange->name, exchange->actor, NULL, CHANGE_ANY_HEAD};
+
+    enum status status = exchange_reason(exchange, &request->reason, err);
+    if (status == ST_OK) {
+        status = exchange_query_number(exchange, "expect", 0, &request->expect, err);
+    }
+    return status == ST_OK ? exchange_body_number(exchange, "expect", 0, &request->expect, err)
+                           : status;
+}
+
+static enum status reply_version(struct exchange *exchange, const struct entry *version)
+{
+    json_t *view = view_version(version);
+
+    if (doc_flag(version->record, "encrypted")) {
+        doc_set_text(view, "warning",
+                     "OpenTofu encrypted this state, so its serial could not be raised and a saved "
+                     "plan may still apply. Discard every saved plan of this state");
+    }
+    doc_set_number(exchange->log_fields, "version", version->number);
+    return exchange_reply(exchange, view);
+}
+
+typedef enum status restorer(struct ledger *ledger, const struct change_request *request,
+                             int64_t number, struct entry *appended, struct error *err);
+
+static enum status restore(struct exchange *exchange, const char *member, restorer *perform,
+                           struct error *err)
+{
+    const char *const members[] = {member, "expect", "reason", NULL};
+    struct change_request request;
+    SCOPED(entry) appended = {0};
+    int64_t number = 0;
+    enum status status = exchange_check_members(exchange, members, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_number(exchange, member, 1, &number, err);
+    }
+    if (status == ST_OK && number == 0) {
+        return error_set(err, ST_INVALID, "the body names no %s. Send {\"%s\": NUMBER}", member,
+                         member);
+    }
+    if (status == ST_OK) {
+        status = read_request(exchange, &request, err);
+    }
+    if (status == ST_OK) {
+        status = perform(exchange->ledger, &request, number, &appended, err);
+    }
+    return status == ST_OK ? reply_version(exchange, &appended) : status;
+}
+
+enum status change_rollback(struct exchange *exchange, struct error *err)
+{
+    return restore(exchange, "version", ledger_rollback, err);
+}
+
+enum status change_adopt(struct exchange *exchange, struct error *err)
+{
+    return restore(exchange, "refusal", ledger_adopt, err);
+}
+
+enum status change_delete(struct exchange *exchange, struct error *err)
+{
+    struct change_request request;
+    SCOPED(entry) appended = {0};
+    enum status status = read_request(exchange, &request, err);
+
+    if (status == ST_OK) {
+        status = ledger_delete(exchange->ledger, &request, &appended, err);
+    }
+    return status == ST_OK ? reply_version(exchange, &appended) : status;
+}

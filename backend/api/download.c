@@ -1,0 +1,78 @@
+#include "backend/api/download.h"
+
+#include <string.h>
+
+struct download {
+    struct buf texts; /* The one before the part, then the one after. */
+    size_t before_len;
+    size_t texts_sent;
+    struct body_reader *reader;
+    struct tfstate_extent left; /* What is still to be skipped, and to be sent. */
+};
+
+static size_t smaller(int64_t a, size_t b)
+{
+    return (uint64_t)a < b ? (size_t)a : b;
+}
+
+static size_t read_part(struct download *download, char *room, size_t len)
+{
+    while (download->left.offset > 0) {
+        size_t skipped =
+            body_reader_read(download->reader, room, smaller(download->left.offset, len));
+
+        if (skipped == 0) {
+            return 0;
+        }
+        download->left.offset -= (int64_t)skipped;
+    }
+    size_t filled = body_reader_read(download->reader, room, smaller(download->left.len, len));
+    download->left.len -= (int64_t)filled;
+    return filled;
+}
+
+static size_t download_read(void *self, char *room, size_t len)
+{
+    struct download *download = self;
+    size_t end = download->left.len > 0 ? download->before_len : download->texts.len;
+    struct span text =
+        span_slice(span_slice(buf_span(&download->texts), 0, end), download->texts_sent, len);
+
+    if (text.len == 0) {
+        return read_part(download, room, len);
+    }
+    memcpy(room, text.data, text.len);
+    download->texts_sent += text.len;
+    return text.len;
+}
+
+static void download_free(void *self)
+{
+    struct download *download = self;
+
+    body_reader_free(download->reader);
+    buf_release(&download->texts);
+    free(download);
+}
+
+void download_part(struct http_reply *reply, struct span before, struct body *body,
+                   struct tfstate_extent part, struct span after)
+{
+    struct download *download = mem_alloc(sizeof(*download));
+
+    buf_add(&download->texts, before);
+    buf_add(&download->texts, after);
+    download->before_len = before.len;
+    download->reader = body_reader_new(body);
+    download->left = part;
+
+    reply->status = 200;
+    reply->stream = (struct http_stream){download_read, download_free, download,
+                                         (int64_t)download->texts.len + part.len};
+    http_reply_add_header(reply, "Content-Type", "application/json");
+}
+
+void download_whole(struct http_reply *reply, struct body *body)
+{
+    download_part(reply, SPAN(""), body, (struct tfstate_extent){0, body->size}, SPAN(""));
+}

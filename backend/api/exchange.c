@@ -1,0 +1,106 @@
+#include "backend/api/exchange.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    REASON_MAX_BYTES = 1024
+};
+
+enum status exchange_reply(struct exchange *exchange, json_t *body)
+{
+    http_reply_json(&exchange->request->reply, 200, body);
+    json_decref(body);
+    return ST_OK;
+}
+
+enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
+                                const char *next)
+{
+    return exchange_reply(
+        exchange, json_pack("{so so}", key, rows, "next", next ? doc_string(next) : json_null()));
+}
+
+static enum status parse_number(const char *text, const char *what, int64_t min, int64_t *number,
+                                struct error *err)
+{
+    int64_t value = 0;
+
+    if (!text_to_number(span_of(text), TFSTATE_SERIAL_MAX, &value) || value < min) {
+        return error_set(err, ST_INVALID, "%s must be a whole number from %" PRId64 " up", what,
+                         min);
+    }
+    *number = value;
+    return ST_OK;
+}
+
+enum status exchange_query_number(const struct exchange *exchange, const char *key, int64_t min,
+                                  int64_t *number, struct error *err)
+{
+    const char *text = http_request_query(exchange->request, key);
+
+    return text == NULL ? ST_OK : parse_number(text, key, min, number, err);
+}
+
+enum status exchange_body_number(const struct exchange *exchange, const char *key, int64_t min,
+                                 int64_t *number, struct error *err)
+{
+    const json_t *value = json_object_get(exchange->document, key);
+    SCOPED(buf) dumped = {0};
+
+    if (value == NULL || json_is_null(value)) {
+        return ST_OK;
+    }
+    doc_dump(value, &dumped);
+    return parse_number(doc_text(exchange->document, key, buf_text(&dumped)), key, min, number,
+                        err);
+}
+
+enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err)
+{
+    return parse_number(exchange->id, "the number in the path", 1, number, err);
+}
+
+enum status exchange_body_text(const struct exchange *exchange, const char *key, const char **text,
+                               struct error *err)
+{
+    const json_t *value = json_object_get(exchange->document, key);
+
+    if (value != NULL && !json_is_null(value) && !json_is_string(value)) {
+        return error_set(err, ST_INVALID, "%s must be a string", key);
+    }
+    *text = doc_text(exchange->document, key, *text);
+    return ST_OK;
+}
+
+enum status exchange_check_members(const struct exchange *exchange, const char *const *known,
+                                   struct error *err)
+{
+    SCOPED(buf) list = {0};
+    size_t present = 0;
+
+    for (; *known != NULL; known++) {
+        present += json_object_get(exchange->document, *known) != NULL;
+        buf_printf(&list, "%s%s", list.len > 0 ? ", " : "", *known);
+    }
+    if (present < json_object_size(exchange->document)) {
+        return error_set(err, ST_INVALID, "the body has an unknown member. This route takes: %s",
+                         buf_text(&list));
+    }
+    return ST_OK;
+}
+
+enum status exchange_reason(const struct exchange *exchange, const char **reason, struct error *err)
+{
+    const char *text = http_request_query(exchange->request, "reason");
+    enum status status = exchange_body_text(exchange, "reason", &text, err);
+
+    if (status == ST_OK && span_of(text).len > REASON_MAX_BYTES) {
+        return error_set(err, ST_INVALID, "the reason is over %d bytes. Shorten it",
+                         REASON_MAX_BYTES);
+    }
+    *reason = text;
+    return status;
+}

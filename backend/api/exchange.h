@@ -1,0 +1,52 @@
+/* One request, as a handler sees it: authenticated, allowed, and with its body read. */
+#pragma once
+
+#include "backend/api/api.h"
+#include "backend/ledger/content.h"
+#include "backend/ledger/name.h"
+
+struct exchange {
+    const struct api_options *options;
+    struct ledger *ledger;
+    struct http_request *request;
+    struct caller caller;
+    struct actor actor;
+    struct name name;       /* The route's {name}. */
+    char *id;               /* The route's {id}. */
+    json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
+    struct content content; /* The body, if it is a state. */
+
+    json_t *error_members; /* What a failing handler adds to the error's reply. */
+    json_t *log_fields;    /* What a handler adds to the request's line in the log. */
+};
+
+/* Answers and returns ST_OK, or leaves the answer to the dispatcher. */
+typedef enum status handler(struct exchange *exchange, struct error *err);
+
+/* Answers 200, and takes over `body`. */
+enum status exchange_reply(struct exchange *exchange, json_t *body);
+
+/* Answers 200 with {key: rows, "next"}, and takes over `rows`. `next` may be NULL. */
+enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
+                                const char *next);
+
+/* These read a whole number of at least `min`. One that is missing leaves `number` alone.
+ * ST_INVALID: it is something else. */
+enum status exchange_query_number(const struct exchange *exchange, const char *key, int64_t min,
+                                  int64_t *number, struct error *err);
+enum status exchange_body_number(const struct exchange *exchange, const char *key, int64_t min,
+                                 int64_t *number, struct error *err);
+enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err);
+
+/* ST_INVALID: the member is there, and is neither a string nor null. */
+enum status exchange_body_text(const struct exchange *exchange, const char *key, const char **text,
+                               struct error *err);
+
+/* ST_INVALID: the body has a member that is not in the NULL-terminated list. A mistyped `expect`
+ * must not be passed over. */
+enum status exchange_check_members(const struct exchange *exchange, const char *const *known,
+                                   struct error *err);
+
+/* From the body, else from the query; NULL if neither has one. */
+enum status exchange_reason(const struct exchange *exchange, const char **reason,
+                            struct error *err);

@@ -1,0 +1,20 @@
+/* The handlers in the table of routes, by the file that holds them. */
+#pragma once
+
+#include "backend/api/exchange.h"
+
+/* state.c: a state's bytes, in and out. */
+handler state_read, state_write, state_outputs, refusal_read;
+
+/* lock.c */
+handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
+
+/* history.c: what is known of states. */
+handler states_list, state_get, versions_list, version_get, refusals_list, refusal_get,
+    refusal_explain, events_list;
+
+/* change.c */
+handler change_rollback, change_adopt, change_delete;
+
+/* health.c */
+handler health_live, health_ready;

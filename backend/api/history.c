@@ -1,0 +1,155 @@
+#include <inttypes.h>
+
+#include "backend/api/handlers.h"
+#include "backend/api/view.h"
+#include "backend/ledger/advice.h"
+#include "backend/ledger/locking.h"
+#include "backend/ledger/states.h"
+#include "base/text.h"
+
+/* The locks by name. History stays readable without the lock service, and then shows no holder. */
+static json_t *find_holders(struct exchange *exchange)
+{
+    json_t *by_name = json_object();
+    json_auto_t *locks = NULL;
+    struct error err;
+
+    if (ledger_locks(exchange->ledger, false, &locks, &err) != ST_OK) {
+        doc_set_text(exchange->log_fields, "locks", err.message);
+    }
+    for (size_t i = 0; i < json_array_size(locks); i++) {
+        json_t *lock = json_array_get(locks, i);
+
+        json_object_set(by_name, doc_text(lock, "name", ""), lock);
+    }
+    return by_name;
+}
+
+static json_t *view_state(const struct name *name, const struct entry *head, json_t *holders)
+{
+    json_t *view = json_object();
+    json_t *holder = json_object_get(holders, name->text);
+
+    doc_set_text(view, "name", name->text);
+    json_object_update_new(view, view_version(head));
+    if (holder != NULL) {
+        json_object_set(view, "holder", holder);
+    }
+    return view;
+}
+
+enum status states_list(struct exchange *exchange, struct error *err)
+{
+    const char *after_text = http_request_query(exchange->request, "after");
+    struct name after;
+    struct states_query query = {
+        .prefix = http_request_query(exchange->request, "prefix"),
+        .after = span_of(after_text).len > 0 ? &after : NULL,
+        .all = text_equals(http_request_query(exchange->request, "all"), "true"),
+    };
+    SCOPED(states_page) page = {0};
+    enum status status = query.after == NULL ? ST_OK : name_parse(after_text, &after, err);
+
+    if (status == ST_OK) {
+        status = ledger_states(exchange->ledger, &query, &page, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_auto_t *holders = find_holders(exchange);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < page.count; i++) {
+        json_array_append_new(rows, view_state(&page.names[i], &page.heads[i], holders));
+    }
+    return exchange_reply_page(exchange, "states", rows,
+                               page.more ? page.names[page.count - 1].text : NULL);
+}
+
+enum status state_get(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    json_auto_t *holders = find_holders(exchange);
+    return exchange_reply(exchange, view_state(&exchange->name, &head, holders));
+}
+
+static enum status list_entries(struct exchange *exchange, enum ledger_rows kind, const char *key,
+                                json_t *(*view)(const struct entry *entry), struct error *err)
+{
+    SCOPED(entry_page) page = {0};
+    int64_t below = 0;
+    enum status status = exchange_query_number(exchange, "after", 1, &below, err);
+
+    if (status == ST_OK) {
+        status = ledger_page(exchange->ledger, &exchange->name, kind, below, &page, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *rows = json_array();
+    for (size_t i = 0; i < page.count; i++) {
+        json_array_append_new(rows, view(&page.rows[i]));
+    }
+    SCOPED_FREE char *next = page.next == 0 ? NULL : mem_printf("%" PRId64, page.next);
+    return exchange_reply_page(exchange, key, rows, next);
+}
+
+enum status versions_list(struct exchange *exchange, struct error *err)
+{
+    return list_entries(exchange, LEDGER_VERSIONS, "versions", view_version, err);
+}
+
+enum status refusals_list(struct exchange *exchange, struct error *err)
+{
+    return list_entries(exchange, LEDGER_REFUSALS, "refusals", view_refusal, err);
+}
+
+enum status events_list(struct exchange *exchange, struct error *err)
+{
+    return list_entries(exchange, LEDGER_EVENTS, "events", view_event, err);
+}
+
+enum status version_get(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) version = {0};
+    int64_t number = 0;
+    enum status status = exchange_id_number(exchange, &number, err);
+
+    if (status == ST_OK) {
+        status = ledger_version(exchange->ledger, &exchange->name, number, &version, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, view_version(&version)) : status;
+}
+
+enum status refusal_get(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) refusal = {0};
+    int64_t id = 0;
+    enum status status = exchange_id_number(exchange, &id, err);
+
+    if (status == ST_OK) {
+        status = ledger_refusal(exchange->ledger, &exchange->name, id, &refusal, NULL, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, view_refusal(&refusal)) : status;
+}
+
+enum status refusal_explain(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) event = {0};
+    json_t *advice = NULL;
+    enum status status = ledger_last_refusal(exchange->ledger, &exchange->name, &event, err);
+
+    if (status == ST_OK) {
+        status = ledger_advice(exchange->ledger, &exchange->name, &event, &advice, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *view = view_refusal(&event);
+    json_object_set_new(view, "advice", advice);
+    return exchange_reply(exchange, view);
+}

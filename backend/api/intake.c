@@ -1,0 +1,145 @@
+#include "backend/api/intake.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    DOCUMENT_MAX_BYTES = 64 * 1024
+};
+
+static enum status refuse_size(const char *what, int64_t limit, const char *next_step,
+                               struct error *err)
+{
+    return error_refuse(err, CAUSE_TOO_LARGE, "%s is over the limit of %s. %s", what,
+                        units_size(limit).text, next_step);
+}
+
+static enum status admit_state(struct intake *intake, int64_t size, struct error *err)
+{
+    const struct api_options *options = intake->exchange->options;
+
+    if (size > options->state_max_bytes) {
+        return refuse_size("the state", options->state_max_bytes,
+                           "Raise max_state_size, then push the client's errored.tfstate", err);
+    }
+    if (size > options->large_upload_bytes && !intake->is_large) {
+        intake->is_large = true;
+        if ((*intake->large_uploads)++ >= options->large_uploads_max) {
+            return error_refuse(err, CAUSE_BUSY,
+                                "%zu uploads of over %s are under way, which is the limit. Try "
+                                "again, or raise max_large_uploads",
+                                options->large_uploads_max,
+                                units_size(options->large_upload_bytes).text);
+        }
+    }
+    return ST_OK;
+}
+
+/* `size` is what was announced, or what has come so far. */
+static enum status admit(struct intake *intake, int64_t size, struct error *err)
+{
+    int64_t lock_max_bytes = intake->exchange->options->lock_max_bytes;
+
+    switch (intake->kind) {
+    case BODY_STATE:
+        return admit_state(intake, size, err);
+    case BODY_LOCK:
+        return size <= lock_max_bytes
+                   ? ST_OK
+                   : refuse_size("the lock", lock_max_bytes,
+                                 "Send a shorter one, or raise max_lock_size", err);
+    case BODY_DOCUMENT:
+        return size <= DOCUMENT_MAX_BYTES
+                   ? ST_OK
+                   : refuse_size("the body", DOCUMENT_MAX_BYTES, "Send a shorter one", err);
+    default:
+        /* Above all, an unlock that was sent to the state's address must not delete the state. */
+        return size <= 0 ? ST_OK
+                         : error_refuse(err, CAUSE_BAD_REQUEST,
+                                        "this route takes no body. If this was meant to unlock, "
+                                        "end unlock_address in /lock");
+    }
+}
+
+enum status intake_init(struct intake *intake, struct exchange *exchange, enum body_kind kind,
+                        atomic_size_t *large_uploads, struct error *err)
+{
+    *intake = (struct intake){.exchange = exchange, .kind = kind, .large_uploads = large_uploads};
+
+    enum status status = admit(intake, exchange->request->length, err);
+    if (status == ST_OK && http_request_header(exchange->request, "Content-MD5") != NULL) {
+        digest_init(&intake->md5, DIGEST_MD5);
+    }
+    if (status == ST_OK && kind == BODY_STATE) {
+        intake->upload = upload_new(exchange->ledger);
+    }
+    return status;
+}
+
+enum status intake_add(struct intake *intake, struct span bytes, struct error *err)
+{
+    intake->received += (int64_t)bytes.len;
+
+    enum status status = admit(intake, intake->received, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    if (intake->md5.context != NULL) {
+        digest_add(&intake->md5, bytes);
+    }
+    if (intake->upload != NULL) {
+        upload_add(intake->upload, bytes);
+    } else {
+        buf_add(&intake->document, bytes);
+    }
+    return ST_OK;
+}
+
+static bool md5_matches(struct intake *intake)
+{
+    unsigned char md5[MD5_SIZE];
+    SCOPED(buf) encoded = {0};
+
+    digest_finish(&intake->md5, md5);
+    text_add_base64(&encoded, (struct span){(const char *)md5, sizeof(md5)});
+    return text_equals(buf_text(&encoded),
+                       http_request_header(intake->exchange->request, "Content-MD5"));
+}
+
+enum status intake_finish(struct intake *intake, struct error *err)
+{
+    struct exchange *exchange = intake->exchange;
+
+    if (intake->md5.context != NULL && !md5_matches(intake)) {
+        return error_refuse(err, CAUSE_MALFORMED,
+                            "the body does not match its Content-MD5, which is the MD5 in base64, "
+                            "so it was changed on the way. Send it again");
+    }
+    if (intake->upload != NULL) {
+        enum status status = upload_finish(intake->upload, &exchange->content, err);
+
+        upload_free(intake->upload);
+        intake->upload = NULL;
+        return status;
+    }
+    if (intake->document.len > 0) {
+        exchange->document = doc_parse(buf_span(&intake->document));
+        if (exchange->document == NULL) {
+            return error_refuse(err, CAUSE_MALFORMED,
+                                "the body is not one JSON object in UTF-8, with each key once. "
+                                "docs/protocol.md shows what this route takes");
+        }
+    }
+    return ST_OK;
+}
+
+void intake_release(struct intake *intake)
+{
+    if (intake->is_large) {
+        (*intake->large_uploads)--;
+    }
+    digest_release(&intake->md5);
+    buf_release(&intake->document);
+    upload_free(intake->upload);
+    *intake = (struct intake){0};
+}

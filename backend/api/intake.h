@@ -1,0 +1,33 @@
+/* Reads a request's body within its limits. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "backend/api/exchange.h"
+#include "base/digest.h"
+
+enum body_kind {
+    BODY_NONE,
+    BODY_DOCUMENT, /* Small JSON, for `exchange.document`. */
+    BODY_LOCK,     /* The same, within the limit on a lock's size. */
+    BODY_STATE,    /* Streamed into `exchange.content`. */
+};
+
+struct intake {
+    struct exchange *exchange;
+    enum body_kind kind;
+    atomic_size_t *large_uploads; /* The server's count of those under way. */
+    bool is_large;
+    int64_t received;
+    struct digest md5; /* Only if the request has a Content-MD5. */
+    struct buf document;
+    struct upload *upload;
+};
+
+/* Each can be ST_REFUSED, after which only intake_release is due. */
+enum status intake_init(struct intake *intake, struct exchange *exchange, enum body_kind kind,
+                        atomic_size_t *large_uploads, struct error *err);
+enum status intake_add(struct intake *intake, struct span bytes, struct error *err);
+enum status intake_finish(struct intake *intake, struct error *err);
+
+void intake_release(struct intake *intake);

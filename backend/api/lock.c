@@ -1,0 +1,181 @@
+#include <string.h>
+
+#include "backend/api/handlers.h"
+#include "backend/ledger/locking.h"
+#include "backend/ledger/read.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static struct lock_claims read_claims(const json_t *body)
+{
+    return (struct lock_claims){
+        doc_text(body, "ID", ""),   doc_text(body, "Operation", ""), doc_text(body, "Who", ""),
+        doc_text(body, "Info", ""), doc_text(body, "Version", ""),   doc_text(body, "Created", ""),
+        doc_text(body, "Path", ""),
+    };
+}
+
+/* The next client prints these, so one client must not get to steer another's terminal. */
+static void set_printable(json_t *object, const char *key, const char *text)
+{
+    SCOPED(buf) printable = {0};
+
+    text_add_printable(&printable, span_of(text));
+    doc_set_text(object, key, buf_text(&printable));
+}
+
+/* A client that cannot parse the time does not wait for the lock. They all send UTC. */
+static bool is_utc_time(const char *text)
+{
+    size_t len = strlen(text);
+    int64_t time_ms = 0;
+
+    return units_parse_time(text, &time_ms) && text[len - 1] == 'Z' &&
+           strncmp(text, units_time(time_ms).text, strlen("2006-01-02T15:04:05")) == 0 &&
+           strspn(text, "0123456789-:.TZ") == len;
+}
+
+/* The lock as clients know it. Where `Info` is free, `advice` goes there. */
+static void describe_for_clients(const struct holder *holder, const char *advice, json_t *out)
+{
+    const char *info = doc_text(holder->notes, "info", "");
+    const char *created = doc_text(holder->notes, "created", "");
+
+    doc_set_text(out, "ID", holder->lock.id);
+    set_printable(out, "Operation", doc_text(holder->notes, "operation", ""));
+    set_printable(out, "Info", info[0] != '\0' ? info : advice);
+    set_printable(out, "Who", doc_text(holder->notes, "who", ""));
+    set_printable(out, "Version", doc_text(holder->notes, "client_version", ""));
+    doc_set_text(out, "Created",
+                 is_utc_time(created) ? created : units_time(holder->lock.taken_ms).text);
+    set_printable(out, "Path", doc_text(holder->notes, "path", ""));
+}
+
+static enum status answer_client(struct exchange *exchange, enum status status,
+                                 const struct holder *holder, const struct error *err)
+{
+    doc_set_text(exchange->log_fields, "lock", holder->lock.id);
+    if (status == ST_REFUSED && holder_exists(holder)) {
+        describe_for_clients(holder, err->message, exchange->error_members);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *body = json_object();
+    if (holder_exists(holder)) {
+        describe_for_clients(holder, "", body);
+    }
+    return exchange_reply(exchange, body);
+}
+
+static bool is_awaited(void *request)
+{
+    return http_request_is_awaited(request);
+}
+
+enum status lock_take(struct exchange *exchange, struct error *err)
+{
+    struct lock_request request = {&exchange->name, exchange->actor,
+                                   HOLDER_CLIENT,   read_claims(exchange->document),
+                                   is_awaited,      exchange->request};
+    SCOPED(holder) holder = {0};
+    enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
+
+    return answer_client(exchange, status, &holder, err);
+}
+
+enum status lock_give_back(struct exchange *exchange, struct error *err)
+{
+    struct lock_claims claims = read_claims(exchange->document);
+    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
+    SCOPED(holder) holder = {0};
+    enum status status = ST_OK;
+
+    /* Only an empty body forces: one that lacks its ID is a mistake. */
+    if (exchange->document != NULL) {
+        request.id = claims.id;
+        request.claims = &claims;
+        status = lock_id_check(claims.id, err);
+    }
+    if (status == ST_OK) {
+        status = ledger_unlock(exchange->ledger, &request, &holder, err);
+    }
+    return answer_client(exchange, status, &holder, err);
+}
+
+enum status lock_force(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"id", "reason", NULL};
+    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
+    SCOPED(holder) holder = {0};
+    enum status status = exchange_check_members(exchange, members, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_text(exchange, "id", &request.id, err);
+    }
+    if (status == ST_OK) {
+        status = exchange_reason(exchange, &request.reason, err);
+    }
+    if (status == ST_OK) {
+        status = ledger_unlock(exchange->ledger, &request, &holder, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_text(exchange->log_fields, "lock", holder.lock.id);
+    return exchange_reply(
+        exchange,
+        json_pack("{so?}", "released", holder_exists(&holder) ? holder_describe(&holder) : NULL));
+}
+
+enum status lock_hold(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"reason", NULL};
+    char id[RANDOM_ID_SIZE];
+    struct lock_request request = {
+        .name = &exchange->name,
+        .actor = exchange->actor,
+        .kind = HOLDER_HOLD,
+        .claims = {id, "maintenance", exchange->actor.name, NULL, TFLEDGER_VERSION, "", ""},
+    };
+    SCOPED(holder) holder = {0};
+    enum status status = exchange_check_members(exchange, members, err);
+
+    random_id(id);
+    if (status == ST_OK) {
+        status = exchange_reason(exchange, &request.claims.info, err);
+    }
+    if (status == ST_OK && span_of(request.claims.info).len == 0) {
+        return error_set(err, ST_INVALID, "a hold needs a reason, which clients will be shown");
+    }
+    if (status == ST_OK) {
+        status = ledger_lock(exchange->ledger, &request, &holder, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, holder_describe(&holder)) : status;
+}
+
+enum status lock_list_all(struct exchange *exchange, struct error *err)
+{
+    const char *after = http_request_query(exchange->request, "after");
+    json_auto_t *locks = NULL;
+    enum status status = ledger_locks(exchange->ledger, true, &locks, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *rows = json_array();
+    const char *last = NULL;
+    for (size_t i = 0; i < json_array_size(locks); i++) {
+        const char *name = doc_text(json_array_get(locks, i), "name", "");
+
+        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
+            return exchange_reply_page(exchange, "locks", rows, last);
+        }
+        if (after == NULL || strcmp(name, after) > 0) {
+            json_array_append(rows, json_array_get(locks, i));
+            last = name;
+        }
+    }
+    return exchange_reply_page(exchange, "locks", rows, NULL);
+}

@@ -1,0 +1,91 @@
+#include "backend/api/routes.h"
+
+#include <string.h>
+
+#include "backend/api/handlers.h"
+#include "base/text.h"
+
+#define STATE "/v1/states/{name}/-"
+
+/* clang-format off */
+const struct route routes[] = {
+    {"LOCK POST PUT",  "/state/{name}/lock",        lock_take,       MAY_ADMIN,   BODY_LOCK,     true},
+    {"UNLOCK DELETE",  "/state/{name}/lock",        lock_give_back,  MAY_ADMIN,   BODY_LOCK,     true},
+    {"GET HEAD",       "/state/{name}",             state_read,      MAY_ADMIN,   BODY_NONE,     false},
+    {"POST PUT",       "/state/{name}",             state_write,     MAY_ADMIN,   BODY_STATE,    false},
+    {"DELETE",         "/state/{name}",             change_delete,   MAY_ADMIN,   BODY_NONE,     false},
+    {"LOCK",           "/state/{name}",             lock_take,       MAY_ADMIN,   BODY_LOCK,     true},
+    {"UNLOCK",         "/state/{name}",             lock_give_back,  MAY_ADMIN,   BODY_LOCK,     true},
+    {"GET HEAD",       "/outputs/{name}",           state_outputs,   MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/versions",           versions_list,   MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/versions/{id}",      version_get,     MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/refusals",           refusals_list,   MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/refusals/{id}",      refusal_get,     MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/refusals/{id}/body", refusal_read,    MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/why",                refusal_explain, MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            STATE "/events",             events_list,     MAY_ADMIN,   BODY_NONE,     false},
+    {"POST",           STATE "/rollback",           change_rollback, MAY_ADMIN,   BODY_DOCUMENT, false},
+    {"POST",           STATE "/adopt",              change_adopt,    MAY_ADMIN,   BODY_DOCUMENT, false},
+    {"POST",           STATE "/unlock",             lock_force,      MAY_ADMIN,   BODY_DOCUMENT, true},
+    {"POST",           STATE "/hold",               lock_hold,       MAY_ADMIN,   BODY_DOCUMENT, true},
+    {"GET",            "/v1/states/{name}",         state_get,       MAY_ADMIN,   BODY_NONE,     true},
+    {"GET",            "/v1/states",                states_list,     MAY_ADMIN,   BODY_NONE,     false},
+    {"GET",            "/v1/locks",                 lock_list_all,   MAY_ADMIN,   BODY_NONE,     true},
+    {"GET HEAD",       "/healthz",                  health_live,     MAY_ANYBODY, BODY_NONE,     true},
+    {"GET HEAD",       "/readyz",                   health_ready,    MAY_ANYBODY, BODY_NONE,     true},
+};
+/* clang-format on */
+
+const size_t route_count = COUNT_OF(routes);
+
+/* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
+static bool offer_methods(const struct route *route, const char *method, struct buf *allowed)
+{
+    bool found = false;
+
+    for (const char *rest = route->methods; rest[0] != '\0'; rest += strspn(rest, " ")) {
+        struct span word = {rest, strcspn(rest, " ")};
+
+        buf_add_text(allowed, allowed->len > 0 ? ", " : "");
+        buf_add(allowed, word);
+        found |= span_equals(word, span_of(method));
+        rest += word.len;
+    }
+    return found;
+}
+
+enum status route_find(const char *method, const char *path, bool locks_only,
+                       const struct route **route, struct path_parts *parts, struct buf *allowed,
+                       struct error *err)
+{
+    const char *pattern = NULL;
+
+    for (size_t i = 0; i < route_count; i++) {
+        if (pattern == NULL && pattern_match(routes[i].pattern, path, parts)) {
+            pattern = routes[i].pattern;
+        }
+        if (!text_equals(pattern, routes[i].pattern) ||
+            !offer_methods(&routes[i], method, allowed)) {
+            continue;
+        }
+        if (locks_only && !routes[i].in_lockd) {
+            return error_refuse(err, CAUSE_UNKNOWN_PATH,
+                                "this is `tfledger lockd`, which serves only locks. Send this "
+                                "request to `tfledger serve`");
+        }
+        *route = &routes[i];
+        return ST_OK;
+    }
+    if (pattern == NULL) {
+        return error_refuse(err, CAUSE_UNKNOWN_PATH,
+                            "there is no such route. A state's address is /state/NAME, and "
+                            "docs/protocol.md lists the rest");
+    }
+    if (text_equals(pattern, "/state/{name}/lock") && text_equals(method, "GET")) {
+        return error_refuse(err, CAUSE_BAD_NAME,
+                            "this is the address of a lock, and no state's name ends in 'lock'. "
+                            "Take /lock off `address`");
+    }
+    return error_refuse(err, CAUSE_WRONG_METHOD, "this route does not take that method. Use: %s",
+                        buf_text(allowed));
+}

@@ -1,0 +1,48 @@
+#include "backend/api/view.h"
+
+#include "backend/ledger/refusal.h"
+
+/* What callers see of a record. The chain and the digest stay inside. */
+static const char *const public_members[] = {
+    "kind",           "time",      "actor",        "address",      "lock",
+    "reason",         "serial",    "lineage",      "size",         "resources",
+    "client_version", "encrypted", "from_version", "from_refusal", "error",
+    "message",        "head",      "refusal",      "holder",
+};
+
+static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)
+{
+    json_t *view = json_object();
+
+    doc_set_number(view, number_key, number);
+    for (size_t i = 0; i < COUNT_OF(public_members); i++) {
+        doc_copy_member(view, entry->record, public_members[i]);
+    }
+    if (entry->damage != NULL) {
+        doc_set_text(view, "kind", "damaged");
+        doc_set_text(view, "message", entry->damage);
+    }
+    return view;
+}
+
+json_t *view_version(const struct entry *version)
+{
+    return view_entry(version, "version", version->number);
+}
+
+json_t *view_event(const struct entry *event)
+{
+    return view_entry(event, "id", event->number);
+}
+
+json_t *view_refusal(const struct entry *event)
+{
+    json_t *view = view_entry(event, "id", event->damage ? event->number : refusal_id(event));
+
+    json_object_del(view, "kind");
+    json_object_del(view, "refusal");
+    if (event->damage != NULL) {
+        doc_set_text(view, "error", cause_name(CAUSE_DAMAGED));
+    }
+    return view;
+}

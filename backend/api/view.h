@@ -1,0 +1,10 @@
+/* Entries as the protocol's objects. */
+#pragma once
+
+#include "backend/journal/entry.h"
+
+json_t *view_version(const struct entry *version);
+json_t *view_event(const struct entry *event);
+
+/* An event that is a refusal or repeats one, under the id of the kept bytes. */
+json_t *view_refusal(const struct entry *event);

@@ -1,0 +1,16 @@
+/* Matching a path against a route's pattern. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+struct path_parts {
+    struct span name; /* What {name} took: any text, slashes included. */
+    struct span id;   /* What {id} took: one segment. */
+};
+
+/* A pattern has each of the two at most once. One trailing slash on the path is ignored. */
+bool pattern_match(const char *pattern, const char *path, struct path_parts *parts);
+
+bool pattern_has_name(const char *pattern);

@@ -1,0 +1,252 @@
+#include "backend/http/roster.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/ticker.h"
+
+enum {
+    PATROL_MS = 200,
+    /* A client that has stopped sending a refused body is waiting for the answer. */
+    REFUSED_SILENCE_MS = 2000,
+};
+
+enum phase {
+    PHASE_WAITING,
+    PHASE_RECEIVING,
+    PHASE_REFUSED,
+    PHASE_HANDLING,
+    PHASE_SENDING,
+};
+
+struct peer {
+    struct roster *roster;
+    int socket;
+    _Atomic int64_t progress_ms;
+
+    /* Under the roster's mutex. */
+    TAILQ_ENTRY(peer) link;
+    enum phase phase;
+    int64_t phase_ms;
+    struct buf last_words;
+    bool admitted;
+    bool dropped;
+    bool timed_out;
+};
+
+struct roster {
+    struct roster_limits limits;
+    struct ticker *patrol;
+    pthread_mutex_t mutex;
+    pthread_cond_t request_ended;
+    TAILQ_HEAD(, peer) peers; /* Those not dropped, by when their phase began. */
+    size_t connections;
+    size_t requests;
+    bool draining;
+};
+
+static int64_t now_ms(void)
+{
+    return clock_steady_ms(&system_clock);
+}
+
+static void unlist(struct peer *peer)
+{
+    if (!peer->dropped) {
+        TAILQ_REMOVE(&peer->roster->peers, peer, link);
+        peer->roster->connections--;
+        peer->dropped = true;
+    }
+}
+
+/* libmicrohttpd cannot answer in the middle of a body, so the last words go straight out. */
+static void drop(struct peer *peer)
+{
+    if (peer->last_words.len > 0) {
+        send(peer->socket, peer->last_words.data, peer->last_words.len,
+             MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+    shutdown(peer->socket, SHUT_RDWR);
+    unlist(peer);
+}
+
+static bool has_overstayed(const struct peer *peer, int64_t now)
+{
+    const struct roster_limits *limits = &peer->roster->limits;
+    int64_t silence_ms =
+        peer->phase == PHASE_REFUSED ? REFUSED_SILENCE_MS : limits->idle_timeout_ms;
+
+    /* Headers count as no progress, so that they cannot be dribbled for ever. */
+    return peer->phase != PHASE_HANDLING && (now - peer->progress_ms > silence_ms ||
+                                             now - peer->phase_ms > limits->request_timeout_ms);
+}
+
+static void patrol(void *self)
+{
+    struct roster *roster = self;
+    int64_t now = now_ms();
+
+    pthread_mutex_lock(&roster->mutex);
+    for (struct peer *peer = TAILQ_FIRST(&roster->peers), *next = NULL; peer != NULL; peer = next) {
+        next = TAILQ_NEXT(peer, link);
+        if (has_overstayed(peer, now)) {
+            peer->timed_out = true;
+            drop(peer);
+        }
+    }
+    pthread_mutex_unlock(&roster->mutex);
+}
+
+struct roster *roster_new(const struct roster_limits *limits)
+{
+    struct roster *roster = mem_alloc(sizeof(*roster));
+
+    roster->limits = *limits;
+    pthread_mutex_init(&roster->mutex, NULL);
+    pthread_cond_init(&roster->request_ended, NULL);
+    TAILQ_INIT(&roster->peers);
+    roster->patrol = ticker_new(PATROL_MS, patrol, roster);
+    return roster;
+}
+
+void roster_free(struct roster *roster)
+{
+    ticker_free(roster->patrol);
+    pthread_cond_destroy(&roster->request_ended);
+    pthread_mutex_destroy(&roster->mutex);
+    free(roster);
+}
+
+void roster_drain(struct roster *roster)
+{
+    pthread_mutex_lock(&roster->mutex);
+    roster->draining = true;
+    while (roster->requests > 0) {
+        pthread_cond_wait(&roster->request_ended, &roster->mutex);
+    }
+    pthread_mutex_unlock(&roster->mutex);
+}
+
+static void make_room(struct roster *roster)
+{
+    struct peer *peer = NULL;
+
+    TAILQ_FOREACH (peer, &roster->peers, link) {
+        if (!peer->admitted && peer->phase != PHASE_HANDLING) {
+            drop(peer);
+            return;
+        }
+    }
+}
+
+struct peer *peer_new(struct roster *roster, int socket)
+{
+    struct peer *peer = mem_alloc(sizeof(*peer));
+
+    peer->roster = roster;
+    peer->socket = socket;
+    peer->progress_ms = peer->phase_ms = now_ms();
+
+    pthread_mutex_lock(&roster->mutex);
+    if (roster->connections >= roster->limits.connections_max) {
+        make_room(roster);
+    }
+    TAILQ_INSERT_TAIL(&roster->peers, peer, link);
+    roster->connections++;
+    pthread_mutex_unlock(&roster->mutex);
+    return peer;
+}
+
+static bool enter(struct peer *peer, enum phase phase, struct span last_words)
+{
+    struct roster *roster = peer->roster;
+
+    pthread_mutex_lock(&roster->mutex);
+    peer->phase = phase;
+    peer->progress_ms = peer->phase_ms = now_ms();
+    buf_truncate(&peer->last_words, 0);
+    buf_add(&peer->last_words, last_words);
+    if (peer->admitted && (phase == PHASE_WAITING || phase == PHASE_REFUSED)) {
+        peer->admitted = false;
+        roster->requests--;
+        pthread_cond_signal(&roster->request_ended);
+    }
+    bool listed = !peer->dropped;
+    if (listed) {
+        TAILQ_REMOVE(&roster->peers, peer, link);
+        TAILQ_INSERT_TAIL(&roster->peers, peer, link);
+    }
+    pthread_mutex_unlock(&roster->mutex);
+    return listed;
+}
+
+void peer_free(struct peer *peer)
+{
+    peer_waiting(peer);
+    pthread_mutex_lock(&peer->roster->mutex);
+    unlist(peer);
+    pthread_mutex_unlock(&peer->roster->mutex);
+    buf_release(&peer->last_words);
+    free(peer);
+}
+
+enum status peer_admit(struct peer *peer, struct error *err)
+{
+    struct roster *roster = peer->roster;
+    enum status status = ST_OK;
+
+    pthread_mutex_lock(&roster->mutex);
+    if (roster->draining) {
+        status = error_refuse(err, CAUSE_BUSY, "this server is shutting down. Try again");
+    } else if (roster->requests >= roster->limits.requests_max) {
+        status = error_refuse(err, CAUSE_BUSY,
+                              "this server is working for %zu connections already, which is its "
+                              "limit. Try again, or raise max_connections",
+                              roster->requests);
+    } else {
+        peer->admitted = true;
+        roster->requests++;
+    }
+    pthread_mutex_unlock(&roster->mutex);
+    return status;
+}
+
+void peer_receiving(struct peer *peer, struct span last_words)
+{
+    enter(peer, PHASE_RECEIVING, last_words);
+}
+
+void peer_refused(struct peer *peer, struct span last_words)
+{
+    enter(peer, PHASE_REFUSED, last_words);
+}
+
+bool peer_handling(struct peer *peer)
+{
+    return enter(peer, PHASE_HANDLING, SPAN(""));
+}
+
+void peer_sending(struct peer *peer)
+{
+    enter(peer, PHASE_SENDING, SPAN(""));
+}
+
+void peer_waiting(struct peer *peer)
+{
+    enter(peer, PHASE_WAITING, SPAN(""));
+}
+
+void peer_progress(struct peer *peer)
+{
+    peer->progress_ms = now_ms();
+}
+
+bool peer_timed_out(struct peer *peer)
+{
+    pthread_mutex_lock(&peer->roster->mutex);
+    bool timed_out = peer->timed_out;
+    pthread_mutex_unlock(&peer->roster->mutex);
+    return timed_out;
+}

@@ -1,0 +1,299 @@
+#include "backend/http/server.h"
+
+#include <assert.h>
+#include <microhttpd.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "backend/http/listener.h"
+#include "backend/http/roster.h"
+#include "base/units.h"
+
+enum {
+    /* Receives with a third of the CPU that the default 32 KiB takes. */
+    CONNECTION_BUFFER_BYTES = 128 * 1024,
+    STREAM_PIECE_BYTES = 128 * 1024,
+    /* Room beyond the requests in work, so that one more can still be told why it must wait. */
+    SPARE_CONNECTIONS = 64,
+};
+
+struct http_server {
+    struct MHD_Daemon *daemon;
+    struct listener listener;
+    struct roster *roster;
+    struct http_app app;
+    char *url;
+    char *too_slow_message;
+    struct buf too_slow_reply;
+};
+
+/* One request, from its first line until its reply is sent. */
+struct transfer {
+    struct http_server *server;
+    struct peer *peer;
+    char *target;
+    bool begun;
+    struct http_request request;
+};
+
+static void render(const struct http_reply *reply, struct buf *out)
+{
+    buf_printf(out, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n", reply->status,
+               MHD_get_reason_phrase_for(reply->status), reply->body.len);
+    for (size_t i = 0; i + 1 < reply->headers.count; i += 2) {
+        buf_printf(out, "%s: %s\r\n", reply->headers.items[i], reply->headers.items[i + 1]);
+    }
+    buf_printf(out, "\r\n%s", buf_text(&reply->body));
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void on_connection(void *self, struct MHD_Connection *connection, void **peer,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct http_server *server = self;
+
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *peer = peer_new(server->roster, socket_of(connection));
+    } else {
+        peer_free(*peer);
+    }
+}
+
+/* The only place where libmicrohttpd shows the target undecoded: its own decoding cuts at a NUL. */
+static void *on_request_line(void *self, const char *target, struct MHD_Connection *connection)
+{
+    struct transfer *transfer = mem_alloc(sizeof(*transfer));
+
+    transfer->server = self;
+    transfer->peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    transfer->target = mem_strdup(target == NULL ? "" : target);
+    return transfer;
+}
+
+static enum MHD_Result add_header(void *request, enum MHD_ValueKind kind, const char *name,
+                                  const char *value)
+{
+    (void)kind;
+    http_request_add_header(request, span_of(name), span_of(value));
+    return MHD_YES;
+}
+
+static ssize_t read_stream(void *self, uint64_t position, char *room, size_t len)
+{
+    struct transfer *transfer = self;
+    struct http_stream *stream = &transfer->request.reply.stream;
+    uint64_t left = (uint64_t)stream->size - position;
+    size_t filled = stream->read(stream->self, room, left < len ? (size_t)left : len);
+
+    peer_progress(transfer->peer);
+    return filled > 0 ? (ssize_t)filled : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static enum MHD_Result send_reply(struct transfer *transfer, struct MHD_Connection *connection)
+{
+    struct http_reply *reply = &transfer->request.reply;
+
+    assert(reply->status != 0);
+    /* Always with a Content-Length: without one, clients take a cut reply for a whole one. */
+    struct MHD_Response *response = mem_check(
+        reply->stream.read != NULL
+            ? MHD_create_response_from_callback((uint64_t)reply->stream.size, STREAM_PIECE_BYTES,
+                                                read_stream, transfer, NULL)
+            : MHD_create_response_from_buffer(reply->body.len, reply->body.data,
+                                              MHD_RESPMEM_MUST_COPY));
+    for (size_t i = 0; i + 1 < reply->headers.count; i += 2) {
+        MHD_add_response_header(response, reply->headers.items[i], reply->headers.items[i + 1]);
+    }
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    peer_sending(transfer->peer);
+
+    enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+/* Closing on a client that is still sending would hide the status from it. */
+static void start_discarding(struct transfer *transfer)
+{
+    SCOPED(buf) rendered = {0};
+
+    render(&transfer->request.reply, &rendered);
+    peer_refused(transfer->peer, buf_span(&rendered));
+}
+
+static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
+                             const char *method)
+{
+    struct http_server *server = transfer->server;
+    struct http_request *request = &transfer->request;
+    struct error err;
+
+    if (!peer_handling(transfer->peer)) {
+        return MHD_NO;
+    }
+    http_request_init(request, method, transfer->target);
+    request->socket = socket_of(connection);
+    address_to_text(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
+        request->address);
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, request);
+    if (request->reply.status == 0 && peer_admit(transfer->peer, &err) != ST_OK) {
+        http_reply_error(&request->reply, err.cause, err.message, NULL);
+    }
+    transfer->begun = true;
+    server->app.begin(server->app.self, request);
+
+    const char *expect = http_request_header(request, "Expect");
+    if (request->reply.status == 0) {
+        peer_receiving(transfer->peer, buf_span(&server->too_slow_reply));
+    } else if (expect != NULL && strcasecmp(expect, "100-continue") == 0) {
+        return send_reply(transfer, connection);
+    } else {
+        start_discarding(transfer);
+    }
+    return MHD_YES;
+}
+
+static enum MHD_Result on_request(void *self, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_len, void **context)
+{
+    struct http_server *server = self;
+    struct transfer *transfer = *context;
+    struct http_request *request = &transfer->request;
+
+    (void)url;
+    (void)version;
+    if (!transfer->begun) {
+        return begin(transfer, connection, method);
+    }
+    if (*upload_len > 0) {
+        if (request->reply.status == 0) {
+            server->app.receive(server->app.self, request, (struct span){upload, *upload_len});
+            if (request->reply.status != 0) {
+                start_discarding(transfer);
+            }
+        }
+        peer_progress(transfer->peer);
+        *upload_len = 0;
+        return MHD_YES;
+    }
+    if (!peer_handling(transfer->peer)) {
+        return MHD_NO;
+    }
+    if (request->reply.status == 0) {
+        server->app.handle(server->app.self, request);
+    }
+    return send_reply(transfer, connection);
+}
+
+static void on_completed(void *self, struct MHD_Connection *connection, void **context,
+                         enum MHD_RequestTerminationCode how)
+{
+    struct http_server *server = self;
+    struct transfer *transfer = *context;
+
+    (void)connection;
+    if (transfer == NULL) {
+        return;
+    }
+    if (transfer->begun) {
+        struct http_reply *reply = &transfer->request.reply;
+
+        if (reply->status == 0 && peer_timed_out(transfer->peer)) {
+            http_reply_error(reply, CAUSE_TOO_SLOW, server->too_slow_message, NULL);
+        }
+        server->app.end(server->app.self, &transfer->request,
+                        how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    }
+    peer_waiting(transfer->peer);
+    http_request_release(&transfer->request);
+    free(transfer->target);
+    free(transfer);
+    *context = NULL;
+}
+
+static void server_free(struct http_server *server)
+{
+    roster_free(server->roster);
+    close(server->listener.socket);
+    buf_release(&server->too_slow_reply);
+    free(server->too_slow_message);
+    free(server->url);
+    free(server);
+}
+
+static void prepare_too_slow(struct http_server *server, const struct http_options *options)
+{
+    SCOPED(http_reply) reply = {0};
+
+    server->too_slow_message =
+        mem_printf("the request took over %s to arrive, or paused for over %s. Send it again, or "
+                   "raise request_timeout or idle_timeout",
+                   units_duration(options->request_timeout_ms).text,
+                   units_duration(options->idle_timeout_ms).text);
+    http_reply_error(&reply, CAUSE_TOO_SLOW, server->too_slow_message, NULL);
+    render(&reply, &server->too_slow_reply);
+}
+
+enum status http_server_start(const struct http_options *options, struct http_app app,
+                              struct http_server **started, struct error *err)
+{
+    struct roster_limits limits = {options->connections_max,
+                                   options->connections_max + SPARE_CONNECTIONS,
+                                   options->request_timeout_ms, options->idle_timeout_ms};
+    struct listener listener;
+    enum status status = listener_open(options->listen, options->loopback_only, &listener, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    struct http_server *server = mem_alloc(sizeof(*server));
+    server->listener = listener;
+    server->roster = roster_new(&limits);
+    server->app = app;
+    server->url = mem_printf("http://%s", listener.authority);
+    prepare_too_slow(server, options);
+
+    /* The library's own limit only bounds connections that were dropped and have yet to close. */
+    struct MHD_OptionItem settings[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener.socket, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(2 * limits.connections_max), NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, server},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+    if (server->daemon == NULL) {
+        server_free(server);
+        return error_set(err, ST_FAILED,
+                         "the HTTP server did not start. Check the limits on threads and files");
+    }
+    *started = server;
+    return ST_OK;
+}
+
+const char *http_server_url(const struct http_server *server)
+{
+    return server->url;
+}
+
+void http_server_stop(struct http_server *server)
+{
+    MHD_quiesce_daemon(server->daemon);
+    /* Refuses new connections at once. The library may use the descriptor until it has stopped. */
+    shutdown(server->listener.socket, SHUT_RDWR);
+    roster_drain(server->roster);
+    MHD_stop_daemon(server->daemon);
+    server_free(server);
+}
