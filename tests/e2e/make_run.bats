@@ -4,13 +4,13 @@
 
 load support/e2e
 
-# make_start TARGET ARGS: stands in for node `main`.
+# make_start TARGET: stands in for node `main`.
 make_start() {
     mkdir -p nodes/main
     : >nodes/main/log
     (
         process_close_inherited
-        exec make -C "$ROOT" "$1" "ARGS=--listen 127.0.0.1:0 ${2:-}"
+        exec make -C "$ROOT" "$1" 'ARGS=--listen 127.0.0.1:0'
     ) </dev/null >>nodes/main/log 2>&1 &
     echo $! >nodes/main/pid
     eventually node_has_started_or_ended main
@@ -23,11 +23,21 @@ make_stop() {
     assert_equal "$(port_listeners "${URL##*:}")" ""
 }
 
-@test "make run serves, shows a backend block, and keeps the token out of a log" {
-    make_start run "--store file:$WORK/store --create"
-    assert_equal "$(post_state app 1)" 200
-    assert_contains "$(node_log)" 'backend "http"'
-    assert_lacks "$(node_log)" "$TFLEDGER_TOKEN"
+@test "what make run prints is all that a client needs, and its log has no token" {
+    client_setup
+    unset "${!TFLEDGER_@}" "${!TF_HTTP_@}"
+    make_start run
+    eventually grep -q TF_HTTP_PASSWORD nodes/main/log
+
+    mkdir app
+    node_log | sed -n '/^terraform {/,/^}/p' >app/main.tf
+    echo 'resource "terraform_data" "one" {}' >>app/main.tf
+    eval "$(node_log | grep '^export ')"
+    tf app init
+    apply app
+
+    assert_json "$(tfledger list --json)" '[.states[] | .name, .resources]' '["example",1]'
+    assert_lacks "$(node_log)" "$TF_HTTP_PASSWORD"
     make_stop
 }
 
