@@ -3,7 +3,5 @@
 
 #include "base/settings.h"
 
-struct http_server;
-
 /* Serves until SIGTERM or SIGINT, and then finishes the requests in flight. */
 enum status daemon_run(const struct settings *settings, bool locks_only, struct error *err);
