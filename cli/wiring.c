@@ -205,7 +205,12 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .plan_takeover_ms = settings->plan_lock_takeover.number,
         .lock_expiry_ms = settings->lock_expiry.number,
     });
-    wiring->auth = auth_new(admin_token);
+    wiring->auth = auth_new(&(struct auth_options){
+        .admin_token = admin_token,
+        .store = wiring->store,
+        .clock = &system_clock,
+        .wait_ms = settings->wait.number,
+    });
     wiring->api = api_new(&(struct api_options){
         .ledger = wiring->ledger,
         .auth = wiring->auth,

@@ -47,9 +47,12 @@ static enum status check_access(struct dispatch *dispatch, struct error *err)
     if (dispatch->route->access == MAY_ANYBODY) {
         return ST_OK;
     }
-    enum status status = auth_identify(exchange->options->auth,
-                                       http_request_header(exchange->request, "Authorization"),
-                                       &exchange->caller, err);
+    struct credentials credentials = {
+        .authorization = http_request_header(exchange->request, "Authorization"),
+        .address = exchange->request->address,
+    };
+    enum status status =
+        auth_identify(exchange->options->auth, &credentials, &exchange->caller, err);
     if (status == ST_OK && dispatch->route->access != MAY_ADMIN) {
         return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
     }
@@ -196,6 +199,7 @@ static void end(void *self, struct http_request *request, bool delivered)
     json_decref(exchange->document);
     json_decref(exchange->error_members);
     json_decref(exchange->log_fields);
+    caller_release(&exchange->caller);
     free(exchange->id);
     free(dispatch);
     request->app_state = NULL;

@@ -1,27 +1,57 @@
 /* Who is calling. Safe from any thread. */
 #pragma once
 
-#include <stdbool.h>
+#include "backend/auth/caller.h"
+#include "backend/store/store.h"
+#include "base/clock.h"
 
-#include "base/buf.h"
-#include "base/error.h"
-
-enum {
-    ACTOR_SIZE = 256
+/* Checks one kind of credential, and fills a zeroed `caller`: caller_set_name, its grants, and
+ * caller_set_expiry. It lets an expired one through, since auth_identify judges that.
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED. ST_UNAVAILABLE: it cannot tell now. */
+struct jwt_verifier {
+    enum status (*verify)(void *self, struct span jwt, struct caller *caller, struct error *err);
+    void *self;
 };
 
-struct caller {
-    char actor[ACTOR_SIZE];
+/* A client certificate that the TLS handshake has verified. */
+struct client_certificate {
+    const char *name;
+    const char *digest; /* Of the whole certificate, as text. */
+    int64_t expires_ms;
 };
 
-/* A NULL `admin_token` lets everybody in, as "anonymous". */
-struct auth *auth_new(const char *admin_token);
+/* As above. */
+struct certificate_verifier {
+    enum status (*verify)(void *self, const struct client_certificate *certificate,
+                          struct caller *caller, struct error *err);
+    void *self;
+};
+
+/* Pointers are borrowed, but for `admin_token`, which is not kept. */
+struct auth_options {
+    const char *admin_token; /* NULL lets everybody in, as "anonymous". */
+    struct store *store;     /* Holds the tokens. Not wrapped for retries. */
+    const struct clock *clock;
+    int64_t wait_ms;         /* How long to wait out a failing store. */
+    int64_t grace_ms;        /* How long after it expires a credential may finish under its lock. */
+    struct jwt_verifier jwt; /* Zeroed: no JWT is accepted. */
+    struct certificate_verifier certificate; /* Zeroed: certificates give no access. */
+};
+
+struct auth *auth_new(const struct auth_options *options);
 void auth_free(struct auth *auth);
 
-/* `authorization` is the header's value, or NULL.
- * ST_REFUSED: CAUSE_UNAUTHENTICATED. */
-enum status auth_identify(struct auth *auth, const char *authorization, struct caller *caller,
-                          struct error *err);
+/* What a request shows. A secret in the header is used before a certificate. */
+struct credentials {
+    const char *authorization; /* The header's value, or NULL. */
+    const char *address;
+    const struct client_certificate *certificate; /* May be NULL. */
+};
+
+/* Fills a zeroed `caller`, for caller_release. One within its grace is ST_OK, and marked `expired`.
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED. Any other failure means that it cannot tell. */
+enum status auth_identify(struct auth *auth, const struct credentials *credentials,
+                          struct caller *caller, struct error *err);
 
 /* Adds a fresh secret. */
 void auth_add_new_token(struct buf *out);

@@ -1,0 +1,45 @@
+/* Somebody whose credential has been checked. */
+#pragma once
+
+#include <stdint.h>
+
+#include "backend/auth/grant.h"
+#include "base/digest.h"
+
+enum {
+    ACTOR_SIZE = 256
+};
+
+enum caller_kind {
+    CALLER_NOBODY,
+    CALLER_ANONYMOUS,
+    CALLER_ADMIN,
+    CALLER_TOKEN,
+    CALLER_OIDC,
+    CALLER_CERTIFICATE,
+};
+
+struct caller {
+    enum caller_kind kind; /* This and `actor` are set by caller_set_name. */
+    char actor[ACTOR_SIZE];
+    struct grants grants;
+    int64_t expires_ms;            /* Since 1970. 0: never. */
+    struct sha256_hex fingerprint; /* Of this very credential. Empty unless it can expire. */
+    bool expired;                  /* If set, it may only finish what it started under a lock. */
+};
+
+void caller_release(struct caller *caller);
+
+/* Names the actor so that no two kinds share a name: "anonymous", "admin", a token's bare name,
+ * "oidc:NAME" or "cert:NAME". A name that is too long, or is not plain text, is cut and ends in its
+ * digest. The first two kinds take no name. */
+void caller_set_name(struct caller *caller, enum caller_kind kind, const char *name);
+
+/* `credential` must be unguessable, or public: a JWT, or a certificate's digest. */
+void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span credential);
+
+/* Such as "token". */
+const char *caller_kind_name(enum caller_kind kind);
+
+/* ST_INVALID: a stored token cannot have that name. */
+enum status caller_check_token_name(const char *name, struct error *err);
