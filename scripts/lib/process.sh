@@ -26,8 +26,9 @@ process_await_end() {
 
 # process_end PID SIGNAL: returns once it is gone, by force if need be.
 process_end() {
+    # In this order: at exit LeakSanitizer stops the process, and hangs if a SIGCONT undoes that.
+    kill -CONT "$1" 2>/dev/null || return 0
     kill "-$2" "$1" 2>/dev/null || return 0
-    kill -CONT "$1" 2>/dev/null || true
     process_await_end "$1" 15 && return
     kill -KILL "$1" 2>/dev/null || true
     process_await_end "$1" 15
