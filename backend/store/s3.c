@@ -8,6 +8,8 @@
 #include "backend/store/s3_list.h"
 #include "base/text.h"
 
+#define FIRST_BYTE ((struct store_range){0, 1})
+
 struct s3_store {
     struct s3_client *client;
     char *bucket;
@@ -70,11 +72,12 @@ static void cut_to_range(struct buf *body, struct store_range range)
     }
 }
 
-/* Any web server can answer 200. Only one that stores objects names their content. */
+/* Any web server can answer 200, and SeaweedFS does for a folder. Only an object has a tag. */
 static enum status find_tag(const struct s3_reply *reply, const char **tag, struct error *err)
 {
     *tag = http_answer_header(&reply->http, "ETag");
-    if (span_of(*tag).len == 0 || span_of(*tag).len >= STORE_TAG_SIZE) {
+    if (span_of(*tag).len == 0 || text_equals(*tag, "\"\"") ||
+        span_of(*tag).len >= STORE_TAG_SIZE) {
         return error_set(err, ST_FAILED,
                          "the reply has no usable ETag, so it is not about an S3 object; check "
                          "AWS_ENDPOINT_URL and any proxy between");
@@ -124,6 +127,16 @@ static enum status s3_get(void *self, const char *key, struct store_range range,
     return wrap(self, read_object(self, key, range, object, err), "read", key, err);
 }
 
+static enum status key_is_taken(struct error *err)
+{
+    return error_set(err, ST_EXISTS, "the key is taken");
+}
+
+static enum status has_changed(struct error *err)
+{
+    return error_set(err, ST_CHANGED, "it changed since it was read");
+}
+
 /* With a tag it replaces, and without one it creates. */
 static enum status write_object(const struct s3_store *s3, const char *key, const char *tag,
                                 struct span body, struct error *err)
@@ -147,17 +160,29 @@ static enum status write_object(const struct s3_store *s3, const char *key, cons
     enum status status = s3_client_send(s3->client, &request, &reply, err);
 
     if (tag == NULL && reply.http.status == 412) {
-        return error_set(err, ST_EXISTS, "the key is taken");
+        return key_is_taken(err);
     }
     if (tag != NULL && (reply.http.status == 412 || s3_reply_is(&reply, 404, "NoSuchKey"))) {
-        return error_set(err, ST_CHANGED, "it changed since it was read");
+        return has_changed(err);
     }
     return status == ST_OK ? find_tag(&reply, &new_tag, err) : status;
 }
 
 static enum status s3_create(void *self, const char *key, struct span body, struct error *err)
 {
-    return wrap(self, write_object(self, key, NULL, body, err), "create", key, err);
+    const struct s3_store *s3 = self;
+    SCOPED(store_object) current = {0};
+    /* On SeaweedFS a PUT would make a missing bucket anew, and a GET says that it is missing. */
+    enum status status = s3_client_met_seaweedfs(s3->client)
+                             ? read_object(s3, key, FIRST_BYTE, &current, err)
+                             : ST_ABSENT;
+
+    if (status == ST_OK) {
+        status = key_is_taken(err);
+    } else if (status == ST_ABSENT) {
+        status = write_object(s3, key, NULL, body, err);
+    }
+    return wrap(s3, status, "create", key, err);
 }
 
 static enum status s3_replace(void *self, const char *key, const char *tag, struct span body,
@@ -165,10 +190,10 @@ static enum status s3_replace(void *self, const char *key, const char *tag, stru
 {
     SCOPED(store_object) current = {0};
     /* MinIO takes If-Match on a missing key for a plain write. */
-    enum status status = read_object(self, key, (struct store_range){0, 1}, &current, err);
+    enum status status = read_object(self, key, FIRST_BYTE, &current, err);
 
     if (status == ST_ABSENT || (status == ST_OK && strcmp(current.tag, tag) != 0)) {
-        status = error_set(err, ST_CHANGED, "it changed since it was read");
+        status = has_changed(err);
     } else if (status == ST_OK) {
         status = write_object(self, key, tag, body, err);
     }

@@ -1,5 +1,6 @@
 #include "backend/store/s3_client.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "backend/store/aws_credentials.h"
@@ -21,6 +22,7 @@ struct s3_client {
     struct s3_address address;
     struct aws_credentials *credentials;
     struct http_client *http;
+    atomic_bool met_seaweedfs;
 };
 
 enum status s3_client_open(const char *bucket, const struct s3_options *options,
@@ -132,6 +134,9 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
                                          : "; check that the store is up and can be reached");
         return status;
     }
+    if (span_starts_with(span_of(http_answer_header(&reply->http, "Server")), "SeaweedFS")) {
+        client->met_seaweedfs = true;
+    }
     struct s3_asker asker = {
         .keys = &keys,
         .keys_origin = aws_credentials_origin(client->credentials),
@@ -146,4 +151,9 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
         aws_credentials_drop(client->credentials, &keys);
     }
     return status;
+}
+
+bool s3_client_met_seaweedfs(const struct s3_client *client)
+{
+    return client->met_seaweedfs;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/file.h"
 #include "base/net.h"
 
 void aws_env_set(const char *name, const char *value)
@@ -33,4 +34,15 @@ void aws_env_reset(const char *endpoint)
     aws_env_set("AWS_SHARED_CREDENTIALS_FILE", "/nonexistent/credentials");
     aws_env_set("AWS_EC2_METADATA_DISABLED", "true");
     aws_env_set("AWS_ENDPOINT_URL", endpoint != NULL ? endpoint : "http://127.0.0.1:0");
+}
+
+void aws_env_set_file(const char *name, const char *folder, const char *text)
+{
+    SCOPED_FREE char *path = mem_printf("%s/%s", folder, name);
+    struct error err;
+
+    if (file_replace(path, folder, span_of(text), &err) != ST_OK) {
+        abort();
+    }
+    aws_env_set(name, path);
 }

@@ -7,3 +7,6 @@ void aws_env_reset(const char *endpoint);
 
 /* NULL unsets. */
 void aws_env_set(const char *name, const char *value);
+
+/* Puts `text` in a file in `folder`, the same one each time, and points the variable at it. */
+void aws_env_set_file(const char *name, const char *folder, const char *text);

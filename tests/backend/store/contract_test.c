@@ -3,7 +3,11 @@
 #include <stdio.h>
 
 #include "backend/store/file.h"
+#include "backend/store/s3.h"
+#include "tests/support/aws_env.h"
+#include "tests/support/fake_s3.h"
 #include "tests/support/scratch.h"
+#include "tests/support/service.h"
 #include "tests/support/unit.h"
 
 enum {
@@ -20,6 +24,8 @@ struct driver {
                         struct error *err);
     /* May be NULL. */
     void (*stop)(const char *folder);
+    /* Each loser of a race costs it seconds, so it gets one race of two. */
+    bool slow_to_race;
 };
 
 static enum status open_files(const char *folder, const char *space, struct store **store,
@@ -30,8 +36,83 @@ static enum status open_files(const char *folder, const char *space, struct stor
     return store_file_open(path, true, store, err);
 }
 
+/* The S3 server of the group that is running. */
+static struct {
+    struct service *service;
+    struct fake_s3 *fake;
+    struct s3_options options;
+} s3;
+
+static bool start_service(const char *kind, bool https)
+{
+    if (!service_is_available(kind)) {
+        return false;
+    }
+    s3.service = service_new(kind);
+    if (https) {
+        service_add_certificate(s3.service);
+    }
+    service_start(s3.service, NULL);
+    aws_env_reset(NULL);
+    service_export(s3.service);
+    return true;
+}
+
+static bool start_named(const struct driver *driver, const char *folder)
+{
+    (void)folder;
+    return start_service(driver->name, false);
+}
+
+static bool start_virtual_https(const struct driver *driver, const char *folder)
+{
+    (void)driver;
+    (void)folder;
+    setenv("MINIO_DOMAIN", "localhost", 1);
+    if (!start_service("minio", true)) {
+        return false;
+    }
+    /* curl takes every name under localhost for loopback, without a look-up. */
+    SCOPED_FREE char *endpoint = mem_printf("https://localhost:%d", service_port(s3.service));
+    aws_env_set("AWS_ENDPOINT_URL_S3", endpoint);
+    s3.options.addressing = "virtual";
+    return true;
+}
+
+/* Other tests trust the fake, so it must keep the contract too. */
+static bool start_fake(const struct driver *driver, const char *folder)
+{
+    (void)driver;
+    (void)folder;
+    s3.fake = fake_s3_start(&system_clock);
+    return true;
+}
+
+static enum status open_s3(const char *folder, const char *space, struct store **store,
+                           struct error *err)
+{
+    SCOPED_FREE char *url = mem_printf("s3://tfstate/our team/%s", space);
+
+    (void)folder;
+    return store_s3_open(url, &s3.options, store, err);
+}
+
+static void stop_s3(const char *folder)
+{
+    (void)folder;
+    service_free(s3.service);
+    if (s3.fake != NULL) {
+        fake_s3_stop(s3.fake);
+    }
+    memset(&s3, 0, sizeof(s3));
+}
+
 static const struct driver drivers[] = {
-    {"file", NULL, open_files, NULL},
+    {"file", NULL, open_files, NULL, false},
+    {"fake s3", start_fake, open_s3, stop_s3, false},
+    {"minio", start_named, open_s3, stop_s3, false},
+    {"minio, https, virtual host", start_virtual_https, open_s3, stop_s3, false},
+    {"seaweedfs", start_named, open_s3, stop_s3, true},
 };
 
 /* cmocka gives a group's setup no argument. */
@@ -239,6 +320,27 @@ static void folder_sorts_with_its_slash(void **state)
     assert_string_equal(list(fx, (struct store_query){"s", NULL, "a", 5}), "a-b/,a.json,a/,a0/,");
 }
 
+/* More than an S3 server is asked for at once, so its pages end between "a-…/" and "a/". */
+static void long_listing_skips_no_folder(void **state)
+{
+    struct fixture *fx = *state;
+    SCOPED(buf) expected = {0};
+
+    for (int i = 0; i < 105; i++) {
+        SCOPED_FREE char *key = mem_printf("s/a-%03d/1", i);
+
+        put(fx, key, "x");
+        buf_printf(&expected, "a-%03d/,", i);
+    }
+    put(fx, "s/a/1", "x");
+    put(fx, "s/b/1", "x");
+    buf_add_text(&expected, "a/,b/,");
+    for (size_t limit = 99; limit <= 107; limit += 4) {
+        assert_string_equal(list(fx, (struct store_query){"s", NULL, NULL, limit}),
+                            buf_text(&expected));
+    }
+}
+
 static void replace_needs_the_current_tag(void **state)
 {
     struct fixture *fx = *state;
@@ -302,20 +404,21 @@ static void race(struct fixture *fx, const char *key, const char *tag, int round
 {
     struct racer racers[RACERS];
     pthread_barrier_t start;
+    int count = group.driver->slow_to_race ? 2 : RACERS;
     int winners = 0;
 
-    pthread_barrier_init(&start, NULL, RACERS);
-    for (int i = 0; i < RACERS; i++) {
+    pthread_barrier_init(&start, NULL, (unsigned)count);
+    for (int i = 0; i < count; i++) {
         racers[i] = (struct racer){
             .start = &start, .store = i % 2 == 0 ? fx->store : fx->twin, .key = key, .tag = tag};
         snprintf(racers[i].body, sizeof(racers[i].body), "racer %d.%d", round, i);
         assert_int_equal(pthread_create(&racers[i].thread, NULL, racer_run, &racers[i]), 0);
     }
-    for (int i = 0; i < RACERS; i++) {
+    for (int i = 0; i < count; i++) {
         pthread_join(racers[i].thread, NULL);
     }
     pthread_barrier_destroy(&start);
-    for (int i = 0; i < RACERS; i++) {
+    for (int i = 0; i < count; i++) {
         if (racers[i].status == ST_OK) {
             winners++;
             assert_string_equal(get(fx, key), racers[i].body);
@@ -328,7 +431,7 @@ static void race(struct fixture *fx, const char *key, const char *tag, int round
 
 static void one_racing_create_wins(void **state)
 {
-    for (int round = 0; round < RACES; round++) {
+    for (int round = 0; round < (group.driver->slow_to_race ? 1 : RACES); round++) {
         SCOPED_FREE char *key = mem_printf("race/%d/v/1", round);
 
         race(*state, key, NULL, round);
@@ -340,7 +443,7 @@ static void one_racing_replace_wins(void **state)
     struct fixture *fx = *state;
 
     put(fx, "v/1", "start");
-    for (int round = 0; round < RACES; round++) {
+    for (int round = 0; round < (group.driver->slow_to_race ? 1 : RACES); round++) {
         get(fx, "v/1");
         race(fx, "v/1", fx->got.tag, round);
     }
@@ -357,6 +460,7 @@ static int run_group(const struct driver *driver)
         TEST(odd_names_stay_distinct),
         TEST(listing_pages_in_order),
         TEST(folder_sorts_with_its_slash),
+        TEST(long_listing_skips_no_folder),
         TEST(replace_needs_the_current_tag),
         TEST(replace_never_creates),
         TEST(one_racing_create_wins),
