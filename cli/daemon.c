@@ -112,9 +112,11 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     int received = 0;
     enum status status = http_server_start(&options, api_app(wiring->api), &server, err);
 
+    if (status == ST_INVALID && options.loopback_only) {
+        error_append(err, " (no_auth allows only loopback)");
+    }
     if (status != ST_OK) {
-        return error_wrap(err, status, "%s",
-                          options.loopback_only ? "listen with no_auth" : "listen");
+        return status;
     }
     log_listening(&daemon->log, http_server_url(server), wiring);
     print_welcome(daemon, http_server_url(server), credential);
