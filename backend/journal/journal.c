@@ -158,7 +158,7 @@ enum status journal_read_whole(struct journals *journals, const char *journal, i
     SCOPED(store_object) object = {0};
     enum status status = store_get(journals->store, key, STORE_WHOLE, &object, err);
 
-    if (status == ST_ABSENT) {
+    if (status == ST_ABSENT && (status = journals_check_marker(journals, err)) == ST_OK) {
         note_removal(journal, number, entry);
     } else if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&object.bytes), entry);
