@@ -1,5 +1,6 @@
 #include "backend/store/aws_fetch.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -202,6 +203,7 @@ static enum status from_service(const struct aws_source *source, const struct aw
                                  "container; elsewhere, set AWS_ACCESS_KEY_ID and "
                                  "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"},
     };
+    assert(services[source->kind].fetch != NULL);
     bool local = source->kind != AWS_SOURCE_WEB_IDENTITY;
     struct http_client_options options = {
         .ca_file = config->ca_file,

@@ -49,7 +49,7 @@ static enum status ask(const struct walk *walk, const char *prefix, const char *
     size_t wanted = (walk->limit < KEYS_ASKED_MIN ? KEYS_ASKED_MIN : walk->limit) + 2;
     SCOPED_FREE char *max_keys =
         mem_printf("%zu", wanted < STORE_PAGE_MAX ? wanted : STORE_PAGE_MAX);
-    /* MinIO refuses a start that lies outside the prefix. */
+    /* A start outside the prefix skips all or nothing, so no server need get that right. */
     bool starts_inside = span_starts_with(span_of(walk->after), prefix);
     const struct sigv4_parameter query[] = {
         {"list-type", "2"},

@@ -11,6 +11,8 @@
 #define LISTING(truncated, rest)                                                                   \
     "<ListBucketResult><IsTruncated>" truncated "</IsTruncated>" rest "</ListBucketResult>"
 #define KEY(key) "<Contents><Key>" key "</Key></Contents>"
+#define FOLDER(key) "<CommonPrefixes><Prefix>" key "</Prefix></CommonPrefixes>"
+#define SEAWEEDFS "Server: SeaweedFS 30GB 4.18"
 #define NEXT(token) "<NextContinuationToken>" token "</NextContinuationToken>"
 #define RULE(filter, action)                                                                       \
     "<LifecycleConfiguration><Rule><ID>r1</ID><Status>Enabled</Status>" filter action              \
@@ -265,11 +267,23 @@ static void listing_is_decoded_only_if_it_says_so(void **state)
     assert_string_equal(fx->page.names.items[0], "a +%2F");
 }
 
+/* Were "a/" on this page, the next would start after it, and skip "a-3/". */
+static void seaweedfs_page_ends_before_a_folder_that_came_early(void **state)
+{
+    struct fixture *fx = *state;
+    const char *cut = LISTING("true", FOLDER("p/v/a/") FOLDER("p/v/a-1/") FOLDER("p/v/a-2/"));
+
+    assert_int_equal(list_with(fx, FAULT(.status = 200, .body = cut, .header = SEAWEEDFS)), ST_OK);
+    assert_true(fx->page.more);
+    assert_true(strings_contain(&fx->page.names, "a-1/"));
+    assert_false(strings_contain(&fx->page.names, "a/"));
+}
+
 static void seaweedfs_is_not_made_to_recreate_a_bucket(void **state)
 {
     struct fixture *fx = *state;
 
-    assert_int_equal(get_with(fx, FAULT(.header = "Server: SeaweedFS 30GB 4.18"), 0, 0), ST_OK);
+    assert_int_equal(get_with(fx, FAULT(.header = SEAWEEDFS), 0, 0), ST_OK);
     assert_int_equal(create_with(fx, FAULT("GET", .status = 404, .code = "NoSuchBucket")),
                      ST_FAILED);
     assert_false(fake_s3_get(fx->s3, "p/v/2", &fx->got.bytes));
@@ -363,6 +377,7 @@ int main(void)
         TEST(empty_page_that_is_truncated_is_followed),
         TEST(falsely_empty_listing_hides_no_object_from_get),
         TEST(listing_is_decoded_only_if_it_says_so),
+        TEST(seaweedfs_page_ends_before_a_folder_that_came_early),
         TEST(seaweedfs_is_not_made_to_recreate_a_bucket),
         TEST(write_carries_its_digest_and_the_encryption_asked_for),
         TEST(inspection_finds_rules_that_reach_entries),
