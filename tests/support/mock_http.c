@@ -30,6 +30,8 @@ struct mock_http {
     size_t connection_count;
     size_t request_count;
     struct mock_request last;
+
+    struct mock_request shown; /* Handed to the test, so no connection may touch it. */
 };
 
 static void require(bool done, const char *what)
@@ -236,6 +238,7 @@ void mock_http_stop(struct mock_http *mock)
     }
     pthread_mutex_destroy(&mock->mutex);
     mock_request_release(&mock->last);
+    mock_request_release(&mock->shown);
     free(mock->url);
     free(mock);
 }
@@ -265,5 +268,12 @@ size_t mock_http_requests(struct mock_http *mock)
 
 const struct mock_request *mock_http_last(struct mock_http *mock)
 {
-    return mock_http_requests(mock) > 0 ? &mock->last : NULL;
+    pthread_mutex_lock(&mock->mutex);
+    if (mock->last.method != NULL) {
+        mock_request_release(&mock->shown);
+        mock->shown = mock->last;
+        mock->last = (struct mock_request){0};
+    }
+    pthread_mutex_unlock(&mock->mutex);
+    return mock->shown.method != NULL ? &mock->shown : NULL;
 }

@@ -49,5 +49,5 @@ void mock_http_stop(struct mock_http *mock);
 const char *mock_http_url(const struct mock_http *mock);
 size_t mock_http_connections(struct mock_http *mock);
 size_t mock_http_requests(struct mock_http *mock);
-/* The request that arrived last; valid until the next one does. */
+/* The request that was handled last, or NULL. Valid until a later call gives a newer one. */
 const struct mock_request *mock_http_last(struct mock_http *mock);
