@@ -11,12 +11,14 @@
     X(NO_STATE, "no_state", 404)                                                                   \
     X(NO_VERSION, "no_version", 404)                                                               \
     X(NO_REFUSAL, "no_refusal", 404)                                                               \
+    X(NO_TOKEN, "no_token", 404)                                                                   \
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
     X(TOO_SLOW, "too_slow", 408)                                                                   \
     X(STALE_SERIAL, "stale_serial", 409)                                                           \
     X(HEAD_MOVED, "head_moved", 409)                                                               \
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \
+    X(TOKEN_EXISTS, "token_exists", 409)                                                           \
     X(LOCK_LOST, "lock_lost", 410)                                                                 \
     X(SUPERSEDED, "superseded", 410)                                                               \
     X(LINEAGE_MISMATCH, "lineage_mismatch", 412)                                                   \

@@ -26,6 +26,9 @@ const struct setting settings_table[] = {
      .help = "The admin's token, in place of the saved one"},
     {NAMED(token_file), SETTING_TEXT, FOR_SERVER | FOR_CLIENT, NULL,
      "The file that holds the token", .shape = "FILE"},
+    {NAMED(expiry_grace), SETTING_DURATION, FOR_SERVER, "6h",
+     .help =
+         "How long an expired credential may finish the apply that it started; 0 is not at all"},
     {NAMED(log_format), SETTING_CHOICE, FOR_SERVER, "text", "How log lines are written",
      .shape = "text|json"},
     {NAMED(max_state_size), SETTING_SIZE, FOR_SERVER, "512MiB", "The largest state to accept",

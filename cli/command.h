@@ -60,7 +60,11 @@ struct command {
     X(locks)                                                                                       \
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
-    X(events)
+    X(events)                                                                                      \
+    X(token_create)                                                                                \
+    X(token_list)                                                                                  \
+    X(token_revoke)                                                                                \
+    X(whoami)
 
 #define X(id) extern const struct command command_##id;
 COMMANDS(X)

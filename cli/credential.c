@@ -3,7 +3,7 @@
 #include <libgen.h>
 #include <string.h>
 
-#include "backend/auth/auth.h"
+#include "backend/auth/tokens.h"
 #include "base/file.h"
 #include "base/net.h"
 #include "base/text.h"
@@ -99,7 +99,7 @@ static enum status save_new_token(const char *path, struct error *err)
     SCOPED(buf) line = {0};
     enum status status = folder_make(folder, err);
 
-    auth_add_new_token(&line);
+    tokens_add_secret(&line);
     buf_add_char(&line, '\n');
     return status == ST_OK ? file_create(path, folder, buf_span(&line), err) : status;
 }

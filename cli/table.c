@@ -32,6 +32,16 @@ void cell_number(struct buf *out, const json_t *row, const char *key)
     }
 }
 
+void cell_words(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *words = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        buf_add_text(out, i > 0 ? " " : "");
+        buf_add_text(out, json_string_value(json_array_get(words, i)));
+    }
+}
+
 void cell_size(struct buf *out, const json_t *row, const char *key)
 {
     if (doc_number(row, key, -1) >= 0) {

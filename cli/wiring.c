@@ -207,6 +207,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     });
     wiring->auth = auth_new(&(struct auth_options){
         .admin_token = admin_token,
+        .grace_ms = settings->expiry_grace.number,
         .store = wiring->store,
         .clock = &system_clock,
         .wait_ms = settings->wait.number,

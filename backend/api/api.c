@@ -1,6 +1,6 @@
 #include "backend/api/api.h"
 
-#include "backend/api/routes.h"
+#include "backend/api/access.h"
 #include "base/text.h"
 
 struct api {
@@ -40,25 +40,6 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
     intake_release(&dispatch->intake);
 }
 
-static enum status check_access(struct dispatch *dispatch, struct error *err)
-{
-    struct exchange *exchange = &dispatch->exchange;
-
-    if (dispatch->route->access == MAY_ANYBODY) {
-        return ST_OK;
-    }
-    struct credentials credentials = {
-        .authorization = http_request_header(exchange->request, "Authorization"),
-        .address = exchange->request->address,
-    };
-    enum status status =
-        auth_identify(exchange->options->auth, &credentials, &exchange->caller, err);
-    if (status == ST_OK && dispatch->route->access != MAY_ADMIN) {
-        return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
-    }
-    return status;
-}
-
 static enum status read_parts(struct dispatch *dispatch, const struct path_parts *parts,
                               struct error *err)
 {
@@ -85,10 +66,13 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
     }
     if (status == ST_OK) {
-        status = check_access(dispatch, err);
+        status = access_identify(&dispatch->exchange, dispatch->route, err);
     }
     if (status == ST_OK) {
         status = read_parts(dispatch, &parts, err);
+    }
+    if (status == ST_OK) {
+        status = access_check(&dispatch->exchange, dispatch->route, err);
     }
     if (status == ST_OK) {
         status = intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body,
@@ -109,7 +93,6 @@ static void begin(void *self, struct http_request *request)
         .options = &api->options,
         .ledger = api->options.ledger,
         .request = request,
-        .actor = {dispatch->exchange.caller.actor, request->address},
         .error_members = json_object(),
         .log_fields = json_object(),
     };
@@ -138,6 +121,9 @@ static void handle(void *self, struct http_request *request)
     enum status status = intake_finish(&dispatch->intake, &err);
 
     (void)self;
+    if (status == ST_OK) {
+        status = access_confirm(&dispatch->exchange, dispatch->route, &err);
+    }
     if (status == ST_OK) {
         status = dispatch->route->handle(&dispatch->exchange, &err);
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/ledger/read.h"
 #include "base/text.h"
 
 enum {
@@ -21,6 +22,26 @@ enum status exchange_reply_page(struct exchange *exchange, const char *key, json
 {
     return exchange_reply(
         exchange, json_pack("{so so}", key, rows, "next", next ? doc_string(next) : json_null()));
+}
+
+enum status exchange_reply_by_name(struct exchange *exchange, const char *key, const json_t *all)
+{
+    const char *after = http_request_query(exchange->request, "after");
+    json_t *rows = json_array();
+    const char *last = NULL;
+
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const char *name = doc_text(json_array_get(all, i), "name", "");
+
+        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
+            return exchange_reply_page(exchange, key, rows, last);
+        }
+        if (after == NULL || strcmp(name, after) > 0) {
+            json_array_append(rows, json_array_get(all, i));
+            last = name;
+        }
+    }
+    return exchange_reply_page(exchange, key, rows, NULL);
 }
 
 static enum status parse_number(const char *text, const char *what, int64_t min, int64_t *number,

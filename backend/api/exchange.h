@@ -30,6 +30,9 @@ enum status exchange_reply(struct exchange *exchange, json_t *body);
 enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
                                 const char *next);
 
+/* The same, with the page that ?after= asks for. `all` is in the order of its rows' `name`. */
+enum status exchange_reply_by_name(struct exchange *exchange, const char *key, const json_t *all);
+
 /* These read a whole number of at least `min`. One that is missing leaves `number` alone.
  * ST_INVALID: it is something else. */
 enum status exchange_query_number(const struct exchange *exchange, const char *key, int64_t min,

@@ -16,5 +16,8 @@ handler states_list, state_get, versions_list, version_get, refusals_list, refus
 /* change.c */
 handler change_rollback, change_adopt, change_delete;
 
+/* tokens.c */
+handler token_create, token_list, token_revoke, token_whoami;
+
 /* health.c */
 handler health_live, health_ready;

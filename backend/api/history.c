@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
 #include "backend/ledger/advice.h"
@@ -38,6 +39,11 @@ static json_t *view_state(const struct name *name, const struct entry *head, jso
     return view;
 }
 
+static bool is_visible(void *exchange, const char *name)
+{
+    return access_allows(exchange, ACTION_AUDIT, name);
+}
+
 enum status states_list(struct exchange *exchange, struct error *err)
 {
     const char *after_text = http_request_query(exchange->request, "after");
@@ -46,6 +52,8 @@ enum status states_list(struct exchange *exchange, struct error *err)
         .prefix = http_request_query(exchange->request, "prefix"),
         .after = span_of(after_text).len > 0 ? &after : NULL,
         .all = text_equals(http_request_query(exchange->request, "all"), "true"),
+        .is_visible = is_visible(exchange, NULL) ? NULL : is_visible,
+        .self = exchange,
     };
     SCOPED(states_page) page = {0};
     enum status status = query.after == NULL ? ST_OK : name_parse(after_text, &after, err);

@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/ledger/locking.h"
-#include "backend/ledger/read.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -85,10 +85,22 @@ enum status lock_take(struct exchange *exchange, struct error *err)
     return answer_client(exchange, status, &holder, err);
 }
 
+static struct unlock_request start_unlock(const struct exchange *exchange)
+{
+    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
+
+    if (access_allows(exchange, ACTION_ADMIN, exchange->name.text)) {
+        request.reach = UNLOCK_ANY;
+    } else if (access_allows(exchange, ACTION_WRITE, exchange->name.text)) {
+        request.reach = UNLOCK_CLIENTS;
+    }
+    return request;
+}
+
 enum status lock_give_back(struct exchange *exchange, struct error *err)
 {
     struct lock_claims claims = read_claims(exchange->document);
-    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
+    struct unlock_request request = start_unlock(exchange);
     SCOPED(holder) holder = {0};
     enum status status = ST_OK;
 
@@ -107,7 +119,7 @@ enum status lock_give_back(struct exchange *exchange, struct error *err)
 enum status lock_force(struct exchange *exchange, struct error *err)
 {
     static const char *const members[] = {"id", "reason", NULL};
-    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
+    struct unlock_request request = start_unlock(exchange);
     SCOPED(holder) holder = {0};
     enum status status = exchange_check_members(exchange, members, err);
 
@@ -157,25 +169,16 @@ enum status lock_hold(struct exchange *exchange, struct error *err)
 
 enum status lock_list_all(struct exchange *exchange, struct error *err)
 {
-    const char *after = http_request_query(exchange->request, "after");
     json_auto_t *locks = NULL;
+    json_auto_t *visible = json_array();
     enum status status = ledger_locks(exchange->ledger, true, &locks, err);
 
-    if (status != ST_OK) {
-        return status;
-    }
-    json_t *rows = json_array();
-    const char *last = NULL;
     for (size_t i = 0; i < json_array_size(locks); i++) {
-        const char *name = doc_text(json_array_get(locks, i), "name", "");
+        json_t *lock = json_array_get(locks, i);
 
-        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
-            return exchange_reply_page(exchange, "locks", rows, last);
-        }
-        if (after == NULL || strcmp(name, after) > 0) {
-            json_array_append(rows, json_array_get(locks, i));
-            last = name;
+        if (access_allows(exchange, ACTION_AUDIT, doc_text(lock, "name", NULL))) {
+            json_array_append(visible, lock);
         }
     }
-    return exchange_reply_page(exchange, "locks", rows, NULL);
+    return status == ST_OK ? exchange_reply_by_name(exchange, "locks", visible) : status;
 }

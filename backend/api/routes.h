@@ -4,11 +4,18 @@
 #include "backend/api/intake.h"
 #include "backend/http/pattern.h"
 
-/* A route that leaves this out is open to nobody. */
+/* What a caller needs on the route's {name}, or on the whole server if it has none. A route that
+ * leaves this out is open to nobody. */
 enum access {
     MAY_NOBODY,
+    MAY_OUTPUTS = ACTION_OUTPUTS,
+    MAY_AUDIT = ACTION_AUDIT,
+    MAY_READ = ACTION_READ,
+    MAY_LOCK = ACTION_LOCK,
+    MAY_WRITE = ACTION_WRITE,
+    MAY_ADMIN = ACTION_ADMIN,
+    MAY_SIGNED_IN, /* The handler shows each caller only what access_allows. */
     MAY_ANYBODY,
-    MAY_ADMIN,
 };
 
 struct route {

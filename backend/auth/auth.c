@@ -3,15 +3,16 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/digest.h"
-#include "base/random.h"
+#include "backend/auth/throttle.h"
+#include "backend/auth/tokens.h"
 #include "base/text.h"
-#include "base/units.h"
 
 struct auth {
     struct auth_options options;
     bool open;
     struct sha256 admin_hash;
+    struct tokens *tokens;
+    struct throttle *throttle;
 };
 
 struct auth *auth_new(const struct auth_options *options)
@@ -22,6 +23,8 @@ struct auth *auth_new(const struct auth_options *options)
         .options = *options,
         .open = options->admin_token == NULL,
         .admin_hash = sha256_of(span_of(options->admin_token)),
+        .tokens = tokens_new(options->store, options->clock, options->wait_ms),
+        .throttle = throttle_new(options->clock),
     };
     auth->options.admin_token = NULL;
     return auth;
@@ -29,7 +32,16 @@ struct auth *auth_new(const struct auth_options *options)
 
 void auth_free(struct auth *auth)
 {
-    free(auth);
+    if (auth != NULL) {
+        throttle_free(auth->throttle);
+        tokens_free(auth->tokens);
+        free(auth);
+    }
+}
+
+struct tokens *auth_tokens(struct auth *auth)
+{
+    return auth->tokens;
 }
 
 /* What follows the scheme, or NULL if the header has another. */
@@ -72,9 +84,13 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
     if (jwt->verify != NULL && memchr(secret.data, '.', secret.len) != NULL) {
         return jwt->verify(jwt->self, secret, caller, err);
     }
-    return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                        "the token is not valid on this server. Check TF_HTTP_PASSWORD, or "
-                        "TFLEDGER_TOKEN");
+    enum status status = tokens_verify(auth->tokens, secret, caller, err);
+    if (status == ST_ABSENT) {
+        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                            "the token is not valid on this server, or was revoked. Check "
+                            "TF_HTTP_PASSWORD, or TFLEDGER_TOKEN");
+    }
+    return status;
 }
 
 static enum status verify(struct auth *auth, const struct credentials *credentials,
@@ -104,9 +120,7 @@ static enum status judge_expiry(const struct auth *auth, struct caller *caller, 
 
     caller->expired = caller->expires_ms != 0 && now_ms >= caller->expires_ms;
     if (caller->expired && now_ms - auth->options.grace_ms >= caller->expires_ms) {
-        return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                            "the credential of %s expired at %s. Get a new one", caller->actor,
-                            units_time(caller->expires_ms).text);
+        return caller_refuse_expired(caller, err);
     }
     return ST_OK;
 }
@@ -125,13 +139,10 @@ enum status auth_identify(struct auth *auth, const struct credentials *credentia
     return status;
 }
 
-void auth_add_new_token(struct buf *out)
+int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)
 {
-    unsigned char bytes[24];
-    char hex[2 * sizeof(bytes) + 1];
-
-    random_fill(bytes, sizeof(bytes));
-    text_from_bytes_hex(hex, bytes, sizeof(bytes));
-    /* The prefix lets secret scanners know it. */
-    buf_printf(out, "tfl_%s", hex);
+    /* Some clients first ask without a token, to be told which kind to send. */
+    return credentials->authorization == NULL
+               ? 0
+               : throttle_note_failure(auth->throttle, credentials->address);
 }

@@ -53,5 +53,8 @@ struct credentials {
 enum status auth_identify(struct auth *auth, const struct credentials *credentials,
                           struct caller *caller, struct error *err);
 
-/* Adds a fresh secret. */
-void auth_add_new_token(struct buf *out);
+/* Counts a refusal by auth_identify, and returns how long to hold its answer back. */
+int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials);
+
+/* Borrowed. */
+struct tokens *auth_tokens(struct auth *auth);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -52,6 +53,13 @@ void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span cr
 {
     caller->expires_ms = expires_ms;
     caller->fingerprint = sha256_to_hex(sha256_hmac(SPAN("tfledger fingerprint"), credential));
+}
+
+enum status caller_refuse_expired(const struct caller *caller, struct error *err)
+{
+    return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                        "the credential of %s expired at %s. Get a new one", caller->actor,
+                        units_time(caller->expires_ms).text);
 }
 
 const char *caller_kind_name(enum caller_kind kind)

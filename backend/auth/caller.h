@@ -38,6 +38,9 @@ void caller_set_name(struct caller *caller, enum caller_kind kind, const char *n
 /* `credential` must be unguessable, or public: a JWT, or a certificate's digest. */
 void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span credential);
 
+/* ST_REFUSED: CAUSE_UNAUTHENTICATED, saying when it expired. */
+enum status caller_refuse_expired(const struct caller *caller, struct error *err);
+
 /* Such as "token". */
 const char *caller_kind_name(enum caller_kind kind);
 

@@ -140,13 +140,3 @@ bool grants_allow(const struct grants *grants, enum action action, const char *n
     }
     return false;
 }
-
-bool grants_allow_somewhere(const struct grants *grants, enum action action)
-{
-    for (size_t i = 0; i < grants->count; i++) {
-        if (role_has(grants->items[i].role, action)) {
-            return true;
-        }
-    }
-    return false;
-}

@@ -48,6 +48,3 @@ json_t *grants_describe(const struct grants *grants);
 
 /* A NULL `name` stands for the whole server, which only the pattern for all states covers. */
 bool grants_allow(const struct grants *grants, enum action action, const char *name);
-
-/* Whether there is any name on which they allow it. */
-bool grants_allow_somewhere(const struct grants *grants, enum action action);

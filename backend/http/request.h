@@ -28,6 +28,7 @@ struct http_reply {
     struct http_stream stream; /* Takes the place of `body` if it has a `read`. */
     enum cause cause;          /* With `message`, set by http_reply_error, for the log. */
     char *message;
+    int64_t delay_ms; /* Holds back an answer given in `begin`, without counting as work. */
 };
 
 struct http_request {

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -127,6 +128,15 @@ static void start_discarding(struct transfer *transfer)
     peer_refused(transfer->peer, buf_span(&rendered));
 }
 
+/* The request gives up its place first. Dropping the peer shuts its socket, which ends the wait. */
+static void hold_back(struct transfer *transfer)
+{
+    struct pollfd hangup = {.fd = transfer->request.socket};
+
+    start_discarding(transfer);
+    poll(&hangup, 1, (int)transfer->request.reply.delay_ms);
+}
+
 static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
                              const char *method)
 {
@@ -148,6 +158,9 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     }
     transfer->begun = true;
     server->app.begin(server->app.self, request);
+    if (request->reply.delay_ms > 0) {
+        hold_back(transfer);
+    }
 
     const char *expect = http_request_header(request, "Expect");
     if (request->reply.status == 0) {

@@ -41,6 +41,12 @@ bool holder_is(const struct holder *holder, const char *kind)
     return text_equals(doc_text(holder->notes, "kind", NULL), kind);
 }
 
+bool holder_was_taken_with(const struct holder *holder, const char *fingerprint)
+{
+    return holder_is(holder, HOLDER_CLIENT) &&
+           text_equals(doc_text(holder->notes, "fingerprint", NULL), fingerprint);
+}
+
 json_t *holder_describe(const struct holder *holder)
 {
     static const char *const noted[] = {"kind",      "actor", "address",

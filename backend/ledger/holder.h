@@ -13,7 +13,7 @@
 /* Zeroed when nobody holds the lock. */
 struct holder {
     struct lock lock;
-    json_t *notes; /* kind, actor, address; and the client's claims. */
+    json_t *notes; /* kind, actor, address, fingerprint; and the client's claims. */
 };
 
 /* What a client says of itself in a lock's body. None is NULL. */
@@ -33,6 +33,8 @@ void holder_set(struct holder *holder, struct lock *lock);
 
 bool holder_exists(const struct holder *holder);
 bool holder_is(const struct holder *holder, const char *kind);
+/* False for a NULL `fingerprint`. */
+bool holder_was_taken_with(const struct holder *holder, const char *fingerprint);
 
 /* The protocol's Lock object. */
 json_t *holder_describe(const struct holder *holder);

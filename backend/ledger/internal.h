@@ -21,9 +21,6 @@ struct journal_name {
 struct journal_name versions_of(const struct name *name);
 struct journal_name events_of(const struct name *name);
 
-/* The start of a record: its kind, who asked, and why. `reason` may be NULL. */
-json_t *record_new(const char *kind, const struct actor *actor, const char *reason);
-
 bool record_is(const json_t *record, const char *kind);
 
 /* Looks at the newest event, and gives the record and body to put after it. Leaving `*fields` NULL

@@ -6,6 +6,7 @@
 
 #include "backend/store/store.h"
 #include "base/clock.h"
+#include "base/doc.h"
 #include "lockd/locks.h"
 
 struct ledger_options {
@@ -26,7 +27,12 @@ void ledger_free(struct ledger *ledger);
 struct actor {
     const char *name;
     const char *address;
+    const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
+    bool expired;            /* If set, only a lock that has that fingerprint is its own. */
 };
+
+/* The start of a record: its kind, who asked, and why. `reason` may be NULL. */
+json_t *record_new(const char *kind, const struct actor *actor, const char *reason);
 
 /* Whether the store and the locks answer now, without waiting. */
 enum status ledger_ready(struct ledger *ledger, struct error *err);

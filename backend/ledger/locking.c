@@ -117,6 +117,7 @@ static void add_notes(const struct lock_request *request, struct buf *out)
 {
     json_auto_t *notes = record_new(request->kind, &request->actor, NULL);
 
+    doc_set_text(notes, "fingerprint", request->actor.fingerprint);
     doc_set_text(notes, "operation", request->claims.operation);
     doc_set_text(notes, "who", request->claims.who);
     doc_set_text(notes, "info", request->claims.info);
@@ -220,12 +221,34 @@ enum status ledger_lock(struct ledger *ledger, const struct lock_request *reques
     return status;
 }
 
+static bool is_own(const struct actor *actor, const struct holder *holder)
+{
+    return holder_is(holder, HOLDER_CLIENT) &&
+           text_equals(actor->name, doc_text(holder->notes, "actor", NULL)) &&
+           (!actor->expired || holder_was_taken_with(holder, actor->fingerprint));
+}
+
+static enum status check_reach(const struct unlock_request *request, const struct holder *holder,
+                               struct error *err)
+{
+    bool is_clients = holder_is(holder, HOLDER_CLIENT);
+    SCOPED(buf) held = {0};
+
+    if (is_own(&request->actor, holder) ||
+        request->reach >= (is_clients ? UNLOCK_CLIENTS : UNLOCK_ANY)) {
+        return ST_OK;
+    }
+    holder_explain(holder, &held);
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "%s. Wait for it, or ask somebody with the role %s to release it",
+                        buf_text(&held), is_clients ? "write" : "admin");
+}
+
 static bool comes_from_holder(const struct unlock_request *request, const struct holder *holder)
 {
     const struct lock_claims *claims = request->claims;
 
-    return claims != NULL && holder_is(holder, HOLDER_CLIENT) &&
-           text_equals(request->actor.name, doc_text(holder->notes, "actor", NULL)) &&
+    return claims != NULL && is_own(&request->actor, holder) &&
            text_equals(claims->who, doc_text(holder->notes, "who", NULL)) &&
            text_equals(claims->operation, doc_text(holder->notes, "operation", NULL));
 }
@@ -233,8 +256,12 @@ static bool comes_from_holder(const struct unlock_request *request, const struct
 enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
                           struct holder *holder, struct error *err)
 {
+    if (request->id == NULL && request->reach == UNLOCK_OWN) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "an unlock without the lock's ID is forced, which needs the role "
+                            "write. Send the ID of your own lock, or ask somebody with that role");
+    }
     enum status status = ledger_holder(ledger, request->name, holder, err);
-
     if (status != ST_OK || !holder_exists(holder)) {
         return status;
     }
@@ -246,7 +273,8 @@ enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *re
         return give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err);
     }
     struct lock_event forced = {"force_unlock", &request->actor, request->reason, holder};
-    return break_lock(ledger, request->name, &forced, err);
+    status = check_reach(request, holder, err);
+    return status == ST_OK ? break_lock(ledger, request->name, &forced, err) : status;
 }
 
 enum status ledger_holder(struct ledger *ledger, const struct name *name, struct holder *holder,

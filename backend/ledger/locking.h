@@ -29,17 +29,25 @@ struct lock_request {
 enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
                         struct holder *holder, struct error *err);
 
+/* Which locks a caller may release. Each includes the ones before it. */
+enum unlock_reach {
+    UNLOCK_OWN,     /* One that the same actor took as a client, by its ID. */
+    UNLOCK_CLIENTS, /* Any client's. */
+    UNLOCK_ANY,     /* Also a hold, and a node's own. */
+};
+
 struct unlock_request {
     const struct name *name;
     struct actor actor;
     const char *id;                   /* NULL: whichever lock is held. */
     const struct lock_claims *claims; /* The caller's. NULL: it does not claim to be the holder. */
     const char *reason;
+    enum unlock_reach reach;
 };
 
 /* An unlock by anybody but the holder is forced, and is recorded first. `holder` becomes the lock
  * that was held, if any.
- * ST_REFUSED: CAUSE_WRONG_LOCK. */
+ * ST_REFUSED: CAUSE_WRONG_LOCK, or CAUSE_FORBIDDEN if the lock is out of reach. */
 enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
                           struct holder *holder, struct error *err);
 

@@ -5,7 +5,9 @@
 
 struct batch {
     struct ledger *ledger;
-    struct states_page found;
+    const struct states_query *query;
+    struct states_page found; /* Its `more` is set if a visible name did not fit. */
+    bool unlisted;            /* The store has further folders. */
 };
 
 static void batch_release(struct batch *batch)
@@ -29,29 +31,40 @@ static enum status read_head(void *self, size_t index, struct error *err)
                         &batch->found.heads[index], err);
 }
 
-/* Reads the heads of the next folders, and moves `after` past them. */
-static enum status read_batch(struct batch *batch, const char *prefix, struct buf *after,
-                              size_t limit, struct error *err)
+static bool read_name(const struct states_query *query, struct span folder, struct name *name)
 {
-    struct store_query query = {STATES_FOLDER, prefix, after->data, limit};
+    return folder.len > 1 && folder.data[folder.len - 1] == '/' &&
+           name_from_flat(span_slice(folder, 0, folder.len - 1), name) &&
+           (query->is_visible == NULL || query->is_visible(query->self, name->text));
+}
+
+/* Reads the heads of up to `room` of the next folders, and moves `after` past them. */
+static enum status read_batch(struct batch *batch, const char *prefix, struct buf *after,
+                              size_t room, struct error *err)
+{
+    struct store_query query = {STATES_FOLDER, prefix, after->data,
+                                batch->query->is_visible == NULL ? room + 1 : STORE_PAGE_MAX};
     SCOPED(store_page) folders = {0};
     enum status status = journals_list(batch->ledger->journals, &query, &folders, err);
 
     if (status != ST_OK) {
         return error_wrap(err, status, "list the states");
     }
-    for (size_t i = 0; i < folders.names.count && i < limit; i++) {
+    for (size_t i = 0; i < folders.names.count; i++) {
         struct span folder = span_of(folders.names.items[i]);
+        struct name name;
 
-        if (folder.len > 1 && folder.data[folder.len - 1] == '/' &&
-            name_from_flat(span_slice(folder, 0, folder.len - 1),
-                           &batch->found.names[batch->found.count])) {
-            batch->found.count++;
+        if (read_name(batch->query, folder, &name)) {
+            if (batch->found.count == room) {
+                batch->found.more = true;
+                break;
+            }
+            batch->found.names[batch->found.count++] = name;
         }
         buf_truncate(after, 0);
         buf_add(after, folder);
     }
-    batch->found.more = folders.more;
+    batch->unlisted = folders.more;
     return parallel_for(batch->found.count, read_head, batch, err);
 }
 
@@ -65,8 +78,9 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
     if (query->after != NULL) {
         buf_printf(&after, "%s/", query->after->flat);
     }
-    for (page->more = prefix.len <= NAME_FLAT_MAX; page->more && page->count < LEDGER_PAGE_ROWS;) {
-        SCOPED(batch) batch = {.ledger = ledger};
+    page->more = false;
+    for (bool goes_on = prefix.len <= NAME_FLAT_MAX; goes_on;) {
+        SCOPED(batch) batch = {.ledger = ledger, .query = query};
         enum status status =
             read_batch(&batch, prefix.data, &after, LEDGER_PAGE_ROWS - page->count, err);
 
@@ -81,7 +95,8 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
                 entry_move(&page->heads[page->count++], head);
             }
         }
-        page->more = batch.found.more;
+        page->more = batch.found.more && page->count == LEDGER_PAGE_ROWS;
+        goes_on = !page->more && (batch.found.more || batch.unlisted);
     }
     return page->count == 0 ? journals_check_marker(ledger->journals, err) : ST_OK;
 }

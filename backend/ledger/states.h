@@ -7,6 +7,10 @@ struct states_query {
     const char *prefix;       /* May be NULL. */
     const struct name *after; /* May be NULL. */
     bool all;                 /* Also deleted states, and names that have only events. */
+
+    /* If set, the names that fail it leave no trace in the page. */
+    bool (*is_visible)(void *self, const char *name);
+    void *self;
 };
 
 /* In the order of the store's keys. */

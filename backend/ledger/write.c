@@ -6,6 +6,7 @@
 #include "backend/ledger/locking.h"
 #include "backend/ledger/refusal.h"
 #include "backend/ledger/rules.h"
+#include "base/text.h"
 
 struct attempt {
     struct ledger *ledger;
@@ -27,6 +28,17 @@ void write_outcome_release(struct write_outcome *outcome)
     entry_release(&outcome->version);
 }
 
+/* Whether an expired credential comes without a lock, or under one that another took. */
+static bool borrows_lock(const struct attempt *attempt)
+{
+    const struct write_request *request = attempt->request;
+
+    return request->actor.expired &&
+           (request->lock_id == NULL ||
+            (text_equals(request->lock_id, attempt->holder.lock.id) &&
+             !holder_was_taken_with(&attempt->holder, request->actor.fingerprint)));
+}
+
 static enum verdict judge(struct attempt *attempt)
 {
     const struct write_request *request = attempt->request;
@@ -41,6 +53,12 @@ static enum verdict judge(struct attempt *attempt)
         ledger_holder(attempt->ledger, request->name, &attempt->holder, &attempt->why) != ST_OK) {
         attempt->locks_failed = true;
         attempt->why.cause = CAUSE_UNAVAILABLE;
+        return VERDICT_REFUSE;
+    }
+    if (borrows_lock(attempt)) {
+        error_format(&attempt->why, CAUSE_UNAUTHENTICATED,
+                     "the credential of %s has expired, and did not take this lock. Get a new one",
+                     request->actor.name);
         return VERDICT_REFUSE;
     }
     return rules_judge(&facts, &attempt->why);
@@ -126,7 +144,9 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
             entry_move(&outcome->version, &attempt.head);
             break;
         case VERDICT_REFUSE:
-            status = keep(&attempt, &outcome->refusal, err);
+            status = attempt.why.cause == CAUSE_UNAUTHENTICATED
+                         ? error_refuse(err, attempt.why.cause, "%s", attempt.why.message)
+                         : keep(&attempt, &outcome->refusal, err);
             break;
         }
     }

@@ -21,6 +21,7 @@ struct write_outcome {
 void write_outcome_release(struct write_outcome *outcome);
 
 /* ST_OK: the content is current, and durable.
- * ST_REFUSED: it is not, and `outcome->refusal` says where it is kept. */
+ * ST_REFUSED: it is not, and `outcome->refusal` says where it is kept. Only CAUSE_UNAUTHENTICATED,
+ * for an expired actor under a lock that it did not take, keeps nothing. */
 enum status ledger_write(struct ledger *ledger, const struct write_request *request,
                          struct write_outcome *outcome, struct error *err);

@@ -1,0 +1,91 @@
+#include "backend/api/access.h"
+
+#include "backend/api/handlers.h"
+#include "backend/ledger/locking.h"
+
+static struct credentials credentials_of(const struct http_request *request)
+{
+    return (struct credentials){
+        .authorization = http_request_header(request, "Authorization"),
+        .address = request->address,
+    };
+}
+
+enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
+{
+    struct auth *auth = exchange->options->auth;
+    struct credentials credentials = credentials_of(exchange->request);
+    struct caller *caller = &exchange->caller;
+    enum status status =
+        route->access == MAY_ANYBODY ? ST_OK : auth_identify(auth, &credentials, caller, err);
+
+    if (status == ST_REFUSED) {
+        exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
+    }
+    exchange->actor = (struct actor){
+        .name = caller->actor,
+        .address = exchange->request->address,
+        .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
+        .expired = caller->expired,
+    };
+    return status;
+}
+
+/* An apply reads, writes and unlocks. */
+static enum status check_grace(struct exchange *exchange, const struct route *route,
+                               struct error *err)
+{
+    SCOPED(holder) holder = {0};
+
+    /* The ledger judges a write, since it must keep one whose lock is gone. */
+    if (route->handle == state_write &&
+        span_of(http_request_query(exchange->request, "ID")).len > 0) {
+        return ST_OK;
+    }
+    if (route->handle == state_read || route->handle == lock_give_back) {
+        enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
+
+        if (status != ST_OK || holder_was_taken_with(&holder, exchange->actor.fingerprint)) {
+            return status;
+        }
+    }
+    return caller_refuse_expired(&exchange->caller, err);
+}
+
+enum status access_check(struct exchange *exchange, const struct route *route, struct error *err)
+{
+    const struct caller *caller = &exchange->caller;
+    const char *name = pattern_has_name(route->pattern) ? exchange->name.text : NULL;
+    enum action action = (enum action)route->access;
+
+    if (route->access == MAY_NOBODY) {
+        return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
+    }
+    bool granted = route->access == MAY_ANYBODY || route->access == MAY_SIGNED_IN ||
+                   grants_allow(&caller->grants, action, name);
+    if (caller->expired) {
+        return granted ? check_grace(exchange, route, err) : caller_refuse_expired(caller, err);
+    }
+    if (!granted) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "%s may not do this, which needs the role %s on %s. Check the address, "
+                            "or ask for that grant. `tfledger whoami` shows the present ones",
+                            caller->actor, action_role(action), name == NULL ? "*" : name);
+    }
+    return ST_OK;
+}
+
+enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err)
+{
+    struct credentials credentials = credentials_of(exchange->request);
+    SCOPED(caller) again = {0};
+
+    return exchange->caller.kind == CALLER_TOKEN && route->body != BODY_NONE
+               ? auth_identify(exchange->options->auth, &credentials, &again, err)
+               : ST_OK;
+}
+
+bool access_allows(const struct exchange *exchange, enum action action, const char *name)
+{
+    return !exchange->caller.expired && grants_allow(&exchange->caller.grants, action, name);
+}

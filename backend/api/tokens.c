@@ -1,0 +1,80 @@
+#include "backend/auth/tokens.h"
+#include "backend/api/handlers.h"
+#include "base/units.h"
+
+static enum status read_lifetime(const struct exchange *exchange, int64_t *lifetime_ms,
+                                 struct error *err)
+{
+    const char *text = NULL;
+    enum status status = exchange_body_text(exchange, "expires_in", &text, err);
+
+    if (text != NULL && (!units_parse_duration(text, lifetime_ms) || *lifetime_ms == 0)) {
+        return error_set(err, ST_INVALID,
+                         "a token's lifetime must be above 0, such as 30d or 12h. Leave it out, "
+                         "and the token never expires");
+    }
+    return status;
+}
+
+enum status token_create(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"name", "grants", "expires_in", NULL};
+    SCOPED(grants) grants = {0};
+    struct token_request request = {.name = "", .grants = &grants, .actor = exchange->actor};
+    json_t *token = NULL;
+    enum status status = exchange_check_members(exchange, members, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_text(exchange, "name", &request.name, err);
+    }
+    if (status == ST_OK) {
+        status = grants_add_list(&grants, json_object_get(exchange->document, "grants"), err);
+    }
+    if (status == ST_OK) {
+        status = read_lifetime(exchange, &request.lifetime_ms, err);
+    }
+    if (status == ST_OK) {
+        status = tokens_create(auth_tokens(exchange->options->auth), &request, &token, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_text(exchange->log_fields, "name", request.name);
+    return exchange_reply(exchange, token);
+}
+
+enum status token_list(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *tokens = NULL;
+    enum status status = tokens_list(auth_tokens(exchange->options->auth), &tokens, err);
+
+    return status == ST_OK ? exchange_reply_by_name(exchange, "tokens", tokens) : status;
+}
+
+enum status token_revoke(struct exchange *exchange, struct error *err)
+{
+    const char *reason = NULL;
+    enum status status = exchange_reason(exchange, &reason, err);
+
+    if (status == ST_OK) {
+        status = tokens_revoke(auth_tokens(exchange->options->auth), exchange->id, &exchange->actor,
+                               reason, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
+                           : status;
+}
+
+enum status token_whoami(struct exchange *exchange, struct error *err)
+{
+    const struct caller *caller = &exchange->caller;
+    json_t *view = json_object();
+
+    (void)err;
+    doc_set_text(view, "actor", caller->actor);
+    doc_set_text(view, "kind", caller_kind_name(caller->kind));
+    json_object_set_new(view, "grants", grants_describe(&caller->grants));
+    if (caller->expires_ms != 0) {
+        doc_set_time(view, "expires", caller->expires_ms);
+    }
+    return exchange_reply(exchange, view);
+}

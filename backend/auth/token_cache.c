@@ -1,0 +1,199 @@
+#include "backend/auth/token_cache.h"
+
+#include <pthread.h>
+
+#include "backend/journal/journal.h"
+
+enum {
+    LATELY_MS = 1000,
+    PACE_MS = 50,
+};
+
+/* One look at the store. It finds all that was committed before it started. */
+struct look {
+    int64_t number; /* From 1 up. */
+    int64_t start_ms;
+};
+
+struct token_cache {
+    const struct clock *clock;
+    int64_t wait_ms;
+    struct journals *patient;
+    struct journals *hasty; /* Tries once, so that each caller can keep its own deadline. */
+
+    pthread_mutex_t mutex;
+    pthread_cond_t look_ended;
+    struct token_table table; /* Only the thread that is looking changes it. */
+    bool looking;
+    struct look latest;
+    struct look confirmed; /* The last that succeeded. */
+    int64_t outdated;      /* Looks up to this number may have missed an append of ours. */
+    int64_t failed;        /* The number of the last that failed. */
+    enum status failure;
+    struct error failure_err;
+};
+
+/* Entries that the table has yet to apply. */
+struct news {
+    struct entry *entries;
+    size_t count;
+    bool from_start;
+};
+
+static void news_release(struct news *news)
+{
+    for (size_t i = 0; i < news->count; i++) {
+        entry_release(&news->entries[i]);
+    }
+    free(news->entries);
+}
+
+struct token_cache *token_cache_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+{
+    struct token_cache *cache = mem_alloc(sizeof(*cache));
+
+    cache->clock = clock;
+    cache->wait_ms = wait_ms;
+    cache->patient = journals_new(store, clock, wait_ms);
+    cache->hasty = journals_new(store, clock, 0);
+    pthread_mutex_init(&cache->mutex, NULL);
+    pthread_cond_init(&cache->look_ended, NULL);
+    return cache;
+}
+
+void token_cache_free(struct token_cache *cache)
+{
+    token_table_release(&cache->table);
+    pthread_cond_destroy(&cache->look_ended);
+    pthread_mutex_destroy(&cache->mutex);
+    journals_free(cache->hasty);
+    journals_free(cache->patient);
+    free(cache);
+}
+
+static enum status read_news(struct token_cache *cache, struct news *news, struct error *err)
+{
+    /* A stray object with a huge number must not exhaust memory. */
+    enum {
+        NEWS_MAX = 1000000
+    };
+    const struct token_table *table = &cache->table;
+    SCOPED(entry) head = {0};
+    SCOPED(entry) mended = {0};
+    enum status status = journal_head(cache->hasty, TOKENS_JOURNAL, &head, err);
+
+    if (status == ST_OK && table->unreadable != 0) {
+        status = journal_read(cache->hasty, TOKENS_JOURNAL, table->unreadable, &mended, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    news->from_start = mended.record != NULL || head.number < table->head.number;
+
+    int64_t known = news->from_start ? 0 : table->head.number;
+    if (head.number == known) {
+        return ST_OK;
+    }
+    if (head.number - known > NEWS_MAX) {
+        return error_set(err, ST_DAMAGED, TOKENS_JOURNAL "/%s is out of sequence. Remove it",
+                         entry_file(head.number).text);
+    }
+    news->count = (size_t)(head.number - known);
+    news->entries = mem_alloc(news->count * sizeof(*news->entries));
+    entry_move(&news->entries[news->count - 1], &head);
+    return journal_read_many(cache->patient, TOKENS_JOURNAL, known + 1, news->count - 1,
+                             news->entries, err);
+}
+
+/* Lets go of the mutex meanwhile. */
+static void look(struct token_cache *cache)
+{
+    SCOPED(news) news = {0};
+    struct error err;
+
+    cache->looking = true;
+    cache->latest = (struct look){cache->latest.number + 1, clock_steady_ms(cache->clock)};
+    pthread_mutex_unlock(&cache->mutex);
+    enum status status = read_news(cache, &news, &err);
+    pthread_mutex_lock(&cache->mutex);
+
+    if (status == ST_OK) {
+        if (news.from_start) {
+            token_table_release(&cache->table);
+        }
+        for (size_t i = 0; i < news.count; i++) {
+            token_table_apply(&cache->table, &news.entries[i]);
+        }
+        cache->confirmed = cache->latest;
+    } else {
+        cache->failed = cache->latest.number;
+        cache->failure = status;
+        cache->failure_err = err;
+    }
+    cache->looking = false;
+    pthread_cond_broadcast(&cache->look_ended);
+}
+
+/* Called with the mutex, and returns with it. */
+static enum status confirm(struct token_cache *cache, enum freshness freshness, struct error *err)
+{
+    int64_t since_ms = clock_steady_ms(cache->clock) - LATELY_MS;
+    int64_t too_old = freshness == FRESH_LATELY ? cache->outdated : cache->latest.number;
+    int64_t failed_before = cache->failed;
+
+    while (cache->confirmed.number <= too_old || cache->confirmed.start_ms < since_ms) {
+        int64_t early_ms = cache->latest.start_ms + PACE_MS - clock_steady_ms(cache->clock);
+
+        if (cache->failed != failed_before) {
+            *err = cache->failure_err;
+            return cache->failure;
+        }
+        if (cache->looking) {
+            pthread_cond_wait(&cache->look_ended, &cache->mutex);
+        } else if (freshness == FRESH_PACED && early_ms > 0) {
+            pthread_mutex_unlock(&cache->mutex);
+            clock_sleep_ms(cache->clock, early_ms);
+            pthread_mutex_lock(&cache->mutex);
+        } else {
+            look(cache);
+        }
+    }
+    return ST_OK;
+}
+
+enum status token_cache_open(struct token_cache *cache, enum freshness freshness,
+                             const struct token_table **table, struct error *err)
+{
+    struct backoff backoff = backoff_start(cache->clock, cache->wait_ms);
+    enum status status = ST_OK;
+
+    do {
+        pthread_mutex_lock(&cache->mutex);
+        status = confirm(cache, freshness, err);
+        if (status == ST_OK) {
+            *table = &cache->table;
+            return ST_OK;
+        }
+        pthread_mutex_unlock(&cache->mutex);
+        /* Nor must retries flood a store that is ailing. */
+        freshness = freshness == FRESH_LATELY ? FRESH_LATELY : FRESH_PACED;
+    } while (status == ST_UNAVAILABLE && backoff_pause(&backoff));
+    return error_wrap(err, status, "read the tokens");
+}
+
+void token_cache_close(struct token_cache *cache)
+{
+    pthread_mutex_unlock(&cache->mutex);
+}
+
+enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
+                               struct entry *appended, struct error *err)
+{
+    enum status status =
+        journal_append(cache->patient, TOKENS_JOURNAL, head, fields, NULL, appended, err);
+
+    pthread_mutex_lock(&cache->mutex);
+    cache->outdated = cache->latest.number;
+    pthread_mutex_unlock(&cache->mutex);
+    return status;
+}

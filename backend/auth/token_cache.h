@@ -1,0 +1,28 @@
+/* A node's copy of the stored tokens, and how fresh it is. Safe from any thread. Callers that need
+ * the store at the same time share one request. */
+#pragma once
+
+#include "backend/auth/token_table.h"
+#include "backend/store/store.h"
+#include "base/clock.h"
+
+enum freshness {
+    FRESH_LATELY, /* As of at most a second before the call. */
+    FRESH_NOW,    /* As of the call. */
+    FRESH_PACED,  /* The same, but waits its turn, so that strangers cannot flood the store. */
+};
+
+/* Borrows `store`, which is not wrapped for retries. */
+struct token_cache *token_cache_new(struct store *store, const struct clock *clock,
+                                    int64_t wait_ms);
+void token_cache_free(struct token_cache *cache);
+
+/* Waits out a failing store. After ST_OK the table stands still until token_cache_close, which must
+ * follow soon. */
+enum status token_cache_open(struct token_cache *cache, enum freshness freshness,
+                             const struct token_table **table, struct error *err);
+void token_cache_close(struct token_cache *cache);
+
+/* As journal_append. What this node appends is in its table from then on. */
+enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
+                               struct entry *appended, struct error *err);

@@ -1,0 +1,39 @@
+/* The stored tokens, as their journal's entries add up. Not safe from several threads. */
+#pragma once
+
+#include "backend/auth/grant.h"
+#include "backend/journal/entry.h"
+
+#define TOKENS_JOURNAL "system/tokens"
+#define TOKEN_CREATE_KIND "token_create"
+#define TOKEN_REVOKE_KIND "token_revoke"
+
+struct token {
+    char *name;
+    struct sha256 secret_hash;
+    struct grants grants;
+    int64_t expires_ms; /* 0: never. */
+    json_t *record;
+    bool in_doubt; /* A later entry is damaged, and may have revoked it. */
+};
+
+/* Zeroed, it is an empty journal's. */
+struct token_table {
+    struct token *tokens; /* In the order of their names. */
+    size_t count;
+    struct entry head;  /* The last entry applied. */
+    char *damage;       /* What was wrong last, or NULL. */
+    int64_t unreadable; /* The last entry whose record could not be read, or 0. */
+};
+
+void token_table_release(struct token_table *table);
+
+/* Takes over the entry that follows `head`. */
+void token_table_apply(struct token_table *table, struct entry *entry);
+
+/* NULL if there is none. The second takes the same time wherever the token is. */
+const struct token *token_table_by_name(const struct token_table *table, const char *name);
+const struct token *token_table_by_hash(const struct token_table *table, struct sha256 secret_hash);
+
+/* The protocol's Token object, from the record that made it. */
+json_t *token_describe(const json_t *record, bool in_doubt, int64_t now_ms);

@@ -1,0 +1,207 @@
+#include "backend/auth/tokens.h"
+
+#include <string.h>
+
+#include "backend/auth/token_cache.h"
+#include "base/random.h"
+#include "base/text.h"
+
+/* Lets secret scanners know a token. */
+#define SECRET_PREFIX "tfl_"
+#define LIFETIME_MAX_MS (INT64_C(36500) * 24 * 60 * 60 * 1000)
+
+enum {
+    SECRET_BYTES = 24,
+    GRANTS_MAX = 100,
+};
+
+struct tokens {
+    struct token_cache *cache;
+    const struct clock *clock;
+};
+
+struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+{
+    struct tokens *tokens = mem_alloc(sizeof(*tokens));
+
+    *tokens = (struct tokens){token_cache_new(store, clock, wait_ms), clock};
+    return tokens;
+}
+
+void tokens_free(struct tokens *tokens)
+{
+    token_cache_free(tokens->cache);
+    free(tokens);
+}
+
+void tokens_add_secret(struct buf *out)
+{
+    unsigned char bytes[SECRET_BYTES];
+    char hex[2 * sizeof(bytes) + 1];
+
+    random_fill(bytes, sizeof(bytes));
+    text_from_bytes_hex(hex, bytes, sizeof(bytes));
+    buf_printf(out, SECRET_PREFIX "%s", hex);
+}
+
+static bool looks_like_secret(struct span text)
+{
+    unsigned char bytes[SECRET_BYTES];
+
+    return span_starts_with(text, SECRET_PREFIX) &&
+           text_to_bytes_hex(span_slice(text, strlen(SECRET_PREFIX), SIZE_MAX), bytes,
+                             sizeof(bytes));
+}
+
+/* Appends `fields`, but only while the name is taken, or only while it is free.
+ * ST_CHANGED: it is the other way. */
+static enum status append_if(struct tokens *tokens, bool taken, json_t *fields,
+                             struct entry *appended, struct error *err)
+{
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        const struct token_table *table = NULL;
+        SCOPED(entry) head = {0};
+
+        status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
+        if (status != ST_OK) {
+            return status;
+        }
+        bool found = token_table_by_name(table, doc_text(fields, "name", "")) != NULL;
+        if (table->head.number > 0) {
+            entry_decode(TOKENS_JOURNAL, table->head.number, buf_span(&table->head.header), &head);
+        }
+        token_cache_close(tokens->cache);
+        status = found == taken ? token_cache_append(tokens->cache, &head, fields, appended, err)
+                                : ST_CHANGED;
+    }
+    return status;
+}
+
+static enum status check_request(const struct token_request *request, struct error *err)
+{
+    if (request->grants->count == 0 || request->grants->count > GRANTS_MAX) {
+        return error_set(err, ST_INVALID, "a token needs 1 to %d grants, such as write:dev/*",
+                         GRANTS_MAX);
+    }
+    if (request->lifetime_ms > LIFETIME_MAX_MS) {
+        return error_set(err, ST_INVALID,
+                         "that lifetime is over 100 years. Leave it out, and the token never "
+                         "expires");
+    }
+    return caller_check_token_name(request->name, err);
+}
+
+enum status tokens_create(struct tokens *tokens, const struct token_request *request,
+                          json_t **token, struct error *err)
+{
+    int64_t now_ms = clock_wall_ms(tokens->clock);
+    json_auto_t *fields = record_new(TOKEN_CREATE_KIND, &request->actor, NULL);
+    SCOPED(entry) appended = {0};
+    SCOPED(buf) secret = {0};
+    enum status status = check_request(request, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    tokens_add_secret(&secret);
+    doc_set_text(fields, "name", request->name);
+    json_object_set_new(fields, "grants", grants_describe(request->grants));
+    /* The secret is random, so a slow or salted hash would add nothing. */
+    doc_set_text(fields, "secret_sha256", sha256_to_hex(sha256_of(buf_span(&secret))).text);
+    if (request->lifetime_ms > 0) {
+        doc_set_time(fields, "expires", now_ms + request->lifetime_ms);
+    }
+    status = append_if(tokens, false, fields, &appended, err);
+    if (status == ST_CHANGED) {
+        return error_refuse(err, CAUSE_TOKEN_EXISTS,
+                            "there is a token named %s already. Choose another name, or first run: "
+                            "tfledger token revoke %s",
+                            request->name, request->name);
+    }
+    if (status == ST_OK) {
+        *token = token_describe(appended.record, false, now_ms);
+        doc_set_text(*token, "secret", buf_text(&secret));
+    }
+    return status;
+}
+
+enum status tokens_revoke(struct tokens *tokens, const char *name, const struct actor *actor,
+                          const char *reason, struct error *err)
+{
+    json_auto_t *fields = record_new(TOKEN_REVOKE_KIND, actor, reason);
+    SCOPED(entry) appended = {0};
+    enum status status = caller_check_token_name(name, err);
+
+    if (status == ST_OK) {
+        doc_set_text(fields, "name", name);
+        status = append_if(tokens, true, fields, &appended, err);
+    }
+    if (status == ST_CHANGED) {
+        return error_refuse(err, CAUSE_NO_TOKEN,
+                            "there is no token named %s. `tfledger token list` shows the names",
+                            name);
+    }
+    return status;
+}
+
+enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
+{
+    const struct token_table *table = NULL;
+    enum status status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    *list = json_array();
+    for (size_t i = 0; i < table->count; i++) {
+        const struct token *token = &table->tokens[i];
+
+        json_array_append_new(
+            *list, token_describe(token->record, token->in_doubt, clock_wall_ms(tokens->clock)));
+    }
+    token_cache_close(tokens->cache);
+    return ST_OK;
+}
+
+static enum status find(struct tokens *tokens, enum freshness freshness, struct span secret,
+                        struct caller *caller, struct error *err)
+{
+    struct sha256 hash = sha256_of(secret);
+    const struct token_table *table = NULL;
+    enum status status = token_cache_open(tokens->cache, freshness, &table, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    const struct token *token = token_table_by_hash(table, hash);
+    if (token == NULL) {
+        status = ST_ABSENT;
+    } else if (token->in_doubt) {
+        status = error_set(err, ST_DAMAGED,
+                           "the token %s may have been revoked, since %s. Put that object back; "
+                           "or, with the admin's token, revoke this token and create it again",
+                           token->name, table->damage);
+    } else {
+        caller_set_name(caller, CALLER_TOKEN, token->name);
+        grants_add_all(&caller->grants, &token->grants);
+        if (token->expires_ms != 0) {
+            caller_set_expiry(caller, token->expires_ms, secret);
+        }
+    }
+    token_cache_close(tokens->cache);
+    return status;
+}
+
+enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
+                          struct error *err)
+{
+    if (!looks_like_secret(secret)) {
+        return ST_ABSENT;
+    }
+    enum status status = find(tokens, FRESH_LATELY, secret, caller, err);
+
+    /* Another node may have made it a moment ago. */
+    return status == ST_ABSENT ? find(tokens, FRESH_PACED, secret, caller, err) : status;
+}

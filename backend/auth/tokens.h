@@ -1,0 +1,38 @@
+/* Stored tokens: making, listing, revoking and checking them. Safe from any thread, and from any
+ * number of nodes on one store. Each call can also fail with the store's status. */
+#pragma once
+
+#include "backend/auth/caller.h"
+#include "backend/ledger/ledger.h"
+
+/* Borrows `store`, which is not wrapped for retries. */
+struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms);
+void tokens_free(struct tokens *tokens);
+
+struct token_request {
+    const char *name;
+    const struct grants *grants;
+    int64_t lifetime_ms; /* 0: it never expires. */
+    struct actor actor;
+};
+
+/* Gives the protocol's Token object, with the `secret`, which is not kept.
+ * ST_INVALID: the request is wrong. ST_REFUSED: CAUSE_TOKEN_EXISTS. */
+enum status tokens_create(struct tokens *tokens, const struct token_request *request,
+                          json_t **token, struct error *err);
+
+/* `reason` may be NULL.
+ * ST_INVALID: no token can have that name. ST_REFUSED: CAUSE_NO_TOKEN. */
+enum status tokens_revoke(struct tokens *tokens, const char *name, const struct actor *actor,
+                          const char *reason, struct error *err);
+
+/* Token objects, in the order of their names. */
+enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err);
+
+/* Fills a zeroed `caller`, also for a token that has expired.
+ * ST_ABSENT: there is no such token. ST_DAMAGED: it may have been revoked. */
+enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
+                          struct error *err);
+
+/* Adds a fresh secret. */
+void tokens_add_secret(struct buf *out);

@@ -1,0 +1,38 @@
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+static const struct column columns[] = {
+    {"ACTOR", "actor", .cell = cell_text},
+    {"KIND", "kind", .cell = cell_text},
+    {"EXPIRES", "expires", .cell = cell_time},
+    {"GRANTS", "grants", .cell = cell_words},
+    {0},
+};
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    json_auto_t *reply = NULL;
+    enum status status = client_get(in->client, "/v1/whoami", &reply, err);
+
+    if (status == ST_OK && invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, reply);
+    } else if (status == ST_OK) {
+        json_auto_t *rows = json_pack("[O]", reply);
+
+        table_add(&in->out, columns, rows);
+    }
+    return status;
+}
+
+const struct command command_whoami = {
+    .name = "whoami",
+    .summary = "Show who the server takes you for",
+    .details = "Also what you may do, and until when.",
+    .example = "tfledger whoami",
+    .flags = {&flag_json},
+    .groups = FOR_CLIENT,
+    .calls_server = true,
+    .run = run,
+};
