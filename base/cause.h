@@ -28,6 +28,7 @@
     X(LOCKED, "locked", 423)                                                                       \
     X(LOCK_REQUIRED, "lock_required", 428)                                                         \
     X(DAMAGED, "damaged", 500)                                                                     \
+    X(KEY_MISSING, "key_missing", 500)                                                             \
     X(UNAVAILABLE, "unavailable", 503)                                                             \
     X(BUSY, "busy", 503)
 

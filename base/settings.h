@@ -31,6 +31,7 @@ struct settings {
     struct setting_value store;
     struct setting_value create;
     struct setting_value locks;
+    struct setting_value key_file;
     struct setting_value wait;
     struct setting_value require_lock;
     struct setting_value no_auth;
@@ -73,8 +74,9 @@ enum setting_kind {
 /* A command takes the settings of the groups that it names. */
 enum setting_group {
     FOR_SERVER = 1 << 0,
-    FOR_STORE = 1 << 1,  /* Commands that can read a store without a server. */
-    FOR_CLIENT = 1 << 2, /* Commands that call a server. */
+    FOR_STORE = 1 << 1,   /* Commands that can read a store without a server. */
+    FOR_CLIENT = 1 << 2,  /* Commands that call a server. */
+    FOR_REWRITE = 1 << 3, /* Commands that write to a store without a server. */
 };
 
 struct setting {

@@ -48,6 +48,8 @@ struct command {
 #define COMMANDS(X)                                                                                \
     X(serve)                                                                                       \
     X(lockd)                                                                                       \
+    X(key_new)                                                                                     \
+    X(rekey)                                                                                       \
     X(env)                                                                                         \
     X(list)                                                                                        \
     X(history)                                                                                     \

@@ -92,6 +92,7 @@ static void log_listening(const struct log *log, const char *url, const struct w
     doc_set_text(fields, "url", url);
     doc_set_text(fields, "store", store_location(wiring->store));
     doc_set_text(fields, "locks", locks_location(wiring->locks));
+    doc_set_text(fields, "key", wiring->keys == NULL ? NULL : keys_newest(wiring->keys)->id.text);
     doc_set_text(fields, "version", TFLEDGER_VERSION);
     log_write(log, LOG_LEVEL_INFO, "listening", fields);
 }
@@ -133,11 +134,25 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     return ST_OK;
 }
 
+/* The lock routes touch no body, so they need no key. */
+static enum status open_services(const struct daemon *daemon, struct wiring *wiring,
+                                 struct error *err)
+{
+    const struct settings *settings = daemon->settings;
+    enum status status = daemon->locks_only ? ST_OK : wiring_load_keys(wiring, settings, err);
+
+    if (status == ST_OK) {
+        status = wiring_open_to_serve(wiring, settings, err);
+    }
+    return status == ST_OK && !daemon->locks_only ? wiring_start_encryption(wiring, settings, err)
+                                                  : status;
+}
+
 static enum status open_and_serve(struct daemon *daemon, struct error *err)
 {
     SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
     SCOPED(credential) credential = {0};
-    enum status status = wiring_open_to_serve(&wiring, daemon->settings, err);
+    enum status status = open_services(daemon, &wiring, err);
 
     if (status == ST_OK) {
         status = credential_for_server(daemon->settings, &credential, err);

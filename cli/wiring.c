@@ -1,7 +1,9 @@
 #include "cli/wiring.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
+#include "backend/journal/encryption.h"
 #include "backend/store/file.h"
 #include "backend/store/s3.h"
 #include "cli/home.h"
@@ -28,6 +30,7 @@ void wiring_release(struct wiring *wiring)
     if (wiring->store != NULL) {
         store_free(wiring->store);
     }
+    keys_free(wiring->keys);
     *wiring = (struct wiring){0};
 }
 
@@ -165,12 +168,36 @@ static enum status open_locks(struct wiring *wiring, const struct settings *sett
     return status == ST_OK ? ST_OK : error_wrap(err, status, "open the locks");
 }
 
+enum status wiring_load_keys(struct wiring *wiring, const struct settings *settings,
+                             struct error *err)
+{
+    if (settings->key_file.text == NULL) {
+        return ST_OK;
+    }
+    /* A core dump would put keys and states on the disk. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    return keys_load(settings->key_file.text, &wiring->keys, err);
+}
+
+enum status wiring_start_encryption(struct wiring *wiring, const struct settings *settings,
+                                    struct error *err)
+{
+    struct backoff backoff = backoff_start(&system_clock, settings->wait.number);
+    enum status status = ST_OK;
+
+    do {
+        status = encryption_start(wiring->store, wiring->keys, err);
+    } while (waits_out(wiring, status, &backoff, err));
+    return status;
+}
+
 enum status wiring_open_to_read(struct wiring *wiring, const struct settings *settings,
                                 struct error *err)
 {
     SCOPED(buf) store = {0};
 
-    if (locate_store(settings, &store, err) != ST_OK) {
+    if (locate_store(settings, &store, err) != ST_OK ||
+        wiring_load_keys(wiring, settings, err) != ST_OK) {
         return ST_INVALID;
     }
     return open_store(wiring, settings, store.data, MARKER_READ, err);
@@ -198,6 +225,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     wiring->ledger = ledger_new(&(struct ledger_options){
         .store = wiring->store,
         .locks = wiring->locks,
+        .keys = wiring->keys,
         .clock = &system_clock,
         .wait_ms = settings->wait.number,
         .require_lock = settings->require_lock.on,

@@ -11,6 +11,7 @@ struct wiring {
     bool (*on_wait)(void *self, const struct error *cause);
     void *on_wait_self;
 
+    struct keys *keys; /* NULL without a key file. */
     struct store *store;
     struct marker marker;
     struct locks *locks;
@@ -21,17 +22,26 @@ struct wiring {
 
 void wiring_release(struct wiring *wiring);
 
-/* These two wait, for as long as `wait` says, for a service that fails for now.
+/* Reads the key file, if the settings name one. Fails with ST_INVALID. */
+enum status wiring_load_keys(struct wiring *wiring, const struct settings *settings,
+                             struct error *err);
+
+/* These three wait, for as long as `wait` says, for a service that fails for now.
  * ST_INVALID: a setting is wrong. ST_UNAVAILABLE: the wait ran out.
  * ST_FAILED: the store is refused, as when it has no marker. */
 
-/* Opens the store, and writes nothing. */
+/* Loads the keys, opens the store, and writes nothing. */
 enum status wiring_open_to_read(struct wiring *wiring, const struct settings *settings,
                                 struct error *err);
 
 /* Opens the store and the locks. Sets up the default store, and with `create` a named one. */
 enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
                                  struct error *err);
+
+/* Before bodies are written to the open store: with keys, turns its encryption on.
+ * ST_REFUSED: it is encrypted, and the key in use was not loaded. */
+enum status wiring_start_encryption(struct wiring *wiring, const struct settings *settings,
+                                    struct error *err);
 
 /* Builds the rest on what was opened. A NULL `admin_token` lets everybody in. Borrows `log`. */
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,

@@ -29,6 +29,7 @@ void entry_release(struct entry *entry)
 {
     json_decref(entry->record);
     json_decref(entry->seal);
+    seal_secrets_release(&entry->secrets);
     buf_release(&entry->header);
     free(entry->damage);
     *entry = (struct entry){0};
@@ -38,6 +39,7 @@ void entry_move(struct entry *to, struct entry *from)
 {
     entry_release(to);
     *to = *from;
+    seal_secrets_release(&from->secrets);
     *from = (struct entry){0};
 }
 
@@ -104,13 +106,37 @@ static struct sha256 salted_digest(const struct sha256 *salt, const struct body 
     return sha256_hmac(sha256_span(salt), sha256_span(&body->digest));
 }
 
+/* The newest record has no successor to vouch for it, so its seal does. */
+static void add_sealed(struct span record, const char *write_id, json_t *notes,
+                       const struct sha256 *salt, const struct body *body, const struct key *key,
+                       struct buf *object)
+{
+    struct sha256 record_hash = sha256_of(record);
+    json_auto_t *seal = json_object();
+    SCOPED(buf) seal_text = {0};
+    SCOPED(seal_secrets) secrets = {0};
+
+    if (body != NULL) {
+        seal_make(seal, &record_hash, key, salt, &secrets);
+    }
+    doc_set_text(seal, "record", sha256_to_hex(record_hash).text);
+    json_object_update_missing(seal, notes);
+    doc_dump(seal, &seal_text);
+
+    add_frame(object, FRAME_RECORD, record);
+    add_frame(object, FRAME_SEAL, buf_span(&seal_text));
+    assert(object->len <= ENTRY_HEADER_MAX_BYTES);
+    if (body != NULL) {
+        seal_add_body(&secrets, write_id, body->packed, object);
+    }
+}
+
 void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
-                  const struct body *body, struct buf *object)
+                  const struct body *body, const struct key *key, struct buf *object)
 {
     json_auto_t *record = json_object();
-    json_auto_t *seal = json_object();
     SCOPED(buf) record_text = {0};
-    SCOPED(buf) seal_text = {0};
+    struct sha256 salt = {0};
     char write_id[RANDOM_ID_SIZE];
 
     random_id(write_id);
@@ -124,25 +150,25 @@ void entry_encode(const char *journal, const struct entry *head, int64_t time_ms
     }
     doc_set_time(record, "time", time_ms);
     if (body != NULL) {
-        struct sha256 salt;
-
         random_fill(salt.bytes, sizeof(salt.bytes));
-        doc_set_text(seal, "salt", sha256_to_hex(salt).text);
         doc_set_text(record, "digest", sha256_to_hex(salted_digest(&salt, body)).text);
         doc_set_number(record, "size", body->size);
     }
     json_object_update_missing(record, fields);
     doc_dump(record, &record_text);
-    /* The newest record has no successor to vouch for it, so its seal does. */
-    doc_set_text(seal, "record", sha256_to_hex(sha256_of(buf_span(&record_text))).text);
-    doc_dump(seal, &seal_text);
+    add_sealed(buf_span(&record_text), write_id, NULL, &salt, body, key, object);
+}
 
-    add_frame(object, FRAME_RECORD, buf_span(&record_text));
-    add_frame(object, FRAME_SEAL, buf_span(&seal_text));
-    assert(object->len <= ENTRY_HEADER_MAX_BYTES);
-    if (body != NULL) {
-        buf_add(object, body->packed);
-    }
+void entry_reseal(const struct entry *entry, json_t *notes, const struct body *body,
+                  const struct key *key, struct buf *object)
+{
+    struct span header = buf_span(&entry->header);
+    struct span record = {0};
+    enum frame_result result = take_frame(&header, FRAME_RECORD, &record);
+
+    assert(result == FRAME_WHOLE && (body == NULL || entry_matches(entry, body)));
+    add_sealed(record, doc_text(entry->record, "write_id", ""), notes, &entry->secrets.salt, body,
+               key, object);
 }
 
 bool entry_header_is_cut(struct span start)
@@ -189,8 +215,29 @@ void entry_decode(const char *journal, int64_t number, struct span start, struct
         entry_release(&parsed);
         parsed.number = number;
         parsed.damage = mem_printf("%s/%s is damaged: %s", journal, entry_file(number).text, fault);
+    } else {
+        seal_open(parsed.seal, &parsed.record_hash, NULL, &parsed.secrets);
     }
     entry_move(entry, &parsed);
+}
+
+void entry_unlock(struct entry *entry, const struct keys *keys)
+{
+    if (entry->secrets.state == SEAL_NEEDS_KEY) {
+        seal_open(entry->seal, &entry->record_hash, keys, &entry->secrets);
+    }
+}
+
+enum status entry_check_key(const struct entry *entry, struct error *err)
+{
+    if (entry->secrets.state != SEAL_NEEDS_KEY) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_KEY_MISSING,
+                        "%s/%s is encrypted with key %s, which is missing. Give the server, or a "
+                        "command with --store, a --key-file that holds that key",
+                        doc_text(entry->record, "journal", ""), entry_file(entry->number).text,
+                        entry->secrets.key_id.text);
 }
 
 bool entry_has_body(const struct entry *entry)
@@ -200,12 +247,11 @@ bool entry_has_body(const struct entry *entry)
 
 bool entry_matches(const struct entry *entry, const struct body *body)
 {
-    struct sha256 salt;
     struct sha256 recorded;
 
-    return sha256_from_hex(doc_text(entry->seal, "salt", ""), &salt) &&
+    return seal_has_salt(&entry->secrets) &&
            sha256_from_hex(doc_text(entry->record, "digest", ""), &recorded) &&
-           sha256_equals(salted_digest(&salt, body), recorded);
+           sha256_equals(salted_digest(&entry->secrets.salt, body), recorded);
 }
 
 static enum status body_is_damaged(const struct entry *entry, const char *fault, struct error *err)
@@ -227,8 +273,18 @@ enum status entry_open_body(const struct entry *entry, struct buf *object, struc
         *body = NULL;
         return ST_OK;
     }
-    SCOPED_BODY *opened =
-        body_from_packed(object, entry->header.len, doc_number(entry->record, "size", -1));
+    if (entry_check_key(entry, err) != ST_OK) {
+        return ST_REFUSED;
+    }
+    if (entry->secrets.state == SEAL_BROKEN) {
+        return body_is_damaged(entry, "its seal was edited or swapped, and does not open", err);
+    }
+    size_t offset = entry->header.len;
+    if (!seal_open_body(&entry->secrets, doc_text(entry->record, "write_id", ""), object,
+                        &offset)) {
+        return body_is_damaged(entry, "its body was cut or edited, and does not decrypt", err);
+    }
+    SCOPED_BODY *opened = body_from_packed(object, offset, doc_number(entry->record, "size", -1));
     if (opened == NULL) {
         return body_is_damaged(entry, "its body was cut or edited, and does not unpack", err);
     }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "backend/journal/body.h"
+#include "backend/journal/seal.h"
 #include "base/doc.h"
 #include "base/error.h"
 
@@ -22,6 +23,7 @@ struct entry {
     int64_t number;
     json_t *record; /* NULL if it is damaged. */
     json_t *seal;
+    struct seal_secrets secrets;
     struct sha256 record_hash;
     struct buf header; /* The record's and the seal's frames, as stored. */
     char *damage;      /* What is wrong with them, naming the object; or NULL. */
@@ -43,9 +45,15 @@ int64_t entry_number_of_file(const char *file);
 char *entry_key(const char *journal, int64_t number);
 
 /* Adds the bytes of the entry that follows `head`. Its record has `fields` besides what every
- * record has. `body` may be NULL. */
+ * record has. `body` may be NULL; it is encrypted unless `key` is. */
 void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
-                  const struct body *body, struct buf *object);
+                  const struct body *body, const struct key *key, struct buf *object);
+
+/* Adds the bytes of an undamaged entry with its record as it is, and a new seal that has `notes`
+ * besides. `body` is the one that it was made with; or NULL, which drops the salt too. `notes` and
+ * `key` may be NULL. */
+void entry_reseal(const struct entry *entry, json_t *notes, const struct body *body,
+                  const struct key *key, struct buf *object);
 
 /* Whether the start of an object ends before its record and seal do. */
 bool entry_header_is_cut(struct span start);
@@ -53,13 +61,21 @@ bool entry_header_is_cut(struct span start);
 /* Reads record and seal from the start of an object. Damage is noted in the entry. */
 void entry_decode(const char *journal, int64_t number, struct span start, struct entry *entry);
 
+/* Opens the seal of a decoded entry, if it is encrypted under one of `keys`, which may be NULL. */
+void entry_unlock(struct entry *entry, const struct keys *keys);
+
+/* Fails if the entry is encrypted and was not unlocked with its key.
+ * ST_REFUSED: CAUSE_KEY_MISSING, and the message names the key. */
+enum status entry_check_key(const struct entry *entry, struct error *err);
+
 bool entry_has_body(const struct entry *entry);
 
-/* Whether `body` has the bytes that the entry was made with. */
+/* Whether `body` has the bytes that the entry was made with. False without its key. */
 bool entry_matches(const struct entry *entry, const struct body *body);
 
 /* Checks the body of the whole `object` that `entry` was decoded from, and takes the object over.
  * `body` becomes NULL for an entry that has none.
- * ST_DAMAGED: the message names the object. */
+ * ST_DAMAGED: the message names the object.
+ * ST_REFUSED: as from entry_check_key. */
 enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
                             struct error *err);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "backend/journal/encryption.h"
 #include "backend/journal/hint.h"
 #include "backend/journal/marker.h"
 #include "backend/store/retry.h"
@@ -16,6 +17,8 @@ enum {
     HEAD_IDLE_MS = 10 * 60 * 1000,
     /* A node this far behind skips ahead with a listing. */
     PROBES_PER_HINT = 4,
+    /* A node without keys learns within this time that another has turned encryption on. */
+    PLAIN_TRUSTED_MS = 10 * 1000,
 };
 
 struct journals {
@@ -23,6 +26,8 @@ struct journals {
     const struct clock *clock;
     int64_t wait_ms;
     struct cache *heads; /* By journal: a `struct sighting`, then the entry's header. */
+    const struct keys *keys;
+    _Atomic int64_t plain_until_ms;
 };
 
 struct sighting {
@@ -35,8 +40,13 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
     struct journals *journals = mem_alloc(sizeof(*journals));
 
     *journals = (struct journals){store_retrying(store, clock, wait_ms), clock, wait_ms,
-                                  cache_new(HEADS_BUDGET_BYTES)};
+                                  cache_new(HEADS_BUDGET_BYTES),         NULL,  INT64_MIN};
     return journals;
+}
+
+void journals_use_keys(struct journals *journals, const struct keys *keys)
+{
+    journals->keys = keys;
 }
 
 void journals_free(struct journals *journals)
@@ -73,6 +83,7 @@ static bool recall_head(struct journals *journals, const char *journal, struct e
     memcpy(&sighting, value.data, sizeof(sighting));
     entry_decode(journal, sighting.number, span_slice(buf_span(&value), sizeof(sighting), SIZE_MAX),
                  head);
+    entry_unlock(head, journals->keys);
     return clock_steady_ms(journals->clock) - sighting.steady_ms < HEAD_IDLE_MS;
 }
 
@@ -104,6 +115,7 @@ static enum status probe(struct journals *journals, const char *journal, int64_t
     }
     if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&start.bytes), entry);
+        entry_unlock(entry, journals->keys);
     }
     return status;
 }
@@ -151,21 +163,31 @@ enum status journal_read_many(struct journals *journals, const char *journal, in
     return parallel_for(count, read_one, &reading, err);
 }
 
+/* A missing object is noted in the entry. */
+static enum status fetch(struct journals *journals, const char *journal, int64_t number,
+                         struct entry *entry, struct store_object *object, struct error *err)
+{
+    SCOPED_FREE char *key = entry_key(journal, number);
+    enum status status = store_get(journals->store, key, STORE_WHOLE, object, err);
+
+    if (status == ST_ABSENT) {
+        note_removal(journal, number, entry);
+        return ST_OK;
+    }
+    if (status == ST_OK) {
+        entry_decode(journal, number, buf_span(&object->bytes), entry);
+        entry_unlock(entry, journals->keys);
+    }
+    return status;
+}
+
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
                                struct entry *entry, struct body **body, struct error *err)
 {
-    SCOPED_FREE char *key = entry_key(journal, number);
     SCOPED(store_object) object = {0};
-    enum status status = store_get(journals->store, key, STORE_WHOLE, &object, err);
+    enum status status = fetch(journals, journal, number, entry, &object, err);
 
-    if (status == ST_ABSENT && (status = journals_check_marker(journals, err)) == ST_OK) {
-        note_removal(journal, number, entry);
-    } else if (status == ST_OK) {
-        entry_decode(journal, number, buf_span(&object.bytes), entry);
-    } else {
-        return status;
-    }
-    return entry_open_body(entry, &object.bytes, body, err);
+    return status == ST_OK ? entry_open_body(entry, &object.bytes, body, err) : status;
 }
 
 enum status journals_list(struct journals *journals, const struct store_query *query,
@@ -267,6 +289,27 @@ static enum status commit(struct journals *journals, const char *journal, const 
     return error_wrap(err, ST_UNSURE, "commit %s", key);
 }
 
+/* The key for a body that follows or replaces `neighbour`; NULL if plaintext is in order. */
+static enum status choose_key(struct journals *journals, const struct entry *neighbour,
+                              const struct key **key, struct error *err)
+{
+    int64_t now_ms = clock_steady_ms(journals->clock);
+
+    if (journals->keys != NULL) {
+        *key = keys_newest(journals->keys);
+        return ST_OK;
+    }
+    if (now_ms < journals->plain_until_ms && neighbour->secrets.state != SEAL_NEEDS_KEY) {
+        return ST_OK;
+    }
+    enum status status = encryption_check(journals->store, NULL, err);
+    if (status == ST_OK) {
+        status = entry_check_key(neighbour, err);
+    }
+    journals->plain_until_ms = status == ST_OK ? now_ms + PLAIN_TRUSTED_MS : INT64_MIN;
+    return status;
+}
+
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err)
@@ -277,14 +320,77 @@ enum status journal_append(struct journals *journals, const char *journal, const
     if (head->number >= ENTRY_NUMBER_MAX) {
         return error_set(err, ST_FAILED, "%s is full. Go on under another name", journal);
     }
-    entry_encode(journal, head, clock_wall_ms(journals->clock), fields, body, &object);
+    const struct key *key = NULL;
+    enum status status = body == NULL ? ST_OK : choose_key(journals, head, &key, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    entry_encode(journal, head, clock_wall_ms(journals->clock), fields, body, key, &object);
     entry_decode(journal, head->number + 1, buf_span(&object), &ours);
+    entry_unlock(&ours, journals->keys);
     assert(ours.damage == NULL);
 
-    enum status status = commit(journals, journal, &ours, buf_span(&object), err);
+    status = commit(journals, journal, &ours, buf_span(&object), err);
     if (status == ST_OK) {
         remember_head(journals, journal, &ours);
         entry_move(appended, &ours);
     }
     return status;
+}
+
+static void replacement_release(struct replacement *replacement)
+{
+    body_free(replacement->body);
+    json_decref(replacement->notes);
+}
+
+/* Leaves `object` empty if the entry is to stay as it is. */
+static enum status prepare(struct journals *journals, const char *journal, int64_t number,
+                           journal_replacer *decide, void *self, struct store_object *old,
+                           struct buf *object, struct error *err)
+{
+    SCOPED(entry) entry = {0};
+    SCOPED(replacement) replacement = {0};
+    const struct key *key = NULL;
+    enum status status = fetch(journals, journal, number, &entry, old, err);
+
+    if (status == ST_OK) {
+        status = entry.damage != NULL ? error_set(err, ST_DAMAGED, "%s", entry.damage)
+                                      : decide(self, &entry, &old->bytes, &replacement, err);
+    }
+    if (status == ST_OK && replacement.body != NULL) {
+        status = choose_key(journals, &entry, &key, err);
+    }
+    if (status == ST_OK && replacement.wanted) {
+        entry_reseal(&entry, replacement.notes, replacement.body, key, object);
+    }
+    return status;
+}
+
+/* Heads that nodes remember stay good for judging writes, since record and salt are the same. */
+enum status journal_replace(struct journals *journals, const char *journal, int64_t number,
+                            journal_replacer *decide, void *self, struct error *err)
+{
+    SCOPED_FREE char *key = entry_key(journal, number);
+    struct backoff backoff = backoff_start(journals->clock, journals->wait_ms);
+    struct error failure = {0};
+
+    for (bool may_try = true;;) {
+        SCOPED(store_object) old = {0};
+        SCOPED(buf) object = {0};
+        enum status status = prepare(journals, journal, number, decide, self, &old, &object, err);
+
+        if (status != ST_OK || object.len == 0) {
+            return status;
+        }
+        if (!may_try) {
+            return error_set(err, ST_UNSURE, "replace %s: %s", key, failure.message);
+        }
+        status = store_replace(journals->store, key, old.tag, buf_span(&object), &failure);
+        if (status == ST_OK || status == ST_FAILED) {
+            return status == ST_OK ? ST_OK
+                                   : error_set(err, status, "replace %s: %s", key, failure.message);
+        }
+        may_try = backoff_pause(&backoff);
+    }
 }

@@ -10,6 +10,10 @@
 struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms);
 void journals_free(struct journals *journals);
 
+/* Before any other call. Bodies are then encrypted under the newest of `keys`, which are borrowed
+ * and may be NULL. Without keys, an encrypted store takes only entries that have no body. */
+void journals_use_keys(struct journals *journals, const struct keys *keys);
+
 /* The newest entry, confirmed by the store; it may be damaged. Number 0 means that the store is
  * there and holds no such journal. */
 enum status journal_head(struct journals *journals, const char *journal, struct entry *head,
@@ -29,16 +33,36 @@ enum status journal_read_many(struct journals *journals, const char *journal, in
                               size_t count, struct entry *entries, struct error *err);
 
 /* An entry at or below a head, with its body checked; NULL if it has none.
- * ST_DAMAGED: `entry` is filled all the same. */
+ * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING: `entry` is filled all the same. */
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
                                struct entry *entry, struct body **body, struct error *err);
 
 /* Commits the entry after `head`, with `fields` in its record. `body` may be NULL.
  * ST_EXISTS: another writer was first.
- * ST_UNSURE: it may have landed, or may still land. */
+ * ST_UNSURE: it may have landed, or may still land.
+ * ST_REFUSED: CAUSE_KEY_MISSING, since the body would be plaintext in an encrypted store. */
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err);
+
+/* What takes the place of an entry's seal and body. */
+struct replacement {
+    bool wanted;
+    struct body *body; /* The entry's own, from entry_open_body; or NULL, to remove it. */
+    json_t *notes;     /* Further members for the seal. May be NULL. */
+};
+
+/* Looks at an undamaged record and seal, and the whole object, which it may take over. What it puts
+ * into `replacement` is freed for it. Called again unless the replacement is known to have landed,
+ * so it must recognise its own work, and then want none. */
+typedef enum status journal_replacer(void *self, const struct entry *entry, struct buf *object,
+                                     struct replacement *replacement, struct error *err);
+
+/* Replaces the seal and the body of an entry at or below a head, only if the object is unchanged
+ * since `decide` saw it. The record stays, and with it the chain.
+ * ST_DAMAGED: the object is gone, or its record is damaged. */
+enum status journal_replace(struct journals *journals, const char *journal, int64_t number,
+                            journal_replacer *decide, void *self, struct error *err);
 
 /* A page of the folders that journals are in. */
 enum status journals_list(struct journals *journals, const struct store_query *query,

@@ -30,6 +30,8 @@ static const struct {
                         "the only record of what the run created."},
     {CAUSE_DAMAGED, "The newest version's record could not be read, so the write could not be "
                     "judged. `tfledger verify` names what is damaged."},
+    {CAUSE_KEY_MISSING, "The node lacked the newest version's key, so the write could not be "
+                        "judged. Give every node the same key file."},
 };
 
 /* Takes over `command`, which may be NULL. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/internal.h"
 #include "base/cache.h"
@@ -18,6 +19,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
 
     ledger->options = *options;
     ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
+    journals_use_keys(ledger->journals, options->keys);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
     if (options->locks != NULL) {
         ledger->locks = locks_retrying(options->locks, options->clock, options->wait_ms);
@@ -41,6 +43,9 @@ enum status ledger_ready(struct ledger *ledger, struct error *err)
     enum status status =
         marker_open(ledger->options.store, MARKER_READ, ledger->options.clock, &marker, err);
 
+    if (status == ST_OK) {
+        status = encryption_check(ledger->options.store, ledger->options.keys, err);
+    }
     if (status != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "the store is not ready");
     }

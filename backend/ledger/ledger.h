@@ -4,14 +4,16 @@
  * ST_ABSENT. */
 #pragma once
 
+#include "backend/journal/keys.h"
 #include "backend/store/store.h"
 #include "base/clock.h"
 #include "base/doc.h"
 #include "lockd/locks.h"
 
 struct ledger_options {
-    struct store *store; /* Borrowed, and not wrapped for retries: the ledger does that. */
-    struct locks *locks; /* Likewise. NULL makes a ledger that only reads. */
+    struct store *store;     /* Borrowed, and not wrapped for retries: the ledger does that. */
+    struct locks *locks;     /* Likewise. NULL makes a ledger that only reads. */
+    const struct keys *keys; /* Borrowed. NULL: bodies are not encrypted. */
     const struct clock *clock;
     int64_t wait_ms; /* How long to wait out a failing store or lock service. */
     bool require_lock;

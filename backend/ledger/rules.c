@@ -17,6 +17,13 @@ bool rules_is_resend(const struct write_facts *facts)
     return head_is_from_this_lock(facts) && entry_matches(facts->head, facts->content->body);
 }
 
+/* Only the head's salt can tell for sure, and that may be under a key that this node lacks. */
+static bool may_repeat_head(const struct write_facts *facts)
+{
+    return doc_number(facts->head->record, "size", -1) == facts->content->body->size &&
+           doc_number(facts->head->record, "serial", -1) == facts->content->summary.serial;
+}
+
 static enum verdict judge_lock(const struct write_facts *facts, struct error *why)
 {
     const struct holder *holder = facts->holder;
@@ -75,6 +82,10 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
 
     if (rules_is_resend(facts)) {
         return VERDICT_REPEAT;
+    }
+    if (may_repeat_head(facts) && entry_check_key(head, why) != ST_OK) {
+        error_prefix(why, "this node cannot tell whether the write repeats the newest version");
+        return VERDICT_REFUSE;
     }
     if (judge_lock(facts, why) == VERDICT_REFUSE) {
         return VERDICT_REFUSE;
