@@ -23,7 +23,7 @@ LINT_NEEDS := program:clang:clang program:clang-format:clang-format program:clan
 	program:shellcheck:shellcheck library:cmocka:libcmocka-dev
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
-	program:zstd:zstd
+	program:zstd:zstd program:node:nodejs
 
 ifeq ($(origin CC),default)
 CC := gcc
