@@ -13,7 +13,6 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/random.h"
 #include "lockd/driver.h"
 #include "lockd/lock_file.h"
 
@@ -36,29 +35,32 @@ struct folder {
 struct change {
     const struct folder *folder;
     char *path;
-    int guard;
-    bool guarded;
+    struct descriptor guard;
     bool held;
     struct lock_file file;
 };
-
-static enum status folder_failed(const struct folder *folder, const char *action, struct error *err)
-{
-    return error_set(err, ST_UNAVAILABLE,
-                     "cannot %s the lock folder %s: %m; check that it exists, that its volume is "
-                     "mounted and has room, and that this user may write to it",
-                     action, folder->path);
-}
-
-static char *path_of(const struct folder *folder, const char *name)
-{
-    return mem_printf("%s/%s" SUFFIX, folder->path, sha256_to_hex(sha256_of(span_of(name))).text);
-}
 
 /* Narrows what base/file.h reports to the two failures that locks.h allows. */
 static enum status as_failure(enum status status)
 {
     return status == ST_FAILED ? ST_FAILED : ST_UNAVAILABLE;
+}
+
+/* Describes errno. A folder that is gone may be a volume that will be back. */
+static enum status folder_failed(const struct folder *folder, const char *action, struct error *err)
+{
+    if (errno == ENOENT) {
+        return error_set(err, ST_UNAVAILABLE,
+                         "the lock folder %s is gone; mount its volume again, or restart the "
+                         "server to begin with no locks",
+                         folder->path);
+    }
+    return as_failure(file_failure(action, folder->path, err));
+}
+
+static char *path_of(const struct folder *folder, const char *name)
+{
+    return mem_printf("%s/%s" SUFFIX, folder->path, sha256_to_hex(sha256_of(span_of(name))).text);
 }
 
 /* ST_ABSENT, perhaps without a message: there is no file, or its lock has lapsed. */
@@ -98,12 +100,11 @@ static enum status take_guard(struct change *change, const char *name, struct er
     struct flock range = {.l_type = F_WRLCK, .l_start = offset / 2, .l_len = 1};
     int64_t deadline_ms = clock_steady_ms(&system_clock) + GUARD_WAIT_MS;
 
-    change->guard = open(change->folder->guard, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (change->guard < 0) {
-        return folder_failed(change->folder, "use", err);
+    change->guard.fd = open(change->folder->guard, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (change->guard.fd < 0) {
+        return folder_failed(change->folder, "open the guard file in", err);
     }
-    change->guarded = true;
-    while (fcntl(change->guard, F_OFD_SETLK, &range) != 0) {
+    while (fcntl(change->guard.fd, F_OFD_SETLK, &range) != 0) {
         if (errno != EAGAIN && errno != EACCES && errno != EINTR) {
             return folder_failed(change->folder, "take a record lock in", err);
         }
@@ -145,23 +146,21 @@ static enum status change_begin_own(struct change *change, const struct folder *
 
 static void change_release(struct change *change)
 {
-    if (change->guarded) {
+    if (change->guard.fd >= 0) {
         /* Closing alone would leave it locked while a forked child has the descriptor. */
-        fcntl(change->guard, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-        close(change->guard);
+        fcntl(change->guard.fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        descriptor_release(&change->guard);
     }
     lock_file_release(&change->file);
     free(change->path);
 }
 
-static enum status write_file(const struct folder *folder, const char *path, struct span text,
-                              struct error *err)
+/* Makes it again if somebody has tidied it away, but never the lock folder itself. */
+static enum status need_scratch(const struct folder *folder, struct error *err)
 {
-    if (mkdir(folder->scratch, 0700) != 0 && errno != EEXIST) {
-        return folder_failed(folder, "write to", err);
-    }
-    enum status status = file_replace(path, folder->scratch, text, err);
-    return status == ST_OK ? ST_OK : as_failure(status);
+    return mkdir(folder->scratch, 0700) == 0 || errno == EEXIST
+               ? ST_OK
+               : folder_failed(folder, "write to", err);
 }
 
 static enum status change_save(struct change *change, int64_t ttl_ms, struct error *err)
@@ -174,26 +173,24 @@ static enum status change_save(struct change *change, int64_t ttl_ms, struct err
     if (text.len > FILE_MAX_BYTES) {
         return error_set(err, ST_FAILED, "the lock is too large to keep; send a shorter one");
     }
-    return write_file(change->folder, change->path, buf_span(&text), err);
+    enum status status = need_scratch(change->folder, err);
+    if (status == ST_OK) {
+        status = file_replace(change->path, change->folder->scratch, buf_span(&text), err);
+    }
+    return status == ST_OK ? ST_OK : as_failure(status);
 }
 
 /* Also for a call that finds its work done: the try that did it may have failed at this step. */
 static enum status sync_folder(const struct folder *folder, struct error *err)
 {
-    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    enum status status = fd >= 0 && fsync(fd) == 0 ? ST_OK : folder_failed(folder, "sync", err);
-
-    if (fd >= 0) {
-        close(fd);
-    }
-    return status;
+    return folder_sync(AT_FDCWD, folder->path, err);
 }
 
 static enum status folder_take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
                                struct lock *holder, struct error *err)
 {
     const struct folder *folder = self;
-    SCOPED(change) change = {0};
+    SCOPED(change) change = {.guard.fd = -1};
     enum status status = change_begin(&change, folder, key.name, err);
 
     if (status != ST_OK) {
@@ -224,7 +221,7 @@ static enum status folder_take(void *self, struct lock_key key, const char *info
 static enum status folder_set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
                                    struct lock *holder, struct error *err)
 {
-    SCOPED(change) change = {0};
+    SCOPED(change) change = {.guard.fd = -1};
     enum status status = change_begin_own(&change, self, key, err);
 
     if (status != ST_OK) {
@@ -245,7 +242,7 @@ static enum status folder_set_base(void *self, struct lock_key key, int64_t base
 static enum status folder_renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
 {
     const struct folder *folder = self;
-    SCOPED(change) change = {0};
+    SCOPED(change) change = {.guard.fd = -1};
     enum status status = change_begin_own(&change, folder, key, err);
 
     if (status != ST_OK) {
@@ -258,7 +255,7 @@ static enum status folder_renew(void *self, struct lock_key key, int64_t ttl_ms,
 static enum status folder_release(void *self, struct lock_key key, enum lock_release when,
                                   struct error *err)
 {
-    SCOPED(change) change = {0};
+    SCOPED(change) change = {.guard.fd = -1};
     enum status status = change_begin(&change, self, key.name, err);
 
     if (status != ST_OK) {
@@ -269,7 +266,7 @@ static enum status folder_release(void *self, struct lock_key key, enum lock_rel
         return lock_refusal(ST_LOCKED, key.name, err);
     }
     if (unlink(change.path) != 0 && errno != ENOENT) {
-        return folder_failed(self, "delete from", err);
+        return folder_failed(self, "delete a lock in", err);
     }
     status = sync_folder(self, err);
     return status != ST_OK || change.held ? status : lock_refusal(ST_ABSENT, key.name, err);
@@ -350,13 +347,15 @@ static enum status folder_list(void *self, struct lock_list *list, struct error 
 static enum status folder_ping(void *self, struct error *err)
 {
     const struct folder *folder = self;
-    char id[RANDOM_ID_SIZE];
+    SCOPED(file_draft) draft = {0};
+    enum status status = need_scratch(folder, err);
 
-    random_id(id);
-    SCOPED_FREE char *path = mem_printf("%s/ping-%s", folder->scratch, id);
-    enum status status = write_file(folder, path, SPAN("ping\n"), err);
-    unlink(path);
-    return status;
+    if (status == ST_OK && access(folder->path, W_OK) != 0) {
+        return folder_failed(folder, "write to", err);
+    }
+    return status != ST_OK
+               ? status
+               : file_draft_write(&draft, AT_FDCWD, folder->scratch, SPAN("ping\n"), err);
 }
 
 static void folder_inspect(void *self, struct findings *findings)
@@ -409,6 +408,7 @@ enum status locks_file_open(const char *folder, const struct clock *clock, struc
     if (status != ST_OK) {
         return error_wrap(err, status, "make the lock folder");
     }
+    file_sweep(AT_FDCWD, scratch);
     struct folder *self = mem_alloc(sizeof(*self));
     *self = (struct folder){mem_strdup(folder), mem_strdup(scratch), mem_printf("%s/guard", folder),
                             clock};
