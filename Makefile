@@ -61,12 +61,13 @@ find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 PRODUCT := base lockd backend migrate cli
 LIBRARY_SOURCES := $(filter-out cli/main.c,$(call find,$(PRODUCT),-name '*.c'))
 SUPPORT_SOURCES := $(call find,tests/support,-name '*.c')
+TORTURE_SOURCES := $(filter-out %_test.c %_tool.c,$(call find,tests/torture,-name '*.c'))
 ALL_SOURCES := $(call find,$(PRODUCT) tests,-name '*.c')
 C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
 SHELL_FILES = $(call find,.ci scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
-.PHONY: all run run-s3 test fuzz lint format clean FORCE
+.PHONY: all run run-s3 test torture fuzz lint format clean FORCE
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -93,6 +94,12 @@ test:
 	@scripts/install-tools tofu terraform minio garage weed valkey-server
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
 	@JOBS=$(JOBS) exec scripts/test $(ONLY)
+
+torture:
+	@scripts/install-packages $(BUILD_NEEDS) $(SERVICE_NEEDS) library:cmocka:libcmocka-dev
+	@scripts/install-tools minio
+	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger build/release/tests/torture/torture_tool
+	@exec build/release/tests/torture/torture_tool $(ARGS)
 
 FUZZ_SECONDS ?= 300
 fuzz:
@@ -159,8 +166,11 @@ build/$(1)/tfledger: build/$(1)/cli/main.o build/$(1)/libtfledger.a
 $(patsubst %.c,build/$(1)/%,$(filter %_test.c %_fuzz.c %_tool.c,$(ALL_SOURCES))): \
 		%: %.o build/$(1)/libsupport.a build/$(1)/libtfledger.a
 	$$(call say,LD)
-	@$$(CC_$(1)) $$(if $$(filter %_fuzz,$$@),-fsanitize=fuzzer) $$^ $$(LINK_FLAGS) \
-		$$(TEST_LDFLAGS) -lcmocka -o $$@
+	@$$(CC_$(1)) $$(if $$(filter %_fuzz,$$@),-fsanitize=fuzzer) $$(filter %.o,$$^) \
+		$$(filter %.a,$$^) $$(LINK_FLAGS) $$(TEST_LDFLAGS) -lcmocka -o $$@
+
+build/$(1)/tests/torture/torture_tool: $(TORTURE_SOURCES:%.c=build/$(1)/%.o)
+build/$(1)/tests/torture/checker_test: $(addprefix build/$(1)/tests/torture/,checker.o history.o)
 
 -include $(wildcard $(ALL_SOURCES:%.c=build/$(1)/%.d))
 endef

@@ -1,0 +1,189 @@
+#include "tests/torture/cluster.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <hiredis/hiredis.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/random.h"
+
+#define LOOPBACK_URL "http://127.0.0.1:"
+
+enum {
+    /* Shorter than a long pause, so that a node wakes up to requests that were sent elsewhere. */
+    FRONT_TIMEOUT_MS = 2000,
+    PATIENCE_MS = 90000,
+};
+
+/* The user's own settings and credentials must not reach the nodes. */
+static void clear_settings(void)
+{
+    for (size_t i = 0; environ[i] != NULL;) {
+        SCOPED_FREE char *name = span_dup((struct span){environ[i], strcspn(environ[i], "=")});
+
+        if (span_starts_with(span_of(name), "AWS_") ||
+            span_starts_with(span_of(name), "TFLEDGER_")) {
+            unsetenv(name);
+        } else {
+            i++;
+        }
+    }
+}
+
+static void export_settings(struct cluster *cluster)
+{
+    SCOPED_FREE char *locks = mem_printf("redis://127.0.0.1:%d", service_port(cluster->redis));
+    char token[RANDOM_ID_SIZE];
+
+    random_id(token);
+    SCOPED_FREE char *bearer = mem_printf("Bearer %s", token);
+    http_headers_add(&cluster->headers, "Authorization", bearer);
+    http_headers_add(&cluster->headers, "Content-Type", "application/json");
+    service_export(cluster->minio);
+    setenv("AWS_ENDPOINT_URL", proxy_url(cluster->store), 1);
+    setenv("HOME", service_dir(cluster->minio), 1);
+    setenv("TFLEDGER_ADMIN_TOKEN", token, 1);
+    setenv("TFLEDGER_LOCKS", locks, 1);
+}
+
+void cluster_init(struct cluster *cluster, const char *program, const char *folder)
+{
+    clear_settings();
+    *cluster = (struct cluster){program, service_new("minio"), .redis = service_new("redis")};
+    service_start(cluster->minio, NULL);
+    service_start(cluster->redis, NULL);
+    cluster->client =
+        http_client_new(&(struct http_client_options){.silence_timeout_ms = PATIENCE_MS});
+    cluster->store = proxy_new(PATIENCE_MS);
+    proxy_route(cluster->store, service_port(cluster->minio));
+    export_settings(cluster);
+    for (int i = 0; i < CLUSTER_NODES; i++) {
+        struct node *node = &cluster->nodes[i];
+
+        node->log = mem_printf("%s/node-%d.log", folder, i + 1);
+        unlink(node->log);
+        node->front = proxy_new(FRONT_TIMEOUT_MS);
+        node_start(cluster, node);
+    }
+}
+
+void cluster_release(struct cluster *cluster)
+{
+    for (int i = 0; i < CLUSTER_NODES; i++) {
+        node_kill(&cluster->nodes[i]);
+        proxy_free(cluster->nodes[i].front);
+        free(cluster->nodes[i].log);
+    }
+    service_free(cluster->redis);
+    service_free(cluster->minio);
+    proxy_free(cluster->store);
+    http_client_free(cluster->client);
+    strings_release(&cluster->headers);
+}
+
+static void spawn(const struct cluster *cluster, struct node *node)
+{
+    /* The wait is short, so that outages also end in 503. */
+    const char *const *words =
+        SERVICE_ARGS(cluster->program, "serve", "--listen", "127.0.0.1:0", "--store",
+                     "s3://tfstate/torture", "--create", "--require-lock", "--wait", "1s");
+    posix_spawn_file_actions_t files;
+
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, node->log, O_WRONLY | O_APPEND, 0);
+    int failure = posix_spawn(&node->pid, words[0], &files, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&files);
+    if (failure != 0) {
+        errx(EXIT_FAILURE, "cannot run %s: %s", words[0], strerror(failure));
+    }
+}
+
+/* 0 until the log has the whole line. */
+static int announced_port(const struct buf *log)
+{
+    const char *line = strstr(buf_text(log), "listening");
+    const char *url = line == NULL ? NULL : strstr(line, LOOPBACK_URL);
+
+    if (url == NULL || strchr(url, '\n') == NULL) {
+        return 0;
+    }
+    return (int)strtol(url + strlen(LOOPBACK_URL), NULL, 10);
+}
+
+static void require_no_crash(const struct node *node, bool as_expected)
+{
+    if (!as_expected) {
+        errx(EXIT_FAILURE, "a node ended by itself. See %s", node->log);
+    }
+}
+
+void node_start(const struct cluster *cluster, struct node *node)
+{
+    SCOPED(descriptor) log = {open(node->log, O_RDONLY | O_CREAT | O_CLOEXEC, 0600)};
+    SCOPED(buf) said = {0};
+    int64_t deadline_ms = clock_steady_ms(&system_clock) + PATIENCE_MS;
+    struct error failure;
+    int status = 0;
+
+    if (log.fd < 0 || lseek(log.fd, 0, SEEK_END) < 0) {
+        err(EXIT_FAILURE, "%s", node->log);
+    }
+    spawn(cluster, node);
+    while ((node->port = announced_port(&said)) == 0) {
+        clock_sleep_ms(&system_clock, 20);
+        if (clock_steady_ms(&system_clock) > deadline_ms ||
+            file_read_some(log.fd, node->log, 65536, &said, &failure) != ST_OK) {
+            errx(EXIT_FAILURE, "a node does not start. See %s", node->log);
+        }
+        /* It gives up if the store or Redis is down just now. */
+        if (waitpid(node->pid, &status, WNOHANG) > 0) {
+            require_no_crash(node, WIFEXITED(status));
+            spawn(cluster, node);
+        }
+    }
+    proxy_route(node->front, node->port);
+}
+
+void node_kill(struct node *node)
+{
+    int status = 0;
+
+    proxy_route(node->front, 0);
+    kill(node->pid, SIGKILL);
+    waitpid(node->pid, &status, 0);
+    require_no_crash(node, WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
+unsigned cluster_call(const struct cluster *cluster, const char *base_url, const char *method,
+                      const char *path, struct span body, struct http_answer *answer)
+{
+    SCOPED_FREE char *url = mem_printf("%s%s", base_url, path);
+    struct http_call call = {method, url, &cluster->headers, .body = body};
+    struct error ignored;
+
+    http_answer_release(answer);
+    *answer = (struct http_answer){0};
+    if (http_client_call(cluster->client, &call, answer, &ignored) != ST_OK ||
+        answer->status == PROXY_NO_REPLY) {
+        return 0;
+    }
+    return answer->status;
+}
+
+bool cluster_tell_redis(const struct cluster *cluster, const char *command)
+{
+    redisContext *context = mem_check(redisConnect("127.0.0.1", service_port(cluster->redis)));
+    redisReply *reply = context->err != 0 ? NULL : redisCommand(context, "%s", command);
+    bool done = reply != NULL && reply->type == REDIS_REPLY_STATUS;
+
+    freeReplyObject(reply);
+    redisFree(context);
+    return done;
+}

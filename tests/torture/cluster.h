@@ -1,0 +1,44 @@
+/* The system under test: nodes, each behind a proxy, that share one Redis and, through another
+ * proxy, one MinIO. A node that crashes or will not start ends the process with a message. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/http_client.h"
+#include "tests/support/service.h"
+#include "tests/torture/proxy.h"
+
+enum {
+    CLUSTER_NODES = 3
+};
+
+struct node {
+    char *log;
+    pid_t pid;
+    int port;
+    struct proxy *front;
+};
+
+struct cluster {
+    const char *program;
+    struct service *minio;
+    struct service *redis;
+    struct proxy *store;
+    struct node nodes[CLUSTER_NODES];
+    struct http_client *client;
+    struct strings headers;
+};
+
+/* Changes the environment, so it comes before any thread. The nodes' logs go into `folder`. */
+void cluster_init(struct cluster *cluster, const char *program, const char *folder);
+void cluster_release(struct cluster *cluster);
+
+void node_start(const struct cluster *cluster, struct node *node);
+void node_kill(struct node *node);
+
+/* Gives the status, or 0 if the reply was lost. */
+unsigned cluster_call(const struct cluster *cluster, const char *base_url, const char *method,
+                      const char *path, struct span body, struct http_answer *answer);
+
+/* For a command without arguments. False unless Redis did it. */
+bool cluster_tell_redis(const struct cluster *cluster, const char *command);

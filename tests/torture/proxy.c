@@ -1,0 +1,152 @@
+#include "tests/torture/proxy.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/http_client.h"
+#include "base/text.h"
+#include "tests/support/mock_http.h"
+
+struct proxy {
+    struct mock_http *server;
+    struct http_client *client;
+    atomic_int port;
+    atomic_int sabotage;
+    _Atomic(const char *) doomed_method;
+    atomic_uint drops;
+    atomic_uint gets;
+};
+
+/* Each connection frames its own messages. Host stays, since S3 requests sign it. */
+static void pass_headers(const struct strings *from, struct strings *to)
+{
+    static const char *const framing[] = {"Content-Length:", "Transfer-Encoding:", "Connection:"};
+
+    for (size_t i = 0; i < from->count; i++) {
+        bool passes = true;
+
+        for (size_t j = 0; j < COUNT_OF(framing); j++) {
+            passes &= strncasecmp(from->items[i], framing[j], strlen(framing[j])) != 0;
+        }
+        if (passes) {
+            strings_add(to, span_of(from->items[i]));
+        }
+    }
+}
+
+static bool forward(struct proxy *proxy, const struct mock_request *request,
+                    struct mock_reply *reply)
+{
+    int port = proxy->port;
+    SCOPED_FREE char *url = mem_printf("http://127.0.0.1:%d%s%s%s", port, request->path,
+                                       request->query[0] == '\0' ? "" : "?", request->query);
+    SCOPED(strings) headers = {0};
+    SCOPED(http_answer) answer = {0};
+    struct http_call call = {request->method, url, &headers, .body = buf_span(&request->body)};
+    struct error ignored;
+
+    pass_headers(&request->headers, &headers);
+    if (port == 0 || http_client_call(proxy->client, &call, &answer, &ignored) != ST_OK) {
+        return false;
+    }
+    reply->status = answer.status;
+    pass_headers(&answer.headers, &reply->headers);
+    buf_move(&reply->body, &answer.body);
+    return true;
+}
+
+static void replace_reply(struct mock_reply *reply, unsigned status, const char *body)
+{
+    strings_release(&reply->headers);
+    mock_reply_set(reply, status, body);
+}
+
+static void lie(struct proxy *proxy, const struct mock_request *request, struct mock_reply *reply)
+{
+    if (proxy->sabotage == SABOTAGE_CREATE && reply->status == 412) {
+        replace_reply(reply, 200, "");
+        http_headers_add(&reply->headers, "ETag", "\"0\"");
+    }
+    if (proxy->sabotage == SABOTAGE_GET && text_equals(request->method, "GET") &&
+        reply->status == 206 && proxy->gets++ % 4 == 0) {
+        replace_reply(reply, 404, "<Error><Code>NoSuchKey</Code></Error>");
+    }
+}
+
+static void drop(struct proxy *proxy, struct mock_reply *reply)
+{
+    unsigned turn = proxy->drops++ % 3;
+
+    if (turn == 0) {
+        replace_reply(reply, PROXY_NO_REPLY, "");
+    } else {
+        reply->fault = turn == 1 && reply->body.len > 0 ? MOCK_SHORT_BODY : MOCK_HANG_UP;
+    }
+}
+
+static void handle(void *self, const struct mock_request *request, struct mock_reply *reply)
+{
+    struct proxy *proxy = self;
+
+    if (!forward(proxy, request, reply)) {
+        replace_reply(reply, PROXY_NO_REPLY, "");
+        return;
+    }
+    if (strstr(request->path, "/versions/") != NULL) {
+        lie(proxy, request, reply);
+    }
+    const char *doomed = proxy->doomed_method;
+    if (reply->status / 100 == 2 && text_equals(doomed, request->method) &&
+        atomic_compare_exchange_strong(&proxy->doomed_method, &doomed, NULL)) {
+        drop(proxy, reply);
+    }
+}
+
+struct proxy *proxy_new(int64_t timeout_ms)
+{
+    struct proxy *proxy = mem_alloc(sizeof(*proxy));
+
+    proxy->client =
+        http_client_new(&(struct http_client_options){.silence_timeout_ms = timeout_ms});
+    proxy->server = mock_http_start(handle, proxy);
+    return proxy;
+}
+
+void proxy_free(struct proxy *proxy)
+{
+    mock_http_stop(proxy->server);
+    http_client_free(proxy->client);
+    free(proxy);
+}
+
+const char *proxy_url(const struct proxy *proxy)
+{
+    return mock_http_url(proxy->server);
+}
+
+void proxy_route(struct proxy *proxy, int port)
+{
+    proxy->port = port;
+}
+
+bool proxy_has_route(const struct proxy *proxy)
+{
+    return proxy->port != 0;
+}
+
+void proxy_sabotage(struct proxy *proxy, enum sabotage sabotage)
+{
+    proxy->sabotage = (int)sabotage;
+}
+
+bool proxy_drop_reply(struct proxy *proxy, const char *method, int64_t wait_ms)
+{
+    struct backoff backoff = backoff_start(&system_clock, wait_ms);
+
+    proxy->doomed_method = method;
+    while (proxy->doomed_method != NULL && backoff_pause(&backoff)) {
+    }
+    return atomic_exchange(&proxy->doomed_method, NULL) == NULL;
+}

@@ -1,0 +1,30 @@
+/* An HTTP proxy on loopback that loses replies on demand. Like a load balancer, it answers 502 when
+ * it gets no reply, and then closes its connection to the server. Safe to share between threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    PROXY_NO_REPLY = 502
+};
+
+/* Lies about a state's versions, which give a node the answers of a broken store driver. */
+enum sabotage {
+    SABOTAGE_NONE,
+    SABOTAGE_CREATE, /* A create that lost is reported as won. */
+    SABOTAGE_GET,    /* Some objects that exist are reported as absent. */
+};
+
+struct proxy *proxy_new(int64_t timeout_ms);
+void proxy_free(struct proxy *proxy);
+const char *proxy_url(const struct proxy *proxy);
+
+/* The server's port on loopback; 0, as at first, for none. */
+void proxy_route(struct proxy *proxy, int port);
+bool proxy_has_route(const struct proxy *proxy);
+void proxy_sabotage(struct proxy *proxy, enum sabotage sabotage);
+
+/* Loses the next successful reply to `method`, once the server has acted. False if none came in
+ * time. For one caller at a time. */
+bool proxy_drop_reply(struct proxy *proxy, const char *method, int64_t wait_ms);
