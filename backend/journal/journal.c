@@ -172,7 +172,7 @@ static enum status fetch(struct journals *journals, const char *journal, int64_t
 
     if (status == ST_ABSENT) {
         note_removal(journal, number, entry);
-        return ST_OK;
+        return journals_check_marker(journals, err);
     }
     if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&object->bytes), entry);
