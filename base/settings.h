@@ -57,6 +57,8 @@ struct settings {
     struct setting_value redis_password;
     struct setting_value redis_sentinel_password;
     struct setting_value redis_ca_file;
+    struct setting_value redis_cert_file;
+    struct setting_value redis_key_file;
     struct setting_value url;
     struct setting_value token;
 };

@@ -151,6 +151,8 @@ static enum status open_locks(struct wiring *wiring, const struct settings *sett
         .password = settings->redis_password.text,
         .sentinel_password = settings->redis_sentinel_password.text,
         .ca_file = settings->redis_ca_file.text,
+        .cert_file = settings->redis_cert_file.text,
+        .key_file = settings->redis_key_file.text,
         .timeout_ms = driver_timeout_ms(settings),
         .clock = &system_clock,
     };
