@@ -238,25 +238,41 @@ enum status client_get(struct client *client, const char *path, json_t **reply, 
     return client_call(client, "GET", path, NULL, reply, err);
 }
 
-/* Adds the page after `*after` to `rows`, and moves `*after` on: to NULL at the end. */
-static enum status add_page(struct client *client, const char *path, const char *key, char **after,
-                            json_t *rows, struct error *err)
+/* Gets the page after `*after`, and moves `*after` on: to NULL at the end. */
+static enum status get_page(struct client *client, const char *path, const char *key, char **after,
+                            json_t **page, struct error *err)
 {
     SCOPED_FREE char *page_path = mem_strdup(path);
-    json_auto_t *page = NULL;
 
     client_path_add_query(&page_path, "after", *after);
-    enum status status = client_get(client, page_path, &page, err);
+    enum status status = client_get(client, page_path, page, err);
     if (status != ST_OK) {
         return status;
     }
-    const char *next = doc_text(page, "next", NULL);
-    if (json_array_extend(rows, json_object_get(page, key)) != 0 || text_equals(next, *after)) {
+    const char *next = doc_text(*page, "next", NULL);
+    if (!json_is_array(json_object_get(*page, key)) || text_equals(next, *after)) {
         return refuse_stranger(client, 200, err);
     }
     free(*after);
     *after = mem_strdup(next);
     return ST_OK;
+}
+
+enum status client_each_page(struct client *client, const char *path, const char *key,
+                             client_page_taker *take, void *self, struct error *err)
+{
+    SCOPED_FREE char *after = NULL;
+    enum status status = ST_OK;
+
+    do {
+        json_auto_t *page = NULL;
+
+        status = get_page(client, path, key, &after, &page, err);
+        if (status == ST_OK) {
+            status = take(self, page, err);
+        }
+    } while (status == ST_OK && after != NULL);
+    return status;
 }
 
 enum status client_list(struct client *client, const char *path, const char *key, int64_t limit,
@@ -267,11 +283,13 @@ enum status client_list(struct client *client, const char *path, const char *key
     size_t most = limit == 0 ? SIZE_MAX : (size_t)limit;
 
     do {
-        enum status status = add_page(client, path, key, &after, rows, err);
+        json_auto_t *page = NULL;
+        enum status status = get_page(client, path, key, &after, &page, err);
 
         if (status != ST_OK) {
             return status;
         }
+        json_array_extend(rows, json_object_get(page, key));
     } while (after != NULL && json_array_size(rows) < most);
     *reply = json_pack("{sO sn}", key, rows, "next");
     if (after != NULL || json_array_size(rows) > most) {

@@ -32,6 +32,11 @@ enum status client_call(struct client *client, const char *method, const char *p
                         const json_t *body, json_t **reply, struct error *err);
 enum status client_get(struct client *client, const char *path, json_t **reply, struct error *err);
 
+/* Hands each page of a list to `take`, whose failure is the call's. A page has the array `key`. */
+typedef enum status client_page_taker(void *self, const json_t *page, struct error *err);
+enum status client_each_page(struct client *client, const char *path, const char *key,
+                             client_page_taker *take, void *self, struct error *err);
+
 /* Gives a list with its pages merged into the array `key`: the first `limit` rows, or all for 0.
  * `next` is null, and `truncated` is set if the limit left rows out. */
 enum status client_list(struct client *client, const char *path, const char *key, int64_t limit,

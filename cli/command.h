@@ -63,6 +63,9 @@ struct command {
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
     X(events)                                                                                      \
+    X(verify)                                                                                      \
+    X(checkpoint)                                                                                  \
+    X(doctor)                                                                                      \
     X(token_create)                                                                                \
     X(token_list)                                                                                  \
     X(token_revoke)                                                                                \

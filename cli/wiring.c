@@ -143,11 +143,11 @@ static enum status open_store(struct wiring *wiring, const struct settings *sett
     return status == ST_OK ? ST_OK : error_wrap(err, status, "open the store");
 }
 
-static enum status open_locks(struct wiring *wiring, const struct settings *settings,
-                              const char *location, struct error *err)
+static enum status open_locks_driver(struct wiring *wiring, const struct settings *settings,
+                                     const char *location, struct error *err)
 {
     const struct redis_options redis = {
-        .scope = wiring->marker.store_id,
+        .scope = wiring->marker.store_id[0] != '\0' ? wiring->marker.store_id : "unmarked",
         .password = settings->redis_password.text,
         .sentinel_password = settings->redis_sentinel_password.text,
         .ca_file = settings->redis_ca_file.text,
@@ -157,10 +157,16 @@ static enum status open_locks(struct wiring *wiring, const struct settings *sett
         .clock = &system_clock,
     };
     const char *folder = folder_of(location);
+
+    return folder != NULL ? locks_file_open(folder, &system_clock, &wiring->locks, err)
+                          : locks_redis_open(location, &redis, &wiring->locks, err);
+}
+
+static enum status open_locks(struct wiring *wiring, const struct settings *settings,
+                              const char *location, struct error *err)
+{
     struct backoff backoff = backoff_start(&system_clock, settings->wait.number);
-    enum status status = folder != NULL
-                             ? locks_file_open(folder, &system_clock, &wiring->locks, err)
-                             : locks_redis_open(location, &redis, &wiring->locks, err);
+    enum status status = open_locks_driver(wiring, settings, location, err);
 
     if (status == ST_OK) {
         do {
@@ -205,20 +211,58 @@ enum status wiring_open_to_read(struct wiring *wiring, const struct settings *se
     return open_store(wiring, settings, store.data, MARKER_READ, err);
 }
 
+struct locations {
+    struct buf store;
+    struct buf locks;
+};
+
+static void locations_release(struct locations *locations)
+{
+    buf_release(&locations->store);
+    buf_release(&locations->locks);
+}
+
+static bool locate(const struct settings *settings, struct locations *at, struct error *err)
+{
+    return locate_store(settings, &at->store, err) == ST_OK &&
+           locate_locks(settings, at->store.data, &at->locks, err) == ST_OK;
+}
+
+bool wiring_would_create(const struct settings *settings)
+{
+    return settings->create.on || settings->store.text == NULL;
+}
+
+enum status wiring_open_bare_store(struct wiring *wiring, const struct settings *settings,
+                                   struct error *err)
+{
+    SCOPED(locations) at = {0};
+
+    return locate(settings, &at, err) ? open_driver(wiring, settings, at.store.data, false, err)
+                                      : ST_INVALID;
+}
+
+enum status wiring_open_bare_locks(struct wiring *wiring, const struct settings *settings,
+                                   struct error *err)
+{
+    SCOPED(locations) at = {0};
+
+    return locate(settings, &at, err) ? open_locks_driver(wiring, settings, at.locks.data, err)
+                                      : ST_INVALID;
+}
+
 enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
                                  struct error *err)
 {
-    SCOPED(buf) store = {0};
-    SCOPED(buf) locks = {0};
-    bool create = settings->create.on || settings->store.text == NULL;
+    SCOPED(locations) at = {0};
+    bool create = wiring_would_create(settings);
 
-    if (locate_store(settings, &store, err) != ST_OK ||
-        locate_locks(settings, store.data, &locks, err) != ST_OK) {
+    if (!locate(settings, &at, err)) {
         return ST_INVALID;
     }
     enum status status =
-        open_store(wiring, settings, store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
-    return status == ST_OK ? open_locks(wiring, settings, locks.data, err) : status;
+        open_store(wiring, settings, at.store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
+    return status == ST_OK ? open_locks(wiring, settings, at.locks.data, err) : status;
 }
 
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,

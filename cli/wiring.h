@@ -43,6 +43,16 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
 enum status wiring_start_encryption(struct wiring *wiring, const struct settings *settings,
                                     struct error *err);
 
+/* Whether wiring_open_to_serve sets up a store that has no marker. */
+bool wiring_would_create(const struct settings *settings);
+
+/* These open only a driver, the store's first, and neither wait nor ask the service anything.
+ * ST_INVALID: a setting is wrong. ST_ABSENT: the store's folder does not exist. */
+enum status wiring_open_bare_store(struct wiring *wiring, const struct settings *settings,
+                                   struct error *err);
+enum status wiring_open_bare_locks(struct wiring *wiring, const struct settings *settings,
+                                   struct error *err);
+
 /* Builds the rest on what was opened. A NULL `admin_token` lets everybody in. Borrows `log`. */
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only);

@@ -19,5 +19,8 @@ handler change_rollback, change_adopt, change_delete;
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;
 
+/* integrity.c */
+handler journals_get, journal_verify;
+
 /* health.c */
 handler health_live, health_ready;

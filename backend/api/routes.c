@@ -31,6 +31,8 @@ const struct route routes[] = {
     {"GET",            "/v1/states/{name}",         state_get,       MAY_AUDIT,     BODY_NONE,     true},
     {"GET",            "/v1/states",                states_list,     MAY_SIGNED_IN, BODY_NONE,     false},
     {"GET",            "/v1/locks",                 lock_list_all,   MAY_SIGNED_IN, BODY_NONE,     true},
+    {"GET",            "/v1/journals",              journals_get,    MAY_ADMIN,     BODY_NONE,     false},
+    {"GET",            "/v1/verify",                journal_verify,  MAY_ADMIN,     BODY_NONE,     false},
     {"GET",            "/v1/tokens",                token_list,      MAY_ADMIN,     BODY_NONE,     false},
     {"POST",           "/v1/tokens",                token_create,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"DELETE",         "/v1/tokens/{id}",           token_revoke,    MAY_ADMIN,     BODY_NONE,     false},

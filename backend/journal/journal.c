@@ -87,6 +87,16 @@ static bool recall_head(struct journals *journals, const char *journal, struct e
     return clock_steady_ms(journals->clock) - sighting.steady_ms < HEAD_IDLE_MS;
 }
 
+void journal_last_seen(struct journals *journals, const char *journal, struct entry *head)
+{
+    recall_head(journals, journal, head);
+}
+
+struct store *journals_store(struct journals *journals)
+{
+    return journals->store;
+}
+
 bool journal_likely_head(struct journals *journals, const char *journal, struct entry *head)
 {
     SCOPED(entry) recalled = {0};

@@ -23,6 +23,12 @@ enum status journal_head(struct journals *journals, const char *journal, struct 
  * journal_append, which fails if it is out of date, and for nothing else. */
 bool journal_likely_head(struct journals *journals, const char *journal, struct entry *head);
 
+/* The newest sound entry that this node has seen, however long ago, if it remembers one. */
+void journal_last_seen(struct journals *journals, const char *journal, struct entry *head);
+
+/* The store itself, wrapped to wait out failures. */
+struct store *journals_store(struct journals *journals);
+
 /* Record and seal of an entry at or below a head. Damage, or a missing object, is noted in the
  * entry. */
 enum status journal_read(struct journals *journals, const char *journal, int64_t number,

@@ -1,0 +1,371 @@
+#include "backend/journal/verify.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/journal/hint.h"
+#include "backend/journal/survey.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+#define RESTORE "Restore it from a backup, or from the bucket's old versions."
+#define RESTART " If the store was put back to an earlier time on purpose, restart this node."
+
+enum {
+    PAGE_ENTRIES = 100,
+    PAGE_BYTES = 256 * 1024 * 1024,
+    BATCH_ENTRIES = 20,
+};
+
+/* A journal's folder is listed first, for strays and for its end. Then its entries are read. */
+struct walk {
+    struct store *store;
+    const struct verify_query *query;
+    struct verify_page *page;
+    bool listing;
+    struct buf listed;     /* The last name so far. */
+    int64_t done;          /* The last number so far. */
+    struct entry previous; /* Entry `done`; it has no record if that could not be read. */
+    int64_t bytes;
+};
+
+/* One object, checked by itself. */
+struct reading {
+    bool absent;
+    bool unreadable;
+    bool large; /* Its body is yet to be checked. */
+    struct entry entry;
+    char *damage;
+};
+
+struct batch {
+    struct walk *walk;
+    int64_t first;
+    struct reading readings[BATCH_ENTRIES];
+};
+
+static void walk_release(struct walk *walk)
+{
+    buf_release(&walk->listed);
+    entry_release(&walk->previous);
+}
+
+static void batch_release(struct batch *batch)
+{
+    for (size_t i = 0; i < BATCH_ENTRIES; i++) {
+        entry_release(&batch->readings[i].entry);
+        free(batch->readings[i].damage);
+    }
+}
+
+void verify_page_release(struct verify_page *page)
+{
+    json_decref(page->findings);
+    free(page->next);
+    *page = (struct verify_page){0};
+}
+
+/* Takes over `key` and `message`. */
+static json_t *finding_new(const char *kind, char *key, const char *remedy, char *message)
+{
+    json_t *finding = json_object();
+
+    doc_set_text(finding, "level", text_equals(kind, "unlinked") ? "note" : "problem");
+    doc_set_text(finding, "kind", kind);
+    doc_set_text(finding, "key", key);
+    doc_set_text(finding, "message", message);
+    doc_set_text(finding, "remedy", remedy);
+    free(key);
+    free(message);
+    return finding;
+}
+
+json_t *verify_stray(const char *folder, const char *name)
+{
+    return finding_new("stray", mem_printf("%s/%s", folder, name),
+                       "If it is a renamed entry, give it its name back. Otherwise move it out of "
+                       "the store.",
+                       mem_printf("%s/%s is no part of a journal", folder, name));
+}
+
+/* Takes over `message`. */
+static json_t *report(struct walk *walk, const char *kind, int64_t number, const char *remedy,
+                      char *message)
+{
+    json_t *finding = finding_new(kind, entry_key(walk->query->journal, number), remedy, message);
+
+    doc_set_number(finding, "number", number);
+    json_array_append_new(walk->page->findings, finding);
+    return finding;
+}
+
+static int64_t higher(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static enum status list_folder(struct walk *walk, struct error *err)
+{
+    const struct verify_query *query = walk->query;
+    struct store_query listing = {query->journal, NULL, walk->listed.data, STORE_PAGE_MAX};
+    SCOPED(store_page) found = {0};
+    int64_t *head = &walk->page->head;
+    enum status status = store_list(walk->store, &listing, &found, err);
+
+    for (size_t i = 0; i < found.names.count; i++) {
+        const char *name = found.names.items[i];
+        int64_t number = entry_number_of_file(name);
+
+        if (number == 0) {
+            json_array_append_new(walk->page->findings, verify_stray(query->journal, name));
+        }
+        *head = higher(*head, number);
+        buf_truncate(&walk->listed, 0);
+        buf_add_text(&walk->listed, name);
+    }
+    walk->listing = found.more;
+    if (status != ST_OK || found.more) {
+        return status;
+    }
+    *head = higher(*head, higher(query->checkpoint.number, query->node.number));
+    return survey_end(walk->store, query->journal, head, err);
+}
+
+/* Reads up to `len` bytes, or all for 0, and checks the body if that was all of it. */
+static enum status read_entry(struct store *store, const char *journal, int64_t number, size_t len,
+                              struct reading *reading, struct error *err)
+{
+    SCOPED(store_object) object = {0};
+    SCOPED_BODY *body = NULL;
+    enum status status = survey_fetch(store, journal, number, len, &object, err);
+
+    reading->absent = status == ST_ABSENT;
+    reading->unreadable = status == ST_DAMAGED;
+    reading->large = len > 0 && object.bytes.len == len;
+    if (status == ST_OK) {
+        entry_decode(journal, number, buf_span(&object.bytes), &reading->entry);
+    }
+    if (status == ST_OK && !reading->large) {
+        status = entry_open_body(&reading->entry, &object.bytes, &body, err);
+    }
+    if (status == ST_DAMAGED) {
+        reading->damage = mem_strdup(err->message);
+    }
+    return status == ST_DAMAGED || status == ST_ABSENT ? ST_OK : status;
+}
+
+static enum status read_in_batch(void *self, size_t index, struct error *err)
+{
+    struct batch *batch = self;
+
+    return read_entry(batch->walk->store, batch->walk->query->journal,
+                      batch->first + (int64_t)index, ENTRY_HEADER_MAX_BYTES,
+                      &batch->readings[index], err);
+}
+
+static void check_link(struct walk *walk, const struct entry *entry)
+{
+    const char *journal = walk->query->journal;
+    const char *link = doc_text(entry->record, "previous", "");
+    struct entry_file own = entry_file(entry->number);
+    struct entry_file before = entry_file(entry->number - 1);
+
+    if (text_equals(link, ENTRY_AFTER_DAMAGE)) {
+        report(walk, "unlinked", entry->number,
+               "This is expected after a rollback from a damaged head: check who made it, and why. "
+               "Only a checkpoint from before it vouches for the earlier entries.",
+               mem_printf("%s/%s was written while %s could not be read, so the chain does not "
+                          "vouch for the entries before it",
+                          journal, own.text, before.text));
+    } else if (walk->previous.record != NULL &&
+               !text_equals(link, sha256_to_hex(walk->previous.record_hash).text)) {
+        report(walk, "chain", entry->number - 1,
+               "Compare both with a backup, and restore the one that differs. This is no accident "
+               "of storage: find out who can write to the store.",
+               mem_printf("%s/%s is not the entry that %s was written after: it was replaced, or "
+                          "its record and seal were edited together",
+                          journal, before.text, own.text));
+    }
+}
+
+static void check_witness(struct walk *walk, const struct entry *entry,
+                          const struct witness *witness, const char *who, const char *remedy)
+{
+    if (witness->number == entry->number && witness->record != NULL &&
+        !text_equals(witness->record, sha256_to_hex(entry->record_hash).text)) {
+        report(walk, "rewritten", entry->number, remedy,
+               mem_printf("%s/%s is not the entry that %s: the history was rewritten, here or "
+                          "from an earlier entry on",
+                          walk->query->journal, entry_file(entry->number).text, who));
+    }
+}
+
+static void judge(struct walk *walk, struct reading *reading)
+{
+    const struct entry *entry = &reading->entry;
+    int64_t size = doc_number(entry->record, "size", 0);
+
+    walk->done++;
+    if (entry->record != NULL) {
+        check_link(walk, entry);
+        check_witness(
+            walk, entry, &walk->query->checkpoint, "the checkpoint names",
+            "Restore the journal from a backup, and find out who can write to the store.");
+        check_witness(walk, entry, &walk->query->node, "this node saw", RESTORE RESTART);
+    }
+    if (reading->damage != NULL) {
+        report(walk, reading->unreadable ? "unreadable" : "damaged", walk->done,
+               reading->unreadable ? "Make it readable, or restore it from a backup."
+                                   : RESTORE " If it is a state's newest version and there is no "
+                                             "copy, `tfledger rollback` to a sound one.",
+               mem_strdup(reading->damage));
+    }
+    walk->page->entries++;
+    walk->bytes += size >= 0 && size < PAGE_BYTES ? size : PAGE_BYTES;
+    entry_move(&walk->previous, &reading->entry);
+}
+
+static enum status cross_hole(struct walk *walk, struct error *err)
+{
+    const struct verify_query *query = walk->query;
+    int64_t first = walk->done + 1;
+    SCOPED(buf) text = {0};
+    enum status status =
+        survey_hole(walk->store, query->journal, first, walk->page->head, &walk->done, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    bool tail = walk->done == walk->page->head;
+    bool seen = tail && query->node.number == walk->done;
+    buf_printf(&text, "%s/%s", query->journal, entry_file(first).text);
+    if (walk->done > first) {
+        buf_printf(&text, " to %s (%" PRId64 " entries)", entry_file(walk->done).text,
+                   walk->done - first + 1);
+    }
+    buf_printf(&text, " %s removed", walk->done > first ? "were" : "was");
+    if (tail) {
+        buf_add_text(&text, first == 1 ? ": the whole journal is gone" : ": the tail was cut");
+    }
+    json_t *finding =
+        report(walk, "removed", first, seen ? RESTORE RESTART : RESTORE, buf_detach(&text));
+    doc_set_number(finding, "last", walk->done);
+    entry_release(&walk->previous);
+    return ST_OK;
+}
+
+static bool page_is_open(const struct walk *walk)
+{
+    return walk->done < walk->page->head && walk->page->entries < PAGE_ENTRIES &&
+           walk->bytes < PAGE_BYTES;
+}
+
+static enum status check_batch(struct walk *walk, struct error *err)
+{
+    SCOPED(batch) batch = {.walk = walk, .first = walk->done + 1};
+    int64_t left = walk->page->head - walk->done;
+    int64_t count = left < BATCH_ENTRIES ? left : BATCH_ENTRIES;
+    enum status status = parallel_for((size_t)count, read_in_batch, &batch, err);
+
+    while (status == ST_OK && walk->done + 1 - batch.first < count && page_is_open(walk)) {
+        struct reading *reading = &batch.readings[walk->done + 1 - batch.first];
+
+        if (reading->large) {
+            status = read_entry(walk->store, walk->query->journal, walk->done + 1, 0, reading, err);
+        }
+        if (status == ST_OK && reading->absent) {
+            status = cross_hole(walk, err);
+        } else if (status == ST_OK) {
+            judge(walk, reading);
+        }
+    }
+    return status;
+}
+
+static enum status read_header(struct store *store, const char *journal, int64_t number,
+                               struct entry *entry, struct error *err)
+{
+    SCOPED(store_object) start = {0};
+    enum status status = survey_fetch(store, journal, number, ENTRY_HEADER_MAX_BYTES, &start, err);
+
+    if (status == ST_OK) {
+        entry_decode(journal, number, buf_span(&start.bytes), entry);
+    } else if (status == ST_ABSENT || status == ST_DAMAGED) {
+        entry_release(entry);
+        entry->number = number;
+        entry->damage = status == ST_DAMAGED
+                            ? mem_strdup(err->message)
+                            : mem_printf("%s/%s was removed", journal, entry_file(number).text);
+        return ST_OK;
+    }
+    return status;
+}
+
+/* A cursor is HEAD.DONE, or while listing HEAD:NAME with the name percent-encoded. */
+static enum status resume(struct walk *walk, const char *after, struct error *err)
+{
+    size_t digits = strcspn(after, ".:");
+    struct span rest = span_slice(span_of(after), digits + 1, SIZE_MAX);
+
+    walk->listing = after[digits] == ':';
+    if (!text_to_number((struct span){after, digits}, ENTRY_NUMBER_MAX, &walk->page->head) ||
+        !(walk->listing ? text_add_url_decoded(&walk->listed, rest)
+                        : text_to_number(rest, ENTRY_NUMBER_MAX, &walk->done))) {
+        return error_set(err, ST_INVALID, "after must be the `next` of the page before");
+    }
+    return walk->done == 0
+               ? ST_OK
+               : read_header(walk->store, walk->query->journal, walk->done, &walk->previous, err);
+}
+
+static char *cursor_of(const struct walk *walk)
+{
+    struct buf cursor = {0};
+
+    if (walk->listing) {
+        buf_printf(&cursor, "%" PRId64 ":", walk->page->head);
+        text_add_url_encoded(&cursor, buf_span(&walk->listed), "");
+        return buf_detach(&cursor);
+    }
+    return walk->done < walk->page->head
+               ? mem_printf("%" PRId64 ".%" PRId64, walk->page->head, walk->done)
+               : NULL;
+}
+
+enum status verify_journal(struct store *store, const struct verify_query *query,
+                           struct verify_page *page, struct error *err)
+{
+    SCOPED(verify_page) found = {.findings = json_array()};
+    SCOPED(walk) walk = {.store = store, .query = query, .page = &found, .listing = true};
+    enum status status = span_of(query->after).len > 0 ? resume(&walk, query->after, err) : ST_OK;
+
+    if (status == ST_OK && walk.listing) {
+        status = list_folder(&walk, err);
+    }
+    while (status == ST_OK && !walk.listing && page_is_open(&walk)) {
+        status = check_batch(&walk, err);
+    }
+    if (status == ST_OK && json_array_size(found.findings) > 0) {
+        status = survey_check_store(store, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    found.next = cursor_of(&walk);
+    verify_page_release(page);
+    *page = found;
+    found = (struct verify_page){0};
+    return ST_OK;
+}
+
+enum status verify_head(struct store *store, const char *journal, int64_t known, struct entry *head,
+                        struct error *err)
+{
+    int64_t last = 0;
+    enum status status = hint_last_number(store, journal, known, &last, err);
+
+    if (status == ST_OK) {
+        status = survey_end(store, journal, &last, err);
+    }
+    return status != ST_OK || last == 0 ? status : read_header(store, journal, last, head, err);
+}

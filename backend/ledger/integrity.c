@@ -1,0 +1,163 @@
+#include "backend/ledger/integrity.h"
+
+#include <string.h>
+
+#include "backend/journal/marker.h"
+#include "backend/ledger/internal.h"
+#include "backend/ledger/read.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+#define SYSTEM_FOLDER "system"
+#define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+struct census {
+    struct ledger *ledger;
+    json_t *rows;
+    json_t *findings;
+    char *next;
+};
+
+static void census_release(struct census *census)
+{
+    json_decref(census->rows);
+    json_decref(census->findings);
+    free(census->next);
+}
+
+bool journal_name_parse(const char *journal, struct name *state)
+{
+    if (span_starts_with(span_of(journal), SYSTEM_FOLDER "/")) {
+        const char *topic = journal + strlen(SYSTEM_FOLDER "/");
+        size_t len = strspn(topic, TOPIC_CHARACTERS);
+
+        *state = (struct name){0};
+        return len > 0 && len <= NAME_FLAT_MAX && topic[len] == '\0' && topic[0] != '.';
+    }
+    if (!span_starts_with(span_of(journal), STATES_FOLDER "/")) {
+        return false;
+    }
+    const char *flat = journal + strlen(STATES_FOLDER "/");
+    return name_from_flat((struct span){flat, strcspn(flat, "/")}, state) &&
+           (text_equals(journal, versions_of(state).text) ||
+            text_equals(journal, events_of(state).text));
+}
+
+static void add_row(struct census *census, const char *journal)
+{
+    json_array_append_new(census->rows, json_pack("{so}", "journal", doc_string(journal)));
+}
+
+static void add_state(struct census *census, const struct name *state)
+{
+    add_row(census, events_of(state).text);
+    add_row(census, versions_of(state).text);
+}
+
+static void add_child(struct census *census, const char *folder, const char *child)
+{
+    size_t len = strcspn(child, "/");
+    bool of_state = text_equals(folder, STATES_FOLDER);
+    SCOPED_FREE char *journal =
+        mem_printf("%s/%.*s%s", folder, (int)len, child, of_state ? "/versions" : "");
+    struct name state;
+
+    if (child[len] != '/' || !journal_name_parse(journal, &state)) {
+        json_array_append_new(census->findings, verify_stray(folder, child));
+    } else if (of_state) {
+        add_state(census, &state);
+    } else {
+        add_row(census, journal);
+    }
+}
+
+/* A cursor is FOLDER/CHILD, with the child percent-encoded. */
+static enum status add_page(struct census *census, const char *after, struct error *err)
+{
+    bool system = span_starts_with(span_of(after), SYSTEM_FOLDER "/");
+    const char *folder = system ? SYSTEM_FOLDER : STATES_FOLDER;
+    SCOPED(buf) child = {0};
+    SCOPED(buf) next = {0};
+    SCOPED(store_page) page = {0};
+
+    if ((!system && !span_starts_with(span_of(after), STATES_FOLDER "/")) ||
+        !text_add_url_decoded(&child, span_of(after + strlen(folder) + 1))) {
+        return error_set(err, ST_INVALID, "after must be the `next` of the page before");
+    }
+    struct store_query query = {folder, NULL, child.len > 0 ? child.data : NULL,
+                                LEDGER_PAGE_ROWS / 2};
+    enum status status = journals_list(census->ledger->journals, &query, &page, err);
+    for (size_t i = 0; i < page.names.count; i++) {
+        add_child(census, folder, page.names.items[i]);
+    }
+    if (page.more) {
+        buf_printf(&next, "%s/", folder);
+        text_add_url_encoded(&next, span_of(page.names.items[page.names.count - 1]), "");
+    } else if (!system) {
+        buf_add_text(&next, SYSTEM_FOLDER "/");
+    }
+    census->next = mem_strdup(next.data);
+    return status;
+}
+
+static enum status add_head(void *self, size_t index, struct error *err)
+{
+    struct census *census = self;
+    struct journals *journals = census->ledger->journals;
+    json_t *row = json_array_get(census->rows, index);
+    const char *journal = doc_text(row, "journal", "");
+    SCOPED(entry) seen = {0};
+    SCOPED(entry) head = {0};
+
+    journal_last_seen(journals, journal, &seen);
+    enum status status = verify_head(journals_store(journals), journal, seen.number, &head, err);
+    doc_set_number(row, "number", head.number);
+    doc_set_text(row, "record", head.record != NULL ? sha256_to_hex(head.record_hash).text : NULL);
+    doc_set_text(row, "damage", head.damage);
+    return status;
+}
+
+enum status ledger_journals(struct ledger *ledger, const struct journals_query *query,
+                            json_t **page, struct error *err)
+{
+    SCOPED(census) census = {.ledger = ledger, .rows = json_array(), .findings = json_array()};
+    struct marker marker;
+    enum status status = ST_OK;
+
+    if (query->state != NULL) {
+        add_state(&census, query->state);
+    } else {
+        status = add_page(&census, span_of(query->after).len > 0 ? query->after : STATES_FOLDER "/",
+                          err);
+    }
+    if (status == ST_OK && query->heads) {
+        status = parallel_for(json_array_size(census.rows), add_head, &census, err);
+    }
+    if (status == ST_OK) {
+        status = marker_open(journals_store(ledger->journals), MARKER_READ, ledger->options.clock,
+                             &marker, err);
+    }
+    if (status != ST_OK) {
+        return status == ST_ABSENT ? ST_FAILED : status;
+    }
+    *page = json_pack("{so sO sO ss?}", "store", doc_string(marker.store_id), "journals",
+                      census.rows, "findings", census.findings, "next", census.next);
+    return ST_OK;
+}
+
+enum status ledger_verify(struct ledger *ledger, struct verify_query query,
+                          struct verify_page *page, struct error *err)
+{
+    SCOPED(entry) seen = {0};
+    struct name state;
+
+    if (!journal_name_parse(query.journal, &state)) {
+        return error_set(err, ST_INVALID,
+                         "journal must be one that /v1/journals lists, such as "
+                         "states/app/versions");
+    }
+    journal_last_seen(ledger->journals, query.journal, &seen);
+    struct sha256_hex record = sha256_to_hex(seen.record_hash);
+    query.node = (struct witness){seen.number, record.text};
+    return verify_journal(journals_store(ledger->journals), &query, page, err);
+}

@@ -1,0 +1,66 @@
+#include "cli/checkpoint.h"
+
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+struct printing {
+    struct buf *out;
+    bool started;
+    size_t heads;
+    size_t damaged;
+};
+
+static enum status print_page(void *self, const json_t *page, struct error *err)
+{
+    struct printing *printing = self;
+    const json_t *rows = json_object_get(page, "journals");
+
+    if (!printing->started) {
+        checkpoint_add_start(printing->out, doc_text(page, "store", ""));
+        printing->started = true;
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *damage = doc_text(row, "damage", NULL);
+
+        if (doc_number(row, "number", 0) > 0) {
+            checkpoint_add_head(printing->out, doc_text(row, "journal", ""), row);
+            printing->heads++;
+        }
+        if (damage != NULL) {
+            output_note("%s", damage);
+            printing->damaged++;
+        }
+    }
+    return output_flush(printing->out, err);
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    struct printing printing = {.out = &in->out};
+    enum status status = client_each_page(in->client, "/v1/journals?heads=true", "journals",
+                                          print_page, &printing, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    checkpoint_add_end(&in->out, printing.heads);
+    if (printing.damaged > 0) {
+        return error_set(err, ST_DAMAGED,
+                         "the checkpoint has only the number of a damaged head, and cannot vouch "
+                         "for that journal. Keep the last one too, and run: tfledger verify");
+    }
+    return ST_OK;
+}
+
+const struct command command_checkpoint = {
+    .name = "checkpoint",
+    .summary = "Print the head of every journal, to be kept elsewhere",
+    .details = "With it, `tfledger verify --against FILE` also catches a cut tail, a rewritten "
+               "history and a removed state. It holds names and hashes, and no state content.",
+    .example = "tfledger checkpoint > heads.txt",
+    .groups = FOR_CLIENT | FOR_STORE,
+    .calls_server = true,
+    .run = run,
+};
