@@ -29,12 +29,25 @@ struct walk {
     int64_t bytes;
 };
 
+struct fault {
+    const char *kind;
+    const char *remedy;
+};
+
+static const struct fault damaged = {
+    "damaged", RESTORE
+    " If it is a state's newest version and there is no copy, `tfledger rollback` to a sound one."};
+static const struct fault unreadable = {"unreadable",
+                                        "Make it readable, or restore it from a backup."};
+static const struct fault key_missing = {
+    "key_missing", "Its record was checked, and its body was not. Verify again with that key."};
+
 /* One object, checked by itself. */
 struct reading {
     bool absent;
-    bool unreadable;
     bool large; /* Its body is yet to be checked. */
     struct entry entry;
+    const struct fault *fault;
     char *damage;
 };
 
@@ -132,34 +145,38 @@ static enum status list_folder(struct walk *walk, struct error *err)
 }
 
 /* Reads up to `len` bytes, or all for 0, and checks the body if that was all of it. */
-static enum status read_entry(struct store *store, const char *journal, int64_t number, size_t len,
+static enum status read_entry(const struct walk *walk, int64_t number, size_t len,
                               struct reading *reading, struct error *err)
 {
+    const char *journal = walk->query->journal;
     SCOPED(store_object) object = {0};
     SCOPED_BODY *body = NULL;
-    enum status status = survey_fetch(store, journal, number, len, &object, err);
+    enum status status = survey_fetch(walk->store, journal, number, len, &object, err);
 
     reading->absent = status == ST_ABSENT;
-    reading->unreadable = status == ST_DAMAGED;
+    reading->fault = status == ST_DAMAGED ? &unreadable : &damaged;
     reading->large = len > 0 && object.bytes.len == len;
     if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&object.bytes), &reading->entry);
+        entry_unlock(&reading->entry, walk->query->keys);
     }
     if (status == ST_OK && !reading->large) {
         status = entry_open_body(&reading->entry, &object.bytes, &body, err);
     }
-    if (status == ST_DAMAGED) {
-        reading->damage = mem_strdup(err->message);
+    if (status == ST_REFUSED && err->cause == CAUSE_KEY_MISSING) {
+        reading->fault = &key_missing;
+    } else if (status != ST_DAMAGED) {
+        return reading->absent ? ST_OK : status;
     }
-    return status == ST_DAMAGED || status == ST_ABSENT ? ST_OK : status;
+    reading->damage = mem_strdup(err->message);
+    return ST_OK;
 }
 
 static enum status read_in_batch(void *self, size_t index, struct error *err)
 {
     struct batch *batch = self;
 
-    return read_entry(batch->walk->store, batch->walk->query->journal,
-                      batch->first + (int64_t)index, ENTRY_HEADER_MAX_BYTES,
+    return read_entry(batch->walk, batch->first + (int64_t)index, ENTRY_HEADER_MAX_BYTES,
                       &batch->readings[index], err);
 }
 
@@ -214,10 +231,7 @@ static void judge(struct walk *walk, struct reading *reading)
         check_witness(walk, entry, &walk->query->node, "this node saw", RESTORE RESTART);
     }
     if (reading->damage != NULL) {
-        report(walk, reading->unreadable ? "unreadable" : "damaged", walk->done,
-               reading->unreadable ? "Make it readable, or restore it from a backup."
-                                   : RESTORE " If it is a state's newest version and there is no "
-                                             "copy, `tfledger rollback` to a sound one.",
+        report(walk, reading->fault->kind, walk->done, reading->fault->remedy,
                mem_strdup(reading->damage));
     }
     walk->page->entries++;
@@ -271,7 +285,7 @@ static enum status check_batch(struct walk *walk, struct error *err)
         struct reading *reading = &batch.readings[walk->done + 1 - batch.first];
 
         if (reading->large) {
-            status = read_entry(walk->store, walk->query->journal, walk->done + 1, 0, reading, err);
+            status = read_entry(walk, walk->done + 1, 0, reading, err);
         }
         if (status == ST_OK && reading->absent) {
             status = cross_hole(walk, err);

@@ -13,7 +13,8 @@ struct witness {
 
 struct verify_query {
     const char *journal;
-    const char *after; /* The last page's `next`; NULL for the first. */
+    const struct keys *keys; /* May be NULL. */
+    const char *after;       /* The last page's `next`; NULL for the first. */
     struct witness checkpoint;
     struct witness node; /* The newest entry that this node has seen. */
 };

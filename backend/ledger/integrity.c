@@ -158,6 +158,7 @@ enum status ledger_verify(struct ledger *ledger, struct verify_query query,
     }
     journal_last_seen(ledger->journals, query.journal, &seen);
     struct sha256_hex record = sha256_to_hex(seen.record_hash);
+    query.keys = ledger->options.keys;
     query.node = (struct witness){seen.number, record.text};
     return verify_journal(journals_store(ledger->journals), &query, page, err);
 }

@@ -20,7 +20,7 @@ struct journals_query {
 enum status ledger_journals(struct ledger *ledger, const struct journals_query *query,
                             json_t **page, struct error *err);
 
-/* Fills in the query's `node` itself.
+/* Fills in the query's `keys` and `node` itself.
  * ST_INVALID: no journal can have that name, or `after` is wrong. */
 enum status ledger_verify(struct ledger *ledger, struct verify_query query,
                           struct verify_page *page, struct error *err);

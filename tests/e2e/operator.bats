@@ -127,6 +127,16 @@ END
     done
 }
 
+@test "verify opens encrypted bodies, and does not pass those whose key it lacks" {
+    tfledger key new keys
+    node_start main --key-file keys
+    write_versions app 1 2
+    assert_findings 0 ""
+    damage_body "$(version_key app 1)"
+    assert_findings 1 "damaged app/1" --store "$STORE_URL" --key-file keys
+    assert_findings 1 "key_missing app/1, key_missing app/2" --store "$STORE_URL"
+}
+
 @test "more states than a page holds are all checked" {
     node_start
     state_json 1 | api POST '/state/s[1-55]' --data-binary @- >/dev/null
