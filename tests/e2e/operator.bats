@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # verify, checkpoint and doctor, and living with a damaged head.
 # for-each: STORE=file,s3
+# shellcheck disable=SC2030,SC2031 # Helpers read the $output of their own `run`.
 
 load support/e2e
 load support/tampering
