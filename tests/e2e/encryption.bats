@@ -53,11 +53,16 @@ markers_found() {
     tfledger show app >state.json
     run -1 grep -ra -e "$(sha256sum <state.json | cut -c 1-64)" -e '"salt"' dump
     run -1 grep -ra "$(tail -n 1 keys | cut -d ' ' -f 2)" dump redis.rdb nodes
+    run -0 tfledger verify
     node_stop
 
     tfledger show app --store "$STORE_URL" --key-file keys | cmp - state.json
     run -0 tfledger show app --refusal 1 --store "$STORE_URL" --key-file keys
     assert_contains "$output" marker-in-refusal
+    run -0 tfledger verify --store "$STORE_URL" --key-file keys
+    run -1 tfledger verify --store "$STORE_URL" --json
+    assert_json "$output" '[.findings[].kind] | unique' '["key_missing"]'
+    assert_contains "$output" "Its record was checked, and its body was not"
 }
 
 @test "the same search finds the secrets with encryption off, until rekey takes them in" {
@@ -76,6 +81,21 @@ markers_found() {
     node_stop
     node_start main --key-file keys
     assert_no_changes app
+    run -0 tfledger verify
+}
+
+@test "the documented recipe decrypts an object, and zstd alone fails" {
+    require_program node
+    tfledger key new keys
+    node_start main --key-file keys
+    assert_equal "$(post_state app 1)" 200
+    tfledger key new keys
+    store_object "$FIRST" >object.zst
+    sed -n '/^\/\/ decrypt.js/,/^`/p' "$ROOT/docs/encryption.md" | sed '$d' >decrypt.js
+
+    node decrypt.js keys object.zst | zstd -d | cmp - <(state_json 1)
+    run -1 zstd -d object.zst
+    [[ ! -e object ]]
 }
 
 @test "a missing or wrong key is named, and stops a node at its start" {
@@ -138,6 +158,7 @@ markers_found() {
         '[.rewritten, .unneeded_keys]' "[0,[\"$old\"]]"
     sed -i "/^$old/d" keys
     tfledger show app 1 --store "$STORE_URL" --key-file keys | cmp - <(state_json 1)
+    run -0 tfledger verify
 }
 
 @test "key new keeps every key, also through a link and beside other runs" {
