@@ -347,6 +347,17 @@ static int with_tls(void **state)
     return 0;
 }
 
+static int with_sentinel(void **state)
+{
+    lock_fixture_set_up(state);
+    struct lock_fixture *fx = *state;
+    struct service *sentinel = lock_fixture_sentinel(fx, lock_fixture_redis(fx, NULL), 1, "");
+    service_start(sentinel, SERVICE_ARGS("--sentinel"));
+    lock_fixture_connect(fx, "redis+sentinel://127.0.0.1:%d/main", service_port(sentinel));
+    WAIT_UNTIL(locks_ping(fx->locks, &fx->err) == ST_OK);
+    return 0;
+}
+
 static int run_contract(const char *driver, CMFixtureFunction set_up)
 {
     const struct CMUnitTest tests[] = {
@@ -375,7 +386,7 @@ int main(void)
     if (failures == 0) {
         service_require("redis");
         failures = run_contract("Redis", with_redis) + run_contract("least ACL", with_least_acl) +
-                   run_contract("TLS", with_tls);
+                   run_contract("TLS", with_tls) + run_contract("Sentinel", with_sentinel);
     }
     if (failures == 0) {
         service_require("valkey");

@@ -168,8 +168,12 @@ static void demoted_primary_gives_no_stale_answer(void **state)
 static void primary_without_its_replicas_gives_no_answer(void **state)
 {
     struct lock_fixture *fx = *state;
+    struct service *redis = start_with_lock(fx, NULL);
 
-    REDIS_DO(start_with_lock(fx, NULL), "CONFIG", "SET", "min-replicas-to-write", "1");
+    if (strstr(redis_ask(redis, NULL, REDIS_WORDS("INFO")), "redis_version:6.") != NULL) {
+        skip(); /* It does not hold scripts to this setting. */
+    }
+    REDIS_DO(redis, "CONFIG", "SET", "min-replicas-to-write", "1");
     assert_all_calls_fail(fx, ST_UNAVAILABLE, "min-replicas-to-write");
 }
 

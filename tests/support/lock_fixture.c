@@ -74,6 +74,18 @@ struct service *lock_fixture_redis(struct lock_fixture *fx, const char *const *a
     return redis;
 }
 
+struct service *lock_fixture_sentinel(struct lock_fixture *fx, const struct service *primary,
+                                      int quorum, const char *more)
+{
+    struct service *sentinel = lock_fixture_service(fx, "redis");
+    SCOPED_FREE char *path = mem_printf("%s/redis.conf", service_dir(sentinel));
+    SCOPED_FREE char *text = mem_printf("sentinel monitor main 127.0.0.1 %d %d\n%s\n",
+                                        service_port(primary), quorum, more);
+
+    assert_status(fx, file_create(path, service_dir(sentinel), span_of(text), &fx->err), ST_OK);
+    return sentinel;
+}
+
 void lock_fixture_start_tls(struct lock_fixture *fx, struct service *service,
                             const struct service *owner, const char *const *args)
 {

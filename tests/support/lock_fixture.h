@@ -40,6 +40,9 @@ void lock_fixture_connect(struct lock_fixture *fx, const char *url_format, ...)
 /* A server that ends with the fixture; the first is not started yet. */
 struct service *lock_fixture_service(struct lock_fixture *fx, const char *kind);
 struct service *lock_fixture_redis(struct lock_fixture *fx, const char *const *args);
+/* Set to monitor `primary` as "main", with `more` lines of settings. Start it with --sentinel. */
+struct service *lock_fixture_sentinel(struct lock_fixture *fx, const struct service *primary,
+                                      int quorum, const char *more);
 /* Starts it with TLS only, and with the certificate of `owner`, which `options` then trust. */
 void lock_fixture_start_tls(struct lock_fixture *fx, struct service *service,
                             const struct service *owner, const char *const *args);

@@ -1,26 +1,13 @@
-#include "base/file.h"
 #include "tests/support/lock_fixture.h"
 
 #define HOLDS(name) REDIS_WORDS("HEXISTS", "tfledger:test:locks", name)
 #define WHERE REDIS_WORDS("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")
 #define NO_SYNC_DELAY "--repl-diskless-sync-delay", "0"
 
-static struct service *new_sentinel(struct lock_fixture *fx, const struct service *primary,
-                                    int quorum, const char *more)
-{
-    struct service *sentinel = lock_fixture_service(fx, "redis");
-    SCOPED_FREE char *path = mem_printf("%s/redis.conf", service_dir(sentinel));
-    SCOPED_FREE char *text = mem_printf("sentinel monitor main 127.0.0.1 %d %d\n%s\n",
-                                        service_port(primary), quorum, more);
-
-    assert_status(fx, file_create(path, service_dir(sentinel), span_of(text), &fx->err), ST_OK);
-    return sentinel;
-}
-
 static struct service *start_sentinel(struct lock_fixture *fx, const struct service *primary,
                                       int quorum, const char *more)
 {
-    struct service *sentinel = new_sentinel(fx, primary, quorum, more);
+    struct service *sentinel = lock_fixture_sentinel(fx, primary, quorum, more);
 
     service_start(sentinel, SERVICE_ARGS("--sentinel"));
     return sentinel;
@@ -156,7 +143,7 @@ static void sentinel_and_primary_can_use_tls(void **state)
 
     service_add_certificate(primary);
     lock_fixture_start_tls(fx, primary, primary, NULL);
-    struct service *sentinel = new_sentinel(fx, primary, 1, "tls-replication yes");
+    struct service *sentinel = lock_fixture_sentinel(fx, primary, 1, "tls-replication yes");
     lock_fixture_start_tls(fx, sentinel, primary, SERVICE_ARGS("--sentinel"));
     lock_fixture_connect(fx, "rediss+sentinel://localhost:%d/main/2", service_port(sentinel));
     WAIT_UNTIL(lock_fixture_take(fx, "a", "1") == ST_OK);
