@@ -1,0 +1,147 @@
+#include "tests/support/faulty.h"
+
+#include "base/text.h"
+
+struct faulty {
+    void *inner;
+    struct faults *faults;
+    enum faulty_service service;
+};
+
+enum fate {
+    FATE_PASS,
+    FATE_FAIL,
+    FATE_FAIL_AFTER_EFFECT
+};
+
+static enum fate next_fate(struct faulty *faulty, const char *call)
+{
+    struct faults *faults = faulty->faults;
+
+    if (text_equals(faults->interrupt_at, call)) {
+        faults->interrupt_at = NULL;
+        faults->interrupt(faults->self);
+    }
+    faults->store_calls += faulty->service == FAULTY_STORE;
+    if (++faults->calls != faults->nth) {
+        return faults->down[faulty->service] ? FATE_FAIL : FATE_PASS;
+    }
+    faults->fired = true;
+    faults->down[faulty->service] = faults->for_good;
+    return faults->after_effect ? FATE_FAIL_AFTER_EFFECT : FATE_FAIL;
+}
+
+/* `undo` gives back what the call put in its outputs. */
+#define RETURN_BY_FATE(self, name, call, undo)                                                     \
+    do {                                                                                           \
+        enum fate fate = next_fate(self, name);                                                    \
+        enum status status = fate == FATE_FAIL ? ST_UNAVAILABLE : (call);                          \
+        if (fate == FATE_FAIL_AFTER_EFFECT) {                                                      \
+            (undo);                                                                                \
+        }                                                                                          \
+        return fate == FATE_PASS ? status : error_set(err, ST_UNAVAILABLE, "injected fault");      \
+    } while (0)
+
+static void *inner(void *self)
+{
+    return ((struct faulty *)self)->inner;
+}
+
+static enum status create(void *self, const char *key, struct span body, struct error *err)
+{
+    RETURN_BY_FATE(self, "create", store_create(inner(self), key, body, err), (void)0);
+}
+
+static enum status get(void *self, const char *key, struct store_range range,
+                       struct store_object *object, struct error *err)
+{
+    RETURN_BY_FATE(self, "get", store_get(inner(self), key, range, object, err),
+                   store_object_release(object));
+}
+
+static enum status list(void *self, const struct store_query *query, struct store_page *page,
+                        struct error *err)
+{
+    RETURN_BY_FATE(self, "list", store_list(inner(self), query, page, err),
+                   store_page_release(page));
+}
+
+static enum status replace(void *self, const char *key, const char *tag, struct span body,
+                           struct error *err)
+{
+    RETURN_BY_FATE(self, "replace", store_replace(inner(self), key, tag, body, err), (void)0);
+}
+
+static void inspect_store(void *self, struct findings *findings)
+{
+    store_inspect(inner(self), findings);
+}
+
+static enum status take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
+                        struct lock *holder, struct error *err)
+{
+    RETURN_BY_FATE(self, "take", locks_take(inner(self), key, info, ttl_ms, holder, err),
+                   lock_release(holder));
+}
+
+static enum status set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
+                            struct lock *holder, struct error *err)
+{
+    RETURN_BY_FATE(self, "set_base", locks_set_base(inner(self), key, base, ttl_ms, holder, err),
+                   lock_release(holder));
+}
+
+static enum status renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
+{
+    RETURN_BY_FATE(self, "renew", locks_renew(inner(self), key, ttl_ms, err), (void)0);
+}
+
+static enum status release(void *self, struct lock_key key, enum lock_release when,
+                           struct error *err)
+{
+    RETURN_BY_FATE(self, "release", locks_release(inner(self), key, when, err), (void)0);
+}
+
+static enum status get_lock(void *self, const char *name, struct lock *holder, struct error *err)
+{
+    RETURN_BY_FATE(self, "get_lock", locks_get(inner(self), name, holder, err),
+                   lock_release(holder));
+}
+
+static enum status list_locks(void *self, struct lock_list *held, struct error *err)
+{
+    RETURN_BY_FATE(self, "list_locks", locks_list(inner(self), held, err), lock_list_release(held));
+}
+
+static enum status ping(void *self, struct error *err)
+{
+    RETURN_BY_FATE(self, "ping", locks_ping(inner(self), err), (void)0);
+}
+
+static void inspect_locks(void *self, struct findings *findings)
+{
+    locks_inspect(inner(self), findings);
+}
+
+static struct faulty *faulty_new(void *wrapped, struct faults *faults, enum faulty_service service)
+{
+    struct faulty *faulty = mem_alloc(sizeof(*faulty));
+
+    *faulty = (struct faulty){wrapped, faults, service};
+    return faulty;
+}
+
+struct store *faulty_store(struct store *inner, struct faults *faults)
+{
+    static const struct store_driver driver = {create, get, list, replace, inspect_store, free};
+
+    return store_new(&driver, faulty_new(inner, faults, FAULTY_STORE), store_location(inner));
+}
+
+struct locks *faulty_locks(struct locks *inner, struct faults *faults)
+{
+    static const struct locks_driver driver = {
+        take, set_base, renew, release, get_lock, list_locks, ping, inspect_locks, free};
+
+    return locks_new(&driver, faulty_new(inner, faults, FAULTY_LOCKS), locks_location(inner));
+}

@@ -1,0 +1,196 @@
+#include "tests/support/site.h"
+
+#include <inttypes.h>
+
+#include "backend/http/local.h"
+#include "backend/journal/marker.h"
+#include "backend/store/file.h"
+#include "base/text.h"
+#include "lockd/file.h"
+#include "tests/support/scratch.h"
+#include "tests/support/unit.h"
+
+static void node_release(struct site_node *node)
+{
+    if (node->api != NULL) {
+        api_free(node->api);
+        auth_free(node->auth);
+        ledger_free(node->ledger);
+    }
+    *node = (struct site_node){0};
+}
+
+void site_restart(struct site *site)
+{
+    struct api_options options = site->api_options;
+
+    node_release(&site->node);
+    options.ledger = site->node.ledger = ledger_new(&site->ledger_options);
+    options.auth = site->node.auth =
+        auth_new(&(struct auth_options){.admin_token = SITE_TOKEN,
+                                        .store = site->ledger_options.store,
+                                        .clock = &site->time.clock,
+                                        .wait_ms = site->ledger_options.wait_ms,
+                                        .grace_ms = SITE_GRACE_MS});
+    site->node.api = api_new(&options);
+}
+
+void site_switch(struct site *site)
+{
+    struct site_node first = site->node;
+
+    site->node = site->other;
+    site->other = first;
+    if (site->node.api == NULL) {
+        site_restart(site);
+    }
+}
+
+int site_setup(void **state)
+{
+    struct site *site = mem_alloc(sizeof(*site));
+    const struct clock *clock = &site->time.clock;
+    struct marker marker;
+    struct error err;
+
+    site->folder = scratch_new();
+    fake_clock_init(&site->time);
+    SCOPED_FREE char *locks = site_path(site, "locks");
+    assert_int_equal(store_file_open(site->folder, true, &site->store, &err), ST_OK);
+    assert_int_equal(marker_open(site->store, MARKER_CREATE, clock, &marker, &err), ST_OK);
+    assert_int_equal(locks_file_open(locks, clock, &site->locks, &err), ST_OK);
+
+    site->token = SITE_TOKEN;
+    site->log.clock = clock;
+    site->ledger_options = (struct ledger_options){
+        .store = faulty_store(site->store, &site->faults),
+        .locks = faulty_locks(site->locks, &site->faults),
+        .clock = clock,
+        .wait_ms = 30000,
+        .depth_max = 1000,
+    };
+    site->api_options = (struct api_options){
+        .log = &site->log,
+        .state_max_bytes = 1 << 24,
+        .lock_max_bytes = 1 << 16,
+        .large_upload_bytes = 1 << 20,
+        .large_uploads_max = 2,
+    };
+    site_restart(site);
+    *state = site;
+    return 0;
+}
+
+int site_teardown(void **state)
+{
+    struct site *site = *state;
+
+    node_release(&site->node);
+    node_release(&site->other);
+    store_free(site->ledger_options.store);
+    locks_free(site->ledger_options.locks);
+    store_free(site->store);
+    locks_free(site->locks);
+    http_answer_release(&site->answer);
+    json_decref(site->json);
+    scratch_free(site->folder);
+    free(site);
+    return 0;
+}
+
+unsigned site_call(struct site *site, const char *method, const char *target, const char *body)
+{
+    SCOPED(strings) headers = {0};
+    struct http_call call = {.method = method, .url = target, .headers = &headers};
+    struct http_answer answer = {0};
+    struct error err;
+
+    call.body = span_of(body);
+    if (site->token != NULL) {
+        SCOPED_FREE char *header = mem_printf("Authorization: Bearer %s", site->token);
+
+        strings_add(&headers, span_of(header));
+    }
+    assert_int_equal(http_local_call(api_app(site->node.api), &call, &answer, &err), ST_OK);
+    http_answer_release(&site->answer);
+    json_decref(site->json);
+    site->answer = answer;
+    site->json = doc_parse(buf_span(&answer.body));
+    return answer.status;
+}
+
+struct site_text site_state(int64_t serial, const char *lineage, const char *mark)
+{
+    struct site_text state;
+
+    snprintf(state.text, sizeof(state.text),
+             "{\"version\": 4, \"serial\": %" PRId64 ", \"lineage\": \"%s\",\n"
+             " \"outputs\": {\"mark\": {\"value\": \"%s\", \"type\": \"string\"}}, "
+             "\"resources\": []}\n",
+             serial, lineage, mark);
+    return state;
+}
+
+unsigned site_post(struct site *site, const char *target, int64_t serial, const char *lineage,
+                   const char *mark)
+{
+    return site_call(site, "POST", target, site_state(serial, lineage, mark).text);
+}
+
+unsigned site_lock(struct site *site, const char *method, const char *target, const char *id)
+{
+    SCOPED_FREE char *body =
+        mem_printf("{\"ID\":\"%s\",\"Operation\":\"OperationTypeApply\",\"Who\":\"me@here\"}", id);
+
+    return site_call(site, method, target, body);
+}
+
+struct site_text site_member(const struct site *site, const char *path)
+{
+    struct site_text member = {"(none)"};
+    const json_t *value = site->json;
+    SCOPED(buf) dumped = {0};
+
+    while (value != NULL && path[0] != '\0' && path[0] != '#') {
+        struct span step = {path, strcspn(path, ".")};
+        int64_t index = 0;
+
+        value = json_is_array(value) && text_to_number(step, INT32_MAX, &index)
+                    ? json_array_get(value, (size_t)index)
+                    : json_object_getn(value, step.data, step.len);
+        path += step.len + (path[step.len] == '.');
+    }
+    if (value != NULL && path[0] == '#') {
+        snprintf(member.text, sizeof(member.text), "%zu", json_array_size(value));
+    } else if (value != NULL) {
+        doc_dump(value, &dumped);
+        text_copy(member.text, sizeof(member.text),
+                  json_is_string(value) ? json_string_value(value) : dumped.data);
+    }
+    return member;
+}
+
+char *site_path(const struct site *site, const char *key)
+{
+    return mem_printf("%s/%s", site->folder, key);
+}
+
+void site_flip_bit(const struct site *site, const char *key, long offset)
+{
+    SCOPED_FREE char *path = site_path(site, key);
+    FILE *file = mem_check(fopen(path, "r+b"));
+
+    assert_int_equal(fseek(file, offset, offset < 0 ? SEEK_END : SEEK_SET), 0);
+    int byte = fgetc(file);
+    assert_int_not_equal(byte, EOF);
+    assert_int_equal(fseek(file, -1, SEEK_CUR), 0);
+    fputc(byte ^ 1, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+void site_remove(const struct site *site, const char *key)
+{
+    SCOPED_FREE char *path = site_path(site, key);
+
+    assert_int_equal(remove(path), 0);
+}
