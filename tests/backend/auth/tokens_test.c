@@ -1,0 +1,197 @@
+#include "backend/auth/tokens.h"
+#include "base/parallel.h"
+#include "tests/support/site_token.h"
+#include "tests/support/unit.h"
+
+#define UNKNOWN "tfl_000000000000000000000000000000000000000000000000"
+#define SECOND_ENTRY "system/tokens/0000000002.zst"
+
+static unsigned sign_in(struct site *site, const char *token)
+{
+    return site_call_as(site, token, "GET", "/v1/whoami", NULL);
+}
+
+static void a_token_works_at_once_on_every_node_until_it_is_revoked(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(sign_in(site, UNKNOWN), 401);
+    site_switch(site);
+    struct site_text first = site_token_new(site, "ci", "read:*", NULL);
+    assert_int_equal(sign_in(site, first.text), 200);
+    site_switch(site);
+    assert_int_equal(sign_in(site, first.text), 200);
+
+    site_token_revoke(site, "ci");
+    assert_int_equal(sign_in(site, first.text), 401);
+    site_switch(site);
+    site->time.now_ms += 2000;
+    assert_int_equal(sign_in(site, first.text), 401);
+
+    struct site_text second = site_token_new(site, "ci", "audit:dev", NULL);
+    site_restart(site);
+    assert_int_equal(sign_in(site, first.text), 401);
+    assert_int_equal(sign_in(site, second.text), 200);
+    assert_member(site, "grants", "[\"audit:dev\"]");
+}
+
+static void calls_do_not_each_ask_the_store(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:*", NULL);
+
+    assert_int_equal(sign_in(site, token.text), 200);
+    site->faults.store_calls = 0;
+    for (int i = 0; i < 50; i++) {
+        assert_int_equal(sign_in(site, token.text), 200);
+        assert_int_equal(sign_in(site, "no token's shape"), 401);
+    }
+    assert_int_equal(site->faults.store_calls, 0);
+
+    for (int64_t end_ms = site->time.now_ms + 1000, calls = 0; site->time.now_ms < end_ms;
+         calls++) {
+        assert_int_equal(sign_in(site, UNKNOWN), 401);
+        assert_in_range(calls, 0, 20);
+    }
+    assert_in_range(site->faults.store_calls, 1, 20);
+}
+
+static void a_failing_store_is_waited_for_and_then_is_neither_yes_nor_no(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:*", NULL);
+
+    assert_int_equal(sign_in(site, token.text), 200);
+    site->faults.down[FAULTY_STORE] = true;
+    site->time.now_ms += 2000;
+    int64_t start_ms = site->time.now_ms;
+    assert_refused(site, sign_in(site, token.text), 503, "unavailable");
+    assert_in_range(site->time.now_ms - start_ms, 30000, 31000);
+    assert_refused(site, sign_in(site, UNKNOWN), 503, "unavailable");
+    assert_int_equal(sign_in(site, SITE_TOKEN), 200);
+
+    site->faults.down[FAULTY_STORE] = false;
+    site->faults.nth = site->faults.calls + 1;
+    assert_int_equal(sign_in(site, token.text), 200);
+    assert_true(site->faults.fired);
+}
+
+struct race {
+    struct tokens *nodes[2];
+    struct grants grants;
+    _Atomic int winners;
+};
+
+static enum status create_shared_name(void *self, size_t index, struct error *err)
+{
+    struct race *race = self;
+    struct token_request request = {"ci", &race->grants, .actor = {.name = "admin"}};
+    json_auto_t *token = NULL;
+    enum status status = tokens_create(race->nodes[index % 2], &request, &token, err);
+
+    race->winners += status == ST_OK;
+    return status == ST_REFUSED && err->cause == CAUSE_TOKEN_EXISTS ? ST_OK : status;
+}
+
+static void racing_creates_have_one_winner(void **state)
+{
+    struct site *site = *state;
+    struct race race = {.nodes = {tokens_new(site->store, &system_clock, 30000),
+                                  tokens_new(site->store, &system_clock, 30000)}};
+    struct error err;
+
+    assert_int_equal(grants_add(&race.grants, "read:*", &err), ST_OK);
+    assert_int_equal(parallel_for(16, create_shared_name, &race, &err), ST_OK);
+    assert_int_equal(race.winners, 1);
+    grants_release(&race.grants);
+    tokens_free(race.nodes[0]);
+    tokens_free(race.nodes[1]);
+}
+
+static void a_damaged_entry_stops_earlier_tokens_until_they_are_made_again(void **state)
+{
+    struct site *site = *state;
+    struct site_text revoked = site_token_new(site, "ci", "read:*", NULL);
+
+    site_token_revoke(site, "ci");
+    site_flip_bit(site, SECOND_ENTRY, 20);
+    site_restart(site);
+    assert_refused(site, sign_in(site, revoked.text), 500, "damaged");
+    assert_contains(site_member(site, "message").text, SECOND_ENTRY);
+    assert_reads(site, "/v1/tokens", "tokens.0.status", "in_doubt");
+
+    site_token_revoke(site, "ci");
+    struct site_text again = site_token_new(site, "ci", "read:*", NULL);
+    site_restart(site);
+    assert_int_equal(sign_in(site, again.text), 200);
+    assert_int_equal(sign_in(site, revoked.text), 401);
+}
+
+static void a_missing_entry_stops_earlier_tokens_until_it_is_put_back(void **state)
+{
+    struct site *site = *state;
+    struct site_text earlier = site_token_new(site, "earlier", "read:*", NULL);
+    SCOPED_FREE char *path = site_path(site, SECOND_ENTRY);
+    SCOPED_FREE char *aside = site_path(site, "aside");
+
+    site_token_new(site, "lost", "read:*", NULL);
+    struct site_text later = site_token_new(site, "later", "read:*", NULL);
+    assert_int_equal(rename(path, aside), 0);
+    site_restart(site);
+    assert_refused(site, sign_in(site, earlier.text), 500, "damaged");
+    assert_int_equal(sign_in(site, later.text), 200);
+
+    assert_int_equal(rename(aside, path), 0);
+    site->time.now_ms += 2000;
+    assert_int_equal(sign_in(site, earlier.text), 200);
+}
+
+static void the_list_has_no_secret_and_no_hash(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:*", "1m");
+
+    assert_reads(site, "/v1/tokens", "tokens.0.status", "active");
+    assert_null(strstr(site->answer.body.data, token.text));
+    assert_null(strstr(site->answer.body.data, sha256_to_hex(sha256_of(span_of(token.text))).text));
+    site->time.now_ms += 60000;
+    assert_reads(site, "/v1/tokens", "tokens.0.status", "expired");
+}
+
+static void bad_requests_make_no_token(void **state)
+{
+    static const char *const bodies[] = {
+        "",
+        "{\"name\":\"ci\"}",
+        "{\"name\":\"ci\",\"grants\":\"read:*\"}",
+        "{\"name\":\"ci\",\"grants\":[\"read:*\",7]}",
+        "{\"name\":\"Admin\",\"grants\":[\"read:*\"]}",
+        "{\"name\":\"oidc:ci\",\"grants\":[\"read:*\"]}",
+        "{\"name\":\"ci\",\"grants\":[\"read:*\"],\"expires\":\"1d\"}",
+        "{\"name\":\"ci\",\"grants\":[\"read:*\"],\"expires_in\":60}",
+        "{\"name\":\"ci\",\"grants\":[\"read:*\"],\"expires_in\":\"0\"}",
+        "{\"name\":\"ci\",\"grants\":[\"read:*\"],\"expires_in\":\"9999999d\"}",
+    };
+    struct site *site = *state;
+
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        assert_refused(site, site_call(site, "POST", "/v1/tokens", bodies[i]), 400, "bad_request");
+    }
+    assert_reads(site, "/v1/tokens", "tokens.#", "0");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        site_test(a_token_works_at_once_on_every_node_until_it_is_revoked),
+        site_test(calls_do_not_each_ask_the_store),
+        site_test(a_failing_store_is_waited_for_and_then_is_neither_yes_nor_no),
+        site_test(racing_creates_have_one_winner),
+        site_test(a_damaged_entry_stops_earlier_tokens_until_they_are_made_again),
+        site_test(a_missing_entry_stops_earlier_tokens_until_it_is_put_back),
+        site_test(the_list_has_no_secret_and_no_hash),
+        site_test(bad_requests_make_no_token),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
