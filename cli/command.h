@@ -23,7 +23,7 @@ extern const struct flag flag_reason;
 extern const struct flag flag_yes;
 
 enum {
-    COMMAND_FLAGS_MAX = 12
+    COMMAND_FLAGS_MAX = 20
 };
 
 struct invocation;

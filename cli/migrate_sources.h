@@ -1,0 +1,24 @@
+/* The part of `migrate` that depends on the kind of source. */
+#pragma once
+
+#include "cli/command.h"
+#include "migrate/source.h"
+
+/* The flags that sources take, each followed by a comma. */
+#define MIGRATE_SOURCE_FLAGS
+
+/* The groups of settings that `migrate` takes. */
+#define MIGRATE_GROUPS FOR_CLIENT
+
+/* The command's own, defined beside it. */
+extern const struct flag flag_dry_run;
+extern const struct flag flag_force;
+
+/* Sets the members of `options` that come from MIGRATE_SOURCE_FLAGS. */
+enum status migrate_read_source_flags(const struct invocation *in, struct source_options *options,
+                                      struct error *err);
+
+/* Comes first, while `in->client` is NULL. If this run is a verbatim copy from store to store, does
+ * the whole command and sets `handled`. `renames`: a prefix or a mapping was given. */
+enum status migrate_copy_verbatim(struct invocation *in, bool renames, bool *handled,
+                                  struct error *err);
