@@ -19,8 +19,10 @@
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \
     X(TOKEN_EXISTS, "token_exists", 409)                                                           \
+    X(PROTECTED, "protected", 409)                                                                 \
     X(LOCK_LOST, "lock_lost", 410)                                                                 \
     X(SUPERSEDED, "superseded", 410)                                                               \
+    X(PURGED, "purged", 410)                                                                       \
     X(LINEAGE_MISMATCH, "lineage_mismatch", 412)                                                   \
     X(TOO_LARGE, "too_large", 413)                                                                 \
     X(NOT_A_STATE, "not_a_state", 422)                                                             \

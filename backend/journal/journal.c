@@ -28,6 +28,8 @@ struct journals {
     struct cache *heads; /* By journal: a `struct sighting`, then the entry's header. */
     const struct keys *keys;
     _Atomic int64_t plain_until_ms;
+    journal_witness *witness;
+    void *witness_self;
 };
 
 struct sighting {
@@ -39,14 +41,23 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
 {
     struct journals *journals = mem_alloc(sizeof(*journals));
 
-    *journals = (struct journals){store_retrying(store, clock, wait_ms), clock, wait_ms,
-                                  cache_new(HEADS_BUDGET_BYTES),         NULL,  INT64_MIN};
+    *journals = (struct journals){.store = store_retrying(store, clock, wait_ms),
+                                  .clock = clock,
+                                  .wait_ms = wait_ms,
+                                  .heads = cache_new(HEADS_BUDGET_BYTES),
+                                  .plain_until_ms = INT64_MIN};
     return journals;
 }
 
 void journals_use_keys(struct journals *journals, const struct keys *keys)
 {
     journals->keys = keys;
+}
+
+void journals_use_witness(struct journals *journals, journal_witness *witness, void *self)
+{
+    journals->witness = witness;
+    journals->witness_self = self;
 }
 
 void journals_free(struct journals *journals)
@@ -343,6 +354,9 @@ enum status journal_append(struct journals *journals, const char *journal, const
     status = commit(journals, journal, &ours, buf_span(&object), err);
     if (status == ST_OK) {
         remember_head(journals, journal, &ours);
+        if (journals->witness != NULL) {
+            journals->witness(journals->witness_self, journal, head, &ours);
+        }
         entry_move(appended, &ours);
     }
     return status;

@@ -14,6 +14,12 @@ void journals_free(struct journals *journals);
  * and may be NULL. Without keys, an encrypted store takes only entries that have no body. */
 void journals_use_keys(struct journals *journals, const struct keys *keys);
 
+typedef void journal_witness(void *self, const char *journal, const struct entry *previous,
+                             const struct entry *entry);
+
+/* Before any other call. `witness` then runs in each journal_append that succeeds. */
+void journals_use_witness(struct journals *journals, journal_witness *witness, void *self);
+
 /* The newest entry, confirmed by the store; it may be damaged. Number 0 means that the store is
  * there and holds no such journal. */
 enum status journal_head(struct journals *journals, const char *journal, struct entry *head,

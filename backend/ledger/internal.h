@@ -1,6 +1,9 @@
 /* What the ledger's own files share. */
 #pragma once
 
+#include <pthread.h>
+#include <sys/queue.h>
+
 #include "backend/journal/journal.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
@@ -12,7 +15,12 @@ struct ledger {
     struct journals *journals;
     struct locks *locks; /* Waits out failures, as `options.locks` does not. */
     struct cache *kept;  /* See refusal.c. */
+    pthread_mutex_t observers_mutex;
+    LIST_HEAD(, observer) observers;
 };
+
+/* `self` is the ledger. */
+journal_witness observers_notify;
 
 struct journal_name {
     char text[NAME_FLAT_MAX + 32];

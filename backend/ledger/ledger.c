@@ -21,6 +21,8 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
     journals_use_keys(ledger->journals, options->keys);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
+    pthread_mutex_init(&ledger->observers_mutex, NULL);
+    journals_use_witness(ledger->journals, observers_notify, ledger);
     if (options->locks != NULL) {
         ledger->locks = locks_retrying(options->locks, options->clock, options->wait_ms);
     }
@@ -33,6 +35,7 @@ void ledger_free(struct ledger *ledger)
         locks_free(ledger->locks);
         cache_free(ledger->kept);
         journals_free(ledger->journals);
+        pthread_mutex_destroy(&ledger->observers_mutex);
         free(ledger);
     }
 }
