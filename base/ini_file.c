@@ -18,6 +18,7 @@ enum {
 struct reading {
     char *rest;
     char *value; /* All that follows the current line's separator. */
+    const char *section;
     int line;
     ini_visitor *visit;
     void *self;
@@ -81,6 +82,17 @@ static char *take_line(struct reading *reading)
     return line + strspn(line, BLANKS);
 }
 
+/* inih would cut a heading at 50 bytes, and pass over one that has no entries. */
+static bool take_heading(struct reading *reading, char *line, size_t len)
+{
+    line[len - 1] = '\0';
+    reading->section = line + 1;
+    struct ini_entry entry = {.line = reading->line, .section = reading->section};
+
+    reading->failed = reading->visit(reading->self, &entry, reading->err) != ST_OK;
+    return !reading->failed;
+}
+
 /* inih is given a line only up to its separator. It would cut the value at 200 bytes, and at a ';'
  * even between quotes. */
 static char *feed_line(char *room, int size, void *self)
@@ -102,6 +114,9 @@ static char *feed_line(char *room, int size, void *self)
         return NULL;
     }
     snprintf(room, (size_t)size, "%.*s\n", (int)len, line);
+    if (line[0] == '[' && line[len - 1] == ']' && !take_heading(reading, line, len)) {
+        return NULL;
+    }
     return room;
 }
 
@@ -165,8 +180,9 @@ static enum status split_value(char *text, struct ini_entry *entry, struct error
 static int take_entry(void *self, const char *section, const char *key, const char *unused)
 {
     struct reading *reading = self;
-    struct ini_entry entry = {.line = reading->line, .section = section, .key = key};
+    struct ini_entry entry = {.line = reading->line, .section = reading->section, .key = key};
 
+    (void)section;
     (void)unused;
     reading->failed = split_value(reading->value, &entry, reading->err) != ST_OK ||
                       reading->visit(reading->self, &entry, reading->err) != ST_OK;
@@ -180,7 +196,8 @@ enum status ini_file_read(const char *path, ini_visitor *visit, void *self, stru
     if (load(path, &text, err) != ST_OK || check_encoding(path, buf_span(&text), err) != ST_OK) {
         return ST_INVALID;
     }
-    struct reading reading = {.rest = text.data, .visit = visit, .self = self, .err = err};
+    struct reading reading = {
+        .rest = text.data, .section = "", .visit = visit, .self = self, .err = err};
     int first_bad_line = ini_parse_stream(feed_line, &reading, take_entry, &reading);
 
     if (first_bad_line != 0 && (!reading.failed || first_bad_line < reading.line)) {

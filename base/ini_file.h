@@ -7,7 +7,7 @@
 struct ini_entry {
     int line;
     const char *section; /* Empty above the first heading. */
-    const char *key;
+    const char *key;     /* NULL for the heading itself. */
     const char *value;   /* Without its quotes. */
     const char *comment; /* What followed an unquoted value, from its '#' or ';' on; or NULL. */
 };

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/ini_file.h"
+#include "base/settings_section.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -122,10 +122,9 @@ static enum status parse_value(const struct setting *setting, const char *text,
                  : error_set(err, ST_INVALID, "must be %s", wanted);
 }
 
-enum status settings_set(struct settings *settings, const struct setting *setting,
-                         enum setting_source source, const char *text, struct error *err)
+static enum status set_value(const struct setting *setting, enum setting_source source,
+                             const char *text, struct setting_value *value, struct error *err)
 {
-    struct setting_value *value = value_of(settings, setting);
     struct setting_value parsed = {.source = source, .line = value->line};
 
     if (text[0] == '\0') {
@@ -140,6 +139,12 @@ enum status settings_set(struct settings *settings, const struct setting *settin
         *value = parsed;
     }
     return ST_OK;
+}
+
+enum status settings_set(struct settings *settings, const struct setting *setting,
+                         enum setting_source source, const char *text, struct error *err)
+{
+    return set_value(setting, source, text, value_of(settings, setting), err);
 }
 
 void settings_init(struct settings *settings)
@@ -163,10 +168,11 @@ void settings_release(struct settings *settings)
     for (size_t i = 0; i < settings_count; i++) {
         free(value_of(settings, &settings_table[i])->text);
     }
+    sections_free(settings->sections);
     *settings = (struct settings){0};
 }
 
-static const struct setting *setting_find(const char *name)
+const struct setting *setting_find(const char *name)
 {
     for (size_t i = 0; name != NULL && i < settings_count; i++) {
         if (strcmp(settings_table[i].name, name) == 0) {
@@ -224,22 +230,9 @@ static bool comment_is_doubtful(const struct setting *setting, const char *comme
     return setting->kind == SETTING_TEXT && !isblank((unsigned char)*after_marks);
 }
 
-static enum status take_entry(void *self, const struct ini_entry *entry, struct error *err)
+enum status setting_take_entry(const struct setting *setting, const struct ini_entry *entry,
+                               struct setting_value *value, struct error *err)
 {
-    const struct setting *setting = setting_find(entry->key);
-
-    if (setting == NULL) {
-        return refuse_unknown(entry, err);
-    }
-    struct setting_value *value = value_of(self, setting);
-    if (entry->section[0] != '\0') {
-        return error_set(err, ST_INVALID, "%s belongs to no section; remove the heading [%s]",
-                         setting->name, entry->section);
-    }
-    if (setting->not_in_file) {
-        return error_set(err, ST_INVALID, "%s cannot be set in the file; use --%s or %s",
-                         setting->name, setting_flag(setting).text, setting_variable(setting).text);
-    }
     if (value->line != 0) {
         return error_set(err, ST_INVALID, "%s is already set on line %d; keep one of the two",
                          setting->name, value->line);
@@ -251,10 +244,28 @@ static enum status take_entry(void *self, const struct ini_entry *entry, struct 
                          setting->name);
     }
     value->line = entry->line;
-    if (settings_set(self, setting, SOURCE_FILE, entry->value, err) != ST_OK) {
+    if (set_value(setting, SOURCE_FILE, entry->value, value, err) != ST_OK) {
         return error_set(err, ST_INVALID, "%s %s", setting->name, err->message);
     }
     return ST_OK;
+}
+
+static enum status take_entry(void *self, const struct ini_entry *entry, struct error *err)
+{
+    struct settings *settings = self;
+
+    if (entry->key == NULL || settings->sections != NULL) {
+        return sections_take(&settings->sections, settings->config.text, entry, err);
+    }
+    const struct setting *setting = setting_find(entry->key);
+    if (setting == NULL) {
+        return refuse_unknown(entry, err);
+    }
+    if (setting->not_in_file) {
+        return error_set(err, ST_INVALID, "%s cannot be set in the file; use --%s or %s",
+                         setting->name, setting_flag(setting).text, setting_variable(setting).text);
+    }
+    return setting_take_entry(setting, entry, value_of(settings, setting), err);
 }
 
 enum status settings_load(struct settings *settings, unsigned groups, struct error *err)
@@ -274,5 +285,8 @@ enum status settings_load(struct settings *settings, unsigned groups, struct err
         }
     }
     const char *path = settings->config.text;
-    return path == NULL ? ST_OK : ini_file_read(path, take_entry, settings, err);
+    if (path != NULL && ini_file_read(path, take_entry, settings, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    return sections_finish(settings->sections, err);
 }

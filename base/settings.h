@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/ini_file.h"
 
 /* A later one beats an earlier one. */
 enum setting_source {
@@ -26,6 +27,7 @@ struct setting_value {
 };
 
 struct settings {
+    struct section *sections; /* See settings_section.h. */
     struct setting_value config;
     struct setting_value listen;
     struct setting_value store;
@@ -107,6 +109,13 @@ struct setting_word setting_flag(const struct setting *setting);
 struct setting_word setting_variable(const struct setting *setting);
 /* What stands for its value in help; NULL for a switch. */
 const char *setting_shape(const struct setting *setting);
+
+/* NULL if there is none of that name. */
+const struct setting *setting_find(const char *name);
+
+/* Checks a line of the file, and keeps it in `value` unless a stronger source has spoken. */
+enum status setting_take_entry(const struct setting *setting, const struct ini_entry *entry,
+                               struct setting_value *value, struct error *err);
 
 /* Fills in the defaults. */
 void settings_init(struct settings *settings);
