@@ -1,5 +1,7 @@
 #include "migrate/source.h"
 
+#include "base/doc.h"
+
 struct source_state *source_states_add(struct source_states *states)
 {
     states->items = mem_resize(states->items, states->count + 1, sizeof *states->items);
@@ -27,16 +29,39 @@ struct source_version *source_versions_add(struct source_versions *versions)
     return &versions->items[versions->count++];
 }
 
+static void version_release(struct source_version *version)
+{
+    free(version->id);
+    free(version->label);
+    free(version->actor);
+    free(version->handle);
+}
+
 void source_versions_release(struct source_versions *versions)
 {
     for (size_t i = 0; i < versions->count; i++) {
-        free(versions->items[i].id);
-        free(versions->items[i].label);
-        free(versions->items[i].actor);
-        free(versions->items[i].handle);
+        version_release(&versions->items[i]);
     }
     free(versions->items);
     *versions = (struct source_versions){0};
+}
+
+void source_versions_drop_repeats(struct source_versions *versions)
+{
+    json_auto_t *last = json_object();
+    size_t kept = 0;
+
+    for (size_t i = 0; i < versions->count; i++) {
+        json_object_set_new_nocheck(last, versions->items[i].id, json_integer((json_int_t)i));
+    }
+    for (size_t i = 0; i < versions->count; i++) {
+        if (doc_number(last, versions->items[i].id, 0) == (int64_t)i) {
+            versions->items[kept++] = versions->items[i];
+        } else {
+            version_release(&versions->items[i]);
+        }
+    }
+    versions->count = kept;
 }
 
 void source_release(struct source *source)

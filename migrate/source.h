@@ -22,6 +22,14 @@ struct source_options {
     const struct settings *settings;
     const struct clock *clock;
     const atomic_bool *stop; /* Set when the user interrupts, to end a long wait. May be NULL. */
+
+    /* From flags that only one kind of source heeds. NULL gives the default. */
+    const char *workspace_key_prefix;
+    const char *lock_address;
+    const char *unlock_address;
+    const char *lock_method;
+    const char *unlock_method;
+    bool no_lock;
 };
 
 /* Its strings are its own. */
@@ -65,6 +73,8 @@ struct source_versions {
 /* Gives an item with nothing set, which is valid until the next is added. */
 struct source_version *source_versions_add(struct source_versions *versions);
 void source_versions_release(struct source_versions *versions);
+/* Of those with one id, keeps the last. */
+void source_versions_drop_repeats(struct source_versions *versions);
 
 /* Its failure is the read's. */
 typedef enum status source_sink(void *self, struct span bytes, struct error *err);

@@ -1,7 +1,10 @@
 #include "migrate/source.h"
 
+#include "migrate/sources/folder.h"
+
 /* Ends with NULL. */
 static const struct source_driver *const drivers[] = {
+    &source_folder,
     NULL,
 };
 

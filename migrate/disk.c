@@ -1,0 +1,70 @@
+#include "migrate/disk.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum status disk_list(const char *folder, struct strings *names, struct error *err)
+{
+    struct dirent **found = NULL;
+    int count = scandir(folder, &found, NULL, NULL);
+
+    if (count < 0) {
+        return file_failure("list", folder, err);
+    }
+    for (int i = 0; i < count; i++) {
+        if (!text_equals(found[i]->d_name, ".") && !text_equals(found[i]->d_name, "..")) {
+            strings_add(names, span_of(found[i]->d_name));
+        }
+        free(found[i]);
+    }
+    free(found);
+    strings_sort(names);
+    return ST_OK;
+}
+
+bool disk_has_file(const char *text, const char *name)
+{
+    SCOPED_FREE char *path = mem_printf("%s/%s", text, name);
+    struct stat info;
+
+    return text[0] != '\0' && stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+enum status disk_resolve_folder(const char *path, char **resolved, struct error *err)
+{
+    struct stat info;
+
+    if (stat(path, &info) == 0 && !S_ISDIR(info.st_mode)) {
+        return error_set(err, ST_INVALID,
+                         "%s is not a folder. For single files, use: tfledger import NAME FILE...",
+                         path);
+    }
+    char *real = realpath(path, NULL);
+    if (real == NULL) {
+        file_describe_errno("open the folder", path, err);
+        return ST_INVALID;
+    }
+    *resolved = real;
+    return ST_OK;
+}
+
+enum status disk_read(const char *path, struct buf *bytes, struct sha256_hex *digest,
+                      struct error *err)
+{
+    SCOPED(buf) content = {0};
+    struct stat info;
+
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
+        return error_set(err, ST_FAILED, "%s is not a plain file; move it away", path);
+    }
+    enum status status = file_read(path, MIGRATE_VERSION_MAX_BYTES, &content, err);
+    if (status != ST_OK) {
+        return status == ST_INVALID ? ST_FAILED : status;
+    }
+    *digest = sha256_to_hex(sha256_of(buf_span(&content)));
+    buf_move(bytes, &content);
+    return ST_OK;
+}

@@ -1,0 +1,24 @@
+/* Reading folders and files that other programs may be changing. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/error.h"
+
+enum {
+    /* The most of one version that is held in memory. */
+    MIGRATE_VERSION_MAX_BYTES = 2000 * 1024 * 1024
+};
+
+/* The names in a folder, sorted, without "." and "..". */
+enum status disk_list(const char *folder, struct strings *names, struct error *err);
+
+/* Whether `text` is a path, and the folder there holds a file of this name. */
+bool disk_has_file(const char *text, const char *name);
+
+/* The path of a folder without links or dots, to free. ST_INVALID: there is no such folder. */
+enum status disk_resolve_folder(const char *path, char **resolved, struct error *err);
+
+/* Replaces `bytes`, and gives their digest.
+ * ST_ABSENT: no such file. ST_FAILED: among others, it is a pipe or a device. */
+enum status disk_read(const char *path, struct buf *bytes, struct sha256_hex *digest,
+                      struct error *err);
