@@ -141,12 +141,15 @@ static enum status probe(struct journals *journals, const char *journal, int64_t
     return status;
 }
 
-static void note_removal(const char *journal, int64_t number, struct entry *entry)
+/* One entry that is gone is damage. A whole store that is gone is an outage. */
+static enum status note_removal(struct journals *journals, const char *journal, int64_t number,
+                                struct entry *entry, struct error *err)
 {
     entry_release(entry);
     entry->number = number;
     entry->damage =
         mem_printf("%s/%s was removed from the store", journal, entry_file(number).text);
+    return journals_check_marker(journals, err);
 }
 
 enum status journal_read(struct journals *journals, const char *journal, int64_t number,
@@ -155,8 +158,7 @@ enum status journal_read(struct journals *journals, const char *journal, int64_t
     enum status status = probe(journals, journal, number, entry, err);
 
     if (status == ST_ABSENT) {
-        note_removal(journal, number, entry);
-        return ST_OK;
+        return note_removal(journals, journal, number, entry, err);
     }
     return status;
 }
@@ -192,8 +194,7 @@ static enum status fetch(struct journals *journals, const char *journal, int64_t
     enum status status = store_get(journals->store, key, STORE_WHOLE, object, err);
 
     if (status == ST_ABSENT) {
-        note_removal(journal, number, entry);
-        return journals_check_marker(journals, err);
+        return note_removal(journals, journal, number, entry, err);
     }
     if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&object->bytes), entry);

@@ -169,6 +169,7 @@ static void store_that_lost_its_content_is_not_served_as_empty(void **state)
 
     site_remove(site, "states/app/versions/0000000002.zst");
     site_remove(site, "tfledger.json");
+    assert_refused(site, site_call(site, "GET", API "/versions", NULL), 503, "unavailable");
     site_restart(site);
     assert_refused(site, site_call(site, "GET", APP, NULL), 503, "unavailable");
     assert_int_equal(site_call(site, "GET", "/v1/states", NULL), 503);
