@@ -52,13 +52,21 @@ void body_free_at(struct body **body)
     body_free(*body);
 }
 
-struct body_reader *body_reader_new(struct body *body)
+/* Without a share: the body must outlive it. */
+static struct body_reader *borrowing_reader_new(const struct body *body)
 {
     struct body_reader *reader = mem_alloc(sizeof(*reader));
 
-    reader->body = body_share(body);
     reader->zstd = mem_check(ZSTD_createDCtx());
     reader->input = (ZSTD_inBuffer){body->packed.data, body->packed.len, 0};
+    return reader;
+}
+
+struct body_reader *body_reader_new(struct body *body)
+{
+    struct body_reader *reader = borrowing_reader_new(body);
+
+    reader->body = body_share(body);
     return reader;
 }
 
@@ -93,7 +101,7 @@ size_t body_reader_read(struct body_reader *reader, char *room, size_t len)
 /* True if the frame is whole, is all that there is, and holds `size` bytes. */
 static bool unpack(struct body *body, void (*take)(void *self, struct span bytes), void *self)
 {
-    struct body_reader *reader = body_reader_new(body);
+    struct body_reader *reader = borrowing_reader_new(body);
     SCOPED_FREE char *piece = mem_resize(NULL, PIECE_BYTES, 1);
     int64_t total = 0;
     size_t len = 0;
@@ -121,15 +129,16 @@ static void add_to_digest(void *digest, struct span bytes)
 
 struct body *body_from_packed(struct buf *storage, size_t offset, int64_t size)
 {
-    SCOPED_BODY *body = body_new(storage, offset, size);
+    struct body *body = body_new(storage, offset, size);
     SCOPED(digest) digest = {0};
 
     digest_init(&digest, DIGEST_SHA256);
     if (!unpack(body, add_to_digest, &digest)) {
+        body_free(body);
         return NULL;
     }
     digest_finish(&digest, body->digest.bytes);
-    return body_share(body);
+    return body;
 }
 
 struct body_writer *body_writer_new(void)

@@ -320,7 +320,7 @@ enum status custody_init(struct custody *custody, struct ledger *ledger, const s
         .name = name,
         .actor = *actor,
         .kind = HOLDER_SERVER,
-        .claims = {id, operation, "tfledger", "", TFLEDGER_VERSION, "", ""},
+        .claims = {id, operation, "", "", TFLEDGER_VERSION, "", ""},
     };
 
     *custody = (struct custody){.ledger = ledger};

@@ -203,7 +203,9 @@ static enum status from_service(const struct aws_source *source, const struct aw
                                  "container; elsewhere, set AWS_ACCESS_KEY_ID and "
                                  "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"},
     };
-    assert(services[source->kind].fetch != NULL);
+    enum status (*ask)(struct fetch *, struct aws_keys *, struct error *) =
+        services[source->kind].fetch;
+    assert(ask != NULL);
     bool local = source->kind != AWS_SOURCE_WEB_IDENTITY;
     struct http_client_options options = {
         .ca_file = config->ca_file,
@@ -212,7 +214,7 @@ static enum status from_service(const struct aws_source *source, const struct aw
         .no_proxy = local,
     };
     SCOPED(fetch) fetch = {.source = source, .http = http_client_new(&options)};
-    enum status status = services[source->kind].fetch(&fetch, keys, err);
+    enum status status = ask(&fetch, keys, err);
 
     if (status != ST_OK) {
         error_append(err, "; %s", services[source->kind].advice);
