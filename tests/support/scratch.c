@@ -2,19 +2,33 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 
-char *scratch_new(void)
+#define MEMORY_FOLDER "/dev/shm"
+
+static char *make_in(const char *parent)
 {
-    const char *parent = getenv("TMPDIR");
-    char *path = mem_printf("%s/tfledger-test-XXXXXX", parent == NULL ? "/tmp" : parent);
+    char *path = mem_printf("%s/tfledger-test-XXXXXX", parent);
 
     if (mkdtemp(path) == NULL) {
         perror(path);
         abort();
     }
     return path;
+}
+
+char *scratch_new(void)
+{
+    const char *parent = getenv("TMPDIR");
+
+    return make_in(parent == NULL ? "/tmp" : parent);
+}
+
+char *scratch_new_in_memory(void)
+{
+    return access(MEMORY_FOLDER, W_OK) == 0 ? make_in(MEMORY_FOLDER) : scratch_new();
 }
 
 static int remove_one(const char *path, const struct stat *info, int kind, struct FTW *walk)

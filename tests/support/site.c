@@ -53,7 +53,7 @@ int site_setup(void **state)
     struct marker marker;
     struct error err;
 
-    site->folder = scratch_new();
+    site->folder = scratch_new_in_memory();
     fake_clock_init(&site->time);
     SCOPED_FREE char *locks = site_path(site, "locks");
     assert_int_equal(store_file_open(site->folder, true, &site->store, &err), ST_OK);

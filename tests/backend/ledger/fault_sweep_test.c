@@ -195,6 +195,8 @@ static void sweep(void **state)
 
     site_setup(&site);
     trial.site = site;
+    trial.site->ledger_options.wait_ms = 100;
+    site_restart(site);
     for (unsigned mode = 0; mode < 8; mode++) {
         unsigned nth = 1;
 
