@@ -1,0 +1,71 @@
+/* Splits a state into its resource instances and root outputs. The state streams by, and only one
+ * instance of it is held at a time. */
+#pragma once
+
+#include "backend/journal/body.h"
+#include "backend/tfstate/summary.h"
+
+enum item_kind {
+    ITEM_MANAGED,
+    ITEM_DATA,
+    ITEM_OUTPUT,
+    ITEM_KINDS
+};
+
+enum item_key {
+    ITEM_KEY_NONE,
+    ITEM_KEY_NUMBER, /* count */
+    ITEM_KEY_STRING, /* for_each */
+};
+
+/* Every string here and in an item is UTF-8, and empty rather than NULL. */
+struct resource {
+    char *address; /* module.net["a"].data.aws_vpc.main */
+    char *module;  /* module.net["a"] */
+    char *type;
+    char *name;
+    char *provider; /* As stored: provider["registry.terraform.io/hashicorp/aws"].west */
+    struct tfstate_extent at;
+    struct tfstate_extent instances_at; /* Format 4: the array. */
+};
+
+/* A resource instance, or a root output. */
+struct item {
+    enum item_kind kind;
+    /* As the clients write it: aws_vpc.main[0], aws_vpc.main (deposed object 1a2b3c4d), output.url */
+    char *address;
+    const struct resource *resource; /* An output has one too, with only a name and an address. */
+    enum item_key key;
+    bool deposed;
+    /* These attributes, if they are strings or numbers and are not marked sensitive. */
+    char *id;
+    char *arn;
+    char *name;
+    struct sha256 fingerprint; /* Of what it holds, whatever its address, order and whitespace. */
+    struct tfstate_extent at;
+};
+
+/* Zeroed, it stands for no state at all. */
+struct inventory {
+    struct item *items; /* In the order of address_order. */
+    size_t count;
+    struct resource **resources; /* Without outputs, in the order of the state. */
+    size_t resource_count;
+    struct resource **outputs;
+    size_t output_count;
+    int64_t format;
+    struct tfstate_extent resources_at; /* Format 4: the value of "resources". */
+};
+
+void inventory_release(struct inventory *inventory);
+
+/* ST_REFUSED: CAUSE_OPAQUE if the state is encrypted or of an unknown format, or as
+ * scanner_finish. Parts of an unexpected shape are passed over. */
+enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err);
+
+/* The same from pieces, cut anywhere. Finish once only. */
+struct splitter *splitter_new(void);
+void splitter_free(struct splitter *splitter);
+void splitter_add(struct splitter *splitter, struct span bytes);
+enum status splitter_finish(struct splitter *splitter, struct inventory *inventory,
+                            struct error *err);
