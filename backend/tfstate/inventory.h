@@ -32,7 +32,8 @@ struct resource {
 /* A resource instance, or a root output. */
 struct item {
     enum item_kind kind;
-    /* As the clients write it: aws_vpc.main[0], aws_vpc.main (deposed object 1a2b3c4d), output.url */
+    /* As the clients write it: aws_vpc.main[0], aws_vpc.main (deposed object 1a2b3c4d), output.url
+     */
     char *address;
     const struct resource *resource; /* An output has one too, with only a name and an address. */
     enum item_key key;

@@ -46,20 +46,49 @@ static uint32_t take_escape(struct span *raw)
     return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-static void add_char(struct scan_text *text, uint32_t c)
+/* Returns how many of the four bytes it took. */
+static size_t encode(char *bytes, uint32_t c)
 {
     static const uint32_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
     size_t len = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+
+    for (size_t i = len - 1; i > 0; i--, c >>= 6) {
+        bytes[i] = (char)(0x80 | (c & 0x3f));
+    }
+    bytes[0] = (char)(lead[len] | c);
+    return len;
+}
+
+static void add_char(struct scan_text *text, uint32_t c)
+{
+    char bytes[4];
+    size_t len = encode(bytes, c);
 
     if (text->len + len > SCAN_TEXT_MAX) {
         text->clipped = true;
         return;
     }
-    for (size_t i = len - 1; i > 0; i--, c >>= 6) {
-        text->data[text->len + i] = (char)(0x80 | (c & 0x3f));
-    }
-    text->data[text->len] = (char)(lead[len] | c);
+    memcpy(text->data + text->len, bytes, len);
     text->len += len;
+}
+
+void scan_text_add_char(struct buf *out, uint32_t code_point)
+{
+    buf_advance(out, encode(buf_reserve(out, 4), code_point));
+}
+
+void scan_text_add_unescaped(struct buf *out, struct span raw)
+{
+    while (raw.len > 0) {
+        const char *escape = memchr(raw.data, '\\', raw.len);
+        size_t plain = escape == NULL ? raw.len : (size_t)(escape - raw.data);
+
+        buf_add(out, span_slice(raw, 0, plain));
+        raw = span_slice(raw, plain, SIZE_MAX);
+        if (escape != NULL) {
+            scan_text_add_char(out, take_escape(&raw));
+        }
+    }
 }
 
 void scan_text_decode(struct scan_text *text, struct span raw)

@@ -21,6 +21,11 @@ struct scan_text {
  * that. A stray byte or half a surrogate pair becomes U+FFFD. */
 void scan_text_decode(struct scan_text *text, struct span raw);
 
+/* Decodes all of `raw`, however long. Stray bytes stay as they are. */
+void scan_text_add_unescaped(struct buf *out, struct span raw);
+/* As UTF-8. */
+void scan_text_add_char(struct buf *out, uint32_t code_point);
+
 struct span scan_text_span(const struct scan_text *text);
 
 /* Whether Go would store a member with this key in the field called `name`: that is, in any letter

@@ -1,0 +1,588 @@
+#include "backend/tfstate/inventory.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/tfstate/address.h"
+#include "backend/tfstate/fields.h"
+#include "base/text.h"
+
+/* What a value means, given where it stands. */
+enum part {
+    PART_NONE,
+    PART_STATE,
+    PART_FORMAT,
+    PART_CIPHERTEXT,
+    PART_ENCRYPTION,
+    PART_PROVIDER,
+    /* Format 4. */
+    PART_OUTPUTS,
+    PART_OUTPUT,
+    PART_RESOURCES,
+    PART_RESOURCE,
+    PART_MODULE,
+    PART_MODE,
+    PART_TYPE,
+    PART_NAME,
+    PART_INSTANCES,
+    PART_INSTANCE,
+    /* Format 3 and older. */
+    PART_OLD_MODULES,
+    PART_OLD_MODULE,
+    PART_OLD_PATH,
+    PART_OLD_OUTPUTS,
+    PART_OLD_OUTPUT,
+    PART_OLD_RESOURCES,
+    PART_OLD_RESOURCE,
+    PART_OLD_PRIMARY,
+    PART_OLD_DEPOSED_LIST,
+    PART_OLD_DEPOSED,
+    PART_COUNT
+};
+
+enum {
+    ANY_TYPE = -1,
+    PART_DEPTH = 6,
+    DEPTH_MAX = 10000 /* As in Go. */
+};
+
+static const struct place {
+    enum part parent;
+    const char *key; /* NULL for any. */
+    int type;
+    enum part part;
+    bool entered;
+} places[] = {
+    {PART_RESOURCE, "module", SCAN_STRING, PART_MODULE, false},
+    {PART_RESOURCE, "mode", SCAN_STRING, PART_MODE, false},
+    {PART_RESOURCE, "type", SCAN_STRING, PART_TYPE, false},
+    {PART_RESOURCE, "name", SCAN_STRING, PART_NAME, false},
+    {PART_RESOURCE, "provider", SCAN_STRING, PART_PROVIDER, false},
+    {PART_RESOURCE, "instances", SCAN_ARRAY, PART_INSTANCES, true},
+    {PART_INSTANCES, NULL, SCAN_OBJECT, PART_INSTANCE, false},
+    {PART_RESOURCES, NULL, SCAN_OBJECT, PART_RESOURCE, true},
+    {PART_OUTPUTS, NULL, SCAN_OBJECT, PART_OUTPUT, false},
+    {PART_NONE, NULL, SCAN_OBJECT, PART_STATE, true},
+    {PART_STATE, "version", ANY_TYPE, PART_FORMAT, false},
+    {PART_STATE, "encrypted_data", ANY_TYPE, PART_CIPHERTEXT, false},
+    {PART_STATE, "encryption_version", SCAN_STRING, PART_ENCRYPTION, false},
+    {PART_STATE, "outputs", SCAN_OBJECT, PART_OUTPUTS, true},
+    {PART_STATE, "resources", SCAN_ARRAY, PART_RESOURCES, true},
+    {PART_STATE, "resources", SCAN_NULL, PART_RESOURCES, false},
+    {PART_STATE, "modules", SCAN_ARRAY, PART_OLD_MODULES, true},
+    {PART_OLD_MODULES, NULL, SCAN_OBJECT, PART_OLD_MODULE, true},
+    {PART_OLD_MODULE, "path", SCAN_ARRAY, PART_OLD_PATH, false},
+    {PART_OLD_MODULE, "outputs", SCAN_OBJECT, PART_OLD_OUTPUTS, true},
+    {PART_OLD_MODULE, "resources", SCAN_OBJECT, PART_OLD_RESOURCES, true},
+    {PART_OLD_OUTPUTS, NULL, SCAN_OBJECT, PART_OLD_OUTPUT, false},
+    {PART_OLD_RESOURCES, NULL, SCAN_OBJECT, PART_OLD_RESOURCE, true},
+    {PART_OLD_RESOURCE, "provider", SCAN_STRING, PART_PROVIDER, false},
+    {PART_OLD_RESOURCE, "primary", SCAN_OBJECT, PART_OLD_PRIMARY, false},
+    {PART_OLD_RESOURCE, "deposed", SCAN_ARRAY, PART_OLD_DEPOSED_LIST, true},
+    {PART_OLD_DEPOSED_LIST, NULL, SCAN_OBJECT, PART_OLD_DEPOSED, false},
+};
+
+/* A resource's name may follow its instances, and a module's path its resources. So until the end,
+ * a resource's address lacks its module, and an item's is only what follows its resource's. */
+struct splitter {
+    struct scanner *scanner;
+    struct buf window; /* The bytes from `window_at` on. */
+    int64_t window_at;
+    int64_t needed_from; /* The end of the last value that was dealt with. */
+    enum part parts[PART_DEPTH + 1];
+    struct tree tree;
+    struct buf canonical;
+    int64_t format;
+    bool seen[PART_COUNT];
+
+    /* The format may come last, so both layouts are read and one is chosen at the end. */
+    struct inventory current;
+    struct inventory old;
+    struct resource *resource; /* The one that is open. */
+    bool is_data;
+    size_t first_item;     /* Of that resource. */
+    struct buf old_key;    /* Its "[0]". */
+    struct buf old_module; /* Of the module that is open, with where its parts start. */
+    size_t first_resource;
+    size_t first_output;
+};
+
+static void free_resources(struct resource **resources, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(resources[i]->address);
+        free(resources[i]->module);
+        free(resources[i]->type);
+        free(resources[i]->name);
+        free(resources[i]->provider);
+        free(resources[i]);
+    }
+    free(resources);
+}
+
+static void item_release(struct item *item)
+{
+    free(item->address);
+    free(item->id);
+    free(item->arn);
+    free(item->name);
+}
+
+void inventory_release(struct inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        item_release(&inventory->items[i]);
+    }
+    free(inventory->items);
+    free_resources(inventory->resources, inventory->resource_count);
+    free_resources(inventory->outputs, inventory->output_count);
+    *inventory = (struct inventory){0};
+}
+
+/* Room for one more. It doubles each time the count reaches a power of two. */
+static void *grown(void *items, size_t count, size_t size)
+{
+    return (count & (count - 1)) == 0 ? mem_resize(items, 2 * count + 1, size) : items;
+}
+
+static void set_text(char **text, struct span value)
+{
+    SCOPED(buf) valid = {0};
+
+    text_add_valid(&valid, value);
+    free(*text);
+    *text = span_dup(buf_span(&valid));
+}
+
+static void set_from_node(char **text, const struct node *node)
+{
+    SCOPED(buf) value = {0};
+
+    node_add_text(&value, node);
+    set_text(text, buf_span(&value));
+}
+
+static struct resource *add_resource(struct resource ***list, size_t *count)
+{
+    struct resource *resource = mem_alloc(sizeof(*resource));
+
+    *resource = (struct resource){.module = mem_strdup(""),
+                                  .type = mem_strdup(""),
+                                  .name = mem_strdup(""),
+                                  .provider = mem_strdup("")};
+    *list = grown(*list, *count, sizeof(struct resource *));
+    (*list)[(*count)++] = resource;
+    return resource;
+}
+
+static struct tfstate_extent extent_of(const struct scan_value *value)
+{
+    return (struct tfstate_extent){value->start, value->end - value->start};
+}
+
+static const struct node *parse(struct splitter *splitter, int64_t start, int64_t end)
+{
+    return tree_parse(&splitter->tree,
+                      span_slice(buf_span(&splitter->window), (size_t)(start - splitter->window_at),
+                                 (size_t)(end - start)));
+}
+
+static const struct node *parse_value(struct splitter *splitter, const struct scan_value *value)
+{
+    return parse(splitter, value->start, value->end);
+}
+
+/* The scanner's own copy of a key may be clipped. */
+static const struct node *parse_key(struct splitter *splitter, const struct scan_value *value)
+{
+    return parse(splitter, value->key_start, value->start);
+}
+
+static struct sha256 fingerprint_of(struct buf *canonical, const struct node *object)
+{
+    buf_truncate(canonical, 0);
+    for (size_t i = 0; i < object->count; i++) {
+        const struct node *field = &object->children[i];
+        size_t before = canonical->len;
+
+        field_add_canonical(canonical, field);
+        if (canonical->len > before) {
+            buf_printf(canonical, " %zu:", field->key.len);
+            buf_add(canonical, field->key);
+        }
+    }
+    return sha256_of(buf_span(canonical));
+}
+
+static void set_unless_marked(char **text, const struct node *instance, const struct marks *marks,
+                              struct span name)
+{
+    const struct node *attributes = node_member(instance, SPAN("attributes"));
+    SCOPED(marks) inner = marks_step(marks, name);
+
+    if (attributes == NULL) {
+        attributes = node_member(instance, SPAN("attributes_flat"));
+    }
+    set_from_node(text, marks_any(&inner) ? NULL : node_member(attributes, name));
+}
+
+static struct item *add_item(struct splitter *splitter, struct inventory *inventory,
+                             const struct scan_value *value, const struct node *object)
+{
+    SCOPED(marks) marks = {0};
+    struct item item = {.resource = splitter->resource,
+                        .fingerprint = fingerprint_of(&splitter->canonical, object),
+                        .at = extent_of(value)};
+
+    marks_add(&marks, object);
+    set_unless_marked(&item.id, object, &marks, SPAN("id"));
+    set_unless_marked(&item.arn, object, &marks, SPAN("arn"));
+    set_unless_marked(&item.name, object, &marks, SPAN("name"));
+    inventory->items = grown(inventory->items, inventory->count, sizeof(item));
+    inventory->items[inventory->count] = item;
+    return &inventory->items[inventory->count++];
+}
+
+static void add_instance(struct splitter *splitter, const struct scan_value *value)
+{
+    const struct node *object = parse_value(splitter, value);
+    const struct node *key = node_member(object, SPAN("index_key"));
+    struct item *item = add_item(splitter, &splitter->current, value, object);
+    SCOPED(buf) suffix = {0};
+    SCOPED(buf) text = {0};
+
+    node_add_text(&text, key);
+    if (node_is(key, SCAN_STRING)) {
+        item->key = ITEM_KEY_STRING;
+        address_add_key(&suffix, buf_span(&text));
+    } else if (node_is(key, SCAN_NUMBER)) {
+        item->key = ITEM_KEY_NUMBER;
+        buf_printf(&suffix, "[%s]", buf_text(&text));
+    }
+    buf_truncate(&text, 0);
+    node_add_text(&text, node_member(object, SPAN("deposed")));
+    item->deposed = text.len > 0;
+    if (item->deposed) {
+        address_add_deposed(&suffix, buf_span(&text));
+    }
+    item->address = span_dup(buf_span(&suffix));
+}
+
+static void add_old_instance(struct splitter *splitter, const struct scan_value *value,
+                             bool deposed)
+{
+    struct item *item = add_item(splitter, &splitter->old, value, parse_value(splitter, value));
+    SCOPED(buf) suffix = {0};
+
+    buf_add(&suffix, buf_span(&splitter->old_key));
+    if (deposed) {
+        /* The key that the clients give it when they upgrade the state. */
+        SCOPED_FREE char *key = mem_printf("%08" PRIx64, value->index + 1);
+
+        address_add_deposed(&suffix, span_of(key));
+    }
+    item->key = splitter->old_key.len > 0 ? ITEM_KEY_NUMBER : ITEM_KEY_NONE;
+    item->deposed = deposed;
+    item->address = span_dup(buf_span(&suffix));
+}
+
+static void add_output(struct splitter *splitter, struct inventory *inventory,
+                       const struct scan_value *value)
+{
+    struct resource *output = add_resource(&inventory->outputs, &inventory->output_count);
+
+    set_from_node(&output->name, parse_key(splitter, value));
+    output->address = mem_printf("output.%s", output->name);
+    splitter->resource = output;
+
+    struct item *item = add_item(splitter, inventory, value, parse_value(splitter, value));
+    item->kind = ITEM_OUTPUT;
+    item->address = mem_strdup("");
+}
+
+static void open_resource(struct splitter *splitter, struct inventory *inventory)
+{
+    splitter->resource = add_resource(&inventory->resources, &inventory->resource_count);
+    splitter->first_item = inventory->count;
+    splitter->is_data = false;
+}
+
+/* Its key is "type.name", perhaps with "data." before and ".0" after. */
+static void name_old_resource(struct splitter *splitter, const struct scan_value *value)
+{
+    SCOPED_FREE char *key = NULL;
+
+    set_from_node(&key, parse_key(splitter, value));
+    splitter->is_data = span_starts_with(span_of(key), "data.");
+
+    char *rest = key + (splitter->is_data ? strlen("data.") : 0);
+    set_text(&splitter->resource->type, span_of(strsep(&rest, ".")));
+    set_text(&splitter->resource->name, span_of(strsep(&rest, ".")));
+    buf_truncate(&splitter->old_key, 0);
+    if (rest != NULL) {
+        buf_printf(&splitter->old_key, "[%s]", rest);
+    }
+}
+
+static void close_resource(struct splitter *splitter, struct inventory *inventory,
+                           const struct scan_value *value)
+{
+    struct resource *resource = splitter->resource;
+
+    resource->at = extent_of(value);
+    resource->address =
+        mem_printf("%s%s.%s", splitter->is_data ? "data." : "", resource->type, resource->name);
+    for (size_t i = splitter->first_item; i < inventory->count; i++) {
+        inventory->items[i].kind = splitter->is_data ? ITEM_DATA : ITEM_MANAGED;
+    }
+}
+
+/* Its first step is "root". */
+static void read_old_path(struct splitter *splitter, const struct node *path)
+{
+    buf_truncate(&splitter->old_module, 0);
+    for (size_t i = 1; i < path->count; i++) {
+        buf_add_text(&splitter->old_module, i == 1 ? "module." : ".module.");
+        node_add_text(&splitter->old_module, &path->children[i]);
+    }
+}
+
+static void close_old_module(struct splitter *splitter)
+{
+    struct inventory *old = &splitter->old;
+
+    for (; splitter->first_resource < old->resource_count; splitter->first_resource++) {
+        set_text(&old->resources[splitter->first_resource]->module,
+                 buf_span(&splitter->old_module));
+    }
+    for (; splitter->first_output < old->output_count; splitter->first_output++) {
+        set_text(&old->outputs[splitter->first_output]->module, buf_span(&splitter->old_module));
+    }
+    buf_truncate(&splitter->old_module, 0);
+}
+
+static const struct place *place_of(const struct splitter *splitter, const struct scan_value *value)
+{
+    static const struct place nowhere = {.part = PART_NONE};
+    enum part parent = value->depth == 0 ? PART_NONE : splitter->parts[value->depth - 1];
+
+    for (const struct place *place = places; place < places + COUNT_OF(places); place++) {
+        if (place->parent == parent &&
+            (place->type == ANY_TYPE || place->type == (int)value->type) &&
+            (place->key == NULL || scan_text_names(&value->key, place->key))) {
+            return place;
+        }
+    }
+    return &nowhere;
+}
+
+static bool enter(void *self, const struct scan_value *value)
+{
+    struct splitter *splitter = self;
+    const struct place *place = place_of(splitter, value);
+
+    splitter->parts[value->depth] = place->part;
+    if (place->part == PART_RESOURCE) {
+        open_resource(splitter, &splitter->current);
+    } else if (place->part == PART_OLD_RESOURCE) {
+        open_resource(splitter, &splitter->old);
+        name_old_resource(splitter, value);
+    }
+    return place->entered;
+}
+
+static void leave_resource_part(struct splitter *splitter, enum part part,
+                                const struct scan_value *value)
+{
+    struct resource *resource = splitter->resource;
+
+    switch (part) {
+    case PART_MODULE:
+        set_from_node(&resource->module, parse_value(splitter, value));
+        break;
+    case PART_TYPE:
+        set_from_node(&resource->type, parse_value(splitter, value));
+        break;
+    case PART_NAME:
+        set_from_node(&resource->name, parse_value(splitter, value));
+        break;
+    case PART_PROVIDER:
+        set_from_node(&resource->provider, parse_value(splitter, value));
+        break;
+    case PART_MODE:
+        splitter->is_data = span_equals(scan_text_span(&value->text), SPAN("data"));
+        break;
+    case PART_INSTANCES:
+        resource->instances_at = extent_of(value);
+        break;
+    case PART_INSTANCE:
+        add_instance(splitter, value);
+        break;
+    case PART_OLD_PRIMARY:
+    case PART_OLD_DEPOSED:
+        add_old_instance(splitter, value, part == PART_OLD_DEPOSED);
+        break;
+    default:
+        break;
+    }
+}
+
+static void leave(void *self, const struct scan_value *value)
+{
+    struct splitter *splitter = self;
+    enum part part = place_of(splitter, value)->part;
+
+    splitter->seen[part] = part != PART_ENCRYPTION || value->text.len > 0;
+    switch (part) {
+    case PART_FORMAT:
+        if (value->type == SCAN_NUMBER) {
+            text_to_number(scan_text_span(&value->text), INT64_MAX, &splitter->format);
+        }
+        break;
+    case PART_RESOURCES:
+        splitter->current.resources_at = extent_of(value);
+        break;
+    case PART_OUTPUT:
+    case PART_OLD_OUTPUT:
+        add_output(splitter, part == PART_OUTPUT ? &splitter->current : &splitter->old, value);
+        break;
+    case PART_RESOURCE:
+    case PART_OLD_RESOURCE:
+        close_resource(splitter, part == PART_RESOURCE ? &splitter->current : &splitter->old,
+                       value);
+        break;
+    case PART_OLD_PATH:
+        read_old_path(splitter, parse_value(splitter, value));
+        break;
+    case PART_OLD_MODULE:
+        close_old_module(splitter);
+        break;
+    default:
+        leave_resource_part(splitter, part, value);
+    }
+    splitter->needed_from = value->end;
+}
+
+struct splitter *splitter_new(void)
+{
+    struct splitter *splitter = mem_alloc(sizeof(*splitter));
+    struct scan_visitor visitor = {enter, leave, splitter, PART_DEPTH};
+
+    splitter->scanner = scanner_new(visitor, DEPTH_MAX, SCAN_VECTOR);
+    return splitter;
+}
+
+void splitter_free(struct splitter *splitter)
+{
+    if (splitter != NULL) {
+        scanner_free(splitter->scanner);
+        buf_release(&splitter->window);
+        tree_release(&splitter->tree);
+        buf_release(&splitter->canonical);
+        inventory_release(&splitter->current);
+        inventory_release(&splitter->old);
+        buf_release(&splitter->old_key);
+        buf_release(&splitter->old_module);
+        free(splitter);
+    }
+}
+
+void splitter_add(struct splitter *splitter, struct span bytes)
+{
+    struct buf *window = &splitter->window;
+
+    buf_add(window, bytes);
+    scanner_add(splitter->scanner, bytes);
+
+    size_t done = (size_t)(splitter->needed_from - splitter->window_at);
+    if (done > 0) {
+        memmove(window->data, window->data + done, window->len - done);
+        buf_truncate(window, window->len - done);
+        splitter->window_at = splitter->needed_from;
+    }
+}
+
+static void put_in_front(char **text, const char *front, const char *joint)
+{
+    char *whole = mem_printf("%s%s%s", front, joint, *text);
+
+    free(*text);
+    *text = whole;
+}
+
+static int item_order(const void *left, const void *right)
+{
+    const struct item *a = left;
+    const struct item *b = right;
+    int order = address_order(a->address, b->address);
+
+    return order != 0 ? order : (a->at.offset > b->at.offset) - (a->at.offset < b->at.offset);
+}
+
+static void complete_addresses(struct inventory *inventory)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < inventory->resource_count; i++) {
+        struct resource *resource = inventory->resources[i];
+
+        if (resource->module[0] != '\0') {
+            put_in_front(&resource->address, resource->module, ".");
+        }
+    }
+    for (size_t i = 0; i < inventory->count; i++) {
+        struct item *item = &inventory->items[i];
+
+        if (item->kind == ITEM_OUTPUT && item->resource->module[0] != '\0') {
+            item_release(item);
+        } else {
+            put_in_front(&item->address, item->resource->address, "");
+            inventory->items[kept++] = *item;
+        }
+    }
+    inventory->count = kept;
+    if (kept > 0) {
+        qsort(inventory->items, kept, sizeof(struct item), item_order);
+    }
+}
+
+enum status splitter_finish(struct splitter *splitter, struct inventory *inventory,
+                            struct error *err)
+{
+    const bool *seen = splitter->seen;
+    enum status status = scanner_finish(splitter->scanner, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (seen[PART_CIPHERTEXT] && (!seen[PART_FORMAT] || seen[PART_ENCRYPTION])) {
+        return error_refuse(err, CAUSE_OPAQUE,
+                            "it is opaque: OpenTofu encrypted it, and only a client with the key "
+                            "can read what it holds");
+    }
+    if (splitter->format < 1 || splitter->format > 4) {
+        return error_refuse(err, CAUSE_OPAQUE,
+                            "it is opaque: its format is none of 1 to 4, which this server reads");
+    }
+    struct inventory *chosen = splitter->format == 4 ? &splitter->current : &splitter->old;
+    complete_addresses(chosen);
+    chosen->format = splitter->format;
+    *inventory = *chosen;
+    *chosen = (struct inventory){0};
+    return ST_OK;
+}
+
+static void add_to_splitter(void *splitter, struct span bytes)
+{
+    splitter_add(splitter, bytes);
+}
+
+enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err)
+{
+    struct splitter *splitter = splitter_new();
+
+    body_visit(body, add_to_splitter, splitter);
+    enum status status = splitter_finish(splitter, inventory, err);
+    splitter_free(splitter);
+    return status;
+}
