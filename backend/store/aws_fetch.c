@@ -203,9 +203,9 @@ static enum status from_service(const struct aws_source *source, const struct aw
                                  "container; elsewhere, set AWS_ACCESS_KEY_ID and "
                                  "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"},
     };
-    enum status (*ask)(struct fetch *, struct aws_keys *, struct error *) =
+    enum status (*obtain)(struct fetch *, struct aws_keys *, struct error *) =
         services[source->kind].fetch;
-    assert(ask != NULL);
+    assert(obtain != NULL);
     bool local = source->kind != AWS_SOURCE_WEB_IDENTITY;
     struct http_client_options options = {
         .ca_file = config->ca_file,
@@ -214,7 +214,7 @@ static enum status from_service(const struct aws_source *source, const struct aw
         .no_proxy = local,
     };
     SCOPED(fetch) fetch = {.source = source, .http = http_client_new(&options)};
-    enum status status = ask(&fetch, keys, err);
+    enum status status = obtain(&fetch, keys, err);
 
     if (status != ST_OK) {
         error_append(err, "; %s", services[source->kind].advice);
