@@ -2,6 +2,23 @@
 
 #include "base/doc.h"
 
+bool source_is_stopped(const struct source_options *options)
+{
+    return options->stop != NULL && *options->stop;
+}
+
+struct backoff source_backoff(const struct source_options *options)
+{
+    return backoff_start(options->clock, options->settings->wait.number);
+}
+
+bool source_waits_out(const struct source_options *options, enum status status,
+                      struct backoff *backoff)
+{
+    return (status == ST_UNAVAILABLE || status == ST_UNSURE) && !source_is_stopped(options) &&
+           backoff_pause(backoff);
+}
+
 struct source_state *source_states_add(struct source_states *states)
 {
     states->items = mem_resize(states->items, states->count + 1, sizeof *states->items);

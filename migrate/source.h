@@ -32,6 +32,12 @@ struct source_options {
     bool no_lock;
 };
 
+bool source_is_stopped(const struct source_options *options);
+/* For `do { status = ...; } while (source_waits_out(options, status, &backoff))`. */
+struct backoff source_backoff(const struct source_options *options);
+bool source_waits_out(const struct source_options *options, enum status status,
+                      struct backoff *backoff);
+
 /* Its strings are its own. */
 struct source_state {
     char *origin;    /* Where it is, the same in every run: an absolute path, s3://BUCKET/KEY. */

@@ -1,11 +1,13 @@
 #include "migrate/source.h"
 
+#include "migrate/sources/bucket.h"
 #include "migrate/sources/folder.h"
+#include "migrate/sources/hcp.h"
+#include "migrate/sources/http.h"
 
 /* Ends with NULL. */
 static const struct source_driver *const drivers[] = {
-    &source_folder,
-    NULL,
+    &source_bucket, &source_http, &source_hcp, &source_folder, NULL,
 };
 
 enum status source_open(struct source *source, const char *text,

@@ -1,0 +1,217 @@
+#include "migrate/remote.h"
+
+#include <curl/curl.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "migrate/disk.h"
+
+enum {
+    SILENCE_TIMEOUT_MS = 60000,
+    REDIRECTS_MAX = 5,
+    RATE_LIMITS_MAX = 30,
+    RATE_PAUSE_USUAL_MS = 1000,
+    RATE_PAUSE_MAX_S = 120,
+    PAUSE_SLICE_MS = 100,
+};
+
+struct url {
+    CURLU *parts;
+};
+
+static void url_release(struct url *url)
+{
+    curl_url_cleanup(url->parts);
+}
+
+/* Empty if the URL has no such part. */
+static char *url_part(const struct url *url, CURLUPart which, unsigned flags)
+{
+    char *part = NULL;
+
+    curl_url_get(url->parts, which, &part, flags);
+    char *copy = mem_strdup(part != NULL ? part : "");
+    curl_free(part);
+    return copy;
+}
+
+static bool url_has(const struct url *url, CURLUPart which, const char *expected)
+{
+    SCOPED_FREE char *part = url_part(url, which, CURLU_DEFAULT_PORT);
+
+    return strcasecmp(part, expected) == 0;
+}
+
+/* `text` may be relative to where the URL points now. */
+static bool url_go(struct url *url, const char *text)
+{
+    if (url->parts == NULL) {
+        url->parts = mem_check(curl_url());
+    }
+    return text != NULL && curl_url_set(url->parts, CURLUPART_URL, text, 0) == CURLUE_OK &&
+           (url_has(url, CURLUPART_SCHEME, "http") || url_has(url, CURLUPART_SCHEME, "https")) &&
+           url_has(url, CURLUPART_USER, "") && url_has(url, CURLUPART_PASSWORD, "");
+}
+
+static bool same_service(const struct url *a, const struct url *b)
+{
+    static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        SCOPED_FREE char *part = url_part(a, parts[i], CURLU_DEFAULT_PORT);
+
+        if (!url_has(b, parts[i], part)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+enum status remote_url_shown(const char *url, char **shown, struct error *err)
+{
+    SCOPED(url) parsed = {0};
+
+    if (!url_go(&parsed, url)) {
+        return error_set(err, ST_INVALID,
+                         "it must be an http:// or https:// address without a user or a password");
+    }
+    curl_url_set(parsed.parts, CURLUPART_QUERY, NULL, 0);
+    curl_url_set(parsed.parts, CURLUPART_FRAGMENT, NULL, 0);
+    *shown = url_part(&parsed, CURLUPART_URL, CURLU_NO_DEFAULT_PORT);
+    return ST_OK;
+}
+
+void remote_init(struct remote *remote, const struct source_options *options, char *authorization,
+                 const char *login_advice)
+{
+    const char *ca_file = getenv("SSL_CERT_FILE");
+
+    remote->options = *options;
+    remote->authorization = authorization;
+    remote->login_advice = login_advice;
+    remote->http = http_client_new(&(struct http_client_options){
+        .ca_file = span_of(ca_file).len > 0 ? ca_file : NULL,
+        .silence_timeout_ms = SILENCE_TIMEOUT_MS,
+    });
+}
+
+void remote_release(struct remote *remote)
+{
+    if (remote->http != NULL) {
+        http_client_free(remote->http);
+    }
+    free(remote->authorization);
+    *remote = (struct remote){0};
+}
+
+/* Both headers give seconds; HCP's has a fraction. */
+static int64_t rate_pause_ms(const struct http_answer *answer)
+{
+    const char *reset = http_answer_header(answer, "X-RateLimit-Reset");
+    const char *text = reset != NULL ? reset : http_answer_header(answer, "Retry-After");
+    double seconds = text != NULL ? strtod(text, NULL) : 0;
+
+    if (seconds > RATE_PAUSE_MAX_S) {
+        return RATE_PAUSE_MAX_S * 1000;
+    }
+    return seconds > 0 ? (int64_t)(seconds * 1000) + 1 : RATE_PAUSE_USUAL_MS;
+}
+
+static void pause_for(const struct source_options *options, int64_t pause_ms)
+{
+    for (; pause_ms > 0 && !source_is_stopped(options); pause_ms -= PAUSE_SLICE_MS) {
+        clock_sleep_ms(options->clock, pause_ms < PAUSE_SLICE_MS ? pause_ms : PAUSE_SLICE_MS);
+    }
+}
+
+static enum status exchange(struct remote *remote, const struct source_options *options,
+                            struct http_call call, bool trusted, struct http_answer *answer,
+                            struct error *err)
+{
+    SCOPED(strings) headers = {0};
+    struct backoff backoff = source_backoff(options);
+
+    http_headers_add(&headers, "Authorization", trusted ? remote->authorization : NULL);
+    http_headers_add(&headers, "Content-Type", call.body.len > 0 ? "application/json" : NULL);
+    call.headers = &headers;
+    call.reply_limit = MIGRATE_VERSION_MAX_BYTES;
+    for (int limited = 0;;) {
+        http_answer_release(answer);
+        enum status status = http_client_call(remote->http, &call, answer, err);
+        unsigned code = status == ST_OK ? answer->status : 0;
+
+        if (code == 429 || (code >= 500 && code != 501)) {
+            status = error_set(err, ST_UNAVAILABLE, "the source keeps answering HTTP %u%s", code,
+                               code == 429 ? ", its rate limit" : "");
+        }
+        if (code == 429 && limited++ < RATE_LIMITS_MAX && !source_is_stopped(options)) {
+            pause_for(options, rate_pause_ms(answer));
+            backoff = source_backoff(options);
+        } else if (code == 429 || !source_waits_out(options, status, &backoff)) {
+            if (status == ST_UNAVAILABLE) {
+                error_append(err, "; run this again later");
+            }
+            return status;
+        }
+    }
+}
+
+enum status remote_send(struct remote *remote, const char *method, const char *url,
+                        struct span body, struct http_answer *answer, struct error *err)
+{
+    struct http_call call = {.method = method, .url = url, .body = body};
+
+    return exchange(remote, &remote->options, call, true, answer, err);
+}
+
+enum status remote_send_regardless(struct remote *remote, const char *method, const char *url,
+                                   struct span body, struct http_answer *answer, struct error *err)
+{
+    struct http_call call = {.method = method, .url = url, .body = body};
+    struct source_options deaf = remote->options;
+
+    deaf.stop = NULL;
+    return exchange(remote, &deaf, call, true, answer, err);
+}
+
+enum status remote_refusal(const struct remote *remote, unsigned http_status, struct error *err)
+{
+    return error_set(err, ST_FAILED, "the source answered HTTP %u; %s", http_status,
+                     http_status == 401 || http_status == 403 ? remote->login_advice
+                                                              : "check the address");
+}
+
+enum status remote_get(struct remote *remote, const char *home, const char *target,
+                       struct buf *body, struct error *err)
+{
+    SCOPED(url) start = {0};
+    SCOPED(url) at = {0};
+    SCOPED(http_answer) answer = {0};
+    bool usable = url_go(&start, home) && url_go(&at, home);
+
+    for (int hops = 0; hops == 0 || answer.status / 100 == 3; hops++) {
+        if (!usable || hops > REDIRECTS_MAX ||
+            !url_go(&at, hops == 0 ? target : http_answer_header(&answer, "Location")) ||
+            (url_has(&start, CURLUPART_SCHEME, "https") &&
+             url_has(&at, CURLUPART_SCHEME, "http"))) {
+            return error_set(err, ST_FAILED,
+                             "the source redirects in a circle, from https to http, or to an "
+                             "address that is not usable; check any proxy in front of it");
+        }
+        SCOPED_FREE char *url = url_part(&at, CURLUPART_URL, 0);
+        struct http_call call = {.method = "GET", .url = url};
+        enum status status =
+            exchange(remote, &remote->options, call, same_service(&start, &at), &answer, err);
+        if (status != ST_OK) {
+            return status;
+        }
+    }
+    if (answer.status == 204 || answer.status == 404 || answer.status == 410) {
+        return error_set(err, ST_ABSENT, "the source does not have it (HTTP %u)", answer.status);
+    }
+    if (answer.status != 200) {
+        return remote_refusal(remote, answer.status, err);
+    }
+    buf_move(body, &answer.body);
+    return ST_OK;
+}

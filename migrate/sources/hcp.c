@@ -1,0 +1,298 @@
+#include "migrate/sources/hcp.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/net.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "migrate/remote.h"
+
+#define SCHEME "hcp://"
+#define PLAIN_SCHEME "hcp+http://"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define LOGIN_ADVICE "set TFE_TOKEN to a user's or team's token that may read state versions"
+#define LOCKED_ADVICE                                                                              \
+    "the workspace is locked. Run this again when its run has finished, or unlock it there"
+
+struct organization {
+    struct remote remote;
+    char *api; /* Ends with '/'. */
+    char *origin;
+    char *name;
+};
+
+static bool hcp_claims(const char *text)
+{
+    return span_starts_with(span_of(text), SCHEME) || span_starts_with(span_of(text), PLAIN_SCHEME);
+}
+
+static void hcp_close(void *self)
+{
+    struct organization *organization = self;
+
+    remote_release(&organization->remote);
+    free(organization->api);
+    free(organization->origin);
+    free(organization->name);
+    free(organization);
+}
+
+/* The clients' own variable for a host comes first. */
+static const char *find_token(const char *host)
+{
+    SCOPED(buf) variable = {0};
+
+    buf_add_text(&variable, "TF_TOKEN_");
+    for (const char *at = host; *at != '\0'; at++) {
+        buf_add(&variable, *at == '-' ? SPAN("__") : *at == '.' ? SPAN("_") : (struct span){at, 1});
+    }
+    const char *token = getenv(buf_text(&variable));
+    return span_of(token).len > 0 ? token : getenv("TFE_TOKEN");
+}
+
+static enum status hcp_open(const char *text, const struct source_options *options, void **self,
+                            struct error *err)
+{
+    bool plain = span_starts_with(span_of(text), PLAIN_SCHEME);
+    const char *rest = text + strlen(plain ? PLAIN_SCHEME : SCHEME);
+    SCOPED_FREE char *host = span_dup((struct span){rest, strspn(rest, LETTERS ".-:[]")});
+    SCOPED_FREE char *api = mem_printf("%s://%s/api/v2/", plain ? "http" : "https", host);
+
+    rest += strlen(host);
+    struct span name = {rest + (*rest == '/'), *rest == '/' ? strspn(rest + 1, LETTERS "-_") : 0};
+    rest = name.data + name.len;
+    if (host[0] == '\0' || name.len == 0 || (*rest != '\0' && !text_equals(rest, "/"))) {
+        return error_set(err, ST_INVALID,
+                         "write SOURCE as " SCHEME
+                         "HOST/ORGANIZATION; the token goes in TFE_TOKEN");
+    }
+    if (plain && !net_url_is_loopback(api)) {
+        return error_set(err, ST_INVALID,
+                         PLAIN_SCHEME " would send the token unencrypted, so it is only for a "
+                                      "loopback address; use " SCHEME);
+    }
+    const char *token = find_token(host);
+    if (span_of(token).len == 0) {
+        return error_set(err, ST_INVALID, "there is no token for %s; " LOGIN_ADVICE, host);
+    }
+    struct organization *organization = mem_alloc(sizeof(*organization));
+    organization->api = mem_strdup(api);
+    organization->name = span_dup(name);
+    organization->origin = mem_printf(SCHEME "%s/%s", host, organization->name);
+    remote_init(&organization->remote, options, mem_printf("Bearer %s", token), LOGIN_ADVICE);
+    *self = organization;
+    return ST_OK;
+}
+
+/* Gives a reply whose `data` is of this type. */
+static enum status get_document(struct organization *organization, const char *path,
+                                json_type data_type, json_t **document, struct error *err)
+{
+    SCOPED_FREE char *url = mem_printf("%s%s", organization->api, path);
+    SCOPED(buf) text = {0};
+    enum status status = remote_get(&organization->remote, organization->api, url, &text, err);
+
+    if (status == ST_ABSENT) {
+        return error_set(err, ST_FAILED,
+                         "the source answered that %.*s does not exist, as it does for what a "
+                         "token may not see; check SOURCE, and " LOGIN_ADVICE,
+                         (int)strcspn(path, "?"), path);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_auto_t *parsed = doc_parse(buf_span(&text));
+    const json_t *data = json_object_get(parsed, "data");
+    if (data == NULL || json_typeof(data) != data_type) {
+        return error_set(err, ST_FAILED,
+                         "the reply is not from the API of HCP Terraform or Terraform Enterprise; "
+                         "check the host in SOURCE");
+    }
+    *document = json_incref(parsed);
+    return ST_OK;
+}
+
+/* Gives the `data` of FOLDER/ID followed by `leaf`. */
+static enum status get_object(struct organization *organization, const char *folder, const char *id,
+                              const char *leaf, json_t **object, struct error *err)
+{
+    SCOPED(buf) path = {0};
+    json_auto_t *document = NULL;
+
+    buf_printf(&path, "%s/", folder);
+    text_add_url_encoded(&path, span_of(id), "");
+    buf_add_text(&path, leaf);
+    enum status status = get_document(organization, buf_text(&path), JSON_OBJECT, &document, err);
+    *object = json_incref(json_object_get(document, "data"));
+    return status;
+}
+
+static const json_t *member(const json_t *object, const char *outer, const char *inner)
+{
+    return json_object_get(json_object_get(object, outer), inner);
+}
+
+/* `path` ends where a parameter can follow. Pages are asked for by number, since the links in a
+ * reply can name a host behind a proxy. */
+static enum status get_all(struct organization *organization, const char *path, json_t *rows,
+                           struct error *err)
+{
+    for (int64_t number = 1;; number++) {
+        SCOPED_FREE char *page_path =
+            mem_printf("%spage%%5Bsize%%5D=100&page%%5Bnumber%%5D=%" PRId64, path, number);
+        json_auto_t *page = NULL;
+        enum status status = source_is_stopped(&organization->remote.options)
+                                 ? error_set(err, ST_FAILED, "interrupted")
+                                 : get_document(organization, page_path, JSON_ARRAY, &page, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        json_array_extend(rows, json_object_get(page, "data"));
+        int64_t next = doc_number(member(page, "meta", "pagination"), "next-page", 0);
+        if (next == 0 && !json_is_string(member(page, "links", "next"))) {
+            return ST_OK;
+        }
+        if ((next != 0 && next != number + 1) ||
+            json_array_size(json_object_get(page, "data")) == 0) {
+            return error_set(err, ST_FAILED,
+                             "the source's pages do not follow one another; check any proxy in "
+                             "front of it");
+        }
+    }
+}
+
+static bool is_locked(const json_t *workspace)
+{
+    return json_is_true(member(workspace, "attributes", "locked"));
+}
+
+static enum status hcp_states(void *self, struct source_states *states, struct error *err)
+{
+    struct organization *organization = self;
+    SCOPED_FREE char *path = mem_printf("organizations/%s/workspaces?", organization->name);
+    json_auto_t *rows = json_array();
+    json_auto_t *seen = json_object();
+    enum status status = get_all(organization, path, rows, err);
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *id = doc_text(row, "id", "");
+        const char *name = doc_text(json_object_get(row, "attributes"), "name", "");
+        const json_t *current = member(row, "relationships", "current-state-version");
+
+        /* A workspace that is made meanwhile pushes a row onto the next page. */
+        if (doc_flag(seen, id) ||
+            (json_is_null(json_object_get(current, "data")) && !is_locked(row))) {
+            continue;
+        }
+        doc_set_flag(seen, id, true);
+        *source_states_add(states) = (struct source_state){
+            .origin = mem_printf("%s/%s", organization->origin, name),
+            .name = mem_strdup(name),
+            .workspace = mem_strdup(name),
+            .left = is_locked(row) ? mem_strdup(LOCKED_ADVICE) : NULL,
+            .handle = mem_strdup(id),
+        };
+    }
+    return status;
+}
+
+static enum status hcp_begin(void *self, struct source_visit *visit, struct error *err)
+{
+    json_auto_t *workspace = NULL;
+    enum status status = get_object(self, "workspaces", visit->state->handle, "", &workspace, err);
+
+    return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : status;
+}
+
+void hcp_add_version(struct source_versions *versions, const json_t *object)
+{
+    const json_t *attributes = json_object_get(object, "attributes");
+    const json_t *author = json_object_get(member(object, "relationships", "created-by"), "data");
+    const char *id = doc_text(object, "id", "");
+    const char *status = doc_text(attributes, "status", "");
+    int64_t serial = doc_number(attributes, "serial", SOURCE_NO_SERIAL);
+
+    if (id[0] == '\0' || text_equals(status, "pending") || text_equals(status, "discarded")) {
+        return;
+    }
+    struct source_version *version = source_versions_add(versions);
+    version->id = mem_strdup(id);
+    version->actor = mem_strdup(doc_text(author, "id", NULL));
+    version->serial = serial < 0 ? SOURCE_NO_SERIAL : serial;
+    units_parse_time(doc_text(attributes, "created-at", ""), &version->time_ms);
+}
+
+static enum status hcp_versions(void *self, struct source_visit *visit,
+                                struct source_versions *versions, struct error *err)
+{
+    struct organization *organization = self;
+    SCOPED(buf) path = {0};
+    json_auto_t *rows = json_array();
+    json_auto_t *current = NULL;
+
+    buf_printf(&path, "state-versions?filter%%5Borganization%%5D%%5Bname%%5D=%s",
+               organization->name);
+    buf_add_text(&path, "&filter%5Bworkspace%5D%5Bname%5D=");
+    text_add_url_encoded(&path, span_of(visit->state->workspace), "");
+    buf_add_char(&path, '&');
+    enum status status = get_all(organization, buf_text(&path), rows, err);
+    if (status == ST_OK) {
+        status = get_object(self, "workspaces", visit->state->handle, "/current-state-version",
+                            &current, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    /* The list is newest first. */
+    for (size_t i = json_array_size(rows); i > 0; i--) {
+        hcp_add_version(versions, json_array_get(rows, i - 1));
+    }
+    size_t listed = versions->count;
+    hcp_add_version(versions, current);
+    if (versions->count == listed) {
+        return error_set(err, ST_FAILED,
+                         "its current version is still being uploaded; run this again later");
+    }
+    source_versions_drop_repeats(versions);
+    versions->ordered = true;
+    return ST_OK;
+}
+
+/* A download address may be signed and expire, so it is asked for just before its use. */
+static enum status hcp_read(void *self, struct source_visit *visit,
+                            const struct source_version *version, source_sink *sink,
+                            void *sink_self, struct error *err)
+{
+    struct organization *organization = self;
+    json_auto_t *object = NULL;
+    SCOPED(buf) bytes = {0};
+    enum status status = get_object(self, "state-versions", version->id, "", &object, err);
+    const json_t *attributes = json_object_get(object, "attributes");
+    const char *url = doc_text(attributes, "hosted-state-download-url", NULL);
+
+    (void)visit;
+    if (status != ST_OK) {
+        return status;
+    }
+    if (span_starts_with(span_of(doc_text(attributes, "status", "")), "backing_data_")) {
+        return error_set(err, ST_ABSENT, "the source's retention policy has removed its content");
+    }
+    if (url == NULL) {
+        return error_set(err, ST_FAILED, "the source gives no download address; " LOGIN_ADVICE);
+    }
+    status = remote_get(&organization->remote, organization->api, url, &bytes, err);
+    return status == ST_OK ? sink(sink_self, buf_span(&bytes), err) : status;
+}
+
+const struct source_driver source_hcp = {
+    .claims = hcp_claims,
+    .open = hcp_open,
+    .close = hcp_close,
+    .states = hcp_states,
+    .begin = hcp_begin,
+    .versions = hcp_versions,
+    .read = hcp_read,
+};
