@@ -26,10 +26,10 @@ static const struct {
                        "may have resources that the other lacks."},
     {CAUSE_LOCK_REQUIRED, "Set lock_address and unlock_address, as `tfledger env` does, and do not "
                           "pass -lock=false."},
-    {CAUSE_UNAVAILABLE, "The lock service was down, so the write could not be judged. It may be "
-                        "the only record of what the run created."},
-    {CAUSE_DAMAGED, "The newest version's record could not be read, so the write could not be "
-                    "judged. `tfledger verify` names what is damaged."},
+    {CAUSE_UNAVAILABLE, "The lock service or the store failed, so the write could not be judged. "
+                        "It may be the only record of what the run created."},
+    {CAUSE_DAMAGED, "The newest version could not be read, so the write could not be judged. "
+                    "`tfledger verify` names what is damaged."},
     {CAUSE_KEY_MISSING, "The node lacked the newest version's key, so the write could not be "
                         "judged. Give every node the same key file."},
 };

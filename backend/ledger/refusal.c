@@ -127,11 +127,9 @@ static enum status make_refusal(void *self, const struct entry *newest, json_t *
                                 const struct body **body, struct error *err)
 {
     struct keeping *keeping = self;
-    enum status status = find_twin(keeping, newest->number, err);
 
-    if (status != ST_OK) {
-        return status;
-    }
+    /* If an earlier event cannot be read, a second copy is better than none. */
+    find_twin(keeping, newest->number, err);
     if (keeping->twin == 0) {
         *fields = json_incref(keeping->fields);
         *body = keeping->body;

@@ -115,6 +115,31 @@ static enum status keep(const struct attempt *attempt, int64_t *refusal, struct 
                         attempt->why.message, *refusal, name_as_word(request->name).text);
 }
 
+/* A record may be sound, or remembered, while its object no longer holds the bytes. */
+static enum status confirm_repeat(const struct attempt *attempt, struct error *err)
+{
+    SCOPED(entry) stored = {0};
+    SCOPED_BODY *body = NULL;
+
+    return journal_read_whole(attempt->ledger->journals, versions_of(attempt->request->name).text,
+                              attempt->head.number, &stored, &body, err);
+}
+
+/* A head that cannot be read, in a store that otherwise works, must not cost the write. */
+static enum status keep_unjudged(struct attempt *attempt, enum status failure, int64_t *refusal,
+                                 struct error *err)
+{
+    struct error ignored;
+
+    if (failure == ST_UNAVAILABLE ||
+        journals_check_marker(attempt->ledger->journals, &ignored) != ST_OK) {
+        return failure;
+    }
+    error_format(&attempt->why, error_cause(failure, err), "this write cannot be judged: %s",
+                 err->message);
+    return keep(attempt, refusal, err);
+}
+
 enum status ledger_write(struct ledger *ledger, const struct write_request *request,
                          struct write_outcome *outcome, struct error *err)
 {
@@ -134,13 +159,17 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
     while (status == ST_EXISTS) {
         status = journal_head(ledger->journals, versions.text, &attempt.head, err);
         if (status != ST_OK) {
-            break;
+            return keep_unjudged(&attempt, status, &outcome->refusal, err);
         }
         switch (judge(&attempt)) {
         case VERDICT_ACCEPT:
             status = commit(&attempt, &outcome->version, err);
             break;
         case VERDICT_REPEAT:
+            status = confirm_repeat(&attempt, err);
+            if (status != ST_OK) {
+                return keep_unjudged(&attempt, status, &outcome->refusal, err);
+            }
             entry_move(&outcome->version, &attempt.head);
             break;
         case VERDICT_REFUSE:
