@@ -243,7 +243,7 @@ static enum status skip_ahead(struct journals *journals, const char *journal, st
         return status;
     }
     status = probe(journals, journal, last, head, err);
-    if (status == ST_ABSENT) {
+    if (status == ST_ABSENT && (status = journals_check_marker(journals, err)) == ST_OK) {
         return error_set(err, ST_DAMAGED,
                          "%s/%s was seen, and is now gone from the store. Put it back; or, if the "
                          "store was restored on purpose, restart this node",

@@ -19,14 +19,29 @@ enum status ledger_head(struct ledger *ledger, const struct name *name, struct e
     return status;
 }
 
-static enum status check_version(const struct name *name, const struct entry *head, int64_t number,
-                                 struct error *err)
+/* `err` holds the refusal. Nothing follows a remembered head in a store that was emptied, either.
+ */
+static enum status confirm_absence(struct ledger *ledger, struct error *err)
+{
+    struct error failure;
+    enum status status = journals_check_marker(ledger->journals, &failure);
+
+    if (status == ST_OK) {
+        return ST_REFUSED;
+    }
+    *err = failure;
+    return status;
+}
+
+static enum status check_version(struct ledger *ledger, const struct name *name,
+                                 const struct entry *head, int64_t number, struct error *err)
 {
     if (number < 1 || number > head->number) {
-        return error_refuse(err, CAUSE_NO_VERSION,
-                            "%s has versions 1 to %" PRId64 ", and no version %" PRId64
-                            ". See them with: tfledger history %s",
-                            name->text, head->number, number, name_as_word(name).text);
+        error_format(err, CAUSE_NO_VERSION,
+                     "%s has versions 1 to %" PRId64 ", and no version %" PRId64
+                     ". See them with: tfledger history %s",
+                     name->text, head->number, number, name_as_word(name).text);
+        return confirm_absence(ledger, err);
     }
     return ST_OK;
 }
@@ -38,7 +53,7 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
     enum status status = ledger_head(ledger, name, &head, err);
 
     if (status == ST_OK) {
-        status = check_version(name, &head, number, err);
+        status = check_version(ledger, name, &head, number, err);
     }
     return status == ST_OK
                ? journal_read(ledger->journals, versions_of(name).text, number, version, err)
@@ -53,7 +68,7 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     int64_t wanted = number == 0 ? head.number : number;
 
     if (status == ST_OK) {
-        status = check_version(name, &head, wanted, err);
+        status = check_version(ledger, name, &head, wanted, err);
     }
     if (status != ST_OK) {
         return status;
@@ -90,9 +105,10 @@ enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64
         return status;
     }
     if (event.damage == NULL && !record_is(event.record, REFUSAL_KIND)) {
-        return error_refuse(err, CAUSE_NO_REFUSAL,
-                            "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
-                            name->text, id, name_as_word(name).text);
+        error_format(err, CAUSE_NO_REFUSAL,
+                     "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
+                     name->text, id, name_as_word(name).text);
+        return confirm_absence(ledger, err);
     }
     if (body == NULL) {
         entry_move(refusal, &event);
@@ -133,7 +149,7 @@ static bool kept_write(const struct entry *entry)
 
 static bool refused_write(const struct entry *entry)
 {
-    return refusal_id(entry) != 0;
+    return entry->damage != NULL || refusal_id(entry) != 0;
 }
 
 /* Adds rows from `top` downwards, until the page has at least `enough` or the journal ends. */
@@ -185,7 +201,7 @@ enum status ledger_last_refusal(struct ledger *ledger, const struct name *name, 
     SCOPED(entry_page) page = {0};
     enum status status = journal_head(ledger->journals, events.text, &newest, err);
 
-    if (status == ST_OK && refused_write(&newest)) {
+    if (status == ST_OK && refusal_id(&newest) != 0) {
         entry_move(event, &newest);
         return ST_OK;
     }
@@ -200,6 +216,12 @@ enum status ledger_last_refusal(struct ledger *ledger, const struct name *name, 
                             "no refused write is kept for %s. A write that was not authenticated, "
                             "too large or not a state is not kept: the server's log has its cause",
                             name->text);
+    }
+    if (page.rows[0].damage != NULL) {
+        return error_set(err, ST_DAMAGED,
+                         "%s, and may be the latest refusal. Restore it from a backup. See the "
+                         "others with: tfledger refusals %s",
+                         page.rows[0].damage, name_as_word(name).text);
     }
     entry_move(event, &page.rows[0]);
     return ST_OK;
