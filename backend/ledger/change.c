@@ -10,7 +10,9 @@
 enum {
     /* A damaged version's serial is unknown. Gaps do no harm, so leap well past what it could be.
      */
-    SERIALS_PER_DAMAGED_VERSION = 1000
+    SERIALS_PER_DAMAGED_VERSION = 1000,
+    /* One misnamed object can make a run of missing versions billions long. */
+    DAMAGED_RUN_MAX = 1000
 };
 
 static enum status head_moved(const struct change_request *request, int64_t seen, struct error *err)
@@ -43,6 +45,12 @@ static enum status find_highest_serial(const struct custody *custody, const stru
     for (; sound->damage != NULL; sound = &earlier) {
         int64_t number = sound->number - 1;
 
+        if (custody->head.number - number > DAMAGED_RUN_MAX) {
+            return error_set(err, ST_DAMAGED,
+                             "%s, and none of the %d versions before it is sound, so it may be a "
+                             "misnamed object. Nothing was changed. Run: tfledger verify %s",
+                             custody->head.damage, DAMAGED_RUN_MAX, name_as_word(name).text);
+        }
         leap += SERIALS_PER_DAMAGED_VERSION;
         entry_release(&earlier);
         enum status status = number == 0
