@@ -119,11 +119,17 @@ static void refuse_in_the_terminal(struct exchange *exchange, const struct error
 enum status state_write(struct exchange *exchange, struct error *err)
 {
     const char *lock_id = http_request_query(exchange->request, "ID");
-    struct write_request request = {&exchange->name, exchange->actor,
-                                    span_of(lock_id).len > 0 ? lock_id : NULL, &exchange->content};
+    struct write_request request = {.name = &exchange->name,
+                                    .actor = exchange->actor,
+                                    .lock_id = span_of(lock_id).len > 0 ? lock_id : NULL,
+                                    .content = &exchange->content};
     SCOPED(write_outcome) outcome = {0};
-    enum status status = ledger_write(exchange->ledger, &request, &outcome, err);
+    /* A client writes to the address that it read from, query and all. */
+    enum status status = exchange_query_number(exchange, "version", 1, &request.read_version, err);
 
+    if (status == ST_OK) {
+        status = ledger_write(exchange->ledger, &request, &outcome, err);
+    }
     doc_set_number(exchange->log_fields, "bytes", exchange->content.body->size);
     if (status == ST_OK) {
         doc_set_number(exchange->log_fields, "version", outcome.version.number);

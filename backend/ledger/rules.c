@@ -102,5 +102,12 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
                       facts->holder->lock.base, doc_text(head->record, "actor", "somebody"),
                       head->number);
     }
+    if (facts->read_version != 0 && head->number != facts->read_version &&
+        !head_is_from_this_lock(facts)) {
+        return refuse(why, CAUSE_SUPERSEDED,
+                      "this write's address reads version %" PRId64 ", and the newest is version "
+                      "%" PRId64 ". Take ?version= off the address",
+                      facts->read_version, head->number);
+    }
     return judge_content(facts, why);
 }

@@ -11,6 +11,7 @@ struct write_facts {
     const struct entry *head;
     const struct holder *holder;
     bool require_lock;
+    int64_t read_version; /* The version that the writer is known to have read, or 0. */
 };
 
 enum verdict {

@@ -42,8 +42,12 @@ static bool borrows_lock(const struct attempt *attempt)
 static enum verdict judge(struct attempt *attempt)
 {
     const struct write_request *request = attempt->request;
-    struct write_facts facts = {request->content, request->lock_id, &attempt->head,
-                                &attempt->holder, attempt->ledger->options.require_lock};
+    struct write_facts facts = {.content = request->content,
+                                .lock_id = request->lock_id,
+                                .head = &attempt->head,
+                                .holder = &attempt->holder,
+                                .require_lock = attempt->ledger->options.require_lock,
+                                .read_version = request->read_version};
 
     if (rules_is_resend(&facts)) {
         return VERDICT_REPEAT;

@@ -11,6 +11,7 @@ struct write_request {
     struct actor actor;
     const char *lock_id; /* NULL if the write names none. */
     const struct content *content;
+    int64_t read_version; /* The version that the writer is known to have read, or 0. */
 };
 
 struct write_outcome {

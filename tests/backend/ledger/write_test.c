@@ -148,6 +148,36 @@ static void lock_that_came_back_is_fenced_by_its_base(void **state)
     assert_kept(site, "2", site_state(3, "a", "ours"), "2");
 }
 
+/* A client sends its address's query with each request, so it read that version. */
+static void write_to_the_address_of_an_old_version_is_kept(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
+    assert_int_equal(site_post(site, APP, 2, "a", "two"), 200);
+    assert_int_equal(site_lock(site, "LOCK", APP, "A"), 200);
+    assert_refused(site, site_post(site, APP "?ID=A&version=1", 3, "a", "old"), 410, "superseded");
+    assert_kept(site, "1", site_state(3, "a", "old"), "2");
+    assert_int_equal(site_post(site, APP "?ID=A&version=2", 3, "a", "three"), 200);
+    assert_int_equal(site_post(site, APP "?ID=A&version=2", 4, "a", "four"), 200);
+    assert_int_equal(site_lock(site, "UNLOCK", APP, "A"), 200);
+    assert_refused(site, site_post(site, APP "?version=2", 5, "a", "old"), 410, "superseded");
+}
+
+static void odd_lineage_matches_itself(void **state)
+{
+    static const char *const lineages[] = {"\\ud800", "\\uffff\\u001b", "\xff\xc0\x80",
+                                           "\xed\xa0\x80", "\xf4\x90\x80\x80"};
+    struct site *site = *state;
+
+    for (size_t i = 0; i < COUNT_OF(lineages); i++) {
+        SCOPED_FREE char *target = mem_printf(APP "%zu", i);
+
+        assert_int_equal(site_post(site, target, 1, lineages[i], "one"), 200);
+        assert_int_equal(site_post(site, target, 2, lineages[i], "two"), 200);
+    }
+}
+
 static void one_lock_takes_many_writes(void **state)
 {
     struct site *site = *state;
@@ -290,6 +320,8 @@ int main(void)
         site_test(lock_without_a_base_accepts_no_write),
         site_test(require_lock_keeps_an_unlocked_write),
         site_test(lock_that_came_back_is_fenced_by_its_base),
+        site_test(write_to_the_address_of_an_old_version_is_kept),
+        site_test(odd_lineage_matches_itself),
         site_test(one_lock_takes_many_writes),
         site_test(other_lineage_is_kept),
         site_test(stale_serial_is_kept),
