@@ -37,7 +37,7 @@ const struct setting settings_table[] = {
     {NAMED(max_state_size), SETTING_SIZE, FOR_SERVER, "512MiB", "The largest state to accept",
      .min = 1},
     {NAMED(max_json_depth), SETTING_COUNT, FOR_SERVER | FOR_STORE, "1000",
-     "How deep a state may nest", .min = 1, .max = 1000000},
+     "How deep a state may nest", .min = 1, .max = 10000},
     {NAMED(max_lock_size), SETTING_SIZE, FOR_SERVER, "64KiB", "The largest lock body to accept",
      .min = 1},
     {NAMED(max_connections), SETTING_COUNT, FOR_SERVER, "1024",

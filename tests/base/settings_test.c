@@ -203,6 +203,7 @@ static void mistakes_are_named_by_line_without_the_value(void **state)
         {"max_connections = 1,024", "max_connections must be a whole number"},
         {"max_connections = 0", "max_connections must be above 0"},
         {"max_json_depth = 99999999999", "max_json_depth must be at most"},
+        {"max_json_depth = 10001", "max_json_depth must be at most"},
         {"log_format = tex", "log_format must be text|json"},
         {"admin_token =", "admin_token is empty"},
         {"admin_token = \"\"", "admin_token is empty"},
