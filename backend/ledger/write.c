@@ -124,9 +124,17 @@ static enum status confirm_repeat(const struct attempt *attempt, struct error *e
 {
     SCOPED(entry) stored = {0};
     SCOPED_BODY *body = NULL;
+    struct journal_name versions = versions_of(attempt->request->name);
+    enum status status = journal_read_whole(attempt->ledger->journals, versions.text,
+                                            attempt->head.number, &stored, &body, err);
 
-    return journal_read_whole(attempt->ledger->journals, versions_of(attempt->request->name).text,
-                              attempt->head.number, &stored, &body, err);
+    if (status == ST_OK && !entry_matches(&stored, attempt->request->content->body)) {
+        return error_set(err, ST_DAMAGED,
+                         "%s/%s is not the entry that this node saw. If the store was restored on "
+                         "purpose, restart this node",
+                         versions.text, entry_file(stored.number).text);
+    }
+    return status;
 }
 
 /* A head that cannot be read, in a store that otherwise works, must not cost the write. */

@@ -67,6 +67,19 @@ static void repeat_of_a_removed_head_is_not_acknowledged(void **state)
     assert_member(site, "refusal", "(none)");
 }
 
+static void repeat_of_a_head_that_another_took_the_place_of_is_not_acknowledged(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
+    site_remove(site, VERSION_1);
+    site_switch(site);
+    assert_int_equal(site_post(site, APP, 1, "b", "other"), 200);
+    site_switch(site);
+    assert_refused(site, site_post(site, APP, 1, "a", "one"), 500, "damaged");
+    assert_state(site, API "/refusals/1/body", 1, "a", "one");
+}
+
 static void write_is_kept_when_the_head_has_vanished(void **state)
 {
     struct site *site = *state;
@@ -168,6 +181,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         site_test(repeat_of_a_damaged_head_is_not_acknowledged),
         site_test(repeat_of_a_removed_head_is_not_acknowledged),
+        site_test(repeat_of_a_head_that_another_took_the_place_of_is_not_acknowledged),
         site_test(write_is_kept_when_the_head_has_vanished),
         site_test(write_is_kept_when_only_the_head_is_unreadable),
         site_test(unreadable_event_does_not_stop_a_write_from_being_kept),
