@@ -18,6 +18,7 @@
     X(HEAD_MOVED, "head_moved", 409)                                                               \
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \
+    X(STATE_EXISTS, "state_exists", 409)                                                           \
     X(TOKEN_EXISTS, "token_exists", 409)                                                           \
     X(PROTECTED, "protected", 409)                                                                 \
     X(LOCK_LOST, "lock_lost", 410)                                                                 \
@@ -32,6 +33,7 @@
     X(DAMAGED, "damaged", 500)                                                                     \
     X(KEY_MISSING, "key_missing", 500)                                                             \
     X(UNAVAILABLE, "unavailable", 503)                                                             \
+    X(IMPORTING, "importing", 503)                                                                 \
     X(BUSY, "busy", 503)
 
 enum cause {

@@ -12,14 +12,7 @@
 
 enum status change_read_head(struct invocation *in, json_t **head, struct error *err)
 {
-    SCOPED_FREE char *path = client_path_under("/v1/states", &in->state);
-    enum status status = client_get(in->client, path, head, err);
-
-    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
-        *head = NULL;
-        return ST_OK;
-    }
-    return status;
+    return client_get_head(in->client, &in->state, head, err);
 }
 
 void change_describe_head(struct invocation *in, const json_t *head)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/http/local.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "cli/credential.h"
 #include "cli/wiring.h"
@@ -197,7 +198,7 @@ static enum status exchange(struct client *client, struct http_call call,
     SCOPED_FREE char *url = mem_printf("%s%s", buf_text(&client->url), call.url);
 
     call.url = url;
-    call.headers = &client->headers;
+    call.headers = call.headers != NULL ? call.headers : &client->headers;
     call.reply_limit = REPLY_MAX_BYTES;
     enum status status = client->http != NULL
                              ? http_client_call(client->http, &call, answer, err)
@@ -215,17 +216,12 @@ static enum status exchange(struct client *client, struct http_call call,
     return error_wrap(err, ST_UNAVAILABLE, "cannot reach the server");
 }
 
-enum status client_call(struct client *client, const char *method, const char *path,
-                        const json_t *body, json_t **reply, struct error *err)
+static enum status call_for_object(struct client *client, struct http_call call, json_t **reply,
+                                   struct error *err)
 {
-    SCOPED(buf) text = {0};
     SCOPED(http_answer) answer = {0};
-
-    if (body != NULL) {
-        doc_dump(body, &text);
-    }
-    struct http_call call = {.method = method, .url = path, .body = buf_span(&text)};
     enum status status = exchange(client, call, &answer, err);
+
     if (status != ST_OK) {
         return status;
     }
@@ -233,9 +229,55 @@ enum status client_call(struct client *client, const char *method, const char *p
     return *reply != NULL ? ST_OK : refuse_stranger(client, answer.status, err);
 }
 
+enum status client_post_bytes(struct client *client, const char *path, struct span body,
+                              json_t **reply, struct error *err)
+{
+    SCOPED(strings) headers = {0};
+    SCOPED(digest) digest = {0};
+    SCOPED(buf) encoded = {0};
+    unsigned char md5[MD5_SIZE];
+
+    for (size_t i = 0; i < client->headers.count; i++) {
+        strings_add(&headers, span_of(client->headers.items[i]));
+    }
+    digest_init(&digest, DIGEST_MD5);
+    digest_add(&digest, body);
+    digest_finish(&digest, md5);
+    text_add_base64(&encoded, (struct span){(const char *)md5, sizeof(md5)});
+    http_headers_add(&headers, "Content-MD5", buf_text(&encoded));
+
+    struct http_call call = {.method = "POST", .url = path, .headers = &headers, .body = body};
+    return call_for_object(client, call, reply, err);
+}
+
+enum status client_call(struct client *client, const char *method, const char *path,
+                        const json_t *body, json_t **reply, struct error *err)
+{
+    SCOPED(buf) text = {0};
+
+    if (body != NULL) {
+        doc_dump(body, &text);
+    }
+    struct http_call call = {.method = method, .url = path, .body = buf_span(&text)};
+    return call_for_object(client, call, reply, err);
+}
+
 enum status client_get(struct client *client, const char *path, json_t **reply, struct error *err)
 {
     return client_call(client, "GET", path, NULL, reply, err);
+}
+
+enum status client_get_head(struct client *client, const struct name *state, json_t **head,
+                            struct error *err)
+{
+    SCOPED_FREE char *path = client_path_under("/v1/states", state);
+    enum status status = client_get(client, path, head, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
+        *head = NULL;
+        return ST_OK;
+    }
+    return status;
 }
 
 /* Gets the page after `*after`, and moves `*after` on: to NULL at the end. */

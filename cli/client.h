@@ -31,6 +31,12 @@ void client_path_add_query(char **path, const char *name, const char *value);
 enum status client_call(struct client *client, const char *method, const char *path,
                         const json_t *body, json_t **reply, struct error *err);
 enum status client_get(struct client *client, const char *path, json_t **reply, struct error *err);
+/* Gives the state's row, or NULL if it has no version. */
+enum status client_get_head(struct client *client, const struct name *state, json_t **head,
+                            struct error *err);
+/* Sends the bytes as they are, with their Content-MD5. */
+enum status client_post_bytes(struct client *client, const char *path, struct span body,
+                              json_t **reply, struct error *err);
 
 /* Hands each page of a list to `take`, whose failure is the call's. A page has the array `key`. */
 typedef enum status client_page_taker(void *self, const json_t *page, struct error *err);

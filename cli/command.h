@@ -63,6 +63,8 @@ struct command {
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
     X(events)                                                                                      \
+    X(import)                                                                                      \
+    X(migrate)                                                                                     \
     X(verify)                                                                                      \
     X(checkpoint)                                                                                  \
     X(doctor)                                                                                      \

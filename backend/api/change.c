@@ -1,6 +1,9 @@
 #include "backend/ledger/change.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
+#include "backend/ledger/import.h"
+#include "base/text.h"
+#include "base/units.h"
 
 static enum status read_request(struct exchange *exchange, struct change_request *request,
                                 struct error *err)
@@ -76,4 +79,59 @@ enum status change_delete(struct exchange *exchange, struct error *err)
         status = ledger_delete(exchange->ledger, &request, &appended, err);
     }
     return status == ST_OK ? reply_version(exchange, &appended) : status;
+}
+
+/* A mistyped `more` must not make an old version current. */
+static enum status read_switch(const struct exchange *exchange, const char *key, bool *on,
+                               struct error *err)
+{
+    const char *text = http_request_query(exchange->request, key);
+
+    *on = text_equals(text, "true");
+    return text == NULL || *on || text_equals(text, "false")
+               ? ST_OK
+               : error_set(err, ST_INVALID, "%s must be true or false", key);
+}
+
+static enum status import(struct exchange *exchange, const struct content *content,
+                          struct error *err)
+{
+    const char *time = http_request_query(exchange->request, "time");
+    struct import_version version = {
+        .source = http_request_query(exchange->request, "source"),
+        .id = http_request_query(exchange->request, "id"),
+        .actor = http_request_query(exchange->request, "actor"),
+        .content = content,
+    };
+    struct change_request request;
+    SCOPED(entry) appended = {0};
+    enum status status = read_request(exchange, &request, err);
+
+    if (status == ST_OK && time != NULL && !units_parse_time(time, &version.time_ms)) {
+        status = error_set(err, ST_INVALID, "time must be like 2026-01-31T09:30:00Z");
+    }
+    if (status == ST_OK) {
+        status = read_switch(exchange, "more", &version.more, err);
+    }
+    if (status == ST_OK) {
+        status = read_switch(exchange, "force", &version.force, err);
+    }
+    if (status == ST_OK) {
+        status = ledger_import(exchange->ledger, &request, &version, &appended, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_number(exchange->log_fields, "version", appended.number);
+    return exchange_reply(exchange, view_version(&appended));
+}
+
+enum status change_import(struct exchange *exchange, struct error *err)
+{
+    return import(exchange, &exchange->content, err);
+}
+
+enum status change_import_delete(struct exchange *exchange, struct error *err)
+{
+    return import(exchange, NULL, err);
 }

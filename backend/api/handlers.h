@@ -14,7 +14,7 @@ handler states_list, state_get, versions_list, version_get, refusals_list, refus
     refusal_explain, events_list;
 
 /* change.c */
-handler change_rollback, change_adopt, change_delete;
+handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
 
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;

@@ -26,6 +26,8 @@ const struct route routes[] = {
     {"GET",            STATE "/events",             events_list,     MAY_AUDIT,     BODY_NONE,     false},
     {"POST",           STATE "/rollback",           change_rollback, MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/adopt",              change_adopt,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",           STATE "/import",             change_import,   MAY_ADMIN,     BODY_STATE,    false},
+    {"DELETE",         STATE "/import",             change_import_delete, MAY_ADMIN, BODY_NONE,    false},
     {"POST",           STATE "/unlock",             lock_force,      MAY_WRITE,     BODY_DOCUMENT, true},
     {"POST",           STATE "/hold",               lock_hold,       MAY_ADMIN,     BODY_DOCUMENT, true},
     {"GET",            "/v1/states/{name}",         state_get,       MAY_AUDIT,     BODY_NONE,     true},

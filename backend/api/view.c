@@ -4,10 +4,10 @@
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {
-    "kind",           "time",      "actor",        "address",      "lock",
-    "reason",         "serial",    "lineage",      "size",         "resources",
-    "client_version", "encrypted", "from_version", "from_refusal", "error",
-    "message",        "head",      "refusal",      "holder",
+    "kind",         "time",         "actor",       "address",   "lock",           "reason",
+    "serial",       "lineage",      "size",        "resources", "client_version", "encrypted",
+    "from_version", "from_refusal", "error",       "message",   "head",           "refusal",
+    "holder",       "origin",       "imported_at", "importing", "forced",
 };
 
 static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)

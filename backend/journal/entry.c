@@ -149,6 +149,7 @@ void entry_encode(const char *journal, const struct entry *head, int64_t time_ms
                                           : sha256_to_hex(head->record_hash).text);
     }
     doc_set_time(record, "time", time_ms);
+    doc_copy_member(record, fields, "time");
     if (body != NULL) {
         random_fill(salt.bytes, sizeof(salt.bytes));
         doc_set_text(record, "digest", sha256_to_hex(salted_digest(&salt, body)).text);

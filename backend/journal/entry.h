@@ -45,7 +45,8 @@ int64_t entry_number_of_file(const char *file);
 char *entry_key(const char *journal, int64_t number);
 
 /* Adds the bytes of the entry that follows `head`. Its record has `fields` besides what every
- * record has. `body` may be NULL; it is encrypted unless `key` is. */
+ * record has; of that, they can set only `time`. `body` may be NULL; it is encrypted unless `key`
+ * is. */
 void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
                   const struct body *body, const struct key *key, struct buf *object);
 

@@ -28,6 +28,8 @@ static const struct {
                           "pass -lock=false."},
     {CAUSE_UNAVAILABLE, "The lock service or the store failed, so the write could not be judged. "
                         "It may be the only record of what the run created."},
+    {CAUSE_IMPORTING, "The state was half-imported, so the write could not be judged. Let the "
+                      "import finish first: adopting ends it where it stands."},
     {CAUSE_DAMAGED, "The newest version could not be read, so the write could not be judged. "
                     "`tfledger verify` names what is damaged."},
     {CAUSE_KEY_MISSING, "The node lacked the newest version's key, so the write could not be "

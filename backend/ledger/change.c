@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/ledger/content.h"
+#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/locking.h"
 #include "backend/ledger/read.h"
@@ -23,7 +24,7 @@ static enum status head_moved(const struct change_request *request, int64_t seen
                         request->name->text, seen, name_as_word(request->name).text);
 }
 
-static enum status begin(struct custody *custody, struct ledger *ledger,
+enum status change_begin(struct custody *custody, struct ledger *ledger,
                          const struct change_request *request, const char *kind, struct error *err)
 {
     enum status status = custody_init(custody, ledger, request->name, &request->actor, kind, err);
@@ -35,7 +36,7 @@ static enum status begin(struct custody *custody, struct ledger *ledger,
     return status;
 }
 
-static enum status find_highest_serial(const struct custody *custody, const struct name *name,
+enum status change_find_highest_serial(const struct custody *custody, const struct name *name,
                                        int64_t *highest, struct error *err)
 {
     SCOPED(entry) earlier = {0};
@@ -67,7 +68,7 @@ static enum status find_highest_serial(const struct custody *custody, const stru
 
 /* Only at the head that was read under the lock: if the lock was lost and somebody wrote, it fails.
  */
-static enum status commit(const struct custody *custody, const struct change_request *request,
+enum status change_commit(const struct custody *custody, const struct change_request *request,
                           json_t *fields, const struct body *body, struct entry *appended,
                           struct error *err)
 {
@@ -91,7 +92,7 @@ static enum status restore(const struct custody *custody, const struct change_re
     enum status status = content_from_body(body, &content, err);
 
     if (status == ST_OK) {
-        status = find_highest_serial(custody, request->name, &highest, err);
+        status = change_find_highest_serial(custody, request->name, &highest, err);
     }
     if (status != ST_OK) {
         return status;
@@ -110,7 +111,7 @@ static enum status restore(const struct custody *custody, const struct change_re
     content_describe(&content, fields);
     doc_set_number(fields, "highest_serial",
                    content.summary.serial > highest ? content.summary.serial : highest);
-    return commit(custody, request, fields, content.body, appended, err);
+    return change_commit(custody, request, fields, content.body, appended, err);
 }
 
 /* Where restored content comes from. */
@@ -129,7 +130,7 @@ static enum status restore_from(struct ledger *ledger, const struct change_reque
     SCOPED(entry) entry = {0};
     SCOPED_BODY *body = NULL;
     json_auto_t *fields = record_new(source->kind, &request->actor, request->reason);
-    enum status status = begin(&custody, ledger, request, source->kind, err);
+    enum status status = change_begin(&custody, ledger, request, source->kind, err);
 
     if (status == ST_OK) {
         status = source->read(ledger, request->name, number, &entry, &body, err);
@@ -163,17 +164,18 @@ enum status ledger_delete(struct ledger *ledger, const struct change_request *re
     SCOPED(custody) custody = {0};
     json_auto_t *fields = record_new("delete", &request->actor, request->reason);
     int64_t highest = 0;
-    enum status status = begin(&custody, ledger, request, "delete", err);
+    enum status status = change_begin(&custody, ledger, request, "delete", err);
 
-    if (status == ST_OK && !entry_has_body(&custody.head) && custody.head.damage == NULL) {
+    if (status == ST_OK && !entry_has_body(&custody.head) && custody.head.damage == NULL &&
+        !import_is_unfinished(&custody.head)) {
         return ledger_head(ledger, request->name, appended, err);
     }
     if (status == ST_OK) {
-        status = find_highest_serial(&custody, request->name, &highest, err);
+        status = change_find_highest_serial(&custody, request->name, &highest, err);
     }
     if (status != ST_OK) {
         return status;
     }
     doc_set_number(fields, "highest_serial", highest);
-    return commit(&custody, request, fields, NULL, appended, err);
+    return change_commit(&custody, request, fields, NULL, appended, err);
 }

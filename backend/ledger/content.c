@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/ledger/internal.h"
+#include "backend/tfstate/bom.h"
 
 /* What was stored stays readable when the depth limit is lowered later. Go stops at 10,000. */
 enum {
@@ -12,6 +13,7 @@ enum {
 struct upload {
     struct tfstate_reader *reader;
     struct body_writer *writer;
+    struct bom_filter bom;
 };
 
 void content_release(struct content *content)
@@ -20,11 +22,21 @@ void content_release(struct content *content)
     content->body = NULL;
 }
 
+static void take_piece(void *self, struct span bytes)
+{
+    struct upload *upload = self;
+
+    tfstate_reader_add(upload->reader, bytes);
+    body_writer_add(upload->writer, bytes);
+}
+
 struct upload *upload_new(const struct ledger *ledger)
 {
     struct upload *upload = mem_alloc(sizeof(*upload));
 
-    *upload = (struct upload){tfstate_reader_new(ledger->options.depth_max), body_writer_new()};
+    *upload = (struct upload){tfstate_reader_new(ledger->options.depth_max),
+                              body_writer_new(),
+                              {.take = take_piece, .self = upload}};
     return upload;
 }
 
@@ -39,12 +51,13 @@ void upload_free(struct upload *upload)
 
 void upload_add(struct upload *upload, struct span bytes)
 {
-    tfstate_reader_add(upload->reader, bytes);
-    body_writer_add(upload->writer, bytes);
+    bom_filter_add(&upload->bom, bytes);
 }
 
 enum status upload_finish(struct upload *upload, struct content *content, struct error *err)
 {
+    bom_filter_finish(&upload->bom);
+
     enum status status = tfstate_reader_finish(upload->reader, &content->summary, err);
 
     if (status == ST_OK) {

@@ -13,7 +13,7 @@ struct content {
 
 void content_release(struct content *content);
 
-/* Takes a state as it arrives. */
+/* Takes a state as it arrives, and drops a byte order mark. */
 struct upload *upload_new(const struct ledger *ledger);
 void upload_free(struct upload *upload);
 void upload_add(struct upload *upload, struct span bytes);

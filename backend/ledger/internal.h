@@ -39,3 +39,17 @@ typedef enum status event_maker(void *self, const struct entry *newest, json_t *
 /* `number` becomes that of the new event, or 0 if there is none. */
 enum status event_append(struct ledger *ledger, const struct name *name, event_maker *make,
                          void *self, int64_t *number, struct error *err);
+
+/* The steps of an admin's change. */
+struct change_request;
+struct custody;
+
+/* Takes the server's lock, and checks `expect`. */
+enum status change_begin(struct custody *custody, struct ledger *ledger,
+                         const struct change_request *request, const char *kind, struct error *err);
+/* -1 if the state never had one. */
+enum status change_find_highest_serial(const struct custody *custody, const struct name *name,
+                                       int64_t *highest, struct error *err);
+enum status change_commit(const struct custody *custody, const struct change_request *request,
+                          json_t *fields, const struct body *body, struct entry *appended,
+                          struct error *err);

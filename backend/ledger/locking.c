@@ -1,5 +1,6 @@
 #include "backend/ledger/locking.h"
 
+#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -189,6 +190,9 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
      * lost the lock since. A base from now would let it overwrite what it never read. */
     if (status == ST_OK && request->is_awaited != NULL && !request->is_awaited(request->self)) {
         status = error_set(err, ST_UNAVAILABLE, "the client left before it had the lock");
+    }
+    if (status == ST_OK && holder_is(holder, HOLDER_CLIENT)) {
+        status = import_check_finished(&head, err);
     }
     if (status == ST_OK && holder_is(holder, HOLDER_HOLD)) {
         struct lock_event hold = {"hold", &request->actor, request->claims.info, holder};

@@ -25,7 +25,7 @@ struct lock_request {
 };
 
 /* Takes the lock, or a stale one over, and notes the head on it as its base.
- * ST_REFUSED: CAUSE_LOCKED. Both that and ST_OK fill `holder`. */
+ * ST_REFUSED: CAUSE_LOCKED. Both that and ST_OK fill `holder`. For a client, CAUSE_IMPORTING. */
 enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
                         struct holder *holder, struct error *err);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/refusal.h"
 
@@ -67,6 +68,9 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     enum status status = ledger_head(ledger, name, &head, err);
     int64_t wanted = number == 0 ? head.number : number;
 
+    if (status == ST_OK && number == 0) {
+        status = import_check_finished(&head, err);
+    }
     if (status == ST_OK) {
         status = check_version(ledger, name, &head, wanted, err);
     }

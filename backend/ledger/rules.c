@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/import.h"
 #include "base/text.h"
 
 #define refuse(why, cause, ...) (error_format(why, cause, __VA_ARGS__), VERDICT_REFUSE)
@@ -82,6 +83,9 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
 
     if (rules_is_resend(facts)) {
         return VERDICT_REPEAT;
+    }
+    if (import_check_finished(head, why) != ST_OK) {
+        return VERDICT_REFUSE;
     }
     if (may_repeat_head(facts) && entry_check_key(head, why) != ST_OK) {
         error_prefix(why, "this node cannot tell whether the write repeats the newest version");

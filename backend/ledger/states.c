@@ -1,5 +1,6 @@
 #include "backend/ledger/states.h"
 
+#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "base/parallel.h"
 
@@ -90,7 +91,8 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
         for (size_t i = 0; i < batch.found.count; i++) {
             struct entry *head = &batch.found.heads[i];
 
-            if (query->all || entry_has_body(head) || head->damage != NULL) {
+            if (query->all || entry_has_body(head) || head->damage != NULL ||
+                import_is_unfinished(head)) {
                 page->names[page->count] = batch.found.names[i];
                 entry_move(&page->heads[page->count++], head);
             }

@@ -42,6 +42,8 @@ static const struct expectation {
     {"GET", S "/why", AUDIT | READERS},
     {"GET", S "/events", AUDIT | READERS},
     {"POST", S "/rollback", ADMIN},
+    {"POST", S "/import", ADMIN},
+    {"DELETE", S "/import", ADMIN},
     {"POST", S "/adopt", ADMIN},
     {"POST", S "/unlock", WRITE | ADMIN},
     {"POST", S "/hold", ADMIN},

@@ -1,0 +1,11 @@
+/* What `import` and `migrate` print. */
+#pragma once
+
+#include "cli/command.h"
+#include "migrate/migration.h"
+
+/* A table of the states, and why any is left. */
+void import_report_states(struct buf *out, const struct migration *migration);
+
+/* That, and how to switch to what arrived; or all of it as JSON. */
+void import_report(struct invocation *in, const struct migration *migration, bool is_dry);

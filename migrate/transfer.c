@@ -1,0 +1,352 @@
+#include "migrate/transfer.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "migrate/saved.h"
+#include "migrate/selection.h"
+
+enum {
+    /* Without progress. A client's lock may be held for hours, so it is hardly waited for. */
+    PATIENCE_MS = 3000,
+    /* Outlasts the lease of a node that died in the middle of an import. */
+    HALF_IMPORTED_PATIENCE_MS = 20000
+};
+
+struct receipt {
+    int64_t number;
+    struct sha256 digest;
+};
+
+struct transfer {
+    struct reading reading;
+    struct migration *migration;
+    const struct target *target;
+    struct migration_item *item;
+    bool forces;    /* The next version replaces what did not lead to it. */
+    bool may_retry; /* The failure is the target's, and may pass. */
+    struct receipt *receipts;
+    size_t receipt_count;
+};
+
+static int64_t head_number(const struct transfer *transfer)
+{
+    return doc_number(transfer->item->head, "version", 0);
+}
+
+static bool has_content(const json_t *version)
+{
+    return doc_number(version, "size", -1) >= 0;
+}
+
+static bool head_is_from_source(const struct transfer *transfer)
+{
+    return text_equals(origin_member(transfer->item->head, "source"), transfer->reading.origin);
+}
+
+static const struct source_version *current_version(const struct transfer *transfer)
+{
+    return &transfer->reading.versions.items[transfer->reading.versions.count - 1];
+}
+
+/* Whether an import ended with this version, and it is still the source's current one. */
+static bool is_up_to_date(const struct transfer *transfer, const json_t *version)
+{
+    return !doc_flag(version, "importing") &&
+           text_equals(origin_member(version, "id"), current_version(transfer)->id);
+}
+
+static enum status from_target(struct transfer *transfer, enum status status,
+                               const struct error *err)
+{
+    transfer->may_retry =
+        status == ST_UNAVAILABLE ||
+        (status == ST_REFUSED && (err->cause == CAUSE_HEAD_MOVED || err->cause == CAUSE_LOCKED));
+    return status;
+}
+
+static enum status append(struct transfer *transfer, const struct source_version *version,
+                          const struct content *content, struct error *err)
+{
+    struct migration_item *item = transfer->item;
+    struct import_version import = {
+        .source = transfer->reading.origin,
+        .id = version->id,
+        .actor = version->actor,
+        .time_ms = version->time_ms,
+        .content = version->deleted ? NULL : content,
+        .more = version != current_version(transfer),
+        .force = transfer->forces,
+    };
+    json_t *appended = NULL;
+
+    if (migration_is_stopped(transfer->migration)) {
+        return error_set(err, ST_FAILED, "the run was stopped");
+    }
+    if (version->deleted && item->head == NULL) {
+        return ST_OK;
+    }
+    enum status status = transfer->target->append(transfer->target->self, &item->name,
+                                                  head_number(transfer), &import, &appended, err);
+    if (status != ST_OK) {
+        return from_target(transfer, status, err);
+    }
+    json_decref(item->head);
+    item->head = appended;
+    item->brought++;
+    transfer->migration->versions_done++;
+    transfer->forces = false;
+    if (content->body != NULL) {
+        transfer->receipts = mem_resize(transfer->receipts, transfer->receipt_count + 1,
+                                        sizeof(*transfer->receipts));
+        transfer->receipts[transfer->receipt_count++] =
+            (struct receipt){head_number(transfer), content->body->digest};
+    }
+    return ST_OK;
+}
+
+static enum status append_older(struct transfer *transfer, const struct selection *older,
+                                struct error *err)
+{
+    for (size_t i = 0; i < older->count; i++) {
+        const struct source_version *version = &transfer->reading.versions.items[older->indexes[i]];
+        SCOPED(content) content = {0};
+        enum status status = reading_load(&transfer->reading, version, &content, err);
+
+        if (status == ST_DAMAGED) {
+            reading_skip(&transfer->reading, err);
+            continue;
+        }
+        if (status == ST_OK) {
+            status = append(transfer, version, &content, err);
+        }
+        if (status != ST_OK) {
+            return status;
+        }
+    }
+    return ST_OK;
+}
+
+/* Whether the source's versions carry on from the target's head. */
+static bool carries_on(const struct transfer *transfer, const struct earlier *earlier,
+                       const struct selection *older, const struct content *current)
+{
+    if (transfer->item->head == NULL || !head_is_from_source(transfer)) {
+        return transfer->item->head == NULL;
+    }
+    return older->resumes || !has_content(earlier->settled) || current_version(transfer)->deleted ||
+           (current->body != NULL &&
+            text_equals(current->summary.lineage, doc_text(earlier->settled, "lineage", "")) &&
+            current->summary.serial > doc_number(earlier->settled, "serial", 0));
+}
+
+static enum status compare_with_head(struct transfer *transfer, const struct content *current,
+                                     bool *same, struct error *err)
+{
+    const json_t *head = transfer->item->head;
+    SCOPED(content) stored = {0};
+    struct error ignored;
+
+    if (current->body == NULL || doc_flag(head, "importing") ||
+        doc_number(head, "serial", -1) != current->summary.serial) {
+        return ST_OK;
+    }
+    struct saved *saved = saved_new();
+    enum status status = transfer->target->read(transfer->target->self, &transfer->item->name,
+                                                head_number(transfer), saved_add, saved, err);
+    *same = status == ST_OK && saved_finish(saved, &stored, &ignored) == ST_OK &&
+            saved_same(current, &stored);
+    saved_free(saved);
+    return from_target(transfer, status, err);
+}
+
+static enum status refuse_to_replace(const struct transfer *transfer, const struct earlier *earlier,
+                                     struct error *err)
+{
+    const char *why = "was here before, and did not come from this source";
+
+    if (head_is_from_source(transfer)) {
+        why = "was imported before, and what would be current now has another lineage or no higher "
+              "serial";
+    } else if (earlier->newest != NULL) {
+        why = "has moved on here since it was imported, and the source has changed too";
+    }
+    return error_refuse(err, CAUSE_STATE_EXISTS,
+                        "%s %s, so it was not replaced. Look at `tfledger history %s`; then choose "
+                        "another name, or pass --force",
+                        transfer->item->name.text, why, name_as_word(&transfer->item->name).text);
+}
+
+/* The current version is read first and appended last. If it is bad, a history in the source's own
+ * order still comes, but stays half-imported, so that an admin can choose from it. */
+static enum status bring(struct transfer *transfer, const struct earlier *earlier,
+                         struct error *err)
+{
+    SCOPED(content) current = {0};
+    SCOPED(selection) older = {0};
+    struct error why;
+    bool same = false;
+    enum status loaded =
+        reading_load(&transfer->reading, current_version(transfer), &current, &why);
+    enum status status = ST_OK;
+
+    if (loaded == ST_OK || (loaded == ST_DAMAGED && transfer->reading.versions.ordered)) {
+        status = selection_init(&older, &transfer->reading, earlier, &current, err);
+    }
+    transfer->forces = !carries_on(transfer, earlier, &older, &current);
+    if (status == ST_OK && loaded != ST_OK) {
+        status = transfer->forces ? ST_OK : append_older(transfer, &older, err);
+        return status != ST_OK
+                   ? status
+                   : error_set(
+                         err, loaded,
+                         "the current version cannot be read, and no older one takes its place: %s",
+                         why.message);
+    }
+    if (status == ST_OK && transfer->forces) {
+        status = compare_with_head(transfer, &current, &same, err);
+    }
+    if (status != ST_OK || (same && (older.count == 0 || !transfer->migration->force))) {
+        return status;
+    }
+    if (transfer->forces && !transfer->migration->force) {
+        return refuse_to_replace(transfer, earlier, err);
+    }
+    status = append_older(transfer, &older, err);
+    return status == ST_OK ? append(transfer, current_version(transfer), &current, err) : status;
+}
+
+/* Starts from what the target has now, so it can follow a lost reply or another run's work. */
+static enum status attempt(struct transfer *transfer, struct error *err)
+{
+    const struct target *target = transfer->target;
+    struct migration_item *item = transfer->item;
+    json_t *head = NULL;
+    json_auto_t *history = NULL;
+    SCOPED(earlier) earlier = {0};
+    enum status status =
+        from_target(transfer, target->head(target->self, &item->name, &head, err), err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    json_decref(item->head);
+    item->head = head;
+    if (head_is_from_source(transfer) && is_up_to_date(transfer, head)) {
+        return ST_OK;
+    }
+    status = head == NULL ? ST_OK : target->history(target->self, &item->name, &history, err);
+    if (status != ST_OK) {
+        return from_target(transfer, status, err);
+    }
+    if (doc_number(json_array_get(history, 0), "version", 0) != head_number(transfer)) {
+        return from_target(transfer,
+                           error_refuse(err, CAUSE_HEAD_MOVED, "it keeps changing here; try again"),
+                           err);
+    }
+    earlier_init(&earlier, history, transfer->reading.origin);
+    if (is_up_to_date(transfer, earlier.newest) && !transfer->migration->force) {
+        item->outcome = OUTCOME_MOVED_ON;
+        return ST_OK;
+    }
+    return bring(transfer, &earlier, err);
+}
+
+static enum status attempt_patiently(struct transfer *transfer, struct error *err)
+{
+    struct backoff backoff = {0};
+    int64_t seen = -1;
+    enum status status = ST_OK;
+
+    do {
+        transfer->may_retry = false;
+        status = attempt(transfer, err);
+        if (head_number(transfer) != seen) {
+            seen = head_number(transfer);
+            backoff = backoff_start(transfer->migration->clock,
+                                    doc_flag(transfer->item->head, "importing")
+                                        ? HALF_IMPORTED_PATIENCE_MS
+                                        : PATIENCE_MS);
+        }
+    } while (transfer->may_retry && !migration_is_stopped(transfer->migration) &&
+             backoff_pause(&backoff));
+    if (transfer->may_retry && status == ST_UNAVAILABLE && err->cause != CAUSE_BUSY) {
+        transfer->migration->target_lost = true;
+    }
+    return status;
+}
+
+static enum status add_to_digest(void *digest, struct span bytes, struct error *err)
+{
+    (void)err;
+    digest_add(digest, bytes);
+    return ST_OK;
+}
+
+/* Without `expected`, the server's own check of the stored bytes has to do. */
+static enum status read_back(const struct transfer *transfer, int64_t number,
+                             const struct sha256 *expected, struct error *err)
+{
+    SCOPED(digest) digest = {0};
+    struct sha256 found;
+
+    digest_init(&digest, DIGEST_SHA256);
+    enum status status = transfer->target->read(transfer->target->self, &transfer->item->name,
+                                                number, add_to_digest, &digest, err);
+    digest_finish(&digest, found.bytes);
+    if (status == ST_OK && expected != NULL && !sha256_equals(found, *expected)) {
+        status = error_set(err, ST_DAMAGED,
+                           "it differs from what was sent. Do not switch to this state; run "
+                           "`tfledger verify`, and check any proxy on the way");
+    }
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "read back version %" PRId64, number);
+}
+
+static enum status check(const struct transfer *transfer, struct error *err)
+{
+    enum status status = ST_OK;
+
+    if (transfer->receipt_count == 0 && has_content(transfer->item->head)) {
+        return read_back(transfer, head_number(transfer), NULL, err);
+    }
+    for (size_t i = 0; i < transfer->receipt_count && status == ST_OK; i++) {
+        status =
+            read_back(transfer, transfer->receipts[i].number, &transfer->receipts[i].digest, err);
+    }
+    return status;
+}
+
+enum status transfer_state(struct migration *migration, struct migration_item *item,
+                           struct error *err)
+{
+    struct transfer transfer = {
+        .reading = {.migration = migration, .item = item},
+        .migration = migration,
+        .target = migration->target,
+        .item = item,
+    };
+    struct error end_err;
+    enum status status = reading_begin(&transfer.reading, err);
+
+    if (status == ST_OK && transfer.reading.versions.count > 0) {
+        status = attempt_patiently(&transfer, err);
+    }
+    enum status ended = reading_end(&transfer.reading, &end_err);
+    if (status == ST_OK) {
+        status = check(&transfer, err);
+    }
+    free(transfer.receipts);
+    /* A lock that stays at the source matters whatever else went wrong. */
+    if (ended != ST_OK && status == ST_OK) {
+        *err = end_err;
+        return ST_FAILED;
+    }
+    if (ended != ST_OK) {
+        error_append(err, ". Also: %s", end_err.message);
+    }
+    if (item->outcome == OUTCOME_PLANNED) {
+        item->outcome = item->brought > 0 ? OUTCOME_IMPORTED : OUTCOME_UNCHANGED;
+        item->outcome = item->head == NULL ? OUTCOME_EMPTY : item->outcome;
+    }
+    return status;
+}
