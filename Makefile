@@ -5,6 +5,7 @@ VERSION := 0.1.0
 # Each library's pkg-config name, and the Debian package that has it.
 LIBRARIES := \
 	expat:libexpat1-dev \
+	gnutls:libgnutls28-dev \
 	hiredis:libhiredis-dev \
 	inih:libinih-dev \
 	jansson:libjansson-dev \
@@ -23,7 +24,7 @@ LINT_NEEDS := program:clang:clang program:clang-format:clang-format program:clan
 	program:shellcheck:shellcheck library:cmocka:libcmocka-dev
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
-	program:zstd:zstd program:node:nodejs
+	program:nginx:nginx program:zstd:zstd program:node:nodejs
 
 ifeq ($(origin CC),default)
 CC := gcc

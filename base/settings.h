@@ -30,6 +30,12 @@ struct settings {
     struct section *sections; /* See settings_section.h. */
     struct setting_value config;
     struct setting_value listen;
+    struct setting_value tls_cert;
+    struct setting_value tls_key;
+    struct setting_value tls_client_ca;
+    struct setting_value tls_client_auth;
+    struct setting_value allow_plain_http;
+    struct setting_value trusted_proxies;
     struct setting_value store;
     struct setting_value create;
     struct setting_value locks;
@@ -62,6 +68,8 @@ struct settings {
     struct setting_value redis_cert_file;
     struct setting_value redis_key_file;
     struct setting_value url;
+    struct setting_value client_cert;
+    struct setting_value client_key;
     struct setting_value token;
 };
 

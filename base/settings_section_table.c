@@ -14,7 +14,13 @@ static const struct section_key rule_keys[] = {
     {"grant", SETTING_TEXT, .required = true, .repeatable = true},
 };
 
+static const struct section_key certificate_keys[] = {
+    {"common_name", .kind = SETTING_TEXT},
+    {"grant", SETTING_TEXT, .required = true, .repeatable = true},
+};
+
 const struct section_kind section_kinds[] = {
+    {"certificate", certificate_keys, COUNT_OF(certificate_keys)},
     {"issuer", issuer_keys, COUNT_OF(issuer_keys)},
     {"rule", rule_keys, COUNT_OF(rule_keys)},
 };

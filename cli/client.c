@@ -45,6 +45,20 @@ enum status client_add_url(struct buf *out, const struct settings *settings, str
     return ST_OK;
 }
 
+enum status client_tls_files(const struct settings *settings, struct http_client_options *options,
+                             struct error *err)
+{
+    const char *ca_file = getenv("SSL_CERT_FILE");
+
+    if ((settings->client_cert.text == NULL) != (settings->client_key.text == NULL)) {
+        return error_set(err, ST_INVALID, "--client-cert and --client-key go together. Give both");
+    }
+    options->ca_file = span_of(ca_file).len > 0 ? ca_file : NULL;
+    options->cert_file = settings->client_cert.text;
+    options->key_file = settings->client_key.text;
+    return ST_OK;
+}
+
 static enum status open_store(struct client *client, const struct settings *settings,
                               struct error *err)
 {
@@ -60,9 +74,12 @@ static enum status open_store(struct client *client, const struct settings *sett
 static enum status open_server(struct client *client, const struct settings *settings,
                                struct error *err)
 {
-    const char *ca_file = getenv("SSL_CERT_FILE");
+    struct http_client_options options = {.silence_timeout_ms = settings->request_timeout.number};
     enum status status = client_add_url(&client->url, settings, err);
 
+    if (status == ST_OK) {
+        status = client_tls_files(settings, &options, err);
+    }
     if (status == ST_OK) {
         status = credential_for_client(settings, &client->credential, err);
     }
@@ -74,10 +91,7 @@ static enum status open_server(struct client *client, const struct settings *set
 
         strings_add(&client->headers, span_of(header));
     }
-    client->http = http_client_new(&(struct http_client_options){
-        .ca_file = span_of(ca_file).len > 0 ? ca_file : NULL,
-        .silence_timeout_ms = settings->request_timeout.number,
-    });
+    client->http = http_client_new(&options);
     return ST_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include "backend/ledger/name.h"
 #include "base/doc.h"
+#include "base/http_client.h"
 #include "base/settings.h"
 
 struct client;
@@ -19,6 +20,10 @@ void client_free(struct client *client);
 
 /* Adds the `url` setting without a final slash. ST_INVALID: it is not a server's address. */
 enum status client_add_url(struct buf *out, const struct settings *settings, struct error *err);
+
+/* The files for TLS, borrowed. ST_INVALID: the certificate or its key is given alone. */
+enum status client_tls_files(const struct settings *settings, struct http_client_options *options,
+                             struct error *err);
 
 /* Paths, for the caller to free: /v1/states/NAME/-/LEAF, and ROOT/NAME. */
 char *client_path(const struct name *state, const char *leaf_format, ...)

@@ -150,7 +150,7 @@ enum status credential_for_client(const struct settings *settings, struct creden
     if (settings->token_file.text != NULL) {
         return take_file(settings->token_file.text, credential, err) == ST_OK ? ST_OK : ST_INVALID;
     }
-    if (!net_url_is_loopback(settings->url.text) ||
+    if (settings->client_cert.text != NULL || !net_url_is_loopback(settings->url.text) ||
         home_add_path(&path, SAVED_NAME, "--token-file", err) != ST_OK) {
         return ST_OK;
     }

@@ -19,6 +19,7 @@ enum status credential_for_server(const struct settings *settings, struct creden
                                   struct error *err);
 
 /* `token`, `admin_token`, or else the token file. The default file is read only for a loopback
- * `url`, so that this machine's admin token is not handed to another. */
+ * `url`, so that this machine's admin token is not handed to another; and not with a client
+ * certificate, which a token would override. */
 enum status credential_for_client(const struct settings *settings, struct credential *credential,
                                   struct error *err);

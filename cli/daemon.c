@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "backend/http/server.h"
 #include "base/text.h"
 #include "cli/exports.h"
 #include "cli/output.h"
+#include "cli/transport.h"
 #include "cli/wiring.h"
 #include "lockd/watch.h"
 
@@ -18,7 +18,9 @@ struct daemon {
     const struct settings *settings;
     bool locks_only;
     struct log log;
+    struct transport transport;
     sigset_t stop_signals;
+    sigset_t signals; /* Those, and SIGHUP. */
     bool has_waited;
     bool stopped_early;
 };
@@ -60,10 +62,13 @@ static bool keep_waiting(void *self, const struct error *cause)
     return !daemon->stopped_early;
 }
 
-static void print_welcome(const struct daemon *daemon, const char *url,
+static void print_welcome(const struct daemon *daemon, const char *bound_url,
                           const struct credential *credential)
 {
     static const struct name example = {EXAMPLE_STATE, EXAMPLE_STATE};
+    struct tls *tls = daemon->transport.options.tls;
+    SCOPED_FREE char *url =
+        tls != NULL ? tls_url_for_clients(tls, bound_url) : mem_strdup(bound_url);
     SCOPED(buf) out = {0};
     struct error err;
 
@@ -78,6 +83,13 @@ static void print_welcome(const struct daemon *daemon, const char *url,
                                         daemon->locks_only});
     if (!daemon->locks_only) {
         buf_add_text(&out, "\n`tfledger env NAME` prints them for any other state.\n");
+    }
+    if (tls != NULL) {
+        output_add_line(&out,
+                        "The commands need TFLEDGER_URL=%s. With a private authority or a client "
+                        "certificate, set SSL_CERT_FILE or TFLEDGER_CLIENT_CERT and "
+                        "TFLEDGER_CLIENT_KEY too, and take the lines from `tfledger env`.",
+                        url);
     }
     /* That nobody reads the welcome is no reason to stop serving. */
     if (output_flush(&out, &err) != ST_OK && err.message[0] != '\0') {
@@ -101,21 +113,11 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
                          const struct credential *credential, struct error *err)
 {
     const struct settings *settings = daemon->settings;
-    const struct http_options options = {
-        .listen = settings->listen.text,
-        .loopback_only = settings->no_auth.on,
-        .connections_max = (size_t)settings->max_connections.number,
-        .request_timeout_ms = settings->request_timeout.number,
-        .idle_timeout_ms = settings->idle_timeout.number,
-    };
     struct http_server *server = NULL;
     struct watch *watch = NULL;
     int received = 0;
-    enum status status = http_server_start(&options, api_app(wiring->api), &server, err);
+    enum status status = transport_start(&daemon->transport, api_app(wiring->api), &server, err);
 
-    if (status == ST_INVALID && options.loopback_only) {
-        error_append(err, " (no_auth allows only loopback)");
-    }
     if (status != ST_OK) {
         return status;
     }
@@ -124,7 +126,9 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     if (settings->stale_lock_age.number > 0) {
         watch = watch_new(wiring->locks, &daemon->log, settings->stale_lock_age.number);
     }
-    sigwait(&daemon->stop_signals, &received);
+    while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
+        transport_reload(&daemon->transport, &daemon->log);
+    }
     log_write(&daemon->log, LOG_LEVEL_INFO, "stopping",
               json_pack("{ss}", "signal", received == SIGINT ? "SIGINT" : "SIGTERM"));
     http_server_stop(server);
@@ -152,8 +156,14 @@ static enum status open_and_serve(struct daemon *daemon, struct error *err)
 {
     SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
     SCOPED(credential) credential = {0};
-    enum status status = open_services(daemon, &wiring, err);
+    enum status status = transport_init(&daemon->transport, daemon->settings, err);
 
+    if (status == ST_OK) {
+        status = wiring_load_certificates(&wiring, daemon->settings, err);
+    }
+    if (status == ST_OK) {
+        status = open_services(daemon, &wiring, err);
+    }
     if (status == ST_OK) {
         status = credential_for_server(daemon->settings, &credential, err);
     }
@@ -184,13 +194,16 @@ enum status daemon_run(const struct settings *settings, bool locks_only, struct 
     sigemptyset(&daemon.stop_signals);
     sigaddset(&daemon.stop_signals, SIGTERM);
     sigaddset(&daemon.stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &daemon.stop_signals, NULL);
+    daemon.signals = daemon.stop_signals;
+    sigaddset(&daemon.signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &daemon.signals, NULL);
     /* A write past a limit on file size then fails like one to a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     raise_file_limit();
     warn_of_mistyped_variables(&daemon.log);
 
     enum status status = open_and_serve(&daemon, err);
+    transport_release(&daemon.transport);
     if (status != ST_OK && daemon.log.json) {
         log_message(&daemon.log, LOG_LEVEL_ERROR, "start_failed", "%s", err->message);
         err->message[0] = '\0';

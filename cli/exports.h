@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/ledger/name.h"
+#include "base/http_client.h"
 #include "cli/credential.h"
 
 struct exports {
@@ -14,3 +15,8 @@ struct exports {
 
 /* Safe to `eval`, whatever the name. */
 void exports_add(struct buf *out, const struct exports *exports);
+
+/* Lines that read the files in `tls` into the clients' variables, so that no key is printed.
+ * ST_INVALID: a file is not there. */
+enum status exports_add_tls(struct buf *out, const struct http_client_options *tls,
+                            struct error *err);

@@ -6,6 +6,7 @@
 #include "backend/journal/encryption.h"
 #include "backend/store/file.h"
 #include "backend/store/s3.h"
+#include "base/settings_section.h"
 #include "cli/home.h"
 #include "lockd/file.h"
 #include "lockd/redis.h"
@@ -30,6 +31,7 @@ void wiring_release(struct wiring *wiring)
     if (wiring->store != NULL) {
         store_free(wiring->store);
     }
+    certificates_release(&wiring->certificates);
     keys_free(wiring->keys);
     *wiring = (struct wiring){0};
 }
@@ -265,6 +267,30 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
     return status == ST_OK ? open_locks(wiring, settings, at.locks.data, err) : status;
 }
 
+enum status wiring_load_certificates(struct wiring *wiring, const struct settings *settings,
+                                     struct error *err)
+{
+    const struct section *section = NULL;
+
+    while ((section = section_next(settings, "certificate", section)) != NULL) {
+        const char *name = section_value(section, "common_name")->text;
+        const struct section_entry *grant = NULL;
+
+        if (settings->tls_client_ca.text == NULL) {
+            error_format(err, CAUSE_NONE,
+                         "no client is asked for a certificate. Set tls_client_ca");
+            return section_blame(section, NULL, err);
+        }
+        while ((grant = section_entry_next(section, "grant", grant)) != NULL) {
+            if (certificates_grant(&wiring->certificates, name != NULL ? name : section->name,
+                                   grant->value.text, err) != ST_OK) {
+                return section_blame(section, &grant->value, err);
+            }
+        }
+    }
+    return ST_OK;
+}
+
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only)
 {
@@ -281,6 +307,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     });
     wiring->auth = auth_new(&(struct auth_options){
         .admin_token = admin_token,
+        .certificate = certificates_verifier(&wiring->certificates),
         .grace_ms = settings->expiry_grace.number,
         .store = wiring->store,
         .clock = &system_clock,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/api/api.h"
+#include "backend/auth/certificates.h"
 #include "backend/journal/marker.h"
 #include "base/settings.h"
 
@@ -16,6 +17,7 @@ struct wiring {
     struct marker marker;
     struct locks *locks;
     struct ledger *ledger;
+    struct certificates certificates;
     struct auth *auth;
     struct api *api;
 };
@@ -25,6 +27,10 @@ void wiring_release(struct wiring *wiring);
 /* Reads the key file, if the settings name one. Fails with ST_INVALID. */
 enum status wiring_load_keys(struct wiring *wiring, const struct settings *settings,
                              struct error *err);
+
+/* Reads the [certificate] sections. Fails with ST_INVALID. */
+enum status wiring_load_certificates(struct wiring *wiring, const struct settings *settings,
+                                     struct error *err);
 
 /* These three wait, for as long as `wait` says, for a service that fails for now.
  * ST_INVALID: a setting is wrong. ST_UNAVAILABLE: the wait ran out.

@@ -3,22 +3,33 @@
 #include "backend/api/handlers.h"
 #include "backend/ledger/locking.h"
 
-static struct credentials credentials_of(const struct http_request *request)
+/* The result points into `room`. */
+static struct credentials credentials_of(const struct http_request *request,
+                                         struct client_certificate *room)
 {
+    const struct http_certificate *shown = &request->certificate;
+
+    *room = (struct client_certificate){shown->name, shown->digest.text, shown->expires_ms};
     return (struct credentials){
         .authorization = http_request_header(request, "Authorization"),
         .address = request->address,
+        .certificate = shown->verified ? room : NULL,
     };
 }
 
 enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
 {
     struct auth *auth = exchange->options->auth;
-    struct credentials credentials = credentials_of(exchange->request);
+    struct client_certificate certificate;
+    struct credentials credentials = credentials_of(exchange->request, &certificate);
     struct caller *caller = &exchange->caller;
     enum status status =
         route->access == MAY_ANYBODY ? ST_OK : auth_identify(auth, &credentials, caller, err);
 
+    if (status == ST_REFUSED && exchange->request->certificate.flaw != NULL) {
+        error_append(err, ". The client certificate was not accepted: %s",
+                     exchange->request->certificate.flaw);
+    }
     if (status == ST_REFUSED) {
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
     }
@@ -77,7 +88,8 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
 
 enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err)
 {
-    struct credentials credentials = credentials_of(exchange->request);
+    struct client_certificate certificate;
+    struct credentials credentials = credentials_of(exchange->request, &certificate);
     SCOPED(caller) again = {0};
 
     return exchange->caller.kind == CALLER_TOKEN && route->body != BODY_NONE

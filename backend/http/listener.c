@@ -63,7 +63,8 @@ static enum status bind_to(const struct addrinfo *found, bool loopback_only,
 
     address_to_text(found->ai_addr, host);
     if (loopback_only && !net_host_is_loopback(host)) {
-        return error_set(err, ST_INVALID, "it is not a loopback address, such as 127.0.0.1");
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "it is not a loopback address, such as 127.0.0.1");
     }
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||

@@ -12,7 +12,7 @@ struct listener {
 };
 
 /* `address` is HOST:PORT or [IPV6]:PORT.
- * ST_INVALID: it is not, or `loopback_only` forbids it. ST_FAILED: it cannot be bound. */
+ * ST_INVALID: it is not. ST_REFUSED: `loopback_only` forbids it. ST_FAILED: it cannot be bound. */
 enum status listener_open(const char *address, bool loopback_only, struct listener *listener,
                           struct error *err);
 

@@ -5,11 +5,22 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "base/digest.h"
 #include "base/doc.h"
 #include "base/error.h"
 
 enum {
-    HTTP_ADDRESS_SIZE = 48
+    HTTP_ADDRESS_SIZE = 48,
+    HTTP_CERTIFICATE_NAME_SIZE = 257,
+};
+
+/* The client's certificate. Zeroed: it showed none. */
+struct http_certificate {
+    bool verified;                         /* But for its end, which the reader must judge. */
+    const char *flaw;                      /* Why it is not. Static text. */
+    char name[HTTP_CERTIFICATE_NAME_SIZE]; /* The subject's common name. */
+    struct sha256_hex digest;
+    int64_t expires_ms;
 };
 
 /* A body that is produced while it is sent. */
@@ -33,10 +44,11 @@ struct http_reply {
 
 struct http_request {
     char *method;
-    char *path;             /* Decoded. */
-    struct strings query;   /* Decoded: name, value, name, value... */
-    struct strings headers; /* Likewise. */
-    char address[HTTP_ADDRESS_SIZE];
+    char *path;                      /* Decoded. */
+    struct strings query;            /* Decoded: name, value, name, value... */
+    struct strings headers;          /* Likewise. */
+    char address[HTTP_ADDRESS_SIZE]; /* The client's, as far as listed proxies tell. */
+    struct http_certificate certificate;
     int64_t length; /* From Content-Length; -1 without one. */
     int socket;     /* -1 without one. */
     struct http_reply reply;

@@ -11,6 +11,7 @@ enum {
     PATROL_MS = 200,
     /* A client that has stopped sending a refused body is waiting for the answer. */
     REFUSED_SILENCE_MS = 2000,
+    PARTING_MS = 2000,
 };
 
 enum phase {
@@ -25,6 +26,7 @@ struct peer {
     struct roster *roster;
     int socket;
     _Atomic int64_t progress_ms;
+    _Atomic bool parting;
 
     /* Under the roster's mutex. */
     TAILQ_ENTRY(peer) link;
@@ -64,12 +66,24 @@ static void unlist(struct peer *peer)
 /* libmicrohttpd cannot answer in the middle of a body, so the last words go straight out. */
 static void drop(struct peer *peer)
 {
-    if (peer->last_words.len > 0) {
+    if (peer->last_words.len > 0 && !peer->roster->limits.encrypted) {
         send(peer->socket, peer->last_words.data, peer->last_words.len,
              MSG_DONTWAIT | MSG_NOSIGNAL);
     }
     shutdown(peer->socket, SHUT_RDWR);
     unlist(peer);
+}
+
+static void dismiss(struct peer *peer, int64_t now)
+{
+    peer->timed_out = true;
+    if (peer->roster->limits.encrypted && peer->last_words.len > 0 && !peer->parting) {
+        peer->parting = true;
+        peer->phase_ms = now;
+        shutdown(peer->socket, SHUT_RD);
+    } else {
+        drop(peer);
+    }
 }
 
 static bool has_overstayed(const struct peer *peer, int64_t now)
@@ -78,6 +92,9 @@ static bool has_overstayed(const struct peer *peer, int64_t now)
     int64_t silence_ms =
         peer->phase == PHASE_REFUSED ? REFUSED_SILENCE_MS : limits->idle_timeout_ms;
 
+    if (peer->parting) {
+        return now - peer->phase_ms > PARTING_MS;
+    }
     /* Headers count as no progress, so that they cannot be dribbled for ever. */
     return peer->phase != PHASE_HANDLING && (now - peer->progress_ms > silence_ms ||
                                              now - peer->phase_ms > limits->request_timeout_ms);
@@ -92,8 +109,7 @@ static void patrol(void *self)
     for (struct peer *peer = TAILQ_FIRST(&roster->peers), *next = NULL; peer != NULL; peer = next) {
         next = TAILQ_NEXT(peer, link);
         if (has_overstayed(peer, now)) {
-            peer->timed_out = true;
-            drop(peer);
+            dismiss(peer, now);
         }
     }
     pthread_mutex_unlock(&roster->mutex);
@@ -164,17 +180,17 @@ static bool enter(struct peer *peer, enum phase phase, struct span last_words)
     struct roster *roster = peer->roster;
 
     pthread_mutex_lock(&roster->mutex);
-    peer->phase = phase;
-    peer->progress_ms = peer->phase_ms = now_ms();
-    buf_truncate(&peer->last_words, 0);
-    buf_add(&peer->last_words, last_words);
     if (peer->admitted && (phase == PHASE_WAITING || phase == PHASE_REFUSED)) {
         peer->admitted = false;
         roster->requests--;
         pthread_cond_signal(&roster->request_ended);
     }
-    bool listed = !peer->dropped;
+    bool listed = !peer->dropped && !peer->parting;
     if (listed) {
+        peer->phase = phase;
+        peer->progress_ms = peer->phase_ms = now_ms();
+        buf_truncate(&peer->last_words, 0);
+        buf_add(&peer->last_words, last_words);
         TAILQ_REMOVE(&roster->peers, peer, link);
         TAILQ_INSERT_TAIL(&roster->peers, peer, link);
     }
@@ -241,6 +257,20 @@ void peer_waiting(struct peer *peer)
 void peer_progress(struct peer *peer)
 {
     peer->progress_ms = now_ms();
+}
+
+bool peer_is_parting(const struct peer *peer)
+{
+    return peer->parting;
+}
+
+void peer_take_last_words(struct peer *peer, struct buf *words)
+{
+    pthread_mutex_lock(&peer->roster->mutex);
+    if (peer->parting) {
+        buf_move(words, &peer->last_words);
+    }
+    pthread_mutex_unlock(&peer->roster->mutex);
 }
 
 bool peer_timed_out(struct peer *peer)

@@ -13,6 +13,7 @@ struct roster_limits {
     size_t connections_max; /* Past this, the one that has been of no use longest is dropped. */
     int64_t request_timeout_ms;
     int64_t idle_timeout_ms;
+    bool encrypted; /* The roster then never writes to a socket: see peer_is_parting. */
 };
 
 struct roster *roster_new(const struct roster_limits *limits);
@@ -44,6 +45,11 @@ void peer_waiting(struct peer *peer);
 
 /* Some of a body moved. */
 void peer_progress(struct peer *peer);
+
+/* An encrypted peer that overstays has only its input shut at first. That wakes its own thread,
+ * which has a moment to take the last words and send them. They are given once, and only then. */
+bool peer_is_parting(const struct peer *peer);
+void peer_take_last_words(struct peer *peer, struct buf *words);
 
 /* Whether it was dropped for being slow. */
 bool peer_timed_out(struct peer *peer);

@@ -1,6 +1,7 @@
 #include "backend/http/server.h"
 
 #include <assert.h>
+#include <gnutls/abstract.h>
 #include <microhttpd.h>
 #include <poll.h>
 #include <strings.h>
@@ -8,6 +9,8 @@
 
 #include "backend/http/listener.h"
 #include "backend/http/roster.h"
+#include "backend/http/tls_link.h"
+#include "base/clock.h"
 #include "base/units.h"
 
 enum {
@@ -23,15 +26,24 @@ struct http_server {
     struct listener listener;
     struct roster *roster;
     struct http_app app;
+    struct tls *tls;
+    struct proxies proxies;
+    bool needs_certificate;
     char *url;
     char *too_slow_message;
     struct buf too_slow_reply;
+};
+
+struct visitor {
+    struct peer *peer;
+    struct tls_link *link; /* NULL without TLS. */
 };
 
 /* One request, from its first line until its reply is sent. */
 struct transfer {
     struct http_server *server;
     struct peer *peer;
+    struct tls_link *link;
     char *target;
     bool begun;
     struct http_request request;
@@ -52,15 +64,25 @@ static int socket_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static void on_connection(void *self, struct MHD_Connection *connection, void **peer,
+static void on_connection(void *self, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = self;
+    struct visitor *visitor = *context;
 
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *peer = peer_new(server->roster, socket_of(connection));
-    } else {
-        peer_free(*peer);
+    if (event != MHD_CONNECTION_NOTIFY_STARTED) {
+        tls_link_free(visitor->link);
+        peer_free(visitor->peer);
+        free(visitor);
+        return;
+    }
+    *context = visitor = mem_alloc(sizeof(*visitor));
+    visitor->peer = peer_new(server->roster, socket_of(connection));
+    if (server->tls != NULL) {
+        visitor->link = tls_link_new(
+            server->tls,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
+            socket_of(connection), visitor->peer);
     }
 }
 
@@ -68,10 +90,12 @@ static void on_connection(void *self, struct MHD_Connection *connection, void **
 static void *on_request_line(void *self, const char *target, struct MHD_Connection *connection)
 {
     struct transfer *transfer = mem_alloc(sizeof(*transfer));
+    const struct visitor *visitor =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
     transfer->server = self;
-    transfer->peer =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    transfer->peer = visitor->peer;
+    transfer->link = visitor->link;
     transfer->target = mem_strdup(target == NULL ? "" : target);
     return transfer;
 }
@@ -137,6 +161,32 @@ static void hold_back(struct transfer *transfer)
     poll(&hangup, 1, (int)transfer->request.reply.delay_ms);
 }
 
+static enum status require_certificate(const struct http_certificate *certificate,
+                                       struct error *err)
+{
+    const char *flaw = certificate->flaw != NULL ? certificate->flaw : "none was shown";
+
+    if (certificate->verified && certificate->expires_ms > clock_wall_ms(&system_clock)) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                        "this server requires a valid client certificate: %s. Set "
+                        "client_certificate_pem, or --client-cert, to one from its tls_client_ca",
+                        certificate->verified ? "this one has expired" : flaw);
+}
+
+static enum status admit(struct transfer *transfer, struct error *err)
+{
+    struct http_certificate *certificate = &transfer->request.certificate;
+
+    if (transfer->link != NULL) {
+        *certificate = tls_link_certificate(transfer->link);
+    }
+    enum status status =
+        transfer->server->needs_certificate ? require_certificate(certificate, err) : ST_OK;
+    return status == ST_OK ? peer_admit(transfer->peer, err) : status;
+}
+
 static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
                              const char *method)
 {
@@ -153,7 +203,8 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
         request->address);
     MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, request);
-    if (request->reply.status == 0 && peer_admit(transfer->peer, &err) != ST_OK) {
+    proxies_find_client(&server->proxies, request);
+    if (request->reply.status == 0 && admit(transfer, &err) != ST_OK) {
         http_reply_error(&request->reply, err.cause, err.message, NULL);
     }
     transfer->begun = true;
@@ -198,6 +249,9 @@ static enum MHD_Result on_request(void *self, struct MHD_Connection *connection,
         return MHD_YES;
     }
     if (!peer_handling(transfer->peer)) {
+        if (transfer->link != NULL) {
+            tls_link_part(transfer->link);
+        }
         return MHD_NO;
     }
     if (request->reply.status == 0) {
@@ -255,12 +309,30 @@ static void prepare_too_slow(struct http_server *server, const struct http_optio
     render(&reply, &server->too_slow_reply);
 }
 
+/* The library starts only with a certificate, or a way to get one. It is never asked, since each
+ * connection is given credentials of its own. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *authorities,
+                          int authority_count, const gnutls_pk_algorithm_t *algorithms,
+                          int algorithm_count, gnutls_pcert_st **chain, unsigned *count,
+                          gnutls_privkey_t *key)
+{
+    (void)session;
+    (void)authorities;
+    (void)authority_count;
+    (void)algorithms;
+    (void)algorithm_count;
+    *chain = NULL;
+    *count = 0;
+    *key = NULL;
+    return -1;
+}
+
 enum status http_server_start(const struct http_options *options, struct http_app app,
                               struct http_server **started, struct error *err)
 {
-    struct roster_limits limits = {options->connections_max,
-                                   options->connections_max + SPARE_CONNECTIONS,
-                                   options->request_timeout_ms, options->idle_timeout_ms};
+    struct roster_limits limits = {
+        options->connections_max, options->connections_max + SPARE_CONNECTIONS,
+        options->request_timeout_ms, options->idle_timeout_ms, options->tls != NULL};
     struct listener listener;
     enum status status = listener_open(options->listen, options->loopback_only, &listener, err);
 
@@ -271,7 +343,10 @@ enum status http_server_start(const struct http_options *options, struct http_ap
     server->listener = listener;
     server->roster = roster_new(&limits);
     server->app = app;
-    server->url = mem_printf("http://%s", listener.authority);
+    server->tls = options->tls;
+    server->proxies = options->proxies;
+    server->needs_certificate = options->needs_certificate;
+    server->url = mem_printf("%s://%s", server->tls != NULL ? "https" : "http", listener.authority);
     prepare_too_slow(server, options);
 
     /* The library's own limit only bounds connections that were dropped and have yet to close. */
@@ -282,11 +357,15 @@ enum status http_server_start(const struct http_options *options, struct http_ap
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, server},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        /* Without TLS, the list ends here. */
+        {server->tls != NULL ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, TLS_PRIORITIES},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)no_certificate},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                                          MHD_USE_ITC | (server->tls != NULL ? MHD_USE_TLS : 0),
+                                      0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, settings,
+                                      MHD_OPTION_END);
     if (server->daemon == NULL) {
         server_free(server);
         return error_set(err, ST_FAILED,

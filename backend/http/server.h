@@ -1,17 +1,24 @@
 /* The HTTP server, with a thread for each connection, so that handlers may block. */
 #pragma once
 
+#include "backend/http/proxies.h"
 #include "backend/http/request.h"
+#include "backend/http/tls.h"
 #include "base/error.h"
 
 struct http_server;
 
 struct http_options {
     const char *listen; /* HOST:PORT or [IPV6]:PORT. Port 0 takes a free one. */
-    bool loopback_only; /* Any other address is ST_INVALID. */
+    bool loopback_only; /* Any other address is ST_REFUSED. */
     size_t connections_max;
     int64_t request_timeout_ms; /* For a request to arrive whole, and for a reply to be read. */
     int64_t idle_timeout_ms;    /* For silence on a connection. */
+
+    /* These two are borrowed until the server has stopped. */
+    struct tls *tls; /* NULL: plain HTTP. */
+    struct proxies proxies;
+    bool needs_certificate; /* Refuse every request that lacks a valid client certificate. */
 };
 
 /* Binds and starts serving `app`, which must outlive the server.
