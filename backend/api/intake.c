@@ -61,12 +61,23 @@ static enum status admit(struct intake *intake, int64_t size, struct error *err)
     }
 }
 
+/* A chunked body may turn out empty. Waiting to see would let a stranger keep a request's place. */
+static int64_t announced_size(const struct intake *intake)
+{
+    const struct exchange *exchange = intake->exchange;
+
+    return intake->kind == BODY_NONE && exchange->caller.kind == CALLER_NOBODY &&
+                   http_request_header(exchange->request, "Transfer-Encoding") != NULL
+               ? INT64_MAX
+               : exchange->request->length;
+}
+
 enum status intake_init(struct intake *intake, struct exchange *exchange, enum body_kind kind,
                         atomic_size_t *large_uploads, struct error *err)
 {
     *intake = (struct intake){.exchange = exchange, .kind = kind, .large_uploads = large_uploads};
 
-    enum status status = admit(intake, exchange->request->length, err);
+    enum status status = admit(intake, announced_size(intake), err);
     if (status == ST_OK && http_request_header(exchange->request, "Content-MD5") != NULL) {
         digest_init(&intake->md5, DIGEST_MD5);
     }
