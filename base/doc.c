@@ -48,6 +48,18 @@ bool doc_flag(const json_t *object, const char *key)
     return json_is_true(value);
 }
 
+bool doc_has_number(const json_t *list, int64_t number)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+
+        if (json_is_integer(item) && json_integer_value(item) == number) {
+            return true;
+        }
+    }
+    return false;
+}
+
 json_t *doc_string(const char *text)
 {
     SCOPED(buf) valid = {0};

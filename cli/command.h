@@ -16,6 +16,7 @@ struct flag {
     bool repeats;
 };
 
+extern const struct flag flag_dry_run;
 extern const struct flag flag_help;
 extern const struct flag flag_json;
 extern const struct flag flag_limit;
@@ -56,6 +57,10 @@ struct command {
     X(show)                                                                                        \
     X(rollback)                                                                                    \
     X(delete)                                                                                      \
+    X(purge)                                                                                       \
+    X(prune)                                                                                       \
+    X(pin)                                                                                         \
+    X(unpin)                                                                                       \
     X(refusals)                                                                                    \
     X(why)                                                                                         \
     X(adopt)                                                                                       \

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/journal/removal.h"
 #include "base/text.h"
 #include "cli/output.h"
 
@@ -16,12 +17,38 @@ struct phrase {
     const char *key;
 };
 
+void cell_ranges(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *ranges = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(ranges); i++) {
+        struct range range = ranges_at(ranges, i);
+
+        buf_printf(out, "%s%" PRId64, i > 0 ? ", " : "", range.first);
+        if (range.last > range.first) {
+            buf_printf(out, "-%" PRId64, range.last);
+        }
+    }
+}
+
+void cell_upkeep(struct buf *out, const json_t *row, const char *key)
+{
+    const char *removal = doc_text(json_object_get(row, "purged"), "kind", NULL);
+
+    (void)key;
+    if (removal != NULL) {
+        buf_add_text(out, text_equals(removal, PRUNE_KIND) ? "pruned" : "purged");
+    } else if (doc_flag(row, "pinned")) {
+        buf_add_text(out, "pinned");
+    }
+}
+
 void cell_kind(struct buf *out, const json_t *row, const char *key)
 {
     static const struct phrase sources[] = {
-        {" to ", cell_number, "from_version"},
-        {" of ", cell_number, "from_refusal"},
-        {" of ", cell_number, "refusal"},
+        {" to ", cell_number, "from_version"},      {" of ", cell_number, "from_refusal"},
+        {" of ", cell_number, "refusal"},           {" of version ", cell_number, "of_version"},
+        {" of versions ", cell_ranges, "versions"},
     };
 
     (void)key;
@@ -125,6 +152,7 @@ static const struct phrase content[] = {
     {"lineage ", cell_text, "lineage"},
     {"resources: ", cell_resources, NULL},
     {"", cell_size, "size"},
+    {"", cell_upkeep, NULL},
     {0},
 };
 

@@ -8,6 +8,10 @@ table_cell cell_kind;      /* Of a version or an event: "rollback to 3". */
 table_cell cell_who;       /* Of an origin or a lock: "admin (ann@laptop)". */
 table_cell cell_operation; /* Of an origin or a lock: "apply", "hold". */
 table_cell cell_resources; /* Their number, or "encrypted". */
+table_cell cell_upkeep;    /* "pinned", "purged" or "pruned". */
+
+/* The ranges of versions in the member `key`: "1-4, 6". */
+table_cell cell_ranges;
 
 /* The lock in the member `key`: "apply by admin (ann@laptop)". */
 table_cell cell_holder;

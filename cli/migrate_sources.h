@@ -11,7 +11,6 @@
 #define MIGRATE_GROUPS FOR_CLIENT
 
 /* The command's own, defined beside it. */
-extern const struct flag flag_dry_run;
 extern const struct flag flag_force;
 
 /* Sets the members of `options` that come from MIGRATE_SOURCE_FLAGS. */

@@ -16,6 +16,9 @@ handler states_list, state_get, versions_list, version_get, refusals_list, refus
 /* change.c */
 handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
 
+/* upkeep.c */
+handler upkeep_purge, upkeep_pin, upkeep_unpin, upkeep_prune;
+
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;
 

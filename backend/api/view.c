@@ -7,7 +7,8 @@ static const char *const public_members[] = {
     "kind",         "time",         "actor",       "address",   "lock",           "reason",
     "serial",       "lineage",      "size",        "resources", "client_version", "encrypted",
     "from_version", "from_refusal", "error",       "message",   "head",           "refusal",
-    "holder",       "origin",       "imported_at", "importing", "forced",
+    "holder",       "origin",       "imported_at", "importing", "forced",         "of_version",
+    "versions",     "copies",
 };
 
 static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)
@@ -17,6 +18,9 @@ static json_t *view_entry(const struct entry *entry, const char *number_key, int
     doc_set_number(view, number_key, number);
     for (size_t i = 0; i < COUNT_OF(public_members); i++) {
         doc_copy_member(view, entry->record, public_members[i]);
+    }
+    if (entry_purge_note(entry) != NULL) {
+        doc_copy_member(view, entry->seal, "purged");
     }
     if (entry->damage != NULL) {
         doc_set_text(view, "kind", "damaged");

@@ -246,6 +246,30 @@ bool entry_has_body(const struct entry *entry)
     return doc_text(entry->record, "digest", NULL) != NULL;
 }
 
+const json_t *entry_purge_note(const struct entry *entry)
+{
+    const json_t *note = json_object_get(entry->seal, "purged");
+
+    return json_is_object(note) && entry_has_body(entry) && entry->secrets.state == SEAL_EMPTY
+               ? note
+               : NULL;
+}
+
+enum status entry_check_kept(const struct entry *entry, struct error *err)
+{
+    const json_t *note = entry_purge_note(entry);
+
+    if (note == NULL) {
+        return ST_OK;
+    }
+    return error_refuse(
+        err, CAUSE_PURGED,
+        "the content of %s/%s was removed by a %.16s at %.32s, and only its record is "
+        "left. Choose another; event %" PRId64 " in `tfledger events` says who and why",
+        doc_text(entry->record, "journal", ""), entry_file(entry->number).text,
+        doc_text(note, "kind", ""), doc_text(note, "time", ""), doc_number(note, "event", 0));
+}
+
 bool entry_matches(const struct entry *entry, const struct body *body)
 {
     struct sha256 recorded;
@@ -273,6 +297,12 @@ enum status entry_open_body(const struct entry *entry, struct buf *object, struc
         }
         *body = NULL;
         return ST_OK;
+    }
+    if (entry_purge_note(entry) != NULL) {
+        return object->len > entry->header.len
+                   ? body_is_damaged(entry, "its seal says that it was purged, yet it has a body",
+                                     err)
+                   : entry_check_kept(entry, err);
     }
     if (entry_check_key(entry, err) != ST_OK) {
         return ST_REFUSED;

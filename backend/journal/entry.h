@@ -69,7 +69,14 @@ void entry_unlock(struct entry *entry, const struct keys *keys);
  * ST_REFUSED: CAUSE_KEY_MISSING, and the message names the key. */
 enum status entry_check_key(const struct entry *entry, struct error *err);
 
+/* Whether it was made with one, which may have been purged since. */
 bool entry_has_body(const struct entry *entry);
+
+/* If its body was removed on purpose: the seal's {"event", "kind", "time"}. Otherwise NULL. */
+const json_t *entry_purge_note(const struct entry *entry);
+
+/* ST_REFUSED: CAUSE_PURGED, if it has that note. */
+enum status entry_check_kept(const struct entry *entry, struct error *err);
 
 /* Whether `body` has the bytes that the entry was made with. False without its key. */
 bool entry_matches(const struct entry *entry, const struct body *body);
@@ -77,6 +84,6 @@ bool entry_matches(const struct entry *entry, const struct body *body);
 /* Checks the body of the whole `object` that `entry` was decoded from, and takes the object over.
  * `body` becomes NULL for an entry that has none.
  * ST_DAMAGED: the message names the object.
- * ST_REFUSED: as from entry_check_key. */
+ * ST_REFUSED: as from entry_check_key or entry_check_kept. */
 enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
                             struct error *err);

@@ -45,7 +45,8 @@ enum status journal_read_many(struct journals *journals, const char *journal, in
                               size_t count, struct entry *entries, struct error *err);
 
 /* An entry at or below a head, with its body checked; NULL if it has none.
- * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING: `entry` is filled all the same. */
+ * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING or CAUSE_PURGED: `entry` is filled all the same.
+ */
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
                                struct entry *entry, struct body **body, struct error *err);
 

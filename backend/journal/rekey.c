@@ -39,9 +39,9 @@ static void batch_release(struct batch *batch)
 
 static bool is_done(const struct entry *entry, const struct key_id *target)
 {
-    return entry->damage == NULL &&
-           (!entry_has_body(entry) || (entry->secrets.state == SEAL_OPEN &&
-                                       text_equals(entry->secrets.key_id.text, target->text)));
+    return entry->damage == NULL && (!entry_has_body(entry) || entry_purge_note(entry) != NULL ||
+                                     (entry->secrets.state == SEAL_OPEN &&
+                                      text_equals(entry->secrets.key_id.text, target->text)));
 }
 
 static enum status decide(void *self, const struct entry *entry, struct buf *object,
@@ -50,6 +50,7 @@ static enum status decide(void *self, const struct entry *entry, struct buf *obj
     struct job *job = self;
 
     if (is_done(entry, job->target)) {
+        job->rewritten = job->rewritten && entry_purge_note(entry) == NULL;
         return ST_OK;
     }
     enum status status = entry_open_body(entry, object, &replacement->body, err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/journal/hint.h"
+#include "backend/journal/removal.h"
 #include "backend/journal/survey.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -41,6 +42,10 @@ static const struct fault unreadable = {"unreadable",
                                         "Make it readable, or restore it from a backup."};
 static const struct fault key_missing = {
     "key_missing", "Its record was checked, and its body was not. Verify again with that key."};
+
+static const struct fault unrecorded = {
+    "unrecorded", "If the state's events are damaged, restore those. Otherwise restore this object "
+                  "from a backup, and find out who can write to the store."};
 
 /* One object, checked by itself. */
 struct reading {
@@ -144,6 +149,44 @@ static enum status list_folder(struct walk *walk, struct error *err)
     return survey_end(walk->store, query->journal, head, err);
 }
 
+static enum status read_header(struct store *store, const char *journal, int64_t number,
+                               struct entry *entry, struct error *err)
+{
+    SCOPED(store_object) start = {0};
+    enum status status = survey_fetch(store, journal, number, ENTRY_HEADER_MAX_BYTES, &start, err);
+
+    if (status == ST_OK) {
+        entry_decode(journal, number, buf_span(&start.bytes), entry);
+    } else if (status == ST_ABSENT || status == ST_DAMAGED) {
+        entry_release(entry);
+        entry->number = number;
+        entry->damage = status == ST_DAMAGED
+                            ? mem_strdup(err->message)
+                            : mem_printf("%s/%s was removed", journal, entry_file(number).text);
+        return ST_OK;
+    }
+    return status;
+}
+
+/* ST_DAMAGED: the event that the seal names did not order this. */
+static enum status check_removal(const struct walk *walk, const struct entry *entry,
+                                 struct error *err)
+{
+    SCOPED_FREE char *events = removal_events_journal(entry);
+    SCOPED(entry) event = {0};
+    int64_t number = doc_number(entry_purge_note(entry), "event", 0);
+    enum status status = number < 1 || number > ENTRY_NUMBER_MAX
+                             ? ST_OK
+                             : read_header(walk->store, events, number, &event, err);
+
+    if (status != ST_OK || removal_covers(&event, entry)) {
+        return status;
+    }
+    return error_set(err, ST_DAMAGED,
+                     "%s/%s has lost its body, and no purge or prune is on record for it",
+                     walk->query->journal, entry_file(entry->number).text);
+}
+
 /* Reads up to `len` bytes, or all for 0, and checks the body if that was all of it. */
 static enum status read_entry(const struct walk *walk, int64_t number, size_t len,
                               struct reading *reading, struct error *err)
@@ -162,6 +205,10 @@ static enum status read_entry(const struct walk *walk, int64_t number, size_t le
     }
     if (status == ST_OK && !reading->large) {
         status = entry_open_body(&reading->entry, &object.bytes, &body, err);
+    }
+    if (status == ST_REFUSED && err->cause == CAUSE_PURGED) {
+        reading->fault = &unrecorded;
+        status = check_removal(walk, &reading->entry, err);
     }
     if (status == ST_REFUSED && err->cause == CAUSE_KEY_MISSING) {
         reading->fault = &key_missing;
@@ -292,25 +339,6 @@ static enum status check_batch(struct walk *walk, struct error *err)
         } else if (status == ST_OK) {
             judge(walk, reading);
         }
-    }
-    return status;
-}
-
-static enum status read_header(struct store *store, const char *journal, int64_t number,
-                               struct entry *entry, struct error *err)
-{
-    SCOPED(store_object) start = {0};
-    enum status status = survey_fetch(store, journal, number, ENTRY_HEADER_MAX_BYTES, &start, err);
-
-    if (status == ST_OK) {
-        entry_decode(journal, number, buf_span(&start.bytes), entry);
-    } else if (status == ST_ABSENT || status == ST_DAMAGED) {
-        entry_release(entry);
-        entry->number = number;
-        entry->damage = status == ST_DAMAGED
-                            ? mem_strdup(err->message)
-                            : mem_printf("%s/%s was removed", journal, entry_file(number).text);
-        return ST_OK;
     }
     return status;
 }

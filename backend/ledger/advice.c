@@ -113,7 +113,11 @@ enum status ledger_advice(struct ledger *ledger, const struct name *name, const 
 
     *advice = json_array();
     int64_t resolution = find_resolution(&versions, event, kept);
-    if (resolution == 0) {
+    if (resolution == 0 && entry_purge_note(&refusal) != NULL) {
+        advise(*advice,
+               "The kept write was purged, and cannot be adopted. For who did that and why:",
+               mem_printf("tfledger events %s", name_as_word(name).text));
+    } else if (resolution == 0) {
         advise_adoption(name, event, versions.rows[0].number, &holder, *advice);
     } else {
         SCOPED_FREE char *text =

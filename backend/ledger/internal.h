@@ -13,8 +13,9 @@
 struct ledger {
     struct ledger_options options;
     struct journals *journals;
-    struct locks *locks; /* Waits out failures, as `options.locks` does not. */
-    struct cache *kept;  /* See refusal.c. */
+    struct locks *locks;  /* Waits out failures, as `options.locks` does not. */
+    struct cache *kept;   /* See refusal.c. */
+    struct cache *upkeep; /* See upkeep.c. */
     pthread_mutex_t observers_mutex;
     LIST_HEAD(, observer) observers;
 };

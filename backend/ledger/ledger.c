@@ -10,6 +10,7 @@
 #include "lockd/retry.h"
 
 enum {
+    UPKEEP_BUDGET_BYTES = 2 * 1024 * 1024,
     KEPT_BUDGET_BYTES = 2 * 1024 * 1024
 };
 
@@ -21,6 +22,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
     journals_use_keys(ledger->journals, options->keys);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
+    ledger->upkeep = cache_new(UPKEEP_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     journals_use_witness(ledger->journals, observers_notify, ledger);
     if (options->locks != NULL) {
@@ -34,6 +36,7 @@ void ledger_free(struct ledger *ledger)
     if (ledger != NULL) {
         locks_free(ledger->locks);
         cache_free(ledger->kept);
+        cache_free(ledger->upkeep);
         journals_free(ledger->journals);
         pthread_mutex_destroy(&ledger->observers_mutex);
         free(ledger);

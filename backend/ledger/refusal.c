@@ -97,7 +97,7 @@ static enum status check_twin(struct keeping *keeping, int64_t number, struct er
     }
     status = journal_read_whole(journals, keeping->events.text, number, &event, &kept, err);
     keeping->twin = status == ST_OK ? number : 0;
-    return status == ST_DAMAGED ? ST_OK : status;
+    return status == ST_DAMAGED || entry_purge_note(&event) != NULL ? ST_OK : status;
 }
 
 static enum status find_twin(struct keeping *keeping, int64_t newest, struct error *err)

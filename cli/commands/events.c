@@ -23,7 +23,7 @@ static enum status run(struct invocation *in, struct error *err)
 const struct command command_events = {
     .name = "events",
     .operands = "NAME",
-    .summary = "List a state's forced unlocks, takeovers, holds and refusals",
+    .summary = "List a state's forced unlocks, takeovers, holds, refusals, purges and pins",
     .details = "The newest comes first.",
     .example = "tfledger events prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},

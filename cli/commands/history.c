@@ -8,6 +8,7 @@ static const struct column columns[] = {
     {"SERIAL", "serial", cell_number, .right = true},
     {"RESOURCES", .cell = cell_resources, .right = true},
     {"SIZE", "size", cell_size, .right = true},
+    {"CONTENT", .cell = cell_upkeep, .optional = true},
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
     {"OPERATION", .cell = cell_operation, .optional = true},

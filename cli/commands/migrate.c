@@ -4,8 +4,6 @@
 #include "cli/migrate_sources.h"
 #include "cli/output.h"
 
-const struct flag flag_dry_run = {.name = "dry-run",
-                                  .help = "Show what would be done, and change nothing"};
 const struct flag flag_force = {
     .name = "force",
     .help = "Also replace a state that has moved on here, or was here before. This is recorded"};

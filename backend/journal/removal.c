@@ -1,0 +1,85 @@
+#include "backend/journal/removal.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+struct range ranges_at(const json_t *ranges, size_t index)
+{
+    const json_t *pair = json_array_get(ranges, index);
+
+    return (struct range){json_integer_value(json_array_get(pair, 0)),
+                          json_integer_value(json_array_get(pair, 1))};
+}
+
+void ranges_add(json_t *ranges, int64_t number)
+{
+    size_t count = json_array_size(ranges);
+
+    if (count > 0 && ranges_at(ranges, count - 1).last == number - 1) {
+        json_array_set_new(json_array_get(ranges, count - 1), 1, json_integer(number));
+    } else {
+        json_array_append_new(ranges, json_pack("[II]", (json_int_t)number, (json_int_t)number));
+    }
+}
+
+static bool ranges_contain(const json_t *ranges, int64_t number)
+{
+    for (size_t i = 0; i < json_array_size(ranges); i++) {
+        struct range range = ranges_at(ranges, i);
+
+        if (range.first <= number && number <= range.last) {
+            return true;
+        }
+    }
+    return false;
+}
+
+char *removal_events_journal(const struct entry *entry)
+{
+    const char *journal = doc_text(entry->record, "journal", "");
+    const char *slash = strrchr(journal, '/');
+
+    return mem_printf("%.*s/events", slash == NULL ? 0 : (int)(slash - journal), journal);
+}
+
+bool removal_covers(const struct entry *event, const struct entry *entry)
+{
+    SCOPED_FREE char *events = removal_events_journal(entry);
+    const char *kind = doc_text(event->record, "kind", NULL);
+    bool is_refusal = text_equals(doc_text(entry->record, "journal", NULL), events);
+
+    if (!text_equals(doc_text(event->record, "journal", NULL), events)) {
+        return false;
+    }
+    if (text_equals(kind, PURGE_KIND)) {
+        return doc_number(event->record, is_refusal ? "refusal" : "of_version", 0) == entry->number;
+    }
+    return text_equals(kind, PRUNE_KIND) && !is_refusal &&
+           ranges_contain(json_object_get(event->record, "versions"), entry->number);
+}
+
+static enum status drop_body(void *self, const struct entry *entry, struct buf *object,
+                             struct replacement *replacement, struct error *err)
+{
+    const struct entry *event = self;
+
+    (void)err;
+    if (!entry_has_body(entry) || !removal_covers(event, entry) ||
+        (entry_purge_note(entry) != NULL && object->len == entry->header.len)) {
+        return ST_OK;
+    }
+    json_t *note = json_object();
+    doc_set_number(note, "event", event->number);
+    doc_set_text(note, "kind", doc_text(event->record, "kind", NULL));
+    doc_set_text(note, "time", doc_text(event->record, "time", NULL));
+    replacement->notes = json_pack("{so}", "purged", note);
+    replacement->wanted = true;
+    return ST_OK;
+}
+
+enum status removal_apply(struct journals *journals, const char *journal, int64_t number,
+                          const struct entry *event, struct error *err)
+{
+    return journal_replace(journals, journal, number, drop_body, (void *)event, err);
+}

@@ -1,0 +1,29 @@
+/* Removing a body on purpose. An event of the state says what is to go; then each of those entries
+ * gets a seal without a salt that names the event. docs/format.md gives the format. */
+#pragma once
+
+#include "backend/journal/journal.h"
+
+#define PURGE_KIND "purge"
+#define PRUNE_KIND "prune"
+
+/* Whether `event` orders the removal of the body of `entry`. */
+bool removal_covers(const struct entry *event, const struct entry *entry);
+
+/* Drops body and salt, unless they are gone. Needs no key, and no sound body.
+ * ST_DAMAGED: the object is gone, or its record is damaged. */
+enum status removal_apply(struct journals *journals, const char *journal, int64_t number,
+                          const struct entry *event, struct error *err);
+
+/* The journal that has the event of a purged entry, for the caller to free. */
+char *removal_events_journal(const struct entry *entry);
+
+/* Ranges are a JSON list of [first, last], ascending. `number` is above all that it has. */
+void ranges_add(json_t *ranges, int64_t number);
+
+struct range {
+    int64_t first;
+    int64_t last;
+};
+
+struct range ranges_at(const json_t *ranges, size_t index);

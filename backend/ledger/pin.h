@@ -1,0 +1,26 @@
+/* Marking versions that neither a purge nor a prune may take. */
+#pragma once
+
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+enum {
+    PINS_MAX = 1000
+};
+
+struct pin_request {
+    const struct name *name;
+    struct actor actor;
+    const char *reason; /* May be NULL. */
+    int64_t version;
+    bool pinned; /* What it is to be. */
+};
+
+/* `event` becomes the number of the event, or 0 if it was so already.
+ * ST_REFUSED: CAUSE_NO_STATE, CAUSE_NO_VERSION or CAUSE_PURGED. */
+enum status ledger_pin(struct ledger *ledger, const struct pin_request *request, int64_t *event,
+                       struct error *err);
+
+/* A list of the numbers of the pinned versions. */
+enum status ledger_pins(struct ledger *ledger, const struct name *name, json_t **pins,
+                        struct error *err);

@@ -1,0 +1,171 @@
+#include <inttypes.h>
+
+#include "backend/journal/removal.h"
+#include "base/units.h"
+#include "cli/change.h"
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+
+static const struct flag flag_keep_versions = {"keep-versions", "N",
+                                               .help = "Keep the newest N versions of each state"};
+static const struct flag flag_keep_age = {"keep-age", "DURATION",
+                                          .help = "Keep the versions up to this old, such as 90d"};
+
+static const struct column columns[] = {
+    {"NAME", "name", .cell = cell_text},
+    {"COUNT", "count", cell_number, .right = true},
+    {"SIZE", "size", cell_size, .right = true},
+    {"VERSIONS", "versions", .cell = cell_ranges},
+    {0},
+};
+
+struct pruning {
+    struct invocation *in;
+    json_t *request;
+    json_t *rows; /* The replies that name a version. */
+    int64_t count;
+    size_t skipped;
+};
+
+static void pruning_release(struct pruning *pruning)
+{
+    json_decref(pruning->request);
+    json_decref(pruning->rows);
+}
+
+static enum status read_limits(const struct invocation *in, json_t *request, struct error *err)
+{
+    const char *age = invocation_value(in, &flag_keep_age);
+    int64_t versions = 0;
+    int64_t age_ms = 0;
+
+    if (argument_number(invocation_value(in, &flag_keep_versions), "--keep-versions", &versions,
+                        err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (age != NULL && (!units_parse_duration(age, &age_ms) || age_ms == 0)) {
+        return error_set(err, ST_INVALID, "--keep-age must be a duration above 0, such as 90d");
+    }
+    if (versions == 0 && age == NULL) {
+        return error_set(err, ST_INVALID,
+                         "say what to keep, with --keep-versions, --keep-age or both");
+    }
+    if (versions > 0) {
+        doc_set_number(request, "keep_versions", versions);
+    }
+    doc_set_text(request, "keep_age", age);
+    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
+    return ST_OK;
+}
+
+/* One state that is refused does not hold up the rest. */
+static enum status prune_state(struct pruning *pruning, const json_t *row, struct error *err)
+{
+    struct name name;
+    json_auto_t *reply = NULL;
+    enum status status = name_parse(doc_text(row, "name", ""), &name, err);
+
+    if (status == ST_OK) {
+        SCOPED_FREE char *path = client_path(&name, "prune");
+
+        status = client_call(pruning->in->client, "POST", path, pruning->request, &reply, err);
+    }
+    if (status == ST_REFUSED) {
+        output_note("%s is skipped: %s", doc_text(row, "name", ""), err->message);
+        pruning->skipped++;
+        return ST_OK;
+    }
+    if (doc_number(reply, "count", 0) > 0) {
+        pruning->count += doc_number(reply, "count", 0);
+        json_array_append(pruning->rows, reply);
+    }
+    return status;
+}
+
+static enum status rehearse_page(void *self, const json_t *page, struct error *err)
+{
+    const json_t *states = json_object_get(page, "states");
+    enum status status = ST_OK;
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(states); i++) {
+        if (doc_number(json_array_get(states, i), "version", 0) > 1) {
+            status = prune_state(self, json_array_get(states, i), err);
+        }
+    }
+    return status;
+}
+
+/* Goes no further than the versions that were shown. */
+static enum status carry_out(struct pruning *pruning, struct error *err)
+{
+    json_auto_t *shown = pruning->rows;
+    enum status status = change_confirm(pruning->in, err);
+
+    pruning->rows = json_array();
+    pruning->count = 0;
+    doc_set_flag(pruning->request, "dry_run", false);
+    for (size_t i = 0; status == ST_OK && i < json_array_size(shown); i++) {
+        const json_t *ranges = json_object_get(json_array_get(shown, i), "versions");
+
+        doc_set_number(pruning->request, "up_to",
+                       ranges_at(ranges, json_array_size(ranges) - 1).last);
+        status = prune_state(pruning, json_array_get(shown, i), err);
+    }
+    return status;
+}
+
+static void report(const struct pruning *pruning, bool dry_run)
+{
+    json_auto_t *reply = json_pack("{sb sO sI}", "dry_run", dry_run, "states", pruning->rows,
+                                   "count", (json_int_t)pruning->count);
+    SCOPED_FREE char *sentence = mem_printf("%s the content of %" PRId64 " version%s.",
+                                            dry_run ? "A prune would remove" : "Removed",
+                                            pruning->count, pruning->count == 1 ? "" : "s");
+
+    if (invocation_has(pruning->in, &flag_json)) {
+        buf_release(&pruning->in->out);
+    }
+    doc_copy_member(reply, json_array_get(pruning->rows, 0), "warning");
+    change_report(pruning->in, reply, sentence);
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED(pruning) pruning = {in, json_pack("{sb}", "dry_run", true), .rows = json_array()};
+    SCOPED_FREE char *path = mem_strdup("/v1/states?all=true");
+    bool dry_run = invocation_has(in, &flag_dry_run);
+    enum status status = read_limits(in, pruning.request, err);
+
+    client_path_add_query(&path, "prefix", invocation_operand(in, 0));
+    if (status == ST_OK) {
+        status = client_each_page(in->client, path, "states", rehearse_page, &pruning, err);
+    }
+    if (status == ST_OK && pruning.count > 0) {
+        output_add_line(&in->out, "This removes the content of these versions, for good:");
+        table_add(&in->out, columns, pruning.rows);
+        status = dry_run ? ST_OK : carry_out(&pruning, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    report(&pruning, dry_run);
+    return pruning.skipped == 0
+               ? ST_OK
+               : error_set(err, ST_REFUSED, "states skipped: %zu", pruning.skipped);
+}
+
+const struct command command_prune = {
+    .name = "prune",
+    .operands = "[PREFIX]",
+    .summary = "Remove the content of old versions, by count and age",
+    .details = "A version goes only if it is beyond every limit given. The current version, pinned "
+               "ones, the last before a delete, refused writes and all records stay. An imported "
+               "version's age counts from its original time.",
+    .example = "tfledger prune dev/ --keep-versions 50 --keep-age 90d --dry-run",
+    .flags = {&flag_keep_versions, &flag_keep_age, &flag_dry_run, &flag_reason, &flag_yes,
+              &flag_json},
+    .groups = FOR_CLIENT,
+    .calls_server = true,
+    .run = run,
+};

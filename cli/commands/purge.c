@@ -1,0 +1,119 @@
+#include <inttypes.h>
+
+#include "cli/change.h"
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+
+static const struct flag flag_refusal = {"refusal", "ID",
+                                         .help = "Purge this refused write instead"};
+
+static void describe_copies(struct invocation *in, const json_t *reply)
+{
+    const json_t *copies = json_object_get(reply, "copies");
+    const json_t *versions = json_object_get(copies, "versions");
+    const json_t *refusals = json_object_get(copies, "refusals");
+    struct name_word word = name_as_word(&in->state);
+
+    output_add_line(&in->out,
+                    json_array_size(versions) + json_array_size(refusals) > 0
+                        ? "These have the same content, and keep it until they are purged:"
+                        : "No other version or refusal was found with the same content.");
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        int64_t number = json_integer_value(json_array_get(versions, i));
+
+        output_add_line(&in->out, "  tfledger purge %s %" PRId64 "%s", word.text, number,
+                        number == doc_number(reply, "head", 0) ? "  # current: replace it first"
+                                                               : "");
+    }
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        output_add_line(&in->out, "  tfledger purge --refusal %" PRId64 " %s",
+                        (int64_t)json_integer_value(json_array_get(refusals, i)), word.text);
+    }
+    if (doc_flag(copies, "incomplete")) {
+        output_add_line(&in->out, "Some could not be compared, so there may be more.");
+    }
+    output_add_line(&in->out, "Versions with other content may hold the same secret: change it.");
+}
+
+/* Describes what would go, and gives the server's dry run. */
+static enum status rehearse(struct invocation *in, json_t *request, json_t **plan,
+                            struct error *err)
+{
+    int64_t refusal = doc_number(request, "refusal", 0);
+    SCOPED_FREE char *record =
+        client_path(&in->state, "%s/%" PRId64, refusal != 0 ? "refusals" : "versions",
+                    doc_number(request, "version", refusal));
+    SCOPED_FREE char *path = client_path(&in->state, "purge");
+    json_auto_t *target = NULL;
+    enum status status = client_get(in->client, record, &target, err);
+
+    doc_set_flag(request, "dry_run", true);
+    if (status == ST_OK) {
+        status = client_call(in->client, "POST", path, request, plan, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    output_add_line(&in->out,
+                    "This removes content from the history of %s, for good:", in->state.text);
+    (refusal != 0 ? describe_refusal : describe_version)(&in->out, "Purge:", target);
+    describe_copies(in, *plan);
+    return ST_OK;
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    json_auto_t *request = json_object();
+    json_auto_t *plan = NULL;
+    json_auto_t *reply = NULL;
+    int64_t version = 0;
+    int64_t refusal = 0;
+
+    if (argument_number(invocation_operand(in, 1), "VERSION", &version, err) != ST_OK ||
+        argument_number(invocation_value(in, &flag_refusal), "--refusal", &refusal, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if ((version == 0) == (refusal == 0)) {
+        return error_set(err, ST_INVALID, "give either VERSION or --refusal ID");
+    }
+    doc_set_number(request, version != 0 ? "version" : "refusal", version + refusal);
+    enum status status = rehearse(in, request, &plan, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    if (invocation_has(in, &flag_dry_run)) {
+        if (invocation_has(in, &flag_json)) {
+            buf_release(&in->out);
+        }
+        change_report(in, plan, "This was a dry run: nothing was changed.");
+        return ST_OK;
+    }
+    doc_set_flag(request, "dry_run", false);
+    status = change_post(in, "purge", request, &reply, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    SCOPED_FREE char *sentence = mem_printf(
+        "The content is gone, and event %" PRId64 " records that.", doc_number(reply, "event", 0));
+    change_report(in, reply, sentence);
+    if (!invocation_has(in, &flag_json) &&
+        !json_equal(json_object_get(plan, "copies"), json_object_get(reply, "copies"))) {
+        describe_copies(in, reply);
+    }
+    return ST_OK;
+}
+
+const struct command command_purge = {
+    .name = "purge",
+    .operands = "NAME [VERSION]",
+    .summary = "Remove the content of an old version or a refusal, for good",
+    .details = "Its record stays. Others with the same content are named, and are not removed. The "
+               "current version and pinned ones are refused.",
+    .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
+    .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};
