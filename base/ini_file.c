@@ -19,6 +19,7 @@ struct reading {
     char *rest;
     char *value; /* All that follows the current line's separator. */
     const char *section;
+    const char *whole_key; /* Of the current line, if inih would end it early. */
     int line;
     ini_visitor *visit;
     void *self;
@@ -93,6 +94,18 @@ static bool take_heading(struct reading *reading, char *line, size_t len)
     return !reading->failed;
 }
 
+/* In a section, a key may hold a colon, as the claim cognito:groups does. */
+static size_t find_separator(const struct reading *reading, const char *line)
+{
+    size_t word = strcspn(line, BLANKS "=");
+    size_t equals = word + strspn(line + word, BLANKS);
+
+    if (line[0] == '[') {
+        return strcspn(line, "]");
+    }
+    return reading->section[0] != '\0' && line[equals] == '=' ? equals : strcspn(line, "=:");
+}
+
 /* inih is given a line only up to its separator. It would cut the value at 200 bytes, and at a ';'
  * even between quotes. */
 static char *feed_line(char *room, int size, void *self)
@@ -103,7 +116,7 @@ static char *feed_line(char *room, int size, void *self)
         return NULL;
     }
     char *line = take_line(reading);
-    size_t len = is_comment(line) ? 0 : strcspn(line, line[0] == '[' ? "]" : "=:");
+    size_t len = is_comment(line) ? 0 : find_separator(reading, line);
 
     len += len > 0 && line[len] != '\0';
     reading->value = line + len + strspn(line + len, BLANKS);
@@ -114,6 +127,11 @@ static char *feed_line(char *room, int size, void *self)
         return NULL;
     }
     snprintf(room, (size_t)size, "%.*s\n", (int)len, line);
+    reading->whole_key = NULL;
+    if (len > 0 && line[len - 1] == '=' && memchr(line, ':', len) != NULL) {
+        line[strcspn(line, BLANKS "=")] = '\0';
+        reading->whole_key = line;
+    }
     if (line[0] == '[' && line[len - 1] == ']' && !take_heading(reading, line, len)) {
         return NULL;
     }
@@ -180,7 +198,9 @@ static enum status split_value(char *text, struct ini_entry *entry, struct error
 static int take_entry(void *self, const char *section, const char *key, const char *unused)
 {
     struct reading *reading = self;
-    struct ini_entry entry = {.line = reading->line, .section = reading->section, .key = key};
+    struct ini_entry entry = {.line = reading->line,
+                              .section = reading->section,
+                              .key = reading->whole_key != NULL ? reading->whole_key : key};
 
     (void)section;
     (void)unused;

@@ -5,6 +5,7 @@
 #include "base/ini_file.h"
 #include "base/settings.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order suits the rows. */
 struct section_key {
     const char *name; /* One that ends in '.', such as "claim.", takes any suffix. */
     enum setting_kind kind;

@@ -219,3 +219,41 @@ bool text_add_base64_decoded(struct buf *out, struct span text)
     buf_advance(out, len < 0 ? 0 : (size_t)len - padding);
     return len >= 0;
 }
+
+/* Swaps the two alphabets, so that a character of the wrong one stays wrong. */
+static void swap_base64_alphabets(char *text, size_t len)
+{
+    static const char pairs[] = "+-/_";
+
+    for (size_t i = 0; i < len; i++) {
+        const char *found = memchr(pairs, text[i], sizeof(pairs) - 1);
+
+        if (found != NULL) {
+            text[i] = pairs[(found - pairs) ^ 1];
+        }
+    }
+}
+
+void text_add_base64url(struct buf *out, struct span bytes)
+{
+    SCOPED(buf) standard = {0};
+
+    text_add_base64(&standard, bytes);
+    swap_base64_alphabets(standard.data, standard.len);
+    buf_add(out, span_slice(buf_span(&standard), 0, strcspn(buf_text(&standard), "=")));
+}
+
+bool text_add_base64url_decoded(struct buf *out, struct span text)
+{
+    SCOPED(buf) standard = {0};
+
+    buf_add(&standard, text);
+    if (strchr(buf_text(&standard), '=') != NULL) {
+        return false;
+    }
+    swap_base64_alphabets(standard.data, standard.len);
+    while (standard.len % 4 != 0) {
+        buf_add_char(&standard, '=');
+    }
+    return text_add_base64_decoded(out, buf_span(&standard));
+}

@@ -45,3 +45,6 @@ bool text_to_bytes_hex(struct span hex, void *bytes, size_t len);
 void text_add_base64(struct buf *out, struct span bytes);
 /* The standard alphabet, with padding. */
 bool text_add_base64_decoded(struct buf *out, struct span text);
+/* The URL-safe alphabet, without padding. */
+void text_add_base64url(struct buf *out, struct span bytes);
+bool text_add_base64url_decoded(struct buf *out, struct span text);

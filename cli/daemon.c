@@ -143,8 +143,11 @@ static enum status open_services(const struct daemon *daemon, struct wiring *wir
                                  struct error *err)
 {
     const struct settings *settings = daemon->settings;
-    enum status status = daemon->locks_only ? ST_OK : wiring_load_keys(wiring, settings, err);
+    enum status status = oidc_new(settings, &system_clock, &wiring->oidc, err);
 
+    if (status == ST_OK && !daemon->locks_only) {
+        status = wiring_load_keys(wiring, settings, err);
+    }
     if (status == ST_OK) {
         status = wiring_open_to_serve(wiring, settings, err);
     }

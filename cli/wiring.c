@@ -32,6 +32,7 @@ void wiring_release(struct wiring *wiring)
         store_free(wiring->store);
     }
     certificates_release(&wiring->certificates);
+    oidc_free(wiring->oidc);
     keys_free(wiring->keys);
     *wiring = (struct wiring){0};
 }
@@ -308,6 +309,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     wiring->auth = auth_new(&(struct auth_options){
         .admin_token = admin_token,
         .certificate = certificates_verifier(&wiring->certificates),
+        .jwt = wiring->oidc == NULL ? (struct jwt_verifier){0} : oidc_verifier(wiring->oidc),
         .grace_ms = settings->expiry_grace.number,
         .store = wiring->store,
         .clock = &system_clock,

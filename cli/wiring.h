@@ -3,6 +3,7 @@
 
 #include "backend/api/api.h"
 #include "backend/auth/certificates.h"
+#include "backend/auth/oidc/oidc.h"
 #include "backend/journal/marker.h"
 #include "base/settings.h"
 
@@ -18,6 +19,7 @@ struct wiring {
     struct locks *locks;
     struct ledger *ledger;
     struct certificates certificates;
+    struct oidc *oidc; /* NULL: no JWT is accepted. */
     struct auth *auth;
     struct api *api;
 };

@@ -2,6 +2,7 @@
 
 #include "backend/api/handlers.h"
 #include "backend/ledger/locking.h"
+#include "base/text.h"
 
 /* The result points into `room`. */
 static struct credentials credentials_of(const struct http_request *request,
@@ -17,14 +18,44 @@ static struct credentials credentials_of(const struct http_request *request,
     };
 }
 
+static bool reads_or_unlocks(const struct route *route)
+{
+    return route->handle == state_read || route->handle == lock_give_back;
+}
+
+struct attempt {
+    struct exchange *exchange;
+    const struct route *route;
+};
+
+static enum status lock_was_taken_with(void *self, const char *fingerprint, bool *taken,
+                                       struct error *err)
+{
+    const struct attempt *attempt = self;
+    struct exchange *exchange = attempt->exchange;
+    const struct route *route = attempt->route;
+    bool writes = route->handle == state_write;
+    SCOPED(holder) holder = {0};
+
+    if (exchange->name.text[0] == '\0' || !(writes || reads_or_unlocks(route))) {
+        return ST_OK;
+    }
+    enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
+    *taken = status == ST_OK && holder_was_taken_with(&holder, fingerprint) &&
+             (!writes || text_equals(http_request_query(exchange->request, "ID"), holder.lock.id));
+    return status;
+}
+
 enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
 {
     struct auth *auth = exchange->options->auth;
     struct client_certificate certificate;
     struct credentials credentials = credentials_of(exchange->request, &certificate);
     struct caller *caller = &exchange->caller;
-    enum status status =
-        route->access == MAY_ANYBODY ? ST_OK : auth_identify(auth, &credentials, caller, err);
+    struct lock_witness witness = {lock_was_taken_with, &(struct attempt){exchange, route}};
+    enum status status = route->access == MAY_ANYBODY
+                             ? ST_OK
+                             : auth_identify_under_lock(auth, &credentials, witness, caller, err);
 
     if (status == ST_REFUSED && exchange->request->certificate.flaw != NULL) {
         error_append(err, ". The client certificate was not accepted: %s",
@@ -53,7 +84,7 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
         span_of(http_request_query(exchange->request, "ID")).len > 0) {
         return ST_OK;
     }
-    if (route->handle == state_read || route->handle == lock_give_back) {
+    if (reads_or_unlocks(route)) {
         enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
 
         if (status != ST_OK || holder_was_taken_with(&holder, exchange->actor.fingerprint)) {

@@ -54,6 +54,21 @@ static enum status read_parts(struct dispatch *dispatch, const struct path_parts
     return name_parse(whole, &dispatch->exchange.name, err);
 }
 
+/* Signing in may need the name, but only a caller who has signed in is told of a bad one. */
+static enum status identify_and_read_parts(struct dispatch *dispatch,
+                                           const struct path_parts *parts, struct error *err)
+{
+    struct error bad_parts;
+    enum status parsed = read_parts(dispatch, parts, &bad_parts);
+    enum status status = access_identify(&dispatch->exchange, dispatch->route, err);
+
+    if (status == ST_OK && parsed != ST_OK) {
+        *err = bad_parts;
+        return parsed;
+    }
+    return status;
+}
+
 static enum status admit(struct api *api, struct dispatch *dispatch, struct error *err)
 {
     struct http_request *request = dispatch->exchange.request;
@@ -66,10 +81,7 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
     }
     if (status == ST_OK) {
-        status = access_identify(&dispatch->exchange, dispatch->route, err);
-    }
-    if (status == ST_OK) {
-        status = read_parts(dispatch, &parts, err);
+        status = identify_and_read_parts(dispatch, &parts, err);
     }
     if (status == ST_OK) {
         status = access_check(&dispatch->exchange, dispatch->route, err);

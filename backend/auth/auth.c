@@ -73,6 +73,11 @@ static enum status admit_to_everything(enum caller_kind kind, struct caller *cal
     return grants_add(&caller->grants, "admin:*", err);
 }
 
+static bool looks_like_jwt(struct span secret)
+{
+    return secret.len > 0 && memchr(secret.data, '.', secret.len) != NULL;
+}
+
 static enum status verify_secret(struct auth *auth, struct span secret, struct caller *caller,
                                  struct error *err)
 {
@@ -81,7 +86,7 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
     if (sha256_equals(sha256_of(secret), auth->admin_hash)) {
         return admit_to_everything(CALLER_ADMIN, caller, err);
     }
-    if (jwt->verify != NULL && memchr(secret.data, '.', secret.len) != NULL) {
+    if (jwt->verify != NULL && looks_like_jwt(secret)) {
         return jwt->verify(jwt->self, secret, caller, err);
     }
     enum status status = tokens_verify(auth->tokens, secret, caller, err);
@@ -137,6 +142,45 @@ enum status auth_identify(struct auth *auth, const struct credentials *credentia
         caller_release(caller);
     }
     return status;
+}
+
+/* Whether it is a JWT that passes every check but that of its signature. */
+static bool read_unverified(const struct auth *auth, const struct credentials *credentials,
+                            struct caller *claimed)
+{
+    const struct jwt_verifier *jwt = &auth->options.jwt;
+    SCOPED(buf) secret = {0};
+    struct error ignored;
+
+    extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
+    return jwt->read_unverified != NULL && looks_like_jwt(buf_span(&secret)) &&
+           jwt->read_unverified(jwt->self, buf_span(&secret), claimed, &ignored) == ST_OK &&
+           judge_expiry(auth, claimed, &ignored) == ST_OK;
+}
+
+enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
+                                     struct lock_witness witness, struct caller *caller,
+                                     struct error *err)
+{
+    enum status status = auth_identify(auth, credentials, caller, err);
+    SCOPED(caller) claimed = {0};
+    bool taken = false;
+    struct error fault;
+
+    if (status == ST_OK || auth->options.grace_ms == 0 ||
+        !read_unverified(auth, credentials, &claimed)) {
+        return status;
+    }
+    if (witness.was_taken_with(witness.self, claimed.fingerprint.text, &taken, &fault) != ST_OK) {
+        return error_set(err, ST_UNAVAILABLE, "%s", fault.message);
+    }
+    if (!taken) {
+        return status;
+    }
+    *caller = claimed;
+    caller->expired = true;
+    claimed = (struct caller){0};
+    return ST_OK;
 }
 
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)

@@ -10,6 +10,9 @@
  * ST_REFUSED: CAUSE_UNAUTHENTICATED. ST_UNAVAILABLE: it cannot tell now. */
 struct jwt_verifier {
     enum status (*verify)(void *self, struct span jwt, struct caller *caller, struct error *err);
+    /* The same but for the signature, so the result proves nothing by itself. May be NULL. */
+    enum status (*read_unverified)(void *self, struct span jwt, struct caller *caller,
+                                   struct error *err);
     void *self;
 };
 
@@ -52,6 +55,19 @@ struct credentials {
  * ST_REFUSED: CAUSE_UNAUTHENTICATED. Any other failure means that it cannot tell. */
 enum status auth_identify(struct auth *auth, const struct credentials *credentials,
                           struct caller *caller, struct error *err);
+
+/* Answers whether the lock that a request comes under was taken with that very credential. */
+struct lock_witness {
+    enum status (*was_taken_with)(void *self, const char *fingerprint, bool *taken,
+                                  struct error *err);
+    void *self;
+};
+
+/* As auth_identify, for a request that may finish an apply. A JWT whose key is gone or out of reach
+ * passes if it took the lock, since it was verified then. It is marked `expired`. */
+enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
+                                     struct lock_witness witness, struct caller *caller,
+                                     struct error *err);
 
 /* Counts a refusal by auth_identify, and returns how long to hold its answer back. */
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials);

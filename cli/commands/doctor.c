@@ -58,8 +58,12 @@ static enum status examine(const struct settings *settings, struct findings *fin
                            struct error *err)
 {
     SCOPED(wiring) wiring = {0};
-    enum status status = wiring_open_bare_store(&wiring, settings, err);
 
+    if (oidc_new(settings, &system_clock, &wiring.oidc, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    oidc_checkup(wiring.oidc, findings);
+    enum status status = wiring_open_bare_store(&wiring, settings, err);
     if (status == ST_INVALID) {
         return status;
     }

@@ -28,6 +28,7 @@ void site_restart(struct site *site)
     options.ledger = site->node.ledger = ledger_new(&site->ledger_options);
     options.auth = site->node.auth =
         auth_new(&(struct auth_options){.admin_token = SITE_TOKEN,
+                                        .jwt = site->jwt,
                                         .store = site->ledger_options.store,
                                         .clock = &site->time.clock,
                                         .wait_ms = site->ledger_options.wait_ms,

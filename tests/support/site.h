@@ -26,6 +26,7 @@ struct site {
     /* What the next site_restart uses. */
     struct ledger_options ledger_options;
     struct api_options api_options;
+    struct jwt_verifier jwt;
 
     struct site_node node;  /* Calls go here. */
     struct site_node other; /* A second node on the same store and locks. */

@@ -1,0 +1,164 @@
+#include "backend/auth/oidc/key_cache.h"
+
+#include <pthread.h>
+
+struct key_cache {
+    struct provider *provider;
+    const struct clock *clock;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t fetch_ended;
+    bool fetching;
+    uint64_t attempts; /* Those that have ended. */
+    int64_t attempted_ms;
+    bool failed; /* The last one. */
+    struct error failure;
+    struct jwks *keys;
+    int64_t fetched_ms;
+    int64_t fetched_wall_ms;
+};
+
+/* What the cache held at one moment. */
+struct snapshot {
+    struct jwks *keys; /* NULL if there are none, or they are too old. */
+    uint64_t attempts;
+    int64_t fetched_wall_ms;
+    bool failed;
+};
+
+static void snapshot_release(struct snapshot *snapshot)
+{
+    jwks_free(snapshot->keys);
+}
+
+struct key_cache *key_cache_new(struct provider *provider, const struct clock *clock)
+{
+    struct key_cache *cache = mem_alloc(sizeof(*cache));
+
+    cache->provider = provider;
+    cache->clock = clock;
+    pthread_mutex_init(&cache->mutex, NULL);
+    pthread_cond_init(&cache->fetch_ended, NULL);
+    return cache;
+}
+
+void key_cache_free(struct key_cache *cache)
+{
+    if (cache != NULL) {
+        jwks_free(cache->keys);
+        pthread_cond_destroy(&cache->fetch_ended);
+        pthread_mutex_destroy(&cache->mutex);
+        free(cache);
+    }
+}
+
+static bool has_keys_within(const struct key_cache *cache, int64_t age_ms)
+{
+    return cache->keys != NULL && clock_steady_ms(cache->clock) - cache->fetched_ms < age_ms;
+}
+
+/* Lets go of the mutex meanwhile. Does nothing during another fetch, or `pause_ms` after one. */
+static void fetch_if_allowed(struct key_cache *cache, int64_t pause_ms)
+{
+    int64_t started_wall_ms = clock_wall_ms(cache->clock);
+    struct jwks *keys = NULL;
+    struct error err;
+
+    if (cache->fetching ||
+        (cache->attempts > 0 && clock_steady_ms(cache->clock) - cache->attempted_ms < pause_ms)) {
+        return;
+    }
+    cache->fetching = true;
+    pthread_mutex_unlock(&cache->mutex);
+    enum status status = provider_fetch_keys(cache->provider, &keys, &err);
+    pthread_mutex_lock(&cache->mutex);
+
+    cache->fetching = false;
+    cache->attempts++;
+    cache->attempted_ms = clock_steady_ms(cache->clock);
+    cache->failed = status != ST_OK;
+    if (cache->failed) {
+        cache->failure = err;
+    } else {
+        jwks_free(cache->keys);
+        cache->keys = keys;
+        cache->fetched_ms = cache->attempted_ms;
+        cache->fetched_wall_ms = started_wall_ms;
+    }
+    pthread_cond_broadcast(&cache->fetch_ended);
+}
+
+static struct snapshot take_snapshot(const struct key_cache *cache)
+{
+    return (struct snapshot){
+        .keys = has_keys_within(cache, KEYS_USABLE_MS) ? jwks_share(cache->keys) : NULL,
+        .attempts = cache->attempts,
+        .fetched_wall_ms = cache->fetched_wall_ms,
+        .failed = cache->failed,
+    };
+}
+
+/* Never waits for another's fetch. `attempts` is from before its own. */
+static struct snapshot look(struct key_cache *cache)
+{
+    pthread_mutex_lock(&cache->mutex);
+    uint64_t attempts = cache->attempts;
+    if (!has_keys_within(cache, KEYS_FRESH_MS)) {
+        fetch_if_allowed(cache, KEYS_REFRESH_PAUSE_MS);
+    }
+    struct snapshot snapshot = take_snapshot(cache);
+    pthread_mutex_unlock(&cache->mutex);
+    snapshot.attempts = attempts;
+    return snapshot;
+}
+
+/* Gives the last fetch's failure, if it failed, in `err`. */
+static struct snapshot look_again(struct key_cache *cache, struct error *err)
+{
+    pthread_mutex_lock(&cache->mutex);
+    fetch_if_allowed(cache, KEYS_MISS_PAUSE_MS);
+    while (cache->fetching) {
+        pthread_cond_wait(&cache->fetch_ended, &cache->mutex);
+    }
+    struct snapshot snapshot = take_snapshot(cache);
+    *err = cache->failure;
+    pthread_mutex_unlock(&cache->mutex);
+    return snapshot;
+}
+
+static enum status verify_in(const struct snapshot *snapshot, const struct jwt *jwt,
+                             struct error *err)
+{
+    return snapshot->keys == NULL ? ST_ABSENT : jwks_verify(snapshot->keys, jwt, err);
+}
+
+enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, struct error *err)
+{
+    SCOPED(snapshot) first = look(cache);
+    enum status status = verify_in(&first, jwt, err);
+    struct error failure;
+
+    if (status != ST_ABSENT) {
+        return status;
+    }
+    SCOPED(snapshot) second = look_again(cache, &failure);
+    status = verify_in(&second, jwt, err);
+    if (status != ST_ABSENT) {
+        return status;
+    }
+    if (second.failed) {
+        return error_set(err, ST_UNAVAILABLE, "the JWT cannot be checked for now: %s",
+                         failure.message);
+    }
+    /* Keys that were fetched before the JWT was made say nothing of its key. */
+    if (second.attempts == first.attempts &&
+        (jwt->issued_ms == 0 || jwt->issued_ms + JWT_LEEWAY_MS > second.fetched_wall_ms)) {
+        return error_set(err, ST_UNAVAILABLE,
+                         "the JWT's key (kid) was not among the issuer's a moment ago. Try again "
+                         "in %d seconds",
+                         KEYS_MISS_PAUSE_MS / 1000);
+    }
+    return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                        "the JWT is not signed with a key (kid) that the issuer publishes. Get a "
+                        "new one");
+}

@@ -1,0 +1,12 @@
+/* A [rule] section: the grants that a JWT's claims earn. docs/oidc.md has the syntax. */
+#pragma once
+
+#include "backend/auth/grant.h"
+#include "base/settings_section.h"
+
+/* Fails with ST_INVALID, naming the line. */
+enum status rule_check(const struct section *rule, struct error *err);
+
+/* Adds the grants of a checked rule, if all its conditions hold. One that needs a claim which is
+ * unfit for a pattern is left out. */
+void rule_apply(const struct section *rule, const json_t *claims, struct grants *grants);

@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# A real client signs in with a JWT.
+
+load support/e2e
+
+setup() {
+    e2e_setup
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=issuer \
+        -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt 2>/dev/null
+    (
+        process_close_inherited
+        exec node "$ROOT/tests/e2e/support/issuer.mjs"
+    ) </dev/null >issuer.log 2>&1 &
+    echo $! >issuer.pid
+    eventually test -s issuer.url
+    cat >oidc.ini <<END
+[issuer ci]
+url = $(<issuer.url)
+audience = tfledger
+ca_file = tls.crt
+
+[rule own]
+issuer = ci
+claim.repository = acme/*
+grant = write:dev/{repository}/*
+END
+}
+
+teardown() {
+    process_end "$(<"$WORK/issuer.pid")" KILL
+    e2e_teardown
+}
+
+ask_issuer() {
+    curl -fsS --cacert tls.crt "$(<issuer.url)/$1"
+}
+
+@test "an apply with a JWT finishes after its key is withdrawn and the node restarts" {
+    client_setup
+    node_reserve_port
+    node_start main --config oidc.ini
+    TF_HTTP_PASSWORD=$(ask_issuer jwt | jq -r .value)
+    stack_new app dev/acme/app/web
+    stack_add_gate app
+    client_start app apply -auto-approve
+    gate_await
+    assert_lacks "$(node_log)" "${TF_HTTP_PASSWORD##*.}"
+
+    ask_issuer rotate
+    node_stop
+    node_start main --config oidc.ini
+    assert_equal "$(TFLEDGER_TOKEN=$TF_HTTP_PASSWORD status_of GET /v1/whoami)" 401
+    gate_open
+    client_await app 0
+    assert_json "$(tfledger history dev/acme/app/web --json)" '.versions[0] | [.actor, .resources]' \
+        '["oidc:ci:repo:acme/app",3]'
+    assert_json "$(tfledger locks --json)" .locks '[]'
+
+    TF_HTTP_PASSWORD=$(ask_issuer jwt | jq -r .value)
+    assert_no_changes app
+    assert_equal "$(TFLEDGER_TOKEN=$TF_HTTP_PASSWORD status_of GET /state/dev/acme/other/web)" 403
+}
+
+@test "doctor tries each issuer, and a bad rule stops the start" {
+    run tfledger doctor --config oidc.ini --json
+    assert_json "$output" '.findings[] | select(.check == "oidc.keys") | .level' ok
+    sed -i /ca_file/d oidc.ini
+    run -1 tfledger doctor --config oidc.ini --json
+    assert_contains "$(jq '.findings[] | select(.check == "oidc.keys")' <<<"$output")" certificate
+
+    echo 'grant = boss:*' >>oidc.ini
+    run -2 serve_briefly --config oidc.ini
+    assert_contains "$output" "oidc.ini:9: [rule own] grant: there is no such role"
+}

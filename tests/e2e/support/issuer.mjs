@@ -1,0 +1,34 @@
+// An OIDC issuer on loopback, over HTTPS, that shares no code with the server. It takes tls.key and
+// tls.crt from the working folder and writes issuer.url. /jwt gives a JWT; /rotate changes the key.
+import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:https";
+
+const newKey = () => ({ kid: randomUUID(), ...generateKeyPairSync("rsa", { modulusLength: 2048 }) });
+const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+let key = newKey();
+let url;
+
+function newJwt() {
+  const now = Math.floor(Date.now() / 1000);
+  const claims = { iss: url, aud: "tfledger", sub: "repo:acme/app", repository: "acme/app" };
+  const text = `${encode({ alg: "RS256", kid: key.kid })}.${encode({ ...claims, iat: now, exp: now + 900 })}`;
+  return `${text}.${sign("sha256", Buffer.from(text), key.privateKey).toString("base64url")}`;
+}
+
+const routes = {
+  "/.well-known/openid-configuration": () => ({ issuer: url, jwks_uri: `${url}/keys` }),
+  "/keys": () => ({ keys: [{ kid: key.kid, ...key.publicKey.export({ format: "jwk" }) }] }),
+  "/jwt": () => ({ value: newJwt() }),
+  "/rotate": () => {
+    key = newKey();
+    return {};
+  },
+};
+
+const tls = { key: readFileSync("tls.key"), cert: readFileSync("tls.crt") };
+const server = createServer(tls, (request, reply) => reply.end(JSON.stringify(routes[request.url]())));
+server.listen(0, "127.0.0.1", () => {
+  url = `https://127.0.0.1:${server.address().port}`;
+  writeFileSync("issuer.url", url);
+});
