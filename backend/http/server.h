@@ -24,7 +24,7 @@ struct http_options {
 /* Binds and starts serving `app`, which must outlive the server.
  * ST_INVALID: the address is wrong. ST_FAILED: it cannot be bound. */
 enum status http_server_start(const struct http_options *options, struct http_app app,
-                              struct http_server **server, struct error *err);
+                              struct http_server **started, struct error *err);
 
 /* Such as http://127.0.0.1:8080, with the port that was bound. */
 const char *http_server_url(const struct http_server *server);

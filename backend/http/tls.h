@@ -14,7 +14,7 @@ struct tls_files {
 struct tls;
 
 /* ST_INVALID: the message names the file, and what is wrong with it. */
-enum status tls_open(const struct tls_files *files, struct tls **tls, struct error *err);
+enum status tls_open(const struct tls_files *files, struct tls **opened, struct error *err);
 /* NULL is fine. */
 void tls_free(struct tls *tls);
 
