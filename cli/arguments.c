@@ -148,11 +148,12 @@ static enum status check_operands(const struct invocation *in, struct error *err
 {
     const char *shape = in->command->operands == NULL ? "" : in->command->operands;
     size_t most = 0;
+    size_t needed = 0;
 
     for (const char *word = shape; *word != '\0'; most++) {
         size_t len = strcspn(word, " ");
 
-        if (word[0] != '[' && most >= in->operands.count) {
+        if (word[0] != '[' && ++needed > in->operands.count) {
             return error_set(err, ST_INVALID, "%s needs %.*s", in->command->name, (int)len, word);
         }
         word += len + (word[len] == ' ');

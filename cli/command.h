@@ -70,6 +70,7 @@ struct command {
     X(events)                                                                                      \
     X(import)                                                                                      \
     X(migrate)                                                                                     \
+    X(export)                                                                                      \
     X(verify)                                                                                      \
     X(checkpoint)                                                                                  \
     X(doctor)                                                                                      \

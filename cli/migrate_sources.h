@@ -5,10 +5,19 @@
 #include "migrate/source.h"
 
 /* The flags that sources take, each followed by a comma. */
-#define MIGRATE_SOURCE_FLAGS
+#define MIGRATE_SOURCE_FLAGS                                                                       \
+    &flag_workspace_key_prefix, &flag_lock_address, &flag_lock_method, &flag_unlock_address,       \
+        &flag_unlock_method, &flag_no_lock,
+
+extern const struct flag flag_workspace_key_prefix;
+extern const struct flag flag_lock_address;
+extern const struct flag flag_lock_method;
+extern const struct flag flag_unlock_address;
+extern const struct flag flag_unlock_method;
+extern const struct flag flag_no_lock;
 
 /* The groups of settings that `migrate` takes. */
-#define MIGRATE_GROUPS FOR_CLIENT
+#define MIGRATE_GROUPS (FOR_CLIENT | FOR_STORE | FOR_REWRITE)
 
 /* The command's own, defined beside it. */
 extern const struct flag flag_force;

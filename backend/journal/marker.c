@@ -31,7 +31,8 @@ static enum status create_marker(struct store *store, const struct clock *clock,
     return status == ST_EXISTS ? ST_OK : status;
 }
 
-static enum status parse_marker(struct span text, struct marker *marker, struct error *err)
+static enum status parse_marker(struct span text, enum marker_use use, struct marker *marker,
+                                struct error *err)
 {
     json_auto_t *fields = doc_parse(text);
     int64_t format = doc_number(fields, "format", 0);
@@ -47,6 +48,11 @@ static enum status parse_marker(struct span text, struct marker *marker, struct 
         return error_set(err, ST_DAMAGED,
                          MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
                                     "remove it, and run `tfledger serve --create`");
+    }
+    if (use != MARKER_COPY && json_object_get(fields, MARKER_COPYING) != NULL) {
+        return error_set(err, ST_FAILED,
+                         "it is an unfinished copy, in which old versions could pass for current. "
+                         "Run the same `tfledger migrate SOURCE --store ...` again to finish it");
     }
     text_copy(marker->store_id, sizeof(marker->store_id), id);
     return ST_OK;
@@ -87,7 +93,7 @@ enum status marker_open(struct store *store, enum marker_use use, const struct c
                          store_location(store));
     }
     if (status == ST_OK) {
-        status = parse_marker(buf_span(&object.bytes), &found, err);
+        status = parse_marker(buf_span(&object.bytes), use, &found, err);
     }
     if (status == ST_OK && use != MARKER_READ) {
         status = check_second_create(store, buf_span(&object.bytes), err);

@@ -6,6 +6,8 @@
 #include "base/random.h"
 
 #define MARKER_KEY "tfledger.json"
+/* The member that a marker has while a copy into its store is unfinished. */
+#define MARKER_COPYING "copying"
 
 enum {
     MARKER_FORMAT = 1
@@ -19,9 +21,11 @@ enum marker_use {
     MARKER_READ,   /* Writes nothing. */
     MARKER_SERVE,  /* Also checks that the store refuses to create a key twice. */
     MARKER_CREATE, /* The same, after marking a store that has no marker. */
+    MARKER_COPY,   /* As MARKER_SERVE, and the only use that accepts an unfinished copy. */
 };
 
 /* ST_ABSENT: there is no marker.
- * ST_FAILED: the format is a later release's, or the store lets a create overwrite. */
+ * ST_FAILED: the format is a later release's, the store is an unfinished copy, or it lets a create
+ * overwrite. */
 enum status marker_open(struct store *store, enum marker_use use, const struct clock *clock,
                         struct marker *marker, struct error *err);

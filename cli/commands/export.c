@@ -1,0 +1,129 @@
+#include "migrate/export.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+static const struct flag flag_all = {
+    "all", .help = "Every version, with deleted states, refused writes and events"};
+
+static enum status list_rows(struct client *client, const char *path, const char *list,
+                             json_t **rows, struct error *err)
+{
+    json_auto_t *reply = NULL;
+    enum status status = client_list(client, path, list, 0, &reply, err);
+
+    *rows = json_incref(json_object_get(reply, list));
+    return status;
+}
+
+static enum status read_rows(void *client, const struct name *name, const char *list, json_t **rows,
+                             struct error *err)
+{
+    SCOPED_FREE char *path = client_path(name, "%s", list);
+
+    return list_rows(client, path, list, rows, err);
+}
+
+static enum status read_version(void *client, const struct name *name, int64_t number, json_t **row,
+                                struct error *err)
+{
+    SCOPED_FREE char *path = client_path(name, "versions/%" PRId64, number);
+
+    return client_get(client, path, row, err);
+}
+
+static enum status collect(void *bytes, struct span piece, struct error *err)
+{
+    (void)err;
+    buf_add(bytes, piece);
+    return ST_OK;
+}
+
+static enum status read_bytes(void *client, const struct name *name, const char *list,
+                              int64_t number, struct buf *bytes, struct error *err)
+{
+    SCOPED_FREE char *state = client_path_under("/state", name);
+    SCOPED_FREE char *path = text_equals(list, "refusals")
+                                 ? client_path(name, "refusals/%" PRId64 "/body", number)
+                                 : mem_printf("%s?version=%" PRId64, state, number);
+
+    return client_stream(client, path, collect, bytes, err);
+}
+
+static void add_lines(struct buf *out, const char *level, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        output_add_line(out, "%s: %s", level, json_string_value(json_array_get(lines, i)));
+    }
+}
+
+static void add_report(struct buf *out, const char *root, const json_t *manifest)
+{
+    int64_t states = doc_number(manifest, "states", 0);
+    int64_t files = doc_number(manifest, "files_written", 0);
+
+    add_lines(out, "Note", json_object_get(manifest, "notes"));
+    add_lines(out, "Problem", json_object_get(manifest, "problems"));
+    output_add_line(out,
+                    "Exported %" PRId64 " state%s to %s, with %" PRId64 " new file%s. The files "
+                    "hold the states' secrets, unencrypted.",
+                    states, states == 1 ? "" : "s", root, files, files == 1 ? "" : "s");
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = mem_strdup("/v1/states?all=true");
+    json_auto_t *states = NULL;
+    json_auto_t *manifest = NULL;
+    struct export_plan plan = {
+        .root = invocation_operand(in, in->operands.count - 1),
+        .prefix = in->operands.count > 1 ? invocation_operand(in, 0) : NULL,
+        .all = invocation_has(in, &flag_all),
+        .reader = {read_rows, read_version, read_bytes, in->client},
+        .clock = &system_clock,
+    };
+
+    if (plan.root[0] == '\0') {
+        return error_set(err, ST_INVALID, "DIR is empty; name a folder");
+    }
+    client_path_add_query(&path, "prefix", plan.prefix);
+    enum status status = list_rows(in->client, path, "states", &states, err);
+    if (status == ST_OK && plan.prefix != NULL && json_array_size(states) == 0) {
+        return error_refuse(err, CAUSE_NO_STATE,
+                            "no state's name starts with %s. `tfledger list` shows the names",
+                            plan.prefix);
+    }
+    if (status == ST_OK) {
+        plan.states = states;
+        status = export_run(&plan, &manifest, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, manifest);
+    } else {
+        add_report(&in->out, plan.root, manifest);
+    }
+    return json_array_size(json_object_get(manifest, "problems")) == 0
+               ? ST_OK
+               : error_set(err, ST_FAILED, "the export lacks what its problems name");
+}
+
+const struct command command_export = {
+    .name = "export",
+    .operands = "[PREFIX] DIR",
+    .summary = "Write states to a folder as plain .tfstate files",
+    .details = "Each state gets a folder with its current content and its records. Run again, it "
+               "adds what is new and keeps what was there, so it serves as a backup. `tfledger "
+               "migrate DIR` brings it back.",
+    .example = "tfledger export prod/ /backups/tfledger --all",
+    .flags = {&flag_all, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .calls_server = true,
+    .run = run,
+};

@@ -1,0 +1,305 @@
+#include "migrate/copy.h"
+
+#include <inttypes.h>
+
+#include "backend/journal/survey.h"
+#include "backend/journal/verify.h"
+#include "base/parallel.h"
+#include "migrate/copy_entry.h"
+#include "migrate/copy_root.h"
+#include "migrate/other_store.h"
+
+enum {
+    /* One misnamed object can make a journal seem billions long. */
+    JOURNAL_ENTRIES_MAX = 10000000
+};
+
+struct journal {
+    const char *name;
+    size_t count;               /* The source's head. */
+    size_t copied;              /* The copy's. */
+    struct copy_entry *entries; /* Among the run's. */
+};
+
+struct run {
+    const struct copy_plan *plan;
+    struct copy_root root;
+    json_t *note;
+    struct copy_rules rules;
+    struct strings names;
+    struct journal *journals;
+    struct copy_entry *entries;
+    size_t count;
+    atomic_size_t steps_done;
+};
+
+static void run_release(struct run *run)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        free(run->entries[i].problem);
+    }
+    free(run->entries);
+    free(run->journals);
+    strings_release(&run->names);
+    json_decref(run->note);
+    copy_root_release(&run->root);
+}
+
+void copy_report_release(struct copy_report *report)
+{
+    strings_release(&report->problems);
+    strings_release(&report->notes);
+}
+
+static enum status add_folders(struct store *store, const char *parent, struct strings *paths,
+                               struct error *err)
+{
+    SCOPED(strings) names = {0};
+    enum status status = other_store_folders(store, parent, &names, err);
+
+    for (size_t i = 0; i < names.count; i++) {
+        SCOPED_FREE char *path = mem_printf("%s/%s", parent, names.items[i]);
+
+        strings_add(paths, span_of(path));
+    }
+    return status;
+}
+
+static enum status find_end(struct store *store, const char *journal, size_t *end,
+                            struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = verify_head(store, journal, 0, &head, err);
+
+    if (status == ST_OK && head.number > JOURNAL_ENTRIES_MAX) {
+        return error_set(err, ST_DAMAGED,
+                         "%s in %s has an object numbered %" PRId64 ". Run `tfledger verify` there",
+                         journal, store_location(store), head.number);
+    }
+    *end = (size_t)head.number;
+    return status;
+}
+
+static enum status measure_journal(void *self, size_t index, struct error *err)
+{
+    struct run *run = self;
+    struct journal *journal = &run->journals[index];
+
+    journal->name = run->names.items[index];
+    enum status status = find_end(run->plan->from, journal->name, &journal->count, err);
+    return status == ST_OK && run->plan->to != NULL
+               ? find_end(run->plan->to, journal->name, &journal->copied, err)
+               : status;
+}
+
+/* Fixes what this run copies: every journal, up to the head that it has now. */
+static enum status take_stock(struct run *run, struct error *err)
+{
+    struct store *from = run->plan->from;
+    SCOPED(strings) states = {0};
+    enum status status = add_folders(from, "states", &states, err);
+    size_t total = 0;
+
+    for (size_t i = 0; status == ST_OK && i < states.count; i++) {
+        status = add_folders(from, states.items[i], &run->names, err);
+    }
+    if (status == ST_OK) {
+        status = add_folders(from, "system", &run->names, err);
+    }
+    run->journals = mem_alloc((run->names.count + 1) * sizeof(*run->journals));
+    if (status == ST_OK) {
+        status = parallel_for(run->names.count, measure_journal, run, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    for (size_t i = 0; i < run->names.count; i++) {
+        total += run->journals[i].count;
+    }
+    run->entries = mem_alloc((total + 1) * sizeof(*run->entries));
+    for (struct journal *journal = run->journals; journal->name != NULL; journal++) {
+        journal->entries = &run->entries[run->count];
+        for (size_t number = 1; number <= journal->count; number++) {
+            run->entries[run->count++] = (struct copy_entry){
+                .journal = journal->name,
+                .number = (int64_t)number,
+                .action = number > journal->copied ? COPY_ADD : COPY_NOTHING,
+            };
+        }
+    }
+    /* A store that vanished lists as empty. */
+    return survey_check_store(from, err);
+}
+
+/* Each entry takes three steps: compare, write and read back. */
+static enum status begin_step(struct run *run, struct error *err)
+{
+    size_t done = ++run->steps_done;
+
+    if (run->plan->on_progress != NULL) {
+        run->plan->on_progress(run->plan->self, done, 3 * run->count);
+    }
+    return source_is_stopped(&run->plan->options) ? error_set(err, ST_FAILED, "interrupted")
+                                                  : ST_OK;
+}
+
+static enum status compare_one(void *self, size_t index, struct error *err)
+{
+    struct run *run = self;
+    enum status status = begin_step(run, err);
+
+    return status != ST_OK || run->entries[index].action == COPY_ADD
+               ? status
+               : copy_entry_compare(run->plan, run->rules, &run->entries[index], err);
+}
+
+static enum status write_one(void *self, size_t index, struct error *err)
+{
+    struct run *run = self;
+    enum status status = begin_step(run, err);
+
+    if (status == ST_OK) {
+        status = copy_entry_write(run->plan, run->rules, &run->entries[index], err);
+    }
+    if (status == ST_OK && run->entries[index].action == COPY_UNREADABLE) {
+        return error_set(err, ST_DAMAGED, "%s", run->entries[index].problem);
+    }
+    return status;
+}
+
+/* In order, so that a server which was left running on the copy never finds a hole to commit into.
+ */
+static enum status write_journal(void *self, size_t index, struct error *err)
+{
+    struct run *run = self;
+    const struct journal *journal = &run->journals[index];
+    enum status status = ST_OK;
+
+    for (size_t i = 0; status == ST_OK && i < journal->count; i++) {
+        status = write_one(run, (size_t)(journal->entries - run->entries) + i, err);
+    }
+    return status;
+}
+
+static enum status read_back_one(void *self, size_t index, struct error *err)
+{
+    struct run *run = self;
+    enum status status = begin_step(run, err);
+
+    return status == ST_OK ? copy_entry_read_back(run->plan, &run->entries[index], err) : status;
+}
+
+static void add_line(struct strings *lines, char *line)
+{
+    strings_add(lines, span_of(line));
+    free(line);
+}
+
+/* True if it has. */
+static bool set_aside_if_diverged(struct journal *journal, struct copy_report *report)
+{
+    size_t at = 0;
+
+    while (at < journal->count && journal->entries[at].action != COPY_DIVERGED) {
+        at++;
+    }
+    if (at < journal->count) {
+        add_line(&report->problems,
+                 mem_printf("%s has diverged: entry %zu is another in the copy, or is damaged "
+                            "there. It is left as it is. To keep both histories, migrate into the "
+                            "running server with --prefix",
+                            journal->name, at + 1));
+        for (size_t i = 0; i < journal->count; i++) {
+            journal->entries[i].action = COPY_NOTHING;
+        }
+    } else if (journal->copied > journal->count) {
+        add_line(&report->notes, mem_printf("%s has moved on in the copy, from entry %zu to %zu",
+                                            journal->name, journal->count, journal->copied));
+    }
+    return at < journal->count;
+}
+
+static void sum_up(const struct run *run, struct copy_report *report)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        const struct copy_entry *entry = &run->entries[i];
+        const struct copy_entry *before = entry->number > 1 ? entry - 1 : NULL;
+        bool counts = run->plan->dry_run || entry->written;
+
+        report->added += counts && entry->action == COPY_ADD;
+        report->replaced += counts && entry->action == COPY_REPLACE;
+        if (entry->problem != NULL) {
+            strings_add(&report->problems, span_of(entry->problem));
+        } else if (before != NULL && before->has_record && entry->has_record &&
+                   !sha256_equals(before->record, entry->previous)) {
+            add_line(&report->problems,
+                     mem_printf("%s/%s does not follow from the entry before it in the source. "
+                                "`tfledger verify` tells more",
+                                entry->journal, entry_file(entry->number).text));
+        }
+    }
+    if (run->root.keeps_keys) {
+        strings_add(&report->notes,
+                    SPAN("the copy has a key of its own, which stays in use. Run `tfledger rekey` "
+                         "on it, with both stores' keys, to bring new entries under that key"));
+    }
+}
+
+static enum status write_all(struct run *run, struct error *err)
+{
+    bool adds = false;
+
+    for (size_t i = 0; i < run->count; i++) {
+        adds = adds || run->entries[i].action == COPY_ADD || run->entries[i].action == COPY_REPLACE;
+    }
+    enum status status =
+        adds || run->root.unfinished ? copy_root_begin(run->plan, &run->root, err) : ST_OK;
+    if (status == ST_OK) {
+        status = run->root.was_whole ? parallel_for(run->names.count, write_journal, run, err)
+                                     : parallel_for(run->count, write_one, run, err);
+    }
+    if (status == ST_OK) {
+        status = parallel_for(run->count, read_back_one, run, err);
+    }
+    if (status == ST_OK) {
+        status = copy_root_finish(run->plan, &run->root, err);
+    }
+    if (status != ST_OK && run->root.unfinished) {
+        error_append(err, ". Run this again to finish the copy, which cannot be used until then");
+    }
+    return status;
+}
+
+enum status copy_store(const struct copy_plan *plan, struct copy_report *report, struct error *err)
+{
+    SCOPED(run) run = {.plan = plan};
+    bool diverged = false;
+    enum status status = copy_root_read(plan, &run.root, err);
+
+    run.note = doc_parse(buf_span(&run.root.note.bytes));
+    run.rules.whole = run.root.unfinished;
+    run.rules.key = run.root.keeps_keys ? NULL : doc_text(run.note, "key", NULL);
+    if (status == ST_OK) {
+        status = take_stock(&run, err);
+    }
+    if (status == ST_OK) {
+        status = parallel_for(run.count, compare_one, &run, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    report->journals = run.names.count;
+    report->entries = run.count;
+    for (size_t i = 0; i < run.names.count; i++) {
+        diverged |= set_aside_if_diverged(&run.journals[i], report);
+    }
+    if (diverged && !run.root.was_whole) {
+        return error_set(err, ST_DAMAGED,
+                         "%s holds entries that are not the source's, so it cannot become a copy. "
+                         "Name a new folder or prefix",
+                         store_location(plan->to));
+    }
+    status = plan->dry_run ? ST_OK : write_all(&run, err);
+    sum_up(&run, report);
+    return status;
+}

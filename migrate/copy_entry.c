@@ -1,0 +1,214 @@
+#include "migrate/copy_entry.h"
+
+#include "backend/journal/entry.h"
+#include "backend/journal/survey.h"
+#include "base/text.h"
+
+enum {
+    HEADER_USUAL_BYTES = 4096
+};
+
+struct sighting {
+    struct store_object object;
+    struct entry entry;
+};
+
+static void sighting_release(struct sighting *sighting)
+{
+    store_object_release(&sighting->object);
+    entry_release(&sighting->entry);
+}
+
+/* One whose record does not decode is read whole, so that its bytes can be compared. */
+static enum status look(struct store *store, const struct copy_entry *at, bool whole,
+                        struct sighting *seen, struct error *err)
+{
+    for (size_t len = whole ? 0 : HEADER_USUAL_BYTES;; len = 0) {
+        sighting_release(seen);
+        enum status status = survey_fetch(store, at->journal, at->number, len, &seen->object, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        entry_decode(at->journal, at->number, buf_span(&seen->object.bytes), &seen->entry);
+        if (len == 0 || seen->entry.damage == NULL) {
+            return ST_OK;
+        }
+    }
+}
+
+static void set_problem(struct copy_entry *entry, const char *message, const char *consequence)
+{
+    free(entry->problem);
+    entry->problem = mem_printf("%s. %s", message, consequence);
+}
+
+/* ST_OK with an entry numbered 0 if the source has no such object to give. */
+static enum status look_at_source(const struct copy_plan *plan, struct copy_entry *entry,
+                                  bool whole, struct sighting *seen, struct error *err)
+{
+    enum status status = look(plan->from, entry, whole, seen, err);
+
+    if (status == ST_ABSENT) {
+        SCOPED_FREE char *message = mem_printf("%s/%s is missing from the source", entry->journal,
+                                               entry_file(entry->number).text);
+
+        entry->action = COPY_NOTHING;
+        set_problem(entry, message, "Restore it from a backup, and run this again");
+        return survey_check_store(plan->from, err);
+    }
+    if (status == ST_DAMAGED) {
+        entry->action = COPY_UNREADABLE;
+        set_problem(entry, err->message, "The copy cannot finish without it");
+        return ST_OK;
+    }
+    entry->has_record = seen->entry.record != NULL;
+    entry->record = seen->entry.record_hash;
+    sha256_from_hex(doc_text(seen->entry.record, "previous", ""), &entry->previous);
+    return status;
+}
+
+static bool is_purged(const struct entry *entry)
+{
+    return json_is_object(json_object_get(entry->seal, "purged")) &&
+           entry->secrets.state == SEAL_EMPTY;
+}
+
+static enum copy_action judge(const struct sighting *source, const struct sighting *copy,
+                              struct copy_rules rules)
+{
+    bool same_bytes = buf_equals(&source->object.bytes, buf_span(&copy->object.bytes));
+
+    if (source->entry.damage != NULL) {
+        return COPY_NOTHING;
+    }
+    if (copy->entry.damage != NULL ||
+        !sha256_equals(source->entry.record_hash, copy->entry.record_hash)) {
+        return COPY_DIVERGED;
+    }
+    if (same_bytes || is_purged(&copy->entry)) {
+        return COPY_NOTHING;
+    }
+    if (is_purged(&source->entry) ||
+        buf_equals(&source->entry.header, buf_span(&copy->entry.header))) {
+        return COPY_REPLACE;
+    }
+    /* A rekey only ever leads to the key in use. */
+    bool rekeyed = text_equals(source->entry.secrets.key_id.text, rules.key) &&
+                   !text_equals(copy->entry.secrets.key_id.text, rules.key);
+    return rekeyed ? COPY_REPLACE : COPY_NOTHING;
+}
+
+enum status copy_entry_compare(const struct copy_plan *plan, struct copy_rules rules,
+                               struct copy_entry *entry, struct error *err)
+{
+    SCOPED(sighting) source = {0};
+    SCOPED(sighting) copy = {0};
+    enum status status = look(plan->to, entry, rules.whole, &copy, err);
+
+    if (status == ST_ABSENT) {
+        entry->action = COPY_ADD;
+        return ST_OK;
+    }
+    if (status == ST_OK) {
+        status = look_at_source(plan, entry, rules.whole, &source, err);
+    }
+    if (status == ST_OK && source.entry.number > 0) {
+        entry->action = judge(&source, &copy, rules);
+    }
+    if (source.entry.damage != NULL) {
+        set_problem(entry, source.entry.damage, "What the copy has there stays");
+    }
+    return status;
+}
+
+enum status copy_put(const struct copy_plan *plan, const char *key, const char *tag,
+                     struct span bytes, struct error *err)
+{
+    struct backoff backoff = source_backoff(&plan->options);
+    enum status status = ST_OK;
+
+    do {
+        status = tag == NULL ? store_create(plan->to, key, bytes, err)
+                             : store_replace(plan->to, key, tag, bytes, err);
+    } while (source_waits_out(&plan->options, status, &backoff));
+    if (status != ST_EXISTS && status != ST_CHANGED) {
+        return status;
+    }
+    /* It may have been our own retry. */
+    SCOPED(store_object) found = {0};
+    status = store_get(plan->to, key, STORE_WHOLE, &found, err);
+    if (status == ST_OK && !buf_equals(&found.bytes, bytes)) {
+        return error_set(err, ST_CHANGED,
+                         "something else wrote %s in %s meanwhile. Stop every server on that store",
+                         key, store_location(plan->to));
+    }
+    return status;
+}
+
+/* Without its key, an encrypted body can only be passed on. */
+static enum status check_body(const struct sighting *seen, struct error *err)
+{
+    SCOPED(buf) object = {0};
+    SCOPED_BODY *body = NULL;
+
+    if (is_purged(&seen->entry) && seen->object.bytes.len == seen->entry.header.len) {
+        return ST_OK;
+    }
+    buf_add(&object, buf_span(&seen->object.bytes));
+    enum status status = entry_open_body(&seen->entry, &object, &body, err);
+    return status == ST_DAMAGED ? status : ST_OK;
+}
+
+enum status copy_entry_write(const struct copy_plan *plan, struct copy_rules rules,
+                             struct copy_entry *entry, struct error *err)
+{
+    SCOPED_FREE char *key = entry_key(entry->journal, entry->number);
+    SCOPED(sighting) source = {0};
+    SCOPED(sighting) copy = {0};
+    bool replaces = entry->action == COPY_REPLACE;
+
+    if (!replaces && entry->action != COPY_ADD) {
+        return ST_OK;
+    }
+    enum status status = look_at_source(plan, entry, true, &source, err);
+    if (status != ST_OK || source.entry.number == 0) {
+        return status;
+    }
+    /* A damaged entry is added all the same: a hole would let an older version pass for current. */
+    if (check_body(&source, err) != ST_OK) {
+        set_problem(entry, err->message,
+                    replaces ? "What the copy has there stays" : "It was copied as it is");
+        if (replaces) {
+            return ST_OK;
+        }
+    }
+    if (replaces) {
+        status = look(plan->to, entry, true, &copy, err);
+        if (status != ST_OK || judge(&source, &copy, rules) != COPY_REPLACE) {
+            return status;
+        }
+    }
+    entry->object = sha256_of(buf_span(&source.object.bytes));
+    status =
+        copy_put(plan, key, replaces ? copy.object.tag : NULL, buf_span(&source.object.bytes), err);
+    entry->written = status == ST_OK;
+    return status;
+}
+
+enum status copy_entry_read_back(const struct copy_plan *plan, const struct copy_entry *entry,
+                                 struct error *err)
+{
+    SCOPED(store_object) found = {0};
+
+    if (!entry->written) {
+        return ST_OK;
+    }
+    enum status status = survey_fetch(plan->to, entry->journal, entry->number, 0, &found, err);
+    if (status == ST_ABSENT ||
+        (status == ST_OK && !sha256_equals(sha256_of(buf_span(&found.bytes)), entry->object))) {
+        return error_set(err, ST_DAMAGED, "%s/%s does not read back from %s as it was written",
+                         entry->journal, entry_file(entry->number).text, store_location(plan->to));
+    }
+    return status;
+}

@@ -1,0 +1,392 @@
+#include "migrate/export_state.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "migrate/disk.h"
+#include "migrate/export_folder.h"
+
+struct job {
+    const struct export_plan *plan;
+    struct export_outcome *outcome;
+    struct name name;
+    char *folder;
+    char *scratch;
+    json_t *records;
+    json_t *saved; /* What the records' file holds. */
+};
+
+static void job_release(struct job *job)
+{
+    free(job->folder);
+    free(job->scratch);
+    json_decref(job->records);
+    json_decref(job->saved);
+}
+
+enum status export_make_folder(const char *path, struct error *err)
+{
+    struct stat info;
+
+    if (lstat(path, &info) != 0) {
+        return folder_make(path, err);
+    }
+    return S_ISDIR(info.st_mode)
+               ? ST_OK
+               : error_set(err, ST_FAILED, "%s is a file or a link, not a folder; move it away",
+                           path);
+}
+
+enum status export_write_document(const char *root, const char *path, const json_t *document,
+                                  struct error *err)
+{
+    SCOPED_FREE char *scratch = mem_printf("%s/" EXPORT_SCRATCH, root);
+    SCOPED_FREE char *dump = mem_check(json_dumps(document, JSON_INDENT(2)));
+    SCOPED_FREE char *text = mem_printf("%s\n", dump);
+
+    return file_replace(path, scratch, span_of(text), err);
+}
+
+static bool is_outage(enum status status, const struct error *err)
+{
+    return status == ST_UNAVAILABLE &&
+           (err->cause == CAUSE_NONE || err->cause == CAUSE_UNAVAILABLE);
+}
+
+/* Passes on an outage. Any other failure is noted, and gives ST_OK. */
+static enum status report(struct job *job, enum status status, const struct error *err)
+{
+    if (status == ST_OK || is_outage(status, err)) {
+        return status;
+    }
+    SCOPED_FREE char *line = mem_printf("%s: %s", job->name.text, err->message);
+    unsigned http_status = cause_http_status(error_cause(status, err));
+    bool on_purpose = http_status == 404 || http_status == 410;
+
+    strings_add(on_purpose ? &job->outcome->notes : &job->outcome->problems, span_of(line));
+    return ST_OK;
+}
+
+static enum status refuse_foreign(const char *path, struct error *err)
+{
+    return error_set(err, ST_FAILED,
+                     "%s is not what an export wrote, and is left as it is. Move it away, and run "
+                     "this again",
+                     path);
+}
+
+static json_t *last_of(const json_t *rows)
+{
+    return json_array_size(rows) > 0 ? json_array_get(rows, json_array_size(rows) - 1) : NULL;
+}
+
+static bool is_unreadable(const json_t *row)
+{
+    return doc_text(row, "time", NULL) == NULL;
+}
+
+/* Version numbers mean nothing across stores, and a backup must not follow one that was emptied. */
+static enum status check_same_history(struct job *job, const json_t *state, struct error *err)
+{
+    const struct export_reader *reader = &job->plan->reader;
+    const json_t *known = last_of(json_object_get(job->records, "versions"));
+    int64_t number = export_row_number(known);
+    json_auto_t *row = NULL;
+
+    if (known == NULL) {
+        return ST_OK;
+    }
+    if (number < export_row_number(state)) {
+        enum status status = reader->version(reader->self, &job->name, number, &row, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+    }
+    const json_t *now = row != NULL ? row : state;
+    if (export_row_number(now) != number ||
+        (!is_unreadable(now) && !is_unreadable(known) &&
+         (!text_equals(doc_text(now, "time", ""), doc_text(known, "time", "")) ||
+          doc_number(now, "serial", 0) != doc_number(known, "serial", 0)))) {
+        return error_set(err, ST_FAILED,
+                         "%s holds another history than the store has, and is left as it is. "
+                         "Check --url or --store, or export into a new folder",
+                         job->folder);
+    }
+    return ST_OK;
+}
+
+/* `fresh` is newest first. A row whose content was exported stays as it is. */
+static void merge_rows(struct job *job, const char *list, const json_t *fresh)
+{
+    const json_t *old = json_object_get(job->records, list);
+    json_t *merged = json_array();
+    size_t at = 0;
+
+    for (size_t i = json_array_size(fresh); i > 0; i--) {
+        json_t *row = json_array_get(fresh, i - 1);
+        json_t *known = NULL;
+
+        for (; at < json_array_size(old); at++) {
+            known = json_array_get(old, at);
+            if (export_row_number(known) >= export_row_number(row)) {
+                break;
+            }
+            json_array_append(merged, known);
+        }
+        bool same = at < json_array_size(old) && export_row_number(known) == export_row_number(row);
+        bool keep = same && (doc_text(known, "sha256", NULL) != NULL || is_unreadable(row));
+        at += same;
+        json_array_append(merged, keep ? known : row);
+    }
+    for (; at < json_array_size(old); at++) {
+        json_array_append(merged, json_array_get(old, at));
+    }
+    json_object_set_new(job->records, list, merged);
+}
+
+static enum status gather_rows(struct job *job, const json_t *state, struct error *err)
+{
+    static const char *const lists[] = {"versions", "refusals", "events"};
+    const struct export_reader *reader = &job->plan->reader;
+
+    if (!job->plan->all) {
+        json_auto_t *head = json_pack("[o]", json_deep_copy(state));
+
+        json_object_del(last_of(head), "name");
+        json_object_del(last_of(head), "holder");
+        merge_rows(job, "versions", head);
+        return ST_OK;
+    }
+    /* A name with only refused writes has no list of versions. */
+    for (size_t i = export_row_number(state) > 0 ? 0 : 1; i < COUNT_OF(lists); i++) {
+        json_auto_t *rows = NULL;
+        enum status status = reader->rows(reader->self, &job->name, lists[i], &rows, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        merge_rows(job, lists[i], rows);
+    }
+    return ST_OK;
+}
+
+static bool is_delete(const json_t *row)
+{
+    return text_equals(doc_text(row, "kind", ""), "delete");
+}
+
+/* Notes the digest in the row, or why there is none. */
+static enum status fetch(struct job *job, const char *list, json_t *row, struct buf *bytes,
+                         struct error *err)
+{
+    const struct export_reader *reader = &job->plan->reader;
+    enum status status =
+        reader->bytes(reader->self, &job->name, list, export_row_number(row), bytes, err);
+
+    if (status == ST_OK && (int64_t)bytes->len != doc_number(row, "size", -1)) {
+        status = error_set(err, ST_FAILED,
+                           "%s %" PRId64 " arrived with another size than its "
+                           "record gives; check any proxy on the way",
+                           list, export_row_number(row));
+    }
+    if (status == ST_OK) {
+        doc_set_text(row, "sha256", sha256_to_hex(sha256_of(buf_span(bytes))).text);
+        json_object_del(row, "missing");
+    } else if (doc_text(row, "sha256", NULL) == NULL) {
+        doc_set_text(row, "missing", err->message);
+    }
+    return status;
+}
+
+/* The row's file may exist already, with these bytes, from a run that was cut short. */
+static enum status put_row_file(struct job *job, const char *list, const json_t *row,
+                                struct span bytes, struct error *err)
+{
+    SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
+    SCOPED_FREE char *folder = file_folder(path);
+    SCOPED(buf) found = {0};
+    struct sha256_hex digest;
+    enum status status = export_make_folder(folder, err);
+
+    if (status == ST_OK) {
+        status = file_create(path, job->scratch, bytes, err);
+    }
+    job->outcome->files += status == ST_OK;
+    if (status != ST_EXISTS) {
+        return status;
+    }
+    return disk_read(path, &found, &digest, err) == ST_OK && buf_equals(&found, bytes)
+               ? ST_OK
+               : refuse_foreign(path, err);
+}
+
+static bool is_content_of(const json_t *row, struct sha256_hex digest)
+{
+    return text_equals(doc_text(row, "sha256", NULL), digest.text);
+}
+
+/* Gives the row's content from its own file, or else from the server. */
+static enum status obtain(struct job *job, const char *list, json_t *row, struct buf *bytes,
+                          bool *on_disk, struct error *err)
+{
+    SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
+    struct sha256_hex digest;
+
+    *on_disk = disk_read(path, bytes, &digest, err) == ST_OK && is_content_of(row, digest);
+    if (*on_disk) {
+        return ST_OK;
+    }
+    buf_release(bytes);
+    return fetch(job, list, row, bytes, err);
+}
+
+static enum status write_rows(struct job *job, const char *list, struct error *err)
+{
+    const json_t *rows = json_object_get(job->records, list);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        SCOPED(buf) bytes = {0};
+        bool done = is_delete(row);
+        enum status status = done ? ST_OK : obtain(job, list, row, &bytes, &done, err);
+
+        if (status == ST_OK && !done) {
+            status = put_row_file(job, list, row, buf_span(&bytes), err);
+        }
+        if (report(job, status, err) != ST_OK) {
+            return status;
+        }
+    }
+    return ST_OK;
+}
+
+static enum status save_records(struct job *job, struct error *err)
+{
+    SCOPED_FREE char *path = mem_printf("%s/" EXPORT_RECORDS, job->folder);
+
+    return json_equal(job->records, job->saved)
+               ? ST_OK
+               : export_write_document(job->plan->root, path, job->records, err);
+}
+
+/* Keeps what was current as a numbered version. Fails unless it is content that was exported. */
+static enum status retire(struct job *job, const char *path, struct span bytes,
+                          struct sha256_hex digest, struct error *err)
+{
+    const json_t *rows = json_object_get(job->saved, "versions");
+
+    for (size_t i = json_array_size(rows); i > 0; i--) {
+        if (is_content_of(json_array_get(rows, i - 1), digest)) {
+            return put_row_file(job, "versions", json_array_get(rows, i - 1), bytes, err);
+        }
+    }
+    return refuse_foreign(path, err);
+}
+
+/* Gives the content that is to be current; nothing if the state was deleted or cannot be read. */
+static enum status obtain_head(struct job *job, json_t *head, struct buf *bytes, struct error *err)
+{
+    bool on_disk = false;
+
+    /* With `all`, it was tried and reported as a version. */
+    if (head == NULL || is_delete(head) ||
+        (job->plan->all && doc_text(head, "missing", NULL) != NULL)) {
+        return ST_OK;
+    }
+    enum status status = obtain(job, "versions", head, bytes, &on_disk, err);
+    if (status != ST_OK) {
+        buf_release(bytes);
+    }
+    return report(job, status, err);
+}
+
+/* The records are saved before the file changes, so that a later run knows it for its own. */
+static enum status write_current(struct job *job, struct error *err)
+{
+    SCOPED_FREE char *path = mem_printf("%s/" EXPORT_CURRENT, job->folder);
+    json_t *head = last_of(json_object_get(job->records, "versions"));
+    SCOPED(buf) old = {0};
+    SCOPED(buf) new = {0};
+    struct sha256_hex digest;
+    enum status status = disk_read(path, &old, &digest, err);
+    bool exists = status == ST_OK;
+
+    if (exists && is_content_of(head, digest)) {
+        return save_records(job, err);
+    }
+    if (exists) {
+        status = retire(job, path, buf_span(&old), digest, err);
+    } else if (status == ST_ABSENT) {
+        status = ST_OK;
+    }
+    if (status == ST_OK) {
+        status = obtain_head(job, head, &new, err);
+    }
+    if (status == ST_OK) {
+        status = save_records(job, err);
+    }
+    if (status == ST_OK && new.len > 0) {
+        status = (exists ? file_replace : file_create)(path, job->scratch, buf_span(&new), err);
+        job->outcome->files += status == ST_OK;
+    } else if (status == ST_OK && exists && unlink(path) != 0) {
+        status = file_failure("remove", path, err);
+    }
+    return status;
+}
+
+static enum status run_job(struct job *job, const json_t *state, struct error *err)
+{
+    enum status status = export_read_records(job->folder, &job->name, &job->saved, err);
+    bool has_content = export_row_number(state) > 0 && !is_delete(state);
+
+    if (status != ST_OK && status != ST_ABSENT) {
+        return status;
+    }
+    job->records = status == ST_OK
+                       ? json_deep_copy(job->saved)
+                       : json_pack("{ss s[] s[]}", "name", job->name.text, "versions", "refusals");
+    status = check_same_history(job, state, err);
+    if (status != ST_OK || (!job->plan->all && !has_content &&
+                            last_of(json_object_get(job->records, "versions")) == NULL)) {
+        return status;
+    }
+    status = gather_rows(job, state, err);
+    if (status == ST_OK &&
+        doc_flag(last_of(json_object_get(job->records, "versions")), "importing")) {
+        return error_set(err, ST_FAILED,
+                         "it is half-imported, and has no current version. Finish the import, and "
+                         "run this again");
+    }
+    if (status == ST_OK) {
+        status = export_make_folder(job->folder, err);
+    }
+    if (status == ST_OK && job->plan->all) {
+        status = write_rows(job, "versions", err);
+    }
+    if (status == ST_OK && job->plan->all) {
+        status = write_rows(job, "refusals", err);
+    }
+    if (status == ST_OK) {
+        status = write_current(job, err);
+    }
+    job->outcome->exported = status == ST_OK;
+    return status;
+}
+
+enum status export_state(const struct export_plan *plan, const json_t *state,
+                         struct export_outcome *outcome, struct error *err)
+{
+    SCOPED(job) job = {.plan = plan, .outcome = outcome};
+    enum status status = name_parse(doc_text(state, "name", ""), &job.name, err);
+
+    if (status == ST_OK) {
+        job.folder = export_state_folder(plan->root, &job.name);
+        job.scratch = mem_printf("%s/" EXPORT_SCRATCH, plan->root);
+        status = run_job(&job, state, err);
+    }
+    /* Only single versions go missing on purpose. */
+    return report(&job, status == ST_REFUSED ? ST_FAILED : status, err);
+}

@@ -1,0 +1,83 @@
+#include "migrate/other_store.h"
+
+#include <string.h>
+
+#include "backend/journal/marker.h"
+#include "backend/store/file.h"
+#include "backend/store/retry.h"
+#include "backend/store/s3.h"
+#include "migrate/disk.h"
+
+#define FILE_SCHEME "file:"
+#define S3_SCHEME "s3://"
+
+bool other_store_is_at(const char *text, const struct source_options *options)
+{
+    SCOPED(other_store) store = {0};
+    SCOPED(store_object) marker = {0};
+    struct error err;
+
+    if (!span_starts_with(span_of(text), S3_SCHEME)) {
+        return span_starts_with(span_of(text), FILE_SCHEME) || disk_has_file(text, MARKER_KEY);
+    }
+    /* A bucket that fails here fails again, with its cause, when it is listed. */
+    return other_store_open(&store, text, false, options, &err) == ST_OK &&
+           store_get(store.patient, MARKER_KEY, (struct store_range){0, 1}, &marker, &err) == ST_OK;
+}
+
+enum status other_store_open(struct other_store *store, const char *text, bool make,
+                             const struct source_options *options, struct error *err)
+{
+    const struct settings *settings = options->settings;
+    const struct s3_options s3 = {
+        .addressing = settings->s3_addressing.text,
+        .sse = settings->s3_sse.text,
+        .sse_kms_key_id = settings->s3_sse_kms_key_id.text,
+        .clock = options->clock,
+    };
+    const char *folder =
+        span_starts_with(span_of(text), FILE_SCHEME) ? text + strlen(FILE_SCHEME) : text;
+    SCOPED_FREE char *real = realpath(folder, NULL);
+    enum status status = span_starts_with(span_of(text), S3_SCHEME)
+                             ? store_s3_open(text, &s3, &store->bare, err)
+                             : store_file_open(real ? real : folder, make, &store->bare, err);
+
+    if (status == ST_OK) {
+        store->patient = store_retrying(store->bare, options->clock, settings->wait.number);
+    }
+    return status;
+}
+
+void other_store_release(struct other_store *store)
+{
+    if (store->bare != NULL) {
+        store_free(store->patient);
+        store_free(store->bare);
+    }
+    *store = (struct other_store){0};
+}
+
+enum status other_store_folders(struct store *store, const char *parent, struct strings *names,
+                                struct error *err)
+{
+    SCOPED_FREE char *after = NULL;
+
+    for (;;) {
+        SCOPED(store_page) page = {0};
+        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
+        enum status status = store_list(store, &query, &page, err);
+
+        for (size_t i = 0; i < page.names.count; i++) {
+            struct span name = span_of(page.names.items[i]);
+
+            if (name.len > 1 && name.data[name.len - 1] == '/') {
+                strings_add(names, span_slice(name, 0, name.len - 1));
+            }
+        }
+        if (status != ST_OK || !page.more) {
+            return status;
+        }
+        free(after);
+        after = mem_strdup(page.names.items[page.names.count - 1]);
+    }
+}

@@ -1,0 +1,145 @@
+#include "migrate/sources/store.h"
+
+#include "backend/journal/marker.h"
+#include "backend/ledger/import.h"
+#include "backend/ledger/internal.h"
+#include "backend/ledger/read.h"
+#include "migrate/other_store.h"
+#include "migrate/sources/record.h"
+
+enum {
+    PIECE_BYTES = 256 * 1024
+};
+
+struct old_store {
+    struct other_store store;
+    struct keys *keys;
+    struct journals *journals;
+};
+
+static void old_store_close(void *self)
+{
+    struct old_store *old = self;
+
+    if (old->journals != NULL) {
+        journals_free(old->journals);
+    }
+    keys_free(old->keys);
+    other_store_release(&old->store);
+    free(old);
+}
+
+static enum status old_store_open(const char *text, const struct source_options *options,
+                                  void **self, struct error *err)
+{
+    const struct settings *settings = options->settings;
+    struct old_store *old = mem_alloc(sizeof(*old));
+    struct marker marker;
+    enum status status = other_store_open(&old->store, text, false, options, err);
+
+    if (status == ST_OK) {
+        status = marker_open(old->store.patient, MARKER_READ, options->clock, &marker, err);
+    }
+    if (status == ST_OK && settings->key_file.text != NULL) {
+        status = keys_load(settings->key_file.text, &old->keys, err);
+    }
+    if (status != ST_OK) {
+        old_store_close(old);
+        return status;
+    }
+    old->journals = journals_new(old->store.bare, options->clock, settings->wait.number);
+    journals_use_keys(old->journals, old->keys);
+    *self = old;
+    return ST_OK;
+}
+
+static enum status old_store_states(void *self, struct source_states *states, struct error *err)
+{
+    struct old_store *old = self;
+    SCOPED(strings) folders = {0};
+    enum status status = other_store_folders(old->store.patient, STATES_FOLDER, &folders, err);
+
+    for (size_t i = 0; status == ST_OK && i < folders.count; i++) {
+        SCOPED(entry) head = {0};
+        struct name name;
+
+        if (name_from_flat(span_of(folders.items[i]), &name)) {
+            status = journal_head(old->journals, versions_of(&name).text, &head, err);
+        }
+        if (head.number > 0) {
+            *source_states_add(states) = (struct source_state){
+                .origin = mem_printf("%s/" STATES_FOLDER "/%s", store_location(old->store.bare),
+                                     name.flat),
+                .name = mem_strdup(name.text),
+                .handle = mem_strdup(versions_of(&name).text),
+            };
+        }
+    }
+    return status;
+}
+
+static enum status old_store_versions(void *self, struct source_visit *visit,
+                                      struct source_versions *versions, struct error *err)
+{
+    struct old_store *old = self;
+    const char *journal = visit->state->handle;
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(old->journals, journal, &head, err);
+
+    if (status == ST_OK) {
+        status = import_check_finished(&head, err);
+    }
+    for (int64_t done = 0; status == ST_OK && done < head.number; done += LEDGER_PAGE_ROWS) {
+        SCOPED(entry_page) page = {0};
+        int64_t left = head.number - done;
+        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
+
+        status = journal_read_many(old->journals, journal, done + 1, count, page.rows, err);
+        for (size_t i = 0; status == ST_OK && i < count; i++) {
+            const struct entry *row = &page.rows[i];
+
+            if (json_object_get(row->seal, "purged") == NULL || row->number == head.number) {
+                record_add_version(versions, row->number, row->record);
+            }
+        }
+    }
+    return status;
+}
+
+static enum status pass_on(struct body *body, source_sink *sink, void *sink_self, struct error *err)
+{
+    struct body_reader *reader = body_reader_new(body);
+    SCOPED_FREE char *piece = mem_alloc(PIECE_BYTES);
+    enum status status = ST_OK;
+
+    for (size_t len = PIECE_BYTES; status == ST_OK && len == PIECE_BYTES;) {
+        len = body_reader_read(reader, piece, PIECE_BYTES);
+        status = sink(sink_self, (struct span){piece, len}, err);
+    }
+    body_reader_free(reader);
+    return status;
+}
+
+static enum status old_store_read(void *self, struct source_visit *visit,
+                                  const struct source_version *version, source_sink *sink,
+                                  void *sink_self, struct error *err)
+{
+    struct old_store *old = self;
+    SCOPED(entry) entry = {0};
+    SCOPED_BODY *body = NULL;
+    enum status status = journal_read_whole(old->journals, visit->state->handle,
+                                            record_number(version), &entry, &body, err);
+
+    if (status == ST_OK && body == NULL) {
+        return error_set(err, ST_ABSENT, "the store no longer has its content");
+    }
+    return status == ST_OK ? pass_on(body, sink, sink_self, err) : status;
+}
+
+const struct source_driver source_store = {
+    .open = old_store_open,
+    .close = old_store_close,
+    .states = old_store_states,
+    .versions = old_store_versions,
+    .read = old_store_read,
+};
