@@ -62,13 +62,15 @@ find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 PRODUCT := base lockd backend migrate cli
 LIBRARY_SOURCES := $(filter-out cli/main.c,$(call find,$(PRODUCT),-name '*.c'))
 SUPPORT_SOURCES := $(call find,tests/support,-name '*.c')
-TORTURE_SOURCES := $(filter-out %_test.c %_tool.c,$(call find,tests/torture,-name '*.c'))
+parts = $(filter-out %_test.c %_tool.c,$(call find,$(1),-name '*.c'))
+TORTURE_SOURCES := $(call parts,tests/torture)
+BENCH_SOURCES := $(call parts,tests/bench)
 ALL_SOURCES := $(call find,$(PRODUCT) tests,-name '*.c')
 C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
 SHELL_FILES = $(call find,.ci scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
-.PHONY: all run run-s3 test torture fuzz lint format clean FORCE
+.PHONY: all run run-s3 test torture bench fuzz lint format clean FORCE
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -101,6 +103,12 @@ torture:
 	@scripts/install-tools minio
 	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger build/release/tests/torture/torture_tool
 	@exec build/release/tests/torture/torture_tool $(ARGS)
+
+bench:
+	@scripts/install-packages $(BUILD_NEEDS) $(SERVICE_NEEDS) library:cmocka:libcmocka-dev
+	@scripts/install-tools minio tofu
+	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger build/release/tests/bench/bench_tool
+	@exec build/release/tests/bench/bench_tool $(ONLY)
 
 FUZZ_SECONDS ?= 300
 fuzz:
@@ -171,6 +179,7 @@ $(patsubst %.c,build/$(1)/%,$(filter %_test.c %_fuzz.c %_tool.c,$(ALL_SOURCES)))
 		$$(filter %.a,$$^) $$(LINK_FLAGS) $$(TEST_LDFLAGS) -lcmocka -o $$@
 
 build/$(1)/tests/torture/torture_tool: $(TORTURE_SOURCES:%.c=build/$(1)/%.o)
+build/$(1)/tests/bench/bench_tool: $(BENCH_SOURCES:%.c=build/$(1)/%.o)
 build/$(1)/tests/torture/checker_test: $(addprefix build/$(1)/tests/torture/,checker.o history.o)
 
 -include $(wildcard $(ALL_SOURCES:%.c=build/$(1)/%.d))

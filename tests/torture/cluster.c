@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <hiredis/hiredis.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,29 +11,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"
-
-#define LOOPBACK_URL "http://127.0.0.1:"
+#include "tests/support/launch.h"
 
 enum {
     /* Shorter than a long pause, so that a node wakes up to requests that were sent elsewhere. */
     FRONT_TIMEOUT_MS = 2000,
     PATIENCE_MS = 90000,
 };
-
-/* The user's own settings and credentials must not reach the nodes. */
-static void clear_settings(void)
-{
-    for (size_t i = 0; environ[i] != NULL;) {
-        SCOPED_FREE char *name = span_dup((struct span){environ[i], strcspn(environ[i], "=")});
-
-        if (span_starts_with(span_of(name), "AWS_") ||
-            span_starts_with(span_of(name), "TFLEDGER_")) {
-            unsetenv(name);
-        } else {
-            i++;
-        }
-    }
-}
 
 static void export_settings(struct cluster *cluster)
 {
@@ -54,7 +37,7 @@ static void export_settings(struct cluster *cluster)
 
 void cluster_init(struct cluster *cluster, const char *program, const char *folder)
 {
-    clear_settings();
+    launch_clear_settings();
     *cluster = (struct cluster){program, service_new("minio"), .redis = service_new("redis")};
     service_start(cluster->minio, NULL);
     service_start(cluster->redis, NULL);
@@ -93,28 +76,8 @@ static void spawn(const struct cluster *cluster, struct node *node)
     const char *const *words =
         SERVICE_ARGS(cluster->program, "serve", "--listen", "127.0.0.1:0", "--store",
                      "s3://tfstate/torture", "--create", "--require-lock", "--wait", "1s");
-    posix_spawn_file_actions_t files;
 
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, node->log, O_WRONLY | O_APPEND, 0);
-    int failure = posix_spawn(&node->pid, words[0], &files, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&files);
-    if (failure != 0) {
-        errx(EXIT_FAILURE, "cannot run %s: %s", words[0], strerror(failure));
-    }
-}
-
-/* 0 until the log has the whole line. */
-static int announced_port(const struct buf *log)
-{
-    const char *line = strstr(buf_text(log), "listening");
-    const char *url = line == NULL ? NULL : strstr(line, LOOPBACK_URL);
-
-    if (url == NULL || strchr(url, '\n') == NULL) {
-        return 0;
-    }
-    return (int)strtol(url + strlen(LOOPBACK_URL), NULL, 10);
+    node->pid = launch(words, node->log);
 }
 
 static void require_no_crash(const struct node *node, bool as_expected)
@@ -136,7 +99,7 @@ void node_start(const struct cluster *cluster, struct node *node)
         err(EXIT_FAILURE, "%s", node->log);
     }
     spawn(cluster, node);
-    while ((node->port = announced_port(&said)) == 0) {
+    while ((node->port = launch_announced_port(&said)) == 0) {
         clock_sleep_ms(&system_clock, 20);
         if (clock_steady_ms(&system_clock) > deadline_ms ||
             file_read_some(log.fd, node->log, 65536, &said, &failure) != ST_OK) {

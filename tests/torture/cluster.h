@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "base/http_client.h"
+#include "tests/support/proxy.h"
 #include "tests/support/service.h"
-#include "tests/torture/proxy.h"
 
 enum {
     CLUSTER_NODES = 3

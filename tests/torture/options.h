@@ -1,7 +1,7 @@
 /* The command line of the torture tool. */
 #pragma once
 
-#include "tests/torture/proxy.h"
+#include "tests/support/proxy.h"
 
 struct options {
     int64_t seed;

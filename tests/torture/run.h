@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "tests/support/dice.h"
 #include "tests/torture/cluster.h"
-#include "tests/torture/dice.h"
 #include "tests/torture/history.h"
 
 enum {

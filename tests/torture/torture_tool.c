@@ -6,11 +6,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "tests/support/supervisor.h"
 #include "tests/torture/checker.h"
 #include "tests/torture/clients.h"
 #include "tests/torture/faults.h"
 #include "tests/torture/options.h"
-#include "tests/torture/supervisor.h"
 #include "tests/torture/survey.h"
 
 #define HISTORY_FILE "history.jsonl"

@@ -1,4 +1,4 @@
-#include "tests/torture/supervisor.h"
+#include "tests/support/supervisor.h"
 
 #include <err.h>
 #include <glob.h>

@@ -1,4 +1,4 @@
-#include "tests/torture/dice.h"
+#include "tests/support/dice.h"
 
 #include <string.h>
 

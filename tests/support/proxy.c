@@ -1,4 +1,4 @@
-#include "tests/torture/proxy.h"
+#include "tests/support/proxy.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -17,6 +17,10 @@ struct proxy {
     _Atomic(const char *) doomed_method;
     atomic_uint drops;
     atomic_uint gets;
+    _Atomic int64_t delay_ms;
+    atomic_uint puts;
+    atomic_uint others;
+    atomic_uint state_reads;
 };
 
 /* Each connection frames its own messages. Host stays, since S3 requests sign it. */
@@ -89,12 +93,18 @@ static void drop(struct proxy *proxy, struct mock_reply *reply)
 static void handle(void *self, const struct mock_request *request, struct mock_reply *reply)
 {
     struct proxy *proxy = self;
+    bool is_put = text_equals(request->method, "PUT");
 
+    if (proxy->delay_ms > 0) {
+        clock_sleep_ms(&system_clock, proxy->delay_ms);
+    }
+    ++*(is_put ? &proxy->puts : &proxy->others);
     if (!forward(proxy, request, reply)) {
         replace_reply(reply, PROXY_NO_REPLY, "");
         return;
     }
     if (strstr(request->path, "/versions/") != NULL) {
+        proxy->state_reads += !is_put && reply->status / 100 == 2;
         lie(proxy, request, reply);
     }
     const char *doomed = proxy->doomed_method;
@@ -139,6 +149,18 @@ bool proxy_has_route(const struct proxy *proxy)
 void proxy_sabotage(struct proxy *proxy, enum sabotage sabotage)
 {
     proxy->sabotage = (int)sabotage;
+}
+
+void proxy_delay(struct proxy *proxy, int64_t delay_ms)
+{
+    proxy->delay_ms = delay_ms;
+}
+
+struct proxy_tally proxy_take_tally(struct proxy *proxy)
+{
+    return (struct proxy_tally){atomic_exchange(&proxy->puts, 0),
+                                atomic_exchange(&proxy->others, 0),
+                                atomic_exchange(&proxy->state_reads, 0)};
 }
 
 bool proxy_drop_reply(struct proxy *proxy, const char *method, int64_t wait_ms)

@@ -25,6 +25,18 @@ void proxy_route(struct proxy *proxy, int port);
 bool proxy_has_route(const struct proxy *proxy);
 void proxy_sabotage(struct proxy *proxy, enum sabotage sabotage);
 
+/* Holds each request back this long, as distance would. */
+void proxy_delay(struct proxy *proxy, int64_t delay_ms);
+
+struct proxy_tally {
+    unsigned puts;
+    unsigned others;
+    unsigned state_reads; /* Among the others: those that were given a part of a version. */
+};
+
+/* What has passed since the last call. */
+struct proxy_tally proxy_take_tally(struct proxy *proxy);
+
 /* Loses the next successful reply to `method`, once the server has acted. False if none came in
  * time. For one caller at a time. */
 bool proxy_drop_reply(struct proxy *proxy, const char *method, int64_t wait_ms);

@@ -1,0 +1,21 @@
+/* The parts of the benchmark. Each starts the nodes that it needs, and reports its rows. */
+#pragma once
+
+#include "tests/bench/report.h"
+
+typedef void measure(struct rig *rig);
+
+/* cost.c: one client. */
+measure measure_cycle, measure_requests, measure_size, measure_diff;
+
+/* load.c: many clients. */
+measure measure_memory, measure_clients;
+
+/* scale.c: long histories and many states. */
+measure measure_versions, measure_states;
+
+/* apply.c: a real client. */
+measure measure_apply;
+
+/* Runs `work` for each index below `count`, each on a thread of its own. */
+void run_at_once(size_t count, void (*work)(void *self, size_t index), void *self);

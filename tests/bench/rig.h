@@ -1,0 +1,58 @@
+/* What is measured: one node with authentication on, a real MinIO and a real Redis. Any request
+ * that fails ends the benchmark. Times are in milliseconds. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/http_client.h"
+#include "tests/bench/sample.h"
+#include "tests/support/proxy.h"
+#include "tests/support/service.h"
+
+enum {
+    KB = 1000,
+    MB = 1000 * 1000
+};
+
+struct server {
+    pid_t pid;
+    char *url;
+    struct strings headers; /* With a token that is stored, as a pipeline's would be. */
+};
+
+struct rig {
+    struct service *minio;
+    struct service *redis;
+    struct proxy *proxy; /* In front of MinIO. */
+    char *minio_url;
+    char *folder;
+    struct http_client *http;
+    struct server servers[2];
+    int missed; /* Targets. */
+};
+
+void rig_init(struct rig *rig);
+void rig_release(struct rig *rig);
+
+/* Starts a cold node, in place of the one that ran there, on the store s3://tfstate/PREFIX. */
+void server_start(struct rig *rig, struct server *server, const char *prefix, bool through_proxy);
+void server_stop(struct server *server);
+double server_peak_mb(const struct server *server);
+/* Returns once the node has used no CPU for a while, and so has done its background work. */
+void server_settle(const struct server *server);
+
+double now_ms(void);
+
+/* Each returns how long it took. Preparing the next state is not part of that. */
+double time_get(const struct rig *rig, const struct server *server, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+double time_write(const struct rig *rig, const struct server *server, const char *name,
+                  struct sample *sample);
+/* LOCK, GET, POST, UNLOCK. */
+double time_cycle(const struct rig *rig, const struct server *server, const char *name,
+                  struct sample *sample);
+/* PUT and GET of the sample as it is, straight on MinIO. */
+double time_bare(const struct rig *rig, const struct sample *sample);
+
+/* The size of an object in the bucket. */
+size_t stored_bytes(const struct rig *rig, const char *key);

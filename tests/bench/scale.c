@@ -1,0 +1,145 @@
+#include <stdatomic.h>
+
+#include "tests/bench/measures.h"
+
+enum {
+    LONG_HISTORY = 10000,
+    SHORT_HISTORY = 10,
+    MANY_STATES = 10000,
+    SEARCHED_STATES = 1000,
+    FEW_STATES = 100,
+    ROUNDS = 100,
+    FILLERS = 8,
+};
+
+/* Against a bare GET + PUT of 20 MB. */
+static void compare_query(struct rig *rig, const struct server *server, const char *row,
+                          const char *path)
+{
+    SCOPED(sample) large = {0};
+    struct series query = {0};
+    struct series bare = {0};
+
+    sample_init(&large, 20 * MB, 1);
+    server_settle(server);
+    time_get(rig, server, "%s", path);
+    for (int round = 0; round < 15; round++) {
+        series_add(&query, time_get(rig, server, "%s", path));
+        series_add(&bare, time_bare(rig, &large));
+    }
+    report_ratio(rig, row, &query, &bare, 1);
+}
+
+static void write_history(struct rig *rig, const char *name, struct sample *sample, int versions)
+{
+    sample_init(sample, 20 * KB, 1);
+    for (int i = 0; i < versions; i++) {
+        time_write(rig, rig->servers, name, sample);
+    }
+}
+
+static void compare_reads(struct rig *rig, const char *row, const char *before, const char *after)
+{
+    struct series long_ms = {0};
+    struct series short_ms = {0};
+
+    for (int round = 0; round < 3 * ROUNDS; round++) {
+        series_add(&long_ms, time_get(rig, rig->servers, "%slong%s", before, after));
+        series_add(&short_ms, time_get(rig, rig->servers, "%sshort%s", before, after));
+    }
+    report_ratio(rig, row, &long_ms, &short_ms, 1.2);
+}
+
+/* Each round has a short history of its own, so that it stays short. */
+static void compare_writes(struct rig *rig, struct sample *long_one)
+{
+    struct series long_ms = {0};
+    struct series short_ms = {0};
+
+    for (int round = 0; round < ROUNDS; round++) {
+        SCOPED_FREE char *name = mem_printf("short%d", round);
+        SCOPED(sample) sample = {0};
+
+        write_history(rig, name, &sample, SHORT_HISTORY);
+        series_add(&long_ms, time_write(rig, rig->servers, "long", long_one));
+        series_add(&short_ms, time_write(rig, rig->servers, name, &sample));
+    }
+    report_ratio(rig, "Write at 10,000 versions over 10", &long_ms, &short_ms, 1.2);
+}
+
+void measure_versions(struct rig *rig)
+{
+    SCOPED(sample) long_one = {0};
+    SCOPED(sample) short_one = {0};
+
+    server_start(rig, rig->servers, "versions", false);
+    write_history(rig, "long", &long_one, LONG_HISTORY);
+    write_history(rig, "short", &short_one, SHORT_HISTORY);
+    compare_query(rig, rig->servers, "Blame over 10,000 versions, over bare GET + PUT of 20 MB",
+                  "/v1/states/long/-/blame?address=" SAMPLE_ADDRESS);
+    compare_reads(rig, "Read at 10,000 versions over 10", "/state/", "");
+    compare_reads(rig, "First page of history at 10,000 versions over 10", "/v1/states/",
+                  "/-/versions");
+    compare_writes(rig, &long_one);
+
+    server_settle(rig->servers);
+    server_start(rig, rig->servers, "versions", true);
+    proxy_take_tally(rig->proxy);
+    double read_ms = time_get(rig, rig->servers, "/state/long");
+    report(rig, "S3 requests in a cold node's first read, 10,000 versions",
+           proxy_take_tally(rig->proxy).others, 16, "%.0f ms", read_ms);
+}
+
+struct filling {
+    const struct rig *rig;
+    const struct server *server;
+    atomic_int next;
+    int end;
+};
+
+static void fill(void *self, size_t index)
+{
+    struct filling *filling = self;
+
+    (void)index;
+    for (int i = filling->next++; i < filling->end; i = filling->next++) {
+        SCOPED_FREE char *name = mem_printf("team%d/stack%d", i % 40, i);
+        SCOPED(sample) sample = {0};
+
+        sample_init(&sample, 20 * KB, i);
+        time_write(filling->rig, filling->server, name, &sample);
+    }
+}
+
+static void write_states(struct rig *rig, const struct server *server, int first, int end)
+{
+    struct filling filling = {rig, server, first, end};
+
+    run_at_once(FILLERS, fill, &filling);
+}
+
+void measure_states(struct rig *rig)
+{
+    struct server *many = &rig->servers[0];
+    struct server *few = &rig->servers[1];
+    SCOPED(sample) wanted = {0};
+    struct series many_ms = {0};
+    struct series few_ms = {0};
+
+    server_start(rig, many, "many", false);
+    server_start(rig, few, "few", false);
+    write_states(rig, few, 0, FEW_STATES);
+    write_states(rig, many, 0, SEARCHED_STATES);
+    sample_init(&wanted, 20 * KB, SEARCHED_STATES / 2);
+    SCOPED_FREE char *search = mem_printf("/v1/search?q=%s", wanted.first_id);
+    compare_query(rig, many, "Search over 1,000 states, over bare GET + PUT of 20 MB", search);
+
+    write_states(rig, many, SEARCHED_STATES, MANY_STATES);
+    server_settle(many);
+    for (int round = 0; round < ROUNDS / 2; round++) {
+        series_add(&many_ms, time_get(rig, many, "/v1/states"));
+        series_add(&few_ms, time_get(rig, few, "/v1/states"));
+    }
+    report_ratio(rig, "First page of list at 10,000 states over 100", &many_ms, &few_ms, 2);
+    server_stop(few);
+}
