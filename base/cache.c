@@ -8,6 +8,9 @@
 struct item {
     char *key;
     struct buf value;
+    const struct cache_kind *kind; /* If set, `shared` stands in for `value`. */
+    void *shared;
+    size_t shared_bytes;
     TAILQ_ENTRY(item) by_use;
 };
 
@@ -26,13 +29,16 @@ static int compare_items(const void *a, const void *b)
 
 static size_t item_cost(const struct item *item)
 {
-    return sizeof(*item) + strlen(item->key) + item->value.capacity;
+    return sizeof(*item) + strlen(item->key) + item->value.capacity + item->shared_bytes;
 }
 
 static void item_free(void *pointer)
 {
     struct item *item = pointer;
 
+    if (item->kind != NULL) {
+        item->kind->free(item->shared);
+    }
     free(item->key);
     buf_release(&item->value);
     free(item);
@@ -73,38 +79,74 @@ void cache_free(struct cache *cache)
     }
 }
 
-bool cache_get(struct cache *cache, const char *key, struct buf *value)
+static struct item *use(struct cache *cache, const char *key)
 {
-    pthread_mutex_lock(&cache->mutex);
     struct item *item = find(cache, key);
+
     if (item != NULL) {
         TAILQ_REMOVE(&cache->by_use, item, by_use);
         TAILQ_INSERT_TAIL(&cache->by_use, item, by_use);
+    }
+    return item;
+}
+
+bool cache_get(struct cache *cache, const char *key, struct buf *value)
+{
+    pthread_mutex_lock(&cache->mutex);
+    struct item *item = use(cache, key);
+    if (item != NULL) {
         buf_add(value, buf_span(&item->value));
     }
     pthread_mutex_unlock(&cache->mutex);
     return item != NULL;
 }
 
-void cache_put(struct cache *cache, const char *key, struct span value)
+void *cache_get_shared(struct cache *cache, const char *key)
 {
-    struct item *item = mem_alloc(sizeof(*item));
+    pthread_mutex_lock(&cache->mutex);
+    struct item *item = use(cache, key);
+    void *value = item == NULL ? NULL : item->kind->share(item->shared);
+    pthread_mutex_unlock(&cache->mutex);
+    return value;
+}
 
+static void insert(struct cache *cache, const char *key, struct item *item)
+{
     item->key = mem_strdup(key);
-    buf_add(&item->value, value);
 
     pthread_mutex_lock(&cache->mutex);
     struct item *old = find(cache, key);
     if (old != NULL) {
         drop(cache, old);
     }
-    mem_check(tsearch(item, &cache->by_key, compare_items));
-    TAILQ_INSERT_TAIL(&cache->by_use, item, by_use);
-    cache->used_bytes += item_cost(item);
+    if (item_cost(item) > cache->budget_bytes) {
+        item_free(item);
+    } else {
+        mem_check(tsearch(item, &cache->by_key, compare_items));
+        TAILQ_INSERT_TAIL(&cache->by_use, item, by_use);
+        cache->used_bytes += item_cost(item);
+    }
     for (struct item *oldest = TAILQ_FIRST(&cache->by_use), *next = NULL;
          oldest != NULL && cache->used_bytes > cache->budget_bytes; oldest = next) {
         next = TAILQ_NEXT(oldest, by_use);
         drop(cache, oldest);
     }
     pthread_mutex_unlock(&cache->mutex);
+}
+
+void cache_put(struct cache *cache, const char *key, struct span value)
+{
+    struct item *item = mem_alloc(sizeof(*item));
+
+    buf_add(&item->value, value);
+    insert(cache, key, item);
+}
+
+void cache_put_shared(struct cache *cache, const char *key, const struct cache_kind *kind,
+                      void *value, size_t bytes)
+{
+    struct item *item = mem_alloc(sizeof(*item));
+
+    *item = (struct item){.kind = kind, .shared = kind->share(value), .shared_bytes = bytes};
+    insert(cache, key, item);
 }

@@ -1,4 +1,4 @@
-/* Bytes by key, within a budget: what was used longest ago goes first. Safe from any thread. */
+/* Values by key, within a budget: what was used longest ago goes first. Safe from any thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,3 +11,15 @@ void cache_free(struct cache *cache);
 /* Adds a copy of the value to `value`. */
 bool cache_get(struct cache *cache, const char *key, struct buf *value);
 void cache_put(struct cache *cache, const char *key, struct span value);
+
+/* For values that count their references, and so need no copy. A cache holds one kind. */
+struct cache_kind {
+    void *(*share)(void *value);
+    void (*free)(void *value);
+};
+
+/* A share of the value, or NULL. */
+void *cache_get_shared(struct cache *cache, const char *key);
+/* Takes a share. */
+void cache_put_shared(struct cache *cache, const char *key, const struct cache_kind *kind,
+                      void *value, size_t bytes);

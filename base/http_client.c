@@ -10,7 +10,7 @@
 #include "base/units.h"
 
 enum {
-    IDLE_HANDLES_MAX = 64,
+    IDLE_HANDLES_MAX = 256,
     HEADERS_MAX = 256,
     CONNECT_TIMEOUT_MS = 5000,
     RECEIVE_BUFFER_BYTES = 100 << 10,

@@ -59,6 +59,8 @@ const struct setting settings_table[] = {
      "The size past which an upload counts as large", .min = 1},
     {NAMED(max_large_uploads), SETTING_COUNT, FOR_SERVER, "8",
      "How many large uploads to take at once", .min = 1, .max = 1000000},
+    {NAMED(head_cache_size), SETTING_SIZE, FOR_SERVER, "48MiB",
+     "Memory for current states from S3, compressed", .min = 0},
     {NAMED(request_timeout), SETTING_DURATION, FOR_SERVER | FOR_CLIENT, "10m",
      "The time allowed for a request, and for its reply", .min = 1},
     {NAMED(idle_timeout), SETTING_DURATION, FOR_SERVER, "60s",

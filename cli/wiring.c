@@ -303,6 +303,10 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .wait_ms = settings->wait.number,
         .require_lock = settings->require_lock.on,
         .depth_max = (size_t)settings->max_json_depth.number,
+        /* Files are in the page cache anyway, and damage to them then shows at once. */
+        .head_cache_bytes = folder_of(store_location(wiring->store)) != NULL
+                                ? 0
+                                : (size_t)settings->head_cache_size.number,
         .plan_takeover_ms = settings->plan_lock_takeover.number,
         .lock_expiry_ms = settings->lock_expiry.number,
     });

@@ -3,12 +3,15 @@
 #include <assert.h>
 #include <zstd.h>
 
+#include "base/relay.h"
+
 enum {
     COMPRESSION_LEVEL = 1,
     PIECE_BYTES = 64 * 1024
 };
 
 struct body_writer {
+    struct relay *relay; /* Digests and packs beside the caller, who has work of its own. */
     ZSTD_CCtx *zstd;
     struct digest digest;
     struct buf packed;
@@ -141,28 +144,6 @@ struct body *body_from_packed(struct buf *storage, size_t offset, int64_t size)
     return body;
 }
 
-struct body_writer *body_writer_new(void)
-{
-    struct body_writer *writer = mem_alloc(sizeof(*writer));
-
-    writer->zstd = mem_check(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    /* Lets plain `zstd -d` notice damage too. */
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
-    digest_init(&writer->digest, DIGEST_SHA256);
-    return writer;
-}
-
-void body_writer_free(struct body_writer *writer)
-{
-    if (writer != NULL) {
-        ZSTD_freeCCtx(writer->zstd);
-        digest_release(&writer->digest);
-        buf_release(&writer->packed);
-        free(writer);
-    }
-}
-
 static void pack(struct body_writer *writer, struct span bytes, ZSTD_EndDirective directive)
 {
     ZSTD_inBuffer input = {bytes.data, bytes.len, 0};
@@ -177,15 +158,48 @@ static void pack(struct body_writer *writer, struct span bytes, ZSTD_EndDirectiv
     } while (input.pos < input.size || (directive == ZSTD_e_end && pending > 0));
 }
 
-void body_writer_add(struct body_writer *writer, struct span bytes)
+static void digest_and_pack(void *self, struct span bytes)
 {
+    struct body_writer *writer = self;
+
     digest_add(&writer->digest, bytes);
     pack(writer, bytes, ZSTD_e_continue);
     writer->size += (int64_t)bytes.len;
 }
 
+struct body_writer *body_writer_new(void)
+{
+    struct body_writer *writer = mem_alloc(sizeof(*writer));
+
+    writer->zstd = mem_check(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    /* Lets plain `zstd -d` notice damage too. */
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    digest_init(&writer->digest, DIGEST_SHA256);
+    writer->relay = relay_new(digest_and_pack, writer);
+    return writer;
+}
+
+void body_writer_free(struct body_writer *writer)
+{
+    if (writer != NULL) {
+        relay_free(writer->relay);
+        ZSTD_freeCCtx(writer->zstd);
+        digest_release(&writer->digest);
+        buf_release(&writer->packed);
+        free(writer);
+    }
+}
+
+void body_writer_add(struct body_writer *writer, struct span bytes)
+{
+    relay_add(writer->relay, bytes);
+}
+
 struct body *body_writer_finish(struct body_writer *writer)
 {
+    relay_free(writer->relay);
+    writer->relay = NULL;
     pack(writer, SPAN(""), ZSTD_e_end);
 
     struct body *body = body_new(&writer->packed, 0, writer->size);

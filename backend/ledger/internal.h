@@ -16,6 +16,7 @@ struct ledger {
     struct locks *locks;  /* Waits out failures, as `options.locks` does not. */
     struct cache *kept;   /* See refusal.c. */
     struct cache *upkeep; /* See upkeep.c. */
+    struct cache *head_bodies;
     pthread_mutex_t observers_mutex;
     LIST_HEAD(, observer) observers;
 };

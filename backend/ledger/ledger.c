@@ -21,6 +21,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->options = *options;
     ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
     journals_use_keys(ledger->journals, options->keys);
+    ledger->head_bodies = cache_new(options->head_cache_bytes);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
     ledger->upkeep = cache_new(UPKEEP_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
@@ -35,6 +36,7 @@ void ledger_free(struct ledger *ledger)
 {
     if (ledger != NULL) {
         locks_free(ledger->locks);
+        cache_free(ledger->head_bodies);
         cache_free(ledger->kept);
         cache_free(ledger->upkeep);
         journals_free(ledger->journals);

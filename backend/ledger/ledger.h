@@ -18,6 +18,7 @@ struct ledger_options {
     int64_t wait_ms; /* How long to wait out a failing store or lock service. */
     bool require_lock;
     size_t depth_max;
+    size_t head_cache_bytes;  /* For the bodies of current versions. */
     int64_t plan_takeover_ms; /* A plan's lock this old can be taken over. 0: never. */
     int64_t lock_expiry_ms;   /* So can any client's, this long after its last write. 0: never. */
 };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/head_cache.h"
 #include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/refusal.h"
@@ -61,6 +62,26 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
                : status;
 }
 
+static enum status read_whole(struct ledger *ledger, const struct name *name, struct entry *head,
+                              int64_t number, struct entry *version, struct body **body,
+                              struct error *err)
+{
+    bool is_head = number == head->number;
+    struct body *cached = is_head ? head_cache_get(ledger, name, head) : NULL;
+
+    if (cached != NULL) {
+        entry_move(version, head);
+        *body = cached;
+        return ST_OK;
+    }
+    enum status status =
+        journal_read_whole(ledger->journals, versions_of(name).text, number, version, body, err);
+    if (status == ST_OK && is_head && *body != NULL) {
+        head_cache_put(ledger, name, *body);
+    }
+    return status;
+}
+
 enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *version, struct body **body, struct error *err)
 {
@@ -77,8 +98,7 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     if (status != ST_OK) {
         return status;
     }
-    status =
-        journal_read_whole(ledger->journals, versions_of(name).text, wanted, version, body, err);
+    status = read_whole(ledger, name, &head, wanted, version, body, err);
     if (status == ST_DAMAGED) {
         error_append(err,
                      ". Restore that object from a backup, or roll back to a sound version from: "

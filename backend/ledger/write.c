@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/head_cache.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/locking.h"
 #include "backend/ledger/refusal.h"
@@ -92,8 +93,14 @@ static enum status commit(struct attempt *attempt, struct entry *version, struct
         locks_renew(ledger->options.locks, key, 0, &ignored);
     }
     doc_set_number(fields, "highest_serial", serial > highest ? serial : highest);
-    return journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
-                          request->content->body, version, err);
+
+    enum status status =
+        journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
+                       request->content->body, version, err);
+    if (status == ST_OK) {
+        head_cache_put(ledger, request->name, request->content->body);
+    }
+    return status;
 }
 
 static enum status keep(const struct attempt *attempt, int64_t *refusal, struct error *err)

@@ -173,7 +173,12 @@ recover_from() {
     bad=$(head_version app)
     tfledger show app >newest.tfstate
     "$1" "$(version_key app "$bad")"
-    assert_equal "$(status_of GET /state/app)" 500
+    if [[ $STORE == s3 ]]; then
+        # The node still has the copy that it checked.
+        api GET /state/app | cmp - newest.tfstate
+    else
+        assert_equal "$(status_of GET /state/app)" 500
+    fi
     node_stop
     node_start
     assert_equal "$(status_of GET /state/app) $(status_of GET /outputs/app)" "500 500"

@@ -308,6 +308,27 @@ static void warm_write_is_one_store_call(void **state)
     assert_int_equal(site->faults.store_calls, 1);
 }
 
+static void cached_head_is_served_only_while_the_store_confirms_it(void **state)
+{
+    struct site *site = *state;
+
+    site->ledger_options.head_cache_bytes = 1 << 20;
+    site_restart(site);
+    assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
+    site->faults.store_calls = 0;
+    assert_state(site, APP, 1, "a", "one");
+    assert_int_equal(site->faults.store_calls, 1);
+
+    site_switch(site);
+    assert_int_equal(site_post(site, APP, 2, "a", "two"), 200);
+    site_switch(site);
+    site_flip_bit(site, "states/app/versions/0000000001.zst", -10);
+    assert_refused(site, site_call(site, "GET", APP "?version=1", NULL), 500, "damaged");
+    assert_state(site, APP, 2, "a", "two");
+    site->faults.down[FAULTY_STORE] = true;
+    assert_refused(site, site_call(site, "GET", APP, NULL), 503, "unavailable");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +352,7 @@ int main(void)
         site_test(node_that_is_behind_judges_by_the_true_head),
         site_test(loser_of_a_race_is_judged_again),
         site_test(warm_write_is_one_store_call),
+        site_test(cached_head_is_served_only_while_the_store_confirms_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
