@@ -36,7 +36,7 @@ lock_as() {
     write_expect 200
     process_await_end "$(node_pid)" 60
     node_stop
-    node_start
+    node_start next
     assert_equal "$(api GET /state/slow)" "$BODY"
 }
 
