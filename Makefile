@@ -13,6 +13,7 @@ LIBRARIES := \
 	libmicrohttpd:libmicrohttpd-dev \
 	libzstd:libzstd-dev \
 	openssl:libssl-dev \
+	sqlite3:libsqlite3-dev \
 	uuid:uuid-dev \
 	zlib:zlib1g-dev
 

@@ -60,6 +60,9 @@ struct settings {
     struct setting_value plan_lock_takeover;
     struct setting_value lock_expiry;
     struct setting_value explain_refusals;
+    struct setting_value index_dir;
+    struct setting_value index_sweep;
+    struct setting_value index_wait;
     struct setting_value s3_addressing;
     struct setting_value s3_sse;
     struct setting_value s3_sse_kms_key_id;

@@ -336,6 +336,7 @@ enum status client_list(struct client *client, const char *path, const char *key
 {
     json_auto_t *rows = json_array();
     SCOPED_FREE char *after = NULL;
+    json_auto_t *first = NULL;
     size_t most = limit == 0 ? SIZE_MAX : (size_t)limit;
 
     do {
@@ -346,8 +347,10 @@ enum status client_list(struct client *client, const char *path, const char *key
             return status;
         }
         json_array_extend(rows, json_object_get(page, key));
+        first = first == NULL ? json_incref(page) : first;
     } while (after != NULL && json_array_size(rows) < most);
     *reply = json_pack("{sO sn}", key, rows, "next");
+    json_object_update_missing(*reply, first);
     if (after != NULL || json_array_size(rows) > most) {
         doc_set_flag(*reply, "truncated", true);
     }

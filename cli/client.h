@@ -49,7 +49,8 @@ enum status client_each_page(struct client *client, const char *path, const char
                              client_page_taker *take, void *self, struct error *err);
 
 /* Gives a list with its pages merged into the array `key`: the first `limit` rows, or all for 0.
- * `next` is null, and `truncated` is set if the limit left rows out. */
+ * `next` is null, and `truncated` is set if the limit left rows out. Other members are the first
+ * page's. */
 enum status client_list(struct client *client, const char *path, const char *key, int64_t limit,
                         json_t **reply, struct error *err);
 

@@ -54,6 +54,9 @@ struct command {
     X(env)                                                                                         \
     X(list)                                                                                        \
     X(history)                                                                                     \
+    X(blame)                                                                                       \
+    X(search)                                                                                      \
+    X(audit)                                                                                       \
     X(show)                                                                                        \
     X(rollback)                                                                                    \
     X(delete)                                                                                      \

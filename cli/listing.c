@@ -3,20 +3,19 @@
 #include "cli/client.h"
 #include "cli/output.h"
 
-enum status listing_print(struct invocation *in, const char *path, const struct listing *listing,
+enum status listing_fetch(struct invocation *in, const char *path, const char *key, json_t **reply,
                           struct error *err)
 {
-    json_auto_t *reply = NULL;
     int64_t limit = 0;
     enum status status = argument_number(invocation_value(in, &flag_limit), "--limit", &limit, err);
 
-    if (status == ST_OK) {
-        status = client_list(in->client, path, listing->key, limit, &reply, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
+    return status == ST_OK ? client_list(in->client, path, key, limit, reply, err) : status;
+}
+
+void listing_add(struct invocation *in, const json_t *reply, const struct listing *listing)
+{
     const json_t *rows = json_object_get(reply, listing->key);
+
     if (invocation_has(in, &flag_json)) {
         output_add_json(&in->out, reply);
     } else if (json_array_size(rows) == 0) {
@@ -24,5 +23,16 @@ enum status listing_print(struct invocation *in, const char *path, const struct 
     } else {
         table_add(&in->out, listing->columns, rows);
     }
-    return ST_OK;
+}
+
+enum status listing_print(struct invocation *in, const char *path, const struct listing *listing,
+                          struct error *err)
+{
+    json_auto_t *reply = NULL;
+    enum status status = listing_fetch(in, path, listing->key, &reply, err);
+
+    if (status == ST_OK) {
+        listing_add(in, reply, listing);
+    }
+    return status;
 }

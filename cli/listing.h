@@ -13,3 +13,8 @@ struct listing {
 /* Reads every page, or what --limit asks for, and prints a table, or JSON with --json. */
 enum status listing_print(struct invocation *in, const char *path, const struct listing *listing,
                           struct error *err);
+
+/* Its two halves, for a command that has more to say. */
+enum status listing_fetch(struct invocation *in, const char *path, const char *key, json_t **reply,
+                          struct error *err);
+void listing_add(struct invocation *in, const json_t *reply, const struct listing *listing);

@@ -20,6 +20,8 @@ enum {
 
 void wiring_release(struct wiring *wiring)
 {
+    bool store_is_idle = index_free(wiring->index);
+
     if (wiring->api != NULL) {
         api_free(wiring->api);
         auth_free(wiring->auth);
@@ -28,12 +30,12 @@ void wiring_release(struct wiring *wiring)
     if (wiring->locks != NULL) {
         locks_free(wiring->locks);
     }
-    if (wiring->store != NULL) {
+    if (wiring->store != NULL && store_is_idle) {
         store_free(wiring->store);
     }
     certificates_release(&wiring->certificates);
     oidc_free(wiring->oidc);
-    keys_free(wiring->keys);
+    keys_free(store_is_idle ? wiring->keys : NULL);
     *wiring = (struct wiring){0};
 }
 
@@ -292,10 +294,41 @@ enum status wiring_load_certificates(struct wiring *wiring, const struct setting
     return ST_OK;
 }
 
+static void warn_of_index(void *log, const char *message)
+{
+    log_message(log, LOG_LEVEL_WARNING, "index", "%s", message);
+}
+
+static struct index *open_index(const struct wiring *wiring, const struct settings *settings,
+                                const struct ledger_options *ledger, const struct log *log)
+{
+    struct index_options options = {
+        .ledger = wiring->ledger,
+        .ledger_options = ledger,
+        .db = {.store_id = wiring->marker.store_id, .warn = warn_of_index, .self = (void *)log},
+    };
+    SCOPED(buf) folder = {0};
+    struct error err;
+
+    /* Only a server has locks. A command that reads the store leaves nothing behind. */
+    if (wiring->locks != NULL) {
+        buf_add_text(&folder, settings->index_dir.text == NULL ? "" : settings->index_dir.text);
+        if (folder.len == 0 && home_add_path(&folder, "index", "--index-dir", &err) != ST_OK) {
+            error_prefix(&err, "the index is kept in memory");
+            warn_of_index((void *)log, err.message);
+        }
+        bool in_memory = folder.len == 0 || buf_equals(&folder, SPAN("memory"));
+        options.db.folder = in_memory ? NULL : folder.data;
+        options.sweep_ms = settings->index_sweep.number;
+        options.patience_ms = settings->index_wait.number;
+    }
+    return index_new(&options);
+}
+
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only)
 {
-    wiring->ledger = ledger_new(&(struct ledger_options){
+    const struct ledger_options ledger = {
         .store = wiring->store,
         .locks = wiring->locks,
         .keys = wiring->keys,
@@ -309,7 +342,10 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                                 : (size_t)settings->head_cache_size.number,
         .plan_takeover_ms = settings->plan_lock_takeover.number,
         .lock_expiry_ms = settings->lock_expiry.number,
-    });
+    };
+
+    wiring->ledger = ledger_new(&ledger);
+    wiring->index = locks_only ? NULL : open_index(wiring, settings, &ledger, log);
     wiring->auth = auth_new(&(struct auth_options){
         .admin_token = admin_token,
         .certificate = certificates_verifier(&wiring->certificates),
@@ -322,6 +358,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     wiring->api = api_new(&(struct api_options){
         .ledger = wiring->ledger,
         .auth = wiring->auth,
+        .index = wiring->index,
         .log = log,
         .state_max_bytes = settings->max_state_size.number,
         .lock_max_bytes = settings->max_lock_size.number,

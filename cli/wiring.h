@@ -18,6 +18,7 @@ struct wiring {
     struct marker marker;
     struct locks *locks;
     struct ledger *ledger;
+    struct index *index;
     struct certificates certificates;
     struct oidc *oidc; /* NULL: no JWT is accepted. */
     struct auth *auth;

@@ -3,6 +3,7 @@
 
 #include "backend/auth/auth.h"
 #include "backend/http/request.h"
+#include "backend/insight/index.h"
 #include "backend/ledger/ledger.h"
 #include "base/log.h"
 
@@ -10,6 +11,7 @@
 struct api_options {
     struct ledger *ledger;
     struct auth *auth;
+    struct index *index; /* May be NULL with `locks_only`. */
     const struct log *log;
     int64_t state_max_bytes;
     int64_t lock_max_bytes;

@@ -10,8 +10,14 @@ handler state_read, state_write, state_outputs, refusal_read;
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
 
 /* history.c: what is known of states. */
-handler states_list, state_get, versions_list, version_get, refusals_list, refusal_get,
+handler states_list, state_get, version_get, refusals_list, refusal_get,
     refusal_explain, events_list;
+
+/* timeline.c */
+handler versions_list, audit_list;
+
+/* resources.c */
+handler resource_blame, resource_search, resource_duplicates;
 
 /* change.c */
 handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;

@@ -106,11 +106,6 @@ static enum status list_entries(struct exchange *exchange, enum ledger_rows kind
     return exchange_reply_page(exchange, key, rows, next);
 }
 
-enum status versions_list(struct exchange *exchange, struct error *err)
-{
-    return list_entries(exchange, LEDGER_VERSIONS, "versions", view_version, err);
-}
-
 enum status refusals_list(struct exchange *exchange, struct error *err)
 {
     return list_entries(exchange, LEDGER_REFUSALS, "refusals", view_refusal, err);

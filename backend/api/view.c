@@ -1,6 +1,7 @@
 #include "backend/api/view.h"
 
 #include "backend/ledger/refusal.h"
+#include "base/text.h"
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {
@@ -31,7 +32,13 @@ static json_t *view_entry(const struct entry *entry, const char *number_key, int
 
 json_t *view_version(const struct entry *version)
 {
-    return view_entry(version, "version", version->number);
+    json_t *view = view_entry(version, "version", version->number);
+
+    if (text_equals(doc_text(view, "kind", NULL), "write") &&
+        json_object_get(view, "lock") == NULL) {
+        doc_set_flag(view, "unlocked", true);
+    }
+    return view;
 }
 
 json_t *view_event(const struct entry *event)

@@ -14,6 +14,7 @@ static void node_release(struct site_node *node)
 {
     if (node->api != NULL) {
         api_free(node->api);
+        assert_true(index_free(node->index));
         auth_free(node->auth);
         ledger_free(node->ledger);
     }
@@ -26,6 +27,9 @@ void site_restart(struct site *site)
 
     node_release(&site->node);
     options.ledger = site->node.ledger = ledger_new(&site->ledger_options);
+    site->index_options.ledger = options.ledger;
+    site->index_options.ledger_options = &site->ledger_options;
+    options.index = site->node.index = index_new(&site->index_options);
     options.auth = site->node.auth =
         auth_new(&(struct auth_options){.admin_token = SITE_TOKEN,
                                         .jwt = site->jwt,
@@ -62,6 +66,7 @@ int site_setup(void **state)
     assert_int_equal(locks_file_open(locks, clock, &site->locks, &err), ST_OK);
 
     site->token = SITE_TOKEN;
+    site->index_options.db.store_id = "site";
     site->log.clock = clock;
     site->ledger_options = (struct ledger_options){
         .store = faulty_store(site->store, &site->faults),

@@ -12,6 +12,7 @@
 
 struct site_node {
     struct ledger *ledger;
+    struct index *index;
     struct auth *auth;
     struct api *api;
 };
@@ -26,6 +27,7 @@ struct site {
     /* What the next site_restart uses. */
     struct ledger_options ledger_options;
     struct api_options api_options;
+    struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
 
     struct site_node node;  /* Calls go here. */

@@ -1,0 +1,93 @@
+/* Where a resource is, and who changed it. */
+#include <inttypes.h>
+
+#include "backend/api/access.h"
+#include "backend/api/handlers.h"
+#include "backend/api/view.h"
+#include "backend/insight/blame.h"
+#include "backend/insight/search.h"
+#include "base/text.h"
+
+static json_t *view_blamed(const json_t *row)
+{
+    SCOPED(entry) version = {
+        .number = doc_number(row, "number", 0),
+        .record = doc_parse(span_of(doc_text(row, "record", ""))),
+    };
+    json_t *view = view_version(&version);
+    int64_t base = doc_number(row, "base", version.number - 1);
+
+    json_object_set(view, "instances", json_object_get(row, "changes"));
+    if (base != version.number - 1) {
+        doc_set_number(view, "since", base);
+    }
+    return view;
+}
+
+enum status resource_blame(struct exchange *exchange, struct error *err)
+{
+    const char *text = http_request_query(exchange->request, "address");
+    SCOPED(address) address = {0};
+    struct blame_query query = {.name = &exchange->name, .address = &address};
+    json_auto_t *reply = NULL;
+
+    if (text == NULL) {
+        return error_set(err, ST_INVALID, "say what to look for, as in ?address=aws_vpc.main");
+    }
+    enum status status = address_parse(text, &address, err);
+    if (status == ST_OK) {
+        status = exchange_query_number(exchange, "after", 1, &query.below, err);
+    }
+    if (status == ST_OK) {
+        status = blame_find(exchange->options->index, &query, &reply, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *versions = json_object_get(reply, "versions");
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        json_array_set_new(versions, i, view_blamed(json_array_get(versions, i)));
+    }
+    int64_t next = doc_number(reply, "next", 0);
+    json_object_set_new(reply, "next", next == 0 ? json_null() : json_sprintf("%" PRId64, next));
+    doc_set_flag(reply, "complete", doc_number(reply, "pending", 0) == 0);
+    return exchange_reply(exchange, json_incref(reply));
+}
+
+static bool may_see(void *exchange, const char *name)
+{
+    return access_allows(exchange, ACTION_AUDIT, name);
+}
+
+static bool may_read(void *exchange, const char *name)
+{
+    return access_allows(exchange, ACTION_READ, name);
+}
+
+static enum status search(struct exchange *exchange, const char *text, struct error *err)
+{
+    const struct search_query query = {
+        .text = text,
+        .by = http_request_query(exchange->request, "by"),
+        .after = http_request_query(exchange->request, "after"),
+        .fresh = text_equals(http_request_query(exchange->request, "fresh"), "true"),
+        .may_see = {may_see, exchange},
+        .may_read = {may_read, exchange},
+    };
+    json_t *reply = NULL;
+    enum status status = search_find(exchange->options->index, &query, &reply, err);
+
+    return status == ST_OK ? exchange_reply(exchange, reply) : status;
+}
+
+enum status resource_search(struct exchange *exchange, struct error *err)
+{
+    const char *text = http_request_query(exchange->request, "q");
+
+    return search(exchange, text == NULL ? "" : text, err);
+}
+
+enum status resource_duplicates(struct exchange *exchange, struct error *err)
+{
+    return search(exchange, NULL, err);
+}

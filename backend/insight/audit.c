@@ -1,0 +1,245 @@
+#include "backend/insight/audit.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/insight/index/internal.h"
+#include "backend/ledger/read.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* Keeps times before 1970 positive in a cursor. */
+#define TIME_OFFSET_MS (INT64_C(1) << 50)
+
+enum {
+    STAMP_LEN = 16
+};
+
+/* Where a page ended: STAMP.TIME.NUMBER.JOURNAL. */
+struct cursor {
+    struct span stamp;
+    int64_t time_ms;
+    int64_t number;
+    const char *journal;
+};
+
+struct refresh {
+    struct effort effort;
+    struct strings journals;
+};
+
+static void refresh_release(struct refresh *refresh)
+{
+    strings_release(&refresh->journals);
+}
+
+/* One whose record cannot be read takes the time of the entry before it. */
+static void put_record(struct db *db, const struct track *track, const struct entry *entry)
+{
+    SCOPED_FREE char *record = track_record_text(entry);
+    int64_t time_ms = 0;
+    /* An import happened when it was made, whatever the age of what it brought. */
+    const char *time = doc_text(entry->record, "imported_at", doc_text(entry->record, "time", ""));
+    bool timed = record != NULL && units_parse_time(time, &time_ms);
+
+    db_run(db,
+           "INSERT OR REPLACE INTO records SELECT name, ?2, state, coalesce(?3,"
+           "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
+           " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
+           DB_NUMBER(track->id), DB_NUMBER(entry->number),
+           timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
+           DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
+           DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record),
+           DB_TEXT(entry->damage));
+}
+
+static enum status copy(const struct effort *effort, const struct track *track, int64_t first,
+                        int64_t last, struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(entry_page) batch = {0};
+    size_t count = (size_t)(last - first + 1);
+    enum status status =
+        ledger_journal_read(effort->ledger, track->journal, first, count, batch.rows, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(db);
+    for (size_t i = 0; i < count; i++) {
+        put_record(db, track, &batch.rows[i]);
+    }
+    db_run(db, "UPDATE journals SET copied = max(copied, ?) WHERE id = ?", DB_NUMBER(last),
+           DB_NUMBER(track->id));
+    return db_end(db, err);
+}
+
+/* A sound record never changes, so only new and damaged ones are read. */
+static enum status refresh_journal(void *self, size_t place, struct error *err)
+{
+    const struct refresh *refresh = self;
+    struct db *db = refresh->effort.index->db;
+    SCOPED(track) track = {0};
+    enum status status = track_open(&refresh->effort, refresh->journals.items[place], &track, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(db);
+    json_auto_t *damaged = db_rows(db,
+                                   "SELECT number FROM records INDEXED BY damaged"
+                                   " WHERE journal = ? AND damage IS NOT NULL",
+                                   DB_TEXT(track.journal));
+    status = db_end(db, err);
+    for (size_t i = 0; status == ST_OK && i < json_array_size(damaged); i++) {
+        int64_t number = doc_number(json_array_get(damaged, i), "number", 0);
+
+        status = copy(&refresh->effort, &track, number, number, err);
+    }
+    for (int64_t done = track.copied; status == ST_OK && done < track.head.number;
+         done += LEDGER_PAGE_ROWS) {
+        int64_t last = done + LEDGER_PAGE_ROWS;
+
+        status = copy(&refresh->effort, &track, done + 1,
+                      last < track.head.number ? last : track.head.number, err);
+    }
+    return status;
+}
+
+static bool shows_system(const struct audit_query *query)
+{
+    return query->system != NULL && span_of(query->prefix).len == 0;
+}
+
+static enum status refresh_all(struct index *index, const struct audit_query *query,
+                               struct error *err)
+{
+    SCOPED(refresh) refresh = {.effort = effort_start(index, index->ledger, 0)};
+    json_auto_t *names = NULL;
+    enum status status = track_names(&refresh.effort, query->prefix, &names, err);
+
+    if (status == ST_OK && shows_system(query)) {
+        status = ledger_system_journals(index->ledger, &refresh.journals, err);
+        if (!strings_contain(&refresh.journals, query->system)) {
+            strings_add(&refresh.journals, span_of(query->system));
+        }
+    }
+    for (void *at = json_object_iter(names); status == ST_OK && at != NULL;
+         at = json_object_iter_next(names, at)) {
+        struct name name;
+
+        status = name_parse(json_object_iter_key(at), &name, err);
+        if (status == ST_OK && query->may_see.passes(query->may_see.self, name.text)) {
+            SCOPED_FREE char *versions = ledger_journal_of(&name, true);
+            SCOPED_FREE char *events = ledger_journal_of(&name, false);
+
+            strings_add(&refresh.journals, span_of(versions));
+            strings_add(&refresh.journals, span_of(events));
+        }
+    }
+    return status == ST_OK ? parallel_for(refresh.journals.count, refresh_journal, &refresh, err)
+                           : status;
+}
+
+static struct span take_field(const char **rest)
+{
+    struct span field = {*rest, strcspn(*rest, ".")};
+
+    *rest += field.len + ((*rest)[field.len] == '.');
+    return field;
+}
+
+static bool parse_cursor(const char *text, struct cursor *cursor)
+{
+    *cursor = (struct cursor){.time_ms = INT64_MAX, .journal = ""};
+    if (text == NULL) {
+        return true;
+    }
+    cursor->stamp = take_field(&text);
+    if (!text_to_number(take_field(&text), INT64_MAX, &cursor->time_ms) ||
+        !text_to_number(take_field(&text), INT64_MAX, &cursor->number)) {
+        return false;
+    }
+    cursor->time_ms -= TIME_OFFSET_MS;
+    cursor->journal = text;
+    return text[0] != '\0';
+}
+
+/* Shows that this index served the page before, and so has been brought up to date for it. */
+static struct sha256_hex stamp_of(struct index *index, const struct audit_query *query)
+{
+    SCOPED_FREE char *text = mem_printf("%" PRId64 "\n%s\n%s", db_epoch(index->db), query->caller,
+                                        query->prefix == NULL ? "" : query->prefix);
+    struct sha256_hex stamp = sha256_to_hex(sha256_of(span_of(text)));
+
+    stamp.text[STAMP_LEN] = '\0';
+    return stamp;
+}
+
+static bool is_shown(void *self, const char *state)
+{
+    const struct audit_query *query = self;
+
+    if (state[0] == '\0') {
+        return shows_system(query);
+    }
+    return span_starts_with(span_of(state), query->prefix == NULL ? "" : query->prefix) &&
+           query->may_see.passes(query->may_see.self, state);
+}
+
+static bool is_wanted_kind(void *filter, const char *kind)
+{
+    return filter_takes_kind(filter, kind);
+}
+
+static json_t *select_page(struct db *db, const struct audit_query *query,
+                           const struct cursor *cursor)
+{
+    const struct text_test shown = {is_shown, (void *)query};
+    const struct text_test kinds = {is_wanted_kind, (void *)&query->filter};
+
+    return db_rows(db,
+                   "SELECT journal, number, state, time, record, damage FROM records"
+                   " WHERE (time, journal, number) < (?1, ?2, ?3) AND (kind IS NULL OR (time >= ?4"
+                   "  AND time < ?5 AND passes(?6, kind) AND (?7 IS NULL OR actor = ?7)))"
+                   " AND passes(?8, state) ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
+                   DB_NUMBER(cursor->time_ms), DB_TEXT(cursor->journal), DB_NUMBER(cursor->number),
+                   DB_NUMBER(query->filter.since_ms), DB_NUMBER(query->filter.until_ms),
+                   DB_TEST(&kinds), DB_TEXT(query->filter.actor), DB_TEST(&shown),
+                   DB_NUMBER(query->rows_max + 1));
+}
+
+static enum status find(struct index *index, const void *self, json_t **reply, struct error *err)
+{
+    const struct audit_query *query = self;
+    struct sha256_hex stamp = stamp_of(index, query);
+    struct cursor cursor;
+
+    if (!parse_cursor(query->after, &cursor)) {
+        return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
+    }
+    enum status status =
+        span_equals(cursor.stamp, span_of(stamp.text)) ? ST_OK : refresh_all(index, query, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(index->db);
+    json_t *rows = select_page(index->db, query, &cursor);
+    *reply = json_pack("{so}", "entries", rows);
+    if (json_array_remove(rows, (size_t)query->rows_max) == 0) {
+        const json_t *last = json_array_get(rows, (size_t)query->rows_max - 1);
+        SCOPED_FREE char *next = mem_printf(
+            "%s.%" PRId64 ".%" PRId64 ".%s", stamp.text, doc_number(last, "time", 0) + TIME_OFFSET_MS,
+            doc_number(last, "number", 0), doc_text(last, "journal", ""));
+
+        doc_set_text(*reply, "next", next);
+    }
+    return db_end(index->db, err);
+}
+
+enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
+                       struct error *err)
+{
+    return index_answer(index, find, query, reply, err);
+}

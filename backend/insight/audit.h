@@ -1,0 +1,22 @@
+/* One timeline of the entries of all journals. */
+#pragma once
+
+#include "backend/insight/filter.h"
+#include "backend/insight/index.h"
+
+struct audit_query {
+    const char *prefix; /* Of the states' names. With one, no system journal is shown. */
+    struct filter filter;
+    const char *after;
+    const char *caller;       /* A cursor is good for a shortcut only to the same caller. */
+    struct text_test may_see; /* Takes a state's name. */
+    const char *system;       /* A system journal that may exist unlisted; NULL to show none. */
+    int64_t rows_max;
+};
+
+/* Gives {"entries"}, newest first, and perhaps "next". An entry has `journal`, `number`, `state`,
+ * and `record` as text or else `damage`. It holds all that was committed before the first page was
+ * asked for, or the call fails.
+ * ST_INVALID: `after` is wrong. */
+enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
+                       struct error *err);

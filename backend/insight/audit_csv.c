@@ -1,0 +1,43 @@
+#include "backend/insight/audit_csv.h"
+
+#include "base/csv.h"
+
+#define LINE_END "\r\n"
+
+static const char *const columns[] = {"time", "state",   "kind",    "version", "id",
+                                      "name", "actor",   "address", "reason",  "error"};
+
+void audit_csv_add_heading(struct buf *out)
+{
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        buf_printf(out, "%s,", columns[i]);
+    }
+    buf_add_text(out, "details" LINE_END);
+}
+
+static void add_value(struct buf *out, const json_t *value)
+{
+    SCOPED(buf) text = {0};
+
+    if (json_is_string(value)) {
+        buf_add_text(&text, json_string_value(value));
+    } else if (value != NULL) {
+        doc_dump(value, &text);
+    }
+    csv_add_field(out, buf_span(&text));
+}
+
+void audit_csv_add_rows(struct buf *out, const json_t *entries)
+{
+    for (size_t row = 0; row < json_array_size(entries); row++) {
+        json_auto_t *rest = json_copy(json_array_get(entries, row));
+
+        for (size_t i = 0; i < COUNT_OF(columns); i++) {
+            add_value(out, json_object_get(rest, columns[i]));
+            buf_add_char(out, ',');
+            json_object_del(rest, columns[i]);
+        }
+        add_value(out, rest);
+        buf_add_text(out, LINE_END);
+    }
+}

@@ -1,0 +1,227 @@
+#include "backend/insight/blame.h"
+
+#include "backend/insight/index/internal.h"
+#include "backend/ledger/read.h"
+#include "base/text.h"
+
+enum {
+    /* Counts adorn a page that must come quickly with or without them. */
+    COUNTS_PATIENCE_SHARE = 40,
+    RECHECKS_MAX = 16
+};
+
+struct counting {
+    const struct name *name;
+    const json_t *versions;
+};
+
+static int64_t number_at(const json_t *versions, size_t place)
+{
+    return doc_number(json_array_get(versions, place), "version", 0);
+}
+
+/* Gives the rows of `versions`, one list for each. */
+static enum status find_counts(struct index *index, const void *query, json_t **reply,
+                               struct error *err)
+{
+    const struct counting *counting = query;
+    size_t count = json_array_size(counting->versions);
+    struct effort effort =
+        effort_start(index, index->hasty,
+                     (index->patience_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
+    SCOPED(track) track = {0};
+    enum status status = track_open_versions(&effort, counting->name->text, &track, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    /* A filter leaves runs of versions, and what lies between them is not needed. */
+    for (size_t start = 0, end = 0; status == ST_OK && start < count; start = ++end) {
+        while (end + 1 < count &&
+               number_at(counting->versions, end + 1) == number_at(counting->versions, end) - 1) {
+            end++;
+        }
+        if (!effort_is_over(&effort)) {
+            status = changes_catch_up(&effort, &track, number_at(counting->versions, end),
+                                      number_at(counting->versions, start), err);
+        }
+    }
+    if (track.compared < track.head.number) {
+        backlog_add(index, index->uncompared, counting->name->text);
+    }
+    *reply = json_array();
+    db_begin(index->db);
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(*reply, db_rows(index->db,
+                                              "SELECT added, changed, removed, moved, base, gap"
+                                              " FROM versions WHERE journal = ? AND number = ?",
+                                              DB_NUMBER(track.id),
+                                              DB_NUMBER(number_at(counting->versions, i))));
+    }
+    return db_end(index->db, err);
+}
+
+static void add_counts(json_t *version, json_t *row)
+{
+    int64_t base = doc_number(row, "base", -1);
+
+    doc_copy_member(version, row, "gap");
+    json_object_del(row, "gap");
+    json_object_del(row, "base");
+    if (base >= 0) {
+        json_object_set(version, "changes", row);
+    }
+    if (base >= 0 && base != doc_number(version, "version", 0) - 1) {
+        doc_set_number(row, "since", base);
+    }
+}
+
+void blame_add_counts(struct index *index, const struct name *name, json_t *versions)
+{
+    json_auto_t *found = NULL;
+    struct error ignored;
+
+    if (json_array_size(versions) > 0) {
+        index_answer(index, find_counts, &(struct counting){name, versions}, &found, &ignored);
+    }
+    for (size_t i = 0; i < json_array_size(versions); i++) {
+        json_t *row = json_array_get(json_array_get(found, i), 0);
+
+        if (row != NULL) {
+            add_counts(json_array_get(versions, i), row);
+        } else {
+            doc_set_flag(json_array_get(versions, i), "pending", true);
+        }
+    }
+}
+
+/* A version that was mended changes what its neighbours did, so the state starts afresh. */
+static enum status recheck_damage(const struct effort *effort, const struct track *track,
+                                  struct error *err)
+{
+    struct db *db = effort->index->db;
+
+    db_begin(db);
+    json_auto_t *rows = db_rows(db,
+                                "SELECT number FROM versions INDEXED BY gaps WHERE journal = ?"
+                                " AND gap = 'damaged' ORDER BY random() LIMIT ?",
+                                DB_NUMBER(track->id), DB_NUMBER(RECHECKS_MAX));
+    enum status status = db_end(db, err);
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
+        SCOPED(snapshot) version = {0};
+
+        status = snapshot_read(effort, track, doc_number(json_array_get(rows, i), "number", 0),
+                               &version, err);
+        if (status == ST_OK && !text_equals(version.gap, cause_name(CAUSE_DAMAGED))) {
+            return track_forget(effort->index, track, err);
+        }
+    }
+    return status;
+}
+
+static bool is_covered(void *address, const char *item)
+{
+    return address_covers(address, item);
+}
+
+/* Those of a journal (?1) that an address (?2, and as a test ?3) covers. */
+#define COVERED_CHANGES                                                                            \
+    " FROM addresses a CROSS JOIN changes c ON c.journal = a.journal AND c.filed = a.address"      \
+    " WHERE a.journal = ?1 AND a.address >= ?2 AND a.address < ?2 || x'ff'"                        \
+    " AND passes(?3, a.address)"
+
+static void add_versions(struct db *db, const struct track *track, const struct blame_query *query,
+                         json_t *reply)
+{
+    const struct text_test covered = {is_covered, (void *)query->address};
+    const char *address = buf_text(&query->address->text);
+    int64_t top = query->below > 0 ? query->below - 1 : INT64_MAX;
+    json_t *versions = db_rows(
+        db,
+        "SELECT number, base, record FROM versions WHERE journal = ?1 AND number IN"
+        " (SELECT DISTINCT c.number" COVERED_CHANGES " AND c.number <= ?4 ORDER BY 1 DESC LIMIT ?5)"
+        " ORDER BY number DESC",
+        DB_NUMBER(track->id), DB_TEXT(address), DB_TEST(&covered), DB_NUMBER(top),
+        DB_NUMBER(LEDGER_PAGE_ROWS + 1));
+    int64_t bottom = 0;
+
+    if (json_array_remove(versions, LEDGER_PAGE_ROWS) == 0) {
+        bottom = doc_number(json_array_get(versions, LEDGER_PAGE_ROWS - 1), "number", 0);
+        doc_set_number(reply, "next", bottom);
+    }
+    json_auto_t *changes =
+        db_rows(db,
+                "SELECT DISTINCT c.number, ifnull(c.address, c.filed) AS address, c.action,"
+                " c.origin AS \"from\"" COVERED_CHANGES " AND c.number BETWEEN ?4 AND ?5"
+                " ORDER BY 1 DESC, 2",
+                DB_NUMBER(track->id), DB_TEXT(address), DB_TEST(&covered), DB_NUMBER(bottom),
+                DB_NUMBER(top));
+    for (size_t i = 0, at = 0; i < json_array_size(versions); i++) {
+        json_t *own = json_array();
+        int64_t number = doc_number(json_array_get(versions, i), "number", 0);
+
+        for (; doc_number(json_array_get(changes, at), "number", -1) == number; at++) {
+            json_object_del(json_array_get(changes, at), "number");
+            json_array_append(own, json_array_get(changes, at));
+        }
+        json_object_set_new(json_array_get(versions, i), "changes", own);
+    }
+    json_object_set_new(reply, "versions", versions);
+}
+
+/* Runs of versions with the same cause, newest first. */
+static json_t *find_gaps(struct db *db, const struct track *track)
+{
+    return db_rows(
+        db,
+        "SELECT (SELECT number FROM versions v INDEXED BY gaps WHERE journal = ?1"
+        "   AND gap IS NOT NULL AND number <= g.number AND NOT EXISTS (SELECT 1 FROM versions"
+        "   WHERE journal = ?1 AND number = v.number - 1 AND gap = v.gap)"
+        "   ORDER BY number DESC LIMIT 1) AS first, number AS last, gap"
+        " FROM versions g INDEXED BY gaps WHERE journal = ?1 AND gap IS NOT NULL AND NOT EXISTS"
+        "  (SELECT 1 FROM versions WHERE journal = ?1 AND number = g.number + 1 AND gap = g.gap)"
+        " ORDER BY number DESC",
+        DB_NUMBER(track->id));
+}
+
+static enum status find_changes(struct index *index, const void *self, json_t **reply,
+                                struct error *err)
+{
+    const struct blame_query *query = self;
+    struct effort effort = effort_start(index, index->ledger, index->patience_ms);
+    SCOPED(track) track = {0};
+    enum status status = track_open_versions(&effort, query->name->text, &track, err);
+
+    if (status == ST_OK && track.head.number == 0) {
+        status = ledger_head(index->ledger, query->name, &track.head, err);
+    }
+    if (status == ST_OK) {
+        status = recheck_damage(&effort, &track, err);
+    }
+    if (status == ST_OK) {
+        status = changes_catch_up(&effort, &track, 1, track.head.number, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (track.compared < track.head.number) {
+        backlog_add(index, index->uncompared, query->name->text);
+    }
+    db_begin(index->db);
+    json_auto_t *pending = db_rows(index->db,
+                                   "SELECT max(0, ?3 - ?2 - count(*)) AS pending FROM versions"
+                                   " WHERE journal = ?1 AND number > ?2 AND number <= ?3",
+                                   DB_NUMBER(track.id), DB_NUMBER(track.compared),
+                                   DB_NUMBER(track.head.number));
+    *reply = json_pack("{so}", "gaps", find_gaps(index->db, &track));
+    doc_copy_member(*reply, json_array_get(pending, 0), "pending");
+    add_versions(index->db, &track, query, *reply);
+    return db_end(index->db, err);
+}
+
+enum status blame_find(struct index *index, const struct blame_query *query, json_t **reply,
+                       struct error *err)
+{
+    return index_answer(index, find_changes, query, reply, err);
+}

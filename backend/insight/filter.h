@@ -1,0 +1,23 @@
+/* Choosing entries by who made them, when, and of what kind. */
+#pragma once
+
+#include "base/doc.h"
+#include "base/error.h"
+
+/* Borrows its text. */
+struct filter {
+    const char *actor; /* NULL: any. */
+    const char *kinds; /* Separated by commas. NULL: any. */
+    int64_t since_ms;  /* From this time on, */
+    int64_t until_ms;  /* and before this one. */
+};
+
+/* Reads an RFC 3339 time, a date in UTC, or a duration that reaches back from `now_ms`. NULL leaves
+ * `time_ms` alone. ST_INVALID: the message names `what`. */
+enum status filter_parse_time(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
+                              struct error *err);
+
+bool filter_takes_kind(const struct filter *filter, const char *kind);
+
+/* A record that cannot be read (NULL) passes, since it might have. */
+bool filter_takes(const struct filter *filter, const json_t *record);

@@ -1,0 +1,23 @@
+/* The index behind history's counts, blame, search and audit. It is only a cache of the store, and
+ * each query first brings what it needs up to date. Safe from any thread. docs/audit.md says what
+ * it holds and costs. */
+#pragma once
+
+#include "backend/insight/index/db.h"
+#include "backend/ledger/ledger.h"
+
+struct index_options {
+    struct ledger *ledger;                       /* Borrowed. */
+    const struct ledger_options *ledger_options; /* What that was made with. Not kept. */
+    struct db_options db;                        /* With keys, `folder` is only cleared. */
+    /* How often a thread looks for other nodes' writes. 0: there is no thread, and every search
+     * looks for itself. */
+    int64_t sweep_ms;
+    int64_t patience_ms; /* How long a query may catch up. 0: as long as it takes. */
+};
+
+struct index *index_new(const struct index_options *options);
+
+/* Due before the ledger is freed. NULL is fine. False if the thread is stuck in a call to the
+ * store: then the store and the keys must outlive the process. */
+bool index_free(struct index *index);

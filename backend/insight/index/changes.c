@@ -1,0 +1,160 @@
+/* Compares versions with their predecessors, newest first, since those are asked for first. The
+ * bodies are read for it each time, so that no fingerprint is ever stored. */
+#include "backend/tfstate/delta.h"
+#include "backend/insight/index/internal.h"
+
+static void put_change(struct db *db, const struct track *track, const char *filed, int64_t number,
+                       const char *action, const struct delta_row *row)
+{
+    db_run(db, "INSERT OR IGNORE INTO addresses VALUES (?, ?)", DB_NUMBER(track->id),
+           DB_TEXT(filed));
+    db_run(db, "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)", DB_NUMBER(track->id),
+           DB_TEXT(filed), DB_NUMBER(number), DB_TEXT(action),
+           DB_TEXT(row->action == DELTA_MOVED ? row->after->address : NULL),
+           DB_TEXT(row->action == DELTA_MOVED ? row->before->address : NULL));
+}
+
+/* A `base` numbered 0 is empty. Past version 1 that means that nothing earlier can be read, and so
+ * that nobody can tell when the instances came. */
+static enum status put_version(struct db *db, const struct track *track,
+                               const struct snapshot *base, const struct snapshot *version,
+                               struct error *err)
+{
+    SCOPED(delta) delta = {0};
+    SCOPED_FREE char *record = track_record_text(&version->entry);
+    bool has_base = base->number > 0 || version->number == 1;
+
+    delta_between(&base->inventory, &version->inventory, &delta);
+    const int64_t *counts = delta.counts[ITEM_MANAGED];
+
+    db_begin(db);
+    json_auto_t *inserted = db_rows(
+        db, "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) RETURNING number",
+        DB_NUMBER(track->id), DB_NUMBER(version->number),
+        has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL), DB_NUMBER(counts[DELTA_ADDED]),
+        DB_NUMBER(counts[DELTA_CHANGED]), DB_NUMBER(counts[DELTA_REMOVED]),
+        DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(record));
+    for (size_t i = 0; json_array_size(inserted) > 0 && i < delta.count; i++) {
+        const struct delta_row *row = &delta.rows[i];
+        const char *action = has_base ? delta_action_name(row->action) : "present";
+
+        put_change(db, track, delta_item(row)->address, version->number, action, row);
+        if (row->action == DELTA_MOVED) {
+            put_change(db, track, row->before->address, version->number, action, row);
+        }
+    }
+    return db_end(db, err);
+}
+
+/* Reads a version, and notes what it tells without a comparison. */
+static enum status take(const struct effort *effort, const struct track *track, int64_t number,
+                        struct snapshot *snapshot, struct error *err)
+{
+    struct db *db = effort->index->db;
+    enum status status = snapshot_read(effort, track, number, snapshot, err);
+
+    if (status == ST_OK && number == track->head.number) {
+        status = catalog_put(effort->index, track, snapshot, err);
+    }
+    if (status != ST_OK || snapshot->gap == NULL) {
+        return status;
+    }
+    db_begin(db);
+    db_run(db,
+           "INSERT INTO versions (journal, number, gap) VALUES (?1, ?2, ?3)"
+           " ON CONFLICT (journal, number) DO UPDATE SET gap = ?3",
+           DB_NUMBER(track->id), DB_NUMBER(number), DB_TEXT(snapshot->gap));
+    return db_end(db, err);
+}
+
+/* The highest number from `top` down to `bottom` that has no row; or, with `readable`, that is not
+ * known to be a gap. 0 if there is none. */
+static enum status find_below(struct db *db, const struct track *track, int64_t bottom, int64_t top,
+                              bool readable, int64_t *number, struct error *err)
+{
+    db_begin(db);
+    json_auto_t *rows =
+        db_rows(db,
+                "WITH RECURSIVE run (n) AS (SELECT ?3 UNION ALL SELECT n - 1 FROM run, versions"
+                "  WHERE n >= ?2 AND journal = ?1 AND number = n AND (gap IS NOT NULL OR NOT ?4))"
+                " SELECT min(n) AS n FROM run",
+                DB_NUMBER(track->id), DB_NUMBER(bottom), DB_NUMBER(top), DB_NUMBER(readable));
+    int64_t found = doc_number(json_array_get(rows, 0), "n", 0);
+
+    *number = found >= bottom ? found : 0;
+    return db_end(db, err);
+}
+
+/* Finds the nearest readable version below `version`, compares the two, and leaves that one in
+ * `version` for the next step. */
+static enum status step_down(const struct effort *effort, const struct track *track,
+                             struct snapshot *version, struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(snapshot) base = {0};
+    enum status status = ST_OK;
+    int64_t number = version->number;
+
+    do {
+        if (base.gap != NULL && effort_is_over(effort)) {
+            return ST_OK;
+        }
+        snapshot_release(&base);
+        status = find_below(db, track, 1, number - 1, true, &number, err);
+        if (status == ST_OK && number > 0) {
+            status = take(effort, track, number, &base, err);
+        }
+    } while (status == ST_OK && base.gap != NULL);
+    if (status == ST_OK) {
+        status = put_version(db, track, &base, version, err);
+    }
+    snapshot_release(version);
+    *version = base;
+    base = (struct snapshot){0};
+    return status;
+}
+
+static enum status note_progress(struct db *db, struct track *track, struct error *err)
+{
+    int64_t missing = 0;
+    enum status status =
+        find_below(db, track, track->compared + 1, track->head.number, false, &missing, err);
+
+    if (status != ST_OK || missing != 0) {
+        return status;
+    }
+    track->compared = track->head.number;
+    db_begin(db);
+    db_run(db, "UPDATE journals SET compared = max(compared, ?) WHERE id = ?",
+           DB_NUMBER(track->compared), DB_NUMBER(track->id));
+    return db_end(db, err);
+}
+
+enum status changes_catch_up(const struct effort *effort, struct track *track, int64_t first,
+                             int64_t last, struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(snapshot) version = {0};
+    int64_t bottom = first > track->compared ? first : track->compared + 1;
+    enum status status = ST_OK;
+
+    if (bottom > last) {
+        return ST_OK;
+    }
+    /* Always one step, so that a state too large for the effort still gets on. */
+    do {
+        status = find_below(db, track, bottom, last, false, &last, err);
+        if (status != ST_OK || last == 0) {
+            break;
+        }
+        if (version.number != last) {
+            snapshot_release(&version);
+            status = take(effort, track, last, &version, err);
+        }
+        if (status == ST_OK && version.gap == NULL && !effort->index->stopping) {
+            status = step_down(effort, track, &version, err);
+        }
+    } while (status == ST_OK && !effort_is_over(effort));
+    return status == ST_OK && bottom == track->compared + 1 ? note_progress(db, track, err)
+                                                            : status;
+}

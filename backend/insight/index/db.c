@@ -1,0 +1,287 @@
+#include "backend/insight/index/db.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <sqlite3.h>
+#include <string.h>
+
+#include "backend/insight/index/schema.h"
+#include "backend/insight/index/slot.h"
+#include "base/digest.h"
+#include "base/random.h"
+#include "base/text.h"
+
+#define TEST_POINTER "text_test"
+
+enum {
+    STATEMENTS_MAX = 64,
+    /* A disk that fails this often is left alone. */
+    FILE_FAILURES_MAX = 3
+};
+
+struct statement {
+    const char *sql;
+    sqlite3_stmt *prepared;
+};
+
+struct db {
+    struct db_options options;
+    _Atomic int64_t epoch;
+    pthread_mutex_t mutex; /* Guards the rest. */
+    struct slot slot;
+    sqlite3 *sqlite;
+    struct statement statements[STATEMENTS_MAX];
+    int failure; /* The first in this transaction. */
+    int file_failures;
+};
+
+int64_t db_random_id(void)
+{
+    uint64_t bits = 0;
+
+    random_fill(&bits, sizeof(bits));
+    return (int64_t)(bits >> 2) + 1;
+}
+
+int64_t db_epoch(struct db *db)
+{
+    return db->epoch;
+}
+
+void db_new_epoch(struct db *db)
+{
+    db->epoch = db_random_id();
+}
+
+static void call_passes(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct text_test *test = sqlite3_value_pointer(values[0], TEST_POINTER);
+    const char *text = (const char *)sqlite3_value_text(values[1]);
+
+    (void)count;
+    sqlite3_result_int(context, test != NULL && text != NULL && test->passes(test->self, text));
+}
+
+/* Several times as fast as instr(). */
+static void call_has(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const void *text = sqlite3_value_blob(values[0]);
+    const void *part = sqlite3_value_blob(values[1]);
+
+    (void)count;
+    sqlite3_result_int(context, text != NULL && part != NULL &&
+                                    memmem(text, (size_t)sqlite3_value_bytes(values[0]), part,
+                                           (size_t)sqlite3_value_bytes(values[1])) != NULL);
+}
+
+static sqlite3_stmt *prepare(struct db *db, const char *sql)
+{
+    struct statement *statement = db->statements;
+
+    while (statement->sql != NULL && statement->sql != sql) {
+        statement++;
+        assert(statement < db->statements + STATEMENTS_MAX);
+    }
+    if (statement->sql == NULL) {
+        db->failure = sqlite3_prepare_v2(db->sqlite, sql, -1, &statement->prepared, NULL);
+        statement->sql = db->failure == SQLITE_OK ? sql : NULL;
+    }
+    return statement->prepared;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, const struct db_value *value)
+{
+    if (value->test != NULL) {
+        return sqlite3_bind_pointer(statement, place, (void *)value->test, TEST_POINTER, NULL);
+    }
+    return value->is_number ? sqlite3_bind_int64(statement, place, value->number)
+                            : sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+}
+
+static json_t *read_row(sqlite3_stmt *statement)
+{
+    json_t *row = json_object();
+
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        const char *name = sqlite3_column_name(statement, i);
+
+        if (sqlite3_column_type(statement, i) == SQLITE_INTEGER) {
+            doc_set_number(row, name, sqlite3_column_int64(statement, i));
+        } else {
+            doc_set_text(row, name, (const char *)sqlite3_column_text(statement, i));
+        }
+    }
+    return row;
+}
+
+json_t *db_query(struct db *db, const char *sql, const struct db_value *values, size_t count)
+{
+    json_t *rows = json_array();
+    sqlite3_stmt *statement = db->failure == SQLITE_OK ? prepare(db, sql) : NULL;
+    int result = SQLITE_OK;
+
+    if (statement == NULL) {
+        return rows;
+    }
+    for (size_t i = 0; i < count && result == SQLITE_OK; i++) {
+        result = bind_value(statement, (int)i + 1, &values[i]);
+    }
+    if (result == SQLITE_OK) {
+        while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+            json_array_append_new(rows, read_row(statement));
+        }
+    }
+    db->failure = result == SQLITE_DONE ? SQLITE_OK : result;
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return rows;
+}
+
+static void run_script(struct db *db, const char *sql)
+{
+    if (db->failure == SQLITE_OK) {
+        db->failure = sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL);
+    }
+}
+
+static void disconnect(struct db *db)
+{
+    for (size_t i = 0; i < STATEMENTS_MAX; i++) {
+        sqlite3_finalize(db->statements[i].prepared);
+        db->statements[i] = (struct statement){0};
+    }
+    sqlite3_close(db->sqlite);
+    db->sqlite = NULL;
+}
+
+/* Makes the tables in an empty database. False for one of another schema, release or store. */
+static bool settle_schema(struct db *db)
+{
+    SCOPED_FREE char *identity = mem_printf("%s " TFLEDGER_VERSION " %s", db->options.store_id,
+                                            sha256_to_hex(sha256_of(span_of(index_schema))).text);
+    json_auto_t *tables = db_query(db, "SELECT name FROM sqlite_master", NULL, 0);
+
+    if (json_array_size(tables) == 0) {
+        run_script(db, "BEGIN; CREATE TABLE identity (text TEXT)");
+        run_script(db, index_schema);
+        db_run(db, "INSERT INTO identity VALUES (?)", DB_TEXT(identity));
+        run_script(db, "COMMIT");
+    }
+    json_auto_t *same = db_rows(db, "SELECT 1 FROM identity WHERE text = ?", DB_TEXT(identity));
+    return json_array_size(same) == 1;
+}
+
+/* What is deleted is overwritten, and no write-ahead log keeps a copy: a purge relies on that. */
+static bool connect_to(struct db *db, const char *path)
+{
+    const int function = SQLITE_UTF8 | SQLITE_DIRECTONLY;
+
+    db->failure =
+        sqlite3_open_v2(path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (db->failure == SQLITE_OK) {
+        sqlite3_create_function(db->sqlite, "passes", 2, function, NULL, call_passes, NULL, NULL);
+        sqlite3_create_function(db->sqlite, "has", 2, function, NULL, call_has, NULL, NULL);
+    }
+    run_script(db, "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;"
+                   "PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
+                   "PRAGMA cell_size_check = ON; PRAGMA cache_size = -32768");
+    if (settle_schema(db)) {
+        return true;
+    }
+    disconnect(db);
+    return false;
+}
+
+static void warn(const struct db *db, const struct error *err)
+{
+    if (db->options.warn != NULL) {
+        db->options.warn(db->options.self, err->message);
+    }
+}
+
+static enum status open_file(struct db *db, struct error *err)
+{
+    if (db->file_failures >= FILE_FAILURES_MAX) {
+        return error_set(err, ST_FAILED, "its file failed %d times", db->file_failures);
+    }
+    enum status status = slot_claim(db->options.folder, db->options.store_id, &db->slot, err);
+    if (status != ST_OK || connect_to(db, db->slot.path)) {
+        return status;
+    }
+    status = slot_empty(&db->slot, err);
+    if (status == ST_OK && !connect_to(db, db->slot.path)) {
+        return error_set(err, ST_FAILED, "%s: %s", db->slot.path, sqlite3_errstr(db->failure));
+    }
+    return status;
+}
+
+static void open_anywhere(struct db *db)
+{
+    struct error err;
+
+    db_new_epoch(db);
+    if (db->options.folder != NULL && open_file(db, &err) != ST_OK) {
+        slot_release(&db->slot);
+        error_prefix(&err, "the index is kept in memory until a restart; check index_dir");
+        warn(db, &err);
+    }
+    if (db->sqlite == NULL && !connect_to(db, ":memory:")) {
+        abort();
+    }
+}
+
+struct db *db_new(const struct db_options *options)
+{
+    struct db *db = mem_alloc(sizeof(*db));
+
+    db->options = *options;
+    db->options.folder = mem_strdup(options->folder);
+    db->options.store_id = mem_strdup(options->store_id);
+    pthread_mutex_init(&db->mutex, NULL);
+    open_anywhere(db);
+    return db;
+}
+
+void db_free(struct db *db)
+{
+    disconnect(db);
+    slot_release(&db->slot);
+    pthread_mutex_destroy(&db->mutex);
+    free((char *)db->options.folder);
+    free((char *)db->options.store_id);
+    free(db);
+}
+
+void db_begin(struct db *db)
+{
+    pthread_mutex_lock(&db->mutex);
+    json_decref(db_query(db, "BEGIN", NULL, 0));
+}
+
+static void start_again(struct db *db)
+{
+    struct error ignored;
+
+    disconnect(db);
+    if (db->slot.path != NULL) {
+        slot_empty(&db->slot, &ignored);
+        slot_release(&db->slot);
+        db->file_failures++;
+    }
+    open_anywhere(db);
+}
+
+enum status db_end(struct db *db, struct error *err)
+{
+    enum status status = ST_OK;
+
+    json_decref(db_query(db, "COMMIT", NULL, 0));
+    if (db->failure != SQLITE_OK) {
+        status = error_set(err, ST_UNAVAILABLE, "the index failed (%s), and is being rebuilt",
+                           sqlite3_errstr(db->failure));
+        warn(db, err);
+        start_again(db);
+    }
+    pthread_mutex_unlock(&db->mutex);
+    return status;
+}

@@ -1,0 +1,55 @@
+/* The index's SQLite database, which never stays broken: after a failure it starts again empty, in
+ * a new file or else in memory. Safe from any thread. */
+#pragma once
+
+#include "base/doc.h"
+#include "base/error.h"
+
+struct db_options {
+    const char *folder; /* NULL: in memory. */
+    const char *store_id;
+    /* May be NULL. Is told why the database was emptied, or is in memory against the options. */
+    void (*warn)(void *self, const char *message);
+    void *self;
+};
+
+struct db *db_new(const struct db_options *options);
+void db_free(struct db *db);
+
+/* Random, and another whenever something that was in the database may be gone. */
+int64_t db_epoch(struct db *db);
+void db_new_epoch(struct db *db);
+
+/* Positive. */
+int64_t db_random_id(void);
+
+/* For the SQL function passes(TEST, text). There is also has(text, part). */
+struct text_test {
+    bool (*passes)(void *self, const char *text);
+    void *self;
+};
+
+/* A statement's parameter: one of the three, or else NULL. */
+struct db_value {
+    const char *text;
+    const struct text_test *test;
+    bool is_number;
+    int64_t number;
+};
+
+#define DB_TEXT(value) ((struct db_value){.text = (value)})
+#define DB_TEST(value) ((struct db_value){.test = (value)})
+#define DB_NUMBER(value) ((struct db_value){.is_number = true, .number = (value)})
+
+/* Statements run between these two, in one transaction, while other threads wait. Once one fails
+ * the rest do nothing, and db_end gives ST_UNAVAILABLE. */
+void db_begin(struct db *db);
+enum status db_end(struct db *db, struct error *err);
+
+/* `sql` is a literal. Gives a list of objects, by the columns' names and without their NULLs. */
+json_t *db_query(struct db *db, const char *sql, const struct db_value *values, size_t count);
+
+#define db_rows(db, sql, ...)                                                                      \
+    db_query(db, sql, (const struct db_value[]){__VA_ARGS__},                                      \
+             sizeof((const struct db_value[]){__VA_ARGS__}) / sizeof(struct db_value))
+#define db_run(db, sql, ...) json_decref(db_rows(db, sql, __VA_ARGS__))

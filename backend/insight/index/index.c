@@ -1,0 +1,172 @@
+#include "backend/insight/index/internal.h"
+#include "backend/insight/index/slot.h"
+#include "backend/ledger/observe.h"
+
+enum {
+    ATTEMPTS_MAX = 5,
+    STOP_WAIT_S = 2
+};
+
+struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms)
+{
+    return (struct effort){index, ledger,
+                           limit_ms == 0 ? INT64_MAX : clock_steady_ms(index->clock) + limit_ms};
+}
+
+bool effort_is_over(const struct effort *effort)
+{
+    return effort->index->stopping || clock_steady_ms(effort->index->clock) >= effort->deadline_ms;
+}
+
+enum status index_answer(struct index *index, index_attempt *attempt, const void *query,
+                         json_t **reply, struct error *err)
+{
+    for (int i = 0; i < ATTEMPTS_MAX; i++) {
+        int64_t epoch = db_epoch(index->db);
+        json_auto_t *answer = NULL;
+        enum status status = attempt(index, query, &answer, err);
+
+        if (db_epoch(index->db) == epoch) {
+            *reply = status == ST_OK ? json_incref(answer) : NULL;
+            return status;
+        }
+    }
+    return error_set(err, ST_UNAVAILABLE,
+                     "the index keeps failing. Try again, and see the server's log for the cause");
+}
+
+void backlog_add(struct index *index, json_t *backlog, const char *name)
+{
+    pthread_mutex_lock(&index->mutex);
+    if (index->sweep_ms > 0) {
+        doc_set_number(backlog, name, ++index->marks);
+    }
+    pthread_mutex_unlock(&index->mutex);
+}
+
+json_t *backlog_copy(struct index *index, const json_t *backlog)
+{
+    pthread_mutex_lock(&index->mutex);
+    json_t *copy = mem_check(json_deep_copy(backlog));
+    pthread_mutex_unlock(&index->mutex);
+    return copy;
+}
+
+void backlog_remove(struct index *index, json_t *backlog, const json_t *copy, const char *name)
+{
+    pthread_mutex_lock(&index->mutex);
+    if (doc_number(backlog, name, 0) == doc_number(copy, name, 0)) {
+        json_object_del(backlog, name);
+    }
+    pthread_mutex_unlock(&index->mutex);
+}
+
+struct sweep index_sweep_now(struct index *index)
+{
+    struct sweep now = {clock_wall_ms(index->clock), clock_steady_ms(index->clock),
+                        db_epoch(index->db), 0};
+
+    pthread_mutex_lock(&index->mutex);
+    now.missed = index->observer == NULL ? 0 : observer_missed(index->observer);
+    pthread_mutex_unlock(&index->mutex);
+    return now;
+}
+
+bool index_last_sweep(struct index *index, int64_t age_max_ms, struct sweep *sweep)
+{
+    struct sweep now = index_sweep_now(index);
+
+    pthread_mutex_lock(&index->mutex);
+    *sweep = index->swept;
+    pthread_mutex_unlock(&index->mutex);
+    return sweep->epoch == now.epoch && sweep->missed == now.missed &&
+           now.steady_ms - sweep->steady_ms < age_max_ms;
+}
+
+/* Events count too: a purge may be of the version that this node still takes for the head. */
+static void note_commit(void *self, const struct commit *commit)
+{
+    struct index *index = self;
+
+    backlog_add(index, index->uncatalogued, commit->name->text);
+    if (commit->is_version) {
+        backlog_add(index, index->uncompared, commit->name->text);
+    }
+}
+
+struct index *index_new(const struct index_options *options)
+{
+    struct index *index = mem_alloc(sizeof(*index));
+    struct ledger_options hasty = *options->ledger_options;
+    struct db_options db = options->db;
+    pthread_condattr_t steady;
+
+    hasty.locks = NULL;
+    hasty.wait_ms = 0;
+    if (hasty.keys != NULL && db.folder != NULL) {
+        slots_remove(db.folder, db.store_id);
+        db.folder = NULL;
+    }
+    *index = (struct index){
+        .ledger = options->ledger,
+        .hasty = ledger_new(&hasty),
+        .clock = hasty.clock,
+        .db = db_new(&db),
+        .sweep_ms = options->sweep_ms,
+        .patience_ms = options->patience_ms,
+        .uncatalogued = json_object(),
+        .uncompared = json_object(),
+    };
+    pthread_mutex_init(&index->mutex, NULL);
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&index->stop_asked, &steady);
+    pthread_condattr_destroy(&steady);
+    if (index->sweep_ms > 0) {
+        index->observer = ledger_observe(index->ledger, note_commit, index);
+        mem_check(pthread_create(&index->thread, NULL, worker_run, index) == 0 ? index : NULL);
+    }
+    return index;
+}
+
+static bool stop_thread(struct index *index)
+{
+    struct timespec until;
+
+    pthread_mutex_lock(&index->mutex);
+    index->stopping = true;
+    pthread_cond_signal(&index->stop_asked);
+    struct observer *observer = index->observer;
+    pthread_mutex_unlock(&index->mutex);
+
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += STOP_WAIT_S;
+    bool ended = pthread_timedjoin_np(index->thread, NULL, &until) == 0;
+
+    pthread_mutex_lock(&index->mutex);
+    index->observer = NULL;
+    pthread_mutex_unlock(&index->mutex);
+    observer_free(observer);
+    if (!ended) {
+        pthread_detach(index->thread);
+    }
+    return ended;
+}
+
+bool index_free(struct index *index)
+{
+    if (index == NULL) {
+        return true;
+    }
+    if (index->sweep_ms > 0 && !stop_thread(index)) {
+        return false;
+    }
+    db_free(index->db);
+    ledger_free(index->hasty);
+    json_decref(index->uncatalogued);
+    json_decref(index->uncompared);
+    pthread_cond_destroy(&index->stop_asked);
+    pthread_mutex_destroy(&index->mutex);
+    free(index);
+    return true;
+}

@@ -1,0 +1,122 @@
+/* What the index's own files share. */
+#pragma once
+
+#include <pthread.h>
+
+#include "backend/insight/index.h"
+#include "backend/ledger/follow.h"
+#include "backend/tfstate/inventory.h"
+
+/* When all the states were last looked at. Zeroed: never. */
+struct sweep {
+    int64_t wall_ms;
+    int64_t steady_ms;
+    int64_t epoch;
+    int64_t missed; /* By the observer, until then. */
+};
+
+struct index {
+    struct ledger *ledger;
+    struct ledger *hasty; /* Reads the same store, and waits out no failure. */
+    const struct clock *clock;
+    struct db *db;
+    int64_t sweep_ms;
+    int64_t patience_ms;
+    struct observer *observer; /* NULL without a thread. */
+    pthread_t thread;
+    _Atomic bool stopping;
+
+    pthread_mutex_t mutex; /* Guards the rest, and is never held across other work. */
+    pthread_cond_t stop_asked;
+    json_t *uncatalogued; /* Names, each with the `marks` of when it was last added. */
+    json_t *uncompared;   /* Likewise. */
+    int64_t marks;
+    struct sweep swept;
+};
+
+/* One query's or one round's catching up. */
+struct effort {
+    struct index *index;
+    struct ledger *ledger;
+    int64_t deadline_ms;
+};
+
+/* index.c */
+
+/* A `limit_ms` of 0 is none. */
+struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms);
+bool effort_is_over(const struct effort *effort);
+
+/* Runs `attempt` again if the index lost something meanwhile. */
+typedef enum status index_attempt(struct index *index, const void *query, json_t **reply,
+                                  struct error *err);
+enum status index_answer(struct index *index, index_attempt *attempt, const void *query,
+                         json_t **reply, struct error *err);
+
+/* For the two sets of names. A name stays if it was added again since `copy` was made. */
+void backlog_add(struct index *index, json_t *backlog, const char *name);
+json_t *backlog_copy(struct index *index, const json_t *backlog);
+void backlog_remove(struct index *index, json_t *backlog, const json_t *copy, const char *name);
+
+/* One that would start now. */
+struct sweep index_sweep_now(struct index *index);
+/* False if the thread has made none, or it is older than that, or no longer counts. */
+bool index_last_sweep(struct index *index, int64_t age_max_ms, struct sweep *sweep);
+
+/* worker.c */
+void *worker_run(void *index);
+
+/* track.c: a journal, with its head as the store has it now. */
+struct track {
+    char *journal;
+    struct name state;
+    int64_t id;
+    struct entry head;
+    int64_t compared;
+    int64_t copied;
+};
+
+void track_release(struct track *track);
+
+/* Forgets the journal first if the store no longer has the entries that were indexed. */
+enum status track_open(const struct effort *effort, const char *journal, struct track *track,
+                       struct error *err);
+enum status track_open_versions(const struct effort *effort, const char *state, struct track *track,
+                                struct error *err);
+enum status track_forget(struct index *index, const struct track *track, struct error *err);
+
+/* The states that are listed or indexed, as the keys of an object. `prefix` may be NULL. */
+enum status track_names(const struct effort *effort, const char *prefix, json_t **names,
+                        struct error *err);
+
+/* The record as the index keeps it, for the caller to free; NULL if it is damaged. */
+char *track_record_text(const struct entry *entry);
+
+/* snapshot.c: a version's content, or why it cannot be read. A delete has an empty inventory. */
+struct snapshot {
+    int64_t number;
+    const char *gap; /* A cause's name, or NULL. */
+    struct entry entry;
+    struct inventory inventory;
+};
+
+void snapshot_release(struct snapshot *snapshot);
+enum status snapshot_read(const struct effort *effort, const struct track *track, int64_t number,
+                          struct snapshot *snapshot, struct error *err);
+
+/* changes.c */
+
+/* Compares the versions from `last` down to `first` that are not yet, as long as the effort lasts.
+ * Raises the track's `compared` if that leaves none out. */
+enum status changes_catch_up(const struct effort *effort, struct track *track, int64_t first,
+                             int64_t last, struct error *err);
+
+/* catalog.c */
+
+/* Takes the head's instances, unless the catalog has them or later ones. */
+enum status catalog_put(struct index *index, const struct track *track, const struct snapshot *head,
+                        struct error *err);
+
+/* Brings up to date the states that are the keys of `names`, as long as the effort lasts. Those
+ * that it could not are added to the list `left`, and stay in the index's backlog. */
+void catalog_catch_up(const struct effort *effort, json_t *names, json_t *left);

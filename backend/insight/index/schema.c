@@ -1,0 +1,34 @@
+#include "backend/insight/index/schema.h"
+
+const char index_schema[] =
+    /* `number` and `hash` are of the newest entry seen. All versions up to `compared` are in
+     * `versions`, and all entries up to `copied` in `records`. An id is random, so that late work
+     * on a journal that was forgotten lands nowhere. `state` is empty for a system journal. */
+    "CREATE TABLE journals (name TEXT PRIMARY KEY, id INT UNIQUE, state TEXT, number INT,"
+    "  hash TEXT, compared INT DEFAULT 0, copied INT DEFAULT 0) WITHOUT ROWID;"
+
+    /* `base` is the version that it was compared with: 0 for the empty start, NULL for none. `gap`
+     * says why its body cannot be read. One that became a gap later keeps what was known. */
+    "CREATE TABLE versions (journal INT, number INT, base INT, added INT, changed INT, removed INT,"
+    "  moved INT, gap TEXT, record TEXT, PRIMARY KEY (journal, number)) WITHOUT ROWID;"
+    "CREATE INDEX gaps ON versions (journal, number, gap, record) WHERE gap IS NOT NULL;"
+
+    /* A move is filed under both its addresses. */
+    "CREATE TABLE addresses (journal INT, address TEXT, PRIMARY KEY (journal, address))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE changes (journal INT, filed TEXT, number INT, action TEXT, address TEXT,"
+    "  origin TEXT, PRIMARY KEY (journal, filed, number, action)) WITHOUT ROWID;"
+
+    /* The newest version's instances. `words` and `secrets` are all their text in lower case, by
+     * which a search passes over a state in one step. */
+    "CREATE TABLE catalog (state TEXT PRIMARY KEY, version INT, gap TEXT, words TEXT,"
+    "  secrets TEXT);"
+    "CREATE TABLE resources (state TEXT, address TEXT, mode TEXT, type TEXT, module TEXT,"
+    "  provider TEXT, id TEXT, arn TEXT, name TEXT, PRIMARY KEY (state, address)) WITHOUT ROWID;"
+    "CREATE INDEX managed ON resources (type, id) WHERE mode = 'managed' AND id IS NOT NULL;"
+
+    /* The timeline. */
+    "CREATE TABLE records (journal TEXT, number INT, state TEXT, time INT, kind TEXT, actor TEXT,"
+    "  record TEXT, damage TEXT, PRIMARY KEY (journal, number));"
+    "CREATE INDEX timeline ON records (time, journal, number, state, kind, actor);"
+    "CREATE INDEX damaged ON records (journal, number) WHERE damage IS NOT NULL;";

@@ -1,0 +1,158 @@
+#include "backend/insight/index/internal.h"
+#include "backend/ledger/integrity.h"
+#include "base/text.h"
+
+void track_release(struct track *track)
+{
+    free(track->journal);
+    entry_release(&track->head);
+    *track = (struct track){0};
+}
+
+char *track_record_text(const struct entry *entry)
+{
+    static const char *const left_out[] = {"journal",  "number", "write_id",
+                                           "previous", "digest", "secret_sha256"};
+    struct buf text = {0};
+
+    if (entry->record == NULL || entry->damage != NULL) {
+        return NULL;
+    }
+    json_auto_t *record = mem_check(json_copy(entry->record));
+    for (size_t i = 0; i < COUNT_OF(left_out); i++) {
+        json_object_del(record, left_out[i]);
+    }
+    doc_dump(record, &text);
+    return buf_detach(&text);
+}
+
+enum status track_forget(struct index *index, const struct track *track, struct error *err)
+{
+    struct db *db = index->db;
+
+    db_begin(db);
+    db_run(db, "DELETE FROM journals WHERE id = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM versions WHERE journal = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM addresses WHERE journal = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM changes WHERE journal = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM records WHERE journal = ?", DB_TEXT(track->journal));
+    db_run(db, "DELETE FROM catalog WHERE state = ?", DB_TEXT(track->state.text));
+    db_run(db, "DELETE FROM resources WHERE state = ?", DB_TEXT(track->state.text));
+    db_new_epoch(db);
+    return db_end(db, err);
+}
+
+static json_t *select_journal(struct db *db, const char *journal)
+{
+    return db_rows(db, "SELECT * FROM journals WHERE name = ?", DB_TEXT(journal));
+}
+
+/* Whether the entry last seen is still in the store, which a restore from a backup may undo. */
+static enum status check_seen(const struct effort *effort, const struct track *track,
+                              const json_t *seen, bool *holds, struct error *err)
+{
+    int64_t number = doc_number(seen, "number", 0);
+    const char *hash = doc_text(seen, "hash", NULL);
+    SCOPED(entry) older = {0};
+    const struct entry *found = &track->head;
+
+    *holds = number <= track->head.number;
+    if (!*holds || hash == NULL || text_equals(doc_text(found->record, "previous", NULL), hash)) {
+        return ST_OK;
+    }
+    if (number < track->head.number) {
+        enum status status =
+            ledger_journal_read(effort->ledger, track->journal, number, 1, &older, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        found = &older;
+    }
+    *holds = found->record == NULL || text_equals(sha256_to_hex(found->record_hash).text, hash);
+    return ST_OK;
+}
+
+static enum status note_head(struct db *db, struct track *track, struct error *err)
+{
+    struct sha256_hex hash = sha256_to_hex(track->head.record_hash);
+    int64_t new_id = db_random_id();
+
+    db_begin(db);
+    db_run(db,
+           "INSERT INTO journals (name, id, state, number, hash) SELECT ?1, ?2, ?3, ?4, ?5"
+           " WHERE ?4 > 0 ON CONFLICT (name) DO UPDATE SET number = ?4, hash = ?5"
+           " WHERE number < ?4",
+           DB_TEXT(track->journal), DB_NUMBER(new_id), DB_TEXT(track->state.text),
+           DB_NUMBER(track->head.number), DB_TEXT(track->head.record == NULL ? NULL : hash.text));
+    json_auto_t *rows = select_journal(db, track->journal);
+    track->id = doc_number(json_array_get(rows, 0), "id", 0);
+    track->compared = doc_number(json_array_get(rows, 0), "compared", 0);
+    track->copied = doc_number(json_array_get(rows, 0), "copied", 0);
+    return db_end(db, err);
+}
+
+enum status track_open(const struct effort *effort, const char *journal, struct track *track,
+                       struct error *err)
+{
+    struct db *db = effort->index->db;
+    bool holds = true;
+
+    track->journal = mem_strdup(journal);
+    if (!journal_name_parse(journal, &track->state)) {
+        track->state = (struct name){0};
+    }
+    /* Before the head, so that another thread cannot have seen a later one. */
+    db_begin(db);
+    json_auto_t *seen = select_journal(db, journal);
+    enum status status = db_end(db, err);
+
+    if (status == ST_OK) {
+        status = ledger_journal_head(effort->ledger, journal, &track->head, err);
+    }
+    if (status == ST_OK) {
+        status = check_seen(effort, track, json_array_get(seen, 0), &holds, err);
+    }
+    if (status == ST_OK && !holds) {
+        track->id = doc_number(json_array_get(seen, 0), "id", 0);
+        status = track_forget(effort->index, track, err);
+    }
+    return status == ST_OK ? note_head(db, track, err) : status;
+}
+
+enum status track_open_versions(const struct effort *effort, const char *state, struct track *track,
+                                struct error *err)
+{
+    struct name name;
+    enum status status = name_parse(state, &name, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    SCOPED_FREE char *journal = ledger_journal_of(&name, true);
+    return track_open(effort, journal, track, err);
+}
+
+enum status track_names(const struct effort *effort, const char *prefix, json_t **names,
+                        struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(strings) listed = {0};
+    enum status status = ledger_names(effort->ledger, prefix, &listed, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(db);
+    json_auto_t *known =
+        db_rows(db, "SELECT state FROM journals WHERE state != '' AND instr(state, ?) = 1",
+                DB_TEXT(prefix == NULL ? "" : prefix));
+    *names = json_object();
+    for (size_t i = 0; i < json_array_size(known); i++) {
+        json_object_set_new(*names, doc_text(json_array_get(known, i), "state", ""), json_null());
+    }
+    for (size_t i = 0; i < listed.count; i++) {
+        json_object_set_new(*names, listed.items[i], json_null());
+    }
+    return db_end(db, err);
+}

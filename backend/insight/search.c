@@ -1,0 +1,189 @@
+#include "backend/insight/search.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/insight/index/internal.h"
+#include "backend/ledger/observe.h"
+#include "backend/ledger/read.h"
+#include "base/text.h"
+
+/* Between the state and the address in a cursor. No name has an empty segment. */
+#define CURSOR_JOINT "//"
+
+enum {
+    TEXT_MAX_BYTES = 2048,
+    /* A sweep this many intervals old shows that the thread does not get through. */
+    SWEEPS_MISSED_MAX = 3
+};
+
+static void keep_visible(json_t *names, const struct text_test *test)
+{
+    for (void *at = json_object_iter(names); at != NULL;) {
+        const char *name = json_object_iter_key(at);
+
+        at = json_object_iter_next(names, at);
+        if (!test->passes(test->self, name)) {
+            json_object_del(names, name);
+        }
+    }
+}
+
+/* Says in `report` how far it got. Hidden states leave no trace in that, nor in the time taken. */
+static enum status catch_up(struct index *index, const struct search_query *query,
+                            const struct text_test *visible, json_t *report, struct error *err)
+{
+    struct effort effort = effort_start(index, index->ledger, index->patience_ms);
+    json_auto_t *names = NULL;
+    struct sweep sweep;
+
+    if (index->observer != NULL) {
+        observer_settle(index->observer);
+    }
+    if (!query->fresh && index_last_sweep(index, SWEEPS_MISSED_MAX * index->sweep_ms, &sweep)) {
+        names = backlog_copy(index, index->uncatalogued);
+    } else {
+        sweep = index_sweep_now(index);
+        enum status status = track_names(&effort, NULL, &names, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+    }
+    json_t *left = json_array();
+    keep_visible(names, visible);
+    catalog_catch_up(&effort, names, left);
+    doc_set_flag(report, "complete", json_array_size(left) == 0);
+    json_object_set_new(report, "pending", left);
+    doc_set_time(report, "swept", sweep.wall_ms);
+    doc_set_number(report, "age_ms", clock_steady_ms(index->clock) - sweep.steady_ms);
+    return ST_OK;
+}
+
+#define MATCHES(field) "(ifnull(?2 = '" field "', 1) AND instr(lower(r." field "), lower(?1)))"
+
+static void add_matches(struct db *db, const struct search_query *query, json_t *reply)
+{
+    const char *joint = query->after == NULL ? NULL : strstr(query->after, CURSOR_JOINT);
+    SCOPED_FREE char *state =
+        joint == NULL ? mem_strdup("")
+                      : span_dup((struct span){query->after, (size_t)(joint - query->after)});
+    /* clang-format off */
+    json_t *rows = db_rows(db,
+        "SELECT c.state, c.version, r.address, r.mode, r.type, r.module, r.provider,"
+        " iif(passes(?4, c.state), r.id, NULL) AS id, iif(passes(?4, c.state), r.arn, NULL) AS arn,"
+        " iif(passes(?4, c.state), r.name, NULL) AS name"
+        " FROM catalog c CROSS JOIN resources r ON r.state = c.state"
+        " WHERE c.state >= ?5 AND passes(?3, c.state)"
+        " AND (has(c.words, lower(?1)) OR (passes(?4, c.state) AND has(c.secrets, lower(?1))))"
+        " AND r.address > iif(c.state = ?5, ?6, '')"
+        " AND (" MATCHES("address") " OR " MATCHES("type") " OR " MATCHES("module")
+        "  OR " MATCHES("provider") " OR (passes(?4, r.state)"
+        "  AND (" MATCHES("id") " OR " MATCHES("arn") " OR " MATCHES("name") ")))"
+        " ORDER BY c.state, r.address LIMIT ?7",
+        DB_TEXT(query->text), DB_TEXT(query->by), DB_TEST(&query->may_see),
+        DB_TEST(&query->may_read), DB_TEXT(state),
+        DB_TEXT(joint == NULL ? "" : joint + strlen(CURSOR_JOINT)),
+        DB_NUMBER(LEDGER_PAGE_ROWS + 1));
+    /* clang-format on */
+
+    json_object_set_new(reply, "resources", rows);
+    if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {
+        const json_t *last = json_array_get(rows, LEDGER_PAGE_ROWS - 1);
+        SCOPED_FREE char *next = mem_printf("%s" CURSOR_JOINT "%s", doc_text(last, "state", ""),
+                                            doc_text(last, "address", ""));
+
+        doc_set_text(reply, "next", next);
+    }
+}
+
+/* The cursor is a count, since an id is a value and does not belong in an address. */
+static void add_duplicates(struct db *db, const struct search_query *query, json_t *reply)
+{
+    int64_t skipped = 0;
+
+    text_to_number(span_of(query->after), INT32_MAX, &skipped);
+    json_t *rows = db_rows(db,
+                           "SELECT type, id FROM resources INDEXED BY managed"
+                           " WHERE mode = 'managed' AND id IS NOT NULL AND passes(?1, state)"
+                           " GROUP BY type, id HAVING min(state) != max(state)"
+                           " ORDER BY type, id LIMIT ?2 OFFSET ?3",
+                           DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1),
+                           DB_NUMBER(skipped));
+
+    json_object_set_new(reply, "duplicates", rows);
+    if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {
+        SCOPED_FREE char *next = mem_printf("%" PRId64, skipped + LEDGER_PAGE_ROWS);
+
+        doc_set_text(reply, "next", next);
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+
+        json_object_set_new(row, "holders",
+                            db_rows(db,
+                                    "SELECT state, address FROM resources WHERE mode = 'managed'"
+                                    " AND type = ? AND id = ? AND passes(?, state) ORDER BY 1, 2",
+                                    DB_TEXT(doc_text(row, "type", "")),
+                                    DB_TEXT(doc_text(row, "id", "")), DB_TEST(&query->may_read)));
+    }
+}
+
+static enum status find(struct index *index, const void *self, json_t **reply, struct error *err)
+{
+    const struct search_query *query = self;
+    const struct text_test *visible = query->text == NULL ? &query->may_read : &query->may_see;
+    json_t *report = json_object();
+
+    *reply = json_pack("{so sn}", "index", report, "next");
+    enum status status = catch_up(index, query, visible, report, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(index->db);
+    json_object_set_new(report, "gaps",
+                        db_rows(index->db,
+                                "SELECT state, version, gap FROM catalog"
+                                " WHERE gap IS NOT NULL AND passes(?, state) ORDER BY state",
+                                DB_TEST(visible)));
+    (query->text == NULL ? add_duplicates : add_matches)(index->db, query, *reply);
+    return db_end(index->db, err);
+}
+
+static bool is_field(const char *by)
+{
+    static const char *const fields[] = {"id",   "arn",    "name",    "address",
+                                         "type", "module", "provider"};
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (text_equals(by, fields[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+enum status search_find(struct index *index, const struct search_query *query, json_t **reply,
+                        struct error *err)
+{
+    struct span text = span_of(query->text);
+    int64_t count = 0;
+
+    if (query->text != NULL &&
+        (text.len == 0 || text.len > TEXT_MAX_BYTES || !text_is_plain(text))) {
+        return error_set(err, ST_INVALID,
+                         "give the text to search for (?q=): 1 to %d bytes of UTF-8, without "
+                         "control characters",
+                         TEXT_MAX_BYTES);
+    }
+    if (query->by != NULL && !is_field(query->by)) {
+        return error_set(err, ST_INVALID,
+                         "by must be id, arn, name, address, type, module or provider");
+    }
+    if (query->after != NULL &&
+        (query->text == NULL ? !text_to_number(span_of(query->after), INT32_MAX, &count)
+                             : strstr(query->after, CURSOR_JOINT) == NULL)) {
+        return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
+    }
+    return index_answer(index, find, query, reply, err);
+}

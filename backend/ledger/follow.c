@@ -1,0 +1,83 @@
+#include "backend/ledger/follow.h"
+
+#include "backend/ledger/internal.h"
+
+#define SYSTEM_FOLDER "system"
+
+/* Adds the folders in `folder`, without their final slash. */
+static enum status list_folders(struct ledger *ledger, const char *folder, const char *prefix,
+                                struct strings *found, struct error *err)
+{
+    SCOPED(buf) after = {0};
+
+    for (bool more = true; more;) {
+        SCOPED(store_page) page = {0};
+        struct store_query query = {folder, prefix, after.data, STORE_PAGE_MAX};
+        enum status status = journals_list(ledger->journals, &query, &page, err);
+
+        if (status != ST_OK) {
+            return error_wrap(err, status, "list %s", folder);
+        }
+        for (size_t i = 0; i < page.names.count; i++) {
+            struct span child = span_of(page.names.items[i]);
+
+            if (child.len > 1 && child.data[child.len - 1] == '/') {
+                strings_add(found, span_slice(child, 0, child.len - 1));
+            }
+            buf_truncate(&after, 0);
+            buf_add(&after, child);
+        }
+        more = page.more;
+    }
+    return journals_check_marker(ledger->journals, err);
+}
+
+enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,
+                         struct error *err)
+{
+    SCOPED(buf) flat = {0};
+    SCOPED(strings) folders = {0};
+    struct name name;
+
+    name_add_flat(&flat, span_of(prefix));
+    enum status status = flat.len > NAME_FLAT_MAX
+                             ? ST_OK
+                             : list_folders(ledger, STATES_FOLDER, flat.data, &folders, err);
+    for (size_t i = 0; status == ST_OK && i < folders.count; i++) {
+        if (name_from_flat(span_of(folders.items[i]), &name)) {
+            strings_add(names, span_of(name.text));
+        }
+    }
+    return status;
+}
+
+enum status ledger_system_journals(struct ledger *ledger, struct strings *journals,
+                                   struct error *err)
+{
+    SCOPED(strings) topics = {0};
+    enum status status = list_folders(ledger, SYSTEM_FOLDER, NULL, &topics, err);
+
+    for (size_t i = 0; status == ST_OK && i < topics.count; i++) {
+        SCOPED_FREE char *journal = mem_printf(SYSTEM_FOLDER "/%s", topics.items[i]);
+
+        strings_add(journals, span_of(journal));
+    }
+    return status;
+}
+
+char *ledger_journal_of(const struct name *name, bool versions)
+{
+    return mem_strdup((versions ? versions_of(name) : events_of(name)).text);
+}
+
+enum status ledger_journal_head(struct ledger *ledger, const char *journal, struct entry *head,
+                                struct error *err)
+{
+    return journal_head(ledger->journals, journal, head, err);
+}
+
+enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
+                                size_t count, struct entry *entries, struct error *err)
+{
+    return journal_read_many(ledger->journals, journal, first, count, entries, err);
+}

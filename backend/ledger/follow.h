@@ -1,0 +1,24 @@
+/* Reading journals entry by entry, for what keeps a digest of them. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+/* Adds the names that start with `prefix`, which may be NULL, and have a folder in the store. As
+ * any listing, it may omit some. */
+enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,
+                         struct error *err);
+
+/* Adds the journals that belong to no state, such as system/tokens. */
+enum status ledger_system_journals(struct ledger *ledger, struct strings *journals,
+                                   struct error *err);
+
+/* The journal of a state's versions, or else of its events. For the caller to free. */
+char *ledger_journal_of(const struct name *name, bool versions);
+
+/* As journal_head and journal_read_many. */
+enum status ledger_journal_head(struct ledger *ledger, const char *journal, struct entry *head,
+                                struct error *err);
+enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
+                                size_t count, struct entry *entries, struct error *err);

@@ -1,0 +1,129 @@
+#include "backend/insight/audit_csv.h"
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/filters.h"
+#include "cli/listing.h"
+#include "cli/output.h"
+
+static const struct flag flag_format = {"format", "table|jsonl|csv",
+                                        .help = "How to print it; a table unless told"};
+
+static void cell_entry(struct buf *out, const json_t *row, const char *key)
+{
+    bool is_event = json_object_get(row, "id") != NULL;
+
+    (void)key;
+    if (json_object_get(row, "name") != NULL) {
+        cell_text(out, row, "name");
+        return;
+    }
+    buf_add_text(out, is_event ? "event " : "version ");
+    cell_number(out, row, is_event ? "id" : "version");
+}
+
+static void cell_detail(struct buf *out, const json_t *row, const char *key)
+{
+    (void)key;
+    cell_text(out, row, text_equals(doc_text(row, "kind", ""), "damaged") ? "message" : "error");
+    cell_holder(out, row, "holder");
+    cell_words(out, row, "grants");
+    if (doc_flag(row, "unlocked")) {
+        buf_add_text(out, "unlocked");
+    }
+}
+
+static const struct column columns[] = {
+    {"TIME", "time", .cell = cell_time},
+    {"STATE", "state", .cell = cell_text},
+    {"KIND", .cell = cell_kind},
+    {"ENTRY", .cell = cell_entry},
+    {"BY", .cell = cell_who},
+    {"FROM", "address", cell_text, .optional = true},
+    {"DETAIL", .cell = cell_detail, .optional = true},
+    {"REASON", "reason", cell_text, .optional = true},
+    {0},
+};
+
+struct printer {
+    struct buf *out;
+    bool csv;
+};
+
+static enum status print_page(void *self, const json_t *page, struct error *err)
+{
+    const struct printer *printer = self;
+    const json_t *entries = json_object_get(page, "entries");
+
+    if (printer->csv) {
+        audit_csv_add_rows(printer->out, entries);
+    }
+    for (size_t i = 0; !printer->csv && i < json_array_size(entries); i++) {
+        SCOPED_FREE char *line =
+            mem_check(json_dumps(json_array_get(entries, i), JSON_COMPACT | JSON_ENSURE_ASCII));
+
+        /* The one control character that JSON lets through. */
+        for (const char *c = line; *c != '\0'; c++) {
+            buf_add(printer->out, *c == '\x7f' ? SPAN("\\u007f") : (struct span){c, 1});
+        }
+        buf_add_char(printer->out, '\n');
+    }
+    return output_flush(printer->out, err);
+}
+
+/* Without a limit, a page at a time. */
+static enum status print_lines(struct invocation *in, const char *path, bool csv, struct error *err)
+{
+    struct printer printer = {&in->out, csv};
+    json_auto_t *reply = NULL;
+    int64_t limit = 0;
+    enum status status = argument_number(invocation_value(in, &flag_limit), "--limit", &limit, err);
+
+    if (csv) {
+        audit_csv_add_heading(&in->out);
+    }
+    if (status == ST_OK && limit == 0) {
+        status = client_each_page(in->client, path, "entries", print_page, &printer, err);
+    } else if (status == ST_OK) {
+        status = client_list(in->client, path, "entries", limit, &reply, err);
+        status = status == ST_OK ? print_page(&printer, reply, err) : status;
+    }
+    buf_truncate(&in->out, 0);
+    return status;
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    const char *format = invocation_value(in, &flag_format);
+    SCOPED_FREE char *path = mem_strdup("/v1/audit?limit=1000");
+    enum status status = filters_add_query(in, &path, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    client_path_add_query(&path, "prefix", invocation_operand(in, 0));
+    if (format != NULL && invocation_has(in, &flag_json)) {
+        return error_set(err, ST_INVALID, "give --json or --format, not both");
+    }
+    if (format == NULL || text_equals(format, "table")) {
+        return listing_print(in, path, &(struct listing){"entries", "No entries.", columns}, err);
+    }
+    if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
+        return error_set(err, ST_INVALID, "--format must be table, jsonl or csv");
+    }
+    return print_lines(in, path, text_equals(format, "csv"), err);
+}
+
+const struct command command_audit = {
+    .name = "audit",
+    .operands = "[PREFIX]",
+    .summary = "List everything that was done to all states, newest first",
+    .details = "It shows the versions and events of the states that you may audit. Without a "
+               "prefix, an admin of all states also sees the changes to tokens.",
+    .example = "tfledger audit prod/ --since 7d --format csv",
+    .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_format, &flag_limit,
+              &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .calls_server = true,
+    .run = run,
+};

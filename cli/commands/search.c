@@ -1,0 +1,117 @@
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "cli/client.h"
+#include "cli/listing.h"
+#include "cli/output.h"
+
+static const struct flag flag_by = {
+    "by", "FIELD", .help = "Look only at id, arn, name, address, type, module or provider"};
+static const struct flag flag_duplicates = {
+    "duplicates", .help = "List the resources that several states manage, in place of a search"};
+static const struct flag flag_fresh = {"fresh", .help = "First look for other nodes' writes"};
+
+enum {
+    /* A sweep this young may be the search's own. */
+    FRESH_MS = 1000
+};
+
+static void cell_holders(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *holders = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        const json_t *holder = json_array_get(holders, i);
+
+        buf_printf(out, "%s%s (%s)", i > 0 ? ", " : "", doc_text(holder, "state", ""),
+                   doc_text(holder, "address", ""));
+    }
+}
+
+static const struct column match_columns[] = {
+    {"STATE", "state", .cell = cell_text},       {"ADDRESS", "address", .cell = cell_text},
+    {"ID", "id", cell_text, .optional = true},   {"NAME", "name", cell_text, .optional = true},
+    {"ARN", "arn", cell_text, .optional = true}, {0},
+};
+
+static const struct column duplicate_columns[] = {
+    {"TYPE", "type", .cell = cell_text},
+    {"ID", "id", .cell = cell_text},
+    {"MANAGED BY", "holders", .cell = cell_holders},
+    {0},
+};
+
+static void note_limits(const json_t *report)
+{
+    const json_t *gaps = json_object_get(report, "gaps");
+
+    for (size_t i = 0; i < json_array_size(gaps); i++) {
+        output_note("%s was not searched: its newest version cannot be read (%s)",
+                    doc_text(json_array_get(gaps, i), "state", ""),
+                    doc_text(json_array_get(gaps, i), "gap", ""));
+    }
+    if (doc_number(report, "age_ms", 0) >= FRESH_MS) {
+        output_note("writes through other nodes in the last %s may be missing; --fresh looks now",
+                    units_duration(doc_number(report, "age_ms", 0) / 1000 * 1000).text);
+    }
+}
+
+static enum status fetch(struct invocation *in, const char *key, bool fresh, json_t **reply,
+                         struct error *err)
+{
+    const char *text = invocation_operand(in, 0);
+    SCOPED_FREE char *path = mem_strdup(text != NULL ? "/v1/search" : "/v1/duplicates");
+
+    client_path_add_query(&path, "q", text);
+    client_path_add_query(&path, "by", invocation_value(in, &flag_by));
+    client_path_add_query(&path, "fresh", fresh ? "true" : NULL);
+    json_decref(*reply);
+    *reply = NULL;
+    return listing_fetch(in, path, key, reply, err);
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    bool duplicates = invocation_has(in, &flag_duplicates);
+    bool fresh = invocation_has(in, &flag_fresh);
+    const struct listing listing =
+        duplicates ? (struct listing){"duplicates", "No resource is managed twice.", duplicate_columns}
+                   : (struct listing){"resources", "No resource matches.", match_columns};
+    json_auto_t *reply = NULL;
+
+    if (duplicates == (invocation_operand(in, 0) != NULL)) {
+        return error_set(err, ST_INVALID, "give either the text to search for, or --duplicates");
+    }
+    enum status status = fetch(in, listing.key, fresh, &reply, err);
+    /* "There is none" is the answer that must not be out of date. */
+    if (status == ST_OK && !fresh && json_array_size(json_object_get(reply, listing.key)) == 0) {
+        status = fetch(in, listing.key, true, &reply, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    const json_t *report = json_object_get(reply, "index");
+    listing_add(in, reply, &listing);
+    if (!invocation_has(in, &flag_json)) {
+        note_limits(report);
+    }
+    return doc_flag(report, "complete")
+               ? ST_OK
+               : error_set(err, ST_FAILED,
+                           "this is incomplete: %zu states could not be indexed in time. Run it "
+                           "again; --json names them",
+                           json_array_size(json_object_get(report, "pending")));
+}
+
+const struct command command_search = {
+    .name = "search",
+    .operands = "[TEXT]",
+    .summary = "Find which state and address hold a resource",
+    .details = "TEXT is part of an id, ARN, name, address, type, module or provider, in any letter "
+               "case. Values that are marked sensitive are never searched.",
+    .example = "tfledger search vpc-0a1b2c3d",
+    .flags = {&flag_by, &flag_duplicates, &flag_fresh, &flag_limit, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .calls_server = true,
+    .run = run,
+};
