@@ -10,8 +10,8 @@ handler state_read, state_write, state_outputs, refusal_read;
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
 
 /* history.c: what is known of states. */
-handler states_list, state_get, version_get, refusals_list, refusal_get,
-    refusal_explain, events_list;
+handler states_list, state_get, version_get, refusals_list, refusal_get, refusal_explain,
+    events_list;
 
 /* timeline.c */
 handler versions_list, audit_list;

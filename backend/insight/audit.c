@@ -43,15 +43,14 @@ static void put_record(struct db *db, const struct track *track, const struct en
     const char *time = doc_text(entry->record, "imported_at", doc_text(entry->record, "time", ""));
     bool timed = record != NULL && units_parse_time(time, &time_ms);
 
-    db_run(db,
-           "INSERT OR REPLACE INTO records SELECT name, ?2, state, coalesce(?3,"
-           "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
-           " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
-           DB_NUMBER(track->id), DB_NUMBER(entry->number),
-           timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
-           DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
-           DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record),
-           DB_TEXT(entry->damage));
+    db_run(
+        db,
+        "INSERT OR REPLACE INTO records SELECT name, ?2, state, coalesce(?3,"
+        "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
+        " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
+        DB_NUMBER(track->id), DB_NUMBER(entry->number), timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
+        DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
+        DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record), DB_TEXT(entry->damage));
 }
 
 static enum status copy(const struct effort *effort, const struct track *track, int64_t first,
@@ -229,9 +228,10 @@ static enum status find(struct index *index, const void *self, json_t **reply, s
     *reply = json_pack("{so}", "entries", rows);
     if (json_array_remove(rows, (size_t)query->rows_max) == 0) {
         const json_t *last = json_array_get(rows, (size_t)query->rows_max - 1);
-        SCOPED_FREE char *next = mem_printf(
-            "%s.%" PRId64 ".%" PRId64 ".%s", stamp.text, doc_number(last, "time", 0) + TIME_OFFSET_MS,
-            doc_number(last, "number", 0), doc_text(last, "journal", ""));
+        SCOPED_FREE char *next =
+            mem_printf("%s.%" PRId64 ".%" PRId64 ".%s", stamp.text,
+                       doc_number(last, "time", 0) + TIME_OFFSET_MS, doc_number(last, "number", 0),
+                       doc_text(last, "journal", ""));
 
         doc_set_text(*reply, "next", next);
     }

@@ -4,8 +4,8 @@
 
 #define LINE_END "\r\n"
 
-static const char *const columns[] = {"time", "state",   "kind",    "version", "id",
-                                      "name", "actor",   "address", "reason",  "error"};
+static const char *const columns[] = {"time", "state", "kind",    "version", "id",
+                                      "name", "actor", "address", "reason",  "error"};
 
 void audit_csv_add_heading(struct buf *out)
 {

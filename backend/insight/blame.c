@@ -209,11 +209,11 @@ static enum status find_changes(struct index *index, const void *self, json_t **
         backlog_add(index, index->uncompared, query->name->text);
     }
     db_begin(index->db);
-    json_auto_t *pending = db_rows(index->db,
-                                   "SELECT max(0, ?3 - ?2 - count(*)) AS pending FROM versions"
-                                   " WHERE journal = ?1 AND number > ?2 AND number <= ?3",
-                                   DB_NUMBER(track.id), DB_NUMBER(track.compared),
-                                   DB_NUMBER(track.head.number));
+    json_auto_t *pending =
+        db_rows(index->db,
+                "SELECT max(0, ?3 - ?2 - count(*)) AS pending FROM versions"
+                " WHERE journal = ?1 AND number > ?2 AND number <= ?3",
+                DB_NUMBER(track.id), DB_NUMBER(track.compared), DB_NUMBER(track.head.number));
     *reply = json_pack("{so}", "gaps", find_gaps(index->db, &track));
     doc_copy_member(*reply, json_array_get(pending, 0), "pending");
     add_versions(index->db, &track, query, *reply);

@@ -103,13 +103,13 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
     int64_t skipped = 0;
 
     text_to_number(span_of(query->after), INT32_MAX, &skipped);
-    json_t *rows = db_rows(db,
-                           "SELECT type, id FROM resources INDEXED BY managed"
-                           " WHERE mode = 'managed' AND id IS NOT NULL AND passes(?1, state)"
-                           " GROUP BY type, id HAVING min(state) != max(state)"
-                           " ORDER BY type, id LIMIT ?2 OFFSET ?3",
-                           DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1),
-                           DB_NUMBER(skipped));
+    json_t *rows =
+        db_rows(db,
+                "SELECT type, id FROM resources INDEXED BY managed"
+                " WHERE mode = 'managed' AND id IS NOT NULL AND passes(?1, state)"
+                " GROUP BY type, id HAVING min(state) != max(state)"
+                " ORDER BY type, id LIMIT ?2 OFFSET ?3",
+                DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1), DB_NUMBER(skipped));
 
     json_object_set_new(reply, "duplicates", rows);
     if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {

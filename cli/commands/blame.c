@@ -77,7 +77,8 @@ static enum status run(struct invocation *in, struct error *err)
         output_add_json(&in->out, reply);
     } else {
         if (json_array_size(versions) == 0) {
-            output_add_line(&in->out, "No version was found to hold %s.", invocation_operand(in, 1));
+            output_add_line(&in->out, "No version was found to hold %s.",
+                            invocation_operand(in, 1));
         } else {
             add_table(&in->out, versions);
         }

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/client.h"
-#include "cli/filters.h"
 #include "cli/describe.h"
+#include "cli/filters.h"
 #include "cli/listing.h"
 
 static void cell_changes(struct buf *out, const json_t *row, const char *key)
@@ -90,7 +90,7 @@ const struct command command_history = {
     .operands = "NAME",
     .summary = "List a state's versions, newest first",
     .details = "CHANGES counts the resources added (+), changed (~), removed (-) and moved (>). "
-"Give a version's number to `show` or `rollback`.",
+               "Give a version's number to `show` or `rollback`.",
     .example = "tfledger history prod/network --limit 10",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

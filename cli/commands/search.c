@@ -75,8 +75,9 @@ static enum status run(struct invocation *in, struct error *err)
     bool duplicates = invocation_has(in, &flag_duplicates);
     bool fresh = invocation_has(in, &flag_fresh);
     const struct listing listing =
-        duplicates ? (struct listing){"duplicates", "No resource is managed twice.", duplicate_columns}
-                   : (struct listing){"resources", "No resource matches.", match_columns};
+        duplicates
+            ? (struct listing){"duplicates", "No resource is managed twice.", duplicate_columns}
+            : (struct listing){"resources", "No resource matches.", match_columns};
     json_auto_t *reply = NULL;
 
     if (duplicates == (invocation_operand(in, 0) != NULL)) {

@@ -1,7 +1,7 @@
 /* Compares versions with their predecessors, newest first, since those are asked for first. The
  * bodies are read for it each time, so that no fingerprint is ever stored. */
-#include "backend/tfstate/delta.h"
 #include "backend/insight/index/internal.h"
+#include "backend/tfstate/delta.h"
 
 static void put_change(struct db *db, const struct track *track, const char *filed, int64_t number,
                        const char *action, const struct delta_row *row)

@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# history, blame, search and audit, and the index behind them.
+
+load support/e2e
+
+# put TARGET SERIAL ID: writes a state with one resource.
+put() {
+    curl -fsS -o /dev/null -u "test:$TFLEDGER_TOKEN" "$URL/state/$1" --data-binary \
+        "{\"version\":4,\"serial\":$2,\"lineage\":\"l\",\"resources\":[{\"mode\":\"managed\",
+        \"type\":\"t\",\"name\":\"n\",\"instances\":[{\"attributes\":{\"id\":\"$3\"}}]}]}"
+}
+
+index_holds() {
+    grep -rqaF "$1" "$HOME/.local/share/tfledger/index"
+}
+
+@test "blame finds a state rm behind two applies, and search works through a second node" {
+    client_setup
+    node_start two
+    node_start one
+    stack_new app prod/app
+    echo 'resource "terraform_data" "db" { input = "marker-secret" }' >app/db.tf
+    apply app
+    rm app/db.tf
+    tf app state rm terraform_data.db
+    removal=$(head_version prod/app)
+    apply app -var items=3
+    apply app -var items=4
+    id=$(tf app output -json ids | jq -r '.[3]')
+
+    run -0 tfledger blame prod/app terraform_data.db --json
+    assert_json "$output" '[.versions[].instances[].action]' '["removed","added"]'
+    assert_json "$output" '.versions[0] | [.version, .actor]' "[$removal,\"admin\"]"
+    run -0 tfledger blame prod/app terraform_data.db
+    assert_contains "$output" "$removal  removed  terraform_data.db"
+    run -0 tfledger history prod/app
+    assert_contains "$output" "+0 ~0 -1"
+
+    node_use two
+    run -0 tfledger search "$id"
+    assert_contains "$output" "prod/app  terraform_data.item[3]  $id"
+    index_holds "$id"
+    run -1 index_holds marker-secret
+
+    node_stop one
+    node_stop two
+    rm -r "$HOME/.local/share/tfledger/index"
+    node_start one
+    eventually index_holds "$id"
+    run -0 tfledger blame prod/app terraform_data.db --json
+    assert_json "$output" '.versions[0].version' "$removal"
+}
+
+@test "the commands print groups, duplicates, JSON Lines and CSV, also without a server" {
+    node_start main --index-dir memory
+    put a 1 x
+    curl -fsS -u "test:$TFLEDGER_TOKEN" -X LOCK "$URL/state/a" \
+        -d '{"ID":"one","Operation":"OperationTypeApply","Who":"\u001b[2J"}'
+    put 'a?ID=one' 2 y
+    put 'a?ID=one' 3 z
+    put b 1 z
+    tfledger lock b --reason '=cmd()' --yes
+
+    run -0 tfledger history a
+    assert_contains "${lines[1]}" "apply 2/2"
+    assert_contains "${lines[3]}" "unlocked"
+    run -0 tfledger history a --kind rollback
+    assert_equal "$output" "No versions."
+    run -0 tfledger search --duplicates
+    assert_contains "$output" "a (t.n), b (t.n)"
+    run -2 tfledger search
+    run -2 tfledger audit --since Tuesday
+
+    run -0 tfledger audit --since 1h --format jsonl
+    assert_equal "$(jq -r .kind <<<"$output" | xargs)" "hold write write write write"
+    run -0 tfledger audit b --format csv --limit 1
+    assert_equal "${#lines[@]}" 2
+    assert_contains "${lines[1]}" ",'=cmd(),"
+    for format in table jsonl csv; do
+        run -0 tfledger audit --format "$format"
+        assert_contains "$output" '[2J'
+        assert_lacks "$output" $'\e'
+    done
+
+    node_stop
+    run -0 tfledger blame a t.n "${STORE_ARGS[@]:0:2}" --json
+    assert_json "$output" '.versions | length' 3
+    node_launch locks lockd "${STORE_ARGS[@]}"
+    [[ ! -e $HOME/.local/share/tfledger/index ]]
+}
+
+@test "with encryption at rest the index leaves the disk" {
+    node_start
+    put a 1 identifier
+    eventually index_holds identifier
+    node_stop
+
+    tfledger key new "$WORK/keys"
+    node_start main --key-file "$WORK/keys"
+    run -0 tfledger search identifier
+    assert_contains "$output" t.n
+    run -1 index_holds identifier
+}
