@@ -11,11 +11,13 @@
     X(NO_STATE, "no_state", 404)                                                                   \
     X(NO_VERSION, "no_version", 404)                                                               \
     X(NO_REFUSAL, "no_refusal", 404)                                                               \
+    X(NO_RESOURCE, "no_resource", 404)                                                             \
     X(NO_TOKEN, "no_token", 404)                                                                   \
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
     X(TOO_SLOW, "too_slow", 408)                                                                   \
     X(STALE_SERIAL, "stale_serial", 409)                                                           \
     X(HEAD_MOVED, "head_moved", 409)                                                               \
+    X(NOT_RESTORABLE, "not_restorable", 409)                                                       \
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \
     X(STATE_EXISTS, "state_exists", 409)                                                           \

@@ -23,6 +23,12 @@ void *mem_resize(void *items, size_t count, size_t item_size)
     return mem_check(reallocarray(items, count > 0 ? count : 1, item_size));
 }
 
+void *mem_grow(void *items, size_t count, size_t item_size)
+{
+    /* The room doubles each time the count reaches a power of two. */
+    return (count & (count - 1)) == 0 ? mem_resize(items, 2 * count + 1, item_size) : items;
+}
+
 char *mem_strdup(const char *text)
 {
     return text == NULL ? NULL : mem_check(strdup(text));

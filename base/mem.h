@@ -18,6 +18,9 @@ void *mem_alloc(size_t size) __attribute__((returns_nonnull, malloc));
 
 void *mem_resize(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
 
+/* Room for one more after `count` items, in an array that only this has grown. */
+void *mem_grow(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
+
 /* NULL gives NULL. */
 char *mem_strdup(const char *text);
 

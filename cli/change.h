@@ -22,14 +22,24 @@ enum status change_post(struct invocation *in, const char *action, json_t *reque
 /* Prints the reply with --json; else `sentence`, and the reply's warning. */
 void change_report(struct invocation *in, const json_t *reply, const char *sentence);
 
+/* Ends a change of content that `in->out` describes: with --dry-run by showing `plan`, else by
+ * asking, posting `request` and reporting the new version. */
+enum status change_conclude(struct invocation *in, const char *action, json_t *request,
+                            const json_t *plan, struct error *err);
+
 /* A way to make old content current. */
 struct restoration {
     const char *action;  /* The route. */
     const char *sources; /* The list that the content is in. */
-    const char *member;  /* Names the content in the request. */
+    const char *member;  /* Names the content in the request, unless NULL. */
     const char *operand; /* Names it in help. */
+    bool is_refusal;
     void (*describe)(struct buf *out, const char *label, const json_t *source);
 };
 
 /* The whole of a command whose second operand is the content's number. */
 enum status change_restore(struct invocation *in, const struct restoration *how, struct error *err);
+
+/* The rest of a command that had the server find the version: `found` is its reply. */
+enum status change_rewind(struct invocation *in, const struct restoration *how, const json_t *found,
+                          struct error *err);

@@ -58,6 +58,10 @@ struct command {
     X(search)                                                                                      \
     X(audit)                                                                                       \
     X(show)                                                                                        \
+    X(diff)                                                                                        \
+    X(check)                                                                                       \
+    X(undo)                                                                                        \
+    X(restore)                                                                                     \
     X(rollback)                                                                                    \
     X(delete)                                                                                      \
     X(purge)                                                                                       \

@@ -46,8 +46,12 @@ void cell_upkeep(struct buf *out, const json_t *row, const char *key)
 void cell_kind(struct buf *out, const json_t *row, const char *key)
 {
     static const struct phrase sources[] = {
-        {" to ", cell_number, "from_version"},      {" of ", cell_number, "from_refusal"},
-        {" of ", cell_number, "refusal"},           {" of version ", cell_number, "of_version"},
+        {" of ", cell_text, "resource"},
+        {" of ", cell_text, "compared"},
+        {" to ", cell_number, "from_version"},
+        {" of ", cell_number, "from_refusal"},
+        {" of ", cell_number, "refusal"},
+        {" of version ", cell_number, "of_version"},
         {" of versions ", cell_ranges, "versions"},
     };
 
@@ -55,7 +59,9 @@ void cell_kind(struct buf *out, const json_t *row, const char *key)
     cell_text(out, row, "kind");
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         if (json_object_get(row, sources[i].key) != NULL) {
-            buf_add_text(out, sources[i].before);
+            bool follows_part = i > 0 && json_object_get(row, "resource") != NULL;
+
+            buf_add_text(out, follows_part ? " from " : sources[i].before);
             sources[i].cell(out, row, sources[i].key);
         }
     }
@@ -186,6 +192,15 @@ void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
     };
 
     describe(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
+}
+
+void describe_side(struct buf *out, const char *label, const json_t *side)
+{
+    if (json_object_get(side, "id") != NULL) {
+        describe_refusal(out, label, side);
+    } else {
+        describe_version(out, label, json_is_object(side) ? side : NULL);
+    }
 }
 
 void describe_lock(struct buf *out, const char *label, const json_t *lock)

@@ -19,4 +19,6 @@ table_cell cell_holder;
 /* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
 void describe_version(struct buf *out, const char *label, const json_t *version);
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal);
+/* A version, a refusal, or null. */
+void describe_side(struct buf *out, const char *label, const json_t *side);
 void describe_lock(struct buf *out, const char *label, const json_t *lock);

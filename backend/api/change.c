@@ -1,7 +1,9 @@
 #include "backend/ledger/change.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
+#include "backend/insight/restore.h"
 #include "backend/ledger/import.h"
+#include "backend/ledger/rewind.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -67,6 +69,117 @@ enum status change_rollback(struct exchange *exchange, struct error *err)
 enum status change_adopt(struct exchange *exchange, struct error *err)
 {
     return restore(exchange, "refusal", ledger_adopt, err);
+}
+
+static enum status reply_rewind(struct exchange *exchange, const struct rewind *found, bool timed)
+{
+    json_t *view = json_pack("{so}", "to", view_version(&found->version));
+
+    doc_set_number(view, "head", found->head);
+    if (timed) {
+        doc_set_time(view, "at", found->at_ms);
+    }
+    if (found->uncertain) {
+        doc_set_text(view, "warning",
+                     "a later version's record is damaged, so this is only the nearest sound one. "
+                     "Check it against `tfledger history`");
+    }
+    return exchange_reply(exchange, view);
+}
+
+enum status moment_find(struct exchange *exchange, struct error *err)
+{
+    const char *moment = http_request_query(exchange->request, "time");
+    SCOPED(rewind) found = {0};
+    enum status status = ledger_version_at(exchange->ledger, &exchange->name,
+                                           moment != NULL ? moment : "", &found, err);
+
+    return status == ST_OK ? reply_rewind(exchange, &found, true) : status;
+}
+
+enum status undo_find(struct exchange *exchange, struct error *err)
+{
+    SCOPED(rewind) found = {0};
+    enum status status = ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
+
+    return status == ST_OK ? reply_rewind(exchange, &found, false) : status;
+}
+
+enum status change_undo(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"expect", "reason", NULL};
+    struct change_request request;
+    SCOPED(rewind) found = {0};
+    SCOPED(entry) appended = {0};
+    enum status status = exchange_check_members(exchange, members, err);
+
+    if (status == ST_OK) {
+        status = read_request(exchange, &request, err);
+    }
+    if (status == ST_OK) {
+        status = ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    /* The version was chosen before the lock was taken. */
+    if (request.expect == CHANGE_ANY_HEAD) {
+        request.expect = found.head;
+    }
+    status = ledger_rollback(exchange->ledger, &request, found.version.number, &appended, err);
+    return status == ST_OK ? reply_version(exchange, &appended) : status;
+}
+
+static enum status read_restore(struct exchange *exchange, struct restore_request *request,
+                                struct address *address, struct error *err)
+{
+    static const char *const members[] = {"address", "version", "refusal", "dry_run",
+                                          "expect",  "reason",  NULL};
+    const json_t *dry_run = json_object_get(exchange->document, "dry_run");
+    const char *text = "";
+    int64_t version = 0;
+    int64_t refusal = 0;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_body_text(exchange, "address", &text, err) != ST_OK ||
+        exchange_body_number(exchange, "version", 1, &version, err) != ST_OK ||
+        exchange_body_number(exchange, "refusal", 1, &refusal, err) != ST_OK ||
+        read_request(exchange, &request->change, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if ((version == 0) == (refusal == 0) || (dry_run != NULL && !json_is_boolean(dry_run))) {
+        return error_set(
+            err, ST_INVALID,
+            "send an address, either a version or a refusal, and perhaps dry_run as true or false");
+    }
+    request->source = (struct side_ref){refusal != 0, version + refusal};
+    request->address = address;
+    return address_parse(text, address, err);
+}
+
+enum status change_graft(struct exchange *exchange, struct error *err)
+{
+    struct restore_request request;
+    SCOPED(address) address = {0};
+    SCOPED(restore_plan) plan = {0};
+    SCOPED(entry) appended = {0};
+    enum status status = read_restore(exchange, &request, &address, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!doc_flag(exchange->document, "dry_run")) {
+        status = restore_perform(exchange->ledger, &request, &plan, &appended, err);
+        return status == ST_OK ? reply_version(exchange, &appended) : status;
+    }
+    status = restore_preview(exchange->ledger, &request, &plan, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
+                             view_side(&plan.sides[1]), "warnings", plan.warnings);
+    json_object_update(view, plan.diff);
+    return exchange_reply(exchange, view);
 }
 
 enum status change_delete(struct exchange *exchange, struct error *err)

@@ -21,6 +21,13 @@ handler resource_blame, resource_search, resource_duplicates;
 
 /* change.c */
 handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
+handler moment_find, undo_find, change_undo, change_graft;
+
+/* diff.c */
+handler diff_paths, diff_values, diff_reveal;
+
+/* check.c */
+handler state_check;
 
 /* upkeep.c */
 handler upkeep_purge, upkeep_pin, upkeep_unpin, upkeep_prune;

@@ -9,7 +9,7 @@ static const char *const public_members[] = {
     "serial",       "lineage",      "size",        "resources", "client_version", "encrypted",
     "from_version", "from_refusal", "error",       "message",   "head",           "refusal",
     "holder",       "origin",       "imported_at", "importing", "forced",         "of_version",
-    "versions",     "copies",
+    "versions",     "copies",       "resource",    "compared",
 };
 
 static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)
@@ -56,4 +56,12 @@ json_t *view_refusal(const struct entry *event)
         doc_set_text(view, "error", cause_name(CAUSE_DAMAGED));
     }
     return view;
+}
+
+json_t *view_side(const struct side *side)
+{
+    if (side->entry.number == 0) {
+        return json_null();
+    }
+    return side->ref.is_refusal ? view_refusal(&side->entry) : view_version(&side->entry);
 }

@@ -1,6 +1,7 @@
 /* Entries as the protocol's objects. */
 #pragma once
 
+#include "backend/insight/side.h"
 #include "backend/journal/entry.h"
 
 json_t *view_version(const struct entry *version);
@@ -8,3 +9,6 @@ json_t *view_event(const struct entry *event);
 
 /* An event that is a refusal or repeats one, under the id of the kept bytes. */
 json_t *view_refusal(const struct entry *event);
+
+/* A version, a refusal, or null. */
+json_t *view_side(const struct side *side);

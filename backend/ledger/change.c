@@ -11,9 +11,7 @@
 enum {
     /* A damaged version's serial is unknown. Gaps do no harm, so leap well past what it could be.
      */
-    SERIALS_PER_DAMAGED_VERSION = 1000,
-    /* One misnamed object can make a run of missing versions billions long. */
-    DAMAGED_RUN_MAX = 1000
+    SERIALS_PER_DAMAGED_VERSION = 1000
 };
 
 static enum status head_moved(const struct change_request *request, int64_t seen, struct error *err)
@@ -156,6 +154,22 @@ enum status ledger_adopt(struct ledger *ledger, const struct change_request *req
     static const struct source source = {"adopt", "from_refusal", ledger_refusal};
 
     return restore_from(ledger, request, &source, refusal, appended, err);
+}
+
+enum status ledger_amend(struct ledger *ledger, const struct change_request *request,
+                         const struct amendment *amendment, struct entry *appended,
+                         struct error *err)
+{
+    SCOPED(custody) custody = {0};
+    struct body *body = NULL;
+    json_auto_t *fields = record_new(amendment->kind, &request->actor, request->reason);
+    enum status status = change_begin(&custody, ledger, request, amendment->kind, err);
+
+    if (status == ST_OK) {
+        status = amendment->make(amendment->self, &custody.head, &body, err);
+    }
+    json_object_update(fields, amendment->notes);
+    return status == ST_OK ? restore(&custody, request, fields, body, appended, err) : status;
 }
 
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,

@@ -24,6 +24,11 @@ struct ledger {
 /* `self` is the ledger. */
 journal_witness observers_notify;
 
+enum {
+    /* One misnamed object can make a run of missing versions billions long. */
+    DAMAGED_RUN_MAX = 1000
+};
+
 struct journal_name {
     char text[NAME_FLAT_MAX + 32];
 };

@@ -97,8 +97,7 @@ static void pair_equals(struct candidate *group, size_t count)
     }
 }
 
-/* Some providers give every instance the same id. */
-static bool identifies(const char *id)
+bool delta_id_identifies(const char *id)
 {
     return id[0] != '\0' && !text_equals(id, "none") && !text_equals(id, "-");
 }
@@ -110,7 +109,7 @@ static void pair_by(struct candidate *all, size_t count, candidate_order *key)
         while (end < count && key(&all[start], &all[end]) == 0) {
             end++;
         }
-        if (key == by_content || (end - start == 2 && identifies(all[start].item->id))) {
+        if (key == by_content || (end - start == 2 && delta_id_identifies(all[start].item->id))) {
             pair_equals(all + start, end - start);
         }
     }

@@ -50,6 +50,14 @@ void field_add_canonical(struct buf *out, const struct node *field)
     }
 }
 
+const struct node *instance_attributes(const struct node *instance)
+{
+    const struct node *nested = node_member(instance, SPAN("attributes"));
+    const struct node *flat = node_member(instance, SPAN("attributes_flat"));
+
+    return node_is(nested, SCAN_OBJECT) ? nested : node_is(flat, SCAN_OBJECT) ? flat : NULL;
+}
+
 void marks_release(struct marks *marks)
 {
     free(marks->paths);
@@ -71,10 +79,7 @@ static void add_path(struct marks *marks, const struct node *path)
         marks->whole = true;
         return;
     }
-    /* Room doubles each time the count reaches a power of two. */
-    if ((marks->count & (marks->count - 1)) == 0) {
-        marks->paths = mem_resize(marks->paths, 2 * marks->count + 1, sizeof(struct node *));
-    }
+    marks->paths = mem_grow(marks->paths, marks->count, sizeof(struct node *));
     marks->paths[marks->count++] = path;
 }
 

@@ -8,6 +8,9 @@
  * The lists that are sets are sorted. */
 void field_add_canonical(struct buf *out, const struct node *field);
 
+/* The object that holds them, in any format; or NULL. */
+const struct node *instance_attributes(const struct node *instance);
+
 /* The paths of an instance's "sensitive_attributes" that lead to or through some value. */
 struct marks {
     const struct node **paths;

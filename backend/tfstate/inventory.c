@@ -47,39 +47,39 @@ enum {
 };
 
 static const struct place {
-    enum part parent;
     const char *key; /* NULL for any. */
+    enum part parent;
     int type;
     enum part part;
     bool entered;
 } places[] = {
-    {PART_RESOURCE, "module", SCAN_STRING, PART_MODULE, false},
-    {PART_RESOURCE, "mode", SCAN_STRING, PART_MODE, false},
-    {PART_RESOURCE, "type", SCAN_STRING, PART_TYPE, false},
-    {PART_RESOURCE, "name", SCAN_STRING, PART_NAME, false},
-    {PART_RESOURCE, "provider", SCAN_STRING, PART_PROVIDER, false},
-    {PART_RESOURCE, "instances", SCAN_ARRAY, PART_INSTANCES, true},
-    {PART_INSTANCES, NULL, SCAN_OBJECT, PART_INSTANCE, false},
-    {PART_RESOURCES, NULL, SCAN_OBJECT, PART_RESOURCE, true},
-    {PART_OUTPUTS, NULL, SCAN_OBJECT, PART_OUTPUT, false},
-    {PART_NONE, NULL, SCAN_OBJECT, PART_STATE, true},
-    {PART_STATE, "version", ANY_TYPE, PART_FORMAT, false},
-    {PART_STATE, "encrypted_data", ANY_TYPE, PART_CIPHERTEXT, false},
-    {PART_STATE, "encryption_version", SCAN_STRING, PART_ENCRYPTION, false},
-    {PART_STATE, "outputs", SCAN_OBJECT, PART_OUTPUTS, true},
-    {PART_STATE, "resources", SCAN_ARRAY, PART_RESOURCES, true},
-    {PART_STATE, "resources", SCAN_NULL, PART_RESOURCES, false},
-    {PART_STATE, "modules", SCAN_ARRAY, PART_OLD_MODULES, true},
-    {PART_OLD_MODULES, NULL, SCAN_OBJECT, PART_OLD_MODULE, true},
-    {PART_OLD_MODULE, "path", SCAN_ARRAY, PART_OLD_PATH, false},
-    {PART_OLD_MODULE, "outputs", SCAN_OBJECT, PART_OLD_OUTPUTS, true},
-    {PART_OLD_MODULE, "resources", SCAN_OBJECT, PART_OLD_RESOURCES, true},
-    {PART_OLD_OUTPUTS, NULL, SCAN_OBJECT, PART_OLD_OUTPUT, false},
-    {PART_OLD_RESOURCES, NULL, SCAN_OBJECT, PART_OLD_RESOURCE, true},
-    {PART_OLD_RESOURCE, "provider", SCAN_STRING, PART_PROVIDER, false},
-    {PART_OLD_RESOURCE, "primary", SCAN_OBJECT, PART_OLD_PRIMARY, false},
-    {PART_OLD_RESOURCE, "deposed", SCAN_ARRAY, PART_OLD_DEPOSED_LIST, true},
-    {PART_OLD_DEPOSED_LIST, NULL, SCAN_OBJECT, PART_OLD_DEPOSED, false},
+    {"module", PART_RESOURCE, SCAN_STRING, PART_MODULE, false},
+    {"mode", PART_RESOURCE, SCAN_STRING, PART_MODE, false},
+    {"type", PART_RESOURCE, SCAN_STRING, PART_TYPE, false},
+    {"name", PART_RESOURCE, SCAN_STRING, PART_NAME, false},
+    {"provider", PART_RESOURCE, SCAN_STRING, PART_PROVIDER, false},
+    {"instances", PART_RESOURCE, SCAN_ARRAY, PART_INSTANCES, true},
+    {NULL, PART_INSTANCES, SCAN_OBJECT, PART_INSTANCE, false},
+    {NULL, PART_RESOURCES, SCAN_OBJECT, PART_RESOURCE, true},
+    {NULL, PART_OUTPUTS, SCAN_OBJECT, PART_OUTPUT, false},
+    {NULL, PART_NONE, SCAN_OBJECT, PART_STATE, true},
+    {"version", PART_STATE, ANY_TYPE, PART_FORMAT, false},
+    {"encrypted_data", PART_STATE, ANY_TYPE, PART_CIPHERTEXT, false},
+    {"encryption_version", PART_STATE, SCAN_STRING, PART_ENCRYPTION, false},
+    {"outputs", PART_STATE, SCAN_OBJECT, PART_OUTPUTS, true},
+    {"resources", PART_STATE, SCAN_ARRAY, PART_RESOURCES, true},
+    {"resources", PART_STATE, SCAN_NULL, PART_RESOURCES, false},
+    {"modules", PART_STATE, SCAN_ARRAY, PART_OLD_MODULES, true},
+    {NULL, PART_OLD_MODULES, SCAN_OBJECT, PART_OLD_MODULE, true},
+    {"path", PART_OLD_MODULE, SCAN_ARRAY, PART_OLD_PATH, false},
+    {"outputs", PART_OLD_MODULE, SCAN_OBJECT, PART_OLD_OUTPUTS, true},
+    {"resources", PART_OLD_MODULE, SCAN_OBJECT, PART_OLD_RESOURCES, true},
+    {NULL, PART_OLD_OUTPUTS, SCAN_OBJECT, PART_OLD_OUTPUT, false},
+    {NULL, PART_OLD_RESOURCES, SCAN_OBJECT, PART_OLD_RESOURCE, true},
+    {"provider", PART_OLD_RESOURCE, SCAN_STRING, PART_PROVIDER, false},
+    {"primary", PART_OLD_RESOURCE, SCAN_OBJECT, PART_OLD_PRIMARY, false},
+    {"deposed", PART_OLD_RESOURCE, SCAN_ARRAY, PART_OLD_DEPOSED_LIST, true},
+    {NULL, PART_OLD_DEPOSED_LIST, SCAN_OBJECT, PART_OLD_DEPOSED, false},
 };
 
 /* A resource's name may follow its instances, and a module's path its resources. So until the end,
@@ -139,12 +139,6 @@ void inventory_release(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
-/* Room for one more. It doubles each time the count reaches a power of two. */
-static void *grown(void *items, size_t count, size_t size)
-{
-    return (count & (count - 1)) == 0 ? mem_resize(items, 2 * count + 1, size) : items;
-}
-
 static void set_text(char **text, struct span value)
 {
     SCOPED(buf) valid = {0};
@@ -170,7 +164,7 @@ static struct resource *add_resource(struct resource ***list, size_t *count)
                                   .type = mem_strdup(""),
                                   .name = mem_strdup(""),
                                   .provider = mem_strdup("")};
-    *list = grown(*list, *count, sizeof(struct resource *));
+    *list = mem_grow(*list, *count, sizeof(struct resource *));
     (*list)[(*count)++] = resource;
     return resource;
 }
@@ -217,13 +211,10 @@ static struct sha256 fingerprint_of(struct buf *canonical, const struct node *ob
 static void set_unless_marked(char **text, const struct node *instance, const struct marks *marks,
                               struct span name)
 {
-    const struct node *attributes = node_member(instance, SPAN("attributes"));
     SCOPED(marks) inner = marks_step(marks, name);
 
-    if (attributes == NULL) {
-        attributes = node_member(instance, SPAN("attributes_flat"));
-    }
-    set_from_node(text, marks_any(&inner) ? NULL : node_member(attributes, name));
+    set_from_node(text,
+                  marks_any(&inner) ? NULL : node_member(instance_attributes(instance), name));
 }
 
 static struct item *add_item(struct splitter *splitter, struct inventory *inventory,
@@ -238,7 +229,7 @@ static struct item *add_item(struct splitter *splitter, struct inventory *invent
     set_unless_marked(&item.id, object, &marks, SPAN("id"));
     set_unless_marked(&item.arn, object, &marks, SPAN("arn"));
     set_unless_marked(&item.name, object, &marks, SPAN("name"));
-    inventory->items = grown(inventory->items, inventory->count, sizeof(item));
+    inventory->items = mem_grow(inventory->items, inventory->count, sizeof(item));
     inventory->items[inventory->count] = item;
     return &inventory->items[inventory->count++];
 }

@@ -171,6 +171,7 @@ static void add_pending(struct tree *tree, const struct node *node)
 
 static void parse_value(struct parser *parser, struct node *node, size_t depth);
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
 static void parse_children(struct parser *parser, struct node *node, size_t depth)
 {
     struct tree *tree = parser->tree;
@@ -195,6 +196,7 @@ static void parse_children(struct parser *parser, struct node *node, size_t dept
     tree->pending_count = first;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
 static void parse_value(struct parser *parser, struct node *node, size_t depth)
 {
     const char *start = parser->at;
@@ -320,6 +322,7 @@ static void add_without_spaces(struct buf *out, struct span raw)
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
 void node_add_canonical(struct buf *out, const struct node *node)
 {
     bool object = node->type == SCAN_OBJECT;

@@ -8,6 +8,7 @@ static enum status run(struct invocation *in, struct error *err)
         .sources = "refusals",
         .member = "refusal",
         .operand = "ID",
+        .is_refusal = true,
         .describe = describe_refusal,
     };
 
@@ -21,7 +22,7 @@ const struct command command_adopt = {
     .details = "It is appended as a new version, whatever its lineage and serial. `refusals` and "
                "`why` give the ID.",
     .example = "tfledger adopt prod/network 3 --reason 'the apply lost its lock'",
-    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .names_state = true,
     .calls_server = true,

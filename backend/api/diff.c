@@ -1,0 +1,118 @@
+#include "backend/insight/diff.h"
+#include "backend/api/handlers.h"
+#include "backend/api/view.h"
+#include "backend/ledger/read.h"
+#include "backend/ledger/reveal.h"
+
+struct comparison {
+    struct side sides[2];
+    struct address address;
+    struct diff_options options;
+};
+
+static void comparison_release(struct comparison *comparison)
+{
+    side_release(&comparison->sides[0]);
+    side_release(&comparison->sides[1]);
+    address_release(&comparison->address);
+}
+
+/* A name with only refused writes has no head, and they are compared with nothing. */
+static enum status find_head(struct exchange *exchange, struct side_ref *ref, bool may_lack,
+                             struct error *err)
+{
+    SCOPED(entry) head = {0};
+
+    if (ref->number != SIDE_HEAD) {
+        return ST_OK;
+    }
+    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+    ref->number = head.number;
+    return may_lack && status == ST_REFUSED && err->cause == CAUSE_NO_STATE ? ST_OK : status;
+}
+
+static enum status choose_sides(struct exchange *exchange, struct side_ref *from,
+                                struct side_ref *to, struct error *err)
+{
+    const char *from_text = http_request_query(exchange->request, "from");
+    const char *to_text = http_request_query(exchange->request, "to");
+
+    if (side_ref_parse(from_text != NULL ? from_text : "head", "from", from, err) != ST_OK ||
+        side_ref_parse(to_text != NULL ? to_text : "head", "to", to, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status = find_head(exchange, to, from->is_refusal, err);
+    if (from_text == NULL && !to->is_refusal) {
+        from->number = to->number > 0 ? to->number - 1 : 0;
+    }
+    return status == ST_OK ? find_head(exchange, from, to->is_refusal, err) : status;
+}
+
+static enum status load(struct exchange *exchange, struct comparison *comparison, struct error *err)
+{
+    const char *address = http_request_query(exchange->request, "address");
+    struct side *sides = comparison->sides;
+    enum status status =
+        exchange_query_number(exchange, "limit", 1, &comparison->options.limit, err);
+
+    if (status == ST_OK && address != NULL) {
+        comparison->options.only = &comparison->address;
+        status = address_parse(address, &comparison->address, err);
+    }
+    if (status == ST_OK) {
+        status = choose_sides(exchange, &sides[0].ref, &sides[1].ref, err);
+    }
+    return status == ST_OK ? sides_load(sides, exchange->ledger, &exchange->name, err) : status;
+}
+
+static enum status record_reveal(struct exchange *exchange, const struct comparison *comparison,
+                                 struct error *err)
+{
+    SCOPED_FREE char *compared =
+        mem_printf("%s to %s", side_ref_name(comparison->sides[0].ref).text,
+                   side_ref_name(comparison->sides[1].ref).text);
+    json_auto_t *notes = json_object();
+    const char *reason = NULL;
+    enum status status = exchange_check_members(exchange, (const char *[]){"reason", NULL}, err);
+
+    if (status == ST_OK) {
+        status = exchange_reason(exchange, &reason, err);
+    }
+    doc_set_text(notes, "compared", compared);
+    doc_set_text(notes, "resource", comparison->address.text.data);
+    return status == ST_OK ? ledger_record_reveal(exchange->ledger, &exchange->name,
+                                                  &exchange->actor, reason, notes, err)
+                           : status;
+}
+
+static enum status answer(struct exchange *exchange, enum diff_show show, struct error *err)
+{
+    SCOPED(comparison) comparison = {.options.show = show};
+    const struct side *sides = comparison.sides;
+    enum status status = load(exchange, &comparison, err);
+
+    if (status == ST_OK && show == DIFF_REVEAL) {
+        status = record_reveal(exchange, &comparison, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *view = json_pack("{so so}", "from", view_side(&sides[0]), "to", view_side(&sides[1]));
+    json_object_update_new(view, diff_describe(&sides[0], &sides[1], &comparison.options));
+    return exchange_reply(exchange, view);
+}
+
+enum status diff_paths(struct exchange *exchange, struct error *err)
+{
+    return answer(exchange, DIFF_PATHS, err);
+}
+
+enum status diff_values(struct exchange *exchange, struct error *err)
+{
+    return answer(exchange, DIFF_VALUES, err);
+}
+
+enum status diff_reveal(struct exchange *exchange, struct error *err)
+{
+    return answer(exchange, DIFF_REVEAL, err);
+}

@@ -1,0 +1,410 @@
+#include "backend/insight/graft.h"
+
+#include <string.h>
+
+#include "backend/insight/excerpts.h"
+#include "backend/ledger/content.h"
+#include "backend/tfstate/delta.h"
+#include "base/text.h"
+
+/* Puts `text`, and then a part of the source, in the place of a part of the head. */
+struct edit {
+    struct tfstate_extent old;
+    const char *text;
+    size_t excerpt_at;
+    size_t excerpt_len;
+    size_t order;
+};
+
+/* The instances of one resource. */
+struct group {
+    const struct item **items;
+    size_t count;
+};
+
+struct grafting {
+    const struct side *head;
+    struct group all; /* The head's instances, by their resource's address. */
+    struct edit *edits;
+    size_t count;
+    struct excerpts excerpts;
+    struct tfstate_extent list_end; /* Where new resources go. */
+    const char *list_joint;         /* What goes before the next of them. */
+    const char *list_close;         /* What goes after the last. */
+    bool list_grew;
+};
+
+static void group_release(struct group *group)
+{
+    free(group->items);
+}
+
+static void grafting_release(struct grafting *grafting)
+{
+    group_release(&grafting->all);
+    free(grafting->edits);
+    excerpts_release(&grafting->excerpts);
+}
+
+static int64_t end_of(struct tfstate_extent at)
+{
+    return at.offset + at.len;
+}
+
+static struct tfstate_extent between(int64_t start, int64_t end)
+{
+    return (struct tfstate_extent){start, end - start};
+}
+
+static struct tfstate_extent right_after(struct tfstate_extent at)
+{
+    return (struct tfstate_extent){end_of(at), 0};
+}
+
+/* Edits at one place keep their order, and only the first of them replaces anything. */
+static void add_edit(struct grafting *grafting, struct tfstate_extent old, const char *text,
+                     struct tfstate_extent copied)
+{
+    grafting->edits = mem_grow(grafting->edits, grafting->count, sizeof(struct edit));
+    grafting->edits[grafting->count] = (struct edit){
+        old, text, excerpts_ask(&grafting->excerpts, copied), (size_t)copied.len, grafting->count};
+    grafting->count++;
+}
+
+static int by_resource(const void *left, const void *right)
+{
+    const struct item *a = *(const struct item *const *)left;
+    const struct item *b = *(const struct item *const *)right;
+    int order = address_order(a->resource->address, b->resource->address);
+
+    return order != 0 ? order : (a > b) - (a < b);
+}
+
+/* A NULL address selects all. */
+static struct group select_instances(const struct inventory *inventory,
+                                     const struct address *address)
+{
+    struct group group = {mem_resize(NULL, inventory->count + 1, sizeof(struct item *)), 0};
+
+    for (const struct item *item = inventory->items;
+         item != NULL && item < inventory->items + inventory->count; item++) {
+        if (item->kind != ITEM_OUTPUT &&
+            (address == NULL || address_covers(address, item->address))) {
+            group.items[group.count++] = item;
+        }
+    }
+    qsort(group.items, group.count, sizeof(struct item *), by_resource);
+    return group;
+}
+
+/* Takes the instances of that resource, and all before them, off the front of `rest`. */
+static struct group take_resource(struct group *rest, const char *address)
+{
+    struct group group = {0};
+
+    for (; rest->count > 0; rest->items++, rest->count--) {
+        int order = address_order(rest->items[0]->resource->address, address);
+
+        if (order > 0) {
+            break;
+        }
+        if (order == 0 && group.count++ == 0) {
+            group.items = rest->items;
+        }
+    }
+    return group;
+}
+
+static int find_address(const void *address, const void *item)
+{
+    return address_order(address, (*(const struct item *const *)item)->address);
+}
+
+static const struct item *find_in(struct group group, const char *address)
+{
+    const struct item **found = group.count == 0 ? NULL
+                                                 : bsearch(address, group.items, group.count,
+                                                           sizeof(struct item *), find_address);
+
+    return found == NULL ? NULL : *found;
+}
+
+/* The source's resource, with only these of its instances. */
+static void copy_resource(struct grafting *grafting, struct tfstate_extent old, const char *joint,
+                          struct group chosen)
+{
+    const struct resource *resource = chosen.items[0]->resource;
+
+    add_edit(grafting, old, joint, between(resource->at.offset, resource->instances_at.offset + 1));
+    for (size_t i = 0; i < chosen.count; i++) {
+        add_edit(grafting, old, i == 0 ? "" : ",", chosen.items[i]->at);
+    }
+    add_edit(grafting, old, "", between(end_of(resource->instances_at) - 1, end_of(resource->at)));
+}
+
+static void add_resource(struct grafting *grafting, struct group chosen)
+{
+    const struct inventory *head = &grafting->head->inventory;
+
+    /* Old clients leave a resource behind when its last instance goes. */
+    for (size_t i = 0; i < head->resource_count; i++) {
+        if (text_equals(head->resources[i]->address, chosen.items[0]->resource->address)) {
+            copy_resource(grafting, head->resources[i]->at, "", chosen);
+            return;
+        }
+    }
+    copy_resource(grafting, grafting->list_end, grafting->list_joint, chosen);
+    grafting->list_joint = ",";
+    grafting->list_grew = true;
+}
+
+static enum status check_company(const struct item *staying, const struct item *coming,
+                                 struct error *err)
+{
+    static const char *const keyed[] = {"neither count nor for_each", "count", "for_each"};
+    const char *address = coming->resource->address;
+
+    if (!staying->deposed && !coming->deposed && staying->key != coming->key) {
+        return error_refuse(err, CAUSE_NOT_RESTORABLE,
+                            "%s had %s then, and has %s now. Take today's instances out with "
+                            "`state rm` or `state mv` first, or roll the whole state back",
+                            address, keyed[coming->key], keyed[staying->key]);
+    }
+    if (!text_equals(staying->resource->provider, coming->resource->provider)) {
+        return error_refuse(err, CAUSE_NOT_RESTORABLE,
+                            "%s had another provider then, and all its instances must share one. "
+                            "Restore from a later version, or roll the whole state back",
+                            address);
+    }
+    return ST_OK;
+}
+
+/* The next apply destroys a deposed object, so it must not be the one that is in use. */
+static enum status check_deposed(const struct item *staying, struct group chosen, struct error *err)
+{
+    for (size_t i = 0; i < chosen.count && delta_id_identifies(staying->id); i++) {
+        const struct item *coming = chosen.items[i];
+
+        if (coming->deposed != staying->deposed && text_equals(coming->id, staying->id)) {
+            return error_refuse(err, CAUSE_NOT_RESTORABLE,
+                                "%s and %s would be the same object, which the next apply would "
+                                "destroy as deposed. Roll the whole state back instead",
+                                coming->address, staying->address);
+        }
+    }
+    return ST_OK;
+}
+
+static enum status merge_resource(struct grafting *grafting, struct group present,
+                                  struct group chosen, struct error *err)
+{
+    const struct item *last = present.items[0];
+    bool any_stays = false;
+
+    for (size_t i = 0; i < present.count; i++) {
+        const struct item *item = present.items[i];
+
+        last = item->at.offset > last->at.offset ? item : last;
+        if (find_in(chosen, item->address) == NULL) {
+            any_stays = true;
+            if (check_company(item, chosen.items[0], err) != ST_OK ||
+                check_deposed(item, chosen, err) != ST_OK) {
+                return ST_REFUSED;
+            }
+        }
+    }
+    if (!any_stays) {
+        copy_resource(grafting, last->resource->at, "", chosen);
+        return ST_OK;
+    }
+    for (size_t i = 0; i < chosen.count; i++) {
+        const struct item *old = find_in(present, chosen.items[i]->address);
+
+        add_edit(grafting, old != NULL ? old->at : right_after(last->at), old != NULL ? "" : ",",
+                 chosen.items[i]->at);
+    }
+    return ST_OK;
+}
+
+static enum status find_list_end(struct grafting *grafting, struct error *err)
+{
+    const struct inventory *head = &grafting->head->inventory;
+    SCOPED(content) content = {0};
+    enum status status = ST_OK;
+
+    if (head->resource_count > 0) {
+        grafting->list_end = right_after(head->resources[head->resource_count - 1]->at);
+        grafting->list_joint = ",";
+    } else if (head->resources_at.len > 0) {
+        grafting->list_end = head->resources_at;
+        grafting->list_joint = "[";
+    } else {
+        status = content_from_body(grafting->head->body, &content, err);
+        grafting->list_end = right_after(content.summary.serial_at);
+        grafting->list_joint = ",\"resources\":[";
+    }
+    grafting->list_close = head->resource_count > 0 ? "" : "]";
+    return status;
+}
+
+static bool names_provider_by_source(const struct resource *resource)
+{
+    return strstr(resource->provider, "provider[") != NULL;
+}
+
+static enum status plan_edits(struct grafting *grafting, struct group chosen, struct error *err)
+{
+    struct group present = grafting->all;
+    enum status status = find_list_end(grafting, err);
+
+    if (present.count > 0 && names_provider_by_source(present.items[0]->resource) &&
+        !names_provider_by_source(chosen.items[0]->resource)) {
+        return error_refuse(err, CAUSE_NOT_RESTORABLE,
+                            "that was written by Terraform 0.12, whose names for providers today's "
+                            "client cannot use. Restore from a later version, or use `import`");
+    }
+    while (status == ST_OK && chosen.count > 0) {
+        const char *address = chosen.items[0]->resource->address;
+        struct group coming = take_resource(&chosen, address);
+        struct group there = take_resource(&present, address);
+
+        if (there.count > 0) {
+            status = merge_resource(grafting, there, coming, err);
+        } else if (coming.count > 0) {
+            add_resource(grafting, coming);
+        }
+    }
+    if (grafting->list_grew) {
+        add_edit(grafting, grafting->list_end, grafting->list_close, (struct tfstate_extent){0});
+    }
+    return status;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct edit *a = left;
+    const struct edit *b = right;
+
+    if (a->old.offset != b->old.offset) {
+        return a->old.offset > b->old.offset ? 1 : -1;
+    }
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* Moves on to `end`, and passes what lies before it to `writer`, unless that is NULL. */
+static void pass(struct body_reader *reader, int64_t *offset, int64_t end,
+                 struct body_writer *writer)
+{
+    char piece[16 * 1024];
+
+    while (*offset < end) {
+        size_t left = (size_t)(end - *offset);
+        size_t len = body_reader_read(reader, piece, left < sizeof(piece) ? left : sizeof(piece));
+
+        if (writer != NULL) {
+            body_writer_add(writer, (struct span){piece, len});
+        }
+        *offset += (int64_t)len;
+    }
+}
+
+static struct body *apply_edits(struct grafting *grafting)
+{
+    struct body_reader *reader = body_reader_new(grafting->head->body);
+    struct body_writer *writer = body_writer_new();
+    int64_t offset = 0;
+
+    if (grafting->count > 0) {
+        qsort(grafting->edits, grafting->count, sizeof(struct edit), by_place);
+    }
+    for (size_t i = 0; i < grafting->count; i++) {
+        const struct edit *edit = &grafting->edits[i];
+
+        pass(reader, &offset, edit->old.offset, writer);
+        body_writer_add(writer, span_of(edit->text));
+        body_writer_add(writer, span_slice(buf_span(&grafting->excerpts.bytes), edit->excerpt_at,
+                                           edit->excerpt_len));
+        pass(reader, &offset, end_of(edit->old), NULL);
+    }
+    pass(reader, &offset, grafting->head->body->size, writer);
+
+    struct body *body = body_writer_finish(writer);
+    body_writer_free(writer);
+    body_reader_free(reader);
+    return body;
+}
+
+/* No client writes a state that lists something twice, and its parts could overlap. */
+static bool is_regular(struct group group)
+{
+    for (size_t i = 0; i < group.count; i++) {
+        const struct item *item = group.items[i];
+        const struct item *earlier = i == 0 ? NULL : group.items[i - 1];
+
+        if (item->at.offset < item->resource->instances_at.offset ||
+            (earlier != NULL &&
+             (text_equals(item->address, earlier->address) ||
+              (item->resource != earlier->resource &&
+               text_equals(item->resource->address, earlier->resource->address))))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Reads the result as a stranger would: only what was chosen differs, and nothing is gone. */
+static bool is_faithful(const struct side *head, struct side *result, const struct address *address)
+{
+    SCOPED(delta) delta = {0};
+    struct error ignored;
+
+    if (side_split(result, &ignored) != ST_OK) {
+        return false;
+    }
+    delta_between(&head->inventory, &result->inventory, &delta);
+    for (size_t i = 0; i < delta.count; i++) {
+        const struct delta_row *row = &delta.rows[i];
+
+        if (row->action > DELTA_CHANGED || !address_covers(address, row->after->address)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum status refuse_irregular(struct error *err)
+{
+    return error_refuse(
+        err, CAUSE_NOT_RESTORABLE,
+        "one of the two states lists a resource twice, or in a shape that no client "
+        "writes. Edit it by hand with `state pull` and `state push`");
+}
+
+enum status graft(const struct side *head, const struct side *source, const struct address *address,
+                  struct side *result, struct error *err)
+{
+    SCOPED(grafting) grafting = {.head = head, .all = select_instances(&head->inventory, NULL)};
+    SCOPED(group) chosen = select_instances(&source->inventory, address);
+
+    if (head->inventory.format != 4 || source->inventory.format != 4) {
+        return error_refuse(err, CAUSE_NOT_RESTORABLE,
+                            "both states must be in format 4, that of Terraform 0.12 and later. "
+                            "Restore from a later version, or roll the whole state back");
+    }
+    if (chosen.count == 0) {
+        return error_refuse(err, CAUSE_NO_RESOURCE,
+                            "%s has no resource at %s. `tfledger blame` shows the versions that "
+                            "had it; an output comes back with the next apply",
+                            side_ref_name(source->ref).text, buf_text(&address->text));
+    }
+    if (!is_regular(chosen) || !is_regular(grafting.all)) {
+        return refuse_irregular(err);
+    }
+    enum status status = plan_edits(&grafting, chosen, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    excerpts_fetch(&grafting.excerpts, source->body);
+    result->body = apply_edits(&grafting);
+    return is_faithful(head, result, address) ? ST_OK : refuse_irregular(err);
+}

@@ -1,0 +1,356 @@
+#include "backend/insight/paths.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/tfstate/address.h"
+#include "backend/tfstate/fields.h"
+#include "base/text.h"
+
+enum {
+    PATH_SIZE = 1024
+};
+
+/* The same place on both sides. NULL where a side has nothing. */
+struct pair {
+    const struct node *before;
+    const struct node *after;
+};
+
+struct walk {
+    enum diff_show show;
+    struct buf path;
+    json_t *rows;
+    bool truncated;
+};
+
+/* Goes through the members of two objects by key, or the elements of two arrays by index. */
+struct zip {
+    struct pair parents;
+    size_t before;
+    size_t after;
+};
+
+static size_t count_of(const struct node *node)
+{
+    return node == NULL ? 0 : node->count;
+}
+
+static const struct node *either(struct pair pair)
+{
+    return pair.after != NULL ? pair.after : pair.before;
+}
+
+static bool zip_next(struct zip *zip, struct pair *child)
+{
+    const struct node *before = zip->parents.before;
+    const struct node *after = zip->parents.after;
+
+    before = zip->before < count_of(before) ? &before->children[zip->before] : NULL;
+    after = zip->after < count_of(after) ? &after->children[zip->after] : NULL;
+
+    int order = before != NULL && after != NULL ? node_key_order(before->key, after->key) : 0;
+    *child = (struct pair){order <= 0 ? before : NULL, order >= 0 ? after : NULL};
+    zip->before += child->before != NULL;
+    zip->after += child->after != NULL;
+    return either(*child) != NULL;
+}
+
+static struct pair members(struct pair objects, struct span key)
+{
+    return (struct pair){node_member(objects.before, key), node_member(objects.after, key)};
+}
+
+static bool has_same_bytes(struct pair pair)
+{
+    return pair.before != NULL && pair.after != NULL &&
+           span_equals(pair.before->raw, pair.after->raw);
+}
+
+static json_t *text_of(const struct buf *text)
+{
+    SCOPED(buf) valid = {0};
+
+    text_add_valid(&valid, buf_span(text));
+    return json_string(buf_text(&valid));
+}
+
+/* Adds a row if the texts differ. An empty one is a value that is not there. */
+static void report(struct walk *walk, const struct buf *before, const struct buf *after,
+                   bool marked)
+{
+    char path[PATH_SIZE];
+
+    if (buf_equals(before, buf_span(after))) {
+        return;
+    }
+    if (json_array_size(walk->rows) == PATHS_MAX) {
+        walk->truncated = true;
+        return;
+    }
+    json_t *row = json_object();
+    text_copy(path, sizeof(path), buf_text(&walk->path));
+    doc_set_text(row, "path", path);
+    doc_set_text(row, "action",
+                 delta_action_name(before->len == 0  ? DELTA_ADDED
+                                   : after->len == 0 ? DELTA_REMOVED
+                                                     : DELTA_CHANGED));
+    if (marked) {
+        doc_set_flag(row, "sensitive", true);
+    }
+    if (walk->show >= (marked ? DIFF_REVEAL : DIFF_VALUES)) {
+        if (before->len > 0) {
+            json_object_set_new(row, "before", text_of(before));
+        }
+        if (after->len > 0) {
+            json_object_set_new(row, "after", text_of(after));
+        }
+    }
+    json_array_append_new(walk->rows, row);
+}
+
+static void compare_whole(struct walk *walk, struct pair pair,
+                          void (*add)(struct buf *, const struct node *), bool marked)
+{
+    SCOPED(buf) before = {0};
+    SCOPED(buf) after = {0};
+
+    if (pair.before != NULL) {
+        add(&before, pair.before);
+    }
+    if (pair.after != NULL) {
+        add(&after, pair.after);
+    }
+    report(walk, &before, &after, marked);
+}
+
+/* An attribute of a dynamic type is stored as {"value", "type"}, which its paths pass over. */
+static const struct node *unwrapped(const struct node *node)
+{
+    static const char *const types[] = {"\"string\"",  "\"number\"", "\"bool\"",
+                                        "\"dynamic\"", "\"list\"",   "\"set\"",
+                                        "\"object\"",  "\"map\"",    "\"tuple\""};
+    const struct node *type = count_of(node) == 2 ? node_member(node, SPAN("type")) : NULL;
+    const struct node *value = node_member(node, SPAN("value"));
+
+    type = node_is(type, SCAN_ARRAY) ? node_element(type, 0) : type;
+    for (size_t i = 0; type != NULL && value != NULL && i < COUNT_OF(types); i++) {
+        if (span_equals(type->raw, span_of(types[i]))) {
+            return value;
+        }
+    }
+    return node;
+}
+
+static bool is_nothing(const struct node *node)
+{
+    return node == NULL || node->type == SCAN_NULL;
+}
+
+/* Whether the differences are told apart within. What came or went whole is one row, unless a part
+ * of it is to be masked. */
+static bool is_entered(const struct walk *walk, struct pair pair, const struct marks *marks)
+{
+    const struct node *some = is_nothing(pair.after) ? pair.before : pair.after;
+
+    if ((marks->whole && walk->show != DIFF_REVEAL) ||
+        count_of(pair.before) + count_of(pair.after) == 0) {
+        return false;
+    }
+    if (is_nothing(pair.before) || is_nothing(pair.after)) {
+        return walk->show == DIFF_VALUES && marks->count > 0;
+    }
+    return node_is(pair.before, some->type);
+}
+
+static void compare(struct walk *walk, struct pair pair, const struct marks *marks);
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void compare_children(struct walk *walk, struct pair pair, const struct marks *marks)
+{
+    bool by_index = node_is(pair.before, SCAN_ARRAY) || node_is(pair.after, SCAN_ARRAY);
+    struct zip zip = {.parents = pair};
+    size_t stem = walk->path.len;
+    struct pair child;
+    char digits[24];
+
+    for (size_t i = 0; !walk->truncated && zip_next(&zip, &child); i++) {
+        struct span step = either(child)->key;
+
+        if (has_same_bytes(child)) {
+            continue;
+        }
+        if (by_index) {
+            snprintf(digits, sizeof(digits), "%zu", i);
+            step = span_of(digits);
+            buf_printf(&walk->path, "[%s]", digits);
+        } else if (address_is_name(step)) {
+            buf_add_char(&walk->path, '.');
+            buf_add(&walk->path, step);
+        } else {
+            address_add_key(&walk->path, step);
+        }
+        SCOPED(marks) inner = marks_step(marks, step);
+        compare(walk, child, &inner);
+        buf_truncate(&walk->path, stem);
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void compare(struct walk *walk, struct pair pair, const struct marks *marks)
+{
+    struct pair inner = {unwrapped(pair.before), unwrapped(pair.after)};
+    bool wrapped = inner.before != pair.before || inner.after != pair.after;
+    struct marks effective = *marks;
+    size_t rows = json_array_size(walk->rows);
+
+    /* What looks like a wrapper may be a block with those two attributes, and its value marked. */
+    if (wrapped) {
+        SCOPED(marks) as_block = marks_step(marks, SPAN("value"));
+
+        effective.whole |= marks_any(&as_block);
+    }
+    if (is_entered(walk, inner, &effective)) {
+        compare_children(walk, inner, &effective);
+    } else {
+        compare_whole(walk, inner, node_add_canonical, marks_any(&effective));
+    }
+    /* Then only the type can differ. */
+    if (wrapped && json_array_size(walk->rows) == rows) {
+        compare_whole(walk, pair, node_add_canonical, marks_any(&effective));
+    }
+}
+
+static void start_path(struct walk *walk, struct span name)
+{
+    buf_truncate(&walk->path, 0);
+    text_add_valid(&walk->path, name);
+}
+
+static struct marks marks_of_attribute(const struct marks *all, struct span name, const char *type)
+{
+    /* Old formats flatten: "tags.Name". */
+    const char *dot = memchr(name.data, '.', name.len);
+    struct marks marks =
+        marks_step(all, span_slice(name, 0, dot == NULL ? SIZE_MAX : (size_t)(dot - name.data)));
+
+    /* The clients copy this input to the output, but not its marks. */
+    if (span_equals(name, SPAN("output")) && text_equals(type, "terraform_data")) {
+        struct marks input = marks_step(all, SPAN("input"));
+
+        input.whole |= marks_any(&marks);
+        marks_release(&marks);
+        return input;
+    }
+    marks.whole |= dot != NULL && marks_any(&marks);
+    return marks;
+}
+
+static void compare_attributes(struct walk *walk, struct pair instances, const char *type)
+{
+    struct zip zip = {
+        .parents = {instance_attributes(instances.before), instance_attributes(instances.after)}};
+    bool one_sided = instances.before == NULL || instances.after == NULL;
+    SCOPED(marks) all = {0};
+    struct pair child;
+
+    marks_add(&all, instances.before);
+    marks_add(&all, instances.after);
+    while (!walk->truncated && zip_next(&zip, &child)) {
+        if (!has_same_bytes(child) && !(one_sided && is_nothing(either(child)))) {
+            SCOPED(marks) marks = marks_of_attribute(&all, either(child)->key, type);
+
+            start_path(walk, either(child)->key);
+            compare(walk, child, &marks);
+        }
+    }
+}
+
+/* The keys of an output's maps are a part of its value, so without values it is not entered. */
+static void compare_output(struct walk *walk, struct pair outputs)
+{
+    struct pair flags = members(outputs, SPAN("sensitive"));
+    struct marks marks = {.whole =
+                              (!is_nothing(flags.before) && !node_is(flags.before, SCAN_FALSE)) ||
+                              (!is_nothing(flags.after) && !node_is(flags.after, SCAN_FALSE))};
+
+    start_path(walk, SPAN("value"));
+    if (walk->show == DIFF_PATHS) {
+        compare_whole(walk, members(outputs, SPAN("value")), node_add_canonical, marks.whole);
+    } else {
+        compare(walk, members(outputs, SPAN("value")), &marks);
+    }
+}
+
+/* Any other, such as "private" or "identity", may hold a copy of a secret. */
+static bool is_harmless(struct span field)
+{
+    static const char *const harmless[] = {
+        "status",       "tainted",    "schema_version",        "identity_schema_version",
+        "dependencies", "depends_on", "create_before_destroy", "sensitive",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(harmless); i++) {
+        if (span_equals(field, span_of(harmless[i]))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void compare_metadata(struct walk *walk, const struct delta_row *row, struct pair objects,
+                             bool value_changed)
+{
+    struct zip zip = {.parents = objects};
+    bool is_output = row->after->kind == ITEM_OUTPUT;
+    SCOPED(buf) before = {0};
+    SCOPED(buf) after = {0};
+    struct pair field;
+
+    while (zip_next(&zip, &field)) {
+        struct span key = either(field)->key;
+        bool told = is_output ? span_equals(key, SPAN("value")) ||
+                                    (value_changed && span_equals(key, SPAN("type")))
+                              : either(field) == instance_attributes(objects.after) ||
+                                    either(field) == instance_attributes(objects.before);
+
+        if (!told) {
+            start_path(walk, key);
+            compare_whole(walk, field, field_add_canonical, !is_harmless(key));
+        }
+    }
+    buf_add_text(&before, row->before->resource->provider);
+    buf_add_text(&after, row->after->resource->provider);
+    start_path(walk, SPAN("provider"));
+    report(walk, &before, &after, false);
+}
+
+void paths_describe(const struct delta_row *row, const struct node *before,
+                    const struct node *after, enum diff_show show, json_t *view)
+{
+    const struct item *item = delta_item(row);
+    const struct node *status = node_member(after, SPAN("status"));
+    struct pair objects = {before, after};
+    struct walk walk = {.show = show, .rows = json_array()};
+
+    if (item->kind == ITEM_OUTPUT) {
+        compare_output(&walk, objects);
+    } else {
+        compare_attributes(&walk, objects, item->resource->type);
+    }
+    bool value_changed = json_array_size(walk.rows) > 0;
+    json_object_set_new(view, "attributes", walk.rows);
+    if (before != NULL && after != NULL) {
+        walk.rows = json_array();
+        compare_metadata(&walk, row, objects, value_changed);
+        json_object_set_new(view, "metadata", walk.rows);
+    }
+    if ((status != NULL && span_equals(status->raw, SPAN("\"tainted\""))) ||
+        node_is(node_member(after, SPAN("tainted")), SCAN_TRUE)) {
+        doc_set_flag(view, "tainted", true);
+    }
+    if (walk.truncated) {
+        doc_set_flag(view, "truncated", true);
+    }
+    buf_release(&walk.path);
+}

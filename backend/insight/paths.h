@@ -1,0 +1,21 @@
+/* Which attributes of an instance, or parts of an output, differ; and which values may be shown. */
+#pragma once
+
+#include "backend/tfstate/delta.h"
+#include "backend/tfstate/tree.h"
+#include "base/doc.h"
+
+enum diff_show {
+    DIFF_PATHS,  /* No value at all. */
+    DIFF_VALUES, /* Those that neither side marks as sensitive. */
+    DIFF_REVEAL,
+};
+
+enum {
+    PATHS_MAX = 1000
+};
+
+/* Sets "attributes", "metadata", "tainted" and "truncated" in `view`, as docs/diff.md gives them.
+ * `before` and `after` are the row's items, parsed; NULL where it has none. */
+void paths_describe(const struct delta_row *row, const struct node *before,
+                    const struct node *after, enum diff_show show, json_t *view);

@@ -1,0 +1,140 @@
+#include "backend/insight/restore.h"
+
+#include "backend/insight/diff.h"
+#include "backend/insight/graft.h"
+#include "backend/ledger/read.h"
+#include "base/text.h"
+
+struct restoring {
+    struct ledger *ledger;
+    const struct restore_request *request;
+    struct restore_plan *plan;
+};
+
+void restore_plan_release(struct restore_plan *plan)
+{
+    side_release(&plan->sides[0]);
+    side_release(&plan->sides[1]);
+    side_release(&plan->result);
+    json_decref(plan->diff);
+    json_decref(plan->warnings);
+    *plan = (struct restore_plan){0};
+}
+
+static enum status check_sides(const struct side *head, const struct side *source,
+                               const struct name *name, struct error *err)
+{
+    const char *lineage = doc_text(head->entry.record, "lineage", "");
+
+    if (head->body == NULL) {
+        return error_refuse(err, CAUSE_NO_STATE,
+                            "%s is deleted or was never written, so there is nothing to restore "
+                            "into. Use `tfledger rollback` or `tfledger adopt`",
+                            name->text);
+    }
+    if (source->body == NULL) {
+        return error_refuse(err, CAUSE_NO_VERSION,
+                            "%s has no content. Choose another from: tfledger history %s",
+                            side_ref_name(source->ref).text, name_as_word(name).text);
+    }
+    if (lineage[0] != '\0' &&
+        !text_equals(lineage, doc_text(source->entry.record, "lineage", ""))) {
+        return error_refuse(err, CAUSE_LINEAGE_MISMATCH,
+                            "%s has another lineage, so it may be another stack's, and both would "
+                            "then manage the resource. Use `import`, or take the whole of it with "
+                            "`tfledger rollback` or `tfledger adopt`",
+                            side_ref_name(source->ref).text);
+    }
+    return ST_OK;
+}
+
+static json_t *find_warnings(const struct side *head, const struct side *source,
+                             const struct address *address)
+{
+    SCOPED(delta) since = {0};
+    json_t *warnings = json_array();
+
+    delta_between(&source->inventory, &head->inventory, &since);
+    for (size_t i = 0; i < since.count; i++) {
+        const struct delta_row *row = &since.rows[i];
+        SCOPED_FREE char *text = NULL;
+
+        if (row->action == DELTA_MOVED && address_covers(address, row->before->address)) {
+            text = mem_printf("%s has moved to %s since, so both would manage one object",
+                              row->before->address, row->after->address);
+        } else if (row->action == DELTA_ADDED && address_covers(address, row->after->address)) {
+            text = mem_printf("%s is not in %s, and stays as it is", row->after->address,
+                              side_ref_name(source->ref).text);
+        } else if (row->action == DELTA_CHANGED && row->after->kind == ITEM_MANAGED &&
+                   address_covers(address, row->after->address) &&
+                   !text_equals(row->before->id, row->after->id)) {
+            text = mem_printf("%s has another id today, and no state would manage that object",
+                              row->after->address);
+        }
+        if (text != NULL) {
+            json_array_append_new(warnings, doc_string(text));
+        }
+    }
+    return warnings;
+}
+
+static enum status make_plan(void *self, const struct entry *newest, struct body **body,
+                             struct error *err)
+{
+    const struct restoring *restoring = self;
+    const struct restore_request *request = restoring->request;
+    const struct name *name = request->change.name;
+    struct restore_plan *plan = restoring->plan;
+    struct side *head = &plan->sides[0];
+    struct side *source = &plan->sides[1];
+
+    head->ref.number = newest->number;
+    source->ref = request->source;
+
+    enum status status = sides_load(plan->sides, restoring->ledger, name, err);
+    if (status == ST_OK) {
+        status = check_sides(head, source, name, err);
+    }
+    if (status == ST_OK) {
+        status = graft(head, source, request->address, &plan->result, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    plan->diff = diff_describe(head, &plan->result, &(struct diff_options){0});
+    if (json_array_size(json_object_get(plan->diff, "changes")) == 0) {
+        return error_refuse(
+            err, CAUSE_NOT_RESTORABLE,
+            "%s is already as it is in %s, so nothing was changed. `tfledger blame` "
+            "shows the versions that changed it",
+            buf_text(&request->address->text), side_ref_name(source->ref).text);
+    }
+    plan->warnings = find_warnings(head, source, request->address);
+    *body = plan->result.body;
+    return ST_OK;
+}
+
+enum status restore_preview(struct ledger *ledger, const struct restore_request *request,
+                            struct restore_plan *plan, struct error *err)
+{
+    struct restoring restoring = {ledger, request, plan};
+    SCOPED(entry) head = {0};
+    struct body *body = NULL;
+    enum status status = ledger_head(ledger, request->change.name, &head, err);
+
+    return status == ST_OK ? make_plan(&restoring, &head, &body, err) : status;
+}
+
+enum status restore_perform(struct ledger *ledger, const struct restore_request *request,
+                            struct restore_plan *plan, struct entry *appended, struct error *err)
+{
+    struct restoring restoring = {ledger, request, plan};
+    json_auto_t *notes = json_object();
+
+    doc_set_text(notes, "resource", buf_text(&request->address->text));
+    doc_set_number(notes, request->source.is_refusal ? "from_refusal" : "from_version",
+                   request->source.number);
+    return ledger_amend(ledger, &request->change,
+                        &(struct amendment){"restore", notes, make_plan, &restoring}, appended,
+                        err);
+}

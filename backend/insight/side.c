@@ -1,0 +1,96 @@
+#include "backend/insight/side.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/ledger/read.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+#define REFUSAL_PREFIX "refusal:"
+
+enum status side_ref_parse(const char *text, const char *what, struct side_ref *ref,
+                           struct error *err)
+{
+    struct side_ref parsed = {span_starts_with(span_of(text), REFUSAL_PREFIX), SIDE_HEAD};
+    struct span digits = span_of(text + (parsed.is_refusal ? strlen(REFUSAL_PREFIX) : 0));
+
+    if (!text_equals(text, "head") && !text_to_number(digits, ENTRY_NUMBER_MAX, &parsed.number)) {
+        return error_set(
+            err, ST_INVALID,
+            "%s must be a version's number, 0 for nothing, head, or " REFUSAL_PREFIX "ID", what);
+    }
+    *ref = parsed;
+    return ST_OK;
+}
+
+struct side_ref_text side_ref_name(struct side_ref ref)
+{
+    struct side_ref_text name = {"nothing"};
+
+    if (ref.is_refusal || ref.number != 0) {
+        snprintf(name.text, sizeof(name.text), "%s %" PRId64,
+                 ref.is_refusal ? "refusal" : "version", ref.number);
+    }
+    return name;
+}
+
+void side_release(struct side *side)
+{
+    entry_release(&side->entry);
+    body_free(side->body);
+    inventory_release(&side->inventory);
+    *side = (struct side){0};
+}
+
+enum status side_read(struct side *side, struct ledger *ledger, const struct name *name,
+                      struct error *err)
+{
+    int64_t number = side->ref.number;
+
+    if (side->ref.is_refusal) {
+        return ledger_refusal(ledger, name, number, &side->entry, &side->body, err);
+    }
+    enum status status =
+        number == 0 ? ST_OK : ledger_read(ledger, name, number, &side->entry, &side->body, err);
+    bool deleted = status == ST_REFUSED && err->cause == CAUSE_NO_VERSION &&
+                   text_equals(doc_text(side->entry.record, "kind", NULL), "delete");
+    return deleted ? ST_OK : status;
+}
+
+enum status side_split(struct side *side, struct error *err)
+{
+    enum status status =
+        side->body == NULL ? ST_OK : inventory_read(side->body, &side->inventory, err);
+
+    return status == ST_OK ? ST_OK
+                           : error_wrap(err, status, "look into %s", side_ref_name(side->ref).text);
+}
+
+static enum status split_one(void *sides, size_t index, struct error *err)
+{
+    return side_split((struct side *)sides + index, err);
+}
+
+struct loading {
+    struct side *sides;
+    struct ledger *ledger;
+    const struct name *name;
+};
+
+static enum status read_one(void *self, size_t index, struct error *err)
+{
+    struct loading *loading = self;
+
+    return side_read(&loading->sides[index], loading->ledger, loading->name, err);
+}
+
+enum status sides_load(struct side sides[2], struct ledger *ledger, const struct name *name,
+                       struct error *err)
+{
+    struct loading loading = {sides, ledger, name};
+    enum status status = parallel_for(2, read_one, &loading, err);
+
+    return status == ST_OK ? parallel_for(2, split_one, sides, err) : status;
+}

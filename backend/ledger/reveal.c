@@ -1,0 +1,31 @@
+#include "backend/ledger/reveal.h"
+
+#include "backend/ledger/internal.h"
+
+static enum status make_event(void *record, const struct entry *newest, json_t **fields,
+                              const struct body **body, struct error *err)
+{
+    (void)newest;
+    (void)body;
+    (void)err;
+    *fields = json_deep_copy(record);
+    return ST_OK;
+}
+
+enum status ledger_record_reveal(struct ledger *ledger, const struct name *name,
+                                 const struct actor *actor, const char *reason, json_t *notes,
+                                 struct error *err)
+{
+    json_auto_t *record = record_new("reveal", actor, reason);
+    int64_t number = 0;
+
+    if (ledger->locks == NULL) {
+        return error_set(err, ST_INVALID,
+                         "a reveal is recorded, which needs a server. Drop --store, or read the "
+                         "state with `tfledger show`");
+    }
+    json_object_update(record, notes);
+
+    enum status status = event_append(ledger, name, make_event, record, &number, err);
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "record the reveal");
+}

@@ -1,0 +1,110 @@
+#include "backend/ledger/rewind.h"
+
+#include "backend/ledger/internal.h"
+#include "backend/ledger/read.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "base/units.h"
+
+void rewind_release(struct rewind *found)
+{
+    entry_release(&found->version);
+}
+
+/* The newest version up to `number` whose record can be read; zeroed if there is none. */
+static enum status read_sound(struct ledger *ledger, const struct name *name, int64_t number,
+                              struct entry *version, struct error *err)
+{
+    int64_t floor = number - DAMAGED_RUN_MAX;
+
+    for (entry_release(version); number > 0; number--) {
+        if (number == floor) {
+            return error_set(err, ST_DAMAGED,
+                             "%d versions in a row cannot be read. Run: tfledger verify %s",
+                             DAMAGED_RUN_MAX, name_as_word(name).text);
+        }
+        enum status status =
+            journal_read(ledger->journals, versions_of(name).text, number, version, err);
+
+        if (status != ST_OK || version->damage == NULL) {
+            return status;
+        }
+        entry_release(version);
+    }
+    return ST_OK;
+}
+
+static enum status check_found(const struct rewind *found, const struct name *name,
+                               const char *when, struct error *err)
+{
+    if (found->version.number == 0 || record_is(found->version.record, "delete")) {
+        return error_refuse(
+            err, CAUSE_NO_VERSION,
+            "%s had no content %s, so there is none to go back to. Choose a version "
+            "from `tfledger history %s`, or empty it with `tfledger delete`",
+            name->text, when, name_as_word(name).text);
+    }
+    return ST_OK;
+}
+
+static enum status find_at(struct ledger *ledger, const struct name *name, int64_t time_ms,
+                           struct rewind *found, struct error *err)
+{
+    SCOPED(entry) probe = {0};
+    SCOPED_FREE char *when = mem_printf("at %s", units_time(time_ms).text);
+    enum status status = ledger_head(ledger, name, &probe, err);
+    int64_t low = 0;
+
+    found->head = probe.number;
+    for (int64_t high = found->head; status == ST_OK && low < high;) {
+        int64_t middle = high - (high - low) / 2;
+        int64_t written_ms = INT64_MIN;
+
+        status = read_sound(ledger, name, middle, &probe, err);
+        units_parse_time(doc_text(probe.record, "time", ""), &written_ms);
+        if (written_ms <= time_ms) {
+            low = middle;
+            entry_move(&found->version, &probe);
+        } else {
+            high = middle - 1;
+        }
+    }
+    found->uncertain = found->version.number != low;
+    return status == ST_OK ? check_found(found, name, when, err) : status;
+}
+
+enum status ledger_version_at(struct ledger *ledger, const struct name *name, const char *moment,
+                              struct rewind *found, struct error *err)
+{
+    enum status status =
+        moment_parse(moment, "the time", clock_wall_ms(ledger->options.clock), &found->at_ms, err);
+
+    return status == ST_OK ? find_at(ledger, name, found->at_ms, found, err) : status;
+}
+
+/* The server's own changes share an ID under a hold, but each is an operation of its own. */
+static const char *lock_of_write(const struct entry *version)
+{
+    return record_is(version->record, "write")
+               ? doc_text(json_object_get(version->record, "lock"), "id", NULL)
+               : NULL;
+}
+
+enum status ledger_version_to_undo(struct ledger *ledger, const struct name *name,
+                                   struct rewind *found, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(ledger, name, &head, err);
+    int64_t first = head.number;
+
+    found->head = head.number;
+    while (status == ST_OK) {
+        status = read_sound(ledger, name, first - 1, &found->version, err);
+        if (!text_equals(lock_of_write(&head), lock_of_write(&found->version))) {
+            break;
+        }
+        first = found->version.number;
+    }
+    found->uncertain = head.damage != NULL || found->version.number != first - 1;
+    return status == ST_OK ? check_found(found, name, "before its last change", err) : status;
+}

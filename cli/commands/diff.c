@@ -1,0 +1,76 @@
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/differences.h"
+#include "cli/output.h"
+
+static const struct flag flag_refusal = {"refusal", "ID",
+                                         .help = "Compare A, or the head, with this refused write"};
+static const struct flag flag_address = {"address", "ADDRESS",
+                                         .help = "Only this instance, resource or module"};
+static const struct flag flag_values = {"values",
+                                        .help = "Show values, but not those marked sensitive"};
+static const struct flag flag_reveal = {"reveal", .help = "Show every value. This is recorded"};
+
+static enum status fetch(struct invocation *in, json_t **diff, struct error *err)
+{
+    const char *refusal = invocation_value(in, &flag_refusal);
+    const char *to = invocation_operand(in, 2);
+    bool reveal = invocation_has(in, &flag_reveal);
+    SCOPED_FREE char *kept = refusal == NULL ? NULL : mem_printf("refusal:%s", refusal);
+    SCOPED_FREE char *path = client_path(&in->state, "diff%s",
+                                         reveal                             ? "/reveal"
+                                         : invocation_has(in, &flag_values) ? "/values"
+                                                                            : "");
+
+    if (kept != NULL && to != NULL) {
+        return error_set(err, ST_INVALID, "give B or --refusal, not both");
+    }
+    if (!reveal && invocation_has(in, &flag_reason)) {
+        return error_set(err, ST_INVALID, "only a reveal is recorded; drop --reason");
+    }
+    client_path_add_query(&path, "from", invocation_operand(in, 1));
+    client_path_add_query(&path, "to", kept != NULL ? kept : to);
+    client_path_add_query(&path, "address", invocation_value(in, &flag_address));
+    client_path_add_query(&path, "limit", invocation_value(in, &flag_limit));
+    client_path_add_query(&path, "reason", invocation_value(in, &flag_reason));
+
+    json_auto_t *body = reveal ? json_object() : NULL;
+    return client_call(in->client, reveal ? "POST" : "GET", path, body, diff, err);
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    json_auto_t *diff = NULL;
+    enum status status = fetch(in, &diff, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, diff);
+        return ST_OK;
+    }
+    describe_side(&in->out, "From:", json_object_get(diff, "from"));
+    describe_side(&in->out, "To:", json_object_get(diff, "to"));
+    differences_add(&in->out, diff);
+    return ST_OK;
+}
+
+const struct command command_diff = {
+    .name = "diff",
+    .operands = "NAME [A] [B]",
+    .summary = "Show what changed between two versions",
+    .details =
+        "By default, the last change; with A alone, from A to the head. Each of A and B is a "
+        "version, 0 for nothing, head, or refusal:ID. Values are hidden unless asked for, "
+        "since a secret need not be marked as one.",
+    .example = "tfledger diff prod/network 41 42 --values",
+    .flags = {&flag_refusal, &flag_address, &flag_values, &flag_reveal, &flag_reason, &flag_limit,
+              &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};
