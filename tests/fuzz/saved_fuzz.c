@@ -6,7 +6,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static enum status read_saved(struct span bytes, size_t cut, struct content *content, struct error *err)
+static enum status read_saved(struct span bytes, size_t cut, struct content *content,
+                              struct error *err)
 {
     struct saved *saved = saved_new();
 

@@ -43,7 +43,8 @@ static enum status list_states(void *self, struct source_states *states, struct 
 {
     (void)self;
     (void)err;
-    *source_states_add(states) = (struct source_state){.origin = mem_strdup("/old/\xff/app"), .name = mem_strdup("app")};
+    *source_states_add(states) =
+        (struct source_state){.origin = mem_strdup("/old/\xff/app"), .name = mem_strdup("app")};
     return ST_OK;
 }
 
@@ -55,7 +56,8 @@ static enum status count_visit(void *self, struct source_visit *visit, struct er
     return ST_OK;
 }
 
-static enum status list_versions(void *self, struct source_visit *visit, struct source_versions *versions, struct error *err)
+static enum status list_versions(void *self, struct source_visit *visit,
+                                 struct source_versions *versions, struct error *err)
 {
     const struct fixture *fx = self;
 
@@ -72,7 +74,9 @@ static enum status list_versions(void *self, struct source_visit *visit, struct 
     return ST_OK;
 }
 
-static enum status read_version(void *self, struct source_visit *visit, const struct source_version *version, source_sink *sink, void *sink_self, struct error *err)
+static enum status read_version(void *self, struct source_visit *visit,
+                                const struct source_version *version, source_sink *sink,
+                                void *sink_self, struct error *err)
 {
     struct fixture *fx = self;
     struct step step = fx->steps[version->time_ms / 1000 - 1];
@@ -81,18 +85,29 @@ static enum status read_version(void *self, struct source_visit *visit, const st
     if (++fx->reads == fx->stop_at_read) {
         fx->stop = true;
     }
-    return sink(sink_self, span_of(step.serial == BAD ? "{\"vers" : site_state(step.serial, step.lineage, "m").text), err);
+    return sink(
+        sink_self,
+        span_of(step.serial == BAD ? "{\"vers" : site_state(step.serial, step.lineage, "m").text),
+        err);
 }
 
 static int setup(void **state)
 {
-    static const struct source_driver driver = {.states = list_states, .begin = count_visit, .versions = list_versions, .read = read_version, .end = count_visit};
-    struct http_options options = {"127.0.0.1:0", true, 32, 60000, 60000};
+    static const struct source_driver driver = {.states = list_states,
+                                                .begin = count_visit,
+                                                .versions = list_versions,
+                                                .read = read_version,
+                                                .end = count_visit};
+    struct http_options options = {.listen = "127.0.0.1:0",
+                                   .connections_max = 32,
+                                   .request_timeout_ms = 60000,
+                                   .idle_timeout_ms = 60000};
     struct fixture *fx = mem_alloc(sizeof(*fx));
     struct error err;
 
     site_setup((void **)&fx->site);
-    assert_int_equal(http_server_start(&options, api_app(fx->site->other.api), &fx->server, &err), ST_OK);
+    assert_int_equal(http_server_start(&options, api_app(fx->site->other.api), &fx->server, &err),
+                     ST_OK);
     setenv("TFLEDGER_URL", http_server_url(fx->server), 1);
     setenv("TFLEDGER_TOKEN", SITE_TOKEN, 1);
     settings_init(&fx->settings);
@@ -129,7 +144,10 @@ static void plan(struct fixture *fx, struct migration *migration)
     struct error err;
 
     migration_release(migration);
-    *migration = (struct migration){.source = &fx->source, .target = &fx->target.target, .clock = &system_clock, .stop = &fx->stop};
+    *migration = (struct migration){.source = &fx->source,
+                                    .target = &fx->target.target,
+                                    .clock = &system_clock,
+                                    .stop = &fx->stop};
     assert_int_equal(migration_plan(migration, &(struct naming){0}, &err), ST_OK);
 }
 
@@ -154,7 +172,8 @@ static void assert_history(struct fixture *fx, const char *expected)
     for (size_t i = json_array_size(rows); i > 0; i--) {
         const json_t *row = json_array_get(rows, i - 1);
 
-        buf_printf(&found, "%s%s%.0d", found.len > 0 ? " " : "", doc_text(row, "lineage", "-"), (int)doc_number(row, "serial", 0));
+        buf_printf(&found, "%s%s%.0d", found.len > 0 ? " " : "", doc_text(row, "lineage", "-"),
+                   (int)doc_number(row, "serial", 0));
     }
     assert_string_equal(buf_text(&found), expected);
 }
@@ -298,7 +317,8 @@ static void racing_runs_make_no_duplicates(void **state)
     assert_history(fx, "a1 a2 a3 a4 a5 a6 a7 a8 a9");
 }
 
-static enum status read_garbled(void *self, const struct name *name, int64_t number, source_sink *sink, void *sink_self, struct error *err)
+static enum status read_garbled(void *self, const struct name *name, int64_t number,
+                                source_sink *sink, void *sink_self, struct error *err)
 {
     (void)self;
     (void)name;

@@ -10,7 +10,8 @@
 #define HEAD "{\"version\":4,\"serial\":3,\"lineage\":\"l\""
 #define CLEAN HEAD ",\r\n\"outputs\":{\"a\":\"\xc3\xa9 \xe2\x82\xac \xf0\x9f\x8c\x8d secret\"}}\n"
 
-static enum status read_in_pieces(struct span bytes, size_t step, struct content *content, struct error *err)
+static enum status read_in_pieces(struct span bytes, size_t step, struct content *content,
+                                  struct error *err)
 {
     struct saved *saved = saved_new();
 
@@ -60,7 +61,10 @@ static void add_encoded(struct buf *out, const char *encoding, const char *text)
 static void add_gzip(struct buf *out, struct span bytes)
 {
     uInt room = (uInt)bytes.len + 100;
-    z_stream stream = {.next_in = (const Bytef *)bytes.data, .avail_in = (uInt)bytes.len, .next_out = (Bytef *)buf_reserve(out, room), .avail_out = room};
+    z_stream stream = {.next_in = (const Bytef *)bytes.data,
+                       .avail_in = (uInt)bytes.len,
+                       .next_out = (Bytef *)buf_reserve(out, room),
+                       .avail_out = room};
 
     assert_int_equal(deflateInit2(&stream, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, 0), Z_OK);
     assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);
@@ -105,8 +109,11 @@ static void near_misses_are_named(void **state)
         {"", "empty"},
         {BOM " \r\n", "empty"},
         {HEAD ",\"outputs\":{\"a\":\"secret", "cut short"},
-        {"{\"version\":3,\"terraform_version\":\"1.9.0\",\"backend\":{\"type\":\"s3\"}}", "backend settings"},
-        {"{\"version\":3,\"serial\":1,\"lineage\":\"l\",\"backend\":{\"type\":\"s3\"},\"modules\":[{\"path\":[\"root\"],\"resources\":{}}]}", "backend settings"},
+        {"{\"version\":3,\"terraform_version\":\"1.9.0\",\"backend\":{\"type\":\"s3\"}}",
+         "backend settings"},
+        {"{\"version\":3,\"serial\":1,\"lineage\":\"l\",\"backend\":{\"type\":\"s3\"},\"modules\":["
+         "{\"path\":[\"root\"],\"resources\":{}}]}",
+         "backend settings"},
         {"{\"format_version\":\"1.0\",\"values\":{\"a\":\"secret\"}}", "`show -json` output"},
         {"{\"format_version\":\"1.2\",\"planned_values\":{}}", "a plan"},
         {"PK\x03\x04secret", "plan file"},
@@ -143,9 +150,12 @@ static bool are_same(const char *a, const char *b)
 static void layout_does_not_make_another_state(void **state)
 {
     (void)state;
-    assert_true(are_same(HEAD ",\"a\":[\"<\",2]}", "{ \"a\": [\"\\u003c\", 2],\r\n\"lineage\":\"l\",\"serial\":3,\"version\":4}"));
+    assert_true(
+        are_same(HEAD ",\"a\":[\"<\",2]}",
+                 "{ \"a\": [\"\\u003c\", 2],\r\n\"lineage\":\"l\",\"serial\":3,\"version\":4}"));
     assert_false(are_same(HEAD ",\"a\":[1,2]}", HEAD ",\"a\":[2,1]}"));
-    assert_false(are_same(HEAD ",\"a\":100000000000000000001}", HEAD ",\"a\":100000000000000000002}"));
+    assert_false(
+        are_same(HEAD ",\"a\":100000000000000000001}", HEAD ",\"a\":100000000000000000002}"));
 }
 
 int main(void)

@@ -8,7 +8,10 @@ static void an_import_keeps_bytes_order_and_time(void **state)
 {
     struct site *site = *state;
 
-    assert_int_equal(site_post(site, IMPORT "id=a&expect=0&more=true&actor=ci&time=2020-02-03T04:05:06Z", 9, "ours", "one"), 200);
+    assert_int_equal(site_post(site,
+                               IMPORT "id=a&expect=0&more=true&actor=ci&time=2020-02-03T04:05:06Z",
+                               9, "ours", "one"),
+                     200);
     assert_int_equal(site_post(site, IMPORT "id=b&expect=1", 2, "foreign", "two"), 200);
     assert_state(site, "/state/app", 2, "foreign", "two");
     assert_state(site, "/state/app?version=1", 9, "ours", "one");
@@ -78,7 +81,8 @@ static void a_rollback_ends_an_import_whose_source_is_gone(void **state)
     assert_int_equal(site_call(site, "POST", S "/hold", "{\"reason\":\"moving\"}"), 200);
     assert_int_equal(site_call(site, "POST", S "/rollback", "{\"version\":1}"), 200);
     assert_state(site, "/state/app", 5, "l", "one");
-    assert_refused(site, site_post(site, IMPORT "id=b&expect=2", 6, "l", "two"), 409, "state_exists");
+    assert_refused(site, site_post(site, IMPORT "id=b&expect=2", 6, "l", "two"), 409,
+                   "state_exists");
 }
 
 static void only_force_replaces_and_it_is_recorded(void **state)
@@ -86,12 +90,16 @@ static void only_force_replaces_and_it_is_recorded(void **state)
     struct site *site = *state;
 
     assert_int_equal(site_post(site, "/state/app", 1, "l", "here"), 200);
-    assert_refused(site, site_post(site, IMPORT "id=a&expect=1", 2, "l", "new"), 409, "state_exists");
-    assert_refused(site, site_call(site, "DELETE", IMPORT "id=a&expect=1", NULL), 409, "state_exists");
+    assert_refused(site, site_post(site, IMPORT "id=a&expect=1", 2, "l", "new"), 409,
+                   "state_exists");
+    assert_refused(site, site_call(site, "DELETE", IMPORT "id=a&expect=1", NULL), 409,
+                   "state_exists");
     assert_int_equal(site_post(site, IMPORT "id=a&expect=1&force=true", 2, "l", "new"), 200);
     assert_member(site, "forced", "true");
-    assert_refused(site, site_post(site, S "/import?source=other&id=a&expect=2", 3, "l", "x"), 409, "state_exists");
-    assert_refused(site, site_post(site, IMPORT "id=a&expect=1&force=true", 2, "l", "new"), 409, "head_moved");
+    assert_refused(site, site_post(site, S "/import?source=other&id=a&expect=2", 3, "l", "x"), 409,
+                   "state_exists");
+    assert_refused(site, site_post(site, IMPORT "id=a&expect=1&force=true", 2, "l", "new"), 409,
+                   "head_moved");
 }
 
 static void a_client_that_holds_the_state_keeps_an_import_out(void **state)
@@ -99,7 +107,8 @@ static void a_client_that_holds_the_state_keeps_an_import_out(void **state)
     struct site *site = *state;
 
     assert_int_equal(site_lock(site, "LOCK", "/state/app", "A"), 200);
-    assert_refused(site, site_post(site, IMPORT "id=a&expect=0&force=true", 1, "l", "x"), 423, "locked");
+    assert_refused(site, site_post(site, IMPORT "id=a&expect=0&force=true", 1, "l", "x"), 423,
+                   "locked");
 }
 
 static void a_wrong_origin_or_switch_is_refused(void **state)
