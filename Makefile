@@ -96,6 +96,7 @@ run-s3:
 test:
 	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS)
 	@scripts/install-tools tofu terraform minio garage weed valkey-server
+	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
 	@JOBS=$(JOBS) exec scripts/test $(ONLY)
 

@@ -40,6 +40,7 @@ struct transfer {
     curl_off_t moved_bytes;
     int64_t moved_at_ms;
     bool too_large;
+    bool abandoned;
     char detail[CURL_ERROR_SIZE];
 };
 
@@ -195,6 +196,8 @@ static int on_progress(void *self, curl_off_t to_receive, curl_off_t received, c
                        curl_off_t sent)
 {
     struct transfer *transfer = self;
+    const struct http_call *call = transfer->call;
+    int64_t timeout_ms = transfer->client->silence_timeout_ms;
     int64_t now_ms = clock_steady_ms(&system_clock);
 
     (void)to_receive;
@@ -203,7 +206,8 @@ static int on_progress(void *self, curl_off_t to_receive, curl_off_t received, c
         transfer->moved_bytes = received + sent;
         transfer->moved_at_ms = now_ms;
     }
-    return now_ms - transfer->moved_at_ms > transfer->client->silence_timeout_ms;
+    transfer->abandoned = call->is_awaited != NULL && !call->is_awaited(call->awaited_self);
+    return transfer->abandoned || (timeout_ms > 0 && now_ms - transfer->moved_at_ms > timeout_ms);
 }
 
 static void set_connection(CURL *handle, const struct http_client *client, const char *url)
@@ -253,7 +257,7 @@ static void set_callbacks(struct transfer *transfer)
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
-    if (transfer->client->silence_timeout_ms > 0) {
+    if (transfer->client->silence_timeout_ms > 0 || transfer->call->is_awaited != NULL) {
         transfer->moved_at_ms = clock_steady_ms(&system_clock);
         curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
         curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
@@ -295,6 +299,9 @@ static enum status explain(const struct transfer *transfer, CURLcode code, struc
 
     switch (code) {
     case CURLE_ABORTED_BY_CALLBACK:
+        if (transfer->abandoned) {
+            return error_set(err, ST_UNAVAILABLE, "no answer in time");
+        }
         return error_set(err, ST_UNAVAILABLE, "no answer for %s",
                          units_duration(transfer->client->silence_timeout_ms).text);
     case CURLE_WRITE_ERROR:

@@ -28,6 +28,10 @@ struct http_call {
      * Returning false ends the call with ST_FAILED. */
     bool (*sink)(void *self, struct span bytes);
     void *sink_self;
+
+    /* If set, is asked about once a second. False ends the call with ST_UNAVAILABLE. */
+    bool (*is_awaited)(void *self);
+    void *awaited_self;
 };
 
 /* Adds "Name: value", or nothing if `value` is NULL. */

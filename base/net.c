@@ -37,3 +37,13 @@ bool net_url_is_loopback(const char *url)
     curl_url_cleanup(parsed);
     return loopback;
 }
+
+bool net_url_is_web(const char *url)
+{
+    CURLU *parsed = mem_check(curl_url());
+    bool whole = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+
+    curl_url_cleanup(parsed);
+    return whole && (span_starts_with(span_of(url), "https://") ||
+                     span_starts_with(span_of(url), "http://"));
+}

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/chores.h"
 #include "cli/exports.h"
 #include "cli/output.h"
 #include "cli/transport.h"
 #include "cli/wiring.h"
-#include "lockd/watch.h"
 
 #define EXAMPLE_STATE "example"
 
@@ -112,9 +112,7 @@ static void log_listening(const struct log *log, const char *url, const struct w
 static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
                          const struct credential *credential, struct error *err)
 {
-    const struct settings *settings = daemon->settings;
     struct http_server *server = NULL;
-    struct watch *watch = NULL;
     int received = 0;
     enum status status = transport_start(&daemon->transport, api_app(wiring->api), &server, err);
 
@@ -123,18 +121,12 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     }
     log_listening(&daemon->log, http_server_url(server), wiring);
     print_welcome(daemon, http_server_url(server), credential);
-    if (settings->stale_lock_age.number > 0) {
-        watch = watch_new(wiring->locks, &daemon->log, settings->stale_lock_age.number);
-    }
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
         transport_reload(&daemon->transport, &daemon->log);
     }
     log_write(&daemon->log, LOG_LEVEL_INFO, "stopping",
               json_pack("{ss}", "signal", received == SIGINT ? "SIGINT" : "SIGTERM"));
     http_server_stop(server);
-    if (watch != NULL) {
-        watch_free(watch);
-    }
     return ST_OK;
 }
 
@@ -157,12 +149,16 @@ static enum status open_services(const struct daemon *daemon, struct wiring *wir
 
 static enum status open_and_serve(struct daemon *daemon, struct error *err)
 {
+    SCOPED(chores) chores = {0};
     SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
     SCOPED(credential) credential = {0};
     enum status status = transport_init(&daemon->transport, daemon->settings, err);
 
     if (status == ST_OK) {
         status = wiring_load_certificates(&wiring, daemon->settings, err);
+    }
+    if (status == ST_OK) {
+        status = chores_init(&chores, daemon->settings, &daemon->log, err);
     }
     if (status == ST_OK) {
         status = open_services(daemon, &wiring, err);
@@ -181,8 +177,12 @@ static enum status open_and_serve(struct daemon *daemon, struct error *err)
         log_message(&daemon->log, LOG_LEVEL_WARNING, "no_auth",
                     "every user of this machine can read and change every state");
     }
+    chores_attach(&chores, &wiring);
     wiring_build_api(&wiring, daemon->settings, credential.token, &daemon->log, daemon->locks_only);
-    return serve(daemon, &wiring, &credential, err);
+    chores_start(&chores, &wiring, daemon->locks_only);
+    status = serve(daemon, &wiring, &credential, err);
+    chores_stop(&chores);
+    return status;
 }
 
 enum status daemon_run(const struct settings *settings, bool locks_only, struct error *err)

@@ -17,6 +17,7 @@ struct wiring {
     struct store *store;
     struct marker marker;
     struct locks *locks;
+    struct metrics *metrics; /* Borrowed. May be NULL. */
     struct ledger *ledger;
     struct index *index;
     struct certificates certificates;

@@ -15,12 +15,14 @@ struct watch {
     struct locks *locks;
     const struct log *log;
     int64_t stale_age_ms;
+    stale_lock_listener *listen;
+    void *self;
     struct ticker *ticker;
     struct strings warned; /* What was true at the last look, and has been said. */
     bool failing;
 };
 
-static void warn(const struct watch *watch, const struct lock *lock)
+static void warn(const struct watch *watch, const struct lock *lock, const char *fact)
 {
     json_auto_t *notes = doc_parse(span_of(lock->info));
     json_t *fields = json_object();
@@ -37,6 +39,9 @@ static void warn(const struct watch *watch, const struct lock *lock)
     doc_set_text(fields, "who", who);
     doc_set_text(fields, "message", buf_text(&advice));
     log_write(watch->log, LOG_LEVEL_WARNING, "stale_lock", fields);
+    if (watch->listen != NULL) {
+        watch->listen(watch->self, lock, fact);
+    }
 }
 
 static void look(void *self)
@@ -64,7 +69,7 @@ static void look(void *self)
         if (periods > 0) {
             strings_add(&stale, span_of(fact));
             if (!strings_contain(&watch->warned, fact)) {
-                warn(watch, lock);
+                warn(watch, lock, fact);
             }
         }
     }
@@ -72,12 +77,14 @@ static void look(void *self)
     watch->warned = stale;
 }
 
-struct watch *watch_new(struct locks *locks, const struct log *log, int64_t stale_age_ms)
+struct watch *watch_new(struct locks *locks, const struct log *log, int64_t stale_age_ms,
+                        stale_lock_listener *listen, void *self)
 {
     struct watch *watch = mem_alloc(sizeof(*watch));
     int64_t interval_ms = stale_age_ms / 4 + SHORTEST_INTERVAL_MS;
 
-    *watch = (struct watch){.locks = locks, .log = log, .stale_age_ms = stale_age_ms};
+    *watch = (struct watch){
+        .locks = locks, .log = log, .stale_age_ms = stale_age_ms, .listen = listen, .self = self};
     if (stale_age_ms > 0) {
         watch->ticker = ticker_new(
             interval_ms < LONGEST_INTERVAL_MS ? interval_ms : LONGEST_INTERVAL_MS, look, watch);

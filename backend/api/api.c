@@ -1,6 +1,7 @@
 #include "backend/api/api.h"
 
 #include "backend/api/access.h"
+#include "backend/monitor/metrics.h"
 #include "base/text.h"
 
 struct api {
@@ -12,7 +13,7 @@ struct dispatch {
     struct exchange exchange;
     const struct route *route;
     struct intake intake;
-    int64_t start_ms;
+    int64_t start_us;
 };
 
 struct api *api_new(const struct api_options *options)
@@ -100,7 +101,7 @@ static void begin(void *self, struct http_request *request)
     struct error err;
 
     request->app_state = dispatch;
-    dispatch->start_ms = clock_steady_ms(&system_clock);
+    dispatch->start_us = stopwatch_us();
     dispatch->exchange = (struct exchange){
         .options = &api->options,
         .ledger = api->options.ledger,
@@ -171,7 +172,7 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
     doc_set_text(fields, "method", method);
     doc_set_text(fields, "path", path);
     doc_set_number(fields, "status", request->reply.status);
-    doc_set_number(fields, "ms", clock_steady_ms(&system_clock) - dispatch->start_ms);
+    doc_set_number(fields, "ms", (stopwatch_us() - dispatch->start_us) / 1000);
     doc_set_text(fields, "address", request->address);
     doc_set_text(fields, "actor",
                  exchange->caller.actor[0] != '\0' ? exchange->caller.actor : NULL);
@@ -186,6 +187,19 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
     log_write(exchange->options->log, level_of(&request->reply, delivered), "request", fields);
 }
 
+static void count_request(const struct dispatch *dispatch)
+{
+    const struct exchange *exchange = &dispatch->exchange;
+    const struct route *route = dispatch->route;
+    struct route_label label = route == NULL ? (struct route_label){"other", "other"}
+                                             : (struct route_label){route->methods, route->pattern};
+
+    if (exchange->options->metrics != NULL) {
+        metrics_count_request(exchange->options->metrics, label, exchange->request->reply.status,
+                              stopwatch_us() - dispatch->start_us);
+    }
+}
+
 static void end(void *self, struct http_request *request, bool delivered)
 {
     struct dispatch *dispatch = request->app_state;
@@ -193,6 +207,7 @@ static void end(void *self, struct http_request *request, bool delivered)
 
     (void)self;
     log_request(dispatch, delivered);
+    count_request(dispatch);
     intake_release(&dispatch->intake);
     json_decref(exchange->document);
     json_decref(exchange->error_members);

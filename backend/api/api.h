@@ -12,6 +12,7 @@ struct api_options {
     struct ledger *ledger;
     struct auth *auth;
     struct index *index; /* May be NULL with `locks_only`. */
+    struct metrics *metrics; /* May be NULL. */
     const struct log *log;
     int64_t state_max_bytes;
     int64_t lock_max_bytes;

@@ -40,3 +40,6 @@ handler journals_get, journal_verify;
 
 /* health.c */
 handler health_live, health_ready;
+
+/* metrics.c */
+handler metrics_get;

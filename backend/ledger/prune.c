@@ -1,6 +1,7 @@
 #include "backend/ledger/prune.h"
 
 #include "backend/journal/removal.h"
+#include "backend/ledger/import.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/upkeep.h"
 #include "base/units.h"
@@ -143,6 +144,9 @@ enum status ledger_prune(struct ledger *ledger, const struct prune_request *requ
     enum status status = ledger_head(ledger, request->name, &head, err);
     bool more = request->limits.keep_versions > 0 || request->limits.keep_age_ms > 0;
 
+    if (status == ST_OK) {
+        status = import_check_finished(&head, err);
+    }
     outcome->versions = json_array();
     while (status == ST_OK && more) {
         SCOPED(plan) plan = {ledger, request, head.number, .room = PRUNE_EVENT_VERSIONS_MAX};

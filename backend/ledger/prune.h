@@ -37,6 +37,6 @@ void prune_outcome_release(struct prune_outcome *outcome);
 
 /* Spares the head, pinned versions, and the last one before a delete.
  * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING: the head cannot be read, so its forerunners may
- * be needed. */
+ * be needed. Also CAUSE_IMPORTING. */
 enum status ledger_prune(struct ledger *ledger, const struct prune_request *request,
                          struct prune_outcome *outcome, struct error *err);

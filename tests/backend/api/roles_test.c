@@ -72,6 +72,7 @@ static const struct expectation {
     {"POST", "/v1/tokens", ADMIN},
     {"DELETE", "/v1/tokens/{id}", ADMIN},
     {"GET", "/v1/whoami", ANY_TOKEN},
+    {"GET", "/metrics", AUDIT | READERS},
     {"GET HEAD", "/healthz", ANY_TOKEN | NO_TOKEN},
     {"GET HEAD", "/readyz", ANY_TOKEN | NO_TOKEN},
 };

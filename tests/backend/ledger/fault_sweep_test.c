@@ -21,6 +21,7 @@ struct operation {
     struct outcome before;
     struct outcome after;
     bool kept_if_locks_fail;
+    const char *removes; /* The address of a body that is gone afterwards, or NULL. */
 };
 
 #define STATE(serial, mark)                                                                        \
@@ -38,19 +39,23 @@ struct operation {
 
 /* clang-format off */
 static const struct operation operations[] = {
-    {"read", "GET", "/state/@", NULL, 200, FREE, FREE, false},
-    {"first write", "POST", "/state/@", STATE(1, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, true},
-    {"write", "POST", "/state/@?ID=A", STATE(3, "new"), 200, LOCKED, {"new", 3, 1, "A"}, true},
-    {"refused write", "POST", "/state/@", STATE(2, "new"), 409, FREE, {"two", 2, 2, NULL}, true},
-    {"rollback", "POST", "/v1/states/@/-/rollback", "{\"version\":1,\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false},
-    {"adopt", "POST", "/v1/states/@/-/adopt", "{\"refusal\":1,\"expect\":2}", 200, FREE, {"kept", 3, 1, NULL}, false},
-    {"delete", "DELETE", "/state/@", NULL, 200, FREE, {NULL, 3, 1, NULL}, false},
-    {"first import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=0", STATE(7, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, false},
-    {"forced import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", STATE(1, "new"), 200, FREE, {"new", 3, 1, NULL}, false},
-    {"imported delete", "DELETE", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", NULL, 200, FREE, {NULL, 3, 1, NULL}, false},
-    {"lock", "LOCK", "/state/@", LOCK_A, 200, FREE, LOCKED, false},
-    {"unlock", "UNLOCK", "/state/@", LOCK_A, 200, LOCKED, FREE, false},
-    {"forced unlock", "UNLOCK", "/state/@", NULL, 200, LOCKED, {"two", 2, 2, NULL}, false},
+    {"read", "GET", "/state/@", NULL, 200, FREE, FREE, false, NULL},
+    {"first write", "POST", "/state/@", STATE(1, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, true, NULL},
+    {"write", "POST", "/state/@?ID=A", STATE(3, "new"), 200, LOCKED, {"new", 3, 1, "A"}, true, NULL},
+    {"refused write", "POST", "/state/@", STATE(2, "new"), 409, FREE, {"two", 2, 2, NULL}, true, NULL},
+    {"rollback", "POST", "/v1/states/@/-/rollback", "{\"version\":1,\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false, NULL},
+    {"adopt", "POST", "/v1/states/@/-/adopt", "{\"refusal\":1,\"expect\":2}", 200, FREE, {"kept", 3, 1, NULL}, false, NULL},
+    {"delete", "DELETE", "/state/@", NULL, 200, FREE, {NULL, 3, 1, NULL}, false, NULL},
+    {"first import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=0", STATE(7, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, false, NULL},
+    {"forced import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", STATE(1, "new"), 200, FREE, {"new", 3, 1, NULL}, false, NULL},
+    {"imported delete", "DELETE", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", NULL, 200, FREE, {NULL, 3, 1, NULL}, false, NULL},
+    {"purge", "POST", "/v1/states/@/-/purge", "{\"version\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/state/@?version=1"},
+    {"purge of a refusal", "POST", "/v1/states/@/-/purge", "{\"refusal\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/v1/states/@/-/refusals/1/body"},
+    {"prune", "POST", "/v1/states/@/-/prune", "{\"keep_versions\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/state/@?version=1"},
+    {"pin", "POST", "/v1/states/@/-/pin", "{\"version\":1}", 200, FREE, {"two", 2, 2, NULL}, false, NULL},
+    {"lock", "LOCK", "/state/@", LOCK_A, 200, FREE, LOCKED, false, NULL},
+    {"unlock", "UNLOCK", "/state/@", LOCK_A, 200, LOCKED, FREE, false, NULL},
+    {"forced unlock", "UNLOCK", "/state/@", NULL, 200, LOCKED, {"two", 2, 2, NULL}, false, NULL},
 };
 /* clang-format on */
 
@@ -131,6 +136,9 @@ static void check_done(struct trial *trial)
 
     check(trial, state_is(trial, after));
     check(trial, holder_is(trial, after));
+    if (trial->operation->removes != NULL) {
+        check(trial, call(trial, "GET", trial->operation->removes, NULL) == 410);
+    }
 }
 
 /* The old or the new state, and a client's retry finishes the job exactly once. */
@@ -142,6 +150,9 @@ static void check_cut_short(struct trial *trial, bool only_locks_failed)
     check(trial, state_is(trial, &operation->before) || state_is(trial, &operation->after));
     check(trial, holder_is(trial, &operation->before) || holder_is(trial, &operation->after));
     check(trial, kept == 1 || !(only_locks_failed && operation->kept_if_locks_fail));
+    if (operation->removes != NULL && call(trial, "GET", operation->removes, NULL) != 200) {
+        check(trial, count_events(trial) == operation->after.events);
+    }
 
     unsigned status = call(trial, operation->method, operation->target, operation->body);
     check(trial, status == operation->status ||

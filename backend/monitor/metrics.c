@@ -1,0 +1,202 @@
+#include "backend/monitor/metrics.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "backend/ledger/locking.h"
+#include "backend/ledger/refusal.h"
+#include "backend/monitor/webhooks.h"
+#include "base/text.h"
+
+enum {
+    ROUTES_MAX = 256,
+    STATUS_END = 600,
+};
+
+/* Listed, so that each counter starts at 0 and its first step shows. The last takes the rest. */
+static const char *const version_kinds[] = {"write",  "rollback", "adopt", "restore",
+                                            "delete", "import",   "other"};
+static const char *const event_kinds[] = {"force_unlock", "takeover", "hold",  "purge",
+                                          "prune",        "pin",      "unpin", "other"};
+static const char *const refusal_causes[] = {
+    "locked",       "lock_lost",   "lock_required", "superseded", "lineage_mismatch",
+    "stale_serial", "unavailable", "key_missing",   "damaged",    "other"};
+
+struct series {
+    struct route_label route;
+    struct histogram durations;
+    _Atomic int64_t by_status[STATUS_END];
+};
+
+struct metrics {
+    struct webhooks *webhooks;
+    struct meter meter;
+    struct series *_Atomic routes[ROUTES_MAX]; /* In the order of their first use. */
+    _Atomic int64_t versions[COUNT_OF(version_kinds)];
+    _Atomic int64_t events[COUNT_OF(event_kinds)];
+    _Atomic int64_t refusals[COUNT_OF(refusal_causes)];
+};
+
+struct metrics *metrics_new(struct webhooks *webhooks)
+{
+    struct metrics *metrics = mem_alloc(sizeof(*metrics));
+
+    metrics->webhooks = webhooks;
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    for (size_t i = 0; metrics != NULL && i < ROUTES_MAX; i++) {
+        free(metrics->routes[i]);
+    }
+    free(metrics);
+}
+
+struct meter *metrics_meter(struct metrics *metrics)
+{
+    return &metrics->meter;
+}
+
+static struct series *series_of(struct metrics *metrics, struct route_label route)
+{
+    for (size_t i = 0; i < ROUTES_MAX; i++) {
+        struct series *series = metrics->routes[i];
+
+        if (series == NULL) {
+            struct series *made = mem_alloc(sizeof(*made));
+
+            made->route = route;
+            if (atomic_compare_exchange_strong(&metrics->routes[i], &series, made)) {
+                return made;
+            }
+            free(made);
+        }
+        if (series->route.pattern == route.pattern && series->route.methods == route.methods) {
+            return series;
+        }
+    }
+    return NULL;
+}
+
+void metrics_count_request(struct metrics *metrics, struct route_label route, unsigned status,
+                           int64_t duration_us)
+{
+    struct series *series = series_of(metrics, route);
+
+    if (series != NULL && status < STATUS_END) {
+        series->by_status[status]++;
+        histogram_add(&series->durations, duration_us);
+    }
+}
+
+static void count(_Atomic int64_t *counters, const char *const *words, size_t len, const char *word)
+{
+    size_t i = 0;
+
+    while (i < len - 1 && !text_equals(words[i], word)) {
+        i++;
+    }
+    counters[i]++;
+}
+
+void metrics_count_commit(void *self, const struct commit *commit)
+{
+    struct metrics *metrics = self;
+    const char *kind = doc_text(commit->entry->record, "kind", NULL);
+
+    if (commit->is_version) {
+        count(metrics->versions, version_kinds, COUNT_OF(version_kinds), kind);
+    } else if (refusal_id(commit->entry) != 0) {
+        count(metrics->refusals, refusal_causes, COUNT_OF(refusal_causes),
+              doc_text(commit->entry->record, "error", NULL));
+    } else {
+        count(metrics->events, event_kinds, COUNT_OF(event_kinds), kind);
+    }
+}
+
+static void add_counters(struct family family, const char *label, const _Atomic int64_t *counters,
+                         const char *const *words, size_t len)
+{
+    for (size_t i = 0; i < len; i++) {
+        family_add(family, counters[i], "%s=\"%s\"", label, words[i]);
+    }
+}
+
+/* A route's first method stands for all that it takes. */
+static char *labels_of(const struct series *series)
+{
+    return mem_printf("method=\"%.*s\",route=\"%s\"", (int)strcspn(series->route.methods, " "),
+                      series->route.methods, series->route.pattern);
+}
+
+static void render_requests(const struct metrics *metrics, struct buf *out)
+{
+    struct family family =
+        family_begin(out, "http_requests_total", "counter", "Requests, by route and status.");
+
+    for (size_t i = 0; i < ROUTES_MAX && metrics->routes[i] != NULL; i++) {
+        const struct series *series = metrics->routes[i];
+        SCOPED_FREE char *labels = labels_of(series);
+
+        for (unsigned status = 0; status < STATUS_END; status++) {
+            if (series->by_status[status] > 0) {
+                family_add(family, series->by_status[status], "%s,status=\"%u\"", labels, status);
+            }
+        }
+    }
+    family = family_begin(out, "http_request_duration_seconds", "histogram",
+                          "Time from a request's headers to the end of its reply.");
+    for (size_t i = 0; i < ROUTES_MAX && metrics->routes[i] != NULL; i++) {
+        const struct series *series = metrics->routes[i];
+        SCOPED_FREE char *labels = labels_of(series);
+
+        family_add_histogram(family, &series->durations, labels);
+    }
+}
+
+void metrics_render(struct metrics *metrics, struct buf *out)
+{
+    render_requests(metrics, out);
+    add_counters(family_begin(out, "versions_total", "counter", "Versions that this node wrote."),
+                 "kind", metrics->versions, version_kinds, COUNT_OF(version_kinds));
+    add_counters(family_begin(out, "refusals_total", "counter", "Refused writes that it kept."),
+                 "cause", metrics->refusals, refusal_causes, COUNT_OF(refusal_causes));
+    add_counters(family_begin(out, "events_total", "counter", "Other events that it recorded."),
+                 "kind", metrics->events, event_kinds, COUNT_OF(event_kinds));
+    meter_render(&metrics->meter, out);
+    if (metrics->webhooks != NULL) {
+        webhooks_render(metrics->webhooks, out);
+    }
+}
+
+static void render_locks(const json_t *locks, struct buf *out)
+{
+    int64_t oldest_ms = 0;
+
+    for (size_t i = 0; i < json_array_size(locks); i++) {
+        int64_t age_ms = doc_number(json_array_get(locks, i), "age_ms", 0);
+
+        oldest_ms = age_ms > oldest_ms ? age_ms : oldest_ms;
+    }
+    family_add_plain(family_begin(out, "locks_held", "gauge", "Locks held now, through any node."),
+                     (int64_t)json_array_size(locks));
+    family_add_plain(family_begin(out, "oldest_lock_age_seconds", "gauge",
+                                  "Age of the oldest lock; 0 without one."),
+                     oldest_ms / 1000);
+}
+
+void metrics_render_health(struct ledger *ledger, struct buf *out)
+{
+    json_auto_t *locks = NULL;
+    struct error ignored; /* /readyz logs the cause. */
+
+    family_add(family_begin(out, "build_info", "gauge", "Always 1, with the release as a label."),
+               1, "version=\"%s\"", TFLEDGER_VERSION);
+    family_add_plain(
+        family_begin(out, "ready", "gauge", "1 if the store and the locks answer now."),
+        ledger_ready(ledger, &ignored) == ST_OK);
+    if (ledger_locks(ledger, false, &locks, &ignored) == ST_OK) {
+        render_locks(locks, out);
+    }
+}

@@ -1,0 +1,197 @@
+#include "backend/monitor/notice.h"
+
+#include "backend/ledger/refusal.h"
+#include "base/text.h"
+
+enum {
+    ID_DIGITS = 32,
+    CLAIM_SIZE = 257,
+    /* Slack takes 3,000 characters a block, and an escape can make five of one. */
+    SLACK_LINE_SIZE = 300,
+    SLACK_TEXT_MAX = 3000,
+};
+
+const struct topic topics[] = {
+    {"write", "A state was written"},
+    {"refusal", "A write was refused, and is kept"},
+    {"rollback", "A state was rolled back"},
+    {"adopt", "A refused write was adopted"},
+    {"restore", "A part of a state was restored"},
+    {"delete", "A state was deleted"},
+    {"resources_dropped", "A state lost many resources"},
+    {"stale_lock", "A lock is stale"},
+    {"force_unlock", "A lock was forced"},
+    {"takeover", "A stale lock was taken over"},
+    {"purge", "Content was purged from a state's history"},
+};
+
+const size_t topic_count = COUNT_OF(topics);
+
+const struct topic *topic_find(struct span event)
+{
+    for (size_t i = 0; i < topic_count; i++) {
+        if (span_equals(event, span_of(topics[i].event))) {
+            return &topics[i];
+        }
+    }
+    return NULL;
+}
+
+static json_t *notice_new(const char *event, const char *state, const char *occasion)
+{
+    SCOPED_FREE char *identity = mem_printf("%s %s", event, occasion);
+    struct sha256_hex id = sha256_to_hex(sha256_of(span_of(identity)));
+    json_t *notice = json_object();
+
+    id.text[ID_DIGITS] = '\0';
+    doc_set_text(notice, "id", id.text);
+    doc_set_text(notice, "event", event);
+    doc_set_text(notice, "state", state);
+    return notice;
+}
+
+/* `lock` is a record's stamp or holder, or a lock's notes. Its `info` is left out. */
+static json_t *add_lock(json_t *notice, const char *key, const json_t *lock)
+{
+    static const char *const members[] = {"id", "kind", "actor", "who", "operation", "time"};
+    json_t *view = json_object();
+
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        char text[CLAIM_SIZE];
+
+        text_copy(text, sizeof(text), doc_text(lock, members[i], NULL));
+        doc_set_text(view, members[i], text[0] == '\0' ? NULL : text);
+    }
+    json_object_set_new(notice, key, view);
+    return view;
+}
+
+static json_t *describe(const char *event, const struct commit *commit)
+{
+    static const char *const members[] = {"time",      "actor", "reason",       "serial",
+                                          "resources", "error", "from_version", "from_refusal",
+                                          "refusal",   "head",  "of_version"};
+    static const char *const locks[] = {"lock", "holder"};
+    const json_t *record = commit->entry->record;
+    json_t *notice = notice_new(event, commit->name->text, doc_text(record, "write_id", ""));
+    int64_t before = doc_number(commit->previous->record, "resources", -1);
+
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        doc_copy_member(notice, record, members[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        if (json_object_get(record, locks[i]) != NULL) {
+            add_lock(notice, locks[i], json_object_get(record, locks[i]));
+        }
+    }
+    if (commit->is_version) {
+        doc_set_number(notice, "version", commit->entry->number);
+    } else if (refusal_id(commit->entry) != 0) {
+        doc_set_number(notice, "refusal", refusal_id(commit->entry));
+    }
+    if (commit->is_version && before >= 0) {
+        doc_set_number(notice, "resources_before", before);
+    }
+    return notice;
+}
+
+json_t *notice_of_commit(const struct commit *commit)
+{
+    const char *event =
+        refusal_id(commit->entry) != 0 ? REFUSAL_KIND : doc_text(commit->entry->record, "kind", "");
+
+    return topic_find(span_of(event)) == NULL ? NULL : describe(event, commit);
+}
+
+json_t *notice_of_drop(const struct commit *commit)
+{
+    int64_t before = doc_number(commit->previous->record, "resources", -1);
+    int64_t after = doc_number(commit->entry->record, "resources", -1);
+
+    /* An import replays what happened long ago, and has no topic. */
+    if (!commit->is_version || after < 0 || before <= after ||
+        topic_find(span_of(doc_text(commit->entry->record, "kind", ""))) == NULL) {
+        return NULL;
+    }
+    json_t *notice = describe("resources_dropped", commit);
+    doc_set_number(notice, "dropped", before - after);
+    return notice;
+}
+
+json_t *notice_of_stale_lock(const struct lock *lock, const char *fact)
+{
+    json_auto_t *notes = doc_parse(span_of(lock->info));
+    json_t *notice = notice_new("stale_lock", lock->name, fact);
+
+    doc_set_time(notice, "time", lock->taken_ms + lock->age_ms);
+    doc_set_number(notice, "age_ms", lock->age_ms);
+
+    json_t *holder = add_lock(notice, "holder", notes);
+    doc_set_text(holder, "id", lock->id);
+    doc_set_time(holder, "time", lock->taken_ms);
+    return notice;
+}
+
+static void add_slack_line(struct buf *out, const char *label, const json_t *value)
+{
+    SCOPED(buf) shown = {0};
+    SCOPED(buf) line = {0};
+    char clipped[SLACK_LINE_SIZE];
+
+    if (json_is_string(value)) {
+        text_add_printable(&shown, span_of(json_string_value(value)));
+    } else if (value != NULL) {
+        doc_dump(value, &shown);
+    }
+    text_copy(clipped, sizeof(clipped), buf_text(&shown));
+    buf_printf(&line, "\n%s: ", label);
+    for (const char *c = clipped; *c != '\0'; c++) {
+        if (*c == '&' || *c == '<' || *c == '>') {
+            buf_add_text(&line, *c == '&' ? "&amp;" : *c == '<' ? "&lt;" : "&gt;");
+        } else {
+            buf_add_char(&line, *c);
+        }
+    }
+    if (shown.len > 0 && out->len + line.len <= SLACK_TEXT_MAX) {
+        buf_add(out, buf_span(&line));
+    }
+}
+
+/* Slack finds links and mentions in `text`, so that has only our own words. What users wrote goes
+ * into a block of plain text. */
+json_t *notice_for_slack(const json_t *notice)
+{
+    static const struct {
+        const char *label;
+        const char *key;
+        const char *within;
+    } lines[] = {
+        {"State", "state", NULL},
+        {"Version", "version", NULL},
+        {"Version", "of_version", NULL},
+        {"Refusal", "refusal", NULL},
+        {"Cause", "error", NULL},
+        {"From version", "from_version", NULL},
+        {"From refusal", "from_refusal", NULL},
+        {"Resources before", "resources_before", NULL},
+        {"Resources", "resources", NULL},
+        {"By", "actor", NULL},
+        {"Client", "who", "lock"},
+        {"Lock taken by", "actor", "holder"},
+        {"Its client", "who", "holder"},
+        {"Taken at", "time", "holder"},
+        {"Reason", "reason", NULL},
+    };
+    const char *headline = topic_find(span_of(doc_text(notice, "event", "")))->headline;
+    SCOPED(buf) text = {0};
+
+    buf_add_text(&text, headline);
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        const json_t *from =
+            lines[i].within == NULL ? notice : json_object_get(notice, lines[i].within);
+
+        add_slack_line(&text, lines[i].label, json_object_get(from, lines[i].key));
+    }
+    return json_pack("{ss s[{ss s{ss so sb}}]}", "text", headline, "blocks", "type", "section",
+                     "text", "type", "plain_text", "text", doc_string(text.data), "emoji", false);
+}

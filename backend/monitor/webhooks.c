@@ -1,0 +1,216 @@
+#include "backend/monitor/webhooks.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/monitor/courier.h"
+#include "backend/monitor/exposition.h"
+#include "backend/monitor/notice.h"
+#include "base/net.h"
+#include "base/settings_section.h"
+#include "base/text.h"
+
+#define SECTION "webhook"
+#define SEPARATORS " \t,"
+
+enum {
+    SECRET_MIN_BYTES = 16,
+    FIRST_PAUSE_MS = 1000,
+};
+
+struct hook {
+    const char *name;
+    const char *prefix;
+    unsigned topics; /* A bit for each, by its place in `topics`. */
+    bool for_slack;
+    int64_t drop_threshold;
+    struct courier *courier;
+};
+
+struct webhooks {
+    struct hook *hooks;
+    size_t count;
+};
+
+static unsigned bit_of(const struct topic *topic)
+{
+    return 1U << (topic - topics);
+}
+
+static enum status read_topics(const struct section *section, unsigned *chosen, struct error *err)
+{
+    const struct setting_value *events = section_value(section, "events");
+    const char *rest = events->text;
+
+    *chosen = rest == NULL ? ~0U : 0;
+    while (rest != NULL && *(rest += strspn(rest, SEPARATORS)) != '\0') {
+        struct span word = {rest, strcspn(rest, SEPARATORS)};
+        const struct topic *topic = topic_find(word);
+
+        if (topic == NULL) {
+            *chosen = 0;
+            break;
+        }
+        *chosen |= bit_of(topic);
+        rest += word.len;
+    }
+    if (*chosen != 0) {
+        return ST_OK;
+    }
+    error_format(err, CAUSE_NONE, "must list some of:");
+    for (size_t i = 0; i < topic_count; i++) {
+        error_append(err, " %s", topics[i].event);
+    }
+    return section_blame(section, events, err);
+}
+
+static enum status check_section(const struct section *section, bool for_slack, struct error *err)
+{
+    const struct setting_value *url = section_value(section, "url");
+    const struct setting_value *secret = section_value(section, "secret");
+    const struct setting_value *prefix = section_value(section, "prefix");
+    const struct setting_value *ca_file = section_value(section, "ca_file");
+
+    if (!net_url_is_web(url->text)) {
+        error_format(err, CAUSE_NONE, "must be an https:// or http:// address");
+        return section_blame(section, url, err);
+    }
+    if (secret->text == NULL ? !for_slack : strlen(secret->text) < SECRET_MIN_BYTES) {
+        error_format(
+            err, CAUSE_NONE,
+            "needs a secret of at least %d characters, such as one from: openssl rand -hex 32",
+            SECRET_MIN_BYTES);
+        return section_blame(section, secret->text == NULL ? NULL : secret, err);
+    }
+    if (prefix->text != NULL && strchr(prefix->text, '*') != NULL) {
+        error_format(err, CAUSE_NONE, "is how the names start, so leave the asterisk out");
+        return section_blame(section, prefix, err);
+    }
+    if (ca_file->text != NULL && access(ca_file->text, R_OK) != 0) {
+        error_format(err, CAUSE_NONE, "cannot be read; check the path and its permissions");
+        return section_blame(section, ca_file, err);
+    }
+    return ST_OK;
+}
+
+static enum status add_hook(struct webhooks *webhooks, const struct section *section,
+                            const struct log *log, struct error *err)
+{
+    const char *prefix = section_value(section, "prefix")->text;
+    struct hook hook = {
+        .name = section->name,
+        .prefix = prefix == NULL ? "" : prefix,
+        .for_slack = text_equals(section_value(section, "format")->text, "slack"),
+        .drop_threshold = section_value(section, "drop_threshold")->number,
+    };
+
+    if (check_section(section, hook.for_slack, err) != ST_OK ||
+        read_topics(section, &hook.topics, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    hook.courier = courier_new(&(struct courier_options){
+        .name = section->name,
+        .url = section_value(section, "url")->text,
+        .secret = section_value(section, "secret")->text,
+        .ca_file = section_value(section, "ca_file")->text,
+        .first_pause_ms = FIRST_PAUSE_MS,
+        .log = log,
+    });
+    webhooks->hooks = mem_resize(webhooks->hooks, webhooks->count + 1, sizeof(hook));
+    webhooks->hooks[webhooks->count++] = hook;
+    return ST_OK;
+}
+
+enum status webhooks_new(const struct settings *settings, const struct log *log,
+                         struct webhooks **webhooks, struct error *err)
+{
+    const struct section *section = section_next(settings, SECTION, NULL);
+    struct webhooks *made = section == NULL ? NULL : mem_alloc(sizeof(*made));
+
+    for (; section != NULL; section = section_next(settings, SECTION, section)) {
+        if (add_hook(made, section, log, err) != ST_OK) {
+            webhooks_free(made);
+            return ST_INVALID;
+        }
+    }
+    *webhooks = made;
+    return ST_OK;
+}
+
+void webhooks_free(struct webhooks *webhooks)
+{
+    if (webhooks == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < webhooks->count; i++) {
+        courier_stop(webhooks->hooks[i].courier);
+    }
+    for (size_t i = 0; i < webhooks->count; i++) {
+        courier_free(webhooks->hooks[i].courier);
+    }
+    free(webhooks->hooks);
+    free(webhooks);
+}
+
+static bool wants(const struct hook *hook, const json_t *notice)
+{
+    return (hook->topics & bit_of(topic_find(span_of(doc_text(notice, "event", ""))))) != 0 &&
+           span_starts_with(span_of(doc_text(notice, "state", "")), hook->prefix) &&
+           doc_number(notice, "dropped", INT64_MAX) >= hook->drop_threshold;
+}
+
+/* Takes over `notice`, which may be NULL. */
+static void announce(const struct webhooks *webhooks, json_t *notice)
+{
+    for (size_t i = 0; notice != NULL && i < webhooks->count; i++) {
+        const struct hook *hook = &webhooks->hooks[i];
+
+        if (wants(hook, notice)) {
+            json_auto_t *payload = hook->for_slack ? notice_for_slack(notice) : json_incref(notice);
+            SCOPED(buf) body = {0};
+
+            doc_dump(payload, &body);
+            courier_send(hook->courier, doc_text(notice, "id", ""), doc_text(notice, "event", ""),
+                         buf_span(&body));
+        }
+    }
+    json_decref(notice);
+}
+
+void webhooks_tell_commit(void *self, const struct commit *commit)
+{
+    announce(self, notice_of_commit(commit));
+    announce(self, notice_of_drop(commit));
+}
+
+void webhooks_tell_stale_lock(void *self, const struct lock *lock, const char *fact)
+{
+    announce(self, notice_of_stale_lock(lock, fact));
+}
+
+void webhooks_render(struct webhooks *webhooks, struct buf *out)
+{
+    SCOPED(buf) failures = {0};
+    SCOPED(buf) drops = {0};
+    SCOPED(buf) queues = {0};
+    struct family delivered = family_begin(out, "webhook_deliveries_total", "counter",
+                                           "Messages that a receiver accepted.");
+    struct family failed = family_begin(&failures, "webhook_failed_attempts_total", "counter",
+                                        "Attempts that it did not accept.");
+    struct family dropped = family_begin(&drops, "webhook_drops_total", "counter",
+                                         "Messages that will never be delivered.");
+    struct family queued = family_begin(&queues, "webhook_queue_length", "gauge",
+                                        "Messages that wait or are under way.");
+
+    for (size_t i = 0; i < webhooks->count; i++) {
+        const char *name = webhooks->hooks[i].name;
+        struct courier_tally tally = courier_tally(webhooks->hooks[i].courier);
+
+        family_add(delivered, tally.delivered, "webhook=\"%s\"", name);
+        family_add(failed, tally.failed_attempts, "webhook=\"%s\"", name);
+        family_add(dropped, tally.given_up, "webhook=\"%s\",cause=\"given_up\"", name);
+        family_add(dropped, tally.overflowed, "webhook=\"%s\",cause=\"queue_full\"", name);
+        family_add(queued, tally.queued, "webhook=\"%s\"", name);
+    }
+    buf_printf(out, "%s%s%s", failures.data, drops.data, queues.data);
+}
