@@ -106,7 +106,7 @@ static int setup(void **state)
     struct error err;
 
     site_setup((void **)&fx->site);
-    assert_int_equal(http_server_start(&options, api_app(fx->site->other.api), &fx->server, &err),
+    assert_int_equal(http_server_start(&options, api_app(fx->site->node.api), &fx->server, &err),
                      ST_OK);
     setenv("TFLEDGER_URL", http_server_url(fx->server), 1);
     setenv("TFLEDGER_TOKEN", SITE_TOKEN, 1);
