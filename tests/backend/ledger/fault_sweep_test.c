@@ -26,7 +26,8 @@ struct operation {
 
 #define STATE(serial, mark)                                                                        \
     "{\"version\":4,\"serial\":" #serial                                                           \
-    ",\"lineage\":\"a\",\"outputs\":{\"mark\":{\"value\":\"" mark "\"}}}"
+    ",\"lineage\":\"a\",\"outputs\":{\"mark\":{\"value\":\"" mark "\"}},"                          \
+    "\"resources\":[{\"type\":\"t\",\"name\":\"" mark "\",\"instances\":[{}]}]}"
 #define LOCK_A "{\"ID\":\"A\",\"Operation\":\"OperationTypeApply\",\"Who\":\"me@here\"}"
 #define FREE                                                                                       \
     {                                                                                              \
@@ -45,6 +46,8 @@ static const struct operation operations[] = {
     {"refused write", "POST", "/state/@", STATE(2, "new"), 409, FREE, {"two", 2, 2, NULL}, true, NULL},
     {"rollback", "POST", "/v1/states/@/-/rollback", "{\"version\":1,\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false, NULL},
     {"adopt", "POST", "/v1/states/@/-/adopt", "{\"refusal\":1,\"expect\":2}", 200, FREE, {"kept", 3, 1, NULL}, false, NULL},
+    {"undo", "POST", "/v1/states/@/-/undo", "{\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false, NULL},
+    {"restore", "POST", "/v1/states/@/-/restore", "{\"address\":\"t.one\",\"version\":1,\"expect\":2}", 200, FREE, {"two", 3, 1, NULL}, false, NULL},
     {"delete", "DELETE", "/state/@", NULL, 200, FREE, {NULL, 3, 1, NULL}, false, NULL},
     {"first import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=0", STATE(7, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, false, NULL},
     {"forced import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", STATE(1, "new"), 200, FREE, {"new", 3, 1, NULL}, false, NULL},

@@ -1,0 +1,80 @@
+/* Two states, with a NUL between them. The split does not depend on where the text is cut, a state
+ * equals itself, no value shows unless asked for, and a graft brings what it was asked to. */
+#include <assert.h>
+#include <string.h>
+
+#include "backend/insight/diff.h"
+#include "backend/insight/graft.h"
+#include "tests/support/states.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_cuts(struct span json, const struct inventory *whole)
+{
+    struct splitter *splitter = splitter_new();
+    SCOPED(inventory) cut = {0};
+    SCOPED(delta) delta = {0};
+    size_t step = 1 + json.len % 41;
+    struct error err;
+
+    for (size_t at = 0; at < json.len; at += step) {
+        splitter_add(splitter, span_slice(json, at, step));
+    }
+    enum status status = splitter_finish(splitter, &cut, &err);
+    splitter_free(splitter);
+    delta_between(whole, &cut, &delta);
+    assert(status == ST_OK && delta.count == 0);
+}
+
+static void check_diff(const struct side *before, const struct side *after)
+{
+    for (enum diff_show show = DIFF_PATHS; show <= DIFF_REVEAL; show++) {
+        json_auto_t *diff = diff_describe(before, after, &(struct diff_options){.show = show});
+        SCOPED(buf) text = {0};
+
+        doc_dump(diff, &text);
+        assert(show != DIFF_PATHS || (strstr(buf_text(&text), ",\"before\":\"") == NULL &&
+                                      strstr(buf_text(&text), ",\"after\":\"") == NULL));
+    }
+}
+
+static void check_graft(const struct side *head, const struct side *source, const struct item *item)
+{
+    SCOPED(address) address = {0};
+    SCOPED(side) result = {0};
+    SCOPED(delta) delta = {0};
+    struct error err;
+
+    if (address_parse(item->resource->address, &address, &err) != ST_OK ||
+        graft(head, source, &address, &result, &err) != ST_OK) {
+        return;
+    }
+    delta_between(&source->inventory, &result.inventory, &delta);
+    for (size_t i = 0; i < delta.count; i++) {
+        const struct item *lost = delta.rows[i].before;
+
+        assert(lost == NULL || lost->kind == ITEM_OUTPUT ||
+               !address_covers(&address, lost->address));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span both = {(const char *)data, size};
+    struct span first = span_slice(both, 0, strnlen(both.data, size));
+    SCOPED(side) before = {0};
+    SCOPED(side) after = {0};
+    struct error err;
+
+    if (states_split(first, &before, &err) != ST_OK) {
+        return 0;
+    }
+    check_cuts(first, &before.inventory);
+    if (states_split(span_slice(both, first.len + 1, SIZE_MAX), &after, &err) == ST_OK) {
+        check_diff(&before, &after);
+        if (before.inventory.count > 0) {
+            check_graft(&after, &before, &before.inventory.items[size % before.inventory.count]);
+        }
+    }
+    return 0;
+}
