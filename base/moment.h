@@ -5,9 +5,15 @@
 
 #include "base/error.h"
 
+/* Tables cut times off at the second. Which end of it a time written as they write it stands for.
+ */
+enum moment_edge {
+    MOMENT_START,
+    MOMENT_END
+};
+
 /* Takes RFC 3339; "2026-01-31 09:30:00", "2026-01-31 09:30" and "2026-01-31", perhaps with a zone,
- * and else in UTC; and "2h ago", or just "2h". Tables cut times off at the second, so one that is
- * written as they write it stands for the end of that second.
+ * and else in UTC; and "2h ago", or just "2h".
  * ST_INVALID: the message names `what`. */
-enum status moment_parse(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
-                         struct error *err);
+enum status moment_parse(const char *text, const char *what, enum moment_edge edge, int64_t now_ms,
+                         int64_t *time_ms, struct error *err);

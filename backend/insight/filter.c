@@ -2,28 +2,14 @@
 
 #include <string.h>
 
+#include "base/moment.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum status filter_parse_time(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
                               struct error *err)
 {
-    int64_t ago_ms = 0;
-
-    if (text == NULL || units_parse_time(text, time_ms)) {
-        return ST_OK;
-    }
-    if (units_parse_duration(text, &ago_ms)) {
-        *time_ms = ago_ms < now_ms ? now_ms - ago_ms : 0;
-        return ST_OK;
-    }
-    SCOPED_FREE char *midnight = mem_printf("%sT00:00:00Z", text);
-    return units_parse_time(midnight, time_ms)
-               ? ST_OK
-               : error_set(err, ST_INVALID,
-                           "%s must be a time such as 2026-01-31T09:30:00Z, a date such as "
-                           "2026-01-31, or how long ago, such as 36h or 7d",
-                           what);
+    return text == NULL ? ST_OK : moment_parse(text, what, MOMENT_START, now_ms, time_ms, err);
 }
 
 bool filter_takes_kind(const struct filter *filter, const char *kind)

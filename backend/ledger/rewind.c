@@ -76,8 +76,8 @@ static enum status find_at(struct ledger *ledger, const struct name *name, int64
 enum status ledger_version_at(struct ledger *ledger, const struct name *name, const char *moment,
                               struct rewind *found, struct error *err)
 {
-    enum status status =
-        moment_parse(moment, "the time", clock_wall_ms(ledger->options.clock), &found->at_ms, err);
+    enum status status = moment_parse(moment, "the time", MOMENT_END,
+                                      clock_wall_ms(ledger->options.clock), &found->at_ms, err);
 
     return status == ST_OK ? find_at(ledger, name, found->at_ms, found, err) : status;
 }
