@@ -46,8 +46,8 @@ static bool zip_next(struct zip *zip, struct pair *child)
     const struct node *before = zip->parents.before;
     const struct node *after = zip->parents.after;
 
-    before = zip->before < count_of(before) ? &before->children[zip->before] : NULL;
-    after = zip->after < count_of(after) ? &after->children[zip->after] : NULL;
+    before = before != NULL && zip->before < before->count ? &before->children[zip->before] : NULL;
+    after = after != NULL && zip->after < after->count ? &after->children[zip->after] : NULL;
 
     int order = before != NULL && after != NULL ? node_key_order(before->key, after->key) : 0;
     *child = (struct pair){order <= 0 ? before : NULL, order >= 0 ? after : NULL};
