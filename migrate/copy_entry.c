@@ -70,8 +70,7 @@ static enum status look_at_source(const struct copy_plan *plan, struct copy_entr
 
 static bool is_purged(const struct entry *entry)
 {
-    return json_is_object(json_object_get(entry->seal, "purged")) &&
-           entry->secrets.state == SEAL_EMPTY;
+    return entry_purge_note(entry) != NULL;
 }
 
 static enum copy_action judge(const struct sighting *source, const struct sighting *copy,

@@ -98,7 +98,7 @@ static enum status old_store_versions(void *self, struct source_visit *visit,
         for (size_t i = 0; status == ST_OK && i < count; i++) {
             const struct entry *row = &page.rows[i];
 
-            if (json_object_get(row->seal, "purged") == NULL || row->number == head.number) {
+            if (entry_purge_note(row) == NULL || row->number == head.number) {
                 record_add_version(versions, row->number, row->record);
             }
         }

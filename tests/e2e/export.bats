@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# Exports, as backups and as the way out.
+
+load support/e2e
+load support/history
+
+setup() {
+    e2e_setup
+    node_start
+    for serial in 1 2 3; do
+        assert_equal "$(post_state prod/app "$serial")" 200
+    done
+    APP=out/states/prod%2Fapp
+}
+
+@test "everything comes back from an export, whatever its name" {
+    assert_equal "$(post_state prod/app 1 first refused)" 409
+    for name in prod tfledger-export.json 'prod%252Fapp' '...%20%C3%A9%5C%2A' gone; do
+        assert_equal "$(post_state "$name" 1 "$name")" 200
+    done
+    tfledger delete gone --yes
+    expected=$(all_history)
+    assert_equal "$(wc -l <<<"$expected")" 9
+
+    tfledger export out --all
+    assert_equal "$(<"$APP/refusals/0000000001.tfstate")" "$(state_json 1 first refused)"
+    assert_json "$(<"$APP/records.json")" '[.events[].kind]' '["refusal"]'
+    assert_equal "$(find out \( -type f ! -perm 600 -o -type d ! -perm 700 \))" ''
+    [[ ! -e out/states/gone/current.tfstate ]]
+    tfledger export direct --all --store "$STORE_URL"
+    diff -r out/states direct/states
+
+    node_start_empty restored
+    tfledger migrate out --yes
+    assert_equal "$(all_history)" "$expected"
+}
+
+@test "a rerun adds what is new, and keeps what was current" {
+    assert_equal "$(post_state other 1)" 200
+    tfledger export prod/ out
+    assert_equal "$(find out -name '*.tfstate')" "$APP/current.tfstate"
+    assert_json "$(tfledger export prod/ out --json)" '[.finished, .files_written]' '[true,0]'
+
+    assert_equal "$(post_state prod/app 4)" 200
+    tfledger export prod/ out
+    assert_equal "$(<"$APP/current.tfstate")" "$(state_json 4)"
+    assert_equal "$(<"$APP/versions/0000000003.tfstate")" "$(state_json 3)"
+    tfledger delete prod/app --yes
+    tfledger export prod/ out
+    assert_equal "$(<"$APP/versions/0000000004.tfstate")" "$(state_json 4)"
+    [[ ! -e $APP/current.tfstate ]]
+    assert_json "$(tfledger export prod/ out --all --json)" .files_written 2
+
+    run -1 tfledger export typo/ elsewhere
+    [[ ! -e elsewhere ]]
+}
+
+@test "foreign files, links and another store's history are never overwritten" {
+    mkdir mine
+    echo notes >mine/file
+    run -2 tfledger export mine
+    assert_equal "$(ls -A mine)" file
+
+    tfledger export out --all
+    echo edited | tee "$APP/current.tfstate" >"$APP/versions/0000000001.tfstate"
+    assert_equal "$(post_state linked 1)" 200
+    ln -s ../../mine out/states/linked
+    run -1 tfledger export out --all
+    assert_contains "$output" 'current.tfstate is not what an export wrote'
+    assert_contains "$output" 'is a file or a link'
+    assert_equal "$(cat "$APP/current.tfstate" "$APP/versions/0000000001.tfstate")" $'edited\nedited'
+    assert_equal "$(ls -A mine)" file
+
+    tfledger export prod/ backup
+    node_start_empty emptied
+    assert_equal "$(post_state prod/app 1 another)" 200
+    run -1 tfledger export backup
+    assert_contains "$output" 'holds another history'
+    assert_equal "$(<backup/states/prod%2Fapp/current.tfstate)" "$(state_json 3)"
+}
+
+@test "purged and damaged versions are reported, and the rest goes on" {
+    tfledger purge prod/app 1 --reason leaked --yes
+    run -0 tfledger export out --all
+    assert_contains "$output" 'Note: prod/app'
+
+    rm -r out
+    truncate -s -4 store/states/prod%2Fapp/versions/0000000002.zst
+    run -1 tfledger export out --all
+    assert_contains "$output" 'Problem: prod/app'
+    assert_equal "$(ls "$APP/versions")" 0000000003.tfstate
+
+    node_start_empty restored
+    run -1 tfledger migrate out --yes
+    assert_contains "$output" 'did not finish, or had problems'
+    assert_equal "$(tfledger show prod/app)" "$(state_json 3)"
+}
+
+@test "the manifest shows an export that did not finish" {
+    tfledger export out
+    mv out/states kept
+    touch out/states
+    run -1 tfledger export out
+    assert_json "$(<out/tfledger-export.json)" .finished false
+}
+
+@test "a half-imported state is not exported as current" {
+    state_json 1 | api POST '/v1/states/half/-/import?source=test&id=1&expect=0&more=true' \
+        --data-binary @-
+    run -1 tfledger export out
+    assert_contains "$output" 'half: it is half-imported'
+    assert_equal "$(ls out/states)" prod%2Fapp
+}
