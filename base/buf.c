@@ -1,6 +1,7 @@
 #include "base/buf.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,6 +30,17 @@ struct span span_slice(struct span text, size_t offset, size_t len)
     }
     size_t rest = text.len - offset;
     return (struct span){text.data + offset, len < rest ? len : rest};
+}
+
+struct span span_trim(struct span text)
+{
+    while (text.len > 0 && isspace((unsigned char)text.data[0])) {
+        text = span_slice(text, 1, SIZE_MAX);
+    }
+    while (text.len > 0 && isspace((unsigned char)text.data[text.len - 1])) {
+        text.len--;
+    }
+    return text;
 }
 
 char *span_dup(struct span text)

@@ -20,6 +20,8 @@ bool span_equals(struct span a, struct span b);
 bool span_starts_with(struct span text, const char *prefix);
 /* At most `len` bytes from `offset`; SIZE_MAX takes the rest. Never out of bounds. */
 struct span span_slice(struct span text, size_t offset, size_t len);
+/* Without white space at either end. */
+struct span span_trim(struct span text);
 /* A string for the caller to free. */
 char *span_dup(struct span text);
 

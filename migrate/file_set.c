@@ -228,12 +228,14 @@ enum status file_set_open(struct source *source, const char *name, char *const *
             strings_add(problems, span_of(err->message));
         }
     }
+    if (problems->count > 0 && count == 1) {
+        strings_release(problems);
+        return ST_REFUSED;
+    }
     if (problems->count > 0) {
-        return error_refuse(
-            err, CAUSE_NOT_A_STATE, "nothing was imported%s",
-            count > problems->count
-                ? ", since a file that cannot be read may be the newest. Mend it, or leave it out"
-                : "");
+        return error_refuse(err, CAUSE_NOT_A_STATE,
+                            "nothing was imported, since a file that cannot be read may be the "
+                            "newest. Mend it, or leave it out");
     }
     qsort(set->files, count, sizeof(*set->files), by_serial);
     for (size_t i = 0; i < count && status == ST_OK; i++) {

@@ -3,7 +3,7 @@
 
 #include "migrate/source.h"
 
-/* Reads every file; "-" is standard input. Each file that is no state gets a line in `problems`.
+/* Reads every file; "-" is standard input. Of several, each that is no state is in `problems`.
  * ST_REFUSED: there is such a file, or it is not plain which one is current. */
 enum status file_set_open(struct source *source, const char *name, char *const *paths, size_t count,
                           struct strings *problems, struct error *err);

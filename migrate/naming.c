@@ -1,6 +1,5 @@
 #include "migrate/naming.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -21,23 +20,12 @@ void naming_release(struct naming *naming)
     *naming = (struct naming){0};
 }
 
-static struct span trim(struct span text)
-{
-    while (text.len > 0 && isspace((unsigned char)text.data[0])) {
-        text = span_slice(text, 1, SIZE_MAX);
-    }
-    while (text.len > 0 && isspace((unsigned char)text.data[text.len - 1])) {
-        text.len--;
-    }
-    return text;
-}
-
 enum status naming_add_rule(struct naming *naming, struct span text, struct error *err)
 {
     const char *equals = text.len == 0 ? NULL : memrchr(text.data, '=', text.len);
     size_t split = equals == NULL ? 0 : (size_t)(equals - text.data);
-    struct span from = trim(span_slice(text, 0, split));
-    struct span to = trim(span_slice(text, split + 1, SIZE_MAX));
+    struct span from = span_trim(span_slice(text, 0, split));
+    struct span to = span_trim(span_slice(text, split + 1, SIZE_MAX));
 
     if (from.len == 0) {
         return error_set(err, ST_INVALID, "a mapping must be FROM=TO, such as old/app=prod/app");
@@ -79,7 +67,7 @@ enum status naming_add_file(struct naming *naming, const char *path, struct erro
     }
     for (size_t at = 0, number = 1; at < text.len; at++) {
         size_t len = strcspn(text.data + at, "\r\n");
-        struct span line = trim((struct span){text.data + at, len});
+        struct span line = span_trim((struct span){text.data + at, len});
 
         if (line.len > 0 && line.data[0] != '#' && naming_add_rule(naming, line, err) != ST_OK) {
             return error_wrap(err, ST_INVALID, "%s, line %zu", path, number);

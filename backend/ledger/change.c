@@ -165,6 +165,10 @@ enum status ledger_amend(struct ledger *ledger, const struct change_request *req
     json_auto_t *fields = record_new(amendment->kind, &request->actor, request->reason);
     enum status status = change_begin(&custody, ledger, request, amendment->kind, err);
 
+    /* It would build on an old version, and make that current. */
+    if (status == ST_OK) {
+        status = import_check_finished(&custody.head, err);
+    }
     if (status == ST_OK) {
         status = amendment->make(amendment->self, &custody.head, &body, err);
     }

@@ -13,17 +13,6 @@ enum {
     FILE_MAX_BYTES = 4 << 20
 };
 
-static struct span trim(struct span text)
-{
-    while (text.len > 0 && isspace((unsigned char)text.data[0])) {
-        text = span_slice(text, 1, SIZE_MAX);
-    }
-    while (text.len > 0 && isspace((unsigned char)text.data[text.len - 1])) {
-        text.len--;
-    }
-    return text;
-}
-
 /* Takes what precedes `end`, or all there is, off the front of `text`, and drops `end`. */
 static struct span take_until(struct span *text, char end)
 {
@@ -48,13 +37,13 @@ static struct span without_comment(struct span line)
 static bool section_is(struct span line, const char *name, enum aws_file kind)
 {
     struct span rest = span_slice(line, 1, SIZE_MAX);
-    struct span section = trim(take_until(&rest, ']'));
+    struct span section = span_trim(take_until(&rest, ']'));
 
     if (kind == AWS_FILE_CONFIG && !span_equals(section, SPAN("default"))) {
         if (!span_equals(take_until(&section, ' '), SPAN("profile"))) {
             return false;
         }
-        section = trim(section);
+        section = span_trim(section);
     }
     if (section.len > 2 && section.data[0] == '"' && section.data[section.len - 1] == '"') {
         section = span_slice(section, 1, section.len - 2);
@@ -73,7 +62,7 @@ void aws_profile_parse(struct aws_profile *profile, const char *name, enum aws_f
     }
     while (text.len > 0) {
         struct span whole = without_comment(take_until(&text, '\n'));
-        struct span line = trim(whole);
+        struct span line = span_trim(whole);
 
         if (span_starts_with(line, "[")) {
             inside = section_is(line, name, kind);
@@ -82,8 +71,8 @@ void aws_profile_parse(struct aws_profile *profile, const char *name, enum aws_f
         } else if (inside && line.len > 0 && (size_t)(line.data - whole.data) <= group_indent) {
             size_t indent = (size_t)(line.data - whole.data);
 
-            strings_add(&profile->names, trim(take_until(&line, '=')));
-            strings_add(&profile->values, trim(line));
+            strings_add(&profile->names, span_trim(take_until(&line, '=')));
+            strings_add(&profile->values, span_trim(line));
             group_indent = line.len == 0 ? indent : SIZE_MAX;
         }
     }

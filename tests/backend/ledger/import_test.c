@@ -51,6 +51,9 @@ static void a_half_imported_state_is_never_current(void **state)
     site_restart(site);
     assert_half_imported(site);
 
+    assert_refused(site,
+                   site_call(site, "POST", S "/restore", "{\"version\":1,\"address\":\"a.b\"}"),
+                   503, "importing");
     assert_refused(site, site_post(site, "/state/app", 3, "l", "kept"), 503, "importing");
     assert_state(site, S "/refusals/1/body", 3, "l", "kept");
 
