@@ -48,6 +48,7 @@ struct command {
 /* In the order of help. */
 #define COMMANDS(X)                                                                                \
     X(serve)                                                                                       \
+    X(init)                                                                                        \
     X(lockd)                                                                                       \
     X(key_new)                                                                                     \
     X(rekey)                                                                                       \
@@ -81,6 +82,7 @@ struct command {
     X(verify)                                                                                      \
     X(checkpoint)                                                                                  \
     X(doctor)                                                                                      \
+    X(completion)                                                                                  \
     X(token_create)                                                                                \
     X(token_list)                                                                                  \
     X(token_revoke)                                                                                \

@@ -36,7 +36,7 @@ static void add_entry(struct buf *out, const char *term, const char *meaning)
     add_wrapped(out, meaning, TERM_WIDTH);
 }
 
-static void add_synopsis(struct buf *out, const struct command *command)
+void help_add_synopsis(struct buf *out, const struct command *command)
 {
     buf_add_text(out, command->name);
     if (command->operands != NULL) {
@@ -56,13 +56,12 @@ void help_add_overview(struct buf *out)
     for (const struct command *const *row = commands; *row != NULL; row++) {
         SCOPED(buf) synopsis = {0};
 
-        add_synopsis(&synopsis, *row);
+        help_add_synopsis(&synopsis, *row);
         add_entry(out, synopsis.data, (*row)->summary);
     }
     buf_add_text(out, "\n`tfledger COMMAND --help` tells more; `tfledger --version` names the "
                       "release.\n"
-                      "Exit codes: 0 done, 1 refused or a check failed, 2 wrong usage,\n"
-                      "3 the server or the store could not be reached.\n");
+                      "Exit codes: " HELP_EXIT_CODES "\n" HELP_DOCS "\n");
 }
 
 static void add_option(struct buf *out, const struct option_entry *option)
@@ -102,7 +101,7 @@ void help_add_command(struct buf *out, const struct command *command)
     SCOPED_FREE char *about = mem_printf("%s. %s", command->summary, command->details);
 
     buf_add_text(out, "Usage: tfledger ");
-    add_synopsis(out, command);
+    help_add_synopsis(out, command);
     buf_add_text(out, " [FLAGS]\n\n");
     add_wrapped(out, about, 0);
     buf_printf(out, "\nExample:\n  %s\n\nFlags:\n", command->example);

@@ -3,5 +3,14 @@
 
 #include "cli/command.h"
 
+#define HELP_EXIT_CODES                                                                            \
+    "0 done, 1 refused or a check failed, 2 wrong usage,\n"                                        \
+    "3 the server or the store could not be reached."
+#define HELP_DOCS                                                                                  \
+    "Pages such as docs/operating.md are in the source, and are installed in\n"                    \
+    "/usr/share/doc/tfledger/ or PREFIX/share/doc/tfledger/."
+
+/* The name, the operands and the flags that are required. */
+void help_add_synopsis(struct buf *out, const struct command *command);
 void help_add_overview(struct buf *out);
 void help_add_command(struct buf *out, const struct command *command);

@@ -1,0 +1,29 @@
+#include "cli/completion/completion.h"
+
+#include "base/text.h"
+#include "cli/manual.h"
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    const char *kind = invocation_operand(in, 0);
+
+    if (text_equals(kind, "bash")) {
+        completion_add_bash(&in->out, commands);
+    } else if (text_equals(kind, "zsh")) {
+        completion_add_zsh(&in->out, commands);
+    } else if (text_equals(kind, "man")) {
+        manual_add(&in->out, commands);
+    } else {
+        return error_set(err, ST_INVALID, "completion takes bash, zsh or man, not \"%s\"", kind);
+    }
+    return ST_OK;
+}
+
+const struct command command_completion = {
+    .name = "completion",
+    .operands = "bash|zsh|man",
+    .summary = "Print a shell's completion, or the man page",
+    .details = "The package and `make install` put all three in place.",
+    .example = "source <(tfledger completion bash)",
+    .run = run,
+};

@@ -1,0 +1,34 @@
+#include "cli/command.h"
+#include "cli/credential.h"
+#include "cli/output.h"
+#include "cli/wiring.h"
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED(wiring) wiring = {0};
+    SCOPED(credential) credential = {0};
+
+    in->settings.create.on = true;
+    enum status status = wiring_open_to_serve(&wiring, &in->settings, err);
+    if (status == ST_OK) {
+        status = credential_for_server(&in->settings, &credential, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    output_add_line(&in->out, "The store %s is ready.", store_location(wiring.store));
+    if (credential.just_made) {
+        output_add_line(&in->out, "The admin token is in %s.", credential.origin);
+    }
+    return ST_OK;
+}
+
+const struct command command_init = {
+    .name = "init",
+    .summary = "Set a store up, without serving it",
+    .details = "It takes the settings of serve, and makes what the first `serve --create` would: "
+               "the store and the admin token. Those that exist are left as they are.",
+    .example = "tfledger init --config /etc/tfledger/tfledger.ini",
+    .groups = FOR_SERVER,
+    .run = run,
+};
