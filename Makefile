@@ -23,6 +23,9 @@ BUILD_NEEDS := program:gcc:build-essential program:pkg-config:pkg-config \
 SERVICE_NEEDS := program:curl:curl program:redis-server:redis-server
 LINT_NEEDS := program:clang:clang program:clang-format:clang-format program:clang-tidy:clang-tidy \
 	program:shellcheck:shellcheck library:cmocka:libcmocka-dev
+DEB_NEEDS := program:dpkg-shlibdeps:dpkg-dev
+INSTALL_TEST_NEEDS := $(DEB_NEEDS) program:git:git program:groff:groff-base program:mandb:man-db \
+	program:zsh:zsh program:systemd-sysusers:systemd-standalone-sysusers
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
 	program:nginx:nginx program:zstd:zstd program:node:nodejs
@@ -40,13 +43,24 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # A flavour is one way to compile the tree, with a folder of its own under build/. The unit tests,
 # the end-to-end tests and the fuzzers all share asan.
 FLAVOURS := release strict asan tsan
-CC_release = $(CC) -O2 -g $(if $(IN_CI),-Werror)
-CC_strict = gcc -O2 -Werror
+CC_release = $(CC) -O2 -g $(HARDENING) $(if $(IN_CI),-Werror)
+CC_strict = gcc -O2 $(HARDENING) -Werror
+LD_release = -pie -Wl,-z,relro,-z,now,-z,noexecstack
 CC_asan = clang -O1 -g -Werror -fsanitize=address,undefined,fuzzer-no-link \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
 CC_tsan = clang -O1 -g -Werror -fsanitize=thread
 # In CI the release is itself strict, which saves compiling the tree once more.
 GCC_OUT := build/$(if $(IN_CI),release,strict)
+
+# These come before CFLAGS and LDFLAGS, so a distribution's own win. _FORTIFY_SOURCE needs the
+# optimizer and must not be defined twice, so the compiler is asked what it has already.
+MACROS = $(eval MACROS := $(filter _FORTIFY_SOURCE __OPTIMIZE__ __x86_64__ __aarch64__, \
+	$(shell $(CC) -O2 $(CPPFLAGS) $(CFLAGS) -dM -E -x c /dev/null)))$(MACROS)
+defines = $(filter $(1),$(MACROS))
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
+	$(if $(call defines,__x86_64__),-fcf-protection) \
+	$(if $(call defines,__aarch64__),-mbranch-protection=standard) \
+	$(if $(call defines,_FORTIFY_SOURCE),,$(if $(call defines,__OPTIMIZE__),-D_FORTIFY_SOURCE=2))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes
@@ -68,10 +82,11 @@ TORTURE_SOURCES := $(call parts,tests/torture)
 BENCH_SOURCES := $(call parts,tests/bench)
 ALL_SOURCES := $(call find,$(PRODUCT) tests,-name '*.c')
 C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
-SHELL_FILES = $(call find,.ci scripts,-true) \
+SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
 .PHONY: all run run-s3 test torture bench fuzz lint format clean FORCE
+.PHONY: install uninstall deb
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -93,8 +108,23 @@ run-s3:
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
 	@exec scripts/run-s3 $(ARGS)
 
+PREFIX ?= /usr/local
+install:
+	@scripts/install-packages $(BUILD_NEEDS)
+	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger
+	@scripts/install-files install "$(PREFIX)" "$(DESTDIR)"
+
+uninstall:
+	@scripts/install-files uninstall "$(PREFIX)" "$(DESTDIR)"
+
+DEB_DIR ?= build
+deb:
+	@scripts/install-packages $(BUILD_NEEDS) $(DEB_NEEDS)
+	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger
+	@scripts/build-deb $(VERSION) "$(DEB_DIR)"
+
 test:
-	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS)
+	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS) $(INSTALL_TEST_NEEDS)
 	@scripts/install-tools tofu terraform minio garage weed valkey-server
 	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
@@ -161,7 +191,7 @@ build/%.a: build/sources
 
 define flavour_rules
 build/$(1)/flags: FORCE
-	$$(call remember,$$(CC_$(1)) $$(COMPILE_FLAGS) $$(LINK_FLAGS))
+	$$(call remember,$$(CC_$(1)) $$(COMPILE_FLAGS) $$(LD_$(1)) $$(LINK_FLAGS))
 
 build/$(1)/%.o: %.c build/$(1)/flags
 	$$(call say,CC)
@@ -172,7 +202,7 @@ build/$(1)/libsupport.a: $(SUPPORT_SOURCES:%.c=build/$(1)/%.o)
 
 build/$(1)/tfledger: build/$(1)/cli/main.o build/$(1)/libtfledger.a
 	$$(call say,LD)
-	@$$(CC_$(1)) $$^ $$(LINK_FLAGS) -o $$@
+	@$$(CC_$(1)) $$^ $$(LD_$(1)) $$(LINK_FLAGS) -o $$@
 
 $(patsubst %.c,build/$(1)/%,$(filter %_test.c %_fuzz.c %_tool.c,$(ALL_SOURCES))): \
 		%: %.o build/$(1)/libsupport.a build/$(1)/libtfledger.a
