@@ -58,13 +58,14 @@ static void add_value(struct buf *spec, const char *shape)
 
     buf_add_char(spec, ':');
     add_escaped(spec, shape);
-    if (offer == OFFER_WORDS) {
-        buf_add_text(spec, ":(");
-        add_escaped(spec, words.data);
-        buf_add_char(spec, ')');
-    } else {
-        buf_add_text(spec, offer == OFFER_FILES ? ":_files" : ": ");
+    if (offer == OFFER_FILES) {
+        buf_add_text(spec, ":_files");
+        return;
     }
+    /* Even with no words: a bare message would keep zsh from completing a flag in its place. */
+    buf_add_text(spec, ":(");
+    add_escaped(spec, buf_text(&words));
+    buf_add_char(spec, ')');
 }
 
 static void add_element(struct buf *out, const char *text)
