@@ -11,7 +11,7 @@
 struct api_options {
     struct ledger *ledger;
     struct auth *auth;
-    struct index *index; /* May be NULL with `locks_only`. */
+    struct index *index;     /* May be NULL with `locks_only`. */
     struct metrics *metrics; /* May be NULL. */
     const struct log *log;
     int64_t state_max_bytes;

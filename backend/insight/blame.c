@@ -137,10 +137,13 @@ static void add_versions(struct db *db, const struct track *track, const struct 
     const struct text_test covered = {is_covered, (void *)query->address};
     const char *address = buf_text(&query->address->text);
     int64_t top = query->below > 0 ? query->below - 1 : INT64_MAX;
+    /* Only an address's newest rows can be on the page. It has at most two in a version. */
     json_t *versions = db_rows(
         db,
         "SELECT number, base, record FROM versions WHERE journal = ?1 AND number IN"
-        " (SELECT DISTINCT c.number" COVERED_CHANGES " AND c.number <= ?4 ORDER BY 1 DESC LIMIT ?5)"
+        " (SELECT DISTINCT c.number" COVERED_CHANGES " AND c.number <= ?4 AND c.number >= ifnull("
+        "  (SELECT number FROM changes WHERE journal = ?1 AND filed = a.address AND number <= ?4"
+        "   ORDER BY number DESC LIMIT 1 OFFSET 2 * ?5), 0) ORDER BY 1 DESC LIMIT ?5)"
         " ORDER BY number DESC",
         DB_NUMBER(track->id), DB_TEXT(address), DB_TEST(&covered), DB_NUMBER(top),
         DB_NUMBER(LEDGER_PAGE_ROWS + 1));

@@ -60,7 +60,7 @@ static enum status catch_up(struct index *index, const struct search_query *quer
     return ST_OK;
 }
 
-#define MATCHES(field) "(ifnull(?2 = '" field "', 1) AND instr(lower(r." field "), lower(?1)))"
+#define MATCHES(field) "(ifnull(?2 = '" field "', 1) AND has(lower(r." field "), lower(?1)))"
 
 static void add_matches(struct db *db, const struct search_query *query, json_t *reply)
 {
@@ -75,7 +75,8 @@ static void add_matches(struct db *db, const struct search_query *query, json_t 
         " iif(passes(?4, c.state), r.name, NULL) AS name"
         " FROM catalog c CROSS JOIN resources r ON r.state = c.state"
         " WHERE c.state >= ?5 AND passes(?3, c.state)"
-        " AND (has(c.words, lower(?1)) OR (passes(?4, c.state) AND has(c.secrets, lower(?1))))"
+        " AND ((ifnull(?2 NOT IN ('id', 'arn', 'name'), 1) AND has(c.words, lower(?1)))"
+        "  OR (passes(?4, c.state) AND has(c.secrets, lower(?1))))"
         " AND r.address > iif(c.state = ?5, ?6, '')"
         " AND (" MATCHES("address") " OR " MATCHES("type") " OR " MATCHES("module")
         "  OR " MATCHES("provider") " OR (passes(?4, r.state)"

@@ -64,7 +64,9 @@ struct sweep index_sweep_now(struct index *index);
 bool index_last_sweep(struct index *index, int64_t age_max_ms, struct sweep *sweep);
 
 /* worker.c */
-void *worker_run(void *index);
+
+/* `self` is the index. */
+void *worker_run(void *self);
 
 /* track.c: a journal, with its head as the store has it now. */
 struct track {

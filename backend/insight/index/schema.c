@@ -25,7 +25,8 @@ const char index_schema[] =
     "  secrets TEXT);"
     "CREATE TABLE resources (state TEXT, address TEXT, mode TEXT, type TEXT, module TEXT,"
     "  provider TEXT, id TEXT, arn TEXT, name TEXT, PRIMARY KEY (state, address)) WITHOUT ROWID;"
-    "CREATE INDEX managed ON resources (type, id) WHERE mode = 'managed' AND id IS NOT NULL;"
+    "CREATE INDEX managed ON resources (type, id, state, mode)"
+    "  WHERE mode = 'managed' AND id IS NOT NULL;"
 
     /* The timeline. */
     "CREATE TABLE records (journal TEXT, number INT, state TEXT, time INT, kind TEXT, actor TEXT,"
