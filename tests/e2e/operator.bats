@@ -207,7 +207,7 @@ recover_from() {
 }
 
 @test "with --store the commands need no server, and write nothing" {
-    node_start
+    node_start main --index-dir memory
     write_versions app 1 2
     node_stop
     [[ $STORE == file ]] || service_stop "$REDIS_DIR"
