@@ -125,11 +125,9 @@ static bool is_covered(void *address, const char *item)
     return address_covers(address, item);
 }
 
-/* Those of a journal (?1) that an address (?2, and as a test ?3) covers. */
-#define COVERED_CHANGES                                                                            \
-    " FROM addresses a CROSS JOIN changes c ON c.journal = a.journal AND c.filed = a.address"      \
-    " WHERE a.journal = ?1 AND a.address >= ?2 AND a.address < ?2 || x'ff'"                        \
-    " AND passes(?3, a.address)"
+/* The addresses `a` of a journal (?1) that an address (?2, and as a test ?3) covers. */
+#define COVERED                                                                                    \
+    "a.journal = ?1 AND a.address >= ?2 AND a.address < ?2 || x'ff' AND passes(?3, a.address)"
 
 static void add_versions(struct db *db, const struct track *track, const struct blame_query *query,
                          json_t *reply)
@@ -140,10 +138,13 @@ static void add_versions(struct db *db, const struct track *track, const struct 
     /* Only an address's newest rows can be on the page. It has at most two in a version. */
     json_t *versions = db_rows(
         db,
-        "SELECT number, base, record FROM versions WHERE journal = ?1 AND number IN"
-        " (SELECT DISTINCT c.number" COVERED_CHANGES " AND c.number <= ?4 AND c.number >= ifnull("
-        "  (SELECT number FROM changes WHERE journal = ?1 AND filed = a.address AND number <= ?4"
-        "   ORDER BY number DESC LIMIT 1 OFFSET 2 * ?5), 0) ORDER BY 1 DESC LIMIT ?5)"
+        "WITH covered AS MATERIALIZED (SELECT address, ifnull((SELECT number FROM changes"
+        "  WHERE journal = ?1 AND filed = a.address AND number <= ?4"
+        "  ORDER BY number DESC LIMIT 1 OFFSET 2 * ?5), 0) AS lowest"
+        "  FROM addresses a WHERE " COVERED ")"
+        " SELECT number, base, record FROM versions WHERE journal = ?1 AND number IN"
+        " (SELECT DISTINCT number FROM covered CROSS JOIN changes ON journal = ?1"
+        "  AND filed = covered.address AND number BETWEEN lowest AND ?4 ORDER BY 1 DESC LIMIT ?5)"
         " ORDER BY number DESC",
         DB_NUMBER(track->id), DB_TEXT(address), DB_TEST(&covered), DB_NUMBER(top),
         DB_NUMBER(LEDGER_PAGE_ROWS + 1));
@@ -156,7 +157,9 @@ static void add_versions(struct db *db, const struct track *track, const struct 
     json_auto_t *changes =
         db_rows(db,
                 "SELECT DISTINCT c.number, ifnull(c.address, c.filed) AS address, c.action,"
-                " c.origin AS \"from\"" COVERED_CHANGES " AND c.number BETWEEN ?4 AND ?5"
+                " c.origin AS \"from\" FROM addresses a CROSS JOIN changes c"
+                " ON c.journal = ?1 AND c.filed = a.address WHERE " COVERED
+                " AND c.number BETWEEN ?4 AND ?5"
                 " ORDER BY 1 DESC, 2",
                 DB_NUMBER(track->id), DB_TEXT(address), DB_TEST(&covered), DB_NUMBER(bottom),
                 DB_NUMBER(top));
