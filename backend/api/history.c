@@ -5,7 +5,6 @@
 #include "backend/api/view.h"
 #include "backend/ledger/advice.h"
 #include "backend/ledger/locking.h"
-#include "backend/ledger/pin.h"
 #include "backend/ledger/states.h"
 #include "base/text.h"
 
@@ -90,22 +89,18 @@ static enum status list_entries(struct exchange *exchange, enum ledger_rows kind
                                 json_t *(*view)(const struct entry *entry), struct error *err)
 {
     SCOPED(entry_page) page = {0};
-    json_auto_t *pins = NULL;
     int64_t below = 0;
     enum status status = exchange_query_number(exchange, "after", 1, &below, err);
 
     if (status == ST_OK) {
         status = ledger_page(exchange->ledger, &exchange->name, kind, below, &page, err);
     }
-    if (status == ST_OK && kind == LEDGER_VERSIONS) {
-        status = ledger_pins(exchange->ledger, &exchange->name, &pins, err);
-    }
     if (status != ST_OK) {
         return status;
     }
     json_t *rows = json_array();
     for (size_t i = 0; i < page.count; i++) {
-        json_array_append_new(rows, view_mark_pin(view(&page.rows[i]), pins));
+        json_array_append_new(rows, view(&page.rows[i]));
     }
     SCOPED_FREE char *next = page.next == 0 ? NULL : mem_printf("%" PRId64, page.next);
     return exchange_reply_page(exchange, key, rows, next);

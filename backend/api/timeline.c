@@ -9,6 +9,7 @@
 #include "backend/insight/audit_csv.h"
 #include "backend/insight/blame.h"
 #include "backend/ledger/follow.h"
+#include "backend/ledger/pin.h"
 #include "backend/ledger/read.h"
 #include "base/text.h"
 
@@ -62,6 +63,21 @@ static enum status add_versions(struct exchange *exchange, const struct filter *
     return status;
 }
 
+static enum status mark_pins(struct exchange *exchange, json_t *rows, struct error *err)
+{
+    json_auto_t *pins = NULL;
+    enum status status = ledger_pins(exchange->ledger, &exchange->name, &pins, err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+
+        if (doc_has_number(pins, doc_number(row, "version", 0))) {
+            doc_set_flag(row, "pinned", true);
+        }
+    }
+    return status;
+}
+
 enum status versions_list(struct exchange *exchange, struct error *err)
 {
     json_auto_t *rows = json_array();
@@ -77,6 +93,9 @@ enum status versions_list(struct exchange *exchange, struct error *err)
         if (below == 0 || json_array_size(rows) == LEDGER_PAGE_ROWS || pages == SCANNED_PAGES_MAX) {
             break;
         }
+    }
+    if (status == ST_OK) {
+        status = mark_pins(exchange, rows, err);
     }
     if (status != ST_OK) {
         return status;

@@ -41,14 +41,6 @@ json_t *view_version(const struct entry *version)
     return view;
 }
 
-json_t *view_mark_pin(json_t *version, const json_t *pins)
-{
-    if (doc_has_number(pins, doc_number(version, "version", 0))) {
-        doc_set_flag(version, "pinned", true);
-    }
-    return version;
-}
-
 json_t *view_event(const struct entry *event)
 {
     return view_entry(event, "id", event->number);

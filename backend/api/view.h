@@ -12,5 +12,3 @@ json_t *view_refusal(const struct entry *event);
 
 /* A version, a refusal, or null. */
 json_t *view_side(const struct side *side);
-/* Sets `pinned` in a version's view if it is among `pins`, which may be NULL. Returns the view. */
-json_t *view_mark_pin(json_t *version, const json_t *pins);

@@ -70,14 +70,18 @@ static void a_purged_version_is_gone_on_every_node_and_keeps_its_record(void **s
 {
     struct site *site = *state;
 
+    site->ledger_options.head_cache_bytes = 1 << 20;
+    site_restart(site);
     write_versions(site, 1, 1);
     assert_int_equal(read_first(site), 200);
     site_switch(site);
     write_versions(site, 2, 2);
+    assert_int_equal(site_call(site, "GET", S "/diff", NULL), 200);
     assert_posts(site, "purge", "{\"version\":1,\"reason\":\"leak\"}", "event", "1");
     assert_member(site, "warning", "(none)");
     assert_first_is_bare(site);
     for (int node = 0; node < 2; node++) {
+        assert_refused(site, site_call(site, "GET", S "/diff", NULL), 410, "purged");
         assert_refused(site, read_first(site), 410, "purged");
         assert_refused(site, post(site, "rollback", ONE), 410, "purged");
         assert_refused(site, post(site, "pin", ONE), 410, "purged");
@@ -377,6 +381,15 @@ static void a_version_goes_only_beyond_every_limit(void **state)
     assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[4,5]]");
 }
 
+static void an_imported_version_is_as_old_as_its_original(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, S "/import?time=2001-01-01T00:00:00Z", 1, "a", "old"), 200);
+    write_versions(site, 2, 3);
+    assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
+}
+
 static void a_long_history_takes_few_events_and_is_not_read_again(void **state)
 {
     struct site *site = *state;
@@ -470,6 +483,7 @@ int main(void)
         site_test(two_nodes_prune_once),
         site_test(prune_spares_what_it_must),
         site_test(a_version_goes_only_beyond_every_limit),
+        site_test(an_imported_version_is_as_old_as_its_original),
         site_test(a_long_history_takes_few_events_and_is_not_read_again),
         site_test(damage_stops_a_prune),
         site_test(the_schedule_follows_the_longest_prefix_when_it_is_due),
