@@ -16,9 +16,9 @@ is_gone() {
     [[ $(status_of GET "/state/$1?version=$2") == 410 ]]
 }
 
-# has_metric LINE: leaves the scrape in the file `metrics`.
+# has_metric LINE: leaves the scrape in the file `scrape`.
 has_metric() {
-    api GET /metrics >metrics && grep -qxF "tfledger_$1" metrics
+    api GET /metrics >scrape && grep -qxF "tfledger_$1" scrape
 }
 
 @test "purge names the copies, respects a pin, and tells of a bucket that keeps old versions" {
@@ -90,19 +90,19 @@ has_metric() {
     has_metric 'service_call_failures_total{service="store",call="get"} 0'
     has_metric 'locks_held 1'
     has_metric 'ready 1'
-    run -1 grep -i hidden metrics
+    run -1 grep -i hidden scrape
     assert_lacks "$(node_log main)" no-such-hook
 
-    promtool check metrics <metrics
+    promtool check metrics <scrape
     promtool check rules "$ROOT/config/alerts.yml"
-    sed -nE 's/^(tfledger_[a-z_]+).*/\1/p' metrics | sort -u >served
+    sed -nE 's/^(tfledger_[a-z_]+).*/\1/p' scrape | sort -u >served
     grep -oE 'tfledger_[a-z_]+' "$ROOT/config/alerts.yml" | sort -u >alerted
     assert_equal "$(comm -13 served alerted)" ""
     assert_equal "$(sed -nE 's/^\| .(tfledger_[a-z_]+).*/\1/p' "$ROOT/docs/monitoring.md" | sort)" \
-        "$(awk '$2 == "TYPE" { print $3 }' metrics | sort)"
+        "$(awk '$2 == "TYPE" { print $3 }' scrape | sort)"
 
     service_kill "$WORK/redis"
     has_metric 'ready 0'
-    grep -E '^tfledger_service_call_failures_total\{service="locks",call="list"\} [1-9]' metrics
-    run -1 grep ^tfledger_locks_held metrics
+    grep -E '^tfledger_service_call_failures_total\{service="locks",call="list"\} [1-9]' scrape
+    run -1 grep ^tfledger_locks_held scrape
 }

@@ -385,7 +385,9 @@ static void an_imported_version_is_as_old_as_its_original(void **state)
 {
     struct site *site = *state;
 
-    assert_int_equal(site_post(site, S "/import?time=2001-01-01T00:00:00Z", 1, "a", "old"), 200);
+    assert_int_equal(site_post(site, S "/import?source=s&id=1&expect=0&time=2001-01-01T00:00:00Z",
+                               1, "a", "old"),
+                     200);
     write_versions(site, 2, 3);
     assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
 }
