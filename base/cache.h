@@ -12,7 +12,7 @@ void cache_free(struct cache *cache);
 bool cache_get(struct cache *cache, const char *key, struct buf *value);
 void cache_put(struct cache *cache, const char *key, struct span value);
 
-/* For values that count their references, and so need no copy. A cache holds one kind. */
+/* For values that count their references, and so need no copy. A key has one kind. */
 struct cache_kind {
     void *(*share)(void *value);
     void (*free)(void *value);

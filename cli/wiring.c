@@ -25,7 +25,7 @@ void wiring_release(struct wiring *wiring)
     if (wiring->api != NULL) {
         api_free(wiring->api);
         auth_free(wiring->auth);
-        ledger_free(wiring->ledger);
+        ledger_free(store_is_idle ? wiring->ledger : NULL);
     }
     if (wiring->locks != NULL) {
         locks_free(wiring->locks);
@@ -365,6 +365,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .lock_max_bytes = settings->max_lock_size.number,
         .large_upload_bytes = settings->large_upload_size.number,
         .large_uploads_max = (size_t)settings->max_large_uploads.number,
+        .history_cache_bytes = ledger.head_cache_bytes / 12,
         .explain_refusals = settings->explain_refusals.on,
         .locks_only = locks_only,
     });

@@ -2,11 +2,13 @@
 
 #include "backend/api/access.h"
 #include "backend/monitor/metrics.h"
+#include "base/cache.h"
 #include "base/text.h"
 
 struct api {
     struct api_options options;
     atomic_size_t large_uploads;
+    struct cache *history_rows;
 };
 
 struct dispatch {
@@ -21,12 +23,16 @@ struct api *api_new(const struct api_options *options)
     struct api *api = mem_alloc(sizeof(*api));
 
     api->options = *options;
+    api->history_rows = cache_new(options->history_cache_bytes);
     return api;
 }
 
 void api_free(struct api *api)
 {
-    free(api);
+    if (api != NULL) {
+        cache_free(api->history_rows);
+        free(api);
+    }
 }
 
 static void answer_failure(struct dispatch *dispatch, enum status status, const struct error *err)
@@ -105,6 +111,7 @@ static void begin(void *self, struct http_request *request)
     dispatch->exchange = (struct exchange){
         .options = &api->options,
         .ledger = api->options.ledger,
+        .history_rows = api->history_rows,
         .request = request,
         .error_members = json_object(),
         .log_fields = json_object(),

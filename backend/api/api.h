@@ -18,6 +18,7 @@ struct api_options {
     int64_t lock_max_bytes;
     int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */
     size_t large_uploads_max;
+    size_t history_cache_bytes;
     bool explain_refusals; /* Refuse writes with a 307 that makes the client print the reason. */
     bool locks_only;       /* Serve only the lock routes, and health. */
 };

@@ -8,6 +8,7 @@
 struct exchange {
     const struct api_options *options;
     struct ledger *ledger;
+    struct cache *history_rows; /* See versions.c. */
     struct http_request *request;
     struct caller caller;
     struct actor actor;

@@ -14,7 +14,10 @@ handler states_list, state_get, version_get, refusals_list, refusal_get, refusal
     events_list;
 
 /* timeline.c */
-handler versions_list, audit_list;
+handler audit_list;
+
+/* versions.c */
+handler versions_list;
 
 /* resources.c */
 handler resource_blame, resource_search, resource_duplicates;

@@ -1,109 +1,19 @@
-/* A state's versions, with what each changed, and the audit timeline of all states. */
-#include <inttypes.h>
-
+/* The audit timeline of all states. */
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/query.h"
 #include "backend/api/view.h"
 #include "backend/auth/token_table.h"
 #include "backend/insight/audit.h"
 #include "backend/insight/audit_csv.h"
-#include "backend/insight/blame.h"
 #include "backend/ledger/follow.h"
-#include "backend/ledger/pin.h"
 #include "backend/ledger/read.h"
 #include "base/text.h"
 
 enum {
-    /* A filter that takes few versions gives a short page after looking at this many pages. */
-    SCANNED_PAGES_MAX = 10,
     AUDIT_PAGE_ROWS_MAX = 1000,
     CSV_ROWS_MAX = 100000,
 };
-
-/* An empty member, as a form sends, counts as none. */
-static const char *query_text(const struct exchange *exchange, const char *key)
-{
-    const char *text = http_request_query(exchange->request, key);
-
-    return span_of(text).len > 0 ? text : NULL;
-}
-
-static enum status read_filter(const struct exchange *exchange, struct filter *filter,
-                               struct error *err)
-{
-    int64_t now_ms = clock_wall_ms(exchange->options->log->clock);
-
-    *filter = (struct filter){query_text(exchange, "actor"), query_text(exchange, "kind"),
-                              INT64_MIN, INT64_MAX};
-    enum status status =
-        filter_parse_time(query_text(exchange, "since"), "since", now_ms, &filter->since_ms, err);
-    return status == ST_OK ? filter_parse_time(query_text(exchange, "until"), "until", now_ms,
-                                               &filter->until_ms, err)
-                           : status;
-}
-
-/* Adds what the filter takes of the page below `*below`, and moves that on: to 0 at the end. */
-static enum status add_versions(struct exchange *exchange, const struct filter *filter,
-                                int64_t *below, json_t *rows, struct error *err)
-{
-    SCOPED(entry_page) page = {0};
-    enum status status =
-        ledger_page(exchange->ledger, &exchange->name, LEDGER_VERSIONS, *below, &page, err);
-
-    *below = page.next;
-    for (size_t i = 0; status == ST_OK && i < page.count; i++) {
-        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
-            *below = page.rows[i].number + 1;
-            break;
-        }
-        if (filter_takes(filter, page.rows[i].record)) {
-            json_array_append_new(rows, view_version(&page.rows[i]));
-        }
-    }
-    return status;
-}
-
-static enum status mark_pins(struct exchange *exchange, json_t *rows, struct error *err)
-{
-    json_auto_t *pins = NULL;
-    enum status status = ledger_pins(exchange->ledger, &exchange->name, &pins, err);
-
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-
-        if (doc_has_number(pins, doc_number(row, "version", 0))) {
-            doc_set_flag(row, "pinned", true);
-        }
-    }
-    return status;
-}
-
-enum status versions_list(struct exchange *exchange, struct error *err)
-{
-    json_auto_t *rows = json_array();
-    struct filter filter;
-    int64_t below = 0;
-    enum status status = read_filter(exchange, &filter, err);
-
-    if (status == ST_OK) {
-        status = exchange_query_number(exchange, "after", 1, &below, err);
-    }
-    for (int pages = 1; status == ST_OK; pages++) {
-        status = add_versions(exchange, &filter, &below, rows, err);
-        if (below == 0 || json_array_size(rows) == LEDGER_PAGE_ROWS || pages == SCANNED_PAGES_MAX) {
-            break;
-        }
-    }
-    if (status == ST_OK) {
-        status = mark_pins(exchange, rows, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    SCOPED_FREE char *next = below == 0 ? NULL : mem_printf("%" PRId64, below);
-    blame_add_counts(exchange->options->index, &exchange->name, rows);
-    return exchange_reply_page(exchange, "versions", json_incref(rows), next);
-}
 
 static json_t *view_audited(const json_t *row)
 {
@@ -177,7 +87,7 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
         .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
         .rows_max = *csv ? CSV_ROWS_MAX : limit,
     };
-    return status == ST_OK ? read_filter(exchange, &query->filter, err) : status;
+    return status == ST_OK ? query_filter(exchange, &query->filter, err) : status;
 }
 
 enum status audit_list(struct exchange *exchange, struct error *err)

@@ -19,5 +19,5 @@ struct index_options {
 struct index *index_new(const struct index_options *options);
 
 /* Due before the ledger is freed. NULL is fine. False if the thread is stuck in a call to the
- * store: then the store and the keys must outlive the process. */
+ * store: then the ledger, the store and the keys must outlive the process. */
 bool index_free(struct index *index);

@@ -26,6 +26,7 @@ struct journals {
     const struct clock *clock;
     int64_t wait_ms;
     struct cache *heads; /* By journal: a `struct sighting`, then the entry's header. */
+    bool borrows_heads;
     const struct keys *keys;
     _Atomic int64_t plain_until_ms;
     journal_witness *witness;
@@ -49,6 +50,13 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
     return journals;
 }
 
+void journals_use_heads_of(struct journals *journals, struct journals *owner)
+{
+    cache_free(journals->heads);
+    journals->heads = owner->heads;
+    journals->borrows_heads = true;
+}
+
 void journals_use_keys(struct journals *journals, const struct keys *keys)
 {
     journals->keys = keys;
@@ -64,7 +72,7 @@ void journals_free(struct journals *journals)
 {
     if (journals != NULL) {
         store_free(journals->store);
-        cache_free(journals->heads);
+        cache_free(journals->borrows_heads ? NULL : journals->heads);
         free(journals);
     }
 }

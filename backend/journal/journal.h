@@ -14,6 +14,10 @@ void journals_free(struct journals *journals);
  * and may be NULL. Without keys, an encrypted store takes only entries that have no body. */
 void journals_use_keys(struct journals *journals, const struct keys *keys);
 
+/* Before any other call. What either has seen of the same store, both then know. `owner` is
+ * borrowed. */
+void journals_use_heads_of(struct journals *journals, struct journals *owner);
+
 typedef void journal_witness(void *self, const char *journal, const struct entry *previous,
                              const struct entry *entry);
 

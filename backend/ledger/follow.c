@@ -1,5 +1,6 @@
 #include "backend/ledger/follow.h"
 
+#include "backend/ledger/head_cache.h"
 #include "backend/ledger/internal.h"
 
 #define SYSTEM_FOLDER "system"
@@ -80,4 +81,14 @@ enum status ledger_journal_read(struct ledger *ledger, const char *journal, int6
                                 size_t count, struct entry *entries, struct error *err)
 {
     return journal_read_many(ledger->journals, journal, first, count, entries, err);
+}
+
+enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
+                                const struct name *name, int64_t number, struct entry *version,
+                                struct body **body, struct error *err)
+{
+    *body = head_cache_recent(writer, name, number, version);
+    return *body != NULL ? ST_OK
+                         : journal_read_whole(ledger->journals, versions_of(name).text, number,
+                                              version, body, err);
 }

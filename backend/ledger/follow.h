@@ -22,3 +22,10 @@ enum status ledger_journal_head(struct ledger *ledger, const char *journal, stru
                                 struct error *err);
 enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
                                 size_t count, struct entry *entries, struct error *err);
+
+/* A version at or below the head, as from journal_read_whole. One that `writer` has just committed
+ * or replaced comes from its memory, and may have been purged since: nothing but its addresses may
+ * be kept or shown, unless it is the head. */
+enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
+                                const struct name *name, int64_t number, struct entry *version,
+                                struct body **body, struct error *err);

@@ -9,3 +9,13 @@ struct body *head_cache_get(struct ledger *ledger, const struct name *name,
                             const struct entry *head);
 
 void head_cache_put(struct ledger *ledger, const struct name *name, struct body *body);
+
+/* Notes that this node has committed `version` after `previous`. Both stay at hand for a while, for
+ * head_cache_recent. */
+void head_cache_advance(struct ledger *ledger, const struct name *name,
+                        const struct entry *previous, const struct entry *version,
+                        struct body *body);
+
+/* Fills the record of `version`, and gives its body; or NULL. It may have been purged since. */
+struct body *head_cache_recent(struct ledger *ledger, const struct name *name, int64_t number,
+                               struct entry *version);

@@ -13,10 +13,11 @@
 struct ledger {
     struct ledger_options options;
     struct journals *journals;
-    struct locks *locks;  /* Waits out failures, as `options.locks` does not. */
-    struct cache *kept;   /* See refusal.c. */
-    struct cache *upkeep; /* See upkeep.c. */
-    struct cache *head_bodies;
+    struct locks *locks;       /* Waits out failures, as `options.locks` does not. */
+    struct cache *kept;        /* See refusal.c. */
+    struct cache *upkeep;      /* See upkeep.c. */
+    struct cache *head_bodies; /* This and the next: see head_cache.h. */
+    struct cache *recent;
     pthread_mutex_t observers_mutex;
     LIST_HEAD(, observer) observers;
 };

@@ -10,6 +10,7 @@
 #include "lockd/retry.h"
 
 enum {
+    RECENT_SHARE = 4,
     UPKEEP_BUDGET_BYTES = 2 * 1024 * 1024,
     KEPT_BUDGET_BYTES = 2 * 1024 * 1024
 };
@@ -22,6 +23,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
     journals_use_keys(ledger->journals, options->keys);
     ledger->head_bodies = cache_new(options->head_cache_bytes);
+    ledger->recent = cache_new(options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
     ledger->upkeep = cache_new(UPKEEP_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
@@ -32,11 +34,25 @@ struct ledger *ledger_new(const struct ledger_options *options)
     return ledger;
 }
 
+struct ledger *ledger_new_hasty(struct ledger *owner)
+{
+    struct ledger_options options = owner->options;
+
+    options.locks = NULL;
+    options.wait_ms = 0;
+    options.head_cache_bytes = 0;
+
+    struct ledger *ledger = ledger_new(&options);
+    journals_use_heads_of(ledger->journals, owner->journals);
+    return ledger;
+}
+
 void ledger_free(struct ledger *ledger)
 {
     if (ledger != NULL) {
         locks_free(ledger->locks);
         cache_free(ledger->head_bodies);
+        cache_free(ledger->recent);
         cache_free(ledger->kept);
         cache_free(ledger->upkeep);
         journals_free(ledger->journals);

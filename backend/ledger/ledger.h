@@ -24,6 +24,8 @@ struct ledger_options {
 };
 
 struct ledger *ledger_new(const struct ledger_options *options);
+/* One that only reads, waits out no failure, and knows the heads that `owner` does. */
+struct ledger *ledger_new_hasty(struct ledger *owner);
 void ledger_free(struct ledger *ledger);
 
 /* Who asks for a change, for the record. */

@@ -69,16 +69,14 @@ enum status ledger_pin(struct ledger *ledger, const struct pin_request *request,
     return upkeep_append(ledger, request->name, make_pin, &pinning, event, err);
 }
 
-enum status ledger_pins(struct ledger *ledger, const struct name *name, json_t **pins,
-                        struct error *err)
+enum status ledger_last_upkeep(struct ledger *ledger, const struct name *name, struct entry *event,
+                               struct error *err)
 {
     SCOPED(upkeep) upkeep = {0};
     enum status status = upkeep_load_newest(ledger, name, &upkeep, err);
 
     if (status == ST_OK) {
-        json_t *found = json_object_get(upkeep.event.record, "pins");
-
-        *pins = found == NULL ? json_array() : json_incref(found);
+        entry_move(event, &upkeep.event);
     }
     return status;
 }

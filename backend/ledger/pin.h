@@ -1,6 +1,7 @@
 /* Marking versions that neither a purge nor a prune may take. */
 #pragma once
 
+#include "backend/journal/entry.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
@@ -21,6 +22,7 @@ struct pin_request {
 enum status ledger_pin(struct ledger *ledger, const struct pin_request *request, int64_t *event,
                        struct error *err);
 
-/* A list of the numbers of the pinned versions. */
-enum status ledger_pins(struct ledger *ledger, const struct name *name, json_t **pins,
-                        struct error *err);
+/* The newest pin, unpin, purge or prune, whose record lists the pinned versions as `pins`; number 0
+ * if there is none. Nothing else changes what is known of a version. */
+enum status ledger_last_upkeep(struct ledger *ledger, const struct name *name, struct entry *event,
+                               struct error *err);

@@ -200,6 +200,11 @@ static enum status fill_page(struct ledger *ledger, const char *journal, int64_t
     return ST_OK;
 }
 
+int64_t ledger_page_top(const struct entry *head, int64_t below)
+{
+    return below > 0 && below <= head->number ? below - 1 : head->number;
+}
+
 enum status ledger_page(struct ledger *ledger, const struct name *name, enum ledger_rows rows,
                         int64_t below, struct entry_page *page, struct error *err)
 {
@@ -212,7 +217,7 @@ enum status ledger_page(struct ledger *ledger, const struct name *name, enum led
     if (status != ST_OK) {
         return status;
     }
-    int64_t top = below > 0 && below <= head.number ? below - 1 : head.number;
+    int64_t top = ledger_page_top(&head, below);
     return fill_page(ledger, journal.text, top, rows == LEDGER_REFUSALS ? kept_write : any_entry,
                      LEDGER_PAGE_ROWS, page, err);
 }

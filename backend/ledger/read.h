@@ -49,6 +49,9 @@ struct entry_page {
 
 void entry_page_release(struct entry_page *page);
 
+/* The number at which the page below `below` starts. */
+int64_t ledger_page_top(const struct entry *head, int64_t below);
+
 /* The rows numbered below `below`; 0 starts at the newest.
  * ST_REFUSED: CAUSE_NO_STATE, for the versions of a name that has none. */
 enum status ledger_page(struct ledger *ledger, const struct name *name, enum ledger_rows rows,

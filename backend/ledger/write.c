@@ -98,7 +98,7 @@ static enum status commit(struct attempt *attempt, struct entry *version, struct
         journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
                        request->content->body, version, err);
     if (status == ST_OK) {
-        head_cache_put(ledger, request->name, request->content->body);
+        head_cache_advance(ledger, request->name, &attempt->head, version, request->content->body);
     }
     return status;
 }

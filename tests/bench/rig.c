@@ -76,7 +76,8 @@ static size_t call(const struct rig *rig, const char *method, const char *url,
                    const struct strings *headers, struct span body, struct buf *kept)
 {
     size_t total = 0;
-    struct http_call request = {method, url, headers, body, 0, kept ? NULL : count_bytes, &total};
+    struct http_call request = {
+        method, url, headers, body, .sink = kept ? NULL : count_bytes, .sink_self = &total};
     SCOPED(http_answer) answer = {0};
     struct error failure;
 

@@ -3,6 +3,10 @@
 #include "base/parallel.h"
 #include "base/text.h"
 
+enum {
+    LARGE_STATE_BYTES = 1024 * 1024
+};
+
 struct round {
     const struct effort *effort;
     struct strings names;
@@ -61,11 +65,19 @@ enum status catalog_put(struct index *index, const struct track *track, const st
     return db_end(index->db, err);
 }
 
+static enum status take_head(const struct effort *effort, const struct track *track,
+                             struct error *err)
+{
+    SCOPED(snapshot) head = {0};
+    enum status status = snapshot_read(effort, track, track->head.number, &head, err);
+
+    return status == ST_OK ? catalog_put(effort->index, track, &head, err) : status;
+}
+
 static enum status refresh(const struct effort *effort, const char *name, struct error *err)
 {
     struct index *index = effort->index;
     SCOPED(track) track = {0};
-    SCOPED(snapshot) head = {0};
     enum status status = track_open_versions(effort, name, &track, err);
 
     if (status != ST_OK || track.head.number == 0) {
@@ -80,8 +92,16 @@ static enum status refresh(const struct effort *effort, const char *name, struct
     if (status != ST_OK || current) {
         return status;
     }
-    status = snapshot_read(effort, &track, track.head.number, &head, err);
-    return status == ST_OK ? catalog_put(index, &track, &head, err) : status;
+    if (effort_passes_over(effort, &track)) {
+        return error_set(err, ST_UNAVAILABLE, "it is left to a search");
+    }
+    if (!effort->unasked || doc_number(track.head.record, "size", 0) < LARGE_STATE_BYTES) {
+        return take_head(effort, &track, err);
+    }
+    pthread_mutex_lock(&index->splitting);
+    status = take_head(effort, &track, err);
+    pthread_mutex_unlock(&index->splitting);
+    return status;
 }
 
 /* One state's failure must not keep the others from being searched. */

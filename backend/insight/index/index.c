@@ -3,14 +3,22 @@
 #include "backend/ledger/observe.h"
 
 enum {
+    /* Splitting a state takes memory of about half its size, and comparing takes two. */
+    UNASKED_MAX_BYTES = 64 * 1024 * 1024,
     ATTEMPTS_MAX = 5,
     STOP_WAIT_S = 2
 };
 
 struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms)
 {
-    return (struct effort){index, ledger,
-                           limit_ms == 0 ? INT64_MAX : clock_steady_ms(index->clock) + limit_ms};
+    int64_t deadline_ms = limit_ms == 0 ? INT64_MAX : clock_steady_ms(index->clock) + limit_ms;
+
+    return (struct effort){.index = index, .ledger = ledger, .deadline_ms = deadline_ms};
+}
+
+bool effort_passes_over(const struct effort *effort, const struct track *track)
+{
+    return effort->unasked && doc_number(track->head.record, "size", 0) > UNASKED_MAX_BYTES;
 }
 
 bool effort_is_over(const struct effort *effort)
@@ -97,20 +105,17 @@ static void note_commit(void *self, const struct commit *commit)
 struct index *index_new(const struct index_options *options)
 {
     struct index *index = mem_alloc(sizeof(*index));
-    struct ledger_options hasty = *options->ledger_options;
     struct db_options db = options->db;
     pthread_condattr_t steady;
 
-    hasty.locks = NULL;
-    hasty.wait_ms = 0;
-    if (hasty.keys != NULL && db.folder != NULL) {
+    if (options->ledger_options->keys != NULL && db.folder != NULL) {
         slots_remove(db.folder, db.store_id);
         db.folder = NULL;
     }
     *index = (struct index){
         .ledger = options->ledger,
-        .hasty = ledger_new(&hasty),
-        .clock = hasty.clock,
+        .hasty = ledger_new_hasty(options->ledger),
+        .clock = options->ledger_options->clock,
         .db = db_new(&db),
         .sweep_ms = options->sweep_ms,
         .patience_ms = options->patience_ms,
@@ -118,6 +123,7 @@ struct index *index_new(const struct index_options *options)
         .uncompared = json_object(),
     };
     pthread_mutex_init(&index->mutex, NULL);
+    pthread_mutex_init(&index->splitting, NULL);
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
     pthread_cond_init(&index->stop_asked, &steady);
@@ -167,6 +173,7 @@ bool index_free(struct index *index)
     json_decref(index->uncompared);
     pthread_cond_destroy(&index->stop_asked);
     pthread_mutex_destroy(&index->mutex);
+    pthread_mutex_destroy(&index->splitting);
     free(index);
     return true;
 }

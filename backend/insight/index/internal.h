@@ -25,6 +25,7 @@ struct index {
     struct observer *observer; /* NULL without a thread. */
     pthread_t thread;
     _Atomic bool stopping;
+    pthread_mutex_t splitting; /* Unasked, large states are read one at a time. */
 
     pthread_mutex_t mutex; /* Guards the rest, and is never held across other work. */
     pthread_cond_t stop_asked;
@@ -39,6 +40,7 @@ struct effort {
     struct index *index;
     struct ledger *ledger;
     int64_t deadline_ms;
+    bool unasked; /* It is the thread's, and no query waits for it. */
 };
 
 /* index.c */
@@ -79,6 +81,9 @@ struct track {
 };
 
 void track_release(struct track *track);
+
+/* Whether the state is so large that it is left to the first query that needs it. */
+bool effort_passes_over(const struct effort *effort, const struct track *track);
 
 /* Forgets the journal first if the store no longer has the entries that were indexed. */
 enum status track_open(const struct effort *effort, const char *journal, struct track *track,

@@ -1,5 +1,4 @@
 #include "backend/insight/index/internal.h"
-#include "backend/ledger/read.h"
 
 void snapshot_release(struct snapshot *snapshot)
 {
@@ -12,17 +11,12 @@ enum status snapshot_read(const struct effort *effort, const struct track *track
                           struct snapshot *snapshot, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    enum status status =
-        ledger_read(effort->ledger, &track->state, number, &snapshot->entry, &body, err);
+    enum status status = ledger_version_body(effort->ledger, effort->index->ledger, &track->state,
+                                             number, &snapshot->entry, &body, err);
 
     snapshot->number = number;
-    if (status == ST_OK) {
+    if (status == ST_OK && body != NULL) {
         status = inventory_read(body, &snapshot->inventory, err);
-    }
-    if (status == ST_REFUSED && (err->cause == CAUSE_NO_VERSION || err->cause == CAUSE_NO_STATE)) {
-        bool is_delete = snapshot->entry.number == number;
-
-        return is_delete ? ST_OK : status;
     }
     if (status == ST_REFUSED || status == ST_DAMAGED) {
         snapshot->gap = cause_name(error_cause(status, err));

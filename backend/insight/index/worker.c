@@ -7,6 +7,7 @@
 enum {
     /* It rests between rounds, so the writes of one apply are mostly taken in together. */
     REST_S = 1,
+    RESTS_MAX = 10,
     ROUND_MS = 1000,
     RETRY_MS = 30000,
     /* Not the lowest: queries wait while it holds the database. */
@@ -28,9 +29,40 @@ static bool rest(struct index *index)
     return !index->stopping;
 }
 
+static int64_t marks_now(struct index *index)
+{
+    pthread_mutex_lock(&index->mutex);
+    int64_t marks = index->marks;
+    pthread_mutex_unlock(&index->mutex);
+    return marks;
+}
+
+/* Writes come first: it rests until they pause, or have gone on for long. */
+static bool await_lull(struct index *index)
+{
+    for (int rests = 1;; rests++) {
+        int64_t marks = marks_now(index);
+
+        if (!rest(index)) {
+            return false;
+        }
+        if (marks_now(index) == marks || rests == RESTS_MAX) {
+            return true;
+        }
+    }
+}
+
+static struct effort start_unasked(struct index *index, int64_t limit_ms)
+{
+    struct effort effort = effort_start(index, index->hasty, limit_ms);
+
+    effort.unasked = true;
+    return effort;
+}
+
 static bool sweep(struct index *index)
 {
-    struct effort effort = effort_start(index, index->hasty, 0);
+    struct effort effort = start_unasked(index, 0);
     struct sweep started = index_sweep_now(index);
     json_auto_t *names = NULL;
     json_auto_t *left = json_array();
@@ -49,7 +81,7 @@ static bool sweep(struct index *index)
 /* A state that fails is left to the next sweep, and one that takes long goes to the back. */
 static void compare_backlog(struct index *index)
 {
-    struct effort effort = effort_start(index, index->hasty, ROUND_MS);
+    struct effort effort = start_unasked(index, ROUND_MS);
     json_auto_t *names = backlog_copy(index, index->uncompared);
 
     for (void *at = json_object_iter(names); at != NULL && !effort_is_over(&effort);
@@ -62,6 +94,7 @@ static void compare_backlog(struct index *index)
         json_object_del(index->uncompared, name);
         pthread_mutex_unlock(&index->mutex);
         if (track_open_versions(&effort, name, &track, &err) == ST_OK &&
+            !effort_passes_over(&effort, &track) &&
             changes_catch_up(&effort, &track, 1, track.head.number, &err) == ST_OK &&
             track.compared < track.head.number) {
             backlog_add(index, index->uncompared, name);
@@ -72,7 +105,7 @@ static void compare_backlog(struct index *index)
 /* False if some state failed. */
 static bool catalog_backlog(struct index *index)
 {
-    struct effort effort = effort_start(index, index->hasty, 0);
+    struct effort effort = start_unasked(index, 0);
     json_auto_t *names = backlog_copy(index, index->uncatalogued);
     json_auto_t *left = json_array();
 
@@ -89,7 +122,7 @@ void *worker_run(void *self)
 
     /* On Linux this is for one thread, and those that it starts. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-    while (rest(index)) {
+    while (await_lull(index)) {
         struct sweep last;
 
         if (clock_steady_ms(index->clock) >= sweep_after_ms &&

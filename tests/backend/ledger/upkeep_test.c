@@ -470,9 +470,36 @@ static void an_ambiguous_schedule_is_refused(void **state)
     }
 }
 
+static void cached_history_follows_pins_and_purges_on_another_node(void **state)
+{
+    struct site *site = *state;
+
+    site->ledger_options.head_cache_bytes = site->api_options.history_cache_bytes = 1 << 20;
+    site_restart(site);
+    for (int serial = 1; serial <= 20; serial++) {
+        assert_int_equal(site_post(site, "/state/app", serial, "a", "secret"), 200);
+    }
+    assert_reads(site, S "/versions", "versions.#", "20");
+    SCOPED_FREE char *first = mem_strdup(site->answer.body.data);
+    site->faults.store_calls = 0;
+    assert_reads(site, S "/versions", "versions.19.version", "1");
+    assert_string_equal(site->answer.body.data, first);
+    assert_in_range(site->faults.store_calls, 1, 4);
+
+    site_switch(site);
+    assert_int_equal(site_call(site, "POST", S "/pin", "{\"version\":1}"), 200);
+    assert_int_equal(site_call(site, "POST", S "/purge", "{\"version\":19}"), 200);
+    site_switch(site);
+    assert_reads(site, S "/versions", "versions.19.pinned", "true");
+    assert_string_not_equal(site_member(site, "versions.1.purged").text, "(none)");
+    assert_refused(site, site_call(site, "GET", "/state/app?version=19", NULL), 410, "purged");
+    assert_refused(site, site_call(site, "GET", S "/diff/values", NULL), 410, "purged");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(cached_history_follows_pins_and_purges_on_another_node),
         site_test(a_purged_version_is_gone_on_every_node_and_keeps_its_record),
         site_test(what_may_not_be_purged_stays),
         site_test(copies_are_named_whatever_their_serial),

@@ -1,0 +1,211 @@
+/* A state's versions, with what each changed. */
+#include <inttypes.h>
+
+#include "backend/api/handlers.h"
+#include "backend/api/query.h"
+#include "backend/api/view.h"
+#include "backend/insight/blame.h"
+#include "backend/journal/removal.h"
+#include "backend/ledger/follow.h"
+#include "backend/ledger/pin.h"
+#include "backend/ledger/read.h"
+#include "base/cache.h"
+#include "base/text.h"
+
+enum {
+    /* A filter that takes few versions gives a short page after looking at this many pages. */
+    SCANNED_PAGES_MAX = 10,
+};
+
+static void add_counts_and_pins(struct exchange *exchange, const struct entry *upkeep, json_t *rows)
+{
+    blame_add_counts(exchange->options->index, &exchange->name, rows);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+
+        if (doc_has_number(json_object_get(upkeep->record, "pins"),
+                           doc_number(row, "version", 0))) {
+            doc_set_flag(row, "pinned", true);
+        }
+    }
+}
+
+/* Adds what the filter takes of the page below `*below`, and moves that on: to 0 at the end. */
+static enum status add_versions(struct exchange *exchange, const struct filter *filter,
+                                int64_t *below, json_t *rows, struct error *err)
+{
+    SCOPED(entry_page) page = {0};
+    enum status status =
+        ledger_page(exchange->ledger, &exchange->name, LEDGER_VERSIONS, *below, &page, err);
+
+    *below = page.next;
+    for (size_t i = 0; status == ST_OK && i < page.count; i++) {
+        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
+            *below = page.rows[i].number + 1;
+            break;
+        }
+        if (filter_takes(filter, page.rows[i].record)) {
+            json_array_append_new(rows, view_version(&page.rows[i]));
+        }
+    }
+    return status;
+}
+
+static enum status reply_filtered(struct exchange *exchange, const struct filter *filter,
+                                  const struct entry *upkeep, int64_t below, struct error *err)
+{
+    json_auto_t *rows = json_array();
+
+    for (int pages = 1;; pages++) {
+        enum status status = add_versions(exchange, filter, &below, rows, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        if (below == 0 || json_array_size(rows) == LEDGER_PAGE_ROWS || pages == SCANNED_PAGES_MAX) {
+            break;
+        }
+    }
+    SCOPED_FREE char *next = below == 0 ? NULL : mem_printf("%" PRId64, below);
+    add_counts_and_pins(exchange, upkeep, rows);
+    return exchange_reply_page(exchange, "versions", json_incref(rows), next);
+}
+
+/* An unfiltered page, as text. A record never changes, so its row is good until the next pin, purge
+ * or prune, and is cached under that event's number. */
+struct plain_page {
+    struct exchange *exchange;
+    const struct entry *upkeep;
+    int64_t top;
+    struct buf rows[LEDGER_PAGE_ROWS]; /* From `top` down. */
+};
+
+static void plain_page_release(struct plain_page *page)
+{
+    for (size_t i = 0; i < LEDGER_PAGE_ROWS; i++) {
+        buf_release(&page->rows[i]);
+    }
+}
+
+struct row_key {
+    char text[NAME_FLAT_MAX + 48];
+};
+
+static struct row_key row_key(const struct plain_page *page, int64_t number)
+{
+    struct row_key key;
+
+    snprintf(key.text, sizeof(key.text), "%" PRId64 " %" PRId64 " %s", number, page->upkeep->number,
+             page->exchange->name.text);
+    return key;
+}
+
+static bool is_settled(const struct plain_page *page, const struct entry *version,
+                       const json_t *row)
+{
+    const char *gap = doc_text(row, "gap", NULL);
+    bool is_purged = entry_purge_note(version) != NULL;
+
+    return version->damage == NULL && !doc_flag(row, "pending") &&
+           (is_purged || !removal_covers(page->upkeep, version)) &&
+           (gap == NULL || is_purged || text_equals(gap, cause_name(CAUSE_OPAQUE)));
+}
+
+/* Reads and renders the rows from `first` up to `last`. */
+static enum status render(struct plain_page *page, int64_t first, int64_t last, struct error *err)
+{
+    struct exchange *exchange = page->exchange;
+    SCOPED_FREE char *journal = ledger_journal_of(&exchange->name, true);
+    SCOPED(entry_page) read = {0};
+    json_auto_t *rows = json_array();
+    size_t count = (size_t)(last - first + 1);
+    enum status status =
+        ledger_journal_read(exchange->ledger, journal, first, count, read.rows, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    for (size_t i = count; i > 0; i--) {
+        json_array_append_new(rows, view_version(&read.rows[i - 1]));
+    }
+    add_counts_and_pins(exchange, page->upkeep, rows);
+    for (size_t i = 0; i < count; i++) {
+        const struct entry *version = &read.rows[count - 1 - i];
+        struct buf *text = &page->rows[page->top - version->number];
+
+        buf_truncate(text, 0);
+        doc_dump(json_array_get(rows, i), text);
+        if (is_settled(page, version, json_array_get(rows, i))) {
+            cache_put(exchange->history_rows, row_key(page, version->number).text, buf_span(text));
+        }
+    }
+    return ST_OK;
+}
+
+static void reply_rows(const struct plain_page *page, int64_t bottom)
+{
+    struct http_reply *reply = &page->exchange->request->reply;
+
+    reply->status = 200;
+    http_reply_add_header(reply, "Content-Type", "application/json");
+    buf_add_text(&reply->body, "{\"versions\":[");
+    for (int64_t number = page->top; number >= bottom; number--) {
+        buf_add_text(&reply->body, number < page->top ? "," : "");
+        buf_add(&reply->body, buf_span(&page->rows[page->top - number]));
+    }
+    if (bottom > 1) {
+        buf_printf(&reply->body, "],\"next\":\"%" PRId64 "\"}\n", bottom);
+    } else {
+        buf_add_text(&reply->body, "],\"next\":null}\n");
+    }
+}
+
+static enum status reply_plain(struct exchange *exchange, const struct entry *upkeep, int64_t below,
+                               struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    SCOPED(plain_page) page = {exchange, upkeep, .top = ledger_page_top(&head, below)};
+    int64_t bottom = page.top > LEDGER_PAGE_ROWS ? page.top - LEDGER_PAGE_ROWS + 1 : 1;
+    int64_t first_missing = 0;
+    int64_t last_missing = 0;
+
+    for (int64_t number = bottom; number <= page.top; number++) {
+        if (!cache_get(exchange->history_rows, row_key(&page, number).text,
+                       &page.rows[page.top - number])) {
+            first_missing = first_missing == 0 ? number : first_missing;
+            last_missing = number;
+        }
+    }
+    status = first_missing == 0 ? ST_OK : render(&page, first_missing, last_missing, err);
+    if (status == ST_OK) {
+        reply_rows(&page, bottom);
+    }
+    return status;
+}
+
+enum status versions_list(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) upkeep = {0};
+    struct filter filter;
+    int64_t below = 0;
+    enum status status = query_filter(exchange, &filter, err);
+
+    if (status == ST_OK) {
+        status = exchange_query_number(exchange, "after", 1, &below, err);
+    }
+    if (status == ST_OK) {
+        status = ledger_last_upkeep(exchange->ledger, &exchange->name, &upkeep, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    bool takes_all = filter.actor == NULL && filter.kinds == NULL && filter.since_ms == INT64_MIN &&
+                     filter.until_ms == INT64_MAX;
+    return takes_all ? reply_plain(exchange, &upkeep, below, err)
+                     : reply_filtered(exchange, &filter, &upkeep, below, err);
+}
