@@ -7,6 +7,7 @@ x-node: &node
     TFLEDGER_STORE: s3://states/tfledger
     TFLEDGER_LOCKS: redis://redis:6379
     TFLEDGER_REQUIRE_LOCK: "on"
+    TFLEDGER_INDEX_DIR: memory
     # The ports are published on loopback only.
     TFLEDGER_ALLOW_PLAIN_HTTP: "on"
     TFLEDGER_ADMIN_TOKEN: ${TFLEDGER_ADMIN_TOKEN:?set it in .env}
