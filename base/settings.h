@@ -46,6 +46,8 @@ struct settings {
     struct setting_value admin_token;
     struct setting_value token_file;
     struct setting_value expiry_grace;
+    struct setting_value session_lifetime;
+    struct setting_value public_url;
     struct setting_value log_format;
     struct setting_value max_state_size;
     struct setting_value max_json_depth;

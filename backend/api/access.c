@@ -1,17 +1,20 @@
 #include "backend/api/access.h"
 
+#include "backend/api/browser.h"
 #include "backend/api/handlers.h"
 #include "backend/ledger/locking.h"
 #include "base/text.h"
 
 /* The result points into `room`. */
-static struct credentials credentials_of(const struct http_request *request,
+static struct credentials credentials_of(const struct exchange *exchange,
                                          struct client_certificate *room)
 {
+    const struct http_request *request = exchange->request;
     const struct http_certificate *shown = &request->certificate;
 
     *room = (struct client_certificate){shown->name, shown->digest.text, shown->expires_ms};
     return (struct credentials){
+        .ticket = exchange->ticket,
         .authorization = http_request_header(request, "Authorization"),
         .address = request->address,
         .certificate = shown->verified ? room : NULL,
@@ -48,9 +51,15 @@ static enum status lock_was_taken_with(void *self, const char *fingerprint, bool
 
 enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
 {
+    if (browser_check_origin(exchange, err) != ST_OK) {
+        return ST_REFUSED;
+    }
+    exchange->ticket = browser_ticket(exchange);
+    exchange->request->from_stranger = route->access == MAY_ANYBODY && route->body != BODY_NONE;
+
     struct auth *auth = exchange->options->auth;
     struct client_certificate certificate;
-    struct credentials credentials = credentials_of(exchange->request, &certificate);
+    struct credentials credentials = credentials_of(exchange, &certificate);
     struct caller *caller = &exchange->caller;
     struct lock_witness witness = {lock_was_taken_with, &(struct attempt){exchange, route}};
     enum status status = route->access == MAY_ANYBODY
@@ -120,10 +129,12 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
 enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err)
 {
     struct client_certificate certificate;
-    struct credentials credentials = credentials_of(exchange->request, &certificate);
+    struct credentials credentials = credentials_of(exchange, &certificate);
     SCOPED(caller) again = {0};
+    bool can_end = exchange->caller.kind == CALLER_TOKEN ||
+                   (exchange->ticket != NULL && route->access != MAY_ANYBODY);
 
-    return exchange->caller.kind == CALLER_TOKEN && route->body != BODY_NONE
+    return can_end && route->body != BODY_NONE
                ? auth_identify(exchange->options->auth, &credentials, &again, err)
                : ST_OK;
 }

@@ -4,7 +4,7 @@
 #include "backend/api/routes.h"
 
 /* Fills `exchange->caller` and `exchange->actor`, unless the route is open to anybody.
- * ST_REFUSED: CAUSE_UNAUTHENTICATED. */
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED; or CAUSE_FORBIDDEN, if another site made the request. */
 enum status access_identify(struct exchange *exchange, const struct route *route,
                             struct error *err);
 

@@ -1,6 +1,7 @@
 #include "backend/api/api.h"
 
 #include "backend/api/access.h"
+#include "backend/api/browser.h"
 #include "backend/monitor/metrics.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -41,7 +42,8 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
     enum cause cause = error_cause(status, err);
 
     http_reply_error(reply, cause, err->message, dispatch->exchange.error_members);
-    if (cause == CAUSE_UNAUTHENTICATED) {
+    /* A browser would answer the challenge with a dialog of its own. */
+    if (cause == CAUSE_UNAUTHENTICATED && !browser_is_page(dispatch->exchange.request)) {
         http_reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"tfledger\"");
     }
     intake_release(&dispatch->intake);
@@ -220,6 +222,7 @@ static void end(void *self, struct http_request *request, bool delivered)
     json_decref(exchange->error_members);
     json_decref(exchange->log_fields);
     caller_release(&exchange->caller);
+    free(exchange->ticket);
     free(exchange->id);
     free(dispatch);
     request->app_state = NULL;

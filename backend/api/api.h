@@ -14,6 +14,7 @@ struct api_options {
     struct index *index;     /* May be NULL with `locks_only`. */
     struct metrics *metrics; /* May be NULL. */
     const struct log *log;
+    const char *public_url; /* Where browsers find the server, without a path. May be NULL. */
     int64_t state_max_bytes;
     int64_t lock_max_bytes;
     int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */

@@ -14,6 +14,7 @@ struct exchange {
     struct actor actor;
     struct name name;       /* The route's {name}. */
     char *id;               /* The route's {id}. */
+    char *ticket;           /* Of the session, if the request has one that counts. */
     json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
     struct content content; /* The body, if it is a state. */
 

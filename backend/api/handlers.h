@@ -38,6 +38,11 @@ handler upkeep_purge, upkeep_pin, upkeep_unpin, upkeep_prune;
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;
 
+/* session.c */
+handler session_create, session_delete;
+/* Starts a session for `exchange->caller`, and sets its cookie. Does not answer. */
+enum status session_begin(struct exchange *exchange, struct error *err);
+
 /* integrity.c */
 handler journals_get, journal_verify;
 

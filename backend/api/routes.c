@@ -55,6 +55,8 @@ const struct route routes[] = {
     {"POST",           "/v1/tokens",                token_create,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"DELETE",         "/v1/tokens/{id}",           token_revoke,    MAY_ADMIN,     BODY_NONE,     false},
     {"GET",            "/v1/whoami",                token_whoami,    MAY_SIGNED_IN, BODY_NONE,     true},
+    {"POST",           "/v1/session",               session_create,  MAY_ANYBODY,   BODY_DOCUMENT, false},
+    {"DELETE",         "/v1/session",               session_delete,  MAY_ANYBODY,   BODY_NONE,     false},
     {"GET",            "/metrics",                  metrics_get,     MAY_AUDIT,     BODY_NONE,     true},
     {"GET HEAD",       "/healthz",                  health_live,     MAY_ANYBODY,   BODY_NONE,     true},
     {"GET HEAD",       "/readyz",                   health_ready,    MAY_ANYBODY,   BODY_NONE,     true},

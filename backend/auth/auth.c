@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@ struct auth {
     bool open;
     struct sha256 admin_hash;
     struct tokens *tokens;
+    struct sessions *sessions;
     struct throttle *throttle;
 };
 
@@ -26,6 +28,7 @@ struct auth *auth_new(const struct auth_options *options)
         .tokens = tokens_new(options->store, options->clock, options->wait_ms),
         .throttle = throttle_new(options->clock),
     };
+    auth->sessions = sessions_new(options, auth->tokens);
     auth->options.admin_token = NULL;
     return auth;
 }
@@ -34,6 +37,7 @@ void auth_free(struct auth *auth)
 {
     if (auth != NULL) {
         throttle_free(auth->throttle);
+        sessions_free(auth->sessions);
         tokens_free(auth->tokens);
         free(auth);
     }
@@ -42,6 +46,11 @@ void auth_free(struct auth *auth)
 struct tokens *auth_tokens(struct auth *auth)
 {
     return auth->tokens;
+}
+
+struct sessions *auth_sessions(struct auth *auth)
+{
+    return auth->sessions;
 }
 
 /* What follows the scheme, or NULL if the header has another. */
@@ -107,6 +116,12 @@ static enum status verify(struct auth *auth, const struct credentials *credentia
     if (auth->open) {
         return admit_to_everything(CALLER_ANONYMOUS, caller, err);
     }
+    if (credentials->ticket != NULL) {
+        return sessions_verify(auth->sessions, credentials->ticket, caller, err);
+    }
+    if (credentials->secret != NULL) {
+        return verify_secret(auth, span_trim(span_of(credentials->secret)), caller, err);
+    }
     extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
     if (secret.len > 0) {
         return verify_secret(auth, buf_span(&secret), caller, err);
@@ -167,7 +182,7 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
     bool taken = false;
     struct error fault;
 
-    if (status == ST_OK || auth->options.grace_ms == 0 ||
+    if (status == ST_OK || auth->options.grace_ms == 0 || credentials->ticket != NULL ||
         !read_unverified(auth, credentials, &claimed)) {
         return status;
     }
@@ -186,7 +201,7 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)
 {
     /* Some clients first ask without a token, to be told which kind to send. */
-    return credentials->authorization == NULL
+    return credentials->authorization == NULL && credentials->ticket == NULL && credentials->secret == NULL
                ? 0
                : throttle_note_failure(auth->throttle, credentials->address);
 }

@@ -37,6 +37,7 @@ struct auth_options {
     const struct clock *clock;
     int64_t wait_ms;         /* How long to wait out a failing store. */
     int64_t grace_ms;        /* How long after it expires a credential may finish under its lock. */
+    int64_t session_ms;      /* How long a browser stays signed in. */
     struct jwt_verifier jwt; /* Zeroed: no JWT is accepted. */
     struct certificate_verifier certificate; /* Zeroed: certificates give no access. */
 };
@@ -44,8 +45,10 @@ struct auth_options {
 struct auth *auth_new(const struct auth_options *options);
 void auth_free(struct auth *auth);
 
-/* What a request shows. A secret in the header is used before a certificate. */
+/* What a request shows. The first of these that it has is used. */
 struct credentials {
+    const char *ticket;        /* A session's, or NULL. It has no grace. */
+    const char *secret;        /* What a password would be, or NULL. */
     const char *authorization; /* The header's value, or NULL. */
     const char *address;
     const struct client_certificate *certificate; /* May be NULL. */
@@ -74,3 +77,4 @@ int64_t auth_note_failure(struct auth *auth, const struct credentials *credentia
 
 /* Borrowed. */
 struct tokens *auth_tokens(struct auth *auth);
+struct sessions *auth_sessions(struct auth *auth);

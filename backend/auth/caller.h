@@ -25,6 +25,7 @@ struct caller {
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
     struct sha256_hex fingerprint; /* Of this very credential. Empty unless it can expire. */
+    struct sha256 token_hash;      /* Of a stored token's secret. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */
 };
 

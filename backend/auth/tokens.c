@@ -165,10 +165,9 @@ enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
     return ST_OK;
 }
 
-static enum status find(struct tokens *tokens, enum freshness freshness, struct span secret,
+static enum status find(struct tokens *tokens, enum freshness freshness, struct sha256 hash,
                         struct caller *caller, struct error *err)
 {
-    struct sha256 hash = sha256_of(secret);
     const struct token_table *table = NULL;
     enum status status = token_cache_open(tokens->cache, freshness, &table, err);
 
@@ -186,12 +185,20 @@ static enum status find(struct tokens *tokens, enum freshness freshness, struct 
     } else {
         caller_set_name(caller, CALLER_TOKEN, token->name);
         grants_add_all(&caller->grants, &token->grants);
-        if (token->expires_ms != 0) {
-            caller_set_expiry(caller, token->expires_ms, secret);
-        }
+        caller->token_hash = hash;
+        caller->expires_ms = token->expires_ms;
     }
     token_cache_close(tokens->cache);
     return status;
+}
+
+enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
+                               struct error *err)
+{
+    enum status status = find(tokens, FRESH_LATELY, hash, caller, err);
+
+    /* Another node may have made it a moment ago. */
+    return status == ST_ABSENT ? find(tokens, FRESH_PACED, hash, caller, err) : status;
 }
 
 enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
@@ -200,8 +207,10 @@ enum status tokens_verify(struct tokens *tokens, struct span secret, struct call
     if (!looks_like_secret(secret)) {
         return ST_ABSENT;
     }
-    enum status status = find(tokens, FRESH_LATELY, secret, caller, err);
+    enum status status = tokens_verify_hash(tokens, sha256_of(secret), caller, err);
 
-    /* Another node may have made it a moment ago. */
-    return status == ST_ABSENT ? find(tokens, FRESH_PACED, secret, caller, err) : status;
+    if (status == ST_OK && caller->expires_ms != 0) {
+        caller_set_expiry(caller, caller->expires_ms, secret);
+    }
+    return status;
 }

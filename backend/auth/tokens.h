@@ -34,5 +34,9 @@ enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
 enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
                           struct error *err);
 
+/* The same, for a token that was verified earlier, but without a fingerprint. */
+enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
+                               struct error *err);
+
 /* Adds a fresh secret. */
 void tokens_add_secret(struct buf *out);

@@ -118,7 +118,9 @@ void proxies_find_client(const struct proxies *proxies, struct http_request *req
     const struct strings *headers = &request->headers;
     SCOPED(buf) hops = {0};
     bool believed = is_listed(proxies, request->address);
+    const char *scheme = http_request_header(request, "X-Forwarded-Proto");
 
+    request->secure |= believed && span_starts_with(span_of(scheme), "https");
     /* Some proxies add a line of their own, after the one that the client made up. */
     for (size_t i = 0; believed && i + 1 < headers->count; i += 2) {
         if (strcasecmp(headers->items[i], "X-Forwarded-For") == 0) {

@@ -15,5 +15,5 @@ enum status proxies_parse(const char *list, struct proxies *proxies, struct erro
 void proxies_release(struct proxies *proxies);
 
 /* While the request's address is a listed proxy's, replaces it with the one which that proxy added
- * to X-Forwarded-For. Stops at an entry that is not an address. */
+ * to X-Forwarded-For. Stops at an entry that is not an address. Believes X-Forwarded-Proto too. */
 void proxies_find_client(const struct proxies *proxies, struct http_request *request);

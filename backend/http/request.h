@@ -39,7 +39,7 @@ struct http_reply {
     struct http_stream stream; /* Takes the place of `body` if it has a `read`. */
     enum cause cause;          /* With `message`, set by http_reply_error, for the log. */
     char *message;
-    int64_t delay_ms; /* Holds back an answer given in `begin`, without counting as work. */
+    int64_t delay_ms; /* Holds back an answer, without counting as work. */
 };
 
 struct http_request {
@@ -51,6 +51,8 @@ struct http_request {
     struct http_certificate certificate;
     int64_t length; /* From Content-Length; -1 without one. */
     int socket;     /* -1 without one. */
+    bool secure;    /* The client used TLS, to us or to a listed proxy. */
+    bool from_stranger; /* If `begin` sets it, waiting for the body does not count as work. */
     struct http_reply reply;
     void *app_state;
 };

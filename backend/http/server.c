@@ -203,6 +203,7 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
         request->address);
     MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, request);
+    request->secure = transfer->link != NULL;
     proxies_find_client(&server->proxies, request);
     if (request->reply.status == 0 && admit(transfer, &err) != ST_OK) {
         http_reply_error(&request->reply, err.cause, err.message, NULL);
@@ -214,7 +215,9 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     }
 
     const char *expect = http_request_header(request, "Expect");
-    if (request->reply.status == 0) {
+    if (request->reply.status == 0 && request->from_stranger) {
+        peer_refused(transfer->peer, buf_span(&server->too_slow_reply));
+    } else if (request->reply.status == 0) {
         peer_receiving(transfer->peer, buf_span(&server->too_slow_reply));
     } else if (expect != NULL && strcasecmp(expect, "100-continue") == 0) {
         return send_reply(transfer, connection);
@@ -222,6 +225,22 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
         start_discarding(transfer);
     }
     return MHD_YES;
+}
+
+static void handle(struct transfer *transfer)
+{
+    const struct http_app *app = &transfer->server->app;
+    struct http_request *request = &transfer->request;
+    struct error err;
+
+    if (request->from_stranger && peer_admit(transfer->peer, &err) != ST_OK) {
+        http_reply_error(&request->reply, err.cause, err.message, NULL);
+        return;
+    }
+    app->handle(app->self, request);
+    if (request->reply.delay_ms > 0) {
+        hold_back(transfer);
+    }
 }
 
 static enum MHD_Result on_request(void *self, struct MHD_Connection *connection, const char *url,
@@ -255,7 +274,7 @@ static enum MHD_Result on_request(void *self, struct MHD_Connection *connection,
         return MHD_NO;
     }
     if (request->reply.status == 0) {
-        server->app.handle(server->app.self, request);
+        handle(transfer);
     }
     return send_reply(transfer, connection);
 }

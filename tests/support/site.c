@@ -31,7 +31,8 @@ void site_restart(struct site *site)
     site->index_options.ledger_options = &site->ledger_options;
     options.index = site->node.index = index_new(&site->index_options);
     options.auth = site->node.auth =
-        auth_new(&(struct auth_options){.admin_token = SITE_TOKEN,
+        auth_new(&(struct auth_options){.admin_token = site->admin_token,
+.session_ms = SITE_SESSION_MS,
                                         .jwt = site->jwt,
                                         .store = site->ledger_options.store,
                                         .clock = &site->time.clock,
@@ -66,6 +67,7 @@ int site_setup(void **state)
     assert_int_equal(locks_file_open(locks, clock, &site->locks, &err), ST_OK);
 
     site->token = SITE_TOKEN;
+    site->admin_token = SITE_TOKEN;
     site->index_options.db.store_id = "site";
     site->log.clock = clock;
     site->ledger_options = (struct ledger_options){
@@ -99,6 +101,7 @@ int site_teardown(void **state)
     locks_free(site->locks);
     http_answer_release(&site->answer);
     json_decref(site->json);
+    strings_release(&site->headers);
     scratch_free(site->folder);
     free(site);
     return 0;
@@ -112,6 +115,9 @@ unsigned site_call(struct site *site, const char *method, const char *target, co
     struct error err;
 
     call.body = span_of(body);
+    for (size_t i = 0; i < site->headers.count; i++) {
+        strings_add(&headers, span_of(site->headers.items[i]));
+    }
     if (site->token != NULL) {
         SCOPED_FREE char *header = mem_printf("Authorization: Bearer %s", site->token);
 

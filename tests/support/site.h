@@ -9,6 +9,7 @@
 
 #define SITE_TOKEN "site-admin-token-0123456789abcdef"
 #define SITE_GRACE_MS 3600000
+#define SITE_SESSION_MS 7200000
 
 struct site_node {
     struct ledger *ledger;
@@ -29,11 +30,13 @@ struct site {
     struct api_options api_options;
     struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
+    const char *admin_token;
 
     struct site_node node;  /* Calls go here. */
     struct site_node other; /* A second node on the same store and locks. */
     struct log log;
     const char *token; /* Sent with each call, unless NULL. */
+    struct strings headers; /* Also sent with each call: "Name: value". */
 
     struct http_answer answer; /* To the last call. */
     json_t *json;              /* Its body, if that is a JSON object. */

@@ -17,6 +17,7 @@ enum {
     READERS = READ | PLAN | WRITE | ADMIN,
     ANY_TOKEN = 1 << 6,
     NO_TOKEN = 1 << 7,
+    OWN_TOKEN = 1 << 8, /* Takes its token in the body, and none in a header. */
 };
 
 static const char *const roles[] = {"outputs", "audit", "read", "plan", "write", "admin"};
@@ -72,6 +73,8 @@ static const struct expectation {
     {"POST", "/v1/tokens", ADMIN},
     {"DELETE", "/v1/tokens/{id}", ADMIN},
     {"GET", "/v1/whoami", ANY_TOKEN},
+    {"POST", "/v1/session", OWN_TOKEN},
+    {"DELETE", "/v1/session", ANY_TOKEN | NO_TOKEN},
     {"GET", "/metrics", AUDIT | READERS},
     {"GET HEAD", "/healthz", ANY_TOKEN | NO_TOKEN},
     {"GET HEAD", "/readyz", ANY_TOKEN | NO_TOKEN},
@@ -128,7 +131,9 @@ static void walk(struct site *site, size_t role, const char *pattern)
         const char *body = buf_text(&site->answer.body);
         bool may_see_values = in_scope && 1U << role != AUDIT;
 
-        if (status == 401 || status >= 500 || (status != 403) != expected ||
+        if (allowed == OWN_TOKEN) {
+            assert_int_equal(status, 401);
+        } else if (status == 401 || status >= 500 || (status != 403) != expected ||
             (!may_see_values && strstr(body, MARK) != NULL) ||
             (!in_scope && status != 403 && strstr(body, "dev/app") != NULL)) {
             fail_msg("%s got %u on %s %s: %s", grant, status, routes[i].methods, routes[i].pattern,
@@ -152,7 +157,7 @@ static void each_role_opens_its_routes_within_its_pattern(void **state)
     }
 }
 
-static void only_health_is_open_without_a_valid_token(void **state)
+static void only_health_and_sign_in_are_open_without_a_valid_token(void **state)
 {
     struct site *site = *state;
     struct site_text expired = site_token_new(site, "ci", "admin:*", "1m");
@@ -194,7 +199,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(each_role_opens_its_routes_within_its_pattern),
-        site_test(only_health_is_open_without_a_valid_token),
+        site_test(only_health_and_sign_in_are_open_without_a_valid_token),
         site_test(no_answer_tells_whether_a_hidden_state_exists),
     };
 

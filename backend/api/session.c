@@ -1,0 +1,64 @@
+#include "backend/api/browser.h"
+#include "backend/api/handlers.h"
+#include "backend/auth/sessions.h"
+
+enum status session_begin(struct exchange *exchange, struct error *err)
+{
+    struct sessions *sessions = auth_sessions(exchange->options->auth);
+    SCOPED(buf) ticket = {0};
+
+    if (exchange->caller.kind == CALLER_ANONYMOUS) {
+        return ST_OK;
+    }
+    enum status status =
+        sessions_start(sessions, &exchange->caller, exchange->request->address, &ticket, err);
+    if (status == ST_OK) {
+        browser_set_cookie(exchange, &session_cookie, buf_text(&ticket),
+                           sessions_time_left_ms(sessions, &exchange->caller));
+    }
+    return status;
+}
+
+enum status session_create(struct exchange *exchange, struct error *err)
+{
+    struct auth *auth = exchange->options->auth;
+    struct credentials credentials = {.address = exchange->request->address};
+    enum status status = exchange_check_members(exchange, (const char *[]){"token", NULL}, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_text(exchange, "token", &credentials.secret, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    status = auth_identify(auth, &credentials, &exchange->caller, err);
+    if (status == ST_OK && exchange->caller.expired) {
+        status = caller_refuse_expired(&exchange->caller, err);
+    }
+    if (status == ST_REFUSED) {
+        exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
+    }
+    if (status == ST_OK) {
+        status = session_begin(exchange, err);
+    }
+    return status == ST_OK ? token_whoami(exchange, err) : status;
+}
+
+enum status session_delete(struct exchange *exchange, struct error *err)
+{
+    SCOPED_FREE char *ticket = browser_cookie(exchange, &session_cookie);
+
+    if (ticket != NULL && !browser_is_page(exchange->request)) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "the session goes on: its cookie counts only with the header "
+                            "Tfledger-Page: 1. Send that too");
+    }
+    enum status status = ticket == NULL ? ST_OK
+                                        : sessions_end(auth_sessions(exchange->options->auth),
+                                                       ticket, exchange->request->address, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    browser_set_cookie(exchange, &session_cookie, "", 0);
+    return exchange_reply(exchange, json_pack("{sb}", "signed_out", true));
+}

@@ -1,0 +1,203 @@
+#include "backend/auth/session_log.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "backend/journal/journal.h"
+#include "base/cache.h"
+#include "base/text.h"
+
+enum {
+    LATELY_MS = 1000,
+    PACE_MS = 50,
+    BATCH_ENTRIES = 100,
+    CACHE_BYTES = 4 * 1024 * 1024,
+};
+
+/* One look for the journal's head. */
+struct look {
+    int64_t start_ms;
+    enum status status;
+    struct error err;
+    int64_t head;
+};
+
+struct session_log {
+    const struct clock *clock;
+    int64_t wait_ms;
+    struct journals *patient;
+    struct journals *hasty; /* Tries once, so that each caller can keep its own deadline. */
+    struct cache *records;  /* Sound ones, by number. */
+    struct cache *cleared;  /* By session: the last entry that is known to leave it open. */
+    _Atomic int64_t appended;
+    _Atomic int64_t looks; /* How many have started. */
+    pthread_mutex_t mutex; /* Held during a look. */
+    struct look latest;
+};
+
+struct session_log *session_log_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+{
+    struct session_log *log = mem_alloc(sizeof(*log));
+
+    log->clock = clock;
+    log->wait_ms = wait_ms;
+    log->patient = journals_new(store, clock, wait_ms);
+    log->hasty = journals_new(store, clock, 0);
+    log->records = cache_new(CACHE_BYTES);
+    log->cleared = cache_new(CACHE_BYTES);
+    log->latest.start_ms = clock_steady_ms(clock) - LATELY_MS;
+    pthread_mutex_init(&log->mutex, NULL);
+    return log;
+}
+
+void session_log_free(struct session_log *log)
+{
+    pthread_mutex_destroy(&log->mutex);
+    cache_free(log->cleared);
+    cache_free(log->records);
+    journals_free(log->hasty);
+    journals_free(log->patient);
+    free(log);
+}
+
+/* Paced, so that strangers cannot flood the store. */
+static void look(struct session_log *log)
+{
+    int64_t early_ms = log->latest.start_ms + PACE_MS - clock_steady_ms(log->clock);
+    SCOPED(entry) head = {0};
+
+    if (early_ms > 0) {
+        clock_sleep_ms(log->clock, early_ms);
+    }
+    log->looks++;
+    log->latest.start_ms = clock_steady_ms(log->clock);
+    log->latest.status = journal_head(log->hasty, SESSIONS_JOURNAL, &head, &log->latest.err);
+    log->latest.head = head.number;
+}
+
+/* A recent look will do if it got as far as `wanted`. Callers that wait together share the next. */
+static enum status find_head(struct session_log *log, int64_t wanted, int64_t *head,
+                             struct error *err)
+{
+    struct backoff backoff = backoff_start(log->clock, log->wait_ms);
+    const struct look *latest = &log->latest;
+    enum status status = ST_OK;
+
+    do {
+        int64_t looks_before = log->looks;
+
+        pthread_mutex_lock(&log->mutex);
+        bool will_do = latest->status == ST_OK && latest->head >= wanted &&
+                       latest->head >= log->appended &&
+                       clock_steady_ms(log->clock) - latest->start_ms < LATELY_MS;
+        if (!will_do && log->looks == looks_before) {
+            look(log);
+        }
+        status = latest->status;
+        *head = latest->head;
+        if (status != ST_OK) {
+            *err = latest->err;
+        }
+        pthread_mutex_unlock(&log->mutex);
+    } while (status == ST_UNAVAILABLE && backoff_pause(&backoff));
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "read the sessions");
+}
+
+enum status session_log_append(struct session_log *log, json_t *fields, int64_t *number,
+                               struct error *err)
+{
+    SCOPED(entry) appended = {0};
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        SCOPED(entry) head = {0};
+
+        status = journal_head(log->patient, SESSIONS_JOURNAL, &head, err);
+        if (status == ST_OK) {
+            status =
+                journal_append(log->patient, SESSIONS_JOURNAL, &head, fields, NULL, &appended, err);
+        }
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status, "record the session");
+    }
+    int64_t known = log->appended;
+    while (known < appended.number &&
+           !atomic_compare_exchange_weak(&log->appended, &known, appended.number)) {
+    }
+    *number = appended.number;
+    return ST_OK;
+}
+
+static json_t *recall(struct session_log *log, int64_t number)
+{
+    SCOPED(buf) text = {0};
+
+    return cache_get(log->records, entry_file(number).text, &text) ? doc_parse(buf_span(&text))
+                                                                   : NULL;
+}
+
+/* Unless it is remembered, reads it along with those that follow, up to `last`. */
+static enum status fetch(struct session_log *log, int64_t number, int64_t last, json_t **record,
+                         struct error *err)
+{
+    *record = recall(log, number);
+    if (*record != NULL) {
+        return ST_OK;
+    }
+    size_t count = last - number < BATCH_ENTRIES ? (size_t)(last - number + 1) : BATCH_ENTRIES;
+    SCOPED_FREE struct entry *entries = mem_alloc(count * sizeof(*entries));
+    enum status status =
+        journal_read_many(log->patient, SESSIONS_JOURNAL, number, count, entries, err);
+
+    *record = status == ST_OK ? json_incref(entries[0].record) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(buf) text = {0};
+
+        if (status == ST_OK && entries[i].record != NULL) {
+            doc_dump(entries[i].record, &text);
+            cache_put(log->records, entry_file(entries[i].number).text, buf_span(&text));
+        }
+        entry_release(&entries[i]);
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status, "read the sessions");
+    }
+    return *record == NULL ? ST_ABSENT : ST_OK;
+}
+
+enum status session_log_read(struct session_log *log, int64_t number, json_t **record,
+                             struct error *err)
+{
+    int64_t head = 0;
+    enum status status = find_head(log, number, &head, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    return number < 1 || number > head ? ST_ABSENT : fetch(log, number, number, record, err);
+}
+
+enum status session_log_check_open(struct session_log *log, int64_t number, struct error *err)
+{
+    SCOPED(buf) noted = {0};
+    int64_t cleared = number;
+    int64_t head = 0;
+    enum status status = find_head(log, number, &head, err);
+
+    if (cache_get(log->cleared, entry_file(number).text, &noted)) {
+        cleared = entry_number_of_file(buf_text(&noted));
+    }
+    while (status == ST_OK && cleared < head) {
+        json_auto_t *record = NULL;
+
+        status = fetch(log, cleared + 1, head, &record, err);
+        if (text_equals(doc_text(record, "kind", NULL), SIGN_OUT_KIND) &&
+            doc_number(record, "session", 0) == number) {
+            status = ST_ABSENT;
+        }
+        cleared += status == ST_OK;
+    }
+    cache_put(log->cleared, entry_file(number).text, span_of(entry_file(cleared).text));
+    return status;
+}

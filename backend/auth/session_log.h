@@ -1,0 +1,28 @@
+/* The journal of sign-ins and sign-outs. A session is known by the number of its sign-in, so a node
+ * reads only from the oldest session in use onwards, and remembers a bounded amount of that.
+ * Safe from any thread. Calls wait out a failing store. */
+#pragma once
+
+#include "backend/store/store.h"
+#include "base/clock.h"
+#include "base/doc.h"
+
+#define SESSIONS_JOURNAL "system/sessions"
+#define SIGN_IN_KIND "sign_in"
+#define SIGN_OUT_KIND "sign_out"
+
+/* Borrows `store`, which is not wrapped for retries. */
+struct session_log *session_log_new(struct store *store, const struct clock *clock,
+                                    int64_t wait_ms);
+void session_log_free(struct session_log *log);
+
+enum status session_log_append(struct session_log *log, json_t *fields, int64_t *number,
+                               struct error *err);
+
+/* The record, for json_decref. ST_ABSENT: there is none, or it is damaged. */
+enum status session_log_read(struct session_log *log, int64_t number, json_t **record,
+                             struct error *err);
+
+/* As of at most a second ago, and of all that this node appended.
+ * ST_ABSENT: a later entry signs that session out, or is damaged and may have. */
+enum status session_log_check_open(struct session_log *log, int64_t number, struct error *err);

@@ -1,0 +1,25 @@
+/* Browsers' sessions. A ticket is the number of a sign-in and a random secret, of which the store
+ * has only a hash. Safe from any thread and any number of nodes. Each call can also fail with the
+ * store's status. */
+#pragma once
+
+#include "backend/auth/auth.h"
+
+/* Borrows `tokens`, and what `options` points to. */
+struct sessions *sessions_new(const struct auth_options *options, struct tokens *tokens);
+void sessions_free(struct sessions *sessions);
+
+/* For a caller who has just been verified, and whose expiry becomes that of the session. */
+enum status sessions_start(struct sessions *sessions, struct caller *caller, const char *address,
+                           struct buf *ticket, struct error *err);
+
+int64_t sessions_time_left_ms(const struct sessions *sessions, const struct caller *caller);
+
+/* Fills a zeroed `caller`, which is to be released in any case.
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED. */
+enum status sessions_verify(struct sessions *sessions, const char *ticket, struct caller *caller,
+                            struct error *err);
+
+/* A ticket that opens nothing is fine, and leaves no record. */
+enum status sessions_end(struct sessions *sessions, const char *ticket, const char *address,
+                         struct error *err);
