@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "backend/insight/index/internal.h"
+#include "backend/ledger/import.h"
 #include "backend/ledger/read.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "base/units.h"
 
 /* Keeps times before 1970 positive in a cursor. */
 #define TIME_OFFSET_MS (INT64_C(1) << 50)
@@ -40,8 +40,7 @@ static void put_record(struct db *db, const struct track *track, const struct en
     SCOPED_FREE char *record = track_record_text(entry);
     int64_t time_ms = 0;
     /* An import happened when it was made, whatever the age of what it brought. */
-    const char *time = doc_text(entry->record, "imported_at", doc_text(entry->record, "time", ""));
-    bool timed = record != NULL && units_parse_time(time, &time_ms);
+    bool timed = record != NULL && import_arrival(entry, &time_ms);
 
     db_run(
         db,

@@ -7,6 +7,19 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/locking.h"
 #include "base/text.h"
+#include "base/units.h"
+
+bool import_arrival(const struct entry *entry, int64_t *time_ms)
+{
+    const json_t *record = entry->record;
+
+    return units_parse_time(doc_text(record, "imported_at", doc_text(record, "time", "")), time_ms);
+}
+
+const char *import_source(const json_t *record)
+{
+    return doc_text(json_object_get(record, "origin"), "source", NULL);
+}
 
 bool import_is_unfinished(const struct entry *head)
 {
@@ -89,11 +102,6 @@ static json_t *describe(const struct ledger *ledger, const struct change_request
     return fields;
 }
 
-static const char *source_of(const json_t *record)
-{
-    return doc_text(json_object_get(record, "origin"), "source", NULL);
-}
-
 enum status ledger_import(struct ledger *ledger, const struct change_request *request,
                           const struct import_version *version, struct entry *appended,
                           struct error *err)
@@ -113,7 +121,7 @@ enum status ledger_import(struct ledger *ledger, const struct change_request *re
     }
     json_auto_t *fields = describe(ledger, request, version);
     if (custody.head.number > 0 && !version->force &&
-        !text_equals(source_of(custody.head.record), source_of(fields))) {
+        !text_equals(import_source(custody.head.record), import_source(fields))) {
         return error_refuse(err, CAUSE_STATE_EXISTS,
                             "version %" PRId64 " of %s did not come from this source, and an "
                             "import would replace it. Choose another name, or force the import",

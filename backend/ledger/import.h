@@ -30,6 +30,13 @@ enum status ledger_import(struct ledger *ledger, const struct change_request *re
                           const struct import_version *version, struct entry *appended,
                           struct error *err);
 
+/* When an entry came into this store, which for an import is later than its `time`. These rise with
+ * the entries' numbers. False, and `time_ms` untouched, if the record does not say. */
+bool import_arrival(const struct entry *entry, int64_t *time_ms);
+
+/* NULL unless the version was imported. */
+const char *import_source(const json_t *record);
+
 bool import_is_unfinished(const struct entry *head);
 
 /* ST_REFUSED: CAUSE_IMPORTING, if the state is half-imported. */

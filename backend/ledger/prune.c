@@ -4,7 +4,6 @@
 #include "backend/ledger/import.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/upkeep.h"
-#include "base/units.h"
 
 struct plan {
     struct ledger *ledger;
@@ -35,13 +34,14 @@ static int64_t last_candidate(const struct plan *plan)
     return request->up_to > 0 && request->up_to < last ? request->up_to : last;
 }
 
-static bool is_young(const struct plan *plan, const struct entry *version)
+/* A version ages from when its successor came: until then it was in use, however old its write. */
+static bool is_young(const struct plan *plan, const struct entry *successor)
 {
     int64_t keep_age_ms = plan->request->limits.keep_age_ms;
     int64_t time_ms = 0;
 
-    return keep_age_ms > 0 && version->damage == NULL &&
-           (!units_parse_time(doc_text(version->record, "time", ""), &time_ms) ||
+    return keep_age_ms > 0 && successor->damage == NULL &&
+           (!import_arrival(successor, &time_ms) ||
             clock_wall_ms(plan->ledger->options.clock) - time_ms <= keep_age_ms);
 }
 
@@ -73,7 +73,7 @@ static enum status choose(struct plan *plan, const struct upkeep *upkeep, struct
         for (size_t i = 0; i < count; i++, plan->settled++) {
             const struct entry *version = &batch.rows[i];
 
-            if (plan->taken.count == plan->room || is_young(plan, version)) {
+            if (plan->taken.count == plan->room || is_young(plan, &batch.rows[i + 1])) {
                 return ST_OK;
             }
             if (can_go(upkeep, version, &batch.rows[i + 1])) {

@@ -9,8 +9,8 @@
 
 static const struct flag flag_keep_versions = {"keep-versions", "N",
                                                .help = "Keep the newest N versions of each state"};
-static const struct flag flag_keep_age = {"keep-age", "DURATION",
-                                          .help = "Keep the versions up to this old, such as 90d"};
+static const struct flag flag_keep_age = {
+    "keep-age", "DURATION", .help = "Keep what was current in that time, such as 90d"};
 
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},

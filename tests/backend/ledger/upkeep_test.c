@@ -376,19 +376,34 @@ static void a_version_goes_only_beyond_every_limit(void **state)
     write_versions(site, 4, 6);
     assert_posts(site, "prune", "{\"keep_versions\":1,\"keep_age\":\"10d\"}", "count", "0");
     assert_posts(site, "prune", "{\"keep_versions\":5,\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
-    assert_posts(site, "prune", "{\"keep_versions\":1,\"keep_age\":\"9d\"}", "versions", "[[2,3]]");
+    assert_posts(site, "prune", "{\"keep_versions\":1,\"keep_age\":\"9d\"}", "versions", "[[2,2]]");
     site->time.now_ms += 10 * DAY_MS;
-    assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[4,5]]");
+    assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[3,5]]");
 }
 
-static void an_imported_version_is_as_old_as_its_original(void **state)
+static void the_version_before_an_accident_is_young_however_old_its_write(void **state)
 {
     struct site *site = *state;
 
-    assert_int_equal(site_post(site, S "/import?source=s&id=1&expect=0&time=2001-01-01T00:00:00Z",
-                               1, "a", "old"),
-                     200);
-    write_versions(site, 2, 3);
+    write_versions(site, 1, 2);
+    site->time.now_ms += 400 * DAY_MS;
+    write_versions(site, 3, 3);
+    assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
+    assert_int_equal(post(site, "undo", "{}"), 200);
+}
+
+static void imported_history_ages_from_its_import(void **state)
+{
+    struct site *site = *state;
+
+    for (int i = 0; i < 2; i++) {
+        SCOPED_FREE char *target =
+            mem_printf(S "/import?source=s&id=%d&expect=%d&time=2001-01-01T00:00:00Z", i, i);
+
+        assert_int_equal(site_post(site, target, i, "a", "old"), 200);
+    }
+    assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "count", "0");
+    site->time.now_ms += 10 * DAY_MS;
     assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
 }
 
@@ -512,7 +527,8 @@ int main(void)
         site_test(two_nodes_prune_once),
         site_test(prune_spares_what_it_must),
         site_test(a_version_goes_only_beyond_every_limit),
-        site_test(an_imported_version_is_as_old_as_its_original),
+        site_test(the_version_before_an_accident_is_young_however_old_its_write),
+        site_test(imported_history_ages_from_its_import),
         site_test(a_long_history_takes_few_events_and_is_not_read_again),
         site_test(damage_stops_a_prune),
         site_test(the_schedule_follows_the_longest_prefix_when_it_is_due),
