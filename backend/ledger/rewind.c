@@ -1,5 +1,6 @@
 #include "backend/ledger/rewind.h"
 
+#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
 #include "base/moment.h"
@@ -47,6 +48,47 @@ static enum status check_found(const struct rewind *found, const struct name *na
     return ST_OK;
 }
 
+/* The versions after `last` came later than the time. Those that carry on the history of one source
+ * were current there before, and their original times may be in any order. */
+static enum status look_among_imports(struct ledger *ledger, const struct name *name, int64_t last,
+                                      struct rewind *found, struct error *err)
+{
+    const char *known = import_source(found->version.record);
+    SCOPED_FREE char *source = known == NULL ? NULL : mem_strdup(known);
+
+    while (last < found->head && (source != NULL || found->version.number == 0)) {
+        SCOPED(entry_page) batch = {0};
+        int64_t left = found->head - last;
+        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
+        enum status status = journal_read_many(ledger->journals, versions_of(name).text, last + 1,
+                                               count, batch.rows, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        for (struct entry *row = batch.rows; row < batch.rows + count; row++, last++) {
+            int64_t written_ms = INT64_MAX;
+
+            if (row->damage != NULL) {
+                found->uncertain = true;
+                continue;
+            }
+            if (source == NULL && import_source(row->record) != NULL) {
+                source = mem_strdup(import_source(row->record));
+            }
+            if (source == NULL || !text_equals(source, import_source(row->record))) {
+                return ST_OK;
+            }
+            units_parse_time(doc_text(row->record, "time", ""), &written_ms);
+            if (written_ms <= found->at_ms) {
+                entry_move(&found->version, row);
+                found->uncertain = false;
+            }
+        }
+    }
+    return ST_OK;
+}
+
 static enum status find_at(struct ledger *ledger, const struct name *name, int64_t time_ms,
                            struct rewind *found, struct error *err)
 {
@@ -58,11 +100,11 @@ static enum status find_at(struct ledger *ledger, const struct name *name, int64
     found->head = probe.number;
     for (int64_t high = found->head; status == ST_OK && low < high;) {
         int64_t middle = high - (high - low) / 2;
-        int64_t written_ms = INT64_MIN;
+        int64_t came_ms = INT64_MIN;
 
         status = read_sound(ledger, name, middle, &probe, err);
-        units_parse_time(doc_text(probe.record, "time", ""), &written_ms);
-        if (written_ms <= time_ms) {
+        import_arrival(&probe, &came_ms);
+        if (came_ms <= time_ms) {
             low = middle;
             entry_move(&found->version, &probe);
         } else {
@@ -70,6 +112,9 @@ static enum status find_at(struct ledger *ledger, const struct name *name, int64
         }
     }
     found->uncertain = found->version.number != low;
+    if (status == ST_OK) {
+        status = look_among_imports(ledger, name, low, found, err);
+    }
     return status == ST_OK ? check_found(found, name, when, err) : status;
 }
 

@@ -76,6 +76,49 @@ static void a_time_finds_the_version_that_was_current(void **state)
     assert_refused(site, site_call(site, "GET", S "/at", NULL), 400, "bad_request");
 }
 
+static void import_at(struct site *site, const char *source, int head, const char *day)
+{
+    SCOPED_FREE char *target =
+        mem_printf(S "/import?force=true&source=%s&id=%d&expect=%d&time=%sT00:00:00Z", source, head,
+                   head, day);
+
+    assert_int_equal(site_post(site, target, head, "a", "imported"), 200);
+}
+
+static void an_import_over_a_history_was_not_current_before_it_came(void **state)
+{
+    struct site *site = *state;
+
+    write_history(site);
+    site->time.now_ms += 3600 * 1000;
+    for (int head = 4; head < 10; head++) {
+        import_at(site, "s", head, "2001-01-01");
+    }
+    assert_reads(site, S "/at?time=2026-01-01%2002:30", "to.version", "3");
+    assert_reads(site, S "/at?time=2026-01-01%2003:30", "to.version", "4");
+    assert_reads(site, S "/at?time=2026-01-02", "to.version", "10");
+    assert_refused(site, site_call(site, "GET", S "/at?time=2002-01-01", NULL), 404, "no_version");
+}
+
+static void imported_times_need_not_be_in_order(void **state)
+{
+    static const char *const days[] = {"2001-01-01", "2009-01-01", "2009-01-01", "2003-01-01",
+                                       "2010-01-01"};
+    struct site *site = *state;
+
+    for (int head = 0; head < 5; head++) {
+        import_at(site, "s", head, days[head]);
+    }
+    site->time.now_ms += 48 * 3600 * 1000;
+    import_at(site, "s", 5, "2026-01-02");
+    import_at(site, "another", 6, "2000-01-01");
+    assert_reads(site, S "/at?time=2002-01-01", "to.version", "1");
+    assert_reads(site, S "/at?time=2004-01-01", "to.version", "4");
+    assert_reads(site, S "/at?time=2026-01-01%2012:00", "to.version", "5");
+    assert_reads(site, S "/at?time=2026-01-02%2012:00", "to.version", "6");
+    assert_refused(site, site_call(site, "GET", S "/at?time=2000-06-01", NULL), 404, "no_version");
+}
+
 static void check_passes_only_on_what_it_knows(void **state)
 {
     struct site *site = *state;
@@ -102,6 +145,8 @@ int main(void)
         site_test(undo_takes_back_the_last_operation_whole),
         site_test(undo_gets_past_damage),
         site_test(a_time_finds_the_version_that_was_current),
+        site_test(an_import_over_a_history_was_not_current_before_it_came),
+        site_test(imported_times_need_not_be_in_order),
         site_test(check_passes_only_on_what_it_knows),
     };
 
