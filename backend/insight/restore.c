@@ -48,6 +48,48 @@ static enum status check_sides(const struct side *head, const struct side *sourc
     return ST_OK;
 }
 
+/* What names the real object that the row's item stands for, or NULL if the row leaves that as it
+ * was. The caller frees it. */
+static char *object_changed(const struct item *item, const struct item *other)
+{
+    if (item == NULL || item->kind != ITEM_MANAGED || !delta_id_identifies(item->id) ||
+        (other != NULL && text_equals(item->id, other->id))) {
+        return NULL;
+    }
+    return mem_printf("%s %s %s", item->resource->type, item->resource->provider, item->id);
+}
+
+/* Not every move shows as one: `state mv` can shift objects between addresses that both sides have.
+ */
+static void warn_of_twins(const struct delta *since, const struct address *address,
+                          json_t *warnings)
+{
+    json_auto_t *staying = json_object();
+
+    for (size_t i = 0; i < since->count; i++) {
+        const struct delta_row *row = &since->rows[i];
+        SCOPED_FREE char *object = object_changed(row->after, row->before);
+
+        if (object != NULL &&
+            (row->action != DELTA_CHANGED || !address_covers(address, row->after->address))) {
+            doc_set_text(staying, object, row->after->address);
+        }
+    }
+    for (size_t i = 0; i < since->count; i++) {
+        const struct delta_row *row = &since->rows[i];
+        SCOPED_FREE char *object = object_changed(row->before, row->after);
+        const char *twin = object == NULL ? NULL : doc_text(staying, object, NULL);
+
+        if (twin != NULL && address_covers(address, row->before->address)) {
+            SCOPED_FREE char *text =
+                mem_printf("%s and %s have the same id, so both would manage one object",
+                           row->before->address, twin);
+
+            json_array_append_new(warnings, doc_string(text));
+        }
+    }
+}
+
 static json_t *find_warnings(const struct side *head, const struct side *source,
                              const struct address *address)
 {
@@ -75,6 +117,7 @@ static json_t *find_warnings(const struct side *head, const struct side *source,
             json_array_append_new(warnings, doc_string(text));
         }
     }
+    warn_of_twins(&since, address, warnings);
     return warnings;
 }
 

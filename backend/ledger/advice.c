@@ -47,7 +47,8 @@ static void advise(json_t *advice, const char *text, char *command)
     free(command);
 }
 
-/* The version since the refusal that took its content in, or 0. A client's own retry can. */
+/* The version since the refusal that took its content in, or 0. A client's own retry can;
+ * a restore takes only a part. */
 static int64_t find_resolution(const struct entry_page *versions, const struct entry *event,
                                const struct body *kept)
 {
@@ -55,7 +56,8 @@ static int64_t find_resolution(const struct entry_page *versions, const struct e
         const struct entry *version = &versions->rows[i];
 
         if (version->number > doc_number(event->record, "head", 0) &&
-            (doc_number(version->record, "from_refusal", 0) == refusal_id(event) ||
+            ((record_is(version->record, "adopt") &&
+              doc_number(version->record, "from_refusal", 0) == refusal_id(event)) ||
              (kept != NULL && entry_matches(version, kept)))) {
             return version->number;
         }
@@ -81,12 +83,17 @@ static void advise_adoption(const struct name *name, const struct entry *event, 
         advise(advice,
                "The state has changed since, and adopting replaces those changes. See them:",
                mem_printf("tfledger history %s", word.text));
+        advise(advice,
+               "To keep them, take single resources with `tfledger restore`. See what differs:",
+               mem_printf("tfledger diff --refusal %" PRId64 " %s", id, word.text));
     }
     if (holder_is(holder, HOLDER_CLIENT)) {
         advise(advice, "The state is locked now. Wait for that run; or, if it is dead:",
                mem_printf("tfledger unlock %s", word.text));
     }
-    advise(advice, "To make the kept write current (a rollback undoes this):",
+    advise(advice,
+           head > 0 ? "To make the kept write current (a rollback undoes this):"
+                    : "To make the kept write current:",
            mem_printf("tfledger adopt %s %" PRId64, word.text, id));
 }
 

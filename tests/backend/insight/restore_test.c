@@ -119,12 +119,55 @@ static void it_is_previewed_guarded_and_recorded(void **state)
                    "no_state");
 }
 
+static void a_second_address_for_one_object_is_warned_of(void **state)
+{
+    /* clang-format off */
+    static const struct example examples[] = {
+        {STATE_OF(1, A01), STATE_OF(2, RESOURCE("a", KEYED("0", "y"))), "t.a[1]", "t.a[1] and t.a[0]"},
+        {STATE_OF(1, A), STATE_OF(2, RESOURCE("a", WITH_ID("9")) "," RESOURCE("b", WITH_ID("1"))), "t.a", "t.a and t.b"},
+        {STATE_OF(1, A01), STATE_OF(2, RESOURCE("a", KEYED("0", "y"))), "t.a", NULL},
+        {STATE_OF(1, A "," RESOURCE("b", WITH_ID("1"))), STATE_OF(2, RESOURCE("b", WITH_ID("1"))), "t.a", NULL},
+    };
+    /* clang-format on */
+    struct site *site = *state;
+
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        SCOPED_FREE char *target = mem_printf("/state/s%zu", i);
+        SCOPED_FREE char *route = mem_printf("/v1/states/s%zu/-/restore", i);
+        SCOPED_FREE char *body =
+            mem_printf("{'address':'%s','version':1,'dry_run':true}", examples[i].address);
+
+        assert_int_equal(states_call(site, "POST", target, examples[i].source), 200);
+        assert_int_equal(states_call(site, "POST", target, examples[i].head), 200);
+        assert_int_equal(states_call(site, "POST", route, body), 200);
+        if (examples[i].outcome != NULL) {
+            assert_contains(buf_text(&site->answer.body), examples[i].outcome);
+        } else {
+            assert_null(strstr(buf_text(&site->answer.body), "one object"));
+        }
+    }
+}
+
+static void a_part_of_a_refusal_does_not_settle_it(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(states_call(site, "POST", "/state/app", STATE_OF(5, "")), 200);
+    assert_int_equal(states_call(site, "POST", "/state/app", STATE_OF(1, A "," B)), 409);
+    assert_int_equal(states_call(site, "POST", S "/restore", FROM_REFUSAL("")), 200);
+    assert_int_equal(site_call(site, "GET", S "/why", NULL), 200);
+    assert_null(strstr(buf_text(&site->answer.body), "Nothing is left"));
+    assert_contains(buf_text(&site->answer.body), "tfledger diff --refusal 1 app");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(every_other_byte_is_left_alone),
         site_test(what_cannot_work_is_refused),
         site_test(it_is_previewed_guarded_and_recorded),
+        site_test(a_second_address_for_one_object_is_warned_of),
+        site_test(a_part_of_a_refusal_does_not_settle_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
