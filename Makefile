@@ -22,13 +22,13 @@ BUILD_NEEDS := program:gcc:build-essential program:pkg-config:pkg-config \
 	$(addprefix library:,$(LIBRARIES))
 SERVICE_NEEDS := program:curl:curl program:redis-server:redis-server
 LINT_NEEDS := program:clang:clang program:clang-format:clang-format program:clang-tidy:clang-tidy \
-	program:shellcheck:shellcheck library:cmocka:libcmocka-dev
+	program:shellcheck:shellcheck library:cmocka:libcmocka-dev program:node:nodejs program:npm:npm
 DEB_NEEDS := program:dpkg-shlibdeps:dpkg-dev
 INSTALL_TEST_NEEDS := $(DEB_NEEDS) program:git:git program:groff:groff-base program:mandb:man-db \
 	program:zsh:zsh program:systemd-sysusers:systemd-standalone-sysusers
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
-	program:nginx:nginx program:zstd:zstd program:node:nodejs
+	program:nginx:nginx program:zstd:zstd program:chromium:chromium
 
 ifeq ($(origin CC),default)
 CC := gcc
@@ -75,7 +75,11 @@ LINK_FLAGS = -pthread $(CFLAGS) $(LDFLAGS) $(LIBRARY_LIBS)
 
 find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 PRODUCT := base lockd backend migrate cli
-LIBRARY_SOURCES := $(filter-out cli/main.c,$(call find,$(PRODUCT),-name '*.c'))
+PAGE := backend/web/page
+PAGE_FILES := $(if $(wildcard $(PAGE)),$(call find,$(PAGE),! -name '.*' ! -name '*~'))
+PAGE_CHECKED := $(PAGE) tests/web eslint.config.js
+LIBRARY_SOURCES := $(filter-out cli/main.c,$(call find,$(PRODUCT),-name '*.c')) \
+	$(if $(PAGE_FILES),build/page_files.c)
 SUPPORT_SOURCES := $(call find,tests/support,-name '*.c')
 parts = $(filter-out %_test.c %_tool.c,$(call find,$(1),-name '*.c'))
 TORTURE_SOURCES := $(call parts,tests/torture)
@@ -87,7 +91,7 @@ SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 
 .PHONY: all run run-s3 test torture bench fuzz lint format clean FORCE
 .PHONY: install uninstall deb
-.PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang
+.PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page
 .SECONDARY:
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules
@@ -152,7 +156,7 @@ lint:
 	@$(MAKE) -s -k $(SUBMAKE_FLAGS) --output-sync QUIET=1 lint-all
 	@echo "Lint found nothing."
 
-lint-all: lint-shell lint-format lint-layers lint-gcc lint-clang
+lint-all: lint-shell lint-format lint-layers lint-page lint-gcc lint-clang
 lint-gcc: $(GCC_OUT)/tfledger $(ALL_SOURCES:%.c=$(GCC_OUT)/%.o)
 lint-clang: $(ALL_SOURCES:%.c=build/tidy/%.ok)
 
@@ -161,6 +165,15 @@ lint-format:
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
+
+lint-page: node_modules/.package-lock.json
+	@node_modules/.bin/eslint --max-warnings 0 $(PAGE_CHECKED)
+	@node_modules/.bin/tsc --checkJs --project backend/web
+	@node_modules/.bin/prettier --log-level warn --check $(PAGE_CHECKED)
+
+node_modules/.package-lock.json: package-lock.json
+	@echo "Installing with npm: what checks and tests the page"
+	@npm ci --ignore-scripts --no-audit --no-fund --loglevel error >/dev/null
 
 lint-layers:
 	@scripts/check-layers
@@ -171,8 +184,10 @@ build/tidy/%.ok: build/asan/%.o .clang-tidy
 	@clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
 format:
-	@scripts/install-packages program:clang-format:clang-format
+	@scripts/install-packages program:clang-format:clang-format program:npm:npm
 	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(MAKE) -s node_modules/.package-lock.json
+	@node_modules/.bin/prettier --log-level warn --write $(PAGE_CHECKED)
 
 clean:
 	rm -rf build
@@ -184,6 +199,12 @@ remember = @mkdir -p $(@D) && printf '%s\n' '$(subst ','\'',$(1))' >$@.$$$$ && \
 
 build/sources: FORCE
 	$(call remember,$(LIBRARY_SOURCES) $(SUPPORT_SOURCES))
+
+build/page_files: FORCE
+	$(call remember,$(PAGE_FILES))
+
+build/page_files.c: build/page_files $(PAGE_FILES) scripts/embed backend/web/files.h
+	@scripts/embed $(PAGE) $(PAGE_FILES) >$@
 
 build/%.a: build/sources
 	@rm -f $@

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "backend/web/page.h"
 #include "base/text.h"
 #include "cli/chores.h"
 #include "cli/exports.h"
@@ -114,7 +115,9 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
 {
     struct http_server *server = NULL;
     int received = 0;
-    enum status status = transport_start(&daemon->transport, api_app(wiring->api), &server, err);
+    struct http_app routes = api_app(wiring->api);
+    enum status status = transport_start(
+        &daemon->transport, daemon->locks_only ? routes : page_app(&routes), &server, err);
 
     if (status != ST_OK) {
         return status;

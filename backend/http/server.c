@@ -134,7 +134,9 @@ static enum MHD_Result send_reply(struct transfer *transfer, struct MHD_Connecti
     for (size_t i = 0; i + 1 < reply->headers.count; i += 2) {
         MHD_add_response_header(response, reply->headers.items[i], reply->headers.items[i + 1]);
     }
-    MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (MHD_get_response_header(response, "Cache-Control") == NULL) {
+        MHD_add_response_header(response, "Cache-Control", "no-store");
+    }
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     peer_sending(transfer->peer);
 

@@ -52,6 +52,9 @@ suite_programs() {
     if grep -qE '^load .*support/e2e' "$file"; then
         echo "build/$flavour/tfledger"
     fi
+    if [[ $file == tests/web/* ]]; then
+        echo node_modules/.package-lock.json
+    fi
     sed -n 's/^# builds: //p' "$file" | xargs -r -n 1 | while read -r program; do
         echo "build/$flavour/$program"
     done

@@ -1,0 +1,113 @@
+// Calls to /v1. Paths are relative, so the page also works under a proxy's prefix.
+import { encodeName, queryText } from "./links.js";
+
+/** @typedef {{method?: string, query?: import("./links.js").Query, body?: object, signal?: AbortSignal}} Call */
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if there was no answer.
+   * @param {string} code
+   * @param {string} message
+   */
+  constructor(status, code, message) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string[]} codes
+ */
+export function failedWith(error, ...codes) {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/**
+ * @param {string} name
+ * @param {string} route
+ */
+export function statePath(name, route = "") {
+  return `states/${encodeName(name)}${route && `/-/${route}`}`;
+}
+
+/**
+ * @param {string} path
+ * @param {Call} call
+ */
+async function send(path, { method = "GET", query = {}, body, signal }) {
+  const reply = await fetch(`v1/${path}${queryText(query)}`, {
+    method,
+    signal,
+    cache: "no-store",
+    body: body && JSON.stringify(body),
+    // Another site cannot send this header, and the session's cookie counts only with it.
+    headers: { "Tfledger-Page": "1", ...(body && { "Content-Type": "application/json" }) },
+  }).catch(() => {
+    const next =
+      method === "GET"
+        ? "Check the connection, and try again."
+        : "It may have made the change: look before you try again.";
+    throw new ApiError(0, "unreachable", `The server did not answer. ${next}`);
+  });
+  if (reply.ok) return reply;
+  const { error, message } = await reply.json().catch(() => ({}));
+  throw new ApiError(
+    reply.status,
+    error ?? "unknown",
+    message ?? `The answer was HTTP ${reply.status}, perhaps from a proxy.`,
+  );
+}
+
+/**
+ * @param {string} path
+ * @param {Call} options
+ * @returns {Promise<any>}
+ */
+export async function call(path, options = {}) {
+  const text = await (await send(path, options)).text();
+  return text ? JSON.parse(text) : {};
+}
+
+/**
+ * @param {string} path
+ * @param {object} body
+ */
+export function post(path, body) {
+  return call(path, { method: "POST", body });
+}
+
+/**
+ * Gives a function that fetches the list's next page. Empty pages before the last are skipped.
+ * @param {string} path
+ * @param {string} key The member that holds the rows.
+ * @param {Call} options
+ * @returns {() => Promise<{rows: any[], more: boolean, reply: any}>}
+ */
+export function pager(path, key, { query, signal }) {
+  let after = query?.after;
+  return async () => {
+    let reply;
+    do {
+      reply = await call(path, { query: { ...query, after }, signal });
+      after = reply.next;
+    } while (after && reply[key].length === 0);
+    return { rows: reply[key], more: Boolean(after), reply };
+  };
+}
+
+/**
+ * A plain link would lack the header that goes with the cookie.
+ * @param {string} path
+ * @param {string} filename
+ * @param {Call} options
+ */
+export async function download(path, filename, options = {}) {
+  const bytes = await (await send(path, options)).blob();
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  link.download = filename;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,57 @@
+// Numbers and times, in words.
+
+const NUMBER = new Intl.NumberFormat("en");
+const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "always" });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNIT_SECONDS = [
+  ["year", 31_536_000],
+  ["month", 2_592_000],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+];
+
+/** @param {number} value */
+export const number = (value) => NUMBER.format(value);
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {Intl.DateTimeFormat} format */
+const dated = (format) => (/** @type {string | undefined} */ time) => {
+  const ms = Date.parse(time ?? "");
+  return Number.isNaN(ms) ? "Unknown time" : format.format(ms);
+};
+export const moment = dated(MOMENT);
+export const day = dated(DAY);
+export const clock = dated(CLOCK);
+
+/** @param {string} time */
+export function relative(time) {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const unit = UNIT_SECONDS.find(([, size]) => Math.abs(seconds) >= size);
+  if (!unit) return seconds > 5 ? "in under a minute" : "just now";
+  return RELATIVE.format(Math.round(seconds / unit[1]), unit[0]);
+}
+
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1024) return `${size} B`;
+  return size < 2 ** 20 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 2 ** 20).toFixed(1)} MiB`;
+}
+
+/** @param {string} text */
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @param {string} message The server's, which starts small and has no full stop. */
+export const sentence = (message) => capital(message) + (/[.?!]$/.test(message) ? "" : ".");
+
+/** @param {string} code Such as `force_unlock`. */
+export const words = (code) => capital(code.replaceAll("_", " "));

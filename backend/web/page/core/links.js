@@ -1,0 +1,70 @@
+// Addresses. Every view has one in the fragment, so the server needs no route for it.
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+
+/** @param {Query} query Empty members are left out. */
+export function queryText(query) {
+  const pairs = Object.entries(query)
+    .filter(([, value]) => (value ?? "") !== "")
+    .map(([key, value]) => `${encodeURIComponent(key)}=${encodeURIComponent(String(value))}`);
+  return pairs.length > 0 ? `?${pairs.join("&")}` : "";
+}
+
+/** @param {string} name */
+export function encodeName(name) {
+  return name.split("/").map(encodeURIComponent).join("/");
+}
+
+/**
+ * @param {string} view
+ * @param {Query} query
+ */
+export function viewLink(view, query = {}) {
+  return `#/${view}${queryText(query)}`;
+}
+
+/**
+ * @param {string} name
+ * @param {string} tab
+ * @param {Query} query
+ */
+export function stateLink(name, tab = "", query = {}) {
+  return viewLink(`states/${encodeName(name)}${tab && `/-/${tab}`}`, query);
+}
+
+/**
+ * @param {string} name
+ * @param {number} id
+ */
+export function refusalLink(name, id) {
+  return stateLink(name, "diff", { from: "head", to: `refusal:${id}` });
+}
+
+/** Where the user is. Without a `name`, `view` is the whole path; with one, it is the state's tab. */
+export function currentPlace() {
+  const [, path = "", search = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const [, name, tab = ""] = /^states\/(.+?)(?:\/-\/(.*))?\/?$/.exec(path) ?? [];
+  const query = new URLSearchParams(search);
+  try {
+    return name ? { view: tab, name: decodeURIComponent(name), query } : { view: path, query };
+  } catch {
+    return { view: path, query };
+  }
+}
+
+/**
+ * Notes a filter in the address, without a new visit.
+ * @param {Query} query
+ */
+export function remember(query) {
+  history.replaceState(null, "", (location.hash.split("?")[0] || "#/") + queryText(query));
+}
+
+/**
+ * Visits a link, afresh if the user is there already.
+ * @param {string} link
+ */
+export function visit(link = location.hash) {
+  if (link === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = link;
+}

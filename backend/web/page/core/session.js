@@ -1,0 +1,46 @@
+// Who is signed in. This decides only what is offered: the server decides what is allowed.
+import { call, post } from "./api.js";
+
+/** Each role from `read` on includes those before it. */
+const ROLES = ["outputs", "audit", "read", "plan", "write", "admin"];
+
+/** @type {import("./types.js").Caller | undefined} */
+let known;
+
+export function caller() {
+  return known;
+}
+
+export async function identify() {
+  known ??= await call("whoami");
+}
+
+export function forget() {
+  known = undefined;
+}
+
+/** @param {string} token */
+export async function signIn(token) {
+  await post("session", { token });
+  forget();
+}
+
+export async function signOut() {
+  await call("session", { method: "DELETE" });
+  forget();
+}
+
+/**
+ * @param {"audit" | "read" | "write" | "admin"} role
+ * @param {string} [name] Without one, the role is needed on every state.
+ */
+export function may(role, name) {
+  return (known?.grants ?? []).some((grant) => {
+    const colon = grant.indexOf(":");
+    const pattern = grant.slice(colon + 1);
+    const covers =
+      pattern === "*" ||
+      (pattern.endsWith("/*") ? name?.startsWith(pattern.slice(0, -1)) : pattern === name);
+    return covers && ROLES.indexOf(grant.slice(0, colon)) >= ROLES.indexOf(role);
+  });
+}

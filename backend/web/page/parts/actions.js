@@ -1,0 +1,241 @@
+// What can be done to a state. Each gives a button, or nothing if the caller may not do it.
+// A change names the head that the view was drawn from, so it fails if another has come since.
+import { call, download, failedWith, post, statePath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { plural } from "../core/format.js";
+import { stateLink, visit } from "../core/links.js";
+import { hasContent } from "../core/operations.js";
+import { may } from "../core/session.js";
+import { diffPreview } from "./changes.js";
+import { button } from "./controls.js";
+import { ask, openDialog } from "./dialog.js";
+import { notice, toast, warning } from "./feedback.js";
+import { icon } from "./icons.js";
+import { facts, operationName, when } from "./labels.js";
+
+/** @import {Diff, Entry, Lock, State, Version} from "../core/types.js" */
+
+const PREVIEW_ROWS = 50;
+const RECORD_ONLY = "This changes the record, not the infrastructure, so run a plan afterwards.";
+
+/**
+ * @param {State} state
+ * @param {string | number} to
+ */
+async function previewAgainstHead(state, to) {
+  try {
+    /** @type {Diff} */
+    const diff = await call(statePath(state.name, "diff"), {
+      query: { from: state.version, to, limit: PREVIEW_ROWS },
+    });
+    const { removed } = diff.counts.resource;
+    return [
+      diffPreview(diff, PREVIEW_ROWS),
+      removed > 0 &&
+        warning(`${plural(removed, "resource")} of the current state will no longer be tracked`),
+    ];
+  } catch (error) {
+    // An unreadable head is just when one needs to go back.
+    if (!failedWith(error, "opaque", "damaged", "key_missing")) throw error;
+    return warning(`There is no diff to show: ${/** @type {Error} */ (error).message}`);
+  }
+}
+
+/**
+ * @param {State} state
+ * @param {string} route
+ * @param {object} body
+ * @param {string} done
+ */
+async function change(state, route, body, done) {
+  /** @type {Version} */
+  const made = await post(statePath(state.name, route), { ...body, expect: state.version });
+  const leave = () => visit(stateLink(state.name));
+  toast(`${done} The current version is v${made.version}.`);
+  if (!made.warning) return leave();
+  const dialog = openDialog(
+    done,
+    h(
+      "div",
+      "stack",
+      warning(made.warning),
+      h(
+        "div",
+        "actions end",
+        button("Close", () => dialog.close()),
+      ),
+    ),
+  );
+  dialog.addEventListener("close", leave);
+}
+
+/**
+ * @param {State} state
+ * @param {Entry | null | undefined} target
+ * @param {string} style
+ */
+export function rollbackButton(state, target, style = "") {
+  const version = target?.version;
+  if (!version || version >= state.version || !hasContent(target) || !may("admin", state.name))
+    return null;
+  return button(
+    [icon("undo"), `Roll back to v${version}`],
+    () =>
+      ask({
+        title: `Roll back to v${version}`,
+        text: `The content of v${version} becomes a new version of ${state.name}, and no history is lost. ${RECORD_ONLY}`,
+        verb: "Roll back",
+        preview: () => previewAgainstHead(state, version),
+        act: ({ reason }) =>
+          change(state, "rollback", { version, reason }, `Rolled back to v${version}.`),
+      }),
+    style,
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {Entry} refusal
+ * @param {string} style
+ */
+export function adoptButton(state, refusal, style = "") {
+  return (
+    hasContent(refusal) &&
+    may("admin", state.name) &&
+    button(
+      "Adopt",
+      () =>
+        ask({
+          title: `Adopt refusal ${refusal.id}`,
+          text: `The refused write becomes the current version of ${state.name}. ${RECORD_ONLY}`,
+          verb: "Adopt",
+          preview: () => previewAgainstHead(state, `refusal:${refusal.id}`),
+          act: ({ reason }) =>
+            change(
+              state,
+              "adopt",
+              { refusal: refusal.id, reason },
+              `Adopted refusal ${refusal.id}.`,
+            ),
+        }),
+      style,
+    )
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {string} address
+ * @param {Pick<Entry, "version" | "id">} source A version or a refusal.
+ */
+export function restoreButton(state, address, { version, id }) {
+  if (version === state.version || !(version || id) || !may("admin", state.name)) return null;
+  const what = { address, ...(version ? { version } : { refusal: id }) };
+  const source = version ? `v${version}` : `refusal ${id}`;
+  return button(
+    "Restore",
+    () =>
+      ask({
+        title: `Restore from ${source}`,
+        text: `Puts ${address} back into the current state, and leaves the rest alone. ${RECORD_ONLY}`,
+        verb: "Restore",
+        preview: async () => {
+          /** @type {Diff} */
+          const diff = await post(statePath(state.name, "restore"), { ...what, dry_run: true });
+          return [diffPreview(diff, PREVIEW_ROWS), ...(diff.warnings ?? []).map(warning)];
+        },
+        act: ({ reason }) => change(state, "restore", { ...what, reason }, `Restored ${address}.`),
+      }),
+    "quiet",
+    { "aria-label": `Restore ${address} from ${source}` },
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {"hold" | "unlock"} route
+ * @param {object} body
+ * @param {string} done
+ */
+async function changeLock(state, route, body, done) {
+  await post(statePath(state.name, route), body);
+  toast(done);
+  visit();
+}
+
+/** @param {State} state */
+export function lockButton(state) {
+  return (
+    !state.holder &&
+    may("admin", state.name) &&
+    button([icon("lock"), "Lock"], () =>
+      ask({
+        title: "Lock for maintenance",
+        text: `Nobody can plan, apply or roll back ${state.name} until an admin unlocks it. Those who try see your reason.`,
+        verb: "Lock",
+        act: ({ reason }) => changeLock(state, "hold", { reason }, "Locked."),
+      }),
+    )
+  );
+}
+
+/** @param {Lock} lock */
+export function lockDetails(lock) {
+  return [
+    h(
+      "strong",
+      "",
+      lock.kind === "hold" ? "Held for maintenance" : "Locked",
+      lock.actor && ` by ${lock.actor}`,
+    ),
+    lock.info && h("p", "", lock.info),
+    facts(
+      lock.kind !== "hold" && operationName(lock.operation),
+      lock.who !== lock.actor && lock.who,
+      when(lock.time),
+      h("code", "", lock.id),
+    ),
+  ];
+}
+
+/** @param {State} state */
+export function unlockButton(state) {
+  const lock = state.holder;
+  if (!lock || !may(lock.kind === "client" ? "write" : "admin", state.name)) return null;
+  const isHold = lock.kind === "hold";
+  const verb = isHold ? "Unlock" : "Force unlock";
+  return button([icon("unlock"), verb], () =>
+    ask({
+      title: verb,
+      text: isHold
+        ? "Plans and applies can run again."
+        : "Make sure that this run has ended. If it is still going, its next write will be refused, and kept.",
+      verb,
+      danger: !isHold,
+      preview: async () => notice("plain", "lock", lockDetails(lock)),
+      act: ({ reason }) => changeLock(state, "unlock", { reason, id: lock.id }, "Unlocked."),
+    }),
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {Entry} entry A version or a refusal.
+ * @param {string} style
+ */
+export function downloadButton({ name }, entry, style = "") {
+  const [route, label] = entry.version
+    ? [`versions/${entry.version}`, `v${entry.version}`]
+    : [`refusals/${entry.id}`, `refusal-${entry.id}`];
+  return (
+    hasContent(entry) &&
+    may("read", name) &&
+    button(
+      [icon("download"), "Download"],
+      () =>
+        download(statePath(name, `${route}/body`), `${name.replaceAll("/", "-")}-${label}.tfstate`),
+      style,
+      { "aria-label": `Download ${label}` },
+    )
+  );
+}

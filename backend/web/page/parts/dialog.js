@@ -1,0 +1,119 @@
+// The one way to act: see what will change, give a reason, confirm.
+import { failedWith } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { visit } from "../core/links.js";
+import { button, field, input, valuesOf } from "./controls.js";
+import { failure, loading } from "./feedback.js";
+
+/** @import {Child} from "../core/dom.js" */
+
+/**
+ * Opens a modal dialog, which goes when it is closed or the user leaves the view.
+ * @param {string} title
+ * @param {Child[]} content
+ */
+export function openDialog(title, ...content) {
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("h2", "", title),
+    ...content,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+export const reasonField = () =>
+  field(
+    "Reason",
+    input({
+      name: "reason",
+      required: true,
+      pattern: ".*\\S.*",
+      maxlength: 500,
+      autofocus: true,
+      spellcheck: "true",
+      placeholder: "Recorded in the audit timeline, with your name",
+    }),
+  );
+
+/**
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {string} text
+ * @property {string} verb
+ * @property {boolean} [danger]
+ * @property {() => Promise<Child>} [preview] Nothing can be confirmed until this has loaded.
+ * @property {Child} [fields] By default, the reason.
+ * @property {(values: Record<string, string>) => Promise<unknown>} act
+ */
+
+/** @param {Question} question */
+export function ask({
+  title,
+  text,
+  verb,
+  danger,
+  preview = async () => null,
+  fields = reasonField(),
+  act,
+}) {
+  const shown = h("div", "stack", loading());
+  const problem = h("div");
+  const confirm = h(
+    "button",
+    { class: `button ${danger ? "danger" : "primary"}`, disabled: true },
+    verb,
+  );
+  const form = h(
+    "form",
+    "stack",
+    h("p", "muted", text),
+    shown,
+    fields,
+    problem,
+    h(
+      "div",
+      "actions end",
+      button("Cancel", () => dialog.close()),
+      confirm,
+    ),
+  );
+  const dialog = openDialog(title, form);
+
+  /** Gives whether the same request is worth another try. */
+  const report = (/** @type {unknown} */ error) => {
+    const outdated = failedWith(error, "head_moved", "wrong_lock", "unauthenticated");
+    fill(problem, failure(error, outdated && button("Reload", () => visit())));
+    problem.querySelector("button")?.focus();
+    return !outdated;
+  };
+  preview().then(
+    (content) => {
+      fill(shown, content);
+      confirm.disabled = false;
+    },
+    (error) => {
+      fill(shown);
+      report(error);
+    },
+  );
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    confirm.disabled = true;
+    fill(problem);
+    act(valuesOf(form)).then(
+      () => dialog.close(),
+      (error) => {
+        confirm.disabled = !report(error);
+        // The user may have closed it while waiting, and must still learn of the failure.
+        if (!dialog.isConnected) {
+          document.body.append(dialog);
+          dialog.showModal();
+        }
+      },
+    );
+  });
+}

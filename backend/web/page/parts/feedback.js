@@ -1,0 +1,123 @@
+// Loading, empty and error views, notices and toasts.
+import { ApiError, failedWith } from "../core/api.js";
+import { fill, h, landmark } from "../core/dom.js";
+import { sentence } from "../core/format.js";
+import { visit } from "../core/links.js";
+import { forget } from "../core/session.js";
+import { icon } from "./icons.js";
+
+/** @import {Child} from "../core/dom.js" */
+/** @import {IconName} from "./icons.js" */
+
+const TITLES = new Map([
+  ["unreachable", "No answer from the server"],
+  ["unavailable", "The store or the locks are not answering"],
+  ["forbidden", "You do not have access to this"],
+  ["head_moved", "The state has changed since you looked"],
+  ["wrong_lock", "The lock has changed since you looked"],
+  ["locked", "The state is locked"],
+  ["opaque", "OpenTofu encrypted this state"],
+  ["purged", "This content was removed"],
+  ["damaged", "A stored object is damaged"],
+  ["no_version", "There is no such version"],
+  ["no_refusal", "There is no such refusal"],
+]);
+
+export function loading() {
+  return h(
+    "div",
+    { class: "skeleton", role: "status", "aria-label": "Loading" },
+    [1, 2, 3, 4].map(() => h("div")),
+  );
+}
+
+/**
+ * @param {IconName} symbol
+ * @param {string} title
+ * @param {Child} text
+ * @param {Child[]} actions
+ */
+export function empty(symbol, title, text, ...actions) {
+  return h(
+    "div",
+    "empty",
+    h("span", "emblem", icon(symbol)),
+    h("h2", "", title),
+    h("p", "", text),
+    ...actions,
+  );
+}
+
+/**
+ * @param {import("./labels.js").Tone} tone
+ * @param {IconName} symbol
+ * @param {Child} content
+ * @param {Child[]} actions
+ */
+export function notice(tone, symbol, content, ...actions) {
+  return h(
+    "div",
+    `notice ${tone}`,
+    icon(symbol),
+    h("div", "grow", content),
+    h("div", "actions", ...actions),
+  );
+}
+
+/** @param {string} message */
+export const warning = (message) => notice("warn", "alert", sentence(message));
+
+/**
+ * @param {unknown} error
+ * @param {Child[]} actions
+ */
+export function failure(error, ...actions) {
+  const title = (error instanceof ApiError && TITLES.get(error.code)) || "That did not work";
+  const message = sentence(error instanceof Error ? error.message : String(error));
+  return h(
+    "div",
+    { role: "alert" },
+    notice("bad", "alert", [h("strong", "", title), h("p", "", message)], ...actions),
+  );
+}
+
+/**
+ * The same for a read. If the session has ended, the user signs in and comes back here.
+ * @param {unknown} error
+ * @param {() => unknown} retry
+ */
+export function readFailure(error, retry) {
+  if (failedWith(error, "unauthenticated")) {
+    forget();
+    visit();
+  }
+  const lasting = error instanceof ApiError && error.status >= 400 && error.status < 500;
+  return failure(error, !lasting && h("button", { class: "button", onclick: retry }, "Try again"));
+}
+
+/**
+ * A place that shows what `load` gives, and until then that it is loading.
+ * @param {() => Promise<Child>} load
+ */
+export function later(load) {
+  const place = h("div", "stack");
+  const attempt = () => {
+    fill(place, loading());
+    load().then(
+      (content) => fill(place, content),
+      (error) => place.isConnected && fill(place, readFailure(error, attempt)),
+    );
+  };
+  attempt();
+  return place;
+}
+
+/**
+ * @param {string} message
+ * @param {"check" | "alert"} symbol
+ */
+export function toast(message, symbol = "check") {
+  const note = h("div", "toast", icon(symbol), message);
+  fill(landmark("toast"), note);
+  setTimeout(() => note.remove(), symbol === "check" ? 5000 : 15_000);
+}

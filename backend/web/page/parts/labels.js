@@ -1,0 +1,95 @@
+// Small pieces of text that say the same thing in every view.
+import { h } from "../core/dom.js";
+import { moment, number, plural, relative, words } from "../core/format.js";
+import { icon } from "./icons.js";
+
+/** @import {Child} from "../core/dom.js" */
+/** @import {Counts, Entry, State} from "../core/types.js" */
+/** @typedef {"plain" | "accent" | "good" | "warn" | "bad"} Tone */
+
+/**
+ * @param {Tone} tone
+ * @param {Child[]} content
+ */
+export const badge = (tone, ...content) => h("span", `badge ${tone}`, ...content);
+
+/** @param {string | undefined} time */
+export const when = (time) =>
+  time && h("time", { datetime: time, title: moment(time) }, relative(time));
+
+/**
+ * A line of facts with dots between them. Those that are missing are left out.
+ * @param {Child[]} items
+ */
+export const facts = (...items) =>
+  h(
+    "div",
+    "facts",
+    items.filter(Boolean).map((item) => h("span", "", item)),
+  );
+
+/** @param {Entry} entry */
+export function originFacts({ actor, lock, time }) {
+  return [actor && h("span", "actor", actor), lock?.who !== actor && lock?.who, when(time)];
+}
+
+/** @param {Entry} entry */
+export const quotedReason = ({ reason }) => reason && h("p", "reason", reason);
+
+/** @param {Counts} counts */
+export function tally({ added, changed, removed, moved }) {
+  const label = `${added} added, ${changed} changed, ${removed} removed${moved ? `, ${moved} moved` : ""}`;
+  /** @type {(tone: Tone, sign: string, count: number) => Child[]} */
+  const part = (tone, sign, count) => [h("span", count ? tone : "", sign + number(count)), " "];
+  return h(
+    "span",
+    { class: "tally", role: "img", "aria-label": label, title: label },
+    ...part("good", "+", added),
+    ...part("warn", "~", changed),
+    ...part("bad", "-", removed),
+    ...(moved ? part("accent", ">", moved) : []),
+  );
+}
+
+/** @param {string | undefined} operation A lock's, such as `OperationTypeApply`. */
+export const operationName = (operation) =>
+  words((operation ?? "").replace(/^OperationType/, "").replaceAll("-", " "));
+
+/** @param {Entry} version */
+export function versionTitle({ kind = "", lock, from_version, from_refusal, resource }) {
+  const source = from_refusal ? `refusal ${from_refusal}` : `v${from_version}`;
+  switch (kind) {
+    case "write":
+      return operationName(lock?.operation) || "Write";
+    case "rollback":
+      return `Rollback to ${source}`;
+    case "adopt":
+      return `Adopted ${source}`;
+    case "restore":
+      return `Restored ${resource} from ${source}`;
+    default:
+      return words(kind);
+  }
+}
+
+/** @param {Entry} entry */
+export function entryBadges({ unlocked, pinned, purged, encrypted, gap }) {
+  return [
+    unlocked && badge("plain", "No lock"),
+    Boolean(pinned) && badge("accent", "Pinned"),
+    Boolean(purged) && badge("plain", "Content removed"),
+    encrypted && badge("plain", "Encrypted"),
+    gap && !purged && !encrypted && badge("bad", words(gap)),
+  ];
+}
+
+/** @param {State} state */
+export function stateBadges({ kind, holder, waiting_refusals }) {
+  return [
+    kind === "delete" && badge("plain", "Deleted"),
+    kind === "damaged" && badge("bad", "Damaged"),
+    holder && badge("accent", icon("lock"), holder.kind === "hold" ? "Held" : "Locked"),
+    Boolean(waiting_refusals) &&
+      badge("warn", icon("inbox"), plural(waiting_refusals ?? 0, "refusal")),
+  ];
+}

@@ -1,0 +1,124 @@
+import { download, pager } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, day, words } from "../core/format.js";
+import { refusalLink, stateLink, viewLink } from "../core/links.js";
+import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
+import { empty } from "../parts/feedback.js";
+import { icon } from "../parts/icons.js";
+import { badge, facts, quotedReason, versionTitle } from "../parts/labels.js";
+import { heading, pagedList } from "../parts/lists.js";
+
+/** @import {Audited, Visit} from "../core/types.js" */
+
+const FILTERS = ["prefix", "actor", "kind", "since", "until"];
+
+/** @type {[string, string, import("../parts/labels.js").Tone][]} */
+const KINDS = [
+  ["write", "Writes", "plain"],
+  ["rollback,restore,adopt", "Recoveries", "good"],
+  ["refusal,refusal_repeat", "Refusals", "warn"],
+  ["hold,force_unlock,takeover", "Locks", "accent"],
+  ["delete,purge,prune", "Removals", "bad"],
+  ["reveal", "Reveals", "bad"],
+  ["import", "Imports", "plain"],
+  ["token_create,token_revoke", "Tokens", "accent"],
+];
+
+/** @param {Audited} entry */
+function details(entry) {
+  const { state = "", version, kind, id, refusal = id, holder } = entry;
+  return facts(
+    version && h("a", { href: stateLink(state, "diff", { to: version }) }, `v${version}`),
+    version && versionTitle(entry),
+    kind?.startsWith("refusal") &&
+      refusal &&
+      h("a", { href: refusalLink(state, refusal) }, `#${refusal} ${words(entry.error ?? "")}`),
+    entry.compared,
+    entry.grants?.join(", "),
+    kind === "damaged" && entry.message,
+    kind !== "hold" && holder && `held by ${holder.who ?? holder.actor}`,
+  );
+}
+
+/** @param {Audited} entry */
+function entryRow(entry) {
+  const { state, kind = "", time } = entry;
+  const tone = KINDS.find(([kinds]) => kinds.split(",").includes(kind))?.[2] ?? "plain";
+  return h(
+    "tr",
+    "",
+    h("td", "muted tight", h("time", { datetime: time, title: time }, clock(time))),
+    h("td", "tight", badge(kind === "damaged" ? "bad" : tone, words(kind))),
+    h(
+      "td",
+      "whole",
+      state
+        ? h("a", { class: "title", href: stateLink(state) }, state)
+        : h("span", "title", entry.name),
+      details(entry),
+      quotedReason(entry),
+    ),
+    h("td", "", entry.actor, facts(entry.address)),
+  );
+}
+
+/** @param {Visit} visit */
+export function auditView({ query, signal }) {
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, query.get(name) ?? ""]));
+  const isFiltered = Object.values(filters).some(Boolean);
+  /** @type {(label: string, name: string, placeholder: string) => HTMLElement} */
+  const text = (label, name, placeholder) =>
+    field(label, input({ name, value: filters[name], placeholder }));
+  let lastDay = "";
+  const row = (/** @type {Audited} */ entry) => {
+    const isNewDay = day(entry.time) !== lastDay;
+    lastDay = day(entry.time);
+    return isNewDay
+      ? [h("tr", "folder", h("td", { colspan: 4 }, h("strong", "small", lastDay))), entryRow(entry)]
+      : entryRow(entry);
+  };
+  const form = linkForm(
+    (values) => viewLink("audit", values),
+    text("State prefix", "prefix", "prod/"),
+    text("Actor", "actor", "Anybody"),
+    field(
+      "Kind",
+      select(
+        "kind",
+        [
+          ["", "Everything"],
+          ...KINDS.map(([kinds, label]) => /** @type {[string, string]} */ ([kinds, label])),
+        ],
+        filters.kind,
+      ),
+    ),
+    text("Since", "since", "7d, or 2026-01-31"),
+    text("Until", "until", "Now"),
+    submit("Filter"),
+    isFiltered && linkButton("Clear", viewLink("audit"), "quiet"),
+  );
+  form.classList.add("filters");
+  return [
+    heading(
+      "Audit",
+      "Who did what, and when, across the states that you may see.",
+      button([icon("download"), "Export CSV"], () =>
+        download("audit", "audit.csv", { query: { ...filters, format: "csv" } }),
+      ),
+    ),
+    form,
+    pagedList({
+      next: pager("audit", "entries", { query: filters, signal }),
+      row,
+      columns: ["Time", "Event", "Subject", "Actor"],
+      none: () =>
+        isFiltered
+          ? empty("search", "Nothing matches", "Widen the filters, or clear them.")
+          : empty(
+              "list",
+              "Nothing has happened yet",
+              "Writes, refusals, recoveries and forced unlocks will be listed here.",
+            ),
+    }),
+  ];
+}

@@ -1,0 +1,179 @@
+// Any two versions, or a refusal against the head. A link never asks for values: only a click does.
+import { call, statePath } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { sentence, words } from "../core/format.js";
+import { stateLink } from "../core/links.js";
+import { may } from "../core/session.js";
+import { adoptButton, restoreButton, rollbackButton } from "../parts/actions.js";
+import { changeRow, diffSummary } from "../parts/changes.js";
+import { button, field, filterBox, input, linkForm, submit } from "../parts/controls.js";
+import { ask } from "../parts/dialog.js";
+import { empty, later, notice } from "../parts/feedback.js";
+import { icon } from "../parts/icons.js";
+import { facts, originFacts, quotedReason, versionTitle } from "../parts/labels.js";
+import { pagedList, pagesOf } from "../parts/lists.js";
+
+/** @import {Change, Diff, Entry, State, StateVisit} from "../core/types.js" */
+
+/** @param {Entry | null | undefined} side */
+const refOf = (side) => (side?.id ? `refusal:${side.id}` : String(side?.version ?? 0));
+
+/**
+ * @param {State} state
+ * @param {string} label
+ * @param {Entry | null | undefined} side
+ */
+function sideCard(state, label, side) {
+  const title = side?.id
+    ? `Refusal ${side.id}: ${words(side.error ?? "")}`
+    : side
+      ? `v${side.version} · ${versionTitle(side)}`
+      : "Nothing";
+  return h(
+    "div",
+    "card side",
+    h(
+      "div",
+      "grow",
+      h("div", "eyebrow", label, side?.version === state.version && " · current"),
+      h("strong", "", title),
+      side && [facts(...originFacts(side)), quotedReason(side)],
+    ),
+    side?.id
+      ? adoptButton(state, side, "primary")
+      : rollbackButton(state, side, label === "From" ? "primary" : ""),
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {Diff} diff
+ * @param {Change} change
+ */
+function row(state, { from, to }, change) {
+  const { address, action, kind } = change;
+  const [source, lacking] = to?.id ? [to, "removed"] : [from, "added"];
+  const restorable = kind === "resource" && action !== lacking && action !== "moved";
+  return changeRow(change, {
+    href: stateLink(state.name, "blame", { address }),
+    action: restorable && source && restoreButton(state, address, source),
+  });
+}
+
+/**
+ * The choice of how much to show.
+ * @param {StateVisit} visit
+ * @param {Diff} paths The diff without values.
+ * @param {(diff: Diff) => void} changed
+ */
+function valueSwitch({ state, query, signal }, paths, changed) {
+  // By number, so that the values are of the same two sides even if the head moves.
+  const sides = { from: refOf(paths.from), to: refOf(paths.to), address: query.get("address") };
+  /** @type {(route: string, options: object) => Promise<Diff>} */
+  const load = (route, options) =>
+    call(statePath(state.name, route), { query: sides, signal, ...options });
+  const reveal = () =>
+    ask({
+      title: "Reveal sensitive values",
+      verb: "Reveal",
+      danger: true,
+      text: "Every value in this diff is shown, passwords and keys too. That you looked is recorded.",
+      act: async (body) => choose(2, await load("diff/reveal", { method: "POST", body })),
+    });
+  /** @type {[string, () => unknown][]} */
+  const choices = [
+    ["Hide values", () => choose(0, paths)],
+    ["Show values", async () => choose(1, await load("diff/values", {}))],
+    ["Reveal all", reveal],
+  ];
+  const buttons = choices.map(([label, act], index) =>
+    button(label, act, "", { "aria-pressed": String(index === 0) }),
+  );
+  /** @type {(chosen: number, diff: Diff) => void} */
+  const choose = (chosen, diff) => {
+    buttons.forEach((each, index) => (each.ariaPressed = String(index === chosen)));
+    changed(diff);
+  };
+  return h("div", { class: "segments", role: "group", "aria-label": "Values" }, buttons);
+}
+
+/**
+ * @param {StateVisit} visit
+ * @param {Diff} paths The diff without values.
+ */
+function changeList(visit, paths) {
+  const list = h("div");
+  let [diff, filter] = [paths, ""];
+  /** @type {(shown: Diff, text: string) => void} */
+  const draw = (shown, text) => {
+    [diff, filter] = [shown, text.trim().toLowerCase()];
+    fill(
+      list,
+      pagedList({
+        next: pagesOf(diff.changes.filter(({ address }) => address.toLowerCase().includes(filter))),
+        row: (change) => row(visit.state, diff, change),
+        none: () =>
+          filter
+            ? empty("search", "No change matches", "The filter looks at addresses.")
+            : empty("check", "No differences", "Both sides have the same resources and outputs."),
+      }),
+    );
+  };
+  draw(paths, "");
+  return [
+    h(
+      "div",
+      "toolbar",
+      h("div", "grow", diffSummary(paths)),
+      paths.changes.length > 20 && filterBox("Filter changes", "", (text) => draw(diff, text)),
+      paths.changes.length > 0 &&
+        may("read", visit.state.name) &&
+        valueSwitch(visit, paths, (shown) => draw(shown, filter)),
+    ),
+    list,
+  ];
+}
+
+/** @param {StateVisit} visit */
+export function diffTab(visit) {
+  const { state, query, signal } = visit;
+  const asked = { from: query.get("from"), to: query.get("to"), address: query.get("address") };
+  const [from, to] = /** @type {const} */ (["from", "to"]).map((name) =>
+    input({
+      name,
+      value: asked[name] ?? "",
+      class: "short",
+      pattern: "\\s*(\\d+|head|refusal:\\d+)\\s*",
+      title: "A version's number, head, or refusal:ID",
+    }),
+  );
+  return [
+    linkForm(
+      (values) => stateLink(state.name, "diff", values),
+      field("From", from),
+      field("To", to),
+      field(
+        "Only this address",
+        input({ name: "address", value: asked.address ?? "", placeholder: "module.network" }),
+      ),
+      submit("Compare"),
+    ),
+    later(async () => {
+      /** @type {Diff} */
+      const diff = await call(statePath(state.name, "diff"), { query: asked, signal });
+      from.value ||= refOf(diff.from);
+      to.value ||= refOf(diff.to);
+      return [
+        h(
+          "div",
+          "sides",
+          sideCard(state, "From", diff.from),
+          icon("arrow"),
+          sideCard(state, "To", diff.to),
+        ),
+        diff.to?.message && notice("warn", "inbox", sentence(diff.to.message)),
+        ...changeList(visit, diff),
+      ];
+    }),
+  ];
+}

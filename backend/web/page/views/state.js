@@ -1,0 +1,106 @@
+// What the views of one state share: its heading, lock and tabs.
+import { call, failedWith, statePath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { bytes, number, plural } from "../core/format.js";
+import { stateLink, viewLink } from "../core/links.js";
+import { downloadButton, lockButton, lockDetails, unlockButton } from "../parts/actions.js";
+import { navLink } from "../parts/bar.js";
+import { linkButton } from "../parts/controls.js";
+import { notice } from "../parts/feedback.js";
+import { icon } from "../parts/icons.js";
+import { badge, facts, stateBadges } from "../parts/labels.js";
+import { blameTab } from "./blame.js";
+import { connectTab } from "./connect.js";
+import { outputsTab, resourcesTab } from "./contents.js";
+import { diffTab } from "./diff.js";
+import { missingView } from "./missing.js";
+import { refusalsTab } from "./refusals.js";
+import { timelineTab } from "./timeline.js";
+
+/** @import {State, StateVisit, Visit} from "../core/types.js" */
+
+/** @type {{key: string, draw: (visit: StateVisit) => import("../core/dom.js").Child, label?: string, under?: string}[]} */
+const TABS = [
+  { key: "", label: "Timeline", draw: timelineTab },
+  { key: "resources", label: "Resources", draw: resourcesTab },
+  { key: "outputs", label: "Outputs", draw: outputsTab },
+  { key: "diff", label: "Diff", draw: diffTab },
+  { key: "refusals", label: "Refusals", draw: refusalsTab },
+  { key: "connect", label: "Connect", draw: connectTab },
+  { key: "blame", under: "resources", draw: blameTab },
+];
+
+/** @param {State} state */
+function stateHeading(state) {
+  const { name, version, resources, serial, size, lineage } = state;
+  const segments = name.split("/");
+  const prefixes = segments
+    .slice(0, -1)
+    .flatMap((segment, index) => [
+      h(
+        "a",
+        { href: viewLink("", { filter: `${segments.slice(0, index + 1).join("/")}/` }) },
+        segment,
+      ),
+      h("span", "slash", "/"),
+    ]);
+  return h(
+    "div",
+    "heading",
+    h(
+      "div",
+      "grow",
+      h("div", "line", h("h1", "", prefixes, segments.at(-1)), stateBadges(state)),
+      facts(
+        version > 0 ? `v${version}` : "No version",
+        resources !== undefined && plural(resources, "resource"),
+        serial !== undefined && `serial ${serial}`,
+        size !== undefined && bytes(size),
+        lineage && h("span", "wide-only", "lineage ", h("code", "", lineage)),
+      ),
+    ),
+    h(
+      "div",
+      "actions",
+      linkButton([icon("list"), "Audit"], viewLink("audit", { prefix: name })),
+      downloadButton(state, state),
+      version > 0 && lockButton(state),
+    ),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {string} key
+ * @param {Visit} visit
+ */
+export async function stateView(name, key, visit) {
+  const tab = TABS.find((candidate) => candidate.key === key);
+  if (!tab) return missingView();
+  /** @type {State} */
+  const state = await call(statePath(name), { signal: visit.signal }).catch((error) => {
+    // A name without a version can still have refused writes.
+    if (failedWith(error, "no_state")) return { name, version: 0 };
+    throw error;
+  });
+  const waiting = state.waiting_refusals ?? 0;
+  return [
+    stateHeading(state),
+    state.holder && notice("accent", "lock", lockDetails(state.holder), unlockButton(state)),
+    h(
+      "nav",
+      { class: "tabs", "aria-label": "State" },
+      TABS.map(
+        (each) =>
+          each.label &&
+          navLink(
+            stateLink(name, each.key),
+            each.key === (tab.under ?? key),
+            each.label,
+            each.key === "refusals" && waiting > 0 && badge("warn", number(waiting)),
+          ),
+      ),
+    ),
+    h("div", "stack", tab.draw({ ...visit, state })),
+  ];
+}

@@ -1,0 +1,285 @@
+// All states, as a tree by prefix. The first page shows at once, and the rest arrive behind it.
+import { pager } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { number, plural } from "../core/format.js";
+import { remember, stateLink, viewLink } from "../core/links.js";
+import { may } from "../core/session.js";
+import { button, filterBox, linkButton } from "../parts/controls.js";
+import { empty, later, readFailure } from "../parts/feedback.js";
+import { icon } from "../parts/icons.js";
+import { badge, stateBadges, when } from "../parts/labels.js";
+import { PAGE_ROWS, heading, moreButton, table } from "../parts/lists.js";
+import { connectSteps } from "./connect.js";
+
+/** @import {State, Visit} from "../core/types.js" */
+/** @typedef {{prefix: string, label: string, depth: number, folders: Map<string, Folder>, states: State[], all: State[]}} Folder */
+
+const REDRAW_MS = 400;
+const DEPTH_MAX = 5;
+
+/** @type {[string, string, (state: State) => unknown][]} */
+const SUBSETS = [
+  ["", "All", (state) => state.kind !== "delete" || state.waiting_refusals],
+  ["locked", "Locked", (state) => state.holder],
+  ["waiting", "Needs a decision", (state) => state.waiting_refusals],
+  ["deleted", "Deleted", (state) => state.kind === "delete"],
+];
+
+/** @param {State[]} states */
+function treeOf(states) {
+  /** @type {(prefix: string, label: string, depth: number) => Folder} */
+  const newFolder = (prefix, label, depth) => ({
+    prefix,
+    label,
+    depth,
+    folders: new Map(),
+    states: [],
+    all: [],
+  });
+  const root = newFolder("", "", -1);
+  for (const state of states) {
+    let folder = root;
+    for (const label of state.name.split("/").slice(0, -1)) {
+      const inner =
+        folder.folders.get(label) ??
+        newFolder(`${folder.prefix}${label}/`, label, folder.depth + 1);
+      folder.folders.set(label, inner);
+      inner.all.push(state);
+      folder = inner;
+    }
+    folder.states.push(state);
+  }
+  return root;
+}
+
+/** @param {number} depth */
+const indent = (depth) => `tree depth-${Math.min(depth, DEPTH_MAX)}`;
+
+/**
+ * @param {State} state
+ * @param {Folder} folder
+ */
+function stateRow(state, { prefix, depth }) {
+  const { name } = state;
+  return h(
+    "tr",
+    "",
+    h(
+      "td",
+      "",
+      h(
+        "div",
+        indent(depth + 1),
+        icon("layers"),
+        h(
+          "a",
+          { href: stateLink(name), "aria-label": name, "data-key": name },
+          name.slice(prefix.length),
+        ),
+        stateBadges(state),
+      ),
+    ),
+    h("td", "muted", state.resources !== undefined && plural(state.resources, "resource")),
+    h("td", "muted", when(state.time) ?? "No version"),
+    h("td", "muted", state.actor),
+  );
+}
+
+/**
+ * @param {Folder} folder
+ * @param {boolean} isOpen
+ * @param {() => void} onclick
+ */
+function folderRow({ prefix, label, depth, all }, isOpen, onclick) {
+  const locked = all.filter((state) => state.holder).length;
+  const waiting = all.reduce((sum, state) => sum + (state.waiting_refusals ?? 0), 0);
+  return h(
+    "tr",
+    "folder",
+    h(
+      "td",
+      { colspan: 4 },
+      h(
+        "div",
+        indent(depth),
+        h(
+          "button",
+          { onclick, "aria-expanded": String(isOpen), "data-key": prefix },
+          icon("chevron"),
+          label,
+        ),
+        h("span", "muted small", plural(all.length, "state")),
+        !isOpen && locked > 0 && badge("accent", icon("lock"), `${number(locked)} locked`),
+        !isOpen && waiting > 0 && badge("warn", icon("inbox"), plural(waiting, "refusal")),
+      ),
+    ),
+  );
+}
+
+class StateTree {
+  /** @type {State[]} */
+  states = [];
+  /** @type {Map<string, boolean>} The folders that the user opened or closed. */
+  chosen = new Map();
+  rowsMax = PAGE_ROWS;
+  card = h("div", "card states");
+  subsets = h("div", { class: "segments", role: "group", "aria-label": "Show" });
+
+  /** @param {URLSearchParams} query */
+  constructor(query) {
+    this.query = { filter: query.get("filter") ?? "", only: query.get("only") ?? "" };
+  }
+
+  /** @param {Partial<StateTree["query"]>} change */
+  narrow(change) {
+    remember(Object.assign(this.query, change));
+    this.rowsMax = PAGE_ROWS;
+    this.chosen.clear();
+    this.draw();
+  }
+
+  /**
+   * @param {Folder} folder
+   * @param {boolean} openAll
+   * @returns {(() => HTMLElement)[]} Only those that are shown are called.
+   */
+  rowsOf(folder, openAll) {
+    const inner = [...folder.folders.values()].flatMap((child) => {
+      const isOpen = this.chosen.get(child.prefix) ?? (openAll || folder.folders.size === 1);
+      const toggle = () => {
+        this.chosen.set(child.prefix, !isOpen);
+        this.draw();
+      };
+      return [
+        () => folderRow(child, isOpen, toggle),
+        ...(isOpen ? this.rowsOf(child, openAll) : []),
+      ];
+    });
+    return [...inner, ...folder.states.map((state) => () => stateRow(state, folder))];
+  }
+
+  /** @param {boolean} isLong Whether more is still to come. */
+  draw(isLong = false) {
+    const { filter, only } = this.query;
+    const text = filter.trim().toLowerCase();
+    const named = this.states.filter((state) => state.name.toLowerCase().includes(text));
+    const shown = named.filter((SUBSETS.find(([key]) => key === only) ?? SUBSETS[0])[2]);
+    const rows = this.rowsOf(
+      treeOf(shown),
+      Boolean(text || only) || (!isLong && shown.length <= PAGE_ROWS),
+    );
+    const body = h(
+      "tbody",
+      "",
+      rows.slice(0, this.rowsMax).map((row) => row()),
+    );
+    const extend = async () => {
+      body.append(...rows.slice(this.rowsMax, (this.rowsMax += PAGE_ROWS)).map((row) => row()));
+      return this.rowsMax < rows.length;
+    };
+    fill(
+      this.subsets,
+      SUBSETS.map(([key, label, takes]) =>
+        button(
+          [label, h("span", "count", number(named.filter(takes).length))],
+          () => this.narrow({ only: key }),
+          "",
+          { "aria-pressed": String(key === only), "data-key": key || "all" },
+        ),
+      ),
+    );
+    fill(
+      this.card,
+      rows.length > 0
+        ? [
+            table(["Name", "Size", "Last change", "By"], body),
+            rows.length > this.rowsMax && moreButton(body, extend),
+          ]
+        : empty(
+            "search",
+            "No state matches",
+            "The filter looks at the names of states.",
+            text && linkButton("Search the resources instead", viewLink("search", { q: filter })),
+          ),
+    );
+  }
+}
+
+/**
+ * @param {StateTree} tree
+ * @param {ReturnType<typeof pager>} next
+ * @param {HTMLElement} progress
+ */
+async function loadRest(tree, next, progress) {
+  try {
+    for (let more = true, drawn = -Infinity; more;) {
+      if (performance.now() - drawn > REDRAW_MS) {
+        fill(
+          progress,
+          h("p", "muted small", `Loading more states: ${number(tree.states.length)} so far.`),
+        );
+        tree.draw(true);
+        drawn = performance.now();
+      }
+      const page = await next();
+      tree.states.push(...page.rows);
+      more = page.more;
+    }
+    fill(progress);
+  } catch (error) {
+    if (progress.isConnected)
+      fill(
+        progress,
+        readFailure(error, () => loadRest(tree, next, progress)),
+      );
+  }
+  tree.draw();
+}
+
+function noStates() {
+  return h(
+    "div",
+    "card",
+    may("audit")
+      ? [
+          empty(
+            "layers",
+            "Connect your first state",
+            "Choose a name, such as demo/app. The state appears here with its first write.",
+          ),
+          h("div", "pad", connectSteps("demo/app")),
+        ]
+      : empty(
+          "layers",
+          "No states that you may see",
+          "Your grants cover no state that exists. An admin can give you others.",
+        ),
+  );
+}
+
+/** @param {Visit} visit */
+export function statesView({ query, signal }) {
+  return [
+    heading("States", "Every version of each is kept, with who wrote it and when."),
+    later(async () => {
+      const next = pager("states", "states", { query: { all: true }, signal });
+      const { rows, more } = await next();
+      if (rows.length === 0) return noStates();
+      const tree = new StateTree(query);
+      const progress = h("div");
+      tree.states = rows;
+      if (more) void loadRest(tree, next, progress);
+      else tree.draw();
+      return [
+        h(
+          "div",
+          "toolbar",
+          filterBox("Filter states", tree.query.filter, (filter) => tree.narrow({ filter })),
+          tree.subsets,
+        ),
+        progress,
+        tree.card,
+      ];
+    }),
+  ];
+}
