@@ -87,6 +87,14 @@ void buf_truncate(struct buf *buf, size_t len)
     }
 }
 
+void buf_shrink(struct buf *buf)
+{
+    if (buf->data != NULL) {
+        buf->capacity = buf->len + 1;
+        buf->data = mem_resize(buf->data, buf->capacity, 1);
+    }
+}
+
 void buf_add(struct buf *buf, struct span bytes)
 {
     char *room = buf_reserve(buf, bytes.len);

@@ -41,6 +41,8 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 char *buf_reserve(struct buf *buf, size_t len);
 void buf_advance(struct buf *buf, size_t len);
 void buf_truncate(struct buf *buf, size_t len);
+/* Gives back the room that is not used. */
+void buf_shrink(struct buf *buf);
 struct span buf_span(const struct buf *buf);
 /* Never NULL. */
 const char *buf_text(const struct buf *buf);

@@ -119,7 +119,7 @@ static void insert(struct cache *cache, const char *key, struct item *item)
     if (old != NULL) {
         drop(cache, old);
     }
-    if (item_cost(item) > cache->budget_bytes) {
+    if (item_cost(item) > cache->budget_bytes / 2) {
         item_free(item);
     } else {
         mem_check(tsearch(item, &cache->by_key, compare_items));

@@ -1,5 +1,6 @@
 #include "cli/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -35,6 +36,16 @@ static void raise_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+/* Left alone, glibc keeps each thread's largest buffers for that thread's next request. */
+static void return_large_buffers(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1536 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
+    mallopt(M_ARENA_MAX, 2);
+#endif
 }
 
 /* Only a warning: an orchestrator sets variables of its own, named after the service. */
@@ -206,6 +217,7 @@ enum status daemon_run(const struct settings *settings, bool locks_only, struct 
     /* A write past a limit on file size then fails like one to a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     raise_file_limit();
+    return_large_buffers();
     warn_of_mistyped_variables(&daemon.log);
 
     enum status status = open_and_serve(&daemon, err);

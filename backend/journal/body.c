@@ -202,6 +202,8 @@ struct body *body_writer_finish(struct body_writer *writer)
     writer->relay = NULL;
     pack(writer, SPAN(""), ZSTD_e_end);
 
+    buf_shrink(&writer->packed);
+
     struct body *body = body_new(&writer->packed, 0, writer->size);
     digest_finish(&writer->digest, body->digest.bytes);
     return body;
