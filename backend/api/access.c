@@ -31,7 +31,26 @@ struct attempt {
     const struct route *route;
 };
 
-static enum status lock_was_taken_with(void *self, const char *fingerprint, bool *taken,
+/* The names of buckets and hosts are not for strangers. */
+static enum status keep_cause_in_log(struct exchange *exchange, enum status status,
+                                     struct error *err)
+{
+    doc_set_text(exchange->log_fields, "cause", err->message);
+    return error_set(err, status,
+                     "the credential cannot be checked for now. Try again; the server's log has "
+                     "the cause");
+}
+
+void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
+                       enum status status, struct error *err)
+{
+    if (status != ST_OK && status != ST_REFUSED &&
+        auth_is_unknown(exchange->options->auth, credentials)) {
+        keep_cause_in_log(exchange, status, err);
+    }
+}
+
+static enum status lock_was_taken_with(void *self, const char *voucher, bool *taken,
                                        struct error *err)
 {
     const struct attempt *attempt = self;
@@ -44,9 +63,12 @@ static enum status lock_was_taken_with(void *self, const char *fingerprint, bool
         return ST_OK;
     }
     enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
-    *taken = status == ST_OK && holder_was_taken_with(&holder, fingerprint) &&
+    if (status != ST_OK) {
+        return keep_cause_in_log(exchange, status, err);
+    }
+    *taken = holder_vouches_for(&holder, voucher) &&
              (!writes || text_equals(http_request_query(exchange->request, "ID"), holder.lock.id));
-    return status;
+    return ST_OK;
 }
 
 enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
@@ -73,10 +95,12 @@ enum status access_identify(struct exchange *exchange, const struct route *route
     if (status == ST_REFUSED) {
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
     }
+    access_hide_fault(exchange, &credentials, status, err);
     exchange->actor = (struct actor){
         .name = caller->actor,
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
+        .voucher = caller->voucher.text[0] != '\0' ? caller->voucher.text : NULL,
         .expired = caller->expired,
     };
     return status;

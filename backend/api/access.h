@@ -18,3 +18,7 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
 /* For handlers, whose lists show only what passes ACTION_AUDIT. A NULL `name` is the whole server.
  * A credential that has expired may do nothing here. */
 bool access_allows(const struct exchange *exchange, enum action action, const char *name);
+
+/* If checking what may be a stranger's credentials ended in a fault, moves its cause to the log. */
+void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
+                       enum status status, struct error *err);

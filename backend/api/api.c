@@ -2,6 +2,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
+#include "backend/auth/tokens.h"
 #include "backend/monitor/metrics.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -95,6 +96,10 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     if (status == ST_OK) {
         status = access_check(&dispatch->exchange, dispatch->route, err);
     }
+    /* A stranger who did not read the answer would keep the place. */
+    if (status == ST_OK && dispatch->route->access != MAY_ANYBODY) {
+        status = http_request_take_place(request, err);
+    }
     if (status == ST_OK) {
         status = intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body,
                              &api->large_uploads, err);
@@ -178,6 +183,7 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
     text_copy(method, sizeof(method), request->method);
     /* A target in absolute form can carry a password. */
     text_copy(path, sizeof(path), request->path[0] == '/' ? request->path : "-");
+    tokens_mask_secrets(path);
     doc_set_text(fields, "method", method);
     doc_set_text(fields, "path", path);
     doc_set_number(fields, "status", request->reply.status);
@@ -187,8 +193,11 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
                  exchange->caller.actor[0] != '\0' ? exchange->caller.actor : NULL);
     json_object_update_missing(fields, exchange->log_fields);
     if (request->reply.message != NULL) {
+        SCOPED_FREE char *message = mem_strdup(request->reply.message);
+
+        tokens_mask_secrets(message);
         doc_set_text(fields, "error", cause_name(request->reply.cause));
-        doc_set_text(fields, "message", request->reply.message);
+        doc_set_text(fields, "message", message);
     }
     if (!delivered) {
         doc_set_flag(fields, "disconnected", true);

@@ -1,3 +1,4 @@
+#include "backend/api/access.h"
 #include "backend/api/browser.h"
 #include "backend/api/handlers.h"
 #include "backend/auth/sessions.h"
@@ -32,6 +33,7 @@ enum status session_create(struct exchange *exchange, struct error *err)
         return status;
     }
     status = auth_identify(auth, &credentials, &exchange->caller, err);
+    access_hide_fault(exchange, &credentials, status, err);
     if (status == ST_OK && exchange->caller.expired) {
         status = caller_refuse_expired(&exchange->caller, err);
     }
@@ -57,6 +59,7 @@ enum status session_delete(struct exchange *exchange, struct error *err)
                                         : sessions_end(auth_sessions(exchange->options->auth),
                                                        ticket, exchange->request->address, err);
     if (status != ST_OK) {
+        access_hide_fault(exchange, &(struct credentials){.ticket = ticket}, status, err);
         return status;
     }
     browser_set_cookie(exchange, &session_cookie, "", 0);

@@ -6,6 +6,7 @@
 #include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
+#include "base/lobby.h"
 #include "base/text.h"
 
 struct auth {
@@ -15,6 +16,7 @@ struct auth {
     struct tokens *tokens;
     struct sessions *sessions;
     struct throttle *throttle;
+    struct lobby unverified; /* JWTs that wait for the witness. */
 };
 
 struct auth *auth_new(const struct auth_options *options)
@@ -87,6 +89,13 @@ static bool looks_like_jwt(struct span secret)
     return secret.len > 0 && memchr(secret.data, '.', secret.len) != NULL;
 }
 
+/* On a lock it stands in for the signature, so whoever can write to the lock service must not be
+ * able to make one. */
+static struct sha256_hex voucher_for(const struct auth *auth, struct span jwt)
+{
+    return sha256_to_hex(sha256_hmac(sha256_span(&auth->admin_hash), jwt));
+}
+
 static enum status verify_secret(struct auth *auth, struct span secret, struct caller *caller,
                                  struct error *err)
 {
@@ -96,7 +105,10 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
         return admit_to_everything(CALLER_ADMIN, caller, err);
     }
     if (jwt->verify != NULL && looks_like_jwt(secret)) {
-        return jwt->verify(jwt->self, secret, caller, err);
+        enum status status = jwt->verify(jwt->self, secret, caller, err);
+
+        caller->voucher = voucher_for(auth, secret);
+        return status;
     }
     enum status status = tokens_verify(auth->tokens, secret, caller, err);
     if (status == ST_ABSENT) {
@@ -168,9 +180,12 @@ static bool read_unverified(const struct auth *auth, const struct credentials *c
     struct error ignored;
 
     extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
-    return jwt->read_unverified != NULL && looks_like_jwt(buf_span(&secret)) &&
-           jwt->read_unverified(jwt->self, buf_span(&secret), claimed, &ignored) == ST_OK &&
-           judge_expiry(auth, claimed, &ignored) == ST_OK;
+    if (jwt->read_unverified == NULL || !looks_like_jwt(buf_span(&secret)) ||
+        jwt->read_unverified(jwt->self, buf_span(&secret), claimed, &ignored) != ST_OK) {
+        return false;
+    }
+    claimed->voucher = voucher_for(auth, buf_span(&secret));
+    return judge_expiry(auth, claimed, &ignored) == ST_OK;
 }
 
 enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
@@ -186,7 +201,12 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
         !read_unverified(auth, credentials, &claimed)) {
         return status;
     }
-    if (witness.was_taken_with(witness.self, claimed.fingerprint.text, &taken, &fault) != ST_OK) {
+    if (!lobby_enter(&auth->unverified)) {
+        return error_set(err, ST_UNAVAILABLE, "too many JWTs wait to be checked. Try again");
+    }
+    enum status asked = witness.was_taken_with(witness.self, claimed.voucher.text, &taken, &fault);
+    lobby_leave(&auth->unverified);
+    if (asked != ST_OK) {
         return error_set(err, ST_UNAVAILABLE, "%s", fault.message);
     }
     if (!taken) {
@@ -198,10 +218,25 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
     return ST_OK;
 }
 
+bool auth_is_unknown(struct auth *auth, const struct credentials *credentials)
+{
+    SCOPED(buf) secret = {0};
+
+    if (credentials->ticket != NULL) {
+        return sessions_is_unknown(auth->sessions, credentials->ticket);
+    }
+    if (credentials->secret != NULL) {
+        return tokens_is_unknown(auth->tokens, span_trim(span_of(credentials->secret)));
+    }
+    extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
+    return tokens_is_unknown(auth->tokens, buf_span(&secret));
+}
+
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)
 {
     /* Some clients first ask without a token, to be told which kind to send. */
-    return credentials->authorization == NULL && credentials->ticket == NULL && credentials->secret == NULL
+    return credentials->authorization == NULL && credentials->ticket == NULL &&
+                   credentials->secret == NULL
                ? 0
                : throttle_note_failure(auth->throttle, credentials->address);
 }

@@ -61,8 +61,7 @@ enum status auth_identify(struct auth *auth, const struct credentials *credentia
 
 /* Answers whether the lock that a request comes under was taken with that very credential. */
 struct lock_witness {
-    enum status (*was_taken_with)(void *self, const char *fingerprint, bool *taken,
-                                  struct error *err);
+    enum status (*was_taken_with)(void *self, const char *voucher, bool *taken, struct error *err);
     void *self;
 };
 
@@ -71,6 +70,10 @@ struct lock_witness {
 enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
                                      struct lock_witness witness, struct caller *caller,
                                      struct error *err);
+
+/* Whether it has a token or ticket that this node has yet to see, and so may well be a stranger's.
+ */
+bool auth_is_unknown(struct auth *auth, const struct credentials *credentials);
 
 /* Counts a refusal by auth_identify, and returns how long to hold its answer back. */
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials);

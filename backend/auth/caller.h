@@ -26,6 +26,7 @@ struct caller {
     int64_t expires_ms;            /* Since 1970. 0: never. */
     struct sha256_hex fingerprint; /* Of this very credential. Empty unless it can expire. */
     struct sha256 token_hash;      /* Of a stored token's secret. */
+    struct sha256_hex voucher;     /* Of a JWT. Unlike that, only a node can work it out. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */
 };
 

@@ -129,7 +129,7 @@ enum status session_log_append(struct session_log *log, json_t *fields, int64_t 
     return ST_OK;
 }
 
-static json_t *recall(struct session_log *log, int64_t number)
+json_t *session_log_recall(struct session_log *log, int64_t number)
 {
     SCOPED(buf) text = {0};
 
@@ -141,7 +141,7 @@ static json_t *recall(struct session_log *log, int64_t number)
 static enum status fetch(struct session_log *log, int64_t number, int64_t last, json_t **record,
                          struct error *err)
 {
-    *record = recall(log, number);
+    *record = session_log_recall(log, number);
     if (*record != NULL) {
         return ST_OK;
     }

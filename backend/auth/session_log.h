@@ -26,3 +26,6 @@ enum status session_log_read(struct session_log *log, int64_t number, json_t **r
 /* As of at most a second ago, and of all that this node appended.
  * ST_ABSENT: a later entry signs that session out, or is damaged and may have. */
 enum status session_log_check_open(struct session_log *log, int64_t number, struct error *err);
+
+/* A record that this node has read before, for json_decref; or NULL. Never waits. */
+json_t *session_log_recall(struct session_log *log, int64_t number);

@@ -6,6 +6,7 @@
 #include "backend/auth/session_log.h"
 #include "backend/auth/tokens.h"
 #include "backend/journal/entry.h"
+#include "base/lobby.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,6 +17,7 @@ struct sessions {
     const struct clock *clock;
     int64_t lifetime_ms;
     struct sha256 admin_hash;
+    struct lobby unknown;
 };
 
 struct session {
@@ -98,21 +100,50 @@ int64_t sessions_time_left_ms(const struct sessions *sessions, const struct call
     return caller->expires_ms - clock_wall_ms(sessions->clock);
 }
 
+static bool parse_ticket(const char *ticket, struct session *session)
+{
+    struct span digits = {ticket, strcspn(ticket, ".")};
+
+    return ticket[digits.len] == '.' &&
+           text_to_number(digits, ENTRY_NUMBER_MAX, &session->number) &&
+           sha256_from_hex(ticket + digits.len + 1, &session->secret);
+}
+
+static bool has_its_secret(const struct session *session)
+{
+    return has_digest(session->record, "secret_sha256", sha256_of(sha256_span(&session->secret)));
+}
+
+bool sessions_is_unknown(struct sessions *sessions, const char *ticket)
+{
+    SCOPED(session) session = {0};
+
+    if (!parse_ticket(ticket, &session)) {
+        return false;
+    }
+    session.record = session_log_recall(sessions->log, session.number);
+    return !has_its_secret(&session);
+}
+
 /* ST_ABSENT: the ticket is wrong, has expired, or was signed out. */
 static enum status find(struct sessions *sessions, const char *ticket, struct session *session,
                         struct error *err)
 {
-    struct span digits = {ticket, strcspn(ticket, ".")};
-
-    if (ticket[digits.len] != '.' || !text_to_number(digits, ENTRY_NUMBER_MAX, &session->number) ||
-        !sha256_from_hex(ticket + digits.len + 1, &session->secret)) {
+    if (!parse_ticket(ticket, session)) {
         return ST_ABSENT;
     }
+    bool unknown = sessions_is_unknown(sessions, ticket);
+    if (unknown && !lobby_enter(&sessions->unknown)) {
+        return error_set(err, ST_UNAVAILABLE, "too many unknown sessions wait to be checked");
+    }
     enum status status = session_log_read(sessions->log, session->number, &session->record, err);
+    if (unknown) {
+        lobby_leave(&sessions->unknown);
+    }
     if (status != ST_OK) {
         return status;
     }
-    if (!has_digest(session->record, "secret_sha256", sha256_of(sha256_span(&session->secret))) ||
+    if (!has_its_secret(session) ||
         !units_parse_time(doc_text(session->record, "expires", ""), &session->expires_ms) ||
         clock_wall_ms(sessions->clock) >= session->expires_ms) {
         return ST_ABSENT;

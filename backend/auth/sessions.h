@@ -23,3 +23,6 @@ enum status sessions_verify(struct sessions *sessions, const char *ticket, struc
 /* A ticket that opens nothing is fine, and leaves no record. */
 enum status sessions_end(struct sessions *sessions, const char *ticket, const char *address,
                          struct error *err);
+
+/* Whether it has the form of a ticket, and is not one that this node has seen. Never waits. */
+bool sessions_is_unknown(struct sessions *sessions, const char *ticket);

@@ -186,6 +186,14 @@ void token_cache_close(struct token_cache *cache)
     pthread_mutex_unlock(&cache->mutex);
 }
 
+bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash)
+{
+    pthread_mutex_lock(&cache->mutex);
+    bool seen = token_table_by_hash(&cache->table, secret_hash) != NULL;
+    pthread_mutex_unlock(&cache->mutex);
+    return seen;
+}
+
 enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
                                struct entry *appended, struct error *err)
 {

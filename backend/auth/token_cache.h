@@ -23,6 +23,9 @@ enum status token_cache_open(struct token_cache *cache, enum freshness freshness
                              const struct token_table **table, struct error *err);
 void token_cache_close(struct token_cache *cache);
 
+/* Whether the table has that token, however old it is. Never waits for the store. */
+bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash);
+
 /* As journal_append. What this node appends is in its table from then on. */
 enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
                                struct entry *appended, struct error *err);

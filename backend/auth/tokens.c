@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/auth/token_cache.h"
+#include "base/lobby.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -18,13 +19,14 @@ enum {
 struct tokens {
     struct token_cache *cache;
     const struct clock *clock;
+    struct lobby unknown;
 };
 
 struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms)
 {
     struct tokens *tokens = mem_alloc(sizeof(*tokens));
 
-    *tokens = (struct tokens){token_cache_new(store, clock, wait_ms), clock};
+    *tokens = (struct tokens){.cache = token_cache_new(store, clock, wait_ms), .clock = clock};
     return tokens;
 }
 
@@ -51,6 +53,28 @@ static bool looks_like_secret(struct span text)
     return span_starts_with(text, SECRET_PREFIX) &&
            text_to_bytes_hex(span_slice(text, strlen(SECRET_PREFIX), SIZE_MAX), bytes,
                              sizeof(bytes));
+}
+
+void tokens_mask_secrets(char *text)
+{
+    const size_t digits = 2 * (size_t)SECRET_BYTES;
+
+    for (char *at = strstr(text, SECRET_PREFIX); at != NULL; at = strstr(at, SECRET_PREFIX)) {
+        at += strlen(SECRET_PREFIX);
+        if (strspn(at, "0123456789abcdefABCDEF") >= digits) {
+            memset(at, '*', digits);
+        }
+    }
+}
+
+static enum status check_name(const char *name, struct error *err)
+{
+    if (looks_like_secret(span_of(name))) {
+        return error_set(err, ST_INVALID,
+                         "that is a token's secret. Give its name, which `tfledger whoami` shows "
+                         "when TFLEDGER_TOKEN is the secret");
+    }
+    return caller_check_token_name(name, err);
 }
 
 /* Appends `fields`, but only while the name is taken, or only while it is free.
@@ -90,7 +114,7 @@ static enum status check_request(const struct token_request *request, struct err
                          "that lifetime is over 100 years. Leave it out, and the token never "
                          "expires");
     }
-    return caller_check_token_name(request->name, err);
+    return check_name(request->name, err);
 }
 
 enum status tokens_create(struct tokens *tokens, const struct token_request *request,
@@ -132,7 +156,7 @@ enum status tokens_revoke(struct tokens *tokens, const char *name, const struct 
 {
     json_auto_t *fields = record_new(TOKEN_REVOKE_KIND, actor, reason);
     SCOPED(entry) appended = {0};
-    enum status status = caller_check_token_name(name, err);
+    enum status status = check_name(name, err);
 
     if (status == ST_OK) {
         doc_set_text(fields, "name", name);
@@ -201,14 +225,26 @@ enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct
     return status == ST_ABSENT ? find(tokens, FRESH_PACED, hash, caller, err) : status;
 }
 
+bool tokens_is_unknown(struct tokens *tokens, struct span secret)
+{
+    return looks_like_secret(secret) && !token_cache_has_seen(tokens->cache, sha256_of(secret));
+}
+
 enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
                           struct error *err)
 {
     if (!looks_like_secret(secret)) {
         return ST_ABSENT;
     }
+    bool unknown = tokens_is_unknown(tokens, secret);
+    if (unknown && !lobby_enter(&tokens->unknown)) {
+        return error_set(err, ST_UNAVAILABLE, "too many unknown tokens wait to be checked");
+    }
     enum status status = tokens_verify_hash(tokens, sha256_of(secret), caller, err);
 
+    if (unknown) {
+        lobby_leave(&tokens->unknown);
+    }
     if (status == ST_OK && caller->expires_ms != 0) {
         caller_set_expiry(caller, caller->expires_ms, secret);
     }

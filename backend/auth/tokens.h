@@ -38,5 +38,11 @@ enum status tokens_verify(struct tokens *tokens, struct span secret, struct call
 enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
                                struct error *err);
 
+/* Whether it has the form of a token, and this node has yet to see it. Never waits. */
+bool tokens_is_unknown(struct tokens *tokens, struct span secret);
+
+/* Overwrites whatever has the form of a token's secret. */
+void tokens_mask_secrets(char *text);
+
 /* Adds a fresh secret. */
 void tokens_add_secret(struct buf *out);

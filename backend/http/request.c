@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "backend/http/roster.h"
 #include "base/text.h"
 
 static bool add_query_part(struct strings *query, struct span part)
@@ -97,6 +98,11 @@ const char *http_request_header(const struct http_request *request, const char *
 const char *http_request_query(const struct http_request *request, const char *name)
 {
     return find_value(&request->query, name, strcmp);
+}
+
+enum status http_request_take_place(struct http_request *request, struct error *err)
+{
+    return request->peer == NULL ? ST_OK : peer_admit(request->peer, err);
 }
 
 bool http_request_is_awaited(const struct http_request *request)

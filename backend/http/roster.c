@@ -46,7 +46,7 @@ struct roster {
     TAILQ_HEAD(, peer) peers; /* Those not dropped, by when their phase began. */
     size_t connections;
     size_t requests;
-    bool draining;
+    _Atomic bool draining;
 };
 
 static int64_t now_ms(void)
@@ -145,15 +145,28 @@ void roster_drain(struct roster *roster)
     pthread_mutex_unlock(&roster->mutex);
 }
 
+enum status roster_check_open(struct roster *roster, struct error *err)
+{
+    return roster->draining
+               ? error_refuse(err, CAUSE_BUSY, "this server is shutting down. Try again")
+               : ST_OK;
+}
+
+/* Those who wait to be signed in have bounds of their own, and must not crowd others out. */
 static void make_room(struct roster *roster)
 {
+    struct peer *oldest = NULL;
     struct peer *peer = NULL;
+    size_t counted = 0;
 
     TAILQ_FOREACH (peer, &roster->peers, link) {
-        if (!peer->admitted && peer->phase != PHASE_HANDLING) {
-            drop(peer);
-            return;
-        }
+        bool is_idle = !peer->admitted && peer->phase != PHASE_HANDLING;
+
+        counted += peer->admitted || is_idle;
+        oldest = oldest == NULL && is_idle ? peer : oldest;
+    }
+    if (oldest != NULL && counted >= roster->limits.connections_max) {
+        drop(oldest);
     }
 }
 
@@ -211,17 +224,15 @@ void peer_free(struct peer *peer)
 enum status peer_admit(struct peer *peer, struct error *err)
 {
     struct roster *roster = peer->roster;
-    enum status status = ST_OK;
 
     pthread_mutex_lock(&roster->mutex);
-    if (roster->draining) {
-        status = error_refuse(err, CAUSE_BUSY, "this server is shutting down. Try again");
-    } else if (roster->requests >= roster->limits.requests_max) {
+    enum status status = roster_check_open(roster, err);
+    if (status == ST_OK && roster->requests >= roster->limits.requests_max) {
         status = error_refuse(err, CAUSE_BUSY,
                               "this server is working for %zu connections already, which is its "
                               "limit. Try again, or raise max_connections",
                               roster->requests);
-    } else {
+    } else if (status == ST_OK) {
         peer->admitted = true;
         roster->requests++;
     }

@@ -22,6 +22,9 @@ void roster_free(struct roster *roster);
 /* Admits no more requests, and waits for those that were admitted. */
 void roster_drain(struct roster *roster);
 
+/* ST_REFUSED: CAUSE_BUSY, once it is draining. */
+enum status roster_check_open(struct roster *roster, struct error *err);
+
 /* The socket stays the caller's, and must stay open until peer_free. A peer that overstays is
  * dropped by shutting its socket down. It starts out waiting for a request. */
 struct peer *peer_new(struct roster *roster, int socket);

@@ -11,6 +11,7 @@
 #include "backend/http/roster.h"
 #include "backend/http/tls_link.h"
 #include "base/clock.h"
+#include "base/lobby.h"
 #include "base/units.h"
 
 enum {
@@ -19,6 +20,8 @@ enum {
     STREAM_PIECE_BYTES = 128 * 1024,
     /* Room beyond the requests in work, so that one more can still be told why it must wait. */
     SPARE_CONNECTIONS = 64,
+    /* Strangers may wait for the store, the locks, readiness and a few issuers at once. */
+    WAITING_CONNECTIONS = 8 * LOBBY_SEATS,
 };
 
 struct http_server {
@@ -154,7 +157,7 @@ static void start_discarding(struct transfer *transfer)
     peer_refused(transfer->peer, buf_span(&rendered));
 }
 
-/* The request gives up its place first. Dropping the peer shuts its socket, which ends the wait. */
+/* The request has no place meanwhile. Dropping the peer shuts its socket, which ends the wait. */
 static void hold_back(struct transfer *transfer)
 {
     struct pollfd hangup = {.fd = transfer->request.socket};
@@ -186,7 +189,7 @@ static enum status admit(struct transfer *transfer, struct error *err)
     }
     enum status status =
         transfer->server->needs_certificate ? require_certificate(certificate, err) : ST_OK;
-    return status == ST_OK ? peer_admit(transfer->peer, err) : status;
+    return status == ST_OK ? roster_check_open(transfer->server->roster, err) : status;
 }
 
 static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
@@ -201,6 +204,7 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     }
     http_request_init(request, method, transfer->target);
     request->socket = socket_of(connection);
+    request->peer = transfer->peer;
     address_to_text(
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
         request->address);
@@ -233,12 +237,7 @@ static void handle(struct transfer *transfer)
 {
     const struct http_app *app = &transfer->server->app;
     struct http_request *request = &transfer->request;
-    struct error err;
 
-    if (request->from_stranger && peer_admit(transfer->peer, &err) != ST_OK) {
-        http_reply_error(&request->reply, err.cause, err.message, NULL);
-        return;
-    }
     app->handle(app->self, request);
     if (request->reply.delay_ms > 0) {
         hold_back(transfer);
@@ -370,10 +369,12 @@ enum status http_server_start(const struct http_options *options, struct http_ap
     server->url = mem_printf("%s://%s", server->tls != NULL ? "https" : "http", listener.authority);
     prepare_too_slow(server, options);
 
-    /* The library's own limit only bounds connections that were dropped and have yet to close. */
+    /* The library's own limit only bounds connections that cannot be dropped, or have yet to close.
+     */
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener.socket, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(2 * limits.connections_max), NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(2 * limits.connections_max + WAITING_CONNECTIONS),
+         NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, server},

@@ -47,6 +47,12 @@ bool holder_was_taken_with(const struct holder *holder, const char *fingerprint)
            text_equals(doc_text(holder->notes, "fingerprint", NULL), fingerprint);
 }
 
+bool holder_vouches_for(const struct holder *holder, const char *voucher)
+{
+    return holder_is(holder, HOLDER_CLIENT) &&
+           text_equals(doc_text(holder->notes, "voucher", NULL), voucher);
+}
+
 json_t *holder_describe(const struct holder *holder)
 {
     static const char *const noted[] = {"kind",      "actor", "address",

@@ -35,6 +35,7 @@ bool holder_exists(const struct holder *holder);
 bool holder_is(const struct holder *holder, const char *kind);
 /* False for a NULL `fingerprint`. */
 bool holder_was_taken_with(const struct holder *holder, const char *fingerprint);
+bool holder_vouches_for(const struct holder *holder, const char *voucher);
 
 /* The protocol's Lock object. */
 json_t *holder_describe(const struct holder *holder);

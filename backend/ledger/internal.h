@@ -7,6 +7,7 @@
 #include "backend/journal/journal.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
+#include "base/lobby.h"
 
 #define STATES_FOLDER "states"
 
@@ -18,6 +19,8 @@ struct ledger {
     struct cache *upkeep;      /* See upkeep.c. */
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
+    struct lobby probing;
+    atomic_bool was_ready;
     pthread_mutex_t observers_mutex;
     LIST_HEAD(, observer) observers;
 };

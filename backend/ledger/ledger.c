@@ -61,7 +61,7 @@ void ledger_free(struct ledger *ledger)
     }
 }
 
-enum status ledger_ready(struct ledger *ledger, struct error *err)
+static enum status probe(struct ledger *ledger, struct error *err)
 {
     struct marker marker;
     enum status status =
@@ -77,6 +77,20 @@ enum status ledger_ready(struct ledger *ledger, struct error *err)
         return error_wrap(err, ST_UNAVAILABLE, "the locks are not ready");
     }
     return ST_OK;
+}
+
+enum status ledger_ready(struct ledger *ledger, struct error *err)
+{
+    /* Anybody may ask, and a crowd must not get a sound node taken out of service. */
+    if (!lobby_enter(&ledger->probing)) {
+        return ledger->was_ready
+                   ? ST_OK
+                   : error_set(err, ST_UNAVAILABLE, "checks are queued, and the last did not pass");
+    }
+    enum status status = probe(ledger, err);
+    ledger->was_ready = status == ST_OK;
+    lobby_leave(&ledger->probing);
+    return status;
 }
 
 static struct journal_name journal_of(const struct name *name, const char *topic)

@@ -34,6 +34,7 @@ struct actor {
     const char *address;
     const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
     bool expired;            /* If set, only a lock that has that fingerprint is its own. */
+    const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
 };
 
 /* The start of a record: its kind, who asked, and why. `reason` may be NULL. */

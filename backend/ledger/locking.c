@@ -119,6 +119,7 @@ static void add_notes(const struct lock_request *request, struct buf *out)
     json_auto_t *notes = record_new(request->kind, &request->actor, NULL);
 
     doc_set_text(notes, "fingerprint", request->actor.fingerprint);
+    doc_set_text(notes, "voucher", request->actor.voucher);
     doc_set_text(notes, "operation", request->claims.operation);
     doc_set_text(notes, "who", request->claims.who);
     doc_set_text(notes, "info", request->claims.info);

@@ -247,6 +247,26 @@ static void only_failures_are_slowed(void **state)
     assert_int_equal(delay_for(site, "wrong"), 250);
 }
 
+static void a_secret_given_as_a_name_is_not_logged_or_stored(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:*", NULL);
+    SCOPED_FREE char *target = mem_printf("/v1/tokens/%s", token.text);
+    SCOPED_FREE char *body = mem_printf("{\"name\":\"%s\",\"grants\":[\"read:*\"]}", token.text);
+    SCOPED_FREE char *logged = NULL;
+    size_t len = 0;
+
+    site->log.stream = open_memstream(&logged, &len);
+    unsigned status = site_call(site, "DELETE", target, NULL);
+    fclose(site->log.stream);
+    site->log.stream = NULL;
+    assert_contains(logged, "/v1/tokens/tfl_");
+    assert_null(strstr(logged, token.text));
+    assert_int_equal(status, 400);
+    assert_contains(site_member(site, "message").text, "secret");
+    assert_int_equal(site_call(site, "POST", "/v1/tokens", body), 400);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +282,7 @@ int main(void)
         site_test(the_fingerprint_stays_on_the_lock),
         site_test(revocation_stops_an_upload_that_is_arriving),
         site_test(only_failures_are_slowed),
+        site_test(a_secret_given_as_a_name_is_not_logged_or_stored),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

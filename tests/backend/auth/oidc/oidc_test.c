@@ -5,6 +5,7 @@
 #include "backend/auth/oidc/key_cache.h"
 #include "backend/auth/oidc/rule.h"
 #include "base/file.h"
+#include "base/lobby.h"
 #include "base/text.h"
 #include "tests/support/issuer.h"
 #include "tests/support/site.h"
@@ -434,6 +435,64 @@ static void apply_outlasts_its_issuer(void **state)
     assert_can_only_finish(fx, 503);
 }
 
+static void a_lock_planted_in_the_lock_service_vouches_for_no_jwt(void **state)
+{
+    struct fixture *fx = *state;
+    struct caller forger = {0};
+    SCOPED(lock) lock = {0};
+
+    assert_int_equal(site_post(fx->site, "/state/dev/app", 1, "l", "secret"), 200);
+    sign_as(fx, ISSUER_P256_OTHER, "ES256", HEADER, "{}");
+    caller_set_expiry(&forger, 1, span_of(fx->jwt));
+
+    SCOPED_FREE char *notes =
+        mem_printf("{\"kind\":\"client\",\"fingerprint\":\"%s\",\"voucher\":\"%s\"}",
+                   forger.fingerprint.text, forger.fingerprint.text);
+    assert_int_equal(
+        locks_take(fx->site->locks, (struct lock_key){"dev/app", "x"}, notes, 0, &lock, &fx->err),
+        ST_OK);
+    assert_int_equal(site_call(fx->site, "GET", "/state/dev/app", NULL), 401);
+}
+
+struct crowd {
+    struct fixture *fx;
+    atomic_int ended;
+    atomic_int turned_away;
+};
+
+static void *verify_in_crowd(void *self)
+{
+    struct crowd *crowd = self;
+    struct jwt_verifier verifier = oidc_verifier(crowd->fx->oidc);
+    SCOPED(caller) caller = {0};
+    struct error err;
+
+    if (verifier.verify(verifier.self, span_of(crowd->fx->jwt), &caller, &err) != ST_OK) {
+        crowd->turned_away += strstr(err.message, "too many") != NULL;
+    }
+    crowd->ended++;
+    return NULL;
+}
+
+static void only_so_many_wait_for_a_silent_issuer(void **state)
+{
+    struct crowd crowd = {.fx = *state};
+    pthread_t threads[LOBBY_SEATS + 2];
+
+    pthread_mutex_lock(&crowd.fx->issuer->mutex);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, verify_in_crowd, &crowd), 0);
+    }
+    while (crowd.ended == 0) {
+        sched_yield();
+    }
+    pthread_mutex_unlock(&crowd.fx->issuer->mutex);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_true(crowd.turned_away > 0);
+}
+
 static void lock_does_not_outlast_the_rule_or_the_grace(void **state)
 {
     struct fixture *fx = *state;
@@ -567,6 +626,8 @@ int main(void)
         TEST(apply_outlasts_its_jwt),
         TEST(apply_outlasts_its_key_on_a_node_that_never_saw_it),
         TEST(apply_outlasts_its_issuer),
+        TEST(a_lock_planted_in_the_lock_service_vouches_for_no_jwt),
+        TEST(only_so_many_wait_for_a_silent_issuer),
         TEST(lock_does_not_outlast_the_rule_or_the_grace),
         TEST(rules_match_claims_and_values_never_widen_a_pattern),
         TEST(bad_settings_are_named_by_line),
