@@ -154,6 +154,10 @@ static enum status open_services(const struct daemon *daemon, struct wiring *wir
     if (status == ST_OK && !daemon->locks_only) {
         status = wiring_load_keys(wiring, settings, err);
     }
+    SCOPED_FREE char *warning = wiring_key_warning(wiring);
+    if (warning != NULL) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "key_file_exposed", "%s", warning);
+    }
     if (status == ST_OK) {
         status = wiring_open_to_serve(wiring, settings, err);
     }

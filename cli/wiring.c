@@ -8,6 +8,7 @@
 #include "backend/store/s3.h"
 #include "base/settings_section.h"
 #include "cli/home.h"
+#include "cli/output.h"
 #include "lockd/file.h"
 #include "lockd/redis.h"
 
@@ -192,6 +193,16 @@ enum status wiring_load_keys(struct wiring *wiring, const struct settings *setti
     return keys_load(settings->key_file.text, &wiring->keys, err);
 }
 
+char *wiring_key_warning(const struct wiring *wiring)
+{
+    if (wiring->keys == NULL || !wiring->keys->exposed) {
+        return NULL;
+    }
+    return mem_printf("every user may read the key file %s. Give it mode 600 or 640, and rotate "
+                      "the key if others had access",
+                      wiring->keys->path);
+}
+
 enum status wiring_start_encryption(struct wiring *wiring, const struct settings *settings,
                                     struct error *err)
 {
@@ -212,6 +223,10 @@ enum status wiring_open_to_read(struct wiring *wiring, const struct settings *se
     if (locate_store(settings, &store, err) != ST_OK ||
         wiring_load_keys(wiring, settings, err) != ST_OK) {
         return ST_INVALID;
+    }
+    SCOPED_FREE char *warning = wiring_key_warning(wiring);
+    if (warning != NULL) {
+        output_note("%s", warning);
     }
     return open_store(wiring, settings, store.data, MARKER_READ, err);
 }

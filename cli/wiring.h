@@ -66,3 +66,6 @@ enum status wiring_open_bare_locks(struct wiring *wiring, const struct settings 
 /* Builds the rest on what was opened. A NULL `admin_token` lets everybody in. Borrows `log`. */
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only);
+
+/* A warning to free, if every user can read the key file; else NULL. */
+char *wiring_key_warning(const struct wiring *wiring);

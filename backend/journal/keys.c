@@ -187,6 +187,7 @@ enum status keys_parse(struct span text, struct keys **keys, struct error *err)
 enum status keys_load(const char *path, struct keys **keys, struct error *err)
 {
     SCOPED(secret_text) text = {0};
+    struct stat info;
 
     /* Somebody may give the key itself in place of a path. */
     for (const char *at = path; *at != '\0'; at++) {
@@ -203,6 +204,7 @@ enum status keys_load(const char *path, struct keys **keys, struct error *err)
         return error_wrap(err, ST_INVALID, "key file %s", path);
     }
     (*keys)->path = mem_strdup(path);
+    (*keys)->exposed = stat(path, &info) == 0 && (info.st_mode & S_IROTH) != 0;
     return ST_OK;
 }
 

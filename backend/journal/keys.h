@@ -28,7 +28,8 @@ void key_release(struct key *key);
 struct keys {
     struct key *items;
     size_t count;
-    char *path; /* NULL unless they were loaded from a file. */
+    char *path;   /* NULL unless they were loaded from a file. */
+    bool exposed; /* That file's mode lets every user read it. */
 };
 
 /* These two fail with ST_INVALID, and name the line. */

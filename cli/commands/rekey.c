@@ -66,13 +66,16 @@ static void report_text(struct buf *out, const struct keys *keys, const struct r
                     tally->entries, tally->rewritten, tally->failed);
     if (tally->failed == 0 && keys->count > 1) {
         for (size_t i = 0; i + 1 < keys->count; i++) {
-            output_add_line(out, "Key %s is no longer needed for this store.",
+            output_add_line(out, "Key %s is no longer needed for the states that the store lists.",
                             keys->items[i].id.text);
         }
         output_add_line(out,
                         "That holds if every node was using key %s before this run; if not, "
                         "restart them and run it again. Backups still need their old keys.",
                         keys_newest(keys)->id.text);
+        output_add_line(out, "A state that the listing left out was not seen. So keep a copy of "
+                             "each old key until `tfledger verify`, with a checkpoint, passes "
+                             "without it.");
     }
     output_add_line(out, "Bucket versioning, snapshots and backups keep the old copies, in "
                          "plaintext or under an old key, until you remove them.");

@@ -153,12 +153,24 @@ markers_found() {
 
     run -0 tfledger rekey --store "$STORE_URL" --key-file keys --yes
     assert_contains "$output" "2 read, 1 re-encrypted"
-    assert_contains "$output" "Key $old is no longer needed"
+    assert_contains "$output" "Key $old is no longer needed for the states that the store lists"
     assert_json "$(tfledger rekey --store "$STORE_URL" --key-file keys --yes --json)" \
         '[.rewritten, .unneeded_keys]' "[0,[\"$old\"]]"
     sed -i "/^$old/d" keys
     tfledger show app 1 --store "$STORE_URL" --key-file keys | cmp - <(state_json 1)
     run -0 tfledger verify
+}
+
+@test "a key file that every user can read is warned of" {
+    tfledger key new keys
+    node_start main --key-file keys
+    run -1 grep key_file_exposed nodes/main/log
+    node_stop
+    chmod 644 keys
+    node_start main --key-file keys
+    assert_contains "$(node_log)" key_file_exposed
+    run -0 tfledger verify --store "$STORE_URL" --key-file keys
+    assert_contains "$output" "every user may read the key file keys"
 }
 
 @test "key new keeps every key, also through a link and beside other runs" {
