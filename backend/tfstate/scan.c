@@ -519,7 +519,7 @@ enum status scanner_finish(struct scanner *scanner, struct error *err)
     if (scanner->state == FAILED && scanner->expected == NULL) {
         return error_refuse(err, CAUSE_TOO_LARGE,
                             "the JSON is nested more than %zu deep at byte %" PRId64
-                            "; flatten that value, or raise the limit on depth",
+                            "; flatten that value, or raise max_json_depth",
                             scanner->depth_max, scanner->fault_offset + 1);
     }
     if (scanner->state == FAILED) {

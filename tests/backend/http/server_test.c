@@ -103,6 +103,7 @@ static void size_and_depth_are_accepted_up_to_their_limits(void **state)
     assert_reply(&wire,
                  wire_call(&wire, "POST /state/b", "{\"version\":4,\"serial\":1,\"x\":[[[]]]}"),
                  413, "more than 3 deep");
+    assert_contains(wire.reply.data, "max_json_depth");
 }
 
 static void a_request_past_max_connections_is_told_to_retry(void **state)
