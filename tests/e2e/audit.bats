@@ -89,6 +89,14 @@ index_holds() {
     [[ ! -e $HOME/.local/share/tfledger/index ]]
 }
 
+@test "history and audit filter by actor" {
+    node_start
+    post_state app 1
+    TFLEDGER_TOKEN=$(tfledger token create ci --grant write:app) post_state app 2
+    assert_json "$(tfledger history app --actor ci --json)" '[.versions[].version]' '[2]'
+    assert_json "$(tfledger audit app --actor admin --json)" '[.entries[].version]' '[1]'
+}
+
 @test "with encryption at rest the index leaves the disk" {
     node_start
     put a 1 identifier
