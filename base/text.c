@@ -90,6 +90,13 @@ bool text_to_number(struct span text, int64_t max, int64_t *number)
 
 void text_add_valid(struct buf *out, struct span text)
 {
+    size_t ascii = 0;
+
+    while (ascii < text.len && (signed char)text.data[ascii] > 0) {
+        ascii++;
+    }
+    buf_add(out, span_slice(text, 0, ascii));
+    text = span_slice(text, ascii, SIZE_MAX);
     while (text.len > 0) {
         struct span before = text;
         uint32_t c = 0;

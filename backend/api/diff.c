@@ -62,7 +62,8 @@ static enum status load(struct exchange *exchange, struct comparison *comparison
     if (status == ST_OK) {
         status = choose_sides(exchange, &sides[0].ref, &sides[1].ref, err);
     }
-    return status == ST_OK ? sides_load(sides, exchange->ledger, &exchange->name, err) : status;
+    return status == ST_OK ? sides_load_to_diff(sides, exchange->ledger, &exchange->name, err)
+                           : status;
 }
 
 static enum status record_reveal(struct exchange *exchange, const struct comparison *comparison,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/ledger/read.h"
+#include "backend/tfstate/outline.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -59,13 +60,35 @@ enum status side_read(struct side *side, struct ledger *ledger, const struct nam
     return deleted ? ST_OK : status;
 }
 
-enum status side_split(struct side *side, struct error *err)
+static enum status look_into(struct side *side, bool outline, struct error *err)
 {
-    enum status status =
-        side->body == NULL ? ST_OK : inventory_read(side->body, &side->inventory, err);
+    enum status status = side->body == NULL ? ST_OK
+                         : outline          ? inventory_outline(side->body, &side->inventory, err)
+                                            : inventory_read(side->body, &side->inventory, err);
 
     return status == ST_OK ? ST_OK
                            : error_wrap(err, status, "look into %s", side_ref_name(side->ref).text);
+}
+
+enum status side_split(struct side *side, struct error *err)
+{
+    return look_into(side, false, err);
+}
+
+static enum status outline_one(void *sides, size_t index, struct error *err)
+{
+    return look_into((struct side *)sides + index, true, err);
+}
+
+enum status sides_outline(struct side sides[2], struct error *err)
+{
+    enum status status = parallel_for(2, outline_one, sides, err);
+
+    if (status == ST_OK) {
+        outlines_refine((struct outline){sides[0].body, &sides[0].inventory},
+                        (struct outline){sides[1].body, &sides[1].inventory});
+    }
+    return status;
 }
 
 static enum status split_one(void *sides, size_t index, struct error *err)
@@ -93,4 +116,13 @@ enum status sides_load(struct side sides[2], struct ledger *ledger, const struct
     enum status status = parallel_for(2, read_one, &loading, err);
 
     return status == ST_OK ? parallel_for(2, split_one, sides, err) : status;
+}
+
+enum status sides_load_to_diff(struct side sides[2], struct ledger *ledger, const struct name *name,
+                               struct error *err)
+{
+    struct loading loading = {sides, ledger, name};
+    enum status status = parallel_for(2, read_one, &loading, err);
+
+    return status == ST_OK ? sides_outline(sides, err) : status;
 }

@@ -46,3 +46,11 @@ enum status side_split(struct side *side, struct error *err);
 /* Both of those, for two sides at once. */
 enum status sides_load(struct side sides[2], struct ledger *ledger, const struct name *name,
                        struct error *err);
+
+/* Fills two inventories that are good only for being compared with each other: instances whose
+ * bytes are the same are not parsed. */
+enum status sides_outline(struct side sides[2], struct error *err);
+
+/* Reads two sides, and does that. */
+enum status sides_load_to_diff(struct side sides[2], struct ledger *ledger, const struct name *name,
+                               struct error *err);

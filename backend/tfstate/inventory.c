@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/tfstate/address.h"
-#include "backend/tfstate/fields.h"
+#include "backend/tfstate/item.h"
 #include "base/text.h"
 
 /* What a value means, given where it stands. */
@@ -26,6 +26,8 @@ enum part {
     PART_NAME,
     PART_INSTANCES,
     PART_INSTANCE,
+    PART_INDEX_KEY,
+    PART_DEPOSED,
     /* Format 3 and older. */
     PART_OLD_MODULES,
     PART_OLD_MODULE,
@@ -59,7 +61,9 @@ static const struct place {
     {"name", PART_RESOURCE, SCAN_STRING, PART_NAME, false},
     {"provider", PART_RESOURCE, SCAN_STRING, PART_PROVIDER, false},
     {"instances", PART_RESOURCE, SCAN_ARRAY, PART_INSTANCES, true},
-    {NULL, PART_INSTANCES, SCAN_OBJECT, PART_INSTANCE, false},
+    {NULL, PART_INSTANCES, SCAN_OBJECT, PART_INSTANCE, true},
+    {"index_key", PART_INSTANCE, ANY_TYPE, PART_INDEX_KEY, false},
+    {"deposed", PART_INSTANCE, ANY_TYPE, PART_DEPOSED, false},
     {NULL, PART_RESOURCES, SCAN_OBJECT, PART_RESOURCE, true},
     {NULL, PART_OUTPUTS, SCAN_OBJECT, PART_OUTPUT, false},
     {NULL, PART_NONE, SCAN_OBJECT, PART_STATE, true},
@@ -100,6 +104,9 @@ struct splitter {
     struct inventory old;
     struct resource *resource; /* The one that is open. */
     bool is_data;
+    bool outline;
+    struct tfstate_extent index_key_at; /* This and the next: of the instance that is open. */
+    struct tfstate_extent deposed_at;
     size_t first_item;     /* Of that resource. */
     struct buf old_key;    /* Its "[0]". */
     struct buf old_module; /* Of the module that is open, with where its parts start. */
@@ -139,23 +146,6 @@ void inventory_release(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
-static void set_text(char **text, struct span value)
-{
-    SCOPED(buf) valid = {0};
-
-    text_add_valid(&valid, value);
-    free(*text);
-    *text = span_dup(buf_span(&valid));
-}
-
-static void set_from_node(char **text, const struct node *node)
-{
-    SCOPED(buf) value = {0};
-
-    node_add_text(&value, node);
-    set_text(text, buf_span(&value));
-}
-
 static struct resource *add_resource(struct resource ***list, size_t *count)
 {
     struct resource *resource = mem_alloc(sizeof(*resource));
@@ -174,11 +164,16 @@ static struct tfstate_extent extent_of(const struct scan_value *value)
     return (struct tfstate_extent){value->start, value->end - value->start};
 }
 
+static struct span bytes_at(const struct splitter *splitter, struct tfstate_extent at)
+{
+    return span_slice(buf_span(&splitter->window), (size_t)(at.offset - splitter->window_at),
+                      (size_t)at.len);
+}
+
 static const struct node *parse(struct splitter *splitter, int64_t start, int64_t end)
 {
     return tree_parse(&splitter->tree,
-                      span_slice(buf_span(&splitter->window), (size_t)(start - splitter->window_at),
-                                 (size_t)(end - start)));
+                      bytes_at(splitter, (struct tfstate_extent){start, end - start}));
 }
 
 static const struct node *parse_value(struct splitter *splitter, const struct scan_value *value)
@@ -192,53 +187,34 @@ static const struct node *parse_key(struct splitter *splitter, const struct scan
     return parse(splitter, value->key_start, value->start);
 }
 
-static struct sha256 fingerprint_of(struct buf *canonical, const struct node *object)
-{
-    buf_truncate(canonical, 0);
-    for (size_t i = 0; i < object->count; i++) {
-        const struct node *field = &object->children[i];
-        size_t before = canonical->len;
-
-        field_add_canonical(canonical, field);
-        if (canonical->len > before) {
-            buf_printf(canonical, " %zu:", field->key.len);
-            buf_add(canonical, field->key);
-        }
-    }
-    return sha256_of(buf_span(canonical));
-}
-
-static void set_unless_marked(char **text, const struct node *instance, const struct marks *marks,
-                              struct span name)
-{
-    SCOPED(marks) inner = marks_step(marks, name);
-
-    set_from_node(text,
-                  marks_any(&inner) ? NULL : node_member(instance_attributes(instance), name));
-}
-
 static struct item *add_item(struct splitter *splitter, struct inventory *inventory,
-                             const struct scan_value *value, const struct node *object)
+                             const struct scan_value *value, bool parsed)
 {
-    SCOPED(marks) marks = {0};
-    struct item item = {.resource = splitter->resource,
-                        .fingerprint = fingerprint_of(&splitter->canonical, object),
-                        .at = extent_of(value)};
+    struct item item = {.resource = splitter->resource, .at = extent_of(value)};
 
-    marks_add(&marks, object);
-    set_unless_marked(&item.id, object, &marks, SPAN("id"));
-    set_unless_marked(&item.arn, object, &marks, SPAN("arn"));
-    set_unless_marked(&item.name, object, &marks, SPAN("name"));
+    if (parsed) {
+        item_describe(&item, parse_value(splitter, value), &splitter->canonical);
+    } else {
+        item.fingerprint = sha256_of(bytes_at(splitter, item.at));
+        item.id = mem_strdup("");
+        item.arn = mem_strdup("");
+        item.name = mem_strdup("");
+    }
     inventory->items = mem_grow(inventory->items, inventory->count, sizeof(item));
     inventory->items[inventory->count] = item;
     return &inventory->items[inventory->count++];
 }
 
+/* NULL if the instance has no such member. */
+static const struct node *parse_member(struct splitter *splitter, struct tfstate_extent at)
+{
+    return at.len == 0 ? NULL : tree_parse(&splitter->tree, bytes_at(splitter, at));
+}
+
 static void add_instance(struct splitter *splitter, const struct scan_value *value)
 {
-    const struct node *object = parse_value(splitter, value);
-    const struct node *key = node_member(object, SPAN("index_key"));
-    struct item *item = add_item(splitter, &splitter->current, value, object);
+    struct item *item = add_item(splitter, &splitter->current, value, !splitter->outline);
+    const struct node *key = parse_member(splitter, splitter->index_key_at);
     SCOPED(buf) suffix = {0};
     SCOPED(buf) text = {0};
 
@@ -251,7 +227,7 @@ static void add_instance(struct splitter *splitter, const struct scan_value *val
         buf_printf(&suffix, "[%s]", buf_text(&text));
     }
     buf_truncate(&text, 0);
-    node_add_text(&text, node_member(object, SPAN("deposed")));
+    node_add_text(&text, parse_member(splitter, splitter->deposed_at));
     item->deposed = text.len > 0;
     if (item->deposed) {
         address_add_deposed(&suffix, buf_span(&text));
@@ -262,7 +238,7 @@ static void add_instance(struct splitter *splitter, const struct scan_value *val
 static void add_old_instance(struct splitter *splitter, const struct scan_value *value,
                              bool deposed)
 {
-    struct item *item = add_item(splitter, &splitter->old, value, parse_value(splitter, value));
+    struct item *item = add_item(splitter, &splitter->old, value, true);
     SCOPED(buf) suffix = {0};
 
     buf_add(&suffix, buf_span(&splitter->old_key));
@@ -282,11 +258,11 @@ static void add_output(struct splitter *splitter, struct inventory *inventory,
 {
     struct resource *output = add_resource(&inventory->outputs, &inventory->output_count);
 
-    set_from_node(&output->name, parse_key(splitter, value));
+    item_set_from_node(&output->name, parse_key(splitter, value));
     output->address = mem_printf("output.%s", output->name);
     splitter->resource = output;
 
-    struct item *item = add_item(splitter, inventory, value, parse_value(splitter, value));
+    struct item *item = add_item(splitter, inventory, value, true);
     item->kind = ITEM_OUTPUT;
     item->address = mem_strdup("");
 }
@@ -303,12 +279,12 @@ static void name_old_resource(struct splitter *splitter, const struct scan_value
 {
     SCOPED_FREE char *key = NULL;
 
-    set_from_node(&key, parse_key(splitter, value));
+    item_set_from_node(&key, parse_key(splitter, value));
     splitter->is_data = span_starts_with(span_of(key), "data.");
 
     char *rest = key + (splitter->is_data ? strlen("data.") : 0);
-    set_text(&splitter->resource->type, span_of(strsep(&rest, ".")));
-    set_text(&splitter->resource->name, span_of(strsep(&rest, ".")));
+    item_set_text(&splitter->resource->type, span_of(strsep(&rest, ".")));
+    item_set_text(&splitter->resource->name, span_of(strsep(&rest, ".")));
     buf_truncate(&splitter->old_key, 0);
     if (rest != NULL) {
         buf_printf(&splitter->old_key, "[%s]", rest);
@@ -343,11 +319,12 @@ static void close_old_module(struct splitter *splitter)
     struct inventory *old = &splitter->old;
 
     for (; splitter->first_resource < old->resource_count; splitter->first_resource++) {
-        set_text(&old->resources[splitter->first_resource]->module,
-                 buf_span(&splitter->old_module));
+        item_set_text(&old->resources[splitter->first_resource]->module,
+                      buf_span(&splitter->old_module));
     }
     for (; splitter->first_output < old->output_count; splitter->first_output++) {
-        set_text(&old->outputs[splitter->first_output]->module, buf_span(&splitter->old_module));
+        item_set_text(&old->outputs[splitter->first_output]->module,
+                      buf_span(&splitter->old_module));
     }
     buf_truncate(&splitter->old_module, 0);
 }
@@ -375,6 +352,8 @@ static bool enter(void *self, const struct scan_value *value)
     splitter->parts[value->depth] = place->part;
     if (place->part == PART_RESOURCE) {
         open_resource(splitter, &splitter->current);
+    } else if (place->part == PART_INSTANCE) {
+        splitter->index_key_at = splitter->deposed_at = (struct tfstate_extent){0};
     } else if (place->part == PART_OLD_RESOURCE) {
         open_resource(splitter, &splitter->old);
         name_old_resource(splitter, value);
@@ -389,16 +368,16 @@ static void leave_resource_part(struct splitter *splitter, enum part part,
 
     switch (part) {
     case PART_MODULE:
-        set_from_node(&resource->module, parse_value(splitter, value));
+        item_set_from_node(&resource->module, parse_value(splitter, value));
         break;
     case PART_TYPE:
-        set_from_node(&resource->type, parse_value(splitter, value));
+        item_set_from_node(&resource->type, parse_value(splitter, value));
         break;
     case PART_NAME:
-        set_from_node(&resource->name, parse_value(splitter, value));
+        item_set_from_node(&resource->name, parse_value(splitter, value));
         break;
     case PART_PROVIDER:
-        set_from_node(&resource->provider, parse_value(splitter, value));
+        item_set_from_node(&resource->provider, parse_value(splitter, value));
         break;
     case PART_MODE:
         splitter->is_data = span_equals(scan_text_span(&value->text), SPAN("data"));
@@ -423,6 +402,14 @@ static void leave(void *self, const struct scan_value *value)
     struct splitter *splitter = self;
     enum part part = place_of(splitter, value)->part;
 
+    /* An instance stays in the window until it is whole. */
+    if (value->depth > 0 && splitter->parts[value->depth - 1] == PART_INSTANCE) {
+        if (part != PART_NONE) {
+            *(part == PART_DEPOSED ? &splitter->deposed_at : &splitter->index_key_at) =
+                extent_of(value);
+        }
+        return;
+    }
     splitter->seen[part] = part != PART_ENCRYPTION || value->text.len > 0;
     switch (part) {
     case PART_FORMAT:
@@ -568,12 +555,24 @@ static void add_to_splitter(void *splitter, struct span bytes)
     splitter_add(splitter, bytes);
 }
 
-enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err)
+static enum status split(struct body *body, bool outline, struct inventory *inventory,
+                         struct error *err)
 {
     struct splitter *splitter = splitter_new();
 
+    splitter->outline = outline;
     body_visit(body, add_to_splitter, splitter);
     enum status status = splitter_finish(splitter, inventory, err);
     splitter_free(splitter);
     return status;
+}
+
+enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err)
+{
+    return split(body, false, inventory, err);
+}
+
+enum status inventory_outline(struct body *body, struct inventory *inventory, struct error *err)
+{
+    return split(body, true, inventory, err);
 }

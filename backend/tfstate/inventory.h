@@ -38,7 +38,8 @@ struct item {
     const struct resource *resource; /* An output has one too, with only a name and an address. */
     enum item_key key;
     bool deposed;
-    /* These attributes, if they are strings or numbers and are not marked sensitive. */
+    /* These attributes, if they are strings or numbers and neither are marked sensitive nor repeat
+     * a value that is. */
     char *id;
     char *arn;
     char *name;
@@ -64,7 +65,11 @@ void inventory_release(struct inventory *inventory);
  * scanner_finish. Parts of an unexpected shape are passed over. */
 enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err);
 
-/* The same from pieces, cut anywhere. Finish once only. */
+/* The same without parsing instances: their fingerprints are of their bytes, and they have no id,
+ * ARN or name. Fit for a comparison only after outlines_refine. */
+enum status inventory_outline(struct body *body, struct inventory *inventory, struct error *err);
+
+/* As inventory_read, from pieces, cut anywhere. Finish once only. */
 struct splitter *splitter_new(void);
 void splitter_free(struct splitter *splitter);
 void splitter_add(struct splitter *splitter, struct span bytes);

@@ -38,6 +38,21 @@ static void check_diff(const struct side *before, const struct side *after)
     }
 }
 
+/* Parsing only what differs gives the same diff. */
+static void check_outline(const struct side *before, const struct side *after)
+{
+    struct side lazy[2] = {{.body = body_share(before->body)}, {.body = body_share(after->body)}};
+    struct diff_options options = {.show = DIFF_REVEAL};
+    struct error err;
+    enum status status = sides_outline(lazy, &err);
+    json_auto_t *expected = diff_describe(before, after, &options);
+    json_auto_t *found = diff_describe(&lazy[0], &lazy[1], &options);
+
+    assert(status == ST_OK && json_equal(expected, found));
+    side_release(&lazy[0]);
+    side_release(&lazy[1]);
+}
+
 static void check_graft(const struct side *head, const struct side *source, const struct item *item)
 {
     SCOPED(address) address = {0};
@@ -72,6 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_cuts(first, &before.inventory);
     if (states_split(span_slice(both, first.len + 1, SIZE_MAX), &after, &err) == ST_OK) {
         check_diff(&before, &after);
+        check_outline(&before, &after);
         if (before.inventory.count > 0) {
             check_graft(&after, &before, &before.inventory.items[size % before.inventory.count]);
         }

@@ -80,6 +80,7 @@ static void pages_leave_no_trace_of_hidden_names(void **state)
         assert_reads(site, rest, lists[i][1], "1");
         assert_member(site, lists[i][2], "dev/100");
     }
+    site->token = SITE_TOKEN;
 }
 
 /* Takes the lock "a" on app with a token that then expires. */

@@ -142,9 +142,32 @@ static void changes_are_found_across_batches(void **state)
     assert_member(site, "counts.resource.changed", "8");
 }
 
+/* Every instance differs in its bytes, and many straddle the pieces that a body is unpacked in. */
+static void a_large_state_that_was_reformatted_shows_its_one_change(void **state)
+{
+    struct site *site = *state;
+
+    for (int serial = 1; serial <= 2; serial++) {
+        SCOPED(buf) text = {0};
+
+        buf_printf(&text,
+                   "{'version':4,'serial':%d,'resources':[{'type':'t','name':'n','instances':[",
+                   serial);
+        for (int i = 0; i < 600; i++) {
+            buf_printf(&text, "%s{'attributes':{'id':'%d',%*s'size':%d},'index_key':%d}",
+                       i > 0 ? "," : "", i, 500 * serial, "", i == 444 ? serial : 0, i);
+        }
+        buf_add_text(&text, "]}]}");
+        assert_int_equal(states_call(site, "POST", "/state/app", text.data), 200);
+    }
+    assert_reads(site, "/v1/states/app/-/diff", "changes.#", "1");
+    assert_member(site, "changes.0.address", "t.n[444]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(a_large_state_that_was_reformatted_shows_its_one_change),
         site_test(paths_are_told_without_values),
         site_test(a_mark_on_either_side_masks_both),
         site_test(a_reveal_is_recorded_or_shows_nothing),

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "tests/support/site_resources.h"
 #include "tests/support/site_token.h"
+#include "tests/support/states.h"
 #include "tests/support/unit.h"
 
 #define SEARCH "/v1/search?q="
@@ -34,6 +35,23 @@ static void finds_by_each_field_and_never_by_a_marked_value(void **state)
 
     assert_int_equal(site_call(site, "DELETE", "/state/dev", NULL), 200);
     assert_found(site, "i-def", 0);
+}
+
+static void marked_value_is_not_found_through_an_id_that_repeats_it(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(
+        states_call(
+            site, "POST", "/state/app",
+            "{'version':4,'serial':1,'resources':[{'type':'t','name':'n','instances':[{"
+            "'attributes':{'id':'db/first-secret','arn':'arn:second-secret','name':'open',"
+            "'key':'first-secret','input':{'value':{'deep':'second-secret'}}},"
+            "'sensitive_attributes':[[{'type':'get_attr','value':'key'}],["
+            "{'type':'get_attr','value':'input'},{'type':'get_attr','value':'deep'}]]}]}]}"),
+        200);
+    assert_found(site, "secret", 0);
+    assert_found(site, "open&by=name", 1);
 }
 
 static void values_and_duplicates_are_for_readers(void **state)
@@ -215,6 +233,7 @@ static void a_file_that_is_unfit_is_rebuilt(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(marked_value_is_not_found_through_an_id_that_repeats_it),
         site_test(finds_by_each_field_and_never_by_a_marked_value),
         site_test(values_and_duplicates_are_for_readers),
         site_test(pages_run_across_states),
