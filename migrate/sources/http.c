@@ -110,11 +110,23 @@ static const char *either(const char *given, const char *fallback)
     return given != NULL ? given : fallback;
 }
 
+/* What lies below a state at GitLab. The query stays, since it may be what gives access. */
+static char *gitlab_address(const struct backend *backend, const char *leaf)
+{
+    const char *query = backend->address + strcspn(backend->address, "?#");
+    size_t len = strlen(backend->origin);
+
+    while (backend->origin[len - 1] == '/') {
+        len--;
+    }
+    return mem_printf("%.*s/%s%s", (int)len, backend->origin, leaf, query);
+}
+
 static enum status set_up_lock(struct backend *backend, const struct source_options *options,
                                struct error *err)
 {
     SCOPED_FREE char *usual =
-        backend->gitlab ? mem_printf("%s/lock", backend->origin) : mem_strdup(backend->address);
+        backend->gitlab ? gitlab_address(backend, "lock") : mem_strdup(backend->address);
 
     backend->lock = (struct lock_call){
         either(options->lock_method, backend->gitlab ? "POST" : "LOCK"),
@@ -267,7 +279,8 @@ static enum status http_begin(void *self, struct source_visit *visit, struct err
 static enum status read_serial(struct backend *backend, int64_t serial, struct buf *bytes,
                                struct error *err)
 {
-    SCOPED_FREE char *url = mem_printf("%s/versions/%" PRId64, backend->origin, serial);
+    SCOPED_FREE char *leaf = mem_printf("versions/%" PRId64, serial);
+    SCOPED_FREE char *url = gitlab_address(backend, leaf);
 
     if (source_is_stopped(&backend->remote.options)) {
         return error_set(err, ST_FAILED, "interrupted");

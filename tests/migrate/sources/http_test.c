@@ -12,6 +12,7 @@ struct backend {
     struct probe *probe;
     struct buf calls; /* All but those for older serials, which come from several threads. */
     char holder[64];
+    const char *query; /* If set, a request without it finds nothing. */
     bool absent;
     bool interrupts;       /* While it is locked, the user interrupts and reads fail. */
     unsigned lock_replies; /* This many are lost. */
@@ -48,6 +49,11 @@ static void serve(void *self, const struct mock_request *request, struct mock_re
 
     if (!text_equals(http_headers_find(&request->headers, "Authorization"), "Basic bWU6czNjcmV0")) {
         reply->status = 401;
+        return;
+    }
+    if (strstr(request->path, "//") != NULL ||
+        (backend->query != NULL && !text_equals(request->query, backend->query))) {
+        reply->status = 404;
         return;
     }
     if (serial != NULL) {
@@ -96,6 +102,22 @@ static void brings_gitlabs_older_serials_with_their_gaps(void **state)
     assert_string_equal(probe_read(*state, "%s" GITLAB, start(&backend)),
                         "prod: versions/0 versions/1 versions/3 " CURRENT "\n");
     assert_string_equal(buf_text(&backend.calls), "GET /prod;POST /lock;GET /prod;DELETE /lock;");
+}
+
+static void a_query_or_a_final_slash_loses_none_of_gitlabs_serials(void **state)
+{
+    static const char all[] = "prod: versions/0 versions/1 versions/3 " CURRENT "\n";
+    SCOPED(backend) backend = {.probe = *state};
+    const char *url = start(&backend);
+
+    for (int locks = 0; locks < 2; locks++) {
+        backend.probe->options.no_lock = !locks;
+        backend.query = "key=s3cret";
+        assert_string_equal(probe_read(*state, "%s" GITLAB "?key=s3cret", url), all);
+        assert_null(strstr(buf_text(&backend.probe->details), "s3cret"));
+        backend.query = NULL;
+        assert_string_equal(probe_read(*state, "%s" GITLAB "/", url), all);
+    }
 }
 
 static void leaves_anothers_lock_and_knows_its_own(void **state)
@@ -174,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         probe_test(reads_under_the_lock_and_keeps_the_query_private),
         probe_test(brings_gitlabs_older_serials_with_their_gaps),
+        probe_test(a_query_or_a_final_slash_loses_none_of_gitlabs_serials),
         probe_test(leaves_anothers_lock_and_knows_its_own),
         probe_test(unlocks_after_an_interrupt_or_says_how),
         probe_test(takes_the_backend_blocks_lock_settings),
