@@ -125,9 +125,10 @@ enum status import_run(struct invocation *in, struct migration *migration, struc
         enum status status = client_get(in->client, "/v1/whoami", &caller, err);
 
         if (invocation_has(in, &flag_force)) {
-            buf_add_text(
-                &in->out,
-                "With --force, this replaces what is current here, even if that is newer.\n");
+            buf_add_text(&in->out, "With --force, this also replaces a state that has moved on "
+                                   "here, even if the source has "
+                                   "nothing new.\nWhat was applied here since then stops being "
+                                   "current; a rollback brings it back.\n");
         }
         if (status == ST_OK) {
             status = change_confirm(in, err);

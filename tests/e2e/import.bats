@@ -2,6 +2,7 @@
 # `import`, and what `migrate` does whatever the source.
 
 load support/e2e
+load support/certificates
 
 setup() {
     e2e_setup
@@ -124,6 +125,31 @@ migrate_until_midway() {
 
     node_stop
     run -3 tfledger migrate old --yes
+}
+
+@test "--force says before it asks that it replaces a state which has only moved on here" {
+    local_state app 1
+    tfledger migrate old --yes
+    assert_equal "$(post_state app 2 app)" 200
+
+    run ! script -qec 'tfledger migrate old --force' /dev/null <<<n
+    assert_contains "${output%%Go ahead*}" "has moved on here, even if the source has nothing new"
+    assert_equal "$(serials app)" '[1,2]'
+
+    run -0 script -qec 'tfledger migrate old --force' /dev/null <<<y
+    assert_equal "$(serials app)" '[1,2,1]'
+}
+
+@test "a redirect from https to http is not followed" {
+    certificates_setup
+    port=$(port_pick)
+    printf 'HTTP/1.0 302 Found\r\nLocation: %s/healthz\r\nContent-Length: 0\r\n\r\n' "$URL" >moved
+    timeout 60 openssl s_server -quiet -HTTP -naccept 1 -accept "127.0.0.1:$port" \
+        -cert server.crt -key server.key </dev/null >/dev/null 2>&1 3>&- &
+
+    run -1 tfledger migrate "https://127.0.0.1:$port/moved" --no-lock --yes
+    wait $!
+    assert_contains "$output" "from https to http"
 }
 
 @test "a run that is killed leaves no lock, and the next gives the same result" {

@@ -166,12 +166,30 @@ static void explains_a_bad_source_or_token(void **state)
     assert_contains(probe_read(probe, "hcp+http://%s/acme", host), "there is no token");
 }
 
+/* Opening calls nobody, and there is no token to send. */
+static void refuses_plain_http_beyond_loopback(void **state)
+{
+    static const char *const texts[] = {"hcp+http://tfe.invalid/acme",
+                                        "hcp+http://127.0.0.1.invalid:8080/acme",
+                                        "hcp+http://localhost.invalid/acme"};
+    struct probe *probe = *state;
+
+    unsetenv("TFE_TOKEN");
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        SCOPED(source) source = {0};
+
+        assert_int_equal(source_open(&source, texts[i], &probe->options, &probe->err), ST_INVALID);
+        assert_contains(probe->err.message, "would send the token unencrypted");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         probe_test(brings_every_workspace_and_keeps_the_token_at_home),
         probe_test(waits_as_long_as_the_rate_limit_says),
         probe_test(gives_up_on_redirects_in_a_circle),
+        probe_test(refuses_plain_http_beyond_loopback),
         probe_test(explains_a_bad_source_or_token),
     };
 
