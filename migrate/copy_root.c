@@ -98,6 +98,10 @@ enum status copy_root_begin(const struct copy_plan *plan, struct copy_root *root
     buf_add_char(&text, '\n');
     root->unfinished = true;
     enum status status = make_equal(plan, MARKER_KEY, buf_span(&text), err);
+    if (status == ST_OK && root->was_whole) {
+        /* A server may be running on it, and its clock may be slower than ours. */
+        clock_sleep_ms(plan->options.clock, MARKER_TRUSTED_MS + MARKER_TRUSTED_MS / 10);
+    }
     return status == ST_OK ? marker_open(plan->to, MARKER_COPY, plan->options.clock, &marker, err)
                            : status;
 }

@@ -29,6 +29,7 @@ struct journals {
     bool borrows_heads;
     const struct keys *keys;
     _Atomic int64_t plain_until_ms;
+    _Atomic int64_t whole_until_ms;
     journal_witness *witness;
     void *witness_self;
 };
@@ -240,6 +241,22 @@ enum status journals_check_marker(struct journals *journals, struct error *err)
     return status;
 }
 
+/* For an entry that this node has just found. One that a copy is adding may never have been meant
+ * as the head, so it must be neither served nor remembered until that copy has finished. */
+static enum status check_whole(struct journals *journals, struct error *err)
+{
+    int64_t now_ms = clock_steady_ms(journals->clock);
+
+    if (now_ms < journals->whole_until_ms) {
+        return ST_OK;
+    }
+    enum status status = marker_check_whole(journals->store, err);
+    if (status == ST_OK) {
+        journals->whole_until_ms = now_ms + MARKER_TRUSTED_MS;
+    }
+    return status;
+}
+
 /* Moves `head` to the last entry that a listing shows, or reads it again. */
 static enum status skip_ahead(struct journals *journals, const char *journal, struct entry *head,
                               struct error *err)
@@ -264,13 +281,15 @@ enum status journal_head(struct journals *journals, const char *journal, struct 
                          struct error *err)
 {
     SCOPED(entry) newest = {0};
-    enum status status = ST_OK;
+    bool seen_lately = recall_head(journals, journal, &newest);
+    int64_t known = newest.number;
+    enum status status = seen_lately ? ST_OK : skip_ahead(journals, journal, &newest, err);
 
-    if (!recall_head(journals, journal, &newest)) {
-        status = skip_ahead(journals, journal, &newest, err);
-    }
     for (int probes = 1; status == ST_OK; probes++) {
-        status = probe(journals, journal, newest.number + 1, &newest, err);
+        status = newest.number != known ? check_whole(journals, err) : ST_OK;
+        if (status == ST_OK) {
+            status = probe(journals, journal, newest.number + 1, &newest, err);
+        }
         if (status == ST_OK && probes % PROBES_PER_HINT == 0) {
             status = skip_ahead(journals, journal, &newest, err);
         }
@@ -308,7 +327,9 @@ static enum status commit(struct journals *journals, const char *journal, const 
             if (found.record != NULL && sha256_equals(found.record_hash, ours->record_hash)) {
                 return ST_OK;
             }
-            remember_head(journals, journal, &found);
+            if (check_whole(journals, &probe_err) == ST_OK) {
+                remember_head(journals, journal, &found);
+            }
             return error_set(err, ST_EXISTS, "another writer committed %s first", key);
         }
         if (probed != ST_ABSENT) {

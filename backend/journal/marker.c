@@ -31,6 +31,28 @@ static enum status create_marker(struct store *store, const struct clock *clock,
     return status == ST_EXISTS ? ST_OK : status;
 }
 
+static enum status check_whole(const json_t *fields, struct error *err)
+{
+    if (json_object_get(fields, MARKER_COPYING) != NULL) {
+        return error_set(err, ST_FAILED,
+                         "it is an unfinished copy, in which old versions could pass for current. "
+                         "Run the same `tfledger migrate SOURCE --store ...` again to finish it");
+    }
+    return ST_OK;
+}
+
+enum status marker_check_whole(struct store *store, struct error *err)
+{
+    SCOPED(store_object) object = {0};
+    enum status status = get_marker(store, &object, err);
+
+    if (status != ST_OK) {
+        return status == ST_ABSENT ? ST_OK : status;
+    }
+    json_auto_t *fields = doc_parse(buf_span(&object.bytes));
+    return check_whole(fields, err);
+}
+
 static enum status parse_marker(struct span text, enum marker_use use, struct marker *marker,
                                 struct error *err)
 {
@@ -49,10 +71,8 @@ static enum status parse_marker(struct span text, enum marker_use use, struct ma
                          MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
                                     "remove it, and run `tfledger serve --create`");
     }
-    if (use != MARKER_COPY && json_object_get(fields, MARKER_COPYING) != NULL) {
-        return error_set(err, ST_FAILED,
-                         "it is an unfinished copy, in which old versions could pass for current. "
-                         "Run the same `tfledger migrate SOURCE --store ...` again to finish it");
+    if (use != MARKER_COPY && check_whole(fields, err) != ST_OK) {
+        return ST_FAILED;
     }
     text_copy(marker->store_id, sizeof(marker->store_id), id);
     return ST_OK;

@@ -10,7 +10,9 @@
 #define MARKER_COPYING "copying"
 
 enum {
-    MARKER_FORMAT = 1
+    MARKER_FORMAT = 1,
+    /* A node relies this long on a marker without MARKER_COPYING, and a copy waits that out. */
+    MARKER_TRUSTED_MS = 1000
 };
 
 struct marker {
@@ -29,3 +31,6 @@ enum marker_use {
  * overwrite. */
 enum status marker_open(struct store *store, enum marker_use use, const struct clock *clock,
                         struct marker *marker, struct error *err);
+
+/* ST_FAILED: the store is an unfinished copy. A marker that is missing or damaged passes. */
+enum status marker_check_whole(struct store *store, struct error *err);

@@ -17,6 +17,8 @@ struct target {
     char *folder;
     struct store *store;
     struct faults faults;
+    const char *stop_after; /* The user interrupts once this key is copied. */
+    atomic_bool stop;
     struct copy_report report;
     struct error err;
 };
@@ -36,24 +38,6 @@ static struct target target_for(struct site *site)
     return target;
 }
 
-static enum status copy(struct target *target)
-{
-    const struct clock *clock = &target->site->time.clock;
-    struct store *faulty = faulty_store(target->store, &target->faults);
-    SCOPED(settings) settings;
-
-    settings_init(&settings);
-    struct copy_plan plan = {.from = target->site->store,
-                             .to = store_retrying(faulty, clock, settings.wait.number),
-                             .options = {.settings = &settings, .clock = clock}};
-    copy_report_release(&target->report);
-    target->report = (struct copy_report){0};
-    enum status status = copy_store(&plan, &target->report, &target->err);
-    store_free(plan.to);
-    store_free(faulty);
-    return status;
-}
-
 static bool is_copied(struct target *target, const char *key)
 {
     SCOPED(store_object) from = {0};
@@ -63,6 +47,38 @@ static bool is_copied(struct target *target, const char *key)
     return store_get(target->site->store, key, STORE_WHOLE, &from, &err) == ST_OK &&
            store_get(target->store, key, STORE_WHOLE, &to, &err) == ST_OK &&
            buf_equals(&from.bytes, buf_span(&to.bytes));
+}
+
+static void stop_if_due(void *self, size_t done, size_t total)
+{
+    struct target *target = self;
+
+    (void)done;
+    (void)total;
+    if (target->stop_after != NULL && is_copied(target, target->stop_after)) {
+        target->stop = true;
+    }
+}
+
+static enum status copy(struct target *target)
+{
+    const struct clock *clock = &target->site->time.clock;
+    struct store *faulty = faulty_store(target->store, &target->faults);
+    SCOPED(settings) settings;
+
+    settings_init(&settings);
+    struct copy_plan plan = {
+        .from = target->site->store,
+        .to = store_retrying(faulty, clock, settings.wait.number),
+        .options = {.settings = &settings, .clock = clock, .stop = &target->stop},
+        .on_progress = stop_if_due,
+        .self = target};
+    copy_report_release(&target->report);
+    target->report = (struct copy_report){0};
+    enum status status = copy_store(&plan, &target->report, &target->err);
+    store_free(plan.to);
+    store_free(faulty);
+    return status;
 }
 
 static bool can_be_served(struct target *target)
@@ -128,6 +144,46 @@ static void a_copy_that_is_cut_short_is_never_served_and_resumes(void **state)
         assert_int_equal(copy(&target), ST_OK);
         assert_true(can_be_served(&target) && is_copied(&target, APP(1)) &&
                     is_copied(&target, APP(2)) && is_copied(&target, APP(3)));
+    }
+}
+
+/* A node that knows the old head, one that then loses a commit, and one that knows nothing. */
+static void a_node_left_running_takes_no_version_of_an_unfinished_copy_for_current(void **state)
+{
+    static const char journal[] = "states/app/versions";
+    struct site *site = *state;
+    SCOPED(target) target = target_for(site);
+    json_auto_t *fields = json_pack("{ss}", "kind", "delete");
+    SCOPED(entry) head = {0};
+    SCOPED(entry) appended = {0};
+    struct journals *nodes[3];
+
+    post_serials(site, 1, 1);
+    assert_int_equal(copy(&target), ST_OK);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        nodes[i] = journals_new(target.store, &site->time.clock, 0);
+    }
+    assert_int_equal(journal_head(nodes[0], journal, &head, &target.err), ST_OK);
+    assert_int_equal(journal_head(nodes[1], journal, &head, &target.err), ST_OK);
+
+    post_serials(site, 2, 3);
+    target.stop_after = APP(2);
+    assert_int_equal(copy(&target), ST_FAILED);
+    assert_true(is_copied(&target, APP(2)) && !is_copied(&target, APP(3)));
+    assert_int_equal(journal_append(nodes[1], journal, &head, fields, NULL, &appended, &target.err),
+                     ST_EXISTS);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        assert_int_equal(journal_head(nodes[i], journal, &head, &target.err), ST_FAILED);
+        assert_contains(target.err.message, "unfinished copy");
+    }
+
+    target.stop_after = NULL;
+    target.stop = false;
+    assert_int_equal(copy(&target), ST_OK);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        assert_int_equal(journal_head(nodes[i], journal, &head, &target.err), ST_OK);
+        assert_int_equal(head.number, 3);
+        journals_free(nodes[i]);
     }
 }
 
@@ -253,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         site_test(copies_every_journal_and_then_only_what_is_new),
         site_test(a_copy_that_is_cut_short_is_never_served_and_resumes),
+        site_test(a_node_left_running_takes_no_version_of_an_unfinished_copy_for_current),
         site_test(a_diverged_journal_is_reported_and_left),
         site_test(another_store_is_never_written_to),
         site_test(damage_is_reported_and_never_replaces_a_sound_copy),
