@@ -127,12 +127,22 @@ static enum status append_older(struct transfer *transfer, const struct selectio
     return ST_OK;
 }
 
+/* A stack may have switched without having written yet, and would then recreate everything. */
+static bool deletes_live_state(const struct transfer *transfer)
+{
+    return current_version(transfer)->deleted && has_content(transfer->item->head) &&
+           !doc_flag(transfer->item->head, "importing");
+}
+
 /* Whether the source's versions carry on from the target's head. */
 static bool carries_on(const struct transfer *transfer, const struct earlier *earlier,
                        const struct selection *older, const struct content *current)
 {
     if (transfer->item->head == NULL || !head_is_from_source(transfer)) {
         return transfer->item->head == NULL;
+    }
+    if (deletes_live_state(transfer)) {
+        return false;
     }
     return older->resumes || !has_content(earlier->settled) || current_version(transfer)->deleted ||
            (current->body != NULL &&
@@ -165,6 +175,13 @@ static enum status refuse_to_replace(const struct transfer *transfer, const stru
 {
     const char *why = "was here before, and did not come from this source";
 
+    if (head_is_from_source(transfer) && deletes_live_state(transfer)) {
+        return error_refuse(
+            err, CAUSE_STATE_EXISTS,
+            "%s was deleted at the source since it was imported, but may be in use here, so it "
+            "stays. Leave it out with --map NAME=-, or pass --force to delete it here too",
+            transfer->item->name.text);
+    }
     if (head_is_from_source(transfer)) {
         why = "was imported before, and what would be current now has another lineage or no higher "
               "serial";

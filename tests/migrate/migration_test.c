@@ -277,6 +277,21 @@ static void a_state_that_moved_on_is_replaced_only_by_force(void **state)
     assert_member(fx->site, "versions.1.forced", "true");
 }
 
+/* A stack that has switched need not have written here yet when its old state is cleared away. */
+static void a_later_delete_at_the_source_needs_force(void **state)
+{
+    struct fixture *fx = *state;
+
+    add(fx, 1, "a");
+    assert_string_equal(run(fx, false), "imported");
+    add(fx, DELETED, NULL);
+    assert_string_equal(run(fx, false), "failed");
+    assert_contains(fx->last.items[0].message, "deleted at the source");
+    assert_state(fx->site, "/state/app", 1, "a", "m");
+    assert_string_equal(run(fx, true), "imported");
+    assert_history(fx, "a1 -");
+}
+
 static void a_source_may_have_dropped_what_was_brought(void **state)
 {
     struct fixture *fx = *state;
@@ -346,6 +361,7 @@ int main(void)
         runner_test(a_bad_current_version_is_not_replaced_by_an_older_one),
         runner_test(without_an_order_serials_decide_but_the_last_is_current),
         runner_test(a_state_that_moved_on_is_replaced_only_by_force),
+        runner_test(a_later_delete_at_the_source_needs_force),
         runner_test(a_source_may_have_dropped_what_was_brought),
         runner_test(racing_runs_make_no_duplicates),
         runner_test(what_reads_back_otherwise_fails),
