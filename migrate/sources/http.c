@@ -218,11 +218,18 @@ static enum status take_lock(struct backend *backend, const char *id, struct spa
     if (status != ST_OK || *held) {
         return status;
     }
+    if (taken && doc_text(holder, "ID", NULL) == NULL) {
+        return error_set(err, ST_LOCKED,
+                         "it is locked, and the source does not say by whom. Run this again later. "
+                         "If no client is running, a reply was lost and the lock is this run's; "
+                         "free it with: terraform force-unlock %s",
+                         id);
+    }
     if (taken) {
         return error_set(err, ST_LOCKED,
                          "it is locked by %.100s, with the ID %.100s. Run this again when that has "
                          "finished",
-                         doc_text(holder, "Who", "somebody"), doc_text(holder, "ID", "unknown"));
+                         doc_text(holder, "Who", "somebody"), doc_text(holder, "ID", ""));
     }
     remote_refusal(&backend->remote, answer.status, err);
     error_append(err, ". Give --lock-address, --lock-method and --unlock-method as the backend "

@@ -14,6 +14,7 @@ struct backend {
     char holder[64];
     const char *query; /* If set, a request without it finds nothing. */
     bool absent;
+    bool hides_holder;
     bool interrupts;       /* While it is locked, the user interrupts and reads fail. */
     unsigned lock_replies; /* This many are lost. */
     unsigned unlock_fails; /* This many times. */
@@ -31,7 +32,9 @@ static void lock(struct backend *backend, const json_t *body, struct mock_reply 
         reply->status = backend->lock_status != 0 ? backend->lock_status : 400;
     } else if (backend->holder[0] != '\0') {
         reply->status = 409;
-        buf_printf(&reply->body, "{\"ID\":\"%s\",\"Who\":\"ci\"}", backend->holder);
+        if (!backend->hides_holder) {
+            buf_printf(&reply->body, "{\"ID\":\"%s\",\"Who\":\"ci\"}", backend->holder);
+        }
     } else {
         text_copy(backend->holder, sizeof(backend->holder), doc_text(body, "ID", ""));
     }
@@ -138,6 +141,16 @@ static void leaves_anothers_lock_and_knows_its_own(void **state)
     assert_string_equal(backend.holder, "");
 }
 
+static void names_its_own_lock_if_the_backend_does_not(void **state)
+{
+    SCOPED(backend) backend = {.probe = *state, .hides_holder = true, .lock_replies = 1};
+    const char *told = probe_read(*state, "%s/app", start(&backend));
+    SCOPED_FREE char *advice = mem_printf("force-unlock %s\n", backend.holder);
+
+    assert_contains(told, advice);
+    assert_null(strstr(buf_text(&backend.calls), "UNLOCK"));
+}
+
 static void unlocks_after_an_interrupt_or_says_how(void **state)
 {
     SCOPED(backend) backend = {.probe = *state, .interrupts = true, .unlock_fails = 2};
@@ -198,6 +211,7 @@ int main(void)
         probe_test(brings_gitlabs_older_serials_with_their_gaps),
         probe_test(a_query_or_a_final_slash_loses_none_of_gitlabs_serials),
         probe_test(leaves_anothers_lock_and_knows_its_own),
+        probe_test(names_its_own_lock_if_the_backend_does_not),
         probe_test(unlocks_after_an_interrupt_or_says_how),
         probe_test(takes_the_backend_blocks_lock_settings),
         probe_test(explains_bad_addresses_and_credentials),
