@@ -36,13 +36,17 @@ enum status migrate_read_source_flags(const struct invocation *in, struct source
     return ST_OK;
 }
 
+/* Threads arrive out of turn, so `self` holds the percentage that is shown. */
 static void show_progress(void *self, size_t done, size_t total)
 {
-    (void)self;
-    if (done * 100 / total != (done - 1) * 100 / total) {
-        fprintf(stderr, "\r\x1b[K%s: %zu%%", done == total ? "Finishing" : "Copying",
-                done * 100 / total);
+    size_t *shown = self;
+
+    flockfile(stderr);
+    if (done * 100 / total > *shown) {
+        *shown = done * 100 / total;
+        fprintf(stderr, "\r\x1b[K%s: %zu%%", done == total ? "Finishing" : "Copying", *shown);
     }
+    funlockfile(stderr);
 }
 
 static json_t *as_array(const struct strings *lines)
@@ -146,7 +150,9 @@ enum status migrate_copy_verbatim(struct invocation *in, bool renames, bool *han
                                   struct error *err)
 {
     SCOPED(other_store) from = {0};
-    struct copy_plan plan = {.options = {.settings = &in->settings, .clock = &system_clock},
+    size_t percent_shown = 0;
+    struct copy_plan plan = {.self = &percent_shown,
+                             .options = {.settings = &in->settings, .clock = &system_clock},
                              .dry_run = invocation_has(in, &flag_dry_run)};
 
     /* The variable and the settings file name a server's store, which must not be written to. */
