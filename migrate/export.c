@@ -26,9 +26,27 @@ static void run_release(struct run *run)
     free(run->outcomes);
 }
 
-/* Holds the folder, which must be new, empty or an export, for as long as `lock` is open. */
-static enum status claim_root(const char *root, struct descriptor *lock, struct error *err)
+/* The manifest is about to be replaced, and is all that says that states are missing or old. */
+static enum status check_covers(const struct export_plan *plan, const json_t *manifest,
+                                struct error *err)
 {
+    const char *before = doc_text(manifest, "prefix", "");
+
+    if (export_is_whole(manifest) ||
+        span_starts_with(span_of(before), plan->prefix != NULL ? plan->prefix : "")) {
+        return ST_OK;
+    }
+    return error_set(err, ST_INVALID,
+                     "the last export into %s did not finish, or had problems, and took states "
+                     "that this one leaves out. Run that one again, or name a new folder",
+                     plan->root);
+}
+
+/* Holds the folder, which must be new, empty or an export, for as long as `lock` is open. */
+static enum status claim_root(const struct export_plan *plan, struct descriptor *lock,
+                              struct error *err)
+{
+    const char *root = plan->root;
     SCOPED(strings) names = {0};
     json_auto_t *manifest = NULL;
     enum status status = folder_make(root, err);
@@ -45,7 +63,7 @@ static enum status claim_root(const char *root, struct descriptor *lock, struct 
     }
     status = export_read_manifest(root, &manifest, err);
     if (status != ST_ABSENT) {
-        return status;
+        return status == ST_OK ? check_covers(plan, manifest, err) : status;
     }
     status = disk_list(root, &names, err);
     if (names.count > (size_t)strings_contain(&names, EXPORT_SCRATCH) +
@@ -108,7 +126,7 @@ enum status export_run(const struct export_plan *plan, json_t **manifest, struct
     SCOPED_FREE char *states = mem_printf("%s/" EXPORT_STATES, plan->root);
     json_auto_t *fields =
         json_pack("{si sb sb}", "format", EXPORT_FORMAT, "finished", false, "all", plan->all);
-    enum status status = claim_root(plan->root, &lock, err);
+    enum status status = claim_root(plan, &lock, err);
 
     if (status != ST_OK) {
         return status;

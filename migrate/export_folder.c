@@ -26,6 +26,12 @@ enum status export_read_manifest(const char *root, json_t **manifest, struct err
     return ST_OK;
 }
 
+bool export_is_whole(const json_t *manifest)
+{
+    return doc_flag(manifest, "finished") &&
+           json_array_size(json_object_get(manifest, "problems")) == 0;
+}
+
 char *export_state_folder(const char *root, const struct name *name)
 {
     return mem_printf("%s/" EXPORT_STATES "/%s", root, name->flat);

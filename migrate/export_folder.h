@@ -29,3 +29,6 @@ json_t *export_records_parse(struct span text, const struct name *name);
 /* ST_ABSENT: the folder has none. ST_FAILED: they are not this state's. */
 enum status export_read_records(const char *folder, const struct name *name, json_t **records,
                                 struct error *err);
+
+/* Whether the last run finished, and without problems. */
+bool export_is_whole(const json_t *manifest);

@@ -57,8 +57,7 @@ static enum status exported_states(void *root, struct source_states *states, str
             add_state(root, &name, states);
         }
     }
-    if (status == ST_OK && (!doc_flag(manifest, "finished") ||
-                            json_array_size(json_object_get(manifest, "problems")) > 0)) {
+    if (status == ST_OK && !export_is_whole(manifest)) {
         *source_states_add(states) = (struct source_state){
             .origin = mem_printf("%s/" EXPORT_MANIFEST, (char *)root),
             .name = mem_strdup(EXPORT_MANIFEST),

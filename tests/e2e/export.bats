@@ -104,6 +104,19 @@ setup() {
     assert_json "$(<out/tfledger-export.json)" .finished false
 }
 
+@test "an export of fewer states does not pass an unfinished one off as finished" {
+    assert_equal "$(post_state dev/app 1)" 200
+    tfledger export out
+    jq '.finished = false' out/tfledger-export.json >manifest
+    mv manifest out/tfledger-export.json
+
+    run -2 tfledger export prod/ out
+    assert_contains "$output" "did not finish"
+    assert_json "$(<out/tfledger-export.json)" .finished false
+    tfledger export out
+    tfledger export prod/ out
+}
+
 @test "a half-imported state is not exported as current" {
     state_json 1 | api POST '/v1/states/half/-/import?source=test&id=1&expect=0&more=true' \
         --data-binary @-
