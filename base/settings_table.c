@@ -46,7 +46,8 @@ const struct setting settings_table[] = {
      .help =
          "How long an expired credential may finish the apply that it started; 0 is not at all"},
     {NAMED(session_lifetime), SETTING_DURATION, FOR_SERVER, "12h",
-     .help = "How long a browser stays signed in", .min = 1000, .max = INT64_C(90) * 24 * 3600 * 1000},
+     .help = "How long a browser stays signed in", .min = 1000,
+     .max = INT64_C(90) * 24 * 3600 * 1000},
     {NAMED(public_url), SETTING_TEXT, FOR_SERVER, .shape = "URL",
      .help = "Where browsers find the server; needed to sign in through a provider"},
     {NAMED(log_format), SETTING_CHOICE, FOR_SERVER, "text", "How log lines are written",

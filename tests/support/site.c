@@ -32,7 +32,7 @@ void site_restart(struct site *site)
     options.index = site->node.index = index_new(&site->index_options);
     options.auth = site->node.auth =
         auth_new(&(struct auth_options){.admin_token = site->admin_token,
-.session_ms = SITE_SESSION_MS,
+                                        .session_ms = SITE_SESSION_MS,
                                         .jwt = site->jwt,
                                         .store = site->ledger_options.store,
                                         .clock = &site->time.clock,

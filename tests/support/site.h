@@ -35,7 +35,7 @@ struct site {
     struct site_node node;  /* Calls go here. */
     struct site_node other; /* A second node on the same store and locks. */
     struct log log;
-    const char *token; /* Sent with each call, unless NULL. */
+    const char *token;      /* Sent with each call, unless NULL. */
     struct strings headers; /* Also sent with each call: "Name: value". */
 
     struct http_answer answer; /* To the last call. */

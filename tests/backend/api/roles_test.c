@@ -134,8 +134,8 @@ static void walk(struct site *site, size_t role, const char *pattern)
         if (allowed == OWN_TOKEN) {
             assert_int_equal(status, 401);
         } else if (status == 401 || status >= 500 || (status != 403) != expected ||
-            (!may_see_values && strstr(body, MARK) != NULL) ||
-            (!in_scope && status != 403 && strstr(body, "dev/app") != NULL)) {
+                   (!may_see_values && strstr(body, MARK) != NULL) ||
+                   (!in_scope && status != 403 && strstr(body, "dev/app") != NULL)) {
             fail_msg("%s got %u on %s %s: %s", grant, status, routes[i].methods, routes[i].pattern,
                      body);
         }
