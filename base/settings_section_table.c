@@ -3,7 +3,10 @@
 
 static const struct section_key issuer_keys[] = {
     {"url", SETTING_TEXT, .required = true},
-    {"audience", SETTING_TEXT, .required = true, .repeatable = true},
+    {"audience", SETTING_TEXT, .repeatable = true},
+    {"client_id", .kind = SETTING_TEXT},
+    {"client_secret", .kind = SETTING_SECRET},
+    {"scopes", SETTING_TEXT, .fallback = "openid profile email"},
     {"jwks_url", .kind = SETTING_TEXT},
     {"ca_file", .kind = SETTING_TEXT},
 };

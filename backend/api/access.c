@@ -141,13 +141,7 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (caller->expired) {
         return granted ? check_grace(exchange, route, err) : caller_refuse_expired(caller, err);
     }
-    if (!granted) {
-        return error_refuse(err, CAUSE_FORBIDDEN,
-                            "%s may not do this, which needs the role %s on %s. Check the address, "
-                            "or ask for that grant. `tfledger whoami` shows the present ones",
-                            caller->actor, action_role(action), name == NULL ? "*" : name);
-    }
-    return ST_OK;
+    return granted ? ST_OK : access_require(exchange, action, name, err);
 }
 
 enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err)
@@ -166,4 +160,16 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
 bool access_allows(const struct exchange *exchange, enum action action, const char *name)
 {
     return !exchange->caller.expired && grants_allow(&exchange->caller.grants, action, name);
+}
+
+enum status access_require(const struct exchange *exchange, enum action action, const char *name,
+                           struct error *err)
+{
+    if (access_allows(exchange, action, name)) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "%s may not do this, which needs the role %s on %s. Check the address, "
+                        "or ask for that grant. `tfledger whoami` shows the present ones",
+                        exchange->caller.actor, action_role(action), name == NULL ? "*" : name);
 }

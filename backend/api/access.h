@@ -19,6 +19,10 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
  * A credential that has expired may do nothing here. */
 bool access_allows(const struct exchange *exchange, enum action action, const char *name);
 
+/* The same, as a refusal that names the role: CAUSE_FORBIDDEN. */
+enum status access_require(const struct exchange *exchange, enum action action, const char *name,
+                           struct error *err);
+
 /* If checking what may be a stranger's credentials ended in a fault, moves its cause to the log. */
 void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
                        enum status status, struct error *err);

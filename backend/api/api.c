@@ -166,9 +166,10 @@ static enum log_level level_of(const struct http_reply *reply, bool delivered)
     if (reply->status >= 500) {
         return LOG_LEVEL_ERROR;
     }
-    /* A new state's first read is a 404, and is nothing to look into. */
-    return !delivered || (reply->status >= 300 && reply->status != 404) ? LOG_LEVEL_WARNING
-                                                                        : LOG_LEVEL_INFO;
+    /* Neither a new state's first read, a 404, nor a step of signing in is to be looked into. */
+    return !delivered || (reply->status >= 300 && reply->status != 303 && reply->status != 404)
+               ? LOG_LEVEL_WARNING
+               : LOG_LEVEL_INFO;
 }
 
 /* Neither the query nor a header is logged: people put tokens there. */

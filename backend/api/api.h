@@ -11,6 +11,7 @@
 struct api_options {
     struct ledger *ledger;
     struct auth *auth;
+    struct oidc *oidc;       /* May be NULL. */
     struct index *index;     /* May be NULL with `locks_only`. */
     struct metrics *metrics; /* May be NULL. */
     const struct log *log;

@@ -4,7 +4,7 @@
 #include "backend/api/exchange.h"
 
 /* state.c: a state's bytes, in and out. */
-handler state_read, state_write, state_outputs, refusal_read;
+handler state_read, state_write, state_outputs, version_read, refusal_read;
 
 /* lock.c */
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
@@ -26,6 +26,9 @@ handler resource_blame, resource_search, resource_duplicates;
 handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
 handler moment_find, undo_find, change_undo, change_graft;
 
+/* contents.c */
+handler version_contents;
+
 /* diff.c */
 handler diff_paths, diff_values, diff_reveal;
 
@@ -42,6 +45,9 @@ handler token_create, token_list, token_revoke, token_whoami;
 handler session_create, session_delete;
 /* Starts a session for `exchange->caller`, and sets its cookie. Does not answer. */
 enum status session_begin(struct exchange *exchange, struct error *err);
+
+/* sign_in.c: through a provider. */
+handler sign_in_list, sign_in_start, sign_in_finish;
 
 /* integrity.c */
 handler journals_get, journal_verify;

@@ -6,6 +6,8 @@
 #include "backend/ledger/advice.h"
 #include "backend/ledger/locking.h"
 #include "backend/ledger/states.h"
+#include "backend/ledger/waiting.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 /* The locks by name. History stays readable without the lock service, and then shows no holder. */
@@ -39,6 +41,60 @@ static json_t *view_state(const struct name *name, const struct entry *head, jso
     return view;
 }
 
+static enum status count_waiting(struct ledger *ledger, const struct name *name, json_t *view,
+                                 struct error *err)
+{
+    json_auto_t *ids = NULL;
+    enum status status = ledger_waiting(ledger, name, doc_number(view, "version", 0), &ids, err);
+
+    doc_set_number(view, "waiting_refusals", (int64_t)json_array_size(ids));
+    return status;
+}
+
+struct counting {
+    struct ledger *ledger;
+    const struct name *names;
+    json_t *rows;
+};
+
+static enum status count_in_row(void *self, size_t index, struct error *err)
+{
+    const struct counting *counting = self;
+
+    return count_waiting(counting->ledger, &counting->names[index],
+                         json_array_get(counting->rows, index), err);
+}
+
+/* Sets `waiting` in each of a list of refusals. */
+static enum status mark_waiting(struct exchange *exchange, json_t *refusals, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    json_auto_t *ids = NULL;
+
+    if (json_array_size(refusals) == 0) {
+        return ST_OK;
+    }
+    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+    if (status == ST_OK || (status == ST_REFUSED && err->cause == CAUSE_NO_STATE)) {
+        status = ledger_waiting(exchange->ledger, &exchange->name, head.number, &ids, err);
+    }
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        json_t *view = json_array_get(refusals, i);
+
+        doc_set_flag(view, "waiting", doc_has_number(ids, doc_number(view, "id", 0)));
+    }
+    return status;
+}
+
+/* Takes over `view`. */
+static enum status reply_refusal(struct exchange *exchange, json_t *view, struct error *err)
+{
+    json_auto_t *alone = json_pack("[o]", view);
+    enum status status = mark_waiting(exchange, alone, err);
+
+    return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
+}
+
 static bool is_visible(void *exchange, const char *name)
 {
     return access_allows(exchange, ACTION_AUDIT, name);
@@ -65,11 +121,18 @@ enum status states_list(struct exchange *exchange, struct error *err)
         return status;
     }
     json_auto_t *holders = find_holders(exchange);
-    json_t *rows = json_array();
+    json_auto_t *rows = json_array();
     for (size_t i = 0; i < page.count; i++) {
         json_array_append_new(rows, view_state(&page.names[i], &page.heads[i], holders));
     }
-    return exchange_reply_page(exchange, "states", rows,
+    if (text_equals(http_request_query(exchange->request, "refusals"), "true")) {
+        status = parallel_for(page.count, count_in_row,
+                              &(struct counting){exchange->ledger, page.names, rows}, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    return exchange_reply_page(exchange, "states", json_incref(rows),
                                page.more ? page.names[page.count - 1].text : NULL);
 }
 
@@ -82,7 +145,9 @@ enum status state_get(struct exchange *exchange, struct error *err)
         return status;
     }
     json_auto_t *holders = find_holders(exchange);
-    return exchange_reply(exchange, view_state(&exchange->name, &head, holders));
+    json_auto_t *view = view_state(&exchange->name, &head, holders);
+    status = count_waiting(exchange->ledger, &exchange->name, view, err);
+    return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
 }
 
 static enum status list_entries(struct exchange *exchange, enum ledger_rows kind, const char *key,
@@ -98,12 +163,13 @@ static enum status list_entries(struct exchange *exchange, enum ledger_rows kind
     if (status != ST_OK) {
         return status;
     }
-    json_t *rows = json_array();
+    json_auto_t *rows = json_array();
     for (size_t i = 0; i < page.count; i++) {
         json_array_append_new(rows, view(&page.rows[i]));
     }
     SCOPED_FREE char *next = page.next == 0 ? NULL : mem_printf("%" PRId64, page.next);
-    return exchange_reply_page(exchange, key, rows, next);
+    status = kind == LEDGER_REFUSALS ? mark_waiting(exchange, rows, err) : ST_OK;
+    return status == ST_OK ? exchange_reply_page(exchange, key, json_incref(rows), next) : status;
 }
 
 enum status refusals_list(struct exchange *exchange, struct error *err)
@@ -137,7 +203,7 @@ enum status refusal_get(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = ledger_refusal(exchange->ledger, &exchange->name, id, &refusal, NULL, err);
     }
-    return status == ST_OK ? exchange_reply(exchange, view_refusal(&refusal)) : status;
+    return status == ST_OK ? reply_refusal(exchange, view_refusal(&refusal), err) : status;
 }
 
 enum status refusal_explain(struct exchange *exchange, struct error *err)
@@ -154,5 +220,5 @@ enum status refusal_explain(struct exchange *exchange, struct error *err)
     }
     json_t *view = view_refusal(&event);
     json_object_set_new(view, "advice", advice);
-    return exchange_reply(exchange, view);
+    return reply_refusal(exchange, view, err);
 }

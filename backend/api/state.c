@@ -28,19 +28,31 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
     return status;
 }
 
-enum status state_read(struct exchange *exchange, struct error *err)
+static enum status download_version(struct exchange *exchange, int64_t number, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    int64_t number = 0;
-    enum status status = exchange_query_number(exchange, "version", 1, &number, err);
+    enum status status = read_version(exchange, number, &body, err);
 
-    if (status == ST_OK) {
-        status = read_version(exchange, number, &body, err);
-    }
     if (status == ST_OK) {
         download_whole(&exchange->request->reply, body);
     }
     return status;
+}
+
+enum status state_read(struct exchange *exchange, struct error *err)
+{
+    int64_t number = 0;
+    enum status status = exchange_query_number(exchange, "version", 1, &number, err);
+
+    return status == ST_OK ? download_version(exchange, number, err) : status;
+}
+
+enum status version_read(struct exchange *exchange, struct error *err)
+{
+    int64_t number = 0;
+    enum status status = exchange_id_number(exchange, &number, err);
+
+    return status == ST_OK ? download_version(exchange, number, err) : status;
 }
 
 enum status refusal_read(struct exchange *exchange, struct error *err)

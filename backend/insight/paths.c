@@ -75,6 +75,11 @@ static json_t *text_of(const struct buf *text)
     return json_string(buf_text(&valid));
 }
 
+static bool may_show(enum diff_show show, bool marked)
+{
+    return show >= (marked ? DIFF_REVEAL : DIFF_VALUES);
+}
+
 /* Adds a row if the texts differ. An empty one is a value that is not there. */
 static void report(struct walk *walk, const struct buf *before, const struct buf *after,
                    bool marked)
@@ -98,7 +103,7 @@ static void report(struct walk *walk, const struct buf *before, const struct buf
     if (marked) {
         doc_set_flag(row, "sensitive", true);
     }
-    if (walk->show >= (marked ? DIFF_REVEAL : DIFF_VALUES)) {
+    if (may_show(walk->show, marked)) {
         if (before->len > 0) {
             json_object_set_new(row, "before", text_of(before));
         }
@@ -266,13 +271,30 @@ static void compare_attributes(struct walk *walk, struct pair instances, const c
     }
 }
 
+static bool output_is_marked(const struct node *output)
+{
+    const struct node *flag = node_member(output, SPAN("sensitive"));
+
+    return !is_nothing(flag) && !node_is(flag, SCAN_FALSE);
+}
+
+void paths_describe_output(const struct node *output, enum diff_show show, json_t *view)
+{
+    const struct node *value = node_member(output, SPAN("value"));
+    SCOPED(buf) text = {0};
+
+    doc_set_flag(view, "sensitive", output_is_marked(output));
+    if (value != NULL && may_show(show, output_is_marked(output))) {
+        node_add_canonical(&text, value);
+        json_object_set_new(view, "value", text_of(&text));
+    }
+}
+
 /* The keys of an output's maps are a part of its value, so without values it is not entered. */
 static void compare_output(struct walk *walk, struct pair outputs)
 {
-    struct pair flags = members(outputs, SPAN("sensitive"));
     struct marks marks = {.whole =
-                              (!is_nothing(flags.before) && !node_is(flags.before, SCAN_FALSE)) ||
-                              (!is_nothing(flags.after) && !node_is(flags.after, SCAN_FALSE))};
+                              output_is_marked(outputs.before) || output_is_marked(outputs.after)};
 
     start_path(walk, SPAN("value"));
     if (walk->show == DIFF_PATHS) {

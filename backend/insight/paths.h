@@ -19,3 +19,6 @@ enum {
  * `before` and `after` are the row's items, parsed; NULL where it has none. */
 void paths_describe(const struct delta_row *row, const struct node *before,
                     const struct node *after, enum diff_show show, json_t *view);
+
+/* Sets "sensitive" in `view`, and "value" if it may be shown. `output` is the item, parsed. */
+void paths_describe_output(const struct node *output, enum diff_show show, json_t *view);

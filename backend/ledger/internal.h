@@ -17,6 +17,7 @@ struct ledger {
     struct locks *locks;       /* Waits out failures, as `options.locks` does not. */
     struct cache *kept;        /* See refusal.c. */
     struct cache *upkeep;      /* See upkeep.c. */
+    struct cache *waiting;     /* See waiting.c. */
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
     struct lobby probing;

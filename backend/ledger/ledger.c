@@ -25,6 +25,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->head_bodies = cache_new(options->head_cache_bytes);
     ledger->recent = cache_new(options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
+    ledger->waiting = cache_new(KEPT_BUDGET_BYTES);
     ledger->upkeep = cache_new(UPKEEP_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     journals_use_witness(ledger->journals, observers_notify, ledger);
@@ -54,6 +55,7 @@ void ledger_free(struct ledger *ledger)
         cache_free(ledger->head_bodies);
         cache_free(ledger->recent);
         cache_free(ledger->kept);
+        cache_free(ledger->waiting);
         cache_free(ledger->upkeep);
         journals_free(ledger->journals);
         pthread_mutex_destroy(&ledger->observers_mutex);

@@ -1,5 +1,7 @@
 #include "backend/auth/oidc/oidc.h"
 
+#include <string.h>
+
 #include "backend/auth/oidc/key_cache.h"
 #include "backend/auth/oidc/rule.h"
 #include "base/text.h"
@@ -18,6 +20,17 @@ struct oidc {
     size_t count;
 };
 
+/* What an ID token must answer. Where this is NULL, the JWT is a password. */
+struct sign_in {
+    const char *issuer;
+    const char *nonce;
+};
+
+static const char *client_of(const struct section *issuer)
+{
+    return section_value(issuer, "client_id")->text;
+}
+
 static const struct trusted_issuer *issuer_at(const struct oidc *oidc, const char *url)
 {
     for (size_t i = 0; i < oidc->count; i++) {
@@ -33,6 +46,32 @@ static bool rule_is_for(const struct section *rule, const struct trusted_issuer 
     return text_equals(section_value(rule, "issuer")->text, issuer->section->name);
 }
 
+static enum status check_purpose(const struct oidc *oidc, const struct section *section,
+                                 struct error *err)
+{
+    if (client_of(section) == NULL && section_value(section, "audience")->text == NULL) {
+        error_format(err, CAUSE_NONE,
+                     "needs a line `audience = ...`, or `client_id = ...` to sign people in");
+        return section_blame(section, NULL, err);
+    }
+    if (client_of(section) != NULL && oidc->settings->public_url.text == NULL) {
+        error_format(err, CAUSE_NONE, "needs the setting public_url, for browsers to come back to");
+        return section_blame(section, section_value(section, "client_id"), err);
+    }
+    return ST_OK;
+}
+
+static enum status check_public_url(const char *url, struct error *err)
+{
+    if (url != NULL && (!provider_url_is_safe(url, true) ||
+                        strpbrk(strstr(url, "://") + strlen("://"), "/?#") != NULL)) {
+        return error_set(err, ST_INVALID,
+                         "public_url must be like https://state.example.com, with no path or "
+                         "final slash; http:// is for loopback only");
+    }
+    return ST_OK;
+}
+
 static enum status add_issuer(struct oidc *oidc, const struct section *section, struct error *err)
 {
     const struct setting_value *url = section_value(section, "url");
@@ -45,7 +84,8 @@ static enum status add_issuer(struct oidc *oidc, const struct section *section, 
                      twin->section->name);
         return section_blame(section, url, err);
     }
-    if (provider_new(section, &provider, err) != ST_OK) {
+    if (check_purpose(oidc, section, err) != ST_OK ||
+        provider_new(section, &provider, err) != ST_OK) {
         return ST_INVALID;
     }
     oidc->issuers = mem_resize(oidc->issuers, oidc->count + 1, sizeof(*oidc->issuers));
@@ -70,7 +110,7 @@ enum status oidc_new(const struct settings *settings, const struct clock *clock,
                      struct error *err)
 {
     struct oidc *made = mem_alloc(sizeof(*made));
-    enum status status = ST_OK;
+    enum status status = check_public_url(settings->public_url.text, err);
 
     *made = (struct oidc){.settings = settings, .clock = clock};
     for (const struct section *issuer = section_next(settings, "issuer", NULL);
@@ -102,24 +142,46 @@ void oidc_free(struct oidc *oidc)
     free(oidc);
 }
 
-static bool is_our_audience(const struct section *issuer, const json_t *audience)
+static bool is_for(const struct jwt *jwt, const char *party)
 {
-    const struct section_entry *ours = section_entry_next(issuer, "audience", NULL);
+    const json_t *audience = json_object_get(jwt->claims, "aud");
+    bool found = text_equals(json_string_value(audience), party);
 
-    while (ours != NULL && !text_equals(ours->value.text, json_string_value(audience))) {
-        ours = section_entry_next(issuer, "audience", ours);
+    for (size_t i = 0; i < json_array_size(audience) && !found; i++) {
+        found = text_equals(json_string_value(json_array_get(audience, i)), party);
     }
-    return ours != NULL;
+    return found;
 }
 
+static enum status check_id_token(const struct section *issuer, const struct jwt *jwt,
+                                  const struct sign_in *sign_in, struct error *err)
+{
+    const char *client = client_of(issuer);
+    const char *fault =
+        !text_equals(issuer->name, sign_in->issuer) ? "is from another issuer (iss)"
+        : !is_for(jwt, client) || !text_equals(doc_text(jwt->claims, "azp", client), client)
+            ? "is not for this `client_id` (aud, azp)"
+        : !text_equals(doc_text(jwt->claims, "nonce", NULL), sign_in->nonce)
+            ? "is not for this sign-in (nonce)"
+            : NULL;
+
+    return fault == NULL
+               ? ST_OK
+               : error_refuse(err, CAUSE_UNAUTHENTICATED, "the ID token %s. Check [issuer %s]",
+                              fault, sign_in->issuer);
+}
+
+/* One that is for the page is no password, whatever else it is for, unless the settings say so. */
 static enum status check_audience(const struct section *issuer, const struct jwt *jwt,
                                   struct error *err)
 {
-    const json_t *audience = json_object_get(jwt->claims, "aud");
-    bool found = is_our_audience(issuer, audience);
+    bool for_page = is_for(jwt, client_of(issuer));
+    bool found = false;
 
-    for (size_t i = 0; i < json_array_size(audience) && !found; i++) {
-        found = is_our_audience(issuer, json_array_get(audience, i));
+    for (const struct section_entry *ours = section_entry_next(issuer, "audience", NULL);
+         ours != NULL && !found; ours = section_entry_next(issuer, "audience", ours)) {
+        found = for_page ? text_equals(ours->value.text, client_of(issuer))
+                         : is_for(jwt, ours->value.text);
     }
     if (!found) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -146,13 +208,15 @@ static enum status check_start(const struct oidc *oidc, const struct jwt *jwt, s
 }
 
 static enum status admit(const struct oidc *oidc, const struct trusted_issuer *issuer,
-                         const struct jwt *jwt, struct caller *caller, struct error *err)
+                         const struct jwt *jwt, const struct sign_in *sign_in,
+                         struct caller *caller, struct error *err)
 {
     const char *subject = doc_text(jwt->claims, "sub", "");
     SCOPED_FREE char *name = mem_printf("%s:%s", issuer->section->name, subject);
+    enum status addressed = sign_in != NULL ? check_id_token(issuer->section, jwt, sign_in, err)
+                                            : check_audience(issuer->section, jwt, err);
 
-    if (check_audience(issuer->section, jwt, err) != ST_OK ||
-        check_start(oidc, jwt, err) != ST_OK) {
+    if (addressed != ST_OK || check_start(oidc, jwt, err) != ST_OK) {
         return ST_REFUSED;
     }
     if (subject[0] == '\0') {
@@ -168,7 +232,7 @@ static enum status admit(const struct oidc *oidc, const struct trusted_issuer *i
     }
     /* Anybody can get a JWT from a public issuer, so one without a grant is not signed in. */
     if (caller->grants.count == 0) {
-        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+        return error_refuse(err, sign_in != NULL ? CAUSE_FORBIDDEN : CAUSE_UNAUTHENTICATED,
                             "no rule grants anything to %s. Compare the JWT's claims with the "
                             "server's [rule] sections",
                             caller->actor);
@@ -177,7 +241,7 @@ static enum status admit(const struct oidc *oidc, const struct trusted_issuer *i
 }
 
 static enum status identify(const struct oidc *oidc, struct span text, bool check_signature,
-                            struct caller *caller, struct error *err)
+                            const struct sign_in *sign_in, struct caller *caller, struct error *err)
 {
     SCOPED(jwt) jwt = {0};
 
@@ -195,18 +259,18 @@ static enum status identify(const struct oidc *oidc, struct span text, bool chec
         return error_wrap(err, status, "issuer %s", issuer->section->name);
     }
     caller_set_expiry(caller, jwt.expires_ms + JWT_LEEWAY_MS, text);
-    return admit(oidc, issuer, &jwt, caller, err);
+    return admit(oidc, issuer, &jwt, sign_in, caller, err);
 }
 
 static enum status verify(void *self, struct span jwt, struct caller *caller, struct error *err)
 {
-    return identify(self, jwt, true, caller, err);
+    return identify(self, jwt, true, NULL, caller, err);
 }
 
 static enum status read_unverified(void *self, struct span jwt, struct caller *caller,
                                    struct error *err)
 {
-    return identify(self, jwt, false, caller, err);
+    return identify(self, jwt, false, NULL, caller, err);
 }
 
 struct jwt_verifier oidc_verifier(struct oidc *oidc)
@@ -236,4 +300,43 @@ void oidc_checkup(struct oidc *oidc, struct findings *findings)
         }
         jwks_free(keys);
     }
+}
+
+void oidc_list_providers(const struct oidc *oidc, struct strings *names)
+{
+    for (size_t i = 0; oidc != NULL && i < oidc->count; i++) {
+        if (client_of(oidc->issuers[i].section) != NULL) {
+            strings_add(names, span_of(oidc->issuers[i].section->name));
+        }
+    }
+}
+
+enum status oidc_find_provider(const struct oidc *oidc, const char *name,
+                               struct provider **provider, struct error *err)
+{
+    for (size_t i = 0; oidc != NULL && i < oidc->count; i++) {
+        const struct section *section = oidc->issuers[i].section;
+
+        if (text_equals(section->name, name) && client_of(section) != NULL) {
+            *provider = oidc->issuers[i].provider;
+            return ST_OK;
+        }
+    }
+    return error_set(err, ST_INVALID,
+                     "no provider of that name signs people in. /v1/sign-in lists those that do");
+}
+
+enum status oidc_verify_id_token(const struct oidc *oidc, const char *issuer, struct span jwt,
+                                 const char *nonce, struct caller *caller, struct error *err)
+{
+    enum status status = identify(oidc, jwt, true, &(struct sign_in){issuer, nonce}, caller, err);
+
+    return status == ST_OK && oidc_now_ms(oidc) >= caller->expires_ms
+               ? caller_refuse_expired(caller, err)
+               : status;
+}
+
+int64_t oidc_now_ms(const struct oidc *oidc)
+{
+    return clock_wall_ms(oidc->clock);
 }

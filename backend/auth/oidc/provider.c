@@ -1,5 +1,6 @@
 #include "backend/auth/oidc/provider.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,15 +16,20 @@ enum {
     CA_FILE_MAX_BYTES = 16 * 1024 * 1024,
     SILENCE_MS = 5000,
     DOWNLOAD_MS = 10000,
+    CALLS_MAX = 16,
 };
 
 struct provider {
     const char *url;
     const char *jwks_url;
+    const char *client_id;
+    const char *client_secret;
+    const char *scopes;
+    atomic_int calls; /* For sign-ins, under way. */
     struct http_client *client;
 };
 
-static bool url_is_safe(const char *url, bool loopback_will_do)
+bool provider_url_is_safe(const char *url, bool loopback_will_do)
 {
     const char *host = url == NULL ? NULL : strstr(url, "://");
 
@@ -44,7 +50,7 @@ static enum status check_url(const struct section *section, const char *key, str
 {
     const struct setting_value *url = section_value(section, key);
 
-    if (url->text != NULL && !url_is_safe(url->text, true)) {
+    if (url->text != NULL && !provider_url_is_safe(url->text, true)) {
         error_format(err, CAUSE_NONE,
                      "must be an https:// URL without a password; http:// is for loopback only");
         return section_blame(section, url, err);
@@ -69,6 +75,9 @@ enum status provider_new(const struct section *section, struct provider **provid
     **provider = (struct provider){
         .url = section_value(section, "url")->text,
         .jwks_url = section_value(section, "jwks_url")->text,
+        .client_id = section_value(section, "client_id")->text,
+        .client_secret = section_value(section, "client_secret")->text,
+        .scopes = section_value(section, "scopes")->text,
         .client = http_client_new(&(struct http_client_options){.ca_file = ca_file->text,
                                                                 .silence_timeout_ms = SILENCE_MS}),
     };
@@ -151,7 +160,7 @@ enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, s
             return ST_UNAVAILABLE;
         }
         url = doc_text(document, "jwks_uri", NULL);
-        if (!url_is_safe(url, span_starts_with(span_of(provider->url), "http://"))) {
+        if (!provider_url_is_safe(url, span_starts_with(span_of(provider->url), "http://"))) {
             return error_set(err, ST_UNAVAILABLE,
                              "the discovery document has no https:// jwks_uri; set jwks_url");
         }
@@ -161,4 +170,143 @@ enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, s
         return error_wrap(err, ST_UNAVAILABLE, "fetch the key set");
     }
     return ST_OK;
+}
+
+void provider_add_field(struct buf *form, const char *name, const char *value)
+{
+    buf_printf(form, "&%s=", name);
+    text_add_url_encoded(form, span_of(value), "");
+}
+
+/* Anybody can start a sign-in, and a slow provider must not tie up all of a node's requests. */
+static enum status take_turn(struct provider *provider, struct error *err)
+{
+    return provider->calls++ < CALLS_MAX
+               ? ST_OK
+               : error_set(err, ST_UNAVAILABLE,
+                           "%d sign-ins are waiting for the provider already. Try again",
+                           CALLS_MAX);
+}
+
+/* `url` points into `document`. */
+static enum status find_endpoint(struct provider *provider, const char *key, json_t **document,
+                                 const char **url, struct error *err)
+{
+    if (provider_discover(provider, document, err) != ST_OK) {
+        return ST_UNAVAILABLE;
+    }
+    *url = doc_text(*document, key, NULL);
+    return provider_url_is_safe(*url, span_starts_with(span_of(provider->url), "http://"))
+               ? ST_OK
+               : error_set(err, ST_UNAVAILABLE, "the discovery document has no https:// %s", key);
+}
+
+enum status provider_authorize(struct provider *provider, struct span form, struct buf *location,
+                               struct error *err)
+{
+    json_auto_t *document = NULL;
+    const char *url = NULL;
+    enum status status = take_turn(provider, err);
+
+    if (status == ST_OK) {
+        status = find_endpoint(provider, "authorization_endpoint", &document, &url, err);
+    }
+    provider->calls--;
+    if (status == ST_OK) {
+        buf_printf(location, "%s%c", url, strchr(url, '?') == NULL ? '?' : '&');
+        buf_add(location, form);
+        provider_add_field(location, "client_id", provider->client_id);
+        provider_add_field(location, "scope", provider->scopes);
+    }
+    return status;
+}
+
+/* Basic is the standard's default, so the form is used only where nothing else is offered. */
+static bool takes_basic(const json_t *document)
+{
+    const json_t *methods = json_object_get(document, "token_endpoint_auth_methods_supported");
+    bool found = methods == NULL;
+
+    for (size_t i = 0; i < json_array_size(methods); i++) {
+        found |= text_equals(json_string_value(json_array_get(methods, i)), "client_secret_basic");
+    }
+    return found;
+}
+
+static void add_client(const struct provider *provider, const json_t *document, struct buf *form,
+                       struct strings *headers)
+{
+    SCOPED(buf) pair = {0};
+    SCOPED(buf) basic = {0};
+
+    if (provider->client_secret == NULL || !takes_basic(document)) {
+        provider_add_field(form, "client_id", provider->client_id);
+        if (provider->client_secret != NULL) {
+            provider_add_field(form, "client_secret", provider->client_secret);
+        }
+        return;
+    }
+    text_add_url_encoded(&pair, span_of(provider->client_id), "");
+    buf_add_char(&pair, ':');
+    text_add_url_encoded(&pair, span_of(provider->client_secret), "");
+    buf_add_text(&basic, "Basic ");
+    text_add_base64(&basic, buf_span(&pair));
+    http_headers_add(headers, "Authorization", buf_text(&basic));
+}
+
+static bool is_in_time(void *deadline_ms)
+{
+    return clock_steady_ms(&system_clock) < *(const int64_t *)deadline_ms;
+}
+
+static enum status post(struct provider *provider, struct span form, struct http_answer *answer,
+                        struct error *err)
+{
+    json_auto_t *document = NULL;
+    SCOPED(strings) headers = {0};
+    SCOPED(buf) body = {0};
+    int64_t deadline_ms = clock_steady_ms(&system_clock) + DOWNLOAD_MS;
+    struct http_call call = {.method = "POST",
+                             .headers = &headers,
+                             .reply_limit = DOCUMENT_MAX_BYTES,
+                             .is_awaited = is_in_time,
+                             .awaited_self = &deadline_ms};
+
+    if (find_endpoint(provider, "token_endpoint", &document, &call.url, err) != ST_OK) {
+        return ST_UNAVAILABLE;
+    }
+    buf_add(&body, form);
+    add_client(provider, document, &body, &headers);
+    http_headers_add(&headers, "Content-Type", "application/x-www-form-urlencoded");
+    call.body = buf_span(&body);
+    return http_client_call(provider->client, &call, answer, err);
+}
+
+enum status provider_redeem(struct provider *provider, struct span form, struct buf *id_token,
+                            struct error *err)
+{
+    SCOPED(http_answer) answer = {0};
+    enum status status = take_turn(provider, err);
+
+    if (status == ST_OK) {
+        status = post(provider, form, &answer, err);
+    }
+    provider->calls--;
+    if (status != ST_OK) {
+        return error_wrap(err, ST_UNAVAILABLE, "ask for the ID token");
+    }
+    json_auto_t *reply = doc_parse(buf_span(&answer.body));
+    if (answer.status == 400 || answer.status == 401) {
+        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                            "the provider refused the code (%.32s). Check client_id and "
+                            "client_secret",
+                            doc_text(reply, "error", "no cause given"));
+    }
+    buf_add_text(id_token, doc_text(reply, "id_token", NULL));
+    return answer.status == 200 && id_token->len > 0
+               ? ST_OK
+               : error_set(err, ST_UNAVAILABLE,
+                           "the provider answered %u, without an ID token. Check that `scopes` has "
+                           "openid",
+                           answer.status);
 }

@@ -14,3 +14,18 @@ void provider_free(struct provider *provider);
 /* The discovery document, for json_decref. Every failure of these two is ST_UNAVAILABLE. */
 enum status provider_discover(struct provider *provider, json_t **document, struct error *err);
 enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, struct error *err);
+
+/* Whether secrets can be sent there: https://, or if that will do, http:// on loopback. */
+bool provider_url_is_safe(const char *url, bool loopback_will_do);
+
+/* Adds "&name=value", encoded. */
+void provider_add_field(struct buf *form, const char *name, const char *value);
+
+/* The next two are for an issuer with a `client_id`, and add what the settings say to `form`.
+ * This one adds the address at which a person signs in. Fails with ST_UNAVAILABLE. */
+enum status provider_authorize(struct provider *provider, struct span form, struct buf *location,
+                               struct error *err);
+
+/* Asks the token endpoint. ST_REFUSED: CAUSE_UNAUTHENTICATED. Or ST_UNAVAILABLE. */
+enum status provider_redeem(struct provider *provider, struct span form, struct buf *id_token,
+                            struct error *err);

@@ -37,6 +37,8 @@ static const struct expectation {
     {"GET HEAD", "/outputs/{name}", OUTPUTS | READERS},
     {"GET", S "/versions", AUDIT | READERS},
     {"GET", S "/versions/{id}", AUDIT | READERS},
+    {"GET", S "/versions/{id}/body", READERS},
+    {"GET", S "/versions/{id}/resources", AUDIT | READERS},
     {"GET", S "/refusals", AUDIT | READERS},
     {"GET", S "/refusals/{id}", AUDIT | READERS},
     {"GET", S "/refusals/{id}/body", READERS},
@@ -75,6 +77,9 @@ static const struct expectation {
     {"GET", "/v1/whoami", ANY_TOKEN},
     {"POST", "/v1/session", OWN_TOKEN},
     {"DELETE", "/v1/session", ANY_TOKEN | NO_TOKEN},
+    {"GET", "/v1/sign-in", ANY_TOKEN | NO_TOKEN},
+    {"GET", "/v1/sign-in/{id}", ANY_TOKEN | NO_TOKEN},
+    {"GET", "/v1/sign-in/{id}/callback", ANY_TOKEN | NO_TOKEN},
     {"GET", "/metrics", AUDIT | READERS},
     {"GET HEAD", "/healthz", ANY_TOKEN | NO_TOKEN},
     {"GET HEAD", "/readyz", ANY_TOKEN | NO_TOKEN},
@@ -166,6 +171,8 @@ static void only_health_and_sign_in_are_open_without_a_valid_token(void **state)
     for (size_t i = 0; i < route_count; i++) {
         unsigned expected = (allowed_on(&routes[i]) & NO_TOKEN) != 0 ? 200 : 401;
 
+        /* The site has no provider for an open route's {id} to name. */
+        expected = expected == 200 && strstr(routes[i].pattern, "{id}") != NULL ? 400 : expected;
         assert_int_equal(call(site, &routes[i], NULL), expected);
         assert_int_equal(call(site, &routes[i], "wrong"), expected);
         assert_int_equal(call(site, &routes[i], expired.text), expected);

@@ -1,0 +1,84 @@
+#include "backend/auth/oidc/code_flow.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/auth/oidc/provider.h"
+#include "base/random.h"
+#include "base/text.h"
+
+/* A memo is START.SECRET.NOTE. What is derived from it holds for that very memo and address. */
+static char *derive(const struct code_flow *flow, const char *memo, const char *purpose)
+{
+    SCOPED_FREE char *text = mem_printf("%s %s", purpose, flow->redirect_url);
+
+    return mem_strdup(sha256_to_hex(sha256_hmac(span_of(memo), span_of(text))).text);
+}
+
+static void add_request(struct buf *form, const struct code_flow *flow, const char *memo)
+{
+    SCOPED_FREE char *state = derive(flow, memo, "state");
+    SCOPED_FREE char *nonce = derive(flow, memo, "nonce");
+    SCOPED_FREE char *verifier = derive(flow, memo, "verifier");
+    struct sha256 challenge = sha256_of(span_of(verifier));
+
+    buf_printf(form, "response_type=code&state=%s&nonce=%s", state, nonce);
+    buf_add_text(form, "&code_challenge_method=S256&code_challenge=");
+    text_add_base64url(form, sha256_span(&challenge));
+    provider_add_field(form, "redirect_uri", flow->redirect_url);
+}
+
+enum status code_flow_start(struct oidc *oidc, const struct code_flow *flow, const char *note,
+                            struct buf *location, struct buf *memo, struct error *err)
+{
+    struct provider *provider = NULL;
+    SCOPED(buf) form = {0};
+    struct sha256 secret;
+
+    if (oidc_find_provider(oidc, flow->issuer, &provider, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    random_fill(secret.bytes, sizeof(secret.bytes));
+    buf_printf(memo, "%" PRId64 ".%s.", oidc_now_ms(oidc), sha256_to_hex(secret).text);
+    text_add_base64url(memo, span_of(note));
+    add_request(&form, flow, buf_text(memo));
+    return provider_authorize(provider, buf_span(&form), location, err);
+}
+
+bool code_flow_resume(const struct oidc *oidc, const struct code_flow *flow, const char *memo,
+                      const char *state, struct buf *note)
+{
+    const char *last_dot = memo == NULL ? NULL : strrchr(memo, '.');
+    int64_t start_ms = 0;
+
+    if (last_dot == NULL) {
+        return false;
+    }
+    SCOPED_FREE char *expected = derive(flow, memo, "state");
+    return sha256_equals(sha256_of(span_of(expected)), sha256_of(span_of(state))) &&
+           text_to_number((struct span){memo, strcspn(memo, ".")}, INT64_MAX, &start_ms) &&
+           oidc_now_ms(oidc) - start_ms < CODE_FLOW_MS &&
+           text_add_base64url_decoded(note, span_of(last_dot + 1));
+}
+
+enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, const char *memo,
+                             const char *code, struct caller *caller, struct error *err)
+{
+    SCOPED_FREE char *nonce = derive(flow, memo, "nonce");
+    SCOPED_FREE char *verifier = derive(flow, memo, "verifier");
+    struct provider *provider = NULL;
+    SCOPED(buf) form = {0};
+    SCOPED(buf) id_token = {0};
+    enum status status = oidc_find_provider(oidc, flow->issuer, &provider, err);
+
+    buf_add_text(&form, "grant_type=authorization_code");
+    provider_add_field(&form, "code", code);
+    provider_add_field(&form, "code_verifier", verifier);
+    provider_add_field(&form, "redirect_uri", flow->redirect_url);
+    if (status == ST_OK) {
+        status = provider_redeem(provider, buf_span(&form), &id_token, err);
+    }
+    return status == ST_OK
+               ? oidc_verify_id_token(oidc, flow->issuer, buf_span(&id_token), nonce, caller, err)
+               : status;
+}
