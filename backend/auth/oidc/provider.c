@@ -1,11 +1,11 @@
 #include "backend/auth/oidc/provider.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/http_client.h"
+#include "base/lobby.h"
 #include "base/net.h"
 #include "base/text.h"
 
@@ -16,7 +16,6 @@ enum {
     CA_FILE_MAX_BYTES = 16 * 1024 * 1024,
     SILENCE_MS = 5000,
     DOWNLOAD_MS = 10000,
-    CALLS_MAX = 16,
 };
 
 struct provider {
@@ -25,7 +24,7 @@ struct provider {
     const char *client_id;
     const char *client_secret;
     const char *scopes;
-    atomic_int calls; /* For sign-ins, under way. */
+    struct lobby signing_in;
     struct http_client *client;
 };
 
@@ -181,11 +180,10 @@ void provider_add_field(struct buf *form, const char *name, const char *value)
 /* Anybody can start a sign-in, and a slow provider must not tie up all of a node's requests. */
 static enum status take_turn(struct provider *provider, struct error *err)
 {
-    return provider->calls++ < CALLS_MAX
+    return lobby_enter(&provider->signing_in)
                ? ST_OK
                : error_set(err, ST_UNAVAILABLE,
-                           "%d sign-ins are waiting for the provider already. Try again",
-                           CALLS_MAX);
+                           "too many sign-ins wait for the provider. Try again");
 }
 
 /* `url` points into `document`. */
@@ -210,8 +208,8 @@ enum status provider_authorize(struct provider *provider, struct span form, stru
 
     if (status == ST_OK) {
         status = find_endpoint(provider, "authorization_endpoint", &document, &url, err);
+        lobby_leave(&provider->signing_in);
     }
-    provider->calls--;
     if (status == ST_OK) {
         buf_printf(location, "%s%c", url, strchr(url, '?') == NULL ? '?' : '&');
         buf_add(location, form);
@@ -290,8 +288,8 @@ enum status provider_redeem(struct provider *provider, struct span form, struct 
 
     if (status == ST_OK) {
         status = post(provider, form, &answer, err);
+        lobby_leave(&provider->signing_in);
     }
-    provider->calls--;
     if (status != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "ask for the ID token");
     }

@@ -262,7 +262,7 @@ export function statesView({ query, signal }) {
   return [
     heading("States", "Every version of each is kept, with who wrote it and when."),
     later(async () => {
-      const next = pager("states", "states", { query: { all: true }, signal });
+      const next = pager("states", "states", { query: { all: true, refusals: true }, signal });
       const { rows, more } = await next();
       if (rows.length === 0) return noStates();
       const tree = new StateTree(query);

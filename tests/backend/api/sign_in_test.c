@@ -1,0 +1,264 @@
+#include "backend/auth/oidc/code_flow.h"
+#include "tests/support/login.h"
+#include "tests/support/sections.h"
+#include "tests/support/site_browser.h"
+#include "tests/support/site_token.h"
+#include "tests/support/unit.h"
+
+#define HOME "https://state.test"
+#define FAILED HOME "/#/sign-in?error="
+
+struct fixture {
+    struct site *site;
+    struct login *login;
+    struct settings settings;
+    struct oidc *oidc;
+    struct site_text cookie;   /* Of the flow. */
+    struct site_text callback; /* Where the provider sent the browser. */
+    struct error err;
+};
+
+static enum status load(struct fixture *fx, const char *public_url, const char *issuer_lines)
+{
+    SCOPED_FREE char *text =
+        mem_printf("%s\n[issuer corp]\nurl = %s\nclient_id = " LOGIN_CLIENT "\n%s\n"
+                   "[rule r]\nissuer = corp\nclaim.groups = platform\ngrant = admin:dev/*\n",
+                   public_url, fx->login->issuer->url, issuer_lines);
+
+    oidc_free(fx->oidc);
+    fx->oidc = NULL;
+    settings_release(&fx->settings);
+    sections_load(&fx->settings, text);
+    return oidc_new(&fx->settings, &fx->site->time.clock, &fx->oidc, &fx->err);
+}
+
+static void configure(struct fixture *fx, const char *issuer_lines)
+{
+    assert_int_equal(load(fx, "public_url = " HOME, issuer_lines), ST_OK);
+    fx->site->jwt = oidc_verifier(fx->oidc);
+    fx->site->api_options.oidc = fx->oidc;
+    fx->site->api_options.public_url = HOME;
+    site_restart(fx->site);
+}
+
+static int setup(void **state)
+{
+    struct fixture *fx = mem_alloc(sizeof(*fx));
+
+    site_setup((void **)&fx->site);
+    fx->login = login_start(&fx->site->time.clock);
+    settings_init(&fx->settings);
+    configure(fx, "audience = " ISSUER_AUDIENCE);
+    *state = fx;
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct fixture *fx = *state;
+
+    site_teardown((void **)&fx->site);
+    oidc_free(fx->oidc);
+    login_stop(fx->login);
+    settings_release(&fx->settings);
+    free(fx);
+    return 0;
+}
+
+/* Gives where the browser is sent. */
+static const char *visit(struct fixture *fx, const char *headers, const char *target)
+{
+    assert_int_equal(site_browse(fx->site, headers, "GET", target, NULL), 303);
+    return http_answer_header(&fx->site->answer, "Location");
+}
+
+static void go_to_provider(struct fixture *fx, const char *query)
+{
+    struct http_client *client = http_client_new(&(struct http_client_options){0});
+    SCOPED_FREE char *start = mem_printf("/v1/sign-in/corp%s", query);
+    struct http_call call = {.method = "GET", .url = visit(fx, "Host: forged.test\n", start)};
+    SCOPED(http_answer) answer = {0};
+
+    snprintf(fx->cookie.text, sizeof(fx->cookie.text), "Sec-Fetch-Site: cross-site\n%.400s",
+             site_cookie(fx->site).text + strlen(PAGE));
+    assert_int_equal(http_client_call(client, &call, &answer, &fx->err), ST_OK);
+    http_client_free(client);
+    assert_int_equal(answer.status, 302);
+
+    const char *back = http_answer_header(&answer, "Location");
+    assert_true(span_starts_with(span_of(back), HOME "/v1/sign-in/corp/callback?"));
+    snprintf(fx->callback.text, sizeof(fx->callback.text), "%s", back + strlen(HOME));
+}
+
+static const char *come_back(struct fixture *fx)
+{
+    return visit(fx, fx->cookie.text, fx->callback.text);
+}
+
+static const char *sign_in(struct fixture *fx, const char *query)
+{
+    go_to_provider(fx, query);
+    return come_back(fx);
+}
+
+static void group_becomes_grants_though_another_node_takes_the_callback(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+
+    assert_int_equal(site_browse(site, PAGE, "GET", "/v1/sign-in", NULL), 200);
+    assert_member(site, "providers", "[{\"name\":\"corp\",\"url\":\"" HOME "/v1/sign-in/corp\"}]");
+    go_to_provider(fx, "?return=%23/states/a%2520b%3Fx=1");
+    assert_contains(http_answer_header(&site->answer, "Set-Cookie"), "HttpOnly; SameSite=Lax");
+    site_switch(site);
+    assert_string_equal(come_back(fx), HOME "/#/states/a%20b?x=1");
+
+    struct site_text session = site_cookie(site);
+    site_switch(site);
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 200);
+    assert_member(site, "actor", "oidc:corp:ada");
+    assert_member(site, "grants", "[\"admin:dev/*\"]");
+    assert_string_equal(come_back(fx), FAILED "rejected");
+    site->time.now_ms += ISSUER_LIFETIME_MS + 60000;
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 401);
+}
+
+static void return_is_only_ever_a_hash_on_our_page(void **state)
+{
+    struct fixture *fx = *state;
+
+    assert_string_equal(sign_in(fx, ""), HOME "/");
+    assert_string_equal(sign_in(fx, "?return=//other.test"), HOME "/");
+    assert_string_equal(sign_in(fx, "?return=https://other.test/%23a"), HOME "/");
+    assert_string_equal(sign_in(fx, "?return=%23a%0D%0AX:%20y"), HOME "/#a%0D%0AX:%20y");
+}
+
+static void callback_needs_the_browser_that_started_it_lately(void **state)
+{
+    struct fixture *fx = *state;
+
+    go_to_provider(fx, "");
+    struct site_text first = fx->callback;
+    go_to_provider(fx, "");
+    assert_string_equal(visit(fx, "", fx->callback.text), FAILED "expired");
+    assert_string_equal(visit(fx, fx->cookie.text, first.text), FAILED "expired");
+
+    /* Another flow's code, under this one's state, fails PKCE. */
+    SCOPED_FREE char *mixed = mem_printf("%.*s%s", (int)strcspn(first.text, "&"), first.text,
+                                         strchr(fx->callback.text, '&'));
+    assert_string_equal(visit(fx, fx->cookie.text, mixed), FAILED "rejected");
+    SCOPED_FREE char *denied =
+        mem_printf("/v1/sign-in/corp/callback?error=<b>%s", strchr(fx->callback.text, '&'));
+    assert_string_equal(visit(fx, fx->cookie.text, denied), FAILED "denied");
+    fx->site->time.now_ms += CODE_FLOW_MS;
+    assert_string_equal(come_back(fx), FAILED "expired");
+    assert_reads(fx->site, "/v1/audit", "entries.#", "0");
+}
+
+static void id_token_is_checked(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"nonce\":\"other\"}", FAILED "rejected"},
+        {"{\"nonce\":null}", FAILED "rejected"},
+        {"{\"aud\":\"" ISSUER_AUDIENCE "\"}", FAILED "rejected"},
+        {"{\"azp\":\"other\"}", FAILED "rejected"},
+        {"{\"iss\":\"https://other.test\"}", FAILED "rejected"},
+        {"{\"exp\":1000}", FAILED "rejected"},
+        {"{\"groups\":[\"staff\"]}", FAILED "no_grants"},
+    };
+    struct fixture *fx = *state;
+
+    fx->login->key = ISSUER_P256_OTHER;
+    assert_string_equal(sign_in(fx, ""), FAILED "rejected");
+    fx->login->key = ISSUER_P256;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_decref(fx->login->claims);
+        fx->login->claims = json_pack("{ss}", "groups", "platform");
+        json_object_update_new(fx->login->claims, doc_parse(span_of(cases[i][0])));
+        assert_string_equal(sign_in(fx, ""), cases[i][1]);
+    }
+    assert_reads(fx->site, "/v1/audit", "entries.#", "0");
+}
+
+static unsigned use_as_password(struct fixture *fx, json_t *audience)
+{
+    json_auto_t *claims = issuer_claims(fx->login->issuer, fx->site->time.now_ms);
+
+    json_object_update(claims, fx->login->claims);
+    json_object_set_new(claims, "aud", audience);
+    SCOPED_FREE char *jwt = issuer_sign(ISSUER_P256, "ES256", "{\"alg\":\"ES256\"}", claims);
+    SCOPED_FREE char *body = mem_printf("{\"token\":\"%s\"}", jwt);
+    unsigned status = site_call_as(fx->site, jwt, "GET", "/v1/whoami", NULL);
+
+    assert_int_equal(site_browse(fx->site, PAGE, "POST", "/v1/session", body), status);
+    return status;
+}
+
+static void id_token_is_no_password_unless_the_settings_say_so(void **state)
+{
+    struct fixture *fx = *state;
+
+    assert_int_equal(use_as_password(fx, json_string(ISSUER_AUDIENCE)), 200);
+    assert_int_equal(use_as_password(fx, json_string(LOGIN_CLIENT)), 401);
+    assert_int_equal(use_as_password(fx, json_pack("[ss]", ISSUER_AUDIENCE, LOGIN_CLIENT)), 401);
+    configure(fx, "");
+    assert_int_equal(use_as_password(fx, json_string(LOGIN_CLIENT)), 401);
+    configure(fx, "audience = " LOGIN_CLIENT);
+    assert_int_equal(use_as_password(fx, json_string(LOGIN_CLIENT)), 200);
+}
+
+static void client_secret_is_sent_as_the_provider_takes_it(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->login->client_secret = "open-sesame";
+    assert_string_equal(sign_in(fx, ""), FAILED "rejected");
+    configure(fx, "client_secret = open-sesame");
+    assert_string_equal(sign_in(fx, ""), HOME "/");
+    json_object_set_new(fx->login->issuer->discovery, "token_endpoint_auth_methods_supported",
+                        json_pack("[s]", "client_secret_post"));
+    assert_string_equal(sign_in(fx, ""), HOME "/");
+}
+
+static void failing_provider_sends_the_browser_back(void **state)
+{
+    struct fixture *fx = *state;
+
+    go_to_provider(fx, "");
+    fx->login->issuer->down = true;
+    assert_string_equal(come_back(fx), FAILED "unavailable");
+    assert_string_equal(visit(fx, "", "/v1/sign-in/corp"), FAILED "unavailable");
+    fx->login->issuer->down = false;
+    doc_set_text(fx->login->issuer->discovery, "authorization_endpoint", "javascript://x");
+    assert_string_equal(visit(fx, "", "/v1/sign-in/corp"), FAILED "unavailable");
+}
+
+static void provider_needs_a_sound_public_url(void **state)
+{
+    static const char *const lines[] = {"", "public_url = state.test", "public_url = " HOME "/",
+                                        "public_url = http://state.test"};
+    struct fixture *fx = *state;
+
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_int_equal(load(fx, lines[i], ""), ST_INVALID);
+        assert_contains(fx->err.message, "public_url");
+    }
+}
+
+#define flow_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        flow_test(group_becomes_grants_though_another_node_takes_the_callback),
+        flow_test(return_is_only_ever_a_hash_on_our_page),
+        flow_test(callback_needs_the_browser_that_started_it_lately),
+        flow_test(id_token_is_checked),
+        flow_test(id_token_is_no_password_unless_the_settings_say_so),
+        flow_test(client_secret_is_sent_as_the_provider_takes_it),
+        flow_test(failing_provider_sends_the_browser_back),
+        flow_test(provider_needs_a_sound_public_url),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
