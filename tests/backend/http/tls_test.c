@@ -142,6 +142,16 @@ static void it_speaks_tls_12_and_up_and_sends_its_chain(void **state)
     assert_int_equal(wire_call(&plain, "GET /healthz", ""), 0);
 }
 
+static void a_sessions_cookie_is_secure(void **state)
+{
+    SCOPED(pair) server = issue((struct order){.name = "server"});
+    serve_as(*state, &server, NULL);
+    SCOPED(wire) wire = dial(*state, (struct offer){0});
+
+    assert_reply(&wire, wire_call(&wire, "POST /v1/session", "{\"token\":\"" SITE_TOKEN "\"}"), 200,
+                 "SameSite=Strict; Secure");
+}
+
 static void the_url_for_clients_has_a_name_of_the_certificate(void **state)
 {
     struct front *front = *state;
@@ -271,6 +281,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         front_test(it_speaks_tls_12_and_up_and_sends_its_chain),
+        front_test(a_sessions_cookie_is_secure),
         front_test(the_url_for_clients_has_a_name_of_the_certificate),
         front_test(a_reload_keeps_connections_and_a_bad_one_changes_nothing),
         front_test(a_required_certificate_is_checked_and_its_flaw_is_named),
