@@ -166,10 +166,10 @@ static enum log_level level_of(const struct http_reply *reply, bool delivered)
     if (reply->status >= 500) {
         return LOG_LEVEL_ERROR;
     }
-    /* Neither a new state's first read, a 404, nor a step of signing in is to be looked into. */
-    return !delivered || (reply->status >= 300 && reply->status != 303 && reply->status != 404)
-               ? LOG_LEVEL_WARNING
-               : LOG_LEVEL_INFO;
+    /* A step of signing in, a file that a browser has already, and a new state's first read. */
+    bool routine = reply->status == 303 || reply->status == 304 || reply->status == 404;
+
+    return !delivered || (reply->status >= 300 && !routine) ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO;
 }
 
 /* Neither the query nor a header is logged: people put tokens there. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define FILES_PREFIX "/page/"
+#define ICON "icon.svg"
 #define INDEX "index.html"
 
 /* With Trusted Types required and no policy allowed, a browser refuses to parse a string as markup.
@@ -16,7 +17,6 @@ static const char *const fixed_headers[][2] = {
      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
      "require-trusted-types-for 'script'; trusted-types 'none'"},
     {"Referrer-Policy", "same-origin"},
-    {"Cache-Control", "no-cache"},
     {"Vary", "Accept"},
 };
 
@@ -68,6 +68,9 @@ static void answer(struct http_request *request, const struct page_file *file)
         http_reply_add_header(reply, fixed_headers[i][0], fixed_headers[i][1]);
     }
     http_reply_add_header(reply, "Content-Type", type_of(file));
+    /* Browsers ask for the icon at each change of view. The code must always match the server. */
+    http_reply_add_header(reply, "Cache-Control",
+                          text_equals(file->name, ICON) ? "max-age=86400" : "no-cache");
     http_reply_add_header(reply, "ETag", file->etag);
     reply->status = header_has(request, "If-None-Match", file->etag) ? 304 : 200;
     /* The server sends no body with a 304, but takes Content-Length from it. */

@@ -50,8 +50,15 @@ export function bytes(size) {
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** @param {string} message The server's, which starts small and has no full stop. */
-export const sentence = (message) => capital(message) + (/[.?!]$/.test(message) ? "" : ".");
+/**
+ * A server's message starts small and has no full stop. It may begin with a state's name or end in a
+ * command, and those must stay as they are.
+ * @param {string} message
+ */
+export function sentence(message) {
+  const isProse = /^(an?|the|this|that|there|it|no|only|your?|version|refusal) /.test(message);
+  return (isProse ? capital(message) : message) + (/[.?!]$|: tfledger /.test(message) ? "" : ".");
+}
 
 /** @param {string} code Such as `force_unlock`. */
 export const words = (code) => capital(code.replaceAll("_", " "));

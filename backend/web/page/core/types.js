@@ -51,7 +51,7 @@
  * @typedef {{from?: Entry | null, to?: Entry | null, changes: Change[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
- * @typedef {{name: string, sensitive?: boolean, value?: unknown}} Output
+ * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
  * @typedef {{name: string, grants: string[], status: string, expires?: string, time?: string, actor?: string}} Token
  * @typedef {{actor: string, kind: string, grants: string[]}} Caller
  */

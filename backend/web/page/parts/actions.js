@@ -133,7 +133,7 @@ export function restoreButton(state, address, { version, id }) {
   const what = { address, ...(version ? { version } : { refusal: id }) };
   const source = version ? `v${version}` : `refusal ${id}`;
   return button(
-    "Restore",
+    `Restore from ${source}`,
     () =>
       ask({
         title: `Restore from ${source}`,
@@ -147,7 +147,7 @@ export function restoreButton(state, address, { version, id }) {
         act: ({ reason }) => change(state, "restore", { ...what, reason }, `Restored ${address}.`),
       }),
     "quiet",
-    { "aria-label": `Restore ${address} from ${source}` },
+    { "aria-label": `Restore from ${source}: ${address}` },
   );
 }
 

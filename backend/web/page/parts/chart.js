@@ -16,7 +16,7 @@ const ALARM_LABELS_MAX = 3;
  * @param {number} count
  */
 function axisTop(count) {
-  const step = 2 * 10 ** Math.max(0, Math.floor(Math.log10(count / 2 || 1)));
+  const step = Math.max(2, 10 ** Math.floor(Math.log10(count || 1)));
   return Math.max(2, Math.ceil(count / step) * step);
 }
 
@@ -56,16 +56,16 @@ function marker(name, operation, { x, y }, rank) {
   // The timeline below has the same links, so only the alarms are stops for a keyboard.
   const role =
     rank >= 0 ? { class: "alarm", "aria-label": label } : { tabindex: -1, "aria-hidden": "true" };
-  return svg(
+  const link = svg(
     "a",
     { href: stateLink(name, "diff", sidesOf(operation)), ...role },
     svg("title", "", label),
     svg("rect", { x: `${left}%`, width: `${right - left}%`, height: "100%" }),
     svg("circle", { cx: middle, cy: `${y(last.version)}%`, r: rank >= 0 ? 6 : 4 }),
-    rank >= 0 &&
-      rank < ALARM_LABELS_MAX &&
-      svg("text", { x: middle, y: -8 }, lost ? `-${number(lost)}` : "!"),
   );
+  const hasNote = rank >= 0 && rank < ALARM_LABELS_MAX;
+  const note = { class: "loss", x: middle, y: -8, "aria-hidden": "true" };
+  return [link, hasNote && svg("text", note, lost ? `-${number(lost)}` : "!")];
 }
 
 /**

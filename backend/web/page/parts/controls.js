@@ -132,7 +132,7 @@ export const submit = (label) => h("button", "button", label);
  * @param {string} text
  */
 export function snippet(title, text) {
-  const code = h("pre", "", text);
+  const code = h("pre", { tabindex: 0 }, text);
   const copy = async () => {
     getSelection()?.selectAllChildren(code);
     // Browsers have no clipboard for a page on plain HTTP.

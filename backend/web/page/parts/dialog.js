@@ -35,7 +35,7 @@ export const reasonField = () =>
       maxlength: 500,
       autofocus: true,
       spellcheck: "true",
-      placeholder: "Recorded in the audit timeline, with your name",
+      placeholder: "Recorded, with your name",
     }),
   );
 

@@ -3,7 +3,7 @@ import { ApiError, failedWith } from "../core/api.js";
 import { fill, h, landmark } from "../core/dom.js";
 import { sentence } from "../core/format.js";
 import { visit } from "../core/links.js";
-import { forget } from "../core/session.js";
+import { forget, identify } from "../core/session.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -12,6 +12,7 @@ import { icon } from "./icons.js";
 const TITLES = new Map([
   ["unreachable", "No answer from the server"],
   ["unavailable", "The store or the locks are not answering"],
+  ["unauthenticated", "You are not signed in"],
   ["forbidden", "You do not have access to this"],
   ["head_moved", "The state has changed since you looked"],
   ["wrong_lock", "The lock has changed since you looked"],
@@ -89,7 +90,7 @@ export function failure(error, ...actions) {
 export function readFailure(error, retry) {
   if (failedWith(error, "unauthenticated")) {
     forget();
-    visit();
+    identify().catch(() => visit());
   }
   const lasting = error instanceof ApiError && error.status >= 400 && error.status < 500;
   return failure(error, !lasting && h("button", { class: "button", onclick: retry }, "Try again"));

@@ -125,7 +125,7 @@ export function resourcesTab(visit) {
 function outputValue({ sensitive, value }) {
   if (sensitive) return badge("plain", "sensitive");
   if (value === undefined) return h("span", "muted", "Hidden");
-  return h("pre", "", typeof value === "string" ? value : JSON.stringify(value, null, 2));
+  return h("pre", "", value);
 }
 
 /** @param {StateVisit} visit */

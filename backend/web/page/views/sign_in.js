@@ -1,10 +1,17 @@
 import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { words } from "../core/format.js";
 import { currentPlace, viewLink, visit } from "../core/links.js";
 import { signIn } from "../core/session.js";
 import { field, input, linkButton, valuesOf } from "../parts/controls.js";
 import { failure, notice } from "../parts/feedback.js";
+
+const PROVIDER_FAILURES = new Map([
+  ["no_grants", "No rule gives your account access. Ask an admin to add one of your groups."],
+  ["denied", "The provider declined, or you cancelled. Try again."],
+  ["expired", "It took too long, or began in another browser. Try again."],
+  ["rejected", "The server did not accept the provider's answer. Its log says why."],
+  ["unavailable", "The provider or the store did not answer. Try again in a moment."],
+]);
 
 /**
  * @param {{name: string, url: string}[]} providers
@@ -25,16 +32,13 @@ function providerLinks(providers, back) {
 
 /** @param {string | null} code From the address, so anybody can have written it. */
 function providerFailure(code) {
-  const cause = /^[a-z_]{1,32}$/.test(code ?? "") ? `${words(code ?? "")}. ` : "";
+  const cause = PROVIDER_FAILURES.get(code ?? "") ?? "Try again.";
   return (
     code &&
     h(
       "div",
       { role: "alert" },
-      notice("bad", "alert", [
-        h("strong", "", "The provider did not sign you in"),
-        h("p", "", `${cause}Try again. If it keeps failing, the server's log has the details.`),
-      ]),
+      notice("bad", "alert", [h("strong", "", "You are not signed in"), h("p", "", cause)]),
     )
   );
 }

@@ -21,7 +21,7 @@ const DEPTH_MAX = 5;
 const SUBSETS = [
   ["", "All", (state) => state.kind !== "delete" || state.waiting_refusals],
   ["locked", "Locked", (state) => state.holder],
-  ["waiting", "Needs a decision", (state) => state.waiting_refusals],
+  ["waiting", "Refused", (state) => state.waiting_refusals],
   ["deleted", "Deleted", (state) => state.kind === "delete"],
 ];
 
@@ -53,7 +53,7 @@ function treeOf(states) {
 }
 
 /** @param {number} depth */
-const indent = (depth) => `tree depth-${Math.min(depth, DEPTH_MAX)}`;
+const indent = (depth) => `depth-${Math.min(depth, DEPTH_MAX)}`;
 
 /**
  * @param {State} state
@@ -63,13 +63,13 @@ function stateRow(state, { prefix, depth }) {
   const { name } = state;
   return h(
     "tr",
-    "",
+    indent(depth + 1),
     h(
       "td",
       "",
       h(
         "div",
-        indent(depth + 1),
+        "tree",
         icon("layers"),
         h(
           "a",
@@ -95,13 +95,13 @@ function folderRow({ prefix, label, depth, all }, isOpen, onclick) {
   const waiting = all.reduce((sum, state) => sum + (state.waiting_refusals ?? 0), 0);
   return h(
     "tr",
-    "folder",
+    `folder ${indent(depth)}`,
     h(
       "td",
       { colspan: 4 },
       h(
         "div",
-        indent(depth),
+        "tree",
         h(
           "button",
           { onclick, "aria-expanded": String(isOpen), "data-key": prefix },

@@ -1,0 +1,64 @@
+#!/usr/bin/env bats
+# The page, in Chromium. Each scenario is a script beside this file, and gets a server of its own.
+# builds: tests/backend/auth/oidc/login_tool
+
+load ../e2e/support/e2e
+
+scenario() {
+    require_program node chromium
+    node "$BATS_TEST_DIRNAME/$1.js"
+}
+
+@test "an accidental destroy is found on the chart and rolled back, and the next plan is empty" {
+    client_setup
+    node_start
+    stack_new app prod/app
+    apply app -var items=6
+    tf app destroy -auto-approve
+    scenario recover
+    assert_no_changes app -var items=6
+}
+
+@test "each action shows what it changes, takes a reason, and notices a moved head" {
+    node_start
+    scenario actions
+}
+
+@test "an audit token sees no value and no action, and other roles only their own" {
+    node_start
+    scenario roles
+}
+
+@test "in every view markup stays text, axe finds no serious fault, and a phone needs no panning" {
+    node_start
+    scenario views
+}
+
+@test "10,000 states, versions, resources or changes come a page at a time" {
+    node_start
+    scenario scale
+}
+
+@test "a provider signs in, with the grants of a group, and returns to the link" {
+    coproc "$ROOT/build/$FLAVOUR/tests/backend/auth/oidc/login_tool" 3>&-
+    read -r provider <&"${COPROC[0]}"
+    node_reserve_port
+    cat >oidc.ini <<END
+public_url = http://127.0.0.1:$(<nodes/main/port)
+
+[issuer corp]
+url = $provider
+client_id = tfledger-page
+
+[rule platform]
+issuer = corp
+claim.groups = platform
+grant = admin:dev/*
+END
+    node_start main --config oidc.ini
+    PROVIDER=$provider scenario provider
+}
+
+@test "the chart marks large losses, and no ordinary work" {
+    scenario alarms
+}

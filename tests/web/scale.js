@@ -1,0 +1,89 @@
+// Stubbed routes stand in for a large store. The times are printed, and are not judged.
+import assert from "node:assert/strict";
+import { inBrowser, open, press, see, signIn } from "./support/browser.js";
+
+const COUNT = 10_000;
+const many = (make) => Array.from({ length: COUNT }, (_, index) => make(index));
+const origin = { kind: "write", time: "2026-01-31T09:30:00Z", actor: "ci", size: 1 };
+const counts = { added: 0, changed: 0, removed: COUNT, moved: 0 };
+
+const states = many((n) => ({ ...origin, name: `team-${n % 50}/stack-${n}`, version: 1 }));
+const resources = many((n) => ({ address: `terraform_data.item[${n}]`, mode: "managed" }));
+const changes = resources.map(({ address }) => ({ address, action: "removed", kind: "resource" }));
+// Three versions an apply, so that some applies lie across two pages.
+const versions = many((n) => ({
+  ...origin,
+  version: COUNT - n,
+  resources: 50 + (n % 7),
+  lock: { id: `${Math.floor(n / 3)}` },
+}));
+
+function pageOf(key, rows, start) {
+  return {
+    [key]: rows.slice(start, start + 100),
+    next: start + 100 < rows.length ? `${start + 100}` : null,
+  };
+}
+
+function reply({ pathname, searchParams }) {
+  const after = Number(searchParams.get("after"));
+  switch (pathname.split("/").at(-1)) {
+    case "states":
+      return pageOf("states", states, after);
+    case "resources":
+      return pageOf(
+        "resources",
+        resources.filter(({ address }) => address.includes(searchParams.get("filter") ?? "")),
+        after,
+      );
+    case "versions": {
+      const rows = versions.slice(COUNT + 1 - after).slice(0, 100);
+      return { versions: rows, next: after > 101 ? `${after - 100}` : null };
+    }
+    case "diff":
+      return { from: versions[1], to: versions[0], changes, counts: { resource: counts } };
+    default:
+      return { ...versions[0], name: "big" };
+  }
+}
+
+async function timed(label, steps) {
+  const start = performance.now();
+  await steps();
+  console.log(`${label}: ${Math.round(performance.now() - start)} ms`);
+}
+
+await inBrowser(async (page) => {
+  const count = (selector) => page.locator(selector).count();
+  await signIn(page);
+  await page.route(/\/v1\/states/, (route) =>
+    route.fulfill({ json: reply(new URL(route.request().url())) }),
+  );
+
+  await timed("states, first rows", () => open(page, "#/"));
+  await timed("states, the other 99 pages", () => see(page, "All10,000"));
+  assert.equal(await count("tbody tr"), 50);
+  await timed("states, a filter", async () => {
+    await page.keyboard.type("/");
+    await page.keyboard.insertText("stack-9999");
+    await see(page, "stack-9999");
+  });
+  assert.match(page.url(), /filter=stack-9999$/);
+
+  await timed("versions", () => open(page, "#/states/big"));
+  await press(page, "Show more");
+  await see(page, "v9899–9901");
+  assert.equal(await count(".operation"), 67);
+  await timed("versions, from the 150th", () => open(page, "#/states/big?version=150"));
+  await see(page, "v149–150");
+
+  await timed("resources", () => open(page, "#/states/big/-/resources"));
+  assert.equal(await count("tbody tr"), 100);
+  await page.getByLabel("Filter resources").fill("[9999]");
+  await see(page, "terraform_data.item[9999]");
+
+  await timed("a diff", () => open(page, "#/states/big/-/diff"));
+  assert.equal(await count(".change"), 100);
+  await page.getByLabel("Filter changes").fill("[9999]");
+  await see(page, "terraform_data.item[9999]");
+});
