@@ -171,7 +171,7 @@ export function lockButton(state) {
     button([icon("lock"), "Lock"], () =>
       ask({
         title: "Lock for maintenance",
-        text: `Nobody can plan, apply or roll back ${state.name} until an admin unlocks it. Those who try see your reason.`,
+        text: `Nobody can plan or apply ${state.name} until an admin unlocks it, and those who try see your reason. Admins can still roll back, restore and adopt.`,
         verb: "Lock",
         act: ({ reason }) => changeLock(state, "hold", { reason }, "Locked."),
       }),
