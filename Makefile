@@ -27,7 +27,8 @@ DEB_NEEDS := program:dpkg-shlibdeps:dpkg-dev
 INSTALL_TEST_NEEDS := $(DEB_NEEDS) program:git:git program:groff:groff-base program:mandb:man-db \
 	program:zsh:zsh program:systemd-sysusers:systemd-standalone-sysusers
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
-	program:llvm-symbolizer:llvm program:bats:bats program:jq:jq program:openssl:openssl \
+	program:llvm-symbolizer:llvm program:ld.lld:lld \
+	program:bats:bats program:jq:jq program:openssl:openssl \
 	program:nginx:nginx program:zstd:zstd program:chromium:chromium
 
 ifeq ($(origin CC),default)
@@ -48,7 +49,11 @@ CC_strict = gcc -O2 $(HARDENING) -Werror
 LD_release = -pie -Wl,-z,relro,-z,now,-z,noexecstack
 CC_asan = clang -O1 -g -Werror -fsanitize=address,undefined,fuzzer-no-link \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
-CC_tsan = clang -O1 -g -Werror -fsanitize=thread
+CC_tsan = clang -O1 -gline-tables-only -Werror -fsanitize=thread
+# The tests are over a hundred programs, and lld links each in a fraction of the time.
+LD_asan = $(if $(HAS_LLD),-fuse-ld=lld)
+LD_tsan = $(LD_asan)
+HAS_LLD := $(shell command -v ld.lld)
 # In CI the release is itself strict, which saves compiling the tree once more.
 GCC_OUT := build/$(if $(IN_CI),release,strict)
 
@@ -89,7 +94,7 @@ C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
 SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
-.PHONY: all run run-s3 test torture bench fuzz lint format clean FORCE
+.PHONY: all run run-s3 test test-programs torture bench fuzz lint format clean FORCE
 .PHONY: install uninstall deb
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page
 .SECONDARY:
@@ -127,11 +132,13 @@ deb:
 	@$(MAKE) -s $(SUBMAKE_FLAGS) build/release/tfledger
 	@scripts/build-deb $(VERSION) "$(DEB_DIR)"
 
-test:
+test-programs:
 	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS) $(INSTALL_TEST_NEEDS)
 	@scripts/install-tools tofu terraform minio garage weed valkey-server
 	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
+
+test: test-programs
 	@JOBS=$(JOBS) exec scripts/test $(ONLY)
 
 torture:
