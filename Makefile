@@ -236,7 +236,7 @@ $(patsubst %.c,build/$(1)/%,$(filter %_test.c %_fuzz.c %_tool.c,$(ALL_SOURCES)))
 		%: %.o build/$(1)/libsupport.a build/$(1)/libtfledger.a
 	$$(call say,LD)
 	@$$(CC_$(1)) $$(if $$(filter %_fuzz,$$@),-fsanitize=fuzzer) $$(filter %.o,$$^) \
-		$$(filter %.a,$$^) $$(LINK_FLAGS) $$(TEST_LDFLAGS) -lcmocka -o $$@
+		$$(filter %.a,$$^) $$(LD_$(1)) $$(LINK_FLAGS) $$(TEST_LDFLAGS) -lcmocka -o $$@
 
 build/$(1)/tests/torture/torture_tool: $(TORTURE_SOURCES:%.c=build/$(1)/%.o)
 build/$(1)/tests/bench/bench_tool: $(BENCH_SOURCES:%.c=build/$(1)/%.o)
