@@ -1,4 +1,5 @@
-/* Values by key, within a budget: what was used longest ago goes first, and what would take over half is not kept. Safe from any thread. */
+/* Values by key, within a budget: what was used longest ago goes first, and what would take over
+ * half is not kept. Safe from any thread. */
 #pragma once
 
 #include <stdbool.h>

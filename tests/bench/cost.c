@@ -11,20 +11,26 @@ static void compare_cycle(struct rig *rig, const char *label, size_t bytes, int 
     SCOPED_FREE char *row = mem_printf("Cycle over bare GET + PUT, %s", label);
     SCOPED(sample) sample = {0};
     struct series ours = {0};
+    struct series gets = {0};
+    struct series posts = {0};
     struct series bare = {0};
 
     sample_init(&sample, bytes, 1);
     time_write(rig, rig->servers, name, &sample);
     for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
-        double cycle_ms = time_cycle(rig, rig->servers, name, &sample);
+        struct cycle cycle = time_cycle(rig, rig->servers, name, &sample);
         double bare_ms = time_bare(rig, &sample);
 
         if (round >= 0) {
-            series_add(&ours, cycle_ms);
+            series_add(&ours, cycle.total);
+            series_add(&gets, cycle.get);
+            series_add(&posts, cycle.post);
             series_add(&bare, bare_ms);
         }
     }
-    report_ratio(rig, row, &ours, &bare, limit);
+    report(rig, row, series_median(&ours) / series_median(&bare), limit,
+           "%.1f ms (GET %.1f, POST %.1f) over %.1f ms; %d rounds", series_median(&ours),
+           series_median(&gets), series_median(&posts), series_median(&bare), rounds);
     if (bytes >= MB) {
         SCOPED_FREE char *key = mem_printf("cycle/states/%s/versions/0000000002.zst", name);
         SCOPED_FREE char *stored_row = mem_printf("Stored over sent bytes, %s", label);
@@ -89,8 +95,8 @@ void measure_size(struct rig *rig)
     time_write(rig, rig->servers, "small", &small);
     time_write(rig, rig->servers, "large", &large);
     for (int round = 0; round < 7; round++) {
-        series_add(&small_ms, time_cycle(rig, rig->servers, "small", &small));
-        series_add(&large_ms, time_cycle(rig, rig->servers, "large", &large));
+        series_add(&small_ms, time_cycle(rig, rig->servers, "small", &small).total);
+        series_add(&large_ms, time_cycle(rig, rig->servers, "large", &large).total);
     }
     report_ratio(rig, "Cycle of 200 MB over 20 MB", &large_ms, &small_ms, 11);
 }

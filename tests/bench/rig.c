@@ -232,8 +232,8 @@ static void require_whole(size_t bytes, const struct sample *sample)
     }
 }
 
-double time_cycle(const struct rig *rig, const struct server *server, const char *name,
-                  struct sample *sample)
+struct cycle time_cycle(const struct rig *rig, const struct server *server, const char *name,
+                        struct sample *sample)
 {
     char id[RANDOM_ID_SIZE];
 
@@ -248,10 +248,13 @@ double time_cycle(const struct rig *rig, const struct server *server, const char
 
     double start = now_ms();
     call(rig, "LOCK", url, &server->headers, span_of(lock), NULL);
+    double has_lock = now_ms();
     require_whole(call(rig, "GET", url, &server->headers, SPAN(""), NULL), sample);
+    double has_read = now_ms();
     post(rig, server, locked, sample);
+    double has_written = now_ms();
     call(rig, "UNLOCK", url, &server->headers, span_of(lock), NULL);
-    return now_ms() - start;
+    return (struct cycle){now_ms() - start, has_read - has_lock, has_written - has_read};
 }
 
 /* The payload is not signed, which is the cheapest that S3 allows. */

@@ -43,14 +43,20 @@ void server_settle(const struct server *server);
 
 double now_ms(void);
 
+struct cycle {
+    double total;
+    double get;
+    double post;
+};
+
 /* Each returns how long it took. Preparing the next state is not part of that. */
 double time_get(const struct rig *rig, const struct server *server, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 double time_write(const struct rig *rig, const struct server *server, const char *name,
                   struct sample *sample);
 /* LOCK, GET, POST, UNLOCK. */
-double time_cycle(const struct rig *rig, const struct server *server, const char *name,
-                  struct sample *sample);
+struct cycle time_cycle(const struct rig *rig, const struct server *server, const char *name,
+                        struct sample *sample);
 /* PUT and GET of the sample as it is, straight on MinIO. */
 double time_bare(const struct rig *rig, const struct sample *sample);
 
