@@ -82,7 +82,9 @@ static void defaults_need_no_input(void **state)
     assert_int_equal(fx->settings.max_state_size.number, 512 << 20);
     assert_false(fx->settings.require_lock.on);
     assert_false(fx->settings.no_auth.on);
-    assert_int_equal(settings_count, sizeof(struct settings) / sizeof(struct setting_value));
+    assert_int_equal(offsetof(struct settings, config) +
+                         settings_count * sizeof(struct setting_value),
+                     sizeof(struct settings));
 }
 
 static void flag_beats_variable_beats_file(void **state)

@@ -32,6 +32,11 @@ static EVP_PKEY *private_key(enum issuer_key key)
     return mem_check(made[key]);
 }
 
+void issuer_take_turn(struct issuer *issuer)
+{
+    issuer->turns++;
+}
+
 static void answer(void *self, const struct mock_request *request, struct mock_reply *reply)
 {
     struct issuer *issuer = self;
@@ -39,6 +44,7 @@ static void answer(void *self, const struct mock_request *request, struct mock_r
 
     issuer->key_requests += wants_keys;
     pthread_mutex_lock(&issuer->mutex);
+    issuer_take_turn(issuer);
     if (issuer->down) {
         mock_reply_set(reply, 502, "down");
     } else if (wants_keys) {
@@ -52,6 +58,7 @@ static void answer(void *self, const struct mock_request *request, struct mock_r
     } else {
         mock_reply_set(reply, 404, "");
     }
+    issuer_take_turn(issuer);
     pthread_mutex_unlock(&issuer->mutex);
 }
 

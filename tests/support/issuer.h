@@ -30,6 +30,7 @@ struct issuer {
     json_t *keys;          /* The list that it publishes at /keys. */
     atomic_bool down;      /* Answers 502. */
     atomic_int key_requests;
+    atomic_uint turns;
     mock_handler *other_paths; /* If set, answers the rest, such as a token endpoint. */
     void *other_paths_self;
 };
@@ -37,6 +38,10 @@ struct issuer {
 /* Publishes no key yet. */
 struct issuer *issuer_start(void);
 void issuer_stop(struct issuer *issuer);
+
+/* Orders edits against the issuer's threads, which a socket alone does not do for ThreadSanitizer.
+ * Due before and after each call that may reach it. */
+void issuer_take_turn(struct issuer *issuer);
 
 /* Returns the published key, borrowed, for editing. */
 json_t *issuer_publish(struct issuer *issuer, enum issuer_key key, const char *key_id);

@@ -86,7 +86,10 @@ static void sign_with_second_key(struct fixture *fx)
 
 static unsigned whoami(struct fixture *fx)
 {
-    return site_call(fx->site, "GET", "/v1/whoami", NULL);
+    issuer_take_turn(fx->issuer);
+    unsigned status = site_call(fx->site, "GET", "/v1/whoami", NULL);
+    issuer_take_turn(fx->issuer);
+    return status;
 }
 
 static void assert_turned_away(struct fixture *fx, unsigned status, const char *reason)
@@ -594,7 +597,16 @@ static void examples_in_the_manual_grant_what_they_say(void **state)
     assert_int_equal(file_read("docs/oidc.md", 1 << 20, &manual, &fx->err), ST_OK);
     for (const char *at = strstr(manual.data, "```ini"); at != NULL; at = strstr(at, "```ini")) {
         at += strlen("```ini");
-        buf_add(&examples, (struct span){at, strcspn(at, "`")});
+        SCOPED_FREE char *block = span_dup((struct span){at, strcspn(at, "`")});
+        struct span whole = span_of(block);
+        struct span top = {block, strcspn(block, "[")};
+        SCOPED(buf) joined = {0};
+
+        /* Settings that are in no section stand first in a file. */
+        buf_add(&joined, top);
+        buf_add(&joined, buf_span(&examples));
+        buf_add(&joined, span_slice(whole, top.len, SIZE_MAX));
+        buf_move(&examples, &joined);
     }
     assert_int_equal(load(fx, buf_text(&examples)), ST_OK);
 #define GITHUB                                                                                     \
