@@ -43,7 +43,7 @@ const outputs = { url: { value: "VALUE-url", type: "string" } };
 await write("prod/app", stateOf(1, { db: "VALUE-1", web: "VALUE-2" }, { outputs }));
 await write("prod/app", stateOf(2, { web: "VALUE-3" }, { outputs }));
 await write("prod/app", stateOf(1, { web: "VALUE-4" }), 409);
-await write("prod/idle", stateOf(1, {}));
+await write("prod/idle", { ...stateOf(1, {}), name: "prod/forged" });
 await write("production/other", stateOf(1, {}));
 await lock("prod/app");
 
@@ -65,6 +65,11 @@ await inBrowser(async (page) => {
     (await survey(page)).offered,
     "Adopt Download Force Hide Lock Restore Reveal Roll Show",
   );
+
+  for (const name of ["prod/idle/-/versions/1/body", "x/../prod/app", "prod/./app"]) {
+    await open(page, `#/states/${encodeURIComponent(name)}`);
+    assert.equal(await page.innerText("h1"), "Nothing is here");
+  }
 
   await api("DELETE", "/v1/tokens/owner");
   await open(page, "#/audit");

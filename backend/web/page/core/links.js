@@ -40,13 +40,23 @@ export function refusalLink(name, id) {
   return stateLink(name, "diff", { from: "head", to: `refusal:${id}` });
 }
 
+/**
+ * No state has such a segment. In a request it would lead to another route, such as a state's body,
+ * and what a writer put there would pass for the server's own record.
+ * @param {string} name
+ */
+const leavesItsRoute = (name) => name.split("/").some((part) => [".", "..", "-"].includes(part));
+
 /** Where the user is. Without a `name`, `view` is the whole path; with one, it is the state's tab. */
 export function currentPlace() {
   const [, path = "", search = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   const [, name, tab = ""] = /^states\/(.+?)(?:\/-\/(.*))?\/?$/.exec(path) ?? [];
   const query = new URLSearchParams(search);
   try {
-    return name ? { view: tab, name: decodeURIComponent(name), query } : { view: path, query };
+    const decoded = decodeURIComponent(name ?? "");
+    return decoded && !leavesItsRoute(decoded)
+      ? { view: tab, name: decoded, query }
+      : { view: path, query };
   } catch {
     return { view: path, query };
   }
