@@ -104,6 +104,15 @@ void remote_release(struct remote *remote)
     *remote = (struct remote){0};
 }
 
+bool remote_would_leak(const struct remote *remote, const char *home, const char *url)
+{
+    SCOPED(url) from = {0};
+    SCOPED(url) to = {0};
+
+    return remote->authorization != NULL &&
+           !(url_go(&from, home) && url_go(&to, url) && same_service(&from, &to));
+}
+
 /* Both headers give seconds; HCP's has a fraction. */
 static int64_t rate_pause_ms(const struct http_answer *answer)
 {

@@ -21,8 +21,11 @@ void remote_release(struct remote *remote);
  * ST_INVALID: it is none, or has a user or a password. The message does not quote it. */
 enum status remote_url_shown(const char *url, char **shown, struct error *err);
 
+/* Whether a call to `url` would take the credentials for `home` to another service. */
+bool remote_would_leak(const struct remote *remote, const char *home, const char *url);
+
 /* ST_OK: a reply that is not worth repeating, whatever its status. Waits out failures and rate
- * limits until the user interrupts. */
+ * limits until the user interrupts. It sends the credentials, so ask remote_would_leak first. */
 enum status remote_send(struct remote *remote, const char *method, const char *url,
                         struct span body, struct http_answer *answer, struct error *err);
 

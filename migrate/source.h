@@ -22,6 +22,7 @@ struct source_options {
     const struct settings *settings;
     const struct clock *clock;
     const atomic_bool *stop; /* Set when the user interrupts, to end a long wait. May be NULL. */
+    const char *own_token;   /* What signs in to tfledger, which no source may get. May be NULL. */
 
     /* From flags that only one kind of source heeds. NULL gives the default. */
     const char *workspace_key_prefix;

@@ -46,7 +46,7 @@ void tokens_add_secret(struct buf *out)
     buf_printf(out, SECRET_PREFIX "%s", hex);
 }
 
-static bool looks_like_secret(struct span text)
+bool tokens_is_secret(struct span text)
 {
     unsigned char bytes[SECRET_BYTES];
 
@@ -69,7 +69,7 @@ void tokens_mask_secrets(char *text)
 
 static enum status check_name(const char *name, struct error *err)
 {
-    if (looks_like_secret(span_of(name))) {
+    if (tokens_is_secret(span_of(name))) {
         return error_set(err, ST_INVALID,
                          "that is a token's secret. Give its name, which `tfledger whoami` shows "
                          "when TFLEDGER_TOKEN is the secret");
@@ -227,13 +227,13 @@ enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct
 
 bool tokens_is_unknown(struct tokens *tokens, struct span secret)
 {
-    return looks_like_secret(secret) && !token_cache_has_seen(tokens->cache, sha256_of(secret));
+    return tokens_is_secret(secret) && !token_cache_has_seen(tokens->cache, sha256_of(secret));
 }
 
 enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
                           struct error *err)
 {
-    if (!looks_like_secret(secret)) {
+    if (!tokens_is_secret(secret)) {
         return ST_ABSENT;
     }
     bool unknown = tokens_is_unknown(tokens, secret);

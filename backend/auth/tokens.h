@@ -41,6 +41,9 @@ enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct
 /* Whether it has the form of a token, and this node has yet to see it. Never waits. */
 bool tokens_is_unknown(struct tokens *tokens, struct span secret);
 
+/* Whether it has the form of a token's secret. */
+bool tokens_is_secret(struct span text);
+
 /* Overwrites whatever has the form of a token's secret. */
 void tokens_mask_secrets(char *text);
 

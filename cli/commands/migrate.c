@@ -1,4 +1,5 @@
 #include "cli/client.h"
+#include "cli/credential.h"
 #include "cli/import_report.h"
 #include "cli/import_run.h"
 #include "cli/migrate_sources.h"
@@ -36,6 +37,7 @@ static enum status run(struct invocation *in, struct error *err)
 {
     struct source_options options = {
         .settings = &in->settings, .clock = &system_clock, .stop = import_interrupted()};
+    SCOPED(credential) own = {0};
     SCOPED(naming) naming = {0};
     SCOPED(source) source = {0};
     SCOPED(migration) migration = {.source = &source};
@@ -54,6 +56,9 @@ static enum status run(struct invocation *in, struct error *err)
         status = client_open(&in->settings, &in->client, err);
     }
     if (status == ST_OK) {
+        /* Only a dry run gets here with a token that cannot be read, and it needs none. */
+        credential_for_client(&in->settings, &own, &(struct error){0});
+        options.own_token = own.token;
         status = source_open(&source, invocation_operand(in, 0), &options, err);
     }
     if (status == ST_OK) {

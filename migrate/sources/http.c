@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/auth/tokens.h"
 #include "backend/tfstate/summary.h"
 #include "base/digest.h"
 #include "base/doc.h"
@@ -58,6 +59,22 @@ static void http_close(void *self)
     free(backend);
 }
 
+/* `tfledger env` sets the same variable. The admin's token and a JWT can have any form. */
+static enum status check_password(const struct source_options *options, struct error *err)
+{
+    struct span password = span_trim(span_of(getenv("TF_HTTP_PASSWORD")));
+
+    if (tokens_is_secret(password) ||
+        (password.len > 0 && span_equals(password, span_of(options->own_token)))) {
+        return error_set(err, ST_INVALID,
+                         "TF_HTTP_PASSWORD holds a tfledger token, as it does after `tfledger "
+                         "env`, and the source must not get that. Set " CREDENTIALS " to the "
+                         "source's own, or unset them. From another tfledger server, migrate what "
+                         "`tfledger export` writes");
+    }
+    return ST_OK;
+}
+
 static char *basic_authorization(void)
 {
     struct span user = span_of(getenv("TF_HTTP_USERNAME"));
@@ -84,6 +101,13 @@ static enum status check_lock_call(const struct backend *backend, const char *fl
 
     if (remote_url_shown(call->address, &shown, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "--%s-address", flag);
+    }
+    if (remote_would_leak(&backend->remote, backend->address, call->address)) {
+        return error_set(err, ST_INVALID,
+                         "--%s-address has another scheme, host or port than SOURCE, and must not "
+                         "get SOURCE's credentials. Correct it, or stop the state's clients and "
+                         "give --no-lock in its place",
+                         flag);
     }
     if (call->method[0] == '\0' ||
         call->method[strspn(call->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")] != '\0') {
@@ -145,6 +169,9 @@ static enum status http_open(const char *text, const struct source_options *opti
 {
     char *origin = NULL;
 
+    if (check_password(options, err) != ST_OK) {
+        return ST_INVALID;
+    }
     if (remote_url_shown(text, &origin, err) != ST_OK) {
         error_append(err, "; credentials go in " CREDENTIALS);
         return error_wrap(err, ST_INVALID, "SOURCE");

@@ -140,6 +140,13 @@ migrate_until_midway() {
     assert_equal "$(serials app)" '[1,2,1]'
 }
 
+@test "the token that env exports is not sent to a source, whatever its form" {
+    export TFLEDGER_TOKEN=any-form
+    eval "$(tfledger env app)"
+    run -2 tfledger migrate "$URL/state/app" --yes
+    assert_contains "$output" "TF_HTTP_PASSWORD holds a tfledger token"
+}
+
 @test "a redirect from https to http is not followed" {
     certificates_setup
     port=$(port_pick)

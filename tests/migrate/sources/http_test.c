@@ -1,4 +1,5 @@
 /* The mock follows the http backend's protocol, and GitLab's API documentation. */
+#include "backend/auth/tokens.h"
 #include "base/doc.h"
 #include "base/http_client.h"
 #include "base/text.h"
@@ -204,6 +205,48 @@ static void explains_bad_addresses_and_credentials(void **state)
     assert_contains(probe_read(*state, "%s/app", url), "HTTP 401; set TF_HTTP_USERNAME");
 }
 
+static void a_tfledger_token_is_not_sent(void **state)
+{
+    SCOPED(backend) backend = {.probe = *state};
+    const char *url = start(&backend);
+    SCOPED(buf) token = {0};
+
+    backend.probe->options.own_token = "s3cret";
+    assert_contains(probe_read(*state, "%s/app", url), "TF_HTTP_PASSWORD holds a tfledger token");
+    assert_string_equal(buf_text(&backend.calls), "");
+
+    backend.probe->options.own_token = "another";
+    assert_string_equal(probe_read(*state, "%s/app", url), "app: " CURRENT "\n");
+
+    tokens_add_secret(&token);
+    setenv("TF_HTTP_PASSWORD", buf_text(&token), 1);
+    const char *told = probe_read(*state, "%s/app", url);
+    assert_contains(told, "TF_HTTP_PASSWORD holds a tfledger token");
+    assert_null(strstr(told, buf_text(&token)));
+}
+
+static void credentials_go_to_no_other_services_lock(void **state)
+{
+    SCOPED(backend) backend = {.probe = *state};
+    struct source_options *options = &backend.probe->options;
+    const char *url = start(&backend);
+
+    backend.probe->mocks[1] = mock_http_start(serve, &backend);
+    options->lock_address = mock_http_url(backend.probe->mocks[1]);
+    assert_contains(probe_read(*state, "%s/app", url), "--lock-address has another scheme, host");
+
+    options->unlock_address = options->lock_address;
+    options->lock_address = url;
+    assert_contains(probe_read(*state, "%s/app", url), "--unlock-address has another");
+    assert_contains(probe_read(*state, "https%s/app", url + strlen("http")),
+                    "--lock-address has another");
+    assert_string_equal(buf_text(&backend.calls), "");
+
+    unsetenv("TF_HTTP_USERNAME");
+    unsetenv("TF_HTTP_PASSWORD");
+    assert_contains(probe_read(*state, "%s/app", url), "HTTP 401");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +258,8 @@ int main(void)
         probe_test(unlocks_after_an_interrupt_or_says_how),
         probe_test(takes_the_backend_blocks_lock_settings),
         probe_test(explains_bad_addresses_and_credentials),
+        probe_test(a_tfledger_token_is_not_sent),
+        probe_test(credentials_go_to_no_other_services_lock),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
