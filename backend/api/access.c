@@ -3,6 +3,7 @@
 #include "backend/api/browser.h"
 #include "backend/api/handlers.h"
 #include "backend/ledger/locking.h"
+#include "base/net.h"
 #include "base/text.h"
 
 /* The result points into `room`. */
@@ -71,6 +72,20 @@ static enum status lock_was_taken_with(void *self, const char *voucher, bool *ta
     return ST_OK;
 }
 
+/* A web site can point a name of its own at loopback, and its pages then count as ours. */
+static enum status check_local_host(const struct http_request *request, struct error *err)
+{
+    const char *host = http_request_header(request, "Host");
+    SCOPED_FREE char *url = mem_printf("http://%s/", host == NULL ? "localhost" : host);
+
+    if (net_url_is_loopback(url)) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "with no_auth, this server answers only to localhost and loopback "
+                        "addresses. Use one of those, or turn no_auth off");
+}
+
 enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
 {
     if (browser_check_origin(exchange, err) != ST_OK) {
@@ -96,6 +111,9 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
     }
     access_hide_fault(exchange, &credentials, status, err);
+    if (status == ST_OK && caller->kind == CALLER_ANONYMOUS) {
+        status = check_local_host(exchange->request, err);
+    }
     exchange->actor = (struct actor){
         .name = caller->actor,
         .address = exchange->request->address,

@@ -44,6 +44,8 @@ SAVED=.local/share/tfledger
 @test "no_auth lets everybody in, on loopback only" {
     node_start main --no-auth
     assert_equal "$(TFLEDGER_TOKEN=wrong status_of GET /v1/states)" 200
+    assert_equal "$(status_of GET /v1/states -H 'Host: localhost:1')" 200
+    assert_equal "$(status_of GET /v1/states -H 'Host: rebound.example')" 403
     run -2 timeout 60 tfledger serve "${STORE_ARGS[@]}" --no-auth --listen 0.0.0.0:0
     assert_contains "$output" loopback
 }
