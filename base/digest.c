@@ -75,3 +75,12 @@ void digest_finish(struct digest *digest, unsigned char *out)
     int ok = EVP_DigestFinal_ex(digest->context, out, NULL);
     assert(ok == 1);
 }
+
+void digest_finish_base64(struct digest *digest, struct buf *out)
+{
+    unsigned char sum[EVP_MAX_MD_SIZE];
+    size_t len = (size_t)EVP_MD_CTX_get_size(digest->context);
+
+    digest_finish(digest, sum);
+    text_add_base64(out, (struct span){(const char *)sum, len});
+}

@@ -40,3 +40,6 @@ void digest_release(struct digest *digest);
 void digest_add(struct digest *digest, struct span bytes);
 /* Writes SHA256_SIZE or MD5_SIZE bytes. Nothing can be added afterwards. */
 void digest_finish(struct digest *digest, unsigned char *out);
+
+/* The same, and adds it in base64, as Content-MD5 has it. */
+void digest_finish_base64(struct digest *digest, struct buf *out);

@@ -249,15 +249,13 @@ enum status client_post_bytes(struct client *client, const char *path, struct sp
     SCOPED(strings) headers = {0};
     SCOPED(digest) digest = {0};
     SCOPED(buf) encoded = {0};
-    unsigned char md5[MD5_SIZE];
 
     for (size_t i = 0; i < client->headers.count; i++) {
         strings_add(&headers, span_of(client->headers.items[i]));
     }
     digest_init(&digest, DIGEST_MD5);
     digest_add(&digest, body);
-    digest_finish(&digest, md5);
-    text_add_base64(&encoded, (struct span){(const char *)md5, sizeof(md5)});
+    digest_finish_base64(&digest, &encoded);
     http_headers_add(&headers, "Content-MD5", buf_text(&encoded));
 
     struct http_call call = {.method = "POST", .url = path, .headers = &headers, .body = body};

@@ -108,11 +108,9 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
 
 static bool md5_matches(struct intake *intake)
 {
-    unsigned char md5[MD5_SIZE];
     SCOPED(buf) encoded = {0};
 
-    digest_finish(&intake->md5, md5);
-    text_add_base64(&encoded, (struct span){(const char *)md5, sizeof(md5)});
+    digest_finish_base64(&intake->md5, &encoded);
     return text_equals(buf_text(&encoded),
                        http_request_header(intake->exchange->request, "Content-MD5"));
 }

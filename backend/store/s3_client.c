@@ -67,12 +67,10 @@ static void add_content_md5(struct strings *headers, struct span body)
 {
     SCOPED(digest) md5 = {0};
     SCOPED(buf) encoded = {0};
-    unsigned char sum[MD5_SIZE];
 
     digest_init(&md5, DIGEST_MD5);
     digest_add(&md5, body);
-    digest_finish(&md5, sum);
-    text_add_base64(&encoded, (struct span){(const char *)sum, sizeof(sum)});
+    digest_finish_base64(&md5, &encoded);
     http_headers_add(headers, "Content-MD5", buf_text(&encoded));
 }
 

@@ -217,7 +217,6 @@ void sample_advance(struct sample *sample)
     SCOPED_FREE char *serial = mem_printf("%" PRId64, ++sample->serial);
     SCOPED(buf) revision = {0};
     SCOPED(digest) md5 = {0};
-    unsigned char sum[MD5_SIZE];
     int64_t resource = dice_between(&sample->dice, 0, (int64_t)sample->resources - 1);
 
     memcpy(sample->text.data + sample->serial_offset, serial, strlen(serial));
@@ -226,7 +225,6 @@ void sample_advance(struct sample *sample)
 
     digest_init(&md5, DIGEST_MD5);
     digest_add(&md5, buf_span(&sample->text));
-    digest_finish(&md5, sum);
     buf_truncate(&sample->md5, 0);
-    text_add_base64(&sample->md5, (struct span){(const char *)sum, sizeof(sum)});
+    digest_finish_base64(&md5, &sample->md5);
 }
