@@ -9,6 +9,7 @@ LIBRARIES := \
 	hiredis:libhiredis-dev \
 	inih:libinih-dev \
 	jansson:libjansson-dev \
+	libarchive:libarchive-dev \
 	libcurl:libcurl4-openssl-dev \
 	libmicrohttpd:libmicrohttpd-dev \
 	libzstd:libzstd-dev \

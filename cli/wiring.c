@@ -25,6 +25,7 @@ void wiring_release(struct wiring *wiring)
 
     if (wiring->api != NULL) {
         api_free(wiring->api);
+        cloud_free(wiring->cloud);
         auth_free(wiring->auth);
         ledger_free(store_is_idle ? wiring->ledger : NULL);
     }
@@ -371,7 +372,15 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .clock = &system_clock,
         .wait_ms = settings->wait.number,
     });
+    wiring->cloud = cloud_new(&(struct cloud_options){
+        .ledger = wiring->ledger,
+        .ledger_options = ledger,
+        .auth = wiring->auth,
+        .log = log,
+    });
     wiring->api = api_new(&(struct api_options){
+        .doors = cloud_doors,
+        .doors_self = wiring->cloud,
         .ledger = wiring->ledger,
         .auth = wiring->auth,
         .index = wiring->index,

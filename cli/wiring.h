@@ -4,6 +4,7 @@
 #include "backend/api/api.h"
 #include "backend/auth/certificates.h"
 #include "backend/auth/oidc/oidc.h"
+#include "backend/cloud/cloud.h"
 #include "backend/journal/marker.h"
 #include "base/settings.h"
 
@@ -23,6 +24,7 @@ struct wiring {
     struct certificates certificates;
     struct oidc *oidc; /* NULL: no JWT is accepted. */
     struct auth *auth;
+    struct cloud *cloud;
     struct api *api;
 };
 

@@ -148,7 +148,7 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
 enum status access_check(struct exchange *exchange, const struct route *route, struct error *err)
 {
     const struct caller *caller = &exchange->caller;
-    const char *name = pattern_has_name(route->pattern) ? exchange->name.text : NULL;
+    const char *name = exchange->name.text[0] != '\0' ? exchange->name.text : NULL;
     enum action action = (enum action)route->access;
 
     if (route->access == MAY_NOBODY) {

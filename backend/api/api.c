@@ -15,6 +15,7 @@ struct api {
 
 struct dispatch {
     struct exchange exchange;
+    const struct door *door;
     const struct route *route;
     struct intake intake;
     int64_t start_us;
@@ -47,6 +48,9 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
     if (cause == CAUSE_UNAUTHENTICATED && !browser_is_page(dispatch->exchange.request)) {
         http_reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"tfledger\"");
     }
+    if (dispatch->door->reword_failure != NULL) {
+        dispatch->door->reword_failure(&dispatch->exchange);
+    }
     intake_release(&dispatch->intake);
 }
 
@@ -56,8 +60,12 @@ static enum status read_parts(struct dispatch *dispatch, const struct path_parts
     SCOPED_FREE char *name = span_dup(parts->name);
 
     dispatch->exchange.id = span_dup(parts->id);
+    dispatch->exchange.org = span_dup(parts->org);
+    dispatch->exchange.secret = span_dup(parts->secret);
     if (!pattern_has_name(dispatch->route->pattern)) {
-        return ST_OK;
+        return dispatch->door->locate == NULL
+                   ? ST_OK
+                   : dispatch->door->locate(&dispatch->exchange, dispatch->route, err);
     }
     /* The path has had its trailing slash taken off: another is an empty segment. */
     SCOPED_FREE char *whole = mem_printf("%s/", name);
@@ -82,16 +90,17 @@ static enum status identify_and_read_parts(struct dispatch *dispatch,
 static enum status admit(struct api *api, struct dispatch *dispatch, struct error *err)
 {
     struct http_request *request = dispatch->exchange.request;
-    struct path_parts parts;
+    struct route_match match;
     SCOPED(buf) allowed = {0};
-    enum status status = route_find(request->method, request->path, api->options.locks_only,
-                                    &dispatch->route, &parts, &allowed, err);
+    enum status status = route_find(&api->options, request, &match, &allowed, err);
 
+    dispatch->door = match.door;
+    dispatch->route = match.route;
     if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
     }
     if (status == ST_OK) {
-        status = identify_and_read_parts(dispatch, &parts, err);
+        status = identify_and_read_parts(dispatch, &match.parts, err);
     }
     if (status == ST_OK) {
         status = access_check(&dispatch->exchange, dispatch->route, err);
@@ -103,6 +112,9 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     if (status == ST_OK) {
         status = intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body,
                              &api->large_uploads, err);
+    }
+    if (status == ST_OK && dispatch->route->body == BODY_OWN) {
+        status = dispatch->door->open_body(&dispatch->exchange, dispatch->route, err);
     }
     return status;
 }
@@ -234,6 +246,8 @@ static void end(void *self, struct http_request *request, bool delivered)
     caller_release(&exchange->caller);
     free(exchange->ticket);
     free(exchange->id);
+    free(exchange->org);
+    free(exchange->secret);
     free(dispatch);
     request->app_state = NULL;
 }

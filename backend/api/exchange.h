@@ -5,6 +5,14 @@
 #include "backend/ledger/content.h"
 #include "backend/ledger/name.h"
 
+/* Takes a body as it arrives, and bounds it. */
+struct body_sink {
+    enum status (*add)(void *self, struct span bytes, struct error *err);
+    enum status (*finish)(void *self, struct error *err);
+    void (*free)(void *self);
+    void *self;
+};
+
 struct exchange {
     const struct api_options *options;
     struct ledger *ledger;
@@ -12,11 +20,14 @@ struct exchange {
     struct http_request *request;
     struct caller caller;
     struct actor actor;
-    struct name name;       /* The route's {name}. */
-    char *id;               /* The route's {id}. */
+    struct name name; /* The state that the route is about; else empty. */
+    char *id;         /* The route's {id}, {org} and {secret}. Empty where it has none. */
+    char *org;
+    char *secret;
     char *ticket;           /* Of the session, if the request has one that counts. */
     json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
     struct content content; /* The body, if it is a state. */
+    struct body_sink sink;  /* What took the body, if the door reads it itself. */
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */
     json_t *log_fields;    /* What a handler adds to the request's line in the log. */

@@ -43,6 +43,8 @@ static enum status admit(struct intake *intake, int64_t size, struct error *err)
     switch (intake->kind) {
     case BODY_STATE:
         return admit_state(intake, size, err);
+    case BODY_OWN:
+        return ST_OK;
     case BODY_LOCK:
         return size <= lock_max_bytes
                    ? ST_OK
@@ -98,6 +100,9 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
     if (intake->md5.context != NULL) {
         digest_add(&intake->md5, bytes);
     }
+    if (intake->kind == BODY_OWN) {
+        return intake->exchange->sink.add(intake->exchange->sink.self, bytes, err);
+    }
     if (intake->upload != NULL) {
         upload_add(intake->upload, bytes);
     } else {
@@ -124,6 +129,9 @@ enum status intake_finish(struct intake *intake, struct error *err)
                             "the body does not match its Content-MD5, which is the MD5 in base64, "
                             "so it was changed on the way. Send it again");
     }
+    if (intake->kind == BODY_OWN) {
+        return exchange->sink.finish(exchange->sink.self, err);
+    }
     if (intake->upload != NULL) {
         enum status status = upload_finish(intake->upload, &exchange->content, err);
 
@@ -146,6 +154,10 @@ void intake_release(struct intake *intake)
 {
     if (intake->is_large) {
         (*intake->large_uploads)--;
+    }
+    if (intake->kind == BODY_OWN && intake->exchange->sink.self != NULL) {
+        intake->exchange->sink.free(intake->exchange->sink.self);
+        intake->exchange->sink = (struct body_sink){0};
     }
     digest_release(&intake->md5);
     buf_release(&intake->document);

@@ -11,6 +11,7 @@ enum body_kind {
     BODY_DOCUMENT, /* Small JSON, for `exchange.document`. */
     BODY_LOCK,     /* The same, within the limit on a lock's size. */
     BODY_STATE,    /* Streamed into `exchange.content`. */
+    BODY_OWN,      /* Streamed into `exchange.sink`, which the route's door opens. */
 };
 
 struct intake {

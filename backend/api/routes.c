@@ -70,6 +70,8 @@ const struct route routes[] = {
 
 const size_t route_count = COUNT_OF(routes);
 
+static const struct door front_door = {.routes = routes, .route_count = COUNT_OF(routes)};
+
 /* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
 static bool offer_methods(const struct route *route, const char *method, struct buf *allowed)
 {
@@ -86,26 +88,47 @@ static bool offer_methods(const struct route *route, const char *method, struct 
     return found;
 }
 
-enum status route_find(const char *method, const char *path, bool locks_only,
-                       const struct route **route, struct path_parts *parts, struct buf *allowed,
-                       struct error *err)
+/* `*pattern` is the one that has matched so far, or NULL. */
+static bool find_in(const struct door *door, const struct http_request *request,
+                    const char **pattern, struct route_match *match, struct buf *allowed)
+{
+    if (*pattern == NULL && door->prefix != NULL &&
+        span_starts_with(span_of(request->path), door->prefix)) {
+        match->door = door;
+    }
+    for (const struct route *row = door->routes; row < door->routes + door->route_count; row++) {
+        if (*pattern == NULL && pattern_match(row->pattern, request->path, &match->parts)) {
+            *pattern = row->pattern;
+        }
+        if (!text_equals(*pattern, row->pattern)) {
+            continue;
+        }
+        match->door = door;
+        if (offer_methods(row, request->method, allowed)) {
+            match->route = row;
+            return true;
+        }
+    }
+    return false;
+}
+
+enum status route_find(const struct api_options *options, const struct http_request *request,
+                       struct route_match *match, struct buf *allowed, struct error *err)
 {
     const char *pattern = NULL;
 
-    for (size_t i = 0; i < route_count; i++) {
-        if (pattern == NULL && pattern_match(routes[i].pattern, path, parts)) {
-            pattern = routes[i].pattern;
-        }
-        if (!text_equals(pattern, routes[i].pattern) ||
-            !offer_methods(&routes[i], method, allowed)) {
-            continue;
-        }
-        if (locks_only && !routes[i].in_lockd) {
-            return error_refuse(err, CAUSE_UNKNOWN_PATH,
-                                "this is `tfledger lockd`, which serves only locks. Send this "
-                                "request to `tfledger serve`");
-        }
-        *route = &routes[i];
+    *match = (struct route_match){.door = &front_door};
+    bool found = find_in(&front_door, request, &pattern, match, allowed);
+    for (size_t i = 0; !found && options->doors != NULL && options->doors[i] != NULL; i++) {
+        found = find_in(options->doors[i], request, &pattern, match, allowed);
+    }
+    if (found && options->locks_only && !match->route->in_lockd) {
+        match->route = NULL;
+        return error_refuse(err, CAUSE_UNKNOWN_PATH,
+                            "this is `tfledger lockd`, which serves only locks. Send this "
+                            "request to `tfledger serve`");
+    }
+    if (found) {
         return ST_OK;
     }
     if (pattern == NULL) {
@@ -113,7 +136,7 @@ enum status route_find(const char *method, const char *path, bool locks_only,
                             "there is no such route. A state's address is /state/NAME, and "
                             "docs/protocol.md lists the rest");
     }
-    if (text_equals(pattern, "/state/{name}/lock") && text_equals(method, "GET")) {
+    if (text_equals(pattern, "/state/{name}/lock") && text_equals(request->method, "GET")) {
         return error_refuse(err, CAUSE_BAD_NAME,
                             "this is the address of a lock, and no state's name ends in 'lock'. "
                             "Take /lock off `address`");

@@ -1,11 +1,11 @@
-/* The one table of routes. The dispatcher enforces its columns before a handler runs. */
+/* The tables of routes. The dispatcher enforces their columns before a handler runs. */
 #pragma once
 
 #include "backend/api/intake.h"
 #include "backend/http/pattern.h"
 
-/* What a caller needs on the route's {name}, or on the whole server if it has none. A route that
- * leaves this out is open to nobody. */
+/* What a caller needs on the route's state, or on the whole server if it is about none. A route
+ * that leaves this out is open to nobody. */
 enum access {
     MAY_NOBODY,
     MAY_OUTPUTS = ACTION_OUTPUTS,
@@ -30,8 +30,31 @@ struct route {
 extern const struct route routes[];
 extern const size_t route_count;
 
+/* A table of routes that a layer above adds, with its own way to name states and to fail. */
+struct door {
+    const struct route *routes;
+    size_t route_count;
+    const char *prefix; /* Unknown paths that start so fail in this door's way. May be NULL. */
+
+    /* For a route without {name}: sets `exchange->name` from the path alone, if the route is about
+     * a state. May be NULL. */
+    enum status (*locate)(struct exchange *exchange, const struct route *route, struct error *err);
+
+    /* For a route with BODY_OWN: sets `exchange->sink`, once the caller is allowed in. */
+    enum status (*open_body)(struct exchange *exchange, const struct route *route,
+                             struct error *err);
+
+    /* Rewrites the reply, which holds the usual form of the error. May be NULL. */
+    void (*reword_failure)(struct exchange *exchange);
+};
+
+struct route_match {
+    const struct door *door; /* Never NULL. */
+    const struct route *route;
+    struct path_parts parts;
+};
+
 /* The first pattern that matches the path decides which methods there are; `allowed` gets them.
- * ST_REFUSED: CAUSE_UNKNOWN_PATH or CAUSE_WRONG_METHOD. */
-enum status route_find(const char *method, const char *path, bool locks_only,
-                       const struct route **route, struct path_parts *parts, struct buf *allowed,
-                       struct error *err);
+ * ST_REFUSED: CAUSE_UNKNOWN_PATH or CAUSE_WRONG_METHOD. `match->door` is set all the same. */
+enum status route_find(const struct api_options *options, const struct http_request *request,
+                       struct route_match *match, struct buf *allowed, struct error *err);

@@ -2,19 +2,27 @@
 
 #include <string.h>
 
+static struct span *slot_at(struct span pattern, struct path_parts *parts)
+{
+    if (span_starts_with(pattern, "{org}")) {
+        return &parts->org;
+    }
+    return span_starts_with(pattern, "{secret}") ? &parts->secret : &parts->id;
+}
+
 /* For a pattern without {name}. */
-static bool match_fixed(struct span pattern, struct span path, struct span *id)
+static bool match_fixed(struct span pattern, struct span path, struct path_parts *parts)
 {
     while (pattern.len > 0) {
         size_t pattern_step = 1;
         size_t path_step = 1;
 
-        if (span_starts_with(pattern, "{id}")) {
+        if (pattern.data[0] == '{') {
             const char *slash = memchr(path.data, '/', path.len);
 
-            *id = span_slice(path, 0, slash == NULL ? path.len : (size_t)(slash - path.data));
-            pattern_step = strlen("{id}");
-            path_step = id->len;
+            path_step = slash == NULL ? path.len : (size_t)(slash - path.data);
+            pattern_step = strcspn(pattern.data, "}") + 1;
+            *slot_at(pattern, parts) = span_slice(path, 0, path_step);
         } else if (path.len == 0 || path.data[0] != pattern.data[0]) {
             return false;
         }
@@ -42,12 +50,12 @@ bool pattern_match(const char *pattern, const char *path, struct path_parts *par
     const char *slot = strstr(pattern, "{name}");
     struct span rest = span_of(path);
 
-    *parts = (struct path_parts){SPAN(""), SPAN("")};
+    *parts = (struct path_parts){SPAN(""), SPAN(""), SPAN(""), SPAN("")};
     if (rest.len > 1 && path[rest.len - 1] == '/') {
         rest.len--;
     }
     if (slot == NULL) {
-        return match_fixed(span_of(pattern), rest, &parts->id);
+        return match_fixed(span_of(pattern), rest, parts);
     }
     struct span before = {pattern, (size_t)(slot - pattern)};
     const char *after = slot + strlen("{name}");
@@ -67,7 +75,7 @@ bool pattern_match(const char *pattern, const char *path, struct path_parts *par
         name_len = (size_t)(slash - rest.data);
     }
     parts->name = span_slice(rest, 0, name_len);
-    return match_fixed(span_of(after), span_slice(rest, name_len, SIZE_MAX), &parts->id);
+    return match_fixed(span_of(after), span_slice(rest, name_len, SIZE_MAX), parts);
 }
 
 bool pattern_has_name(const char *pattern)

@@ -121,6 +121,19 @@ void http_reply_add_header(struct http_reply *reply, const char *name, const cha
     strings_add(&reply->headers, buf_span(&printable));
 }
 
+void http_reply_set_header(struct http_reply *reply, const char *name, const char *value)
+{
+    SCOPED(strings) before = reply->headers;
+
+    reply->headers = (struct strings){0};
+    for (size_t i = 0; i + 1 < before.count; i += 2) {
+        if (strcasecmp(before.items[i], name) != 0) {
+            http_reply_add_header(reply, before.items[i], before.items[i + 1]);
+        }
+    }
+    http_reply_add_header(reply, name, value);
+}
+
 void http_reply_json(struct http_reply *reply, unsigned status, const json_t *body)
 {
     reply->status = status;

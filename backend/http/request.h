@@ -81,6 +81,8 @@ const char *http_request_query(const struct http_request *request, const char *n
 
 /* Control characters in `value` are escaped. */
 void http_reply_add_header(struct http_reply *reply, const char *name, const char *value);
+/* Takes the place of any header of that name. */
+void http_reply_set_header(struct http_reply *reply, const char *name, const char *value);
 
 /* Counts the request against the server's limit, and has a stop wait for it. For `begin` to call
  * once it knows the caller, so that strangers cannot use the places up.

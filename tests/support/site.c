@@ -14,6 +14,7 @@ static void node_release(struct site_node *node)
 {
     if (node->api != NULL) {
         api_free(node->api);
+        cloud_free(node->cloud);
         assert_true(index_free(node->index));
         auth_free(node->auth);
         ledger_free(node->ledger);
@@ -38,6 +39,12 @@ void site_restart(struct site *site)
                                         .clock = &site->time.clock,
                                         .wait_ms = site->ledger_options.wait_ms,
                                         .grace_ms = SITE_GRACE_MS});
+    site->cloud_options.ledger = options.ledger;
+    site->cloud_options.ledger_options = site->ledger_options;
+    site->cloud_options.auth = options.auth;
+    site->cloud_options.log = &site->log;
+    options.doors = cloud_doors;
+    options.doors_self = site->node.cloud = cloud_new(&site->cloud_options);
     site->node.api = api_new(&options);
 }
 

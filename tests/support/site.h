@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/api/api.h"
+#include "backend/cloud/cloud.h"
 #include "base/http_client.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/faulty.h"
@@ -15,6 +16,7 @@ struct site_node {
     struct ledger *ledger;
     struct index *index;
     struct auth *auth;
+    struct cloud *cloud;
     struct api *api;
 };
 
@@ -28,6 +30,7 @@ struct site {
     /* What the next site_restart uses. */
     struct ledger_options ledger_options;
     struct api_options api_options;
+    struct cloud_options cloud_options;
     struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
     const char *admin_token;

@@ -1,0 +1,18 @@
+/* The API behind `cloud {}` and `backend "remote"`: a second door to the same ledger. */
+#pragma once
+
+#include "backend/api/api.h"
+
+/* Pointers are borrowed. */
+struct cloud_options {
+    struct ledger *ledger;
+    struct ledger_options ledger_options; /* What that was made with. */
+    struct auth *auth;
+    const struct log *log;
+};
+
+struct cloud *cloud_new(const struct cloud_options *options);
+void cloud_free(struct cloud *cloud);
+
+/* For `api_options.doors`, with the cloud as `doors_self`. */
+extern const struct door *const cloud_doors[];

@@ -1,0 +1,42 @@
+/* What a client asks before every command. */
+#include "backend/cloud/internal.h"
+#include "backend/cloud/jsonapi.h"
+
+/* `cloud {}` reads the first, `backend "remote"` the second, and a run's own client the third. */
+static enum status discover(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    return exchange_reply(exchange, json_pack("{ss ss ss}", "tfe.v2", CLOUD_API "/", "tfe.v2.1",
+                                              CLOUD_API "/", "state.v2", CLOUD_API "/"));
+}
+
+static enum status ping(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    http_reply_add_header(&exchange->request->reply, "TFP-API-Version", "2.6");
+    return jsonapi_reply_empty(exchange, 204);
+}
+
+/* `false` would force local execution, which each workspace says for itself. */
+static enum status list_entitlements(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    return jsonapi_reply(
+        exchange, 200,
+        jsonapi_resource("entitlement-sets", exchange->org, json_pack("{sb}", "operations", true)));
+}
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"GET", "/.well-known/terraform.json",                    discover,          MAY_ANYBODY,   BODY_NONE, false},
+    {"GET", CLOUD_API "/ping",                                ping,              MAY_ANYBODY,   BODY_NONE, false},
+    {"GET", CLOUD_API "/organizations/{org}/entitlement-set", list_entitlements, MAY_SIGNED_IN, BODY_NONE, false},
+};
+/* clang-format on */
+
+const struct door discovery_door = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .prefix = CLOUD_API "/",
+    .reword_failure = jsonapi_reword_failure,
+};

@@ -1,0 +1,81 @@
+#include "backend/cloud/ids.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/journal/entry.h"
+#include "base/text.h"
+
+#define UNNUMBERED_KIND "ws"
+
+struct cloud_id cloud_id_of(const char *kind, int64_t number, const struct name *name)
+{
+    SCOPED(buf) text = {0};
+    struct cloud_id id;
+
+    buf_printf(&text, "%s-", kind);
+    if (!text_equals(kind, UNNUMBERED_KIND)) {
+        buf_printf(&text, "%" PRId64 "-", number);
+    }
+    text_add_base64url(&text, span_of(name->text));
+    text_copy(id.text, sizeof(id.text), text.data);
+    return id;
+}
+
+static struct span take_field(const char **rest)
+{
+    struct span field = {*rest, strcspn(*rest, "-")};
+
+    *rest += field.len + ((*rest)[field.len] == '-');
+    return field;
+}
+
+enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,
+                           struct error *err)
+{
+    const char *rest = text == NULL ? "" : text;
+    SCOPED_FREE char *found = span_dup(take_field(&rest));
+    SCOPED(buf) decoded = {0};
+    int64_t counted = 0;
+    struct name named;
+
+    /* Writing it again leaves each thing one id. */
+    if ((kind != NULL && !text_equals(found, kind)) ||
+        !(text_equals(found, UNNUMBERED_KIND) ||
+          (text_to_number(take_field(&rest), ENTRY_NUMBER_MAX, &counted) && counted > 0)) ||
+        !text_add_base64url_decoded(&decoded, span_of(rest)) ||
+        name_parse(buf_text(&decoded), &named, err) != ST_OK ||
+        !text_equals(cloud_id_of(found, counted, &named).text, text)) {
+        return error_set(err, ST_INVALID,
+                         "that is no id that this server gave out for such a thing. If it is from "
+                         "a saved plan of another server, plan again");
+    }
+    *number = counted;
+    *name = named;
+    return ST_OK;
+}
+
+enum status cloud_name_of(const char *org, const char *workspace, struct name *name,
+                          struct error *err)
+{
+    SCOPED_FREE char *text = mem_printf("%s/%s/", org, workspace);
+
+    if (strchr(workspace, '/') != NULL) {
+        return error_refuse(err, CAUSE_BAD_NAME,
+                            "a workspace's name cannot have a slash. Use a dash in its place");
+    }
+    return name_parse(text, name, err);
+}
+
+enum status cloud_locate(struct exchange *exchange, const struct route *route, struct error *err)
+{
+    int64_t number = 0;
+
+    (void)route;
+    if (exchange->id[0] == '\0') {
+        return ST_OK;
+    }
+    return exchange->org[0] != '\0'
+               ? cloud_name_of(exchange->org, exchange->id, &exchange->name, err)
+               : cloud_id_parse(exchange->id, NULL, &number, &exchange->name, err);
+}

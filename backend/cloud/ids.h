@@ -1,0 +1,23 @@
+/* The ids that the clients pass back. Each holds its state's name, so that access is judged before
+ * anything is looked up: KIND-NAME or KIND-NUMBER-NAME, with the name in base64url. */
+#pragma once
+
+#include "backend/api/routes.h"
+
+struct cloud_id {
+    char text[400];
+};
+
+/* Such as "ws" or "run". A workspace's has no number, and takes 0. */
+struct cloud_id cloud_id_of(const char *kind, int64_t number, const struct name *name);
+
+/* ST_INVALID: it is no id of that kind. A NULL `kind` takes any. */
+enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,
+                           struct error *err);
+
+/* The state of a workspace. ST_REFUSED: CAUSE_BAD_NAME. */
+enum status cloud_name_of(const char *org, const char *workspace, struct name *name,
+                          struct error *err);
+
+/* For `door.locate`. With {org}, {id} is a workspace's name; without, it is an id. */
+enum status cloud_locate(struct exchange *exchange, const struct route *route, struct error *err);

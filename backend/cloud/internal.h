@@ -1,0 +1,18 @@
+/* What the files of the cloud API share. */
+#pragma once
+
+#include "backend/api/routes.h"
+#include "backend/cloud/cloud.h"
+
+#define CLOUD_API "/api/v2"
+
+struct cloud {
+    struct cloud_options options;
+};
+
+static inline struct cloud *cloud_of(const struct exchange *exchange)
+{
+    return exchange->options->doors_self;
+}
+
+extern const struct door discovery_door;

@@ -1,0 +1,76 @@
+#include "backend/cloud/jsonapi.h"
+
+#include "base/text.h"
+
+#define JSONAPI_TYPE "application/vnd.api+json"
+
+json_t *jsonapi_resource(const char *type, const char *id, json_t *attributes)
+{
+    return json_pack("{ss so so*}", "type", type, "id", doc_string(id), "attributes", attributes);
+}
+
+void jsonapi_relate(json_t *resource, const char *relationship, const char *type, const char *id)
+{
+    if (json_object_get(resource, "relationships") == NULL) {
+        json_object_set_new(resource, "relationships", json_object());
+    }
+    json_object_set_new(json_object_get(resource, "relationships"), relationship,
+                        json_pack("{so}", "data", jsonapi_resource(type, id, NULL)));
+}
+
+const json_t *jsonapi_attributes(const struct exchange *exchange)
+{
+    return json_object_get(json_object_get(exchange->document, "data"), "attributes");
+}
+
+const json_t *jsonapi_related(const struct exchange *exchange, const char *relationship)
+{
+    json_t *all = json_object_get(json_object_get(exchange->document, "data"), "relationships");
+
+    return json_object_get(json_object_get(all, relationship), "data");
+}
+
+static void set_document(struct http_reply *reply, unsigned status, json_t *document)
+{
+    buf_truncate(&reply->body, 0);
+    http_reply_json(reply, status, document);
+    http_reply_set_header(reply, "Content-Type", JSONAPI_TYPE);
+    json_decref(document);
+}
+
+enum status jsonapi_reply(struct exchange *exchange, unsigned status, json_t *data)
+{
+    return jsonapi_reply_document(exchange, status, json_pack("{so}", "data", data));
+}
+
+enum status jsonapi_reply_document(struct exchange *exchange, unsigned status, json_t *document)
+{
+    set_document(&exchange->request->reply, status, document);
+    return ST_OK;
+}
+
+enum status jsonapi_reply_empty(struct exchange *exchange, unsigned status)
+{
+    exchange->request->reply.status = status;
+    return ST_OK;
+}
+
+/* With a number for `status`, the clients lose the text. */
+void jsonapi_reply_error(struct http_reply *reply, unsigned status, const char *title,
+                         const char *detail)
+{
+    SCOPED_FREE char *code = mem_printf("%u", status);
+    SCOPED(buf) printable = {0};
+
+    text_add_printable(&printable, span_of(detail));
+    set_document(reply, status,
+                 json_pack("{s[{ss ss ss*}]}", "errors", "status", code, "title", title, "detail",
+                           printable.len > 0 ? printable.data : NULL));
+}
+
+void jsonapi_reword_failure(struct exchange *exchange)
+{
+    struct http_reply *reply = &exchange->request->reply;
+
+    jsonapi_reply_error(reply, reply->status, cause_name(reply->cause), reply->message);
+}
