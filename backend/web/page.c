@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/web/files.h"
+#include "backend/web/shortcuts.h"
 #include "base/text.h"
 
 #define FILES_PREFIX "/page/"
@@ -44,14 +45,16 @@ static bool header_has(const struct http_request *request, const char *name, con
     return value != NULL && strcasestr(value, part) != NULL;
 }
 
-/* A client whose address lacks /state/NAME asks for / too, and must not get a 200. */
+/* A client whose address lacks /state/NAME asks for such paths too, and must not get a 200. */
+static bool wants_html(const struct http_request *request)
+{
+    return header_has(request, "Accept", "text/html");
+}
+
 static const char *name_asked(const struct http_request *request)
 {
-    if (!text_equals(request->method, "GET") && !text_equals(request->method, "HEAD")) {
-        return NULL;
-    }
     if (text_equals(request->path, "/")) {
-        return header_has(request, "Accept", "text/html") ? INDEX : NULL;
+        return wants_html(request) ? INDEX : NULL;
     }
     if (!span_starts_with(span_of(request->path), FILES_PREFIX)) {
         return NULL;
@@ -77,15 +80,29 @@ static void answer(struct http_request *request, const struct page_file *file)
     buf_add(&reply->body, file->bytes);
 }
 
-static void begin(void *self, struct http_request *request)
+static void answer_if_ours(struct http_request *request)
 {
-    const struct http_app *behind = self;
-    const char *name = request->reply.status == 0 ? name_asked(request) : NULL;
+    const char *name = name_asked(request);
+    SCOPED(buf) link = {0};
 
     for (size_t i = 0; name != NULL && i < page_file_count; i++) {
         if (text_equals(name, page_files[i].name)) {
             answer(request, &page_files[i]);
         }
+    }
+    if (wants_html(request) && shortcut_add_link(&link, request)) {
+        request->reply.status = 303;
+        http_reply_add_header(&request->reply, "Location", buf_text(&link));
+    }
+}
+
+static void begin(void *self, struct http_request *request)
+{
+    const struct http_app *behind = self;
+
+    if (request->reply.status == 0 &&
+        (text_equals(request->method, "GET") || text_equals(request->method, "HEAD"))) {
+        answer_if_ours(request);
     }
     behind->begin(behind->self, request);
 }

@@ -30,3 +30,18 @@ load ../e2e/support/e2e
     assert_equal "$(status_of GET /page/main.js -H "If-None-Match: $etag")" 200
     assert_contains "$(request GET /v1/whoami -i)" "Cache-Control: no-store"
 }
+
+@test "the paths that the clients print lead a browser to their views, and nowhere else" {
+    node_start
+    while read -r path view; do
+        run -0 curl -q -sS -H 'Accept: text/html' -w '%{http_code} %{redirect_url}' "$URL$path"
+        assert_equal "$output" "303 $URL/#/$view"
+        assert_equal "$(status_of GET "$path")" 400
+    done <<'END'
+/app/settings/tokens?source=terraform-login tokens?source=terraform-login
+/oauth/authorize?state=a%0d%0ab&redirect_uri=//x authorize?state=a%0D%0Ab&redirect_uri=%2F%2Fx
+/app/acme/prod/ states/acme/prod
+/app/acme/workspaces/a%23b states/acme/a%23b
+/app/acme/prod/runs/run-1-YQ states/acme/prod/-/runs/run-1-YQ
+END
+}
