@@ -13,6 +13,7 @@
     X(NO_REFUSAL, "no_refusal", 404)                                                               \
     X(NO_RESOURCE, "no_resource", 404)                                                             \
     X(NO_TOKEN, "no_token", 404)                                                                   \
+    X(NO_RUN, "no_run", 404)                                                                       \
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
     X(TOO_SLOW, "too_slow", 408)                                                                   \
     X(STALE_SERIAL, "stale_serial", 409)                                                           \
@@ -23,6 +24,8 @@
     X(STATE_EXISTS, "state_exists", 409)                                                           \
     X(TOKEN_EXISTS, "token_exists", 409)                                                           \
     X(PROTECTED, "protected", 409)                                                                 \
+    X(RUN_CONFLICT, "run_conflict", 409)                                                           \
+    X(JOB_LOST, "job_lost", 410)                                                                   \
     X(LOCK_LOST, "lock_lost", 410)                                                                 \
     X(SUPERSEDED, "superseded", 410)                                                               \
     X(PURGED, "purged", 410)                                                                       \

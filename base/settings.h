@@ -65,6 +65,14 @@ struct settings {
     struct setting_value index_dir;
     struct setting_value index_sweep;
     struct setting_value index_wait;
+    struct setting_value runs;
+    struct setting_value run_timeout;
+    struct setting_value run_expiry;
+    struct setting_value saved_plan_expiry;
+    struct setting_value agent_timeout;
+    struct setting_value max_configuration_size;
+    struct setting_value max_plan_size;
+    struct setting_value max_run_log_size;
     struct setting_value s3_addressing;
     struct setting_value s3_sse;
     struct setting_value s3_sse_kms_key_id;

@@ -341,6 +341,21 @@ static struct index *open_index(const struct wiring *wiring, const struct settin
     return index_new(&options);
 }
 
+static struct run_limits run_limits_of(const struct settings *settings)
+{
+    return (struct run_limits){
+        .on = settings->runs.on,
+        .job_ms = settings->run_timeout.number,
+        .waiting_ms = settings->run_expiry.number,
+        .saved_ms = settings->saved_plan_expiry.number,
+        .silence_ms = settings->agent_timeout.number,
+        .sweep_ms = RUN_SWEEP_USUAL_MS,
+        .configuration_bytes = settings->max_configuration_size.number,
+        .bundle_bytes = settings->max_plan_size.number,
+        .log_bytes = settings->max_run_log_size.number,
+    };
+}
+
 void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only)
 {
@@ -377,6 +392,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .ledger_options = ledger,
         .auth = wiring->auth,
         .log = log,
+        .runs = locks_only ? (struct run_limits){0} : run_limits_of(settings),
     });
     wiring->api = api_new(&(struct api_options){
         .doors = cloud_doors,

@@ -21,6 +21,7 @@ static const struct {
     [CALLER_NOBODY] = {"nobody", ""},    [CALLER_ANONYMOUS] = {"anonymous", "anonymous"},
     [CALLER_ADMIN] = {"admin", "admin"}, [CALLER_TOKEN] = {"token", ""},
     [CALLER_OIDC] = {"oidc", "oidc:"},   [CALLER_CERTIFICATE] = {"certificate", "cert:"},
+    [CALLER_RUN] = {"run", "run:"},
 };
 
 void caller_release(struct caller *caller)

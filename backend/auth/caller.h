@@ -7,7 +7,8 @@
 #include "base/digest.h"
 
 enum {
-    ACTOR_SIZE = 256
+    ACTOR_SIZE = 256,
+    RUN_ID_SIZE = 400
 };
 
 enum caller_kind {
@@ -17,6 +18,7 @@ enum caller_kind {
     CALLER_TOKEN,
     CALLER_OIDC,
     CALLER_CERTIFICATE,
+    CALLER_RUN, /* The client that an agent has started for one job. */
 };
 
 struct caller {
@@ -28,6 +30,7 @@ struct caller {
     struct sha256 token_hash;      /* Of a stored token's secret. */
     struct sha256_hex voucher;     /* Of a JWT. Unlike that, only a node can work it out. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */
+    char run[RUN_ID_SIZE];         /* Of a CALLER_RUN: the run's id, and that of its lock. */
 };
 
 void caller_release(struct caller *caller);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/api/api.h"
+#include "backend/cloud/runs/limits.h"
 
 /* Pointers are borrowed. */
 struct cloud_options {
@@ -9,6 +10,7 @@ struct cloud_options {
     struct ledger_options ledger_options; /* What that was made with. */
     struct auth *auth;
     const struct log *log;
+    struct run_limits runs;
 };
 
 struct cloud *cloud_new(const struct cloud_options *options);

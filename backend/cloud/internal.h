@@ -8,6 +8,7 @@
 
 struct cloud {
     struct cloud_options options;
+    struct runs *runs; /* NULL unless runs are on. */
 };
 
 static inline struct cloud *cloud_of(const struct exchange *exchange)
