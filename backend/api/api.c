@@ -102,6 +102,9 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     if (status == ST_OK) {
         status = identify_and_read_parts(dispatch, &match.parts, err);
     }
+    if (status == ST_OK && dispatch->door->check_open != NULL) {
+        status = dispatch->door->check_open(&dispatch->exchange, err);
+    }
     if (status == ST_OK) {
         status = access_check(&dispatch->exchange, dispatch->route, err);
     }

@@ -36,6 +36,9 @@ struct door {
     size_t route_count;
     const char *prefix; /* Unknown paths that start so fail in this door's way. May be NULL. */
 
+    /* Refuses all its routes while what they serve is turned off. May be NULL. */
+    enum status (*check_open)(const struct exchange *exchange, struct error *err);
+
     /* For a route without {name}: sets `exchange->name` from the path alone, if the route is about
      * a state. May be NULL. */
     enum status (*locate)(struct exchange *exchange, const struct route *route, struct error *err);

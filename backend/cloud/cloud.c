@@ -17,3 +17,13 @@ void cloud_free(struct cloud *cloud)
 {
     free(cloud);
 }
+
+enum status cloud_require_runs(const struct exchange *exchange, struct error *err)
+{
+    if (cloud_of(exchange)->runs != NULL) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_UNKNOWN_PATH,
+                        "remote runs are off on this server. To turn them on, start it with "
+                        "--runs, and start a `tfledger agent`; docs/runs.md says how");
+}

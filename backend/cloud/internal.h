@@ -16,4 +16,7 @@ static inline struct cloud *cloud_of(const struct exchange *exchange)
     return exchange->options->doors_self;
 }
 
+/* For `door.check_open`. ST_REFUSED: CAUSE_UNKNOWN_PATH, saying how to turn runs on. */
+enum status cloud_require_runs(const struct exchange *exchange, struct error *err);
+
 extern const struct door discovery_door;
