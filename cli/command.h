@@ -76,6 +76,12 @@ struct command {
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
     X(events)                                                                                      \
+    X(runs)                                                                                        \
+    X(run_show)                                                                                    \
+    X(run_start)                                                                                   \
+    X(run_confirm)                                                                                 \
+    X(run_discard)                                                                                 \
+    X(run_cancel)                                                                                  \
     X(import)                                                                                      \
     X(migrate)                                                                                     \
     X(export)                                                                                      \

@@ -215,3 +215,72 @@ void describe_lock(struct buf *out, const char *label, const json_t *lock)
 
     describe(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
 }
+
+void cell_run_kind(struct buf *out, const json_t *row, const char *key)
+{
+    const char *kind = doc_text(row, "kind", "");
+
+    (void)key;
+    buf_add_text(out, text_equals(kind, "saved") ? "saved plan" : kind);
+    buf_add_text(out, doc_flag(row, "destroy") ? " (destroy)" : "");
+    buf_add_text(out, doc_flag(row, "refresh_only") ? " (refresh only)" : "");
+}
+
+void cell_run_changes(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *counts = json_object_get(row, "changes");
+
+    (void)key;
+    if (counts == NULL) {
+        return;
+    }
+    buf_printf(out, "+%" PRId64 " ~%" PRId64 " -%" PRId64, doc_number(counts, "add", 0),
+               doc_number(counts, "change", 0), doc_number(counts, "destroy", 0));
+    if (doc_number(counts, "import", 0) > 0) {
+        buf_printf(out, " import %" PRId64, doc_number(counts, "import", 0));
+    }
+}
+
+static void cell_numbers(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *numbers = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        buf_printf(out, "%s%" PRId64, i > 0 ? " " : "",
+                   (int64_t)json_integer_value(json_array_get(numbers, i)));
+    }
+}
+
+void describe_run(struct buf *out, const char *label, const json_t *run)
+{
+    static const struct phrase title[] = {
+        {"run ", cell_number, "number"},
+        {"", cell_run_kind, NULL},
+        {"", cell_text, "status"},
+        {"changes: ", cell_run_changes, NULL},
+        {"wrote versions: ", cell_numbers, "versions"},
+        {0},
+    };
+    static const struct phrase scope[] = {
+        {"targets: ", cell_words, "targets"}, {"replaces: ", cell_words, "replace"}, {0}};
+    static const struct phrase start[] = {
+        {"started by ", cell_text, "started_by"},
+        {"at ", cell_time, "time"},
+        {"trigger: ", cell_text, "trigger"},
+        {"message: ", cell_text, "message"},
+        {0},
+    };
+    static const struct phrase approval[] = {
+        {"confirmed by ", cell_text, "confirmed_by"}, {"at ", cell_time, "confirmed_at"}, {0}};
+    static const struct phrase course[] = {
+        {"agent: ", cell_text, "agent"},
+        {"expires at ", cell_time, "expires"},
+        {"ended at ", cell_time, "ended_at"},
+        {"by ", cell_text, "ended_by"},
+        {0},
+    };
+    static const struct phrase detail[] = {{"", cell_text, "detail"}, {0}};
+
+    describe(out, label, run,
+             (const struct phrase *const[]){title, scope, start, approval, course, detail, NULL});
+}

@@ -16,9 +16,14 @@ table_cell cell_ranges;
 /* The lock in the member `key`: "apply by admin (ann@laptop)". */
 table_cell cell_holder;
 
+/* Cells about a run: "saved plan, destroy", and "+2 ~0 -1". */
+table_cell cell_run_kind;
+table_cell cell_run_changes;
+
 /* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
 void describe_version(struct buf *out, const char *label, const json_t *version);
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal);
 /* A version, a refusal, or null. */
 void describe_side(struct buf *out, const char *label, const json_t *side);
 void describe_lock(struct buf *out, const char *label, const json_t *lock);
+void describe_run(struct buf *out, const char *label, const json_t *run);

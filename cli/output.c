@@ -62,6 +62,19 @@ void output_add_line(struct buf *out, const char *format, ...)
     va_end(args);
 }
 
+void output_add_lines(struct buf *out, struct buf *line, struct span bytes)
+{
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.data[i] == '\n') {
+            text_add_printable(out, buf_span(line));
+            buf_add_char(out, '\n');
+            buf_release(line);
+        } else if (bytes.data[i] != '\r') {
+            buf_add(line, bytes.data[i] == '\t' ? SPAN("    ") : span_slice(bytes, i, 1));
+        }
+    }
+}
+
 void output_add_json(struct buf *out, const json_t *value)
 {
     SCOPED_FREE char *text = mem_check(json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII));

@@ -21,5 +21,9 @@ void output_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void output_add_line(struct buf *out, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Adds the lines that `bytes` complete, safe for a terminal. The rest waits in `line`, since a
+ * piece may end inside a character. */
+void output_add_lines(struct buf *out, struct buf *line, struct span bytes);
+
 /* Indented, and in ASCII, so that it too is safe for a terminal. */
 void output_add_json(struct buf *out, const json_t *value);

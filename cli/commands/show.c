@@ -13,22 +13,12 @@ static enum status pass_on(void *self, struct span bytes, struct error *err)
     return output_write(bytes, err);
 }
 
-/* JSON strings may hold controls that a terminal obeys. Lines are escaped whole, since a piece may
- * end inside a character. */
+/* JSON strings may hold controls that a terminal obeys. */
 static enum status pass_on_escaped(void *self, struct span bytes, struct error *err)
 {
-    struct buf *line = self;
     SCOPED(buf) out = {0};
 
-    for (size_t i = 0; i < bytes.len; i++) {
-        if (bytes.data[i] == '\n') {
-            text_add_printable(&out, buf_span(line));
-            buf_add_char(&out, '\n');
-            buf_release(line);
-        } else if (bytes.data[i] != '\r') {
-            buf_add(line, bytes.data[i] == '\t' ? SPAN("    ") : span_slice(bytes, i, 1));
-        }
-    }
+    output_add_lines(&out, self, bytes);
     return output_flush(&out, err);
 }
 

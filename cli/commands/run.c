@@ -1,0 +1,219 @@
+/* The commands about one remote run. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/change.h"
+#include "cli/client.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+#include "cli/run_log.h"
+
+static const struct flag flag_follow = {"follow",
+                                        .help = "Keep printing until the run ends or waits"};
+static const struct flag flag_plan_only = {"plan-only", .help = "Only plan"};
+static const struct flag flag_destroy = {"destroy", .help = "Plan to destroy everything"};
+static const struct flag flag_message = {"message", "TEXT", .help = "What the run is for"};
+
+static enum status fetch(struct invocation *in, json_t **run, struct error *err)
+{
+    SCOPED(buf) id = {0};
+
+    text_add_url_encoded(&id, span_of(invocation_operand(in, 1)), "");
+    if (id.len == 0) {
+        return error_set(err, ST_INVALID, "RUN is empty. Give a run's number or its id");
+    }
+    SCOPED_FREE char *path = client_path(&in->state, "runs/%s", id.data);
+    return client_get(in->client, path, run, err);
+}
+
+static enum status show_logs(struct invocation *in, json_t **run, struct error *err)
+{
+    bool follow = invocation_has(in, &flag_follow);
+    int64_t number = doc_number(*run, "number", 0);
+    enum status status = run_log_print(in, number, "plan", follow, err);
+
+    if (status == ST_OK && follow) {
+        json_decref(*run);
+        *run = NULL;
+        status = fetch(in, run, err);
+    }
+    if (status == ST_OK && json_object_get(*run, "confirmed_at") != NULL) {
+        status = run_log_print(in, number, "apply", follow, err);
+    }
+    return status;
+}
+
+static enum status report_outcome(struct invocation *in, struct error *err)
+{
+    json_auto_t *run = NULL;
+    enum status status = fetch(in, &run, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    buf_add_char(&in->out, '\n');
+    describe_run(&in->out, "Now:", run);
+    return text_equals(doc_text(run, "status", NULL), "errored")
+               ? error_set(err, ST_REFUSED, "the run failed. Its log, above, says why")
+               : ST_OK;
+}
+
+static enum status show(struct invocation *in, struct error *err)
+{
+    json_auto_t *run = NULL;
+
+    if (invocation_has(in, &flag_json) && invocation_has(in, &flag_follow)) {
+        return error_set(err, ST_INVALID, "give --json or --follow, not both");
+    }
+    enum status status = fetch(in, &run, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    if (invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, run);
+        return ST_OK;
+    }
+    output_add_line(&in->out, "%s:", in->state.text);
+    describe_run(&in->out, "Run:", run);
+    status = show_logs(in, &run, err);
+    if (status == ST_REFUSED && err->cause == CAUSE_FORBIDDEN) {
+        output_add_line(&in->out, "Its log needs the role read.");
+        return ST_OK;
+    }
+    return status == ST_OK && invocation_has(in, &flag_follow) ? report_outcome(in, err) : status;
+}
+
+static void report(struct invocation *in, const json_t *run)
+{
+    int64_t number = doc_number(run, "number", 0);
+    SCOPED_FREE char *sentence =
+        mem_printf("Run %" PRId64 " of %s is %s.", number, in->state.text,
+                   doc_flag(run, "canceling") ? "being canceled" : doc_text(run, "status", ""));
+
+    change_report(in, run, sentence);
+    if (!invocation_has(in, &flag_json) && json_object_get(run, "ended_at") == NULL) {
+        output_add_line(&in->out, "Follow it with: tfledger run show %s %" PRId64 " --follow",
+                        name_as_word(&in->state).text, number);
+    }
+}
+
+static enum status start(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "runs");
+    json_auto_t *request =
+        json_pack("{ss sb}", "kind", invocation_has(in, &flag_plan_only) ? "plan" : "apply",
+                  "destroy", invocation_has(in, &flag_destroy));
+    json_auto_t *run = NULL;
+
+    doc_set_text(request, "message", invocation_value(in, &flag_message));
+    enum status status = client_call(in->client, "POST", path, request, &run, err);
+    if (status == ST_OK) {
+        report(in, run);
+    }
+    return status;
+}
+
+static enum status decide(struct invocation *in, const char *decision, const char *effect,
+                          struct error *err)
+{
+    json_auto_t *run = NULL;
+    json_auto_t *request = json_object();
+    json_auto_t *decided = NULL;
+    enum status status = fetch(in, &run, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    SCOPED_FREE char *action =
+        mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), decision);
+    output_add_line(&in->out, "This %s %s:", effect, in->state.text);
+    describe_run(&in->out, "Run:", run);
+    status = change_post(in, action, request, &decided, err);
+    if (status == ST_OK) {
+        report(in, decided);
+    }
+    return status;
+}
+
+static enum status confirm(struct invocation *in, struct error *err)
+{
+    return decide(in, "confirm", "applies a plan to the infrastructure of", err);
+}
+
+static enum status discard(struct invocation *in, struct error *err)
+{
+    return decide(in, "discard", "discards a run of", err);
+}
+
+static enum status cancel(struct invocation *in, struct error *err)
+{
+    return decide(in, "cancel", "cancels a run of", err);
+}
+
+const struct command command_run_show = {
+    .name = "run show",
+    .operands = "NAME RUN",
+    .summary = "Show a remote run, with its log",
+    .details = "RUN is its number or its id. The log needs the role read. With --follow, it exits "
+               "with 1 if the run fails.",
+    .example = "tfledger run show acme/app 12 --follow",
+    .flags = {&flag_follow, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = show,
+};
+
+const struct command command_run_start = {
+    .name = "run start",
+    .operands = "NAME",
+    .summary = "Start a remote run of the last uploaded configuration",
+    .details = "It applies nothing until it is confirmed, so this command does not ask.",
+    .example = "tfledger run start acme/app --message 'look for drift' --plan-only",
+    .flags = {&flag_plan_only, &flag_destroy, &flag_message, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = start,
+};
+
+const struct command command_run_confirm = {
+    .name = "run confirm",
+    .operands = "NAME RUN",
+    .summary = "Apply the plan of a run that waits",
+    .details = "Read the plan with `run show` first. A terminal that waits at the run's prompt "
+               "goes on by itself.",
+    .example = "tfledger run confirm acme/app 12 --reason 'change 4711'",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = confirm,
+};
+
+const struct command command_run_discard = {
+    .name = "run discard",
+    .operands = "NAME RUN",
+    .summary = "End a run that waits, without applying it",
+    .details = "If it holds the workspace's lock, that is freed.",
+    .example = "tfledger run discard acme/app 12 --reason 'replaces the database'",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = discard,
+};
+
+const struct command command_run_cancel = {
+    .name = "run cancel",
+    .operands = "NAME RUN",
+    .summary = "Stop a run that is queued or under way",
+    .details = "An apply is interrupted as by Ctrl-C, and keeps the lock until it has saved what "
+               "it did so far.",
+    .example = "tfledger run cancel acme/app 12",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = cancel,
+};
