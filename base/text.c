@@ -58,6 +58,19 @@ bool text_equals(const char *a, const char *b)
     return a != NULL && b != NULL && strcmp(a, b) == 0;
 }
 
+bool text_list_has(const char *list, const char *word)
+{
+    for (const char *rest = list; rest[0] != '\0';) {
+        struct span item = {rest, strcspn(rest, ",")};
+
+        if (span_equals(item, span_of(word))) {
+            return true;
+        }
+        rest += item.len + (rest[item.len] == ',');
+    }
+    return false;
+}
+
 void text_copy(char *to, size_t size, const char *from)
 {
     struct span text = span_of(from);

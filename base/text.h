@@ -15,6 +15,9 @@ bool text_is_plain(struct span text);
 /* Either may be NULL, which equals nothing. */
 bool text_equals(const char *a, const char *b);
 
+/* Whether it is one of the words that commas separate. */
+bool text_list_has(const char *list, const char *word);
+
 /* Copies what fits, never half a character. NULL copies as empty. */
 void text_copy(char *to, size_t size, const char *from);
 

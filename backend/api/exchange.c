@@ -113,15 +113,20 @@ enum status exchange_check_members(const struct exchange *exchange, const char *
     return ST_OK;
 }
 
-enum status exchange_reason(const struct exchange *exchange, const char **reason, struct error *err)
+enum status exchange_body_reason(const struct exchange *exchange, const char *key,
+                                 const char **reason, struct error *err)
 {
-    const char *text = http_request_query(exchange->request, "reason");
-    enum status status = exchange_body_text(exchange, "reason", &text, err);
+    enum status status = exchange_body_text(exchange, key, reason, err);
 
-    if (status == ST_OK && span_of(text).len > REASON_MAX_BYTES) {
-        return error_set(err, ST_INVALID, "the reason is over %d bytes. Shorten it",
+    if (status == ST_OK && span_of(*reason).len > REASON_MAX_BYTES) {
+        return error_set(err, ST_INVALID, "the %s is over %d bytes. Shorten it", key,
                          REASON_MAX_BYTES);
     }
-    *reason = text;
     return status;
+}
+
+enum status exchange_reason(const struct exchange *exchange, const char **reason, struct error *err)
+{
+    *reason = http_request_query(exchange->request, "reason");
+    return exchange_body_reason(exchange, "reason", reason, err);
 }

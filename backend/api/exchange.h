@@ -63,6 +63,10 @@ enum status exchange_body_text(const struct exchange *exchange, const char *key,
 enum status exchange_check_members(const struct exchange *exchange, const char *const *known,
                                    struct error *err);
 
+/* As exchange_body_text, for text that goes on record. ST_INVALID: it is too long for that. */
+enum status exchange_body_reason(const struct exchange *exchange, const char *key,
+                                 const char **reason, struct error *err);
+
 /* From the body, else from the query; NULL if neither has one. */
 enum status exchange_reason(const struct exchange *exchange, const char **reason,
                             struct error *err);

@@ -1,7 +1,5 @@
 #include "backend/insight/filter.h"
 
-#include <string.h>
-
 #include "base/moment.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,15 +12,7 @@ enum status filter_parse_time(const char *text, const char *what, int64_t now_ms
 
 bool filter_takes_kind(const struct filter *filter, const char *kind)
 {
-    for (const char *rest = filter->kinds; rest != NULL && rest[0] != '\0';) {
-        struct span word = {rest, strcspn(rest, ",")};
-
-        if (span_equals(word, span_of(kind))) {
-            return true;
-        }
-        rest += word.len + (rest[word.len] == ',');
-    }
-    return filter->kinds == NULL;
+    return filter->kinds == NULL || text_list_has(filter->kinds, kind);
 }
 
 bool filter_takes(const struct filter *filter, const json_t *record)
