@@ -12,6 +12,7 @@
     X(NO_VERSION, "no_version", 404)                                                               \
     X(NO_REFUSAL, "no_refusal", 404)                                                               \
     X(NO_RESOURCE, "no_resource", 404)                                                             \
+    X(NO_WORKSPACE, "no_workspace", 404)                                                           \
     X(NO_TOKEN, "no_token", 404)                                                                   \
     X(NO_RUN, "no_run", 404)                                                                       \
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
@@ -23,6 +24,7 @@
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \
     X(STATE_EXISTS, "state_exists", 409)                                                           \
     X(TOKEN_EXISTS, "token_exists", 409)                                                           \
+    X(NOT_EMPTY, "not_empty", 409)                                                                 \
     X(PROTECTED, "protected", 409)                                                                 \
     X(RUN_CONFLICT, "run_conflict", 409)                                                           \
     X(JOB_LOST, "job_lost", 410)                                                                   \

@@ -66,6 +66,7 @@ struct settings {
     struct setting_value index_sweep;
     struct setting_value index_wait;
     struct setting_value runs;
+    struct setting_value default_execution_mode;
     struct setting_value run_timeout;
     struct setting_value run_expiry;
     struct setting_value saved_plan_expiry;

@@ -7,6 +7,7 @@
 #include "backend/store/file.h"
 #include "backend/store/s3.h"
 #include "base/settings_section.h"
+#include "base/text.h"
 #include "cli/home.h"
 #include "cli/output.h"
 #include "lockd/file.h"
@@ -393,6 +394,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .auth = wiring->auth,
         .log = log,
         .runs = locks_only ? (struct run_limits){0} : run_limits_of(settings),
+        .remote_by_default = text_equals(settings->default_execution_mode.text, "remote"),
     });
     wiring->api = api_new(&(struct api_options){
         .doors = cloud_doors,

@@ -1,7 +1,9 @@
 #include "backend/cloud/internal.h"
+#include "backend/cloud/workspaces/workspaces.h"
 
 const struct door *const cloud_doors[] = {
     &discovery_door,
+    &workspaces_door,
     NULL,
 };
 
@@ -10,11 +12,18 @@ struct cloud *cloud_new(const struct cloud_options *options)
     struct cloud *cloud = mem_alloc(sizeof(*cloud));
 
     cloud->options = *options;
+    cloud->workspaces = workspaces_new(&(struct workspaces_options){
+        .ledger = options->ledger,
+        .ledger_options = options->ledger_options,
+        .runs = options->runs.on,
+        .remote_by_default = options->remote_by_default,
+    });
     return cloud;
 }
 
 void cloud_free(struct cloud *cloud)
 {
+    workspaces_free(cloud->workspaces);
     free(cloud);
 }
 

@@ -11,6 +11,7 @@ struct cloud_options {
     struct auth *auth;
     const struct log *log;
     struct run_limits runs;
+    bool remote_by_default; /* For a workspace that has set no mode. */
 };
 
 struct cloud *cloud_new(const struct cloud_options *options);

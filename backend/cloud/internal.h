@@ -8,6 +8,7 @@
 
 struct cloud {
     struct cloud_options options;
+    struct workspaces *workspaces;
     struct runs *runs; /* NULL unless runs are on. */
 };
 
@@ -20,3 +21,4 @@ static inline struct cloud *cloud_of(const struct exchange *exchange)
 enum status cloud_require_runs(const struct exchange *exchange, struct error *err);
 
 extern const struct door discovery_door;
+extern const struct door workspaces_door;

@@ -6,7 +6,7 @@
 #include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/locking.h"
-#include "backend/ledger/read.h"
+#include "backend/ledger/states.h"
 
 enum {
     /* A damaged version's serial is unknown. Gaps do no harm, so leap well past what it could be.
@@ -184,8 +184,7 @@ enum status ledger_delete(struct ledger *ledger, const struct change_request *re
     int64_t highest = 0;
     enum status status = change_begin(&custody, ledger, request, "delete", err);
 
-    if (status == ST_OK && !entry_has_body(&custody.head) && custody.head.damage == NULL &&
-        !import_is_unfinished(&custody.head)) {
+    if (status == ST_OK && !state_is_live(&custody.head)) {
         return ledger_head(ledger, request->name, appended, err);
     }
     if (status == ST_OK) {

@@ -16,6 +16,11 @@ static void batch_release(struct batch *batch)
     states_page_release(&batch->found);
 }
 
+bool state_is_live(const struct entry *head)
+{
+    return entry_has_body(head) || head->damage != NULL || import_is_unfinished(head);
+}
+
 void states_page_release(struct states_page *page)
 {
     for (size_t i = 0; i < page->count; i++) {
@@ -91,8 +96,7 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
         for (size_t i = 0; i < batch.found.count; i++) {
             struct entry *head = &batch.found.heads[i];
 
-            if (query->all || entry_has_body(head) || head->damage != NULL ||
-                import_is_unfinished(head)) {
+            if (query->all || state_is_live(head)) {
                 page->names[page->count] = batch.found.names[i];
                 entry_move(&page->heads[page->count++], head);
             }

@@ -3,6 +3,9 @@
 
 #include "backend/ledger/read.h"
 
+/* Whether the head is a state that has not been deleted. It may be damaged, or half-imported. */
+bool state_is_live(const struct entry *head);
+
 struct states_query {
     const char *prefix;       /* May be NULL. */
     const struct name *after; /* May be NULL. */

@@ -20,12 +20,17 @@ tf() {
 stack_new() {
     local address=$URL/state/$2 settings=("${@:3}")
     ((${#settings[@]} > 0)) || settings=("lock_address = \"$address\"" "unlock_address = \"$address\"")
+    stack_write "$1" 'backend "http"' "address = \"$address\"" "${settings[@]}"
+    tf "$1" init >/dev/null
+}
+
+# stack_write STACK BLOCK LINE...: the stack's files, with its state in that block.
+stack_write() {
     mkdir -p "$WORK/$1"
     cat >"$WORK/$1/main.tf" <<END
 terraform {
-  backend "http" {
-    address = "$address"
-    $(printf '%s\n' "${settings[@]}")
+  $2 {
+    $(printf '%s\n' "${@:3}")
   }
 }
 
@@ -38,7 +43,6 @@ resource "terraform_data" "item" {
 
 output "ids" { value = terraform_data.item[*].id }
 END
-    tf "$1" init >/dev/null
 }
 
 # apply STACK [ARGS...]

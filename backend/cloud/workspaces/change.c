@@ -1,0 +1,245 @@
+/* Creating, changing and deleting a workspace. */
+#include "backend/ledger/change.h"
+#include "backend/cloud/workspaces/edit.h"
+#include "backend/cloud/workspaces/internal.h"
+#include "backend/cloud/workspaces/variables.h"
+#include "backend/ledger/locking.h"
+#include "backend/ledger/states.h"
+#include "base/text.h"
+
+/* The next entry, in the making. */
+struct draft {
+    struct registry_view view;
+    struct workspace old;
+    json_t *row;
+    json_t *changed;   /* The names of settings. */
+    json_t *variables; /* With values, if they change. */
+};
+
+static void draft_release(struct draft *draft)
+{
+    registry_view_release(&draft->view);
+    workspace_release(&draft->old);
+    json_decref(draft->row);
+    json_decref(draft->changed);
+    json_decref(draft->variables);
+}
+
+static enum status draft_init(struct draft *draft, struct workspaces *workspaces,
+                              const struct name *name, struct error *err)
+{
+    enum status status = registry_read(workspaces->registry, name->text, false, &draft->view, err);
+
+    if (status == ST_OK) {
+        workspace_init(&draft->old, workspaces, &draft->view, name);
+        draft->row = draft->old.row == NULL ? json_pack("{s{}}", "settings")
+                                            : json_deep_copy(draft->old.row);
+        draft->changed = json_array();
+    }
+    return status;
+}
+
+static enum status draft_variables(struct draft *draft, struct workspaces *workspaces,
+                                   const json_t *items, struct error *err)
+{
+    json_t *settings = json_object_get(draft->row, "settings");
+    size_t others = json_array_size(draft->changed);
+    json_auto_t *variables = json_is_null(items) ? json_array() : NULL;
+    enum status status = ST_OK;
+
+    /* Without reading the old ones, so that there is a way on from a damaged body. */
+    if (json_is_null(items) && json_object_get(settings, "variables") != NULL) {
+        json_array_append_new(draft->changed, json_string("variables"));
+    } else if (!json_is_null(items)) {
+        bool encrypted = workspaces->options.ledger_options.keys != NULL;
+
+        status = workspaces_variables(workspaces, &draft->old, &variables, err);
+        if (status == ST_OK) {
+            status = variables_merge(items, encrypted, variables, draft->changed, err);
+        }
+    }
+    if (status != ST_OK || json_array_size(draft->changed) == others) {
+        return status;
+    }
+    json_object_del(settings, "variables");
+    json_object_del(draft->row, "variables_at");
+    if (json_array_size(variables) > 0) {
+        json_object_set_new(settings, "variables", variables_without_values(variables));
+        doc_set_number(draft->row, "variables_at", draft->view.head.number + 1);
+        draft->variables = json_pack("{sO}", "variables", variables);
+    }
+    return ST_OK;
+}
+
+static enum status draft_edit(struct draft *draft, struct workspaces *workspaces,
+                              const struct workspace_request *request, struct error *err)
+{
+    json_t *settings = json_object_get(draft->row, "settings");
+    const json_t *items = json_object_get(request->edit, "variables");
+    enum status status = edit_apply(request->edit, request->grants, settings, err);
+
+    edit_list_changes(json_object_get(draft->old.row, "settings"), settings, draft->changed);
+    return status == ST_OK && items != NULL ? draft_variables(draft, workspaces, items, err)
+                                            : status;
+}
+
+static json_t *start_record(const char *kind, const struct workspace_request *request)
+{
+    json_t *fields = record_new(kind, &request->actor, request->reason);
+
+    doc_set_text(fields, "workspace", request->name->text);
+    return fields;
+}
+
+static enum status try_change(struct workspaces *workspaces,
+                              const struct workspace_request *request, struct workspace *changed,
+                              struct error *err)
+{
+    SCOPED(draft) draft = {0};
+    SCOPED(entry) head = {0};
+    enum status status = draft_init(&draft, workspaces, request->name, err);
+
+    if (status == ST_OK) {
+        status = draft_edit(&draft, workspaces, request, err);
+    }
+    if (status == ST_OK && draft.old.row == NULL) {
+        status = workspaces_state_head(workspaces, request->name, &head, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    bool is_new = draft.old.row == NULL && !state_is_live(&head);
+    bool settles = is_new || edit_goes_beyond_labels(request->edit);
+
+    if (is_new || json_array_size(draft.changed) > 0 || (settles && draft.old.doubted)) {
+        json_auto_t *fields =
+            start_record(is_new ? "workspace_create" : "workspace_change", request);
+
+        doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
+        if (settles) {
+            doc_set_number(draft.row, "settled_at", draft.view.head.number + 1);
+        }
+        json_object_set(fields, "changed", draft.changed);
+        json_object_set(fields, "row", draft.row);
+        json_object_set(draft.view.rows, request->name->text, draft.row);
+        status = registry_append(workspaces->registry, &draft.view, fields, draft.variables, err);
+    }
+    if (status == ST_OK) {
+        workspace_init(changed, workspaces, &draft.view, request->name);
+    }
+    return status;
+}
+
+enum status workspaces_change(struct workspaces *workspaces,
+                              const struct workspace_request *request, struct workspace *changed,
+                              struct error *err)
+{
+    enum status status = ST_EXISTS;
+
+    if (!workspace_name_fits(request->name->text)) {
+        return error_refuse(err, CAUSE_BAD_NAME,
+                            "%s cannot be a workspace, whose name is ORGANIZATION/NAME with one "
+                            "slash",
+                            request->name->text);
+    }
+    /* Each further round means that another entry was committed. */
+    while (status == ST_EXISTS) {
+        status = try_change(workspaces, request, changed, err);
+    }
+    return status;
+}
+
+/* Whoever may write can create one by a typing mistake, and so may take that back. */
+static enum status check_may_delete(const struct workspace_request *request, const json_t *row,
+                                    const struct entry *head, struct error *err)
+{
+    const char *obstacle = NULL;
+
+    if (grants_allow(request->grants, ACTION_ADMIN, request->name->text)) {
+        return ST_OK;
+    }
+    if (state_is_live(head)) {
+        obstacle = "it has a state";
+    } else if (edit_goes_beyond_labels(json_object_get(row, "settings"))) {
+        obstacle = "it has settings";
+    } else if (row != NULL &&
+               !text_equals(doc_text(row, "created_by", NULL), request->actor.name)) {
+        obstacle = "somebody else created it";
+    }
+    return obstacle == NULL
+               ? ST_OK
+               : error_refuse(err, CAUSE_FORBIDDEN,
+                              "%s may not delete the workspace %s: %s, so that needs the role "
+                              "admin on it. Ask an admin, or for that grant",
+                              request->actor.name, request->name->text, obstacle);
+}
+
+static enum status check_empty(const struct name *name, const struct entry *head, struct error *err)
+{
+    int64_t resources = state_is_live(head) ? doc_number(head->record, "resources", -1) : 0;
+
+    if (resources == 0) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_NOT_EMPTY,
+                        "the state of %s %s resources, which nothing would track any more. Destroy "
+                        "them first, or delete with -force",
+                        name->text,
+                        resources > 0 ? "still has" : "is unreadable here and may have");
+}
+
+static enum status try_delete(struct workspaces *workspaces,
+                              const struct workspace_request *request, bool force,
+                              struct error *err)
+{
+    SCOPED(registry_view) view = {0};
+    SCOPED(entry) head = {0};
+    SCOPED(entry) tombstone = {0};
+    SCOPED(custody) custody = {0};
+    struct ledger *ledger = workspaces->options.ledger;
+    json_auto_t *fields = start_record("workspace_delete", request);
+    enum status status =
+        registry_read(workspaces->registry, request->name->text, false, &view, err);
+    const json_t *row = json_object_get(view.rows, request->name->text);
+
+    if (status == ST_OK) {
+        status = workspaces_state_head(workspaces, request->name, &head, err);
+    }
+    if (status == ST_OK) {
+        status = check_may_delete(request, row, &head, err);
+    }
+    if (status == ST_OK && !force) {
+        status = check_empty(request->name, &head, err);
+    }
+    if (status == ST_OK && state_is_live(&head)) {
+        struct change_request change = {request->name, request->actor, request->reason,
+                                        head.number};
+
+        status = ledger_delete(ledger, &change, &tombstone, err);
+    }
+    if (status != ST_OK || row == NULL) {
+        return status;
+    }
+    /* A first apply may be under way, or have just ended. */
+    status = custody_init(&custody, ledger, request->name, &request->actor, "delete", err);
+    if (status == ST_OK && state_is_live(&custody.head)) {
+        return error_refuse(err, CAUSE_HEAD_MOVED,
+                            "%s was written meanwhile, so the workspace stays. Look again with: "
+                            "tfledger history %s",
+                            request->name->text, name_as_word(request->name).text);
+    }
+    return status == ST_OK ? registry_append(workspaces->registry, &view, fields, NULL, err)
+                           : status;
+}
+
+enum status workspaces_delete(struct workspaces *workspaces,
+                              const struct workspace_request *request, bool force,
+                              struct error *err)
+{
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        status = try_delete(workspaces, request, force, err);
+    }
+    return status;
+}

@@ -1,0 +1,38 @@
+/* The journal system/workspaces, and a node's cache of what it adds up to: one row a workspace.
+ * docs/format.md gives the entries. A row is {settings, created_by, variables_at, settled_at}. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/ledger.h"
+
+#define WORKSPACES_JOURNAL "system/workspaces"
+
+enum {
+    /* Each entry whose number is a multiple of this holds all rows, and changes none. */
+    REGISTRY_SNAPSHOT_EVERY = 128
+};
+
+struct registry *registry_new(const struct ledger_options *options);
+void registry_free(struct registry *registry);
+
+/* A copy of some rows, no older than `head`. */
+struct registry_view {
+    struct entry head;
+    json_t *rows;    /* By name. */
+    int64_t damaged; /* The newest change that could not be read, or 0. */
+};
+
+void registry_view_release(struct registry_view *view);
+
+/* The row of that name, or with `is_prefix` of all names that start so. */
+enum status registry_read(struct registry *registry, const char *name, bool is_prefix,
+                          struct registry_view *view, struct error *err);
+
+/* Commits the entry after the view's head. `document` becomes its body, and may be NULL.
+ * ST_EXISTS: that number is taken, so read again. */
+enum status registry_append(struct registry *registry, const struct registry_view *view,
+                            json_t *fields, const json_t *document, struct error *err);
+
+/* The body of an entry. */
+enum status registry_document(struct registry *registry, int64_t number, json_t **document,
+                              struct error *err);

@@ -1,0 +1,91 @@
+#include "backend/cloud/workspaces/resource.h"
+
+#include <string.h>
+
+#include "backend/api/access.h"
+#include "backend/cloud/ids.h"
+#include "backend/cloud/jsonapi.h"
+#include "backend/ledger/locking.h"
+#include "base/text.h"
+
+#define PROJECT_ID_START "prj-"
+
+static char *project_id(const char *project)
+{
+    struct buf id = {0};
+
+    buf_add_text(&id, PROJECT_ID_START);
+    text_add_base64url(&id, span_of(project));
+    return buf_detach(&id);
+}
+
+json_t *project_resource(const char *project)
+{
+    SCOPED_FREE char *id = project_id(project);
+
+    return jsonapi_resource("projects", id, json_pack("{so}", "name", doc_string(project)));
+}
+
+enum status project_of_id(const char *id, struct buf *project, struct error *err)
+{
+    struct span encoded = span_slice(span_of(id), strlen(PROJECT_ID_START), SIZE_MAX);
+
+    return span_starts_with(span_of(id), PROJECT_ID_START) &&
+                   text_add_base64url_decoded(project, encoded) && text_is_plain(buf_span(project))
+               ? ST_OK
+               : error_set(err, ST_INVALID,
+                           "that is no id that this server gave out for a project. Look the "
+                           "project up by its name");
+}
+
+/* With `can-force-delete`, whatever its value, a client leaves it to the server to refuse an
+ * unforced delete. */
+static json_t *describe_permissions(const struct exchange *exchange, const char *name)
+{
+    bool writes = access_allows(exchange, ACTION_WRITE, name);
+
+    return json_pack("{sb sb sb}", "can-queue-run", writes, "can-queue-apply", writes,
+                     "can-force-delete", access_allows(exchange, ACTION_ADMIN, name));
+}
+
+/* Any version but "latest" would make other clients refuse to change the state. */
+json_t *workspace_resource(const struct exchange *exchange, const struct workspace *workspace)
+{
+    const char *name = workspace->name.text;
+    const json_t *settings = workspace->settings;
+    const char *project = doc_text(settings, "project", "");
+    SCOPED_FREE char *org = span_dup((struct span){name, strcspn(name, "/")});
+    json_t *resource =
+        jsonapi_resource("workspaces", cloud_id_of("ws", 0, &workspace->name).text,
+                         json_pack("{ss ss sb ss ss so so}", "name", name + strlen(org) + 1,
+                                   "execution-mode", doc_text(settings, "mode", ""), "operations",
+                                   workspace->remote, "terraform-version", "latest",
+                                   "working-directory", doc_text(settings, "working_directory", ""),
+                                   "tag-names", json_deep_copy(json_object_get(settings, "tags")),
+                                   "permissions", describe_permissions(exchange, name)));
+
+    jsonapi_relate(resource, "organization", "organizations", org);
+    if (project[0] != '\0') {
+        SCOPED_FREE char *id = project_id(project);
+
+        jsonapi_relate(resource, "project", "projects", id);
+    }
+    return resource;
+}
+
+enum status workspace_reply(struct exchange *exchange, unsigned status,
+                            const struct workspace *workspace, struct error *err)
+{
+    json_auto_t *resource = workspace_resource(exchange, workspace);
+
+    if (workspace->remote) {
+        SCOPED(holder) holder = {0};
+        enum status looked = ledger_holder(exchange->ledger, &workspace->name, &holder, err);
+
+        if (looked != ST_OK) {
+            return looked;
+        }
+        doc_set_flag(json_object_get(resource, "attributes"), "locked", holder_exists(&holder));
+    }
+    return jsonapi_reply(exchange, status, json_incref(resource));
+}

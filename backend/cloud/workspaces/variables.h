@@ -1,0 +1,13 @@
+/* A workspace's variables: a list of {key, category, hcl, sensitive, value}. */
+#pragma once
+
+#include "base/doc.h"
+#include "base/error.h"
+
+/* Merges the items of an edit into `variables`, and adds "CATEGORY.KEY" to the list `changed` for
+ * each that differs afterwards.
+ * ST_INVALID: the message quotes no value. `variables` is then half changed. */
+enum status variables_merge(const json_t *items, bool encrypted, json_t *variables, json_t *changed,
+                            struct error *err);
+
+json_t *variables_without_values(const json_t *variables);

@@ -1,0 +1,93 @@
+/* The registry of workspaces. Workspace W of organization O is the state O/W, and exists if it is
+ * registered or that state is live. Every call confirms what the node knows against the store.
+ * Safe from any thread, and from any number of nodes. Callers check access. */
+#pragma once
+
+#include "backend/auth/grant.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+struct workspaces_options {
+    struct ledger *ledger;                /* Borrowed. */
+    struct ledger_options ledger_options; /* What that was made with. */
+    bool runs;                            /* Without them, every workspace is local. */
+    bool remote_by_default;
+};
+
+struct workspaces *workspaces_new(const struct workspaces_options *options);
+void workspaces_free(struct workspaces *workspaces);
+
+struct workspace {
+    struct name name;
+    bool remote;  /* Its runs are made by agents. */
+    bool doubted; /* A damaged entry may have changed its settings. Saving them ends that. */
+
+    /* Has every member: tags (a list), tag_bindings (an object), project, mode (local or remote,
+     * as in force), binary (terraform, tofu, or "" for either), binary_version, separate_approver,
+     * working_directory, reads (a list of patterns), and variables, a list of {key, category, hcl,
+     * sensitive} without values. Text that is not set is "". */
+    json_t *settings;
+    json_t *row; /* The registry's own. NULL if it is not registered. */
+};
+
+void workspace_release(struct workspace *workspace);
+
+/* Whether it has two segments, as the state of a workspace does. */
+bool workspace_name_fits(const char *name);
+
+/* ST_REFUSED: CAUSE_NO_WORKSPACE. */
+enum status workspaces_get(struct workspaces *workspaces, const struct name *name,
+                           struct workspace *workspace, struct error *err);
+
+/* ST_DAMAGED if it is doubted, so that no run should start or be confirmed. */
+enum status workspace_check_trusted(const struct workspace *workspace, struct error *err);
+
+/* A list of {key, category, hcl, sensitive, value}, sensitive values included. */
+enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
+                                 json_t **variables, struct error *err);
+
+struct workspaces_query {
+    const char *prefix;                               /* Of the state's name. May be NULL. */
+    bool registered_only;                             /* Saves looking through the states. */
+    bool (*is_visible)(void *self, const char *name); /* May be NULL. */
+    void *self;
+};
+
+/* In the order of the names. */
+struct workspace_list {
+    struct workspace *items;
+    size_t count;
+};
+
+void workspace_list_release(struct workspace_list *list);
+
+enum status workspaces_list(struct workspaces *workspaces, const struct workspaces_query *query,
+                            struct workspace_list *list, struct error *err);
+
+struct workspace_request {
+    const struct name *name;
+    struct actor actor;
+    const struct grants *grants; /* The caller's. They bound what `reads` may gain. */
+    const char *reason;          /* May be NULL. */
+
+    /* An object, or NULL. Each member of `settings` replaces the old one, and null unsets it.
+     * But `variables` is merged by key and category: an item leaves out what is to stay, and
+     * {"remove": true} removes one. `add_tags` and `add_tag_bindings` merge too. */
+    const json_t *edit;
+};
+
+/* Applies the edit to the newest settings, and creates the workspace if there is none. An edit
+ * that changes nothing appends nothing, so a repeat does no harm.
+ * ST_INVALID: the edit is wrong, or has a sensitive variable while nothing is encrypted.
+ * ST_REFUSED: CAUSE_BAD_NAME; or CAUSE_FORBIDDEN, for `reads`. */
+enum status workspaces_change(struct workspaces *workspaces,
+                              const struct workspace_request *request, struct workspace *changed,
+                              struct error *err);
+
+/* Deletes the state, which keeps its history, and forgets the settings. A caller who is no admin
+ * of it may only delete an unused one that they created. Unless `force` is set, the state must be
+ * known to have no resources. One that is not there counts as deleted.
+ * ST_REFUSED: CAUSE_FORBIDDEN, CAUSE_NOT_EMPTY, or as from ledger_delete. */
+enum status workspaces_delete(struct workspaces *workspaces,
+                              const struct workspace_request *request, bool force,
+                              struct error *err);

@@ -1,0 +1,39 @@
+/* Walks every door of the cloud API with every role. A new route needs a row in `expectations`, and
+ * one in `samples` if an id or its body names the state. */
+#include "tests/support/roles.h"
+#include "tests/support/unit.h"
+
+#define A "/api/v2"
+#define O A "/organizations/{org}"
+#define W A "/workspaces/{id}"
+
+static const struct expectation expectations[] = {
+    {"GET", "/.well-known/terraform.json", ANY_TOKEN | NO_TOKEN},
+    {"GET", A "/ping", ANY_TOKEN | NO_TOKEN},
+    {"GET", O "/entitlement-set", ANY_TOKEN},
+
+    {"GET", O "/projects", ANY_TOKEN},
+    {"GET", O "/workspaces", ANY_TOKEN},
+    {"POST", O "/workspaces", WRITE | ADMIN},
+    {"GET", O "/workspaces/{id}", OUTPUTS | READERS},
+    /* The walk's workspace has a state, which a writer may not delete. */
+    {"DELETE", O "/workspaces/{id}", ADMIN},
+    {"POST", O "/workspaces/{id}/actions/safe-delete", ADMIN},
+    {"GET", W, OUTPUTS | READERS},
+    {"PATCH", W, WRITE | ADMIN},
+    {"POST", W "/relationships/tags", WRITE | ADMIN},
+    {"GET", W "/tag-bindings", OUTPUTS | READERS},
+    {"PATCH", W "/tag-bindings", WRITE | ADMIN},
+};
+
+static const struct role_sample samples[] = {
+    {O "/workspaces", NULL, "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"},
+    {W, "ws", NULL},
+    {NULL, NULL, NULL},
+};
+
+int main(void)
+{
+    return roles_run_tests(
+        &(struct role_walk){cloud_doors, expectations, COUNT_OF(expectations), samples});
+}
