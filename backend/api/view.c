@@ -12,6 +12,15 @@ static const char *const public_members[] = {
     "versions",     "copies",       "resource",    "compared",
 };
 
+static json_t *mark_damage(json_t *view, const struct entry *entry)
+{
+    if (entry->damage != NULL) {
+        doc_set_text(view, "kind", "damaged");
+        doc_set_text(view, "message", entry->damage);
+    }
+    return view;
+}
+
 static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)
 {
     json_t *view = json_object();
@@ -23,11 +32,7 @@ static json_t *view_entry(const struct entry *entry, const char *number_key, int
     if (entry_purge_note(entry) != NULL) {
         doc_copy_member(view, entry->seal, "purged");
     }
-    if (entry->damage != NULL) {
-        doc_set_text(view, "kind", "damaged");
-        doc_set_text(view, "message", entry->damage);
-    }
-    return view;
+    return mark_damage(view, entry);
 }
 
 json_t *view_version(const struct entry *version)
@@ -44,6 +49,21 @@ json_t *view_version(const struct entry *version)
 json_t *view_event(const struct entry *event)
 {
     return view_entry(event, "id", event->number);
+}
+
+json_t *view_run_record(const struct entry *entry)
+{
+    static const char *const members[] = {"kind", "time", "actor", "address", "reason", "status"};
+    json_t *view = json_object();
+
+    doc_set_number(view, "id", entry->number);
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        doc_copy_member(view, entry->record, members[i]);
+    }
+    if (doc_number(entry->record, "run", 0) > 0) {
+        doc_set_number(view, "run_number", doc_number(entry->record, "run", 0));
+    }
+    return mark_damage(view, entry);
 }
 
 json_t *view_refusal(const struct entry *event)

@@ -7,6 +7,9 @@
 json_t *view_version(const struct entry *version);
 json_t *view_event(const struct entry *event);
 
+/* An entry of a state's runs. */
+json_t *view_run_record(const struct entry *entry);
+
 /* An event that is a refusal or repeats one, under the id of the kept bytes. */
 json_t *view_refusal(const struct entry *event);
 

@@ -6,6 +6,7 @@
 #include "backend/insight/index/internal.h"
 #include "backend/ledger/import.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -110,18 +111,36 @@ static bool shows_system(const struct audit_query *query)
     return query->system != NULL && span_of(query->prefix).len == 0;
 }
 
+static enum status add_system_journals(struct index *index, const char *unlisted,
+                                       struct strings *journals, struct error *err)
+{
+    SCOPED(strings) listed = {0};
+    enum status status = ledger_system_journals(index->ledger, &listed, err);
+
+    strings_add(journals, span_of(unlisted));
+    for (size_t i = 0; i < listed.count; i++) {
+        if (!text_equals(listed.items[i], unlisted) &&
+            !text_equals(listed.items[i], RUN_QUEUE_JOURNAL)) {
+            strings_add(journals, span_of(listed.items[i]));
+        }
+    }
+    return status;
+}
+
 static enum status refresh_all(struct index *index, const struct audit_query *query,
                                struct error *err)
 {
     SCOPED(refresh) refresh = {.effort = effort_start(index, index->ledger, 0)};
+    SCOPED(entry) run_queue = {0};
     json_auto_t *names = NULL;
     enum status status = track_names(&refresh.effort, query->prefix, &names, err);
 
     if (status == ST_OK && shows_system(query)) {
-        status = ledger_system_journals(index->ledger, &refresh.journals, err);
-        if (!strings_contain(&refresh.journals, query->system)) {
-            strings_add(&refresh.journals, span_of(query->system));
-        }
+        status = add_system_journals(index, query->system, &refresh.journals, err);
+    }
+    /* Saves asking each state for runs where there are none. */
+    if (status == ST_OK) {
+        status = ledger_journal_head(index->ledger, RUN_QUEUE_JOURNAL, &run_queue, err);
     }
     for (void *at = json_object_iter(names); status == ST_OK && at != NULL;
          at = json_object_iter_next(names, at)) {
@@ -131,9 +150,13 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
         if (status == ST_OK && query->may_see.passes(query->may_see.self, name.text)) {
             SCOPED_FREE char *versions = ledger_journal_of(&name, true);
             SCOPED_FREE char *events = ledger_journal_of(&name, false);
+            SCOPED_FREE char *runs = run_trail_journal(&name);
 
             strings_add(&refresh.journals, span_of(versions));
             strings_add(&refresh.journals, span_of(events));
+            if (run_queue.number > 0) {
+                strings_add(&refresh.journals, span_of(runs));
+            }
         }
     }
     return status == ST_OK ? parallel_for(refresh.journals.count, refresh_journal, &refresh, err)
@@ -188,7 +211,7 @@ static bool is_shown(void *self, const char *state)
 
 static bool is_wanted_kind(void *filter, const char *kind)
 {
-    return filter_takes_kind(filter, kind);
+    return !text_equals(kind, RUN_STEP_KIND) && filter_takes_kind(filter, kind);
 }
 
 static json_t *select_page(struct db *db, const struct audit_query *query,

@@ -1,4 +1,4 @@
-/* Being told of each version and event that this node commits. */
+/* Being told of each version, event and record of a run that this node commits. */
 #pragma once
 
 #include "backend/journal/entry.h"
@@ -12,7 +12,8 @@ enum {
 /* Good only during the call. The entries are the listener's own copies, and are not unlocked. */
 struct commit {
     const struct name *name;
-    bool is_version; /* Otherwise it is an event. */
+    bool is_version; /* With neither of these, it is an event. */
+    bool is_of_run;
     const struct entry *entry;
     const struct entry *previous; /* Number 0 before the first. It may be damaged. */
 };

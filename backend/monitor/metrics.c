@@ -5,6 +5,7 @@
 
 #include "backend/ledger/locking.h"
 #include "backend/ledger/refusal.h"
+#include "backend/ledger/run_trail.h"
 #include "backend/monitor/webhooks.h"
 #include "base/text.h"
 
@@ -35,6 +36,8 @@ struct metrics {
     _Atomic int64_t versions[COUNT_OF(version_kinds)];
     _Atomic int64_t events[COUNT_OF(event_kinds)];
     _Atomic int64_t refusals[COUNT_OF(refusal_causes)];
+    _Atomic int64_t runs_started;
+    _Atomic int64_t runs_ended[RUN_OUTCOME_COUNT];
 };
 
 struct metrics *metrics_new(struct webhooks *webhooks)
@@ -107,6 +110,13 @@ void metrics_count_commit(void *self, const struct commit *commit)
 
     if (commit->is_version) {
         count(metrics->versions, version_kinds, COUNT_OF(version_kinds), kind);
+    } else if (commit->is_of_run) {
+        const char *outcome = run_trail_outcome(commit->entry->record);
+
+        metrics->runs_started += text_equals(kind, RUN_START_KIND);
+        if (outcome != NULL) {
+            count(metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT, outcome);
+        }
     } else if (refusal_id(commit->entry) != 0) {
         count(metrics->refusals, refusal_causes, COUNT_OF(refusal_causes),
               doc_text(commit->entry->record, "error", NULL));
@@ -164,6 +174,10 @@ void metrics_render(struct metrics *metrics, struct buf *out)
                  "cause", metrics->refusals, refusal_causes, COUNT_OF(refusal_causes));
     add_counters(family_begin(out, "events_total", "counter", "Other events that it recorded."),
                  "kind", metrics->events, event_kinds, COUNT_OF(event_kinds));
+    family_add_plain(family_begin(out, "runs_started_total", "counter", "Runs that it started."),
+                     metrics->runs_started);
+    add_counters(family_begin(out, "runs_ended_total", "counter", "Runs that it ended."), "status",
+                 metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT);
     meter_render(&metrics->meter, out);
     if (metrics->webhooks != NULL) {
         webhooks_render(metrics->webhooks, out);

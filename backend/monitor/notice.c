@@ -1,6 +1,7 @@
 #include "backend/monitor/notice.h"
 
 #include "backend/ledger/refusal.h"
+#include "backend/ledger/run_trail.h"
 #include "base/text.h"
 
 enum {
@@ -23,6 +24,8 @@ const struct topic topics[] = {
     {"force_unlock", "A lock was forced"},
     {"takeover", "A stale lock was taken over"},
     {"purge", "Content was purged from a state's history"},
+    {"run_waiting", "A run needs confirmation"},
+    {"run_failed", "A run failed"},
 };
 
 const size_t topic_count = COUNT_OF(topics);
@@ -95,8 +98,29 @@ static json_t *describe(const char *event, const struct commit *commit)
     return notice;
 }
 
+/* Its `detail` is left out, which may quote a configuration. */
+static json_t *notice_of_run(const struct commit *commit)
+{
+    static const char *const members[] = {"time", "run", "status"};
+    const json_t *record = commit->entry->record;
+    bool failed = text_equals(run_trail_outcome(record), "errored");
+
+    if (!failed && !text_equals(doc_text(record, "kind", NULL), RUN_PLANNED_KIND)) {
+        return NULL;
+    }
+    json_t *notice = notice_new(failed ? "run_failed" : "run_waiting", commit->name->text,
+                                doc_text(record, "write_id", ""));
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        doc_copy_member(notice, record, members[i]);
+    }
+    return notice;
+}
+
 json_t *notice_of_commit(const struct commit *commit)
 {
+    if (commit->is_of_run) {
+        return notice_of_run(commit);
+    }
     const char *event =
         refusal_id(commit->entry) != 0 ? REFUSAL_KIND : doc_text(commit->entry->record, "kind", "");
 
@@ -167,6 +191,7 @@ json_t *notice_for_slack(const json_t *notice)
         const char *within;
     } lines[] = {
         {"State", "state", NULL},
+        {"Run", "run", NULL},
         {"Version", "version", NULL},
         {"Version", "of_version", NULL},
         {"Refusal", "refusal", NULL},

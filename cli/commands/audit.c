@@ -18,14 +18,26 @@ static void cell_entry(struct buf *out, const json_t *row, const char *key)
         cell_text(out, row, "name");
         return;
     }
+    if (json_object_get(row, "run_number") != NULL) {
+        buf_add_text(out, "run ");
+        cell_number(out, row, "run_number");
+        return;
+    }
     buf_add_text(out, is_event ? "event " : "version ");
     cell_number(out, row, is_event ? "id" : "version");
 }
 
 static void cell_detail(struct buf *out, const json_t *row, const char *key)
 {
+    size_t start = out->len;
+
     (void)key;
     cell_text(out, row, text_equals(doc_text(row, "kind", ""), "damaged") ? "message" : "error");
+    cell_text(out, row, "status");
+    if (json_object_get(row, "run") != NULL) {
+        buf_add_text(out, out->len > start ? ", run " : "run ");
+        cell_run(out, row, "run");
+    }
     cell_holder(out, row, "holder");
     cell_words(out, row, "grants");
     if (doc_flag(row, "unlocked")) {
@@ -118,7 +130,7 @@ const struct command command_audit = {
     .name = "audit",
     .operands = "[PREFIX]",
     .summary = "List everything that was done to all states, newest first",
-    .details = "It shows the versions and events of the states that you may audit. Without a "
+    .details = "It shows the versions, events and runs of the states that you may audit. Without a "
                "prefix, an admin of all states also sees the changes to tokens.",
     .example = "tfledger audit prod/ --since 7d --format csv",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_format, &flag_limit,

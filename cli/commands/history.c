@@ -61,6 +61,7 @@ static const struct column columns[] = {
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
     {"OPERATION", .cell = cell_apply, .optional = true},
+    {"RUN", "run", cell_run, .right = true, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},
     {"PROBLEM", "message", cell_text, .optional = true},
     {0},

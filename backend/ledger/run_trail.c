@@ -1,0 +1,22 @@
+#include "backend/ledger/run_trail.h"
+
+#include "backend/ledger/internal.h"
+#include "base/text.h"
+
+const char *const run_outcomes[] = {"applied", "planned_and_finished", "discarded", "canceled",
+                                    "errored"};
+
+char *run_trail_journal(const struct name *name)
+{
+    return mem_printf(STATES_FOLDER "/%s/runs", name->flat);
+}
+
+const char *run_trail_outcome(const json_t *record)
+{
+    for (size_t i = 0; i < COUNT_OF(run_outcomes) && !record_is(record, RUN_STEP_KIND); i++) {
+        if (text_equals(doc_text(record, "status", NULL), run_outcomes[i])) {
+            return run_outcomes[i];
+        }
+    }
+    return NULL;
+}
