@@ -82,6 +82,9 @@ struct command {
     X(run_confirm)                                                                                 \
     X(run_discard)                                                                                 \
     X(run_cancel)                                                                                  \
+    X(workspace_list)                                                                              \
+    X(workspace_show)                                                                              \
+    X(workspace_set)                                                                               \
     X(import)                                                                                      \
     X(migrate)                                                                                     \
     X(export)                                                                                      \

@@ -112,12 +112,27 @@ static bool find_in(const struct door *door, const struct http_request *request,
     return false;
 }
 
+/* The first table's /v1/states/{name} also matches the routes that a door has below a state. */
+static const char *pattern_below_state(const struct door *const *doors, const char *path,
+                                       struct path_parts *parts)
+{
+    for (; doors != NULL && *doors != NULL; doors++) {
+        for (size_t i = 0; i < (*doors)->route_count; i++) {
+            const char *pattern = (*doors)->routes[i].pattern;
+
+            if (span_starts_with(span_of(pattern), STATE) && pattern_match(pattern, path, parts)) {
+                return pattern;
+            }
+        }
+    }
+    return NULL;
+}
+
 enum status route_find(const struct api_options *options, const struct http_request *request,
                        struct route_match *match, struct buf *allowed, struct error *err)
 {
-    const char *pattern = NULL;
-
     *match = (struct route_match){.door = &front_door};
+    const char *pattern = pattern_below_state(options->doors, request->path, &match->parts);
     bool found = find_in(&front_door, request, &pattern, match, allowed);
     for (size_t i = 0; !found && options->doors != NULL && options->doors[i] != NULL; i++) {
         found = find_in(options->doors[i], request, &pattern, match, allowed);

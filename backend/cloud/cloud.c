@@ -4,6 +4,7 @@
 const struct door *const cloud_doors[] = {
     &discovery_door,
     &workspaces_door,
+    &settings_door,
     NULL,
 };
 

@@ -24,6 +24,11 @@ static const struct expectation expectations[] = {
     {"POST", W "/relationships/tags", WRITE | ADMIN},
     {"GET", W "/tag-bindings", OUTPUTS | READERS},
     {"PATCH", W "/tag-bindings", WRITE | ADMIN},
+
+    {"GET", "/v1/states/{name}/-/workspace", AUDIT | READERS},
+    {"POST", "/v1/states/{name}/-/workspace", ADMIN},
+    {"GET", "/v1/workspaces", ANY_TOKEN},
+    {"GET", "/v1/features", ANY_TOKEN},
 };
 
 static const struct role_sample samples[] = {

@@ -1,0 +1,298 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/output.h"
+#include "cli/workspace.h"
+
+/* The server has its own, lower limit. This one keeps a wrong file out of memory. */
+enum {
+    VALUE_MAX_BYTES = 1 << 20
+};
+
+/* clang-format off */
+static const struct flag flag_mode = {"mode", "local|remote", .help = "Where plan and apply run"};
+static const struct flag flag_binary = {"binary", "terraform|tofu|any", .help = "The client that agents run"};
+static const struct flag flag_version = {"binary-version", "VERSION", .help = "Its version"};
+static const struct flag flag_directory = {"working-directory", "PATH", .help = "Where in the upload it runs"};
+static const struct flag flag_approver = {"separate-approver", "on|off", .help = "Who started a run cannot confirm it"};
+static const struct flag flag_reads = {"reads", "PATTERN,...", .help = "All further states that runs may read"};
+static const struct flag flag_tags = {"tags", "TAG,KEY=VALUE,...", .help = "All its tags"};
+static const struct flag flag_project = {"project", "NAME", .help = "Its project"};
+static const struct flag flag_var = {"var", "KEY=VALUE", "Set a Terraform variable to a string", .repeats = true};
+static const struct flag flag_hcl = {"hcl", "KEY=VALUE", "Set a Terraform variable to an HCL value", .repeats = true};
+static const struct flag flag_env = {"env", "KEY=VALUE", "Set an environment variable", .repeats = true};
+static const struct flag flag_sensitive = {"sensitive", .help = "Never show the values given here again"};
+static const struct flag flag_remove_var = {"remove-var", "KEY", "Remove a Terraform variable", .repeats = true};
+static const struct flag flag_remove_env = {"remove-env", "KEY", "Remove an environment variable", .repeats = true};
+/* clang-format on */
+
+/* The items between the commas, without those that are empty. */
+static void split_list(const char *text, struct strings *items)
+{
+    while (*text != '\0') {
+        size_t len = strcspn(text, ",");
+        struct span item = span_trim((struct span){text, len});
+
+        if (item.len > 0) {
+            strings_add(items, item);
+        }
+        text += len + (text[len] == ',');
+    }
+}
+
+static void add_tags(const char *text, json_t *request)
+{
+    SCOPED(strings) items = {0};
+    json_t *tags = json_array();
+    json_t *bindings = json_object();
+
+    split_list(text, &items);
+    for (size_t i = 0; i < items.count; i++) {
+        json_t *tag = doc_string(items.items[i]);
+        const char *valid = json_string_value(tag);
+        const char *sign = strchr(valid, '=');
+
+        if (sign == NULL) {
+            json_array_append(tags, tag);
+        } else {
+            SCOPED_FREE char *key = span_dup((struct span){valid, (size_t)(sign - valid)});
+
+            doc_set_text(bindings, key, sign + 1);
+        }
+        json_decref(tag);
+    }
+    json_object_set_new(request, "tags", tags);
+    json_object_set_new(request, "tag_bindings", bindings);
+}
+
+static void add_reads(const char *text, json_t *request)
+{
+    SCOPED(strings) items = {0};
+    json_t *reads = json_array();
+
+    split_list(text, &items);
+    for (size_t i = 0; i < items.count; i++) {
+        json_array_append_new(reads, doc_string(items.items[i]));
+    }
+    json_object_set_new(request, "reads", reads);
+}
+
+static enum status add_settings(const struct invocation *in, json_t *request, struct error *err)
+{
+    const char *binary = invocation_value(in, &flag_binary);
+    const char *approver = invocation_value(in, &flag_approver);
+
+    doc_set_text(request, "mode", invocation_value(in, &flag_mode));
+    doc_set_text(request, "binary", text_equals(binary, "any") ? "" : binary);
+    doc_set_text(request, "binary_version", invocation_value(in, &flag_version));
+    doc_set_text(request, "working_directory", invocation_value(in, &flag_directory));
+    doc_set_text(request, "project", invocation_value(in, &flag_project));
+    if (invocation_has(in, &flag_tags)) {
+        add_tags(invocation_value(in, &flag_tags), request);
+    }
+    if (invocation_has(in, &flag_reads)) {
+        add_reads(invocation_value(in, &flag_reads), request);
+    }
+    if (approver == NULL) {
+        return ST_OK;
+    }
+    if (!text_equals(approver, "on") && !text_equals(approver, "off")) {
+        return error_set(err, ST_INVALID, "--separate-approver must be on or off");
+    }
+    json_object_set_new(request, "separate_approver", json_boolean(text_equals(approver, "on")));
+    return ST_OK;
+}
+
+static enum status read_input(const char *key, struct buf *value, struct error *err)
+{
+    if (isatty(STDIN_FILENO) == 1) {
+        SCOPED_FREE char *prompt = mem_printf("Value of %s: ", key);
+
+        buf_add(value, span_of(getpass(prompt)));
+        return ST_OK;
+    }
+    return file_read_some(STDIN_FILENO, "standard input", VALUE_MAX_BYTES, value, err);
+}
+
+/* A value of one line loses its line end, which `echo` and editors add. Others, such as a PEM key,
+ * stay as they are. */
+static enum status read_value(const char *key, const char *path, struct buf *value,
+                              struct error *err)
+{
+    enum status status = text_equals(path, "-") ? read_input(key, value, err)
+                                                : file_read(path, VALUE_MAX_BYTES, value, err);
+    if (status != ST_OK) {
+        return error_wrap(err, ST_INVALID, "the value of %s", key);
+    }
+    const char *text = buf_text(value);
+    const char *line_end = text + strcspn(text, "\r\n");
+    size_t len = (size_t)(line_end - text);
+
+    if (span_equals(span_slice(buf_span(value), len, SIZE_MAX), SPAN("\n")) ||
+        span_equals(span_slice(buf_span(value), len, SIZE_MAX), SPAN("\r\n"))) {
+        buf_truncate(value, len);
+    }
+    if (value->len == 0) {
+        return error_set(err, ST_INVALID,
+                         "the value of %s is empty, so nothing was changed. If that is meant, "
+                         "write %s=",
+                         key, key);
+    }
+    return ST_OK;
+}
+
+/* No message quotes `text`, which may be a secret given without its key. */
+static enum status add_variable(const struct invocation *in, const struct flag *flag,
+                                const char *text, json_t *list, struct error *err)
+{
+    size_t key_len = strcspn(text, "=@");
+    SCOPED_FREE char *key = span_dup((struct span){text, key_len});
+    SCOPED(buf) value = {0};
+
+    if (key_len == 0 || text[key_len] == '\0' || !text_is_plain(span_of(key))) {
+        return error_set(err, ST_INVALID,
+                         "--%s takes KEY=VALUE, KEY@FILE, or KEY@- for standard input", flag->name);
+    }
+    if (text[key_len] == '=') {
+        buf_add_text(&value, text + key_len + 1);
+    } else if (read_value(key, text + key_len + 1, &value, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    json_t *variable =
+        json_pack("{ss ss sb ss}", "key", key, "category", flag == &flag_env ? "env" : "terraform",
+                  "hcl", flag == &flag_hcl, "value", buf_text(&value));
+    json_array_append_new(list, variable);
+    if (variable == NULL || strlen(buf_text(&value)) != value.len) {
+        return error_set(err, ST_INVALID, "the value of %s is not UTF-8 text. Encode it as base64",
+                         key);
+    }
+    if (invocation_has(in, &flag_sensitive)) {
+        doc_set_flag(variable, "sensitive", true);
+    }
+    return ST_OK;
+}
+
+static enum status add_variables(const struct invocation *in, json_t *list, struct error *err)
+{
+    static const struct flag *const kinds[] = {&flag_var, &flag_hcl, &flag_env};
+    size_t had = json_array_size(list);
+
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        SCOPED(strings) texts = {0};
+
+        invocation_values(in, kinds[kind], &texts);
+        for (size_t i = 0; i < texts.count; i++) {
+            if (add_variable(in, kinds[kind], texts.items[i], list, err) != ST_OK) {
+                return ST_INVALID;
+            }
+        }
+    }
+    if (json_array_size(list) == had && invocation_has(in, &flag_sensitive)) {
+        return error_set(err, ST_INVALID, "--sensitive goes with --var, --hcl or --env");
+    }
+    return ST_OK;
+}
+
+static void add_removals(const struct invocation *in, const struct flag *flag, const char *category,
+                         json_t *list)
+{
+    SCOPED(strings) keys = {0};
+
+    invocation_values(in, flag, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        json_array_append_new(list, json_pack("{so ss sb}", "key", doc_string(keys.items[i]),
+                                              "category", category, "remove", true));
+    }
+}
+
+static enum status build_request(const struct invocation *in, json_t *request, struct error *err)
+{
+    json_auto_t *variables = json_array();
+
+    add_removals(in, &flag_remove_var, "terraform", variables);
+    add_removals(in, &flag_remove_env, "env", variables);
+    if (add_settings(in, request, err) != ST_OK || add_variables(in, variables, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (json_array_size(variables) > 0) {
+        json_object_set(request, "variables", variables);
+    }
+    if (json_object_size(request) == 0) {
+        return error_set(err, ST_INVALID, "say what to set, such as --mode remote");
+    }
+    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
+    return ST_OK;
+}
+
+/* The server takes the removal of what is not there, but a mistyped name would leave a secret. */
+static enum status check_removals(struct invocation *in, const char *path, const json_t *wanted,
+                                  struct error *err)
+{
+    json_auto_t *workspace = NULL;
+    enum status status = doc_flag(json_array_get(wanted, 0), "remove")
+                             ? client_get(in->client, path, &workspace, err)
+                             : ST_OK;
+    const json_t *present = json_object_get(workspace, "variables");
+
+    for (size_t i = 0; status == ST_OK && doc_flag(json_array_get(wanted, i), "remove"); i++) {
+        const char *key = doc_text(json_array_get(wanted, i), "key", "");
+        const char *category = doc_text(json_array_get(wanted, i), "category", "");
+        bool found = false;
+
+        for (size_t j = 0; j < json_array_size(present); j++) {
+            found |= text_equals(doc_text(json_array_get(present, j), "key", NULL), key) &&
+                     text_equals(doc_text(json_array_get(present, j), "category", NULL), category);
+        }
+        if (!found) {
+            status = error_set(err, ST_REFUSED,
+                               "there is no %s variable %s, so nothing was changed. See them with: "
+                               "tfledger workspace show %s",
+                               category, key, name_as_word(&in->state).text);
+        }
+    }
+    return status;
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "workspace");
+    json_auto_t *request = json_object();
+    json_auto_t *reply = NULL;
+    enum status status = build_request(in, request, err);
+
+    if (status == ST_OK) {
+        status = check_removals(in, path, json_object_get(request, "variables"), err);
+    }
+    if (status == ST_OK) {
+        status = client_call(in->client, "POST", path, request, &reply, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (doc_flag(reply, "created")) {
+        output_note("there was no workspace %s, so it was made", in->state.text);
+    }
+    workspace_print(in, reply);
+    return ST_OK;
+}
+
+const struct command command_workspace_set = {
+    .name = "workspace set",
+    .operands = "NAME",
+    .summary = "Change a workspace's settings and variables",
+    .details = "NAME is ORGANIZATION/WORKSPACE, and is made if it is new. What is not given stays, "
+               "and '' clears a setting. In place of KEY=VALUE, KEY@FILE reads a file and KEY@- "
+               "standard input, which keeps a secret out of the shell's history. A sensitive "
+               "variable stays so when it gets a new value. This command does not ask.",
+    .example = "tfledger workspace set acme/app --mode remote --sensitive --env API_TOKEN@-",
+    .flags = {&flag_mode, &flag_binary, &flag_version, &flag_directory, &flag_approver, &flag_reads,
+              &flag_tags, &flag_project, &flag_var, &flag_hcl, &flag_env, &flag_sensitive,
+              &flag_remove_var, &flag_remove_env, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};

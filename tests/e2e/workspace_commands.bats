@@ -1,0 +1,68 @@
+#!/usr/bin/env bats
+# `tfledger workspace set`, `show` and `list`.
+
+load support/e2e
+
+settings() {
+    tfledger workspace show acme/app --json
+}
+
+@test "settings are set, kept, shown and cleared" {
+    node_start main --runs
+    run -0 tfledger workspace set acme/app --mode remote --binary tofu --binary-version 1.11.5 \
+        --working-directory envs/prod --separate-approver on --reads 'acme/net, shared/*' \
+        --tags app,env=prod --project web --var $'motd=a=b@c\e[2J' --hcl 'zones=["a"]' --env LEVEL=
+    assert_contains "$output" "there was no workspace acme/app, so it was made"
+    assert_json "$(settings)" '[.mode, .working_directory, .separate_approver, .reads, .tag_bindings]' \
+        '["remote","envs/prod",true,["acme/net","shared/*"],{"env":"prod"}]'
+    assert_json "$(settings)" '.variables | map([.key, .category, .hcl])' \
+        '[["motd","terraform",false],["zones","terraform",true],["LEVEL","env",false]]'
+    run -0 tfledger workspace show acme/app
+    assert_contains "$output" 'a=b@c\x1b[2J'
+    run -0 tfledger workspace list
+    assert_equal "$(tr -s ' ' <<<"${lines[1]}")" "acme/app remote tofu 1.11.5 web app env=prod"
+
+    tfledger workspace set acme/app --binary any --binary-version '' --tags '' --remove-var motd \
+        --remove-env LEVEL
+    assert_json "$(settings)" '[.mode, .binary, .binary_version, .tags, .variables[].key]' \
+        '["remote","","",[],"zones"]'
+}
+
+@test "a secret comes from standard input or a file, and stays out of sight" {
+    tfledger key new keys
+    node_start main --key-file keys
+    echo hunter2 | tfledger workspace set acme/app --sensitive --env TOKEN@- >said
+    tfledger workspace set acme/app --env TOKEN=hunter3 >>said
+    assert_json "$(settings)" '.variables' '[{"key":"TOKEN","category":"env","hcl":false,"sensitive":true}]'
+    assert_contains "$(<said)" "(sensitive)"
+    run -1 grep -ra hunter said nodes store
+
+    printf 'one\ntwo\n' >lines
+    printf 'one\r\n' | tfledger workspace set acme/app --var line@- --var lines@lines
+    assert_json "$(settings)" '.variables[1:] | map(.value)' '["one","one\ntwo\n"]'
+}
+
+@test "a refusal names the cause and the next step, and nothing is changed" {
+    refused() {
+        run "-$1" tfledger workspace set acme/app --project lost "${@:3}"
+        assert_contains "$output" "$2"
+        assert_lacks "$output" hunter2
+    }
+    node_start
+    run -1 tfledger workspace show acme/app
+    assert_contains "$output" "there is no workspace acme/app"
+    tfledger workspace set acme/app --project kept
+    printf 'a\0b' >binary
+
+    refused 2 "Start the server with --runs" --mode remote
+    refused 2 "local or remote" --mode far
+    refused 2 "on or off" --separate-approver yes
+    refused 2 "tfledger key new" --sensitive --var pw=hunter2
+    refused 2 "--sensitive goes with" --sensitive
+    refused 2 "KEY=VALUE, KEY@FILE" --var hunter2
+    refused 2 "the value of pw is empty" --var pw@- </dev/null
+    refused 2 "missing" --var pw@missing
+    refused 2 "not UTF-8 text" --var pw@binary
+    refused 1 "there is no env variable PW" --remove-env PW
+    assert_json "$(settings)" .project kept
+}
