@@ -18,6 +18,8 @@
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
     X(TOO_SLOW, "too_slow", 408)                                                                   \
     X(STALE_SERIAL, "stale_serial", 409)                                                           \
+    X(AFTER_REFUSAL, "after_refusal", 409)                                                         \
+    X(NOT_LOCKED, "not_locked", 409)                                                               \
     X(HEAD_MOVED, "head_moved", 409)                                                               \
     X(NOT_RESTORABLE, "not_restorable", 409)                                                       \
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \

@@ -218,9 +218,16 @@ void text_add_base64(struct buf *out, struct span bytes)
     buf_advance(out, (size_t)len);
 }
 
+/* Without branches, since whole states pass through it. */
+static bool is_base64_digit(unsigned byte)
+{
+    return ((byte | 0x20U) - 'a' < 26U) + (byte - '/' < 11U) + (byte == '+') > 0;
+}
+
 bool text_add_base64_decoded(struct buf *out, struct span text)
 {
     size_t padding = 0;
+    bool valid = true;
 
     if (text.len % 4 != 0 || text.len > INT_MAX) {
         return false;
@@ -230,9 +237,10 @@ bool text_add_base64_decoded(struct buf *out, struct span text)
     }
     /* OpenSSL would skip white space, and take '=' anywhere. */
     for (size_t i = 0; i < text.len - padding; i++) {
-        if (text.data[i] == '\0' || strchr(ALPHANUMERIC "+/", text.data[i]) == NULL) {
-            return false;
-        }
+        valid &= is_base64_digit((unsigned char)text.data[i]);
+    }
+    if (!valid) {
+        return false;
     }
     unsigned char *room = (unsigned char *)buf_reserve(out, text.len / 4 * 3);
     int len = EVP_DecodeBlock(room, (const unsigned char *)text.data, (int)text.len);

@@ -1,8 +1,6 @@
 #include "backend/api/access.h"
 
 #include "backend/api/browser.h"
-#include "backend/api/handlers.h"
-#include "backend/ledger/locking.h"
 #include "base/net.h"
 #include "base/text.h"
 
@@ -22,9 +20,9 @@ static struct credentials credentials_of(const struct exchange *exchange,
     };
 }
 
-static bool reads_or_unlocks(const struct route *route)
+static enum apply_step step_of(const struct exchange *exchange, const struct route *route)
 {
-    return route->handle == state_read || route->handle == lock_give_back;
+    return exchange->door->step_of == NULL ? STEP_NONE : exchange->door->step_of(route);
 }
 
 struct attempt {
@@ -56,11 +54,10 @@ static enum status lock_was_taken_with(void *self, const char *voucher, bool *ta
 {
     const struct attempt *attempt = self;
     struct exchange *exchange = attempt->exchange;
-    const struct route *route = attempt->route;
-    bool writes = route->handle == state_write;
+    enum apply_step step = step_of(exchange, attempt->route);
     SCOPED(holder) holder = {0};
 
-    if (exchange->name.text[0] == '\0' || !(writes || reads_or_unlocks(route))) {
+    if (exchange->name.text[0] == '\0' || step == STEP_NONE) {
         return ST_OK;
     }
     enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
@@ -68,7 +65,8 @@ static enum status lock_was_taken_with(void *self, const char *voucher, bool *ta
         return keep_cause_in_log(exchange, status, err);
     }
     *taken = holder_vouches_for(&holder, voucher) &&
-             (!writes || text_equals(http_request_query(exchange->request, "ID"), holder.lock.id));
+             (step != STEP_WRITE_BY_ID ||
+              text_equals(http_request_query(exchange->request, "ID"), holder.lock.id));
     return ST_OK;
 }
 
@@ -120,6 +118,7 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
         .voucher = caller->voucher.text[0] != '\0' ? caller->voucher.text : NULL,
         .expired = caller->expired,
+        .run = caller->kind == CALLER_RUN ? caller->run : NULL,
     };
     return status;
 }
@@ -128,14 +127,16 @@ enum status access_identify(struct exchange *exchange, const struct route *route
 static enum status check_grace(struct exchange *exchange, const struct route *route,
                                struct error *err)
 {
+    enum apply_step step = step_of(exchange, route);
     SCOPED(holder) holder = {0};
 
     /* The ledger judges a write, since it must keep one whose lock is gone. */
-    if (route->handle == state_write &&
-        span_of(http_request_query(exchange->request, "ID")).len > 0) {
+    if (step == STEP_WRITE_BY_IDENTITY ||
+        (step == STEP_WRITE_BY_ID &&
+         span_of(http_request_query(exchange->request, "ID")).len > 0)) {
         return ST_OK;
     }
-    if (reads_or_unlocks(route)) {
+    if (step == STEP_READ_OR_UNLOCK) {
         enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
 
         if (status != ST_OK || holder_was_taken_with(&holder, exchange->actor.fingerprint)) {
@@ -178,6 +179,14 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
 bool access_allows(const struct exchange *exchange, enum action action, const char *name)
 {
     return !exchange->caller.expired && grants_allow(&exchange->caller.grants, action, name);
+}
+
+enum unlock_reach access_unlock_reach(const struct exchange *exchange)
+{
+    if (access_allows(exchange, ACTION_ADMIN, exchange->name.text)) {
+        return UNLOCK_ANY;
+    }
+    return access_allows(exchange, ACTION_WRITE, exchange->name.text) ? UNLOCK_CLIENTS : UNLOCK_OWN;
 }
 
 enum status access_require(const struct exchange *exchange, enum action action, const char *name,

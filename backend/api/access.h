@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/api/routes.h"
+#include "backend/ledger/locking.h"
 
 /* Fills `exchange->caller` and `exchange->actor`, unless the route is open to anybody.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED; or CAUSE_FORBIDDEN, if another site made the request. */
@@ -22,6 +23,9 @@ bool access_allows(const struct exchange *exchange, enum action action, const ch
 /* The same, as a refusal that names the role: CAUSE_FORBIDDEN. */
 enum status access_require(const struct exchange *exchange, enum action action, const char *name,
                            struct error *err);
+
+/* Which locks on `exchange->name` the caller may release. */
+enum unlock_reach access_unlock_reach(const struct exchange *exchange);
 
 /* If checking what may be a stranger's credentials ended in a fault, moves its cause to the log. */
 void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,

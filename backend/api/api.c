@@ -94,7 +94,7 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     SCOPED(buf) allowed = {0};
     enum status status = route_find(&api->options, request, &match, &allowed, err);
 
-    dispatch->door = match.door;
+    dispatch->door = dispatch->exchange.door = match.door;
     dispatch->route = match.route;
     if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
@@ -176,13 +176,17 @@ static void handle(void *self, struct http_request *request)
     intake_release(&dispatch->intake);
 }
 
-static enum log_level level_of(const struct http_reply *reply, bool delivered)
+static enum log_level level_of(const struct exchange *exchange, bool delivered)
 {
-    if (reply->status >= 500) {
+    const struct http_reply *reply = &exchange->request->reply;
+
+    if (reply->status >= 500 || reply->cause == CAUSE_DAMAGED ||
+        reply->cause == CAUSE_KEY_MISSING) {
         return LOG_LEVEL_ERROR;
     }
     /* A step of signing in, a file that a browser has already, and a new state's first read. */
-    bool routine = reply->status == 303 || reply->status == 304 || reply->status == 404;
+    bool routine = exchange->is_routine || reply->status == 303 || reply->status == 304 ||
+                   reply->status == 404;
 
     return !delivered || (reply->status >= 300 && !routine) ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO;
 }
@@ -218,7 +222,7 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
     if (!delivered) {
         doc_set_flag(fields, "disconnected", true);
     }
-    log_write(exchange->options->log, level_of(&request->reply, delivered), "request", fields);
+    log_write(exchange->options->log, level_of(exchange, delivered), "request", fields);
 }
 
 static void count_request(const struct dispatch *dispatch)

@@ -10,6 +10,11 @@ enum {
     REASON_MAX_BYTES = 1024
 };
 
+bool exchange_is_awaited(void *exchange)
+{
+    return http_request_is_awaited(((struct exchange *)exchange)->request);
+}
+
 enum status exchange_reply(struct exchange *exchange, json_t *body)
 {
     http_reply_json(&exchange->request->reply, 200, body);

@@ -18,23 +18,29 @@ struct exchange {
     struct ledger *ledger;
     struct cache *history_rows; /* See versions.c. */
     struct http_request *request;
+    const struct door *door; /* Whose route it is. */
     struct caller caller;
     struct actor actor;
     struct name name; /* The state that the route is about; else empty. */
     char *id;         /* The route's {id}, {org} and {secret}. Empty where it has none. */
     char *org;
     char *secret;
-    char *ticket;           /* Of the session, if the request has one that counts. */
-    json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
-    struct content content; /* The body, if it is a state. */
-    struct body_sink sink;  /* What took the body, if the door reads it itself. */
+    char *ticket;             /* Of the session, if the request has one that counts. */
+    json_t *document;         /* The body, if it is a small one; NULL if that is empty. */
+    struct content content;   /* The body, if it is a state. */
+    struct body_sink sink;    /* What took the body, if the door reads it itself. */
+    int64_t sink_state_bytes; /* How much of a state that has had, for the limits on states. */
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */
     json_t *log_fields;    /* What a handler adds to the request's line in the log. */
+    bool is_routine; /* The reply's 4xx is a step of the protocol, and no cause for a warning. */
 };
 
 /* Answers and returns ST_OK, or leaves the answer to the dispatcher. */
 typedef enum status handler(struct exchange *exchange, struct error *err);
+
+/* For `lock_request.is_awaited`. */
+bool exchange_is_awaited(void *exchange);
 
 /* Answers 200, and takes over `body`. */
 enum status exchange_reply(struct exchange *exchange, json_t *body);

@@ -5,6 +5,11 @@
 
 /* state.c: a state's bytes, in and out. */
 handler state_read, state_write, state_outputs, version_read, refusal_read;
+/* `number` 0 is the current version. */
+enum status state_download(struct exchange *exchange, int64_t number, struct error *err);
+/* The current outputs, in a state whose list of resources holds just that text. */
+enum status state_download_outputs(struct exchange *exchange, const char *resources,
+                                   struct error *err);
 
 /* lock.c */
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;

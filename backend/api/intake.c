@@ -101,7 +101,9 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
         digest_add(&intake->md5, bytes);
     }
     if (intake->kind == BODY_OWN) {
-        return intake->exchange->sink.add(intake->exchange->sink.self, bytes, err);
+        status = intake->exchange->sink.add(intake->exchange->sink.self, bytes, err);
+        return status == ST_OK ? admit_state(intake, intake->exchange->sink_state_bytes, err)
+                               : status;
     }
     if (intake->upload != NULL) {
         upload_add(intake->upload, bytes);

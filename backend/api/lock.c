@@ -69,16 +69,14 @@ static enum status answer_client(struct exchange *exchange, enum status status,
     return exchange_reply(exchange, body);
 }
 
-static bool is_awaited(void *request)
-{
-    return http_request_is_awaited(request);
-}
-
 enum status lock_take(struct exchange *exchange, struct error *err)
 {
-    struct lock_request request = {&exchange->name, exchange->actor,
-                                   HOLDER_CLIENT,   read_claims(exchange->document),
-                                   is_awaited,      exchange->request};
+    struct lock_request request = {.name = &exchange->name,
+                                   .actor = exchange->actor,
+                                   .kind = HOLDER_CLIENT,
+                                   .claims = read_claims(exchange->document),
+                                   .is_awaited = exchange_is_awaited,
+                                   .self = exchange};
     SCOPED(holder) holder = {0};
     enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
 
@@ -87,14 +85,8 @@ enum status lock_take(struct exchange *exchange, struct error *err)
 
 static struct unlock_request start_unlock(const struct exchange *exchange)
 {
-    struct unlock_request request = {.name = &exchange->name, .actor = exchange->actor};
-
-    if (access_allows(exchange, ACTION_ADMIN, exchange->name.text)) {
-        request.reach = UNLOCK_ANY;
-    } else if (access_allows(exchange, ACTION_WRITE, exchange->name.text)) {
-        request.reach = UNLOCK_CLIENTS;
-    }
-    return request;
+    return (struct unlock_request){
+        .name = &exchange->name, .actor = exchange->actor, .reach = access_unlock_reach(exchange)};
 }
 
 enum status lock_give_back(struct exchange *exchange, struct error *err)

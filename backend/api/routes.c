@@ -70,7 +70,17 @@ const struct route routes[] = {
 
 const size_t route_count = COUNT_OF(routes);
 
-static const struct door front_door = {.routes = routes, .route_count = COUNT_OF(routes)};
+static enum apply_step step_of(const struct route *route)
+{
+    if (route->handle == state_write) {
+        return STEP_WRITE_BY_ID;
+    }
+    return route->handle == state_read || route->handle == lock_give_back ? STEP_READ_OR_UNLOCK
+                                                                          : STEP_NONE;
+}
+
+static const struct door front_door = {
+    .routes = routes, .route_count = COUNT_OF(routes), .step_of = step_of};
 
 /* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
 static bool offer_methods(const struct route *route, const char *method, struct buf *allowed)

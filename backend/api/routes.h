@@ -30,6 +30,14 @@ struct route {
 extern const struct route routes[];
 extern const size_t route_count;
 
+/* What a route is to an apply under way, which may finish after its credential has expired. */
+enum apply_step {
+    STEP_NONE,
+    STEP_READ_OR_UNLOCK,
+    STEP_WRITE_BY_ID,
+    STEP_WRITE_BY_IDENTITY,
+};
+
 /* A table of routes that a layer above adds, with its own way to name states and to fail. */
 struct door {
     const struct route *routes;
@@ -46,6 +54,9 @@ struct door {
     /* For a route with BODY_OWN: sets `exchange->sink`, once the caller is allowed in. */
     enum status (*open_body)(struct exchange *exchange, const struct route *route,
                              struct error *err);
+
+    /* May be NULL, if no route is one. */
+    enum apply_step (*step_of)(const struct route *route);
 
     /* Rewrites the reply, which holds the usual form of the error. May be NULL. */
     void (*reword_failure)(struct exchange *exchange);

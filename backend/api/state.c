@@ -28,7 +28,7 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
     return status;
 }
 
-static enum status download_version(struct exchange *exchange, int64_t number, struct error *err)
+enum status state_download(struct exchange *exchange, int64_t number, struct error *err)
 {
     SCOPED_BODY *body = NULL;
     enum status status = read_version(exchange, number, &body, err);
@@ -44,7 +44,7 @@ enum status state_read(struct exchange *exchange, struct error *err)
     int64_t number = 0;
     enum status status = exchange_query_number(exchange, "version", 1, &number, err);
 
-    return status == ST_OK ? download_version(exchange, number, err) : status;
+    return status == ST_OK ? state_download(exchange, number, err) : status;
 }
 
 enum status version_read(struct exchange *exchange, struct error *err)
@@ -52,7 +52,7 @@ enum status version_read(struct exchange *exchange, struct error *err)
     int64_t number = 0;
     enum status status = exchange_id_number(exchange, &number, err);
 
-    return status == ST_OK ? download_version(exchange, number, err) : status;
+    return status == ST_OK ? state_download(exchange, number, err) : status;
 }
 
 enum status refusal_read(struct exchange *exchange, struct error *err)
@@ -71,12 +71,14 @@ enum status refusal_read(struct exchange *exchange, struct error *err)
     return status;
 }
 
-static void download_outputs(struct http_reply *reply, const struct content *content)
+static void download_outputs(struct http_reply *reply, const struct content *content,
+                             const char *resources)
 {
     const struct tfstate_summary *summary = &content->summary;
     bool in_module = summary->format > 0 && summary->format <= FORMAT_WITH_MODULES;
     json_auto_t *start = json_object();
     SCOPED(buf) before = {0};
+    SCOPED_FREE char *after = mem_printf(",\"resources\":[%s]}\n", resources);
 
     doc_set_number(start, "version", summary->format);
     doc_set_text(start, "terraform_version", summary->client_version);
@@ -87,10 +89,11 @@ static void download_outputs(struct http_reply *reply, const struct content *con
     buf_printf(&before, ",%s\"outputs\":%s", in_module ? "\"modules\":[{\"path\":[\"root\"]," : "",
                summary->outputs_at.len == 0 ? "{}" : "");
     download_part(reply, buf_span(&before), content->body, summary->outputs_at,
-                  in_module ? SPAN(",\"resources\":{}}]}\n") : SPAN(",\"resources\":[]}\n"));
+                  in_module ? SPAN(",\"resources\":{}}]}\n") : span_of(after));
 }
 
-enum status state_outputs(struct exchange *exchange, struct error *err)
+enum status state_download_outputs(struct exchange *exchange, const char *resources,
+                                   struct error *err)
 {
     SCOPED_BODY *body = NULL;
     SCOPED(content) content = {0};
@@ -107,8 +110,18 @@ enum status state_outputs(struct exchange *exchange, struct error *err)
                             "OpenTofu encrypted this state, so the server cannot take the outputs "
                             "out of it. Read it at /state/NAME, with its key");
     }
-    download_outputs(&exchange->request->reply, &content);
+    if (resources[0] != '\0' && content.summary.format <= FORMAT_WITH_MODULES) {
+        return error_refuse(err, CAUSE_OPAQUE,
+                            "this state has the format of Terraform 0.11 or older. Read its "
+                            "outputs at /outputs/NAME, or apply once with a newer client");
+    }
+    download_outputs(&exchange->request->reply, &content, resources);
     return ST_OK;
+}
+
+enum status state_outputs(struct exchange *exchange, struct error *err)
+{
+    return state_download_outputs(exchange, "", err);
 }
 
 /* Clients print nothing of a refusal but its status. They do print the target of a 307 that they

@@ -5,6 +5,7 @@ const struct door *const cloud_doors[] = {
     &discovery_door,
     &workspaces_door,
     &settings_door,
+    &state_door,
     NULL,
 };
 

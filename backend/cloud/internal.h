@@ -23,3 +23,4 @@ enum status cloud_require_runs(const struct exchange *exchange, struct error *er
 extern const struct door discovery_door;
 extern const struct door workspaces_door;
 extern const struct door settings_door;
+extern const struct door state_door;

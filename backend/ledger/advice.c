@@ -24,6 +24,9 @@ static const struct {
                       "record of what it created."},
     {CAUSE_SUPERSEDED, "Two runs started from the same version, and the other saved first. Each "
                        "may have resources that the other lacks."},
+    {CAUSE_AFTER_REFUSAL,
+     "A refused client raises its serial and tries again, so this write may lack what the current "
+     "state has. It may also be the only record of what its run created."},
     {CAUSE_LOCK_REQUIRED, "Set lock_address and unlock_address, as `tfledger env` does, and do not "
                           "pass -lock=false."},
     {CAUSE_UNAVAILABLE, "The lock service or the store failed, so the write could not be judged. "

@@ -81,7 +81,7 @@ enum status change_commit(const struct custody *custody, const struct change_req
     return status == ST_EXISTS ? head_moved(request, custody->head.number, err) : status;
 }
 
-static enum status restore(const struct custody *custody, const struct change_request *request,
+enum status change_restore(const struct custody *custody, const struct change_request *request,
                            json_t *fields, struct body *body, struct entry *appended,
                            struct error *err)
 {
@@ -137,7 +137,7 @@ static enum status restore_from(struct ledger *ledger, const struct change_reque
         return status;
     }
     doc_set_number(fields, source->member, entry.number);
-    return restore(&custody, request, fields, body, appended, err);
+    return change_restore(&custody, request, fields, body, appended, err);
 }
 
 enum status ledger_rollback(struct ledger *ledger, const struct change_request *request,
@@ -173,7 +173,8 @@ enum status ledger_amend(struct ledger *ledger, const struct change_request *req
         status = amendment->make(amendment->self, &custody.head, &body, err);
     }
     json_object_update(fields, amendment->notes);
-    return status == ST_OK ? restore(&custody, request, fields, body, appended, err) : status;
+    return status == ST_OK ? change_restore(&custody, request, fields, body, appended, err)
+                           : status;
 }
 
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,

@@ -1,5 +1,6 @@
 #include "backend/ledger/holder.h"
 
+#include "backend/ledger/ledger.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -53,6 +54,14 @@ bool holder_vouches_for(const struct holder *holder, const char *voucher)
            text_equals(doc_text(holder->notes, "voucher", NULL), voucher);
 }
 
+bool holder_is_identity(const struct holder *holder, const struct actor *actor)
+{
+    return doc_flag(holder->notes, "by_identity") &&
+           text_equals(doc_text(holder->notes, "actor", NULL), actor->name) &&
+           text_equals(doc_text(holder->notes, "fingerprint", ""),
+                       actor->fingerprint == NULL ? "" : actor->fingerprint);
+}
+
 json_t *holder_describe(const struct holder *holder)
 {
     static const char *const noted[] = {"kind",      "actor", "address",
@@ -67,6 +76,7 @@ json_t *holder_describe(const struct holder *holder)
     }
     text_copy(info, sizeof(info), doc_text(holder->notes, "info", ""));
     doc_set_text(view, "info", info);
+    doc_copy_member(view, holder->notes, "by_identity");
     doc_set_time(view, "time", holder->lock.taken_ms);
     doc_set_number(view, "age_ms", holder->lock.age_ms);
     if (holder->lock.base != LOCK_NO_BASE) {

@@ -37,6 +37,10 @@ bool holder_is(const struct holder *holder, const char *kind);
 bool holder_was_taken_with(const struct holder *holder, const char *fingerprint);
 bool holder_vouches_for(const struct holder *holder, const char *voucher);
 
+/* Whether it is a lock without a known ID, and that very credential took it. */
+struct actor;
+bool holder_is_identity(const struct holder *holder, const struct actor *actor);
+
 /* The protocol's Lock object. */
 json_t *holder_describe(const struct holder *holder);
 

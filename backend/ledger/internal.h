@@ -42,6 +42,8 @@ struct journal_name versions_of(const struct name *name);
 struct journal_name events_of(const struct name *name);
 
 bool record_is(const json_t *record, const char *kind);
+/* Of the lock that it was made under; empty if there was none. */
+const char *record_lock_id(const json_t *record);
 
 /* Looks at the newest event, and gives the record and body to put after it. Leaving `*fields` NULL
  * appends nothing. Called again whenever another writer was first. */
@@ -62,6 +64,10 @@ enum status change_begin(struct custody *custody, struct ledger *ledger,
 /* -1 if the state never had one. */
 enum status change_find_highest_serial(const struct custody *custody, const struct name *name,
                                        int64_t *highest, struct error *err);
+/* Commits `body` with a serial above every earlier one. */
+enum status change_restore(const struct custody *custody, const struct change_request *request,
+                           json_t *fields, struct body *body, struct entry *appended,
+                           struct error *err);
 enum status change_commit(const struct custody *custody, const struct change_request *request,
                           json_t *fields, const struct body *body, struct entry *appended,
                           struct error *err);

@@ -129,6 +129,11 @@ bool record_is(const json_t *record, const char *kind)
     return text_equals(doc_text(record, "kind", NULL), kind);
 }
 
+const char *record_lock_id(const json_t *record)
+{
+    return doc_text(json_object_get(record, "lock"), "id", "");
+}
+
 enum status event_append(struct ledger *ledger, const struct name *name, event_maker *make,
                          void *self, int64_t *number, struct error *err)
 {

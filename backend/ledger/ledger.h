@@ -35,6 +35,8 @@ struct actor {
     const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
     bool expired;            /* If set, only a lock that has that fingerprint is its own. */
     const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
+    const char
+        *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
 };
 
 /* The start of a record: its kind, who asked, and why. `reason` may be NULL. */

@@ -126,6 +126,7 @@ static void add_notes(const struct lock_request *request, struct buf *out)
     doc_set_text(notes, "client_version", request->claims.client_version);
     doc_set_text(notes, "created", request->claims.created);
     doc_set_text(notes, "path", request->claims.path);
+    json_object_update(notes, request->notes);
     doc_dump(notes, out);
 }
 
@@ -209,11 +210,24 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
     return set_base(ledger, holder, &head, 0, err);
 }
 
+static enum status check_not_a_run(const struct actor *actor, struct error *err)
+{
+    if (actor->run == NULL) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "the server holds a run's lock for it, so its token can neither lock nor "
+                        "unlock. Pass -lock=false");
+}
+
 enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
                         struct holder *holder, struct error *err)
 {
-    enum status status = lock_id_check(request->claims.id, err);
+    enum status status = check_not_a_run(&request->actor, err);
 
+    if (status == ST_OK) {
+        status = lock_id_check(request->claims.id, err);
+    }
     if (status == ST_OK) {
         status = take(ledger, request, ledger->options.wait_ms + BASE_GRACE_MS, holder, err);
     }
@@ -224,6 +238,52 @@ enum status ledger_lock(struct ledger *ledger, const struct lock_request *reques
         status = establish(ledger, request, holder, err);
     }
     return status;
+}
+
+enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
+                                    struct holder *holder, struct error *err)
+{
+    SCOPED(entry) newest = {0};
+    enum status status =
+        journal_head(ledger->journals, events_of(request->name).text, &newest, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    /* A write under this lock need not look at earlier events. */
+    json_auto_t *notes =
+        json_pack("{sb sI}", "by_identity", true, "events_before", (json_int_t)newest.number);
+    struct lock_request named = *request;
+    char id[RANDOM_ID_SIZE];
+
+    random_id(id);
+    named.claims.id = id;
+    named.notes = notes;
+    status = ledger_lock(ledger, &named, holder, err);
+    if (status != ST_OK && status != ST_REFUSED) {
+        struct error ignored;
+
+        /* It may have been granted, and would stand in the way of the client's own retry. */
+        locks_release(ledger->options.locks, (struct lock_key){request->name->text, id},
+                      LOCK_RELEASE_ALWAYS, &ignored);
+    }
+    return status;
+}
+
+enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
+                                      const struct actor *actor, struct holder *holder,
+                                      struct error *err)
+{
+    enum status status = check_not_a_run(actor, err);
+
+    if (status == ST_OK) {
+        status = ledger_holder(ledger, name, holder, err);
+    }
+    if (status != ST_OK || !holder_exists(holder)) {
+        return status;
+    }
+    return holder_is_identity(holder, actor) ? give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err)
+                                             : refuse_for(holder, CAUSE_WRONG_LOCK, name, err);
 }
 
 static bool is_own(const struct actor *actor, const struct holder *holder)
@@ -261,6 +321,9 @@ static bool comes_from_holder(const struct unlock_request *request, const struct
 enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
                           struct holder *holder, struct error *err)
 {
+    if (check_not_a_run(&request->actor, err) != ST_OK) {
+        return ST_REFUSED;
+    }
     if (request->id == NULL && request->reach == UNLOCK_OWN) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "an unlock without the lock's ID is forced, which needs the role "

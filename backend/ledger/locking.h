@@ -22,12 +22,25 @@ struct lock_request {
     /* Whether the caller still waits for this answer. May be NULL. */
     bool (*is_awaited)(void *self);
     void *self;
+
+    json_t *notes; /* Further members for the holder's notes. May be NULL. */
 };
 
 /* Takes the lock, or a stale one over, and notes the head on it as its base.
  * ST_REFUSED: CAUSE_LOCKED. Both that and ST_OK fill `holder`. For a client, CAUSE_IMPORTING. */
 enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
                         struct holder *holder, struct error *err);
+
+/* The same for a client that will not name its lock later, and is known by its identity alone. The
+ * ID is made here, so a second lock by the same actor is refused like any other. */
+enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
+                                    struct holder *holder, struct error *err);
+
+/* Releases only what that gave to this very actor. `holder` becomes the lock that was held, if any.
+ * ST_REFUSED: CAUSE_WRONG_LOCK. */
+enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
+                                      const struct actor *actor, struct holder *holder,
+                                      struct error *err);
 
 /* Which locks a caller may release. Each includes the ones before it. */
 enum unlock_reach {

@@ -114,6 +114,20 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     return status;
 }
 
+enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,
+                           struct error *err)
+{
+    SCOPED_BODY *body = NULL;
+    enum status status = ledger_head(ledger, name, version, err);
+
+    if (status != ST_OK ||
+        (version->damage == NULL && entry_has_body(version) && !import_is_unfinished(version))) {
+        return status;
+    }
+    entry_release(version);
+    return ledger_read(ledger, name, 0, version, &body, err);
+}
+
 enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64_t id,
                            struct entry *refusal, struct body **body, struct error *err)
 {

@@ -24,6 +24,10 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
 enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *version, struct body **body, struct error *err);
 
+/* The current version's record alone. Refused as ledger_read is. */
+enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,
+                           struct error *err);
+
 /* A kept write; with its checked body, unless `body` is NULL.
  * ST_REFUSED: CAUSE_NO_REFUSAL. */
 enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64_t id,

@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "backend/ledger/import.h"
+#include "backend/ledger/internal.h"
 #include "base/text.h"
 
 #define refuse(why, cause, ...) (error_format(why, cause, __VA_ARGS__), VERDICT_REFUSE)
 
 static bool head_is_from_this_lock(const struct write_facts *facts)
 {
-    return text_equals(doc_text(json_object_get(facts->head->record, "lock"), "id", NULL),
-                       facts->lock_id);
+    return text_equals(record_lock_id(facts->head->record), facts->lock_id);
 }
 
 bool rules_is_resend(const struct write_facts *facts)

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/change.h"
 #include "backend/ledger/head_cache.h"
+#include "backend/ledger/identity.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/locking.h"
 #include "backend/ledger/refusal.h"
@@ -12,9 +14,11 @@
 struct attempt {
     struct ledger *ledger;
     const struct write_request *request;
+    const char *lock_id; /* What the write is under, or NULL. */
     struct entry head;
     struct holder holder;
     bool locks_failed;
+    bool adopts; /* It is accepted only because the request says `adopt`. */
     struct error why;
 };
 
@@ -34,17 +38,63 @@ static bool borrows_lock(const struct attempt *attempt)
 {
     const struct write_request *request = attempt->request;
 
-    return request->actor.expired &&
+    return request->actor.expired && !request->by_identity && request->actor.run == NULL &&
            (request->lock_id == NULL ||
             (text_equals(request->lock_id, attempt->holder.lock.id) &&
              !holder_was_taken_with(&attempt->holder, request->actor.fingerprint)));
 }
 
+/* Adopting raised the serial, so a resend differs from the head in that alone. */
+static bool was_adopted(const struct attempt *attempt)
+{
+    const json_t *record = attempt->head.record;
+
+    if (!record_is(record, "adopt") || !text_equals(record_lock_id(record), attempt->lock_id)) {
+        return false;
+    }
+    SCOPED(content) raised = *attempt->request->content;
+
+    body_share(raised.body);
+    content_set_serial(&raised, doc_number(record, "serial", 0));
+    return entry_matches(&attempt->head, raised.body);
+}
+
+static enum verdict judge_by_identity(struct attempt *attempt, struct write_facts *facts)
+{
+    const struct write_request *request = attempt->request;
+
+    if (request->actor.run == NULL) {
+        bool is_own = holder_is_identity(&attempt->holder, &request->actor);
+
+        facts->lock_id = attempt->lock_id = is_own ? attempt->holder.lock.id : NULL;
+    }
+    if (text_equals(doc_text(attempt->head.record, "actor", NULL), request->actor.name) &&
+        entry_matches(&attempt->head, request->content->body)) {
+        return VERDICT_REPEAT;
+    }
+    enum verdict verdict = rules_judge(facts, &attempt->why);
+
+    attempt->adopts =
+        verdict == VERDICT_REFUSE && request->adopt && attempt->lock_id != NULL &&
+        (attempt->why.cause == CAUSE_LINEAGE_MISMATCH || attempt->why.cause == CAUSE_STALE_SERIAL);
+    if (verdict != VERDICT_ACCEPT && !attempt->adopts) {
+        return verdict;
+    }
+    if (attempt->adopts && was_adopted(attempt)) {
+        return VERDICT_REPEAT;
+    }
+    return identity_judge(attempt->ledger, request->name, &request->actor, facts, &attempt->why);
+}
+
 static enum verdict judge(struct attempt *attempt)
 {
     const struct write_request *request = attempt->request;
+
+    attempt->lock_id = request->actor.run != NULL ? request->actor.run : request->lock_id;
+    attempt->adopts = false;
+
     struct write_facts facts = {.content = request->content,
-                                .lock_id = request->lock_id,
+                                .lock_id = attempt->lock_id,
                                 .head = &attempt->head,
                                 .holder = &attempt->holder,
                                 .require_lock = attempt->ledger->options.require_lock,
@@ -66,7 +116,8 @@ static enum verdict judge(struct attempt *attempt)
                      request->actor.name);
         return VERDICT_REFUSE;
     }
-    return rules_judge(&facts, &attempt->why);
+    return request->by_identity ? judge_by_identity(attempt, &facts)
+                                : rules_judge(&facts, &attempt->why);
 }
 
 static json_t *describe(const struct attempt *attempt, const char *kind)
@@ -74,20 +125,40 @@ static json_t *describe(const struct attempt *attempt, const char *kind)
     json_t *fields = record_new(kind, &attempt->request->actor, NULL);
 
     content_describe(attempt->request->content, fields);
-    holder_stamp(&attempt->holder, attempt->request->lock_id, fields);
+    holder_stamp(&attempt->holder, attempt->lock_id, fields);
+    doc_set_text(fields, "run", attempt->request->actor.run);
     return fields;
+}
+
+static enum status adopt(const struct attempt *attempt, struct entry *version, struct error *err)
+{
+    const struct write_request *request = attempt->request;
+    struct change_request change = {request->name, request->actor, NULL, CHANGE_ANY_HEAD};
+    /* Borrows the writer's lock, so it is not released. */
+    struct custody custody = {attempt->ledger, attempt->holder, NULL, attempt->head};
+    SCOPED_FREE char *reason = mem_printf("the client forced a write that would have been %s",
+                                          cause_name(attempt->why.cause));
+    json_auto_t *fields = record_new("adopt", &request->actor, reason);
+    enum status status =
+        change_restore(&custody, &change, fields, request->content->body, version, err);
+
+    return status == ST_REFUSED && err->cause == CAUSE_HEAD_MOVED ? ST_EXISTS : status;
 }
 
 static enum status commit(struct attempt *attempt, struct entry *version, struct error *err)
 {
     struct ledger *ledger = attempt->ledger;
     const struct write_request *request = attempt->request;
+
+    if (attempt->adopts) {
+        return adopt(attempt, version, err);
+    }
     json_auto_t *fields = describe(attempt, "write");
     int64_t serial = request->content->summary.serial;
     int64_t highest = doc_number(attempt->head.record, "highest_serial", 0);
 
-    if (request->lock_id != NULL && ledger->options.lock_expiry_ms > 0) {
-        struct lock_key key = {request->name->text, request->lock_id};
+    if (attempt->lock_id != NULL && ledger->options.lock_expiry_ms > 0) {
+        struct lock_key key = {request->name->text, attempt->lock_id};
         struct error ignored; /* At worst the lock expires sooner, and the base still fences. */
 
         locks_renew(ledger->options.locks, key, 0, &ignored);
@@ -111,6 +182,9 @@ static enum status keep(const struct attempt *attempt, int64_t *refusal, struct 
     doc_set_text(fields, "error", cause_name(attempt->why.cause));
     doc_set_text(fields, "message", attempt->why.message);
     doc_set_number(fields, "head", attempt->head.number);
+    if (request->by_identity) {
+        doc_set_flag(fields, "by_identity", true);
+    }
 
     enum status status =
         refusal_keep(attempt->ledger, request->name, fields, request->content->body, refusal, err);
@@ -135,7 +209,8 @@ static enum status confirm_repeat(const struct attempt *attempt, struct error *e
     enum status status = journal_read_whole(attempt->ledger->journals, versions.text,
                                             attempt->head.number, &stored, &body, err);
 
-    if (status == ST_OK && !entry_matches(&stored, attempt->request->content->body)) {
+    if (status == ST_OK && !attempt->adopts &&
+        !entry_matches(&stored, attempt->request->content->body)) {
         return error_set(err, ST_DAMAGED,
                          "%s/%s is not the entry that this node saw. If the store was restored on "
                          "purpose, restart this node",
@@ -195,6 +270,7 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
             status = attempt.why.cause == CAUSE_UNAUTHENTICATED
                          ? error_refuse(err, attempt.why.cause, "%s", attempt.why.message)
                          : keep(&attempt, &outcome->refusal, err);
+            outcome->still_locked = text_equals(attempt.lock_id, attempt.holder.lock.id);
             break;
         }
     }

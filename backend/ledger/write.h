@@ -12,11 +12,17 @@ struct write_request {
     const char *lock_id; /* NULL if the write names none. */
     const struct content *content;
     int64_t read_version; /* The version that the writer is known to have read, or 0. */
+
+    /* The client cannot name its lock: it is under the one that it took by identity, if any. */
+    bool by_identity;
+    /* With that, and under a lock: adopt what only its lineage or serial would have refused. */
+    bool adopt;
 };
 
 struct write_outcome {
     struct entry version; /* On success, the version that holds these bytes. */
     int64_t refusal;      /* The id under which they are kept instead, or 0. */
+    bool still_locked;    /* It was refused, and the writer holds the lock. */
 };
 
 void write_outcome_release(struct write_outcome *outcome);

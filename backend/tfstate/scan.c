@@ -43,6 +43,7 @@ enum number_part {
 
 struct scanner {
     struct scan_visitor visitor;
+    scan_tap *tap;
     enum scan_method method;
     enum state state;
     int64_t offset;    /* Of `chunk`. */
@@ -101,6 +102,19 @@ void scanner_free(struct scanner *scanner)
     }
 }
 
+void scanner_tap(struct scanner *scanner, scan_tap *tap)
+{
+    scanner->tap = tap;
+}
+
+static void tap_string(const struct scanner *scanner, const char *end)
+{
+    if (scanner->tap != NULL) {
+        scanner->tap(scanner->visitor.self, &scanner->values[scanner->depth],
+                     (struct span){scanner->token, (size_t)(end - scanner->token)});
+    }
+}
+
 static int64_t offset_of(const struct scanner *scanner, const char *at)
 {
     return scanner->offset + (at - scanner->chunk);
@@ -156,6 +170,9 @@ static void tell_end(struct scanner *scanner, const char *end)
 {
     struct scan_value *value = &scanner->values[scanner->depth];
 
+    if (scanner->token != NULL && value->type == SCAN_STRING) {
+        tap_string(scanner, end - 1);
+    }
     if (scanner->token != NULL) {
         take_token(scanner, value->type == SCAN_STRING ? end - 1 : end, &value->text);
     }
@@ -505,6 +522,9 @@ void scanner_add(struct scanner *scanner, struct span bytes)
                          ? run(scanner, (struct cursor){bytes.data, end, scanner->state, true})
                          : run(scanner, (struct cursor){bytes.data, end, scanner->state, false});
     if (scanner->token != NULL) {
+        if ((scanner->state == IN_ESCAPE ? scanner->escaped_from : scanner->state) == IN_STRING) {
+            tap_string(scanner, end);
+        }
         carry_token(scanner, end);
     }
     scanner->offset += (int64_t)bytes.len;

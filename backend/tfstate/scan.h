@@ -51,6 +51,11 @@ enum scan_method {
 struct scanner *scanner_new(struct scan_visitor visitor, size_t depth_max, enum scan_method method);
 void scanner_free(struct scanner *scanner);
 
+/* Is given all that stands between the quotes of each string that the visitor is told of, in pieces
+ * that may be cut inside an escape. `self` is the visitor's. */
+typedef void scan_tap(void *self, const struct scan_value *value, struct span raw);
+void scanner_tap(struct scanner *scanner, scan_tap *tap);
+
 /* Takes the next bytes, cut anywhere. After a fault it ignores the rest. */
 void scanner_add(struct scanner *scanner, struct span bytes);
 

@@ -1,0 +1,100 @@
+#include <string.h>
+
+#include "backend/api/access.h"
+#include "backend/cloud/ids.h"
+#include "backend/cloud/jsonapi.h"
+#include "backend/cloud/state/handlers.h"
+
+/* The clients want a workspace, and read nothing of it. */
+static enum status answer(struct exchange *exchange, const struct holder *holder, bool locked)
+{
+    const char *slash = strrchr(exchange->name.text, '/');
+    const char *name = slash == NULL ? exchange->name.text : slash + 1;
+
+    doc_set_text(exchange->log_fields, "lock", holder->lock.id);
+    return jsonapi_reply(exchange, 200,
+                         jsonapi_resource("workspaces", exchange->id,
+                                          json_pack("{ss sb}", "name", name, "locked", locked)));
+}
+
+/* Only a 409 makes -lock-timeout retry. The clients look for the title's words. */
+static enum status answer_held(struct exchange *exchange, const struct holder *holder,
+                               const struct error *err)
+{
+    struct http_reply *reply = &exchange->request->reply;
+    struct error ignored;
+    struct name name;
+    int64_t run = 0;
+    bool is_run = cloud_id_parse(holder->lock.id, "run", &run, &name, &ignored) == ST_OK;
+    SCOPED_FREE char *title =
+        mem_printf("%s is locked by %s %s", exchange->name.text, is_run ? "Run" : "User",
+                   is_run ? holder->lock.id : doc_text(holder->notes, "actor", ""));
+
+    doc_set_text(exchange->log_fields, "lock", holder->lock.id);
+    http_reply_error(reply, err->cause, err->message, NULL);
+    jsonapi_reply_error(reply, 409, title, err->message);
+    return ST_OK;
+}
+
+enum status cloud_lock(struct exchange *exchange, struct error *err)
+{
+    const char *version = http_request_header(exchange->request, "Terraform-Version");
+    struct lock_request request = {
+        .name = &exchange->name,
+        .actor = exchange->actor,
+        .kind = HOLDER_CLIENT,
+        .claims = {.operation = "workspace lock",
+                   .who = exchange->actor.name,
+                   .info = "",
+                   .client_version = version == NULL ? "" : version,
+                   .created = "",
+                   .path = ""},
+        .is_awaited = exchange_is_awaited,
+        .self = exchange,
+    };
+    SCOPED(holder) holder = {0};
+    enum status status = ledger_lock_by_identity(exchange->ledger, &request, &holder, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_LOCKED) {
+        return answer_held(exchange, &holder, err);
+    }
+    return status == ST_OK ? answer(exchange, &holder, true) : status;
+}
+
+/* Succeeds if no lock is held, since that is what a retry finds. */
+enum status cloud_unlock(struct exchange *exchange, struct error *err)
+{
+    SCOPED(holder) holder = {0};
+    enum status status = ledger_unlock_by_identity(exchange->ledger, &exchange->name,
+                                                   &exchange->actor, &holder, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
+        return answer_held(exchange, &holder, err);
+    }
+    return status == ST_OK ? answer(exchange, &holder, false) : status;
+}
+
+/* The client cannot give the lock's ID, without which the role `plan` could not break its own. */
+enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
+{
+    SCOPED(holder) seen = {0};
+    SCOPED(holder) holder = {0};
+    enum status status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);
+
+    if (status == ST_OK && !holder_exists(&seen)) {
+        return error_refuse(err, CAUSE_NOT_LOCKED, "%s is not locked, so there is nothing to do",
+                            exchange->name.text);
+    }
+    struct unlock_request request = {.name = &exchange->name,
+                                     .actor = exchange->actor,
+                                     .id = seen.lock.id,
+                                     .reach = access_unlock_reach(exchange)};
+    if (status == ST_OK) {
+        status = ledger_unlock(exchange->ledger, &request, &holder, err);
+    }
+    /* The clients read any 409 here as "not locked". */
+    if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
+        return error_refuse(err, CAUSE_LOCKED, "%s", err->message);
+    }
+    return status == ST_OK ? answer(exchange, &holder, false) : status;
+}

@@ -1,0 +1,140 @@
+/* A state's upload. It comes inside one request, so it is judged and committed in one step. */
+#include <inttypes.h>
+
+#include "backend/api/access.h"
+#include "backend/cloud/jsonapi.h"
+#include "backend/cloud/state/envelope.h"
+#include "backend/cloud/state/handlers.h"
+#include "backend/ledger/write.h"
+#include "base/units.h"
+
+/* With exactly this title, the clients repeat their request with the state in it. */
+#define SEND_THE_STATE "param is missing or the value is empty: state"
+
+enum {
+    /* The state comes with two more renderings of it, and all three in base64. */
+    BODY_PER_STATE = 8,
+    BODY_SPARE_BYTES = 64 * 1024
+};
+
+struct arrival {
+    struct exchange *exchange;
+    struct envelope *envelope;
+    struct upload *upload;
+    int64_t received;
+    struct envelope_facts facts;
+};
+
+static void take_state(void *self, struct span bytes)
+{
+    struct arrival *arrival = self;
+
+    arrival->exchange->sink_state_bytes += (int64_t)bytes.len;
+    upload_add(arrival->upload, bytes);
+}
+
+static enum status check_size(const struct exchange *exchange, int64_t size, struct error *err)
+{
+    int64_t limit = exchange->options->state_max_bytes;
+
+    if ((size - BODY_SPARE_BYTES) / BODY_PER_STATE <= limit) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_TOO_LARGE,
+                        "the upload is over %d times the limit of %s for a state. Raise "
+                        "max_state_size, then push the client's errored.tfstate",
+                        BODY_PER_STATE, units_size(limit).text);
+}
+
+static enum status arrival_add(void *self, struct span bytes, struct error *err)
+{
+    struct arrival *arrival = self;
+
+    arrival->received += (int64_t)bytes.len;
+    envelope_add(arrival->envelope, bytes);
+    return check_size(arrival->exchange, arrival->received, err);
+}
+
+static enum status arrival_finish(void *self, struct error *err)
+{
+    struct arrival *arrival = self;
+    enum status status = envelope_finish(arrival->envelope, &arrival->facts, err);
+
+    if (status == ST_OK && arrival->facts.has_state) {
+        status = upload_finish(arrival->upload, &arrival->exchange->content, err);
+    }
+    upload_free(arrival->upload);
+    arrival->upload = NULL;
+    return status;
+}
+
+static void arrival_free(void *self)
+{
+    struct arrival *arrival = self;
+
+    envelope_free(arrival->envelope);
+    upload_free(arrival->upload);
+    free(arrival);
+}
+
+enum status cloud_state_open_upload(struct exchange *exchange, const struct route *route,
+                                    struct error *err)
+{
+    struct arrival *arrival = mem_alloc(sizeof(*arrival));
+
+    (void)route;
+    arrival->exchange = exchange;
+    arrival->envelope = envelope_new(take_state, arrival);
+    arrival->upload = upload_new(exchange->ledger);
+    exchange->sink = (struct body_sink){arrival_add, arrival_finish, arrival_free, arrival};
+    return check_size(exchange, exchange->request->length, err);
+}
+
+/* This text reaches the terminal, and the client does not unlock after a refused write. */
+static void add_next_steps(const struct exchange *exchange, const struct write_outcome *outcome,
+                           bool force, struct error *err)
+{
+    struct name_word name = name_as_word(&exchange->name);
+
+    if (force && (err->cause == CAUSE_LINEAGE_MISMATCH || err->cause == CAUSE_STALE_SERIAL)) {
+        error_append(err, ". Forcing it takes the lock and the role admin");
+    }
+    if (outcome->still_locked && exchange->actor.run == NULL) {
+        error_append(
+            err,
+            ". The workspace stays locked; once this client has ended, run: tfledger unlock %s",
+            name.text);
+    }
+    error_append(
+        err, ". If this write should be current, an admin then runs: tfledger adopt %s %" PRId64,
+        name.text, outcome->refusal);
+}
+
+enum status cloud_state_write(struct exchange *exchange, struct error *err)
+{
+    const struct arrival *arrival = exchange->sink.self;
+
+    if (!arrival->facts.has_state) {
+        exchange->is_routine = true;
+        jsonapi_reply_error(&exchange->request->reply, 422, SEND_THE_STATE, NULL);
+        return ST_OK;
+    }
+    struct write_request request = {
+        .name = &exchange->name,
+        .actor = exchange->actor,
+        .content = &exchange->content,
+        .by_identity = true,
+        .adopt = arrival->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text),
+    };
+    SCOPED(write_outcome) outcome = {0};
+    enum status status = ledger_write(exchange->ledger, &request, &outcome, err);
+
+    doc_set_number(exchange->log_fields, "bytes", exchange->content.body->size);
+    if (status == ST_OK) {
+        return cloud_state_reply(exchange, 201, &outcome.version);
+    }
+    if (outcome.refusal != 0) {
+        add_next_steps(exchange, &outcome, arrival->facts.force, err);
+    }
+    return status;
+}
