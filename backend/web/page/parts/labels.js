@@ -64,7 +64,7 @@ export function versionTitle({ kind = "", lock, from_version, from_refusal, reso
     case "rollback":
       return `Rollback to ${source}`;
     case "adopt":
-      return `Adopted ${source}`;
+      return from_refusal ? `Adopted ${source}` : "Adopted a forced write";
     case "restore":
       return `Restored ${resource} from ${source}`;
     default:
