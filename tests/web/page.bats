@@ -3,11 +3,7 @@
 # builds: tests/backend/auth/oidc/login_tool
 
 load ../e2e/support/e2e
-
-scenario() {
-    require_program node chromium
-    node "$BATS_TEST_DIRNAME/$1.js"
-}
+load support/scenario
 
 @test "an accidental destroy is found on the chart and rolled back, and the next plan is empty" {
     client_setup

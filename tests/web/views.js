@@ -1,13 +1,5 @@
 import assert from "node:assert/strict";
-import {
-  assertAccessible,
-  inBrowser,
-  open,
-  press,
-  see,
-  settled,
-  signIn,
-} from "./support/browser.js";
+import { assertSound, inBrowser, open, press, see, settled, signIn } from "./support/browser.js";
 import { api, lock, newToken, stateOf, write } from "./support/server.js";
 
 const MARKUP = `<b id='made' title="x">a?b#c&amp;%41`;
@@ -48,8 +40,6 @@ async function seed() {
 }
 
 async function check(page, [link, times, label]) {
-  await page.setViewportSize({ width: 1280, height: 800 });
-  await page.emulateMedia({ colorScheme: "light" });
   await open(page, link);
   if (label) await press(page, label);
   await page.waitForFunction(
@@ -57,15 +47,7 @@ async function check(page, [link, times, label]) {
     [TEXT, times],
   );
   await settled(page);
-  assert.equal(await page.locator("#made").count(), 0, link);
-  await assertAccessible(page, link);
-
-  await page.setViewportSize({ width: 360, height: 740 });
-  await page.emulateMedia({ colorScheme: "dark" });
-  await assertAccessible(page, `${link}, dark`, {
-    runOnly: ["color-contrast", "scrollable-region-focusable"],
-  });
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), link);
+  await assertSound(page, link);
 }
 
 await seed();

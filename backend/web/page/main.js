@@ -8,6 +8,7 @@ import { button } from "./parts/controls.js";
 import { failure, loading } from "./parts/feedback.js";
 import { auditView } from "./views/audit.js";
 import { missingView } from "./views/missing.js";
+import { runsView } from "./views/runs.js";
 import { searchView } from "./views/search.js";
 import { signInView } from "./views/sign_in.js";
 import { stateView } from "./views/state.js";
@@ -19,6 +20,7 @@ import { tokensView } from "./views/tokens.js";
 const VIEWS = new Map(
   /** @type {[string, View][]} */ ([
     ["", statesView],
+    ["runs", runsView],
     ["search", searchView],
     ["audit", auditView],
     ["tokens", tokensView],

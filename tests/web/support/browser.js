@@ -96,3 +96,18 @@ export async function assertAccessible(page, where, options = {}) {
   }, options);
   assert.deepEqual(faults, [], `${where}: ${faults.join("\n")}`);
 }
+
+/** No markup became an element, axe finds no serious fault in light or dark, and a phone need not pan. */
+export async function assertSound(page, where) {
+  assert.equal(await page.locator("#made").count(), 0, where);
+  await assertAccessible(page, where);
+
+  await page.setViewportSize({ width: 360, height: 740 });
+  await page.emulateMedia({ colorScheme: "dark" });
+  await assertAccessible(page, `${where}, dark`, {
+    runOnly: ["color-contrast", "scrollable-region-focusable"],
+  });
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), where);
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await page.emulateMedia({ colorScheme: "light" });
+}

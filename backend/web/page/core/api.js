@@ -14,6 +14,11 @@ export class ApiError extends Error {
     this.status = status;
     this.code = code;
   }
+
+  /** Whether asking again would change nothing. */
+  get isLasting() {
+    return this.status >= 400 && this.status < 500;
+  }
 }
 
 /**
@@ -104,7 +109,14 @@ export function pager(path, key, { query, signal }) {
  * @param {Call} options
  */
 export async function download(path, filename, options = {}) {
-  const bytes = await (await send(path, options)).blob();
+  save(await (await send(path, options)).blob(), filename);
+}
+
+/**
+ * @param {Blob | string} bytes
+ * @param {string} filename
+ */
+export function save(bytes, filename) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   link.download = filename;

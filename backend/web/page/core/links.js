@@ -41,6 +41,14 @@ export function refusalLink(name, id) {
 }
 
 /**
+ * @param {string} name
+ * @param {string | number} id The run's id, or its number.
+ */
+export function runLink(name, id) {
+  return stateLink(name, `runs/${encodeURIComponent(id)}`);
+}
+
+/**
  * No state has such a segment. In a request it would lead to another route, such as a state's body,
  * and what a writer put there would pass for the server's own record.
  * @param {string} name

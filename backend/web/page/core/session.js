@@ -7,12 +7,19 @@ const ROLES = ["outputs", "audit", "read", "plan", "write", "admin"];
 /** @type {import("./types.js").Caller | undefined} */
 let known;
 
+/** What the server has turned on. */
+let offered = { runs: false, encryption: false };
+
+export function features() {
+  return offered;
+}
+
 export function caller() {
   return known;
 }
 
 export async function identify() {
-  known ??= await call("whoami");
+  if (!known) [known, offered] = await Promise.all([call("whoami"), call("features")]);
 }
 
 export function forget() {

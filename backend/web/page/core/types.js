@@ -37,6 +37,7 @@
  * @property {string} [message]
  * @property {string} [warning]
  * @property {Lock} [holder]
+ * @property {string} [run]
  */
 
 /**
@@ -54,6 +55,55 @@
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
  * @typedef {{name: string, grants: string[], status: string, expires?: string, time?: string, actor?: string}} Token
  * @typedef {{actor: string, kind: string, grants: string[]}} Caller
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {string} id
+ * @property {number} number
+ * @property {string} workspace
+ * @property {string} status
+ * @property {string} trigger
+ * @property {"plan" | "apply" | "saved"} kind
+ * @property {boolean} [destroy]
+ * @property {boolean} [refresh_only]
+ * @property {string[]} [targets]
+ * @property {string[]} [replace]
+ * @property {boolean} [auto_apply]
+ * @property {string} [message]
+ * @property {string} [started_by]
+ * @property {string} [time]
+ * @property {string} [confirmed_by]
+ * @property {string} [confirmed_at]
+ * @property {string} [ended_by]
+ * @property {string} [ended_at]
+ * @property {string} [agent]
+ * @property {boolean} [has_changes]
+ * @property {{add: number, change: number, destroy: number, import: number}} [changes]
+ * @property {string} [detail]
+ * @property {string} plan_status
+ * @property {string} apply_status
+ * @property {number[]} [versions]
+ * @property {string} [expires]
+ * @property {{confirm: boolean, discard: boolean, cancel: boolean}} may
+ */
+
+/**
+ * @typedef {{key: string, category: "terraform" | "env", hcl: boolean, sensitive: boolean, value?: string}} Variable
+ * @typedef {object} Workspace
+ * @property {string} name
+ * @property {string[]} tags
+ * @property {Record<string, string>} tag_bindings
+ * @property {string} [project]
+ * @property {"local" | "remote"} mode
+ * @property {string} [binary]
+ * @property {string} [binary_version]
+ * @property {string} [working_directory]
+ * @property {boolean} separate_approver
+ * @property {string[]} reads
+ * @property {Variable[]} variables
+ * @property {boolean} [doubted]
+ * @property {string} [warning]
  */
 
 /**

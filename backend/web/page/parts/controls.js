@@ -65,8 +65,21 @@ export function select(name, options, chosen) {
 /**
  * @param {string} label
  * @param {HTMLElement} control
+ * @param {string} [hint]
  */
-export const field = (label, control) => h("label", "field", h("span", "", label), control);
+export function field(label, control, hint) {
+  const labelled = h("label", "field", h("span", "", label), control);
+  if (!hint) return labelled;
+  control.setAttribute("aria-description", hint);
+  return h("div", "field", labelled, h("p", "muted small", hint));
+}
+
+/**
+ * @param {string} label
+ * @param {Attributes} attributes
+ */
+export const checkbox = (label, attributes) =>
+  h("label", "checkbox", h("input", { type: "checkbox", ...attributes }), label);
 
 /**
  * @param {string} label

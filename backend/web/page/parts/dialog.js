@@ -25,17 +25,18 @@ export function openDialog(title, ...content) {
   return dialog;
 }
 
-export const reasonField = () =>
+/** @param {boolean} required */
+export const reasonField = (required = true) =>
   field(
     "Reason",
     input({
       name: "reason",
-      required: true,
+      required,
       pattern: ".*\\S.*",
       maxlength: 500,
       autofocus: true,
       spellcheck: "true",
-      placeholder: "Recorded, with your name",
+      placeholder: `${required ? "Recorded" : "Optional. Recorded"}, with your name`,
     }),
   );
 
@@ -44,6 +45,7 @@ export const reasonField = () =>
  * @property {string} title
  * @property {string} text
  * @property {string} verb
+ * @property {string} [back] The label of the way out, where "Cancel" could be taken for the action.
  * @property {boolean} [danger]
  * @property {() => Promise<Child>} [preview] Nothing can be confirmed until this has loaded.
  * @property {Child} [fields] By default, the reason.
@@ -55,6 +57,7 @@ export function ask({
   title,
   text,
   verb,
+  back = "Cancel",
   danger,
   preview = async () => null,
   fields = reasonField(),
@@ -77,7 +80,7 @@ export function ask({
     h(
       "div",
       "actions end",
-      button("Cancel", () => dialog.close()),
+      button(back, () => dialog.close()),
       confirm,
     ),
   );

@@ -21,6 +21,7 @@ const TITLES = new Map([
   ["purged", "This content was removed"],
   ["damaged", "A stored object is damaged"],
   ["no_version", "There is no such version"],
+  ["no_run", "There is no such run"],
   ["no_refusal", "There is no such refusal"],
 ]);
 
@@ -85,15 +86,15 @@ export function failure(error, ...actions) {
 /**
  * The same for a read. If the session has ended, the user signs in and comes back here.
  * @param {unknown} error
- * @param {() => unknown} retry
+ * @param {() => unknown} [retry] Left out by a caller that tries again by itself.
  */
 export function readFailure(error, retry) {
   if (failedWith(error, "unauthenticated")) {
     forget();
     identify().catch(() => visit());
   }
-  const lasting = error instanceof ApiError && error.status >= 400 && error.status < 500;
-  return failure(error, !lasting && h("button", { class: "button", onclick: retry }, "Try again"));
+  const mayPass = retry && !(error instanceof ApiError && error.isLasting);
+  return failure(error, mayPass && h("button", { class: "button", onclick: retry }, "Try again"));
 }
 
 /**

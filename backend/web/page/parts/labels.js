@@ -1,6 +1,8 @@
 // Small pieces of text that say the same thing in every view.
 import { h } from "../core/dom.js";
 import { moment, number, plural, relative, words } from "../core/format.js";
+import { runLink } from "../core/links.js";
+import { features } from "../core/session.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -35,6 +37,16 @@ export function originFacts({ actor, lock, time }) {
 
 /** @param {Entry} entry */
 export const quotedReason = ({ reason }) => reason && h("p", "reason", reason);
+
+/**
+ * A link to the run that wrote a version, or holds a lock.
+ * @param {string} name
+ * @param {string | undefined} id Anything but a run's id gives nothing.
+ */
+export function runFact(name, id) {
+  const [, number] = /^run-(\d+)-[\w-]+$/.exec(id ?? "") ?? [];
+  return features().runs && number && h("a", { href: runLink(name, number) }, `Run #${number}`);
+}
 
 /** @param {Counts} counts */
 export function tally({ added, changed, removed, moved }) {

@@ -6,7 +6,7 @@ import { stateLink } from "../core/links.js";
 import { restoreButton } from "../parts/actions.js";
 import { sign } from "../parts/changes.js";
 import { empty, warning } from "../parts/feedback.js";
-import { facts, originFacts, quotedReason, versionTitle } from "../parts/labels.js";
+import { facts, originFacts, quotedReason, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 
 /** @import {Blamed, State, StateVisit} from "../core/types.js" */
@@ -38,7 +38,7 @@ function blameRow(state, address, version) {
         { class: "title", href: stateLink(state.name, "diff", { to: version.version, address }) },
         `${words(action)} in v${version.version}`,
       ),
-      facts(versionTitle(version), ...originFacts(version)),
+      facts(versionTitle(version), ...originFacts(version), runFact(state.name, version.run)),
       quotedReason(version),
       others
         .slice(0, INSTANCES_SHOWN)

@@ -7,7 +7,7 @@ import { downloadButton, restoreButton, rollbackButton } from "../parts/actions.
 import { button, filterBox, input, linkButton, linkForm, submit } from "../parts/controls.js";
 import { empty, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, originFacts, versionTitle } from "../parts/labels.js";
+import { badge, facts, originFacts, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -65,7 +65,7 @@ function ofVersion({ state, query, signal }, tab, draw) {
           "clock",
           [
             h("strong", "", `v${number} is an earlier version`),
-            facts(versionTitle(version), ...originFacts(version)),
+            facts(versionTitle(version), ...originFacts(version), runFact(state.name, version.run)),
           ],
           downloadButton(state, version),
           rollbackButton(state, version),

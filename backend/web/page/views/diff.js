@@ -10,7 +10,7 @@ import { button, field, filterBox, input, linkForm, submit } from "../parts/cont
 import { ask } from "../parts/dialog.js";
 import { empty, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { facts, originFacts, quotedReason, versionTitle } from "../parts/labels.js";
+import { facts, originFacts, quotedReason, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
 
 /** @import {Change, Diff, Entry, State, StateVisit} from "../core/types.js" */
@@ -37,7 +37,7 @@ function sideCard(state, label, side) {
       "grow",
       h("div", "eyebrow", label, side?.version === state.version && " · current"),
       h("strong", "", title),
-      side && [facts(...originFacts(side)), quotedReason(side)],
+      side && [facts(...originFacts(side), runFact(state.name, side.run)), quotedReason(side)],
     ),
     side?.id
       ? adoptButton(state, side, "primary")

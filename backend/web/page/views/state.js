@@ -3,30 +3,42 @@ import { call, failedWith, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes, number, plural } from "../core/format.js";
 import { stateLink, viewLink } from "../core/links.js";
+import { features } from "../core/session.js";
+import { workspaceOf } from "../core/workspaces.js";
 import { downloadButton, lockButton, lockDetails, unlockButton } from "../parts/actions.js";
 import { navLink } from "../parts/bar.js";
 import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, stateBadges } from "../parts/labels.js";
+import { badge, facts, runFact, stateBadges } from "../parts/labels.js";
+import { withWorkspace } from "../parts/workspace.js";
 import { blameTab } from "./blame.js";
 import { connectTab } from "./connect.js";
 import { outputsTab, resourcesTab } from "./contents.js";
 import { diffTab } from "./diff.js";
 import { missingView } from "./missing.js";
 import { refusalsTab } from "./refusals.js";
+import { runView } from "./run.js";
+import { runsTab } from "./runs.js";
+import { settingsTab } from "./settings.js";
 import { timelineTab } from "./timeline.js";
 
+/** @import {Child} from "../core/dom.js" */
 /** @import {State, StateVisit, Visit} from "../core/types.js" */
 
-/** @type {{key: string, draw: (visit: StateVisit) => import("../core/dom.js").Child, label?: string, under?: string}[]} */
+/** @param {string} name */
+const hasRuns = (name) => features().runs && workspaceOf(name);
+
+/** @type {{key: string, draw: (visit: StateVisit) => Child, label?: string, under?: string, only?: (name: string) => unknown}[]} */
 const TABS = [
   { key: "", label: "Timeline", draw: timelineTab },
+  { key: "runs", label: "Runs", draw: withWorkspace(runsTab), only: hasRuns },
   { key: "resources", label: "Resources", draw: resourcesTab },
   { key: "outputs", label: "Outputs", draw: outputsTab },
   { key: "diff", label: "Diff", draw: diffTab },
   { key: "refusals", label: "Refusals", draw: refusalsTab },
   { key: "connect", label: "Connect", draw: connectTab },
+  { key: "settings", label: "Settings", draw: withWorkspace(settingsTab), only: workspaceOf },
   { key: "blame", under: "resources", draw: blameTab },
 ];
 
@@ -75,7 +87,10 @@ function stateHeading(state) {
  * @param {Visit} visit
  */
 export async function stateView(name, key, visit) {
-  const tab = TABS.find((candidate) => candidate.key === key);
+  const [, runId] = /^runs\/([\w-]+)$/.exec(key) ?? [];
+  if (runId && hasRuns(name)) return runView(name, runId, visit);
+  const tabs = TABS.filter(({ only }) => !only || only(name));
+  const tab = tabs.find((candidate) => candidate.key === key);
   if (!tab) return missingView();
   /** @type {State} */
   const state = await call(statePath(name), { signal: visit.signal }).catch((error) => {
@@ -86,11 +101,18 @@ export async function stateView(name, key, visit) {
   const waiting = state.waiting_refusals ?? 0;
   return [
     stateHeading(state),
-    state.holder && notice("accent", "lock", lockDetails(state.holder), unlockButton(state)),
+    state.holder &&
+      notice(
+        "accent",
+        "lock",
+        lockDetails(state.holder),
+        runFact(name, state.holder.id),
+        unlockButton(state),
+      ),
     h(
       "nav",
       { class: "tabs", "aria-label": "State" },
-      TABS.map(
+      tabs.map(
         (each) =>
           each.label &&
           navLink(

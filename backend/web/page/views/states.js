@@ -119,6 +119,8 @@ function folderRow({ prefix, label, depth, all }, isOpen, onclick) {
 class StateTree {
   /** @type {State[]} */
   states = [];
+  /** @type {State[]} Those that are not among the states are shown after them. */
+  workspaces = [];
   /** @type {Map<string, boolean>} The folders that the user opened or closed. */
   chosen = new Map();
   rowsMax = PAGE_ROWS;
@@ -162,7 +164,11 @@ class StateTree {
   draw(isLong = false) {
     const { filter, only } = this.query;
     const text = filter.trim().toLowerCase();
-    const named = this.states.filter((state) => state.name.toLowerCase().includes(text));
+    const written = new Set(this.states.map(({ name }) => name));
+    const unwritten = isLong ? [] : this.workspaces.filter(({ name }) => !written.has(name));
+    const named = [...this.states, ...unwritten].filter((state) =>
+      state.name.toLowerCase().includes(text),
+    );
     const shown = named.filter((SUBSETS.find(([key]) => key === only) ?? SUBSETS[0])[2]);
     const rows = this.rowsOf(
       treeOf(shown),
@@ -236,6 +242,25 @@ async function loadRest(tree, next, progress) {
   tree.draw();
 }
 
+/**
+ * The workspaces that `init` or a setting made, which may have no version yet.
+ * @param {AbortSignal} signal
+ */
+async function registeredWorkspaces(signal) {
+  const next = pager("workspaces", "workspaces", { query: { registered: true }, signal });
+  /** @type {State[]} */
+  const all = [];
+  try {
+    for (let rows, more = true; more;) {
+      ({ rows, more } = await next());
+      all.push(...rows.map(({ name }) => ({ name, version: 0 })));
+    }
+  } catch {
+    // A fault there must not hide the states.
+  }
+  return all;
+}
+
 function noStates() {
   return h(
     "div",
@@ -263,11 +288,15 @@ export function statesView({ query, signal }) {
     heading("States", "Every version of each is kept, with who wrote it and when."),
     later(async () => {
       const next = pager("states", "states", { query: { all: true, refusals: true }, signal });
-      const { rows, more } = await next();
-      if (rows.length === 0) return noStates();
+      const [{ rows, more }, workspaces] = await Promise.all([
+        next(),
+        registeredWorkspaces(signal),
+      ]);
+      if (rows.length + workspaces.length === 0) return noStates();
       const tree = new StateTree(query);
       const progress = h("div");
       tree.states = rows;
+      tree.workspaces = workspaces;
       if (more) void loadRest(tree, next, progress);
       else tree.draw();
       return [

@@ -15,6 +15,7 @@ import {
   facts,
   originFacts,
   quotedReason,
+  runFact,
   tally,
   versionTitle,
 } from "../parts/labels.js";
@@ -90,6 +91,7 @@ function operationRow(state, operation) {
             { href: stateLink(state.name, "resources", { version: last.version }) },
             plural(count, "resource"),
           ),
+        runFact(state.name, last.run),
         last.message,
       ),
       quotedReason(last),

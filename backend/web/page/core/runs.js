@@ -1,0 +1,35 @@
+// What the statuses of a run mean.
+import { statePath } from "./api.js";
+import { words } from "./format.js";
+
+/** @import {Run} from "./types.js" */
+/** @typedef {"queued" | "working" | "waiting" | "over"} Stage */
+
+/** @type {Map<string, [string, Stage]>} */
+const STATUSES = new Map([
+  ["pending", ["Queued", "queued"]],
+  ["planning", ["Planning", "working"]],
+  ["planned", ["Needs confirmation", "waiting"]],
+  ["planned_and_saved", ["Plan saved", "waiting"]],
+  ["confirmed", ["Apply queued", "queued"]],
+  ["apply_queued", ["Apply queued", "queued"]],
+  ["applying", ["Applying", "working"]],
+  ["applied", ["Applied", "over"]],
+  ["planned_and_finished", ["Planned", "over"]],
+]);
+
+/** @param {Run} run */
+export const stageOf = ({ status }) => STATUSES.get(status)?.[1] ?? "over";
+
+/** @param {Run} run */
+export function outcomeOf({ status, has_changes }) {
+  if (status === "planned_and_finished" && !has_changes) return "No changes";
+  return STATUSES.get(status)?.[0] ?? words(status);
+}
+
+/**
+ * @param {Run} run
+ * @param {string} route
+ */
+export const runPath = ({ workspace, number }, route) =>
+  statePath(workspace, `runs/${number}/${route}`);

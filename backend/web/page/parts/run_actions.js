@@ -1,0 +1,114 @@
+// What can be done to a run. Each gives a button, or nothing if the caller may not do it.
+import { post, statePath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { plural } from "../core/format.js";
+import { runLink, visit } from "../core/links.js";
+import { runPath } from "../core/runs.js";
+import { may } from "../core/session.js";
+import { button, field, input, select } from "./controls.js";
+import { ask, reasonField } from "./dialog.js";
+import { warning } from "./feedback.js";
+import { icon } from "./icons.js";
+import { changeSummary } from "./runs.js";
+
+/** @import {Run} from "../core/types.js" */
+/** @typedef {(run: Run) => void} Decided Gets the run as it is afterwards. */
+
+/** @type {[string, string][]} */
+const AIMS = [
+  ["apply", "Plan, then apply once confirmed"],
+  ["plan", "Plan only"],
+  ["destroy", "Destroy, once confirmed"],
+];
+
+/**
+ * @param {Run} run
+ * @param {"confirm" | "discard" | "cancel"} route
+ * @param {Decided} decided
+ * @param {Omit<import("./dialog.js").Question, "act">} question
+ */
+function decisionButton(run, route, decided, question) {
+  const open = () =>
+    ask({
+      ...question,
+      fields: reasonField(false),
+      back: "Back",
+      act: async ({ reason }) =>
+        decided(await post(runPath(run, route), { reason: reason || undefined })),
+    });
+  return (
+    run.may[route] &&
+    button(question.verb, open, route === "confirm" ? "primary" : "", { "data-key": route })
+  );
+}
+
+/**
+ * @param {Run} run
+ * @param {Decided} decided
+ */
+export function confirmButton(run, decided) {
+  const lost = run.changes?.destroy ?? 0;
+  return decisionButton(run, "confirm", decided, {
+    title: `Apply run #${run.number}`,
+    text: `An agent applies exactly this plan to ${run.workspace}. This changes the infrastructure.`,
+    verb: "Confirm & Apply",
+    danger: lost > 0,
+    preview: async () => [
+      h("div", "line", changeSummary(run)),
+      lost > 0 && warning(`${plural(lost, "resource")} will be destroyed`),
+    ],
+  });
+}
+
+/**
+ * @param {Run} run
+ * @param {Decided} decided
+ */
+export const discardButton = (run, decided) =>
+  decisionButton(run, "discard", decided, {
+    title: `Discard run #${run.number}`,
+    text: "Nothing is applied, and the next run in the queue starts.",
+    verb: "Discard",
+  });
+
+/**
+ * @param {Run} run
+ * @param {Decided} decided
+ */
+export const cancelButton = (run, decided) =>
+  decisionButton(run, "cancel", decided, {
+    title: `Cancel run #${run.number}`,
+    text:
+      run.status === "applying"
+        ? "The apply is interrupted, as by Ctrl-C. What it has changed so far stays, and is written to the state."
+        : "The run stops, and nothing is applied.",
+    verb: "Cancel run",
+    danger: run.status === "applying",
+  });
+
+/** @param {string} name */
+export function newRunButton(name) {
+  const open = () =>
+    ask({
+      title: "New run",
+      text: `Runs the configuration that was last uploaded to ${name}, with the workspace's variables as they are now.`,
+      verb: "Start",
+      fields: [
+        field("Kind", select("aim", AIMS, "apply")),
+        field(
+          "Message",
+          input({ name: "message", maxlength: 500, spellcheck: "true", placeholder: "Optional" }),
+        ),
+      ],
+      act: async ({ aim, message }) => {
+        /** @type {Run} */
+        const run = await post(statePath(name, "runs"), {
+          kind: aim === "plan" ? "plan" : "apply",
+          destroy: aim === "destroy",
+          message: message || undefined,
+        });
+        visit(runLink(name, run.number));
+      },
+    });
+  return may("write", name) && button([icon("play"), "New run"], open, "primary");
+}

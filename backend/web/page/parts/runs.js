@@ -1,0 +1,102 @@
+// How a run is named and shown in every view.
+import { h } from "../core/dom.js";
+import { runLink } from "../core/links.js";
+import { outcomeOf, stageOf } from "../core/runs.js";
+import { icon } from "./icons.js";
+import { badge, facts, quotedReason, tally, when } from "./labels.js";
+
+/** @import {Run} from "../core/types.js" */
+/** @typedef {[import("./labels.js").Tone, import("./icons.js").IconName]} Look */
+
+/** @type {Map<string, Look>} By status, else by stage. */
+const LOOKS = new Map([
+  ["queued", ["plain", "clock"]],
+  ["working", ["accent", "spinner"]],
+  ["waiting", ["warn", "pause"]],
+  ["applied", ["good", "check"]],
+  ["planned_and_finished", ["plain", "check"]],
+  ["errored", ["bad", "alert"]],
+]);
+
+const TRIGGERS = new Map([
+  ["cli", "from the terminal"],
+  ["page", "from the page"],
+  ["api", "through the API"],
+]);
+
+/**
+ * @param {Run} run
+ * @returns {Look}
+ */
+const lookOf = (run) => LOOKS.get(run.status) ?? LOOKS.get(stageOf(run)) ?? ["plain", "cross"];
+
+/** @param {Run} run */
+export const runBadge = (run) => badge(lookOf(run)[0], outcomeOf(run));
+
+/** @param {Run} run */
+export function runTitle({ kind, destroy, refresh_only }) {
+  const aim = destroy ? "Destroy" : refresh_only ? "Refresh" : "";
+  if (kind === "apply") return aim || "Apply";
+  const plan = aim ? `${aim} plan` : "Plan";
+  return kind === "saved" ? `Saved ${plan.toLowerCase()}` : plan;
+}
+
+/** @param {Run} run */
+export const triggerFacts = ({ started_by, trigger, time }) => [
+  h("span", "actor", started_by),
+  TRIGGERS.get(trigger),
+  when(time),
+];
+
+/**
+ * @param {Run} run
+ * @param {boolean} namesWorkspace
+ */
+export function runRow(run, namesWorkspace) {
+  const { id, workspace, number, changes } = run;
+  const [tone, symbol] = lookOf(run);
+  return h(
+    "li",
+    `operation run ${stageOf(run)}`,
+    h("span", `node ${tone}`, icon(symbol)),
+    h(
+      "div",
+      "grow",
+      h(
+        "div",
+        "line",
+        h(
+          "a",
+          { class: "title", href: runLink(workspace, number), "data-key": id },
+          namesWorkspace && `${workspace}: `,
+          runTitle(run),
+          " ",
+          h("span", "mono muted", `#${number}`),
+        ),
+        runBadge(run),
+      ),
+      facts(...triggerFacts(run), run.confirmed_by && `confirmed by ${run.confirmed_by}`),
+      quotedReason({ reason: run.message || undefined }),
+    ),
+    h(
+      "div",
+      "actions",
+      run.has_changes &&
+        changes &&
+        tally({ added: changes.add, changed: changes.change, removed: changes.destroy, moved: 0 }),
+    ),
+  );
+}
+
+/** @param {Run} run */
+export function changeSummary({ has_changes, changes }) {
+  /** @type {(tone: import("./labels.js").Tone, count: number, verb: string) => HTMLElement} */
+  const part = (tone, count, verb) => badge(count ? tone : "plain", `${count} to ${verb}`);
+  if (!changes || !has_changes) return badge("plain", "No changes");
+  return [
+    Boolean(changes.import) && part("accent", changes.import, "import"),
+    part("good", changes.add, "add"),
+    part("warn", changes.change, "change"),
+    part("bad", changes.destroy, "destroy"),
+  ];
+}

@@ -1,0 +1,204 @@
+// One run: where it stands, what it would change, and its logs as they grow.
+import { call, statePath } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { sentence, words } from "../core/format.js";
+import { stateLink } from "../core/links.js";
+import { outcomeOf, stageOf } from "../core/runs.js";
+import { caller, may } from "../core/session.js";
+import { linkButton } from "../parts/controls.js";
+import { notice } from "../parts/feedback.js";
+import { icon } from "../parts/icons.js";
+import { badge, facts, quotedReason, when } from "../parts/labels.js";
+import { keepUp, redrawing } from "../parts/live.js";
+import { liveLog } from "../parts/log.js";
+import { cancelButton, confirmButton, discardButton } from "../parts/run_actions.js";
+import { changeSummary, runBadge, runTitle, triggerFacts } from "../parts/runs.js";
+
+/** @import {Run, Visit} from "../core/types.js" */
+/** @import {Decided} from "../parts/run_actions.js" */
+
+const POLL_MS = 1000;
+
+/** @type {Map<string, import("../parts/labels.js").Tone>} */
+const PHASE_TONES = new Map([
+  ["running", "accent"],
+  ["finished", "good"],
+  ["errored", "bad"],
+]);
+
+/**
+ * @param {Run} run
+ * @param {Decided} decided
+ */
+function runHeading(run, decided) {
+  const { workspace, targets = [], replace = [] } = run;
+  const slash = () => h("span", "slash", "/");
+  /** @type {(label: string, address: string) => HTMLElement} */
+  const scope = (label, address) => badge("plain", label, h("code", "", address));
+  return h(
+    "div",
+    "heading",
+    h(
+      "div",
+      "grow",
+      h(
+        "div",
+        "line",
+        h(
+          "h1",
+          "",
+          h("a", { href: stateLink(workspace, "runs"), "data-key": "runs" }, workspace),
+          slash(),
+          `${runTitle(run)} #${run.number}`,
+        ),
+        runBadge(run),
+      ),
+      facts(
+        ...triggerFacts(run),
+        run.auto_apply && "applies without asking",
+        run.agent && `agent ${run.agent}`,
+      ),
+      quotedReason({ reason: run.message || undefined }),
+      targets.length + replace.length > 0 &&
+        h(
+          "div",
+          "line scope",
+          targets.map((address) => scope("Only", address)),
+          replace.map((address) => scope("Replace", address)),
+        ),
+    ),
+    h(
+      "div",
+      "actions",
+      stageOf(run) !== "waiting" && (cancelButton(run, decided) || discardButton(run, decided)),
+    ),
+  );
+}
+
+/** @param {Run} run One that waits. */
+function waitingText({ workspace, status, started_by, may: allowed }) {
+  if (!may("write", workspace)) return "Confirming or discarding it takes the role write.";
+  if (!allowed.confirm && started_by === caller()?.actor)
+    return "You started this run, and this workspace requires that somebody else confirms it.";
+  return status === "planned"
+    ? "It holds the workspace's lock, so later applies wait for this decision."
+    : "It can be applied until the state changes.";
+}
+
+/**
+ * @param {Run} run
+ * @param {Decided} decided
+ */
+function standing(run, decided) {
+  const { workspace, status, detail, ended_by, ended_at, expires } = run;
+  const told = detail && h("p", "", sentence(detail));
+  if (stageOf(run) === "waiting") {
+    return notice(
+      "warn",
+      "pause",
+      [
+        h("strong", "", "This plan waits for confirmation"),
+        h("p", "", waitingText(run)),
+        facts(expires && ["Expires ", when(expires)]),
+      ],
+      discardButton(run, decided),
+      confirmButton(run, decided),
+    );
+  }
+  if (stageOf(run) === "queued") {
+    const text = run.kind === "plan" ? "a free agent" : "the workspace's lock, and a free agent";
+    return notice(
+      "plain",
+      "clock",
+      told || `This run waits for ${text}.`,
+      linkButton("See the queue", stateLink(workspace, "runs")),
+    );
+  }
+  if (!["errored", "canceled", "discarded"].includes(status)) return null;
+  return notice(status === "errored" ? "bad" : "plain", status === "errored" ? "alert" : "cross", [
+    h("strong", "", outcomeOf(run), ended_by && ` by ${ended_by}`),
+    told,
+    facts(when(ended_at)),
+  ]);
+}
+
+/** @param {Run} run */
+function applyFacts({ workspace, confirmed_by, confirmed_at, versions = [] }) {
+  return facts(
+    confirmed_by && ["Confirmed by ", h("span", "actor", confirmed_by), " ", when(confirmed_at)],
+    ...versions.map((version) =>
+      h(
+        "a",
+        { href: stateLink(workspace, "diff", { to: version }), "data-key": `v${version}` },
+        `Wrote v${version}`,
+      ),
+    ),
+  );
+}
+
+/**
+ * The card of a phase shows once that is under way. Its log is fetched once, whatever is redrawn.
+ * @param {"plan" | "apply"} phase
+ * @param {AbortSignal} signal
+ */
+function phaseCard(phase, signal) {
+  const [place, head] = [h("div"), h("div", "line grow")];
+  const statusOf = (/** @type {Run} */ run) => run[`${phase}_status`];
+  const drawHead = redrawing(head, (/** @type {Run} */ run) => [
+    h("h2", "", words(phase)),
+    badge(PHASE_TONES.get(statusOf(run)) ?? "plain", words(statusOf(run))),
+    phase === "apply" ? applyFacts(run) : statusOf(run) === "finished" && changeSummary(run),
+  ]);
+  const update = (/** @type {Run} */ run) => {
+    if (["pending", "unreachable", undefined].includes(statusOf(run))) return;
+    drawHead(run);
+    if (place.childElementCount > 0) return;
+    const log = may("read", run.workspace) ? liveLog(run, phase, signal) : undefined;
+    fill(
+      place,
+      h(
+        "section",
+        "card",
+        h("div", "card-head", head, log?.download),
+        log?.body ??
+          h("p", "log-withheld", icon("lock"), "A log can hold values, so it takes the role read."),
+      ),
+    );
+  };
+  return { place, update };
+}
+
+/**
+ * @param {string} name
+ * @param {string} id The run's id, or its number.
+ * @param {Visit} visit
+ */
+export async function runView(name, id, { signal }) {
+  const [top, problem] = [h("div", "stack"), h("div")];
+  const announcement = h("p", { class: "unseen", role: "status" });
+  const phases = [phaseCard("plan", signal), phaseCard("apply", signal)];
+  let decisions = 0;
+  /** @type {Decided} */
+  const decided = (run) => {
+    decisions++;
+    show(run);
+  };
+  const drawTop = redrawing(top, (/** @type {Run} */ run) => [
+    runHeading(run, decided),
+    standing(run, decided),
+  ]);
+  const show = (/** @type {Run} */ run) => {
+    drawTop(run);
+    for (const phase of phases) phase.update(run);
+    if (announcement.textContent !== outcomeOf(run)) fill(announcement, outcomeOf(run));
+  };
+  const refresh = async () => {
+    const before = decisions;
+    const run = await call(statePath(name, `runs/${id}`), { signal });
+    // An answer that a decision overtook is out of date.
+    if (decisions === before) show(run);
+    return decisions !== before || stageOf(run) !== "over";
+  };
+  if (await refresh()) void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
+  return [h("div", "stack", top, problem, ...phases.map(({ place }) => place)), announcement];
+}

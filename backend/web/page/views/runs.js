@@ -1,0 +1,141 @@
+// Lists of runs: those of one workspace, and the open and recent ones of all.
+import { call, pager, statePath } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { number } from "../core/format.js";
+import { stateLink } from "../core/links.js";
+import { stageOf } from "../core/runs.js";
+import { features } from "../core/session.js";
+import { linkButton } from "../parts/controls.js";
+import { empty, later, notice } from "../parts/feedback.js";
+import { heading, moreButton } from "../parts/lists.js";
+import { keepUp, redrawing } from "../parts/live.js";
+import { newRunButton } from "../parts/run_actions.js";
+import { runRow } from "../parts/runs.js";
+import { missingView } from "./missing.js";
+
+/** @import {Run, StateVisit, Visit, Workspace} from "../core/types.js" */
+
+const POLL_MS = 3000;
+
+/** @type {[string, import("../core/runs.js").Stage[]][]} */
+const GROUPS = [
+  ["Waiting for confirmation", ["waiting"]],
+  ["In progress", ["working", "queued"]],
+  ["Recent", ["over"]],
+];
+
+/** @param {Run[]} runs */
+function groupsOf(runs) {
+  if (runs.length === 0) {
+    return h(
+      "div",
+      "card",
+      empty(
+        "play",
+        "No recent runs",
+        "Set a workspace to remote mode in its Settings. Then terraform plan and apply run on an agent, and show here.",
+      ),
+    );
+  }
+  return GROUPS.map(([title, stages]) => {
+    const rows = runs.filter((run) => stages.includes(stageOf(run)));
+    return (
+      rows.length > 0 &&
+      h(
+        "section",
+        "card",
+        h("div", "card-head", h("h2", "", title), h("span", "count", number(rows.length))),
+        h(
+          "ul",
+          "rows",
+          rows.map((run) => runRow(run, true)),
+        ),
+      )
+    );
+  });
+}
+
+/** @param {Visit} visit */
+export function runsView({ signal }) {
+  if (!features().runs) return missingView();
+  return [
+    heading("Runs", "Open and recent runs, in the workspaces that you may see."),
+    later(async () => {
+      const [problem, groups] = [h("div"), h("div", "stack")];
+      const draw = redrawing(groups, groupsOf);
+      const refresh = async () => {
+        draw((await call("runs", { signal })).runs);
+        return true;
+      };
+      await refresh();
+      void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
+      return [problem, groups];
+    }),
+  ];
+}
+
+/** @param {Workspace} workspace */
+const localNotice = ({ name }) =>
+  notice(
+    "plain",
+    "info",
+    "This workspace is in local mode: plan and apply run where they are typed.",
+    linkButton("Change the mode", stateLink(name, "settings")),
+  );
+
+/**
+ * Follows the first page. Older runs stay as they were fetched.
+ * @param {StateVisit} visit
+ * @param {Workspace} workspace
+ */
+export async function runsTab({ signal }, workspace) {
+  const path = statePath(workspace.name, "runs");
+  const next = pager(path, "runs", { signal });
+  const [problem, list, none] = [h("div"), h("ul", "rows"), h("div")];
+  const start = h("div", "actions");
+  const isRemote = workspace.mode === "remote";
+  const draw = redrawing(list, (/** @type {Run[]} */ runs) =>
+    runs.map((run) => runRow(run, false)),
+  );
+  /** @type {Map<number, Run>} */
+  const known = new Map();
+  const take = (/** @type {Run[]} */ runs) => {
+    for (const run of runs) known.set(run.number, run);
+    draw([...known.values()].sort((a, b) => b.number - a.number));
+    if (known.size === 0) return;
+    none.remove();
+    // The first run brings the first configuration.
+    if (isRemote && start.childElementCount === 0) fill(start, newRunButton(workspace.name));
+  };
+  const extend = async () => {
+    const { rows, more } = await next();
+    take(rows);
+    return more;
+  };
+  const more = await extend();
+  void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, async () => {
+    take((await call(path, { signal })).runs);
+    return true;
+  });
+  fill(
+    none,
+    empty(
+      "play",
+      "No runs yet",
+      "In remote mode, terraform plan or apply uploads the configuration and starts the first.",
+      linkButton("Connect a client", stateLink(workspace.name, "connect")),
+    ),
+  );
+  return [
+    problem,
+    !isRemote && localNotice(workspace),
+    h(
+      "section",
+      "card",
+      h("div", "card-head", h("h2", "grow", "Runs"), start),
+      known.size === 0 && none,
+      list,
+      more && moreButton(list, extend),
+    ),
+  ];
+}

@@ -1,0 +1,168 @@
+// A workspace's settings. Saving sends only what was edited, so that it undoes nobody else's change.
+import { post, statePath } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { features, may } from "../core/session.js";
+import { checkbox, field, input, select, valuesOf } from "../parts/controls.js";
+import { failure, notice, toast, warning } from "../parts/feedback.js";
+import { variablesCard } from "./variables.js";
+
+/** @import {Child} from "../core/dom.js" */
+/** @import {StateVisit, Workspace} from "../core/types.js" */
+
+/**
+ * @typedef {object} Section
+ * @property {string} title
+ * @property {(workspace: Workspace) => Child[]} fields
+ * @property {(values: Record<string, string>) => Record<string, unknown>} read As the API takes them.
+ */
+
+/** @param {string} text */
+const listOf = (text) =>
+  text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+
+/** @type {Section} */
+const EXECUTION = {
+  title: "Execution",
+  fields: (workspace) => [
+    field(
+      "Mode",
+      select(
+        "mode",
+        [
+          ["local", "Local: where the command is typed"],
+          ["remote", "Remote: on an agent"],
+        ],
+        workspace.mode,
+      ),
+      "Applies to the cloud block. The other settings here, and the variables, apply to remote runs.",
+    ),
+    field(
+      "Client",
+      select(
+        "binary",
+        [
+          ["", "Whichever the agent has"],
+          ["terraform", "Terraform"],
+          ["tofu", "OpenTofu"],
+        ],
+        workspace.binary ?? "",
+      ),
+    ),
+    field(
+      "Client version",
+      input({ name: "binary_version", value: workspace.binary_version, placeholder: "Any" }),
+      "A run waits for an agent that has this version.",
+    ),
+    field(
+      "Working directory",
+      input({
+        name: "working_directory",
+        value: workspace.working_directory,
+        placeholder: "The top of the upload",
+      }),
+      "Such as envs/prod, for a configuration that uses modules above it.",
+    ),
+    field(
+      "Further states to read",
+      input({ name: "reads", value: workspace.reads.join(", "), placeholder: "None" }),
+      "For terraform_remote_state, with commas between: acme/network, shared/*",
+    ),
+    h(
+      "div",
+      "whole",
+      checkbox("Somebody other than its starter must confirm a run", {
+        name: "separate_approver",
+        checked: workspace.separate_approver,
+      }),
+    ),
+  ],
+  read: ({ reads, separate_approver, ...texts }) => ({
+    ...texts,
+    reads: listOf(reads),
+    separate_approver: Boolean(separate_approver),
+  }),
+};
+
+/** @type {Section} */
+const GROUPING = {
+  title: "Project and tags",
+  fields: ({ project, tags, tag_bindings }) => [
+    field("Project", input({ name: "project", value: project, placeholder: "None" })),
+    field(
+      "Tags",
+      input({
+        name: "tags",
+        value: [...tags, ...Object.entries(tag_bindings).map((pair) => pair.join("="))].join(", "),
+        placeholder: "None",
+      }),
+      "A cloud block can pick workspaces by them. With commas between: app, env=prod",
+    ),
+  ],
+  read: ({ project, tags }) => ({
+    project,
+    tags: listOf(tags).filter((tag) => !tag.includes("=")),
+    tag_bindings: Object.fromEntries(
+      listOf(tags)
+        .filter((tag) => tag.includes("="))
+        .map((tag) => tag.split(/=(.*)/, 2)),
+    ),
+  }),
+};
+
+/**
+ * @param {Section} section
+ * @param {Workspace} workspace
+ */
+function sectionForm({ title, fields, read }, workspace) {
+  const mayEdit = may("admin", workspace.name);
+  const problem = h("div", "whole");
+  const save = h("button", { class: "button primary", "aria-label": `Save: ${title}` }, "Save");
+  const form = h(
+    "form",
+    { class: "card", "aria-label": title },
+    h("div", "card-head", h("h2", "", title)),
+    h(
+      "fieldset",
+      { class: "settings", disabled: !mayEdit },
+      fields(workspace),
+      mayEdit && h("div", "whole stack", problem, h("div", "actions", save)),
+    ),
+  );
+  if (!mayEdit) return form;
+  let saved = read(valuesOf(form));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const wanted = read(valuesOf(form));
+    const edited = Object.entries(wanted).filter(
+      // Saving them all again says that they are right.
+      ([key, value]) => workspace.doubted || JSON.stringify(value) !== JSON.stringify(saved[key]),
+    );
+    fill(problem);
+    if (edited.length === 0) return toast("Nothing was changed.");
+    post(statePath(workspace.name, "workspace"), Object.fromEntries(edited)).then(
+      () => {
+        saved = wanted;
+        toast("Saved.");
+      },
+      (error) => fill(problem, failure(error)),
+    );
+  });
+  return form;
+}
+
+/**
+ * @param {StateVisit} _
+ * @param {Workspace} workspace
+ */
+export function settingsTab(_, workspace) {
+  return [
+    workspace.warning && warning(workspace.warning),
+    !may("admin", workspace.name) &&
+      notice("plain", "info", "Changing these settings takes the role admin."),
+    features().runs && [sectionForm(EXECUTION, workspace), variablesCard(workspace)],
+    sectionForm(GROUPING, workspace),
+  ];
+}
