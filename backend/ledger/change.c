@@ -81,9 +81,9 @@ enum status change_commit(const struct custody *custody, const struct change_req
     return status == ST_EXISTS ? head_moved(request, custody->head.number, err) : status;
 }
 
-enum status change_restore(const struct custody *custody, const struct change_request *request,
-                           json_t *fields, struct body *body, struct entry *appended,
-                           struct error *err)
+enum status change_commit_raised(const struct custody *custody,
+                                 const struct change_request *request, json_t *fields,
+                                 struct body *body, struct entry *appended, struct error *err)
 {
     SCOPED(content) content = {0};
     int64_t highest = 0;
@@ -137,7 +137,7 @@ static enum status restore_from(struct ledger *ledger, const struct change_reque
         return status;
     }
     doc_set_number(fields, source->member, entry.number);
-    return change_restore(&custody, request, fields, body, appended, err);
+    return change_commit_raised(&custody, request, fields, body, appended, err);
 }
 
 enum status ledger_rollback(struct ledger *ledger, const struct change_request *request,
@@ -173,7 +173,7 @@ enum status ledger_amend(struct ledger *ledger, const struct change_request *req
         status = amendment->make(amendment->self, &custody.head, &body, err);
     }
     json_object_update(fields, amendment->notes);
-    return status == ST_OK ? change_restore(&custody, request, fields, body, appended, err)
+    return status == ST_OK ? change_commit_raised(&custody, request, fields, body, appended, err)
                            : status;
 }
 

@@ -65,9 +65,9 @@ enum status change_begin(struct custody *custody, struct ledger *ledger,
 enum status change_find_highest_serial(const struct custody *custody, const struct name *name,
                                        int64_t *highest, struct error *err);
 /* Commits `body` with a serial above every earlier one. */
-enum status change_restore(const struct custody *custody, const struct change_request *request,
-                           json_t *fields, struct body *body, struct entry *appended,
-                           struct error *err);
+enum status change_commit_raised(const struct custody *custody,
+                                 const struct change_request *request, json_t *fields,
+                                 struct body *body, struct entry *appended, struct error *err);
 enum status change_commit(const struct custody *custody, const struct change_request *request,
                           json_t *fields, const struct body *body, struct entry *appended,
                           struct error *err);

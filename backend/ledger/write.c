@@ -140,7 +140,7 @@ static enum status adopt(const struct attempt *attempt, struct entry *version, s
                                           cause_name(attempt->why.cause));
     json_auto_t *fields = record_new("adopt", &request->actor, reason);
     enum status status =
-        change_restore(&custody, &change, fields, request->content->body, version, err);
+        change_commit_raised(&custody, &change, fields, request->content->body, version, err);
 
     return status == ST_REFUSED && err->cause == CAUSE_HEAD_MOVED ? ST_EXISTS : status;
 }
