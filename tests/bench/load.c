@@ -100,6 +100,19 @@ static void report_peak(struct rig *rig, const char *row, size_t clients, size_t
            crowd.cycles);
 }
 
+static void report_cloud_peak(struct rig *rig)
+{
+    SCOPED(sample) sample = {0};
+
+    sample_init(&sample, 200 * MB, 1);
+    server_start(rig, rig->servers, "cloud", false);
+    time_cloud_cycle(rig, rig->servers, &sample);
+    double cycle_ms = time_cloud_cycle(rig, rig->servers, &sample);
+    server_settle(rig->servers);
+    report(rig, "Peak MB, one 200 MB state through the cloud API", server_peak_mb(rig->servers),
+           150, "2 cycles, the second in %.0f ms, and the background work", cycle_ms);
+}
+
 void measure_memory(struct rig *rig)
 {
     server_start(rig, rig->servers, "idle", false);
@@ -107,6 +120,7 @@ void measure_memory(struct rig *rig)
     report(rig, "Peak MB, idle", server_peak_mb(rig->servers), 25, "shared libraries included");
     report_peak(rig, "Peak MB, 16 clients on 20 MB states", FEW_CLIENTS, 20 * MB, 2 * ROUND_MS);
     report_peak(rig, "Peak MB, one 500 MB state", 1, 500 * MB, ROUND_MS);
+    report_cloud_peak(rig);
 }
 
 void measure_clients(struct rig *rig)

@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "tests/support/launch.h"
 #include "tests/support/scratch.h"
+#include "tests/support/site_cloud_state.h"
 
 #define PROGRAM "build/release/tfledger"
 
@@ -255,6 +256,24 @@ struct cycle time_cycle(const struct rig *rig, const struct server *server, cons
     double has_written = now_ms();
     call(rig, "UNLOCK", url, &server->headers, span_of(lock), NULL);
     return (struct cycle){now_ms() - start, has_read - has_lock, has_written - has_read};
+}
+
+double time_cloud_cycle(const struct rig *rig, const struct server *server, struct sample *sample)
+{
+    SCOPED_FREE char *lock = mem_printf("%s" APP_WORKSPACE "/actions/lock", server->url);
+    SCOPED_FREE char *unlock = mem_printf("%s" APP_WORKSPACE "/actions/unlock", server->url);
+    SCOPED_FREE char *versions = mem_printf("%s" APP_WORKSPACE "/state-versions", server->url);
+    SCOPED_FREE char *first = mem_printf("%s" APP_FIRST_DOWNLOAD, server->url);
+
+    sample_advance(sample);
+    SCOPED_FREE char *upload = app_upload(buf_span(&sample->text), buf_span(&sample->text), false);
+
+    double start = now_ms();
+    call(rig, "POST", lock, &server->headers, SPAN(""), NULL);
+    call(rig, "POST", versions, &server->headers, span_of(upload), NULL);
+    require_whole(call(rig, "GET", first, &server->headers, SPAN(""), NULL), sample);
+    call(rig, "POST", unlock, &server->headers, SPAN(""), NULL);
+    return now_ms() - start;
 }
 
 /* The payload is not signed, which is the cheapest that S3 allows. */

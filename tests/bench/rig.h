@@ -57,6 +57,8 @@ double time_write(const struct rig *rig, const struct server *server, const char
 /* LOCK, GET, POST, UNLOCK. */
 struct cycle time_cycle(const struct rig *rig, const struct server *server, const char *name,
                         struct sample *sample);
+/* Lock, upload, download and unlock through the cloud API, as the workspace acme/app. */
+double time_cloud_cycle(const struct rig *rig, const struct server *server, struct sample *sample);
 /* PUT and GET of the sample as it is, straight on MinIO. */
 double time_bare(const struct rig *rig, const struct sample *sample);
 

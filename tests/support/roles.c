@@ -184,6 +184,9 @@ static void only_the_open_routes_answer_without_a_valid_token(void **state)
     tour->site->time.now_ms += 60000;
     for (const struct step *step = tour->steps; step < tour->steps + tour->count; step++) {
         for (size_t i = 0; i < COUNT_OF(tokens); i++) {
+            if (tokens[i] == expired.text && (step->allowed & KEEPS_LATE) != 0) {
+                continue;
+            }
             unsigned status = call(tour->site, step, tokens[i]);
             bool as_expected = (step->allowed & NO_TOKEN) == 0 ? status == 401
                                : (step->allowed & FAILS) == 0  ? status < 400

@@ -10,10 +10,10 @@ unsigned app_action(struct site *site, const char *action)
     return site_call(site, "POST", target, NULL);
 }
 
-char *app_upload(struct span state, bool force)
+char *app_upload(struct span state, struct span rendering, bool force)
 {
     SCOPED(digest) digest = {0};
-    SCOPED(buf) encoded = {0};
+    struct buf body = {0};
     unsigned char md5[MD5_SIZE];
     char hex[2 * MD5_SIZE + 1];
 
@@ -21,17 +21,20 @@ char *app_upload(struct span state, bool force)
     digest_add(&digest, state);
     digest_finish(&digest, md5);
     text_from_bytes_hex(hex, md5, sizeof(md5));
-    text_add_base64(&encoded, state);
-    return mem_printf(
-        "{\"data\":{\"type\":\"state-versions\",\"attributes\":{\"force\":%s,"
-        "\"json-state\":\"" APP_PLAINTEXT "\",\"json-state-outputs\":\"" APP_PLAINTEXT
-        "\",\"lineage\":\"claimed\",\"md5\":\"%s\",\"serial\":999,\"state\":\"%s\"}}}",
-        force ? "true" : "false", hex, buf_text(&encoded));
+    buf_printf(
+        &body,
+        "{\"data\":{\"type\":\"state-versions\",\"attributes\":{\"force\":%s,\"json-state\":\"",
+        force ? "true" : "false");
+    text_add_base64(&body, rendering);
+    buf_printf(&body, "\",\"lineage\":\"claimed\",\"md5\":\"%s\",\"serial\":999,\"state\":\"", hex);
+    text_add_base64(&body, state);
+    buf_add_text(&body, "\"}}}");
+    return buf_detach(&body);
 }
 
 static unsigned post(struct site *site, struct site_text state, bool force)
 {
-    SCOPED_FREE char *body = app_upload(span_of(state.text), force);
+    SCOPED_FREE char *body = app_upload(span_of(state.text), SPAN("{}"), force);
 
     return site_call(site, "POST", APP_WORKSPACE "/state-versions", body);
 }

@@ -7,13 +7,13 @@
 #define APP_STATE "/state/acme/app"
 #define APP_V1 "/v1/states/acme/app/-"
 #define APP_WORKSPACE "/api/v2/workspaces/ws-YWNtZS9hcHA"
+#define APP_FIRST_DOWNLOAD "/api/v2/state-versions/sv-1-YWNtZS9hcHA/download"
 
 /* "lock", "unlock" or "force-unlock". */
 unsigned app_action(struct site *site, const char *action);
 
-/* The document that uploads `state`, with APP_PLAINTEXT in its other renderings. To free. */
-#define APP_PLAINTEXT "cGxhaW50ZXh0LXNlY3JldA=="
-char *app_upload(struct span state, bool force);
+/* The document that uploads `state`, with `rendering` as its `json-state`. To free. */
+char *app_upload(struct span state, struct span rendering, bool force);
 
 /* Each uploads site_state(...). */
 unsigned app_write(struct site *site, int64_t serial, const char *lineage, const char *mark);

@@ -25,6 +25,14 @@ static const struct expectation expectations[] = {
     {"GET", W "/tag-bindings", OUTPUTS | READERS},
     {"PATCH", W "/tag-bindings", WRITE | ADMIN},
 
+    {"POST", W "/actions/lock", PLAN | WRITE | ADMIN},
+    {"POST", W "/actions/unlock", PLAN | WRITE | ADMIN},
+    {"POST", W "/actions/force-unlock", PLAN | WRITE | ADMIN},
+    {"GET", W "/current-state-version", OUTPUTS | READERS},
+    {"GET", W "/current-state-version-outputs", OUTPUTS | READERS},
+    {"POST", W "/state-versions", WRITE | ADMIN | KEEPS_LATE},
+    {"GET", A "/state-versions/{id}/download", OUTPUTS | READERS},
+
     {"GET", "/v1/states/{name}/-/workspace", AUDIT | READERS},
     {"POST", "/v1/states/{name}/-/workspace", ADMIN},
     {"GET", "/v1/workspaces", ANY_TOKEN},
@@ -34,6 +42,7 @@ static const struct expectation expectations[] = {
 static const struct role_sample samples[] = {
     {O "/workspaces", NULL, "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"},
     {W, "ws", NULL},
+    {A "/state-versions", "sv", NULL},
     {NULL, NULL, NULL},
 };
 

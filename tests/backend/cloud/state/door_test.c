@@ -247,7 +247,7 @@ static void the_role_outputs_gets_only_the_current_outputs(void **state)
     assert_int_equal(app_read(site), 200);
     assert_member(site, "resources.#", "1");
     assert_member(site, "resources.0.name", "this_token_may_not_read_resources");
-    assert_reads(site, "/api/v2/state-versions/sv-1-YWNtZS9hcHA/download", "outputs", "{\"o\":1}");
+    assert_reads(site, APP_FIRST_DOWNLOAD, "outputs", "{\"o\":1}");
 }
 
 static enum status write_as(struct site *site, const struct name *name, struct actor actor,
