@@ -61,16 +61,15 @@ static enum status check_pattern(const char *pattern, struct error *err)
     size_t fixed = strcspn(pattern, "*");
     struct name name;
 
-    if (fixed < len && (fixed + 1 < len || (fixed > 0 && pattern[fixed - 1] != '/'))) {
-        return error_set(err, ST_INVALID,
-                         "an asterisk must be the pattern's whole last segment, " GRANT_EXAMPLE);
+    if (fixed + 1 < len) {
+        return error_set(err, ST_INVALID, "an asterisk can only end the pattern, " GRANT_EXAMPLE);
     }
     if (len > 0 && pattern[len - 1] == '/') {
         return error_set(err, ST_INVALID,
                          "the pattern ends in a slash. Take it off for one state, or add an "
                          "asterisk for all below, " GRANT_EXAMPLE);
     }
-    /* The asterisk passes for a segment. */
+    /* The asterisk passes for a segment, or the end of one. */
     if (name_parse(pattern, &name, err) != ST_OK) {
         return error_set(err, ST_INVALID, "the pattern is %s", err->message);
     }

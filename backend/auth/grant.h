@@ -46,5 +46,6 @@ void grants_add_all(struct grants *grants, const struct grants *more);
 /* A JSON list of ROLE:PATTERN. */
 json_t *grants_describe(const struct grants *grants);
 
-/* A NULL `name` stands for the whole server, which only the pattern for all states covers. */
+/* A NULL `name` stands for the whole server, which only the pattern for all states covers.
+ * A `name` that is a pattern is allowed only if all that it covers is. */
 bool grants_allow(const struct grants *grants, enum action action, const char *name);

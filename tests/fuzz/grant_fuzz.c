@@ -12,9 +12,8 @@ static bool covers(const char *pattern, const char *name)
 {
     size_t len = strlen(pattern);
 
-    return text_equals(pattern, "*") || text_equals(pattern, name) ||
-           (len > 2 && text_equals(pattern + len - 2, "/*") &&
-            strncmp(pattern, name, len - 1) == 0);
+    return text_equals(pattern, name) ||
+           (pattern[len - 1] == '*' && strncmp(pattern, name, len - 1) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -135,7 +135,7 @@ static void walk_as(struct tour *tour, size_t role, const char *pattern)
     SCOPED_FREE char *grant = mem_printf("%s:%s", roles[role], pattern);
     struct site_text token = site_token_new(site, "walker", grant, NULL);
     bool on_all = text_equals(pattern, "*");
-    bool in_scope = on_all || text_equals(pattern, "dev/app") || text_equals(pattern, "dev/*");
+    bool in_scope = on_all || text_equals(pattern, "dev/app") || text_equals(pattern, "dev/a*");
 
     for (const struct step *step = tour->steps; step < tour->steps + tour->count; step++) {
         bool covered = step->is_about_state ? in_scope : on_all;
@@ -163,7 +163,7 @@ static void walk_as(struct tour *tour, size_t role, const char *pattern)
 
 static void each_role_opens_its_routes_within_its_pattern(void **state)
 {
-    static const char *const patterns[] = {"prod/*", "dev", "dev/app", "dev/*", "*"};
+    static const char *const patterns[] = {"dev/b*", "dev", "dev/app", "dev/a*", "*"};
     struct tour *tour = *state;
 
     add_state(tour->site, 2);

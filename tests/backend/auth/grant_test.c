@@ -27,6 +27,28 @@ static void patterns_cover_whole_segments(void **state)
     assert_true(covers("read:*", NULL));
 }
 
+static void an_asterisk_may_end_a_segment(void **state)
+{
+    (void)state;
+    assert_true(covers("read:acme/dev-*", "acme/dev-eu"));
+    assert_true(covers("read:acme/dev-*", "acme/dev-"));
+    assert_true(covers("read:acme/dev-*", "acme/dev-eu/app"));
+    assert_false(covers("read:acme/dev-*", "acme/dev"));
+    assert_false(covers("read:acme/dev-*", "acme/prod"));
+    assert_false(covers("read:acme/dev-*", "other/acme/dev-eu"));
+    assert_false(covers("read:a*", NULL));
+}
+
+static void a_pattern_is_covered_only_by_one_as_wide(void **state)
+{
+    (void)state;
+    assert_true(covers("read:acme/*", "acme/dev-*"));
+    assert_true(covers("read:acme/dev-*", "acme/dev-*"));
+    assert_false(covers("read:acme/dev-*", "acme/dev*"));
+    assert_false(covers("read:acme/dev", "acme/dev*"));
+    assert_false(covers("read:acme/*", "*"));
+}
+
 static void a_role_holds_only_on_its_own_pattern(void **state)
 {
     SCOPED(grants) grants = {0};
@@ -45,17 +67,12 @@ static void a_role_holds_only_on_its_own_pattern(void **state)
 static void bad_grants_are_explained(void **state)
 {
     static const char *const cases[][2] = {
-        {"write", "ROLE:PATTERN"},
-        {"Write:dev", "no such role"},
-        {":dev", "no such role"},
-        {"read:", "empty"},
-        {"read:dev/", "slash"},
-        {"read:*/app", "last segment"},
-        {"read:dev*", "last segment"},
-        {"read:dev/**", "last segment"},
-        {"read:/*", "empty segment"},
-        {"read:dev/../*", "'..'"},
-        {"read:a\nb", "control character"},
+        {"write", "ROLE:PATTERN"},     {"Write:dev", "no such role"},
+        {":dev", "no such role"},      {"read:", "empty"},
+        {"read:dev/", "slash"},        {"read:*/app", "only end"},
+        {"read:dev-*-eu", "only end"}, {"read:dev*/", "only end"},
+        {"read:dev/**", "only end"},   {"read:/*", "empty segment"},
+        {"read:dev/../*", "'..'"},     {"read:a\nb", "control character"},
     };
     SCOPED(grants) grants = {0};
     struct error err;
@@ -100,6 +117,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patterns_cover_whole_segments),
+        cmocka_unit_test(an_asterisk_may_end_a_segment),
+        cmocka_unit_test(a_pattern_is_covered_only_by_one_as_wide),
         cmocka_unit_test(a_role_holds_only_on_its_own_pattern),
         cmocka_unit_test(bad_grants_are_explained),
         cmocka_unit_test(no_token_can_be_named_like_another_kind_of_actor),

@@ -47,7 +47,7 @@ export function may(role, name) {
     const pattern = grant.slice(colon + 1);
     const covers =
       pattern === "*" ||
-      (pattern.endsWith("/*") ? name?.startsWith(pattern.slice(0, -1)) : pattern === name);
+      (pattern.endsWith("*") ? name?.startsWith(pattern.slice(0, -1)) : pattern === name);
     return covers && ROLES.indexOf(grant.slice(0, colon)) >= ROLES.indexOf(role);
   });
 }

@@ -41,7 +41,7 @@ function grantFields(index) {
       input({
         name: `pattern-${index}`,
         required: index === 0,
-        placeholder: "prod/app, prod/* or *",
+        placeholder: "prod/app, prod/*, acme/dev-* or *",
       }),
     ),
   );

@@ -538,9 +538,10 @@ static void rules_match_claims_and_values_never_widen_a_pattern(void **state)
         {"{\"a\":\"x--y\"}", ""},
         {"{\"cognito:groups\":[1,\"dev\",\"o?[p]\"]}", "read:listed"},
         {"{\"cognito:groups\":[\"oxp\",[\"o?[p]\"]]}", ""},
-        {"{\"repo\":\"acme/app\",\"env\":\"qa\"}", "read:acme/app/* read:e/qa"},
+        {"{\"repo\":\"acme/app\",\"env\":\"qa\"}", "read:acme/app/* read:e/qa read:qa/dev-*"},
         {"{\"repo\":\"acme/app/prod\",\"env\":\"qa/x\"}", ""},
         {"{\"repo\":\"acme/*\",\"env\":\"*\"}", ""},
+        {"{\"repo\":\"acme/a*\",\"env\":\"q*\"}", ""},
         {"{\"repo\":\"acme/\",\"env\":\"\"}", ""},
         {"{\"repo\":\"acme/..\",\"env\":[\"qa\"]}", ""},
         {"{\"repo\":\"acme/a\\n\"}", ""},
@@ -552,7 +553,7 @@ static void rules_match_claims_and_values_never_widen_a_pattern(void **state)
                   "claim.a = x-*-y\nclaim.b = 7\ngrant = read:both\n"
                   "[rule list]\nissuer = ci\nclaim.cognito:groups = o?[p]\ngrant = read:listed\n"
                   "[rule own]\nissuer = ci\nclaim.repo = acme/*\n"
-                  "grant = read:{repo}/*\ngrant = read:e/{env}\n"),
+                  "grant = read:{repo}/*\ngrant = read:e/{env}\ngrant = read:{env}/dev-*\n"),
         ST_OK);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         assert_earns(fx, rows[i][0], rows[i][1]);
@@ -578,6 +579,8 @@ static void bad_settings_are_named_by_line(void **state)
         {APP_RULE "grant = boss:a", ":8: [rule r] grant: there is no such role"},
         {APP_RULE "grant = {role}:a", ":8: [rule r] grant: there is no such role"},
         {APP_RULE "grant = read:a-{b}", ":8: [rule r] grant: a claim must fill a whole segment"},
+        {APP_RULE "grant = read:a/{b}*", ":8: [rule r] grant: a claim must fill a whole segment"},
+        {APP_RULE "grant = read:{b}-*", ":8: [rule r] grant: a claim must fill a whole segment"},
         {APP_RULE "grant = read:{a}{b}", ":8: [rule r] grant: a claim must fill a whole segment"},
     };
     struct fixture *fx = *state;
