@@ -95,7 +95,7 @@ C_FILES = $(call find,$(PRODUCT) tests,-name '*.[ch]')
 SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
-.PHONY: all run run-s3 test test-programs torture bench fuzz lint format clean FORCE
+.PHONY: all run run-s3 run-tls test test-programs torture bench fuzz lint format clean FORCE
 .PHONY: install uninstall deb
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page
 .SECONDARY:
@@ -111,6 +111,11 @@ run:
 	@scripts/install-packages $(BUILD_NEEDS)
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
 	@exec build/tfledger serve $(ARGS)
+
+run-tls:
+	@scripts/install-packages $(BUILD_NEEDS) program:openssl:openssl
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@exec scripts/run-tls $(ARGS)
 
 run-s3:
 	@scripts/install-packages $(BUILD_NEEDS) $(SERVICE_NEEDS)

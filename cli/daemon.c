@@ -74,6 +74,19 @@ static bool keep_waiting(void *self, const struct error *cause)
     return !daemon->stopped_early;
 }
 
+static void add_cloud_welcome(struct buf *out, const char *url)
+{
+    const char *host = url + strlen("https://");
+
+    buf_printf(out,
+               "\nFor workspaces, use this block instead:\n\n"
+               "terraform {\n  cloud {\n    hostname     = \"%s\"\n"
+               "    organization = \"demo\"\n    workspaces { name = \"app\" }\n  }\n}\n\n"
+               "Then run these lines, and `terraform init`:\n\n"
+               "export TFLEDGER_URL=%s\nterraform login %s\n",
+               host, url, host);
+}
+
 static void print_welcome(const struct daemon *daemon, const char *bound_url,
                           const struct credential *credential)
 {
@@ -102,6 +115,9 @@ static void print_welcome(const struct daemon *daemon, const char *bound_url,
                         "certificate, set SSL_CERT_FILE or TFLEDGER_CLIENT_CERT and "
                         "TFLEDGER_CLIENT_KEY too, and take the lines from `tfledger env`.",
                         url);
+    }
+    if (tls != NULL && !daemon->locks_only) {
+        add_cloud_welcome(&out, url);
     }
     /* That nobody reads the welcome is no reason to stop serving. */
     if (output_flush(&out, &err) != ST_OK && err.message[0] != '\0') {
