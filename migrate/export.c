@@ -10,10 +10,11 @@
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
 #include "migrate/export_state.h"
+#include "migrate/export_workspaces.h"
 
 struct run {
     const struct export_plan *plan;
-    struct export_outcome *outcomes;
+    struct export_outcome *outcomes; /* One for each state, and then the workspaces'. */
     size_t count;
 };
 
@@ -120,7 +121,7 @@ static void sum_up(const struct run *run, json_t *manifest)
 enum status export_run(const struct export_plan *plan, json_t **manifest, struct error *err)
 {
     size_t count = json_array_size(plan->states);
-    SCOPED(run) run = {plan, mem_alloc((count + 1) * sizeof(*run.outcomes)), count};
+    SCOPED(run) run = {plan, mem_alloc((count + 1) * sizeof(*run.outcomes)), count + 1};
     SCOPED(descriptor) lock = {-1};
     SCOPED_FREE char *scratch = mem_printf("%s/" EXPORT_SCRATCH, plan->root);
     SCOPED_FREE char *states = mem_printf("%s/" EXPORT_STATES, plan->root);
@@ -145,6 +146,7 @@ enum status export_run(const struct export_plan *plan, json_t **manifest, struct
         status = parallel_for(count, export_one, &run, err);
     }
     if (status == ST_OK) {
+        export_workspaces(plan, &run.outcomes[count]);
         sum_up(&run, fields);
         status = write_manifest(plan->root, fields, err);
     }

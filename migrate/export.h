@@ -17,6 +17,8 @@ struct export_reader {
                            struct error *err);
     enum status (*bytes)(void *self, const struct name *name, const char *list, int64_t number,
                          struct buf *bytes, struct error *err);
+    /* Those that are registered and start with `prefix`, which may be NULL, with their values. */
+    enum status (*workspaces)(void *self, const char *prefix, json_t **rows, struct error *err);
     void *self;
 };
 

@@ -54,6 +54,42 @@ static enum status read_bytes(void *client, const struct name *name, const char 
     return client_stream(client, path, collect, bytes, err);
 }
 
+static enum status read_values(struct client *client, json_t *row, struct error *err)
+{
+    json_auto_t *whole = NULL;
+    struct name name;
+    enum status status = name_parse(doc_text(row, "name", ""), &name, err);
+
+    if (status == ST_OK) {
+        SCOPED_FREE char *path = client_path(&name, "workspace");
+
+        status = client_get(client, path, &whole, err);
+    }
+    json_object_update(row, whole);
+    return status;
+}
+
+static enum status read_workspaces(void *client, const char *prefix, json_t **rows,
+                                   struct error *err)
+{
+    SCOPED_FREE char *path = mem_strdup("/v1/workspaces?registered=true");
+
+    client_path_add_query(&path, "prefix", prefix);
+    enum status status = list_rows(client, path, "workspaces", rows, err);
+    /* An older server has none. */
+    if (status != ST_OK && err->cause == CAUSE_UNKNOWN_PATH) {
+        return ST_OK;
+    }
+    for (size_t i = 0; status == ST_OK && i < json_array_size(*rows); i++) {
+        json_t *row = json_array_get(*rows, i);
+
+        if (json_array_size(json_object_get(row, "variables")) > 0) {
+            status = read_values(client, row, err);
+        }
+    }
+    return status;
+}
+
 static void add_lines(struct buf *out, const char *level, const json_t *lines)
 {
     for (size_t i = 0; i < json_array_size(lines); i++) {
@@ -83,7 +119,7 @@ static enum status run(struct invocation *in, struct error *err)
         .root = invocation_operand(in, in->operands.count - 1),
         .prefix = in->operands.count > 1 ? invocation_operand(in, 0) : NULL,
         .all = invocation_has(in, &flag_all),
-        .reader = {read_rows, read_version, read_bytes, in->client},
+        .reader = {read_rows, read_version, read_bytes, read_workspaces, in->client},
         .clock = &system_clock,
     };
 
