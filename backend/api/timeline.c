@@ -39,6 +39,10 @@ static json_t *view_audited(const json_t *row)
     for (size_t i = 0; !of_state && i < COUNT_OF(of_system); i++) {
         doc_copy_member(view, entry.record, of_system[i]);
     }
+    if (text_equals(journal, WORKSPACES_JOURNAL)) {
+        doc_copy_member(view, entry.record, "changed");
+        doc_copy_member(view, json_object_get(entry.record, "row"), "settings");
+    }
     if (json_object_get(view, "imported_at") != NULL) {
         doc_set_text(view, "original_time", doc_text(entry.record, "time", NULL));
         doc_set_time(view, "time", doc_number(row, "time", 0));

@@ -42,15 +42,19 @@ static void put_record(struct db *db, const struct track *track, const struct en
     int64_t time_ms = 0;
     /* An import happened when it was made, whatever the age of what it brought. */
     bool timed = record != NULL && import_arrival(entry, &time_ms);
+    const char *workspace = text_equals(track->journal, WORKSPACES_JOURNAL)
+                                ? doc_text(entry->record, "workspace", NULL)
+                                : NULL;
 
-    db_run(
-        db,
-        "INSERT OR REPLACE INTO records SELECT name, ?2, state, coalesce(?3,"
-        "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
-        " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
-        DB_NUMBER(track->id), DB_NUMBER(entry->number), timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
-        DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
-        DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record), DB_TEXT(entry->damage));
+    db_run(db,
+           "INSERT OR REPLACE INTO records SELECT name, ?2, coalesce(?8, state), coalesce(?3,"
+           "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
+           " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
+           DB_NUMBER(track->id), DB_NUMBER(entry->number),
+           timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
+           DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
+           DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record), DB_TEXT(entry->damage),
+           DB_TEXT(workspace));
 }
 
 static enum status copy(const struct effort *effort, const struct track *track, int64_t first,
@@ -141,6 +145,9 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
     /* Saves asking each state for runs where there are none. */
     if (status == ST_OK) {
         status = ledger_journal_head(index->ledger, RUN_QUEUE_JOURNAL, &run_queue, err);
+    }
+    if (!strings_contain(&refresh.journals, WORKSPACES_JOURNAL)) {
+        strings_add(&refresh.journals, SPAN(WORKSPACES_JOURNAL));
     }
     for (void *at = json_object_iter(names); status == ST_OK && at != NULL;
          at = json_object_iter_next(names, at)) {

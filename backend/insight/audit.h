@@ -5,7 +5,7 @@
 #include "backend/insight/index.h"
 
 struct audit_query {
-    const char *prefix; /* Of the states' names. With one, no system journal is shown. */
+    const char *prefix; /* Of the states' names. With one, only entries about a state are shown. */
     struct filter filter;
     const char *after;
     const char *caller;       /* A cursor is good for a shortcut only to the same caller. */

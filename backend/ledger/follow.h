@@ -5,6 +5,9 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
+/* The one system journal whose records are about a state, which their `workspace` names. */
+#define WORKSPACES_JOURNAL "system/workspaces"
+
 /* Adds the names that start with `prefix`, which may be NULL, and have a folder in the store. As
  * any listing, it may omit some. */
 enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,

@@ -23,6 +23,10 @@ static void cell_entry(struct buf *out, const json_t *row, const char *key)
         cell_number(out, row, "run_number");
         return;
     }
+    if (span_starts_with(span_of(doc_text(row, "kind", "")), "workspace_")) {
+        buf_add_text(out, "workspace");
+        return;
+    }
     buf_add_text(out, is_event ? "event " : "version ");
     cell_number(out, row, is_event ? "id" : "version");
 }
@@ -40,6 +44,7 @@ static void cell_detail(struct buf *out, const json_t *row, const char *key)
     }
     cell_holder(out, row, "holder");
     cell_words(out, row, "grants");
+    cell_words(out, row, "changed");
     if (doc_flag(row, "unlocked")) {
         buf_add_text(out, "unlocked");
     }

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "backend/journal/entry.h"
-#include "backend/ledger/ledger.h"
-
-#define WORKSPACES_JOURNAL "system/workspaces"
+#include "backend/ledger/follow.h"
 
 enum {
     /* Each entry whose number is a multiple of this holds all rows, and changes none. */

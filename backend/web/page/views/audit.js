@@ -21,6 +21,7 @@ const KINDS = [
   ["delete,purge,prune", "Removals", "bad"],
   ["reveal", "Reveals", "bad"],
   ["import", "Imports", "plain"],
+  ["workspace_create,workspace_change,workspace_delete", "Workspaces", "accent"],
   ["token_create,token_revoke", "Tokens", "accent"],
 ];
 
@@ -35,6 +36,7 @@ function details(entry) {
       h("a", { href: refusalLink(state, refusal) }, `#${refusal} ${words(entry.error ?? "")}`),
     entry.compared,
     entry.grants?.join(", "),
+    entry.changed?.join(", "),
     kind === "damaged" && entry.message,
     kind !== "hold" && holder && `held by ${holder.who ?? holder.actor}`,
   );
