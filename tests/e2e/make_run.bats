@@ -55,3 +55,28 @@ make_stop() {
     assert_json "$(api GET /v1/locks)" '[.locks[].id]' '["held"]'
     make_stop
 }
+
+@test "what make run-tls prints lets a client and the commands in, and its certificate is kept" {
+    client_setup
+    unset TFLEDGER_URL SSL_CERT_FILE
+    export RUN_TLS_DIR=$WORK/tls
+    make_start run-tls
+    eventually grep -q '^terraform login' nodes/main/log
+    run -3 tfledger list
+
+    mkdir app
+    node_log | sed -n '/^For workspaces/,/^}/p' | tail -n +2 >app/main.tf
+    echo 'resource "terraform_data" "one" {}' >>app/main.tf
+    unset TFLEDGER_URL
+    eval "$(node_log | grep -E '^export (SSL_CERT_FILE|TFLEDGER_URL)=')"
+    local host=${URL#https://}
+    env "TF_TOKEN_${host//./_}=$TFLEDGER_TOKEN" "$CLIENT" -chdir=app init
+    env "TF_TOKEN_${host//./_}=$TFLEDGER_TOKEN" "$CLIENT" -chdir=app apply -auto-approve
+    cp tls/trust.pem trusted
+    make_stop
+
+    make_start run-tls
+    cmp tls/trust.pem trusted
+    assert_json "$(tfledger list --json)" '[.states[] | .name, .resources]' '["demo/app",1]'
+    make_stop
+}
