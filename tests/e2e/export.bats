@@ -124,3 +124,29 @@ setup() {
     assert_contains "$output" 'half: it is half-imported'
     assert_equal "$(ls out/states)" prod%2Fapp
 }
+
+@test "workspaces are exported, verified, rekeyed and copied" {
+    tfledger key new keys
+    node_stop
+    node_start main --key-file keys
+    tfledger workspace set prod/app --tags web --var region=eu
+    tfledger workspace set prod/app --sensitive --env TOKEN=hush
+    expected=$(tfledger workspace show prod/app --json)
+
+    assert_contains "$(tfledger export out)" "without their values"
+    assert_json "$(<out/workspaces/prod%2Fapp)" '[.tags, [.variables[].value]]' '[["web"],["eu",null]]'
+    assert_contains "$(tfledger checkpoint)" system/workspaces
+
+    node_stop
+    old=$(grep -v '^#' keys | grep .)
+    tfledger key new keys
+    tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    grep -vF "$old" keys >new-keys
+    tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
+    node_launch copy serve --store "file:$WORK/copy" --key-file new-keys
+    assert_equal "$(tfledger workspace show prod/app --json)" "$expected"
+    tfledger verify
+    truncate -s -1 copy/system/workspaces/0000000002.zst
+    run -1 tfledger verify
+    assert_contains "$output" system/workspaces/0000000002
+}

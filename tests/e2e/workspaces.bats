@@ -35,7 +35,7 @@ init_first() {
 }
 
 @test "a cloud block keeps three workspaces by tags and project, and deletes one" {
-    tfledger workspace set acme/other --tag web --yes
+    tfledger workspace set acme/other --tags web --yes
     cloud_stack_write app cloud 'tags = ["web", "eu"]' 'project = "shop"'
     init_first app
     apply_in_three app ""
@@ -64,7 +64,7 @@ init_first() {
     local name
     for name in prod dev-1; do
         post_state "acme/$name" 1
-        tfledger workspace set "acme/$name" --tag web --yes
+        tfledger workspace set "acme/$name" --tags web --yes
     done
     cloud_use_token "$(tfledger token create ci --grant 'write:acme/dev-*' --grant 'read:acme/net*')"
     cloud_stack_new app cloud 'tags = ["web"]'
@@ -94,7 +94,7 @@ END
 
 @test "Terraform finds workspaces by tags with values" {
     [[ $CLIENT == terraform ]] || return 0
-    tfledger workspace set acme/other --tag env=prod --yes
+    tfledger workspace set acme/other --tags env=prod --yes
     post_state acme/old 1
     cloud_stack_write app cloud 'tags = { env = "dev" }'
     init_first app
