@@ -68,7 +68,7 @@ async function show() {
   if (signal.aborted) return;
   drawBar(place.name ? "" : place.view);
   fill(main, content);
-  document.title = `${place.name ?? main.querySelector("h1")?.textContent} · tfledger`;
+  document.title = `${main.querySelector("h1")?.textContent} · tfledger`;
   scrollTo(0, 0);
   /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({
     preventScroll: true,

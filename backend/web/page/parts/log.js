@@ -10,6 +10,8 @@ import { keepUp } from "./live.js";
 
 /** The browser lays out only the blocks that are in sight. Its search still finds the others. */
 const BLOCK_LINES = 200;
+/** A line is drawn again each time it grows, so a longer one is broken. */
+const OPEN_LINE_MAX = 20_000;
 const POLL_MS = 700;
 
 /** @param {import("../core/terminal.js").Piece[]} pieces */
@@ -30,9 +32,14 @@ class Screen {
     const lines = (this.openLine + text).split("\n");
     this.text += text;
     this.openLine = lines.pop() ?? "";
+    if (this.openLine.length > OPEN_LINE_MAX) {
+      lines.push(this.openLine);
+      this.openLine = "";
+    }
     for (const line of lines) {
       this.block.append(...styled(this.terminal.read(line)), "\n");
-      if (++this.lineCount % BLOCK_LINES > 0) continue;
+      if (++this.lineCount < BLOCK_LINES && line.length <= OPEN_LINE_MAX) continue;
+      this.lineCount = 0;
       this.block.className = "full";
       this.tail.before((this.block = h("pre")));
     }

@@ -88,6 +88,8 @@ export const cancelButton = (run, decided) =>
 
 /** @param {string} name */
 export function newRunButton(name) {
+  // With it, pressing Start again after a lost answer starts no second run.
+  const request_id = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const open = () =>
     ask({
       title: "New run",
@@ -106,6 +108,7 @@ export function newRunButton(name) {
           kind: aim === "plan" ? "plan" : "apply",
           destroy: aim === "destroy",
           message: message || undefined,
+          request_id,
         });
         visit(runLink(name, run.number));
       },
