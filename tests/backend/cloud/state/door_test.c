@@ -28,7 +28,7 @@ static void an_apply_is_a_version_of_the_same_state(void **state)
                   422, "param is missing or the value is empty: state");
     apply(site, 1, "one");
     assert_state(site, APP_STATE, 1, "a", "one");
-    assert_reads(site, APP_V1 "/versions", "versions.0.lock.who", "admin");
+    assert_reads(site, APP_V1 "/versions", "versions.0.unlocked", "(none)");
     assert_member(site, "versions.0.lineage", "a");
 
     assert_int_equal(site_post(site, APP_STATE, 2, "a", "two"), 200);
