@@ -117,22 +117,22 @@ static enum status read_input(const char *key, struct buf *value, struct error *
     return file_read_some(STDIN_FILENO, "standard input", VALUE_MAX_BYTES, value, err);
 }
 
-/* A value of one line loses its line end, which `echo` and editors add. Others, such as a PEM key,
- * stay as they are. */
+/* Drops what `echo` and editors add unseen: a byte order mark, and the line ends after a value of
+ * one line. Others, such as a PEM key, keep theirs. */
 static enum status read_value(const char *key, const char *path, struct buf *value,
                               struct error *err)
 {
-    enum status status = text_equals(path, "-") ? read_input(key, value, err)
-                                                : file_read(path, VALUE_MAX_BYTES, value, err);
+    SCOPED(buf) raw = {0};
+    enum status status = text_equals(path, "-") ? read_input(key, &raw, err)
+                                                : file_read(path, VALUE_MAX_BYTES, &raw, err);
     if (status != ST_OK) {
         return error_wrap(err, ST_INVALID, "the value of %s", key);
     }
-    const char *text = buf_text(value);
-    const char *line_end = text + strcspn(text, "\r\n");
-    size_t len = (size_t)(line_end - text);
+    size_t mark_len = span_starts_with(buf_span(&raw), "\xef\xbb\xbf") ? 3 : 0;
+    buf_add(value, span_slice(buf_span(&raw), mark_len, SIZE_MAX));
 
-    if (span_equals(span_slice(buf_span(value), len, SIZE_MAX), SPAN("\n")) ||
-        span_equals(span_slice(buf_span(value), len, SIZE_MAX), SPAN("\r\n"))) {
+    size_t len = strcspn(buf_text(value), "\r\n");
+    if (span_trim(span_slice(buf_span(value), len, SIZE_MAX)).len == 0) {
         buf_truncate(value, len);
     }
     if (value->len == 0) {
@@ -166,8 +166,9 @@ static enum status add_variable(const struct invocation *in, const struct flag *
                   "hcl", flag == &flag_hcl, "value", buf_text(&value));
     json_array_append_new(list, variable);
     if (variable == NULL || strlen(buf_text(&value)) != value.len) {
-        return error_set(err, ST_INVALID, "the value of %s is not UTF-8 text. Encode it as base64",
-                         key);
+        return error_set(
+            err, ST_INVALID,
+            "the value of %s is not UTF-8 text. Save it as that, or encode it as base64", key);
     }
     if (invocation_has(in, &flag_sensitive)) {
         doc_set_flag(variable, "sensitive", true);

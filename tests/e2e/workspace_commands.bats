@@ -38,7 +38,7 @@ settings() {
     run -1 grep -ra hunter said nodes store
 
     printf 'one\ntwo\n' >lines
-    printf 'one\r\n' | tfledger workspace set acme/app --var line@- --var lines@lines
+    printf '\xef\xbb\xbfone\r\n\r\n' | tfledger workspace set acme/app --var line@- --var lines@lines
     assert_json "$(settings)" '.variables[1:] | map(.value)' '["one","one\ntwo\n"]'
 }
 
