@@ -30,7 +30,7 @@ INSTALL_TEST_NEEDS := $(DEB_NEEDS) program:git:git program:groff:groff-base prog
 TEST_NEEDS := $(SERVICE_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev \
 	program:llvm-symbolizer:llvm program:ld.lld:lld \
 	program:bats:bats program:jq:jq program:openssl:openssl \
-	program:nginx:nginx program:zstd:zstd program:chromium:chromium
+	program:nginx:nginx program:zstd:zstd program:chromium:chromium program:bwrap:bubblewrap
 
 ifeq ($(origin CC),default)
 CC := gcc
@@ -140,7 +140,7 @@ deb:
 
 test-programs:
 	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS) $(INSTALL_TEST_NEEDS)
-	@scripts/install-tools tofu terraform minio garage weed valkey-server
+	@scripts/install-tools tofu terraform minio garage weed valkey-server terraform-provider-random
 	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
 

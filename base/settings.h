@@ -86,6 +86,15 @@ struct settings {
     struct setting_value client_cert;
     struct setting_value client_key;
     struct setting_value token;
+    struct setting_value agent_name;
+    struct setting_value agent_dir;
+    struct setting_value agent_jobs;
+    struct setting_value agent_ca_file;
+    struct setting_value provider_mirror;
+    struct setting_value no_sandbox;
+    struct setting_value cancel_grace;
+    struct setting_value max_unpacked_size;
+    struct setting_value max_unpacked_files;
 };
 
 enum setting_kind {
@@ -104,6 +113,7 @@ enum setting_group {
     FOR_STORE = 1 << 1,   /* Commands that can read a store without a server. */
     FOR_CLIENT = 1 << 2,  /* Commands that call a server. */
     FOR_REWRITE = 1 << 3, /* Commands that write to a store without a server. */
+    FOR_AGENT = 1 << 4,
 };
 
 struct setting {

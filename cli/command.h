@@ -50,6 +50,7 @@ struct command {
     X(serve)                                                                                       \
     X(init)                                                                                        \
     X(lockd)                                                                                       \
+    X(agent)                                                                                       \
     X(key_new)                                                                                     \
     X(rekey)                                                                                       \
     X(env)                                                                                         \

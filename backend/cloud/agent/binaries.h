@@ -1,0 +1,17 @@
+/* The clients that an agent offers. */
+#pragma once
+
+#include "backend/cloud/agent/sandbox.h"
+
+/* Asks each of `options->binaries` for its version, in the sandbox, which shows that the sandbox
+ * works. Gives a list of {name, version, path}. Fails with ST_INVALID. */
+enum status binaries_examine(const struct agent_options *options, const struct sandbox *sandbox,
+                             json_t **binaries, struct error *err);
+
+/* The first with that name whose version is `version`, or starts with its numbers; or
+ * NULL. An empty name or version matches all. */
+const json_t *binaries_choose(const json_t *binaries, const char *name, const char *version);
+
+/* Whether it takes variables with a saved plan. Those that have ephemeral variables need them
+ * there, and earlier ones refuse them. */
+bool binary_applies_with_variables(const json_t *binary);

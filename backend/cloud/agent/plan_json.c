@@ -1,0 +1,223 @@
+#include "backend/cloud/agent/plan_json.h"
+
+#include "base/text.h"
+
+json_t *plan_json_parse(struct span text)
+{
+    json_error_t why;
+    json_t *doc = json_loadb(text.data, text.len, JSON_ALLOW_NUL, &why);
+
+    if (doc == NULL && json_error_code(&why) == json_error_numeric_overflow) {
+        doc = json_loadb(text.data, text.len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    }
+    if (!json_is_object(doc)) {
+        json_decref(doc);
+        return NULL;
+    }
+    return doc;
+}
+
+static bool has_action(const json_t *change, const char *action)
+{
+    const json_t *actions = json_object_get(change, "actions");
+
+    return text_equals(json_string_value(json_array_get(actions, 0)), action) ||
+           text_equals(json_string_value(json_array_get(actions, 1)), action);
+}
+
+json_t *plan_json_summary(const json_t *plan)
+{
+    const json_t *resources = json_object_get(plan, "resource_changes");
+    json_int_t added = 0;
+    json_int_t changed = 0;
+    json_int_t destroyed = 0;
+    json_int_t imported = 0;
+
+    for (size_t i = 0; i < json_array_size(resources); i++) {
+        const json_t *resource = json_array_get(resources, i);
+        const json_t *change = json_object_get(resource, "change");
+
+        if (text_equals(doc_text(resource, "mode", NULL), "managed")) {
+            added += has_action(change, "create");
+            changed += has_action(change, "update");
+            destroyed += has_action(change, "delete");
+            imported += json_is_object(json_object_get(change, "importing"));
+        }
+    }
+    return json_pack("{sI sI sI sI}", "add", added, "change", changed, "destroy", destroyed,
+                     "import", imported);
+}
+
+/* One place in a change: its two values, and the marks that say which parts are sensitive. */
+struct place {
+    json_t *before;
+    json_t *after;
+    const json_t *before_marks;
+    const json_t *after_marks;
+    bool is_sensitive;
+};
+
+/* Of the same type, as the client checks it against the schema. */
+static json_t *stand_in(json_t *value, bool differs)
+{
+    if (json_is_string(value)) {
+        return json_string(differs ? "(changed sensitive value)" : "(sensitive value)");
+    }
+    if (json_is_number(value)) {
+        return json_integer(differs);
+    }
+    return json_is_boolean(value) ? json_boolean(differs) : json_incref(value);
+}
+
+/* `key` is NULL for a list. */
+static json_t *child_of(const json_t *parent, const char *key, size_t index)
+{
+    return key != NULL ? json_object_get(parent, key) : json_array_get(parent, index);
+}
+
+static void replace_child(json_t *parent, const char *key, size_t index, bool differs)
+{
+    json_t *child = child_of(parent, key, index);
+
+    if (child != NULL && key != NULL) {
+        json_object_set_new(parent, key, stand_in(child, differs));
+    } else if (child != NULL) {
+        json_array_set_new(parent, index, stand_in(child, differs));
+    }
+}
+
+struct places {
+    struct place *items;
+    size_t count;
+};
+
+static void add_place(struct places *places, struct place place)
+{
+    places->items = mem_grow(places->items, places->count, sizeof(place));
+    places->items[places->count++] = place;
+}
+
+static json_t *if_nested(json_t *value)
+{
+    return json_is_object(value) || json_is_array(value) ? value : NULL;
+}
+
+/* What either side marks is hidden on both, and stays equal or unequal, so the plan reads the
+ * same. */
+static void redact_child(struct place at, const char *key, size_t index, struct places *places)
+{
+    json_t *before = child_of(at.before, key, index);
+    json_t *after = child_of(at.after, key, index);
+    struct place child = {if_nested(before), if_nested(after),
+                          child_of(at.before_marks, key, index),
+                          child_of(at.after_marks, key, index), at.is_sensitive};
+
+    child.is_sensitive |= json_is_true(child.before_marks) || json_is_true(child.after_marks);
+    if (child.before != NULL || child.after != NULL) {
+        add_place(places, child);
+    }
+    if (child.is_sensitive) {
+        bool differs = !json_equal(before, after);
+
+        replace_child(at.before, key, index, false);
+        replace_child(at.after, key, index, differs);
+    }
+}
+
+static void redact_children(struct place at, struct places *places)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (at.before, key, value) {
+        redact_child(at, key, 0, places);
+    }
+    json_object_foreach (at.after, key, value) {
+        if (json_object_get(at.before, key) == NULL) {
+            redact_child(at, key, 0, places);
+        }
+    }
+    for (size_t i = 0; i < json_array_size(at.before) || i < json_array_size(at.after); i++) {
+        redact_child(at, NULL, i, places);
+    }
+}
+
+/* A list of just that member, which gives a bare value a parent. */
+static json_t *boxed(const json_t *change, const char *key)
+{
+    return json_pack("[O?]", json_object_get(change, key));
+}
+
+static void redact_change(json_t *change)
+{
+    json_auto_t *before = boxed(change, "before");
+    json_auto_t *after = boxed(change, "after");
+    json_auto_t *before_marks = boxed(change, "before_sensitive");
+    json_auto_t *after_marks = boxed(change, "after_sensitive");
+    struct places places = {0};
+
+    add_place(&places, (struct place){before, after, before_marks, after_marks, false});
+    for (size_t i = 0; i < places.count; i++) {
+        redact_children(places.items[i], &places);
+    }
+    free(places.items);
+    json_object_set(change, "before", json_array_get(before, 0));
+    json_object_set(change, "after", json_array_get(after, 0));
+}
+
+static void redact_resources(const json_t *resources, json_t *types)
+{
+    for (size_t i = 0; i < json_array_size(resources); i++) {
+        const json_t *resource = json_array_get(resources, i);
+
+        redact_change(json_object_get(resource, "change"));
+        doc_set_flag(types, doc_text(resource, "type", ""), true);
+    }
+}
+
+/* A large provider's schemas run to megabytes. */
+static void keep_schemas_of(const json_t *types, json_t *schemas)
+{
+    const char *type = NULL;
+    json_t *schema = NULL;
+    void *next = NULL;
+
+    json_object_foreach_safe(schemas, next, type, schema)
+    {
+        if (!doc_flag(types, type)) {
+            json_object_del(schemas, type);
+        }
+    }
+}
+
+void plan_json_add_redacted(json_t *plan, json_t *schemas, struct buf *out)
+{
+    json_t *resources = json_object_get(plan, "resource_changes");
+    json_t *drift = json_object_get(plan, "resource_drift");
+    json_t *outputs = json_object_get(plan, "output_changes");
+    json_t *providers = json_object_get(schemas, "provider_schemas");
+    json_auto_t *types = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    redact_resources(resources, types);
+    redact_resources(drift, types);
+    json_object_foreach (outputs, key, value) {
+        redact_change(value);
+    }
+    json_object_foreach (providers, key, value) {
+        keep_schemas_of(types, json_object_get(value, "resource_schemas"));
+        keep_schemas_of(types, json_object_get(value, "data_source_schemas"));
+    }
+    json_auto_t *redacted = json_pack(
+        "{sO* sO* sO* sO* sO* sO* sO*}", "plan_format_version",
+        json_object_get(plan, "format_version"), "resource_changes", resources, "resource_drift",
+        drift, "relevant_attributes", json_object_get(plan, "relevant_attributes"),
+        "output_changes", outputs, "provider_format_version",
+        json_object_get(schemas, "format_version"), "provider_schemas", providers);
+    /* With more digits, 0.1 would gain a tail. */
+    SCOPED_FREE char *text =
+        mem_check(json_dumps(redacted, JSON_COMPACT | JSON_REAL_PRECISION(15)));
+
+    buf_add_text(out, text);
+}

@@ -1,0 +1,15 @@
+/* What `show -json` says of a plan. */
+#pragma once
+
+#include "base/doc.h"
+
+/* NULL unless it is an object. Unlike doc_parse, it takes every string and number that a plan can
+ * hold. */
+json_t *plan_json_parse(struct span text);
+
+/* {add, change, destroy, import}, counted as the client's own last line counts them. */
+json_t *plan_json_summary(const json_t *plan);
+
+/* Adds what a client needs to print the plan, given `providers schema -json`: no variables,
+ * configuration or state, and a stand-in for each value that is marked sensitive. Changes both. */
+void plan_json_add_redacted(json_t *plan, json_t *schemas, struct buf *out);
