@@ -47,6 +47,8 @@ struct settings {
     struct setting_value token_file;
     struct setting_value expiry_grace;
     struct setting_value session_lifetime;
+    struct setting_value login_method;
+    struct setting_value login_lifetime;
     struct setting_value public_url;
     struct setting_value log_format;
     struct setting_value max_state_size;

@@ -96,6 +96,8 @@ struct command {
     X(token_create)                                                                                \
     X(token_list)                                                                                  \
     X(token_revoke)                                                                                \
+    X(login_list)                                                                                  \
+    X(login_revoke)                                                                                \
     X(whoami)
 
 #define X(id) extern const struct command command_##id;

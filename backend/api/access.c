@@ -119,6 +119,7 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         .voucher = caller->voucher.text[0] != '\0' ? caller->voucher.text : NULL,
         .expired = caller->expired,
         .run = caller->kind == CALLER_RUN ? caller->run : NULL,
+        .login = caller->login[0] != '\0' ? caller->login : NULL,
     };
     return status;
 }
@@ -168,7 +169,7 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
     struct client_certificate certificate;
     struct credentials credentials = credentials_of(exchange, &certificate);
     SCOPED(caller) again = {0};
-    bool can_end = exchange->caller.kind == CALLER_TOKEN ||
+    bool can_end = exchange->caller.kind == CALLER_TOKEN || exchange->caller.kind == CALLER_LOGIN ||
                    (exchange->ticket != NULL && route->access != MAY_ANYBODY);
 
     return can_end && route->body != BODY_NONE

@@ -11,6 +11,9 @@ enum status session_begin(struct exchange *exchange, struct error *err)
     if (exchange->caller.kind == CALLER_ANONYMOUS) {
         return ST_OK;
     }
+    if (exchange->caller.kind == CALLER_LOGIN) {
+        return caller_refuse_to_mint(err);
+    }
     enum status status =
         sessions_start(sessions, &exchange->caller, exchange->request->address, &ticket, err);
     if (status == ST_OK) {

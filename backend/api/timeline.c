@@ -18,7 +18,7 @@ enum {
 
 static json_t *view_audited(const json_t *row)
 {
-    static const char *const of_system[] = {"name", "grants", "expires"};
+    static const char *const of_system[] = {"name", "grants", "expires", "person", "description"};
     const char *journal = doc_text(row, "journal", "");
     SCOPED(entry) entry = {
         .number = doc_number(row, "number", 0),

@@ -22,7 +22,9 @@ enum status token_create(struct exchange *exchange, struct error *err)
     SCOPED(grants) grants = {0};
     struct token_request request = {.name = "", .grants = &grants, .actor = exchange->actor};
     json_t *token = NULL;
-    enum status status = exchange_check_members(exchange, members, err);
+    enum status status = exchange->caller.kind == CALLER_LOGIN
+                             ? caller_refuse_to_mint(err)
+                             : exchange_check_members(exchange, members, err);
 
     if (status == ST_OK) {
         status = exchange_body_text(exchange, "name", &request.name, err);
@@ -72,6 +74,7 @@ enum status token_whoami(struct exchange *exchange, struct error *err)
     (void)err;
     doc_set_text(view, "actor", caller->actor);
     doc_set_text(view, "kind", caller_kind_name(caller->kind));
+    doc_set_text(view, "login", exchange->actor.login);
     json_object_set_new(view, "grants", grants_describe(&caller->grants));
     if (caller->expires_ms != 0) {
         doc_set_time(view, "expires", caller->expires_ms);

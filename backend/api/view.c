@@ -10,7 +10,7 @@ static const char *const public_members[] = {
     "client_version", "encrypted", "from_version", "from_refusal", "error",
     "message",        "head",      "refusal",      "holder",       "origin",
     "imported_at",    "importing", "forced",       "of_version",   "versions",
-    "copies",         "resource",  "compared",     "run",
+    "copies",         "resource",  "compared",     "run",          "login",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "backend/auth/logins.h"
 #include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
@@ -14,6 +15,7 @@ struct auth {
     bool open;
     struct sha256 admin_hash;
     struct tokens *tokens;
+    struct logins *logins;
     struct sessions *sessions;
     struct throttle *throttle;
     struct lobby unverified; /* JWTs that wait for the witness. */
@@ -30,6 +32,7 @@ struct auth *auth_new(const struct auth_options *options)
         .tokens = tokens_new(options->store, options->clock, options->wait_ms),
         .throttle = throttle_new(options->clock),
     };
+    auth->logins = logins_new(options, auth->tokens);
     auth->sessions = sessions_new(options, auth->tokens);
     auth->options.admin_token = NULL;
     return auth;
@@ -40,6 +43,7 @@ void auth_free(struct auth *auth)
     if (auth != NULL) {
         throttle_free(auth->throttle);
         sessions_free(auth->sessions);
+        logins_free(auth->logins);
         tokens_free(auth->tokens);
         free(auth);
     }
@@ -48,6 +52,11 @@ void auth_free(struct auth *auth)
 struct tokens *auth_tokens(struct auth *auth)
 {
     return auth->tokens;
+}
+
+struct logins *auth_logins(struct auth *auth)
+{
+    return auth->logins;
 }
 
 struct sessions *auth_sessions(struct auth *auth)
@@ -109,6 +118,9 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
 
         caller->voucher = voucher_for(auth, secret);
         return status;
+    }
+    if (logins_is_secret(secret)) {
+        return logins_verify(auth->logins, secret, caller, err);
     }
     enum status status = tokens_verify(auth->tokens, secret, caller, err);
     if (status == ST_ABSENT) {
@@ -218,6 +230,11 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
     return ST_OK;
 }
 
+static bool is_unknown(struct auth *auth, struct span secret)
+{
+    return tokens_is_unknown(auth->tokens, secret) || logins_is_unknown(auth->logins, secret);
+}
+
 bool auth_is_unknown(struct auth *auth, const struct credentials *credentials)
 {
     SCOPED(buf) secret = {0};
@@ -226,10 +243,10 @@ bool auth_is_unknown(struct auth *auth, const struct credentials *credentials)
         return sessions_is_unknown(auth->sessions, credentials->ticket);
     }
     if (credentials->secret != NULL) {
-        return tokens_is_unknown(auth->tokens, span_trim(span_of(credentials->secret)));
+        return is_unknown(auth, span_trim(span_of(credentials->secret)));
     }
     extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
-    return tokens_is_unknown(auth->tokens, buf_span(&secret));
+    return is_unknown(auth, buf_span(&secret));
 }
 
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)

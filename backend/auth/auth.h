@@ -80,4 +80,5 @@ int64_t auth_note_failure(struct auth *auth, const struct credentials *credentia
 
 /* Borrowed. */
 struct tokens *auth_tokens(struct auth *auth);
+struct logins *auth_logins(struct auth *auth);
 struct sessions *auth_sessions(struct auth *auth);

@@ -21,7 +21,7 @@ static const struct {
     [CALLER_NOBODY] = {"nobody", ""},    [CALLER_ANONYMOUS] = {"anonymous", "anonymous"},
     [CALLER_ADMIN] = {"admin", "admin"}, [CALLER_TOKEN] = {"token", ""},
     [CALLER_OIDC] = {"oidc", "oidc:"},   [CALLER_CERTIFICATE] = {"certificate", "cert:"},
-    [CALLER_RUN] = {"run", "run:"},
+    [CALLER_LOGIN] = {"login", ""},      [CALLER_RUN] = {"run", "run:"},
 };
 
 void caller_release(struct caller *caller)
@@ -58,9 +58,17 @@ void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span cr
 
 enum status caller_refuse_expired(const struct caller *caller, struct error *err)
 {
-    return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                        "the credential of %s expired at %s. Get a new one", caller->actor,
-                        units_time(caller->expires_ms).text);
+    return error_refuse(err, CAUSE_UNAUTHENTICATED, "the credential of %s expired at %s. %s",
+                        caller->actor, units_time(caller->expires_ms).text,
+                        caller->kind == CALLER_LOGIN ? "Run `terraform login` again"
+                                                     : "Get a new one");
+}
+
+enum status caller_refuse_to_mint(struct error *err)
+{
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "this token was made for a terminal, and cannot make further tokens or "
+                        "sign in to the page. Use your own token, or your provider");
 }
 
 const char *caller_kind_name(enum caller_kind kind)

@@ -8,6 +8,7 @@
 
 enum {
     ACTOR_SIZE = 256,
+    LOGIN_NAME_SIZE = 32,
     RUN_ID_SIZE = 400
 };
 
@@ -18,12 +19,16 @@ enum caller_kind {
     CALLER_TOKEN,
     CALLER_OIDC,
     CALLER_CERTIFICATE,
-    CALLER_RUN, /* The client that an agent has started for one job. */
+    CALLER_LOGIN, /* A person's token for their terminal. It has that person's actor. */
+    CALLER_RUN,   /* The client that an agent has started for one job. */
 };
 
 struct caller {
-    enum caller_kind kind; /* This and `actor` are set by caller_set_name. */
-    char actor[ACTOR_SIZE];
+    enum caller_kind kind;       /* This and `actor` are set by caller_set_name. */
+    char actor[ACTOR_SIZE];      /* Two callers are the same person if this is equal, whatever their
+                                    kinds. */
+    char login[LOGIN_NAME_SIZE]; /* Which of that person's logins it is; else empty. */
+    bool from_provider; /* They signed in at an OIDC provider, and did not just show a JWT. */
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
     struct sha256_hex fingerprint; /* Of this very credential. Empty unless it can expire. */
@@ -45,6 +50,9 @@ void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span cr
 
 /* ST_REFUSED: CAUSE_UNAUTHENTICATED, saying when it expired. */
 enum status caller_refuse_expired(const struct caller *caller, struct error *err);
+
+/* ST_REFUSED: CAUSE_FORBIDDEN, for a derived credential that tries to get a further one. */
+enum status caller_refuse_to_mint(struct error *err);
 
 /* Such as "token". */
 const char *caller_kind_name(enum caller_kind kind);

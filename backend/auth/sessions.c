@@ -85,6 +85,8 @@ enum status sessions_start(struct sessions *sessions, struct caller *caller, con
         doc_set_text(fields, "admin_proof", sha256_to_hex(admin_proof(sessions, &secret)).text);
     } else if (caller->kind == CALLER_TOKEN) {
         doc_set_text(fields, "token_sha256", sha256_to_hex(caller->token_hash).text);
+    } else if (caller->from_provider) {
+        doc_set_flag(fields, "from_provider", true);
     }
     json_object_set_new(fields, "grants", grants_describe(&caller->grants));
 
@@ -165,6 +167,7 @@ static enum status recall_caller(struct sessions *sessions, const struct session
         caller->kind = CALLER_ADMIN;
     } else if (text_equals(doc_text(record, "credential", NULL), caller_kind_name(CALLER_OIDC))) {
         caller->kind = CALLER_OIDC;
+        caller->from_provider = doc_flag(record, "from_provider");
     } else {
         return ST_ABSENT;
     }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "backend/journal/journal.h"
+#include "base/lobby.h"
 
 enum {
     LATELY_MS = 1000,
@@ -16,10 +17,12 @@ struct look {
 };
 
 struct token_cache {
+    const struct token_journal *journal;
     const struct clock *clock;
     int64_t wait_ms;
     struct journals *patient;
     struct journals *hasty; /* Tries once, so that each caller can keep its own deadline. */
+    struct lobby unknown;
 
     pthread_mutex_t mutex;
     pthread_cond_t look_ended;
@@ -48,10 +51,12 @@ static void news_release(struct news *news)
     free(news->entries);
 }
 
-struct token_cache *token_cache_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+struct token_cache *token_cache_new(const struct token_journal *journal, struct store *store,
+                                    const struct clock *clock, int64_t wait_ms)
 {
     struct token_cache *cache = mem_alloc(sizeof(*cache));
 
+    cache->journal = journal;
     cache->clock = clock;
     cache->wait_ms = wait_ms;
     cache->patient = journals_new(store, clock, wait_ms);
@@ -80,10 +85,10 @@ static enum status read_news(struct token_cache *cache, struct news *news, struc
     const struct token_table *table = &cache->table;
     SCOPED(entry) head = {0};
     SCOPED(entry) mended = {0};
-    enum status status = journal_head(cache->hasty, TOKENS_JOURNAL, &head, err);
+    enum status status = journal_head(cache->hasty, cache->journal->name, &head, err);
 
     if (status == ST_OK && table->unreadable != 0) {
-        status = journal_read(cache->hasty, TOKENS_JOURNAL, table->unreadable, &mended, err);
+        status = journal_read(cache->hasty, cache->journal->name, table->unreadable, &mended, err);
     }
     if (status != ST_OK) {
         return status;
@@ -95,13 +100,13 @@ static enum status read_news(struct token_cache *cache, struct news *news, struc
         return ST_OK;
     }
     if (head.number - known > NEWS_MAX) {
-        return error_set(err, ST_DAMAGED, TOKENS_JOURNAL "/%s is out of sequence. Remove it",
-                         entry_file(head.number).text);
+        return error_set(err, ST_DAMAGED, "%s/%s is out of sequence. Remove it",
+                         cache->journal->name, entry_file(head.number).text);
     }
     news->count = (size_t)(head.number - known);
     news->entries = mem_alloc(news->count * sizeof(*news->entries));
     entry_move(&news->entries[news->count - 1], &head);
-    return journal_read_many(cache->patient, TOKENS_JOURNAL, known + 1, news->count - 1,
+    return journal_read_many(cache->patient, cache->journal->name, known + 1, news->count - 1,
                              news->entries, err);
 }
 
@@ -122,7 +127,7 @@ static void look(struct token_cache *cache)
             token_table_release(&cache->table);
         }
         for (size_t i = 0; i < news.count; i++) {
-            token_table_apply(&cache->table, &news.entries[i]);
+            token_table_apply(&cache->table, cache->journal, &news.entries[i]);
         }
         cache->confirmed = cache->latest;
     } else {
@@ -194,14 +199,76 @@ bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash)
     return seen;
 }
 
-enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
-                               struct entry *appended, struct error *err)
+static enum status use(struct token_cache *cache, enum freshness freshness, struct sha256 hash,
+                       struct token_user user, bool *found, struct error *err)
+{
+    const struct token_table *table = NULL;
+    enum status status = token_cache_open(cache, freshness, &table, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    const struct token *token = token_table_by_hash(table, hash);
+    *found = token != NULL;
+    status = *found ? user.use(user.self, table, token, err) : ST_ABSENT;
+    token_cache_close(cache);
+    return status;
+}
+
+enum status token_cache_use(struct token_cache *cache, struct sha256 secret_hash,
+                            struct token_user user, struct error *err)
+{
+    bool unknown = !token_cache_has_seen(cache, secret_hash);
+    bool found = false;
+
+    if (unknown && !lobby_enter(&cache->unknown)) {
+        return error_set(err, ST_UNAVAILABLE, "too many unknown tokens wait to be checked");
+    }
+    enum status status = use(cache, FRESH_LATELY, secret_hash, user, &found, err);
+    /* Another node may have made it a moment ago. */
+    if (status == ST_ABSENT && !found) {
+        status = use(cache, FRESH_PACED, secret_hash, user, &found, err);
+    }
+    if (unknown) {
+        lobby_leave(&cache->unknown);
+    }
+    return status;
+}
+
+static enum status append(struct token_cache *cache, const struct entry *head, json_t *fields,
+                          struct entry *appended, struct error *err)
 {
     enum status status =
-        journal_append(cache->patient, TOKENS_JOURNAL, head, fields, NULL, appended, err);
+        journal_append(cache->patient, cache->journal->name, head, fields, NULL, appended, err);
 
     pthread_mutex_lock(&cache->mutex);
     cache->outdated = cache->latest.number;
     pthread_mutex_unlock(&cache->mutex);
+    return status;
+}
+
+enum status token_cache_append_if(struct token_cache *cache, struct token_condition condition,
+                                  json_t *fields, struct entry *appended, struct error *err)
+{
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        const struct token_table *table = NULL;
+        SCOPED(entry) head = {0};
+
+        status = token_cache_open(cache, FRESH_NOW, &table, err);
+        if (status != ST_OK) {
+            return status;
+        }
+        status = condition.check(condition.self, table, fields, err);
+        if (table->head.number > 0) {
+            entry_decode(cache->journal->name, table->head.number, buf_span(&table->head.header),
+                         &head);
+        }
+        token_cache_close(cache);
+        if (status == ST_OK) {
+            status = append(cache, &head, fields, appended, err);
+        }
+    }
     return status;
 }

@@ -1,4 +1,4 @@
-/* A node's copy of the stored tokens, and how fresh it is. Safe from any thread. Callers that need
+/* A node's copy of a journal's tokens, and how fresh it is. Safe from any thread. Callers that need
  * the store at the same time share one request. */
 #pragma once
 
@@ -12,9 +12,9 @@ enum freshness {
     FRESH_PACED,  /* The same, but waits its turn, so that strangers cannot flood the store. */
 };
 
-/* Borrows `store`, which is not wrapped for retries. */
-struct token_cache *token_cache_new(struct store *store, const struct clock *clock,
-                                    int64_t wait_ms);
+/* Borrows `journal`, and `store`, which is not wrapped for retries. */
+struct token_cache *token_cache_new(const struct token_journal *journal, struct store *store,
+                                    const struct clock *clock, int64_t wait_ms);
 void token_cache_free(struct token_cache *cache);
 
 /* Waits out a failing store. After ST_OK the table stands still until token_cache_close, which must
@@ -26,6 +26,24 @@ void token_cache_close(struct token_cache *cache);
 /* Whether the table has that token, however old it is. Never waits for the store. */
 bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash);
 
-/* As journal_append. What this node appends is in its table from then on. */
-enum status token_cache_append(struct token_cache *cache, const struct entry *head, json_t *fields,
-                               struct entry *appended, struct error *err);
+struct token_user {
+    enum status (*use)(void *self, const struct token_table *table, const struct token *token,
+                       struct error *err);
+    void *self;
+};
+
+/* Calls `user` with that token, while the table stands still. ST_ABSENT: there is none. */
+enum status token_cache_use(struct token_cache *cache, struct sha256 secret_hash,
+                            struct token_user user, struct error *err);
+
+/* Any status but ST_OK stops the append. It may add to the fields. */
+struct token_condition {
+    enum status (*check)(void *self, const struct token_table *table, json_t *fields,
+                         struct error *err);
+    void *self;
+};
+
+/* Appends `fields` right after a table that meets the condition. What this node appends is in its
+ * table from then on. */
+enum status token_cache_append_if(struct token_cache *cache, struct token_condition condition,
+                                  json_t *fields, struct entry *appended, struct error *err);

@@ -72,9 +72,10 @@ static bool read_expiry(const json_t *record, int64_t *expires_ms)
            units_parse_time(doc_text(record, "expires", ""), expires_ms);
 }
 
-static bool add_token(struct token_table *table, const char *name, json_t *record)
+static bool add_token(struct token_table *table, const char *name, json_t *record, bool is_draft)
 {
-    struct token token = {.name = mem_strdup(name), .record = json_incref(record)};
+    struct token token = {
+        .name = mem_strdup(name), .record = json_incref(record), .is_draft = is_draft};
     struct error ignored;
 
     if (!sha256_from_hex(doc_text(record, "secret_sha256", ""), &token.secret_hash) ||
@@ -93,17 +94,39 @@ static bool add_token(struct token_table *table, const char *name, json_t *recor
     return true;
 }
 
+/* By the record's time, so that all nodes have the same table. */
+static void forget_expired(struct token_table *table, int64_t forget_ms, const json_t *record)
+{
+    int64_t now_ms = 0;
+
+    units_parse_time(doc_text(record, "time", ""), &now_ms);
+    for (size_t i = table->count; i-- > 0;) {
+        const struct token *token = &table->tokens[i];
+
+        if (token->expires_ms != 0 &&
+            token->expires_ms < now_ms - (token->is_draft ? 0 : forget_ms)) {
+            remove_token(table, token->name);
+        }
+    }
+}
+
 /* False if the record is not understood. */
-static bool apply_record(struct token_table *table, json_t *record)
+static bool apply_record(struct token_table *table, const struct token_journal *journal,
+                         json_t *record)
 {
     const char *kind = doc_text(record, "kind", NULL);
     const char *name = doc_text(record, "name", NULL);
+    bool is_draft = text_equals(kind, journal->draft_kind);
 
-    if (name != NULL && text_equals(kind, TOKEN_REVOKE_KIND)) {
+    if (journal->forget_ms > 0) {
+        forget_expired(table, journal->forget_ms, record);
+    }
+    if (name != NULL && text_equals(kind, journal->revoke_kind)) {
         remove_token(table, name);
         return true;
     }
-    return name != NULL && text_equals(kind, TOKEN_CREATE_KIND) && add_token(table, name, record);
+    return name != NULL && (is_draft || text_equals(kind, journal->create_kind)) &&
+           add_token(table, name, record, is_draft);
 }
 
 /* What was lost can have revoked any token made before it, and none made after it. */
@@ -124,7 +147,8 @@ static bool follows(const struct entry *head, const struct entry *entry)
            text_equals(previous, sha256_to_hex(head->record_hash).text);
 }
 
-void token_table_apply(struct token_table *table, struct entry *entry)
+void token_table_apply(struct token_table *table, const struct token_journal *journal,
+                       struct entry *entry)
 {
     struct entry_file file = entry_file(entry->number);
 
@@ -134,10 +158,10 @@ void token_table_apply(struct token_table *table, struct entry *entry)
     } else {
         if (!follows(&table->head, entry)) {
             cast_doubt(table,
-                       mem_printf("the entry before " TOKENS_JOURNAL "/%s was changed", file.text));
+                       mem_printf("the entry before %s/%s was changed", journal->name, file.text));
         }
-        if (!apply_record(table, entry->record)) {
-            cast_doubt(table, mem_printf(TOKENS_JOURNAL "/%s is not understood by this release",
+        if (!apply_record(table, journal, entry->record)) {
+            cast_doubt(table, mem_printf("%s/%s is not understood by this release", journal->name,
                                          file.text));
         }
     }

@@ -5,8 +5,15 @@
 #include "backend/journal/entry.h"
 
 #define TOKENS_JOURNAL "system/tokens"
-#define TOKEN_CREATE_KIND "token_create"
-#define TOKEN_REVOKE_KIND "token_revoke"
+
+/* A journal of tokens, and the kinds of its records. */
+struct token_journal {
+    const char *name;
+    const char *draft_kind; /* Holds a name until it expires or a token takes it. May be NULL. */
+    const char *create_kind;
+    const char *revoke_kind;
+    int64_t forget_ms; /* How long after its expiry a token may leave the table. 0: never. */
+};
 
 struct token {
     char *name;
@@ -14,6 +21,7 @@ struct token {
     struct grants grants;
     int64_t expires_ms; /* 0: never. */
     json_t *record;
+    bool is_draft;
     bool in_doubt; /* A later entry is damaged, and may have revoked it. */
 };
 
@@ -29,7 +37,8 @@ struct token_table {
 void token_table_release(struct token_table *table);
 
 /* Takes over the entry that follows `head`. */
-void token_table_apply(struct token_table *table, struct entry *entry);
+void token_table_apply(struct token_table *table, const struct token_journal *journal,
+                       struct entry *entry);
 
 /* NULL if there is none. The second takes the same time wherever the token is. */
 const struct token *token_table_by_name(const struct token_table *table, const char *name);

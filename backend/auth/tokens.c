@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/auth/token_cache.h"
-#include "base/lobby.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -16,17 +15,23 @@ enum {
     GRANTS_MAX = 100,
 };
 
+static const struct token_journal journal = {
+    .name = TOKENS_JOURNAL,
+    .create_kind = "token_create",
+    .revoke_kind = "token_revoke",
+};
+
 struct tokens {
     struct token_cache *cache;
     const struct clock *clock;
-    struct lobby unknown;
 };
 
 struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms)
 {
     struct tokens *tokens = mem_alloc(sizeof(*tokens));
 
-    *tokens = (struct tokens){.cache = token_cache_new(store, clock, wait_ms), .clock = clock};
+    *tokens =
+        (struct tokens){.cache = token_cache_new(&journal, store, clock, wait_ms), .clock = clock};
     return tokens;
 }
 
@@ -77,30 +82,22 @@ static enum status check_name(const char *name, struct error *err)
     return caller_check_token_name(name, err);
 }
 
+static enum status check_taken(void *taken, const struct token_table *table, json_t *fields,
+                               struct error *err)
+{
+    bool found = token_table_by_name(table, doc_text(fields, "name", "")) != NULL;
+
+    (void)err;
+    return found == *(bool *)taken ? ST_OK : ST_CHANGED;
+}
+
 /* Appends `fields`, but only while the name is taken, or only while it is free.
  * ST_CHANGED: it is the other way. */
 static enum status append_if(struct tokens *tokens, bool taken, json_t *fields,
                              struct entry *appended, struct error *err)
 {
-    enum status status = ST_EXISTS;
-
-    while (status == ST_EXISTS) {
-        const struct token_table *table = NULL;
-        SCOPED(entry) head = {0};
-
-        status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
-        if (status != ST_OK) {
-            return status;
-        }
-        bool found = token_table_by_name(table, doc_text(fields, "name", "")) != NULL;
-        if (table->head.number > 0) {
-            entry_decode(TOKENS_JOURNAL, table->head.number, buf_span(&table->head.header), &head);
-        }
-        token_cache_close(tokens->cache);
-        status = found == taken ? token_cache_append(tokens->cache, &head, fields, appended, err)
-                                : ST_CHANGED;
-    }
-    return status;
+    return token_cache_append_if(tokens->cache, (struct token_condition){check_taken, &taken},
+                                 fields, appended, err);
 }
 
 static enum status check_request(const struct token_request *request, struct error *err)
@@ -121,7 +118,7 @@ enum status tokens_create(struct tokens *tokens, const struct token_request *req
                           json_t **token, struct error *err)
 {
     int64_t now_ms = clock_wall_ms(tokens->clock);
-    json_auto_t *fields = record_new(TOKEN_CREATE_KIND, &request->actor, NULL);
+    json_auto_t *fields = record_new(journal.create_kind, &request->actor, NULL);
     SCOPED(entry) appended = {0};
     SCOPED(buf) secret = {0};
     enum status status = check_request(request, err);
@@ -154,7 +151,7 @@ enum status tokens_create(struct tokens *tokens, const struct token_request *req
 enum status tokens_revoke(struct tokens *tokens, const char *name, const struct actor *actor,
                           const char *reason, struct error *err)
 {
-    json_auto_t *fields = record_new(TOKEN_REVOKE_KIND, actor, reason);
+    json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
     SCOPED(entry) appended = {0};
     enum status status = check_name(name, err);
 
@@ -189,45 +186,49 @@ enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
     return ST_OK;
 }
 
-static enum status find(struct tokens *tokens, enum freshness freshness, struct sha256 hash,
-                        struct caller *caller, struct error *err)
+static enum status admit(void *self, const struct token_table *table, const struct token *token,
+                         struct error *err)
 {
-    const struct token_table *table = NULL;
-    enum status status = token_cache_open(tokens->cache, freshness, &table, err);
+    struct caller *caller = self;
 
-    if (status != ST_OK) {
-        return status;
+    if (token->in_doubt) {
+        return error_set(err, ST_DAMAGED,
+                         "the token %s may have been revoked, since %s. Put that object back; "
+                         "or, with the admin's token, revoke this token and create it again",
+                         token->name, table->damage);
     }
-    const struct token *token = token_table_by_hash(table, hash);
-    if (token == NULL) {
-        status = ST_ABSENT;
-    } else if (token->in_doubt) {
-        status = error_set(err, ST_DAMAGED,
-                           "the token %s may have been revoked, since %s. Put that object back; "
-                           "or, with the admin's token, revoke this token and create it again",
-                           token->name, table->damage);
-    } else {
-        caller_set_name(caller, CALLER_TOKEN, token->name);
-        grants_add_all(&caller->grants, &token->grants);
-        caller->token_hash = hash;
-        caller->expires_ms = token->expires_ms;
-    }
-    token_cache_close(tokens->cache);
-    return status;
+    caller_set_name(caller, CALLER_TOKEN, token->name);
+    grants_add_all(&caller->grants, &token->grants);
+    caller->token_hash = token->secret_hash;
+    caller->expires_ms = token->expires_ms;
+    return ST_OK;
 }
 
 enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
                                struct error *err)
 {
-    enum status status = find(tokens, FRESH_LATELY, hash, caller, err);
+    return token_cache_use(tokens->cache, hash, (struct token_user){admit, caller}, err);
+}
 
-    /* Another node may have made it a moment ago. */
-    return status == ST_ABSENT ? find(tokens, FRESH_PACED, hash, caller, err) : status;
+enum status tokens_refresh(struct tokens *tokens, struct error *err)
+{
+    const struct token_table *table = NULL;
+    enum status status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
+
+    if (status == ST_OK) {
+        token_cache_close(tokens->cache);
+    }
+    return status;
+}
+
+bool tokens_has_seen(struct tokens *tokens, struct sha256 hash)
+{
+    return token_cache_has_seen(tokens->cache, hash);
 }
 
 bool tokens_is_unknown(struct tokens *tokens, struct span secret)
 {
-    return tokens_is_secret(secret) && !token_cache_has_seen(tokens->cache, sha256_of(secret));
+    return tokens_is_secret(secret) && !tokens_has_seen(tokens, sha256_of(secret));
 }
 
 enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
@@ -236,15 +237,7 @@ enum status tokens_verify(struct tokens *tokens, struct span secret, struct call
     if (!tokens_is_secret(secret)) {
         return ST_ABSENT;
     }
-    bool unknown = tokens_is_unknown(tokens, secret);
-    if (unknown && !lobby_enter(&tokens->unknown)) {
-        return error_set(err, ST_UNAVAILABLE, "too many unknown tokens wait to be checked");
-    }
     enum status status = tokens_verify_hash(tokens, sha256_of(secret), caller, err);
-
-    if (unknown) {
-        lobby_leave(&tokens->unknown);
-    }
     if (status == ST_OK && caller->expires_ms != 0) {
         caller_set_expiry(caller, caller->expires_ms, secret);
     }

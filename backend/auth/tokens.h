@@ -38,6 +38,10 @@ enum status tokens_verify(struct tokens *tokens, struct span secret, struct call
 enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
                                struct error *err);
 
+/* Whether this node knows of that token, as of tokens_refresh or later. Only that one waits. */
+bool tokens_has_seen(struct tokens *tokens, struct sha256 hash);
+enum status tokens_refresh(struct tokens *tokens, struct error *err);
+
 /* Whether it has the form of a token, and this node has yet to see it. Never waits. */
 bool tokens_is_unknown(struct tokens *tokens, struct span secret);
 

@@ -1,13 +1,19 @@
 #include "backend/cloud/internal.h"
+#include "backend/cloud/login/login.h"
 #include "backend/cloud/workspaces/workspaces.h"
 
+/* clang-format off */
 const struct door *const cloud_doors[] = {
     &discovery_door,
     &workspaces_door,
     &settings_door,
     &state_door,
+    &login_door,
+    &oauth_door,
+    &account_door,
     NULL,
 };
+/* clang-format on */
 
 struct cloud *cloud_new(const struct cloud_options *options)
 {

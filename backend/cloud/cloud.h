@@ -10,6 +10,8 @@ struct cloud_options {
     struct ledger_options ledger_options; /* What that was made with. */
     struct auth *auth;
     const struct log *log;
+    int64_t login_lifetime_ms;
+    bool login_by_paste; /* Offer no OAuth, so that the clients ask for a token. */
     struct run_limits runs;
     bool remote_by_default; /* For a workspace that has set no mode. */
 };

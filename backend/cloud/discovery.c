@@ -1,13 +1,15 @@
 /* What a client asks before every command. */
 #include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
+#include "backend/cloud/login/login.h"
 
 /* `cloud {}` reads the first, `backend "remote"` the second, and a run's own client the third. */
 static enum status discover(struct exchange *exchange, struct error *err)
 {
     (void)err;
-    return exchange_reply(exchange, json_pack("{ss ss ss}", "tfe.v2", CLOUD_API "/", "tfe.v2.1",
-                                              CLOUD_API "/", "state.v2", CLOUD_API "/"));
+    return exchange_reply(exchange, json_pack("{ss ss ss so*}", "tfe.v2", CLOUD_API "/", "tfe.v2.1",
+                                              CLOUD_API "/", "state.v2", CLOUD_API "/", "login.v1",
+                                              oauth_describe(exchange)));
 }
 
 static enum status ping(struct exchange *exchange, struct error *err)

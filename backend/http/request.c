@@ -20,7 +20,7 @@ static bool add_query_part(struct strings *query, struct span part)
     return valid;
 }
 
-static bool parse_query(const char *text, struct strings *query)
+bool http_form_parse(const char *text, struct strings *pairs)
 {
     bool valid = true;
 
@@ -28,8 +28,8 @@ static bool parse_query(const char *text, struct strings *query)
         struct span pair = {text, strcspn(text, "&")};
         size_t name_len = strcspn(text, "=&");
 
-        valid &= add_query_part(query, span_slice(pair, 0, name_len));
-        valid &= add_query_part(query, span_slice(pair, name_len + 1, SIZE_MAX));
+        valid &= add_query_part(pairs, span_slice(pair, 0, name_len));
+        valid &= add_query_part(pairs, span_slice(pair, name_len + 1, SIZE_MAX));
         text += pair.len + (text[pair.len] == '&');
     }
     return valid;
@@ -42,7 +42,7 @@ void http_request_init(struct http_request *request, const char *method, const c
 
     *request = (struct http_request){.method = mem_strdup(method), .length = -1, .socket = -1};
     if (!text_add_url_decoded(&decoded, path) ||
-        (target[path.len] == '?' && !parse_query(target + path.len + 1, &request->query))) {
+        (target[path.len] == '?' && !http_form_parse(target + path.len + 1, &request->query))) {
         http_reply_error(&request->reply, CAUSE_BAD_REQUEST,
                          "the address has a bad percent-escape, or a NUL. Write '%' as %25", NULL);
     }
@@ -97,7 +97,12 @@ const char *http_request_header(const struct http_request *request, const char *
 
 const char *http_request_query(const struct http_request *request, const char *name)
 {
-    return find_value(&request->query, name, strcmp);
+    return http_form_value(&request->query, name);
+}
+
+const char *http_form_value(const struct strings *pairs, const char *name)
+{
+    return find_value(pairs, name, strcmp);
 }
 
 enum status http_request_take_place(struct http_request *request, struct error *err)

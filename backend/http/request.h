@@ -79,6 +79,10 @@ void http_request_release(struct http_request *request);
 const char *http_request_header(const struct http_request *request, const char *name);
 const char *http_request_query(const struct http_request *request, const char *name);
 
+/* Adds the names and values of a query or a form's body. False for a bad escape or a NUL. */
+bool http_form_parse(const char *text, struct strings *pairs);
+const char *http_form_value(const struct strings *pairs, const char *name);
+
 /* Control characters in `value` are escaped. */
 void http_reply_add_header(struct http_reply *reply, const char *name, const char *value);
 /* Takes the place of any header of that name. */

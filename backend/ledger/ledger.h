@@ -37,6 +37,7 @@ struct actor {
     const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
     const char
         *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
+    const char *login; /* The name of the login that they used, or NULL. */
 };
 
 /* The start of a record: its kind, who asked, and why. `reason` may be NULL. */

@@ -3,7 +3,7 @@
 #include "cli/client.h"
 
 /* It does not ask: a leaked token must be quick to stop, and another is quick to make. */
-static enum status run(struct invocation *in, struct error *err)
+static enum status revoke_one(struct invocation *in, const char *noun, struct error *err)
 {
     const char *name = invocation_operand(in, 0);
     json_auto_t *reply = NULL;
@@ -11,15 +11,25 @@ static enum status run(struct invocation *in, struct error *err)
     if (caller_check_token_name(name, err) != ST_OK) {
         return ST_INVALID;
     }
-    SCOPED_FREE char *path = mem_printf("/v1/tokens/%s", name);
+    SCOPED_FREE char *path = mem_printf("/v1/%ss/%s", noun, name);
     client_path_add_query(&path, "reason", invocation_value(in, &flag_reason));
     enum status status = client_call(in->client, "DELETE", path, NULL, &reply, err);
     if (status == ST_OK) {
-        SCOPED_FREE char *sentence = mem_printf("The token %s is revoked.", name);
+        SCOPED_FREE char *sentence = mem_printf("The %s %s is revoked.", noun, name);
 
         change_report(in, reply, sentence);
     }
     return status;
+}
+
+static enum status revoke_token(struct invocation *in, struct error *err)
+{
+    return revoke_one(in, "token", err);
+}
+
+static enum status revoke_login(struct invocation *in, struct error *err)
+{
+    return revoke_one(in, "login", err);
 }
 
 const struct command command_token_revoke = {
@@ -32,5 +42,18 @@ const struct command command_token_revoke = {
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .calls_server = true,
-    .run = run,
+    .run = revoke_token,
+};
+
+const struct command command_login_revoke = {
+    .name = "login revoke",
+    .operands = "NAME",
+    .summary = "Revoke a token that `terraform login` made",
+    .details = "Anybody may revoke their own, and an admin of * anybody's. This command does not "
+               "ask.",
+    .example = "tfledger login revoke login-5f0c2a9d41e7b368 --reason 'lost laptop'",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .calls_server = true,
+    .run = revoke_login,
 };

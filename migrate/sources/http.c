@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/auth/logins.h"
 #include "backend/auth/tokens.h"
 #include "backend/tfstate/summary.h"
 #include "base/digest.h"
@@ -64,7 +65,7 @@ static enum status check_password(const struct source_options *options, struct e
 {
     struct span password = span_trim(span_of(getenv("TF_HTTP_PASSWORD")));
 
-    if (tokens_is_secret(password) ||
+    if (tokens_is_secret(password) || logins_is_secret(password) ||
         (password.len > 0 && span_equals(password, span_of(options->own_token)))) {
         return error_set(err, ST_INVALID,
                          "TF_HTTP_PASSWORD holds a tfledger token, as it does after `tfledger "

@@ -35,6 +35,7 @@ void site_restart(struct site *site)
         auth_new(&(struct auth_options){.admin_token = site->admin_token,
                                         .session_ms = SITE_SESSION_MS,
                                         .jwt = site->jwt,
+                                        .certificate = site->certificate,
                                         .store = site->ledger_options.store,
                                         .clock = &site->time.clock,
                                         .wait_ms = site->ledger_options.wait_ms,
@@ -77,6 +78,7 @@ int site_setup(void **state)
     site->admin_token = SITE_TOKEN;
     site->index_options.db.store_id = "site";
     site->log.clock = clock;
+    site->cloud_options.login_lifetime_ms = SITE_LOGIN_MS;
     site->ledger_options = (struct ledger_options){
         .store = faulty_store(site->store, &site->faults),
         .locks = faulty_locks(site->locks, &site->faults),

@@ -11,6 +11,7 @@
 #define SITE_TOKEN "site-admin-token-0123456789abcdef"
 #define SITE_GRACE_MS 3600000
 #define SITE_SESSION_MS 7200000
+#define SITE_LOGIN_MS 86400000
 
 struct site_node {
     struct ledger *ledger;
@@ -33,6 +34,7 @@ struct site {
     struct cloud_options cloud_options;
     struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
+    struct certificate_verifier certificate;
     const char *admin_token;
 
     struct site_node node;  /* Calls go here. */

@@ -3,6 +3,7 @@
 # builds: tests/backend/auth/oidc/login_tool
 
 load ../e2e/support/e2e
+load ../e2e/support/provider
 load support/scenario
 
 @test "an accidental destroy is found on the chart and rolled back, and the next plan is empty" {
@@ -36,23 +37,9 @@ load support/scenario
 }
 
 @test "a provider signs in, with the grants of a group, and returns to the link" {
-    coproc "$ROOT/build/$FLAVOUR/tests/backend/auth/oidc/login_tool" 3>&-
-    read -r provider <&"${COPROC[0]}"
-    node_reserve_port
-    cat >oidc.ini <<END
-public_url = http://127.0.0.1:$(<nodes/main/port)
-
-[issuer corp]
-url = $provider
-client_id = tfledger-page
-
-[rule platform]
-issuer = corp
-claim.groups = platform
-grant = admin:dev/*
-END
+    provider_start http
     node_start main --config oidc.ini
-    PROVIDER=$provider scenario provider
+    scenario provider
 }
 
 @test "the chart marks large losses, and no ordinary work" {

@@ -53,7 +53,7 @@ await inBrowser(async (page) => {
   assert.equal(await page.evaluate(() => document.cookie + JSON.stringify(localStorage)), "{}");
   const { offered, text } = await survey(page);
   assert.equal(offered, "");
-  assert.equal(text.match(/VALUE-|id-web|production|#\/tokens/)?.[0], undefined);
+  assert.equal(text.match(/VALUE-|id-web|production|New token/)?.[0], undefined);
   await open(page, "#/states/production/other");
   await see(page, "You do not have access to this");
 

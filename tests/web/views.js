@@ -13,7 +13,8 @@ const VIEWS = [
   ["#/", 2],
   [`#/search?q=${encoded}`, 4],
   ["#/audit", 10],
-  ["#/tokens", 1],
+  ["#/tokens?source=terraform-login", 2],
+  [`#/authorize?redirect_uri=${encoded}`, 0],
   [STATE, 7],
   [`${STATE}/-/resources?version=1`, 7],
   [`${STATE}/-/outputs`, 8, "Show values"],
@@ -36,6 +37,7 @@ async function seed() {
   await write(NAME, stateOf(9, {}, { lineage: `${MARKUP}2` }), 412);
   await lock(NAME, { ID: MARKUP, Operation: MARKUP, Who: MARKUP, Info: MARKUP });
   await write("other", stateOf(1, { [`db:${MARKUP}`]: 1, [`web:${MARKUP}`]: 1 }));
+  await api("POST", "/v1/logins", { description: MARKUP });
   await newToken("ci", `read:${MARKUP}/*`);
 }
 

@@ -224,6 +224,7 @@ static enum status admit(const struct oidc *oidc, const struct trusted_issuer *i
                             "the JWT has no subject (sub). Have the issuer set one");
     }
     caller_set_name(caller, CALLER_OIDC, name);
+    caller->from_provider = sign_in != NULL;
     for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
          rule = section_next(oidc->settings, "rule", rule)) {
         if (rule_is_for(rule, issuer)) {

@@ -7,6 +7,7 @@ import { applyTheme, drawBar } from "./parts/bar.js";
 import { button } from "./parts/controls.js";
 import { failure, loading } from "./parts/feedback.js";
 import { auditView } from "./views/audit.js";
+import { authorizeView } from "./views/authorize.js";
 import { missingView } from "./views/missing.js";
 import { runsView } from "./views/runs.js";
 import { searchView } from "./views/search.js";
@@ -15,7 +16,8 @@ import { stateView } from "./views/state.js";
 import { statesView } from "./views/states.js";
 import { tokensView } from "./views/tokens.js";
 
-/** @typedef {(visit: import("./core/types.js").Visit) => import("./core/dom.js").Child} View */
+/** @import {Child} from "./core/dom.js" */
+/** @typedef {(visit: import("./core/types.js").Visit) => Child | Promise<Child>} View */
 
 const VIEWS = new Map(
   /** @type {[string, View][]} */ ([
@@ -24,6 +26,7 @@ const VIEWS = new Map(
     ["search", searchView],
     ["audit", auditView],
     ["tokens", tokensView],
+    ["authorize", authorizeView],
   ]),
 );
 
@@ -40,7 +43,7 @@ async function draw({ view, name, query }, signal) {
     await identify();
     return name
       ? await stateView(name, view, { query, signal })
-      : (VIEWS.get(view) ?? missingView)({ query, signal });
+      : await (VIEWS.get(view) ?? missingView)({ query, signal });
   } catch (error) {
     if (!failedWith(error, "unauthenticated")) {
       return [

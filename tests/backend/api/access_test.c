@@ -210,13 +210,12 @@ static void begin_write(struct site *site, struct http_request *request, const c
     app.begin(app.self, request);
 }
 
-static void revocation_stops_an_upload_that_is_arriving(void **state)
+static void revoke_ci_during_upload(struct site *site, const char *token)
 {
-    struct site *site = *state;
     struct http_app app = api_app(site->node.api);
     SCOPED(http_request) request = {0};
 
-    begin_write(site, &request, site_token_new(site, "ci", "write:app", NULL).text);
+    begin_write(site, &request, token);
     assert_int_equal(request.reply.status, 0);
     app.receive(app.self, &request, span_of(site_state(1, "first", "x").text));
     site_token_revoke(site, "ci");
@@ -224,6 +223,17 @@ static void revocation_stops_an_upload_that_is_arriving(void **state)
     app.end(app.self, &request, true);
     assert_int_equal(request.reply.status, 401);
     assert_int_equal(site_call(site, "GET", APP, NULL), 404);
+}
+
+static void revocation_stops_an_upload_that_is_arriving(void **state)
+{
+    struct site *site = *state;
+
+    revoke_ci_during_upload(site, site_token_new(site, "ci", "write:app", NULL).text);
+
+    struct site_text parent = site_token_new(site, "ci", "write:app", NULL);
+    assert_int_equal(site_call_as(site, parent.text, "POST", "/v1/logins", NULL), 200);
+    revoke_ci_during_upload(site, site_member(site, "secret").text);
 }
 
 static int64_t delay_for(struct site *site, const char *token)

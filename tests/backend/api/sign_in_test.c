@@ -1,7 +1,7 @@
 #include "backend/auth/oidc/code_flow.h"
 #include "tests/support/login.h"
 #include "tests/support/sections.h"
-#include "tests/support/site_browser.h"
+#include "tests/support/site_login.h"
 #include "tests/support/site_token.h"
 #include "tests/support/unit.h"
 
@@ -245,6 +245,28 @@ static void provider_needs_a_sound_public_url(void **state)
     }
 }
 
+static void person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+    json_auto_t *claims = issuer_claims(fx->login->issuer, site->time.now_ms);
+
+    sign_in(fx, "");
+    struct site_text login = site_login(site, site_cookie(site));
+
+    json_object_update(claims, fx->login->claims);
+    SCOPED_FREE char *jwt = issuer_sign(ISSUER_P256, "ES256", "{\"alg\":\"ES256\"}", claims);
+    assert_refused(site, site_call_as(site, jwt, "POST", "/v1/logins", NULL), 403, "forbidden");
+    assert_refused(site,
+                   site_browse(site, site_sign_in(site, jwt).text, "POST", "/v1/logins", NULL), 403,
+                   "forbidden");
+
+    site->time.now_ms += SITE_LOGIN_MS / 2;
+    site->token = login.text;
+    assert_reads(site, "/v1/whoami", "actor", "oidc:corp:ada");
+    assert_member(site, "grants", "[\"admin:dev/*\"]");
+}
+
 #define flow_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -258,6 +280,7 @@ int main(void)
         flow_test(client_secret_is_sent_as_the_provider_takes_it),
         flow_test(failing_provider_sends_the_browser_back),
         flow_test(provider_needs_a_sound_public_url),
+        flow_test(person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,14 @@ static const struct expectation expectations[] = {
     {"GET", A "/ping", ANY_TOKEN | NO_TOKEN},
     {"GET", O "/entitlement-set", ANY_TOKEN},
 
+    {"GET", A "/account/details", ANY_TOKEN},
+    {"POST", "/oauth/token", ANY_TOKEN | NO_TOKEN | FAILS},
+    {"GET", "/v1/authorize", ANY_TOKEN},
+    {"POST", "/v1/authorize", ANY_TOKEN},
+    {"GET", "/v1/logins", ANY_TOKEN},
+    {"POST", "/v1/logins", ANY_TOKEN},
+    {"DELETE", "/v1/logins/{id}", ANY_TOKEN},
+
     {"GET", O "/projects", ANY_TOKEN},
     {"GET", O "/workspaces", ANY_TOKEN},
     {"POST", O "/workspaces", WRITE | ADMIN},
@@ -43,6 +51,8 @@ static const struct role_sample samples[] = {
     {O "/workspaces", NULL, "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"},
     {W, "ws", NULL},
     {A "/state-versions", "sv", NULL},
+    /* Refused, since the walk compares answers, and no two new logins are alike. */
+    {"/v1/logins", NULL, "{\"description\":1}"},
     {NULL, NULL, NULL},
 };
 

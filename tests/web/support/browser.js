@@ -5,8 +5,12 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { ADMIN_TOKEN, SERVER } from "./server.js";
 
-/** Runs `steps`, and fails on an uncaught error, a breach of the policy or a request elsewhere. */
+/**
+ * Runs `steps`, and fails on an uncaught error, a breach of the policy or a request elsewhere.
+ * `steps` also gets the origins that are allowed, to add to.
+ */
 export async function inBrowser(steps) {
+  const origins = [SERVER, process.env.PROVIDER];
   const browser = await chromium.launch({
     executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
     // Playwright turns background networking off. Without names, what is left reaches nothing.
@@ -14,10 +18,11 @@ export async function inBrowser(steps) {
       "--disable-gpu",
       "--disable-quic",
       "--no-proxy-server",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     ],
   });
   const page = await browser.newPage({
+    ignoreHTTPSErrors: true,
     reducedMotion: "reduce",
     locale: "en-GB",
     timezoneId: "UTC",
@@ -30,11 +35,10 @@ export async function inBrowser(steps) {
     (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()),
   );
   page.on("request", (request) => {
-    if (![SERVER, process.env.PROVIDER].includes(new URL(request.url()).origin))
-      faults.push(request.url());
+    if (!origins.includes(new URL(request.url()).origin)) faults.push(request.url());
   });
   try {
-    await steps(page);
+    await steps(page, origins);
     assert.deepEqual(faults, []);
   } catch (error) {
     console.error(`${page.url()}\n${await page.innerText("body")}\n${faults.join("\n")}`);

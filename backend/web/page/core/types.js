@@ -11,6 +11,7 @@
  * @property {string} [kind]
  * @property {string} [time]
  * @property {string} [actor]
+ * @property {string} [login]
  * @property {string} [address]
  * @property {string} [reason]
  * @property {{id: string, operation?: string, who?: string}} [lock]
@@ -44,7 +45,7 @@
  * @typedef {Entry & {version: number}} Version
  * @typedef {Version & {name: string, waiting_refusals?: number}} State
  * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
- * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[]}} Audited
+ * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
  * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
@@ -53,7 +54,7 @@
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
- * @typedef {{name: string, grants: string[], status: string, expires?: string, time?: string, actor?: string}} Token
+ * @typedef {{name: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, address?: string, description?: string}} Token
  * @typedef {{actor: string, kind: string, grants: string[]}} Caller
  */
 

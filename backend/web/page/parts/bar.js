@@ -1,7 +1,7 @@
 // The bar at the top of every view.
 import { fill, h, landmark } from "../core/dom.js";
 import { viewLink, visit } from "../core/links.js";
-import { caller, features, may, signOut } from "../core/session.js";
+import { caller, features, signOut } from "../core/session.js";
 import { button, linkButton } from "./controls.js";
 import { icon } from "./icons.js";
 
@@ -70,7 +70,7 @@ export function drawBar(section) {
           features().runs && link("runs", "play", "Runs"),
           link("search", "search", "Search"),
           link("audit", "list", "Audit"),
-          may("admin") && link("tokens", "key", "Tokens"),
+          link("tokens", "key", "Tokens"),
         ),
       h(
         "div",

@@ -23,6 +23,7 @@ const KINDS = [
   ["import", "Imports", "plain"],
   ["workspace_create,workspace_change,workspace_delete", "Workspaces", "accent"],
   ["token_create,token_revoke", "Tokens", "accent"],
+  ["login_approve,login_create,login_revoke", "Logins", "accent"],
 ];
 
 /** @param {Audited} entry */
@@ -35,6 +36,8 @@ function details(entry) {
       refusal &&
       h("a", { href: refusalLink(state, refusal) }, `#${refusal} ${words(entry.error ?? "")}`),
     entry.compared,
+    entry.person && `of ${entry.person}`,
+    entry.description,
     entry.grants?.join(", "),
     entry.changed?.join(", "),
     kind === "damaged" && entry.message,
@@ -60,7 +63,7 @@ function entryRow(entry) {
       details(entry),
       quotedReason(entry),
     ),
-    h("td", "", entry.actor, facts(entry.address)),
+    h("td", "", entry.actor, facts(entry.address, entry.login)),
   );
 }
 

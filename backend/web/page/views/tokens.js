@@ -1,14 +1,13 @@
-import { call, pager, post } from "../core/api.js";
+import { pager, post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { words } from "../core/format.js";
-import { visit } from "../core/links.js";
 import { may } from "../core/session.js";
-import { button, field, input, select, snippet } from "../parts/controls.js";
-import { ask, openDialog } from "../parts/dialog.js";
-import { empty, toast, warning } from "../parts/feedback.js";
+import { button, field, input, select } from "../parts/controls.js";
+import { ask } from "../parts/dialog.js";
+import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, when } from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
+import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
+import { loginsSection, pastePrompt } from "./logins.js";
 
 /** @type {[string, string][]} */
 const ROLES = [
@@ -47,25 +46,6 @@ function grantFields(index) {
   );
 }
 
-/** @param {{name: string, secret: string}} token */
-function showSecret({ name, secret }) {
-  const dialog = openDialog(
-    `Token ${name} is ready`,
-    h(
-      "div",
-      "stack",
-      warning("Copy the secret now. It is not stored, and cannot be shown again"),
-      snippet("Secret", secret),
-      h(
-        "div",
-        "actions end",
-        button("Done", () => dialog.close(), "primary"),
-      ),
-    ),
-  );
-  dialog.addEventListener("close", () => visit());
-}
-
 function create() {
   const grants = h("div", "stack", grantFields(0));
   const add = button(
@@ -92,77 +72,41 @@ function create() {
       h("div", "", add),
       field("Expires", select("expires", LIFETIMES, "90d")),
     ],
-    act: async (values) =>
-      showSecret(
-        await post("tokens", {
-          name: values.name,
-          expires_in: values.expires || undefined,
-          grants: [...grants.children].flatMap((_, index) =>
-            values[`pattern-${index}`]
-              ? `${values[`role-${index}`]}:${values[`pattern-${index}`]}`
-              : [],
-          ),
-        }),
-      ),
+    act: async (values) => {
+      const { name, secret } = await post("tokens", {
+        name: values.name,
+        expires_in: values.expires || undefined,
+        grants: [...grants.children].flatMap((_, index) =>
+          values[`pattern-${index}`]
+            ? `${values[`role-${index}`]}:${values[`pattern-${index}`]}`
+            : [],
+        ),
+      });
+      showSecret(`Token ${name} is ready`, secret);
+    },
   });
 }
 
 /** @param {import("../core/types.js").Token} token */
-function tokenRow({ name, grants, status, expires, time, actor }) {
-  const revoke = () =>
-    ask({
-      title: `Revoke ${name}`,
-      verb: "Revoke",
-      danger: true,
-      text: `Whatever uses it loses ${grants.join(", ")} at once, even in the middle of an apply. This cannot be undone.`,
-      act: async (query) => {
-        await call(`tokens/${encodeURIComponent(name)}`, { method: "DELETE", query });
-        toast(`Revoked ${name}.`);
-        visit();
-      },
-    });
-  return h(
-    "tr",
-    "",
-    h(
-      "td",
-      "",
-      h(
-        "div",
-        "line",
-        h("span", "title", name),
-        status !== "active" && badge("bad", words(status)),
-      ),
-      facts(actor && `Made by ${actor}`, when(time)),
-    ),
-    h(
-      "td",
-      "",
-      h(
-        "div",
-        "line",
-        grants.map((grant) => h("code", "badge plain", grant)),
-      ),
-    ),
-    h("td", "muted", when(expires) || "No expiry"),
-    h("td", "end", button("Revoke", revoke, "quiet", { "aria-label": `Revoke ${name}` })),
-  );
-}
+const storedRow = (token) => tokenRow("tokens", token, token.actor && `Made by ${token.actor}`);
 
 /** @param {import("../core/types.js").Visit} visit */
-export function tokensView({ signal }) {
+export function tokensView({ query, signal }) {
   return [
     heading(
       "Tokens",
       "Each opens only what its grants name.",
       may("admin") && button([icon("plus"), "New token"], create, "primary"),
     ),
-    pagedList({
-      next: pager("tokens", "tokens", { signal }),
-      row: tokenRow,
-      columns: ["Name", "Grants", "Expires", ""],
-      none: () =>
-        empty("key", "No tokens yet", "The admin's own token is a setting, and is not listed."),
-    }),
+    query.get("source") === "terraform-login" && pastePrompt(),
+    may("admin") &&
+      pagedList({
+        next: pager("tokens", "tokens", { signal }),
+        row: storedRow,
+        columns: TOKEN_COLUMNS,
+        none: () =>
+          empty("key", "No tokens yet", "The admin's own token is a setting, and is not listed."),
+      }),
+    loginsSection(signal),
   ];
 }

@@ -1,0 +1,130 @@
+/* People's own tokens, under /v1. */
+#include "backend/auth/logins.h"
+#include "backend/api/access.h"
+#include "backend/cloud/internal.h"
+#include "backend/cloud/login/login.h"
+#include "backend/cloud/login/oauth.h"
+#include "base/text.h"
+
+enum {
+    DESCRIPTION_MAX_BYTES = 200
+};
+
+static struct logins *logins_of(const struct exchange *exchange)
+{
+    return auth_logins(exchange->options->auth);
+}
+
+static struct login_request request_of(const struct exchange *exchange)
+{
+    return (struct login_request){
+        .person = &exchange->caller,
+        .certificate = exchange->request->certificate.name,
+        .actor = exchange->actor,
+        .lifetime_ms = cloud_of(exchange)->options.login_lifetime_ms,
+    };
+}
+
+/* Whose logins the caller may see and revoke. NULL: everybody's. */
+static const char *reach_of(const struct exchange *exchange)
+{
+    return access_allows(exchange, ACTION_ADMIN, NULL) ? NULL : exchange->caller.actor;
+}
+
+static enum status show_offer(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    struct authorization authorization;
+    json_t *offer = NULL;
+    enum status status = oauth_read_authorization(exchange, &authorization, err);
+
+    if (status == ST_OK) {
+        status = logins_offer(logins_of(exchange), &request, &offer, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, offer) : status;
+}
+
+static enum status approve(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    struct authorization authorization;
+    SCOPED(buf) code = {0};
+    SCOPED(buf) url = {0};
+    enum status status = oauth_read_authorization(exchange, &authorization, err);
+
+    if (status == ST_OK) {
+        status = logins_approve(logins_of(exchange), &request, authorization.binding, &code, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    oauth_add_redirect(&url, &authorization, buf_span(&code));
+    return exchange_reply(exchange, json_pack("{ss}", "redirect", buf_text(&url)));
+}
+
+static enum status read_description(const struct exchange *exchange, const char **description,
+                                    struct error *err)
+{
+    enum status status =
+        exchange_check_members(exchange, (const char *[]){"description", NULL}, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_text(exchange, "description", description, err);
+    }
+    struct span text = span_of(*description);
+    if (status == ST_OK && (text.len > DESCRIPTION_MAX_BYTES || !text_is_plain(text))) {
+        return error_set(err, ST_INVALID,
+                         "a description is one line of at most %d bytes. Shorten it",
+                         DESCRIPTION_MAX_BYTES);
+    }
+    return status;
+}
+
+static enum status create(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    json_t *login = NULL;
+    enum status status = read_description(exchange, &request.description, err);
+
+    if (status == ST_OK) {
+        status = logins_create(logins_of(exchange), &request, &login, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_copy_member(exchange->log_fields, login, "name");
+    return exchange_reply(exchange, login);
+}
+
+static enum status list(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *logins = NULL;
+    enum status status = logins_list(logins_of(exchange), reach_of(exchange), &logins, err);
+
+    return status == ST_OK ? exchange_reply_by_name(exchange, "logins", logins) : status;
+}
+
+static enum status revoke_one(struct exchange *exchange, struct error *err)
+{
+    const char *reason = NULL;
+    enum status status = exchange_reason(exchange, &reason, err);
+
+    if (status == ST_OK) {
+        status = logins_revoke(logins_of(exchange), exchange->id, reach_of(exchange),
+                               &exchange->actor, reason, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
+                           : status;
+}
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"GET",    "/v1/authorize",   show_offer, MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST",   "/v1/authorize",   approve,    MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",    "/v1/logins",      list,       MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST",   "/v1/logins",      create,     MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"DELETE", "/v1/logins/{id}", revoke_one, MAY_SIGNED_IN, BODY_NONE,     false},
+};
+/* clang-format on */
+
+const struct door login_door = {.routes = rows, .route_count = COUNT_OF(rows)};

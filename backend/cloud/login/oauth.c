@@ -1,0 +1,244 @@
+#include "backend/cloud/login/oauth.h"
+
+#include <string.h>
+
+#include "backend/api/access.h"
+#include "backend/auth/logins.h"
+#include "backend/cloud/internal.h"
+#include "backend/cloud/login/login.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define CLIENT_ID "terraform-cli"
+#define TOKEN_PATH "/oauth/token"
+#define START_AGAIN "Run `terraform login` or `tofu login` again"
+
+enum {
+    PORT_FIRST = 23900,
+    PORT_LAST = 23910,
+    STATE_MAX_BYTES = 256,
+    VERIFIER_MIN_BYTES = 43,
+    VERIFIER_MAX_BYTES = 128,
+    FORM_MAX_BYTES = 4096,
+};
+
+json_t *oauth_describe(const struct exchange *exchange)
+{
+    return cloud_of(exchange)->options.login_by_paste
+               ? NULL
+               : json_pack("{ss s[s] ss ss s[ii]}", "client", CLIENT_ID, "grant_types",
+                           "authz_code", "authz", "/oauth/authorize", "token", TOKEN_PATH, "ports",
+                           PORT_FIRST, PORT_LAST);
+}
+
+static enum status check_client(const struct exchange *exchange, const struct strings *form,
+                                struct error *err)
+{
+    if (cloud_of(exchange)->options.login_by_paste) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "this server's login_method is paste. Make a token under Tokens on "
+                            "the page, and paste it into the terminal");
+    }
+    return text_equals(http_form_value(form, "client_id"), CLIENT_ID)
+               ? ST_OK
+               : error_set(err, ST_INVALID, "the client_id is not " CLIENT_ID ". " START_AGAIN);
+}
+
+/* Whole strings are compared, so there is no URL to misread. */
+static bool is_client_address(const char *uri)
+{
+    bool found = false;
+
+    for (int port = PORT_FIRST; port <= PORT_LAST; port++) {
+        SCOPED_FREE char *allowed = mem_printf("http://localhost:%d/login", port);
+
+        found |= text_equals(uri, allowed);
+    }
+    return found;
+}
+
+static struct sha256 binding_of(struct span verifier_hash, const char *redirect_uri)
+{
+    return sha256_hmac(verifier_hash, span_of(redirect_uri));
+}
+
+enum status oauth_read_authorization(const struct exchange *exchange,
+                                     struct authorization *authorization, struct error *err)
+{
+    const struct strings *query = &exchange->request->query;
+    const char *redirect_uri = http_form_value(query, "redirect_uri");
+    const char *state = http_form_value(query, "state");
+    SCOPED(buf) challenge = {0};
+    enum status status = check_client(exchange, query, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!is_client_address(redirect_uri)) {
+        return error_set(err, ST_INVALID,
+                         "the redirect_uri is not http://localhost:PORT/login with a port from %d "
+                         "to %d, so this link is not from a client. " START_AGAIN,
+                         PORT_FIRST, PORT_LAST);
+    }
+    if (!text_equals(http_form_value(query, "response_type"), "code")) {
+        return error_set(err, ST_INVALID, "the response_type is not code. " START_AGAIN);
+    }
+    if (!text_equals(http_form_value(query, "code_challenge_method"), "S256") ||
+        !text_add_base64url_decoded(&challenge,
+                                    span_of(http_form_value(query, "code_challenge"))) ||
+        challenge.len != SHA256_SIZE) {
+        return error_set(err, ST_INVALID,
+                         "the link has no code_challenge of the method S256. " START_AGAIN);
+    }
+    if (span_of(state).len == 0 || span_of(state).len > STATE_MAX_BYTES) {
+        return error_set(err, ST_INVALID,
+                         "the link has no state of 1 to %d bytes, and may have been cut short. "
+                         "Copy all of it from the terminal",
+                         STATE_MAX_BYTES);
+    }
+    *authorization =
+        (struct authorization){redirect_uri, state, binding_of(buf_span(&challenge), redirect_uri)};
+    return ST_OK;
+}
+
+void oauth_add_redirect(struct buf *url, const struct authorization *authorization,
+                        struct span code)
+{
+    buf_printf(url, "%s?code=", authorization->redirect_uri);
+    buf_add(url, code);
+    buf_add_text(url, "&state=");
+    text_add_url_encoded(url, span_of(authorization->state), "");
+}
+
+struct form {
+    struct buf text;
+    struct strings pairs;
+};
+
+static enum status form_add(void *self, struct span bytes, struct error *err)
+{
+    struct form *form = self;
+
+    if (form->text.len + bytes.len > FORM_MAX_BYTES) {
+        return error_refuse(err, CAUSE_TOO_LARGE, "the form is over %s. Send a shorter one",
+                            units_size(FORM_MAX_BYTES).text);
+    }
+    buf_add(&form->text, bytes);
+    return ST_OK;
+}
+
+static enum status form_finish(void *self, struct error *err)
+{
+    struct form *form = self;
+    const char *text = buf_text(&form->text);
+
+    return strlen(text) == form->text.len && http_form_parse(text, &form->pairs)
+               ? ST_OK
+               : error_refuse(err, CAUSE_MALFORMED,
+                              "the form has a bad percent-escape, or a NUL. Write '%%' as %%25");
+}
+
+static void form_free(void *self)
+{
+    struct form *form = self;
+
+    buf_release(&form->text);
+    strings_release(&form->pairs);
+    free(form);
+}
+
+static enum status open_form(struct exchange *exchange, const struct route *route,
+                             struct error *err)
+{
+    (void)route;
+    (void)err;
+    exchange->sink =
+        (struct body_sink){form_add, form_finish, form_free, mem_alloc(sizeof(struct form))};
+    return ST_OK;
+}
+
+static enum status refuse(struct exchange *exchange, const char *error, const char *message,
+                          struct error *err)
+{
+    doc_set_text(exchange->error_members, "error", error);
+    return error_set(err, ST_INVALID, "%s. " START_AGAIN, message);
+}
+
+static enum status redeem(struct exchange *exchange, const struct strings *form, json_t **login,
+                          struct error *err)
+{
+    struct auth *auth = exchange->options->auth;
+    struct credentials credentials = {.secret = http_form_value(form, "code"),
+                                      .address = exchange->request->address};
+    struct span verifier = span_of(http_form_value(form, "code_verifier"));
+    struct sha256 verifier_hash = sha256_of(verifier);
+
+    if (verifier.len < VERIFIER_MIN_BYTES || verifier.len > VERIFIER_MAX_BYTES) {
+        return error_set(err, ST_INVALID,
+                         "the form has no code_verifier of %d to %d characters. " START_AGAIN,
+                         VERIFIER_MIN_BYTES, VERIFIER_MAX_BYTES);
+    }
+    enum status status = logins_redeem(
+        auth_logins(auth), span_of(credentials.secret),
+        binding_of(sha256_span(&verifier_hash), http_form_value(form, "redirect_uri")),
+        credentials.address, login, err);
+    if (status == ST_ABSENT) {
+        exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
+        return refuse(exchange, "invalid_grant",
+                      "the code has expired, was used, or is from another login", err);
+    }
+    access_hide_fault(exchange, &credentials, status, err);
+    return status;
+}
+
+static enum status trade_code(struct exchange *exchange, struct error *err)
+{
+    const struct strings *form = &((struct form *)exchange->sink.self)->pairs;
+    json_auto_t *login = NULL;
+    int64_t expires_ms = 0;
+    enum status status = check_client(exchange, form, err);
+
+    if (status != ST_OK) {
+        doc_set_text(exchange->error_members, "error", "invalid_client");
+        return status;
+    }
+    if (!text_equals(http_form_value(form, "grant_type"), "authorization_code")) {
+        return refuse(exchange, "unsupported_grant_type",
+                      "the grant_type is not authorization_code", err);
+    }
+    status = redeem(exchange, form, &login, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_copy_member(exchange->log_fields, login, "actor");
+    doc_copy_member(exchange->log_fields, login, "name");
+    units_parse_time(doc_text(login, "expires", ""), &expires_ms);
+    int64_t left_ms = expires_ms - clock_wall_ms(cloud_of(exchange)->options.ledger_options.clock);
+    return exchange_reply(exchange,
+                          json_pack("{ss ss sI}", "access_token", doc_text(login, "secret", ""),
+                                    "token_type", "bearer", "expires_in",
+                                    (json_int_t)(left_ms > 0 ? left_ms / 1000 : 0)));
+}
+
+static void reword_failure(struct exchange *exchange)
+{
+    struct http_reply *reply = &exchange->request->reply;
+    const char *usual = reply->status >= 500 ? "temporarily_unavailable" : "invalid_request";
+    json_auto_t *body =
+        json_pack("{ss so}", "error", doc_text(exchange->error_members, "error", usual),
+                  "error_description", doc_string(reply->message));
+
+    buf_truncate(&reply->body, 0);
+    doc_dump(body, &reply->body);
+}
+
+static const struct route rows[] = {
+    {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, BODY_OWN, false},
+};
+
+const struct door oauth_door = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .open_body = open_form,
+    .reword_failure = reword_failure,
+};
