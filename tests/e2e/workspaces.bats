@@ -45,14 +45,15 @@ init_first() {
     run -1 tf app workspace delete prod
     tf app workspace delete -force prod
     assert_equal "$(workspaces_of app)" "dev qa"
-    assert_json "$(tfledger history acme/prod --json)" '.versions[0].kind' '"delete"'
+    assert_json "$(tfledger history acme/prod --json)" '.versions[0].kind' delete
     assert_json "$(api GET /v1/locks)" .locks '[]'
 }
 
 @test "the remote backend keeps three workspaces by prefix, and deletes one" {
     post_state acme/old-net-1 1
     cloud_stack_write app remote 'prefix = "net-"'
-    run tf app init
+    run -1 tf app init
+    assert_contains "$output" "No existing workspaces"
     tf app workspace new dev
     tf app init
     apply_in_three app net-
@@ -92,11 +93,24 @@ END
     assert_json "$(api GET /v1/workspaces)" '[.workspaces[].name]' '["acme/dev-1","acme/prod"]'
 }
 
-@test "Terraform finds workspaces by tags with values" {
-    [[ $CLIENT == terraform ]] || return 0
+@test "a stack moves from the http backend by its block alone" {
+    stack_new app acme/app
+    apply app
+    rm -r app/.terraform
+    cloud_stack_new app cloud 'name = "app"'
+    assert_no_changes app
+    assert_equal "$(head_version acme/app)" 1
+}
+
+@test "only Terraform finds workspaces by tags with values" {
     tfledger workspace set acme/other --tags env=prod --yes
     post_state acme/old 1
     cloud_stack_write app cloud 'tags = { env = "dev" }'
+    if [[ $CLIENT == tofu ]]; then
+        run -1 tf app init
+        assert_contains "$output" "set of string required"
+        return
+    fi
     init_first app
     tf app workspace new old
     assert_equal "$(workspaces_of app)" "dev old"

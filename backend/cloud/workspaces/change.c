@@ -178,14 +178,19 @@ static enum status check_empty(const struct name *name, const struct entry *head
 {
     int64_t resources = state_is_live(head) ? doc_number(head->record, "resources", -1) : 0;
 
-    if (resources == 0) {
-        return ST_OK;
+    /* A client takes any 409 to mean that there are resources, and drops the text. */
+    if (resources < 0) {
+        return error_refuse(err, CAUSE_OPAQUE,
+                            "this server cannot see whether the state of %s has resources. If "
+                            "`state list` shows none, delete with -force",
+                            name->text);
     }
-    return error_refuse(err, CAUSE_NOT_EMPTY,
-                        "the state of %s %s resources, which nothing would track any more. Destroy "
-                        "them first, or delete with -force",
-                        name->text,
-                        resources > 0 ? "still has" : "is unreadable here and may have");
+    return resources == 0 ? ST_OK
+                          : error_refuse(err, CAUSE_NOT_EMPTY,
+                                         "the state of %s still has resources, which nothing would "
+                                         "track any more. Destroy "
+                                         "them first, or delete with -force",
+                                         name->text);
 }
 
 static enum status try_delete(struct workspaces *workspaces,

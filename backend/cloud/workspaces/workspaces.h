@@ -87,7 +87,7 @@ enum status workspaces_change(struct workspaces *workspaces,
 /* Deletes the state, which keeps its history, and forgets the settings. A caller who is no admin
  * of it may only delete an unused one that they created. Unless `force` is set, the state must be
  * known to have no resources. One that is not there counts as deleted.
- * ST_REFUSED: CAUSE_FORBIDDEN, CAUSE_NOT_EMPTY, or as from ledger_delete. */
+ * ST_REFUSED: CAUSE_FORBIDDEN, CAUSE_NOT_EMPTY, CAUSE_OPAQUE, or as from ledger_delete. */
 enum status workspaces_delete(struct workspaces *workspaces,
                               const struct workspace_request *request, bool force,
                               struct error *err);

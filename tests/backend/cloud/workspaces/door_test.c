@@ -187,6 +187,18 @@ static void a_delete_respects_locks_and_resources_and_keeps_history(void **state
     assert_reads(site, ALL "/app", "data.attributes.tag-names.#", "0");
 }
 
+static void a_state_that_opentofu_encrypted_is_not_taken_for_empty(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_call(site, "POST", "/state/acme/app",
+                               "{\"serial\":1,\"lineage\":\"l\",\"encrypted_data\":\"x\"}"),
+                     200);
+    assert_fails(site, site_call(site, "POST", ALL "/app/actions/safe-delete", NULL), 422,
+                 "-force");
+    assert_lists(site, "", "app");
+}
+
 static void the_timeline_shows_changes_under_their_state_without_values(void **state)
 {
     struct site *site = *state;
@@ -220,6 +232,7 @@ int main(void)
         site_test(a_fault_is_never_a_missing_workspace),
         site_test(a_writer_deletes_only_an_unused_workspace_of_their_own),
         site_test(a_delete_respects_locks_and_resources_and_keeps_history),
+        site_test(a_state_that_opentofu_encrypted_is_not_taken_for_empty),
         site_test(the_timeline_shows_changes_under_their_state_without_values),
     };
 
