@@ -13,7 +13,7 @@ start_logged_out() {
     # With this variable set, they do not read the file in which they save a token.
     unset TF_CLI_CONFIG_FILE TF_INPUT
     cp anonymous.tfrc "$HOME/.terraformrc"
-    mkdir bin
+    mkdir bin "$HOME/.terraform.d"
     ln -s "$(type -P true)" bin/xdg-open
     export PATH=$WORK/bin:$PATH NODE_EXTRA_CA_CERTS=$WORK/ca.crt
 }

@@ -79,7 +79,7 @@ export function tokenRow(list, { name, grants, status, expires, time }, ...origi
       facts(...origin, when(time)),
     ),
     h("td", "", grantList(grants)),
-    h("td", "muted", when(expires) || "No expiry"),
+    h("td", "muted tight", when(expires) || "No expiry"),
     h("td", "end", button("Revoke", revoke, "quiet", { "aria-label": `Revoke ${name}` })),
   );
 }

@@ -87,6 +87,6 @@ export async function authorizeView({ query, signal }) {
       return [failure(error), failedWith(error, "forbidden") && switchUser()];
     },
   );
-  fill(card, h("h1", "", "Log in your terminal"), content);
+  fill(card, h("h1", "", "Log in from a terminal"), content);
   return card;
 }
