@@ -1,0 +1,275 @@
+/* An apply against a server and a client that misbehave, in the real sandbox. Also runs under
+ * ThreadSanitizer. */
+#include "backend/cloud/agent/job.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "backend/cloud/agent/tree.h"
+#include "tests/support/mock_http.h"
+#include "tests/support/scratch.h"
+#include "tests/support/unit.h"
+
+/* The client's `apply` is the test's script, which comes in the bundle. */
+#define CLIENT "#!/bin/sh\n[ \"$1\" = init ] || . ./script\n"
+#define WAITS "echo ready; while :; do sleep 0.02; done"
+#define LEAVES "printf left >errored.tfstate; exit 1"
+
+struct fixture {
+    char *top;
+    struct mock_http *mock;
+    struct agent_options options;
+    struct workshop shop;
+    json_t *order;
+    struct buf bundle;
+
+    bool flaky;          /* Every other request is done, and its reply lost. */
+    const char *cue;     /* Once the log has this... */
+    unsigned cue_status; /* ...200 cancels, and any other is the answer. */
+    unsigned state_status;
+    const char *state_reply;
+
+    pthread_mutex_t mutex;
+    size_t requests;
+    struct buf log;
+    struct buf state;
+    json_t *report;
+};
+
+static void take_log(struct fixture *fx, const struct mock_request *request,
+                     struct mock_reply *reply)
+{
+    size_t offset = strtoul(request->query + strlen("offset="), NULL, 10);
+
+    buf_add(&fx->log, span_slice(buf_span(&request->body), fx->log.len - offset, SIZE_MAX));
+    bool is_cued = fx->cue != NULL && strstr(buf_text(&fx->log), fx->cue) != NULL;
+    buf_printf(&reply->body, "{\"offset\":%zu,\"cancel\":%s}", fx->log.len,
+               is_cued ? "true" : "false");
+    reply->status = is_cued ? fx->cue_status : 200;
+}
+
+static void serve(void *self, const struct mock_request *request, struct mock_reply *reply)
+{
+    struct fixture *fx = self;
+
+    pthread_mutex_lock(&fx->mutex);
+    if (strcmp(request->path, "/v1/agent/jobs/j/bundle") == 0) {
+        buf_add(&reply->body, buf_span(&fx->bundle));
+    } else if (strcmp(request->path, "/v1/agent/jobs/j/log") == 0) {
+        take_log(fx, request, reply);
+    } else if (strcmp(request->path, "/v1/agent/jobs/j/finish") == 0) {
+        json_decref(fx->report);
+        fx->report = doc_parse(buf_span(&request->body));
+    } else {
+        buf_printf(&fx->state, "%s?%s, %s: %s", request->path, request->query,
+                   http_headers_find(&request->headers, "Authorization"), buf_text(&request->body));
+        mock_reply_set(reply, fx->state_status, fx->state_reply);
+    }
+    if (fx->flaky && fx->requests++ % 2 == 0) {
+        mock_reply_set(reply, 502, "Bad gateway");
+    }
+    pthread_mutex_unlock(&fx->mutex);
+}
+
+static int setup(void **state)
+{
+    struct fixture *fx = mem_alloc(sizeof(*fx));
+    struct error err;
+
+    *state = fx;
+    fx->top = scratch_new();
+    pthread_mutex_init(&fx->mutex, NULL);
+    fx->mock = mock_http_start(serve, fx);
+    fx->options = (struct agent_options){"a1",
+                                         "agents-token",
+                                         .folder = fx->top,
+                                         .limits = {1 << 20, 100},
+                                         .cancel_grace_ms = 60000,
+                                         .log.clock = &system_clock};
+    strings_add(&fx->options.urls, span_of(mock_http_url(fx->mock)));
+    SCOPED_FREE char *client = mem_printf("%s/client", fx->top);
+    fx->shop.options = &fx->options;
+    fx->shop.uplink = uplink_new(&fx->options);
+    fx->shop.binaries =
+        json_pack("[{ss ss ss}]", "name", "tofu", "version", "1.11.5", "path", client);
+    fx->order = json_pack("{ss ss ss ss ss ss si}", "id", "j", "run", "run-1", "phase", "apply",
+                          "organization", "acme", "workspace", "app", "token", "runs-token",
+                          "heartbeat_ms", 50);
+    assert_int_equal(chdir(fx->top), 0);
+    assert_int_equal(tree_write(AT_FDCWD, "client", SPAN(CLIENT), &err), ST_OK);
+    assert_int_equal(sandbox_init(&fx->shop.sandbox, &fx->options, &err), ST_OK);
+    return chmod("client", 0700) + mkdir("plan", 0700) + mkdir("plan/config", 0700);
+}
+
+static int teardown(void **state)
+{
+    struct fixture *fx = *state;
+
+    uplink_free(fx->shop.uplink);
+    mock_http_stop(fx->mock);
+    sandbox_release(&fx->shop.sandbox);
+    agent_options_release(&fx->options);
+    json_decref(fx->shop.binaries);
+    json_decref(fx->order);
+    json_decref(fx->report);
+    buf_release(&fx->bundle);
+    buf_release(&fx->log);
+    buf_release(&fx->state);
+    scratch_free(fx->top);
+    free(fx);
+    return 0;
+}
+
+static void run(struct fixture *fx, const char *script, const char *outcome, const char *detail)
+{
+    SCOPED(descriptor) plan = {open("plan", O_RDONLY | O_CLOEXEC)};
+    struct bundle_packing packing = {{1 << 20, 100}, .packed_max_bytes = 1 << 20};
+    struct error err;
+
+    assert_int_equal(tree_write(plan.fd, "config/script", span_of(script), &err), ST_OK);
+    assert_int_equal(bundle_pack(plan.fd, &packing, &fx->bundle, &err), ST_OK);
+    job_run(&fx->shop, fx->order);
+    mock_http_stop(fx->mock);
+    fx->mock = NULL;
+    assert_contains(doc_text(fx->report, "detail", ""), detail);
+    assert_string_equal(doc_text(fx->report, "outcome", ""), outcome);
+}
+
+static size_t states_on_disk(void)
+{
+    SCOPED(descriptor) folder = {open("states", O_RDONLY | O_CLOEXEC)};
+    SCOPED(strings) names = {0};
+    struct error err;
+
+    assert_int_equal(tree_list(folder.fd, "states", &names, &err), ST_OK);
+    return names.count;
+}
+
+static void the_log_arrives_once_and_masked_though_replies_are_lost(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->flaky = true;
+    run(fx, "grep -m 1 token $TF_CLI_CONFIG_FILE; pwd >&2; seq 200000; printf runs", "finished",
+        "");
+    assert_contains(buf_text(&fx->log), "a1.\n  token = \"***\"\n/tfledger/work/config\n1\n2\n");
+    assert_string_equal(strstr(buf_text(&fx->log), "\n199999\n"), "\n199999\n200000\nruns");
+    assert_int_equal(strstr(fx->log.data, "runs") - strstr(fx->log.data, "\n1\n"), 1288896);
+}
+
+static void another_node_takes_over(void **state)
+{
+    struct fixture *fx = *state;
+    struct fixture sick = {
+        .state_status = 503, .state_reply = "", .mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct mock_http *first = mock_http_start(serve, &sick);
+
+    strings_add(&fx->options.urls, span_of(mock_http_url(fx->mock)));
+    free(fx->options.urls.items[0]);
+    fx->options.urls.items[0] = mem_printf("%s/down", mock_http_url(first));
+    run(fx, "cat $TF_CLI_CONFIG_FILE", "finished", "");
+    mock_http_stop(first);
+    assert_contains(buf_text(&sick.state), "/bundle");
+    assert_null(strstr(buf_text(&fx->log), "/down"));
+    buf_release(&sick.state);
+}
+
+static void a_cancel_interrupts_the_client_alone_and_waits_for_it(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->cue = "ready";
+    fx->cue_status = 200;
+    run(fx,
+        "trap 'echo saved; exit 1' INT\n"
+        "sh -c 'echo ready; sleep 0.5; echo helper went on'; " WAITS,
+        "canceled", "the run was canceled");
+    assert_contains(buf_text(&fx->log), "helper went on\n");
+    assert_contains(buf_text(&fx->log), "saved\n");
+}
+
+static void a_client_that_will_not_stop_is_killed(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->cue = "ready";
+    fx->cue_status = 200;
+    fx->options.cancel_grace_ms = 1;
+    run(fx, "trap '' INT; " WAITS, "canceled", "was killed, so the state may lack");
+}
+
+static void a_lost_job_is_not_started(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->cue = "";
+    fx->cue_status = 410;
+    run(fx, LEAVES, "errored", "has ended this job");
+    assert_int_equal(fx->state.len, 0);
+}
+
+static void a_lost_job_is_interrupted_and_its_state_kept(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->cue = "ready";
+    fx->cue_status = fx->state_status = 410;
+    fx->state_reply = "{\"refusal\":4}";
+    run(fx, "trap '" LEAVES "' INT; " WAITS, "errored", "keeps it as refusal 4");
+    assert_string_equal(buf_text(&fx->state), "/state/acme/app?ID=run-1, Bearer runs-token: left");
+    assert_int_equal(states_on_disk(), 0);
+}
+
+static void a_state_that_the_server_does_not_keep_stays_on_disk(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->state_status = 413;
+    fx->state_reply = "{}";
+    run(fx, LEAVES, "errored", "/states/run-1-");
+    assert_int_equal(states_on_disk(), 1);
+}
+
+static void variables_reach_the_client_and_no_process_of_the_sandbox(void **state)
+{
+    struct fixture *fx = *state;
+
+    json_object_set_new(fx->order, "variables",
+                        json_pack("[{ss ss ss} {ss ss ss}]", "category", "env", "key", "ODD",
+                                  "value", "it's $(odd)\n`x` \\", "category", "env", "key",
+                                  "TF_WORKSPACE", "value", "other"));
+    run(fx,
+        "printf '[%s] %s ' \"$ODD\" $TF_WORKSPACE; cat /proc/1/environ /proc/1/cmdline | grep -c "
+        "ODD",
+        "errored", "`apply` ended with status 1");
+    assert_contains(buf_text(&fx->log), "TF_WORKSPACE is ignored");
+    assert_contains(buf_text(&fx->log), "[it's $(odd)\n`x` \\] app 0\n");
+}
+
+static void a_refused_bundle_gives_its_cause(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->options.limits.bytes = 1;
+    run(fx, "true", "errored", "max_unpacked_size");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_log_arrives_once_and_masked_though_replies_are_lost),
+        TEST(another_node_takes_over),
+        TEST(a_cancel_interrupts_the_client_alone_and_waits_for_it),
+        TEST(a_client_that_will_not_stop_is_killed),
+        TEST(a_lost_job_is_not_started),
+        TEST(a_lost_job_is_interrupted_and_its_state_kept),
+        TEST(a_state_that_the_server_does_not_keep_stays_on_disk),
+        TEST(variables_reach_the_client_and_no_process_of_the_sandbox),
+        TEST(a_refused_bundle_gives_its_cause),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
