@@ -108,7 +108,7 @@ void holder_explain(const struct holder *holder, struct buf *out)
                    clip(holder, "info").text, clip(holder, "actor").text);
     } else {
         buf_printf(out, "%s is locked by %s", holder->lock.name, clip(holder, "actor").text);
-        if (who.text[0] != '\0') {
+        if (who.text[0] != '\0' && !doc_flag(holder->notes, "by_identity")) {
             buf_printf(out, " (%s, %s)", who.text, clip(holder, "operation").text);
         }
     }

@@ -85,7 +85,7 @@ static size_t call(const struct rig *rig, const char *method, const char *url,
     if (http_client_call(rig->http, &request, &answer, &failure) != ST_OK) {
         errx(EXIT_FAILURE, "%s %s: %s", method, url, failure.message);
     }
-    if (answer.status != 200) {
+    if (answer.status / 100 != 2) {
         errx(EXIT_FAILURE, "%s %s: %u %s", method, url, answer.status, buf_text(&answer.body));
     }
     if (kept != NULL) {

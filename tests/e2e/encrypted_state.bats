@@ -36,7 +36,7 @@ load support/cloud
     cloud_stack_new app cloud 'name = "app"'
     apply app
     assert_equal "$(tf app output -raw word)" plain-secret
-    tfledger hold acme/app --reason refuse --yes
+    tfledger lock acme/app --reason refuse --yes
     run -1 apply app -lock=false -var items=3
     assert_json "$(tfledger refusals acme/app --json)" '.refusals[0].encrypted' true
 

@@ -44,7 +44,7 @@ enum status cloud_lock(struct exchange *exchange, struct error *err)
         .actor = exchange->actor,
         .kind = HOLDER_CLIENT,
         .claims = {.operation = "",
-                   .who = "",
+                   .who = exchange->actor.name,
                    .info = "",
                    .client_version = version == NULL ? "" : version,
                    .created = "",
