@@ -216,6 +216,11 @@ enum status agent_run(const struct agent_options *options, struct error *err)
     sigemptyset(&agent.signals);
     sigaddset(&agent.signals, SIGTERM);
     sigaddset(&agent.signals, SIGINT);
+    /* A closed terminal should not cut an apply short. Under nohup it means nothing. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+        signal(SIGHUP, SIG_DFL);
+        sigaddset(&agent.signals, SIGHUP);
+    }
     pthread_sigmask(SIG_BLOCK, &agent.signals, NULL);
     /* If it were left ignored, no child's exit status could be had. */
     signal(SIGCHLD, SIG_DFL);

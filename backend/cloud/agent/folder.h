@@ -6,9 +6,10 @@
 #include "base/log.h"
 
 /* The parts of a job's folder. */
-#define FOLDER_WORK "work"   /* The configuration and the plan: what an apply needs. */
-#define FOLDER_GIVEN "given" /* The client's settings and the variables, which a run only reads.   \
-                              */
+#define FOLDER_WORK "work" /* The configuration and the plan: what an apply needs. */
+#define FOLDER_GIVEN                                                                               \
+    "given" /* The client's settings and the variables, which a run only reads.                    \
+             */
 #define FOLDER_HOME "home"
 #define FOLDER_TMP "tmp"
 

@@ -152,9 +152,10 @@ static bool remove_if_leaf(int parent, const char *name)
            unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-static void allow_all(int parent, const char *name)
+/* Where this fails, what comes next says why. */
+static bool allow_all(int parent, const char *name)
 {
-    fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    return fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* Removes the folder `name` of `top`, and moves the folders in it up into `top`. So no depth needs
