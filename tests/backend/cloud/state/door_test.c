@@ -332,8 +332,8 @@ static void damage_is_a_permanent_failure_and_never_an_empty_state(void **state)
 /* As the clients do: a 5xx is sent again. */
 #define assert_with_retry(call, expected)                                                          \
     do {                                                                                           \
-        unsigned first = call;                                                                     \
-        assert_int_equal(first >= 500 ? call : first, expected);                                   \
+        unsigned first = (call);                                                                   \
+        assert_int_equal(first >= 500 ? (call) : first, expected);                                 \
     } while (0)
 
 static void sweep(struct site *site, bool after_effect, int64_t *serial)
