@@ -156,6 +156,11 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (route->access == MAY_NOBODY) {
         return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
     }
+    if (caller->kind == CALLER_RUN && route->access == MAY_WRITE &&
+        step_of(exchange, route) == STEP_NONE) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "a run's token only reads and writes state. Use a token of your own");
+    }
     bool granted = route->access == MAY_ANYBODY || route->access == MAY_SIGNED_IN ||
                    grants_allow(&caller->grants, action, name);
     if (caller->expired) {
@@ -179,6 +184,10 @@ enum status access_confirm(struct exchange *exchange, const struct route *route,
 
 bool access_allows(const struct exchange *exchange, enum action action, const char *name)
 {
+    /* A run writes its state, and does nothing else that `write` allows. */
+    if (exchange->caller.kind == CALLER_RUN && action > ACTION_READ) {
+        return false;
+    }
     return !exchange->caller.expired && grants_allow(&exchange->caller.grants, action, name);
 }
 

@@ -14,6 +14,7 @@ enum access {
     MAY_LOCK = ACTION_LOCK,
     MAY_WRITE = ACTION_WRITE,
     MAY_ADMIN = ACTION_ADMIN,
+    MAY_AGENT = ACTION_AGENT,
     MAY_SIGNED_IN, /* The handler shows each caller only what access_allows. */
     MAY_ANYBODY,
 };

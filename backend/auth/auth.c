@@ -18,6 +18,7 @@ struct auth {
     struct logins *logins;
     struct sessions *sessions;
     struct throttle *throttle;
+    struct run_verifier runs;
     struct lobby unverified; /* JWTs that wait for the witness. */
 };
 
@@ -47,6 +48,11 @@ void auth_free(struct auth *auth)
         tokens_free(auth->tokens);
         free(auth);
     }
+}
+
+void auth_use_run_tokens(struct auth *auth, struct run_verifier verifier)
+{
+    auth->runs = verifier;
 }
 
 struct tokens *auth_tokens(struct auth *auth)
@@ -138,7 +144,11 @@ static enum status verify(struct auth *auth, const struct credentials *credentia
     SCOPED(buf) secret = {0};
 
     if (auth->open) {
-        return admit_to_everything(CALLER_ANONYMOUS, caller, err);
+        enum status status = admit_to_everything(CALLER_ANONYMOUS, caller, err);
+
+        return status == ST_OK && auth->runs.verify != NULL
+                   ? grants_add(&caller->grants, "agent:*", err)
+                   : status;
     }
     if (credentials->ticket != NULL) {
         return sessions_verify(auth->sessions, credentials->ticket, caller, err);
@@ -169,12 +179,29 @@ static enum status judge_expiry(const struct auth *auth, struct caller *caller, 
     return ST_OK;
 }
 
+static bool find_run_token(const struct auth *auth, const struct credentials *credentials,
+                           struct buf *token)
+{
+    if (auth->runs.verify == NULL || credentials->authorization == NULL ||
+        credentials->ticket != NULL) {
+        return false;
+    }
+    extract_secret(credentials->authorization, token);
+
+    const char *mark = strstr(buf_text(token), RUN_TOKEN_MARK);
+    return mark != NULL &&
+           tokens_is_secret((struct span){token->data, (size_t)(mark - token->data)});
+}
+
 enum status auth_identify(struct auth *auth, const struct credentials *credentials,
                           struct caller *caller, struct error *err)
 {
-    enum status status = verify(auth, credentials, caller, err);
+    SCOPED(buf) token = {0};
+    bool of_run = find_run_token(auth, credentials, &token);
+    enum status status = of_run ? auth->runs.verify(auth->runs.self, buf_span(&token), caller, err)
+                                : verify(auth, credentials, caller, err);
 
-    if (status == ST_OK) {
+    if (status == ST_OK && !of_run) {
         status = judge_expiry(auth, caller, err);
     }
     if (status != ST_OK) {

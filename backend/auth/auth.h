@@ -45,6 +45,18 @@ struct auth_options {
 struct auth *auth_new(const struct auth_options *options);
 void auth_free(struct auth *auth);
 
+/* A run's token has this between its secret and the id of its job. */
+#define RUN_TOKEN_MARK "_job_"
+
+/* As a jwt_verifier, but it judges expiry itself. */
+struct run_verifier {
+    enum status (*verify)(void *self, struct span token, struct caller *caller, struct error *err);
+    void *self;
+};
+
+/* Before any request. Such a token counts only in an Authorization header. */
+void auth_use_run_tokens(struct auth *auth, struct run_verifier verifier);
+
 /* What a request shows. The first of these that it has is used. */
 struct credentials {
     const char *ticket;        /* A session's, or NULL. It has no grace. */

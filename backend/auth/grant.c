@@ -11,18 +11,20 @@
 static const char *const roles[] = {
     [ACTION_OUTPUTS] = "outputs", [ACTION_AUDIT] = "audit", [ACTION_READ] = "read",
     [ACTION_LOCK] = "plan",       [ACTION_WRITE] = "write", [ACTION_ADMIN] = "admin",
+    [ACTION_AGENT] = "agent",
 };
 
 const char *action_role(enum action action)
 {
-    assert(action >= ACTION_OUTPUTS && action <= ACTION_ADMIN);
+    assert(action >= ACTION_OUTPUTS && action <= ACTION_AGENT);
     return roles[action];
 }
 
 /* Each role has all that the ones before it have, except that an auditor sees no value. */
 static bool role_has(enum action role, enum action action)
 {
-    return action >= ACTION_OUTPUTS && (role == action || (role >= ACTION_READ && role > action));
+    return action >= ACTION_OUTPUTS &&
+           (role == action || (role >= ACTION_READ && role <= ACTION_ADMIN && role > action));
 }
 
 static bool pattern_covers(const char *pattern, const char *name)
@@ -83,7 +85,7 @@ enum status grants_add(struct grants *grants, const char *text, struct error *er
     if (colon == NULL) {
         return error_set(err, ST_INVALID, "a grant is ROLE:PATTERN, " GRANT_EXAMPLE);
     }
-    for (enum action role = ACTION_OUTPUTS; role <= ACTION_ADMIN; role++) {
+    for (enum action role = ACTION_OUTPUTS; role <= ACTION_AGENT; role++) {
         if (!span_equals((struct span){text, (size_t)(colon - text)}, span_of(roles[role]))) {
             continue;
         }
@@ -93,8 +95,9 @@ enum status grants_add(struct grants *grants, const char *text, struct error *er
         }
         return status;
     }
-    return error_set(err, ST_INVALID,
-                     "there is no such role. Use outputs, audit, read, plan, write or admin");
+    return error_set(
+        err, ST_INVALID,
+        "there is no such role. Use outputs, audit, read, plan, write, admin or agent");
 }
 
 enum status grants_add_list(struct grants *grants, const json_t *list, struct error *err)
@@ -127,6 +130,16 @@ json_t *grants_describe(const struct grants *grants)
         json_array_append_new(list, doc_string(text));
     }
     return list;
+}
+
+bool grants_have_role(const struct grants *grants, enum action role)
+{
+    for (size_t i = 0; i < grants->count; i++) {
+        if (grants->items[i].role == role) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool grants_allow(const struct grants *grants, enum action action, const char *name)

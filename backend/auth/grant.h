@@ -15,6 +15,7 @@ enum action {
     ACTION_LOCK,  /* Also release one's own lock. */
     ACTION_WRITE, /* Also force a client's lock. */
     ACTION_ADMIN,
+    ACTION_AGENT, /* Work on remote runs. No other role has it, and it has no other. */
 };
 
 /* The weakest role that may do it. */
@@ -45,6 +46,9 @@ void grants_add_all(struct grants *grants, const struct grants *more);
 
 /* A JSON list of ROLE:PATTERN. */
 json_t *grants_describe(const struct grants *grants);
+
+/* Whether any grant has that very role. */
+bool grants_have_role(const struct grants *grants, enum action role);
 
 /* A NULL `name` stands for the whole server, which only the pattern for all states covers.
  * A `name` that is a pattern is allowed only if all that it covers is. */

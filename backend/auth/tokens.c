@@ -51,6 +51,12 @@ void tokens_add_secret(struct buf *out)
     buf_printf(out, SECRET_PREFIX "%s", hex);
 }
 
+void tokens_add_derived_secret(struct buf *out, struct span key, struct span purpose)
+{
+    buf_printf(out, SECRET_PREFIX "%.*s", 2 * SECRET_BYTES,
+               sha256_to_hex(sha256_hmac(key, purpose)).text);
+}
+
 bool tokens_is_secret(struct span text)
 {
     unsigned char bytes[SECRET_BYTES];

@@ -53,3 +53,6 @@ void tokens_mask_secrets(char *text);
 
 /* Adds a fresh secret. */
 void tokens_add_secret(struct buf *out);
+
+/* Adds one of the same form that only who knows `key` can work out. */
+void tokens_add_derived_secret(struct buf *out, struct span key, struct span purpose);

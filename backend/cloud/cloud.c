@@ -1,5 +1,6 @@
 #include "backend/cloud/internal.h"
 #include "backend/cloud/login/login.h"
+#include "backend/cloud/runs/engine.h"
 #include "backend/cloud/workspaces/workspaces.h"
 
 /* clang-format off */
@@ -11,6 +12,7 @@ const struct door *const cloud_doors[] = {
     &login_door,
     &oauth_door,
     &account_door,
+    &agent_door,
     NULL,
 };
 /* clang-format on */
@@ -26,11 +28,13 @@ struct cloud *cloud_new(const struct cloud_options *options)
         .runs = options->runs.on,
         .remote_by_default = options->remote_by_default,
     });
+    cloud->runs = options->runs.on ? runs_new(cloud) : NULL;
     return cloud;
 }
 
 void cloud_free(struct cloud *cloud)
 {
+    runs_free(cloud->runs);
     workspaces_free(cloud->workspaces);
     free(cloud);
 }

@@ -24,3 +24,4 @@ extern const struct door discovery_door;
 extern const struct door workspaces_door;
 extern const struct door settings_door;
 extern const struct door state_door;
+extern const struct door agent_door;

@@ -208,3 +208,23 @@ struct body *body_writer_finish(struct body_writer *writer)
     digest_finish(&writer->digest, body->digest.bytes);
     return body;
 }
+
+struct body *body_of_bytes(struct span bytes)
+{
+    struct body_writer *writer = body_writer_new();
+
+    body_writer_add(writer, bytes);
+    struct body *body = body_writer_finish(writer);
+    body_writer_free(writer);
+    return body;
+}
+
+static void add_bytes(void *out, struct span bytes)
+{
+    buf_add(out, bytes);
+}
+
+void body_add_to(struct body *body, struct buf *out)
+{
+    body_visit(body, add_bytes, out);
+}

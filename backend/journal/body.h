@@ -20,6 +20,8 @@ struct body {
  * exactly `size` bytes. */
 struct body *body_from_packed(struct buf *storage, size_t offset, int64_t size);
 
+struct body *body_of_bytes(struct span bytes);
+
 /* Each share is freed on its own. */
 struct body *body_share(struct body *body);
 void body_free(struct body *body);
@@ -28,6 +30,8 @@ void body_free_at(struct body **body);
 
 /* Passes the plain bytes to `take`, in order. */
 void body_visit(struct body *body, void (*take)(void *self, struct span bytes), void *self);
+
+void body_add_to(struct body *body, struct buf *out);
 
 struct body_writer *body_writer_new(void);
 void body_writer_free(struct body_writer *writer);

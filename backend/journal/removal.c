@@ -35,12 +35,37 @@ static bool ranges_contain(const json_t *ranges, int64_t number)
     return false;
 }
 
-char *removal_events_journal(const struct entry *entry)
+static char *journal_beside(const struct entry *entry, const char *topic)
 {
     const char *journal = doc_text(entry->record, "journal", "");
     const char *slash = strrchr(journal, '/');
 
-    return mem_printf("%.*s/events", slash == NULL ? 0 : (int)(slash - journal), journal);
+    return mem_printf("%.*s/%s", slash == NULL ? 0 : (int)(slash - journal), journal, topic);
+}
+
+static bool is_of_runs(const struct entry *entry)
+{
+    const char *topic = strrchr(doc_text(entry->record, "journal", ""), '/');
+
+    return topic != NULL && text_list_has("runs,run-files,run-logs", topic + 1);
+}
+
+char *removal_events_journal(const struct entry *entry)
+{
+    return journal_beside(entry, is_of_runs(entry) ? "runs" : "events");
+}
+
+static bool drop_covers(const json_t *order, const json_t *record)
+{
+    const char *drop = doc_text(order, "drop", NULL);
+    bool of_run = doc_number(order, "run", -1) == doc_number(record, "run", 0);
+
+    if (text_equals(drop, DROP_ALL)) {
+        return of_run ||
+               (text_equals(doc_text(record, "kind", NULL), "upload") &&
+                doc_number(order, "configuration", -1) == doc_number(record, "configuration", 0));
+    }
+    return text_equals(drop, DROP_SPENT) && of_run && doc_flag(record, DROP_MARK);
 }
 
 bool removal_covers(const struct entry *event, const struct entry *entry)
@@ -51,6 +76,9 @@ bool removal_covers(const struct entry *event, const struct entry *entry)
 
     if (!text_equals(doc_text(event->record, "journal", NULL), events)) {
         return false;
+    }
+    if (is_of_runs(entry)) {
+        return drop_covers(event->record, entry->record);
     }
     if (text_equals(kind, PURGE_KIND)) {
         return doc_number(event->record, is_refusal ? "refusal" : "of_version", 0) == entry->number;

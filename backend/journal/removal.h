@@ -7,6 +7,12 @@
 #define PURGE_KIND "purge"
 #define PRUNE_KIND "prune"
 
+/* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
+ * or of those whose records have the mark. */
+#define DROP_ALL "all"
+#define DROP_SPENT "spent"
+#define DROP_MARK "spent_at_end"
+
 /* Whether `event` orders the removal of the body of `entry`. */
 bool removal_covers(const struct entry *event, const struct entry *entry);
 

@@ -5,14 +5,25 @@
 #include "backend/journal/marker.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
 #define SYSTEM_FOLDER "system"
 #define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
+/* In the order of their names. */
+static const struct {
+    struct journal_name (*journal)(const struct name *name);
+    bool of_runs;
+} topics[] = {
+    {events_of, false}, {run_files_of, true}, {run_logs_of, true},
+    {runs_of, true},    {versions_of, false},
+};
+
 struct census {
     struct ledger *ledger;
+    bool has_runs;
     json_t *rows;
     json_t *findings;
     char *next;
@@ -38,9 +49,15 @@ bool journal_name_parse(const char *journal, struct name *state)
         return false;
     }
     const char *flat = journal + strlen(STATES_FOLDER "/");
-    return name_from_flat((struct span){flat, strcspn(flat, "/")}, state) &&
-           (text_equals(journal, versions_of(state).text) ||
-            text_equals(journal, events_of(state).text));
+    if (!name_from_flat((struct span){flat, strcspn(flat, "/")}, state)) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(topics); i++) {
+        if (text_equals(journal, topics[i].journal(state).text)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_row(struct census *census, const char *journal)
@@ -50,8 +67,27 @@ static void add_row(struct census *census, const char *journal)
 
 static void add_state(struct census *census, const struct name *state)
 {
-    add_row(census, events_of(state).text);
-    add_row(census, versions_of(state).text);
+    for (size_t i = 0; i < COUNT_OF(topics); i++) {
+        if (census->has_runs || !topics[i].of_runs) {
+            add_row(census, topics[i].journal(state).text);
+        }
+    }
+}
+
+/* The doorbell is rung before anything else of a run is stored. */
+static enum status find_runs(struct census *census, struct error *err)
+{
+    struct store_query query = {RUN_QUEUE_JOURNAL, NULL, NULL, 1};
+    SCOPED(store_page) page = {0};
+    SCOPED(entry) first = {0};
+    enum status status = journals_list(census->ledger->journals, &query, &page, err);
+
+    /* A listing may omit keys. */
+    if (status == ST_OK && page.names.count == 0) {
+        status = journal_read(census->ledger->journals, RUN_QUEUE_JOURNAL, 1, &first, err);
+    }
+    census->has_runs = page.names.count > 0 || first.record != NULL;
+    return status;
 }
 
 static void add_child(struct census *census, const char *folder, const char *child)
@@ -122,8 +158,11 @@ enum status ledger_journals(struct ledger *ledger, const struct journals_query *
 {
     SCOPED(census) census = {.ledger = ledger, .rows = json_array(), .findings = json_array()};
     struct marker marker;
-    enum status status = ST_OK;
+    enum status status = find_runs(&census, err);
 
+    if (status != ST_OK) {
+        return status;
+    }
     if (query->state != NULL) {
         add_state(&census, query->state);
     } else {

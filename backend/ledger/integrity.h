@@ -5,7 +5,7 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
-/* Whether it is states/FLAT/versions, states/FLAT/events or system/TOPIC. `state` gets the state's
+/* Whether it is one of the journals under states/FLAT, or system/TOPIC. `state` gets the state's
  * name, which is empty for a system journal. */
 bool journal_name_parse(const char *journal, struct name *state);
 

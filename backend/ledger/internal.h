@@ -40,6 +40,10 @@ struct journal_name {
 
 struct journal_name versions_of(const struct name *name);
 struct journal_name events_of(const struct name *name);
+/* These three exist only for a state that has had remote runs. */
+struct journal_name runs_of(const struct name *name);
+struct journal_name run_files_of(const struct name *name);
+struct journal_name run_logs_of(const struct name *name);
 
 bool record_is(const json_t *record, const char *kind);
 /* Of the lock that it was made under; empty if there was none. */

@@ -113,6 +113,21 @@ struct journal_name events_of(const struct name *name)
     return journal_of(name, "events");
 }
 
+struct journal_name runs_of(const struct name *name)
+{
+    return journal_of(name, "runs");
+}
+
+struct journal_name run_files_of(const struct name *name)
+{
+    return journal_of(name, "run-files");
+}
+
+struct journal_name run_logs_of(const struct name *name)
+{
+    return journal_of(name, "run-logs");
+}
+
 json_t *record_new(const char *kind, const struct actor *actor, const char *reason)
 {
     json_t *record = json_object();

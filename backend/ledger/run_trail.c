@@ -8,12 +8,14 @@ const char *const run_outcomes[] = {"applied", "planned_and_finished", "discarde
 
 char *run_trail_journal(const struct name *name)
 {
-    return mem_printf(STATES_FOLDER "/%s/runs", name->flat);
+    return mem_strdup(runs_of(name).text);
 }
 
 const char *run_trail_outcome(const json_t *record)
 {
-    for (size_t i = 0; i < COUNT_OF(run_outcomes) && !record_is(record, RUN_STEP_KIND); i++) {
+    bool is_news = !record_is(record, RUN_STEP_KIND) && !record_is(record, RUN_PURGE_KIND);
+
+    for (size_t i = 0; i < COUNT_OF(run_outcomes) && is_news; i++) {
         if (text_equals(doc_text(record, "status", NULL), run_outcomes[i])) {
             return run_outcomes[i];
         }

@@ -10,6 +10,7 @@
 
 #define RUN_START_KIND "run_start"
 #define RUN_PLANNED_KIND "run_planned"
+#define RUN_PURGE_KIND "run_purge"
 /* A step between a decision and an outcome, which is no news. */
 #define RUN_STEP_KIND "run_step"
 

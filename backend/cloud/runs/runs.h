@@ -75,8 +75,8 @@ struct run_request {
 
 /* A repeat, by its `request_id` or else its configuration, gives the run that it started before.
  * ST_INVALID: a list or the message is not valid. ST_REFUSED: CAUSE_NO_RUN, if there is no such
- * workspace or configuration; CAUSE_RUN_CONFLICT; CAUSE_FORBIDDEN, for `auto_apply` where another
- * person must approve. */
+ * configuration; CAUSE_NO_WORKSPACE; CAUSE_RUN_CONFLICT; CAUSE_FORBIDDEN, for `auto_apply` where
+ * another person must approve. */
 enum status runs_start(struct runs *runs, const struct run_request *request, json_t **run,
                        struct error *err);
 
@@ -88,6 +88,10 @@ enum status runs_get(struct runs *runs, const struct name *name, int64_t number,
  * the `below` of the next page, or 0. */
 enum status runs_list(struct runs *runs, const struct name *name, int64_t below, json_t **list,
                       int64_t *next, struct error *err);
+
+/* All the open ones, newest first. */
+enum status runs_list_open(struct runs *runs, const struct name *name, json_t **list,
+                           struct error *err);
 
 /* The workspaces that have open runs, or had one lately. */
 enum status runs_list_workspaces(struct runs *runs, struct strings *names, struct error *err);
@@ -108,6 +112,12 @@ enum run_decision {
 enum status runs_decide(struct runs *runs, const struct name *name, int64_t number,
                         enum run_decision decision, struct run_asker asker, const char *reason,
                         json_t **run, struct error *err);
+
+/* Removes the configuration, variables, plan and logs of a run that has ended. Its records stay.
+ * ST_REFUSED: CAUSE_NO_RUN; CAUSE_PROTECTED, while an open run has that configuration. */
+enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,
+                       const struct actor *actor, const char *reason, json_t **run,
+                       struct error *err);
 
 /* False if the run wants a separate approver, and `caller` is who started it. */
 bool run_takes_approval_from(const json_t *run, const struct caller *caller);

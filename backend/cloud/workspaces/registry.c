@@ -250,12 +250,9 @@ static enum status append(struct registry *registry, const struct entry *head, j
 
     if (document != NULL) {
         SCOPED(buf) text = {0};
-        struct body_writer *writer = body_writer_new();
 
         doc_dump(document, &text);
-        body_writer_add(writer, buf_span(&text));
-        body = body_writer_finish(writer);
-        body_writer_free(writer);
+        body = body_of_bytes(buf_span(&text));
     }
     return journal_append(registry->journals, WORKSPACES_JOURNAL, head, fields, body, &appended,
                           err);

@@ -17,6 +17,7 @@ const ROLES = [
   ["plan", "plan: also lock"],
   ["write", "write: also apply"],
   ["admin", "admin: also recover"],
+  ["agent", "agent: only work on remote runs"],
 ];
 
 /** @type {[string, string][]} */
