@@ -7,7 +7,8 @@
 
 #define MARK "marker-secret"
 
-static const char *const roles[] = {"outputs", "audit", "read", "plan", "write", "admin"};
+static const char *const roles[] = {"outputs", "audit", "read", "plan", "write", "admin", "agent"};
+static const unsigned role_bits[] = {OUTPUTS, AUDIT, READ, PLAN, WRITE, ADMIN, AGENT};
 
 struct step {
     const struct route *route;
@@ -138,12 +139,13 @@ static void walk_as(struct tour *tour, size_t role, const char *pattern)
     bool in_scope = on_all || text_equals(pattern, "dev/app") || text_equals(pattern, "dev/a*");
 
     for (const struct step *step = tour->steps; step < tour->steps + tour->count; step++) {
-        bool covered = step->is_about_state ? in_scope : on_all;
+        bool covered =
+            (step->allowed & ANY_PATTERN) != 0 || (step->is_about_state ? in_scope : on_all);
         bool expected =
-            (step->allowed & ANY_TOKEN) != 0 || (covered && (step->allowed & 1U << role) != 0);
+            (step->allowed & ANY_TOKEN) != 0 || (covered && (step->allowed & role_bits[role]) != 0);
         unsigned status = call(site, step, token.text);
         const char *body = buf_text(&site->answer.body);
-        bool may_see_values = in_scope && 1U << role != AUDIT;
+        bool may_see_values = in_scope && (role_bits[role] & (AUDIT | AGENT)) == 0;
 
         if (step->allowed == OWN_TOKEN) {
             assert_int_equal(status, 401);

@@ -15,9 +15,11 @@ enum {
     READERS = READ | PLAN | WRITE | ADMIN,
     ANY_TOKEN = 1 << 6,
     NO_TOKEN = 1 << 7,
-    OWN_TOKEN = 1 << 8,   /* Takes its token in the body, and none in a header. */
-    FAILS = 1 << 9,       /* With NO_TOKEN: what the walk sends is then a 4xx of another kind. */
-    KEEPS_LATE = 1 << 15, /* Lets an expired token in, so that its write can be kept. */
+    OWN_TOKEN = 1 << 8, /* Takes its token in the body, and none in a header. */
+    FAILS = 1 << 9,     /* With NO_TOKEN: what the walk sends is then a 4xx of another kind. */
+    AGENT = 1 << 20,
+    ANY_PATTERN = 1 << 21, /* The role is enough, on whichever states. */
+    KEEPS_LATE = 1 << 15,  /* Lets an expired token in, so that its write can be kept. */
 };
 
 struct expectation {

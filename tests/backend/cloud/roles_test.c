@@ -4,6 +4,7 @@
 #include "tests/support/unit.h"
 
 #define A "/api/v2"
+#define JOB "/v1/agent/jobs/{id}"
 #define O A "/organizations/{org}"
 #define W A "/workspaces/{id}"
 
@@ -45,9 +46,19 @@ static const struct expectation expectations[] = {
     {"POST", "/v1/states/{name}/-/workspace", ADMIN},
     {"GET", "/v1/workspaces", ANY_TOKEN},
     {"GET", "/v1/features", ANY_TOKEN},
+
+    {"POST", "/v1/agent/claim", AGENT | ANY_PATTERN},
+    {"GET", JOB "/bundle", AGENT},
+    {"POST", JOB "/log", AGENT},
+    {"PUT", JOB "/files/bundle", AGENT},
+    {"PUT", JOB "/files/json", AGENT},
+    {"PUT", JOB "/files/redacted", AGENT},
+    {"POST", JOB "/finish", AGENT},
+    {"POST", "/v1/states/{name}/-/runs/{id}/purge", ADMIN},
 };
 
 static const struct role_sample samples[] = {
+    {JOB, "plan", NULL},
     {O "/workspaces", NULL, "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"},
     {W, "ws", NULL},
     {A "/state-versions", "sv", NULL},
