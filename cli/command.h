@@ -83,6 +83,7 @@ struct command {
     X(run_confirm)                                                                                 \
     X(run_discard)                                                                                 \
     X(run_cancel)                                                                                  \
+    X(run_purge)                                                                                   \
     X(workspace_list)                                                                              \
     X(workspace_show)                                                                              \
     X(workspace_set)                                                                               \

@@ -13,6 +13,8 @@ const struct door *const cloud_doors[] = {
     &oauth_door,
     &account_door,
     &agent_door,
+    &run_client_door,
+    &run_v1_door,
     NULL,
 };
 /* clang-format on */

@@ -25,3 +25,5 @@ extern const struct door workspaces_door;
 extern const struct door settings_door;
 extern const struct door state_door;
 extern const struct door agent_door;
+extern const struct door run_client_door;
+extern const struct door run_v1_door;

@@ -76,8 +76,9 @@ static enum status show(struct invocation *in, struct error *err)
     output_add_line(&in->out, "%s:", in->state.text);
     describe_run(&in->out, "Run:", run);
     status = show_logs(in, &run, err);
-    if (status == ST_REFUSED && err->cause == CAUSE_FORBIDDEN) {
-        output_add_line(&in->out, "Its log needs the role read.");
+    if (status == ST_REFUSED && !invocation_has(in, &flag_follow) &&
+        (err->cause == CAUSE_FORBIDDEN || err->cause == CAUSE_PURGED)) {
+        output_add_line(&in->out, "Its log cannot be shown: %s.", err->message);
         return ST_OK;
     }
     return status == ST_OK && invocation_has(in, &flag_follow) ? report_outcome(in, err) : status;
@@ -113,24 +114,45 @@ static enum status start(struct invocation *in, struct error *err)
     return status;
 }
 
-static enum status decide(struct invocation *in, const char *decision, const char *effect,
-                          struct error *err)
+/* Shows the run, asks, and posts. */
+static enum status act(struct invocation *in, const char *action, const char *effect,
+                       json_t **changed, struct error *err)
 {
     json_auto_t *run = NULL;
     json_auto_t *request = json_object();
-    json_auto_t *decided = NULL;
     enum status status = fetch(in, &run, err);
 
     if (status != ST_OK) {
         return status;
     }
-    SCOPED_FREE char *action =
-        mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), decision);
+    SCOPED_FREE char *leaf =
+        mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), action);
     output_add_line(&in->out, "This %s %s:", effect, in->state.text);
     describe_run(&in->out, "Run:", run);
-    status = change_post(in, action, request, &decided, err);
+    return change_post(in, leaf, request, changed, err);
+}
+
+static enum status decide(struct invocation *in, const char *decision, const char *effect,
+                          struct error *err)
+{
+    json_auto_t *run = NULL;
+    enum status status = act(in, decision, effect, &run, err);
+
     if (status == ST_OK) {
-        report(in, decided);
+        report(in, run);
+    }
+    return status;
+}
+
+static enum status purge(struct invocation *in, struct error *err)
+{
+    json_auto_t *run = NULL;
+    enum status status =
+        act(in, "purge", "removes for good the configuration, variables, plan and logs of a run of",
+            &run, err);
+
+    if (status == ST_OK) {
+        change_report(in, run, "They are removed. The run's records stay.");
     }
     return status;
 }
@@ -216,4 +238,18 @@ const struct command command_run_cancel = {
     .names_state = true,
     .calls_server = true,
     .run = cancel,
+};
+
+const struct command command_run_purge = {
+    .name = "run purge",
+    .operands = "NAME RUN",
+    .summary = "Remove the content of a run that has ended",
+    .details = "Its configuration, variables, plan and logs go for good. Its records stay, and so "
+               "do the versions that it wrote, which `purge` removes.",
+    .example = "tfledger run purge acme/app 12 --reason 'its log printed a password'",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = purge,
 };

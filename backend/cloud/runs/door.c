@@ -5,7 +5,6 @@
 #include "backend/cloud/ids.h"
 #include "backend/cloud/internal.h"
 #include "backend/cloud/runs/jobs.h"
-#include "backend/ledger/purge.h"
 #include "base/text.h"
 
 #define JOB "/v1/agent/jobs/{id}"
@@ -129,26 +128,6 @@ static enum status finish_job(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, json_pack("{sb}", "finished", true)) : status;
 }
 
-static enum status purge_run(struct exchange *exchange, struct error *err)
-{
-    const char *reason = NULL;
-    json_t *run = NULL;
-    int64_t number = 0;
-
-    if (exchange_check_members(exchange, (const char *[]){"reason", NULL}, err) != ST_OK ||
-        exchange_id_number(exchange, &number, err) != ST_OK ||
-        exchange_reason(exchange, &reason, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    enum status status = runs_purge(cloud_of(exchange)->runs, &exchange->name, number,
-                                    &exchange->actor, reason, &run, err);
-    if (status != ST_OK) {
-        return status;
-    }
-    doc_set_text(run, "warning", ledger_removal_warning(exchange->ledger));
-    return exchange_reply(exchange, run);
-}
-
 static enum status open_body(struct exchange *exchange, const struct route *route,
                              struct error *err)
 {
@@ -173,7 +152,6 @@ static const struct route rows[] = {
     {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     BODY_OWN,      false},
     {"PUT",  JOB "/files/redacted",                 put_file,    MAY_AGENT,     BODY_OWN,      false},
     {"POST", JOB "/finish",                         finish_job,  MAY_AGENT,     BODY_DOCUMENT, false},
-    {"POST", "/v1/states/{name}/-/runs/{id}/purge", purge_run,   MAY_ADMIN,     BODY_DOCUMENT, false},
 };
 /* clang-format on */
 

@@ -4,7 +4,9 @@
 
 #include "backend/api/access.h"
 #include "backend/cloud/ids.h"
+#include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
+#include "backend/cloud/runs/runs.h"
 #include "backend/ledger/locking.h"
 #include "base/text.h"
 
@@ -73,19 +75,37 @@ json_t *workspace_resource(const struct exchange *exchange, const struct workspa
     return resource;
 }
 
+enum status workspace_describe(const struct exchange *exchange, const struct workspace *workspace,
+                               json_t **resource, struct error *err)
+{
+    json_auto_t *described = workspace_resource(exchange, workspace);
+    SCOPED(holder) holder = {0};
+    int64_t current = 0;
+    enum status status = ST_OK;
+
+    if (workspace->remote) {
+        status = ledger_holder(exchange->ledger, &workspace->name, &holder, err);
+        doc_set_flag(json_object_get(described, "attributes"), "locked", holder_exists(&holder));
+    }
+    if (status == ST_OK && workspace->remote &&
+        access_allows(exchange, ACTION_AUDIT, workspace->name.text)) {
+        status = runs_current(cloud_of(exchange)->runs, &workspace->name, &current, err);
+    }
+    if (current > 0) {
+        jsonapi_relate(described, "current-run", "runs",
+                       cloud_id_of("run", current, &workspace->name).text);
+    }
+    if (status == ST_OK) {
+        *resource = json_incref(described);
+    }
+    return status;
+}
+
 enum status workspace_reply(struct exchange *exchange, unsigned status,
                             const struct workspace *workspace, struct error *err)
 {
-    json_auto_t *resource = workspace_resource(exchange, workspace);
+    json_t *resource = NULL;
+    enum status described = workspace_describe(exchange, workspace, &resource, err);
 
-    if (workspace->remote) {
-        SCOPED(holder) holder = {0};
-        enum status looked = ledger_holder(exchange->ledger, &workspace->name, &holder, err);
-
-        if (looked != ST_OK) {
-            return looked;
-        }
-        doc_set_flag(json_object_get(resource, "attributes"), "locked", holder_exists(&holder));
-    }
-    return jsonapi_reply(exchange, status, json_incref(resource));
+    return described == ST_OK ? jsonapi_reply(exchange, status, resource) : described;
 }

@@ -7,7 +7,12 @@
 /* The JSON:API resource, with the caller's permissions. It does not say whether it is locked. */
 json_t *workspace_resource(const struct exchange *exchange, const struct workspace *workspace);
 
-/* Answers with it. A remote one also says whether it is locked, which a waiting client shows. */
+/* The same, but a remote one does say so, and names its current run: a waiting client shows both.
+ */
+enum status workspace_describe(const struct exchange *exchange, const struct workspace *workspace,
+                               json_t **resource, struct error *err);
+
+/* Answers with that. */
 enum status workspace_reply(struct exchange *exchange, unsigned status,
                             const struct workspace *workspace, struct error *err);
 

@@ -6,6 +6,7 @@
 #define A "/api/v2"
 #define JOB "/v1/agent/jobs/{id}"
 #define O A "/organizations/{org}"
+#define RUNS "/v1/states/{name}/-/runs"
 #define W A "/workspaces/{id}"
 
 static const struct expectation expectations[] = {
@@ -54,13 +55,49 @@ static const struct expectation expectations[] = {
     {"PUT", JOB "/files/json", AGENT},
     {"PUT", JOB "/files/redacted", AGENT},
     {"POST", JOB "/finish", AGENT},
-    {"POST", "/v1/states/{name}/-/runs/{id}/purge", ADMIN},
+
+    {"POST", W "/configuration-versions", WRITE | ADMIN},
+    {"GET", A "/configuration-versions/{id}", AUDIT | READERS},
+    {"POST", A "/runs", WRITE | ADMIN},
+    {"GET", A "/runs/{id}", AUDIT | READERS},
+    {"GET", A "/runs/{id}/run-events", AUDIT | READERS},
+    {"POST", A "/runs/{id}/actions/apply", WRITE | ADMIN},
+    {"POST", A "/runs/{id}/actions/discard", WRITE | ADMIN},
+    {"POST", A "/runs/{id}/actions/cancel", WRITE | ADMIN},
+    {"GET", A "/plans/{id}", AUDIT | READERS},
+    {"GET", A "/plans/{id}/json-output", WRITE | ADMIN},
+    {"GET", A "/plans/{id}/json-output-redacted", READERS},
+    {"GET", A "/applies/{id}", AUDIT | READERS},
+    {"GET", W "/runs", AUDIT | READERS},
+    {"GET", W "/vars", READERS},
+    {"GET", W "/all-vars", READERS},
+    {"GET", O "/runs/queue", ANY_TOKEN},
+    /* No token takes the place of the secret. */
+    {"PUT", A "/configuration-uploads/{id}/{secret}", NO_TOKEN | FAILS},
+    {"GET", A "/logs/{id}/{secret}", NO_TOKEN | FAILS},
+
+    {"GET", "/v1/runs", ANY_TOKEN},
+    {"GET", RUNS, AUDIT | READERS},
+    {"POST", RUNS, WRITE | ADMIN},
+    {"GET", RUNS "/{id}", AUDIT | READERS},
+    {"GET", RUNS "/{id}/log", READERS},
+    {"POST", RUNS "/{id}/confirm", WRITE | ADMIN},
+    {"POST", RUNS "/{id}/discard", WRITE | ADMIN},
+    {"POST", RUNS "/{id}/cancel", WRITE | ADMIN},
+    {"POST", RUNS "/{id}/purge", ADMIN},
 };
 
 static const struct role_sample samples[] = {
     {JOB, "plan", NULL},
     {O "/workspaces", NULL, "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"},
     {W, "ws", NULL},
+    {A "/runs", NULL,
+     "{\"data\":{\"relationships\":{\"workspace\":{\"data\":{\"id\":\"ws-ZGV2L2FwcA\"}}}}}"},
+    {A "/runs/", "run", NULL},
+    {A "/configuration-", "cv", NULL},
+    {A "/plans", "plan", NULL},
+    {A "/logs", "plan", NULL},
+    {A "/applies", "apply", NULL},
     {A "/state-versions", "sv", NULL},
     /* Refused, since the walk compares answers, and no two new logins are alike. */
     {"/v1/logins", NULL, "{\"description\":1}"},

@@ -45,7 +45,7 @@
  * @typedef {Entry & {version: number}} Version
  * @typedef {Version & {name: string, waiting_refusals?: number}} State
  * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
- * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string}} Audited
+ * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
  * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path

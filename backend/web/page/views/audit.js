@@ -1,7 +1,7 @@
 import { download, pager } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clock, day, words } from "../core/format.js";
-import { refusalLink, stateLink, viewLink } from "../core/links.js";
+import { refusalLink, runLink, stateLink, viewLink } from "../core/links.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
@@ -18,7 +18,8 @@ const KINDS = [
   ["rollback,restore,adopt", "Recoveries", "good"],
   ["refusal,refusal_repeat", "Refusals", "warn"],
   ["hold,force_unlock,takeover", "Locks", "accent"],
-  ["delete,purge,prune", "Removals", "bad"],
+  ["run_start,run_planned,run_confirm,run_discard,run_cancel,run_end", "Runs", "accent"],
+  ["delete,purge,prune,run_purge", "Removals", "bad"],
   ["reveal", "Reveals", "bad"],
   ["import", "Imports", "plain"],
   ["workspace_create,workspace_change,workspace_delete", "Workspaces", "accent"],
@@ -35,6 +36,10 @@ function details(entry) {
     kind?.startsWith("refusal") &&
       refusal &&
       h("a", { href: refusalLink(state, refusal) }, `#${refusal} ${words(entry.error ?? "")}`),
+    entry.run && h("a", { href: runLink(state, entry.run) }, "its run"),
+    entry.run_number &&
+      h("a", { href: runLink(state, entry.run_number) }, `Run #${entry.run_number}`),
+    entry.status && words(entry.status),
     entry.compared,
     entry.person && `of ${entry.person}`,
     entry.description,

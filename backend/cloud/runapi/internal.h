@@ -1,0 +1,67 @@
+/* What the two doors to remote runs share: the clients', and /v1. */
+#pragma once
+
+#include "backend/cloud/ids.h"
+#include "backend/cloud/internal.h"
+#include "backend/cloud/runs/runs.h"
+
+enum {
+    LOG_PIECE_MAX_BYTES = 256 * 1024
+};
+
+static inline struct runs *engine_of(const struct exchange *exchange)
+{
+    return cloud_of(exchange)->runs;
+}
+
+static inline struct run_asker asker_of(const struct exchange *exchange)
+{
+    return (struct run_asker){&exchange->caller, &exchange->actor};
+}
+
+/* request.c: members of what a caller sent. One that is missing or null leaves the output alone.
+ * ST_INVALID: it has another type. */
+enum status request_flag(const json_t *object, const char *key, bool *flag, struct error *err);
+
+/* Reads the clients' `POST runs`. It borrows from the exchange, and sets `exchange->name`.
+ * ST_INVALID, also for an option that runs lack. ST_REFUSED: CAUSE_FORBIDDEN. */
+enum status request_from_client(struct exchange *exchange, struct run_request *request,
+                                struct error *err);
+
+/* resources.c: what the clients read. Each is about `exchange->name`. */
+
+/* Of the thing that `exchange->id` names. ST_INVALID: it is of another kind. */
+enum status resource_number(const struct exchange *exchange, const char *kind, int64_t *number,
+                            struct error *err);
+
+/* The absolute URL of `route`, for the caller to free. */
+char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
+                          const struct run_secret *secret);
+
+json_t *resource_of_run(const struct exchange *exchange, const json_t *run);
+json_t *resource_of_phase(const struct exchange *exchange, const json_t *run, enum run_phase phase);
+
+struct phase_words {
+    const char *kind; /* In its id, and in /v1. */
+    const char *type;
+    const char *status; /* The member of a run. */
+};
+
+extern const struct phase_words phase_words[2];
+
+/* The handlers of the clients' door. */
+handler client_add_configuration;
+handler client_get_configuration;
+handler client_end_upload;
+handler client_get_plan;
+handler client_get_apply;
+handler client_read_log;
+handler client_read_plan_json;
+handler client_read_plan_redacted;
+handler client_list_variables;
+
+enum status client_open_upload(struct exchange *exchange, const struct route *route,
+                               struct error *err);
+
+#define UPLOADS "configuration-uploads"
+#define LOGS "logs"
