@@ -99,7 +99,7 @@ const struct setting settings_table[] = {
      "The time allowed for a run's plan, and again for its apply", .min = 1000,
      .max = INT64_C(30) * 24 * 3600 * 1000},
     {NAMED(run_expiry), SETTING_DURATION, FOR_SERVER, "8h",
-     "Discard a run that has waited this long for an agent, the lock or a decision", .min = 1000},
+     "End a run that has waited this long for an agent, the lock or a decision", .min = 1000},
     {NAMED(saved_plan_expiry), SETTING_DURATION, FOR_SERVER, "7d",
      "Discard a saved plan that has waited this long", .min = 1000},
     {NAMED(agent_timeout), SETTING_DURATION, FOR_SERVER, "2m",

@@ -60,7 +60,7 @@ const struct command command_token_create = {
     .operands = "NAME",
     .summary = "Make a token, and print its secret once",
     .details =
-        "ROLE is outputs, audit, read, plan, write or admin. PATTERN is a state's name, "
+        "ROLE is outputs, audit, read, plan, write, admin or agent. PATTERN is a state's name, "
         "or how names start and then *, as in dev/* or acme/dev-*. This command does not ask.",
     .example = "tfledger token create ci-dev --grant 'write:dev/*' --expires 30d",
     .flags = {&flag_grant, &flag_expires, &flag_yes, &flag_json},

@@ -132,10 +132,6 @@ static enum status prepare(struct book *book, json_t *run, const struct claim *c
                          : choose_binary(claim, run) != NULL ? ST_OK
                                                              : ST_LOCKED;
 
-    if (status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE) {
-        status = settle_fail(book, run, "its workspace was deleted", err);
-        return status == ST_OK ? ST_CHANGED : status;
-    }
     if (status == ST_OK && run_needs_lock(run) && !run_has_lock(run)) {
         status = run_lock_take(book, run, &base, err);
         if (plans) {

@@ -63,8 +63,10 @@ static void drop_entry(struct targets *targets, struct journal_name journal, con
 static enum status drop_all_ordered(const struct book *book, struct error *err)
 {
     const json_t *run = json_object_get(book->head.record, "state");
-    const json_t *files = json_object_get(run_own(run), "files");
-    struct targets targets = {{book->runs, &book->head, {""}, 0}, ST_OK, err};
+    json_auto_t *files = NULL;
+    /* The run's own list lacks a file that was stored just as its plan ended. */
+    struct targets targets = {
+        {book->runs, &book->head, {""}, 0}, files_of_run(book, run, &files, err), err};
 
     drop_entry(&targets, runs_of(book->name), run_own(run), "variables");
     for (size_t i = 0; i < json_array_size(files); i++) {

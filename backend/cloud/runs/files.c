@@ -209,6 +209,10 @@ enum status files_of_run(const struct book *book, const json_t *run, json_t **fi
         json_auto_t *record = NULL;
 
         status = records_read(book->runs, journal.text, at, &record, err);
+        if (!run_is_open(run) &&
+            time_of(record) - doc_number(run_own(run), "since_ms", 0) > UPLOAD_END_MS) {
+            break;
+        }
         if (doc_number(record, "run", 0) == run_number(run)) {
             json_array_append_new(found, json_pack("{ss sI}", "form", doc_text(record, "form", ""),
                                                    "entry", (json_int_t)at));

@@ -259,7 +259,9 @@ enum run_verdict run_judge(const json_t *run, const struct run_facts *facts,
     if (run_is_working(run)) {
         return judge_job(run, facts, limits, why);
     }
-    if (run_phase(run) == PHASE_APPLY && facts->version != base) {
+    if (facts->workspace_gone) {
+        buf_add_text(why, "its workspace was deleted");
+    } else if (run_phase(run) == PHASE_APPLY && facts->version != base) {
         buf_printf(why,
                    "its plan is stale: it was made from version %" PRId64 " of the state, which "
                    "is now at version %" PRId64 ". Plan again",

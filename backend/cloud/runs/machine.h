@@ -78,6 +78,7 @@ struct run_facts {
     int64_t version;   /* The state's newest. */
     int64_t silent_ms; /* How long this node has watched its agent say nothing. */
     bool agent_revoked;
+    bool workspace_gone;
     const char *lock_loss; /* Why its lock is gone for good, or NULL. */
 };
 

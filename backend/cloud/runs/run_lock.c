@@ -161,11 +161,14 @@ enum status run_lock_keep(const struct book *book, const json_t *run, struct buf
     return status == ST_ABSENT ? ST_OK : status;
 }
 
-static bool has_ended(const struct book *book, int64_t number)
+/* Should a claim be committed after all, its run finds the lock forgotten, and takes it again. */
+static bool is_left_over(const struct book *book, int64_t number, const struct holder *holder)
 {
     for (size_t i = 0; i < json_array_size(book->open); i++) {
-        if (run_number(json_array_get(book->open, i)) == number) {
-            return false;
+        const json_t *run = json_array_get(book->open, i);
+
+        if (run_number(run) == number) {
+            return !run_has_lock(run) && holder->lock.age_ms >= book->runs->limits.silence_ms;
         }
     }
     return number <= book_count(book);
@@ -185,7 +188,7 @@ enum status run_lock_tidy(const struct book *book, struct error *err)
         return status;
     }
     run_lock_identify(book->name, number, &self);
-    if (is_held_by(&holder, &self) && has_ended(book, number)) {
+    if (is_held_by(&holder, &self) && is_left_over(book, number, &holder)) {
         status =
             locks_release(book->runs->ledger->locks, (struct lock_key){book->name->text, self.run},
                           LOCK_RELEASE_ALWAYS, err);

@@ -17,7 +17,7 @@ enum status run_lock_take(const struct book *book, json_t *run, int64_t *base, s
 enum status run_lock_keep(const struct book *book, const json_t *run, struct buf *loss,
                           struct error *err);
 
-/* Gives the lock back if a run has it that has ended. */
+/* Gives the lock back if a run has it that has ended, or whose claim was never committed. */
 enum status run_lock_tidy(const struct book *book, struct error *err);
 
 /* The numbers of the versions that the run has written. */

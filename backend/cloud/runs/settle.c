@@ -6,6 +6,7 @@
 #include "backend/cloud/runs/files.h"
 #include "backend/cloud/runs/logs.h"
 #include "backend/cloud/runs/run_lock.h"
+#include "backend/cloud/workspaces/workspaces.h"
 
 enum {
     LOOKS_PER_SILENCE = 4
@@ -74,7 +75,7 @@ enum status settle_advance(struct book *book, json_t *run, enum run_event event,
     return status;
 }
 
-enum status settle_fail(struct book *book, json_t *run, const char *why, struct error *err)
+static enum status fail(struct book *book, json_t *run, const char *why, struct error *err)
 {
     doc_set_text(run, "detail", why);
     return settle_advance(book, run, ON_FAILURE, record_new(RUN_STEP_KIND, &server_actor, NULL),
@@ -126,6 +127,15 @@ static enum status check_agent(const struct book *book, const json_t *run, bool 
     return *revoked || status == ST_DAMAGED ? ST_OK : status;
 }
 
+static enum status check_workspace(const struct book *book, bool *gone, struct error *err)
+{
+    SCOPED(workspace) workspace = {0};
+    enum status status = workspaces_get(book->runs->cloud->workspaces, book->name, &workspace, err);
+
+    *gone = status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
+    return *gone ? ST_OK : status;
+}
+
 static enum status gather(const struct book *book, const json_t *run, struct run_facts *facts,
                           struct buf *loss, struct error *err)
 {
@@ -137,8 +147,11 @@ static enum status gather(const struct book *book, const json_t *run, struct run
         if (status == ST_OK) {
             status = measure_silence(book, run, &facts->silent_ms, err);
         }
-    } else if (status == ST_OK && run_phase(run) == PHASE_APPLY) {
-        status = journal_head(book->runs->journals, versions_of(book->name).text, &head, err);
+    } else if (status == ST_OK) {
+        status = check_workspace(book, &facts->workspace_gone, err);
+        if (status == ST_OK && run_phase(run) == PHASE_APPLY) {
+            status = journal_head(book->runs->journals, versions_of(book->name).text, &head, err);
+        }
     }
     facts->version = head.number;
     facts->lock_loss = loss->data;
@@ -164,7 +177,7 @@ enum status settle_run(struct book *book, json_t *run, struct error *err)
         return settle_advance(book, run, ON_CANCEL,
                               record_new(RUN_STEP_KIND, &server_actor, why.data), err);
     case RUN_FAILS:
-        status = settle_fail(book, run, why.data, err);
+        status = fail(book, run, why.data, err);
         /* A store that takes no entry has taken no sign of life either. */
         if (status != ST_OK && status != ST_EXISTS) {
             runs_note(book->runs, silence, (struct note){.mark = -1});

@@ -13,9 +13,6 @@ enum status settle_write(struct book *book, json_t *fields, json_t *run, const s
 enum status settle_advance(struct book *book, json_t *run, enum run_event event, json_t *fields,
                            struct error *err);
 
-/* Ends `run` for a reason of the server's own. */
-enum status settle_fail(struct book *book, json_t *run, const char *why, struct error *err);
-
 /* Judges `run`, a copy from the book, by the lock, the state, its agent and the time; and commits
  * what follows. ST_EXISTS: as from book_write. */
 enum status settle_run(struct book *book, json_t *run, struct error *err);

@@ -205,6 +205,7 @@ static enum status resolve(const struct book *book, struct run_request *request,
                            struct error *err)
 {
     struct configuration configuration;
+    SCOPED(entry) stored = {0};
     bool is_named = request->configuration != 0;
 
     request->configuration = is_named ? request->configuration : book_configuration(book);
@@ -219,6 +220,15 @@ static enum status resolve(const struct book *book, struct run_request *request,
     if (status == ST_OK && !configuration.uploaded) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "the configuration has not been uploaded. Run the command again");
+    }
+    if (status == ST_OK) {
+        status = journal_read(book->runs->journals, run_files_of(book->name).text, *upload, &stored,
+                              err);
+    }
+    if (status == ST_OK && entry_check_kept(&stored, err) != ST_OK) {
+        return error_refuse(
+            err, CAUSE_PURGED,
+            "the configuration was purged. Run `terraform apply` in its folder to upload it again");
     }
     if (status == ST_OK && is_named && configuration.speculative) {
         request->kind = RUN_PLAN;
