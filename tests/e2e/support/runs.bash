@@ -60,8 +60,12 @@ agent_end() {
 
 # Interrupts its jobs, and fails unless it exits with 0.
 agent_stop() {
-    kill -INT "$(agent_pid "${1:-main}")" 2>/dev/null || true
-    agent_end "${1:-main}" TERM || fail "agent ${1:-main} exited with status $?"
+    local pid
+    pid=$(agent_pid "${1:-main}") || return
+    # No SIGCONT may follow these: it would hang LeakSanitizer, which stops the process at its exit.
+    { kill -CONT "$pid" && kill -INT "$pid" && kill -TERM "$pid"; } 2>/dev/null || true
+    process_await_end "$pid" 60 || true
+    agent_end "${1:-main}" KILL || fail "agent ${1:-main} exited with status $?"
 }
 
 agent_kill() {
