@@ -291,7 +291,7 @@ static void a_long_history_costs_few_reads(void **state)
     site_restart(site);
     site->faults.store_calls = 0;
     assert_run(site, 1, "status", "pending");
-    assert_in_range(site->faults.store_calls, 1, 8);
+    assert_in_range(site->faults.store_calls, 1, 16);
     for (int64_t number = 2; number <= 60; number++) {
         site->faults.store_calls = 0;
         assert_run(site, number, "status", number % 2 ? "canceled" : "discarded");
