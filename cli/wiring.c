@@ -342,15 +342,16 @@ static struct index *open_index(const struct wiring *wiring, const struct settin
     return index_new(&options);
 }
 
-static struct run_limits run_limits_of(const struct settings *settings)
+/* A command that reads a store by itself sees whatever runs it has, and moves none on. */
+static struct run_limits run_limits_of(const struct settings *settings, bool only_reads)
 {
     return (struct run_limits){
-        .on = settings->runs.on,
+        .on = settings->runs.on || only_reads,
         .job_ms = settings->run_timeout.number,
         .waiting_ms = settings->run_expiry.number,
         .saved_ms = settings->saved_plan_expiry.number,
         .silence_ms = settings->agent_timeout.number,
-        .sweep_ms = RUN_SWEEP_USUAL_MS,
+        .sweep_ms = only_reads ? 0 : RUN_SWEEP_USUAL_MS,
         .configuration_bytes = settings->max_configuration_size.number,
         .bundle_bytes = settings->max_plan_size.number,
         .log_bytes = settings->max_run_log_size.number,
@@ -395,7 +396,8 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .login_lifetime_ms = settings->login_lifetime.number,
         .login_by_paste = text_equals(settings->login_method.text, "paste"),
         .log = log,
-        .runs = locks_only ? (struct run_limits){0} : run_limits_of(settings),
+        .runs =
+            locks_only ? (struct run_limits){0} : run_limits_of(settings, wiring->locks == NULL),
         .remote_by_default = text_equals(settings->default_execution_mode.text, "remote"),
     });
     wiring->api = api_new(&(struct api_options){

@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
+#include "migrate/export_runs.h"
 #include "migrate/export_state.h"
 #include "migrate/export_workspaces.h"
 
@@ -147,6 +148,9 @@ enum status export_run(const struct export_plan *plan, json_t **manifest, struct
     }
     if (status == ST_OK) {
         export_workspaces(plan, &run.outcomes[count]);
+        if (plan->all) {
+            export_runs(plan, &run.outcomes[count]);
+        }
         sum_up(&run, fields);
         status = write_manifest(plan->root, fields, err);
     }

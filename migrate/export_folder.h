@@ -8,6 +8,7 @@
 #define EXPORT_MANIFEST "tfledger-export.json"
 #define EXPORT_STATES "states"
 #define EXPORT_WORKSPACES "workspaces"
+#define EXPORT_RUNS "runs"
 #define EXPORT_RECORDS "records.json"
 #define EXPORT_CURRENT "current.tfstate"
 

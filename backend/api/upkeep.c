@@ -51,6 +51,9 @@ enum status upkeep_purge(struct exchange *exchange, struct error *err)
     doc_set_number(reply, request.version != 0 ? "version" : "refusal",
                    request.version + request.refusal);
     doc_set_number(reply, "head", outcome.head);
+    if (outcome.has_runs) {
+        doc_set_flag(reply, "has_runs", true);
+    }
     if (outcome.event != 0) {
         doc_set_number(reply, "event", outcome.event);
     }

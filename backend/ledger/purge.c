@@ -126,8 +126,13 @@ static enum status survey(struct purge *purge, struct error *err)
 {
     const struct purge_request *request = purge->request;
     SCOPED(upkeep) upkeep = {0};
+    SCOPED(entry) run = {0};
     enum status status = read_target(purge, err);
 
+    if (status == ST_OK) {
+        status = journal_head(purge->ledger->journals, runs_of(request->name).text, &run, err);
+        purge->outcome->has_runs = run.number > 0;
+    }
     if (status == ST_OK) {
         status = check_not_head(purge, err);
     }

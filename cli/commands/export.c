@@ -8,7 +8,7 @@
 #include "cli/output.h"
 
 static const struct flag flag_all = {
-    "all", .help = "Every version, with deleted states, refused writes and events"};
+    "all", .help = "Every version, with deleted states, refused writes, events and runs"};
 
 static enum status list_rows(struct client *client, const char *path, const char *list,
                              json_t **rows, struct error *err)
@@ -90,6 +90,27 @@ static enum status read_workspaces(void *client, const char *prefix, json_t **ro
     return status;
 }
 
+static enum status read_run_log(void *client, const struct name *name, int64_t number,
+                                const char *phase, struct buf *text, struct error *err)
+{
+    for (int64_t offset = 0;;) {
+        SCOPED_FREE char *path = client_path(name, "runs/%" PRId64 "/log?phase=%s&offset=%" PRId64,
+                                             number, phase, offset);
+        json_auto_t *piece = NULL;
+        enum status status = client_get(client, path, &piece, err);
+
+        buf_add_text(text, doc_text(piece, "text", ""));
+        if (status != ST_OK || doc_flag(piece, "done")) {
+            return status;
+        }
+        if (doc_number(piece, "offset", 0) <= offset) {
+            return error_set(err, ST_FAILED, "the log of run %" PRId64 " stops before its end",
+                             number);
+        }
+        offset = doc_number(piece, "offset", 0);
+    }
+}
+
 static void add_lines(struct buf *out, const char *level, const json_t *lines)
 {
     for (size_t i = 0; i < json_array_size(lines); i++) {
@@ -119,7 +140,7 @@ static enum status run(struct invocation *in, struct error *err)
         .root = invocation_operand(in, in->operands.count - 1),
         .prefix = in->operands.count > 1 ? invocation_operand(in, 0) : NULL,
         .all = invocation_has(in, &flag_all),
-        .reader = {read_rows, read_version, read_bytes, read_workspaces, in->client},
+        .reader = {read_rows, read_version, read_bytes, read_workspaces, read_run_log, in->client},
         .clock = &system_clock,
     };
 

@@ -34,6 +34,11 @@ static void describe_copies(struct invocation *in, const json_t *reply)
         output_add_line(&in->out, "Some could not be compared, so there may be more.");
     }
     output_add_line(&in->out, "Versions with other content may hold the same secret: change it.");
+    if (doc_flag(reply, "has_runs")) {
+        output_add_line(&in->out,
+                        "So may the plans and logs of remote runs: tfledger run purge %s RUN",
+                        word.text);
+    }
 }
 
 /* Describes what would go, and gives the server's dry run. */

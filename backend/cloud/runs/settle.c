@@ -164,9 +164,13 @@ enum status settle_run(struct book *book, json_t *run, struct error *err)
     struct run_facts facts = {0};
     SCOPED(buf) loss = {0};
     SCOPED(buf) why = {0};
-    enum status status = run_is_open(run) ? gather(book, run, &facts, &loss, err) : ST_OK;
 
-    if (status != ST_OK || !run_is_open(run)) {
+    /* A ledger without locks only reads. */
+    if (!run_is_open(run) || book->runs->ledger->locks == NULL) {
+        return ST_OK;
+    }
+    enum status status = gather(book, run, &facts, &loss, err);
+    if (status != ST_OK) {
         return status;
     }
     struct note_key silence = silence_key(book, run);

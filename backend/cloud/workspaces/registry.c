@@ -55,11 +55,6 @@ void registry_view_release(struct registry_view *view)
     view->rows = NULL;
 }
 
-static void add_piece(void *self, struct span bytes)
-{
-    buf_add(self, bytes);
-}
-
 enum status registry_document(struct registry *registry, int64_t number, json_t **document,
                               struct error *err)
 {
@@ -73,7 +68,7 @@ enum status registry_document(struct registry *registry, int64_t number, json_t 
         return status;
     }
     if (body != NULL) {
-        body_visit(body, add_piece, &text);
+        body_add_to(body, &text);
     }
     *document = doc_parse(buf_span(&text));
     return *document != NULL ? ST_OK

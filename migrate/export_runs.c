@@ -1,0 +1,108 @@
+#include "migrate/export_runs.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "migrate/export_folder.h"
+
+static enum status add_log(const struct export_plan *plan, const struct name *name, json_t *run,
+                           const char *phase, struct error *err)
+{
+    const struct export_reader *reader = &plan->reader;
+    SCOPED_FREE char *member = mem_printf("%s_log", phase);
+    SCOPED(buf) text = {0};
+    enum status status =
+        reader->run_log(reader->self, name, doc_number(run, "number", 0), phase, &text, err);
+
+    if (status == ST_OK) {
+        doc_set_text(run, member, buf_text(&text));
+    } else if (err->cause == CAUSE_PURGED) {
+        doc_set_text(run, "missing", err->message);
+        return ST_OK;
+    }
+    return status;
+}
+
+static enum status write_run(const struct export_plan *plan, const struct name *name, json_t *run,
+                             struct error *err)
+{
+    SCOPED_FREE char *all = mem_printf("%s/" EXPORT_RUNS, plan->root);
+    SCOPED_FREE char *folder = mem_printf("%s/%s", all, name->flat);
+    SCOPED_FREE char *path =
+        mem_printf("%s/%010" PRId64 ".json", folder, doc_number(run, "number", 0));
+
+    if (doc_text(run, "ended_at", NULL) == NULL || access(path, F_OK) == 0) {
+        return ST_OK;
+    }
+    enum status status = add_log(plan, name, run, "plan", err);
+    if (status == ST_OK) {
+        status = add_log(plan, name, run, "apply", err);
+    }
+    if (status == ST_OK) {
+        status = export_make_folder(all, err);
+    }
+    if (status == ST_OK) {
+        status = export_make_folder(folder, err);
+    }
+    return status == ST_OK ? export_write_document(plan->root, path, run, err) : status;
+}
+
+static void note_problem(struct export_outcome *outcome, const char *name, struct error *err)
+{
+    error_prefix(err, "the runs of %s", name);
+    strings_add(&outcome->problems, span_of(err->message));
+}
+
+/* False if the server has no runs at all. */
+static bool export_runs_of(const struct export_plan *plan, const char *text,
+                           struct export_outcome *outcome)
+{
+    json_auto_t *runs = NULL;
+    struct error err = {0};
+    struct name name;
+    enum status status = name_parse(text, &name, &err);
+
+    if (status == ST_OK) {
+        status = plan->reader.rows(plan->reader.self, &name, "runs", &runs, &err);
+    }
+    if (status != ST_OK && err.cause == CAUSE_UNKNOWN_PATH) {
+        return false;
+    }
+    if (status != ST_OK) {
+        note_problem(outcome, text, &err);
+    }
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        if (write_run(plan, &name, json_array_get(runs, i), &err) != ST_OK) {
+            note_problem(outcome, text, &err);
+        }
+    }
+    return true;
+}
+
+static void add_names(const json_t *rows, json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        doc_set_flag(names, doc_text(json_array_get(rows, i), "name", ""), true);
+    }
+}
+
+void export_runs(const struct export_plan *plan, struct export_outcome *outcome)
+{
+    json_auto_t *names = json_object();
+    json_auto_t *workspaces = NULL;
+    struct error err = {0};
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    /* A workspace that has only been planned has no state. */
+    if (plan->reader.workspaces(plan->reader.self, plan->prefix, &workspaces, &err) != ST_OK) {
+        note_problem(outcome, "workspaces without a state", &err);
+    }
+    add_names(plan->states, names);
+    add_names(workspaces, names);
+    json_object_foreach (names, name, value) {
+        if (!export_runs_of(plan, name, outcome)) {
+            break;
+        }
+    }
+}
