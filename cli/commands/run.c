@@ -37,7 +37,8 @@ static enum status show_logs(struct invocation *in, json_t **run, struct error *
         *run = NULL;
         status = fetch(in, run, err);
     }
-    if (status == ST_OK && json_object_get(*run, "confirmed_at") != NULL) {
+    if (status == ST_OK &&
+        (doc_flag(*run, "auto_apply") || json_object_get(*run, "confirmed_at") != NULL)) {
         status = run_log_print(in, number, "apply", follow, err);
     }
     return status;

@@ -75,12 +75,14 @@ gate_open() {
     touch "$WORK/open"
 }
 
-# client_start STACK ARGS...: in the background, with its output in $WORK/STACK.out.
+# client_start STACK ARGS...: in the background, with its output in $WORK/STACK.out, and its input
+# from $CLIENT_INPUT, if that is set.
 client_start() {
+    : >"$WORK/$1.out"
     (
         process_close_inherited
         exec "$CLIENT" "-chdir=$WORK/$1" "${@:2}"
-    ) </dev/null >"$WORK/$1.out" 2>&1 &
+    ) <>"${CLIENT_INPUT:-/dev/null}" >"$WORK/$1.out" 2>&1 &
     echo $! >"$WORK/$1.client"
 }
 

@@ -126,6 +126,7 @@ static void an_upload_takes_its_secret_alone_and_a_repeat_starts_no_second_run(v
     assert_member(site, "data.attributes.upload-url", "(none)");
     site_switch(site);
     assert_int_equal(site_call_as(site, NULL, "PUT", path.text, "tar"), 200);
+    assert_int_equal(site_call_as(site, NULL, "PUT", path.text, "tar"), 200);
     assert_reads(site, configuration, "data.attributes.status", "uploaded");
 
     for (int i = 0; i < 2; i++) {
