@@ -15,6 +15,7 @@
 enum {
     /* Only an apply has a state to write before it ends. */
     SHORT_GRACE_MS = 30 * 1000,
+    OPENING_BYTES = 32,
     JSON_MAX_BYTES = 256 * 1024 * 1024,
 };
 
@@ -25,12 +26,14 @@ struct steps {
     struct buf directory; /* Where the client runs, as a path in the job's folder. */
     struct strings environment;
     struct strings variable_files;
+    struct buf opening; /* The start of what the last command printed. */
 };
 
 static void steps_release(struct steps *steps)
 {
     sandbox_view_release(&steps->view);
     buf_release(&steps->directory);
+    buf_release(&steps->opening);
     strings_release(&steps->environment);
     strings_release(&steps->variable_files);
 }
@@ -42,7 +45,8 @@ static size_t bundle_max_bytes(const struct job *job)
 
 static bool must_stop(void *self)
 {
-    struct job *job = self;
+    const struct steps *steps = self;
+    struct job *job = steps->job;
     enum job_standing standing = job_log_standing(job->log);
 
     if (job->stop == STOP_NONE) {
@@ -57,9 +61,10 @@ static bool must_stop(void *self)
 
 static void print(void *self, struct span bytes)
 {
-    const struct job *job = self;
+    struct steps *steps = self;
 
-    job_log_add(job->log, bytes);
+    buf_add(&steps->opening, span_slice(bytes, 0, OPENING_BYTES - steps->opening.len));
+    job_log_add(steps->job->log, bytes);
 }
 
 static struct recipe recipe_of(const struct steps *steps)
@@ -118,22 +123,25 @@ static enum status run_client(struct steps *steps, const struct strings *words, 
     const char *verb = words->items[1];
     int64_t grace_ms = job->shop->options->cancel_grace_ms;
     SCOPED_FREE char *folder = mem_printf("%s/%s", steps->view.folder, recipe.directory);
+    bool is_patient = strcmp(verb, "apply") == 0 || grace_ms < SHORT_GRACE_MS;
     struct process process = {
-        &steps->view.wrapper,
-        &steps->environment,
-        words,
-        folder,
-        print,
-        must_stop,
-        job,
-        strcmp(verb, "apply") == 0 || grace_ms < SHORT_GRACE_MS ? grace_ms : SHORT_GRACE_MS,
-        output,
-        JSON_MAX_BYTES};
+        .wrapper = &steps->view.wrapper,
+        .environment = &steps->environment,
+        .words = words,
+        .folder = folder,
+        .print = print,
+        .must_stop = must_stop,
+        .self = steps,
+        .grace_ms = is_patient ? grace_ms : SHORT_GRACE_MS,
+        .output = output,
+        .output_max_bytes = JSON_MAX_BYTES,
+    };
     struct process_end end;
 
-    if (must_stop(job)) {
+    if (must_stop(steps)) {
         return error_set(err, ST_FAILED, "`%s` was not started", verb);
     }
+    buf_truncate(&steps->opening, 0);
     /* Each time, for the node that answers may be another by now. */
     enum status status = recipe_write_settings(&recipe, uplink_url(job->shop->uplink), err);
     if (status == ST_OK) {
@@ -248,7 +256,7 @@ static enum status hand_in(const struct job *job, const char *leaf, struct span 
 
 static enum status hand_in_redacted(struct steps *steps, json_t *plan, struct error *err)
 {
-    SCOPED(strings) words = command(steps, "providers schema -json");
+    SCOPED(strings) words = command(steps, "providers schema -json -no-color");
     SCOPED(buf) text = {0};
     enum status status = run_client(steps, &words, &text, NULL, err);
 
@@ -285,7 +293,7 @@ static enum status describe_plan(struct steps *steps, struct error *err)
         status = hand_in_redacted(steps, plan, err);
     }
     /* The plan itself is good, and in the log. */
-    if (status != ST_OK && !must_stop(job)) {
+    if (status != ST_OK && !must_stop(steps)) {
         job_log_note(job->log, "`show` will not work on this plan: %s.", err->message);
         return ST_OK;
     }
@@ -352,6 +360,12 @@ static enum status plan(struct steps *steps, struct error *err)
     add_addresses(&words, "-replace=", json_object_get(order, "replace"));
 
     enum status status = run_client(steps, &words, NULL, &job->has_changes, err);
+    /* Terraform 1.15.5 reports a file of variables that it cannot parse, plans without it, and
+     * exits as if all were well. */
+    if (status == ST_OK && span_starts_with(span_trim(buf_span(&steps->opening)), "Error: ")) {
+        return error_set(err, ST_FAILED,
+                         "`plan` went on after an error; correct the variable that it names");
+    }
     if (status == ST_OK) {
         status = describe_plan(steps, err);
     }

@@ -1,4 +1,4 @@
-/* An apply against a server and a client that misbehave, in the real sandbox. Also runs under
+/* A job against a server and a client that misbehave, in the real sandbox. Also runs under
  * ThreadSanitizer. */
 #include "backend/cloud/agent/job.h"
 
@@ -11,7 +11,7 @@
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
 
-/* The client's `apply` is the test's script, which comes in the bundle. */
+/* But for `init`, the client runs the test's script, which comes in the bundle. */
 #define CLIENT "#!/bin/sh\n[ \"$1\" = init ] || . ./script\n"
 #define WAITS "echo ready; while :; do sleep 0.02; done"
 #define LEAVES "printf left >errored.tfstate; exit 1"
@@ -124,10 +124,12 @@ static int teardown(void **state)
 static void run(struct fixture *fx, const char *script, const char *outcome, const char *detail)
 {
     SCOPED(descriptor) plan = {open("plan", O_RDONLY | O_CLOEXEC)};
+    bool is_apply = strcmp(doc_text(fx->order, "phase", ""), "apply") == 0;
     struct bundle_packing packing = {{1 << 20, 100}, .packed_max_bytes = 1 << 20};
     struct error err;
 
-    assert_int_equal(tree_write(plan.fd, "config/script", span_of(script), &err), ST_OK);
+    assert_int_equal(
+        tree_write(plan.fd, is_apply ? "config/script" : "script", span_of(script), &err), ST_OK);
     assert_int_equal(bundle_pack(plan.fd, &packing, &fx->bundle, &err), ST_OK);
     job_run(&fx->shop, fx->order);
     mock_http_stop(fx->mock);
@@ -199,6 +201,14 @@ static void a_client_that_will_not_stop_is_killed(void **state)
     run(fx, "trap '' INT; " WAITS, "canceled", "was killed, so the state may lack");
 }
 
+static void the_time_limit_holds_without_the_server(void **state)
+{
+    struct fixture *fx = *state;
+
+    doc_set_number(fx->order, "timeout_ms", 300);
+    run(fx, WAITS, "errored", "the time limit of 300ms has passed");
+}
+
 static void a_lost_job_is_not_started(void **state)
 {
     struct fixture *fx = *state;
@@ -247,6 +257,15 @@ static void variables_reach_the_client_and_no_process_of_the_sandbox(void **stat
     assert_contains(buf_text(&fx->log), "[it's $(odd)\n`x` \\] app 0\n");
 }
 
+static void a_plan_that_goes_on_after_an_error_has_failed(void **state)
+{
+    struct fixture *fx = *state;
+
+    doc_set_text(fx->order, "phase", "plan");
+    run(fx, "[ $1 = plan ] || { echo {}; exit; }; printf '\\nError: bad\\nPlan: 1 to add'; exit 2",
+        "errored", "went on after an error");
+}
+
 static void a_refused_bundle_gives_its_cause(void **state)
 {
     struct fixture *fx = *state;
@@ -264,10 +283,12 @@ int main(void)
         TEST(another_node_takes_over),
         TEST(a_cancel_interrupts_the_client_alone_and_waits_for_it),
         TEST(a_client_that_will_not_stop_is_killed),
+        TEST(the_time_limit_holds_without_the_server),
         TEST(a_lost_job_is_not_started),
         TEST(a_lost_job_is_interrupted_and_its_state_kept),
         TEST(a_state_that_the_server_does_not_keep_stays_on_disk),
         TEST(variables_reach_the_client_and_no_process_of_the_sandbox),
+        TEST(a_plan_that_goes_on_after_an_error_has_failed),
         TEST(a_refused_bundle_gives_its_cause),
     };
 
