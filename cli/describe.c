@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "backend/cloud/ids.h"
 #include "backend/journal/removal.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -164,8 +163,11 @@ static const struct phrase content[] = {
 };
 
 static const struct phrase origin[] = {
-    {"by ", cell_who, NULL},    {"in run ", cell_run, "run"},      {"from ", cell_text, "address"},
-    {"at ", cell_time, "time"}, {"reason: ", cell_text, "reason"}, {0},
+    {"by ", cell_who, NULL},
+    {"from ", cell_text, "address"},
+    {"at ", cell_time, "time"},
+    {"reason: ", cell_text, "reason"},
+    {0},
 };
 
 void describe_version(struct buf *out, const char *label, const json_t *version)
@@ -212,17 +214,6 @@ void describe_lock(struct buf *out, const char *label, const json_t *lock)
     static const struct phrase note[] = {{"note: ", cell_text, "info"}, {0}};
 
     describe(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
-}
-
-void cell_run(struct buf *out, const json_t *row, const char *key)
-{
-    struct name workspace;
-    struct error none;
-    int64_t number = 0;
-
-    if (cloud_id_parse(doc_text(row, key, NULL), "run", &number, &workspace, &none) == ST_OK) {
-        buf_printf(out, "%" PRId64, number);
-    }
 }
 
 void cell_run_kind(struct buf *out, const json_t *row, const char *key)

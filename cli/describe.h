@@ -16,9 +16,6 @@ table_cell cell_ranges;
 /* The lock in the member `key`: "apply by admin (ann@laptop)". */
 table_cell cell_holder;
 
-/* The number of the run whose id is the member `key`. */
-table_cell cell_run;
-
 /* Cells about a run: "saved plan, destroy", and "+2 ~0 -1". */
 table_cell cell_run_kind;
 table_cell cell_run_changes;

@@ -33,15 +33,9 @@ static void cell_entry(struct buf *out, const json_t *row, const char *key)
 
 static void cell_detail(struct buf *out, const json_t *row, const char *key)
 {
-    size_t start = out->len;
-
     (void)key;
     cell_text(out, row, text_equals(doc_text(row, "kind", ""), "damaged") ? "message" : "error");
     cell_text(out, row, "status");
-    if (json_object_get(row, "run") != NULL) {
-        buf_add_text(out, out->len > start ? ", run " : "run ");
-        cell_run(out, row, "run");
-    }
     cell_holder(out, row, "holder");
     cell_words(out, row, "grants");
     cell_words(out, row, "changed");

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "backend/cloud/ids.h"
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/describe.h"
@@ -29,6 +30,17 @@ static void cell_apply(struct buf *out, const json_t *row, const char *key)
     cell_operation(out, row, key);
     buf_add_text(out, doc_flag(row, "unlocked") ? "unlocked" : "");
     cell_text(out, row, "group");
+}
+
+static void cell_run(struct buf *out, const json_t *row, const char *key)
+{
+    struct name workspace;
+    struct error none;
+    int64_t number = 0;
+
+    if (cloud_id_parse(doc_text(row, key, NULL), "run", &number, &workspace, &none) == ST_OK) {
+        buf_printf(out, "%" PRId64, number);
+    }
 }
 
 static const char *lock_at(const json_t *versions, size_t place)

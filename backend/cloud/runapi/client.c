@@ -127,6 +127,19 @@ static enum status cancel(struct exchange *exchange, struct error *err)
     return decide(exchange, RUN_CANCEL, err);
 }
 
+static void reword_failure(struct exchange *exchange)
+{
+    struct http_reply *reply = &exchange->request->reply;
+
+    jsonapi_reword_failure(exchange);
+    if (reply->cause == CAUSE_TOO_LARGE &&
+        text_equals(exchange->request->path, CLOUD_API "/runs")) {
+        jsonapi_reply_error(reply, reply->status, cause_name(reply->cause),
+                            "the variables and addresses of this run are too large. Put the values "
+                            "into a file named *.auto.tfvars, which goes with the configuration");
+    }
+}
+
 #define API CLOUD_API
 #define WORKSPACE API "/workspaces/{id}"
 #define RUN API "/runs/{id}"
@@ -163,5 +176,5 @@ const struct door run_client_door = {
     .check_open = cloud_require_runs,
     .locate = cloud_locate,
     .open_body = client_open_upload,
-    .reword_failure = jsonapi_reword_failure,
+    .reword_failure = reword_failure,
 };

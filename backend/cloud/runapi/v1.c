@@ -6,6 +6,7 @@
 #include "backend/api/browser.h"
 #include "backend/api/query.h"
 #include "backend/cloud/runapi/internal.h"
+#include "backend/cloud/workspaces/workspaces.h"
 #include "backend/ledger/purge.h"
 #include "base/text.h"
 
@@ -68,6 +69,12 @@ static enum status list(struct exchange *exchange, struct error *err)
 
     if (status == ST_OK) {
         status = runs_list(engine_of(exchange), &exchange->name, below, &runs, &next, err);
+    }
+    /* A mistyped name must not pass for a workspace without runs. */
+    if (status == ST_OK && below == 0 && json_array_size(runs) == 0) {
+        SCOPED(workspace) workspace = {0};
+
+        status = workspaces_get(cloud_of(exchange)->workspaces, &exchange->name, &workspace, err);
     }
     if (status != ST_OK) {
         return status;

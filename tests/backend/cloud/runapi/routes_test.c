@@ -172,6 +172,10 @@ static void options_reach_the_agent_and_unknown_ones_start_nothing(void **state)
     }
     assert_detail(site, post_run(site, cloud_id_of("cv", 1, &other).text, ""), 400, "another");
     assert_detail(site, site_call(site, "POST", A "/runs", "{}"), 400, "workspace");
+
+    SCOPED_FREE char *large =
+        mem_printf("\"variables\":[{\"key\":\"a\",\"value\":\"%070000d\"}]", 1);
+    assert_detail(site, post_run(site, id.text, large), 413, "auto.tfvars");
     assert_reads(site, RUNS, "runs.#", "0");
 
     start(site, "\"is-destroy\":true,\"refresh\":false,\"target-addrs\":[\"a.b[\\\"x y\\\"]\"],"
@@ -344,6 +348,8 @@ static void v1_starts_lists_and_decides(void **state)
     SCOPED_FREE char *foreign = mem_printf(RUNS "/%s", cloud_id_of("run", 2, &other).text);
 
     assert_refused(site, site_call(site, "POST", RUNS, "{}"), 409, "run_conflict");
+    assert_refused(site, site_call(site, "GET", "/v1/states/acme/typo/-/runs", NULL), 404,
+                   "no_workspace");
     plan(site, "");
     assert_refused(site, site_call(site, "POST", RUNS, "{\"kind\":\"x\"}"), 400, "bad_request");
     assert_refused(site, site_call(site, "POST", RUNS, "{\"destory\":true}"), 400, "bad_request");
