@@ -55,7 +55,7 @@ const struct setting settings_table[] = {
      .help = "How long a token from `terraform login` lasts", .min = 60000,
      .max = INT64_C(365) * 24 * 3600 * 1000},
     {NAMED(public_url), SETTING_TEXT, FOR_SERVER, .shape = "URL",
-     .help = "Where browsers find the server; needed to sign in through a provider"},
+     .help = "Where browsers and clients find the server; needed to sign in through a provider"},
     {NAMED(log_format), SETTING_CHOICE, FOR_SERVER | FOR_AGENT, "text", "How log lines are written",
      .shape = "text|json"},
     {NAMED(max_state_size), SETTING_SIZE, FOR_SERVER, "512MiB", "The largest state to accept",

@@ -124,9 +124,13 @@ instances() {
     assert_equal "$(tf app console <<<'terraform_data.item[4].id')" '"imported"'
 }
 
-@test "a saved plan shows and applies, and is refused after a change or a rollback" {
+@test "behind nginx, a saved plan shows and applies, and is refused after a change or a rollback" {
     runs_start
     agent_start
+    node_start plain --runs --default-execution-mode remote
+    nginx_start
+    CLOUD_HOST=${URL#https://}
+    cloud_use_token "$TFLEDGER_TOKEN"
     cloud_stack_new app cloud 'name = "app"'
     stack_copy app rival
 
@@ -146,6 +150,8 @@ instances() {
     run -1 tf rival apply saved
     assert_contains "$output" "Saved plan is discarded"
     assert_contains "$(tfledger run show acme/app 3)" "its plan is stale"
+    assert_contains "$(<nginx/access.log)" /api/v2/plans/
+    assert_equal "$(grep -E '[0-9a-f]{64}' nginx/access.log)" ""
     assert_equal "$(instances app)" 2
 }
 

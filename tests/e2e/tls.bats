@@ -10,11 +10,6 @@ setup() {
     certificates_setup
 }
 
-teardown() {
-    [[ ! -f $WORK/nginx/pid ]] || process_end "$(<"$WORK/nginx/pid")" TERM
-    e2e_teardown
-}
-
 logged() {
     [[ $(node_log) == *"$1"* ]]
 }
@@ -102,34 +97,7 @@ start_with_grants() {
     logged 'cert:deployer may not'
 }
 
-# Runs config/nginx.conf with only its addresses and paths changed, and points $URL at it.
-nginx_start() {
-    local port
-    port=$(port_pick)
-    mkdir nginx
-    sed -e "s|127.0.0.1:8080|${URL#http://}|" -e "s|listen 443|listen 127.0.0.1:$port|" \
-        -e "s|/etc/tfledger/fullchain.pem|$WORK/server.crt|" \
-        -e "s|/etc/tfledger/key.pem|$WORK/server.key|" "$ROOT/config/nginx.conf" >nginx/site.conf
-    {
-        echo 'daemon off; master_process off; pid pid; error_log stderr warn; events {}'
-        echo 'http { access_log off; include site.conf;'
-        printf '%s_temp_path spool;\n' client_body proxy fastcgi uwsgi scgi
-        echo '}'
-    } >nginx/main.conf
-    (
-        process_close_inherited
-        exec nginx -e stderr -p "$WORK/nginx" -c main.conf
-    ) </dev/null >nginx/log 2>&1 &
-    echo $! >nginx/pid
-    eventually port_belongs_to "$port" $!
-    # Whatever nginx tries to buffer on disk now fails.
-    rmdir nginx/spool
-    URL=https://127.0.0.1:$port
-}
-
 @test "the nginx example carries locks, escaped names, large states and the client's address" {
-    PATH=$PATH:/usr/sbin
-    require_program nginx
     client_setup
     node_start main --trusted-proxies 127.0.0.1
     nginx_start

@@ -26,6 +26,8 @@ source "$ROOT/tests/e2e/support/nodes.bash"
 source "$ROOT/tests/e2e/support/requests.bash"
 # shellcheck source=tests/e2e/support/clients.bash
 source "$ROOT/tests/e2e/support/clients.bash"
+# shellcheck source=tests/e2e/support/nginx.bash
+source "$ROOT/tests/e2e/support/nginx.bash"
 
 # Puts the test in an empty folder, $WORK, with a home of its own and none of the user's settings.
 e2e_setup() {
@@ -51,6 +53,7 @@ e2e_setup() {
 e2e_teardown() {
     local status=0 report
     clients_end
+    nginx_end
     nodes_end || status=1
     services_end "$WORK"
     for report in "$WORK"/reports/*; do
