@@ -70,17 +70,21 @@ async function confirmsAndShowsAFailure(page) {
   await page.keyboard.press("Enter");
 
   const job = await claimJob(agent);
-  const began = Date.now();
   const line = (_, n) => `\x1b[1mitem[${n}]:\x1b[0m Creating...\n`;
   await job.print(Array.from({ length: LONG_LOG_LINES }, line).join(""));
   await job.finish("errored", undefined, MARKUP);
   await see(page.locator(".notice.bad"), MARKUP);
-  await page.waitForFunction(
-    (last) => document.querySelectorAll(".log")[1]?.textContent.endsWith(last),
-    `[${LONG_LOG_LINES - 1}]: Creating...\n`,
-  );
-  console.log(`${LONG_LOG_LINES} lines, from the agent to the page: ${Date.now() - began} ms`);
   await see(page, "Confirmed by admin");
+
+  const began = Date.now();
+  await open(page, `${RUNS}/1`);
+  await page.waitForFunction(
+    (last) => document.querySelectorAll(".log")[1]?.innerText.includes(last),
+    `item[${LONG_LOG_LINES - 1}]`,
+  );
+  console.log(`A log of ${LONG_LOG_LINES} lines, up to its last: ${Date.now() - began} ms`);
+  const all = await page.getByLabel("Log of the apply").textContent();
+  assert.equal(all.match(/^item\[\d+\]: Creating\.{3}$/gm).length, LONG_LOG_LINES);
 }
 
 async function startsDiscardsAndCancels(page) {
@@ -96,7 +100,11 @@ async function startsDiscardsAndCancels(page) {
   await open(page, RUNS);
   await startRun("acme/app");
   await follow(page, "Apply #3");
+  const job = await claimJob(agent);
+  await see(page, "Planning");
   await decide(page, "Cancel run");
+  await see(page, "The agent was told to stop");
+  await job.finish("canceled");
   await see(page, "Canceled by admin");
   const { runs } = await api("GET", "/v1/states/acme/app/-/runs");
   assert.deepEqual(

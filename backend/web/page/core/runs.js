@@ -22,7 +22,8 @@ const STATUSES = new Map([
 export const stageOf = ({ status }) => STATUSES.get(status)?.[1] ?? "over";
 
 /** @param {Run} run */
-export function outcomeOf({ status, has_changes }) {
+export function outcomeOf({ status, has_changes, canceling }) {
+  if (canceling) return "Canceling";
   if (status === "planned_and_finished" && !has_changes) return "No changes";
   return STATUSES.get(status)?.[0] ?? words(status);
 }

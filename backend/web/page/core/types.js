@@ -79,6 +79,7 @@
  * @property {string} [ended_by]
  * @property {string} [ended_at]
  * @property {string} [agent]
+ * @property {boolean} [canceling]
  * @property {boolean} [has_changes]
  * @property {{add: number, change: number, destroy: number, import: number}} [changes]
  * @property {string} [detail]

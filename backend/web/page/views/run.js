@@ -105,6 +105,12 @@ function standing(run, decided) {
       confirmButton(run, decided),
     );
   }
+  if (run.canceling)
+    return notice(
+      "plain",
+      "clock",
+      "The agent was told to stop. The run ends once the client has.",
+    );
   if (stageOf(run) === "queued") {
     const text = run.kind === "plan" ? "a free agent" : "the workspace's lock, and a free agent";
     return notice(
