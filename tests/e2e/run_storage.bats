@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# What a real run leaves in the store, and the commands that look after a store.
+# for-each: CLIENT=tofu STORE=file
+
+load support/e2e
+load support/runs
+
+# How many of the runs' objects unpack to something with the marker.
+plain_markers() {
+    local object count=0
+    for object in "${STORE_URL#file:}"/states/*/run*/*.zst; do
+        if { cat "$object" && zstd -dc "$object" | gzip -dcf; } 2>/dev/null | grep -a marker- >/dev/null; then
+            count=$((count + 1))
+        fi
+    done
+    echo "$count"
+}
+
+@test "rekey, verify, checkpoint, copy, export and purge cover a run" {
+    runs_start
+    agent_start
+    cloud_stack_new app cloud 'name = "app"'
+    printf 'variable "word" {}\noutput "word" { value = var.word }\n# marker-in-file\n' >app/word.tf
+    tf app apply -auto-approve -var word=marker-in-variable
+    agent_stop
+    tfledger checkpoint >heads
+    assert_equal "$(grep -oE '/run(s|-files|-logs|-queue)' heads | sort | xargs)" \
+        "/run-files /run-logs /run-queue /runs"
+    node_stop
+
+    # The variables, the configuration, the plan and the logs.
+    (($(plain_markers) >= 4))
+    tfledger key new keys
+    tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    assert_equal "$(plain_markers)" 0
+
+    tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
+    tfledger verify --store "file:$WORK/copy" --key-file keys --against heads
+    tfledger export saved --all --store "file:$WORK/copy" --key-file keys
+    run -0 cat saved/runs/acme%2Fapp/0000000001.json
+    assert_json "$output" '[.status, .versions, (.plan_log, .apply_log | test("marker-in-variable"))]' \
+        '["applied",[1],true,true]'
+
+    runs_start main --key-file keys
+    assert_equal "$(post_state acme/app 9 other x)" 412
+    assert_contains "$(tfledger purge acme/app --refusal 1 --dry-run)" "tfledger run purge acme/app"
+    tfledger run purge acme/app 1 --yes
+    tfledger verify --against heads
+    tfledger export later --all
+    assert_json "$(cat later/runs/acme%2Fapp/0000000001.json)" '[.plan_log, has("missing")]' '[null,true]'
+    node_stop
+    tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
+    tfledger verify --store "file:$WORK/copy" --key-file keys
+    run -1 grep -ra TFLCRYPT copy/states/acme%2Fapp/run{s,-files,-logs}
+}
