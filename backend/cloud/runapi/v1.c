@@ -278,9 +278,10 @@ static enum status read_log(struct exchange *exchange, struct error *err)
     }
     buf_truncate(&bytes, done ? bytes.len : whole_characters(buf_span(&bytes)));
     text_add_valid(&text, buf_span(&bytes));
-    return exchange_reply(exchange,
-                          json_pack("{ss sI sb}", "text", buf_text(&text), "offset",
-                                    (json_int_t)(query.offset + (int64_t)bytes.len), "done", done));
+
+    json_int_t next = query.offset + (int64_t)bytes.len;
+    return exchange_reply(
+        exchange, json_pack("{ss sI sb}", "text", buf_text(&text), "offset", next, "done", done));
 }
 
 #define RUNS "/v1/states/{name}/-/runs"
