@@ -33,13 +33,14 @@ async function followsThePlan(page) {
   const job = await claimJob(agent);
   await job.print(`\x1b]0;title\x07\x1b[2K${MARKUP} \u202eé\r\n  \x1b[3`);
   await see(page.getByLabel("Log of the plan"), MARKUP);
-  await job.print("2m+\x1b[0m create\n");
+  await job.print("2m+\x1b[0m create\n  ~ update\n");
   await job.finish("finished", CHANGES);
   await see(page, "requires that somebody else confirms it");
-  await see(page, "+ create");
-  const text = `${MARKUP} \ufffdé\n  + create\n`;
+  await see(page, "~ update");
+  const text = `${MARKUP} \ufffdé\n  + create\n  ~ update\n`;
   assert.equal(await page.textContent(".log"), text);
   assert.equal(await page.textContent(".log .good"), "+");
+  assert.equal(await page.textContent(".log .warn"), "~");
   assert.deepEqual(await offered(page), ["Discard"]);
   await assertSound(page, "a run that waits");
 

@@ -56,7 +56,7 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
  * @param {string} message
  */
 export function sentence(message) {
-  const isProse = /^(an?|the|this|that|there|it|no|only|your?|version|refusal) /.test(message);
+  const isProse = /^(an?|the|this|that|there|its?|no|only|your?|version|refusal) /.test(message);
   return (isProse ? capital(message) : message) + (/[.?!]$|: tfledger /.test(message) ? "" : ".");
 }
 

@@ -14,8 +14,24 @@ const BLOCK_LINES = 200;
 const OPEN_LINE_MAX = 20_000;
 const POLL_MS = 700;
 
-/** @param {import("../core/terminal.js").Piece[]} pieces */
-const styled = (pieces) => pieces.map(({ text, style }) => (style ? h("span", style, text) : text));
+const SIGN_TONES = new Map([
+  ["+", "good"],
+  ["~", "warn"],
+  ["-", "bad"],
+  ["-/+", "bad"],
+  ["+/-", "bad"],
+]);
+
+/**
+ * A client that prints no colours still gets them on the signs of its plan.
+ * @param {import("../core/terminal.js").Piece[]} pieces One line.
+ */
+function styled(pieces) {
+  const [, indent, sign, rest] = /^( *)(\S+)( .*)$/.exec(pieces[0]?.text ?? "") ?? [];
+  const tone = pieces.length === 1 && !pieces[0].style && SIGN_TONES.get(sign);
+  if (tone) return [indent, h("span", `${tone} bold`, sign), rest];
+  return pieces.map(({ text, style }) => (style ? h("span", style, text) : text));
+}
 
 class Screen {
   text = "";

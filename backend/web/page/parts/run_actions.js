@@ -93,7 +93,7 @@ export function newRunButton(name) {
   const open = () =>
     ask({
       title: "New run",
-      text: `Runs the configuration that was last uploaded to ${name}, with the workspace's variables as they are now.`,
+      text: `Runs the configuration that the last apply uploaded to ${name}, or else the last plan, with the workspace's variables as they are now.`,
       verb: "Start",
       fields: [
         field("Kind", select("aim", AIMS, "apply")),

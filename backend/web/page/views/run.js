@@ -4,7 +4,7 @@ import { fill, h } from "../core/dom.js";
 import { sentence, words } from "../core/format.js";
 import { stateLink } from "../core/links.js";
 import { outcomeOf, stageOf } from "../core/runs.js";
-import { caller, may } from "../core/session.js";
+import { may } from "../core/session.js";
 import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
@@ -56,6 +56,7 @@ function runHeading(run, decided) {
       facts(
         ...triggerFacts(run),
         run.auto_apply && "applies without asking",
+        [run.binary, run.binary_version].filter(Boolean).join(" "),
         run.agent && `agent ${run.agent}`,
       ),
       quotedReason({ reason: run.message || undefined }),
@@ -76,9 +77,9 @@ function runHeading(run, decided) {
 }
 
 /** @param {Run} run One that waits. */
-function waitingText({ workspace, status, started_by, may: allowed }) {
+function waitingText({ workspace, status, separate_approver, may: allowed }) {
   if (!may("write", workspace)) return "Confirming or discarding it takes the role write.";
-  if (!allowed.confirm && started_by === caller()?.actor)
+  if (!allowed.confirm && separate_approver)
     return "You started this run, and this workspace requires that somebody else confirms it.";
   return status === "planned"
     ? "It holds the workspace's lock, so later applies wait for this decision."
@@ -112,11 +113,11 @@ function standing(run, decided) {
       "The agent was told to stop. The run ends once the client has.",
     );
   if (stageOf(run) === "queued") {
-    const text = run.kind === "plan" ? "a free agent" : "the workspace's lock, and a free agent";
+    const turn = run.kind === "plan" ? "" : "its turn at the lock, and for ";
     return notice(
       "plain",
       "clock",
-      told || `This run waits for ${text}.`,
+      told || `This run waits for ${turn}a free agent that has the workspace's client.`,
       linkButton("See the queue", stateLink(workspace, "runs")),
     );
   }

@@ -98,17 +98,14 @@ export async function stateView(name, key, visit) {
     if (failedWith(error, "no_state")) return { name, version: 0 };
     throw error;
   });
+  const lockingRun = runFact(name, state.holder?.id);
   const waiting = state.waiting_refusals ?? 0;
   return [
     stateHeading(state),
     state.holder &&
-      notice(
-        "accent",
-        "lock",
-        lockDetails(state.holder),
-        runFact(name, state.holder.id),
-        unlockButton(state),
-      ),
+      // The list of runs follows the server, and would soon contradict this.
+      !(key === "runs" && lockingRun) &&
+      notice("accent", "lock", lockDetails(state.holder), lockingRun, unlockButton(state)),
     h(
       "nav",
       { class: "tabs", "aria-label": "State" },
