@@ -135,3 +135,15 @@ enum status exchange_reason(const struct exchange *exchange, const char **reason
     *reason = http_request_query(exchange->request, "reason");
     return exchange_body_reason(exchange, "reason", reason, err);
 }
+
+enum status exchange_dry_run(const struct exchange *exchange, bool *dry_run, struct error *err)
+{
+    const json_t *value = json_object_get(exchange->document, "dry_run");
+
+    if ((value != NULL && !json_is_boolean(value)) ||
+        http_request_query(exchange->request, "dry_run") != NULL) {
+        return error_set(err, ST_INVALID, "dry_run must be true or false, and in the body");
+    }
+    *dry_run = json_is_true(value);
+    return ST_OK;
+}

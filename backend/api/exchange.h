@@ -76,3 +76,6 @@ enum status exchange_body_reason(const struct exchange *exchange, const char *ke
 /* From the body, else from the query; NULL if neither has one. */
 enum status exchange_reason(const struct exchange *exchange, const char **reason,
                             struct error *err);
+
+/* ST_INVALID: anything but a plain true or false, which must not pass for "go ahead". */
+enum status exchange_dry_run(const struct exchange *exchange, bool *dry_run, struct error *err);

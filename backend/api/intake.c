@@ -4,7 +4,8 @@
 #include "base/units.h"
 
 enum {
-    DOCUMENT_MAX_BYTES = 64 * 1024
+    DOCUMENT_MAX_BYTES = 64 * 1024,
+    SETTINGS_MAX_BYTES = 4 * 1024 * 1024,
 };
 
 static enum status refuse_size(const char *what, int64_t limit, const char *next_step,
@@ -50,6 +51,10 @@ static enum status admit(struct intake *intake, int64_t size, struct error *err)
                    ? ST_OK
                    : refuse_size("the lock", lock_max_bytes,
                                  "Send a shorter one, or raise max_lock_size", err);
+    case BODY_SETTINGS:
+        return size <= SETTINGS_MAX_BYTES
+                   ? ST_OK
+                   : refuse_size("the body", SETTINGS_MAX_BYTES, "Send fewer variables", err);
     case BODY_DOCUMENT:
         return size <= DOCUMENT_MAX_BYTES
                    ? ST_OK

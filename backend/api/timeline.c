@@ -41,6 +41,8 @@ static json_t *view_audited(const json_t *row)
     }
     if (text_equals(journal, WORKSPACES_JOURNAL)) {
         doc_copy_member(view, entry.record, "changed");
+        doc_copy_member(view, entry.record, "source");
+        doc_copy_member(view, entry.record, "entries");
         doc_copy_member(view, json_object_get(entry.record, "row"), "settings");
     }
     if (json_object_get(view, "imported_at") != NULL) {

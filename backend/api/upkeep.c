@@ -4,19 +4,6 @@
 #include "backend/ledger/purge.h"
 #include "base/units.h"
 
-/* Anything but a plain true or false must not pass for "go ahead". */
-static enum status read_dry_run(const struct exchange *exchange, bool *dry_run, struct error *err)
-{
-    const json_t *value = json_object_get(exchange->document, "dry_run");
-
-    if ((value != NULL && !json_is_boolean(value)) ||
-        http_request_query(exchange->request, "dry_run") != NULL) {
-        return error_set(err, ST_INVALID, "dry_run must be true or false, and in the body");
-    }
-    *dry_run = json_is_true(value);
-    return ST_OK;
-}
-
 static enum status read_purge(struct exchange *exchange, struct purge_request *request,
                               struct error *err)
 {
@@ -25,7 +12,7 @@ static enum status read_purge(struct exchange *exchange, struct purge_request *r
     if (exchange_check_members(exchange, members, err) != ST_OK ||
         exchange_body_number(exchange, "version", 1, &request->version, err) != ST_OK ||
         exchange_body_number(exchange, "refusal", 1, &request->refusal, err) != ST_OK ||
-        read_dry_run(exchange, &request->dry_run, err) != ST_OK) {
+        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
         return ST_INVALID;
     }
     if ((request->version == 0) == (request->refusal == 0)) {
@@ -105,7 +92,7 @@ static enum status read_prune(struct exchange *exchange, struct prune_request *r
         exchange_body_number(exchange, "keep_versions", 1, &limits->keep_versions, err) != ST_OK ||
         exchange_body_text(exchange, "keep_age", &age, err) != ST_OK ||
         exchange_body_number(exchange, "up_to", 1, &request->up_to, err) != ST_OK ||
-        read_dry_run(exchange, &request->dry_run, err) != ST_OK) {
+        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
         return ST_INVALID;
     }
     if (age != NULL &&

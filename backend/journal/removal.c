@@ -50,8 +50,16 @@ static bool is_of_runs(const struct entry *entry)
     return topic != NULL && text_list_has("runs,run-files,run-logs", topic + 1);
 }
 
+static bool is_of_workspaces(const struct entry *entry)
+{
+    return text_equals(doc_text(entry->record, "journal", NULL), "system/workspaces");
+}
+
 char *removal_events_journal(const struct entry *entry)
 {
+    if (is_of_workspaces(entry)) {
+        return journal_beside(entry, "workspaces");
+    }
     return journal_beside(entry, is_of_runs(entry) ? "runs" : "events");
 }
 
@@ -79,6 +87,12 @@ bool removal_covers(const struct entry *event, const struct entry *entry)
     }
     if (is_of_runs(entry)) {
         return drop_covers(event->record, entry->record);
+    }
+    if (is_of_workspaces(entry)) {
+        return text_equals(kind, WORKSPACE_PURGE_KIND) &&
+               text_equals(doc_text(event->record, "workspace", NULL),
+                           doc_text(entry->record, "workspace", NULL)) &&
+               ranges_contain(json_object_get(event->record, "entries"), entry->number);
     }
     if (text_equals(kind, PURGE_KIND)) {
         return doc_number(event->record, is_refusal ? "refusal" : "of_version", 0) == entry->number;

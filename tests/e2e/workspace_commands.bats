@@ -66,3 +66,29 @@ settings() {
     refused 1 "there is no env variable PW" --remove-env PW
     assert_json "$(settings)" .project kept
 }
+
+@test "a secret that was set as a plain variable is purged, also from a copy" {
+    stored() {
+        cat "$1"/system/workspaces/*.zst | zstd -dc
+    }
+    node_start
+    tfledger workspace set acme/app --var pw=hunter2 --var region=eu
+    assert_contains "$(tfledger workspace purge acme/app --yes)" "A current value stays"
+    tfledger workspace set acme/app --remove-var pw
+    tfledger migrate "$STORE_URL" --store file:copy --yes
+    tfledger checkpoint >heads
+    tfledger workspace purge acme/app --dry-run
+    assert_contains "$(stored store)" hunter2
+
+    tfledger workspace purge acme/app --reason 'set by mistake' --yes
+    tfledger migrate "$STORE_URL" --store file:copy --yes
+    assert_lacks "$(stored store) $(stored copy)" hunter2
+    assert_json "$(settings)" '.variables | map(.value)' '["eu"]'
+    assert_contains "$(tfledger audit)" 'set by mistake'
+    tfledger verify --against heads
+    truncate -s 0 store/system/workspaces/0000000003.zst
+    run -1 tfledger verify
+    assert_contains "$output" 'has lost its body'
+    run -1 tfledger workspace purge acme/app --yes
+    assert_contains "$output" 'old values may remain'
+}

@@ -2,6 +2,7 @@
 #include "backend/api/access.h"
 #include "backend/cloud/internal.h"
 #include "backend/cloud/workspaces/workspaces.h"
+#include "backend/ledger/purge.h"
 #include "base/text.h"
 
 static bool has_runs(const struct exchange *exchange)
@@ -15,6 +16,7 @@ static json_t *view_of(const struct exchange *exchange, const struct workspace *
     json_t *view = json_pack("{ss}", "name", workspace->name.text);
 
     json_object_update_new(view, json_deep_copy(workspace->settings));
+    doc_set_text(view, "own_mode", workspace_own_mode(workspace));
     json_object_set_new(view, "runs", json_boolean(has_runs(exchange)));
     if (workspace->doubted) {
         doc_set_flag(view, "doubted", true);
@@ -68,6 +70,18 @@ static enum status get_workspace(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, full_view_of(exchange, &workspace)) : status;
 }
 
+static enum status start_request(struct exchange *exchange, const json_t *edit,
+                                 struct workspace_request *request, struct error *err)
+{
+    *request = (struct workspace_request){
+        .name = &exchange->name,
+        .actor = exchange->actor,
+        .grants = &exchange->caller.grants,
+        .edit = edit,
+    };
+    return exchange_reason(exchange, &request->reason, err);
+}
+
 static enum status read_request(struct exchange *exchange, struct workspace_request *request,
                                 json_t *edit, struct error *err)
 {
@@ -78,13 +92,7 @@ static enum status read_request(struct exchange *exchange, struct workspace_requ
                          "this server has runs turned off, so no workspace can be remote, and "
                          "nothing was changed. Start the server with --runs");
     }
-    *request = (struct workspace_request){
-        .name = &exchange->name,
-        .actor = exchange->actor,
-        .grants = &exchange->caller.grants,
-        .edit = edit,
-    };
-    return exchange_reason(exchange, &request->reason, err);
+    return start_request(exchange, edit, request, err);
 }
 
 static enum status change_workspace(struct exchange *exchange, struct error *err)
@@ -110,6 +118,47 @@ static enum status change_workspace(struct exchange *exchange, struct error *err
     json_t *view = full_view_of(exchange, &after);
     json_object_set_new(view, "created", json_boolean(is_new));
     return exchange_reply(exchange, view);
+}
+
+static enum status import_workspace(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"source", "settings", "reason", NULL};
+    struct workspace_request request;
+    json_t *report = NULL;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        start_request(exchange, json_object_get(exchange->document, "settings"), &request, err) !=
+            ST_OK ||
+        exchange_body_reason(exchange, "source", &request.source, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (span_of(request.source).len == 0) {
+        return error_set(err, ST_INVALID, "give the source that the settings come from");
+    }
+    enum status status = workspaces_import(cloud_of(exchange)->workspaces, &request, &report, err);
+    return status == ST_OK ? exchange_reply(exchange, report) : status;
+}
+
+static enum status purge_workspace(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"dry_run", "reason", NULL};
+    struct workspace_request request;
+    json_t *report = NULL;
+    bool dry_run = false;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_dry_run(exchange, &dry_run, err) != ST_OK ||
+        start_request(exchange, NULL, &request, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status =
+        workspaces_purge(cloud_of(exchange)->workspaces, &request, dry_run, &report, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_object_set_new(report, "dry_run", json_boolean(dry_run));
+    doc_set_text(report, "warning", ledger_removal_warning(exchange->ledger));
+    return exchange_reply(exchange, report);
 }
 
 static bool is_visible(void *self, const char *name)
@@ -146,10 +195,12 @@ static enum status list_features(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",  "/v1/states/{name}/-/workspace", get_workspace,    MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", "/v1/states/{name}/-/workspace", change_workspace, MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"GET",  "/v1/workspaces",                list_workspaces,  MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",  "/v1/features",                  list_features,    MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",  "/v1/states/{name}/-/workspace",        get_workspace,    MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", "/v1/states/{name}/-/workspace",        change_workspace, MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST", "/v1/states/{name}/-/workspace/import", import_workspace, MAY_ADMIN,     BODY_SETTINGS, false},
+    {"POST", "/v1/states/{name}/-/workspace/purge",  purge_workspace,  MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"GET",  "/v1/workspaces",                       list_workspaces,  MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",  "/v1/features",                         list_features,    MAY_SIGNED_IN, BODY_NONE,     false},
 };
 /* clang-format on */
 

@@ -1,7 +1,7 @@
 /* Creating, changing and deleting a workspace. */
 #include "backend/ledger/change.h"
 #include "backend/cloud/workspaces/edit.h"
-#include "backend/cloud/workspaces/internal.h"
+#include "backend/cloud/workspaces/import.h"
 #include "backend/cloud/workspaces/variables.h"
 #include "backend/ledger/locking.h"
 #include "backend/ledger/states.h"
@@ -14,6 +14,8 @@ struct draft {
     json_t *row;
     json_t *changed;   /* The names of settings. */
     json_t *variables; /* With values, if they change. */
+    json_t *edit;
+    json_t *report; /* Of an import. */
 };
 
 static void draft_release(struct draft *draft)
@@ -23,6 +25,8 @@ static void draft_release(struct draft *draft)
     json_decref(draft->row);
     json_decref(draft->changed);
     json_decref(draft->variables);
+    json_decref(draft->edit);
+    json_decref(draft->report);
 }
 
 static enum status draft_init(struct draft *draft, struct workspaces *workspaces,
@@ -75,15 +79,29 @@ static enum status draft_edit(struct draft *draft, struct workspaces *workspaces
                               const struct workspace_request *request, struct error *err)
 {
     json_t *settings = json_object_get(draft->row, "settings");
-    const json_t *items = json_object_get(request->edit, "variables");
-    enum status status = edit_apply(request->edit, request->grants, settings, err);
+    enum status status = ST_OK;
 
+    if (request->source == NULL) {
+        draft->edit = json_deep_copy(request->edit);
+    } else {
+        status = import_settings(workspaces, &draft->old, request, draft->row, &draft->edit,
+                                 &draft->report, err);
+    }
+    if (status == ST_OK) {
+        status = edit_apply(draft->edit, request->grants, settings, err);
+    }
+    const json_t *items = json_object_get(draft->edit, "variables");
     edit_list_changes(json_object_get(draft->old.row, "settings"), settings, draft->changed);
-    return status == ST_OK && items != NULL ? draft_variables(draft, workspaces, items, err)
-                                            : status;
+    if (status == ST_OK && items != NULL) {
+        status = draft_variables(draft, workspaces, items, err);
+    }
+    if (request->source == NULL) {
+        import_note_changes(draft->row, draft->changed);
+    }
+    return status;
 }
 
-static json_t *start_record(const char *kind, const struct workspace_request *request)
+json_t *workspace_record_new(const char *kind, const struct workspace_request *request)
 {
     json_t *fields = record_new(kind, &request->actor, request->reason);
 
@@ -93,7 +111,7 @@ static json_t *start_record(const char *kind, const struct workspace_request *re
 
 static enum status try_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
-                              struct error *err)
+                              json_t **report, struct error *err)
 {
     SCOPED(draft) draft = {0};
     SCOPED(entry) head = {0};
@@ -109,16 +127,17 @@ static enum status try_change(struct workspaces *workspaces,
         return status;
     }
     bool is_new = draft.old.row == NULL && !state_is_live(&head);
-    bool settles = is_new || edit_goes_beyond_labels(request->edit);
+    bool settles = is_new || edit_goes_beyond_labels(draft.edit);
 
     if (is_new || json_array_size(draft.changed) > 0 || (settles && draft.old.doubted)) {
         json_auto_t *fields =
-            start_record(is_new ? "workspace_create" : "workspace_change", request);
+            workspace_record_new(is_new ? "workspace_create" : "workspace_change", request);
 
         doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
         if (settles) {
             doc_set_number(draft.row, "settled_at", draft.view.head.number + 1);
         }
+        doc_set_text(fields, "source", request->source);
         json_object_set(fields, "changed", draft.changed);
         json_object_set(fields, "row", draft.row);
         json_object_set(draft.view.rows, request->name->text, draft.row);
@@ -127,12 +146,17 @@ static enum status try_change(struct workspaces *workspaces,
     if (status == ST_OK) {
         workspace_init(changed, workspaces, &draft.view, request->name);
     }
+    if (status == ST_OK && report != NULL) {
+        json_object_set_new(draft.report, "created", json_boolean(is_new));
+        json_object_set(draft.report, "changed", draft.changed);
+        *report = json_incref(draft.report);
+    }
     return status;
 }
 
-enum status workspaces_change(struct workspaces *workspaces,
-                              const struct workspace_request *request, struct workspace *changed,
-                              struct error *err)
+static enum status commit_change(struct workspaces *workspaces,
+                                 const struct workspace_request *request, struct workspace *changed,
+                                 json_t **report, struct error *err)
 {
     enum status status = ST_EXISTS;
 
@@ -144,9 +168,25 @@ enum status workspaces_change(struct workspaces *workspaces,
     }
     /* Each further round means that another entry was committed. */
     while (status == ST_EXISTS) {
-        status = try_change(workspaces, request, changed, err);
+        status = try_change(workspaces, request, changed, report, err);
     }
     return status;
+}
+
+enum status workspaces_change(struct workspaces *workspaces,
+                              const struct workspace_request *request, struct workspace *changed,
+                              struct error *err)
+{
+    return commit_change(workspaces, request, changed, NULL, err);
+}
+
+enum status workspaces_import(struct workspaces *workspaces,
+                              const struct workspace_request *request, json_t **report,
+                              struct error *err)
+{
+    SCOPED(workspace) changed = {0};
+
+    return commit_change(workspaces, request, &changed, report, err);
 }
 
 /* Whoever may write can create one by a typing mistake, and so may take that back. */
@@ -202,7 +242,7 @@ static enum status try_delete(struct workspaces *workspaces,
     SCOPED(entry) tombstone = {0};
     SCOPED(custody) custody = {0};
     struct ledger *ledger = workspaces->options.ledger;
-    json_auto_t *fields = start_record("workspace_delete", request);
+    json_auto_t *fields = workspace_record_new("workspace_delete", request);
     enum status status =
         registry_read(workspaces->registry, request->name->text, false, &view, err);
     const json_t *row = json_object_get(view.rows, request->name->text);

@@ -16,3 +16,5 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
 /* Like ledger_head, but a name without versions leaves `head` zeroed. */
 enum status workspaces_state_head(struct workspaces *workspaces, const struct name *name,
                                   struct entry *head, struct error *err);
+
+json_t *workspace_record_new(const char *kind, const struct workspace_request *request);

@@ -48,6 +48,11 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
+struct journals *registry_journals(struct registry *registry)
+{
+    return registry->journals;
+}
+
 void registry_view_release(struct registry_view *view)
 {
     entry_release(&view->head);

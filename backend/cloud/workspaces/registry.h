@@ -1,5 +1,6 @@
 /* The journal system/workspaces, and a node's cache of what it adds up to: one row a workspace.
- * docs/format.md gives the entries. A row is {settings, created_by, variables_at, settled_at}. */
+ * docs/format.md gives the entries. A row is {settings, created_by, variables_at, settled_at,
+ * imported}. */
 #pragma once
 
 #include "backend/journal/entry.h"
@@ -12,6 +13,8 @@ enum {
 
 struct registry *registry_new(const struct ledger_options *options);
 void registry_free(struct registry *registry);
+
+struct journals *registry_journals(struct registry *registry);
 
 /* A copy of some rows, no older than `head`. */
 struct registry_view {

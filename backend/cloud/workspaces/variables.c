@@ -161,6 +161,19 @@ enum status variables_merge(const json_t *items, bool encrypted, json_t *variabl
     return check_size(variables, err);
 }
 
+enum status variables_try(const json_t *item, json_t *variables, struct error *err)
+{
+    json_auto_t *trial = json_copy(variables);
+    bool differs = false;
+
+    if (merge_one(item, false, trial, &differs, err) != ST_OK || check_size(trial, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    json_array_clear(variables);
+    json_array_extend(variables, trial);
+    return ST_OK;
+}
+
 json_t *variables_without_values(const json_t *variables)
 {
     json_t *copy = json_deep_copy(variables);

@@ -10,4 +10,7 @@
 enum status variables_merge(const json_t *items, bool encrypted, json_t *variables, json_t *changed,
                             struct error *err);
 
+/* Merges one item that is not sensitive, or leaves `variables` alone. */
+enum status variables_try(const json_t *item, json_t *variables, struct error *err);
+
 json_t *variables_without_values(const json_t *variables);

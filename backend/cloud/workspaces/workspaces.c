@@ -45,6 +45,11 @@ void workspace_release(struct workspace *workspace)
     *workspace = (struct workspace){0};
 }
 
+const char *workspace_own_mode(const struct workspace *workspace)
+{
+    return doc_text(json_object_get(workspace->row, "settings"), "mode", "");
+}
+
 bool workspace_name_fits(const char *name)
 {
     const char *slash = strchr(name, '/');

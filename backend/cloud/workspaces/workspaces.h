@@ -30,6 +30,9 @@ struct workspace {
     json_t *row; /* The registry's own. NULL if it is not registered. */
 };
 
+/* The mode that was set for it, whatever this server makes of that; or "". */
+const char *workspace_own_mode(const struct workspace *workspace);
+
 void workspace_release(struct workspace *workspace);
 
 /* Whether it has two segments, as the state of a workspace does. */
@@ -69,6 +72,7 @@ struct workspace_request {
     struct actor actor;
     const struct grants *grants; /* The caller's. They bound what `reads` may gain. */
     const char *reason;          /* May be NULL. */
+    const char *source;          /* Only for workspaces_import: where `edit` comes from. */
 
     /* An object, or NULL. Each member of `settings` replaces the old one, and null unsets it.
      * But `variables` is merged by key and category: an item leaves out what is to stay, and
@@ -83,6 +87,20 @@ struct workspace_request {
 enum status workspaces_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
                               struct error *err);
+
+/* Like workspaces_change, for settings that a migration brings. A member of `edit` is the source's
+ * whole setting, and `variables` is all of them. Takes only what is not set here, or is still as
+ * this source left it. The report has `created`, and four lists: the names that are `changed`,
+ * `kept` though they differ, and `missing` for want of a value; and why others are `refused`. */
+enum status workspaces_import(struct workspaces *workspaces,
+                              const struct workspace_request *request, json_t **report,
+                              struct error *err);
+
+/* Records it, then drops every value of its variables but the current ones; also after a delete.
+ * Repeating it finishes one that was cut short. The report lists the numbers of those `entries`,
+ * and of `damaged` ones, which may hold more. ST_REFUSED: CAUSE_NO_WORKSPACE. */
+enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
+                             bool dry_run, json_t **report, struct error *err);
 
 /* Deletes the state, which keeps its history, and forgets the settings. A caller who is no admin
  * of it may only delete an unused one that they created. Unless `force` is set, the state must be

@@ -45,6 +45,8 @@ static const struct expectation expectations[] = {
 
     {"GET", "/v1/states/{name}/-/workspace", AUDIT | READERS},
     {"POST", "/v1/states/{name}/-/workspace", ADMIN},
+    {"POST", "/v1/states/{name}/-/workspace/import", ADMIN},
+    {"POST", "/v1/states/{name}/-/workspace/purge", ADMIN},
     {"GET", "/v1/workspaces", ANY_TOKEN},
     {"GET", "/v1/features", ANY_TOKEN},
 

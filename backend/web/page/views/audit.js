@@ -19,7 +19,7 @@ const KINDS = [
   ["refusal,refusal_repeat", "Refusals", "warn"],
   ["hold,force_unlock,takeover", "Locks", "accent"],
   ["run_start,run_planned,run_confirm,run_discard,run_cancel,run_end", "Runs", "accent"],
-  ["delete,purge,prune,run_purge", "Removals", "bad"],
+  ["delete,purge,prune,run_purge,workspace_purge", "Removals", "bad"],
   ["reveal", "Reveals", "bad"],
   ["import", "Imports", "plain"],
   ["workspace_create,workspace_change,workspace_delete", "Workspaces", "accent"],

@@ -1,0 +1,77 @@
+#include <inttypes.h>
+
+#include "backend/ledger/follow.h"
+#include "cli/change.h"
+#include "cli/client.h"
+#include "cli/output.h"
+
+static size_t count_of(const json_t *reply)
+{
+    return json_array_size(json_object_get(reply, "entries"));
+}
+
+static enum status conclude(struct invocation *in, const json_t *reply, const char *sentence,
+                            struct error *err)
+{
+    const json_t *damaged = json_object_get(reply, "damaged");
+
+    if (invocation_has(in, &flag_json)) {
+        buf_release(&in->out);
+    }
+    change_report(in, reply, sentence);
+    return json_array_size(damaged) == 0
+               ? ST_OK
+               : error_set(err, ST_REFUSED,
+                           "old values may remain, since entry %" PRId64 " of " WORKSPACES_JOURNAL
+                           " is damaged. Restore the objects that `tfledger verify` names, and "
+                           "run this again",
+                           (int64_t)json_integer_value(json_array_get(damaged, 0)));
+}
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "workspace/purge");
+    json_auto_t *request = json_pack("{sb}", "dry_run", true);
+    json_auto_t *plan = NULL;
+    json_auto_t *reply = NULL;
+    enum status status = client_call(in->client, "POST", path, request, &plan, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (count_of(plan) == 0) {
+        return conclude(in, plan,
+                        "There are no earlier values to remove. A current value stays until "
+                        "`tfledger workspace set` replaces or removes it.",
+                        err);
+    }
+    output_add_line(&in->out,
+                    "This removes the earlier values of the variables of %s, for good: those that "
+                    "%zu changes left.",
+                    in->state.text, count_of(plan));
+    output_add_line(&in->out, "The current values stay. Runs and exports may hold a secret too, "
+                              "and it was readable: change it.");
+    if (invocation_has(in, &flag_dry_run)) {
+        return conclude(in, plan, "This was a dry run: nothing was changed.", err);
+    }
+    doc_set_flag(request, "dry_run", false);
+    status = change_post(in, "workspace/purge", request, &reply, err);
+    return status == ST_OK
+               ? conclude(in, reply,
+                          "The earlier values are gone, and `tfledger audit` shows that.", err)
+               : status;
+}
+
+const struct command command_workspace_purge = {
+    .name = "workspace purge",
+    .operands = "NAME",
+    .summary = "Remove the earlier values of a workspace's variables, for good",
+    .details = "The current values stay, and so does the record of each change. It also works on "
+               "a workspace that was deleted.",
+    .example = "tfledger workspace purge acme/app --reason 'a password was set as plain'",
+    .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .calls_server = true,
+    .run = run,
+};
