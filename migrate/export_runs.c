@@ -79,29 +79,10 @@ static bool export_runs_of(const struct export_plan *plan, const char *text,
     return true;
 }
 
-static void add_names(const json_t *rows, json_t *names)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        doc_set_flag(names, doc_text(json_array_get(rows, i), "name", ""), true);
-    }
-}
-
 void export_runs(const struct export_plan *plan, struct export_outcome *outcome)
 {
-    json_auto_t *names = json_object();
-    json_auto_t *workspaces = NULL;
-    struct error err = {0};
-    const char *name = NULL;
-    json_t *value = NULL;
-
-    /* A workspace that has only been planned has no state. */
-    if (plan->reader.workspaces(plan->reader.self, plan->prefix, &workspaces, &err) != ST_OK) {
-        note_problem(outcome, "workspaces without a state", &err);
-    }
-    add_names(plan->states, names);
-    add_names(workspaces, names);
-    json_object_foreach (names, name, value) {
-        if (!export_runs_of(plan, name, outcome)) {
+    for (size_t i = 0; i < json_array_size(plan->states); i++) {
+        if (!export_runs_of(plan, doc_text(json_array_get(plan->states, i), "name", ""), outcome)) {
             break;
         }
     }

@@ -156,8 +156,9 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (route->access == MAY_NOBODY) {
         return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
     }
-    if (caller->kind == CALLER_RUN && route->access == MAY_WRITE &&
-        step_of(exchange, route) == STEP_NONE) {
+    if (caller->kind == CALLER_RUN &&
+        (exchange->door->closed_to_runs ||
+         (route->access == MAY_WRITE && step_of(exchange, route) == STEP_NONE))) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "a run's token only reads and writes state. Use a token of your own");
     }

@@ -45,6 +45,8 @@ struct door {
     size_t route_count;
     const char *prefix; /* Unknown paths that start so fail in this door's way. May be NULL. */
 
+    bool closed_to_runs; /* A run's own token opens none of its routes. */
+
     /* Refuses all its routes while what they serve is turned off. May be NULL. */
     enum status (*check_open)(const struct exchange *exchange, struct error *err);
 

@@ -9,7 +9,7 @@ bool state_is_live(const struct entry *head);
 struct states_query {
     const char *prefix;       /* May be NULL. */
     const struct name *after; /* May be NULL. */
-    bool all;                 /* Also deleted states, and names that have only events. */
+    bool all;                 /* Also deleted states, and names that have no version. */
 
     /* If set, the names that fail it leave no trace in the page. */
     bool (*is_visible)(void *self, const char *name);

@@ -3,7 +3,7 @@
 #include "cli/listing.h"
 
 static const struct flag flag_all = {
-    "all", .help = "Add deleted states, and names that have only refused writes"};
+    "all", .help = "Add deleted states, and names that have only refused writes or runs"};
 
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},

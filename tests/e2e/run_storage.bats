@@ -22,9 +22,11 @@ plain_markers() {
     cloud_stack_new app cloud 'name = "app"'
     printf 'variable "word" {}\noutput "word" { value = var.word }\n# marker-in-file\n' >app/word.tf
     tf app apply -auto-approve -var word=marker-in-variable
+    cloud_stack_new draft cloud 'name = "draft"'
+    tf draft plan
     agent_stop
     tfledger checkpoint >heads
-    assert_equal "$(grep -oE '/run(s|-files|-logs|-queue)' heads | sort | xargs)" \
+    assert_equal "$(grep -oE '/run(s|-files|-logs|-queue)' heads | sort -u | xargs)" \
         "/run-files /run-logs /run-queue /runs"
     node_stop
 
@@ -37,6 +39,7 @@ plain_markers() {
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
     tfledger verify --store "file:$WORK/copy" --key-file keys --against heads
     tfledger export saved --all --store "file:$WORK/copy" --key-file keys
+    assert_json "$(cat saved/runs/acme%2Fdraft/0000000001.json)" .kind plan
     run -0 cat saved/runs/acme%2Fapp/0000000001.json
     assert_json "$output" '[.status, .versions, (.plan_log, .apply_log | test("marker-in-variable"))]' \
         '["applied",[1],true,true]'

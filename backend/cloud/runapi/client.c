@@ -174,6 +174,7 @@ const struct door run_client_door = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,
+    .closed_to_runs = true,
     .locate = cloud_locate,
     .open_body = client_open_upload,
     .reword_failure = reword_failure,

@@ -304,4 +304,5 @@ const struct door run_v1_door = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,
+    .closed_to_runs = true,
 };

@@ -114,6 +114,7 @@ static void a_runs_token_does_only_what_its_job_needs(void **state)
     assert_int_equal(site_call_as(site, job.token, "GET", "/state/acme/net", NULL), 200);
     assert_int_equal(site_call_as(site, job.token, "GET", "/state/acme/other", NULL), 403);
     assert_int_equal(site_job_write(site, &job, 2), 403);
+    assert_int_equal(site_call_as(site, job.token, "GET", RUNS_V1 "/-/runs/1/log", NULL), 403);
     site_job_finish(site, &job, true);
     assert_int_equal(site_call_as(site, job.token, "GET", RUNS_STATE, NULL), 401);
 

@@ -226,6 +226,34 @@ static void a_separate_approver_rules_out_the_starter(void **state)
     assert_int_equal(site_run_decide(site, "bob", 1, RUN_CONFIRM), 200);
 }
 
+static void a_queued_auto_apply_heeds_a_new_separate_approver(void **state)
+{
+    struct site *site = *state;
+    struct run_request request = {.configuration = site_configuration(site, "c"),
+                                  .auto_apply = true};
+
+    assert_int_equal(site_run_start(site, "ann", request), 200);
+    assert_int_equal(
+        site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"separate_approver\":true}"), 200);
+
+    struct site_job plan = run_claim(site);
+    site_job_finish(site, &plan, true);
+    assert_run(site, 1, "status", "planned");
+}
+
+static void a_plan_leaves_no_state(void **state)
+{
+    struct site *site = *state;
+    struct site_text agent = site_token_new(site, "builder", "agent:*", NULL);
+
+    run_start(site, RUN_PLAN);
+
+    struct site_job plan = site_claim(site, agent.text, NULL);
+    site_job_finish(site, &plan, true);
+    assert_refused(site, site_call(site, "GET", RUNS_STATE, NULL), 404, "no_state");
+    assert_reads(site, "/v1/states", "states", "[]");
+}
+
 static void a_repeated_start_gives_the_same_run(void **state)
 {
     struct site *site = *state;
@@ -427,6 +455,8 @@ int main(void)
         agent_test(a_plan_that_finishes_after_a_cancel_is_not_applied),
         agent_test(one_decision_wins_and_its_repeat_does_no_harm),
         agent_test(a_separate_approver_rules_out_the_starter),
+        agent_test(a_queued_auto_apply_heeds_a_new_separate_approver),
+        runs_test(a_plan_leaves_no_state),
         agent_test(a_repeated_start_gives_the_same_run),
         agent_test(a_new_run_prefers_what_was_uploaded_for_an_apply),
         agent_test(a_bad_request_starts_nothing),
