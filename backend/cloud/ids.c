@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/journal/entry.h"
+#include "backend/ledger/visit.h"
 #include "base/text.h"
 
 #define UNNUMBERED_KIND "ws"
@@ -22,6 +23,25 @@ struct cloud_id cloud_id_of(const char *kind, int64_t number, const struct name 
     return id;
 }
 
+struct cloud_id cloud_id_of_visit(const struct name *name, const char *visit)
+{
+    struct cloud_id id = cloud_id_of(UNNUMBERED_KIND, 0, name);
+    SCOPED_FREE char *text = mem_printf("%s.%s", id.text, visit);
+
+    text_copy(id.text, sizeof(id.text), text);
+    return id;
+}
+
+const char *cloud_id_visit(const char *text)
+{
+    const char *dot = strchr(text, '.');
+
+    return span_starts_with(span_of(text), UNNUMBERED_KIND "-") && dot != NULL &&
+                   visit_head(dot + 1) >= 0
+               ? dot + 1
+               : NULL;
+}
+
 static struct span take_field(const char **rest)
 {
     struct span field = {*rest, strcspn(*rest, "-")};
@@ -33,7 +53,10 @@ static struct span take_field(const char **rest)
 enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,
                            struct error *err)
 {
-    const char *rest = text == NULL ? "" : text;
+    const char *visit = text == NULL ? NULL : cloud_id_visit(text);
+    SCOPED_FREE char *plain =
+        span_dup(visit == NULL ? span_of(text) : (struct span){text, (size_t)(visit - 1 - text)});
+    const char *rest = plain;
     SCOPED_FREE char *found = span_dup(take_field(&rest));
     SCOPED(buf) decoded = {0};
     int64_t counted = 0;
@@ -45,7 +68,7 @@ enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, 
           (text_to_number(take_field(&rest), ENTRY_NUMBER_MAX, &counted) && counted > 0)) ||
         !text_add_base64url_decoded(&decoded, span_of(rest)) ||
         name_parse(buf_text(&decoded), &named, err) != ST_OK ||
-        !text_equals(cloud_id_of(found, counted, &named).text, text)) {
+        !text_equals(cloud_id_of(found, counted, &named).text, plain)) {
         return error_set(err, ST_INVALID,
                          "that is no id that this server gave out for such a thing. If it is from "
                          "a saved plan of another server, plan again");

@@ -1,15 +1,22 @@
 /* The ids that the clients pass back. Each holds its state's name, so that access is judged before
- * anything is looked up: KIND-NAME or KIND-NUMBER-NAME, with the name in base64url. */
+ * anything is looked up: KIND-NAME or KIND-NUMBER-NAME, with the name in base64url. A workspace's
+ * may end in .VISIT, which the client then sends with each request of that command. */
 #pragma once
 
 #include "backend/api/routes.h"
 
 struct cloud_id {
-    char text[400];
+    char text[480];
 };
 
 /* Such as "ws" or "run". A workspace's has no number, and takes 0. */
 struct cloud_id cloud_id_of(const char *kind, int64_t number, const struct name *name);
+
+/* A workspace's id with that visit. */
+struct cloud_id cloud_id_of_visit(const struct name *name, const char *visit);
+
+/* The visit in an id that cloud_id_parse takes, or NULL. Points into `text`. */
+const char *cloud_id_visit(const char *text);
 
 /* ST_INVALID: it is no id of that kind. A NULL `kind` takes any. */
 enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,

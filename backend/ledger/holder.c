@@ -56,7 +56,10 @@ bool holder_vouches_for(const struct holder *holder, const char *voucher)
 
 bool holder_is_identity(const struct holder *holder, const struct actor *actor)
 {
+    const char *visit = doc_text(holder->notes, "visit", NULL);
+
     return doc_flag(holder->notes, "by_identity") &&
+           (visit == NULL || actor->visit == NULL || text_equals(visit, actor->visit)) &&
            text_equals(doc_text(holder->notes, "actor", NULL), actor->name) &&
            text_equals(doc_text(holder->notes, "fingerprint", ""),
                        actor->fingerprint == NULL ? "" : actor->fingerprint);
@@ -77,6 +80,7 @@ json_t *holder_describe(const struct holder *holder)
     text_copy(info, sizeof(info), doc_text(holder->notes, "info", ""));
     doc_set_text(view, "info", info);
     doc_copy_member(view, holder->notes, "by_identity");
+    doc_copy_member(view, holder->notes, "visit");
     doc_set_time(view, "time", holder->lock.taken_ms);
     doc_set_number(view, "age_ms", holder->lock.age_ms);
     if (holder->lock.base != LOCK_NO_BASE) {

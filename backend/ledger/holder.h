@@ -37,7 +37,8 @@ bool holder_is(const struct holder *holder, const char *kind);
 bool holder_was_taken_with(const struct holder *holder, const char *fingerprint);
 bool holder_vouches_for(const struct holder *holder, const char *voucher);
 
-/* Whether it is a lock without a known ID, and that very credential took it. */
+/* Whether it is a lock without a known ID, and that very credential took it. If both the lock and
+ * the actor name a visit, it must be the same one. */
 struct actor;
 bool holder_is_identity(const struct holder *holder, const struct actor *actor);
 

@@ -5,6 +5,7 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/refusal.h"
+#include "backend/ledger/visit.h"
 #include "base/text.h"
 
 /* One that says nothing against the write is followed by the same bytes again. */
@@ -67,18 +68,19 @@ static bool bars_unlocked_write(const struct entry *event, const struct actor *a
                                 const struct write_facts *facts, struct error *why)
 {
     const json_t *lost = json_object_get(event->record, "holder");
+    /* Without a visit, only the serial can tell a later client from the one concerned. */
+    bool is_certain = actor->visit != NULL;
 
-    if (is_final_refusal(event) &&
-        text_equals(doc_text(event->record, "actor", NULL), actor->name) &&
-        may_follow_refusal(event, facts)) {
+    if (is_final_refusal(event) && visit_made(actor, event->record) &&
+        (is_certain || may_follow_refusal(event, facts))) {
         error_format(why, CAUSE_AFTER_REFUSAL,
                      "this write has no lock, and may come from the client whose write was refused "
                      "before (%s, refusal %" PRId64 ")",
                      doc_text(event->record, "error", ""), refusal_id(event));
         return true;
     }
-    if (doc_flag(lost, "by_identity") && text_equals(doc_text(lost, "actor", NULL), actor->name) &&
-        may_follow_lost_lock(lost, facts)) {
+    if (doc_flag(lost, "by_identity") && visit_made(actor, lost) &&
+        (is_certain || may_follow_lost_lock(lost, facts))) {
         error_format(why, CAUSE_LOCK_LOST,
                      "this write has no lock, and %s took the lock of %s away at %s",
                      doc_text(event->record, "actor", "somebody"), actor->name,
@@ -86,6 +88,16 @@ static bool bars_unlocked_write(const struct entry *event, const struct actor *a
         return true;
     }
     return false;
+}
+
+/* No event tells of a lock that was forgotten, or of a write that never arrived. So where a visit
+ * has no lock of its own, the head at its start takes the place of the base. */
+static bool may_have_missed_head(const struct actor *actor, const struct write_facts *facts)
+{
+    return actor->visit != NULL &&
+           !(facts->lock_id != NULL && visit_made(actor, facts->holder->notes)) &&
+           facts->head->number != visit_head(actor->visit) &&
+           !visit_made(actor, facts->head->record);
 }
 
 enum verdict identity_judge(struct ledger *ledger, const struct name *name,
@@ -123,6 +135,14 @@ enum verdict identity_judge(struct ledger *ledger, const struct name *name,
     if (status != ST_OK) {
         error_format(why, error_cause(status, &fault), "this write cannot be judged: %s",
                      fault.message);
+        return VERDICT_REFUSE;
+    }
+    if (may_have_missed_head(actor, facts)) {
+        error_format(why, CAUSE_SUPERSEDED,
+                     "this client holds no lock and started at version %" PRId64
+                     ", and %s has written version %" PRId64 " since",
+                     visit_head(actor->visit), doc_text(facts->head->record, "actor", "somebody"),
+                     facts->head->number);
         return VERDICT_REFUSE;
     }
     return VERDICT_ACCEPT;

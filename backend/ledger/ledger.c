@@ -135,6 +135,7 @@ json_t *record_new(const char *kind, const struct actor *actor, const char *reas
     doc_set_text(record, "kind", kind);
     doc_set_text(record, "actor", actor->name);
     doc_set_text(record, "login", actor->login);
+    doc_set_text(record, "visit", actor->visit);
     doc_set_text(record, "address", actor->address);
     doc_set_text(record, "reason", reason != NULL && reason[0] != '\0' ? reason : NULL);
     return record;

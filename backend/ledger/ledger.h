@@ -38,6 +38,7 @@ struct actor {
     const char
         *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
     const char *login; /* The name of the login that they used, or NULL. */
+    const char *visit; /* See visit.h. NULL if the request is part of none. */
 };
 
 /* The start of a record: its kind, who asked, and why. `reason` may be NULL. */

@@ -2,6 +2,7 @@
 
 #include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
+#include "base/digest.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -240,6 +241,20 @@ enum status ledger_lock(struct ledger *ledger, const struct lock_request *reques
     return status;
 }
 
+/* A visit's is the same each time, so that its resend finds the lock its own. */
+static void make_lock_id(const struct actor *actor, char id[RANDOM_ID_SIZE])
+{
+    if (actor->visit == NULL) {
+        random_id(id);
+        return;
+    }
+    SCOPED_FREE char *owner =
+        mem_printf("%s %s %s", actor->visit, actor->fingerprint == NULL ? "" : actor->fingerprint,
+                   actor->name);
+
+    text_copy(id, RANDOM_ID_SIZE, sha256_to_hex(sha256_of(span_of(owner))).text);
+}
+
 enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
                                     struct holder *holder, struct error *err)
 {
@@ -256,11 +271,16 @@ enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_req
     struct lock_request named = *request;
     char id[RANDOM_ID_SIZE];
 
-    random_id(id);
+    make_lock_id(&request->actor, id);
     named.claims.id = id;
     named.notes = notes;
     status = ledger_lock(ledger, &named, holder, err);
-    if (status != ST_OK && status != ST_REFUSED) {
+    if (status == ST_REFUSED && err->cause == CAUSE_LOCKED && request->actor.visit == NULL &&
+        holder_is_identity(holder, &request->actor)) {
+        error_append(err, ". This same credential took it. If the answer to that was lost, no "
+                          "client will release it");
+    }
+    if (status != ST_OK && status != ST_REFUSED && request->actor.visit == NULL) {
         struct error ignored;
 
         /* It may have been granted, and would stand in the way of the client's own retry. */

@@ -32,7 +32,8 @@ enum status ledger_lock(struct ledger *ledger, const struct lock_request *reques
                         struct holder *holder, struct error *err);
 
 /* The same for a client that will not name its lock later, and is known by its identity alone. The
- * ID is made here, so a second lock by the same actor is refused like any other. */
+ * ID is made here, so a second lock by the same actor is refused like any other, unless it
+ * is a resend within one visit. */
 enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
                                     struct holder *holder, struct error *err);
 

@@ -120,6 +120,7 @@ static bool says_the_same(const json_t *a, const json_t *b)
 {
     return text_equals(doc_text(a, "error", NULL), doc_text(b, "error", NULL)) &&
            text_equals(doc_text(a, "actor", NULL), doc_text(b, "actor", NULL)) &&
+           text_equals(doc_text(a, "visit", ""), doc_text(b, "visit", "")) &&
            doc_number(a, "head", 0) == doc_number(b, "head", 0) &&
            doc_flag(a, "by_identity") == doc_flag(b, "by_identity") &&
            (!doc_flag(a, "by_identity") || text_equals(record_lock_id(a), record_lock_id(b)));

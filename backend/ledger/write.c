@@ -9,6 +9,7 @@
 #include "backend/ledger/locking.h"
 #include "backend/ledger/refusal.h"
 #include "backend/ledger/rules.h"
+#include "backend/ledger/visit.h"
 #include "base/text.h"
 
 struct attempt {
@@ -68,22 +69,24 @@ static enum verdict judge_by_identity(struct attempt *attempt, struct write_fact
 
         facts->lock_id = attempt->lock_id = is_own ? attempt->holder.lock.id : NULL;
     }
-    if (text_equals(doc_text(attempt->head.record, "actor", NULL), request->actor.name) &&
-        entry_matches(&attempt->head, request->content->body)) {
-        return VERDICT_REPEAT;
-    }
     enum verdict verdict = rules_judge(facts, &attempt->why);
 
     attempt->adopts =
         verdict == VERDICT_REFUSE && request->adopt && attempt->lock_id != NULL &&
         (attempt->why.cause == CAUSE_LINEAGE_MISMATCH || attempt->why.cause == CAUSE_STALE_SERIAL);
-    if (verdict != VERDICT_ACCEPT && !attempt->adopts) {
+    if (verdict == VERDICT_REFUSE && !attempt->adopts) {
         return verdict;
     }
     if (attempt->adopts && was_adopted(attempt)) {
         return VERDICT_REPEAT;
     }
-    return identity_judge(attempt->ledger, request->name, &request->actor, facts, &attempt->why);
+    /* A repeat too: a first apply that finds a state there uploads that in place of its own, and
+     * saves its own only if it is refused. */
+    if (identity_judge(attempt->ledger, request->name, &request->actor, facts, &attempt->why) ==
+        VERDICT_REFUSE) {
+        return VERDICT_REFUSE;
+    }
+    return attempt->adopts ? VERDICT_ACCEPT : verdict;
 }
 
 static enum verdict judge(struct attempt *attempt)
@@ -100,7 +103,9 @@ static enum verdict judge(struct attempt *attempt)
                                 .require_lock = attempt->ledger->options.require_lock,
                                 .read_version = request->read_version};
 
-    if (rules_is_resend(&facts)) {
+    if (rules_is_resend(&facts) ||
+        (request->by_identity && visit_made(&request->actor, attempt->head.record) &&
+         entry_matches(&attempt->head, request->content->body))) {
         return VERDICT_REPEAT;
     }
     /* The lock service is waited for once a request, however often the write is judged. */
@@ -130,50 +135,6 @@ static json_t *describe(const struct attempt *attempt, const char *kind)
     return fields;
 }
 
-static enum status adopt(const struct attempt *attempt, struct entry *version, struct error *err)
-{
-    const struct write_request *request = attempt->request;
-    struct change_request change = {request->name, request->actor, NULL, CHANGE_ANY_HEAD};
-    /* Borrows the writer's lock, so it is not released. */
-    struct custody custody = {attempt->ledger, attempt->holder, NULL, attempt->head};
-    SCOPED_FREE char *reason = mem_printf("the client forced a write that would have been %s",
-                                          cause_name(attempt->why.cause));
-    json_auto_t *fields = record_new("adopt", &request->actor, reason);
-    enum status status =
-        change_commit_raised(&custody, &change, fields, request->content->body, version, err);
-
-    return status == ST_REFUSED && err->cause == CAUSE_HEAD_MOVED ? ST_EXISTS : status;
-}
-
-static enum status commit(struct attempt *attempt, struct entry *version, struct error *err)
-{
-    struct ledger *ledger = attempt->ledger;
-    const struct write_request *request = attempt->request;
-
-    if (attempt->adopts) {
-        return adopt(attempt, version, err);
-    }
-    json_auto_t *fields = describe(attempt, "write");
-    int64_t serial = request->content->summary.serial;
-    int64_t highest = doc_number(attempt->head.record, "highest_serial", 0);
-
-    if (attempt->lock_id != NULL && ledger->options.lock_expiry_ms > 0) {
-        struct lock_key key = {request->name->text, attempt->lock_id};
-        struct error ignored; /* At worst the lock expires sooner, and the base still fences. */
-
-        locks_renew(ledger->options.locks, key, 0, &ignored);
-    }
-    doc_set_number(fields, "highest_serial", serial > highest ? serial : highest);
-
-    enum status status =
-        journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
-                       request->content->body, version, err);
-    if (status == ST_OK) {
-        head_cache_advance(ledger, request->name, &attempt->head, version, request->content->body);
-    }
-    return status;
-}
-
 static enum status keep(const struct attempt *attempt, int64_t *refusal, struct error *err)
 {
     const struct write_request *request = attempt->request;
@@ -198,6 +159,62 @@ static enum status keep(const struct attempt *attempt, int64_t *refusal, struct 
                         "%s. It is kept as refusal %" PRId64
                         ". For the way on, run: tfledger why %s",
                         attempt->why.message, *refusal, name_as_word(request->name).text);
+}
+
+static enum status refuse(const struct attempt *attempt, struct write_outcome *outcome,
+                          struct error *err)
+{
+    outcome->still_locked = text_equals(attempt->lock_id, attempt->holder.lock.id);
+    return keep(attempt, &outcome->refusal, err);
+}
+
+static enum status adopt(struct attempt *attempt, struct write_outcome *outcome, struct error *err)
+{
+    const struct write_request *request = attempt->request;
+    struct change_request change = {request->name, request->actor, NULL, CHANGE_ANY_HEAD};
+    /* Borrows the writer's lock, so it is not released. */
+    struct custody custody = {attempt->ledger, attempt->holder, NULL, attempt->head};
+    SCOPED_FREE char *reason = mem_printf("the client forced a write that would have been %s",
+                                          cause_name(attempt->why.cause));
+    json_auto_t *fields = record_new("adopt", &request->actor, reason);
+    enum status status = change_commit_raised(&custody, &change, fields, request->content->body,
+                                              &outcome->version, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_SERIAL_EXHAUSTED) {
+        attempt->why = *err;
+        return refuse(attempt, outcome, err);
+    }
+    return status == ST_REFUSED && err->cause == CAUSE_HEAD_MOVED ? ST_EXISTS : status;
+}
+
+static enum status commit(struct attempt *attempt, struct write_outcome *outcome, struct error *err)
+{
+    struct entry *version = &outcome->version;
+    struct ledger *ledger = attempt->ledger;
+    const struct write_request *request = attempt->request;
+
+    if (attempt->adopts) {
+        return adopt(attempt, outcome, err);
+    }
+    json_auto_t *fields = describe(attempt, "write");
+    int64_t serial = request->content->summary.serial;
+    int64_t highest = doc_number(attempt->head.record, "highest_serial", 0);
+
+    if (attempt->lock_id != NULL && ledger->options.lock_expiry_ms > 0) {
+        struct lock_key key = {request->name->text, attempt->lock_id};
+        struct error ignored; /* At worst the lock expires sooner, and the base still fences. */
+
+        locks_renew(ledger->options.locks, key, 0, &ignored);
+    }
+    doc_set_number(fields, "highest_serial", serial > highest ? serial : highest);
+
+    enum status status =
+        journal_append(ledger->journals, versions_of(request->name).text, &attempt->head, fields,
+                       request->content->body, version, err);
+    if (status == ST_OK) {
+        head_cache_advance(ledger, request->name, &attempt->head, version, request->content->body);
+    }
+    return status;
 }
 
 /* A record may be sound, or remembered, while its object no longer holds the bytes. */
@@ -248,7 +265,7 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
     status = ST_EXISTS;
     if (journal_likely_head(ledger->journals, versions.text, &attempt.head) &&
         judge(&attempt) == VERDICT_ACCEPT) {
-        status = commit(&attempt, &outcome->version, err);
+        status = commit(&attempt, outcome, err);
     }
     while (status == ST_EXISTS) {
         status = journal_head(ledger->journals, versions.text, &attempt.head, err);
@@ -257,7 +274,7 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
         }
         switch (judge(&attempt)) {
         case VERDICT_ACCEPT:
-            status = commit(&attempt, &outcome->version, err);
+            status = commit(&attempt, outcome, err);
             break;
         case VERDICT_REPEAT:
             status = confirm_repeat(&attempt, err);
@@ -269,8 +286,7 @@ enum status ledger_write(struct ledger *ledger, const struct write_request *requ
         case VERDICT_REFUSE:
             status = attempt.why.cause == CAUSE_UNAUTHENTICATED
                          ? error_refuse(err, attempt.why.cause, "%s", attempt.why.message)
-                         : keep(&attempt, &outcome->refusal, err);
-            outcome->still_locked = text_equals(attempt.lock_id, attempt.holder.lock.id);
+                         : refuse(&attempt, outcome, err);
             break;
         }
     }

@@ -69,6 +69,43 @@ lock_was_refused_twice() {
     (($(node_log | grep 'actions/lock' | grep -c 409) >= 2))
 }
 
+@test "a first apply that lost its lock to a job with the same token fails, and saves its work" {
+    cloud_start
+    cloud_stack_new app "$BLOCK" 'name = "prod"'
+    cp -a app twin
+    stack_add_gate app
+    client_start app apply -auto-approve
+    gate_await
+    tfledger unlock acme/prod --yes
+    apply twin -var items=1
+
+    # It now reads the other's state, and uploads that in place of its own.
+    gate_open
+    client_await app 1
+    assert_json "$(<app/errored.tfstate)" '[.resources[].instances[]] | length' 3
+}
+
+@test "an apply whose lock was forced neither uses nor releases the next lock of its token" {
+    cloud_start
+    post_state acme/prod 5 first
+    cloud_stack_new app "$BLOCK" 'name = "prod"'
+    cp -a app twin
+    stack_add_gate app
+    WORK=$WORK/twin stack_add_gate .
+    client_start app apply -auto-approve
+    gate_await
+    tfledger unlock acme/prod --yes
+    client_start twin apply -auto-approve -var items=1
+    WORK=$WORK/twin gate_await
+
+    gate_open
+    client_await app 1
+    WORK=$WORK/twin gate_open
+    client_await twin 0
+    assert_json "$(versions)" '.versions[0] | [.resources, .unlocked]' '[2,null]'
+    assert_json "$(tfledger refusals acme/prod --json)" '.refusals[0] | [.error, .resources]' '["locked",3]'
+}
+
 @test "a refusal says why in the terminal, and a forced push is an admin's adopt" {
     cloud_start
     post_state acme/prod 5 first

@@ -12,6 +12,12 @@
 /* "lock", "unlock" or "force-unlock". */
 unsigned app_action(struct site *site, const char *action);
 
+/* One command of a real client: it looks the workspace up, and goes on with the id that it got.
+ * Gives the workspace's path, for the functions below. */
+struct site_text app_visit(struct site *site);
+unsigned app_action_at(struct site *site, const char *workspace, const char *action);
+unsigned app_write_at(struct site *site, const char *workspace, int64_t serial, const char *mark);
+
 /* The document that uploads `state`, with `rendering` as its `json-state`. To free. */
 char *app_upload(struct span state, struct span rendering, bool force);
 

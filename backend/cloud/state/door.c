@@ -25,6 +25,14 @@ static enum status locate(struct exchange *exchange, const struct route *route, 
                           &number, &exchange->name, err);
 }
 
+struct actor cloud_state_actor(const struct exchange *exchange)
+{
+    struct actor actor = exchange->actor;
+
+    actor.visit = actor.run == NULL ? cloud_id_visit(exchange->id) : NULL;
+    return actor;
+}
+
 static enum apply_step step_of(const struct route *route)
 {
     if (route->handle == cloud_state_write) {

@@ -3,6 +3,9 @@
 
 #include "backend/api/routes.h"
 
+/* door.c. Who asks, with the visit that the workspace's id names. */
+struct actor cloud_state_actor(const struct exchange *exchange);
+
 /* locks.c */
 handler cloud_lock, cloud_unlock, cloud_force_unlock;
 

@@ -4,6 +4,8 @@
 #include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/handlers.h"
+#include "backend/ledger/visit.h"
+#include "base/text.h"
 
 /* The clients want a workspace, and read nothing of it. */
 static enum status answer(struct exchange *exchange, const struct holder *holder, bool locked)
@@ -41,7 +43,7 @@ enum status cloud_lock(struct exchange *exchange, struct error *err)
     const char *version = http_request_header(exchange->request, "Terraform-Version");
     struct lock_request request = {
         .name = &exchange->name,
-        .actor = exchange->actor,
+        .actor = cloud_state_actor(exchange),
         .kind = HOLDER_CLIENT,
         .claims = {.operation = "",
                    .who = exchange->actor.name,
@@ -65,8 +67,9 @@ enum status cloud_lock(struct exchange *exchange, struct error *err)
 enum status cloud_unlock(struct exchange *exchange, struct error *err)
 {
     SCOPED(holder) holder = {0};
-    enum status status = ledger_unlock_by_identity(exchange->ledger, &exchange->name,
-                                                   &exchange->actor, &holder, err);
+    struct actor actor = cloud_state_actor(exchange);
+    enum status status =
+        ledger_unlock_by_identity(exchange->ledger, &exchange->name, &actor, &holder, err);
 
     if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
         return answer_held(exchange, &holder, err);
@@ -79,14 +82,23 @@ enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
 {
     SCOPED(holder) seen = {0};
     SCOPED(holder) holder = {0};
-    enum status status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);
+    SCOPED(buf) forced = {0};
+    struct actor actor = cloud_state_actor(exchange);
+    enum status status = visit_find_forced(exchange->ledger, &exchange->name, &actor, &forced, err);
 
+    if (status == ST_OK) {
+        status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);
+    }
+    /* A resend must not break the lock that a waiting job has taken since. */
+    if (status == ST_OK && forced.len > 0 && !text_equals(seen.lock.id, forced.data)) {
+        return answer(exchange, &holder, holder_exists(&seen));
+    }
     if (status == ST_OK && !holder_exists(&seen)) {
         return error_refuse(err, CAUSE_NOT_LOCKED, "%s is not locked, so there is nothing to do",
                             exchange->name.text);
     }
     struct unlock_request request = {.name = &exchange->name,
-                                     .actor = exchange->actor,
+                                     .actor = actor,
                                      .id = seen.lock.id,
                                      .reach = access_unlock_reach(exchange)};
     if (status == ST_OK) {

@@ -121,7 +121,7 @@ enum status cloud_state_write(struct exchange *exchange, struct error *err)
     }
     struct write_request request = {
         .name = &exchange->name,
-        .actor = exchange->actor,
+        .actor = cloud_state_actor(exchange),
         .content = &exchange->content,
         .by_identity = true,
         .adopt = arrival->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text),

@@ -8,6 +8,7 @@
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runs/runs.h"
 #include "backend/ledger/locking.h"
+#include "backend/ledger/visit.h"
 #include "base/text.h"
 
 #define PROJECT_ID_START "prj-"
@@ -101,11 +102,42 @@ enum status workspace_describe(const struct exchange *exchange, const struct wor
     return status;
 }
 
+/* Terraform and OpenTofu look a workspace up by name for each command, and send its id back. Other
+ * callers may keep an id, or compare two; and so do these, for a saved plan of a remote run. */
+static bool takes_visit(const struct exchange *exchange, const struct workspace *workspace)
+{
+    const struct http_request *request = exchange->request;
+    struct span agent = span_of(http_request_header(request, "User-Agent"));
+
+    return !workspace->remote && http_request_header(request, "Terraform-Version") != NULL &&
+           (span_starts_with(agent, "go-tfe") || span_starts_with(agent, "OpenTofu/"));
+}
+
+static enum status add_visit(const struct exchange *exchange, const struct workspace *workspace,
+                             json_t *resource, struct error *err)
+{
+    const char *id = exchange->org[0] == '\0' ? cloud_id_visit(exchange->id) : NULL;
+    struct visit visit;
+    enum status status = ST_OK;
+
+    if (exchange->org[0] != '\0' && takes_visit(exchange, workspace)) {
+        status = visit_begin(exchange->ledger, &workspace->name, &visit, err);
+        id = visit.text;
+    }
+    if (status == ST_OK && id != NULL) {
+        doc_set_text(resource, "id", cloud_id_of_visit(&workspace->name, id).text);
+    }
+    return status;
+}
+
 enum status workspace_reply(struct exchange *exchange, unsigned status,
                             const struct workspace *workspace, struct error *err)
 {
-    json_t *resource = NULL;
+    json_auto_t *resource = NULL;
     enum status described = workspace_describe(exchange, workspace, &resource, err);
 
-    return described == ST_OK ? jsonapi_reply(exchange, status, resource) : described;
+    if (described == ST_OK) {
+        described = add_visit(exchange, workspace, resource, err);
+    }
+    return described == ST_OK ? jsonapi_reply(exchange, status, json_incref(resource)) : described;
 }

@@ -48,6 +48,7 @@ static void a_lock_holds_at_both_doors_and_against_its_own_identity(void **state
 
     assert_int_equal(app_action(site, "lock"), 200);
     assert_int_equal(app_action(site, "lock"), 409);
+    assert_detail(site, "If the answer to that was lost");
     assert_int_equal(site_lock(site, "LOCK", APP_STATE, "http"), 423);
     assert_refused(site, site_post(site, APP_STATE, 1, "a", "http"), 423, "locked");
     assert_int_equal(app_write(site, 1, "a", "cloud"), 201);
@@ -196,6 +197,26 @@ static void force_adopts_for_an_admin_under_a_lock_and_for_nobody_else(void **st
     assert_member(site, "versions.2.kind", "write");
 }
 
+static void a_forced_write_that_cannot_be_adopted_is_kept(void **state)
+{
+    struct site *site = *state;
+
+    apply(site, TFSTATE_SERIAL_MAX, "last");
+    assert_int_equal(app_action(site, "lock"), 200);
+    assert_titled(site, app_force(site, 2, "a", "forced"), 409, "serial_exhausted");
+    assert_state(site, APP_V1 "/refusals/1/body", 2, "a", "forced");
+}
+
+static void a_resend_needs_no_lock_service(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(app_action(site, "lock"), 200);
+    assert_int_equal(app_write(site, 1, "a", "one"), 201);
+    site->faults.down[FAULTY_LOCKS] = true;
+    assert_int_equal(app_write(site, 1, "a", "one"), 201);
+}
+
 static void an_expired_token_finishes_its_apply_and_no_more(void **state)
 {
     struct site *site = *state;
@@ -336,16 +357,21 @@ static void damage_is_a_permanent_failure_and_never_an_empty_state(void **state)
         assert_int_equal(first >= 500 ? (call) : first, expected);                                 \
     } while (0)
 
-static void sweep(struct site *site, bool after_effect, int64_t *serial)
+static void sweep(struct site *site, bool as_visit, bool after_effect, int64_t *serial)
 {
     for (unsigned nth = 1; nth == 1 || site->faults.fired; nth++) {
+        site->faults = (struct faults){0};
+
+        struct site_text workspace = as_visit ? app_visit(site) : (struct site_text){APP_WORKSPACE};
+        const char *path = workspace.text;
+
         site_restart(site);
         site->faults = (struct faults){.nth = nth, .after_effect = after_effect};
-        assert_with_retry(app_action(site, "lock"), 200);
+        assert_with_retry(app_action_at(site, path, "lock"), 200);
         assert_with_retry(app_read(site), 200);
         ++*serial;
-        assert_with_retry(app_write(site, *serial, "a", "next"), 201);
-        assert_with_retry(app_action(site, "unlock"), 200);
+        assert_with_retry(app_write_at(site, path, *serial, "next"), 201);
+        assert_with_retry(app_action_at(site, path, "unlock"), 200);
     }
 }
 
@@ -356,8 +382,9 @@ static void a_fault_at_any_call_costs_one_retry_and_makes_no_duplicate(void **st
 
     apply(site, serial, "first");
     site->ledger_options.wait_ms = 0;
-    sweep(site, false, &serial);
-    sweep(site, true, &serial);
+    for (int mode = 0; mode < 4; mode++) {
+        sweep(site, mode / 2, mode % 2, &serial);
+    }
 
     SCOPED_FREE char *count = mem_printf("%d", (int)serial);
     site->faults = (struct faults){0};
@@ -378,6 +405,8 @@ int main(void)
         site_test(a_write_whose_lock_was_forced_is_refused_and_kept),
         site_test(a_forced_lock_bars_only_writes_that_may_not_have_read_the_head),
         site_test(force_adopts_for_an_admin_under_a_lock_and_for_nobody_else),
+        site_test(a_forced_write_that_cannot_be_adopted_is_kept),
+        site_test(a_resend_needs_no_lock_service),
         site_test(an_expired_token_finishes_its_apply_and_no_more),
         site_test(a_revoked_token_has_no_grace),
         site_test(the_role_outputs_gets_only_the_current_outputs),
