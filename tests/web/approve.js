@@ -18,6 +18,11 @@ await inBrowser(async (page) => {
   await follow(page, "Run #2");
   await see(page, "Confirmed by admin");
 
+  await open(page, "#/audit?kind=run_confirm");
+  await see(page, "as agreed");
+  await follow(page, "Run #2");
+  await see(page, "Confirmed by admin");
+
   await open(page, "#/states/acme/app/-/runs");
   await press(page, "New run");
   await press(page, "Start");
