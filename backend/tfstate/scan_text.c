@@ -91,22 +91,49 @@ void scan_text_add_unescaped(struct buf *out, struct span raw)
     }
 }
 
-void scan_text_decode(struct scan_text *text, struct span raw)
+/* Whether any of the bytes is a backslash or not ASCII. */
+static bool needs_decoding(uint64_t bytes)
 {
-    size_t plain = 0;
+    const uint64_t ones = UINT64_MAX / 0xff;
 
-    for (; plain < raw.len && plain < SCAN_TEXT_MAX; plain++) {
-        if (raw.data[plain] == '\\' || (unsigned char)raw.data[plain] >= 0x80) {
+    return ((bytes | ((bytes ^ ones * '\\') - ones)) & ones * 0x80) != 0;
+}
+
+/* Adds the bytes at the start of `raw` that stand for themselves, as far as they fit. Returns how
+ * many. */
+static size_t add_plain(struct scan_text *text, struct span raw)
+{
+    size_t room = SCAN_TEXT_MAX - text->len;
+    size_t most = raw.len < room ? raw.len : room;
+    char *out = text->data + text->len;
+    size_t len = 0;
+
+    for (uint64_t word = 0; len + sizeof(word) <= most; len += sizeof(word)) {
+        memcpy(&word, raw.data + len, sizeof(word));
+        if (needs_decoding(word)) {
             break;
         }
-        text->data[plain] = raw.data[plain];
+        memcpy(out + len, &word, sizeof(word));
     }
-    text->len = plain;
+    for (; len < most && raw.data[len] != '\\' && (unsigned char)raw.data[len] < 0x80; len++) {
+        out[len] = raw.data[len];
+    }
+    text->len += len;
+    return len;
+}
+
+void scan_text_decode(struct scan_text *text, struct span raw)
+{
+    text->len = 0;
     text->clipped = false;
-    raw = span_slice(raw, plain, SIZE_MAX);
     while (raw.len > 0 && !text->clipped) {
+        size_t plain = add_plain(text, raw);
         uint32_t c = 0;
 
+        if (plain == raw.len) {
+            break;
+        }
+        raw = (struct span){raw.data + plain, raw.len - plain};
         if (raw.data[0] == '\\') {
             c = take_escape(&raw);
         } else if (!text_next_char(&raw, &c)) {

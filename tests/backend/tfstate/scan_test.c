@@ -105,6 +105,20 @@ static void strings_decode_as_in_go(void **state)
            "=" FFFD "-" FFFD FFFD "-" FFFD FFFD FFFD "\x7f\n");
 }
 
+static void plain_runs_end_at_any_place_in_a_word(void **state)
+{
+    static const char plain[] = "abcdefghijklmnopq";
+
+    (void)state;
+    for (int len = 0; len < (int)sizeof(plain); len++) {
+        SCOPED_FREE char *text = mem_printf("\"%.*s\\t%.*s\xff%s\"", len, plain, len, plain, plain);
+        SCOPED_FREE char *told =
+            mem_printf("=%.*s\t%.*s" FFFD "%s\n", len, plain, len, plain, plain);
+
+        expect(text, 0, told);
+    }
+}
+
 static void expect_repeats(const char *written, const char *decoded, size_t count, size_t kept)
 {
     SCOPED(buf) string = {0};
@@ -206,6 +220,7 @@ int main(void)
         cmocka_unit_test(visitor_gets_places_keys_and_texts),
         cmocka_unit_test(visitor_can_pass_over_a_value),
         cmocka_unit_test(strings_decode_as_in_go),
+        cmocka_unit_test(plain_runs_end_at_any_place_in_a_word),
         cmocka_unit_test(long_texts_are_clipped_between_characters),
         cmocka_unit_test(faults_name_their_place),
         cmocka_unit_test(each_byte_is_judged_alike_in_each_lane),
