@@ -38,6 +38,8 @@ struct digest {
 void digest_init(struct digest *digest, enum digest_kind kind);
 void digest_release(struct digest *digest);
 void digest_add(struct digest *digest, struct span bytes);
+/* The same as adding to each, but faster for an MD5 and a SHA-256. */
+void digest_add_both(struct digest *first, struct digest *second, struct span bytes);
 /* Writes SHA256_SIZE or MD5_SIZE bytes. Nothing can be added afterwards. */
 void digest_finish(struct digest *digest, unsigned char *out);
 

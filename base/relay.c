@@ -1,111 +1,180 @@
 #include "base/relay.h"
 
-#include <pthread.h>
+#include <assert.h>
 #include <string.h>
+
+#include "base/thread.h"
 
 enum {
     PIECE_BYTES = 64 * 1024,
     PIECES = 8,
-    /* Below this, starting a thread costs more than it saves. */
-    SHORT_STREAM_BYTES = 96 * 1024,
+};
+
+struct progress {
+    size_t taken; /* Pieces, ever. */
+    bool busy;
 };
 
 struct relay {
-    void (*take)(void *self, struct span bytes);
-    void *self;
-    size_t passed_directly;
-    char *ring; /* NULL until the thread runs. */
-    size_t filling_len;
+    struct relay_stage stages[RELAY_STAGES_MAX];
+    size_t count;
+    struct buf pieces[PIECES];
+    bool filling; /* The piece after those that were handed over. */
+    bool has_thread;
     pthread_t thread;
 
     pthread_mutex_t mutex;
     pthread_cond_t moved;
-    size_t lens[PIECES];
+    struct progress progress[RELAY_STAGES_MAX];
     size_t handed; /* Pieces, ever. */
-    size_t taken;
-    bool ended;
+    bool ended;    /* By an empty piece, or by relay_free. */
 };
 
-static char *piece(const struct relay *relay, size_t number)
-{
-    return relay->ring + number % PIECES * PIECE_BYTES;
-}
-
-static void *take_pieces(void *argument)
-{
-    struct relay *relay = argument;
-
-    pthread_mutex_lock(&relay->mutex);
-    while (relay->taken < relay->handed || !relay->ended) {
-        if (relay->taken == relay->handed) {
-            pthread_cond_wait(&relay->moved, &relay->mutex);
-            continue;
-        }
-        struct span bytes = {piece(relay, relay->taken), relay->lens[relay->taken % PIECES]};
-        pthread_mutex_unlock(&relay->mutex);
-        relay->take(relay->self, bytes);
-        pthread_mutex_lock(&relay->mutex);
-        relay->taken++;
-        pthread_cond_signal(&relay->moved);
-    }
-    pthread_mutex_unlock(&relay->mutex);
-    return NULL;
-}
-
-struct relay *relay_new(void (*take)(void *self, struct span bytes), void *self)
+struct relay *relay_new(const struct relay_stage *stages, size_t count)
 {
     struct relay *relay = mem_alloc(sizeof(*relay));
 
-    relay->take = take;
-    relay->self = self;
+    assert(count <= RELAY_STAGES_MAX);
+    memcpy(relay->stages, stages, count * sizeof(*stages));
+    relay->count = count;
     pthread_mutex_init(&relay->mutex, NULL);
     pthread_cond_init(&relay->moved, NULL);
     return relay;
 }
 
-/* Where no thread can be had, the caller does the work. */
-static bool start(struct relay *relay)
+/* How many pieces the slowest stage has yet to take. With the mutex held, as are the next two. */
+static size_t backlog(const struct relay *relay)
 {
-    relay->ring = mem_resize(NULL, PIECES, PIECE_BYTES);
-    if (pthread_create(&relay->thread, NULL, take_pieces, relay) != 0) {
-        free(relay->ring);
-        relay->ring = NULL;
+    size_t most = 0;
+
+    for (size_t i = 0; i < relay->count; i++) {
+        size_t behind = relay->handed - relay->progress[i].taken;
+
+        most = behind > most ? behind : most;
     }
-    return relay->ring != NULL;
+    return most;
 }
 
-/* Returns once the next piece is free to be filled. */
-static void hand_over(struct relay *relay, bool last)
+static void run_stage(struct relay *relay, size_t index)
 {
+    const struct relay_stage *stage = &relay->stages[index];
+    struct progress *progress = &relay->progress[index];
+    struct span bytes = buf_span(&relay->pieces[progress->taken % PIECES]);
+
+    progress->busy = true;
+    pthread_mutex_unlock(&relay->mutex);
+    if (bytes.len > 0) {
+        stage->take(stage->self, bytes);
+    } else if (stage->end != NULL) {
+        stage->end(stage->self);
+    }
     pthread_mutex_lock(&relay->mutex);
-    relay->lens[relay->handed++ % PIECES] = relay->filling_len;
-    relay->ended = last;
+    progress->busy = false;
+    progress->taken++;
     pthread_cond_signal(&relay->moved);
-    while (relay->handed - relay->taken == PIECES) {
+}
+
+/* False if no stage is free and has work. The threads look from opposite ends, so that a stage's
+ * tables mostly stay in one processor's cache. */
+static bool work(struct relay *relay, bool from_last)
+{
+    for (size_t i = 0; i < relay->count; i++) {
+        size_t index = from_last ? relay->count - 1 - i : i;
+
+        if (!relay->progress[index].busy && relay->progress[index].taken < relay->handed) {
+            run_stage(relay, index);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void *help(void *self)
+{
+    struct relay *relay = self;
+
+    pthread_mutex_lock(&relay->mutex);
+    for (;;) {
+        while (work(relay, false)) {
+        }
+        if (relay->ended) {
+            break;
+        }
         pthread_cond_wait(&relay->moved, &relay->mutex);
     }
     pthread_mutex_unlock(&relay->mutex);
-    relay->filling_len = 0;
+    return NULL;
+}
+
+static void work_down_to(struct relay *relay, size_t pieces)
+{
+    pthread_mutex_lock(&relay->mutex);
+    while (backlog(relay) > pieces) {
+        if (!work(relay, true)) {
+            pthread_cond_wait(&relay->moved, &relay->mutex);
+        }
+    }
+    pthread_mutex_unlock(&relay->mutex);
+}
+
+static struct buf *piece_to_fill(struct relay *relay)
+{
+    struct buf *piece = &relay->pieces[relay->handed % PIECES];
+
+    if (!relay->filling) {
+        work_down_to(relay, PIECES - 1);
+        buf_truncate(piece, 0);
+        relay->filling = true;
+    }
+    return piece;
+}
+
+static void hand_over(struct relay *relay)
+{
+    relay->filling = false;
+    pthread_mutex_lock(&relay->mutex);
+    relay->ended = relay->pieces[relay->handed++ % PIECES].len == 0;
+    pthread_mutex_unlock(&relay->mutex);
+    pthread_cond_signal(&relay->moved);
 }
 
 void relay_add(struct relay *relay, struct span bytes)
 {
-    if (relay->ring == NULL &&
-        (relay->passed_directly + bytes.len <= SHORT_STREAM_BYTES || !start(relay))) {
-        relay->passed_directly += bytes.len;
-        relay->take(relay->self, bytes);
-        return;
-    }
     while (bytes.len > 0) {
-        struct span part = span_slice(bytes, 0, PIECE_BYTES - relay->filling_len);
+        struct buf *piece = piece_to_fill(relay);
+        struct span part = span_slice(bytes, 0, PIECE_BYTES - piece->len);
 
-        memcpy(piece(relay, relay->handed) + relay->filling_len, part.data, part.len);
-        relay->filling_len += part.len;
+        buf_reserve(piece, PIECE_BYTES - piece->len);
+        buf_add(piece, part);
         bytes = span_slice(bytes, part.len, SIZE_MAX);
-        if (relay->filling_len == PIECE_BYTES) {
-            hand_over(relay, false);
+        if (piece->len == PIECE_BYTES) {
+            hand_over(relay);
+            if (relay->handed == 1) {
+                relay->has_thread = thread_start_beside(&relay->thread, help, relay);
+            }
         }
     }
+}
+
+static void dismiss_thread(struct relay *relay)
+{
+    if (relay->has_thread) {
+        pthread_mutex_lock(&relay->mutex);
+        relay->ended = true;
+        pthread_mutex_unlock(&relay->mutex);
+        pthread_cond_signal(&relay->moved);
+        pthread_join(relay->thread, NULL);
+    }
+}
+
+void relay_finish(struct relay *relay)
+{
+    if (relay->filling) {
+        hand_over(relay);
+    }
+    piece_to_fill(relay);
+    hand_over(relay);
+    work_down_to(relay, 0);
 }
 
 void relay_free(struct relay *relay)
@@ -113,12 +182,11 @@ void relay_free(struct relay *relay)
     if (relay == NULL) {
         return;
     }
-    if (relay->ring != NULL) {
-        hand_over(relay, true);
-        pthread_join(relay->thread, NULL);
+    dismiss_thread(relay);
+    for (size_t i = 0; i < PIECES; i++) {
+        buf_release(&relay->pieces[i]);
     }
     pthread_cond_destroy(&relay->moved);
     pthread_mutex_destroy(&relay->mutex);
-    free(relay->ring);
     free(relay);
 }

@@ -89,7 +89,8 @@ enum status intake_init(struct intake *intake, struct exchange *exchange, enum b
         digest_init(&intake->md5, DIGEST_MD5);
     }
     if (status == ST_OK && kind == BODY_STATE) {
-        intake->upload = upload_new(exchange->ledger);
+        intake->upload = upload_new_digesting(exchange->ledger,
+                                              intake->md5.context != NULL ? &intake->md5 : NULL);
     }
     return status;
 }
@@ -102,6 +103,10 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
     if (status != ST_OK) {
         return status;
     }
+    if (intake->upload != NULL) {
+        upload_add(intake->upload, bytes);
+        return ST_OK;
+    }
     if (intake->md5.context != NULL) {
         digest_add(&intake->md5, bytes);
     }
@@ -110,11 +115,7 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
         return status == ST_OK ? admit_state(intake, intake->exchange->sink_state_bytes, err)
                                : status;
     }
-    if (intake->upload != NULL) {
-        upload_add(intake->upload, bytes);
-    } else {
-        buf_add(&intake->document, bytes);
-    }
+    buf_add(&intake->document, bytes);
     return ST_OK;
 }
 
@@ -130,7 +131,14 @@ static bool md5_matches(struct intake *intake)
 enum status intake_finish(struct intake *intake, struct error *err)
 {
     struct exchange *exchange = intake->exchange;
+    enum status status = ST_OK;
 
+    if (intake->upload != NULL) {
+        status = upload_finish(intake->upload, &exchange->content, err);
+        upload_free(intake->upload);
+        intake->upload = NULL;
+    }
+    /* This comes first as a cause: a body that was changed on the way is seldom a state. */
     if (intake->md5.context != NULL && !md5_matches(intake)) {
         return error_refuse(err, CAUSE_MALFORMED,
                             "the body does not match its Content-MD5, which is the MD5 in base64, "
@@ -138,13 +146,6 @@ enum status intake_finish(struct intake *intake, struct error *err)
     }
     if (intake->kind == BODY_OWN) {
         return exchange->sink.finish(exchange->sink.self, err);
-    }
-    if (intake->upload != NULL) {
-        enum status status = upload_finish(intake->upload, &exchange->content, err);
-
-        upload_free(intake->upload);
-        intake->upload = NULL;
-        return status;
     }
     if (intake->document.len > 0) {
         exchange->document = doc_parse(buf_span(&intake->document));
@@ -154,7 +155,7 @@ enum status intake_finish(struct intake *intake, struct error *err)
                                 "docs/protocol.md shows what this route takes");
         }
     }
-    return ST_OK;
+    return status;
 }
 
 void intake_release(struct intake *intake)
@@ -166,8 +167,8 @@ void intake_release(struct intake *intake)
         intake->exchange->sink.free(intake->exchange->sink.self);
         intake->exchange->sink = (struct body_sink){0};
     }
+    upload_free(intake->upload); /* First, since it may be adding to the digest. */
     digest_release(&intake->md5);
     buf_release(&intake->document);
-    upload_free(intake->upload);
     *intake = (struct intake){0};
 }

@@ -11,9 +11,10 @@ enum {
 };
 
 struct body_writer {
-    struct relay *relay; /* Digests and packs beside the caller, who has work of its own. */
+    struct relay *relay;
     ZSTD_CCtx *zstd;
     struct digest digest;
+    struct digest *md5;
     struct buf packed;
     int64_t size;
 };
@@ -158,26 +159,50 @@ static void pack(struct body_writer *writer, struct span bytes, ZSTD_EndDirectiv
     } while (input.pos < input.size || (directive == ZSTD_e_end && pending > 0));
 }
 
-static void digest_and_pack(void *self, struct span bytes)
+static void pack_piece(void *writer, struct span bytes)
+{
+    pack(writer, bytes, ZSTD_e_continue);
+}
+
+static void pack_end(void *writer)
+{
+    pack(writer, SPAN(""), ZSTD_e_end);
+}
+
+static void digest_piece(void *self, struct span bytes)
 {
     struct body_writer *writer = self;
 
-    digest_add(&writer->digest, bytes);
-    pack(writer, bytes, ZSTD_e_continue);
-    writer->size += (int64_t)bytes.len;
+    if (writer->md5 != NULL) {
+        digest_add_both(writer->md5, &writer->digest, bytes);
+    } else {
+        digest_add(&writer->digest, bytes);
+    }
 }
 
-struct body_writer *body_writer_new(void)
+struct body_writer *body_writer_new_with(struct body_extras extras)
 {
     struct body_writer *writer = mem_alloc(sizeof(*writer));
+    struct relay_stage stages[RELAY_STAGES_MAX] = {{digest_piece, NULL, writer}};
+    size_t count = 1;
 
     writer->zstd = mem_check(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     /* Lets plain `zstd -d` notice damage too. */
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
     digest_init(&writer->digest, DIGEST_SHA256);
-    writer->relay = relay_new(digest_and_pack, writer);
+    writer->md5 = extras.md5;
+    if (extras.take != NULL) {
+        stages[count++] = (struct relay_stage){extras.take, NULL, extras.self};
+    }
+    stages[count++] = (struct relay_stage){pack_piece, pack_end, writer};
+    writer->relay = relay_new(stages, count);
     return writer;
+}
+
+struct body_writer *body_writer_new(void)
+{
+    return body_writer_new_with((struct body_extras){0});
 }
 
 void body_writer_free(struct body_writer *writer)
@@ -194,14 +219,14 @@ void body_writer_free(struct body_writer *writer)
 void body_writer_add(struct body_writer *writer, struct span bytes)
 {
     relay_add(writer->relay, bytes);
+    writer->size += (int64_t)bytes.len;
 }
 
 struct body *body_writer_finish(struct body_writer *writer)
 {
+    relay_finish(writer->relay);
     relay_free(writer->relay);
     writer->relay = NULL;
-    pack(writer, SPAN(""), ZSTD_e_end);
-
     buf_shrink(&writer->packed);
 
     struct body *body = body_new(&writer->packed, 0, writer->size);

@@ -33,7 +33,16 @@ void body_visit(struct body *body, void (*take)(void *self, struct span bytes), 
 
 void body_add_to(struct body *body, struct buf *out);
 
+/* Further work on the plain bytes, which a writer shares out between its threads. It is complete
+ * once the writer has finished, and may go on until the writer is freed. */
+struct body_extras {
+    struct digest *md5;                          /* May be NULL. */
+    void (*take)(void *self, struct span bytes); /* May be NULL. */
+    void *self;
+};
+
 struct body_writer *body_writer_new(void);
+struct body_writer *body_writer_new_with(struct body_extras extras);
 void body_writer_free(struct body_writer *writer);
 void body_writer_add(struct body_writer *writer, struct span bytes);
 /* Once only. */

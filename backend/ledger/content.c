@@ -13,6 +13,7 @@ enum {
 struct upload {
     struct tfstate_reader *reader;
     struct body_writer *writer;
+    struct digest *md5;
     struct bom_filter bom;
 };
 
@@ -22,29 +23,52 @@ void content_release(struct content *content)
     content->body = NULL;
 }
 
+static void add_to_reader(void *reader, struct span bytes)
+{
+    tfstate_reader_add(reader, bytes);
+}
+
 static void take_piece(void *self, struct span bytes)
 {
     struct upload *upload = self;
 
-    tfstate_reader_add(upload->reader, bytes);
     body_writer_add(upload->writer, bytes);
+}
+
+/* Nothing has reached the writer yet, so the digest is still this thread's. */
+static void digest_mark(void *self, struct span mark)
+{
+    struct upload *upload = self;
+
+    if (upload->md5 != NULL) {
+        digest_add(upload->md5, mark);
+    }
+}
+
+struct upload *upload_new_digesting(const struct ledger *ledger, struct digest *md5)
+{
+    struct upload *upload = mem_alloc(sizeof(*upload));
+    struct tfstate_reader *reader = tfstate_reader_new(ledger->options.depth_max);
+
+    *upload =
+        (struct upload){reader,
+                        body_writer_new_with((struct body_extras){md5, add_to_reader, reader}),
+                        md5,
+                        {.take = take_piece, .drop = digest_mark, .self = upload}};
+    return upload;
 }
 
 struct upload *upload_new(const struct ledger *ledger)
 {
-    struct upload *upload = mem_alloc(sizeof(*upload));
-
-    *upload = (struct upload){tfstate_reader_new(ledger->options.depth_max),
-                              body_writer_new(),
-                              {.take = take_piece, .self = upload}};
-    return upload;
+    return upload_new_digesting(ledger, NULL);
 }
 
 void upload_free(struct upload *upload)
 {
     if (upload != NULL) {
-        tfstate_reader_free(upload->reader);
+        /* First, since its thread may be using the reader. */
         body_writer_free(upload->writer);
+        tfstate_reader_free(upload->reader);
         free(upload);
     }
 }
@@ -58,17 +82,13 @@ enum status upload_finish(struct upload *upload, struct content *content, struct
 {
     bom_filter_finish(&upload->bom);
 
+    SCOPED_BODY *body = body_writer_finish(upload->writer);
     enum status status = tfstate_reader_finish(upload->reader, &content->summary, err);
 
     if (status == ST_OK) {
-        content->body = body_writer_finish(upload->writer);
+        content->body = body_share(body);
     }
     return status;
-}
-
-static void add_to_reader(void *reader, struct span bytes)
-{
-    tfstate_reader_add(reader, bytes);
 }
 
 enum status content_from_body(struct body *body, struct content *content, struct error *err)

@@ -15,6 +15,9 @@ void content_release(struct content *content);
 
 /* Takes a state as it arrives, and drops a byte order mark. */
 struct upload *upload_new(const struct ledger *ledger);
+/* Also adds each byte as it came to `md5`, if that is not NULL, at less cost than the caller could.
+ * The digest is the upload's until that is finished or freed. */
+struct upload *upload_new_digesting(const struct ledger *ledger, struct digest *md5);
 void upload_free(struct upload *upload);
 void upload_add(struct upload *upload, struct span bytes);
 /* Once only. Fails as tfstate_reader_finish does. */

@@ -16,6 +16,9 @@ void bom_filter_add(struct bom_filter *filter, struct span bytes)
         if (bytes.data[0] == BOM.data[filter->matched]) {
             bytes = span_slice(bytes, 1, SIZE_MAX);
             filter->decided = ++filter->matched == BOM.len;
+            if (filter->decided && filter->drop != NULL) {
+                filter->drop(filter->self, BOM);
+            }
         } else {
             bom_filter_finish(filter);
         }

@@ -3,9 +3,10 @@
 
 #include "base/buf.h"
 
-/* Start with the first two members. */
+/* Start with the first three members. */
 struct bom_filter {
     void (*take)(void *self, struct span bytes);
+    void (*drop)(void *self, struct span mark); /* Comes before any `take`. May be NULL. */
     void *self;
     size_t matched;
     bool decided;

@@ -1,39 +1,117 @@
 /* Also runs under ThreadSanitizer. */
+#include <sched.h>
+
 #include "base/random.h"
 #include "base/relay.h"
 #include "tests/support/unit.h"
 
+enum {
+    LONG_BYTES = 3000001
+};
+
+static char sent[LONG_BYTES];
+
+struct collector {
+    struct buf got;
+    size_t len_at_end;
+    int ends;
+};
+
 static void collect(void *self, struct span bytes)
 {
-    buf_add(self, bytes);
+    struct collector *collector = self;
+
+    buf_add(&collector->got, bytes);
 }
 
-static void every_byte_arrives_in_order(void **state)
+static void note_end(void *self)
 {
-    static const size_t sizes[] = {0, 1, 96 * 1024, 96 * 1024 + 1, 512 * 1024, 3000001};
-    static const size_t steps[] = {1000, 64 * 1024, 700001};
-    SCOPED(buf) sent = {0};
+    struct collector *collector = self;
+
+    collector->len_at_end = collector->got.len;
+    collector->ends++;
+}
+
+static struct relay *feed(struct collector *collectors, size_t count, struct span whole,
+                          size_t step)
+{
+    struct relay_stage stages[RELAY_STAGES_MAX] = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        stages[i] = (struct relay_stage){collect, note_end, &collectors[i]};
+    }
+    struct relay *relay = relay_new(stages, count);
+    for (size_t offset = 0; offset < whole.len; offset += step) {
+        relay_add(relay, span_slice(whole, offset, step));
+    }
+    return relay;
+}
+
+static void expect_whole(size_t count, size_t size, size_t step)
+{
+    struct collector collectors[RELAY_STAGES_MAX] = {0};
+    struct span whole = {sent, size};
+    struct relay *relay = feed(collectors, count, whole, step);
+
+    relay_finish(relay);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(buf_equals(&collectors[i].got, whole));
+        assert_int_equal(collectors[i].len_at_end, size);
+        assert_int_equal(collectors[i].ends, 1);
+        buf_release(&collectors[i].got);
+    }
+    relay_free(relay);
+}
+
+static void each_stage_gets_every_byte_in_order_and_then_its_end(void **state)
+{
+    static const size_t sizes[] = {0, 1, 64 * 1024, 64 * 1024 + 1, 512 * 1024, LONG_BYTES};
 
     (void)state;
-    random_fill(buf_reserve(&sent, 3000001), 3000001);
-    buf_advance(&sent, 3000001);
-    for (size_t i = 0; i < COUNT_OF(sizes) * COUNT_OF(steps); i++) {
-        struct span whole = span_slice(buf_span(&sent), 0, sizes[i / COUNT_OF(steps)]);
-        size_t step = steps[i % COUNT_OF(steps)];
-        SCOPED(buf) got = {0};
-        struct relay *relay = relay_new(collect, &got);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        expect_whole(1, sizes[i], 1000);
+        expect_whole(2, sizes[i], 64 * 1024);
+        expect_whole(RELAY_STAGES_MAX, sizes[i], 700001);
+    }
+}
 
-        for (size_t offset = 0; offset < whole.len; offset += step) {
-            relay_add(relay, span_slice(whole, offset, step));
+static void on_one_processor_the_caller_does_it_all(void **state)
+{
+    cpu_set_t before;
+    cpu_set_t one;
+
+    (void)state;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    assert_int_equal(sched_getaffinity(0, sizeof(before), &before), 0);
+    assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+    expect_whole(RELAY_STAGES_MAX, LONG_BYTES, 1000);
+    assert_int_equal(sched_setaffinity(0, sizeof(before), &before), 0);
+}
+
+static void a_stream_that_is_dropped_has_no_end(void **state)
+{
+    (void)state;
+    for (size_t size = 1; size < LONG_BYTES; size *= 5) {
+        struct collector collectors[RELAY_STAGES_MAX] = {0};
+
+        relay_free(feed(collectors, RELAY_STAGES_MAX, (struct span){sent, size}, 1000));
+        for (size_t i = 0; i < RELAY_STAGES_MAX; i++) {
+            assert_true(buf_equals(&collectors[i].got, (struct span){sent, collectors[i].got.len}));
+            assert_int_equal(collectors[i].ends, 0);
+            buf_release(&collectors[i].got);
         }
-        relay_free(relay);
-        assert_true(buf_equals(&got, whole));
     }
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_byte_arrives_in_order)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_stage_gets_every_byte_in_order_and_then_its_end),
+        cmocka_unit_test(on_one_processor_the_caller_does_it_all),
+        cmocka_unit_test(a_stream_that_is_dropped_has_no_end),
+    };
 
+    random_fill(sent, sizeof(sent));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
