@@ -305,6 +305,20 @@ static void write_carries_its_digest_and_the_encryption_asked_for(void **state)
     assert_string_equal(sent(fx, "x-amz-server-side-encryption"), "");
 }
 
+/* A million times "a" is a common test vector. */
+static void long_write_carries_both_digests(void **state)
+{
+    struct fixture *fx = *state;
+    static char letters[1000000];
+
+    memset(letters, 'a', sizeof(letters));
+    assert_int_equal(
+        store_create(fx->store, "v/2", (struct span){letters, sizeof(letters)}, &fx->err), ST_OK);
+    assert_string_equal(sent(fx, "Content-MD5"), "dwfWrk4CfHDuoqk1wilvIQ==");
+    assert_string_equal(sent(fx, "x-amz-content-sha256"),
+                        "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0");
+}
+
 /* Inspection asks for the lifecycle rules, then for versioning; its findings end with the clock. */
 static enum finding_level inspect_with(struct fixture *fx, struct fake_s3_fault fault, size_t index)
 {
@@ -380,6 +394,7 @@ int main(void)
         TEST(seaweedfs_page_ends_before_a_folder_that_came_early),
         TEST(seaweedfs_is_not_made_to_recreate_a_bucket),
         TEST(write_carries_its_digest_and_the_encryption_asked_for),
+        TEST(long_write_carries_both_digests),
         TEST(inspection_finds_rules_that_reach_entries),
         TEST(inspection_tells_the_time_even_when_denied),
     };
