@@ -2,12 +2,20 @@
 
 #include <string.h>
 
+#include "base/prefetch.h"
+
+/* Below this, starting a thread costs more than it saves. */
+enum {
+    UNPACK_AHEAD_MIN_BYTES = 512 * 1024
+};
+
 struct download {
     struct buf texts; /* The one before the part, then the one after. */
     size_t before_len;
     size_t texts_sent;
     struct body_reader *reader;
     struct tfstate_extent left; /* What is still to be skipped, and to be sent. */
+    struct prefetch *prefetch;  /* If set, its thread alone changes the others. */
 };
 
 static size_t smaller(int64_t a, size_t b)
@@ -31,7 +39,7 @@ static size_t read_part(struct download *download, char *room, size_t len)
     return filled;
 }
 
-static size_t download_read(void *self, char *room, size_t len)
+static size_t unpack(void *self, char *room, size_t len)
 {
     struct download *download = self;
     size_t end = download->left.len > 0 ? download->before_len : download->texts.len;
@@ -46,10 +54,19 @@ static size_t download_read(void *self, char *room, size_t len)
     return text.len;
 }
 
+static size_t download_read(void *self, char *room, size_t len)
+{
+    struct download *download = self;
+
+    return download->prefetch != NULL ? prefetch_read(download->prefetch, room, len)
+                                      : unpack(download, room, len);
+}
+
 static void download_free(void *self)
 {
     struct download *download = self;
 
+    prefetch_free(download->prefetch);
     body_reader_free(download->reader);
     buf_release(&download->texts);
     free(download);
@@ -65,6 +82,7 @@ void download_part(struct http_reply *reply, struct span before, struct body *bo
     download->before_len = before.len;
     download->reader = body_reader_new(body);
     download->left = part;
+    download->prefetch = part.len >= UNPACK_AHEAD_MIN_BYTES ? prefetch_new(unpack, download) : NULL;
 
     reply->status = 200;
     reply->stream = (struct http_stream){download_read, download_free, download,
