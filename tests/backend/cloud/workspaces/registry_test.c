@@ -31,7 +31,8 @@ static enum status try_edit(const struct site_node *node, const char *name_text,
         *c = '"';
     }
     json_auto_t *document = mem_check(doc_parse(span_of(json)));
-    struct workspace_request request = {&name, {.name = "ann"}, &grants, NULL, document};
+    struct workspace_request request = {
+        .name = &name, .actor = {.name = "ann"}, .grants = &grants, .edit = document};
     return workspaces_change(node->cloud->workspaces, &request, &changed, err);
 }
 
