@@ -71,11 +71,12 @@ async function confirmsAndShowsAFailure(page) {
   await page.keyboard.press("Enter");
 
   const job = await claimJob(agent);
+  await see(page, "Confirmed by admin");
+  // Playwright's own searches take seconds among this many elements.
+  await open(page, RUNS);
   const line = (_, n) => `\x1b[1mitem[${n}]:\x1b[0m Creating...\n`;
   await job.print(Array.from({ length: LONG_LOG_LINES }, line).join(""));
   await job.finish("errored", undefined, MARKUP);
-  await see(page.locator(".notice.bad"), MARKUP);
-  await see(page, "Confirmed by admin");
 
   const began = Date.now();
   await open(page, `${RUNS}/1`);
@@ -84,7 +85,12 @@ async function confirmsAndShowsAFailure(page) {
     `item[${LONG_LOG_LINES - 1}]`,
   );
   console.log(`A log of ${LONG_LOG_LINES} lines, up to its last: ${Date.now() - began} ms`);
-  const all = await page.getByLabel("Log of the apply").textContent();
+  const [notice, all] = await page.evaluate(() =>
+    [".notice.bad", ".stack > :last-child .log"].map(
+      (part) => document.querySelector(part).textContent,
+    ),
+  );
+  assert.ok(notice.includes(MARKUP));
   assert.equal(all.match(/^item\[\d+\]: Creating\.{3}$/gm).length, LONG_LOG_LINES);
 }
 
