@@ -117,16 +117,20 @@ static enum status try_change(struct workspaces *workspaces,
     SCOPED(entry) head = {0};
     enum status status = draft_init(&draft, workspaces, request->name, err);
 
-    if (status == ST_OK) {
-        status = draft_edit(&draft, workspaces, request, err);
-    }
     if (status == ST_OK && draft.old.row == NULL) {
         status = workspaces_state_head(workspaces, request->name, &head, err);
+    }
+    bool is_new = draft.old.row == NULL && !state_is_live(&head);
+    if (status == ST_OK && is_new) {
+        status = edit_apply(request->first_edit, request->grants,
+                            json_object_get(draft.row, "settings"), err);
+    }
+    if (status == ST_OK) {
+        status = draft_edit(&draft, workspaces, request, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    bool is_new = draft.old.row == NULL && !state_is_live(&head);
     bool settles = is_new || edit_goes_beyond_labels(draft.edit);
 
     if (is_new || json_array_size(draft.changed) > 0 || (settles && draft.old.doubted)) {
@@ -136,6 +140,9 @@ static enum status try_change(struct workspaces *workspaces,
         doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
         if (settles) {
             doc_set_number(draft.row, "settled_at", draft.view.head.number + 1);
+        }
+        if (draft.view.damaged > 0 && !edit_goes_beyond_labels(draft.edit)) {
+            doc_set_flag(fields, "labels_only", true);
         }
         doc_set_text(fields, "source", request->source);
         json_object_set(fields, "changed", draft.changed);
@@ -190,9 +197,11 @@ enum status workspaces_import(struct workspaces *workspaces,
 }
 
 /* Whoever may write can create one by a typing mistake, and so may take that back. */
-static enum status check_may_delete(const struct workspace_request *request, const json_t *row,
-                                    const struct entry *head, struct error *err)
+static enum status check_may_delete(const struct workspace_request *request,
+                                    const struct registry_view *view, const struct entry *head,
+                                    struct error *err)
 {
+    const json_t *row = json_object_get(view->rows, request->name->text);
     const char *obstacle = NULL;
 
     if (grants_allow(request->grants, ACTION_ADMIN, request->name->text)) {
@@ -205,6 +214,8 @@ static enum status check_may_delete(const struct workspace_request *request, con
     } else if (row != NULL &&
                !text_equals(doc_text(row, "created_by", NULL), request->actor.name)) {
         obstacle = "somebody else created it";
+    } else if (row != NULL && view->damaged > 0) {
+        obstacle = "a damaged entry of " WORKSPACES_JOURNAL " may hold its settings";
     }
     return obstacle == NULL
                ? ST_OK
@@ -251,7 +262,7 @@ static enum status try_delete(struct workspaces *workspaces,
         status = workspaces_state_head(workspaces, request->name, &head, err);
     }
     if (status == ST_OK) {
-        status = check_may_delete(request, row, &head, err);
+        status = check_may_delete(request, &view, &head, err);
     }
     if (status == ST_OK && !force) {
         status = check_empty(request->name, &head, err);

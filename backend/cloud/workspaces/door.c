@@ -19,14 +19,6 @@ static struct workspace_request request_of(const struct exchange *exchange, cons
                                       .edit = edit};
 }
 
-static enum status change(struct exchange *exchange, const json_t *edit, struct workspace *changed,
-                          struct error *err)
-{
-    struct workspace_request request = request_of(exchange, edit);
-
-    return workspaces_change(cloud_of(exchange)->workspaces, &request, changed, err);
-}
-
 /* Also answers a PATCH. The clients send one with their version, which is not kept. */
 static enum status show(struct exchange *exchange, struct error *err)
 {
@@ -92,7 +84,6 @@ static enum status create(struct exchange *exchange, struct error *err)
 {
     const char *project_id = doc_text(jsonapi_related(exchange, "project"), "id", NULL);
     SCOPED(buf) project = {0};
-    SCOPED(workspace) old = {0};
     SCOPED(workspace) workspace = {0};
     json_auto_t *edit =
         json_pack("{so so}", "add_tags", tags_of(jsonapi_related(exchange, "tags")),
@@ -105,14 +96,11 @@ static enum status create(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    status = find(exchange, &old, err);
-    if (status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE) {
-        doc_set_text(edit, "project", buf_text(&project));
-        status = ST_OK;
-    }
-    if (status == ST_OK) {
-        status = change(exchange, edit, &workspace, err);
-    }
+    json_auto_t *first_edit = json_pack("{ss}", "project", buf_text(&project));
+    struct workspace_request request = request_of(exchange, edit);
+
+    request.first_edit = first_edit;
+    status = workspaces_change(cloud_of(exchange)->workspaces, &request, &workspace, err);
     return status == ST_OK ? workspace_reply(exchange, 201, &workspace, err) : status;
 }
 
@@ -129,7 +117,10 @@ static enum status add_labels(struct exchange *exchange, const char *key,
         return error_set(err, ST_INVALID, "data must be a list of tags");
     }
     enum status status = find(exchange, &old, err);
-    return status == ST_OK ? change(exchange, edit, changed, err) : status;
+    struct workspace_request request = request_of(exchange, edit);
+    return status == ST_OK
+               ? workspaces_change(cloud_of(exchange)->workspaces, &request, changed, err)
+               : status;
 }
 
 static enum status add_tags(struct exchange *exchange, struct error *err)

@@ -7,7 +7,9 @@
 #include "base/text.h"
 
 enum {
-    OFFERED_VARIABLES_MAX = 2000
+    OFFERED_VARIABLES_MAX = 2000,
+    /* Marks outlast their variables, and the row must fit into a record. */
+    MARKS_MAX = 1500,
 };
 
 struct sifting {
@@ -174,6 +176,18 @@ static enum status check_offer(const json_t *offer, const json_t *known, struct 
                              OFFERED_VARIABLES_MAX);
 }
 
+static enum status check_marks(const json_t *row, struct error *err)
+{
+    const json_t *marks = json_object_get(json_object_get(row, "imported"), "settings");
+
+    return json_object_size(marks) <= MARKS_MAX
+               ? ST_OK
+               : error_set(err, ST_INVALID,
+                           "migrations have brought this workspace over %d different settings, so "
+                           "it takes no more that way. Use `tfledger workspace set`",
+                           MARKS_MAX);
+}
+
 /* What another source brought counts as this server's own. */
 static json_t *marks_for(json_t *row, const char *source)
 {
@@ -201,6 +215,9 @@ enum status import_settings(struct workspaces *workspaces, const struct workspac
     json_t *value = NULL;
     enum status status = check_offer(request->edit, workspace->settings, err);
 
+    if (status == ST_OK) {
+        status = check_marks(row, err);
+    }
     if (status == ST_OK && workspace->row != NULL) {
         status = workspace_check_trusted(workspace, err);
     }

@@ -35,7 +35,9 @@ static void survey_add(struct survey *survey, const struct name *name, const str
         return;
     }
     survey->is_known = true;
-    survey->current = doc_number(json_object_get(entry->record, "row"), "variables_at", 0);
+    if (!doc_flag(entry->record, "labels_only")) {
+        survey->current = doc_number(json_object_get(entry->record, "row"), "variables_at", 0);
+    }
     if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
         json_array_append_new(survey->holders, json_integer(entry->number));
     }

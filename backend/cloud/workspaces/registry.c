@@ -81,6 +81,35 @@ enum status registry_document(struct registry *registry, int64_t number, json_t 
                                          entry_file(number).text);
 }
 
+/* Its writer could not read an earlier entry, which may be readable now. */
+static json_t *row_with_labels(const json_t *old, const json_t *record)
+{
+    const json_t *written = json_object_get(record, "row");
+    const json_t *changed = json_object_get(record, "changed");
+    json_t *row = old == NULL ? json_pack("{s{}}", "settings") : json_deep_copy(old);
+    json_t *settings = json_object_get(row, "settings");
+
+    for (size_t i = 0; i < json_array_size(changed); i++) {
+        const char *key = json_string_value(json_array_get(changed, i));
+
+        json_object_del(settings, key);
+        doc_copy_member(settings, json_object_get(written, "settings"), key);
+    }
+    if (doc_number(old, "settled_at", 0) == doc_number(written, "settled_at", 0)) {
+        doc_copy_member(row, written, "imported");
+    }
+    return row;
+}
+
+static json_t *row_after(const json_t *old, const json_t *record)
+{
+    bool creates = old == NULL && text_equals(doc_text(record, "kind", ""), "workspace_create");
+
+    return doc_flag(record, "labels_only") && !creates
+               ? row_with_labels(old, record)
+               : json_deep_copy(json_object_get(record, "row"));
+}
+
 /* Passes over an entry that another thread has applied meanwhile. */
 static void table_apply(struct table *table, const struct entry *entry)
 {
@@ -94,7 +123,8 @@ static void table_apply(struct table *table, const struct entry *entry)
     if (entry->record == NULL && entry->number % REGISTRY_SNAPSHOT_EVERY != 0) {
         table->damaged = entry->number;
     } else if (name != NULL && row != NULL) {
-        json_object_set_new(table->rows, name, json_deep_copy(row));
+        json_object_set_new(table->rows, name,
+                            row_after(json_object_get(table->rows, name), entry->record));
     } else if (name != NULL &&
                text_equals(doc_text(entry->record, "kind", ""), "workspace_delete")) {
         json_object_del(table->rows, name);
@@ -176,7 +206,10 @@ static enum status load_snapshot(struct registry *registry, int64_t number, stru
     return ST_OK;
 }
 
-static enum status rebuild(struct registry *registry, const struct entry *head, struct error *err)
+/* `known` is the table's number before the head was read. It is the higher of the two once a stray
+ * object has been removed. */
+static enum status rebuild(struct registry *registry, int64_t known, const struct entry *head,
+                           struct error *err)
 {
     SCOPED(table) table = {0};
     enum status status = load_snapshot(registry, head->number, &table, err);
@@ -185,7 +218,8 @@ static enum status rebuild(struct registry *registry, const struct entry *head, 
         status = replay(registry, table.number, head, &table, NULL, err);
     }
     pthread_mutex_lock(&registry->mutex);
-    if (status == ST_OK && table.number >= registry->table.number) {
+    if (status == ST_OK &&
+        (table.number >= registry->table.number || registry->table.number == known)) {
         struct table old = registry->table;
 
         registry->table = table;
@@ -211,8 +245,8 @@ static enum status catch_up(struct registry *registry, struct entry *head, struc
     if (status != ST_OK) {
         return status;
     }
-    return mended || head->number - known > REGISTRY_SNAPSHOT_EVERY
-               ? rebuild(registry, head, err)
+    return mended || head->number < known || head->number - known > REGISTRY_SNAPSHOT_EVERY
+               ? rebuild(registry, known, head, err)
                : replay(registry, known, head, &registry->table, &registry->mutex, err);
 }
 

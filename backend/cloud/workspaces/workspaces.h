@@ -78,6 +78,7 @@ struct workspace_request {
      * But `variables` is merged by key and category: an item leaves out what is to stay, and
      * {"remove": true} removes one. `add_tags` and `add_tag_bindings` merge too. */
     const json_t *edit;
+    const json_t *first_edit; /* Labels that count only if this creates it. May be NULL. */
 };
 
 /* Applies the edit to the newest settings, and creates the workspace if there is none. An edit

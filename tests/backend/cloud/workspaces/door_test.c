@@ -1,3 +1,6 @@
+#include "backend/cloud/internal.h"
+#include "backend/cloud/workspaces/workspaces.h"
+#include "backend/ledger/follow.h"
 #include "tests/support/site_token.h"
 #include "tests/support/unit.h"
 
@@ -162,6 +165,71 @@ static void a_writer_deletes_only_an_unused_workspace_of_their_own(void **state)
     assert_lists(site, "", "set theirs used");
 }
 
+static void a_writer_deletes_none_while_its_settings_may_be_lost(void **state)
+{
+    struct site *site = *state;
+    struct site_text ci = site_token_new(site, "ci", "write:acme/*", NULL);
+
+    assert_int_equal(create_as(site, ci.text, "app", ""), 201);
+    assert_int_equal(
+        site_call(site, "POST", "/v1/states/acme/app/-/workspace", "{\"separate_approver\":true}"),
+        200);
+    site_flip_bit(site, WORKSPACES_JOURNAL "/0000000002.zst", 20);
+    site_restart(site);
+    assert_fails(site, site_call_as(site, ci.text, "DELETE", ALL "/app", NULL), 403, "damaged");
+    assert_int_equal(site_call(site, "DELETE", ALL "/app", NULL), 204);
+}
+
+static void create_in_a_project_on_the_other_node(void *self)
+{
+    struct site *site = self;
+    json_auto_t *edit = json_pack("{ss}", "project", "first");
+    SCOPED(workspace) made = {0};
+    struct name name;
+    struct error err;
+
+    name_parse("acme/app", &name, &err);
+    struct workspace_request request = {.name = &name, .actor = {.name = "ann"}, .edit = edit};
+    workspaces_change(site->other.cloud->workspaces, &request, &made, &err);
+}
+
+static void a_creation_that_comes_second_leaves_the_project(void **state)
+{
+    struct site *site = *state;
+
+    site_switch(site);
+    site->faults.interrupt_at = "create";
+    site->faults.interrupt = create_in_a_project_on_the_other_node;
+    site->faults.self = site;
+    create(site, "app", TAGS(TAG("x")) "," IN_PROJECT_P1);
+    assert_reads(site, "/v1/states/acme/app/-/workspace", "project", "first");
+    assert_member(site, "tags.0", "x");
+}
+
+/* A row remembers each variable that was imported and then removed here. */
+static void imports_cannot_outgrow_a_record(void **state)
+{
+    struct site *site = *state;
+    unsigned status = 200;
+
+    for (int round = 0; round < 20 && status == 200; round++) {
+        SCOPED(buf) body = {0};
+
+        buf_add_text(&body, "{\"source\":\"s\",\"settings\":{\"variables\":[");
+        for (int i = 0; i < 500; i++) {
+            buf_printf(&body, "%s{\"key\":\"v%0127d\",\"value\":\"\"}", i == 0 ? "" : ",",
+                       round * 500 + i);
+        }
+        buf_add_text(&body, "]}}");
+        assert_int_equal(
+            site_call(site, "POST", "/v1/states/acme/app/-/workspace", "{\"variables\":null}"),
+            200);
+        status = site_call(site, "POST", "/v1/states/acme/app/-/workspace/import", buf_text(&body));
+    }
+    assert_int_equal(status, 400);
+    assert_contains(site_member(site, "message").text, "tfledger workspace set");
+}
+
 static void a_delete_respects_locks_and_resources_and_keeps_history(void **state)
 {
     struct site *site = *state;
@@ -231,6 +299,9 @@ int main(void)
         site_test(bad_requests_are_explained_and_create_nothing),
         site_test(a_fault_is_never_a_missing_workspace),
         site_test(a_writer_deletes_only_an_unused_workspace_of_their_own),
+        site_test(a_writer_deletes_none_while_its_settings_may_be_lost),
+        site_test(a_creation_that_comes_second_leaves_the_project),
+        site_test(imports_cannot_outgrow_a_record),
         site_test(a_delete_respects_locks_and_resources_and_keeps_history),
         site_test(a_state_that_opentofu_encrypted_is_not_taken_for_empty),
         site_test(the_timeline_shows_changes_under_their_state_without_values),

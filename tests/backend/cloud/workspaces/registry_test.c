@@ -243,6 +243,69 @@ static void a_mended_entry_counts_again(void **state)
     }
 }
 
+/* Any writer's `init` can add tags, or make a workspace whose creation was lost. */
+static void tags_added_during_damage_do_not_undo_the_mended_entry(void **state)
+{
+    struct site *site = *state;
+
+    edit(site, "acme/app", "{'project':'p','reads':['acme/net']}");
+    edit(site, "acme/app",
+         "{'separate_approver':true,'reads':null,'project':'q',"
+         "'variables':[{'key':'a','value':'1'}]}");
+    edit(site, "acme/new", "{'separate_approver':true}");
+    edit(site, "acme/gone", "{'variables':[{'key':'a','value':'1'}]}");
+    assert_int_equal(site_call(site, "DELETE", "/api/v2/organizations/acme/workspaces/gone", NULL),
+                     204);
+    const char *const lost[] = {ENTRY("0000000002"), ENTRY("0000000003"), ENTRY("0000000005")};
+    for (size_t i = 0; i < COUNT_OF(lost); i++) {
+        site_flip_bit(site, lost[i], 20);
+    }
+    site_restart(site);
+    edit(site, "acme/app", "{'add_tags':['x']}");
+    edit(site, "acme/new", "{'add_tags':['x']}");
+    edit(site, "acme/new", "{'add_tags':['y']}");
+    edit(site, "acme/gone", "{'add_tags':['x']}");
+    for (size_t i = 0; i < COUNT_OF(lost); i++) {
+        site_flip_bit(site, lost[i], 20);
+    }
+    assert_int_equal(
+        site_call(site, "POST", "/v1/states/acme/app/-/workspace/purge", "{\"reason\":\"r\"}"),
+        200);
+    for (int round = 0; round < 2; round++) {
+        look(site, "acme/app");
+        assert_member(site, "separate_approver", "true");
+        assert_member(site, "values.0.value", "1");
+        assert_member(site, "reads.#", "0");
+        assert_member(site, "project", "q");
+        assert_member(site, "tags.0", "x");
+        look(site, "acme/new");
+        assert_member(site, "separate_approver", "true");
+        assert_member(site, "tags.#", "2");
+        look(site, "acme/gone");
+        assert_member(site, "values.#", "0");
+        site_restart(site);
+    }
+}
+
+static void edits_count_after_a_stray_object_is_removed(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+
+    edit(site, "acme/app", "{}");
+    assert_int_equal(store_create(site->store, ENTRY("0000000009"), SPAN("junk"), &err), ST_OK);
+    site_restart(site);
+    look(site, "acme/app");
+    assert_member(site, "doubted", "true");
+
+    site_remove(site, ENTRY("0000000009"));
+    edit(site, "acme/app", "{'separate_approver':true}");
+    edit(site, "acme/app", "{'binary':'tofu'}");
+    look(site, "acme/app");
+    assert_member(site, "separate_approver", "true");
+    assert_member(site, "doubted", "false");
+}
+
 struct racer {
     pthread_t thread;
     const struct site_node *node;
@@ -291,6 +354,8 @@ int main(void)
         site_test(a_cold_node_starts_from_the_newest_sound_snapshot),
         site_test(damage_puts_older_settings_in_doubt_until_they_are_saved),
         site_test(a_mended_entry_counts_again),
+        site_test(tags_added_during_damage_do_not_undo_the_mended_entry),
+        site_test(edits_count_after_a_stray_object_is_removed),
         site_test(racing_edits_on_two_nodes_all_count),
     };
 
