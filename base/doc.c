@@ -68,6 +68,16 @@ json_t *doc_string(const char *text)
     return mem_check(json_stringn_nocheck(buf_text(&valid), valid.len));
 }
 
+json_t *doc_strings(const struct strings *lines)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < lines->count; i++) {
+        json_array_append_new(array, doc_string(lines->items[i]));
+    }
+    return array;
+}
+
 void doc_set_text(json_t *object, const char *key, const char *text)
 {
     if (text != NULL) {

@@ -25,6 +25,9 @@ bool doc_has_number(const json_t *list, int64_t number);
 /* A JSON string from any bytes: those that are not UTF-8 are replaced. */
 json_t *doc_string(const char *text);
 
+/* A list of such strings. */
+json_t *doc_strings(const struct strings *lines);
+
 /* NULL sets nothing. */
 void doc_set_text(json_t *object, const char *key, const char *text);
 void doc_set_number(json_t *object, const char *key, int64_t number);

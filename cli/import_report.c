@@ -1,7 +1,10 @@
 #include "cli/import_report.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "cli/client.h"
+#include "cli/import_settings.h"
 #include "cli/output.h"
 #include "cli/table.h"
 
@@ -18,10 +21,15 @@ static bool has_arrived(const struct migration_item *item)
     return item->message == NULL && doc_number(item->head, "size", -1) >= 0;
 }
 
+/* Whether its stack keeps its `cloud {}` block. */
+static bool is_workspace(const struct migration_item *item)
+{
+    return item->settings != NULL;
+}
+
 static json_t *describe_item(const struct migration_item *item)
 {
     json_t *row = json_object();
-    json_t *skipped = json_array();
 
     doc_set_text(row, "source", item->state->origin);
     doc_set_text(row, "name", item->name.text[0] != '\0' ? item->name.text : item->wanted);
@@ -38,10 +46,9 @@ static json_t *describe_item(const struct migration_item *item)
     if (text_equals(doc_text(item->head, "kind", NULL), "delete")) {
         doc_set_flag(row, "deleted", true);
     }
-    for (size_t i = 0; i < item->skipped.count; i++) {
-        json_array_append_new(skipped, doc_string(item->skipped.items[i]));
-    }
-    json_object_set_new(row, "skipped", skipped);
+    json_object_set_new(row, "skipped", doc_strings(&item->skipped));
+    json_object_set_new(row, "settings", import_settings_describe(item));
+    json_object_set_new(row, "notes", doc_strings(&item->notes));
     return row;
 }
 
@@ -85,6 +92,7 @@ void import_report_states(struct buf *out, const struct migration *migration)
             output_add_line(out, "Skipped an old version of %s: %s", item->name.text,
                             item->skipped.items[j]);
         }
+        import_settings_add(out, item);
         if (item->message != NULL) {
             output_add_line(out, "%s %s (%s): %s",
                             item->outcome == OUTCOME_LEFT ? "Left" : "Failed:", item->wanted,
@@ -125,7 +133,7 @@ static void add_switch(struct invocation *in, const struct migration *migration)
     for (size_t i = 0; i < migration->count; i++) {
         const struct migration_item *item = &migration->items[i];
 
-        if (has_arrived(item) && item->outcome != OUTCOME_MOVED_ON) {
+        if (has_arrived(item) && item->outcome != OUTCOME_MOVED_ON && !is_workspace(item)) {
             has_workspace |= item->state->workspace != NULL;
             if (arrived++ < BLOCKS_MAX) {
                 add_block(in, &item->name);
@@ -154,6 +162,36 @@ static void add_switch(struct invocation *in, const struct migration *migration)
     }
 }
 
+static void add_cloud_switch(struct invocation *in, const struct migration *migration)
+{
+    SCOPED(buf) url = {0};
+    struct error ignored; /* The client has checked it. */
+    bool any = false;
+
+    for (size_t i = 0; i < migration->count; i++) {
+        any |= migration->items[i].taken != NULL && migration->items[i].outcome != OUTCOME_MOVED_ON;
+    }
+    if (!any) {
+        return;
+    }
+    client_add_url(&url, &in->settings, &ignored);
+    bool has_tls = span_starts_with(buf_span(&url), "https://");
+    const char *rest = has_tls ? buf_text(&url) + strlen("https://") : "HOST";
+    SCOPED_FREE char *host = span_dup((struct span){rest, strcspn(rest, "/")});
+
+    buf_add_text(&in->out,
+                 "\nIn each workspace's cloud block and terraform_remote_state, set:\n\n");
+    output_add_line(&in->out, "  hostname = \"%s\"", host);
+    buf_add_text(&in->out,
+                 has_tls ? "\n"
+                         : "\nHOST is where this server has HTTPS, on which the clients insist.\n");
+    buf_add_text(&in->out,
+                 "Then run this, with tofu or terraform. The plan should show no changes.\n\n");
+    output_add_line(&in->out, "  terraform login %s", host);
+    buf_add_text(&in->out, "  rm -f .terraform/terraform.tfstate   # forgets the old host\n  "
+                           "terraform init\n  terraform plan\n");
+}
+
 static void add_json(struct invocation *in, const struct migration *migration, bool is_dry)
 {
     json_t *rows = describe_items(migration);
@@ -166,7 +204,8 @@ static void add_json(struct invocation *in, const struct migration *migration, b
 
         doc_set_text(json_array_get(rows, i), "address", address);
         doc_set_text(json_array_get(rows, i), "warning",
-                     item->state->workspace != NULL ? WORKSPACE_WARNING : NULL);
+                     item->state->workspace != NULL && !is_workspace(item) ? WORKSPACE_WARNING
+                                                                           : NULL);
     }
     output_add_json(&in->out, report);
 }
@@ -196,4 +235,5 @@ void import_report(struct invocation *in, const struct migration *migration, boo
         output_add_line(&in->out, "New versions, read back and found equal: %zu.", compared);
     }
     add_switch(in, migration);
+    add_cloud_switch(in, migration);
 }

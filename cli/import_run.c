@@ -88,6 +88,7 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
     size_t missing = 0;
     size_t skipped = 0;
     size_t empty = 0;
+    size_t refused = 0;
     enum status status = ST_REFUSED;
 
     for (size_t i = 0; i < migration->count; i++) {
@@ -95,7 +96,8 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
 
         missing += item->message != NULL || (item->outcome == OUTCOME_PLANNED && !is_dry);
         skipped += item->skipped.count;
-        empty += item->outcome == OUTCOME_EMPTY;
+        empty += item->outcome == OUTCOME_EMPTY && item->taken == NULL;
+        refused += json_array_size(json_object_get(item->taken, "refused"));
         status = item->status == ST_UNAVAILABLE ? ST_UNAVAILABLE : status;
     }
     if (missing > 0 && interrupted) {
@@ -111,6 +113,12 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
         return error_set(err, ST_REFUSED,
                          "every current version arrived, but %zu older could not be read", skipped);
     }
+    if (refused > 0) {
+        return error_set(err, ST_REFUSED,
+                         "every state arrived, but %zu settings were refused. Mend the cause and "
+                         "run it again, or use `tfledger workspace set`",
+                         refused);
+    }
     return empty < migration->count
                ? ST_OK
                : error_set(err, ST_REFUSED, "the source holds no state; check its address");
@@ -120,7 +128,9 @@ enum status import_run(struct invocation *in, struct migration *migration, struc
 {
     bool is_dry = invocation_has(in, &flag_dry_run);
 
-    if (!is_dry && migration->planned > 0) {
+    if (is_dry) {
+        migration_preview(migration);
+    } else if (migration->planned > 0) {
         json_auto_t *caller = NULL;
         enum status status = client_get(in->client, "/v1/whoami", &caller, err);
 

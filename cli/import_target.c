@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum {
-    UPLOAD_BUDGET_BYTES = 64 * 1024 * 1024
+    UPLOAD_BUDGET_BYTES = 64 * 1024 * 1024,
+    SETTINGS_SOURCE_MAX_BYTES = 1024,
 };
 
 static enum status get_head(void *self, const struct name *name, json_t **head, struct error *err)
@@ -95,10 +97,25 @@ static enum status append(void *self, const struct name *name, int64_t expect,
     return status;
 }
 
+static enum status take_settings(void *self, const struct name *name, const char *origin,
+                                 const json_t *settings, json_t **report, struct error *err)
+{
+    const struct import_target *server = self;
+    SCOPED_FREE char *path = client_path(name, "workspace/import");
+    json_auto_t *request = json_pack("{sO}", "settings", settings);
+    json_auto_t *valid = doc_string(origin);
+    char source[SETTINGS_SOURCE_MAX_BYTES];
+
+    text_copy(source, sizeof(source), json_string_value(valid));
+    doc_set_text(request, "source", source);
+    doc_set_text(request, "reason", server->reason);
+    return client_call(server->client, "POST", path, request, report, err);
+}
+
 void import_target_init(struct import_target *server, struct client *client, const char *reason)
 {
     *server = (struct import_target){
-        .target = {server, get_head, get_history, read_version, append},
+        .target = {server, get_head, get_history, read_version, append, take_settings},
         .client = client,
         .reason = reason,
         .mutex = PTHREAD_MUTEX_INITIALIZER,

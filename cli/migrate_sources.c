@@ -49,16 +49,6 @@ static void show_progress(void *self, size_t done, size_t total)
     funlockfile(stderr);
 }
 
-static json_t *as_array(const struct strings *lines)
-{
-    json_t *array = json_array();
-
-    for (size_t i = 0; i < lines->count; i++) {
-        json_array_append_new(array, doc_string(lines->items[i]));
-    }
-    return array;
-}
-
 static void add_report(struct invocation *in, const struct copy_report *report, bool finished)
 {
     bool dry_run = invocation_has(in, &flag_dry_run);
@@ -68,7 +58,7 @@ static void add_report(struct invocation *in, const struct copy_report *report, 
             "{sb sb sI sI sI sI so so}", "dry_run", dry_run, "finished", finished, "journals",
             (json_int_t)report->journals, "entries", (json_int_t)report->entries, "added",
             (json_int_t)report->added, "replaced", (json_int_t)report->replaced, "problems",
-            as_array(&report->problems), "notes", as_array(&report->notes));
+            doc_strings(&report->problems), "notes", doc_strings(&report->notes));
 
         output_add_json(&in->out, fields);
         return;

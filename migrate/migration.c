@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "migrate/transfer.h"
+#include "migrate/workspace_settings.h"
 
 const char *outcome_name(enum outcome outcome)
 {
@@ -25,6 +26,9 @@ void migration_release(struct migration *migration)
         free(migration->items[i].message);
         strings_release(&migration->items[i].skipped);
         json_decref(migration->items[i].head);
+        json_decref(migration->items[i].settings);
+        json_decref(migration->items[i].taken);
+        strings_release(&migration->items[i].notes);
     }
     free(migration->items);
     source_states_release(&migration->states);
@@ -44,7 +48,7 @@ static void name_item(struct migration_item *item, struct naming *naming)
 {
     struct error err;
 
-    item->wanted = naming_apply(naming, item->state);
+    item->wanted = naming_apply(naming, item->state, &item->got_organization);
     if (item->wanted == NULL) {
         item->outcome = OUTCOME_EXCLUDED;
     } else if (name_parse(item->wanted, &item->name, &err) != ST_OK) {
@@ -82,6 +86,7 @@ enum status migration_plan(struct migration *migration, struct naming *naming, s
     }
     struct migration_item *items = mem_alloc((migration->states.count + 1) * sizeof(*items));
     migration->items = items;
+    migration->renames = naming_renames(naming);
     migration->count = migration->states.count;
     for (size_t i = 0; i < migration->count; i++) {
         items[i].state = &migration->states.items[i];
@@ -115,6 +120,10 @@ static enum status run_item(void *self, size_t index, struct error *err)
         return ST_OK;
     }
     item->status = transfer_state(migration, item, err);
+    /* Never without the state: a client would take the workspace for new, and create everything. */
+    if (item->status == ST_OK) {
+        item->status = workspace_settings_bring(migration, item, err);
+    }
     if (item->status != ST_OK) {
         item->outcome = item->status == ST_LOCKED ? OUTCOME_LEFT : OUTCOME_FAILED;
         item->message =
@@ -126,6 +135,28 @@ static enum status run_item(void *self, size_t index, struct error *err)
     }
     migration->states_done++;
     return ST_OK;
+}
+
+static enum status preview_item(void *self, size_t index, struct error *err)
+{
+    struct migration *migration = self;
+    struct migration_item *item = &migration->items[index];
+
+    if (item->outcome == OUTCOME_PLANNED) {
+        item->status = workspace_settings_read(migration, item, err);
+    }
+    if (item->status != ST_OK) {
+        item->outcome = OUTCOME_FAILED;
+        item->message = mem_strdup(err->message);
+    }
+    return ST_OK;
+}
+
+void migration_preview(struct migration *migration)
+{
+    struct error unused;
+
+    parallel_for(migration->count, preview_item, migration, &unused);
 }
 
 void migration_run(struct migration *migration)

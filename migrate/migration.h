@@ -28,6 +28,10 @@ struct migration_item {
     struct strings skipped; /* Old versions that could not be read, each with the reason. */
     int64_t brought;        /* Versions that this run appended. */
     json_t *head;           /* The target's newest version, as last seen; or NULL. */
+    bool got_organization;  /* Its name has one that the user did not ask for. */
+    json_t *settings;       /* Its workspace's, at the source; or NULL. */
+    json_t *taken;          /* What the target did with them; or NULL. */
+    struct strings notes;
 };
 
 /* Start with the members before `states`, which are borrowed. */
@@ -42,6 +46,7 @@ struct migration {
     struct migration_item *items; /* In the order of the names. */
     size_t count;
     size_t planned;
+    bool renames;
 
     /* These may be read during a run. */
     atomic_size_t states_done;
@@ -54,6 +59,9 @@ void migration_release(struct migration *migration);
 
 /* Lists and names the states. Asks the target nothing. */
 enum status migration_plan(struct migration *migration, struct naming *naming, struct error *err);
+
+/* For a dry run: reads the settings of each planned item. */
+void migration_preview(struct migration *migration);
 
 /* Gives each planned item its outcome, unless stopped. */
 void migration_run(struct migration *migration);

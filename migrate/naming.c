@@ -91,26 +91,30 @@ static void add_folder(struct buf *out, const char *folder)
     }
 }
 
-char *naming_apply(struct naming *naming, const struct source_state *state)
+char *naming_apply(struct naming *naming, const struct source_state *state, bool *got_organization)
 {
     const struct naming_rule *exact = NULL;
     const struct naming_rule *longest = NULL;
+    SCOPED(buf) full = {0};
     struct buf name = {0};
 
+    add_folder(&full, state->organization);
+    buf_add(&full, span_of(state->name));
     for (size_t i = 0; i < naming->count; i++) {
         struct naming_rule *rule = &naming->rules[i];
 
-        if (text_equals(rule->from, state->origin) || text_equals(rule->from, state->name)) {
+        if (text_equals(rule->from, state->origin) || text_equals(rule->from, state->name) ||
+            text_equals(rule->from, buf_text(&full))) {
             rule->used = true;
             exact = exact == NULL || text_equals(rule->from, state->origin) ? rule : exact;
-        } else if (ends_in_slash(rule->from) &&
-                   span_starts_with(span_of(state->name), rule->from)) {
+        } else if (ends_in_slash(rule->from) && span_starts_with(buf_span(&full), rule->from)) {
             rule->used = true;
             longest =
                 longest == NULL || strlen(rule->from) > strlen(longest->from) ? rule : longest;
         }
     }
     const struct naming_rule *rule = exact != NULL ? exact : longest;
+    *got_organization = state->organization != NULL && rule == NULL && naming->prefix == NULL;
     if (rule != NULL && text_equals(rule->to, "-")) {
         return NULL;
     }
@@ -119,11 +123,21 @@ char *naming_apply(struct naming *naming, const struct source_state *state)
         buf_add_text(&name, exact->to);
     } else if (longest != NULL) {
         add_folder(&name, longest->to);
-        buf_add(&name, span_slice(span_of(state->name), strlen(longest->from), SIZE_MAX));
+        buf_add(&name, span_slice(buf_span(&full), strlen(longest->from), SIZE_MAX));
     } else {
-        buf_add(&name, span_of(state->name));
+        buf_add(&name, *got_organization ? buf_span(&full) : span_of(state->name));
     }
     return buf_detach(&name);
+}
+
+bool naming_renames(const struct naming *naming)
+{
+    bool renames = span_of(naming->prefix).len > 0;
+
+    for (size_t i = 0; i < naming->count; i++) {
+        renames |= !text_equals(naming->rules[i].to, "-");
+    }
+    return renames;
 }
 
 enum status naming_check_used(const struct naming *naming, struct error *err)

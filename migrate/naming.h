@@ -22,8 +22,11 @@ void naming_release(struct naming *naming);
 enum status naming_add_rule(struct naming *naming, struct span text, struct error *err);
 enum status naming_add_file(struct naming *naming, const char *path, struct error *err);
 
-/* For the caller to free, and not yet checked. NULL: the state is left out. */
-char *naming_apply(struct naming *naming, const struct source_state *state);
+/* For the caller to free, and not yet checked. NULL: the state is left out.
+ * `got_organization`: neither a rule nor a prefix said where it goes, and its organization did. */
+char *naming_apply(struct naming *naming, const struct source_state *state, bool *got_organization);
+
+bool naming_renames(const struct naming *naming);
 
 /* ST_INVALID: a rule matched no state, so it is probably mistyped. */
 enum status naming_check_used(const struct naming *naming, struct error *err);

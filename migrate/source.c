@@ -34,6 +34,7 @@ void source_states_release(struct source_states *states)
         free(states->items[i].workspace);
         free(states->items[i].left);
         free(states->items[i].handle);
+        free(states->items[i].organization);
     }
     free(states->items);
     *states = (struct source_states){0};

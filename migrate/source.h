@@ -9,6 +9,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/doc.h"
 #include "base/error.h"
 #include "base/settings.h"
 
@@ -41,11 +42,13 @@ bool source_waits_out(const struct source_options *options, enum status status,
 
 /* Its strings are its own. */
 struct source_state {
-    char *origin;    /* Where it is, the same in every run: an absolute path, s3://BUCKET/KEY. */
-    char *name;      /* Suggested, workspace included. The runner checks it. */
-    char *workspace; /* The command-line workspace that it was; NULL for the default one. */
-    char *left;      /* If set, why it must be left for now, and the next step. */
-    char *handle;    /* For the source's own use. */
+    char *origin;       /* Where it is, the same in every run: an absolute path, s3://BUCKET/KEY. */
+    char *name;         /* Suggested, workspace included. The runner checks it. */
+    char *workspace;    /* The command-line workspace that it was; NULL for the default one. */
+    char *left;         /* If set, why it must be left for now, and the next step. */
+    char *handle;       /* For the source's own use. */
+    char *organization; /* If set, it goes before `name`, unless the user says otherwise. */
+    bool has_settings;  /* It is a workspace of `cloud {}`, perhaps without a version. */
 };
 
 struct source_states {
@@ -94,7 +97,7 @@ struct source_visit {
 
 /* For each state that is not left, one thread calls begin, versions, read any number of times and
  * in any order, and end. Other threads do the same for other states meanwhile. A dry run calls only
- * `states`. A source waits out passing failures itself. */
+ * `states` and `settings`. A source waits out passing failures itself. */
 struct source_driver {
     /* Whether SOURCE is this driver's. The first row of the table that says so gets it. */
     bool (*claims)(const char *text);
@@ -117,6 +120,11 @@ struct source_driver {
                         struct error *err);
     /* Follows every `begin` that succeeded, also after an interrupt. May be NULL. */
     enum status (*end)(void *self, struct source_visit *visit, struct error *err);
+
+    /* For a state that has them: the members of a /v1 workspace that are known, and a note on each
+     * thing that will not come. A sensitive variable has no value. */
+    enum status (*settings)(void *self, const struct source_state *state, json_t **settings,
+                            struct strings *notes, struct error *err);
 };
 
 /* Zeroed means none. */

@@ -18,4 +18,7 @@ struct target {
     enum status (*append)(void *self, const struct name *name, int64_t expect,
                           const struct import_version *version, json_t **appended,
                           struct error *err);
+    /* Gives the report of workspaces_import. */
+    enum status (*take_settings)(void *self, const struct name *name, const char *origin,
+                                 const json_t *settings, json_t **report, struct error *err);
 };

@@ -233,6 +233,49 @@ static enum status bring(struct transfer *transfer, const struct earlier *earlie
     return status == ST_OK ? append(transfer, current_version(transfer), &current, err) : status;
 }
 
+/* A state that once arrived without its organization may be in use under that name, and must not
+ * be left behind there. */
+static enum status keep_earlier_name(struct transfer *transfer, struct error *err)
+{
+    const struct target *target = transfer->target;
+    struct migration_item *item = transfer->item;
+    json_auto_t *history = NULL;
+    SCOPED(earlier) earlier = {0};
+    struct name bare;
+
+    if (name_parse(item->state->name, &bare, err) != ST_OK) {
+        return ST_OK;
+    }
+    enum status status = target->history(target->self, &bare, &history, err);
+    if (status == ST_REFUSED && (err->cause == CAUSE_NO_STATE || err->cause == CAUSE_FORBIDDEN)) {
+        return ST_OK;
+    }
+    earlier_init(&earlier, history, transfer->reading.origin);
+    if (earlier.newest != NULL && has_content(json_array_get(history, 0))) {
+        item->name = bare;
+        item->got_organization = false;
+        strings_add(&item->notes, SPAN("it keeps the name under which it arrived before. For "
+                                       "`cloud {}`, add --prefix ORGANIZATION"));
+    }
+    return from_target(transfer, status, err);
+}
+
+static enum status find_head(struct transfer *transfer, json_t **head, struct error *err)
+{
+    const struct target *target = transfer->target;
+    struct migration_item *item = transfer->item;
+    enum status status =
+        from_target(transfer, target->head(target->self, &item->name, head, err), err);
+
+    if (status != ST_OK || *head != NULL || !item->got_organization) {
+        return status;
+    }
+    status = keep_earlier_name(transfer, err);
+    return status != ST_OK || item->got_organization
+               ? status
+               : from_target(transfer, target->head(target->self, &item->name, head, err), err);
+}
+
 /* Starts from what the target has now, so it can follow a lost reply or another run's work. */
 static enum status attempt(struct transfer *transfer, struct error *err)
 {
@@ -241,8 +284,7 @@ static enum status attempt(struct transfer *transfer, struct error *err)
     json_t *head = NULL;
     json_auto_t *history = NULL;
     SCOPED(earlier) earlier = {0};
-    enum status status =
-        from_target(transfer, target->head(target->self, &item->name, &head, err), err);
+    enum status status = find_head(transfer, &head, err);
 
     if (status != ST_OK) {
         return status;

@@ -1,9 +1,14 @@
 #include "migrate/sources/exported.h"
 
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/cloud/workspaces/workspaces.h"
 #include "base/text.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
 #include "migrate/sources/record.h"
+#include "migrate/workspace_settings.h"
 
 static bool exported_claims(const char *text)
 {
@@ -21,21 +26,55 @@ static enum status exported_open(const char *text, const struct source_options *
     return status;
 }
 
+static bool has_settings(const char *root, const struct name *name)
+{
+    SCOPED_FREE char *folder = mem_printf("%s/" EXPORT_WORKSPACES, root);
+
+    return disk_has_file(folder, name->flat);
+}
+
+/* A workspace that never had a state has no folder. */
+static bool is_stateless(const char *folder, enum status read)
+{
+    return read == ST_ABSENT && access(folder, F_OK) != 0;
+}
+
 static void add_state(const char *root, const struct name *name, struct source_states *states)
 {
     SCOPED_FREE char *folder = export_state_folder(root, name);
     json_auto_t *records = NULL;
     struct error err;
     enum status status = export_read_records(folder, name, &records, &err);
+    bool failed = status != ST_OK && !is_stateless(folder, status);
 
-    if (status != ST_OK || json_array_size(json_object_get(records, "versions")) > 0) {
+    if (failed || has_settings(root, name) ||
+        json_array_size(json_object_get(records, "versions")) > 0) {
         *source_states_add(states) = (struct source_state){
             .origin = mem_strdup(folder),
             .name = mem_strdup(name->text),
-            .left = status != ST_OK ? mem_strdup(err.message) : NULL,
+            .left = failed ? mem_strdup(err.message) : NULL,
             .handle = mem_strdup(name->text),
+            .has_settings = has_settings(root, name),
         };
     }
+}
+
+static enum status add_stateless(const char *root, const struct strings *with_states,
+                                 struct source_states *states, struct error *err)
+{
+    SCOPED_FREE char *folder = mem_printf("%s/" EXPORT_WORKSPACES, root);
+    SCOPED(strings) flat_names = {0};
+    enum status status = access(folder, F_OK) == 0 ? disk_list(folder, &flat_names, err) : ST_OK;
+
+    for (size_t i = 0; i < flat_names.count; i++) {
+        struct name name;
+
+        if (!strings_contain(with_states, flat_names.items[i]) &&
+            name_from_flat(span_of(flat_names.items[i]), &name) && workspace_name_fits(name.text)) {
+            add_state(root, &name, states);
+        }
+    }
+    return status;
 }
 
 /* An unfinished export may be the only backup, so what it has is brought, and the rest reported. */
@@ -56,6 +95,10 @@ static enum status exported_states(void *root, struct source_states *states, str
             name_from_flat(span_of(flat_names.items[i]), &name)) {
             add_state(root, &name, states);
         }
+    }
+    /* In any other export, a state may be missing, and its workspace must not arrive empty. */
+    if (status == ST_OK && export_is_whole(manifest)) {
+        status = add_stateless(root, &flat_names, states, err);
     }
     if (status == ST_OK && !export_is_whole(manifest)) {
         *source_states_add(states) = (struct source_state){
@@ -79,7 +122,8 @@ static enum status exported_begin(void *root, struct source_visit *visit, struct
         status = export_read_records(visit->state->origin, &name, &records, err);
     }
     visit->own = records;
-    return status;
+    return visit->state->has_settings && is_stateless(visit->state->origin, status) ? ST_OK
+                                                                                    : status;
 }
 
 static enum status exported_versions(void *root, struct source_visit *visit,
@@ -151,6 +195,31 @@ static enum status exported_end(void *root, struct source_visit *visit, struct e
     return ST_OK;
 }
 
+static enum status exported_settings(void *root, const struct source_state *state,
+                                     json_t **settings, struct strings *notes, struct error *err)
+{
+    SCOPED_FREE char *path =
+        mem_printf("%s/" EXPORT_WORKSPACES "%s", (char *)root, strrchr(state->origin, '/'));
+    SCOPED(buf) text = {0};
+    struct sha256_hex digest;
+    enum status status = disk_read(path, &text, &digest, err);
+    size_t mark_len = span_starts_with(buf_span(&text), "\xef\xbb\xbf") ? 3 : 0;
+    json_auto_t *view = doc_parse(span_slice(buf_span(&text), mark_len, SIZE_MAX));
+
+    (void)notes;
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!text_equals(doc_text(view, "name", NULL), state->handle)) {
+        return error_set(err, ST_FAILED,
+                         "%s does not hold the settings of %s as JSON in UTF-8. Export again, or "
+                         "remove the file to go without them",
+                         path, state->handle);
+    }
+    *settings = workspace_settings_of_view(view);
+    return ST_OK;
+}
+
 const struct source_driver source_exported = {
     .claims = exported_claims,
     .open = exported_open,
@@ -160,4 +229,5 @@ const struct source_driver source_exported = {
     .versions = exported_versions,
     .read = exported_read,
     .end = exported_end,
+    .settings = exported_settings,
 };

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "migrate/remote.h"
+#include "migrate/sources/hcp_settings.h"
 
 #define SCHEME "hcp://"
 #define PLAIN_SCHEME "hcp+http://"
@@ -85,7 +86,7 @@ static enum status hcp_open(const char *text, const struct source_options *optio
     return ST_OK;
 }
 
-/* Gives a reply whose `data` is of this type. */
+/* Gives a reply whose `data` is of this type. ST_ABSENT: there is none, for this token. */
 static enum status get_document(struct organization *organization, const char *path,
                                 json_type data_type, json_t **document, struct error *err)
 {
@@ -94,7 +95,7 @@ static enum status get_document(struct organization *organization, const char *p
     enum status status = remote_get(&organization->remote, organization->api, url, &text, err);
 
     if (status == ST_ABSENT) {
-        return error_set(err, ST_FAILED,
+        return error_set(err, ST_ABSENT,
                          "the source answered that %.*s does not exist, as it does for what a "
                          "token may not see; check SOURCE, and " LOGIN_ADVICE,
                          (int)strcspn(path, "?"), path);
@@ -111,6 +112,17 @@ static enum status get_document(struct organization *organization, const char *p
     }
     *document = json_incref(parsed);
     return ST_OK;
+}
+
+/* To the runner, ST_ABSENT means that a version is gone for good. */
+static enum status required(enum status status)
+{
+    return status == ST_ABSENT ? ST_FAILED : status;
+}
+
+static enum status optional(enum status status)
+{
+    return status == ST_ABSENT ? ST_OK : status;
 }
 
 /* Gives the `data` of FOLDER/ID followed by `leaf`. */
@@ -168,23 +180,27 @@ static bool is_locked(const json_t *workspace)
     return json_is_true(member(workspace, "attributes", "locked"));
 }
 
+static bool is_stateless(const json_t *workspace)
+{
+    return json_is_null(
+        json_object_get(member(workspace, "relationships", "current-state-version"), "data"));
+}
+
 static enum status hcp_states(void *self, struct source_states *states, struct error *err)
 {
     struct organization *organization = self;
     SCOPED_FREE char *path = mem_printf("organizations/%s/workspaces?", organization->name);
     json_auto_t *rows = json_array();
     json_auto_t *seen = json_object();
-    enum status status = get_all(organization, path, rows, err);
+    enum status status = required(get_all(organization, path, rows, err));
 
     for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         const char *id = doc_text(row, "id", "");
         const char *name = doc_text(json_object_get(row, "attributes"), "name", "");
-        const json_t *current = member(row, "relationships", "current-state-version");
 
         /* A workspace that is made meanwhile pushes a row onto the next page. */
-        if (doc_flag(seen, id) ||
-            (json_is_null(json_object_get(current, "data")) && !is_locked(row))) {
+        if (doc_flag(seen, id)) {
             continue;
         }
         doc_set_flag(seen, id, true);
@@ -194,6 +210,8 @@ static enum status hcp_states(void *self, struct source_states *states, struct e
             .workspace = mem_strdup(name),
             .left = is_locked(row) ? mem_strdup(LOCKED_ADVICE) : NULL,
             .handle = mem_strdup(id),
+            .organization = mem_strdup(organization->name),
+            .has_settings = true,
         };
     }
     return status;
@@ -204,7 +222,9 @@ static enum status hcp_begin(void *self, struct source_visit *visit, struct erro
     json_auto_t *workspace = NULL;
     enum status status = get_object(self, "workspaces", visit->state->handle, "", &workspace, err);
 
-    return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : status;
+    /* `own` only marks that it has versions. */
+    visit->own = is_stateless(workspace) ? NULL : self;
+    return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : required(status);
 }
 
 void hcp_add_version(struct source_versions *versions, const json_t *object)
@@ -233,6 +253,9 @@ static enum status hcp_versions(void *self, struct source_visit *visit,
     json_auto_t *rows = json_array();
     json_auto_t *current = NULL;
 
+    if (visit->own == NULL) {
+        return ST_OK;
+    }
     buf_printf(&path, "state-versions?filter%%5Borganization%%5D%%5Bname%%5D=%s",
                organization->name);
     buf_add_text(&path, "&filter%5Bworkspace%5D%5Bname%5D=");
@@ -244,7 +267,7 @@ static enum status hcp_versions(void *self, struct source_visit *visit,
                             &current, err);
     }
     if (status != ST_OK) {
-        return status;
+        return required(status);
     }
     /* The list is newest first. */
     for (size_t i = json_array_size(rows); i > 0; i--) {
@@ -275,7 +298,7 @@ static enum status hcp_read(void *self, struct source_visit *visit,
 
     (void)visit;
     if (status != ST_OK) {
-        return status;
+        return required(status);
     }
     if (span_starts_with(span_of(doc_text(attributes, "status", "")), "backing_data_")) {
         return error_set(err, ST_ABSENT, "the source's retention policy has removed its content");
@@ -287,6 +310,51 @@ static enum status hcp_read(void *self, struct source_visit *visit,
     return status == ST_OK ? sink(sink_self, buf_span(&bytes), err) : status;
 }
 
+/* Leaves `rows` NULL if the server is too old for this list, or the token may not see it. */
+static enum status get_list(struct organization *organization, const char *id, const char *leaf,
+                            json_t **rows, struct error *err)
+{
+    SCOPED(buf) path = {0};
+    json_auto_t *found = json_array();
+
+    buf_add_text(&path, "workspaces/");
+    text_add_url_encoded(&path, span_of(id), "");
+    buf_printf(&path, "/%s?", leaf);
+    enum status status = get_all(organization, buf_text(&path), found, err);
+    *rows = status == ST_OK ? json_incref(found) : NULL;
+    return optional(status);
+}
+
+static enum status hcp_read_settings(void *self, const struct source_state *state,
+                                     json_t **settings, struct strings *notes, struct error *err)
+{
+    const char *id = state->handle;
+    SCOPED(hcp_workspace) found = {0};
+    enum status status = required(get_object(self, "workspaces", id, "", &found.workspace, err));
+    const char *project = hcp_project_id(found.workspace);
+
+    if (status == ST_OK && project != NULL) {
+        status = optional(get_object(self, "projects", project, "", &found.project, err));
+    }
+    /* These include what it inherits from its project. */
+    if (status == ST_OK) {
+        status = get_list(self, id, "effective-tag-bindings", &found.bindings, err);
+    }
+    if (status == ST_OK && found.bindings == NULL) {
+        status = get_list(self, id, "tag-bindings", &found.bindings, err);
+    }
+    if (status == ST_OK) {
+        status = get_list(self, id, "vars", &found.variables, err);
+    }
+    if (status == ST_OK) {
+        status = get_list(self, id, "varsets", &found.variable_sets, err);
+    }
+    if (status == ST_OK) {
+        *settings = hcp_settings(&found, notes);
+    }
+    return status;
+}
+
 const struct source_driver source_hcp = {
     .claims = hcp_claims,
     .open = hcp_open,
@@ -295,4 +363,5 @@ const struct source_driver source_hcp = {
     .begin = hcp_begin,
     .versions = hcp_versions,
     .read = hcp_read,
+    .settings = hcp_read_settings,
 };

@@ -1,11 +1,15 @@
 #include "migrate/sources/store.h"
 
+#include "backend/cloud/workspaces/workspaces.h"
 #include "backend/journal/marker.h"
+#include "backend/ledger/follow.h"
 #include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
+#include "base/text.h"
 #include "migrate/other_store.h"
 #include "migrate/sources/record.h"
+#include "migrate/workspace_settings.h"
 
 enum {
     PIECE_BYTES = 256 * 1024
@@ -15,13 +19,17 @@ struct old_store {
     struct other_store store;
     struct keys *keys;
     struct journals *journals;
+    struct workspaces *workspaces; /* Has no ledger, so it serves only what is registered. */
+    struct workspace_list registered;
 };
 
 static void old_store_close(void *self)
 {
     struct old_store *old = self;
 
+    workspace_list_release(&old->registered);
     if (old->journals != NULL) {
+        workspaces_free(old->workspaces);
         journals_free(old->journals);
     }
     keys_free(old->keys);
@@ -49,8 +57,54 @@ static enum status old_store_open(const char *text, const struct source_options 
     }
     old->journals = journals_new(old->store.bare, options->clock, settings->wait.number);
     journals_use_keys(old->journals, old->keys);
+    old->workspaces = workspaces_new(
+        &(struct workspaces_options){.ledger_options = {.store = old->store.bare,
+                                                        .clock = options->clock,
+                                                        .wait_ms = settings->wait.number,
+                                                        .keys = old->keys}});
     *self = old;
     return ST_OK;
+}
+
+/* NULL unless it is registered. */
+static const struct workspace *find_workspace(const struct old_store *old, const char *name)
+{
+    for (size_t i = 0; i < old->registered.count; i++) {
+        if (text_equals(old->registered.items[i].name.text, name)) {
+            return &old->registered.items[i];
+        }
+    }
+    return NULL;
+}
+
+static void add_state(const struct old_store *old, const struct name *name,
+                      struct source_states *states)
+{
+    *source_states_add(states) = (struct source_state){
+        .origin =
+            mem_printf("%s/" STATES_FOLDER "/%s", store_location(old->store.bare), name->flat),
+        .name = mem_strdup(name->text),
+        .handle = mem_strdup(versions_of(name).text),
+        .has_settings = find_workspace(old, name->text) != NULL,
+    };
+}
+
+/* States come even if the settings cannot be read. */
+static void add_workspaces(struct old_store *old, struct source_states *states)
+{
+    struct workspaces_query query = {.registered_only = true};
+    struct error why;
+
+    if (workspaces_list(old->workspaces, &query, &old->registered, &why) != ST_OK) {
+        *source_states_add(states) = (struct source_state){
+            .origin = mem_printf("%s/" WORKSPACES_JOURNAL, store_location(old->store.bare)),
+            .name = mem_strdup(WORKSPACES_JOURNAL),
+            .left = mem_strdup(why.message),
+        };
+    }
+    for (size_t i = 0; i < old->registered.count; i++) {
+        add_state(old, &old->registered.items[i].name, states);
+    }
 }
 
 static enum status old_store_states(void *self, struct source_states *states, struct error *err)
@@ -59,20 +113,19 @@ static enum status old_store_states(void *self, struct source_states *states, st
     SCOPED(strings) folders = {0};
     enum status status = other_store_folders(old->store.patient, STATES_FOLDER, &folders, err);
 
+    if (status == ST_OK) {
+        add_workspaces(old, states);
+    }
     for (size_t i = 0; status == ST_OK && i < folders.count; i++) {
         SCOPED(entry) head = {0};
         struct name name;
 
-        if (name_from_flat(span_of(folders.items[i]), &name)) {
+        if (name_from_flat(span_of(folders.items[i]), &name) &&
+            find_workspace(old, name.text) == NULL) {
             status = journal_head(old->journals, versions_of(&name).text, &head, err);
         }
         if (head.number > 0) {
-            *source_states_add(states) = (struct source_state){
-                .origin = mem_printf("%s/" STATES_FOLDER "/%s", store_location(old->store.bare),
-                                     name.flat),
-                .name = mem_strdup(name.text),
-                .handle = mem_strdup(versions_of(&name).text),
-            };
+            add_state(old, &name, states);
         }
     }
     return status;
@@ -136,10 +189,32 @@ static enum status old_store_read(void *self, struct source_visit *visit,
     return status == ST_OK ? pass_on(body, sink, sink_self, err) : status;
 }
 
+static enum status old_store_settings(void *self, const struct source_state *state,
+                                      json_t **settings, struct strings *notes, struct error *err)
+{
+    struct old_store *old = self;
+    const struct workspace *workspace = find_workspace(old, state->name);
+    json_auto_t *view = json_deep_copy(workspace->settings);
+    json_t *variables = NULL;
+    enum status status = workspace_check_trusted(workspace, err);
+
+    (void)notes;
+    if (status == ST_OK) {
+        status = workspaces_variables(old->workspaces, workspace, &variables, err);
+    }
+    if (status == ST_OK) {
+        json_object_set_new(view, "variables", variables);
+        doc_set_text(view, "own_mode", workspace_own_mode(workspace));
+        *settings = workspace_settings_of_view(view);
+    }
+    return status;
+}
+
 const struct source_driver source_store = {
     .open = old_store_open,
     .close = old_store_close,
     .states = old_store_states,
     .versions = old_store_versions,
     .read = old_store_read,
+    .settings = old_store_settings,
 };

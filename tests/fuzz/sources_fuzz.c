@@ -6,7 +6,9 @@
 #include "migrate/remote.h"
 #include "migrate/sources/bucket_listing.h"
 #include "migrate/sources/hcp.h"
+#include "migrate/sources/hcp_settings.h"
 #include "migrate/sources/record.h"
+#include "migrate/workspace_settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -40,6 +42,11 @@ static void read_documents(struct span text)
     source_versions_drop_repeats(&versions);
     assert(versions.count == json_array_size(rows));
     hcp_add_version(&versions, object);
+
+    SCOPED(strings) notes = {0};
+    json_t *list = json_object_get(object, "data");
+    json_decref(hcp_settings(&(struct hcp_workspace){object, object, list, list, list}, &notes));
+    json_decref(workspace_settings_of_view(object));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
