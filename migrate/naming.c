@@ -86,7 +86,7 @@ static bool ends_in_slash(const char *text)
 /* Adds `folder` so that a name can follow it. */
 static void add_folder(struct buf *out, const char *folder)
 {
-    if (span_of(folder).len > 0) {
+    if (folder != NULL && folder[0] != '\0') {
         buf_printf(out, "%s%s", folder, ends_in_slash(folder) ? "" : "/");
     }
 }
