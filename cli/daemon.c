@@ -74,7 +74,7 @@ static bool keep_waiting(void *self, const struct error *cause)
     return !daemon->stopped_early;
 }
 
-static void add_cloud_welcome(struct buf *out, const char *url)
+static void add_cloud_welcome(struct buf *out, const char *url, const struct credential *credential)
 {
     const char *host = url + strlen("https://");
 
@@ -83,8 +83,13 @@ static void add_cloud_welcome(struct buf *out, const char *url)
                "terraform {\n  cloud {\n    hostname     = \"%s\"\n"
                "    organization = \"demo\"\n    workspaces { name = \"app\" }\n  }\n}\n\n"
                "Then run these lines, and `terraform init`:\n\n"
-               "export TFLEDGER_URL=%s\nterraform login %s\n",
+               "export TFLEDGER_URL=%s\nmkdir -p ~/.terraform.d\nterraform login %s\n",
                host, url, host);
+    if (credential->token != NULL) {
+        buf_add_char(out, '\n');
+        output_add_line(out, "On the page that this opens, sign in with the token in %s",
+                        credential->origin);
+    }
 }
 
 static void print_welcome(const struct daemon *daemon, const char *bound_url,
@@ -117,7 +122,7 @@ static void print_welcome(const struct daemon *daemon, const char *bound_url,
                         url);
     }
     if (tls != NULL && !daemon->locks_only) {
-        add_cloud_welcome(&out, url);
+        add_cloud_welcome(&out, url, credential);
     }
     /* That nobody reads the welcome is no reason to stop serving. */
     if (output_flush(&out, &err) != ST_OK && err.message[0] != '\0') {

@@ -61,7 +61,7 @@ make_stop() {
     unset TFLEDGER_URL SSL_CERT_FILE
     export RUN_TLS_DIR=$WORK/tls
     make_start run-tls
-    eventually grep -q '^terraform login' nodes/main/log
+    eventually grep -q 'sign in with the token in' nodes/main/log
     run -3 tfledger list
 
     mkdir app
