@@ -98,3 +98,12 @@ void digest_finish_base64(struct digest *digest, struct buf *out)
     digest_finish(digest, sum);
     text_add_base64(out, (struct span){(const char *)sum, len});
 }
+
+void md5_add_base64(struct buf *out, struct span bytes)
+{
+    SCOPED(digest) md5 = {0};
+
+    digest_init(&md5, DIGEST_MD5);
+    digest_add(&md5, bytes);
+    digest_finish_base64(&md5, out);
+}

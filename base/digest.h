@@ -45,3 +45,5 @@ void digest_finish(struct digest *digest, unsigned char *out);
 
 /* The same, and adds it in base64, as Content-MD5 has it. */
 void digest_finish_base64(struct digest *digest, struct buf *out);
+/* The same for bytes that are all at hand. */
+void md5_add_base64(struct buf *out, struct span bytes);

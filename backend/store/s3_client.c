@@ -81,12 +81,9 @@ static void *hash_payload(void *self)
 /* Some servers check this and not the SHA-256, and Object Lock demands it. */
 static void add_content_md5(struct strings *headers, struct span body)
 {
-    SCOPED(digest) md5 = {0};
     SCOPED(buf) encoded = {0};
 
-    digest_init(&md5, DIGEST_MD5);
-    digest_add(&md5, body);
-    digest_finish_base64(&md5, &encoded);
+    md5_add_base64(&encoded, body);
     http_headers_add(headers, "Content-MD5", buf_text(&encoded));
 }
 

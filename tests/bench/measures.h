@@ -8,6 +8,9 @@ typedef void measure(struct rig *rig);
 /* cost.c: one client. */
 measure measure_cycle, measure_requests, measure_size, measure_diff;
 
+/* floor.c: a cycle's work without a node. */
+measure measure_floor;
+
 /* load.c: many clients. */
 measure measure_memory, measure_clients;
 

@@ -10,6 +10,7 @@
 
 #include "backend/store/sigv4.h"
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/doc.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -276,13 +277,11 @@ double time_cloud_cycle(const struct rig *rig, const struct server *server, stru
     return now_ms() - start;
 }
 
-/* The payload is not signed, which is the cheapest that S3 allows. */
-static size_t call_bucket(const struct rig *rig, const char *method, const char *key,
-                          const struct sample *sample)
+/* Returns the URL, to free. The payload is not signed, which is the cheapest that S3 allows. */
+static char *sign(const struct rig *rig, const char *method, const char *key,
+                  struct strings *headers)
 {
     SCOPED_FREE char *path = mem_printf("/tfstate/%s", key);
-    SCOPED_FREE char *url = mem_printf("%s%s", rig->minio_url, path);
-    SCOPED(strings) headers = {0};
     struct aws_keys keys = {getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), NULL, 0};
     struct sigv4_request request = {method,
                                     path,
@@ -292,10 +291,19 @@ static size_t call_bucket(const struct rig *rig, const char *method, const char 
                                     "s3",
                                     clock_wall_ms(&system_clock)};
 
-    http_headers_add(&headers, "Host", rig->minio_url + strlen("http://"));
-    http_headers_add(&headers, "x-amz-content-sha256", request.payload_sha256);
+    http_headers_add(headers, "Host", rig->minio_url + strlen("http://"));
+    http_headers_add(headers, "x-amz-content-sha256", request.payload_sha256);
+    sigv4_sign(&request, &keys, headers);
+    return mem_printf("%s%s", rig->minio_url, path);
+}
+
+static size_t call_bucket(const struct rig *rig, const char *method, const char *key,
+                          const struct sample *sample)
+{
+    SCOPED(strings) headers = {0};
+
     http_headers_add(&headers, "Content-MD5", sample == NULL ? NULL : buf_text(&sample->md5));
-    sigv4_sign(&request, &keys, &headers);
+    SCOPED_FREE char *url = sign(rig, method, key, &headers);
     return call(rig, method, url, &headers, sample == NULL ? SPAN("") : buf_span(&sample->text),
                 NULL);
 }
@@ -306,6 +314,35 @@ double time_bare(const struct rig *rig, const struct sample *sample)
 
     call_bucket(rig, "PUT", "bare.tfstate", sample);
     require_whole(call_bucket(rig, "GET", "bare.tfstate", NULL), sample);
+    return now_ms() - start;
+}
+
+double time_probe(const struct rig *rig, const char *key)
+{
+    double start = now_ms();
+    SCOPED(strings) headers = {0};
+    SCOPED_FREE char *url = sign(rig, "GET", key, &headers);
+    struct http_call request = {.method = "GET", .url = url, .headers = &headers};
+    SCOPED(http_answer) answer = {0};
+    struct error failure;
+
+    if (http_client_call(rig->http, &request, &answer, &failure) != ST_OK || answer.status != 404) {
+        errx(EXIT_FAILURE, "GET %s did not answer 404", url);
+    }
+    return now_ms() - start;
+}
+
+double time_create(const struct rig *rig, const char *key, struct span bytes)
+{
+    double start = now_ms();
+    SCOPED(strings) headers = {0};
+    SCOPED(buf) md5 = {0};
+
+    md5_add_base64(&md5, bytes);
+    http_headers_add(&headers, "Content-MD5", buf_text(&md5));
+    http_headers_add(&headers, "If-None-Match", "*");
+    SCOPED_FREE char *url = sign(rig, "PUT", key, &headers);
+    call(rig, "PUT", url, &headers, bytes, NULL);
     return now_ms() - start;
 }
 

@@ -61,6 +61,9 @@ struct cycle time_cycle(const struct rig *rig, const struct server *server, cons
 double time_cloud_cycle(const struct rig *rig, const struct server *server, struct sample *sample);
 /* PUT and GET of the sample as it is, straight on MinIO. */
 double time_bare(const struct rig *rig, const struct sample *sample);
+/* On MinIO too: a GET of a key that is absent, and a conditional PUT with the making of its MD5. */
+double time_probe(const struct rig *rig, const char *key);
+double time_create(const struct rig *rig, const char *key, struct span bytes);
 
 /* The size of an object in the bucket. */
 size_t stored_bytes(const struct rig *rig, const char *key);

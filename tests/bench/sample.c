@@ -216,15 +216,12 @@ void sample_advance(struct sample *sample)
 {
     SCOPED_FREE char *serial = mem_printf("%" PRId64, ++sample->serial);
     SCOPED(buf) revision = {0};
-    SCOPED(digest) md5 = {0};
     int64_t resource = dice_between(&sample->dice, 0, (int64_t)sample->resources - 1);
 
     memcpy(sample->text.data + sample->serial_offset, serial, strlen(serial));
     add_hex(&revision, &sample->dice, REVISION_DIGITS);
     memcpy(sample->text.data + sample->revision_offsets[resource], revision.data, revision.len);
 
-    digest_init(&md5, DIGEST_MD5);
-    digest_add(&md5, buf_span(&sample->text));
     buf_truncate(&sample->md5, 0);
-    digest_finish_base64(&md5, &sample->md5);
+    md5_add_base64(&sample->md5, buf_span(&sample->text));
 }

@@ -24,12 +24,9 @@ static void add_state(struct buf *text)
 
 static void announce_md5(struct site *site, struct span bytes)
 {
-    SCOPED(digest) md5 = {0};
     SCOPED(buf) encoded = {0};
 
-    digest_init(&md5, DIGEST_MD5);
-    digest_add(&md5, bytes);
-    digest_finish_base64(&md5, &encoded);
+    md5_add_base64(&encoded, bytes);
     strings_release(&site->headers);
     http_headers_add(&site->headers, "Content-MD5", buf_text(&encoded));
 }
