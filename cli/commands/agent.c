@@ -72,28 +72,37 @@ static enum status take_passed(const struct invocation *in, struct agent_options
     return ST_OK;
 }
 
-/* The agent's own secrets, and those of a server that shares its settings or its home. */
+static void hide(struct agent_options *options, const char *location)
+{
+    if (location != NULL) {
+        bool has_scheme = span_starts_with(span_of(location), "file:");
+
+        strings_add(&options->hidden, span_of(location + (has_scheme ? strlen("file:") : 0)));
+    }
+}
+
+/* The agent's own secrets, and those of a server that shares its settings, environment or home. */
 static void add_hidden(const struct settings *settings, struct agent_options *options)
 {
-    const char *store = settings->store.text;
+    const struct {
+        const char *name;
+        const char *text;
+    } named[] = {
+        {"config", settings->config.text},         {"token_file", settings->token_file.text},
+        {"client_key", settings->client_key.text}, {"key_file", settings->key_file.text},
+        {"tls_key", settings->tls_key.text},       {"store", settings->store.text},
+        {"locks", settings->locks.text},           {"index_dir", settings->index_dir.text},
+    };
     SCOPED(buf) data = {0};
     struct error ignored;
 
     home_add_path(&data, "", "", &ignored);
-    const char *paths[] = {
-        options->folder,
-        data.data,
-        settings->config.text,
-        settings->token_file.text,
-        settings->client_key.text,
-        settings->key_file.text,
-        settings->tls_key.text,
-        span_starts_with(span_of(store), "file:") ? store + strlen("file:") : NULL,
-    };
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        if (paths[i] != NULL) {
-            strings_add(&options->hidden, span_of(paths[i]));
-        }
+    hide(options, options->folder);
+    hide(options, data.data);
+    for (size_t i = 0; i < COUNT_OF(named); i++) {
+        hide(options, named[i].text);
+        /* A command loads only the variables of its own settings. */
+        hide(options, getenv(setting_variable(setting_find(named[i].name)).text));
     }
 }
 

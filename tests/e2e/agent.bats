@@ -29,7 +29,7 @@ confirmed_apply() {
 }
 
 job_folders() {
-    find "$WORK/agents/main/jobs" -mindepth 1 -maxdepth 1 -name 'job-*' | wc -l
+    find "$WORK/agents/main/jobs" -mindepth 1 -maxdepth 1 -name '*job-*' | wc -l
 }
 
 # Starts an apply of the stack `held`, and waits until it is at its gate.
@@ -54,6 +54,8 @@ gate_reach() {
 
     kill -TERM "$(agent_pid)"
     eventually grep -q stopping "$WORK/agents/main/log"
+    # A terminal that closes is no second request.
+    kill -HUP "$(agent_pid)"
     agent_start open --no-sandbox
     add_search app open
     run -0 confirmed_apply app
@@ -123,6 +125,8 @@ gate_reach() {
 
     tfledger token create reader --grant 'read:*' >shared/token
     run -2 tfledger agent --binary "$CLIENT" --token-file shared/token --read-only "$WORK/shared"
+    assert_contains "$output" "runs could read $WORK/shared/token"
+    TFLEDGER_KEY_FILE=shared/token run -2 timeout 20 tfledger agent --binary "$CLIENT" --read-only "$WORK/shared"
     assert_contains "$output" "runs could read $WORK/shared/token"
     run -1 tfledger agent --binary "$CLIENT" --token-file shared/token
     assert_contains "$output" "a token with the role agent"

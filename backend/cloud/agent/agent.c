@@ -149,8 +149,10 @@ static void start_job(struct agent *agent, struct slot *slot, json_t *order)
 static void await_signal(struct agent *agent)
 {
     struct timespec wait = {.tv_nsec = LOOK_EVERY_MS * 1000000L};
+    int number = sigtimedwait(&agent->signals, NULL, &wait);
 
-    if (sigtimedwait(&agent->signals, NULL, &wait) > 0) {
+    /* A terminal that closes sends SIGHUP by way of the shell, and again by way of the kernel. */
+    if (number > 0 && !(number == SIGHUP && agent->stopping)) {
         agent->shop.interrupting = agent->stopping;
         log_write(&agent->shop.options->log, LOG_LEVEL_INFO,
                   agent->stopping ? "interrupting" : "stopping",
@@ -234,7 +236,7 @@ enum status agent_run(const struct agent_options *options, struct error *err)
     }
     log_start(shop);
     job_folders_sweep(options->folder, &options->log);
-    shop->uplink = uplink_new(options);
+    shop->uplink = uplink_new(options, &shop->interrupting);
     random_id(agent.claim);
     return serve(&agent, err);
 }

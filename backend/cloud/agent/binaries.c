@@ -134,9 +134,19 @@ const json_t *binaries_choose(const json_t *binaries, const char *name, const ch
     return NULL;
 }
 
-bool binary_applies_with_variables(const json_t *binary)
+static bool is_at_least(const json_t *binary, const char *terraform, const char *tofu)
 {
     bool is_tofu = strcmp(doc_text(binary, "name", ""), "tofu") == 0;
 
-    return strverscmp(doc_text(binary, "version", ""), is_tofu ? "1.11" : "1.10") >= 0;
+    return strverscmp(doc_text(binary, "version", ""), is_tofu ? tofu : terraform) >= 0;
+}
+
+bool binary_applies_with_variables(const json_t *binary)
+{
+    return is_at_least(binary, "1.10", "1.11");
+}
+
+bool binary_loads_with_variables(const json_t *binary)
+{
+    return is_at_least(binary, "1.15", "1.8");
 }

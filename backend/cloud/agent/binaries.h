@@ -15,3 +15,7 @@ const json_t *binaries_choose(const json_t *binaries, const char *name, const ch
 /* Whether it takes variables with a saved plan. Those that have ephemeral variables need them
  * there, and earlier ones refuse them. */
 bool binary_applies_with_variables(const json_t *binary);
+
+/* Whether a module's source can depend on variables. Every command that loads the configuration
+ * then needs them, and earlier clients' `show` refuses them. */
+bool binary_loads_with_variables(const json_t *binary);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/cloud/agent/inflater.h"
 #include "backend/cloud/agent/tree.h"
 #include "base/units.h"
 
@@ -17,6 +18,8 @@
 enum {
     STEP_BYTES = 64 * 1024,
     PATH_MAX_BYTES = 2048,
+    /* An entry's headers and padding, with the longest path and the longest link. */
+    OVERHEAD_MAX_BYTES = 10 * 1024,
 };
 
 struct tally {
@@ -46,8 +49,7 @@ static enum status tally_add(struct tally *tally, const char *path, int64_t byte
 
 /* A link may climb only at the start of its target, through the real folders above it. From there
  * it descends, through folders or links that keep the same rule, so no chain of links gets out. A
- * later
- * ".." could climb from wherever another link has led. */
+ * later ".." could climb from wherever another link has led. */
 static bool link_stays_inside(const char *path, const char *target)
 {
     struct span segment;
@@ -175,6 +177,19 @@ static enum status unpack_entry(struct archive *reader, struct archive_entry *en
                : create_failure(path, err);
 }
 
+static la_ssize_t give_inflated(struct archive *reader, void *self, const void **bytes)
+{
+    struct span step;
+    const char *why = inflater_next(self, &step);
+
+    if (why != NULL) {
+        archive_set_error(reader, EINVAL, "%s", why);
+        return ARCHIVE_FATAL;
+    }
+    *bytes = step.data;
+    return (la_ssize_t)step.len;
+}
+
 enum status bundle_unpack(struct span archive, int root, struct bundle_limits limits,
                           struct error *err)
 {
@@ -183,9 +198,12 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
     struct tally tally = {.limits = limits};
     enum status status = ST_OK;
 
-    archive_read_support_filter_gzip(reader);
+    /* libarchive's own filter would inflate headers without a limit, and gzip within gzip. */
+    SCOPED(inflater) inflater;
+    inflater_init(&inflater, archive,
+                  (uint64_t)limits.bytes + (uint64_t)(limits.entries + 1) * OVERHEAD_MAX_BYTES);
     archive_read_support_format_tar(reader);
-    if (archive_read_open_memory(reader, archive.data, archive.len) != ARCHIVE_OK) {
+    if (archive_read_open(reader, &inflater, NULL, give_inflated, NULL) != ARCHIVE_OK) {
         status = damaged(reader, err);
     }
     for (int got;
@@ -196,6 +214,10 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
                      : damaged(reader, err);
     }
     archive_read_free(reader);
+    if (status != ST_OK && inflater.is_over) {
+        return error_set(err, ST_INVALID, "with its headers, it holds over %s" SHRINK "%s",
+                         units_size(limits.bytes).text, "max_unpacked_size");
+    }
     return status;
 }
 

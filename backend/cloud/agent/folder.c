@@ -8,7 +8,8 @@
 #include "backend/cloud/agent/tree.h"
 #include "base/text.h"
 
-#define JOB_PREFIX "job-"
+/* A sweep removes whatever has such a name, so nothing else may have it by chance. */
+#define JOB_PREFIX "tfledger-job-"
 #define NOTE "apply.json" /* Out of the run's reach. */
 #define STATES "states"
 
@@ -154,6 +155,24 @@ void job_folder_release(struct job_folder *folder)
     *folder = (struct job_folder){0};
 }
 
+/* Also one that its agent was handing in when it died, of which nobody has been told. */
+static void log_states(int home, const char *path, const struct log *log)
+{
+    SCOPED(descriptor) states = {-1};
+    SCOPED(strings) names = {0};
+    struct error err;
+
+    if (tree_open_folder(home, STATES, NULL, &states, &err) == ST_OK) {
+        tree_list(states.fd, STATES, &names, &err);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        log_message(log, LOG_LEVEL_ERROR, "state_on_disk",
+                    "the server may lack the state in %s/" STATES "/%s, which is named after its "
+                    "run. Send it with `state push` if need be, and then remove it",
+                    path, names.items[i]);
+    }
+}
+
 void job_folders_sweep(const char *home, const struct log *log)
 {
     SCOPED(descriptor) guard = {open_locked(home, LOCK_EX)};
@@ -163,6 +182,7 @@ void job_folders_sweep(const char *home, const struct log *log)
     if (guard.fd < 0 || tree_list(guard.fd, home, &names, &err) != ST_OK) {
         return;
     }
+    log_states(guard.fd, home, log);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         SCOPED_FREE char *path = mem_printf("%s/%s", home, name);

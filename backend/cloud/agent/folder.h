@@ -6,10 +6,8 @@
 #include "base/log.h"
 
 /* The parts of a job's folder. */
-#define FOLDER_WORK "work" /* The configuration and the plan: what an apply needs. */
-#define FOLDER_GIVEN                                                                               \
-    "given" /* The client's settings and the variables, which a run only reads.                    \
-             */
+#define FOLDER_WORK "work"   /* The configuration and the plan: what an apply needs. */
+#define FOLDER_GIVEN "given" /* The client's settings and the variables; a run only reads them. */
 #define FOLDER_HOME "home"
 #define FOLDER_TMP "tmp"
 
@@ -45,5 +43,5 @@ void left_state_release(struct left_state *state);
 enum status job_folder_save_state(const struct job_folder *folder, struct left_state *state,
                                   struct error *err);
 
-/* Removes the folders of dead agents' jobs. */
+/* Removes the folders of dead agents' jobs, and logs each state that is left on disk. */
 void job_folders_sweep(const char *home, const struct log *log);

@@ -1,5 +1,7 @@
 #include "backend/cloud/agent/plan_json.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 json_t *plan_json_parse(struct span text)
@@ -89,7 +91,19 @@ static void replace_child(json_t *parent, const char *key, size_t index, bool di
 struct places {
     struct place *items;
     size_t count;
+    const struct strings *secrets;
 };
+
+static bool holds_secret(const json_t *value, const struct strings *secrets)
+{
+    for (size_t i = 0; json_is_string(value) && i < secrets->count; i++) {
+        if (memmem(json_string_value(value), json_string_length(value), secrets->items[i],
+                   strlen(secrets->items[i])) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static void add_place(struct places *places, struct place place)
 {
@@ -116,7 +130,8 @@ static void redact_child(struct place at, const char *key, size_t index, struct 
     if (child.before != NULL || child.after != NULL) {
         add_place(places, child);
     }
-    if (child.is_sensitive) {
+    if (child.is_sensitive || holds_secret(before, places->secrets) ||
+        holds_secret(after, places->secrets)) {
         bool differs = !json_equal(before, after);
 
         replace_child(at.before, key, index, false);
@@ -148,13 +163,13 @@ static json_t *boxed(const json_t *change, const char *key)
     return json_pack("[O?]", json_object_get(change, key));
 }
 
-static void redact_change(json_t *change)
+static void redact_change(json_t *change, const struct strings *secrets)
 {
     json_auto_t *before = boxed(change, "before");
     json_auto_t *after = boxed(change, "after");
     json_auto_t *before_marks = boxed(change, "before_sensitive");
     json_auto_t *after_marks = boxed(change, "after_sensitive");
-    struct places places = {0};
+    struct places places = {.secrets = secrets};
 
     add_place(&places, (struct place){before, after, before_marks, after_marks, false});
     for (size_t i = 0; i < places.count; i++) {
@@ -165,12 +180,12 @@ static void redact_change(json_t *change)
     json_object_set(change, "after", json_array_get(after, 0));
 }
 
-static void redact_resources(const json_t *resources, json_t *types)
+static void redact_resources(const json_t *resources, const struct strings *secrets, json_t *types)
 {
     for (size_t i = 0; i < json_array_size(resources); i++) {
         const json_t *resource = json_array_get(resources, i);
 
-        redact_change(json_object_get(resource, "change"));
+        redact_change(json_object_get(resource, "change"), secrets);
         doc_set_flag(types, doc_text(resource, "type", ""), true);
     }
 }
@@ -190,7 +205,8 @@ static void keep_schemas_of(const json_t *types, json_t *schemas)
     }
 }
 
-void plan_json_add_redacted(json_t *plan, json_t *schemas, struct buf *out)
+void plan_json_add_redacted(json_t *plan, json_t *schemas, const struct strings *secrets,
+                            struct buf *out)
 {
     json_t *resources = json_object_get(plan, "resource_changes");
     json_t *drift = json_object_get(plan, "resource_drift");
@@ -200,10 +216,10 @@ void plan_json_add_redacted(json_t *plan, json_t *schemas, struct buf *out)
     const char *key = NULL;
     json_t *value = NULL;
 
-    redact_resources(resources, types);
-    redact_resources(drift, types);
+    redact_resources(resources, secrets, types);
+    redact_resources(drift, secrets, types);
     json_object_foreach (outputs, key, value) {
-        redact_change(value);
+        redact_change(value, secrets);
     }
     json_object_foreach (providers, key, value) {
         keep_schemas_of(types, json_object_get(value, "resource_schemas"));

@@ -11,5 +11,7 @@ json_t *plan_json_parse(struct span text);
 json_t *plan_json_summary(const json_t *plan);
 
 /* Adds what a client needs to print the plan, given `providers schema -json`: no variables,
- * configuration or state, and a stand-in for each value that is marked sensitive. Changes both. */
-void plan_json_add_redacted(json_t *plan, json_t *schemas, struct buf *out);
+ * configuration or state, and a stand-in for each value that is marked sensitive or has one of
+ * `secrets` in it. Changes the plan and the schemas. */
+void plan_json_add_redacted(json_t *plan, json_t *schemas, const struct strings *secrets,
+                            struct buf *out);

@@ -100,6 +100,22 @@ static void add_hostnames(struct strings *names, const struct agent_options *opt
     }
 }
 
+/* A PEM file may hold a private key beside its certificates. */
+static void add_certificates(struct buf *out, const char *pem)
+{
+    static const char last[] = "-----END CERTIFICATE-----";
+
+    while ((pem = strstr(pem, "-----BEGIN CERTIFICATE-----")) != NULL) {
+        const char *end = strstr(pem + strlen("-----BEGIN CERTIFICATE-----"), "-----");
+
+        if (end != NULL && span_starts_with(span_of(end), last)) {
+            buf_add(out, (struct span){pem, (size_t)(end - pem)});
+            buf_printf(out, "%s\n", last);
+        }
+        pem++;
+    }
+}
+
 enum status recipe_write_settings(const struct recipe *recipe, const char *url, struct error *err)
 {
     const char *ca_file = recipe->options->http.ca_file;
@@ -122,7 +138,9 @@ enum status recipe_write_settings(const struct recipe *recipe, const char *url, 
         return status;
     }
     status = file_read(ca_file, CA_MAX_BYTES, &authorities, err);
-    return status == ST_OK ? tree_write(root, CA_FILE, buf_span(&authorities), err) : status;
+    buf_truncate(&text, 0);
+    add_certificates(&text, buf_text(&authorities));
+    return status == ST_OK ? tree_write(root, CA_FILE, buf_span(&text), err) : status;
 }
 
 enum status recipe_add_environment(const struct recipe *recipe, struct strings *environment,

@@ -26,7 +26,8 @@ struct steps {
     struct buf directory; /* Where the client runs, as a path in the job's folder. */
     struct strings environment;
     struct strings variable_files;
-    struct buf opening; /* The start of what the last command printed. */
+    struct buf opening; /* The start of the first line that the last command had to say. */
+    bool has_opened;
 };
 
 static void steps_release(struct steps *steps)
@@ -59,11 +60,25 @@ static bool must_stop(void *self)
     return job->stop != STOP_NONE;
 }
 
+/* False for a line that is empty, or of the log that TF_LOG turns on. */
+static bool is_said(const char *line)
+{
+    return line[0] != '\0' && strchr(" \t{0123456789", line[0]) == NULL;
+}
+
 static void print(void *self, struct span bytes)
 {
     struct steps *steps = self;
 
-    buf_add(&steps->opening, span_slice(bytes, 0, OPENING_BYTES - steps->opening.len));
+    for (size_t i = 0; i < bytes.len && !steps->has_opened; i++) {
+        if (bytes.data[i] != '\n') {
+            buf_add(&steps->opening, span_slice(bytes, i, steps->opening.len < OPENING_BYTES));
+        } else if (is_said(buf_text(&steps->opening))) {
+            steps->has_opened = true;
+        } else {
+            buf_truncate(&steps->opening, 0);
+        }
+    }
     job_log_add(steps->job->log, bytes);
 }
 
@@ -114,6 +129,17 @@ static void add_variable_files(const struct steps *steps, struct strings *words)
     }
 }
 
+/* A command that only loads the configuration. */
+static struct strings loading_command(const struct steps *steps, const char *text)
+{
+    struct strings words = command(steps, text);
+
+    if (binary_loads_with_variables(steps->binary)) {
+        add_variable_files(steps, &words);
+    }
+    return words;
+}
+
 /* With `output`, only its complaints go to the log. With `has_changes`, 2 is a good exit code. */
 static enum status run_client(struct steps *steps, const struct strings *words, struct buf *output,
                               bool *has_changes, struct error *err)
@@ -142,6 +168,7 @@ static enum status run_client(struct steps *steps, const struct strings *words, 
         return error_set(err, ST_FAILED, "`%s` was not started", verb);
     }
     buf_truncate(&steps->opening, 0);
+    steps->has_opened = false;
     /* Each time, for the node that answers may be another by now. */
     enum status status = recipe_write_settings(&recipe, uplink_url(job->shop->uplink), err);
     if (status == ST_OK) {
@@ -229,7 +256,7 @@ static enum status prepare(struct steps *steps, struct error *err)
  * a good `init` prints is advice for a terminal, so only a failed one is shown. */
 static enum status init(struct steps *steps, struct error *err)
 {
-    SCOPED(strings) words = command(steps, "init -input=false -no-color");
+    SCOPED(strings) words = loading_command(steps, "init -input=false -no-color");
     SCOPED(buf) output = {0};
 
     if (steps->job->is_apply) {
@@ -256,7 +283,8 @@ static enum status hand_in(const struct job *job, const char *leaf, struct span 
 
 static enum status hand_in_redacted(struct steps *steps, json_t *plan, struct error *err)
 {
-    SCOPED(strings) words = command(steps, "providers schema -json -no-color");
+    SCOPED(strings) words = loading_command(steps, "providers schema -json -no-color");
+    SCOPED(strings) secrets = {0};
     SCOPED(buf) text = {0};
     enum status status = run_client(steps, &words, &text, NULL, err);
 
@@ -268,14 +296,15 @@ static enum status hand_in_redacted(struct steps *steps, json_t *plan, struct er
         return error_set(err, ST_FAILED, "`providers schema -json` did not print JSON");
     }
     buf_truncate(&text, 0);
-    plan_json_add_redacted(plan, schemas, &text);
+    variables_add_secrets(json_object_get(steps->job->order, "variables"), &secrets);
+    plan_json_add_redacted(plan, schemas, &secrets, &text);
     return hand_in(steps->job, "files/redacted", buf_span(&text), err);
 }
 
 static enum status describe_plan(struct steps *steps, struct error *err)
 {
     struct job *job = steps->job;
-    SCOPED(strings) words = command(steps, "show -json -no-color");
+    SCOPED(strings) words = loading_command(steps, "show -json -no-color");
     SCOPED(buf) text = {0};
 
     add_path(steps, &words, "", PLAN_FILE);
@@ -360,9 +389,9 @@ static enum status plan(struct steps *steps, struct error *err)
     add_addresses(&words, "-replace=", json_object_get(order, "replace"));
 
     enum status status = run_client(steps, &words, NULL, &job->has_changes, err);
-    /* Terraform 1.15.5 reports a file of variables that it cannot parse, plans without it, and
-     * exits as if all were well. */
-    if (status == ST_OK && span_starts_with(span_trim(buf_span(&steps->opening)), "Error: ")) {
+    /* Terraform 1.15.5 reports variables that it cannot read, plans without them, and exits as if
+     * all were well. Its `init` has failed for all but those of TF_CLI_ARGS_plan. */
+    if (status == ST_OK && span_starts_with(buf_span(&steps->opening), "Error: ")) {
         return error_set(err, ST_FAILED,
                          "`plan` went on after an error; correct the variable that it names");
     }

@@ -1,7 +1,5 @@
 #include "backend/cloud/agent/uplink.h"
 
-#include <stdatomic.h>
-
 #include "base/text.h"
 
 enum {
@@ -13,17 +11,19 @@ enum {
 
 struct uplink {
     const struct agent_options *options;
+    const atomic_bool *is_hurried;
     struct http_client *http;
     atomic_size_t node;
 };
 
-struct uplink *uplink_new(const struct agent_options *options)
+struct uplink *uplink_new(const struct agent_options *options, const atomic_bool *is_hurried)
 {
     struct uplink *uplink = mem_alloc(sizeof(*uplink));
     struct http_client_options http = options->http;
 
     http.silence_timeout_ms = SILENCE_MAX_MS;
     uplink->options = options;
+    uplink->is_hurried = is_hurried;
     uplink->http = http_client_new(&http);
     return uplink;
 }
@@ -114,7 +114,7 @@ enum status uplink_send(struct uplink *uplink, const struct uplink_call *call,
 
     do {
         status = try_nodes(uplink, call, answer, err);
-    } while (status == ST_UNAVAILABLE && backoff_pause(&backoff));
+    } while (status == ST_UNAVAILABLE && !*uplink->is_hurried && backoff_pause(&backoff));
     return status;
 }
 

@@ -1,10 +1,12 @@
 /* The agent's calls to the server, by way of whichever node answers. Safe from any thread. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "backend/cloud/agent/options.h"
 
-/* Borrows `options`. */
-struct uplink *uplink_new(const struct agent_options *options);
+/* Borrows both. Once `is_hurried` is set, no call waits out an outage. */
+struct uplink *uplink_new(const struct agent_options *options, const atomic_bool *is_hurried);
 void uplink_free(struct uplink *uplink);
 
 /* The node that answered last. */

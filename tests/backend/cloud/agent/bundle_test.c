@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "backend/cloud/agent/tree.h"
 #include "base/random.h"
@@ -196,6 +197,45 @@ static void size_and_count_are_capped(void **state)
     assert_refused(fx, ITEMS({deep, AE_IFREG, ""}), "shorten it");
 }
 
+static void what_is_not_a_file_cannot_inflate_without_end(void **state)
+{
+    struct fixture *fx = *state;
+    struct archive *writer = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    SCOPED_FREE char *filler = mem_alloc(1 << 19);
+    size_t used = 0;
+
+    archive_write_set_format_pax(writer);
+    archive_write_set_options(writer, "xattrheader=SCHILY");
+    archive_write_add_filter_gzip(writer);
+    archive_write_open_memory(writer, buf_reserve(&fx->archive, 1 << 20), 1 << 20, &used);
+    archive_entry_set_pathname(entry, "d");
+    archive_entry_set_mode(entry, AE_IFDIR);
+    archive_entry_xattr_add_entry(entry, "user.filler", filler, 1 << 19);
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(archive_write_header(writer, entry), ARCHIVE_OK);
+    }
+    archive_entry_free(entry);
+    archive_write_free(writer);
+    buf_advance(&fx->archive, used);
+    fx->limits = (struct bundle_limits){6, 4};
+    assert_int_equal(unpack_again(fx), ST_INVALID);
+    assert_contains(fx->err.message, "max_unpacked_size");
+}
+
+static void gzip_within_gzip_is_refused(void **state)
+{
+    struct fixture *fx = *state;
+    gzFile outer = gzopen("twice", "w");
+
+    make_archive(fx, ITEMS({"a", AE_IFREG, "123"}));
+    assert_true(gzwrite(outer, fx->archive.data, (unsigned)fx->archive.len) > 0);
+    assert_int_equal(gzclose(outer), Z_OK);
+    buf_truncate(&fx->archive, 0);
+    assert_int_equal(file_read("twice", SIZE_MAX, &fx->archive, &fx->err), ST_OK);
+    assert_int_equal(unpack_again(fx), ST_INVALID);
+}
+
 static void a_damaged_archive_is_refused(void **state)
 {
     struct fixture *fx = *state;
@@ -270,6 +310,8 @@ int main(void)
         TEST(a_damaged_archive_is_refused),
         TEST(what_is_packed_unpacks_without_what_is_unfit),
         TEST(packing_keeps_the_limits_of_unpacking_and_of_the_server),
+        TEST(what_is_not_a_file_cannot_inflate_without_end),
+        TEST(gzip_within_gzip_is_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

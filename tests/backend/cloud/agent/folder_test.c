@@ -116,6 +116,31 @@ static void a_sweep_spares_live_jobs_and_saves_a_dead_ones_state(void **state)
     assert_string_equal(buf_text(&fx->got), "{}");
 }
 
+static void a_sweep_spares_what_no_agent_made(void **state)
+{
+    struct fixture *fx = *state;
+
+    assert_int_equal(mkdir("job-backup", 0700), 0);
+    job_folders_sweep(fx->home, &silent);
+    assert_int_equal(access("job-backup", F_OK), 0);
+}
+
+static void a_sweep_names_a_state_that_a_dead_agent_was_handing_in(void **state)
+{
+    struct fixture *fx = *state;
+    SCOPED(left_state) left = {0};
+    char said[1000] = "";
+    struct log log = {fmemopen(said, sizeof(said), "w"), .clock = &system_clock};
+
+    leave_a_state(fx);
+    assert_int_equal(job_folder_save_state(&fx->folder, &left, &fx->err), ST_OK);
+    descriptor_release(&fx->folder.root);
+    job_folders_sweep(fx->home, &log);
+    fclose(log.stream);
+    assert_contains(said, "state_on_disk");
+    assert_contains(said, left.path);
+}
+
 static void a_folder_stays_while_its_state_cannot_be_saved(void **state)
 {
     struct fixture *fx = *state;
@@ -137,6 +162,8 @@ int main(void)
         TEST(a_state_from_the_upload_or_behind_a_link_is_not_the_applys),
         TEST(a_sweep_spares_live_jobs_and_saves_a_dead_ones_state),
         TEST(a_folder_stays_while_its_state_cannot_be_saved),
+        TEST(a_sweep_spares_what_no_agent_made),
+        TEST(a_sweep_names_a_state_that_a_dead_agent_was_handing_in),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,7 @@
 #include "tests/support/unit.h"
 
 /* But for `init`, the client runs the test's script, which comes in the bundle. */
-#define CLIENT "#!/bin/sh\n[ \"$1\" = init ] || . ./script\n"
+#define CLIENT "#!/bin/sh\n[ \"$1\" = init ] && echo \"$*\" >init-words || . ./script\n"
 #define WAITS "echo ready; while :; do sleep 0.02; done"
 #define LEAVES "printf left >errored.tfstate; exit 1"
 
@@ -29,11 +29,13 @@ struct fixture {
     unsigned cue_status; /* ...200 cancels, and any other is the answer. */
     unsigned state_status;
     const char *state_reply;
+    bool interrupts; /* The agent gets its second signal while it hands the state in. */
 
     pthread_mutex_t mutex;
     size_t requests;
     struct buf log;
     struct buf state;
+    struct buf redacted;
     json_t *report;
 };
 
@@ -61,9 +63,14 @@ static void serve(void *self, const struct mock_request *request, struct mock_re
     } else if (strcmp(request->path, "/v1/agent/jobs/j/finish") == 0) {
         json_decref(fx->report);
         fx->report = doc_parse(buf_span(&request->body));
+    } else if (span_starts_with(span_of(request->path), "/v1/agent/jobs/j/files/")) {
+        if (strstr(request->path, "redacted") != NULL) {
+            buf_add(&fx->redacted, buf_span(&request->body));
+        }
     } else {
         buf_printf(&fx->state, "%s?%s, %s: %s", request->path, request->query,
                    http_headers_find(&request->headers, "Authorization"), buf_text(&request->body));
+        fx->shop.interrupting = fx->interrupts;
         mock_reply_set(reply, fx->state_status, fx->state_reply);
     }
     if (fx->flaky && fx->requests++ % 2 == 0) {
@@ -90,7 +97,7 @@ static int setup(void **state)
     strings_add(&fx->options.urls, span_of(mock_http_url(fx->mock)));
     SCOPED_FREE char *client = mem_printf("%s/client", fx->top);
     fx->shop.options = &fx->options;
-    fx->shop.uplink = uplink_new(&fx->options);
+    fx->shop.uplink = uplink_new(&fx->options, &fx->shop.interrupting);
     fx->shop.binaries =
         json_pack("[{ss ss ss}]", "name", "tofu", "version", "1.11.5", "path", client);
     fx->order = json_pack("{ss ss ss ss ss ss si}", "id", "j", "run", "run-1", "phase", "apply",
@@ -116,6 +123,7 @@ static int teardown(void **state)
     buf_release(&fx->bundle);
     buf_release(&fx->log);
     buf_release(&fx->state);
+    buf_release(&fx->redacted);
     scratch_free(fx->top);
     free(fx);
     return 0;
@@ -241,6 +249,17 @@ static void a_state_that_the_server_does_not_keep_stays_on_disk(void **state)
     assert_int_equal(states_on_disk(), 1);
 }
 
+static void an_interrupted_agent_waits_out_no_outage(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->interrupts = true;
+    fx->state_status = 503;
+    fx->state_reply = "{}";
+    run(fx, LEAVES, "errored", "/states/run-1-");
+    assert_int_equal(states_on_disk(), 1);
+}
+
 static void variables_reach_the_client_and_no_process_of_the_sandbox(void **state)
 {
     struct fixture *fx = *state;
@@ -266,6 +285,77 @@ static void a_plan_that_goes_on_after_an_error_has_failed(void **state)
         "errored", "went on after an error");
 }
 
+static void the_clients_own_log_does_not_hide_that_error(void **state)
+{
+    struct fixture *fx = *state;
+
+    doc_set_text(fx->order, "phase", "plan");
+    run(fx,
+        "[ $1 = plan ] || { echo {}; exit; }\n"
+        "printf '2026-01-02T03:04:05.678Z [INFO]  CLI args:\\n  | "
+        "more\\n{\"@level\":\"info\"}\\n'\n"
+        "printf '\\nError: bad\\nPlan: 1 to add'; exit 2",
+        "errored", "went on after an error");
+}
+
+static void plan_with_a_secret(struct fixture *fx, const char *script)
+{
+    doc_set_text(fx->order, "phase", "plan");
+    json_object_set_new(fx->order, "variables",
+                        json_pack("[{ss ss sb}]", "key", "v", "value", "hunter2", "sensitive", 1));
+    run(fx, script, "finished", "");
+}
+
+#define TELLS_WORDS "[ $1 = plan ] && cat init-words || { echo \"$*\" >&2; echo {}; }"
+#define FILE_OF_V " -var-file=/tfledger/given/v.tfvars.json"
+
+static void every_command_gets_the_variables_that_modules_may_depend_on(void **state)
+{
+    struct fixture *fx = *state;
+
+    plan_with_a_secret(fx, TELLS_WORDS);
+    assert_contains(buf_text(&fx->log), "init -input=false -no-color" FILE_OF_V);
+    assert_contains(buf_text(&fx->log), "show -json -no-color" FILE_OF_V " /tfledger/work/tfplan");
+    assert_contains(buf_text(&fx->log), "providers schema -json -no-color" FILE_OF_V);
+}
+
+static void but_not_from_a_client_that_would_refuse_them(void **state)
+{
+    struct fixture *fx = *state;
+
+    doc_set_text(json_array_get(fx->shop.binaries, 0), "name", "terraform");
+    plan_with_a_secret(fx, TELLS_WORDS);
+    assert_contains(buf_text(&fx->log), "providers schema");
+    assert_null(strstr(buf_text(&fx->log), "-var-file"));
+}
+
+static void the_redacted_plan_lacks_a_secret_that_the_configuration_does_not_mark(void **state)
+{
+    struct fixture *fx = *state;
+
+    plan_with_a_secret(fx, "echo '{\"output_changes\": {\"o\": {\"before\": {\"a\": \"old\"}, "
+                           "\"after\": {\"a\": \"is hunter2\", \"b\": \"open\"}}}}'");
+    assert_contains(buf_text(&fx->redacted),
+                    "{\"a\":\"(changed sensitive value)\",\"b\":\"open\"}");
+}
+
+static void a_run_gets_the_authorities_and_no_key_from_their_file(void **state)
+{
+#define PEM(kind, text) "-----BEGIN " kind "-----\n" text "\n-----END " kind "-----\n"
+    struct fixture *fx = *state;
+    struct error err;
+
+    fx->options.http.ca_file = "ca.pem";
+    assert_int_equal(tree_write(AT_FDCWD, "ca.pem",
+                                SPAN(PEM("CERTIFICATE", "one") PEM("PRIVATE KEY", "key")
+                                         PEM("CERTIFICATE", "two")),
+                                &err),
+                     ST_OK);
+    run(fx, "cat $SSL_CERT_FILE", "finished", "");
+    assert_string_equal(strstr(buf_text(&fx->log), "-----"),
+                        PEM("CERTIFICATE", "one") PEM("CERTIFICATE", "two"));
+}
+
 static void a_refused_bundle_gives_its_cause(void **state)
 {
     struct fixture *fx = *state;
@@ -287,9 +377,15 @@ int main(void)
         TEST(a_lost_job_is_not_started),
         TEST(a_lost_job_is_interrupted_and_its_state_kept),
         TEST(a_state_that_the_server_does_not_keep_stays_on_disk),
+        TEST(an_interrupted_agent_waits_out_no_outage),
         TEST(variables_reach_the_client_and_no_process_of_the_sandbox),
         TEST(a_plan_that_goes_on_after_an_error_has_failed),
         TEST(a_refused_bundle_gives_its_cause),
+        TEST(the_clients_own_log_does_not_hide_that_error),
+        TEST(every_command_gets_the_variables_that_modules_may_depend_on),
+        TEST(but_not_from_a_client_that_would_refuse_them),
+        TEST(the_redacted_plan_lacks_a_secret_that_the_configuration_does_not_mark),
+        TEST(a_run_gets_the_authorities_and_no_key_from_their_file),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,7 +21,7 @@ static json_t *redacted(const char *plan_text, const char *schemas_text)
     json_auto_t *schemas = plan_json_parse(span_of(schemas_text));
     SCOPED(buf) text = {0};
 
-    plan_json_add_redacted(plan, schemas, &text);
+    plan_json_add_redacted(plan, schemas, &(struct strings){0}, &text);
     return plan_json_parse(buf_span(&text));
 }
 

@@ -109,6 +109,22 @@ static void secrets_are_masked_wherever_the_text_is_cut(void **state)
     }
 }
 
+static void the_strings_in_sensitive_hcl_are_masked(void **state)
+{
+    json_t *map = variable(
+        "terraform", "m",
+        "{ \"username\" = \"on\", a = \"first\\\"one\", b = [\"second\\nanother\"] }", "sensitive");
+    json_auto_t *variables = json_pack("[o]", map);
+    SCOPED(mask) mask = {0};
+    SCOPED(buf) out = {0};
+
+    (void)state;
+    doc_set_flag(map, "hcl", true);
+    variables_add_secrets(variables, &mask.secrets);
+    mask_add(&mask, SPAN("username on first\"one \"first\\\"one\" another second"), true, &out);
+    assert_string_equal(buf_text(&out), "username on *** \"***\" *** ***");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +132,7 @@ int main(void)
         cmocka_unit_test(a_key_that_is_no_name_is_refused_without_its_value),
         cmocka_unit_test(variables_that_the_run_depends_on_are_ignored),
         cmocka_unit_test(secrets_are_masked_wherever_the_text_is_cut),
+        cmocka_unit_test(the_strings_in_sensitive_hcl_are_masked),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
