@@ -14,6 +14,7 @@ const struct door *const cloud_doors[] = {
     &account_door,
     &agent_door,
     &run_client_door,
+    &run_variables_door,
     &run_v1_door,
     NULL,
 };

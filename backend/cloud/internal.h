@@ -26,4 +26,5 @@ extern const struct door settings_door;
 extern const struct door state_door;
 extern const struct door agent_door;
 extern const struct door run_client_door;
+extern const struct door run_variables_door;
 extern const struct door run_v1_door;

@@ -164,8 +164,6 @@ static const struct route rows[] = {
     {"GET",  API "/applies/{id}",                   client_get_apply,          MAY_AUDIT,     BODY_NONE,     false},
     {"GET",  API "/" LOGS "/{id}/{secret}",         client_read_log,           MAY_ANYBODY,   BODY_NONE,     false},
     {"GET",  WORKSPACE "/runs",                     list_line,                 MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  WORKSPACE "/vars",                     client_list_variables,     MAY_READ,      BODY_NONE,     false},
-    {"GET",  WORKSPACE "/all-vars",                 client_list_variables,     MAY_READ,      BODY_NONE,     false},
     {"GET",  API "/organizations/{org}/runs/queue", list_nothing,              MAY_SIGNED_IN, BODY_NONE,     false},
 };
 /* clang-format on */

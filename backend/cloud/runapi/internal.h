@@ -58,7 +58,6 @@ handler client_get_apply;
 handler client_read_log;
 handler client_read_plan_json;
 handler client_read_plan_redacted;
-handler client_list_variables;
 
 enum status client_open_upload(struct exchange *exchange, const struct route *route,
                                struct error *err);

@@ -1,8 +1,10 @@
 /* A remote workspace's variables, for commands such as `import` that always run where they are
- * typed. */
+ * typed, and for Terraform 1.15.5's `providers schema` on an agent. */
+#include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runapi/internal.h"
 #include "backend/cloud/workspaces/workspaces.h"
+#include "base/text.h"
 
 /* The client takes a sensitive one as unknown, and warns of it. */
 static json_t *resource_of_variable(const json_t *variable)
@@ -21,7 +23,23 @@ static json_t *resource_of_variable(const json_t *variable)
     return jsonapi_resource("vars", id, attributes);
 }
 
-enum status client_list_variables(struct exchange *exchange, struct error *err)
+/* A workspace's `reads` open other states to its runs, and not their variables. */
+static enum status refuse_other_run(const struct exchange *exchange, struct error *err)
+{
+    struct name own;
+    int64_t number = 0;
+
+    if (exchange->caller.kind == CALLER_RUN &&
+        (cloud_id_parse(exchange->caller.run, "run", &number, &own, err) != ST_OK ||
+         !text_equals(own.text, exchange->name.text))) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "a run's token reads only its own workspace's variables. Use a token "
+                            "of your own");
+    }
+    return ST_OK;
+}
+
+static enum status list(struct exchange *exchange, struct error *err)
 {
     struct workspaces *workspaces = cloud_of(exchange)->workspaces;
     SCOPED(workspace) workspace = {0};
@@ -29,6 +47,9 @@ enum status client_list_variables(struct exchange *exchange, struct error *err)
     int64_t none = 0;
     enum status status = resource_number(exchange, "ws", &none, err);
 
+    if (status == ST_OK) {
+        status = refuse_other_run(exchange, err);
+    }
     if (status == ST_OK) {
         status = workspaces_get(workspaces, &exchange->name, &workspace, err);
     }
@@ -40,3 +61,16 @@ enum status client_list_variables(struct exchange *exchange, struct error *err)
     }
     return status == ST_OK ? jsonapi_reply(exchange, 200, json_incref(variables)) : status;
 }
+
+static const struct route rows[] = {
+    {"GET", CLOUD_API "/workspaces/{id}/vars", list, MAY_READ, BODY_NONE, false},
+    {"GET", CLOUD_API "/workspaces/{id}/all-vars", list, MAY_READ, BODY_NONE, false},
+};
+
+const struct door run_variables_door = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .check_open = cloud_require_runs,
+    .locate = cloud_locate,
+    .reword_failure = jsonapi_reword_failure,
+};

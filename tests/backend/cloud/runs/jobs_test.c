@@ -1,5 +1,6 @@
 /* What an agent and a run's token can do, what is stored of a job, and what a silence leads to. */
 #include "backend/api/exchange.h"
+#include "backend/cloud/ids.h"
 #include "backend/cloud/runs/engine.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
@@ -99,6 +100,17 @@ static void variables_are_fixed_by_the_plan_and_go_with_its_bundle_at_the_end(vo
     assert_false(run_entry_is_dropped(site, "run-files", 4));
 }
 
+static unsigned read_variables(struct site *site, const char *token, const char *workspace)
+{
+    struct name name;
+    struct error err;
+
+    assert_int_equal(cloud_name_of("acme", workspace, &name, &err), ST_OK);
+    SCOPED_FREE char *path =
+        mem_printf("/api/v2/workspaces/%s/all-vars", cloud_id_of("ws", 0, &name).text);
+    return site_call_as(site, token, "GET", path, NULL);
+}
+
 static void a_runs_token_does_only_what_its_job_needs(void **state)
 {
     struct site *site = *state;
@@ -113,6 +125,8 @@ static void a_runs_token_does_only_what_its_job_needs(void **state)
     assert_int_equal(site_call_as(site, job.token, "GET", RUNS_STATE, NULL), 200);
     assert_int_equal(site_call_as(site, job.token, "GET", "/state/acme/net", NULL), 200);
     assert_int_equal(site_call_as(site, job.token, "GET", "/state/acme/other", NULL), 403);
+    assert_int_equal(read_variables(site, job.token, "app"), 200);
+    assert_int_equal(read_variables(site, job.token, "net"), 403);
     assert_int_equal(site_job_write(site, &job, 2), 403);
     assert_int_equal(site_call_as(site, job.token, "GET", RUNS_V1 "/-/runs/1/log", NULL), 403);
     site_job_finish(site, &job, true);
