@@ -204,4 +204,8 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct door settings_door = {.routes = rows, .route_count = COUNT_OF(rows)};
+const struct door settings_door = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .closed_to_runs = true,
+};

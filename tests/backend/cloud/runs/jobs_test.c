@@ -127,6 +127,8 @@ static void a_runs_token_does_only_what_its_job_needs(void **state)
     assert_int_equal(site_call_as(site, job.token, "GET", "/state/acme/other", NULL), 403);
     assert_int_equal(read_variables(site, job.token, "app"), 200);
     assert_int_equal(read_variables(site, job.token, "net"), 403);
+    assert_int_equal(site_call_as(site, job.token, "GET", "/v1/states/acme/net/-/workspace", NULL),
+                     403);
     assert_int_equal(site_job_write(site, &job, 2), 403);
     assert_int_equal(site_call_as(site, job.token, "GET", RUNS_V1 "/-/runs/1/log", NULL), 403);
     site_job_finish(site, &job, true);
