@@ -28,6 +28,7 @@
     X(TOKEN_EXISTS, "token_exists", 409)                                                           \
     X(NOT_EMPTY, "not_empty", 409)                                                                 \
     X(TOO_MANY_LOGINS, "too_many_logins", 409)                                                     \
+    X(TOO_MANY_SIGN_INS, "too_many_sign_ins", 409)                                                 \
     X(PROTECTED, "protected", 409)                                                                 \
     X(RUN_CONFLICT, "run_conflict", 409)                                                           \
     X(JOB_LOST, "job_lost", 410)                                                                   \

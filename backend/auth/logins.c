@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/auth/parent.h"
+#include "backend/auth/ration.h"
 #include "backend/auth/token_cache.h"
 #include "backend/auth/tokens.h"
 #include "base/random.h"
@@ -114,11 +115,6 @@ enum status logins_offer(struct logins *logins, const struct login_request *requ
     return status;
 }
 
-static bool agree_on(const json_t *a, const json_t *b, const char *key)
-{
-    return text_equals(doc_text(a, key, ""), doc_text(b, key, ""));
-}
-
 /* Every node holds them all in memory, and anybody who can sign in can make them. */
 static enum status check_room(void *self, const struct token_table *table, json_t *fields,
                               struct error *err)
@@ -127,11 +123,17 @@ static enum status check_room(void *self, const struct token_table *table, json_
     int64_t now_ms = clock_wall_ms(logins->clock);
     size_t count = 0;
 
+    if (token_table_made_today(table, fields, now_ms) >= LOGINS_PER_DAY_MAX) {
+        return error_refuse(
+            err, CAUSE_TOO_MANY_LOGINS,
+            "you have made %d logins today, which is the limit, and revoked ones count. "
+            "Use one that you have, or try again after midnight UTC",
+            LOGINS_PER_DAY_MAX);
+    }
     for (size_t i = 0; i < table->count; i++) {
         const struct token *at = &table->tokens[i];
 
-        count += at->expires_ms > now_ms && agree_on(at->record, fields, "actor") &&
-                 agree_on(at->record, fields, "token_sha256");
+        count += at->expires_ms > now_ms && ration_is_shared(at->record, fields);
     }
     return count < LOGINS_PER_PERSON_MAX
                ? ST_OK

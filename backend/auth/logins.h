@@ -9,6 +9,7 @@
 enum {
     LOGIN_CODE_MS = 120000,
     LOGINS_PER_PERSON_MAX = 100,
+    LOGINS_PER_DAY_MAX = 100,
 };
 
 /* Borrows `tokens`, and what `options` points to. */

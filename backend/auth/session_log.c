@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/auth/ration.h"
 #include "backend/journal/journal.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -103,32 +104,6 @@ static enum status find_head(struct session_log *log, int64_t wanted, int64_t *h
     return status == ST_OK ? ST_OK : error_wrap(err, status, "read the sessions");
 }
 
-enum status session_log_append(struct session_log *log, json_t *fields, int64_t *number,
-                               struct error *err)
-{
-    SCOPED(entry) appended = {0};
-    enum status status = ST_EXISTS;
-
-    while (status == ST_EXISTS) {
-        SCOPED(entry) head = {0};
-
-        status = journal_head(log->patient, SESSIONS_JOURNAL, &head, err);
-        if (status == ST_OK) {
-            status =
-                journal_append(log->patient, SESSIONS_JOURNAL, &head, fields, NULL, &appended, err);
-        }
-    }
-    if (status != ST_OK) {
-        return error_wrap(err, status, "record the session");
-    }
-    int64_t known = log->appended;
-    while (known < appended.number &&
-           !atomic_compare_exchange_weak(&log->appended, &known, appended.number)) {
-    }
-    *number = appended.number;
-    return ST_OK;
-}
-
 json_t *session_log_recall(struct session_log *log, int64_t number)
 {
     SCOPED(buf) text = {0};
@@ -137,14 +112,15 @@ json_t *session_log_recall(struct session_log *log, int64_t number)
                                                                    : NULL;
 }
 
-/* Unless it is remembered, reads it along with those that follow, up to `last`. */
-static enum status fetch(struct session_log *log, int64_t number, int64_t last, json_t **record,
-                         struct error *err)
+static bool is_of_kind(const json_t *record, const char *kind)
 {
-    *record = session_log_recall(log, number);
-    if (*record != NULL) {
-        return ST_OK;
-    }
+    return text_equals(doc_text(record, "kind", NULL), kind);
+}
+
+/* Gives that record, and remembers it along with a batch of those that follow, up to `last`. */
+static enum status read_batch(struct session_log *log, int64_t number, int64_t last,
+                              json_t **record, struct error *err)
+{
     size_t count = last - number < BATCH_ENTRIES ? (size_t)(last - number + 1) : BATCH_ENTRIES;
     SCOPED_FREE struct entry *entries = mem_alloc(count * sizeof(*entries));
     enum status status =
@@ -164,6 +140,100 @@ static enum status fetch(struct session_log *log, int64_t number, int64_t last, 
         return error_wrap(err, status, "read the sessions");
     }
     return *record == NULL ? ST_ABSENT : ST_OK;
+}
+
+static enum status fetch(struct session_log *log, int64_t number, int64_t last, json_t **record,
+                         struct error *err)
+{
+    *record = session_log_recall(log, number);
+    return *record != NULL ? ST_OK : read_batch(log, number, last, record, err);
+}
+
+/* As fetch, but along with those before it. */
+static enum status fetch_backwards(struct session_log *log, int64_t number, int64_t count,
+                                   json_t **record, struct error *err)
+{
+    json_auto_t *known = session_log_recall(log, number);
+
+    if (known == NULL && count > 1) {
+        json_auto_t *first = NULL;
+        enum status status =
+            read_batch(log, number > count ? number - count + 1 : 1, number, &first, err);
+
+        if (status != ST_OK && status != ST_ABSENT) {
+            return status;
+        }
+    }
+    return fetch(log, number, number, record, err);
+}
+
+/* Each sign-in says how many its person has made that day, so the search ends at their last one. It
+ * also ends at damage, which must keep nobody out. */
+static enum status count_sign_ins(struct session_log *log, int64_t head, const json_t *fields,
+                                  int64_t *count, struct error *err)
+{
+    int64_t today = ration_day(clock_wall_ms(log->clock));
+
+    *count = 0;
+    for (int64_t number = head; number > 0 && *count == 0; number--) {
+        int64_t batch = head - number < BATCH_ENTRIES ? head - number : BATCH_ENTRIES;
+        json_auto_t *record = NULL;
+        enum status status = fetch_backwards(log, number, batch, &record, err);
+
+        if (status != ST_OK || ration_day_of_record(record) != today) {
+            return status == ST_ABSENT ? ST_OK : status;
+        }
+        if (is_of_kind(record, SIGN_IN_KIND) && ration_is_shared(record, fields)) {
+            *count = doc_number(record, "of_day", 1);
+        }
+    }
+    return ST_OK;
+}
+
+static enum status draw_ration(struct session_log *log, int64_t head, json_t *fields,
+                               struct error *err)
+{
+    int64_t count = 0;
+    enum status status = count_sign_ins(log, head, fields, &count, err);
+
+    if (status == ST_OK && count >= SIGN_INS_PER_DAY_MAX) {
+        return error_refuse(
+            err, CAUSE_TOO_MANY_SIGN_INS,
+            "you have signed in %d times today, which is the limit. Try again after "
+            "midnight UTC. A script needs no session: it can send its token with each request",
+            SIGN_INS_PER_DAY_MAX);
+    }
+    doc_set_number(fields, "of_day", count + 1);
+    return status;
+}
+
+enum status session_log_append(struct session_log *log, json_t *fields, int64_t *number,
+                               struct error *err)
+{
+    SCOPED(entry) appended = {0};
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        SCOPED(entry) head = {0};
+
+        status = journal_head(log->patient, SESSIONS_JOURNAL, &head, err);
+        if (status == ST_OK && is_of_kind(fields, SIGN_IN_KIND)) {
+            status = draw_ration(log, head.number, fields, err);
+        }
+        if (status == ST_OK) {
+            status =
+                journal_append(log->patient, SESSIONS_JOURNAL, &head, fields, NULL, &appended, err);
+        }
+    }
+    if (status != ST_OK) {
+        return status == ST_REFUSED ? status : error_wrap(err, status, "record the session");
+    }
+    int64_t known = log->appended;
+    while (known < appended.number &&
+           !atomic_compare_exchange_weak(&log->appended, &known, appended.number)) {
+    }
+    *number = appended.number;
+    return ST_OK;
 }
 
 enum status session_log_read(struct session_log *log, int64_t number, json_t **record,
@@ -192,8 +262,7 @@ enum status session_log_check_open(struct session_log *log, int64_t number, stru
         json_auto_t *record = NULL;
 
         status = fetch(log, cleared + 1, head, &record, err);
-        if (text_equals(doc_text(record, "kind", NULL), SIGN_OUT_KIND) &&
-            doc_number(record, "session", 0) == number) {
+        if (is_of_kind(record, SIGN_OUT_KIND) && doc_number(record, "session", 0) == number) {
             status = ST_ABSENT;
         }
         cleared += status == ST_OK;

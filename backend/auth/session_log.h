@@ -11,11 +11,16 @@
 #define SIGN_IN_KIND "sign_in"
 #define SIGN_OUT_KIND "sign_out"
 
+enum {
+    SIGN_INS_PER_DAY_MAX = 200
+};
+
 /* Borrows `store`, which is not wrapped for retries. */
 struct session_log *session_log_new(struct store *store, const struct clock *clock,
                                     int64_t wait_ms);
 void session_log_free(struct session_log *log);
 
+/* ST_REFUSED: CAUSE_TOO_MANY_SIGN_INS. A sign-out is never refused. */
 enum status session_log_append(struct session_log *log, json_t *fields, int64_t *number,
                                struct error *err);
 

@@ -8,6 +8,7 @@
 enum {
     LATELY_MS = 1000,
     PACE_MS = 50,
+    LOOK_BACK_ENTRIES = 16,
 };
 
 /* One look at the store. It finds all that was committed before it started. */
@@ -76,6 +77,27 @@ void token_cache_free(struct token_cache *cache)
     free(cache);
 }
 
+/* Where the newest sound entry says that reading may start. Starting late can only lose a token,
+ * since its revocation comes after it. */
+static enum status find_start(struct token_cache *cache, const struct entry *head, int64_t *start,
+                              struct error *err)
+{
+    json_auto_t *record = json_incref(head->record);
+    int64_t number = head->number;
+    enum status status = ST_OK;
+
+    while (status == ST_OK && record == NULL && number > 1 &&
+           head->number - number < LOOK_BACK_ENTRIES) {
+        SCOPED(entry) earlier = {0};
+
+        status = journal_read(cache->hasty, cache->journal->name, --number, &earlier, err);
+        record = json_incref(earlier.record);
+    }
+    int64_t noted = doc_number(record, "needed_from", 1);
+    *start = noted >= 1 && noted <= number ? noted : 1;
+    return status;
+}
+
 static enum status read_news(struct token_cache *cache, struct news *news, struct error *err)
 {
     /* A stray object with a huge number must not exhaust memory. */
@@ -98,6 +120,15 @@ static enum status read_news(struct token_cache *cache, struct news *news, struc
     int64_t known = news->from_start ? 0 : table->head.number;
     if (head.number == known) {
         return ST_OK;
+    }
+    int64_t start = 1;
+    status = cache->journal->forget_ms > 0 ? find_start(cache, &head, &start, err) : ST_OK;
+    if (status != ST_OK) {
+        return status;
+    }
+    if (start > known + 1) {
+        news->from_start = true;
+        known = start - 1;
     }
     if (head.number - known > NEWS_MAX) {
         return error_set(err, ST_DAMAGED, "%s/%s is out of sequence. Remove it",
@@ -261,6 +292,11 @@ enum status token_cache_append_if(struct token_cache *cache, struct token_condit
             return status;
         }
         status = condition.check(condition.self, table, fields, err);
+        if (cache->journal->forget_ms > 0) {
+            doc_set_number(
+                fields, "needed_from",
+                token_table_needed_from(table, cache->journal, clock_wall_ms(cache->clock)));
+        }
         if (table->head.number > 0) {
             entry_decode(cache->journal->name, table->head.number, buf_span(&table->head.header),
                          &head);

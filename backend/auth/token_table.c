@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/auth/ration.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -19,6 +20,7 @@ void token_table_release(struct token_table *table)
     }
     free(table->tokens);
     free(table->damage);
+    json_decref(table->tally.counts);
     entry_release(&table->head);
     *table = (struct token_table){0};
 }
@@ -72,10 +74,34 @@ static bool read_expiry(const json_t *record, int64_t *expires_ms)
            units_parse_time(doc_text(record, "expires", ""), expires_ms);
 }
 
-static bool add_token(struct token_table *table, const char *name, json_t *record, bool is_draft)
+static void count_token(struct token_tally *tally, const struct token *token)
 {
-    struct token token = {
-        .name = mem_strdup(name), .record = json_incref(record), .is_draft = is_draft};
+    SCOPED_FREE char *person = ration_person(token->record);
+    int64_t day = ration_day_of_record(token->record);
+
+    if (tally->counts == NULL || day != tally->day) {
+        json_decref(tally->counts);
+        *tally = (struct token_tally){day, token->number, json_object()};
+    }
+    doc_set_number(tally->counts, person, doc_number(tally->counts, person, 0) + 1);
+}
+
+int64_t token_table_made_today(const struct token_table *table, const json_t *record,
+                               int64_t now_ms)
+{
+    SCOPED_FREE char *person = ration_person(record);
+
+    return table->tally.day == ration_day(now_ms) ? doc_number(table->tally.counts, person, 0) : 0;
+}
+
+static bool add_token(struct token_table *table, const char *name, const struct entry *entry,
+                      bool is_draft)
+{
+    json_t *record = entry->record;
+    struct token token = {.name = mem_strdup(name),
+                          .record = json_incref(record),
+                          .number = entry->number,
+                          .is_draft = is_draft};
     struct error ignored;
 
     if (!sha256_from_hex(doc_text(record, "secret_sha256", ""), &token.secret_hash) ||
@@ -83,6 +109,9 @@ static bool add_token(struct token_table *table, const char *name, json_t *recor
         grants_add_list(&token.grants, json_object_get(record, "grants"), &ignored) != ST_OK) {
         token_release(&token);
         return false;
+    }
+    if (token_table_by_name(table, name) == NULL) {
+        count_token(&table->tally, &token);
     }
     remove_token(table, name);
 
@@ -94,6 +123,27 @@ static bool add_token(struct token_table *table, const char *name, json_t *recor
     return true;
 }
 
+static bool may_forget(const struct token *token, int64_t forget_ms, int64_t now_ms)
+{
+    return token->expires_ms != 0 && token->expires_ms < now_ms - (token->is_draft ? 0 : forget_ms);
+}
+
+int64_t token_table_needed_from(const struct token_table *table,
+                                const struct token_journal *journal, int64_t now_ms)
+{
+    int64_t first =
+        table->tally.day == ration_day(now_ms) ? table->tally.first : table->head.number + 1;
+
+    for (size_t i = 0; i < table->count; i++) {
+        const struct token *token = &table->tokens[i];
+
+        if (token->number < first && !may_forget(token, journal->forget_ms, now_ms)) {
+            first = token->number;
+        }
+    }
+    return first;
+}
+
 /* By the record's time, so that all nodes have the same table. */
 static void forget_expired(struct token_table *table, int64_t forget_ms, const json_t *record)
 {
@@ -103,8 +153,7 @@ static void forget_expired(struct token_table *table, int64_t forget_ms, const j
     for (size_t i = table->count; i-- > 0;) {
         const struct token *token = &table->tokens[i];
 
-        if (token->expires_ms != 0 &&
-            token->expires_ms < now_ms - (token->is_draft ? 0 : forget_ms)) {
+        if (may_forget(token, forget_ms, now_ms)) {
             remove_token(table, token->name);
         }
     }
@@ -112,8 +161,9 @@ static void forget_expired(struct token_table *table, int64_t forget_ms, const j
 
 /* False if the record is not understood. */
 static bool apply_record(struct token_table *table, const struct token_journal *journal,
-                         json_t *record)
+                         const struct entry *entry)
 {
+    const json_t *record = entry->record;
     const char *kind = doc_text(record, "kind", NULL);
     const char *name = doc_text(record, "name", NULL);
     bool is_draft = text_equals(kind, journal->draft_kind);
@@ -126,7 +176,7 @@ static bool apply_record(struct token_table *table, const struct token_journal *
         return true;
     }
     return name != NULL && (is_draft || text_equals(kind, journal->create_kind)) &&
-           add_token(table, name, record, is_draft);
+           add_token(table, name, entry, is_draft);
 }
 
 /* What was lost can have revoked any token made before it, and none made after it. */
@@ -160,7 +210,7 @@ void token_table_apply(struct token_table *table, const struct token_journal *jo
             cast_doubt(table,
                        mem_printf("the entry before %s/%s was changed", journal->name, file.text));
         }
-        if (!apply_record(table, journal, entry->record)) {
+        if (!apply_record(table, journal, entry)) {
             cast_doubt(table, mem_printf("%s/%s is not understood by this release", journal->name,
                                          file.text));
         }

@@ -21,8 +21,16 @@ struct token {
     struct grants grants;
     int64_t expires_ms; /* 0: never. */
     json_t *record;
+    int64_t number; /* The entry that made it. */
     bool is_draft;
     bool in_doubt; /* A later entry is damaged, and may have revoked it. */
+};
+
+/* The tokens of one day, also those that are gone. A draft and its token count as one. */
+struct token_tally {
+    int64_t day;
+    int64_t first;  /* The first entry that is counted. */
+    json_t *counts; /* By ration_person. NULL until there is one. */
 };
 
 /* Zeroed, it is an empty journal's. */
@@ -32,13 +40,22 @@ struct token_table {
     struct entry head;  /* The last entry applied. */
     char *damage;       /* What was wrong last, or NULL. */
     int64_t unreadable; /* The last entry whose record could not be read, or 0. */
+    struct token_tally tally;
 };
 
 void token_table_release(struct token_table *table);
 
-/* Takes over the entry that follows `head`. */
+/* Takes over the entry that follows `head`. An empty table may start at any entry. */
 void token_table_apply(struct token_table *table, const struct token_journal *journal,
                        struct entry *entry);
+
+/* The oldest entry that a node has to read, to know all that still matters at that time. */
+int64_t token_table_needed_from(const struct token_table *table,
+                                const struct token_journal *journal, int64_t now_ms);
+
+/* How many tokens the person of `record` has made on the day of `now_ms`. */
+int64_t token_table_made_today(const struct token_table *table, const json_t *record,
+                               int64_t now_ms);
 
 /* NULL if there is none. The second takes the same time wherever the token is. */
 const struct token *token_table_by_name(const struct token_table *table, const char *name);

@@ -1,3 +1,4 @@
+#include "backend/auth/session_log.h"
 #include "base/file.h"
 #include "tests/support/site_browser.h"
 #include "tests/support/site_token.h"
@@ -83,6 +84,31 @@ static void copied_cookie_is_dead_after_sign_out(void **state)
     sign_out(site, cookie);
     assert_reads(site, "/v1/audit?kind=sign_out", "entries.#", "1");
     assert_member(site, "entries.0.actor", "admin");
+}
+
+static void person_has_a_bounded_number_of_sign_ins_a_day_on_any_node(void **state)
+{
+    struct site *site = *state;
+    struct site_text eve = site_token_new(site, "eve", "read:*", NULL);
+    struct site_text cookie;
+
+    for (int i = 0; i < SIGN_INS_PER_DAY_MAX; i++) {
+        cookie = site_sign_in(site, SITE_TOKEN);
+    }
+    sign_out(site, cookie);
+    for (int i = 0; i < 10; i++) {
+        site_sign_in(site, eve.text);
+    }
+    site_restart(site);
+    assert_refused(site, site_browse(site, PAGE, "POST", "/v1/session", ADMIN_BODY), 409,
+                   "too_many_sign_ins");
+    assert_contains(site_member(site, "message").text, "after midnight UTC");
+
+    site->time.now_ms += INT64_C(86400000);
+    site_restart(site);
+    unsigned before = site->faults.store_calls;
+    assert_int_equal(whoami(site, site_sign_in(site, SITE_TOKEN)), 200);
+    assert_in_range(site->faults.store_calls - before, 1, 20);
 }
 
 static void session_ends_with_its_lifetime_or_its_token_and_has_no_grace(void **state)
@@ -262,6 +288,7 @@ int main(void)
         site_test(session_has_its_tokens_grants_on_any_node),
         site_test(cookie_counts_only_under_v1_and_with_the_header),
         site_test(copied_cookie_is_dead_after_sign_out),
+        site_test(person_has_a_bounded_number_of_sign_ins_a_day_on_any_node),
         site_test(session_ends_with_its_lifetime_or_its_token_and_has_no_grace),
         site_test(session_ends_when_its_credential_is_withdrawn),
         site_test(nothing_in_the_store_makes_a_cookie),

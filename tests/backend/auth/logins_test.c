@@ -2,6 +2,7 @@
 
 #include "backend/auth/certificates.h"
 #include "backend/auth/tokens.h"
+#include "backend/journal/journal.h"
 #include "base/units.h"
 #include "tests/support/site_login.h"
 #include "tests/support/site_token.h"
@@ -230,16 +231,111 @@ static void person_has_a_bounded_number_of_logins(void **state)
     struct site *site = *state;
     struct site_text ann = site_token_new(site, "ann", "read:*", NULL);
 
+    /* Over midnight, so that the day's limit is not the cause. */
+    site->time.now_ms += DAY_MS - 60000;
     for (int i = 0; i < LOGINS_PER_PERSON_MAX; i++) {
         make(site, ann.text);
     }
+    site->time.now_ms += 60000;
     assert_refused(site, site_call_as(site, ann.text, "POST", "/v1/logins", NULL), 409,
                    "too_many_logins");
     assert_refused(site, site_call_as(site, ann.text, "POST", "/v1/authorize?" LOGIN_QUERY, NULL),
                    409, "too_many_logins");
+    assert_contains(site_member(site, "message").text, "Revoke one");
     make(site, SITE_TOKEN);
     site->time.now_ms += SITE_LOGIN_MS;
     make(site, ann.text);
+}
+
+static void make_and_revoke(struct site *site, const char *parent, int count)
+{
+    for (int i = 0; i < count; i++) {
+        assert_int_equal(revoke_as(site, parent, make(site, parent)), 200);
+    }
+}
+
+static void revoked_logins_count_for_their_day_on_any_node(void **state)
+{
+    struct site *site = *state;
+    struct site_text ann = site_token_new(site, "ann", "read:*", NULL);
+
+    make_and_revoke(site, ann.text, LOGINS_PER_DAY_MAX - 2);
+    site_login(site, site_sign_in(site, ann.text));
+    struct made last = make(site, ann.text);
+    site_restart(site);
+    assert_int_equal(revoke_as(site, ann.text, last), 200);
+    assert_refused(site, site_call_as(site, ann.text, "POST", "/v1/logins", NULL), 409,
+                   "too_many_logins");
+    assert_contains(site_member(site, "message").text, "after midnight UTC");
+    assert_refused(site, site_call_as(site, ann.text, "POST", "/v1/authorize?" LOGIN_QUERY, NULL),
+                   409, "too_many_logins");
+    make(site, SITE_TOKEN);
+    site->time.now_ms += DAY_MS;
+    make(site, ann.text);
+}
+
+static unsigned calls_of_a_cold_check(struct site *site, struct site_text secret, unsigned status)
+{
+    site_restart(site);
+    unsigned before = site->faults.store_calls;
+    assert_int_equal(whoami(site, secret), status);
+    return site->faults.store_calls - before;
+}
+
+static void cold_node_skips_what_has_expired(void **state)
+{
+    struct site *site = *state;
+
+    for (int i = 0; i < 60; i++) {
+        make(site, SITE_TOKEN);
+    }
+    site->time.now_ms += SITE_LOGIN_MS + 31 * DAY_MS;
+    struct made fresh = make(site, SITE_TOKEN);
+    assert_in_range(calls_of_a_cold_check(site, fresh.secret, 200), 1, 15);
+
+    make(site, SITE_TOKEN);
+    site_flip_bit(site, "system/logins/0000000062.zst", 2);
+    assert_in_range(calls_of_a_cold_check(site, fresh.secret, 401), 1, 15);
+}
+
+static void cold_node_knows_logins_from_when_the_lifetime_was_longer(void **state)
+{
+    struct site *site = *state;
+    struct caller admin = {.kind = CALLER_ADMIN, .actor = "admin"};
+    struct login_request request = {&admin, NULL, {.name = "admin"}, 365 * DAY_MS, NULL};
+    json_auto_t *login = NULL;
+    SCOPED(grants) grants = {0};
+    struct error err;
+
+    assert_int_equal(grants_add(&grants, "read:*", &err), ST_OK);
+    admin.grants = grants;
+    make(site, SITE_TOKEN);
+    assert_int_equal(logins_create(auth_logins(site->node.auth), &request, &login, &err), ST_OK);
+    for (int i = 0; i < 3; i++) {
+        site->time.now_ms += 100 * DAY_MS;
+        make(site, SITE_TOKEN);
+        site_restart(site);
+        assert_int_equal(
+            site_call_as(site, doc_text(login, "secret", ""), "GET", "/v1/whoami", NULL), 200);
+    }
+}
+
+static void journal_that_names_no_start_is_read_whole(void **state)
+{
+    struct site *site = *state;
+    struct made login = make(site, SITE_TOKEN);
+    struct journals *journals = journals_new(site->store, &site->time.clock, 0);
+    json_auto_t *fields = json_pack("{ssss}", "kind", "login_revoke", "name", "login-other");
+    SCOPED(entry) head = {0};
+    SCOPED(entry) appended = {0};
+    struct error err;
+
+    assert_int_equal(journal_head(journals, "system/logins", &head, &err), ST_OK);
+    assert_int_equal(
+        journal_append(journals, "system/logins", &head, fields, NULL, &appended, &err), ST_OK);
+    journals_free(journals);
+    site_restart(site);
+    assert_int_equal(whoami(site, login.secret), 200);
 }
 
 static void request_cannot_widen_a_login_or_carry_odd_text(void **state)
@@ -309,6 +405,10 @@ int main(void)
         site_test(login_makes_no_further_credential),
         site_test(people_see_and_revoke_their_own_and_admins_all),
         site_test(person_has_a_bounded_number_of_logins),
+        site_test(revoked_logins_count_for_their_day_on_any_node),
+        site_test(cold_node_skips_what_has_expired),
+        site_test(cold_node_knows_logins_from_when_the_lifetime_was_longer),
+        site_test(journal_that_names_no_start_is_read_whole),
         site_test(request_cannot_widen_a_login_or_carry_odd_text),
         site_test(damage_that_may_hide_a_revocation_ends_only_earlier_logins),
         site_test(secret_is_in_neither_store_nor_log),

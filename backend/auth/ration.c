@@ -1,0 +1,31 @@
+#include "backend/auth/ration.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "base/units.h"
+
+int64_t ration_day(int64_t time_ms)
+{
+    return time_ms / (INT64_C(24) * 3600 * 1000);
+}
+
+int64_t ration_day_of_record(const json_t *record)
+{
+    int64_t time_ms = 0;
+
+    units_parse_time(doc_text(record, "time", ""), &time_ms);
+    return ration_day(time_ms);
+}
+
+char *ration_person(const json_t *record)
+{
+    return mem_printf("%s:%s", doc_text(record, "token_sha256", ""), doc_text(record, "actor", ""));
+}
+
+bool ration_is_shared(const json_t *record, const json_t *other)
+{
+    SCOPED_FREE char *person = ration_person(record);
+    SCOPED_FREE char *other_person = ration_person(other);
+
+    return text_equals(person, other_person);
+}
