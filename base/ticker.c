@@ -1,7 +1,6 @@
 #include "base/ticker.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -16,15 +15,21 @@ struct ticker {
     bool stopping;
 };
 
-/* False once the ticker is to stop. */
-static bool wait_one_interval(struct ticker *ticker)
+static struct timespec time_after(clockid_t clock, int64_t wait_ms)
 {
     struct timespec until;
 
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + ticker->interval_ms % 1000 * 1000000;
-    until.tv_sec += ticker->interval_ms / 1000 + nanoseconds / 1000000000;
+    clock_gettime(clock, &until);
+    int64_t nanoseconds = until.tv_nsec + wait_ms % 1000 * 1000000;
+    until.tv_sec += wait_ms / 1000 + nanoseconds / 1000000000;
     until.tv_nsec = nanoseconds % 1000000000;
+    return until;
+}
+
+/* False once the ticker is to stop. */
+static bool wait_one_interval(struct ticker *ticker)
+{
+    struct timespec until = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
 
     pthread_mutex_lock(&ticker->mutex);
     while (!ticker->stopping &&
@@ -60,17 +65,39 @@ struct ticker *ticker_new(int64_t interval_ms, void (*tick)(void *self), void *s
     return mem_check(pthread_create(&ticker->thread, NULL, run, ticker) == 0 ? ticker : NULL);
 }
 
-void ticker_free(struct ticker *ticker)
+static void ask_to_stop(struct ticker *ticker)
 {
-    if (ticker == NULL) {
-        return;
-    }
     pthread_mutex_lock(&ticker->mutex);
     ticker->stopping = true;
     pthread_cond_signal(&ticker->stop_asked);
     pthread_mutex_unlock(&ticker->mutex);
-    pthread_join(ticker->thread, NULL);
+}
+
+static void destroy(struct ticker *ticker)
+{
     pthread_cond_destroy(&ticker->stop_asked);
     pthread_mutex_destroy(&ticker->mutex);
     free(ticker);
+}
+
+void ticker_free(struct ticker *ticker)
+{
+    if (ticker != NULL) {
+        ask_to_stop(ticker);
+        pthread_join(ticker->thread, NULL);
+        destroy(ticker);
+    }
+}
+
+bool ticker_free_within(struct ticker *ticker, int64_t wait_ms)
+{
+    struct timespec until = time_after(CLOCK_REALTIME, wait_ms);
+
+    ask_to_stop(ticker);
+    if (pthread_timedjoin_np(ticker->thread, NULL, &until) != 0) {
+        pthread_detach(ticker->thread);
+        return false;
+    }
+    destroy(ticker);
+    return true;
 }

@@ -1,6 +1,7 @@
 /* Calls a function at intervals, from a thread of its own. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The first call comes after one interval. */
@@ -8,3 +9,6 @@ struct ticker *ticker_new(int64_t interval_ms, void (*tick)(void *self), void *s
 
 /* Waits for a call that is under way. */
 void ticker_free(struct ticker *ticker);
+
+/* The same, but false if that call lasts longer. It is then left to run, with all that it uses. */
+bool ticker_free_within(struct ticker *ticker, int64_t wait_ms);

@@ -6,7 +6,7 @@ enum {
     /* Splitting a state takes memory of about half its size, and comparing takes two. */
     UNASKED_MAX_BYTES = 64 * 1024 * 1024,
     ATTEMPTS_MAX = 5,
-    STOP_WAIT_S = 2
+    STOP_WAIT_MS = 2000
 };
 
 struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms)
@@ -106,7 +106,6 @@ struct index *index_new(const struct index_options *options)
 {
     struct index *index = mem_alloc(sizeof(*index));
     struct db_options db = options->db;
-    pthread_condattr_t steady;
 
     if (options->ledger_options->keys != NULL && db.folder != NULL) {
         slots_remove(db.folder, db.store_id);
@@ -124,38 +123,23 @@ struct index *index_new(const struct index_options *options)
     };
     pthread_mutex_init(&index->mutex, NULL);
     pthread_mutex_init(&index->splitting, NULL);
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&index->stop_asked, &steady);
-    pthread_condattr_destroy(&steady);
     if (index->sweep_ms > 0) {
         index->observer = ledger_observe(index->ledger, note_commit, index);
-        mem_check(pthread_create(&index->thread, NULL, worker_run, index) == 0 ? index : NULL);
+        index->ticker = worker_start(index);
     }
     return index;
 }
 
 static bool stop_thread(struct index *index)
 {
-    struct timespec until;
-
-    pthread_mutex_lock(&index->mutex);
     index->stopping = true;
-    pthread_cond_signal(&index->stop_asked);
-    struct observer *observer = index->observer;
-    pthread_mutex_unlock(&index->mutex);
-
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += STOP_WAIT_S;
-    bool ended = pthread_timedjoin_np(index->thread, NULL, &until) == 0;
+    bool ended = ticker_free_within(index->ticker, STOP_WAIT_MS);
 
     pthread_mutex_lock(&index->mutex);
+    struct observer *observer = index->observer;
     index->observer = NULL;
     pthread_mutex_unlock(&index->mutex);
     observer_free(observer);
-    if (!ended) {
-        pthread_detach(index->thread);
-    }
     return ended;
 }
 
@@ -171,7 +155,6 @@ bool index_free(struct index *index)
     ledger_free(index->hasty);
     json_decref(index->uncatalogued);
     json_decref(index->uncompared);
-    pthread_cond_destroy(&index->stop_asked);
     pthread_mutex_destroy(&index->mutex);
     pthread_mutex_destroy(&index->splitting);
     free(index);

@@ -6,6 +6,7 @@
 #include "backend/insight/index.h"
 #include "backend/ledger/follow.h"
 #include "backend/tfstate/inventory.h"
+#include "base/ticker.h"
 
 /* When all the states were last looked at. Zeroed: never. */
 struct sweep {
@@ -13,6 +14,14 @@ struct sweep {
     int64_t steady_ms;
     int64_t epoch;
     int64_t missed; /* By the observer, until then. */
+};
+
+/* Only the ticker's thread uses it. */
+struct worker {
+    int64_t marks; /* The index's, when the last rest began. */
+    int rests;     /* Since the last round. */
+    int64_t sweep_after_ms;
+    int64_t catalog_after_ms;
 };
 
 struct index {
@@ -23,14 +32,14 @@ struct index {
     int64_t sweep_ms;
     int64_t patience_ms;
     struct observer *observer; /* NULL without a thread. */
-    pthread_t thread;
+    struct ticker *ticker;
+    struct worker worker;
     _Atomic bool stopping;
     pthread_mutex_t splitting; /* Unasked, large states are read one at a time. */
 
     pthread_mutex_t mutex; /* Guards the rest, and is never held across other work. */
-    pthread_cond_t stop_asked;
-    json_t *uncatalogued; /* Names, each with the `marks` of when it was last added. */
-    json_t *uncompared;   /* Likewise. */
+    json_t *uncatalogued;  /* Names, each with the `marks` of when it was last added. */
+    json_t *uncompared;    /* Likewise. */
     int64_t marks;
     struct sweep swept;
 };
@@ -67,8 +76,7 @@ bool index_last_sweep(struct index *index, int64_t age_max_ms, struct sweep *swe
 
 /* worker.c */
 
-/* `self` is the index. */
-void *worker_run(void *self);
+struct ticker *worker_start(struct index *index);
 
 /* track.c: a journal, with its head as the store has it now. */
 struct track {

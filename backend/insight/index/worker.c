@@ -6,28 +6,13 @@
 
 enum {
     /* It rests between rounds, so the writes of one apply are mostly taken in together. */
-    REST_S = 1,
+    REST_MS = 1000,
     RESTS_MAX = 10,
     ROUND_MS = 1000,
     RETRY_MS = 30000,
     /* Not the lowest: queries wait while it holds the database. */
     NICENESS = 10,
 };
-
-/* False when it is to stop. */
-static bool rest(struct index *index)
-{
-    struct timespec until;
-
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec += REST_S;
-    pthread_mutex_lock(&index->mutex);
-    while (!index->stopping &&
-           pthread_cond_timedwait(&index->stop_asked, &index->mutex, &until) == 0) {
-    }
-    pthread_mutex_unlock(&index->mutex);
-    return !index->stopping;
-}
 
 static int64_t marks_now(struct index *index)
 {
@@ -38,18 +23,17 @@ static int64_t marks_now(struct index *index)
 }
 
 /* Writes come first: it rests until they pause, or have gone on for long. */
-static bool await_lull(struct index *index)
+static bool has_rested_enough(struct index *index)
 {
-    for (int rests = 1;; rests++) {
-        int64_t marks = marks_now(index);
+    struct worker *worker = &index->worker;
+    int64_t marks = marks_now(index);
+    bool enough = marks == worker->marks || ++worker->rests == RESTS_MAX;
 
-        if (!rest(index)) {
-            return false;
-        }
-        if (marks_now(index) == marks || rests == RESTS_MAX) {
-            return true;
-        }
+    worker->marks = marks;
+    if (enough) {
+        worker->rests = 0;
     }
+    return enough;
 }
 
 static struct effort start_unasked(struct index *index, int64_t limit_ms)
@@ -113,28 +97,33 @@ static bool catalog_backlog(struct index *index)
     return json_array_size(left) == 0;
 }
 
-void *worker_run(void *self)
+static void tick(void *self)
 {
     struct index *index = self;
+    struct worker *worker = &index->worker;
     int64_t retry_ms = index->sweep_ms < RETRY_MS ? index->sweep_ms : RETRY_MS;
-    int64_t sweep_after_ms = INT64_MIN;
-    int64_t catalog_after_ms = INT64_MIN;
+    struct sweep last;
 
+    if (!has_rested_enough(index)) {
+        return;
+    }
     /* On Linux this is for one thread, and those that it starts. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-    while (await_lull(index)) {
-        struct sweep last;
+    if (clock_steady_ms(index->clock) >= worker->sweep_after_ms &&
+        !index_last_sweep(index, index->sweep_ms, &last)) {
+        int64_t pause_ms = sweep(index) ? retry_ms / 2 : retry_ms;
 
-        if (clock_steady_ms(index->clock) >= sweep_after_ms &&
-            !index_last_sweep(index, index->sweep_ms, &last)) {
-            int64_t pause_ms = sweep(index) ? retry_ms / 2 : retry_ms;
-
-            sweep_after_ms = clock_steady_ms(index->clock) + pause_ms;
-        }
-        compare_backlog(index);
-        if (clock_steady_ms(index->clock) >= catalog_after_ms && !catalog_backlog(index)) {
-            catalog_after_ms = clock_steady_ms(index->clock) + retry_ms;
-        }
+        worker->sweep_after_ms = clock_steady_ms(index->clock) + pause_ms;
     }
-    return NULL;
+    compare_backlog(index);
+    if (clock_steady_ms(index->clock) >= worker->catalog_after_ms && !catalog_backlog(index)) {
+        worker->catalog_after_ms = clock_steady_ms(index->clock) + retry_ms;
+    }
+    worker->marks = marks_now(index);
+}
+
+struct ticker *worker_start(struct index *index)
+{
+    index->worker = (struct worker){.sweep_after_ms = INT64_MIN, .catalog_after_ms = INT64_MIN};
+    return ticker_new(REST_MS, tick, index);
 }
