@@ -122,6 +122,13 @@ instances() {
     tfledger workspace set acme/app --var items=5 --yes
     tf app import 'terraform_data.item[4]' imported
     assert_equal "$(tf app console <<<'terraform_data.item[4].id')" '"imported"'
+    tf app state pull >pulled.tfstate
+    tf app state rm 'terraform_data.item[4]'
+    assert_equal "$(instances app)" 0
+    jq '.serial += 2 | .outputs.ids = {value: "pushed", type: "string"}' pulled.tfstate >pushed.tfstate
+    tf app state push "$WORK/pushed.tfstate"
+    assert_equal "$(instances app) $(tf app output -raw ids)" "1 pushed"
+    assert_json "$(tfledger locks --json)" .locks '[]'
 }
 
 @test "behind nginx, a saved plan shows and applies, and is refused after a change or a rollback" {
