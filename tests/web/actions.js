@@ -131,6 +131,17 @@ async function unreadableHeadIsRolledBack(page) {
   await see(page, "Rollback to v3");
 }
 
+async function firstLockIsForced(page) {
+  await lock("unwritten");
+  await open(page, "#/?only=locked");
+  await follow(page, "unwritten");
+  await see(page, "ci@runner");
+  await press(page, "Force unlock");
+  await confirm(page, "Force unlock", "never finished");
+  await see(page, "Unlocked.");
+  assert.deepEqual((await api("GET", "/v1/locks")).locks, []);
+}
+
 async function firstWriteIsAdopted(page) {
   await api("POST", "/state/fresh?ID=gone", stateOf(1, { db: "a" }), 410);
   await open(page, "#/states/fresh");
@@ -160,6 +171,7 @@ await inBrowser(async (page) => {
   await auditExportsWhatIsFiltered(page);
   await tokenWorksUntilRevoked(page);
   await unreadableHeadIsRolledBack(page);
+  await firstLockIsForced(page);
   await firstWriteIsAdopted(page);
   await outageOffersAnotherTry(page);
 });

@@ -7,6 +7,11 @@ await inBrowser(async (page) => {
   await signIn(page, undefined, process.argv[2].slice(1));
   await see(page.getByLabel("Log of the plan"), "random_pet.name");
   await see(page, "3 to add");
+  await open(page, "#/");
+  await see(page.getByRole("row", { name: "acme/app" }), "Locked");
+  await follow(page, "acme/app");
+  await page.getByRole("button", { name: "Force unlock" }).waitFor();
+  await follow(page, "Run #2");
   await press(page, "Confirm & Apply");
   await confirm(page, "Confirm & Apply", "as agreed");
   await see(page.getByLabel("Log of the apply"), "Apply complete!");

@@ -3,6 +3,7 @@ import { call, failedWith, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes, number, plural } from "../core/format.js";
 import { stateLink, viewLink } from "../core/links.js";
+import { fetchHolders } from "../core/locks.js";
 import { features } from "../core/session.js";
 import { workspaceOf } from "../core/workspaces.js";
 import { downloadButton, lockButton, lockDetails, unlockButton } from "../parts/actions.js";
@@ -82,6 +83,17 @@ function stateHeading(state) {
 }
 
 /**
+ * A name without a version can still have refused writes, and the lock of its first apply.
+ * @param {string} name
+ * @param {Visit} visit
+ * @returns {Promise<State>}
+ */
+async function unwrittenState(name, { signal }) {
+  const holders = await fetchHolders(signal);
+  return { name, version: 0, holder: holders.get(name) };
+}
+
+/**
  * @param {string} name
  * @param {string} key
  * @param {Visit} visit
@@ -94,8 +106,7 @@ export async function stateView(name, key, visit) {
   if (!tab) return missingView();
   /** @type {State} */
   const state = await call(statePath(name), { signal: visit.signal }).catch((error) => {
-    // A name without a version can still have refused writes.
-    if (failedWith(error, "no_state")) return { name, version: 0 };
+    if (failedWith(error, "no_state")) return unwrittenState(name, visit);
     throw error;
   });
   const lockingRun = runFact(name, state.holder?.id);

@@ -3,6 +3,7 @@ import { pager } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { remember, stateLink, viewLink } from "../core/links.js";
+import { fetchHolders } from "../core/locks.js";
 import { may } from "../core/session.js";
 import { button, filterBox, linkButton } from "../parts/controls.js";
 import { empty, later, readFailure } from "../parts/feedback.js";
@@ -120,7 +121,7 @@ class StateTree {
   /** @type {State[]} */
   states = [];
   /** @type {State[]} Those that are not among the states are shown after them. */
-  workspaces = [];
+  others = [];
   /** @type {Map<string, boolean>} The folders that the user opened or closed. */
   chosen = new Map();
   rowsMax = PAGE_ROWS;
@@ -165,7 +166,7 @@ class StateTree {
     const { filter, only } = this.query;
     const text = filter.trim().toLowerCase();
     const written = new Set(this.states.map(({ name }) => name));
-    const unwritten = isLong ? [] : this.workspaces.filter(({ name }) => !written.has(name));
+    const unwritten = isLong ? [] : this.others.filter(({ name }) => !written.has(name));
     const named = [...this.states, ...unwritten].filter((state) =>
       state.name.toLowerCase().includes(text),
     );
@@ -248,17 +249,30 @@ async function loadRest(tree, next, progress) {
  */
 async function registeredWorkspaces(signal) {
   const next = pager("workspaces", "workspaces", { query: { registered: true }, signal });
-  /** @type {State[]} */
+  /** @type {string[]} */
   const all = [];
   try {
     for (let rows, more = true; more;) {
       ({ rows, more } = await next());
-      all.push(...rows.map(({ name }) => ({ name, version: 0 })));
+      all.push(...rows.map(({ name }) => name));
     }
   } catch {
     // A fault there must not hide the states.
   }
   return all;
+}
+
+/**
+ * Those workspaces, and the names that a first apply has locked.
+ * @param {AbortSignal} signal
+ */
+async function mayBeUnwritten(signal) {
+  const [workspaces, holders] = await Promise.all([
+    registeredWorkspaces(signal),
+    fetchHolders(signal),
+  ]);
+  const names = new Set([...workspaces, ...holders.keys()]);
+  return [...names].map((name) => ({ name, version: 0, holder: holders.get(name) }));
 }
 
 function noStates() {
@@ -288,15 +302,12 @@ export function statesView({ query, signal }) {
     heading("States", "Every version of each is kept, with who wrote it and when."),
     later(async () => {
       const next = pager("states", "states", { query: { all: true, refusals: true }, signal });
-      const [{ rows, more }, workspaces] = await Promise.all([
-        next(),
-        registeredWorkspaces(signal),
-      ]);
-      if (rows.length + workspaces.length === 0) return noStates();
+      const [{ rows, more }, others] = await Promise.all([next(), mayBeUnwritten(signal)]);
+      if (rows.length + others.length === 0) return noStates();
       const tree = new StateTree(query);
       const progress = h("div");
       tree.states = rows;
-      tree.workspaces = workspaces;
+      tree.others = others;
       if (more) void loadRest(tree, next, progress);
       else tree.draw();
       return [
