@@ -68,16 +68,66 @@ plan_apply_and_confirm() {
     assert_json "$(tfledger locks --json)" .locks '[]'
 }
 
-# The agent talks to the node at $1.
-kill_the_agent_in_mid_apply() {
+# agent_start_for NAME PATTERN: it takes only the jobs of those workspaces.
+agent_start_for() {
+    AGENT_TOKEN=$(tfledger token create "$1" --grant "agent:$2" 2>/dev/null) \
+        agent_start "$1" --read-only "$WORK/gate"
+}
+
+# Two applies for the agent `frozen`. They fall silent along with the killed one, so that all three
+# share one wait.
+start_applies_to_freeze() {
+    local stack
+    for stack in early late; do
+        cloud_stack_new "$stack" cloud "name = \"frozen-$stack\""
+        stack_add_run_gate "$stack"
+        client_start "$stack" apply -auto-approve
+    done
+}
+
+# Its clients go on. One writes while its run is still alive.
+freeze_the_agent() {
+    run_gate_await early
+    run_gate_await late
+    kill -STOP "$(agent_pid frozen)"
+    run_gate_open early
+}
+
+has_a_refusal() {
+    tfledger refusals "$1" --json | jq -e '.refusals[0]' >/dev/null
+}
+
+# It learns that its jobs are lost and interrupts the other client, which then writes.
+thaw_the_agent() {
+    client_await early 1
+    client_await late 1
+    kill -CONT "$(agent_pid frozen)"
+    eventually has_a_refusal acme/frozen-late
+    agent_stop frozen
+
+    assert_json "$(api GET /v1/states/acme/frozen-early/-/runs/1)" '[.status, .versions]' '["errored",[1]]'
+    assert_json "$(tfledger show acme/frozen-early)" '[.resources[].instances[]] | length' 3
+    assert_json "$(api GET /v1/states/acme/frozen-late/-/runs/1)" '[.status, .versions]' '["errored",[]]'
+    assert_equal "$(status_of GET /state/acme/frozen-late)" 404
+    assert_json "$(api GET /v1/states/acme/frozen-late/-/why)" .error lock_lost
+    tfledger adopt acme/frozen-late "$(api GET /v1/states/acme/frozen-late/-/why | jq .id)" --yes
+    assert_json "$(tfledger show acme/frozen-late)" '.resources[] | select(.name == "item") | .instances | length' 2
+}
+
+# The agents talk to the node at $1.
+lose_agents_in_mid_apply() {
     local before
+    TFLEDGER_URL=$1 agent_start_for frozen 'acme/frozen-*'
+    start_applies_to_freeze
     before=$(tfledger show acme/app | jq -c .outputs)
     stack_add_run_gate app
     client_start app apply -auto-approve
     run_gate_await app
+    freeze_the_agent
     agent_kill
     TFLEDGER_URL=$1 agent_start second --read-only "$WORK/gate"
     client_await app 1
+    thaw_the_agent
     run_is 6 errored
     assert_json "$(tfledger locks --json)" .locks '[]'
     assert_json "$(tfledger show acme/app)" .outputs "$before"
@@ -96,15 +146,15 @@ kill_the_agent_in_mid_apply() {
     plan_apply_and_confirm "$URL"
 }
 
-@test "the same on two nodes, and then with the agent killed in mid-apply" {
+@test "the same on two nodes, and then with one agent killed and one frozen in mid-apply" {
     local far
     use_s3
     mkdir gate
     runs_start far --agent-timeout 8s
     far=$URL
-    agent_start main --read-only "$WORK/gate"
+    agent_start_for main acme/app
     runs_start near --agent-timeout 8s
     stacks_new
     plan_apply_and_confirm "$far"
-    kill_the_agent_in_mid_apply "$far"
+    lose_agents_in_mid_apply "$far"
 }

@@ -92,7 +92,7 @@ stack_add_run_gate() {
 resource "terraform_data" "gate" {
   depends_on = [terraform_data.item]
   provisioner "local-exec" {
-    command = "printf 'at the %s\\\\n' gate; until [ -e '$WORK/gate/open' ]; do sleep 0.05; done"
+    command = "printf 'at the %s\\\\n' gate; until [ -e '$WORK/gate/open' -o -e '$WORK/gate/open-$1' ]; do sleep 0.05; done"
   }
 }
 END
@@ -103,8 +103,9 @@ run_gate_await() {
     eventually grep -q 'at the gate' "$WORK/$1.out"
 }
 
+# run_gate_open [STACK]: all gates, or that stack's.
 run_gate_open() {
-    touch "$WORK/gate/open"
+    touch "$WORK/gate/open${1:+-$1}"
 }
 
 # The agents go first, while a node can still take their reports.
