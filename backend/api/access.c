@@ -134,7 +134,8 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
     /* The ledger judges a write, since it must keep one whose lock is gone. */
     if (step == STEP_WRITE_BY_IDENTITY ||
         (step == STEP_WRITE_BY_ID &&
-         span_of(http_request_query(exchange->request, "ID")).len > 0)) {
+         (exchange->actor.run != NULL ||
+          span_of(http_request_query(exchange->request, "ID")).len > 0))) {
         return ST_OK;
     }
     if (step == STEP_READ_OR_UNLOCK) {
@@ -147,6 +148,14 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
     return caller_refuse_expired(&exchange->caller, err);
 }
 
+/* A client needs only its backend's routes. /v1 has variables, kept writes and who did what. */
+static bool is_open_to_runs(const struct exchange *exchange, const struct route *route)
+{
+    return !exchange->door->closed_to_runs && !span_starts_with(span_of(route->pattern), "/v1/") &&
+           !text_equals(route->pattern, "/metrics") &&
+           (route->access != MAY_WRITE || step_of(exchange, route) != STEP_NONE);
+}
+
 enum status access_check(struct exchange *exchange, const struct route *route, struct error *err)
 {
     const struct caller *caller = &exchange->caller;
@@ -156,9 +165,7 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (route->access == MAY_NOBODY) {
         return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
     }
-    if (caller->kind == CALLER_RUN &&
-        (exchange->door->closed_to_runs ||
-         (route->access == MAY_WRITE && step_of(exchange, route) == STEP_NONE))) {
+    if (caller->kind == CALLER_RUN && !is_open_to_runs(exchange, route)) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "a run's token only reads and writes state. Use a token of your own");
     }

@@ -45,7 +45,7 @@ struct door {
     size_t route_count;
     const char *prefix; /* Unknown paths that start so fail in this door's way. May be NULL. */
 
-    bool closed_to_runs; /* A run's own token opens none of its routes. */
+    bool closed_to_runs; /* A run's own token opens none of its routes, as none under /v1. */
 
     /* Refuses all its routes while what they serve is turned off. May be NULL. */
     enum status (*check_open)(const struct exchange *exchange, struct error *err);

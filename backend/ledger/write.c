@@ -115,6 +115,12 @@ static enum verdict judge(struct attempt *attempt)
         attempt->why.cause = CAUSE_UNAVAILABLE;
         return VERDICT_REFUSE;
     }
+    /* Its lock may outlast it for a moment. */
+    if (request->actor.run != NULL && request->actor.expired) {
+        error_format(&attempt->why, CAUSE_LOCK_LOST, "this write came after its run %s had ended",
+                     request->actor.run);
+        return VERDICT_REFUSE;
+    }
     if (borrows_lock(attempt)) {
         error_format(&attempt->why, CAUSE_UNAUTHENTICATED,
                      "the credential of %s has expired, and did not take this lock. Get a new one",

@@ -106,7 +106,7 @@ static enum status admit(const struct book *book, const json_t *run, enum run_ph
     if (phase == PHASE_PLAN || has_lapsed(book->runs, run, late_ms)) {
         return refuse_token(err);
     }
-    struct error ignored; /* Then the ledger cannot read the lock either, and keeps the write. */
+    struct error ignored; /* The ledger refuses and keeps its write in any case. */
     run_lock_tidy(book, &ignored);
     caller->expired = true;
     caller->expires_ms = doc_number(run_own(run), "since_ms", 0);

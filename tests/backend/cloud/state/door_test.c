@@ -295,7 +295,7 @@ static void a_run_writes_under_its_own_lock_alone(void **state)
 
     assert_int_equal(name_parse("acme/app", &name, &err), ST_OK);
     struct cloud_id id = cloud_id_of("run", 1, &name);
-    struct actor run = {.name = "run:1", .run = id.text, .expired = true};
+    struct actor run = {.name = "run:1", .run = id.text};
     struct lock_request lock = {.name = &name, .actor = run, .claims.id = id.text};
     struct unlock_request unlock = {.name = &name, .actor = run, .reach = UNLOCK_CLIENTS};
 
