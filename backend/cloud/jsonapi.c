@@ -72,5 +72,9 @@ void jsonapi_reword_failure(struct exchange *exchange)
 {
     struct http_reply *reply = &exchange->request->reply;
 
+    /* The clients retry a 500 for minutes, and these last until an operator acts. */
+    if (reply->cause == CAUSE_DAMAGED || reply->cause == CAUSE_KEY_MISSING) {
+        reply->status = 424;
+    }
     jsonapi_reply_error(reply, reply->status, cause_name(reply->cause), reply->message);
 }

@@ -42,22 +42,11 @@ static enum apply_step step_of(const struct route *route)
                                                                               : STEP_READ_OR_UNLOCK;
 }
 
-/* The clients retry a 500 for minutes, and these last until an operator acts. */
-static void reword_failure(struct exchange *exchange)
-{
-    struct http_reply *reply = &exchange->request->reply;
-
-    if (reply->cause == CAUSE_DAMAGED || reply->cause == CAUSE_KEY_MISSING) {
-        reply->status = 424;
-    }
-    jsonapi_reword_failure(exchange);
-}
-
 const struct door state_door = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .locate = locate,
     .open_body = cloud_state_open_upload,
     .step_of = step_of,
-    .reword_failure = reword_failure,
+    .reword_failure = jsonapi_reword_failure,
 };
