@@ -251,6 +251,19 @@ static void cell_numbers(struct buf *out, const json_t *row, const char *key)
     }
 }
 
+void describe_configuration(struct buf *out, const char *label, const json_t *configuration)
+{
+    static const struct phrase title[] = {
+        {"configuration ", cell_number, "number"},
+        {"uploaded by ", cell_text, "uploaded_by"},
+        {"at ", cell_time, "time"},
+        {"for: ", cell_text, "uploaded_for"},
+        {0},
+    };
+
+    describe(out, label, configuration, (const struct phrase *const[]){title, NULL});
+}
+
 void describe_run(struct buf *out, const char *label, const json_t *run)
 {
     static const struct phrase title[] = {

@@ -26,4 +26,5 @@ void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
 /* A version, a refusal, or null. */
 void describe_side(struct buf *out, const char *label, const json_t *side);
 void describe_lock(struct buf *out, const char *label, const json_t *lock);
+void describe_configuration(struct buf *out, const char *label, const json_t *configuration);
 void describe_run(struct buf *out, const char *label, const json_t *run);

@@ -12,6 +12,8 @@ static const struct flag flag_follow = {"follow",
                                         .help = "Keep printing until the run ends or waits"};
 static const struct flag flag_plan_only = {"plan-only", .help = "Only plan"};
 static const struct flag flag_destroy = {"destroy", .help = "Plan to destroy everything"};
+static const struct flag flag_last_applied = {
+    "last-applied", .help = "Take the last apply's configuration, not the last uploaded"};
 static const struct flag flag_message = {"message", "TEXT", .help = "What the run is for"};
 
 static enum status fetch(struct invocation *in, json_t **run, struct error *err)
@@ -99,6 +101,49 @@ static void report(struct invocation *in, const json_t *run)
     }
 }
 
+/* Shows the configuration, and names it in `request`, so that no later upload takes its place. */
+static enum status choose_configuration(struct invocation *in, json_t *request, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "configurations");
+    json_auto_t *offer = NULL;
+    enum status status = client_get(in->client, path, &offer, err);
+    const json_t *applied = json_object_get(offer, "applied");
+    const json_t *chosen =
+        invocation_has(in, &flag_last_applied) ? applied : json_object_get(offer, "last");
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!json_is_object(chosen)) {
+        return error_set(err, ST_REFUSED,
+                         "no configuration has been %s %s yet. Run `terraform apply` in its folder "
+                         "first",
+                         invocation_has(in, &flag_last_applied) ? "applied in" : "uploaded to",
+                         in->state.text);
+    }
+    doc_set_number(request, "configuration", doc_number(chosen, "number", 0));
+    output_add_line(&in->out, "This starts a run of %s:", in->state.text);
+    describe_configuration(&in->out, "From:", chosen);
+
+    bool is_applied = json_equal(chosen, applied);
+    if (!is_applied) {
+        output_add_line(
+            &in->out,
+            "That is not what was last applied, and may be somebody's unreviewed branch.");
+    }
+    if (!is_applied && json_is_object(applied)) {
+        output_add_line(&in->out, "With --last-applied, the run takes the last apply's instead:");
+        describe_configuration(&in->out, "From:", applied);
+    }
+    if (!is_applied && !invocation_has(in, &flag_plan_only)) {
+        return change_confirm(in, err);
+    }
+    if (invocation_has(in, &flag_json)) {
+        buf_release(&in->out);
+    }
+    return ST_OK;
+}
+
 static enum status start(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "runs");
@@ -108,7 +153,10 @@ static enum status start(struct invocation *in, struct error *err)
     json_auto_t *run = NULL;
 
     doc_set_text(request, "message", invocation_value(in, &flag_message));
-    enum status status = client_call(in->client, "POST", path, request, &run, err);
+    enum status status = choose_configuration(in, request, err);
+    if (status == ST_OK) {
+        status = client_call(in->client, "POST", path, request, &run, err);
+    }
     if (status == ST_OK) {
         report(in, run);
     }
@@ -191,9 +239,11 @@ const struct command command_run_start = {
     .name = "run start",
     .operands = "NAME",
     .summary = "Start a remote run of the last uploaded configuration",
-    .details = "It applies nothing until it is confirmed, so this command does not ask.",
+    .details = "It applies nothing until it is confirmed. The command shows the configuration, and "
+               "asks if that is not the last apply's, unless the run only plans.",
     .example = "tfledger run start acme/app --message 'look for drift' --plan-only",
-    .flags = {&flag_plan_only, &flag_destroy, &flag_message, &flag_yes, &flag_json},
+    .flags = {&flag_plan_only, &flag_destroy, &flag_last_applied, &flag_message, &flag_yes,
+              &flag_json},
     .groups = FOR_CLIENT,
     .names_state = true,
     .calls_server = true,

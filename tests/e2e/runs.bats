@@ -81,7 +81,11 @@ instances() {
     [[ $(tfledger history acme/app) =~ RUN.*\ 1$ ]]
     [[ $(tfledger audit acme/ --actor bob) =~ run_confirm\ +run\ 1\ +bob.*looks\ right ]]
 
-    run -0 tfledger run start acme/app --message drift
+    run -2 tfledger run start acme/app </dev/null
+    assert_contains "$output" "for: plan"
+    assert_contains "$output" "With --last-applied"
+    run -0 tfledger run start acme/app --message drift --last-applied
+    assert_contains "$output" "for: apply"
     run -0 tfledger run show acme/app 4 --follow
     assert_contains "$output" "No changes."
     assert_contains "$output" "run 4, apply, planned_and_finished"

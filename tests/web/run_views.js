@@ -97,6 +97,7 @@ async function confirmsAndShowsAFailure(page) {
 async function startsDiscardsAndCancels(page) {
   await open(page, RUNS);
   await press(page, "New run");
+  await see(page, "Last uploaded by starter, for an apply");
   await page.getByLabel("Kind").selectOption("destroy");
   await press(page, "Start");
   await (await claimJob(agent)).finish("finished", CHANGES);
@@ -126,6 +127,18 @@ async function startsDiscardsAndCancels(page) {
   await see(page, "There is no such run");
 }
 
+async function offersTheLastApplysConfiguration(page) {
+  const { applied } = await api("GET", "/v1/states/acme/app/-/configurations");
+  await open(page, RUNS);
+  await press(page, "New run");
+  await see(page, "may be an unreviewed branch");
+  await page.getByLabel("Configuration").selectOption("Last applied");
+  await press(page, "Start");
+  await see(page, "Apply #4");
+  const run = await api("GET", "/v1/states/acme/app/-/runs/4");
+  assert.equal(run.configuration, applied.number);
+}
+
 async function outlastsAnOutage(page) {
   await open(page, "#/runs");
   await page.route("**/v1/runs", (route) => route.abort());
@@ -139,5 +152,6 @@ await inBrowser(async (page) => {
   await showsAnAuditorNoLog(page);
   await confirmsAndShowsAFailure(page);
   await startsDiscardsAndCancels(page);
+  await offersTheLastApplysConfiguration(page);
   await outlastsAnOutage(page);
 });

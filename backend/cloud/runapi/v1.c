@@ -156,21 +156,33 @@ static enum status list_all(struct exchange *exchange, struct error *err)
                : status;
 }
 
+static enum status offer(struct exchange *exchange, struct error *err)
+{
+    json_t *configurations = NULL;
+    enum status status =
+        runs_offer_configurations(engine_of(exchange), &exchange->name, &configurations, err);
+
+    return status == ST_OK ? exchange_reply(exchange, configurations) : status;
+}
+
 static enum status start(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"kind", "destroy", "message", "request_id", NULL};
+    static const char *const members[] = {"kind",       "destroy",       "message",
+                                          "request_id", "configuration", NULL};
     const char *kind = "apply";
     json_auto_t *run = NULL;
     struct run_request request = {
         .name = &exchange->name,
         .asker = asker_of(exchange),
         .trigger = browser_is_page(exchange->request) ? "page" : "api",
+        .reuses = true,
     };
 
     if (exchange_check_members(exchange, members, err) != ST_OK ||
         exchange_body_text(exchange, "kind", &kind, err) != ST_OK ||
         exchange_body_text(exchange, "message", &request.message, err) != ST_OK ||
         exchange_body_text(exchange, "request_id", &request.request_id, err) != ST_OK ||
+        exchange_body_number(exchange, "configuration", 1, &request.configuration, err) != ST_OK ||
         request_flag(exchange->document, "destroy", &request.destroy, err) != ST_OK) {
         return ST_INVALID;
     }
@@ -284,19 +296,21 @@ static enum status read_log(struct exchange *exchange, struct error *err)
         exchange, json_pack("{ss sI sb}", "text", buf_text(&text), "offset", next, "done", done));
 }
 
-#define RUNS "/v1/states/{name}/-/runs"
+#define STATE "/v1/states/{name}/-"
+#define RUNS STATE "/runs"
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",  "/v1/runs",           list_all, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",  RUNS,                 list,     MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", RUNS,                 start,    MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",  RUNS "/{id}",         get,      MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  RUNS "/{id}/log",     read_log, MAY_READ,      BODY_NONE,     false},
-    {"POST", RUNS "/{id}/confirm", confirm,  MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/discard", discard,  MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/cancel",  cancel,   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/purge",   purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"GET",  "/v1/runs",              list_all, MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",  STATE "/configurations", offer,    MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  RUNS,                    list,     MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", RUNS,                    start,    MAY_WRITE,     BODY_DOCUMENT, false},
+    {"GET",  RUNS "/{id}",            get,      MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  RUNS "/{id}/log",        read_log, MAY_READ,      BODY_NONE,     false},
+    {"POST", RUNS "/{id}/confirm",    confirm,  MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUNS "/{id}/discard",    discard,  MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUNS "/{id}/cancel",     cancel,   MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUNS "/{id}/purge",      purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
 };
 /* clang-format on */
 
@@ -304,5 +318,4 @@ const struct door run_v1_door = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,
-    .closed_to_runs = true,
 };

@@ -65,6 +65,16 @@ enum status book_read(struct book *book, struct runs *runs, const struct name *n
     return status == ST_OK ? read_open(book, err) : status;
 }
 
+enum status book_confirm(const struct book *book, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(book->runs->journals, runs_of(book->name).text, &head, err);
+
+    return status == ST_OK && head.number != book->head.number
+               ? error_set(err, ST_EXISTS, "the runs of %s have moved on", book->name->text)
+               : status;
+}
+
 int64_t book_count(const struct book *book)
 {
     return json_integer_value(index_of(book->head.record, "count"));
@@ -126,18 +136,21 @@ const json_t *book_turn(const struct book *book)
     return first;
 }
 
-/* What was only ever planned may be somebody's unreviewed branch. */
-int64_t book_configuration(const struct book *book)
+int64_t book_applied_configuration(const struct book *book)
 {
-    const json_t *applied = index_of(book->head.record, "apply_configuration");
-
-    return json_integer_value(applied != NULL ? applied
-                                              : index_of(book->head.record, "configuration"));
+    return json_integer_value(index_of(book->head.record, "applied_configuration"));
 }
 
 int64_t book_next_entry(const struct book *book)
 {
     return book->head.number + 1;
+}
+
+/* Not one that was only started as an apply: it may have been discarded for what it would do. */
+static bool is_applied(const json_t *run)
+{
+    return run_status(run) == STATUS_APPLYING ||
+           (run_status(run) == STATUS_FINISHED && run_is(run, RUN_APPLY));
 }
 
 static json_t *index_after(const struct book *book, const json_t *run)
@@ -148,14 +161,13 @@ static json_t *index_after(const struct book *book, const json_t *run)
     json_t *open = json_object_get(index, "open");
     json_t *ended = json_object_get(index, "ended");
     struct number_key key = number_key(run_number(run));
-    int64_t configuration = doc_number(run_own(run), "configuration", 0);
 
     if (run_number(run) > book_count(book)) {
         doc_set_number(index, "count", run_number(run));
-        doc_set_number(index, "configuration", configuration);
     }
-    if (run_needs_lock(run) && doc_number(run_own(run), "place", 0) == book_next_entry(book)) {
-        doc_set_number(index, "apply_configuration", configuration);
+    if (json_object_get(open, key.text) != NULL && is_applied(run)) {
+        doc_set_number(index, "applied_configuration",
+                       doc_number(run_own(run), "configuration", 0));
     }
     doc_set_number(run_is_open(run) ? open : ended, key.text, book_next_entry(book));
     if (!run_is_open(run)) {

@@ -22,6 +22,9 @@ void book_release(struct book *book);
 enum status book_read(struct book *book, struct runs *runs, const struct name *name,
                       struct error *err);
 
+/* ST_EXISTS: it has moved on since it was read. */
+enum status book_confirm(const struct book *book, struct error *err);
+
 /* How many runs it ever had. */
 int64_t book_count(const struct book *book);
 
@@ -38,8 +41,8 @@ enum status book_fetch(struct book *book, struct runs *runs, const struct name *
 /* The run that has the lock or is next for it, or NULL. Borrowed. */
 const json_t *book_turn(const struct book *book);
 
-/* The configuration for a run that names none; 0 if there is none. */
-int64_t book_configuration(const struct book *book);
+/* That of the last run whose apply began, or that had nothing to apply; 0 if there is none. */
+int64_t book_applied_configuration(const struct book *book);
 
 /* The number that the next entry will have. */
 int64_t book_next_entry(const struct book *book);

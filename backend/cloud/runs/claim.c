@@ -116,10 +116,8 @@ static enum status prepare_plan(const struct book *book, json_t *run, const stru
     doc_set_text(run, "binary_version", doc_text(binary, "version", NULL));
     doc_set_text(run_own(run), "working_directory", doc_text(workspace, "working_directory", ""));
     doc_copy_member(run_own(run), workspace, "reads");
-    /* The rule may have come while it was queued. */
     if (doc_flag(workspace, "separate_approver")) {
-        doc_set_flag(run, "separate_approver", true);
-        doc_set_flag(run, "auto_apply", false);
+        run_require_approver(run);
     }
     doc_set_number(run_own(run), "variables", book_next_entry(book));
     doc_set_number(run_own(run), "files_after", files);

@@ -50,7 +50,6 @@ static enum status refuse_status(const struct book *book, const json_t *run,
                         detail != NULL ? ":" : ".", detail != NULL ? detail : next_step);
 }
 
-/* The rule holds if the workspace had it at the start, or has it now. */
 static enum status check_approver(const struct book *book, json_t *run, const struct caller *caller,
                                   struct error *err)
 {
@@ -58,7 +57,7 @@ static enum status check_approver(const struct book *book, json_t *run, const st
     enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
 
     if (doc_flag(workspace, "separate_approver")) {
-        doc_set_flag(run, "separate_approver", true);
+        run_require_approver(run);
     }
     if (status == ST_OK && !run_takes_approval_from(run, caller)) {
         return error_refuse(err, CAUSE_FORBIDDEN,

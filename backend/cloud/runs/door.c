@@ -159,7 +159,6 @@ const struct door agent_door = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,
-    .closed_to_runs = true,
     .locate = cloud_locate,
     .open_body = open_body,
 };

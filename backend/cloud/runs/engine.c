@@ -69,6 +69,7 @@ enum status runs_workspace(struct runs *runs, const struct name *name, json_t **
     }
     if (status == ST_OK) {
         *settings = json_incref(workspace.settings);
+        doc_set_number(*settings, "created_at", workspace.created_at);
     }
     return status;
 }

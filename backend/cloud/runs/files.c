@@ -31,6 +31,9 @@ enum status files_append(struct runs *runs, const struct name *name, json_t *fie
 
         status = journal_head(runs->journals, journal.text, &head, err);
         if (status == ST_OK) {
+            doc_set_number(
+                record, "last_uploaded",
+                doc_number(record, "configuration", doc_number(head.record, "last_uploaded", 0)));
             status =
                 journal_append(runs->journals, journal.text, &head, record, body, &appended, err);
         }
@@ -51,13 +54,29 @@ enum status files_count(struct runs *runs, const struct name *name, int64_t *cou
     return status;
 }
 
+enum status files_last_uploaded(struct runs *runs, const struct name *name, int64_t *number,
+                                struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(runs->journals, run_files_of(name).text, &head, err);
+
+    *number = doc_number(head.record, "last_uploaded", 0);
+    return status == ST_OK && head.number > 0 && head.record == NULL
+               ? error_set(err, ST_DAMAGED, "%s. Upload the configuration again", head.damage)
+               : status;
+}
+
 enum status runs_add_configuration(struct runs *runs, const struct name *name,
                                    const struct actor *actor, struct configuration *configuration,
                                    struct run_secret *secret, struct error *err)
 {
     SCOPED(buf) text = {0};
-    enum status status = queue_enlist(runs, name, err);
+    json_auto_t *workspace = NULL;
+    enum status status = runs_workspace(runs, name, &workspace, NULL, err);
 
+    if (status == ST_OK) {
+        status = queue_enlist(runs, name, err);
+    }
     if (status != ST_OK) {
         return status;
     }
@@ -67,6 +86,7 @@ enum status runs_add_configuration(struct runs *runs, const struct name *name,
     doc_set_text(fields, "secret_sha256", sha256_to_hex(sha256_of(buf_span(&text))).text);
     doc_set_flag(fields, "speculative", configuration->speculative);
     doc_set_flag(fields, "provisional", configuration->provisional);
+    doc_set_number(fields, "workspace", doc_number(workspace, "created_at", 0));
     configuration->uploaded = false;
     return files_append(runs, name, fields, NULL, &configuration->number, err);
 }
@@ -124,9 +144,16 @@ enum status files_find_configuration(struct runs *runs, const struct name *name,
     enum status status = find(runs, name, number, &found, err);
 
     if (status == ST_OK) {
-        *configuration =
-            (struct configuration){number, doc_flag(found.record, "speculative"),
-                                   doc_flag(found.record, "provisional"), found.upload != 0};
+        *configuration = (struct configuration){
+            .number = number,
+            .speculative = doc_flag(found.record, "speculative"),
+            .provisional = doc_flag(found.record, "provisional"),
+            .uploaded = found.upload != 0,
+            .time_ms = time_of(found.record),
+            .workspace = doc_number(found.record, "workspace", 0),
+        };
+        text_copy(configuration->actor, sizeof(configuration->actor),
+                  doc_text(found.record, "actor", ""));
         *upload = found.upload;
     }
     return status;
@@ -138,6 +165,12 @@ enum status runs_get_configuration(struct runs *runs, const struct name *name, i
     int64_t upload = 0;
 
     return files_find_configuration(runs, name, number, configuration, &upload, err);
+}
+
+bool files_belong_to(const struct configuration *configuration, const json_t *workspace)
+{
+    return configuration->number != 0 &&
+           configuration->workspace == doc_number(workspace, "created_at", 0);
 }
 
 static enum status refuse_upload(struct error *err)

@@ -15,10 +15,17 @@ enum status files_append(struct runs *runs, const struct name *name, json_t *fie
 enum status files_count(struct runs *runs, const struct name *name, int64_t *count,
                         struct error *err);
 
+/* The number of the configuration whose upload came last; 0 if there is none. */
+enum status files_last_uploaded(struct runs *runs, const struct name *name, int64_t *number,
+                                struct error *err);
+
 /* As runs_get_configuration. `upload` becomes the entry that has its bytes, or 0. */
 enum status files_find_configuration(struct runs *runs, const struct name *name, int64_t number,
                                      struct configuration *configuration, int64_t *upload,
                                      struct error *err);
+
+/* False for none, and for one of a deleted workspace. `workspace` is from runs_workspace. */
+bool files_belong_to(const struct configuration *configuration, const json_t *workspace);
 
 /* What a run's plan has uploaded, as a list of {"form", "entry"}, oldest first. */
 enum status files_of_run(const struct book *book, const json_t *run, json_t **files,

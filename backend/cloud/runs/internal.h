@@ -87,7 +87,7 @@ void runs_complain(struct runs *runs, const struct name *name, const struct erro
 /* For a caller who has proved nothing yet: moves the cause of a fault into the log. */
 enum status runs_hide_fault(struct runs *runs, enum status status, struct error *err);
 
-/* The workspace's settings, with the `mode` in force. If asked, `variables` has their values.
- * ST_REFUSED: CAUSE_NO_WORKSPACE. */
+/* The workspace's settings, with the `mode` in force, and its `created_at`. If asked, `variables`
+ * has their values. ST_REFUSED: CAUSE_NO_WORKSPACE. */
 enum status runs_workspace(struct runs *runs, const struct name *name, json_t **settings,
                            json_t **variables, struct error *err);

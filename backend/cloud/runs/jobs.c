@@ -178,6 +178,22 @@ static enum status check_bundle(const struct book *book, json_t *run, enum run_e
     return status;
 }
 
+/* Settings that cannot be trusted may have the rule, and must not keep a plan from ending. */
+static enum status check_auto_apply(const struct book *book, json_t *run, struct error *err)
+{
+    json_auto_t *workspace = NULL;
+    enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
+
+    if (status == ST_DAMAGED || status == ST_REFUSED) {
+        doc_set_flag(run, "auto_apply", false);
+        return ST_OK;
+    }
+    if (doc_flag(workspace, "separate_approver")) {
+        run_require_approver(run);
+    }
+    return status;
+}
+
 static enum status finish(struct book *book, json_t *run, const struct actor *actor,
                           const json_t *report, struct error *err)
 {
@@ -194,6 +210,9 @@ static enum status finish(struct book *book, json_t *run, const struct actor *ac
         note_changes(run, report);
         if (doc_flag(run, "has_changes") && !run_is(run, RUN_PLAN)) {
             status = check_bundle(book, run, &event, err);
+        }
+        if (status == ST_OK && doc_flag(run, "auto_apply")) {
+            status = check_auto_apply(book, run, err);
         }
     }
     doc_set_flag(run_job(run, run_phase(run)), "reported", true);

@@ -200,6 +200,12 @@ void run_advance(json_t *run, enum run_event event, int64_t now_ms)
     set_status(run, next == STATUS_PLANNED ? status_after_plan(run) : next, now_ms);
 }
 
+void run_require_approver(json_t *run)
+{
+    doc_set_flag(run, "separate_approver", true);
+    doc_set_flag(run, "auto_apply", false);
+}
+
 static int64_t since_ms(const json_t *run)
 {
     return doc_number(run_own(run), "since_ms", 0);
@@ -256,11 +262,10 @@ enum run_verdict run_judge(const json_t *run, const struct run_facts *facts,
     int64_t base = doc_number(run_own(run), "base", 0);
     int64_t expiry_ms = run_expiry_ms(run, limits);
 
-    if (run_is_working(run)) {
-        return judge_job(run, facts, limits, why);
-    }
     if (facts->workspace_gone) {
         buf_add_text(why, "its workspace was deleted");
+    } else if (run_is_working(run)) {
+        return judge_job(run, facts, limits, why);
     } else if (run_phase(run) == PHASE_APPLY && facts->version != base) {
         buf_printf(why,
                    "its plan is stale: it was made from version %" PRId64 " of the state, which "

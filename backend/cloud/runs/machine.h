@@ -66,6 +66,9 @@ void run_begin(json_t *run, int64_t now_ms);
 /* `event` must be allowed. */
 void run_advance(json_t *run, enum run_event event, int64_t now_ms);
 
+/* The rule holds if the workspace has it at any of a run's steps up to its approval. */
+void run_require_approver(json_t *run);
+
 /* Whether an agent may take its job now, as far as the run alone can tell. */
 bool run_is_ready(const json_t *run, int64_t now_ms);
 

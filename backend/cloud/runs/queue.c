@@ -100,11 +100,11 @@ enum status queue_enlist(struct runs *runs, const struct name *name, struct erro
     return edit(runs, "ring", enlist, (struct change){.name = name}, err);
 }
 
-void queue_ring(struct runs *runs, const struct name *name)
+bool queue_ring(struct runs *runs, const struct name *name)
 {
     struct error ignored;
 
-    edit(runs, "ring", ring, (struct change){.name = name}, &ignored);
+    return edit(runs, "ring", ring, (struct change){.name = name}, &ignored) == ST_OK;
 }
 
 enum status queue_dismiss(struct runs *runs, const struct bell *bell, struct error *err)

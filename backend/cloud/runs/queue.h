@@ -20,8 +20,9 @@ void bells_release(struct bells *bells);
 /* Due before anything of a run is stored, so that no crash can leave one unlisted. */
 enum status queue_enlist(struct runs *runs, const struct name *name, struct error *err);
 
-/* Due after a run has come to need an agent. If it fails, the run is found a little later. */
-void queue_ring(struct runs *runs, const struct name *name);
+/* Due after a run has come to need an agent. If it fails, the run is found a little later.
+ * Returns whether the store took the entry. */
+bool queue_ring(struct runs *runs, const struct name *name);
 
 /* The listed workspaces. */
 enum status queue_read(struct runs *runs, struct bells *bells, struct error *err);

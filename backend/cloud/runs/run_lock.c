@@ -152,7 +152,11 @@ enum status run_lock_keep(const struct book *book, const json_t *run, struct buf
     }
     run_lock_identify(book->name, run_number(run), &self);
     if (!is_held_by(&holder, &self) || holder.lock.base == LOCK_NO_BASE) {
-        status = find_breaking(book, run, &self, loss, err);
+        /* It is also gone if the run has ended since the book was read. */
+        status = book_confirm(book, err);
+        if (status == ST_OK) {
+            status = find_breaking(book, run, &self, loss, err);
+        }
         return status != ST_OK || loss->len > 0 ? status : retake(book, run, &self, loss, err);
     }
     if (expiry_ms > 0 && holder.lock.idle_ms >= expiry_ms / RENEWALS_PER_EXPIRY) {

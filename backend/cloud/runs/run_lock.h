@@ -13,7 +13,8 @@ void run_lock_identify(const struct name *name, int64_t number, struct caller *c
 enum status run_lock_take(const struct book *book, json_t *run, int64_t *base, struct error *err);
 
 /* Keeps the lock of a run that has it from going stale, and takes it again if the lock service has
- * forgotten it and nobody has written since. Else adds to `loss` why it is gone. */
+ * forgotten it and nobody has written since. Else adds to `loss` why it is gone.
+ * ST_EXISTS: as from book_confirm. */
 enum status run_lock_keep(const struct book *book, const json_t *run, struct buf *loss,
                           struct error *err);
 

@@ -27,9 +27,13 @@ struct configuration {
     bool speculative; /* Its runs only plan. */
     bool provisional; /* It is for a saved plan. */
     bool uploaded;
+    char actor[ACTOR_SIZE];
+    int64_t time_ms;
+    int64_t workspace; /* The `created_at` of the one that it was made for. */
 };
 
-/* Reads `speculative` and `provisional`, and sets the rest. `secret` allows one upload, soon. */
+/* Reads `speculative` and `provisional`, and sets `number`. `secret` allows one upload, soon.
+ * ST_REFUSED: CAUSE_NO_WORKSPACE. */
 enum status runs_add_configuration(struct runs *runs, const struct name *name,
                                    const struct actor *actor, struct configuration *configuration,
                                    struct run_secret *secret, struct error *err);
@@ -37,6 +41,11 @@ enum status runs_add_configuration(struct runs *runs, const struct name *name,
 /* ST_REFUSED: CAUSE_NO_RUN. */
 enum status runs_get_configuration(struct runs *runs, const struct name *name, int64_t number,
                                    struct configuration *configuration, struct error *err);
+
+/* What a new run could take, as the protocol's {"last", "applied"}. ST_REFUSED: CAUSE_NO_WORKSPACE.
+ */
+enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t **offer,
+                                      struct error *err);
 
 struct body_sink;
 
@@ -48,7 +57,8 @@ enum status runs_open_upload(struct runs *runs, const struct name *name, int64_t
 
 enum run_kind {
     RUN_APPLY,
-    RUN_PLAN,  /* Takes no lock, and is never applied. So is any run of a speculative upload. */
+    RUN_PLAN,  /* Takes no lock, and is never applied. So is the run that a speculative upload is
+                  for. */
     RUN_SAVED, /* Takes no lock until it is confirmed. */
 };
 
@@ -56,7 +66,8 @@ struct run_request {
     const struct name *name;
     struct run_asker asker;
     const char *trigger;   /* "cli", "page" or "api". */
-    int64_t configuration; /* 0: that of the last apply, or else of the last run. */
+    int64_t configuration; /* 0: the last uploaded. */
+    bool reuses;           /* It names one that was not uploaded for this very request. */
     enum run_kind kind;
     bool destroy;
     bool skip_refresh;
@@ -73,7 +84,7 @@ struct run_request {
  * status allows, whoever asks. `plan_status` and `apply_status` are the clients'. `has_plan` says
  * whether runs_read_plan has anything. */
 
-/* A repeat, by its `request_id` or else its configuration, gives the run that it started before.
+/* A repeat, by its `request_id` or else its own upload, gives the run that it started before.
  * ST_INVALID: a list or the message is not valid. ST_REFUSED: CAUSE_NO_RUN, if there is no such
  * configuration; CAUSE_NO_WORKSPACE; CAUSE_RUN_CONFLICT; CAUSE_FORBIDDEN, for `auto_apply` where
  * another person must approve. */

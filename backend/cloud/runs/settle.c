@@ -5,6 +5,7 @@
 #include "backend/cloud/runs/drop.h"
 #include "backend/cloud/runs/files.h"
 #include "backend/cloud/runs/logs.h"
+#include "backend/cloud/runs/queue.h"
 #include "backend/cloud/runs/run_lock.h"
 #include "backend/cloud/workspaces/workspaces.h"
 
@@ -94,6 +95,7 @@ static enum status measure_silence(const struct book *book, const json_t *run, i
 {
     struct runs *runs = book->runs;
     int64_t gap_max_ms = runs->limits.silence_ms / LOOKS_PER_SILENCE + runs->limits.sweep_ms;
+    int64_t half_ms = runs->limits.silence_ms / 2;
     struct note earlier;
     struct log_mark mark;
     enum status status = logs_mark(book, run, &mark, err);
@@ -106,6 +108,11 @@ static enum status measure_silence(const struct book *book, const json_t *run, i
         int64_t gap_ms = now.steady_ms - earlier.steady_ms;
 
         now.total_ms = earlier.total_ms + (gap_ms < gap_max_ms ? gap_ms : gap_max_ms);
+        /* A store can serve reads and take no sign of life, so halfway it must take an entry. */
+        if (earlier.total_ms < half_ms && now.total_ms >= half_ms) {
+            now.total_ms = queue_ring(runs, book->name) ? now.total_ms : 0;
+            now.steady_ms = clock_steady_ms(runs->clock);
+        }
     }
     runs_note(runs, silence_key(book, run), now);
     *silent_ms = now.total_ms;
@@ -127,12 +134,14 @@ static enum status check_agent(const struct book *book, const json_t *run, bool 
     return *revoked || status == ST_DAMAGED ? ST_OK : status;
 }
 
-static enum status check_workspace(const struct book *book, bool *gone, struct error *err)
+static enum status check_workspace(const struct book *book, const json_t *run, bool *gone,
+                                   struct error *err)
 {
     SCOPED(workspace) workspace = {0};
     enum status status = workspaces_get(book->runs->cloud->workspaces, book->name, &workspace, err);
 
-    *gone = status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
+    *gone = status == ST_OK ? workspace.created_at != doc_number(run_own(run), "workspace", 0)
+                            : status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
     return *gone ? ST_OK : status;
 }
 
@@ -142,16 +151,17 @@ static enum status gather(const struct book *book, const json_t *run, struct run
     SCOPED(entry) head = {0};
     enum status status = run_has_lock(run) ? run_lock_keep(book, run, loss, err) : ST_OK;
 
+    /* A job's lock keeps its workspace from being deleted. */
+    if (status == ST_OK && !(run_is_working(run) && run_has_lock(run))) {
+        status = check_workspace(book, run, &facts->workspace_gone, err);
+    }
     if (status == ST_OK && run_is_working(run)) {
         status = check_agent(book, run, &facts->agent_revoked, err);
         if (status == ST_OK) {
             status = measure_silence(book, run, &facts->silent_ms, err);
         }
-    } else if (status == ST_OK) {
-        status = check_workspace(book, &facts->workspace_gone, err);
-        if (status == ST_OK && run_phase(run) == PHASE_APPLY) {
-            status = journal_head(book->runs->journals, versions_of(book->name).text, &head, err);
-        }
+    } else if (status == ST_OK && run_phase(run) == PHASE_APPLY) {
+        status = journal_head(book->runs->journals, versions_of(book->name).text, &head, err);
     }
     facts->version = head.number;
     facts->lock_loss = loss->data;

@@ -116,10 +116,15 @@ static enum status check_workspace(const struct run_request *request, const json
     return ST_OK;
 }
 
+static bool has_own_upload(const struct run_request *request)
+{
+    return request->configuration != 0 && !request->reuses;
+}
+
 /* Empty if nothing tells a repeat from a new request. */
 static struct sha256_hex request_digest(const struct run_request *request)
 {
-    if (request->request_id == NULL && request->configuration == 0) {
+    if (request->request_id == NULL && !has_own_upload(request)) {
         return (struct sha256_hex){""};
     }
     SCOPED_FREE char *text = mem_printf("%s\n%s\n%s", request->asker.caller->actor,
@@ -173,6 +178,7 @@ static json_t *describe(const struct book *book, const struct run_request *reque
     doc_set_flag(run, "has_changes", false);
     json_object_set_new(run, "versions", json_array());
     json_object_set_new(run, "own", own);
+    doc_set_number(own, "workspace", doc_number(workspace, "created_at", 0));
     doc_set_number(own, "configuration", request->configuration);
     doc_set_number(own, "upload", upload);
     doc_set_number(own, "start", book_next_entry(book));
@@ -201,22 +207,32 @@ static struct body *inputs_of(const struct run_request *request)
 }
 
 /* Fills in what the request leaves to its configuration. */
-static enum status resolve(const struct book *book, struct run_request *request, int64_t *upload,
-                           struct error *err)
+static enum status resolve(const struct book *book, const json_t *workspace,
+                           struct run_request *request, int64_t *upload, struct error *err)
 {
-    struct configuration configuration;
+    struct configuration configuration = {0};
     SCOPED(entry) stored = {0};
+    bool is_own = has_own_upload(request);
     bool is_named = request->configuration != 0;
+    enum status status =
+        is_named ? ST_OK
+                 : files_last_uploaded(book->runs, book->name, &request->configuration, err);
 
-    request->configuration = is_named ? request->configuration : book_configuration(book);
-    if (request->configuration == 0) {
-        return error_refuse(err, CAUSE_RUN_CONFLICT,
-                            "no configuration has been uploaded to %s yet. Run `terraform plan` "
-                            "or `terraform apply` in its folder first",
-                            book->name->text);
+    if (status == ST_OK && request->configuration != 0) {
+        status = files_find_configuration(book->runs, book->name, request->configuration,
+                                          &configuration, upload, err);
     }
-    enum status status = files_find_configuration(book->runs, book->name, request->configuration,
-                                                  &configuration, upload, err);
+    if (status == ST_OK && !files_belong_to(&configuration, workspace)) {
+        return is_named ? error_refuse(err, CAUSE_NO_RUN,
+                                       "that configuration was for an earlier %s, which was "
+                                       "deleted. Upload it again",
+                                       book->name->text)
+                        : error_refuse(
+                              err, CAUSE_RUN_CONFLICT,
+                              "no configuration has been uploaded to %s yet. Run `terraform plan` "
+                              "or `terraform apply` in its folder first",
+                              book->name->text);
+    }
     if (status == ST_OK && !configuration.uploaded) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "the configuration has not been uploaded. Run the command again");
@@ -230,7 +246,7 @@ static enum status resolve(const struct book *book, struct run_request *request,
             err, CAUSE_PURGED,
             "the configuration was purged. Run `terraform apply` in its folder to upload it again");
     }
-    if (status == ST_OK && is_named && configuration.speculative) {
+    if (status == ST_OK && is_own && configuration.speculative) {
         request->kind = RUN_PLAN;
     }
     return status;
@@ -245,7 +261,7 @@ static enum status start(struct book *book, const struct run_request *asked, jso
     enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
 
     if (status == ST_OK) {
-        status = resolve(book, &request, &upload, err);
+        status = resolve(book, workspace, &request, &upload, err);
     }
     if (status == ST_OK) {
         status = check_workspace(&request, workspace, err);

@@ -99,6 +99,54 @@ enum status runs_current(struct runs *runs, const struct name *name, int64_t *nu
     return status;
 }
 
+static json_t *view_configuration(const struct configuration *configuration)
+{
+    json_t *view = json_object();
+
+    doc_set_number(view, "number", configuration->number);
+    doc_set_text(view, "uploaded_by", configuration->actor);
+    doc_set_time(view, "time", configuration->time_ms);
+    doc_set_text(view, "uploaded_for",
+                 run_kind_name(configuration->speculative   ? RUN_PLAN
+                               : configuration->provisional ? RUN_SAVED
+                                                            : RUN_APPLY));
+    return view;
+}
+
+enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t **offer,
+                                      struct error *err)
+{
+    static const char *const keys[] = {"last", "applied"};
+    int64_t numbers[COUNT_OF(keys)] = {0};
+    SCOPED(book) book = {0};
+    json_auto_t *workspace = NULL;
+    json_auto_t *found = json_object();
+    enum status status = runs_workspace(runs, name, &workspace, NULL, err);
+
+    if (status == ST_OK) {
+        status = files_last_uploaded(runs, name, &numbers[0], err);
+    }
+    if (status == ST_OK) {
+        status = book_read(&book, runs, name, err);
+        numbers[1] = book_applied_configuration(&book);
+    }
+    for (size_t i = 0; status == ST_OK && i < COUNT_OF(keys); i++) {
+        struct configuration configuration = {0};
+
+        if (numbers[i] != 0) {
+            status = runs_get_configuration(runs, name, numbers[i], &configuration, err);
+        }
+        json_object_set_new(found, keys[i],
+                            files_belong_to(&configuration, workspace)
+                                ? view_configuration(&configuration)
+                                : json_null());
+    }
+    if (status == ST_OK) {
+        *offer = json_incref(found);
+    }
+    return status;
+}
+
 enum status runs_read_plan(struct runs *runs, const struct name *name, int64_t number,
                            enum plan_form form, struct body **body, struct error *err)
 {

@@ -138,6 +138,9 @@ static enum status try_change(struct workspaces *workspaces,
             workspace_record_new(is_new ? "workspace_create" : "workspace_change", request);
 
         doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
+        if (is_new) {
+            doc_set_number(draft.row, "created_at", draft.view.head.number + 1);
+        }
         if (settles) {
             doc_set_number(draft.row, "settled_at", draft.view.head.number + 1);
         }

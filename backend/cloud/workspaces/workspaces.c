@@ -32,6 +32,7 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
         .name = *name,
         .remote = options->runs && text_equals(mode, "remote"),
         .doubted = doc_number(row, "settled_at", 0) < view->damaged,
+        .created_at = doc_number(row, "created_at", 0),
         .settings = edit_fill_defaults(stored),
         .row = json_incref(row),
     };

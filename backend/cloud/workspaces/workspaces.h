@@ -19,8 +19,9 @@ void workspaces_free(struct workspaces *workspaces);
 
 struct workspace {
     struct name name;
-    bool remote;  /* Its runs are made by agents. */
-    bool doubted; /* A damaged entry may have changed its settings. Saving them ends that. */
+    bool remote;        /* Its runs are made by agents. */
+    bool doubted;       /* A damaged entry may have changed its settings. Saving them ends that. */
+    int64_t created_at; /* Tells it from a deleted one of the same name. */
 
     /* Has every member: tags (a list), tag_bindings (an object), project, mode (local or remote,
      * as in force), binary (terraform, tofu, or "" for either), binary_version, separate_approver,

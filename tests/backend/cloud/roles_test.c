@@ -79,6 +79,7 @@ static const struct expectation expectations[] = {
     {"GET", A "/logs/{id}/{secret}", NO_TOKEN | FAILS},
 
     {"GET", "/v1/runs", ANY_TOKEN},
+    {"GET", "/v1/states/{name}/-/configurations", AUDIT | READERS},
     {"GET", RUNS, AUDIT | READERS},
     {"POST", RUNS, WRITE | ADMIN},
     {"GET", RUNS "/{id}", AUDIT | READERS},

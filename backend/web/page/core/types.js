@@ -59,6 +59,14 @@
  */
 
 /**
+ * @typedef {object} Configuration
+ * @property {number} number
+ * @property {string} uploaded_by
+ * @property {"plan" | "apply" | "saved"} uploaded_for
+ * @property {string} time
+ */
+
+/**
  * @typedef {object} Run
  * @property {string} id
  * @property {number} number

@@ -1,5 +1,5 @@
 // What can be done to a run. Each gives a button, or nothing if the caller may not do it.
-import { post, statePath } from "../core/api.js";
+import { call, post, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { runLink, visit } from "../core/links.js";
@@ -9,9 +9,10 @@ import { button, field, input, select } from "./controls.js";
 import { ask, reasonField } from "./dialog.js";
 import { warning } from "./feedback.js";
 import { icon } from "./icons.js";
+import { when } from "./labels.js";
 import { changeSummary } from "./runs.js";
 
-/** @import {Run} from "../core/types.js" */
+/** @import {Configuration, Run} from "../core/types.js" */
 /** @typedef {(run: Run) => void} Decided Gets the run as it is afterwards. */
 
 /** @type {[string, string][]} */
@@ -20,6 +21,7 @@ const AIMS = [
   ["plan", "Plan only"],
   ["destroy", "Destroy, once confirmed"],
 ];
+const PURPOSES = { apply: "an apply", plan: "a plan only", saved: "a saved plan" };
 
 /**
  * @param {Run} run
@@ -86,6 +88,52 @@ export const cancelButton = (run, decided) =>
     danger: run.status === "applying",
   });
 
+/**
+ * @param {string} label
+ * @param {Configuration} configuration
+ */
+const configurationLine = (label, { uploaded_by, uploaded_for, time }) =>
+  h(
+    "p",
+    "",
+    h("strong", "", label),
+    " by ",
+    h("span", "actor", uploaded_by),
+    `, for ${PURPOSES[uploaded_for]}, `,
+    when(time),
+  );
+
+/**
+ * Shows what a run would take, and names it in the form, so that no later upload takes its place.
+ * @param {string} name
+ */
+async function configurationChoice(name) {
+  /** @type {{last: Configuration | null, applied: Configuration | null}} */
+  const { last, applied } = await call(statePath(name, "configurations"));
+  if (!last) throw new Error(`No configuration has been uploaded to ${name} yet.`);
+  const isApplied = last.number === applied?.number;
+  const other = isApplied ? null : applied;
+  return [
+    configurationLine("Last uploaded", last),
+    other && configurationLine("Last applied, uploaded", other),
+    !isApplied &&
+      warning("The last upload is not what was last applied, and may be an unreviewed branch"),
+    other
+      ? field(
+          "Configuration",
+          select(
+            "configuration",
+            [
+              [String(last.number), "Last uploaded"],
+              [String(other.number), "Last applied"],
+            ],
+            null,
+          ),
+        )
+      : h("input", { type: "hidden", name: "configuration", value: last.number }),
+  ];
+}
+
 /** @param {string} name */
 export function newRunButton(name) {
   // With it, pressing Start again after a lost answer starts no second run.
@@ -93,8 +141,9 @@ export function newRunButton(name) {
   const open = () =>
     ask({
       title: "New run",
-      text: `Runs the configuration that the last apply uploaded to ${name}, or else the last plan, with the workspace's variables as they are now.`,
+      text: `Runs a configuration that was uploaded to ${name}, with the workspace's variables as they are now.`,
       verb: "Start",
+      preview: () => configurationChoice(name),
       fields: [
         field("Kind", select("aim", AIMS, "apply")),
         field(
@@ -102,12 +151,13 @@ export function newRunButton(name) {
           input({ name: "message", maxlength: 500, spellcheck: "true", placeholder: "Optional" }),
         ),
       ],
-      act: async ({ aim, message }) => {
+      act: async ({ aim, message, configuration }) => {
         /** @type {Run} */
         const run = await post(statePath(name, "runs"), {
           kind: aim === "plan" ? "plan" : "apply",
           destroy: aim === "destroy",
           message: message || undefined,
+          configuration: Number(configuration),
           request_id,
         });
         visit(runLink(name, run.number));

@@ -8,6 +8,7 @@
 
 #define A "/api/v2"
 #define RUNS "/v1/states/" RUNS_WORKSPACE "/-/runs"
+#define OFFER "/v1/states/" RUNS_WORKSPACE "/-/configurations"
 #define SETTINGS "/v1/states/" RUNS_WORKSPACE "/-/workspace"
 #define ORIGIN "https://states.example:8443"
 
@@ -136,6 +137,26 @@ static void an_upload_takes_its_secret_alone_and_a_repeat_starts_no_second_run(v
         site_switch(site);
     }
     assert_reads(site, RUNS, "runs.#", "1");
+}
+
+static void nothing_is_uploaded_to_a_workspace_that_is_not_there(void **state)
+{
+    static const struct name typo = {"acme/typo", "acme%2Ftypo"};
+    struct site *site = *state;
+    SCOPED_FREE char *target =
+        mem_printf(A "/workspaces/%s/configuration-versions", cloud_id_of("ws", 0, &typo).text);
+
+    assert_int_equal(site_call(site, "POST", target, "{}"), 404);
+}
+
+static void damage_is_not_an_answer_that_a_client_retries(void **state)
+{
+    struct site *site = *state;
+
+    start(site, "");
+    site_flip_bit(site, "states/acme%2Fapp/runs/0000000001.zst", 20);
+    site_restart(site);
+    assert_int_equal(get_run(site, 1, ""), 424);
 }
 
 static void urls_follow_public_url(void **state)
@@ -386,6 +407,47 @@ static void v1_starts_lists_and_decides(void **state)
     assert_reads(site, "/v1/runs", "runs.#", "0");
 }
 
+static void a_new_run_takes_the_last_upload_unless_it_names_another(void **state)
+{
+    struct site *site = *state;
+
+    assert_reads(site, OFFER, "last", "null");
+    plan(site, "");
+    assert_reads(site, OFFER, "applied", "null");
+    assert_int_equal(site_call(site, "POST", RUNS "/1/confirm", NULL), 200);
+
+    struct site_job job = claim(site);
+    site_job_finish(site, &job, true);
+    plan(site, "");
+    assert_int_equal(site_call(site, "POST", RUNS "/2/discard", NULL), 200);
+    assert_reads(site, OFFER, "last.number", "6");
+    assert_member(site, "last.uploaded_by", "ann");
+    assert_member(site, "applied.number", "1");
+
+    assert_int_equal(call(site, "POST", "workspaces", "ws", 0, "/configuration-versions",
+                          "{\"data\":{\"attributes\":{\"speculative\":true}}}"),
+                     201);
+    struct site_text url = path_in(site, "data.attributes.upload-url");
+    assert_reads(site, OFFER, "last.number", "6");
+    assert_int_equal(site_call_as(site, NULL, "PUT", url.text, "branch"), 200);
+    site_switch(site);
+    assert_reads(site, OFFER, "last.uploaded_for", "plan");
+    assert_member(site, "last.uploaded_by", "admin");
+
+    assert_int_equal(site_call(site, "POST", RUNS, "{}"), 200);
+    assert_member(site, "configuration", "11");
+    assert_int_equal(site_call(site, "POST", RUNS, "{\"configuration\":11}"), 200);
+    assert_member(site, "kind", "apply");
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(site_call(site, "POST", RUNS, "{\"configuration\":1}"), 200);
+        assert_member(site, "configuration", "1");
+    }
+    assert_member(site, "number", "6");
+    assert_refused(site, site_call(site, "POST", RUNS, "{\"configuration\":2}"), 404, "no_run");
+    assert_refused(site, site_call(site, "POST", RUNS, "{\"configuration\":0}"), 400,
+                   "bad_request");
+}
+
 static void a_piece_of_a_log_never_ends_inside_a_character(void **state)
 {
     struct site *site = *state;
@@ -449,6 +511,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         site_test(without_runs_each_route_says_how_to_turn_them_on),
         route_test(an_upload_takes_its_secret_alone_and_a_repeat_starts_no_second_run),
+        route_test(nothing_is_uploaded_to_a_workspace_that_is_not_there),
+        route_test(damage_is_not_an_answer_that_a_client_retries),
         route_test(urls_follow_public_url),
         route_test(options_reach_the_agent_and_unknown_ones_start_nothing),
         route_test(a_log_url_goes_only_to_readers_and_opens_only_its_log),
@@ -457,6 +521,7 @@ int main(void)
         route_test(local_commands_get_the_variables_but_no_sensitive_value),
         route_test(who_started_a_run_waits_for_another_and_both_are_in_the_timeline),
         route_test(v1_starts_lists_and_decides),
+        route_test(a_new_run_takes_the_last_upload_unless_it_names_another),
         route_test(a_piece_of_a_log_never_ends_inside_a_character),
         route_test(each_run_is_counted_and_announced_once),
     };

@@ -150,6 +150,23 @@ static void a_runs_token_does_only_what_its_job_needs(void **state)
     assert_holder(site, "run:1");
 }
 
+static void a_runs_token_reads_nothing_but_states(void **state)
+{
+    static const char *const targets[] = {RUNS_V1 "/-/workspace", RUNS_V1 "/-/refusals",
+                                          "/v1/workspaces",       "/v1/audit",
+                                          "/v1/logins",           "/metrics"};
+    struct site *site = *state;
+
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"reads\":[\"*\"]}"), 200);
+
+    struct site_job job = run_to_apply(site);
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        assert_int_equal(site_call_as(site, job.token, "GET", targets[i], NULL), 403);
+    }
+    assert_int_equal(site_call_as(site, job.token, "POST", "/v1/logins", "{}"), 403);
+    assert_int_equal(site_call_as(site, job.token, "GET", "/outputs/" RUNS_WORKSPACE, NULL), 200);
+}
+
 static void a_dead_agents_run_ends_and_its_late_write_is_kept(void **state)
 {
     struct site *site = *state;
@@ -175,6 +192,71 @@ static void a_dead_agents_run_ends_and_its_late_write_is_kept(void **state)
     assert_state(site, RUNS_STATE, 2, "L", "run");
     site->time.now_ms += INT64_C(6) * 86400000;
     assert_int_equal(site_job_write(site, &apply, 4), 401);
+}
+
+static void a_late_write_without_the_locks_id_is_kept_too(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+
+    site_runs_pass(site, RUNS_SILENCE_MS);
+    assert_refused(
+        site, site_call_as(site, apply.token, "POST", RUNS_STATE, site_state(2, "L", "run").text),
+        410, "lock_lost");
+    assert_reads(site, RUNS_V1 "/-/refusals", "refusals.0.serial", "2");
+}
+
+struct breakdown {
+    struct faults *faults;
+    const char *call;
+};
+
+static void fail_again(void *self)
+{
+    struct breakdown *breakdown = self;
+
+    breakdown->faults->nth = breakdown->faults->calls + 1;
+    breakdown->faults->interrupt_at = breakdown->call;
+}
+
+/* Fails every call with that name, and no other. */
+static void break_down(struct site *site, struct breakdown *breakdown)
+{
+    site->ledger_options.wait_ms = 0;
+    site_restart(site);
+    site->faults = (struct faults){
+        .interrupt_at = breakdown->call, .interrupt = fail_again, .self = breakdown};
+}
+
+static void a_late_write_is_refused_though_the_lock_could_not_be_given_back(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+    struct breakdown releases = {&site->faults, "release"};
+
+    break_down(site, &releases);
+    site_job_finish(site, &apply, true);
+    assert_holder(site, "run:1");
+    assert_refused(site, site_job_write(site, &apply, 2), 410, "lock_lost");
+    site->faults = (struct faults){0};
+    assert_reads(site, RUNS_V1 "/-/refusals", "refusals.0.serial", "2");
+    assert_state(site, RUNS_STATE, 1, "L", "first");
+}
+
+static void a_store_that_takes_no_heartbeat_does_not_count_as_silence(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+    struct breakdown writes = {&site->faults, "create"};
+
+    break_down(site, &writes);
+    site_runs_pass(site, RUNS_SILENCE_MS - 5000);
+    assert_int_equal(site_job_call(site, &apply, "POST", "log?offset=0", NULL), 503);
+    site->faults = (struct faults){0};
+    site_runs_pass(site, 10000);
+    assert_run(site, 1, "status", "applying");
+    site_runs_pass(site, RUNS_SILENCE_MS);
+    assert_run(site, 1, "status", "errored");
 }
 
 static void neither_a_restart_nor_an_outage_counts_as_silence(void **state)
@@ -453,7 +535,11 @@ int main(void)
         agent_test(a_job_goes_to_an_agent_with_its_binary),
         agent_test(variables_are_fixed_by_the_plan_and_go_with_its_bundle_at_the_end),
         agent_test(a_runs_token_does_only_what_its_job_needs),
+        agent_test(a_runs_token_reads_nothing_but_states),
         agent_test(a_dead_agents_run_ends_and_its_late_write_is_kept),
+        agent_test(a_late_write_without_the_locks_id_is_kept_too),
+        agent_test(a_late_write_is_refused_though_the_lock_could_not_be_given_back),
+        agent_test(a_store_that_takes_no_heartbeat_does_not_count_as_silence),
         agent_test(neither_a_restart_nor_an_outage_counts_as_silence),
         agent_test(heartbeats_keep_a_job_alive_from_another_node_in_few_entries),
         agent_test(an_overdue_job_is_told_to_stop_and_then_ended),

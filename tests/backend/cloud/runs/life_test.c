@@ -241,6 +241,22 @@ static void a_queued_auto_apply_heeds_a_new_separate_approver(void **state)
     assert_run(site, 1, "status", "planned");
 }
 
+static void an_auto_apply_heeds_a_separate_approver_that_came_while_it_planned(void **state)
+{
+    struct site *site = *state;
+    struct run_request request = {.configuration = site_configuration(site, "c"),
+                                  .auto_apply = true};
+
+    assert_int_equal(site_run_start(site, "ann", request), 200);
+
+    struct site_job plan = run_claim(site);
+    assert_int_equal(
+        site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"separate_approver\":true}"), 200);
+    site_job_finish(site, &plan, true);
+    assert_run(site, 1, "status", "planned");
+    assert_refused(site, site_run_decide(site, "ann", 1, RUN_CONFIRM), 403, "forbidden");
+}
+
 static void a_plan_leaves_no_state(void **state)
 {
     struct site *site = *state;
@@ -267,18 +283,6 @@ static void a_repeated_start_gives_the_same_run(void **state)
     }
     assert_int_equal(site_run_start(site, "ann", (struct run_request){0}), 200);
     assert_member(site, "number", "3");
-}
-
-static void a_new_run_prefers_what_was_uploaded_for_an_apply(void **state)
-{
-    struct site *site = *state;
-
-    assert_refused(site, site_run_start(site, "ann", (struct run_request){0}), 409, "run_conflict");
-    run_start(site, RUN_APPLY);
-    run_start(site, RUN_PLAN);
-    assert_member(site, "configuration", "3");
-    assert_int_equal(site_run_start(site, "ann", (struct run_request){0}), 200);
-    assert_member(site, "configuration", "1");
 }
 
 static void a_bad_request_starts_nothing(void **state)
@@ -358,6 +362,57 @@ static void deleting_the_workspace_ends_its_runs(void **state)
     assert_no_job(site);
     assert_run(site, 1, "status", "errored");
     assert_member(site, "detail", "its workspace was deleted");
+}
+
+/* With no state, no version tells the two workspaces apart. */
+static void a_new_workspace_of_the_same_name_inherits_no_run(void **state)
+{
+    struct site *site = *state;
+    struct site_text agent = site_token_new(site, "builder", "agent:*", NULL);
+
+    run_start(site, RUN_SAVED);
+
+    struct site_job saved = site_claim(site, agent.text, NULL);
+    site_job_finish(site, &saved, true);
+    run_start(site, RUN_SAVED);
+
+    struct site_job planning = site_claim(site, agent.text, NULL);
+    run_start(site, RUN_APPLY);
+    struct run_request unused = {.configuration = site_configuration(site, "c")};
+    assert_int_equal(site_call(site, "DELETE", "/api/v2/organizations/acme/workspaces/app", NULL),
+                     204);
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"mode\":\"remote\"}"), 200);
+
+    assert_refused(site, site_run_decide(site, "ann", 1, RUN_CONFIRM), 409, "run_conflict");
+    assert_int_equal(site_call_as(site, planning.token, "GET", RUNS_STATE, NULL), 401);
+    assert_string_equal(site_claim(site, agent.text, NULL).id, "");
+    for (int64_t number = 1; number <= 3; number++) {
+        assert_run(site, number, "detail", "its workspace was deleted");
+    }
+    assert_holder(site, "nobody");
+    assert_refused(site, site_run_start(site, "ann", unused), 404, "no_run");
+    assert_refused(site, site_run_start(site, "ann", (struct run_request){0}), 409, "run_conflict");
+    assert_reads(site, RUNS_V1 "/-/configurations", "last", "null");
+}
+
+static void discard_on_other_node(void *site)
+{
+    site_switch(site);
+    assert_int_equal(site_run_decide(site, "ann", 1, RUN_DISCARD), 200);
+    site_switch(site);
+}
+
+static void a_look_at_a_run_as_it_ends_does_not_take_its_lock_again(void **state)
+{
+    struct site *site = *state;
+
+    run_plan(site, RUN_APPLY);
+    site->faults = (struct faults){
+        .interrupt_at = "get_lock", .interrupt = discard_on_other_node, .self = site};
+    assert_int_equal(site_run_get(site, 1), 200);
+    assert_null(site->faults.interrupt_at);
+    assert_holder(site, "nobody");
+    assert_member(site, "status", "discarded");
 }
 
 static void take_store_down(void *faults)
@@ -456,14 +511,16 @@ int main(void)
         agent_test(one_decision_wins_and_its_repeat_does_no_harm),
         agent_test(a_separate_approver_rules_out_the_starter),
         agent_test(a_queued_auto_apply_heeds_a_new_separate_approver),
+        agent_test(an_auto_apply_heeds_a_separate_approver_that_came_while_it_planned),
         runs_test(a_plan_leaves_no_state),
         agent_test(a_repeated_start_gives_the_same_run),
-        agent_test(a_new_run_prefers_what_was_uploaded_for_an_apply),
         agent_test(a_bad_request_starts_nothing),
         agent_test(a_long_history_costs_few_reads),
         agent_test(a_forced_lock_ends_the_run_and_its_write_is_kept),
         agent_test(a_forgotten_lock_is_taken_again_unless_somebody_wrote),
         agent_test(deleting_the_workspace_ends_its_runs),
+        runs_test(a_new_workspace_of_the_same_name_inherits_no_run),
+        agent_test(a_look_at_a_run_as_it_ends_does_not_take_its_lock_again),
         agent_test(the_lock_of_a_claim_that_never_landed_is_given_back),
         agent_test(a_live_runs_lock_is_never_stale),
         agent_test(an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns),
