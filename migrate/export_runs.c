@@ -68,7 +68,8 @@ static bool export_runs_of(const struct export_plan *plan, const char *text,
     if (status != ST_OK && err.cause == CAUSE_UNKNOWN_PATH) {
         return false;
     }
-    if (status != ST_OK) {
+    /* A state that is no workspace, and never had a run. */
+    if (status != ST_OK && err.cause != CAUSE_NO_WORKSPACE) {
         note_problem(outcome, text, &err);
     }
     for (size_t i = 0; i < json_array_size(runs); i++) {
