@@ -159,6 +159,16 @@ static void damage_is_not_an_answer_that_a_client_retries(void **state)
     assert_int_equal(get_run(site, 1, ""), 424);
 }
 
+/* Its token's grant would cover every name that starts alike. */
+static void a_name_with_an_asterisk_gets_no_run(void **state)
+{
+    struct site *site = *state;
+
+    assert_refused(site, site_call(site, "POST", "/v1/states/acme/a*/-/runs", "{}"), 400,
+                   "bad_request");
+    assert_non_null(strstr(site_member(site, "message").text, "asterisk"));
+}
+
 static void urls_follow_public_url(void **state)
 {
     struct site *site = *state;
@@ -513,6 +523,7 @@ int main(void)
         route_test(an_upload_takes_its_secret_alone_and_a_repeat_starts_no_second_run),
         route_test(nothing_is_uploaded_to_a_workspace_that_is_not_there),
         route_test(damage_is_not_an_answer_that_a_client_retries),
+        route_test(a_name_with_an_asterisk_gets_no_run),
         route_test(urls_follow_public_url),
         route_test(options_reach_the_agent_and_unknown_ones_start_nothing),
         route_test(a_log_url_goes_only_to_readers_and_opens_only_its_log),
