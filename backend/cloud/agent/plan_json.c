@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/cloud/agent/variables.h"
 #include "base/text.h"
 
 json_t *plan_json_parse(struct span text)
@@ -94,11 +95,37 @@ struct places {
     const struct strings *secrets;
 };
 
+struct digits {
+    char text[32];
+};
+
+/* Empty unless it is a number that is long enough to be told from others. */
+static struct digits digits_of(const json_t *value)
+{
+    struct digits digits = {""};
+
+    if (json_is_integer(value)) {
+        snprintf(digits.text, sizeof(digits.text), "%" JSON_INTEGER_FORMAT,
+                 json_integer_value(value));
+    } else if (json_is_real(value)) {
+        snprintf(digits.text, sizeof(digits.text), "%.15g", json_real_value(value));
+    }
+    return strlen(digits.text) >= SECRET_MIN_BYTES ? digits : (struct digits){""};
+}
+
+/* A short secret counts only as the whole of a string. */
 static bool holds_secret(const json_t *value, const struct strings *secrets)
 {
-    for (size_t i = 0; json_is_string(value) && i < secrets->count; i++) {
-        if (memmem(json_string_value(value), json_string_length(value), secrets->items[i],
-                   strlen(secrets->items[i])) != NULL) {
+    struct digits digits = digits_of(value);
+    struct span text = json_is_string(value)
+                           ? (struct span){json_string_value(value), json_string_length(value)}
+                           : span_of(digits.text);
+
+    for (size_t i = 0; text.len > 0 && i < secrets->count; i++) {
+        size_t len = strlen(secrets->items[i]);
+
+        if ((len >= SECRET_MIN_BYTES || len == text.len) &&
+            memmem(text.data, text.len, secrets->items[i], len) != NULL) {
             return true;
         }
     }
@@ -163,21 +190,153 @@ static json_t *boxed(const json_t *change, const char *key)
     return json_pack("[O?]", json_object_get(change, key));
 }
 
-static void redact_change(json_t *change, const struct strings *secrets)
+static void redact_place(struct place top, const struct strings *secrets)
 {
-    json_auto_t *before = boxed(change, "before");
-    json_auto_t *after = boxed(change, "after");
-    json_auto_t *before_marks = boxed(change, "before_sensitive");
-    json_auto_t *after_marks = boxed(change, "after_sensitive");
     struct places places = {.secrets = secrets};
 
-    add_place(&places, (struct place){before, after, before_marks, after_marks, false});
+    add_place(&places, top);
     for (size_t i = 0; i < places.count; i++) {
         redact_children(places.items[i], &places);
     }
     free(places.items);
-    json_object_set(change, "before", json_array_get(before, 0));
-    json_object_set(change, "after", json_array_get(after, 0));
+}
+
+static void redact_change(json_t *change, const struct strings *secrets, bool heeds_marks)
+{
+    json_auto_t *before = boxed(change, "before");
+    json_auto_t *after = boxed(change, "after");
+    json_auto_t *before_marks = heeds_marks ? boxed(change, "before_sensitive") : NULL;
+    json_auto_t *after_marks = heeds_marks ? boxed(change, "after_sensitive") : NULL;
+
+    redact_place((struct place){before, after, before_marks, after_marks, false}, secrets);
+    json_object_update_existing_new(change,
+                                    json_pack("{sO sO}", "before", json_array_get(before, 0),
+                                              "after", json_array_get(after, 0)));
+}
+
+static void redact_member(json_t *object, const char *key, const struct strings *secrets,
+                          bool is_sensitive)
+{
+    json_auto_t *value = boxed(object, key);
+
+    redact_place((struct place){.before = value, .is_sensitive = is_sensitive}, secrets);
+    json_object_set(object, key, json_array_get(value, 0));
+}
+
+static void add_children(json_t *queue, json_t *parent)
+{
+    const char *key = NULL;
+    json_t *child = NULL;
+
+    json_array_extend(queue, parent);
+    json_object_foreach (parent, key, child) {
+        json_array_append(queue, child);
+    }
+}
+
+/* The client has evaluated the value, so this finds what no reading of its HCL would. */
+static void add_leaves(json_t *value, struct strings *secrets)
+{
+    json_auto_t *queue = json_pack("[O]", value);
+
+    for (size_t i = 0; i < json_array_size(queue); i++) {
+        json_t *part = json_array_get(queue, i);
+        struct digits digits = digits_of(part);
+        const char *text = json_is_string(part) ? json_string_value(part) : digits.text;
+
+        if (text[0] != '\0') {
+            strings_add(secrets, span_of(text));
+        }
+        add_children(queue, part);
+    }
+}
+
+/* Only members that hold values are touched, so that a secret which is also a word of the format,
+ * or part of an address, breaks no tool. */
+static void redact_everywhere(json_t *plan, const struct strings *secrets)
+{
+    json_auto_t *queue = json_pack("[O]", plan);
+
+    for (size_t i = 0; i < json_array_size(queue); i++) {
+        json_t *part = json_array_get(queue, i);
+        bool is_change = json_is_array(json_object_get(part, "actions"));
+        bool names_changes = part == json_object_get(plan, "output_changes");
+        const char *key = NULL;
+        json_t *child = NULL;
+
+        if (is_change) {
+            redact_change(part, secrets, false);
+        }
+        json_array_extend(queue, part);
+        json_object_foreach (part, key, child) {
+            if (is_change && text_list_has("before,after", key)) {
+                continue;
+            }
+            if (!names_changes &&
+                text_list_has("value,values,constant_value,default,identity,before_identity,"
+                              "after_identity,importing,generated_config,message,source,"
+                              "config_values",
+                              key)) {
+                redact_member(part, key, secrets, false);
+            } else if (if_nested(child) != NULL) {
+                json_array_append(queue, child);
+            }
+        }
+    }
+}
+
+/* Passes over JSON text up to its next number, which is empty at the end. */
+static struct span next_number(const char **rest)
+{
+    const char *at = *rest;
+
+    for (bool quoted = false; *at != '\0' && (quoted || strchr("-0123456789", *at) == NULL); at++) {
+        quoted ^= *at == '"';
+        at += *at == '\\';
+    }
+    *rest = at + strspn(at, "+-.0123456789eE");
+    return (struct span){at, (size_t)(*rest - at)};
+}
+
+/* A plan's numbers have more digits than a double. Stand-ins keep their types, so the numbers of
+ * the two texts pair up. */
+static void add_with_numbers_of(const char *original, const char *text, struct buf *out)
+{
+    while (*text != '\0') {
+        const char *start = text;
+        struct span now = next_number(&text);
+        struct span was = next_number(&original);
+        double number = strtod(now.data, NULL);
+
+        buf_add(out, (struct span){start, (size_t)(now.data - start)});
+        buf_add(out, now.len > 0 && number == strtod(was.data, NULL) ? was : now);
+    }
+}
+
+void plan_json_hide_variables(json_t *plan, const json_t *variables, struct buf *text)
+{
+    SCOPED(strings) secrets = {0};
+    SCOPED(strings) names = {0};
+    SCOPED(buf) original = {0};
+
+    variables_add_secrets(variables, &secrets);
+    variables_add_sensitive_names(variables, &names);
+    if (secrets.count == 0 && names.count == 0) {
+        return;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        json_t *variable = json_object_get(json_object_get(plan, "variables"), names.items[i]);
+
+        if (json_object_get(variable, "value") != NULL) {
+            add_leaves(json_object_get(variable, "value"), &secrets);
+            redact_member(variable, "value", &secrets, true);
+        }
+    }
+    redact_everywhere(plan, &secrets);
+
+    SCOPED_FREE char *hidden = mem_check(json_dumps(plan, JSON_COMPACT));
+    buf_move(&original, text);
+    add_with_numbers_of(buf_text(&original), hidden, text);
 }
 
 static void redact_resources(const json_t *resources, const struct strings *secrets, json_t *types)
@@ -185,7 +344,7 @@ static void redact_resources(const json_t *resources, const struct strings *secr
     for (size_t i = 0; i < json_array_size(resources); i++) {
         const json_t *resource = json_array_get(resources, i);
 
-        redact_change(json_object_get(resource, "change"), secrets);
+        redact_change(json_object_get(resource, "change"), secrets, true);
         doc_set_flag(types, doc_text(resource, "type", ""), true);
     }
 }
@@ -219,7 +378,7 @@ void plan_json_add_redacted(json_t *plan, json_t *schemas, const struct strings 
     redact_resources(resources, secrets, types);
     redact_resources(drift, secrets, types);
     json_object_foreach (outputs, key, value) {
-        redact_change(value, secrets);
+        redact_change(value, secrets, true);
     }
     json_object_foreach (providers, key, value) {
         keep_schemas_of(types, json_object_get(value, "resource_schemas"));

@@ -10,6 +10,10 @@ json_t *plan_json_parse(struct span text);
 /* {add, change, destroy, import}, counted as the client's own last line counts them. */
 json_t *plan_json_summary(const json_t *plan);
 
+/* Puts a stand-in of the same type wherever the value of one of a job's sensitive `variables`
+ * appears, in the plan and in `text`, which it was parsed from. Keys and addresses stay. */
+void plan_json_hide_variables(json_t *plan, const json_t *variables, struct buf *text);
+
 /* Adds what a client needs to print the plan, given `providers schema -json`: no variables,
  * configuration or state, and a stand-in for each value that is marked sensitive or has one of
  * `secrets` in it. Changes the plan and the schemas. */

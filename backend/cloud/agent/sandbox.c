@@ -66,6 +66,12 @@ static enum status check_hidden(const char *real, const struct strings *hidden, 
                              "runs could read %s, since they see %s; move it, or show them less",
                              secret, real);
         }
+        if (secret != NULL && lies_in(real, secret)) {
+            return error_set(
+                err, ST_INVALID,
+                "runs could read %s, which is inside %s; keep what they need elsewhere", real,
+                secret);
+        }
     }
     return ST_OK;
 }

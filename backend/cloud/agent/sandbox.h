@@ -11,7 +11,7 @@ struct sandbox {
     struct strings mounts; /* Real path, path inside, real path... */
 };
 
-/* ST_INVALID: bubblewrap or a path is missing, or runs could read one of the hidden paths. */
+/* ST_INVALID: bubblewrap or a path is missing, or runs could read any of a hidden path. */
 enum status sandbox_init(struct sandbox *sandbox, const struct agent_options *options,
                          struct error *err);
 void sandbox_release(struct sandbox *sandbox);

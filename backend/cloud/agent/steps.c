@@ -317,6 +317,7 @@ static enum status describe_plan(struct steps *steps, struct error *err)
         return error_set(err, ST_FAILED, "`show -json` did not print JSON");
     }
     job->changes = plan_json_summary(plan);
+    plan_json_hide_variables(plan, json_object_get(job->order, "variables"), &text);
     status = hand_in(job, "files/json", buf_span(&text), err);
     if (status == ST_OK) {
         status = hand_in_redacted(steps, plan, err);

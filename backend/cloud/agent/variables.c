@@ -8,9 +8,7 @@
 #include "base/text.h"
 
 enum {
-    KEY_MAX_BYTES = 200,
-    /* Masking shorter texts would riddle the log, and show what they are. */
-    SECRET_MIN_BYTES = 6,
+    KEY_MAX_BYTES = 200
 };
 
 /* They choose the backend, the workspace, the credentials, or where the client's files go. */
@@ -186,6 +184,23 @@ void variables_add_secrets(const json_t *variables, struct strings *secrets)
             }
             if (doc_flag(variable, "hcl")) {
                 add_hcl_strings(secrets, value);
+            }
+        }
+    }
+}
+
+void variables_add_sensitive_names(const json_t *variables, struct strings *names)
+{
+    static const char *const ways[][2] = {{"terraform", ""}, {"env", "TF_VAR_"}};
+
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        json_auto_t *by_key = winners(variables, ways[i][0]);
+        const char *key = NULL;
+        json_t *variable = NULL;
+
+        json_object_foreach (by_key, key, variable) {
+            if (doc_flag(variable, "sensitive") && span_starts_with(span_of(key), ways[i][1])) {
+                strings_add(names, span_of(key + strlen(ways[i][1])));
             }
         }
     }

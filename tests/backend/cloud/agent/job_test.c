@@ -36,6 +36,7 @@ struct fixture {
     struct buf log;
     struct buf state;
     struct buf redacted;
+    struct buf json;
     json_t *report;
 };
 
@@ -66,6 +67,8 @@ static void serve(void *self, const struct mock_request *request, struct mock_re
     } else if (span_starts_with(span_of(request->path), "/v1/agent/jobs/j/files/")) {
         if (strstr(request->path, "redacted") != NULL) {
             buf_add(&fx->redacted, buf_span(&request->body));
+        } else if (strstr(request->path, "json") != NULL) {
+            buf_add(&fx->json, buf_span(&request->body));
         }
     } else {
         buf_printf(&fx->state, "%s?%s, %s: %s", request->path, request->query,
@@ -124,6 +127,7 @@ static int teardown(void **state)
     buf_release(&fx->log);
     buf_release(&fx->state);
     buf_release(&fx->redacted);
+    buf_release(&fx->json);
     scratch_free(fx->top);
     free(fx);
     return 0;
@@ -364,6 +368,59 @@ static void a_refused_bundle_gives_its_cause(void **state)
     run(fx, "true", "errored", "max_unpacked_size");
 }
 
+/* What stays is word for word: names, a value that only the client marks, and long numbers. */
+#define PLAN(v, pin, map, old, new, number)                                                        \
+    "{\"variables\":{\"v\":{\"value\":" v "},\"pin\":{\"value\":" pin "},\"map\":{\"value\":" map  \
+    "},\"open\":{\"value\":[0.1,0.12345678901234567891,99999999999999999999,\"\\\"7\"]}},"         \
+    "\"planned_values\":{\"root_module\":{\"resources\":[{\"address\":\"a.hunter2\","              \
+    "\"schema_version\":0,\"values\":{\"a\":" v ",\"p\":[" pin "],\"n\":" number "}}]}},"          \
+    "\"resource_changes\":[{\"change\":{\"actions\":[],\"before\":{\"a\":" old                     \
+    "},\"after\":{\"a\":" new ",\"b\":\"marked 42\"},\"after_sensitive\":{\"b\":true}}}],"         \
+                              "\"output_changes\":{\"value\":{\"actions\":[],\"before\":" old      \
+                              ",\"after\":" new "}},"                                              \
+                                                "\"configuration\":{\"x\":{\"constant_value\":" v  \
+                                                "}}}"
+#define HIDDEN "\"(sensitive value)\""
+
+static void the_plans_json_lacks_the_sensitive_variables_and_nothing_else(void **state)
+{
+    struct fixture *fx = *state;
+
+    doc_set_text(fx->order, "phase", "plan");
+    json_object_set_new(fx->order, "variables",
+                        json_pack("[{ss ss sb} {ss ss ss sb} {ss ss sb sb}]", "key", "v", "value",
+                                  "hunter2", "sensitive", 1, "key", "TF_VAR_pin", "category", "env",
+                                  "value", "42", "sensitive", 1, "key", "map", "value",
+                                  "{n = 7654321, on = true}", "hcl", 1, "sensitive", 1));
+    run(fx,
+        "cat <<'END'\n" PLAN("\"hunter2\"", "\"42\"", "{\"n\":7654321,\"on\":true}", "\"old\"",
+                             "\"is hunter2\"", "7654321") "\nEND",
+        "finished", "");
+    assert_string_equal(buf_text(&fx->json), PLAN(HIDDEN, HIDDEN, "{\"n\":0,\"on\":false}", HIDDEN,
+                                                  "\"(changed sensitive value)\"", "0"));
+}
+
+static void a_path_inside_the_store_is_not_shown_to_runs(void **state)
+{
+    struct fixture *fx = *state;
+    const char *const paths[] = {"store/states", "link", "store-notes"};
+    struct error err;
+
+    assert_int_equal(mkdir("store", 0700) + mkdir("store/states", 0700) +
+                         mkdir("store-notes", 0700) + symlink("store/states", "link"),
+                     0);
+    strings_add(&fx->options.hidden, SPAN("store"));
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        SCOPED_FREE char *path = mem_printf("%s/%s", fx->top, paths[i]);
+
+        strings_release(&fx->options.read_only);
+        strings_add(&fx->options.read_only, span_of(path));
+        sandbox_release(&fx->shop.sandbox);
+        assert_int_equal(sandbox_init(&fx->shop.sandbox, &fx->options, &err),
+                         i < 2 ? ST_INVALID : ST_OK);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -386,6 +443,8 @@ int main(void)
         TEST(but_not_from_a_client_that_would_refuse_them),
         TEST(the_redacted_plan_lacks_a_secret_that_the_configuration_does_not_mark),
         TEST(a_run_gets_the_authorities_and_no_key_from_their_file),
+        TEST(the_plans_json_lacks_the_sensitive_variables_and_nothing_else),
+        TEST(a_path_inside_the_store_is_not_shown_to_runs),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
