@@ -27,7 +27,8 @@ void cell_tags(struct buf *out, const json_t *row, const char *key)
 
 static void cell_approver(struct buf *out, const json_t *row, const char *key)
 {
-    buf_add_text(out, doc_flag(row, key) ? "not who started the run" : "anybody who may write");
+    buf_add_text(out, doc_flag(row, key) ? "not who started the run or uploaded its configuration"
+                                         : "anybody who may write");
 }
 
 static void cell_variable_kind(struct buf *out, const json_t *row, const char *key)

@@ -63,15 +63,19 @@ char *removal_events_journal(const struct entry *entry)
     return journal_beside(entry, is_of_runs(entry) ? "runs" : "events");
 }
 
-static bool drop_covers(const json_t *order, const json_t *record)
+static bool drop_covers(const json_t *order, const struct entry *entry)
 {
+    const json_t *record = entry->record;
+    bool is_upload = text_equals(doc_text(record, "kind", NULL), "upload");
     const char *drop = doc_text(order, "drop", NULL);
     bool of_run = doc_number(order, "run", -1) == doc_number(record, "run", 0);
 
     if (text_equals(drop, DROP_ALL)) {
-        return of_run ||
-               (text_equals(doc_text(record, "kind", NULL), "upload") &&
-                doc_number(order, "configuration", -1) == doc_number(record, "configuration", 0));
+        return of_run || (is_upload && doc_number(order, "configuration", -1) ==
+                                           doc_number(record, "configuration", 0));
+    }
+    if (text_equals(drop, DROP_UNUSED)) {
+        return is_upload && ranges_contain(json_object_get(order, "entries"), entry->number);
     }
     return text_equals(drop, DROP_SPENT) && of_run && doc_flag(record, DROP_MARK);
 }
@@ -86,7 +90,7 @@ bool removal_covers(const struct entry *event, const struct entry *entry)
         return false;
     }
     if (is_of_runs(entry)) {
-        return drop_covers(event->record, entry->record);
+        return drop_covers(event->record, entry);
     }
     if (is_of_workspaces(entry)) {
         return text_equals(kind, WORKSPACE_PURGE_KIND) &&

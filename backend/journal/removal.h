@@ -10,9 +10,11 @@
 #define WORKSPACE_PURGE_KIND "workspace_purge"
 
 /* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
- * or of those whose records have the mark. */
+ * or of those whose records have the mark; or of the uploads in `entries`, which no run has used.
+ */
 #define DROP_ALL "all"
 #define DROP_SPENT "spent"
+#define DROP_UNUSED "unused"
 #define DROP_MARK "spent_at_end"
 
 /* Whether `event` orders the removal of the body of `entry`. */

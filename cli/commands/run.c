@@ -14,6 +14,8 @@ static const struct flag flag_plan_only = {"plan-only", .help = "Only plan"};
 static const struct flag flag_destroy = {"destroy", .help = "Plan to destroy everything"};
 static const struct flag flag_last_applied = {
     "last-applied", .help = "Take the last apply's configuration, not the last uploaded"};
+static const struct flag flag_unused = {"unused",
+                                        .help = "Remove the uploads that no run has used"};
 static const struct flag flag_message = {"message", "TEXT", .help = "What the run is for"};
 
 static enum status fetch(struct invocation *in, json_t **run, struct error *err)
@@ -193,9 +195,33 @@ static enum status decide(struct invocation *in, const char *decision, const cha
     return status;
 }
 
+static enum status purge_unused(struct invocation *in, struct error *err)
+{
+    json_auto_t *request = json_object();
+    json_auto_t *reply = NULL;
+
+    output_add_line(&in->out, "This removes for good the uploads to %s that no run has used.",
+                    in->state.text);
+    enum status status = change_post(in, "configurations/purge", request, &reply, err);
+    if (status == ST_OK) {
+        SCOPED_FREE char *sentence = mem_printf(
+            "Uploads removed: %zu.", json_array_size(json_object_get(reply, "configurations")));
+
+        change_report(in, reply, sentence);
+    }
+    return status;
+}
+
 static enum status purge(struct invocation *in, struct error *err)
 {
     json_auto_t *run = NULL;
+
+    if (invocation_has(in, &flag_unused) == (invocation_operand(in, 1) != NULL)) {
+        return error_set(err, ST_INVALID, "give either RUN or --unused");
+    }
+    if (invocation_has(in, &flag_unused)) {
+        return purge_unused(in, err);
+    }
     enum status status =
         act(in, "purge", "removes for good the configuration, variables, plan and logs of a run of",
             &run, err);
@@ -293,12 +319,13 @@ const struct command command_run_cancel = {
 
 const struct command command_run_purge = {
     .name = "run purge",
-    .operands = "NAME RUN",
+    .operands = "NAME [RUN]",
     .summary = "Remove the content of a run that has ended",
     .details = "Its configuration, variables, plan and logs go for good. Its records stay, and so "
-               "do the versions that it wrote, which `purge` removes.",
+               "do the versions that it wrote, which `purge` removes. With --unused in place of "
+               "RUN, it removes the configurations that were uploaded and never run.",
     .example = "tfledger run purge acme/app 12 --reason 'its log printed a password'",
-    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_unused, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .names_state = true,
     .calls_server = true,

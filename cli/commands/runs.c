@@ -1,6 +1,7 @@
 #include "cli/client.h"
 #include "cli/describe.h"
 #include "cli/listing.h"
+#include "cli/output.h"
 
 static const struct column columns[] = {
     {"WORKSPACE", "workspace", .cell = cell_text},
@@ -20,9 +21,27 @@ static enum status run(struct invocation *in, struct error *err)
 {
     bool of_all = invocation_operand(in, 0) == NULL;
     SCOPED_FREE char *path = of_all ? mem_strdup("/v1/runs") : client_path(&in->state, "runs");
+    json_auto_t *reply = NULL;
+    enum status status = listing_fetch(in, path, "runs", &reply, err);
 
-    return listing_print(
-        in, path, &(struct listing){"runs", "No runs.", of_all ? columns : columns + 1}, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    const json_t *damaged = json_object_get(reply, "damaged");
+    bool is_whole = json_array_size(damaged) == 0;
+
+    listing_add(in, reply,
+                &(struct listing){"runs", is_whole ? "No runs." : "No runs that can be read.",
+                                  of_all ? columns : columns + 1});
+    for (size_t i = 0; i < json_array_size(damaged) && !invocation_has(in, &flag_json); i++) {
+        const json_t *row = json_array_get(damaged, i);
+
+        output_add_line(&in->out, "The runs of %s cannot be listed: %s.",
+                        doc_text(row, "workspace", ""), doc_text(row, "message", ""));
+    }
+    return is_whole ? ST_OK
+                    : error_set(err, ST_DAMAGED,
+                                "the list lacks runs that are damaged. Run `tfledger verify`");
 }
 
 const struct command command_runs = {

@@ -17,7 +17,7 @@ static const struct flag flag_mode = {"mode", "local|remote", .help = "Where pla
 static const struct flag flag_binary = {"binary", "terraform|tofu|any", .help = "The client that agents run"};
 static const struct flag flag_version = {"binary-version", "VERSION", .help = "Its version"};
 static const struct flag flag_directory = {"working-directory", "PATH", .help = "Where in the upload it runs"};
-static const struct flag flag_approver = {"separate-approver", "on|off", .help = "Who started a run cannot confirm it"};
+static const struct flag flag_approver = {"separate-approver", "on|off", .help = "A run's starter and uploader cannot confirm it"};
 static const struct flag flag_reads = {"reads", "PATTERN,...", .help = "All further states that runs may read"};
 static const struct flag flag_tags = {"tags", "TAG,KEY=VALUE,...", .help = "All its tags"};
 static const struct flag flag_project = {"project", "NAME", .help = "Its project"};

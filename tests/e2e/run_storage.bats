@@ -47,6 +47,7 @@ plain_markers() {
     runs_start main --key-file keys
     assert_equal "$(post_state acme/app 9 other x)" 412
     assert_contains "$(tfledger purge acme/app --refusal 1 --dry-run)" "tfledger run purge acme/app"
+    assert_contains "$(tfledger run purge acme/app --unused --yes)" "Uploads removed: 0."
     tfledger run purge acme/app 1 --yes
     tfledger verify --against heads
     tfledger export later --all

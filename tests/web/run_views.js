@@ -147,6 +147,14 @@ async function outlastsAnOutage(page) {
   await page.getByRole("alert").waitFor({ state: "detached" });
 }
 
+async function namesADamagedWorkspace(page) {
+  const damaged = [{ workspace: "acme/torn", message: MARKUP }];
+  const json = { ...(await api("GET", "/v1/runs")), damaged };
+  await page.route("**/v1/runs", (route) => route.fulfill({ json }));
+  await see(page, `The runs of acme/torn cannot be listed: ${MARKUP}`);
+  await see(page, "Apply #4");
+}
+
 await inBrowser(async (page) => {
   await followsThePlan(page);
   await showsAnAuditorNoLog(page);
@@ -154,4 +162,5 @@ await inBrowser(async (page) => {
   await startsDiscardsAndCancels(page);
   await offersTheLastApplysConfiguration(page);
   await outlastsAnOutage(page);
+  await namesADamagedWorkspace(page);
 });

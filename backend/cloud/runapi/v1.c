@@ -141,19 +141,26 @@ static enum status list_all(struct exchange *exchange, struct error *err)
 {
     SCOPED(strings) names = {0};
     json_auto_t *all = json_array();
+    json_auto_t *damaged = json_array();
     enum status status = runs_list_workspaces(engine_of(exchange), &names, err);
 
     for (size_t i = 0; status == ST_OK && i < names.count; i++) {
-        struct name name;
+        struct name name = {0};
 
         status = name_parse(names.items[i], &name, err);
         if (status == ST_OK && access_allows(exchange, ACTION_AUDIT, name.text)) {
             status = add_open_and_recent(engine_of(exchange), &name, all, err);
         }
+        if (status == ST_DAMAGED) {
+            json_array_append_new(damaged, json_pack("{ss so}", "workspace", name.text, "message",
+                                                     doc_string(err->message)));
+            status = ST_OK;
+        }
     }
-    return status == ST_OK
-               ? exchange_reply_page(exchange, "runs", view_open_and_recent(exchange, all), NULL)
-               : status;
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{so sn sO}", "runs",
+                                                                view_open_and_recent(exchange, all),
+                                                                "next", "damaged", damaged))
+                           : status;
 }
 
 static enum status offer(struct exchange *exchange, struct error *err)
@@ -195,15 +202,21 @@ static enum status start(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
 }
 
+static enum status read_reason(const struct exchange *exchange, const char **reason,
+                               struct error *err)
+{
+    enum status status =
+        exchange_check_members(exchange, (const char *const[]){"reason", NULL}, err);
+
+    return status == ST_OK ? exchange_reason(exchange, reason, err) : status;
+}
+
 static enum status read_number_and_reason(const struct exchange *exchange, int64_t *number,
                                           const char **reason, struct error *err)
 {
     enum status status = read_number(exchange, number, err);
 
-    if (status == ST_OK) {
-        status = exchange_check_members(exchange, (const char *const[]){"reason", NULL}, err);
-    }
-    return status == ST_OK ? exchange_reason(exchange, reason, err) : status;
+    return status == ST_OK ? read_reason(exchange, reason, err) : status;
 }
 
 static enum status purge(struct exchange *exchange, struct error *err)
@@ -221,6 +234,24 @@ static enum status purge(struct exchange *exchange, struct error *err)
         doc_set_text(run, "warning", ledger_removal_warning(exchange->ledger));
     }
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
+}
+
+static enum status purge_unused(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *purged = NULL;
+    const char *reason = NULL;
+    enum status status = read_reason(exchange, &reason, err);
+
+    if (status == ST_OK) {
+        status = runs_purge_unused(engine_of(exchange), &exchange->name, &exchange->actor, reason,
+                                   &purged, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *reply = json_pack("{sO}", "configurations", purged);
+    doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
+    return exchange_reply(exchange, reply);
 }
 
 static enum status decide(struct exchange *exchange, enum run_decision decision, struct error *err)
@@ -311,6 +342,8 @@ static const struct route rows[] = {
     {"POST", RUNS "/{id}/discard",    discard,  MAY_WRITE,     BODY_DOCUMENT, false},
     {"POST", RUNS "/{id}/cancel",     cancel,   MAY_WRITE,     BODY_DOCUMENT, false},
     {"POST", RUNS "/{id}/purge",      purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
+
+    {"POST", STATE "/configurations/purge", purge_unused, MAY_ADMIN, BODY_DOCUMENT, false},
 };
 /* clang-format on */
 

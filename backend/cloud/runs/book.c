@@ -162,6 +162,9 @@ static json_t *index_after(const struct book *book, const json_t *run)
     json_t *ended = json_object_get(index, "ended");
     struct number_key key = number_key(run_number(run));
 
+    if (run == NULL) {
+        return index;
+    }
     if (run_number(run) > book_count(book)) {
         doc_set_number(index, "count", run_number(run));
     }
@@ -185,9 +188,11 @@ enum status book_write(struct book *book, json_t *fields, json_t *run, const str
     json_auto_t *record = fields;
     SCOPED(entry) appended = {0};
 
-    doc_set_number(record, "run", run_number(run));
-    doc_copy_member(record, run, "status");
-    json_object_set(record, "state", run);
+    if (run != NULL) {
+        doc_set_number(record, "run", run_number(run));
+        doc_copy_member(record, run, "status");
+        json_object_set(record, "state", run);
+    }
     json_object_set_new(record, "index", index_after(book, run));
 
     enum status status = journal_append(book->runs->journals, runs_of(book->name).text, &book->head,

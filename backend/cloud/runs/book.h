@@ -48,6 +48,7 @@ int64_t book_applied_configuration(const struct book *book);
 int64_t book_next_entry(const struct book *book);
 
 /* Appends `run` with `fields`, which it takes over, and brings `book` up to that. `body` may be
- * NULL. ST_EXISTS: another writer was first, so read the book and judge again. */
+ * NULL, and so may `run`, for an order that concerns none.
+ * ST_EXISTS: another writer was first, so read the book and judge again. */
 enum status book_write(struct book *book, json_t *fields, json_t *run, const struct body *body,
                        struct error *err);

@@ -22,7 +22,8 @@ static const struct {
 bool run_takes_approval_from(const json_t *run, const struct caller *caller)
 {
     return !doc_flag(run, "separate_approver") ||
-           !text_equals(doc_text(run, "started_by", NULL), caller->actor);
+           (!text_equals(doc_text(run, "started_by", NULL), caller->actor) &&
+            !text_equals(doc_text(run, "uploaded_by", NULL), caller->actor));
 }
 
 static bool is_repeat(const json_t *run, enum run_decision decision, const struct caller *caller)
@@ -60,10 +61,13 @@ static enum status check_approver(const struct book *book, json_t *run, const st
         run_require_approver(run);
     }
     if (status == ST_OK && !run_takes_approval_from(run, caller)) {
+        bool started = text_equals(doc_text(run, "started_by", NULL), caller->actor);
+
         return error_refuse(err, CAUSE_FORBIDDEN,
-                            "%s started this run, and in %s somebody else must approve it. Have "
+                            "%s %s this run, and in %s somebody else must approve it. Have "
                             "them confirm run %" PRId64 " on the page",
-                            caller->actor, book->name->text, run_number(run));
+                            caller->actor, started ? "started" : "uploaded the configuration of",
+                            book->name->text, run_number(run));
     }
     return status;
 }

@@ -60,7 +60,20 @@ static void drop_entry(struct targets *targets, struct journal_name journal, con
     drop_range(targets, journal, doc_number(object, member, 0), doc_number(object, member, 0));
 }
 
-static enum status drop_all_ordered(const struct book *book, struct error *err)
+static enum status drop_unused(const struct book *book, struct error *err)
+{
+    const json_t *entries = json_object_get(book->head.record, "entries");
+    struct targets targets = {{book->runs, &book->head, {""}, 0}, ST_OK, err};
+
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        struct range range = ranges_at(entries, i);
+
+        drop_range(&targets, run_files_of(book->name), range.first, range.last);
+    }
+    return targets.status;
+}
+
+static enum status drop_of_run(const struct book *book, struct error *err)
 {
     const json_t *run = json_object_get(book->head.record, "state");
     json_auto_t *files = NULL;
@@ -75,11 +88,12 @@ static enum status drop_all_ordered(const struct book *book, struct error *err)
     if (text_equals(doc_text(book->head.record, "drop", NULL), DROP_ALL)) {
         drop_entry(&targets, runs_of(book->name), run_own(run), "start");
         drop_entry(&targets, run_files_of(book->name), run_own(run), "upload");
-        for (enum run_phase phase = PHASE_PLAN; phase <= PHASE_APPLY; phase++) {
-            struct log_mark mark = logs_closed_mark(run_job(run, phase));
 
-            drop_range(&targets, run_logs_of(book->name), mark.first, mark.last);
+        struct range logs = {0};
+        if (targets.status == ST_OK) {
+            targets.status = logs_extent(book, run, &logs, err);
         }
+        drop_range(&targets, run_logs_of(book->name), logs.first, logs.last);
     }
     return targets.status;
 }
@@ -87,13 +101,14 @@ static enum status drop_all_ordered(const struct book *book, struct error *err)
 enum status drop_finish(const struct book *book, struct error *err)
 {
     struct note_key key = {"dropped", book->name, 0};
+    const char *drop = doc_text(book->head.record, "drop", NULL);
     struct note done;
 
-    if (doc_text(book->head.record, "drop", NULL) == NULL ||
-        (runs_recall(book->runs, key, &done) && done.mark == book->head.number)) {
+    if (drop == NULL || (runs_recall(book->runs, key, &done) && done.mark == book->head.number)) {
         return ST_OK;
     }
-    enum status status = drop_all_ordered(book, err);
+    enum status status =
+        text_equals(drop, DROP_UNUSED) ? drop_unused(book, err) : drop_of_run(book, err);
     if (status != ST_OK) {
         return error_wrap(err, status, "remove what a run of %s has left", book->name->text);
     }
@@ -101,8 +116,8 @@ enum status drop_finish(const struct book *book, struct error *err)
     return ST_OK;
 }
 
-enum status drop_late_file(const struct book *book, int64_t number, int64_t entry,
-                           struct error *err)
+enum status drop_late(const struct book *book, int64_t number, struct journal_name journal,
+                      int64_t entry, struct error *err)
 {
     SCOPED(entry) end = {0};
     int64_t at = 0;
@@ -111,8 +126,6 @@ enum status drop_late_file(const struct book *book, int64_t number, int64_t entr
     if (status == ST_OK) {
         status = journal_read(book->runs->journals, runs_of(book->name).text, at, &end, err);
     }
-    return status == ST_OK
-               ? drop_one(&(struct dropping){book->runs, &end, run_files_of(book->name), entry}, 0,
-                          err)
-               : status;
+    return status == ST_OK ? drop_one(&(struct dropping){book->runs, &end, journal, entry}, 0, err)
+                           : status;
 }

@@ -11,6 +11,6 @@ void drop_order(json_t *fields, const json_t *run, bool everything);
 /* Carries out what the head orders. */
 enum status drop_finish(const struct book *book, struct error *err);
 
-/* For a bundle that was stored after its plan had ended. */
-enum status drop_late_file(const struct book *book, int64_t number, int64_t entry,
-                           struct error *err);
+/* For a file or a piece of log that was stored after its job had ended. */
+enum status drop_late(const struct book *book, int64_t number, struct journal_name journal,
+                      int64_t entry, struct error *err);

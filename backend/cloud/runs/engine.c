@@ -96,6 +96,16 @@ void runs_complain(struct runs *runs, const struct name *name, const struct erro
     }
 }
 
+void runs_review(struct runs *runs, const struct name *name)
+{
+    SCOPED(book) book = {0};
+    struct error err;
+
+    if (settle_all(&book, runs, name, &err) != ST_OK) {
+        runs_complain(runs, name, &err);
+    }
+}
+
 /* One that holds the lock is watched for its loss. */
 static bool is_quiet(const struct book *book)
 {

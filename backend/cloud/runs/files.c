@@ -91,14 +91,6 @@ enum status runs_add_configuration(struct runs *runs, const struct name *name,
     return files_append(runs, name, fields, NULL, &configuration->number, err);
 }
 
-static int64_t time_of(const json_t *record)
-{
-    int64_t time_ms = 0;
-
-    units_parse_time(doc_text(record, "time", ""), &time_ms);
-    return time_ms;
-}
-
 struct announced {
     json_t *record;
     int64_t upload;
@@ -128,7 +120,7 @@ static enum status find(struct runs *runs, const struct name *name, int64_t numb
         json_auto_t *record = NULL;
 
         status = records_read(runs, journal.text, at, &record, err);
-        if (time_of(record) - time_of(found->record) > UPLOAD_END_MS) {
+        if (records_time_ms(record) - records_time_ms(found->record) > UPLOAD_END_MS) {
             break;
         }
         found->upload = doc_number(record, "configuration", 0) == number ? at : 0;
@@ -149,7 +141,7 @@ enum status files_find_configuration(struct runs *runs, const struct name *name,
             .speculative = doc_flag(found.record, "speculative"),
             .provisional = doc_flag(found.record, "provisional"),
             .uploaded = found.upload != 0,
-            .time_ms = time_of(found.record),
+            .time_ms = records_time_ms(found.record),
             .workspace = doc_number(found.record, "workspace", 0),
         };
         text_copy(configuration->actor, sizeof(configuration->actor),
@@ -199,7 +191,7 @@ static enum status store_configuration(const struct upload_target *target, struc
                                   "this configuration has been uploaded with other content. Run "
                                   "the command again");
     }
-    if (runs_now_ms(runs) - time_of(found.record) >= UPLOAD_END_MS) {
+    if (runs_now_ms(runs) - records_time_ms(found.record) >= UPLOAD_END_MS) {
         return refuse_upload(err);
     }
     return files_append(
@@ -220,7 +212,7 @@ enum status runs_open_upload(struct runs *runs, const struct name *name, int64_t
     }
     if (!sha256_from_hex(doc_text(found.record, "secret_sha256", ""), &expected) ||
         !sha256_equals(expected, sha256_of(span_of(secret))) ||
-        runs_now_ms(runs) - time_of(found.record) >= UPLOAD_START_MS) {
+        runs_now_ms(runs) - records_time_ms(found.record) >= UPLOAD_START_MS) {
         return refuse_upload(err);
     }
     files_open_sink(&(struct upload_target){runs, *name, number, NULL, "max_configuration_size",
@@ -243,7 +235,7 @@ enum status files_of_run(const struct book *book, const json_t *run, json_t **fi
 
         status = records_read(book->runs, journal.text, at, &record, err);
         if (!run_is_open(run) &&
-            time_of(record) - doc_number(run_own(run), "since_ms", 0) > UPLOAD_END_MS) {
+            records_time_ms(record) - doc_number(run_own(run), "since_ms", 0) > UPLOAD_END_MS) {
             break;
         }
         if (doc_number(record, "run", 0) == run_number(run)) {

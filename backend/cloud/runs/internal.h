@@ -36,6 +36,9 @@ static inline int64_t runs_now_ms(const struct runs *runs)
 enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
                          struct error *err);
 
+/* Its `time`; 0 if it has none. */
+int64_t records_time_ms(const json_t *record);
+
 /* The first of `first` to `last` whose record passes `test`, as all later ones and `last` do. */
 struct record_search {
     const char *journal;

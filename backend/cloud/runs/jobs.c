@@ -58,6 +58,20 @@ enum status job_read_bundle(const struct job *job, struct body **body, struct er
     return records_read_body(job->runs, run_files_of(job->name).text, entry, body, err);
 }
 
+/* The run may have ended, and been purged, while its piece was on the way. */
+static enum status check_piece(const struct job *job, struct book *book, int64_t entry,
+                               struct error *err)
+{
+    enum status status = book_confirm(book, err);
+
+    if (status != ST_EXISTS) {
+        return status;
+    }
+    status = book_read(book, job->runs, job->name, err);
+    return status == ST_OK ? drop_late(book, job->number, run_logs_of(job->name), entry, err)
+                           : status;
+}
+
 enum status job_add_log(const struct job *job, int64_t offset, struct span bytes, int64_t *received,
                         bool *stop, struct error *err)
 {
@@ -67,13 +81,17 @@ enum status job_add_log(const struct job *job, int64_t offset, struct span bytes
         SCOPED(entry) head = {0};
         SCOPED(book) book = {0};
         json_auto_t *run = NULL;
+        int64_t piece = 0;
 
         status = journal_head(job->runs->journals, run_logs_of(job->name).text, &head, err);
         if (status == ST_OK) {
             status = find(job, &book, &run, err);
         }
         if (status == ST_OK) {
-            status = logs_append(&book, &head, run, offset, bytes, received, err);
+            status = logs_append(&book, &head, run, offset, bytes, received, &piece, err);
+        }
+        if (status == ST_OK && piece != 0) {
+            status = check_piece(job, &book, piece, err);
         }
         *stop = doc_flag(run_own(run), "stopping");
     }
@@ -99,7 +117,7 @@ static enum status store_file(const struct upload_target *target, struct body *b
     if (status != ST_OK || !run_phase_is_over(run, PHASE_PLAN)) {
         return status;
     }
-    status = drop_late_file(&book, target->number, entry, err);
+    status = drop_late(&book, target->number, run_files_of(&target->name), entry, err);
     return status == ST_OK ? refuse_lost(run, err) : status;
 }
 

@@ -15,6 +15,7 @@
 enum {
     PULSES_PER_SILENCE = 4,
     BATCH_ENTRIES = 16,
+    CLOCK_SKEW_MS = 10 * 60 * 1000,
 };
 
 struct job_key {
@@ -74,6 +75,53 @@ struct log_mark logs_closed_mark(const json_t *job)
     return mark_from(json_object_get(job, "log"));
 }
 
+static bool is_later(const json_t *record, const void *self)
+{
+    return records_time_ms(record) > *(const int64_t *)self;
+}
+
+/* Leaves `found` as it is if damage is in the way. */
+static enum status find_later(const struct book *book, struct range within, int64_t time_ms,
+                              int64_t *found, struct error *err)
+{
+    struct journal_name journal = run_logs_of(book->name);
+    struct record_search search = {journal.text, within.first, within.last, is_later, &time_ms};
+    enum status status = records_search(book->runs, search, found, err);
+
+    return status == ST_DAMAGED ? ST_OK : status;
+}
+
+/* A piece can land after its job's mark was closed, but only right behind an entry that was there
+ * before the run ended. */
+enum status logs_extent(const struct book *book, const json_t *run, struct range *extent,
+                        struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status =
+        journal_head(book->runs->journals, run_logs_of(book->name).text, &head, err);
+    int64_t first = logs_closed_mark(run_job(run, PHASE_PLAN)).first;
+    int64_t ended_ms = doc_number(run_own(run), "since_ms", 0);
+
+    *extent = (struct range){first != 0 ? first : 1, head.number};
+    if (status != ST_OK || head.number < extent->first || run_job(run, PHASE_PLAN) == NULL) {
+        *extent = (struct range){0};
+        return status;
+    }
+    if (first == 0) {
+        status =
+            find_later(book, *extent, records_time_ms(run) - CLOCK_SKEW_MS, &extent->first, err);
+    }
+    if (status == ST_OK) {
+        status = find_later(book, *extent, ended_ms + CLOCK_SKEW_MS, &extent->last, err);
+    }
+    /* What the marks name is covered whatever the clocks say. */
+    int64_t last =
+        logs_closed_mark(run_job(run, run_job(run, PHASE_APPLY) != NULL ? PHASE_APPLY : PHASE_PLAN))
+            .last;
+    extent->last = last > extent->last ? last : extent->last;
+    return status;
+}
+
 /* Without the two bytes that would end a client's reading early. */
 static void add_kept(struct buf *out, struct span bytes, int64_t room, int64_t limit)
 {
@@ -109,7 +157,8 @@ static json_t *working_jobs(const struct book *book, const struct entry *head)
 }
 
 enum status logs_append(const struct book *book, const struct entry *head, const json_t *run,
-                        int64_t offset, struct span bytes, int64_t *received, struct error *err)
+                        int64_t offset, struct span bytes, int64_t *received, int64_t *piece,
+                        struct error *err)
 {
     const struct run_limits *limits = &book->runs->limits;
     struct log_mark mark = mark_from(job_in(head->record, working_key(run)));
@@ -138,6 +187,7 @@ enum status logs_append(const struct book *book, const struct entry *head, const
     mark.first = mark.first != 0 ? mark.first : mark.last;
     mark.kept += (int64_t)kept.len;
     mark.heard_ms = now_ms;
+    *piece = body != NULL ? mark.last : 0;
     json_object_set_new(json_object_get(fields, "jobs"), working_key(run).text,
                         mark_describe(&mark));
     return journal_append(book->runs->journals, run_logs_of(book->name).text, head, fields, body,

@@ -264,6 +264,9 @@ enum run_verdict run_judge(const json_t *run, const struct run_facts *facts,
 
     if (facts->workspace_gone) {
         buf_add_text(why, "its workspace was deleted");
+    } else if (facts->workspace_local) {
+        buf_add_text(why, "its workspace was switched to local mode. Nothing was applied: run the "
+                          "command again, which now works on your machine");
     } else if (run_is_working(run)) {
         return judge_job(run, facts, limits, why);
     } else if (run_phase(run) == PHASE_APPLY && facts->version != base) {

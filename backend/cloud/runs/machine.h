@@ -82,6 +82,7 @@ struct run_facts {
     int64_t silent_ms; /* How long this node has watched its agent say nothing. */
     bool agent_revoked;
     bool workspace_gone;
+    bool workspace_local;  /* Never set once its apply has begun. */
     const char *lock_loss; /* Why its lock is gone for good, or NULL. */
 };
 

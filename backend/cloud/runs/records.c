@@ -3,6 +3,7 @@
 
 #include "backend/cloud/runs/internal.h"
 #include "base/cache.h"
+#include "base/units.h"
 
 enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
                          struct error *err)
@@ -26,6 +27,14 @@ enum status records_read(struct runs *runs, const char *journal, int64_t number,
     cache_put(runs->records, key, buf_span(&text));
     *record = json_incref(entry.record);
     return ST_OK;
+}
+
+int64_t records_time_ms(const json_t *record)
+{
+    int64_t time_ms = 0;
+
+    units_parse_time(doc_text(record, "time", ""), &time_ms);
+    return time_ms;
 }
 
 enum status records_search(struct runs *runs, struct record_search search, int64_t *found,

@@ -130,7 +130,15 @@ enum status runs_purge(struct runs *runs, const struct name *name, int64_t numbe
                        const struct actor *actor, const char *reason, json_t **run,
                        struct error *err);
 
-/* False if the run wants a separate approver, and `caller` is who started it. */
+/* Removes the uploads that no run has used, and gives the numbers of their configurations. */
+enum status runs_purge_unused(struct runs *runs, const struct name *name, const struct actor *actor,
+                              const char *reason, json_t **configurations, struct error *err);
+
+/* Ends the open runs that the workspace's settings now rule out. If it fails, a sweep does. */
+void runs_review(struct runs *runs, const struct name *name);
+
+/* False if the run wants a separate approver, and `caller` started it or uploaded its
+ * configuration. */
 bool run_takes_approval_from(const json_t *run, const struct caller *caller);
 
 enum run_phase {
@@ -172,4 +180,5 @@ enum status runs_read_plan(struct runs *runs, const struct name *name, int64_t n
 /* For those who follow the journal `states/FLAT/runs`: each record has `kind`, `actor`, perhaps
  * `address` and `reason`, `run` (the number) and `status` (after it). The kinds are run_start,
  * run_confirm, run_discard and run_cancel for what people do; run_planned, when it starts to wait
- * for them; run_end, when it ends otherwise; and run_step for the rest. */
+ * for them; run_end, when it ends otherwise; and run_step for the rest. A run_purge of unused
+ * uploads has no `run` or `status`. */

@@ -134,15 +134,18 @@ static enum status check_agent(const struct book *book, const json_t *run, bool 
     return *revoked || status == ST_DAMAGED ? ST_OK : status;
 }
 
-static enum status check_workspace(const struct book *book, const json_t *run, bool *gone,
-                                   struct error *err)
+static enum status check_workspace(const struct book *book, const json_t *run,
+                                   struct run_facts *facts, struct error *err)
 {
     SCOPED(workspace) workspace = {0};
     enum status status = workspaces_get(book->runs->cloud->workspaces, book->name, &workspace, err);
 
-    *gone = status == ST_OK ? workspace.created_at != doc_number(run_own(run), "workspace", 0)
-                            : status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
-    return *gone ? ST_OK : status;
+    /* Damaged settings may only have lost the mode. */
+    facts->workspace_local = status == ST_OK && !workspace.remote && !workspace.doubted;
+    facts->workspace_gone = status == ST_OK
+                                ? workspace.created_at != doc_number(run_own(run), "workspace", 0)
+                                : status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
+    return facts->workspace_gone ? ST_OK : status;
 }
 
 static enum status gather(const struct book *book, const json_t *run, struct run_facts *facts,
@@ -151,9 +154,9 @@ static enum status gather(const struct book *book, const json_t *run, struct run
     SCOPED(entry) head = {0};
     enum status status = run_has_lock(run) ? run_lock_keep(book, run, loss, err) : ST_OK;
 
-    /* A job's lock keeps its workspace from being deleted. */
-    if (status == ST_OK && !(run_is_working(run) && run_has_lock(run))) {
-        status = check_workspace(book, run, &facts->workspace_gone, err);
+    /* An apply's lock keeps its workspace from being deleted, and no change of mode stops it. */
+    if (status == ST_OK && run_status(run) != STATUS_APPLYING) {
+        status = check_workspace(book, run, facts, err);
     }
     if (status == ST_OK && run_is_working(run)) {
         status = check_agent(book, run, &facts->agent_revoked, err);

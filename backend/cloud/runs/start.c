@@ -158,8 +158,13 @@ static json_t *copy_list(const json_t *list)
     return json_is_array(list) ? json_deep_copy(list) : json_array();
 }
 
+struct source {
+    struct configuration configuration;
+    int64_t upload;
+};
+
 static json_t *describe(const struct book *book, const struct run_request *request,
-                        const json_t *workspace, int64_t upload)
+                        const json_t *workspace, const struct source *source)
 {
     json_t *run = json_pack("{sI}", "number", (json_int_t)book_count(book) + 1);
     json_t *own = json_object();
@@ -175,12 +180,13 @@ static json_t *describe(const struct book *book, const struct run_request *reque
     doc_set_flag(run, "separate_approver", doc_flag(workspace, "separate_approver"));
     doc_set_text(run, "message", request->message != NULL ? request->message : "");
     doc_set_text(run, "started_by", request->asker.caller->actor);
+    doc_set_text(run, "uploaded_by", source->configuration.actor);
     doc_set_flag(run, "has_changes", false);
     json_object_set_new(run, "versions", json_array());
     json_object_set_new(run, "own", own);
     doc_set_number(own, "workspace", doc_number(workspace, "created_at", 0));
     doc_set_number(own, "configuration", request->configuration);
-    doc_set_number(own, "upload", upload);
+    doc_set_number(own, "upload", source->upload);
     doc_set_number(own, "start", book_next_entry(book));
     doc_set_number(own, "place", book_next_entry(book));
     run_begin(run, runs_now_ms(book->runs));
@@ -208,9 +214,9 @@ static struct body *inputs_of(const struct run_request *request)
 
 /* Fills in what the request leaves to its configuration. */
 static enum status resolve(const struct book *book, const json_t *workspace,
-                           struct run_request *request, int64_t *upload, struct error *err)
+                           struct run_request *request, struct source *source, struct error *err)
 {
-    struct configuration configuration = {0};
+    struct configuration *configuration = &source->configuration;
     SCOPED(entry) stored = {0};
     bool is_own = has_own_upload(request);
     bool is_named = request->configuration != 0;
@@ -220,9 +226,9 @@ static enum status resolve(const struct book *book, const json_t *workspace,
 
     if (status == ST_OK && request->configuration != 0) {
         status = files_find_configuration(book->runs, book->name, request->configuration,
-                                          &configuration, upload, err);
+                                          configuration, &source->upload, err);
     }
-    if (status == ST_OK && !files_belong_to(&configuration, workspace)) {
+    if (status == ST_OK && !files_belong_to(configuration, workspace)) {
         return is_named ? error_refuse(err, CAUSE_NO_RUN,
                                        "that configuration was for an earlier %s, which was "
                                        "deleted. Upload it again",
@@ -233,20 +239,20 @@ static enum status resolve(const struct book *book, const json_t *workspace,
                               "or `terraform apply` in its folder first",
                               book->name->text);
     }
-    if (status == ST_OK && !configuration.uploaded) {
+    if (status == ST_OK && !configuration->uploaded) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "the configuration has not been uploaded. Run the command again");
     }
     if (status == ST_OK) {
-        status = journal_read(book->runs->journals, run_files_of(book->name).text, *upload, &stored,
-                              err);
+        status = journal_read(book->runs->journals, run_files_of(book->name).text, source->upload,
+                              &stored, err);
     }
     if (status == ST_OK && entry_check_kept(&stored, err) != ST_OK) {
         return error_refuse(
             err, CAUSE_PURGED,
             "the configuration was purged. Run `terraform apply` in its folder to upload it again");
     }
-    if (status == ST_OK && is_own && configuration.speculative) {
+    if (status == ST_OK && is_own && configuration->speculative) {
         request->kind = RUN_PLAN;
     }
     return status;
@@ -257,11 +263,11 @@ static enum status start(struct book *book, const struct run_request *asked, jso
 {
     struct run_request request = *asked;
     json_auto_t *workspace = NULL;
-    int64_t upload = 0;
+    struct source source = {0};
     enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
 
     if (status == ST_OK) {
-        status = resolve(book, workspace, &request, &upload, err);
+        status = resolve(book, workspace, &request, &source, err);
     }
     if (status == ST_OK) {
         status = check_workspace(&request, workspace, err);
@@ -278,7 +284,7 @@ static enum status start(struct book *book, const struct run_request *asked, jso
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *started = describe(book, &request, workspace, upload);
+    json_auto_t *started = describe(book, &request, workspace, &source);
     SCOPED_BODY *inputs = inputs_of(&request);
 
     doc_set_text(run_own(started), "request", request_digest(asked).text);

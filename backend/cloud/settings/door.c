@@ -1,6 +1,7 @@
 /* The settings of workspaces under /v1, for the command line and the page. */
 #include "backend/api/access.h"
 #include "backend/cloud/internal.h"
+#include "backend/cloud/runs/runs.h"
 #include "backend/cloud/workspaces/workspaces.h"
 #include "backend/ledger/purge.h"
 #include "base/text.h"
@@ -114,6 +115,9 @@ static enum status change_workspace(struct exchange *exchange, struct error *err
     }
     if (status != ST_OK) {
         return status;
+    }
+    if (before.remote && !after.remote) {
+        runs_review(cloud_of(exchange)->runs, &exchange->name);
     }
     json_t *view = full_view_of(exchange, &after);
     json_object_set_new(view, "created", json_boolean(is_new));

@@ -80,6 +80,7 @@ static const struct expectation expectations[] = {
 
     {"GET", "/v1/runs", ANY_TOKEN},
     {"GET", "/v1/states/{name}/-/configurations", AUDIT | READERS},
+    {"POST", "/v1/states/{name}/-/configurations/purge", ADMIN},
     {"GET", RUNS, AUDIT | READERS},
     {"POST", RUNS, WRITE | ADMIN},
     {"GET", RUNS "/{id}", AUDIT | READERS},

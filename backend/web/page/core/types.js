@@ -81,6 +81,7 @@
  * @property {boolean} [auto_apply]
  * @property {string} [message]
  * @property {string} [started_by]
+ * @property {string} [uploaded_by]
  * @property {string} [time]
  * @property {string} [confirmed_by]
  * @property {string} [confirmed_at]

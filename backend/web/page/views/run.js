@@ -80,7 +80,7 @@ function runHeading(run, decided) {
 function waitingText({ workspace, status, separate_approver, may: allowed }) {
   if (!may("write", workspace)) return "Confirming or discarding it takes the role write.";
   if (!allowed.confirm && separate_approver)
-    return "You started this run, and this workspace requires that somebody else confirms it.";
+    return "You started this run or uploaded its configuration, and this workspace requires that somebody else confirms it.";
   return status === "planned"
     ? "It holds the workspace's lock, so later applies wait for this decision."
     : "It can be applied until the state changes.";

@@ -6,7 +6,7 @@ import { stateLink } from "../core/links.js";
 import { stageOf } from "../core/runs.js";
 import { features } from "../core/session.js";
 import { linkButton } from "../parts/controls.js";
-import { empty, later, notice } from "../parts/feedback.js";
+import { empty, later, notice, warning } from "../parts/feedback.js";
 import { heading, moreButton } from "../parts/lists.js";
 import { keepUp, redrawing } from "../parts/live.js";
 import { newRunButton } from "../parts/run_actions.js";
@@ -55,6 +55,14 @@ function groupsOf(runs) {
   });
 }
 
+/** @param {{runs: Run[], damaged: {workspace: string, message: string}[]}} reply */
+const overviewOf = ({ runs, damaged }) => [
+  damaged.map(({ workspace, message }) =>
+    warning(`The runs of ${workspace} cannot be listed: ${message}`),
+  ),
+  (runs.length > 0 || damaged.length === 0) && groupsOf(runs),
+];
+
 /** @param {Visit} visit */
 export function runsView({ signal }) {
   if (!features().runs) return missingView();
@@ -62,9 +70,9 @@ export function runsView({ signal }) {
     heading("Runs", "Open and recent runs, in the workspaces that you may see."),
     later(async () => {
       const [problem, groups] = [h("div"), h("div", "stack")];
-      const draw = redrawing(groups, groupsOf);
+      const draw = redrawing(groups, overviewOf);
       const refresh = async () => {
-        draw((await call("runs", { signal })).runs);
+        draw(await call("runs", { signal }));
         return true;
       };
       await refresh();

@@ -73,7 +73,7 @@ const EXECUTION = {
     h(
       "div",
       "whole",
-      checkbox("Somebody other than its starter must confirm a run", {
+      checkbox("Somebody other than its starter and its uploader must confirm a run", {
         name: "separate_approver",
         checked: workspace.separate_approver,
       }),

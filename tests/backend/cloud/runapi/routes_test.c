@@ -514,6 +514,32 @@ static void each_run_is_counted_and_announced_once(void **state)
     assert_non_null(strstr(text.data, "events_total{kind=\"other\"} 0\n"));
 }
 
+static void damaged_runs_are_named_and_the_others_listed(void **state)
+{
+    struct site *site = *state;
+    struct site_text outsider = site_token_new(site, "outsider", "audit:acme/other", NULL);
+    static const struct name other = {"acme/other", "acme%2Fother"};
+    SCOPED_FREE char *announce =
+        mem_printf(A "/workspaces/%s/configuration-versions", cloud_id_of("ws", 0, &other).text);
+
+    start(site, "");
+    assert_int_equal(
+        site_call(site, "POST", "/v1/states/acme/other/-/workspace", "{\"mode\":\"remote\"}"), 200);
+    assert_int_equal(site_call(site, "POST", announce, "{}"), 201);
+    assert_int_equal(site_call(site, "PUT", path_in(site, "data.attributes.upload-url").text, "t"),
+                     200);
+    assert_int_equal(site_call(site, "POST", "/v1/states/acme/other/-/runs", "{}"), 200);
+    site_flip_bit(site, "states/acme%2Fapp/runs/0000000001.zst", 20);
+    site_restart(site);
+
+    assert_reads(site, "/v1/runs", "runs.#", "1");
+    assert_member(site, "runs.0.workspace", "acme/other");
+    assert_member(site, "damaged.0.workspace", RUNS_WORKSPACE);
+    assert_non_null(strstr(site_member(site, "damaged.0.message").text, "0000000001.zst"));
+    site->token = outsider.text;
+    assert_reads(site, "/v1/runs", "damaged.#", "0");
+}
+
 #define route_test(test) cmocka_unit_test_setup_teardown(test, setup, site_teardown)
 
 int main(void)
@@ -535,6 +561,7 @@ int main(void)
         route_test(a_new_run_takes_the_last_upload_unless_it_names_another),
         route_test(a_piece_of_a_log_never_ends_inside_a_character),
         route_test(each_run_is_counted_and_announced_once),
+        route_test(damaged_runs_are_named_and_the_others_listed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -527,6 +527,84 @@ static void a_purge_removes_all_of_one_run_and_the_store_still_verifies(void **s
     assert_reads(site, "/v1/verify?journal=states/acme%252Fapp/run-logs", "findings.#", "1");
 }
 
+static void a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended(void **state)
+{
+    struct site *site = *state;
+
+    /* The first run has no log but that piece. */
+    for (int number = 1; number <= 2; number++) {
+        SCOPED_FREE char *purge = mem_printf(RUNS_V1 "/-/runs/%d/purge", number);
+
+        run_start(site, RUN_PLAN);
+
+        struct overtaking overtaking = {site, run_claim(site)};
+        if (number == 2) {
+            send_log(site, &overtaking.job, 0, "x", 1);
+        }
+        site->faults = (struct faults){
+            .interrupt_at = "create", .interrupt = finish_on_other_node, .self = &overtaking};
+        site_job_call(site, &overtaking.job, "POST", "log?offset=0", "xlate");
+        assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+        assert_true(run_entry_is_dropped(site, "run-logs", 2 * number - 1));
+    }
+    assert_store_verifies(site);
+}
+
+static void finish_and_purge_on_other_node(void *self)
+{
+    struct overtaking *overtaking = self;
+
+    finish_on_other_node(self);
+    site_switch(overtaking->site);
+    assert_int_equal(
+        site_call_as(overtaking->site, SITE_TOKEN, "POST", RUNS_V1 "/-/runs/1/purge", "{}"), 200);
+    site_switch(overtaking->site);
+}
+
+static void a_piece_of_log_that_lands_after_the_purge_is_dropped_too(void **state)
+{
+    struct site *site = *state;
+
+    run_start(site, RUN_PLAN);
+
+    struct overtaking overtaking = {site, run_claim(site)};
+    site->faults = (struct faults){
+        .interrupt_at = "create", .interrupt = finish_and_purge_on_other_node, .self = &overtaking};
+    site_job_call(site, &overtaking.job, "POST", "log?offset=0", "late");
+    assert_true(run_entry_is_dropped(site, "run-logs", 1));
+    assert_store_verifies(site);
+}
+
+static void uploads_that_no_run_used_can_be_purged(void **state)
+{
+    struct site *site = *state;
+    const char *purge = RUNS_V1 "/-/configurations/purge";
+
+    site_configuration(site, "before any run");
+    assert_int_equal(site_call(site, "POST", purge, "{\"reason\":\"leak\"}"), 200);
+    assert_member(site, "configurations", "[1]");
+    assert_true(run_entry_is_dropped(site, "run-files", 2));
+    assert_refused(site, site_run_start(site, "ann", (struct run_request){0}), 410, "purged");
+
+    run_start(site, RUN_PLAN);
+    assert_int_equal(site_run_decide(site, "ann", 1, RUN_DISCARD), 200);
+    site_configuration(site, "unused");
+    run_start(site, RUN_PLAN);
+    assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+    assert_member(site, "configurations", "[5]");
+    for (int64_t upload = 4; upload <= 8; upload += 2) {
+        assert_int_equal(run_entry_is_dropped(site, "run-files", upload), upload == 6);
+    }
+    assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+    assert_member(site, "configurations", "[]");
+
+    site_restart(site);
+    run_claim(site);
+    assert_reads(site, RUNS_V1 "/-/runs", "runs.#", "2");
+    assert_reads(site, "/v1/audit?kind=run_purge", "entries.#", "2");
+    assert_store_verifies(site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -551,6 +629,9 @@ int main(void)
         agent_test(a_plan_without_its_bundle_cannot_be_confirmed),
         agent_test(a_bundle_that_lands_after_its_plan_is_dropped_too),
         agent_test(a_purge_removes_all_of_one_run_and_the_store_still_verifies),
+        agent_test(a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended),
+        agent_test(a_piece_of_log_that_lands_after_the_purge_is_dropped_too),
+        agent_test(uploads_that_no_run_used_can_be_purged),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

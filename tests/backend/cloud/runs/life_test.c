@@ -302,9 +302,10 @@ static void a_bad_request_starts_nothing(void **state)
     }
     assert_refused(site, site_run_start(site, "ann", (struct run_request){.configuration = 2}), 404,
                    "no_run");
+    assert_int_equal(run_entries(site, "runs"), 1);
     assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"mode\":\"local\"}"), 200);
     assert_refused(site, site_run_start(site, "ann", (struct run_request){0}), 409, "run_conflict");
-    assert_int_equal(run_entries(site, "runs"), 1);
+    assert_reads(site, RUNS_V1 "/-/runs", "runs.#", "1");
 }
 
 static void a_long_history_costs_few_reads(void **state)
@@ -495,6 +496,64 @@ static void an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns(void **
     run_claim(site);
 }
 
+static void a_separate_approver_rules_out_the_uploader(void **state)
+{
+    struct site *site = *state;
+
+    site_configuration(site, "Ann's branch");
+    assert_int_equal(
+        site_call(site, "POST", RUNS_V1 "/-/workspace", "{\"separate_approver\":true}"), 200);
+    assert_int_equal(site_run_start(site, "bob", (struct run_request){0}), 200);
+
+    struct site_job plan = run_claim(site);
+    site_job_finish(site, &plan, true);
+    assert_refused(site, site_run_decide(site, "ann", 1, RUN_CONFIRM), 403, "forbidden");
+    assert_member_has(site, "message", "ann uploaded");
+    assert_int_equal(site_run_decide(site, "cy", 1, RUN_CONFIRM), 200);
+    assert_member(site, "uploaded_by", "ann");
+}
+
+static void set_mode(struct site *site, const char *mode)
+{
+    SCOPED_FREE char *edit = mem_printf("{\"mode\":\"%s\"}", mode);
+
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/workspace", edit), 200);
+}
+
+static void local_mode_ends_the_runs_that_are_not_applying(void **state)
+{
+    struct site *site = *state;
+
+    run_plan(site, RUN_SAVED);
+    run_plan(site, RUN_APPLY);
+    run_start(site, RUN_APPLY);
+    set_mode(site, "local");
+    assert_holder(site, "nobody");
+    set_mode(site, "remote");
+    for (int64_t number = 1; number <= 3; number++) {
+        assert_run(site, number, "status", number < 3 ? "discarded" : "errored");
+        assert_member_has(site, "detail", "local mode");
+    }
+    run_start(site, RUN_APPLY);
+
+    struct site_job plan = run_claim(site);
+    set_mode(site, "local");
+    assert_holder(site, "nobody");
+    assert_int_equal(site_job_call(site, &plan, "POST", "log?offset=0", NULL), 410);
+}
+
+static void local_mode_lets_an_apply_finish(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+
+    set_mode(site, "local");
+    runs_sweep(site_runs(site));
+    assert_int_equal(site_job_write(site, &apply, 2), 200);
+    site_job_finish(site, &apply, true);
+    assert_run(site, 1, "status", "applied");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -524,6 +583,9 @@ int main(void)
         agent_test(the_lock_of_a_claim_that_never_landed_is_given_back),
         agent_test(a_live_runs_lock_is_never_stale),
         agent_test(an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns),
+        agent_test(a_separate_approver_rules_out_the_uploader),
+        agent_test(local_mode_ends_the_runs_that_are_not_applying),
+        agent_test(local_mode_lets_an_apply_finish),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
