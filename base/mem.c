@@ -1,5 +1,6 @@
 #include "base/mem.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,6 +44,19 @@ char *mem_printf(const char *format, ...)
     int len = vasprintf(&text, format, args);
     va_end(args);
     return mem_check(len < 0 ? NULL : text);
+}
+
+/* By itself, glibc gives back only what is at the end of its heap. */
+void mem_return_spare(void)
+{
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
+    /* One client's buffers are less, and so stay for its next request. */
+    const size_t kept_bytes = 8 << 20;
+
+    if (mallinfo2().fordblks > kept_bytes) {
+        malloc_trim(0);
+    }
+#endif
 }
 
 void mem_free_at(void *pointer_address)

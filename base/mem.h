@@ -29,4 +29,7 @@ char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), r
 /* Aborts on NULL: for what a library allocated. */
 void *mem_check(void *allocated) __attribute__((returns_nonnull));
 
+/* Gives freed memory back to the system, if there is much of it. For use after large work. */
+void mem_return_spare(void);
+
 void mem_free_at(void *pointer_address);

@@ -7,7 +7,8 @@
 
 enum {
     COMPRESSION_LEVEL = 1,
-    PIECE_BYTES = 64 * 1024
+    PIECE_BYTES = 64 * 1024,
+    LARGE_BYTES = 8 * 1024 * 1024
 };
 
 struct body_writer {
@@ -212,6 +213,10 @@ void body_writer_free(struct body_writer *writer)
         ZSTD_freeCCtx(writer->zstd);
         digest_release(&writer->digest);
         buf_release(&writer->packed);
+        /* Before a large entry is built, which needs the packed bytes once more. */
+        if (writer->size >= LARGE_BYTES) {
+            mem_return_spare();
+        }
         free(writer);
     }
 }
