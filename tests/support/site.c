@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/http/local.h"
+#include "backend/journal/keys.h"
 #include "backend/journal/marker.h"
 #include "backend/store/file.h"
 #include "base/text.h"
@@ -47,6 +48,21 @@ void site_restart(struct site *site)
     options.doors = cloud_doors;
     options.doors_self = site->node.cloud = cloud_new(&site->cloud_options);
     site->node.api = api_new(&options);
+}
+
+void site_add_key(struct site *site)
+{
+    SCOPED_FREE char *path = site_path(site, "keys");
+    struct keys *earlier = site->keys;
+    struct key_id id;
+    size_t count = 0;
+    struct error err;
+
+    assert_int_equal(keys_add_new(path, 0, &id, &count, &err), ST_OK);
+    assert_int_equal(keys_load(path, &site->keys, &err), ST_OK);
+    site->ledger_options.keys = site->keys;
+    site_restart(site);
+    keys_free(earlier);
 }
 
 void site_switch(struct site *site)
@@ -104,6 +120,7 @@ int site_teardown(void **state)
 
     node_release(&site->node);
     node_release(&site->other);
+    keys_free(site->keys);
     store_free(site->ledger_options.store);
     locks_free(site->ledger_options.locks);
     store_free(site->store);

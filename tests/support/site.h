@@ -36,6 +36,7 @@ struct site {
     struct jwt_verifier jwt;
     struct certificate_verifier certificate;
     const char *admin_token;
+    struct keys *keys; /* From site_add_key. */
 
     struct site_node node;  /* Calls go here. */
     struct site_node other; /* A second node on the same store and locks. */
@@ -54,6 +55,8 @@ int site_teardown(void **state);
 
 /* Gives the node empty caches, and the current options. */
 void site_restart(struct site *site);
+/* Restarts the node with a further key, under which it then encrypts. */
+void site_add_key(struct site *site);
 /* Sends the next calls to the other node. */
 void site_switch(struct site *site);
 

@@ -228,21 +228,6 @@ static void note_progress(void *self, const struct rekey_tally *tally)
     (void)tally;
 }
 
-static void use_new_key(struct site *site)
-{
-    SCOPED_FREE char *path = site_path(site, "keys");
-    struct keys *keys = NULL;
-    struct key_id id;
-    size_t count = 0;
-    struct error err;
-
-    assert_int_equal(keys_add_new(path, 0, &id, &count, &err), ST_OK);
-    assert_int_equal(keys_load(path, &keys, &err), ST_OK);
-    keys_free((struct keys *)site->ledger_options.keys);
-    site->ledger_options.keys = keys;
-    site_restart(site);
-}
-
 static void rekey(void *self)
 {
     struct site *site = self;
@@ -266,18 +251,17 @@ static void an_encrypted_body_is_purged_beside_a_rekey_and_stays_purged(void **s
 {
     struct site *site = *state;
 
-    use_new_key(site);
+    site_add_key(site);
     write_versions(site, 1, 2);
     assert_int_equal(post(site, "rollback", ONE), 200);
-    use_new_key(site);
+    site_add_key(site);
     interrupt(site, "replace", rekey);
     assert_posts(site, "purge", ONE, "copies.versions", "[3]");
     assert_null(site->faults.interrupt_at);
-    use_new_key(site);
+    site_add_key(site);
     rekey(site);
     assert_first_is_bare(site);
     assert_verifies(site);
-    keys_free((struct keys *)site->ledger_options.keys);
 }
 
 static void pin_elsewhere(void *site)

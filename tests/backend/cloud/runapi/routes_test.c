@@ -297,16 +297,8 @@ static void a_saved_plan_comes_with_its_plan_and_workspace(void **state)
 static void local_commands_get_the_variables_but_no_sensitive_value(void **state)
 {
     struct site *site = *state;
-    SCOPED_FREE char *file = mem_printf("%s/keys", site->folder);
-    struct keys *keys = NULL;
-    struct key_id id;
-    size_t count = 0;
-    struct error err;
 
-    assert_int_equal(keys_add_new(file, 0, &id, &count, &err), ST_OK);
-    assert_int_equal(keys_load(file, &keys, &err), ST_OK);
-    site->ledger_options.keys = keys;
-    site_restart(site);
+    site_add_key(site);
     assert_int_equal(site_call(site, "POST", SETTINGS,
                                "{\"variables\":[{\"key\":\"a\",\"value\":\"[1]\",\"hcl\":true},"
                                "{\"key\":\"b\",\"value\":\"marker\",\"sensitive\":true}]}"),
@@ -316,9 +308,6 @@ static void local_commands_get_the_variables_but_no_sensitive_value(void **state
     assert_member(site, "data.0.attributes.hcl", "true");
     assert_member(site, "data.1.attributes.sensitive", "true");
     assert_null(strstr(buf_text(&site->answer.body), "marker"));
-    site->ledger_options.keys = NULL;
-    site_restart(site);
-    keys_free(keys);
 }
 
 static void who_started_a_run_waits_for_another_and_both_are_in_the_timeline(void **state)

@@ -84,21 +84,13 @@ static void a_sensitive_value_needs_encryption_and_is_never_shown(void **state)
     static const char set[] =
         "{\"variables\":[{\"key\":\"pw\",\"sensitive\":true,\"value\":\"" SECRET "\"}]}";
     struct site *site = *state;
-    SCOPED_FREE char *key_file = mem_printf("%s/keys", site->folder);
-    struct keys *keys = NULL;
-    struct key_id id;
-    size_t count = 0;
-    struct error err;
 
     assert_reads(site, "/v1/features", "encryption", "false");
     assert_int_equal(change(site, set), 400);
     assert_true(answer_has(site, "--key-file"));
     assert_false(answer_has(site, SECRET));
 
-    assert_int_equal(keys_add_new(key_file, 0, &id, &count, &err), ST_OK);
-    assert_int_equal(keys_load(key_file, &keys, &err), ST_OK);
-    site->ledger_options.keys = keys;
-    site_restart(site);
+    site_add_key(site);
     assert_reads(site, "/v1/features", "encryption", "true");
     assert_int_equal(change(site, set), 200);
     assert_false(answer_has(site, SECRET));
@@ -113,9 +105,6 @@ static void a_sensitive_value_needs_encryption_and_is_never_shown(void **state)
     assert_int_equal(change(site, "{\"variables\":[{\"key\":\"pw\",\"value\":\"next\"}]}"), 200);
     assert_member(site, "variables.0.sensitive", "true");
     assert_member(site, "variables.0.value", "(none)");
-    site->ledger_options.keys = NULL;
-    site_restart(site);
-    keys_free(keys);
 }
 
 static void damaged_values_leave_the_settings_readable(void **state)

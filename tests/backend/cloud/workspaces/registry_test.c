@@ -148,16 +148,9 @@ static void bad_edits_are_explained_and_quote_no_value(void **state)
 static void a_sensitive_value_cannot_be_made_visible(void **state)
 {
     struct site *site = *state;
-    SCOPED_FREE char *file = mem_printf("%s/keys", site->folder);
-    struct keys *keys = NULL;
-    struct key_id id;
-    size_t count = 0;
     struct error err;
 
-    assert_int_equal(keys_add_new(file, 0, &id, &count, &err), ST_OK);
-    assert_int_equal(keys_load(file, &keys, &err), ST_OK);
-    site->ledger_options.keys = keys;
-    site_restart(site);
+    site_add_key(site);
     edit(site, "acme/app", "{'variables':[{'key':'a','value':'hush','sensitive':true}]}");
     assert_int_equal(
         try_edit(&site->node, "acme/app", "{'variables':[{'key':'a','sensitive':false}]}", &err),
@@ -168,7 +161,6 @@ static void a_sensitive_value_cannot_be_made_visible(void **state)
 
     site->ledger_options.keys = NULL;
     site_restart(site);
-    keys_free(keys);
     look(site, "acme/app");
     assert_member(site, "values", "(none)");
 }
