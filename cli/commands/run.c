@@ -63,6 +63,16 @@ static enum status report_outcome(struct invocation *in, struct error *err)
                : ST_OK;
 }
 
+static void explain_wait(struct invocation *in, const json_t *run)
+{
+    if (text_equals(doc_text(run, "status", NULL), "pending")) {
+        output_add_line(
+            &in->out, "It waits for %sa free `tfledger agent` that has the workspace's client.",
+            text_equals(doc_text(run, "kind", NULL), "apply") ? "its turn at the lock, and for "
+                                                              : "");
+    }
+}
+
 static enum status show(struct invocation *in, struct error *err)
 {
     json_auto_t *run = NULL;
@@ -80,6 +90,7 @@ static enum status show(struct invocation *in, struct error *err)
     }
     output_add_line(&in->out, "%s:", in->state.text);
     describe_run(&in->out, "Run:", run);
+    explain_wait(in, run);
     status = show_logs(in, &run, err);
     if (status == ST_REFUSED && !invocation_has(in, &flag_follow) &&
         (err->cause == CAUSE_FORBIDDEN || err->cause == CAUSE_PURGED)) {

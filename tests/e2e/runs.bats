@@ -65,7 +65,9 @@ instances() {
     assert_contains "$output" "https://$CLOUD_HOST/app/acme/app/runs/run-3-"
     assert_equal "$(statuses app)" "planned pending planned_and_finished"
     run -1 tfledger show acme/app
+    assert_contains "$(tfledger run show acme/app 2)" "waits for its turn at the lock"
     run -0 tfledger run show acme/app 1
+    assert_lacks "$output" "waits for"
     assert_contains "$output" "run 1, apply, planned, changes: +3 ~0 -0"
     assert_contains "$output" "Plan: 3 to add"
     assert_lacks "$output" '\x1b'
