@@ -8,6 +8,7 @@
 enum {
     PIECE_BYTES = 64 * 1024,
     PIECES = 8,
+    EARLY_BACKLOG_PIECES = 2,
 };
 
 struct progress {
@@ -117,6 +118,16 @@ static void work_down_to(struct relay *relay, size_t pieces)
     pthread_mutex_unlock(&relay->mutex);
 }
 
+/* Until the pieces are first used up, the caller would only wait for its source. Later, it keeps
+ * them full instead, so that the second thread never runs dry. */
+static void work_early(struct relay *relay)
+{
+    pthread_mutex_lock(&relay->mutex);
+    while (backlog(relay) > EARLY_BACKLOG_PIECES && work(relay, true)) {
+    }
+    pthread_mutex_unlock(&relay->mutex);
+}
+
 static struct buf *piece_to_fill(struct relay *relay)
 {
     struct buf *piece = &relay->pieces[relay->handed % PIECES];
@@ -151,6 +162,8 @@ void relay_add(struct relay *relay, struct span bytes)
             hand_over(relay);
             if (relay->handed == 1) {
                 relay->has_thread = thread_start_beside(&relay->thread, help, relay);
+            } else if (relay->handed <= PIECES) {
+                work_early(relay);
             }
         }
     }
