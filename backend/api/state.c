@@ -30,11 +30,15 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
 
 enum status state_download(struct exchange *exchange, int64_t number, struct error *err)
 {
+    SCOPED_BODY *likely =
+        number == 0 ? ledger_likely_body(exchange->ledger, &exchange->name) : NULL;
     SCOPED_BODY *body = NULL;
-    enum status status = read_version(exchange, number, &body, err);
+    SCOPED(download_guess) guess = {0};
 
+    download_guess_init(&guess, likely);
+    enum status status = read_version(exchange, number, &body, err);
     if (status == ST_OK) {
-        download_whole(&exchange->request->reply, body);
+        download_guessed(&exchange->request->reply, body, &guess);
     }
     return status;
 }

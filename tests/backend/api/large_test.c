@@ -98,6 +98,44 @@ static void a_write_that_breaks_off_stores_nothing(void **state)
     assert_int_equal(site_call(site, "GET", APP, NULL), 404);
 }
 
+static void expect_read(struct site *site, const char *target, const struct buf *text)
+{
+    assert_int_equal(site_call(site, "GET", target, NULL), 200);
+    assert_true(buf_equals(&site->answer.body, buf_span(text)));
+}
+
+static void what_is_unpacked_ahead_is_sent_only_if_the_store_confirms_it(void **state)
+{
+    struct site *site = *state;
+    SCOPED(buf) first = {0};
+    SCOPED(buf) second = {0};
+
+    add_state(&first);
+    add_state(&second);
+    *strchr(second.data, '7') = '8';
+    site->ledger_options.head_cache_bytes = 16 << 20;
+    site_restart(site);
+    assert_int_equal(site_call(site, "POST", APP, first.data), 200);
+    site->faults.store_calls = 0;
+    expect_read(site, APP, &first);
+    assert_int_equal(site->faults.store_calls, 1);
+
+    site_switch(site);
+    assert_int_equal(site_call(site, "POST", APP, second.data), 200);
+    site_switch(site);
+    expect_read(site, APP, &second);
+    expect_read(site, APP "?version=1", &first);
+
+    site->faults.down[FAULTY_STORE] = true;
+    assert_refused(site, site_call(site, "GET", APP, NULL), 503, "unavailable");
+    site->faults.down[FAULTY_STORE] = false;
+
+    site_switch(site);
+    assert_int_equal(site_call(site, "DELETE", APP, NULL), 200);
+    site_switch(site);
+    assert_refused(site, site_call(site, "GET", APP, NULL), 404, "no_state");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -105,6 +143,7 @@ int main(void)
         site_test(the_md5_covers_a_mark_that_is_dropped),
         site_test(a_change_on_the_way_is_named_before_the_fault_that_it_makes),
         site_test(a_write_that_breaks_off_stores_nothing),
+        site_test(what_is_unpacked_ahead_is_sent_only_if_the_store_confirms_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
