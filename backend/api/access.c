@@ -199,6 +199,11 @@ bool access_allows(const struct exchange *exchange, enum action action, const ch
     return !exchange->caller.expired && grants_allow(&exchange->caller.grants, action, name);
 }
 
+bool access_shows(void *exchange, const char *name)
+{
+    return access_allows(exchange, ACTION_AUDIT, name);
+}
+
 enum unlock_reach access_unlock_reach(const struct exchange *exchange)
 {
     if (access_allows(exchange, ACTION_ADMIN, exchange->name.text)) {

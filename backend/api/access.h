@@ -16,13 +16,16 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
 /* Once a body has arrived, which can take minutes: fails if the token was revoked meanwhile. */
 enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err);
 
-/* For handlers, whose lists show only what passes ACTION_AUDIT. A NULL `name` is the whole server.
- * A credential that has expired may do nothing here. */
+/* For handlers. A NULL `name` is the whole server. A credential that has expired may do nothing
+ * here. */
 bool access_allows(const struct exchange *exchange, enum action action, const char *name);
 
 /* The same, as a refusal that names the role: CAUSE_FORBIDDEN. */
 enum status access_require(const struct exchange *exchange, enum action action, const char *name,
                            struct error *err);
+
+/* Whether a list may show that state to the caller of `exchange`. In the form of a filter. */
+bool access_shows(void *exchange, const char *name);
 
 /* Which locks on `exchange->name` the caller may release. */
 enum unlock_reach access_unlock_reach(const struct exchange *exchange);

@@ -95,11 +95,6 @@ static enum status reply_refusal(struct exchange *exchange, json_t *view, struct
     return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
 }
 
-static bool is_visible(void *exchange, const char *name)
-{
-    return access_allows(exchange, ACTION_AUDIT, name);
-}
-
 enum status states_list(struct exchange *exchange, struct error *err)
 {
     const char *after_text = http_request_query(exchange->request, "after");
@@ -108,7 +103,7 @@ enum status states_list(struct exchange *exchange, struct error *err)
         .prefix = http_request_query(exchange->request, "prefix"),
         .after = span_of(after_text).len > 0 ? &after : NULL,
         .all = text_equals(http_request_query(exchange->request, "all"), "true"),
-        .is_visible = is_visible(exchange, NULL) ? NULL : is_visible,
+        .is_visible = access_shows(exchange, NULL) ? NULL : access_shows,
         .self = exchange,
     };
     SCOPED(states_page) page = {0};

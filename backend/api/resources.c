@@ -54,11 +54,6 @@ enum status resource_blame(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, json_incref(reply));
 }
 
-static bool may_see(void *exchange, const char *name)
-{
-    return access_allows(exchange, ACTION_AUDIT, name);
-}
-
 static bool may_read(void *exchange, const char *name)
 {
     return access_allows(exchange, ACTION_READ, name);
@@ -71,7 +66,7 @@ static enum status search(struct exchange *exchange, const char *text, struct er
         .by = http_request_query(exchange->request, "by"),
         .after = http_request_query(exchange->request, "after"),
         .fresh = text_equals(http_request_query(exchange->request, "fresh"), "true"),
-        .may_see = {may_see, exchange},
+        .may_see = {access_shows, exchange},
         .may_read = {may_read, exchange},
     };
     json_t *reply = NULL;

@@ -52,11 +52,6 @@ static json_t *view_audited(const json_t *row)
     return view;
 }
 
-static bool may_audit(void *exchange, const char *name)
-{
-    return access_allows(exchange, ACTION_AUDIT, name);
-}
-
 static enum status reply_csv(struct exchange *exchange, const json_t *entries, const char *next,
                              struct error *err)
 {
@@ -93,7 +88,7 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
         .prefix = query_text(exchange, "prefix"),
         .after = query_text(exchange, "after"),
         .caller = exchange->caller.actor,
-        .may_see = {may_audit, exchange},
+        .may_see = {access_shows, exchange},
         .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
         .rows_max = *csv ? CSV_ROWS_MAX : limit,
     };

@@ -165,17 +165,12 @@ static enum status purge_workspace(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, report);
 }
 
-static bool is_visible(void *self, const char *name)
-{
-    return access_allows(self, ACTION_AUDIT, name);
-}
-
 static enum status list_workspaces(struct exchange *exchange, struct error *err)
 {
     struct workspaces_query query = {
         .prefix = http_request_query(exchange->request, "prefix"),
         .registered_only = text_equals(http_request_query(exchange->request, "registered"), "true"),
-        .is_visible = is_visible,
+        .is_visible = access_shows,
         .self = exchange,
     };
     SCOPED(workspace_list) list = {0};
