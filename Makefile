@@ -80,7 +80,7 @@ COMPILE_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)
 LINK_FLAGS = -pthread $(CFLAGS) $(LDFLAGS) $(LIBRARY_LIBS)
 
 find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
-PRODUCT := base lockd backend migrate cli
+PRODUCT := base settings lockd backend migrate agent server cli
 PAGE := backend/web/page
 PAGE_FILES := $(if $(wildcard $(PAGE)),$(call find,$(PAGE),! -name '.*' ! -name '*~'))
 PAGE_CHECKED := $(PAGE) tests/web eslint.config.js

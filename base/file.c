@@ -181,7 +181,7 @@ enum status folder_make_at(int root, const char *path, struct error *err)
     return folder_secure(root, path, true, err);
 }
 
-enum status folder_settle(const char *path, struct error *err)
+enum status folder_make_durable(const char *path, struct error *err)
 {
     return folder_secure(AT_FDCWD, path, false, err);
 }
@@ -191,7 +191,8 @@ enum status folder_make(const char *path, struct error *err)
     return folder_make_at(AT_FDCWD, path, err);
 }
 
-enum status file_settle(int root, const char *path, const struct stat *info, struct error *err)
+enum status file_make_durable(int root, const char *path, const struct stat *info,
+                              struct error *err)
 {
     if (info->st_nlink == 1) {
         return ST_OK;
@@ -269,7 +270,7 @@ enum status file_draft_create(struct file_draft *draft, const char *path, struct
     if (errno != EEXIST || fstatat(draft->root, path, &info, AT_SYMLINK_NOFOLLOW) != 0) {
         return file_failure("create", path, err);
     }
-    enum status status = file_settle(draft->root, path, &info, err);
+    enum status status = file_make_durable(draft->root, path, &info, err);
     return status != ST_OK ? status : error_set(err, ST_EXISTS, "%s exists already", path);
 }
 

@@ -15,7 +15,7 @@ enum status file_read(const char *path, size_t limit, struct buf *out, struct er
 enum status folder_make(const char *path, struct error *err);
 
 /* Makes a folder that exists durable, in case its maker did not. */
-enum status folder_settle(const char *path, struct error *err);
+enum status folder_make_durable(const char *path, struct error *err);
 
 /* Gives `path` all of `body` or nothing, durably, by way of a temporary file in `scratch`, a folder
  * on the same file system.
@@ -64,7 +64,8 @@ enum status folder_sync(int root, const char *path, struct error *err);
 
 /* Makes `path`, whose status is `info`, durable if its writer may not have. Needs no right to
  * write. */
-enum status file_settle(int root, const char *path, const struct stat *info, struct error *err);
+enum status file_make_durable(int root, const char *path, const struct stat *info,
+                              struct error *err);
 
 /* Durable content that has only a temporary name. Zeroed means none. */
 struct file_draft {

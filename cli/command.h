@@ -5,7 +5,7 @@
 #include "backend/ledger/name.h"
 #include "base/buf.h"
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 /* A flag that is not a setting. */
 struct flag {

@@ -7,10 +7,10 @@
 
 #include "base/ticker.h"
 #include "base/units.h"
-#include "cli/change.h"
-#include "cli/import_report.h"
-#include "cli/import_target.h"
+#include "cli/client/change.h"
+#include "cli/client/import_target.h"
 #include "cli/migrate_sources.h"
+#include "cli/output/import_report.h"
 
 #define CLEAR_LINE "\r\033[K"
 

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/arguments.h"
-#include "cli/client.h"
-#include "cli/help.h"
-#include "cli/output.h"
+#include "cli/args/arguments.h"
+#include "cli/args/help.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
 
 enum exit_code {
     EXIT_DONE,

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/change.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/output/output.h"
 #include "migrate/copy.h"
 #include "migrate/other_store.h"
 
@@ -122,7 +122,7 @@ static enum status copy(struct invocation *in, struct copy_plan *plan, struct er
     if (status != ST_OK && (status != ST_ABSENT || !plan->dry_run)) {
         return status;
     }
-    plan->to = to.patient;
+    plan->to = to.retrying;
     plan->on_progress = isatty(STDERR_FILENO) == 1 ? show_progress : NULL;
     status = copy_store(plan, &report, err);
     if (plan->on_progress != NULL) {
@@ -160,6 +160,6 @@ enum status migrate_copy_verbatim(struct invocation *in, bool renames, bool *han
             store_location(from.bare), in->settings.store.text);
         status = change_confirm(in, err);
     }
-    plan.from = from.patient;
+    plan.from = from.retrying;
     return status == ST_OK ? copy(in, &plan, err) : status;
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "backend/journal/marker.h"
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 #include "backend/store/retry.h"
-#include "backend/store/s3.h"
+#include "backend/store/s3/s3.h"
 #include "migrate/disk.h"
 
 #define FILE_SCHEME "file:"
@@ -22,7 +22,8 @@ bool other_store_is_at(const char *text, const struct source_options *options)
     }
     /* A bucket that fails here fails again, with its cause, when it is listed. */
     return other_store_open(&store, text, false, options, &err) == ST_OK &&
-           store_get(store.patient, MARKER_KEY, (struct store_range){0, 1}, &marker, &err) == ST_OK;
+           store_get(store.retrying, MARKER_KEY, (struct store_range){0, 1}, &marker, &err) ==
+               ST_OK;
 }
 
 enum status other_store_open(struct other_store *store, const char *text, bool make,
@@ -43,7 +44,7 @@ enum status other_store_open(struct other_store *store, const char *text, bool m
                              : store_file_open(real ? real : folder, make, &store->bare, err);
 
     if (status == ST_OK) {
-        store->patient = store_retrying(store->bare, options->clock, settings->wait.number);
+        store->retrying = store_retrying(store->bare, options->clock, settings->wait.number);
     }
     return status;
 }
@@ -51,7 +52,7 @@ enum status other_store_open(struct other_store *store, const char *text, bool m
 void other_store_release(struct other_store *store)
 {
     if (store->bare != NULL) {
-        store_free(store->patient);
+        store_free(store->retrying);
         store_free(store->bare);
     }
     *store = (struct other_store){0};

@@ -10,7 +10,7 @@ bool other_store_is_at(const char *text, const struct source_options *options);
 /* Zeroed means none. */
 struct other_store {
     struct store *bare;
-    struct store *patient; /* Waits out failures. */
+    struct store *retrying; /* Waits out failures. */
 };
 
 /* `text` is file:DIR, DIR or s3://BUCKET/PREFIX. With `make`, a missing folder is made; without, it

@@ -24,8 +24,8 @@ void earlier_init(struct earlier *earlier, const json_t *history, const char *or
         if (earlier->newest == NULL) {
             earlier->newest = json_incref(version);
         }
-        if (earlier->settled == NULL && !doc_flag(version, "importing")) {
-            earlier->settled = json_incref(version);
+        if (earlier->finished == NULL && !doc_flag(version, "importing")) {
+            earlier->finished = json_incref(version);
         }
     }
 }
@@ -34,7 +34,7 @@ void earlier_release(struct earlier *earlier)
 {
     json_decref(earlier->ids);
     json_decref(earlier->newest);
-    json_decref(earlier->settled);
+    json_decref(earlier->finished);
 }
 
 static bool was_brought(const struct earlier *earlier, const struct source_version *version)
@@ -110,8 +110,8 @@ static int by_serial(const void *a, const void *b)
 /* Whether it belongs before what an earlier run made current, where it can no longer go. */
 static bool is_overtaken(const struct earlier *earlier, const struct tfstate_summary *summary)
 {
-    return text_equals(summary->lineage, doc_text(earlier->settled, "lineage", NULL)) &&
-           summary->serial <= doc_number(earlier->settled, "serial", -1);
+    return text_equals(summary->lineage, doc_text(earlier->finished, "lineage", NULL)) &&
+           summary->serial <= doc_number(earlier->finished, "serial", -1);
 }
 
 static enum status repeats_candidate(struct reading *reading, const struct candidates *candidates,

@@ -5,9 +5,9 @@
 
 /* What earlier runs brought from this source. Zeroed means nothing. */
 struct earlier {
-    json_t *ids;     /* A set. */
-    json_t *newest;  /* A version at the target. */
-    json_t *settled; /* The newest that finished an import. */
+    json_t *ids;      /* A set. */
+    json_t *newest;   /* A version at the target. */
+    json_t *finished; /* The newest that finished an import. */
 };
 
 /* `history` is the target's, and may be NULL. */

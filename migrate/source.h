@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/doc.h"
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 enum {
     SOURCE_TEXT_MAX_BYTES = 2048, /* Of an origin, an id or an actor. */

@@ -1,7 +1,7 @@
 /* The server that states are brought to. Safe from any thread. Versions are the protocol's. */
 #pragma once
 
-#include "backend/ledger/import.h"
+#include "backend/ledger/recover/import.h"
 #include "migrate/source.h"
 
 struct target {

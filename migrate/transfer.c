@@ -144,10 +144,11 @@ static bool carries_on(const struct transfer *transfer, const struct earlier *ea
     if (deletes_live_state(transfer)) {
         return false;
     }
-    return older->resumes || !has_content(earlier->settled) || current_version(transfer)->deleted ||
+    return older->resumes || !has_content(earlier->finished) ||
+           current_version(transfer)->deleted ||
            (current->body != NULL &&
-            text_equals(current->summary.lineage, doc_text(earlier->settled, "lineage", "")) &&
-            current->summary.serial > doc_number(earlier->settled, "serial", 0));
+            text_equals(current->summary.lineage, doc_text(earlier->finished, "lineage", "")) &&
+            current->summary.serial > doc_number(earlier->finished, "serial", 0));
 }
 
 static enum status compare_with_head(struct transfer *transfer, const struct content *current,
@@ -311,7 +312,7 @@ static enum status attempt(struct transfer *transfer, struct error *err)
     return bring(transfer, &earlier, err);
 }
 
-static enum status attempt_patiently(struct transfer *transfer, struct error *err)
+static enum status attempt_with_retries(struct transfer *transfer, struct error *err)
 {
     struct backoff backoff = {0};
     int64_t seen = -1;
@@ -388,7 +389,7 @@ enum status transfer_state(struct migration *migration, struct migration_item *i
     enum status status = reading_begin(&transfer.reading, err);
 
     if (status == ST_OK && transfer.reading.versions.count > 0) {
-        status = attempt_patiently(&transfer, err);
+        status = attempt_with_retries(&transfer, err);
     }
     enum status ended = reading_end(&transfer.reading, &end_err);
     if (status == ST_OK) {

@@ -22,7 +22,7 @@ static struct credentials credentials_of(const struct exchange *exchange,
 
 static enum apply_step step_of(const struct exchange *exchange, const struct route *route)
 {
-    return exchange->door->step_of == NULL ? STEP_NONE : exchange->door->step_of(route);
+    return exchange->table->step_of == NULL ? STEP_NONE : exchange->table->step_of(route);
 }
 
 struct attempt {
@@ -30,7 +30,7 @@ struct attempt {
     const struct route *route;
 };
 
-/* The names of buckets and hosts are not for strangers. */
+/* The names of buckets and hosts are not for unauthenticated callers. */
 static enum status keep_cause_in_log(struct exchange *exchange, enum status status,
                                      struct error *err)
 {
@@ -90,7 +90,8 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         return ST_REFUSED;
     }
     exchange->ticket = browser_ticket(exchange);
-    exchange->request->from_stranger = route->access == MAY_ANYBODY && route->body != BODY_NONE;
+    exchange->request->from_unauthenticated =
+        route->access == MAY_ANYBODY && route->body != BODY_NONE;
 
     struct auth *auth = exchange->options->auth;
     struct client_certificate certificate;
@@ -151,7 +152,7 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
 /* A client needs only its backend's routes. /v1 has variables, kept writes and who did what. */
 static bool is_open_to_runs(const struct exchange *exchange, const struct route *route)
 {
-    return !exchange->door->closed_to_runs && !span_starts_with(span_of(route->pattern), "/v1/") &&
+    return !exchange->table->closed_to_runs && !span_starts_with(span_of(route->pattern), "/v1/") &&
            !text_equals(route->pattern, "/metrics") &&
            (route->access != MAY_WRITE || step_of(exchange, route) != STEP_NONE);
 }

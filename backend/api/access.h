@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/api/routes.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 
 /* Fills `exchange->caller` and `exchange->actor`, unless the route is open to anybody.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED; or CAUSE_FORBIDDEN, if another site made the request. */
@@ -30,6 +30,7 @@ bool access_shows(void *exchange, const char *name);
 /* Which locks on `exchange->name` the caller may release. */
 enum unlock_reach access_unlock_reach(const struct exchange *exchange);
 
-/* If checking what may be a stranger's credentials ended in a fault, moves its cause to the log. */
+/* If checking an unauthenticated caller's credentials ended in a fault, moves its cause to the log.
+ */
 void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
                        enum status status, struct error *err);

@@ -15,7 +15,7 @@ struct api {
 
 struct dispatch {
     struct exchange exchange;
-    const struct door *door;
+    const struct route_table *table;
     const struct route *route;
     struct intake intake;
     int64_t start_us;
@@ -48,8 +48,8 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
     if (cause == CAUSE_UNAUTHENTICATED && !browser_is_page(dispatch->exchange.request)) {
         http_reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"tfledger\"");
     }
-    if (dispatch->door->reword_failure != NULL) {
-        dispatch->door->reword_failure(&dispatch->exchange);
+    if (dispatch->table->reword_failure != NULL) {
+        dispatch->table->reword_failure(&dispatch->exchange);
     }
     intake_release(&dispatch->intake);
 }
@@ -63,9 +63,9 @@ static enum status read_parts(struct dispatch *dispatch, const struct path_parts
     dispatch->exchange.org = span_dup(parts->org);
     dispatch->exchange.secret = span_dup(parts->secret);
     if (!pattern_has_name(dispatch->route->pattern)) {
-        return dispatch->door->locate == NULL
+        return dispatch->table->locate == NULL
                    ? ST_OK
-                   : dispatch->door->locate(&dispatch->exchange, dispatch->route, err);
+                   : dispatch->table->locate(&dispatch->exchange, dispatch->route, err);
     }
     /* The path has had its trailing slash taken off: another is an empty segment. */
     SCOPED_FREE char *whole = mem_printf("%s/", name);
@@ -94,7 +94,7 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     SCOPED(buf) allowed = {0};
     enum status status = route_find(&api->options, request, &match, &allowed, err);
 
-    dispatch->door = dispatch->exchange.door = match.door;
+    dispatch->table = dispatch->exchange.table = match.table;
     dispatch->route = match.route;
     if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
@@ -102,13 +102,13 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     if (status == ST_OK) {
         status = identify_and_read_parts(dispatch, &match.parts, err);
     }
-    if (status == ST_OK && dispatch->door->check_open != NULL) {
-        status = dispatch->door->check_open(&dispatch->exchange, err);
+    if (status == ST_OK && dispatch->table->check_open != NULL) {
+        status = dispatch->table->check_open(&dispatch->exchange, err);
     }
     if (status == ST_OK) {
         status = access_check(&dispatch->exchange, dispatch->route, err);
     }
-    /* A stranger who did not read the answer would keep the place. */
+    /* An unauthenticated caller who did not read the answer would keep the place. */
     if (status == ST_OK && dispatch->route->access != MAY_ANYBODY) {
         status = http_request_take_place(request, err);
     }
@@ -117,7 +117,7 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
                              &api->large_uploads, err);
     }
     if (status == ST_OK && dispatch->route->body == BODY_OWN) {
-        status = dispatch->door->open_body(&dispatch->exchange, dispatch->route, err);
+        status = dispatch->table->open_body(&dispatch->exchange, dispatch->route, err);
     }
     return status;
 }

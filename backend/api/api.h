@@ -16,8 +16,9 @@ struct api_options {
     struct metrics *metrics; /* May be NULL. */
     const struct log *log;
     const char *public_url; /* Where browsers find the server, without a path. May be NULL. */
-    const struct door *const *doors; /* Further tables of routes, ended by NULL. May be NULL. */
-    void *doors_self;                /* For their handlers. */
+    const struct route_table *const
+        *tables;       /* Further tables of routes, ended by NULL. May be NULL. */
+    void *tables_self; /* For their handlers. */
     int64_t state_max_bytes;
     int64_t lock_max_bytes;
     int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */

@@ -1,9 +1,9 @@
-#include "backend/ledger/change.h"
+#include "backend/ledger/recover/change.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
 #include "backend/insight/restore.h"
-#include "backend/ledger/import.h"
-#include "backend/ledger/rewind.h"
+#include "backend/ledger/recover/earlier_version.h"
+#include "backend/ledger/recover/import.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -71,7 +71,8 @@ enum status change_adopt(struct exchange *exchange, struct error *err)
     return restore(exchange, "refusal", ledger_adopt, err);
 }
 
-static enum status reply_rewind(struct exchange *exchange, const struct rewind *found, bool timed)
+static enum status reply_earlier_version(struct exchange *exchange,
+                                         const struct earlier_version *found, bool timed)
 {
     json_t *view = json_pack("{so}", "to", view_version(&found->version));
 
@@ -90,26 +91,26 @@ static enum status reply_rewind(struct exchange *exchange, const struct rewind *
 enum status moment_find(struct exchange *exchange, struct error *err)
 {
     const char *moment = http_request_query(exchange->request, "time");
-    SCOPED(rewind) found = {0};
+    SCOPED(earlier_version) found = {0};
     enum status status = ledger_version_at(exchange->ledger, &exchange->name,
                                            moment != NULL ? moment : "", &found, err);
 
-    return status == ST_OK ? reply_rewind(exchange, &found, true) : status;
+    return status == ST_OK ? reply_earlier_version(exchange, &found, true) : status;
 }
 
 enum status undo_find(struct exchange *exchange, struct error *err)
 {
-    SCOPED(rewind) found = {0};
+    SCOPED(earlier_version) found = {0};
     enum status status = ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
 
-    return status == ST_OK ? reply_rewind(exchange, &found, false) : status;
+    return status == ST_OK ? reply_earlier_version(exchange, &found, false) : status;
 }
 
 enum status change_undo(struct exchange *exchange, struct error *err)
 {
     static const char *const members[] = {"expect", "reason", NULL};
     struct change_request request;
-    SCOPED(rewind) found = {0};
+    SCOPED(earlier_version) found = {0};
     SCOPED(entry) appended = {0};
     enum status status = exchange_check_members(exchange, members, err);
 

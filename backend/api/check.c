@@ -2,7 +2,7 @@
 
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
 #include "base/text.h"
 

@@ -18,7 +18,7 @@ struct exchange {
     struct ledger *ledger;
     struct cache *history_rows; /* See versions.c. */
     struct http_request *request;
-    const struct door *door; /* Whose route it is. */
+    const struct route_table *table; /* Whose route it is. */
     struct caller caller;
     struct actor actor;
     struct name name; /* The state that the route is about; else empty. */
@@ -28,7 +28,7 @@ struct exchange {
     char *ticket;             /* Of the session, if the request has one that counts. */
     json_t *document;         /* The body, if it is a small one; NULL if that is empty. */
     struct content content;   /* The body, if it is a state. */
-    struct body_sink sink;    /* What took the body, if the door reads it itself. */
+    struct body_sink sink;    /* What took the body, if the table of routes reads it itself. */
     int64_t sink_state_bytes; /* How much of a state that has had, for the limits on states. */
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */

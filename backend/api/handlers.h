@@ -40,8 +40,8 @@ handler diff_paths, diff_values, diff_reveal;
 /* check.c */
 handler state_check;
 
-/* upkeep.c */
-handler upkeep_purge, upkeep_pin, upkeep_unpin, upkeep_prune;
+/* retention.c */
+handler retention_purge, retention_pin, retention_unpin, retention_prune;
 
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;

@@ -3,10 +3,10 @@
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
-#include "backend/ledger/advice.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "backend/ledger/states.h"
-#include "backend/ledger/waiting.h"
+#include "backend/ledger/write/advice.h"
+#include "backend/ledger/write/waiting.h"
 #include "base/parallel.h"
 #include "base/text.h"
 

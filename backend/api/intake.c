@@ -68,7 +68,7 @@ static enum status admit(struct intake *intake, int64_t size, struct error *err)
     }
 }
 
-/* A chunked body may turn out empty. Waiting to see would let a stranger keep a request open. */
+/* A chunked body may turn out empty. Waiting to see would let anybody keep a request open. */
 static int64_t announced_size(const struct intake *intake)
 {
     const struct exchange *exchange = intake->exchange;

@@ -12,7 +12,7 @@ enum body_kind {
     BODY_SETTINGS, /* The same, with room for all of a workspace's variables. */
     BODY_LOCK,     /* The same, within the limit on a lock's size. */
     BODY_STATE,    /* Streamed into `exchange.content`. */
-    BODY_OWN,      /* Streamed into `exchange.sink`, which the route's door opens. */
+    BODY_OWN,      /* Streamed into `exchange.sink`, which the route's table opens. */
 };
 
 struct intake {

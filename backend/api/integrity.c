@@ -16,7 +16,7 @@ enum status journals_get(struct exchange *exchange, struct error *err)
     enum status status = state_text == NULL ? ST_OK : name_parse(state_text, &state, err);
 
     if (status == ST_OK) {
-        status = ledger_journals(exchange->ledger, &query, &page, err);
+        status = ledger_list_journals(exchange->ledger, &query, &page, err);
     }
     return status == ST_OK ? exchange_reply(exchange, page) : status;
 }

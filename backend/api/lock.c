@@ -2,7 +2,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"

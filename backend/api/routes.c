@@ -39,10 +39,10 @@ const struct route routes[] = {
     {"POST",           STATE "/adopt",              change_adopt,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/import",             change_import,   MAY_ADMIN,     BODY_STATE,    false},
     {"DELETE",         STATE "/import",             change_import_delete, MAY_ADMIN, BODY_NONE,    false},
-    {"POST",            STATE "/purge",              upkeep_purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"POST",            STATE "/pin",                upkeep_pin,      MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"POST",            STATE "/unpin",              upkeep_unpin,    MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"POST",            STATE "/prune",              upkeep_prune,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",            STATE "/purge",              retention_purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",            STATE "/pin",                retention_pin,      MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",            STATE "/unpin",              retention_unpin,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",            STATE "/prune",              retention_prune,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/unlock",             lock_force,      MAY_WRITE,     BODY_DOCUMENT, true},
     {"POST",           STATE "/hold",               lock_hold,       MAY_ADMIN,     BODY_DOCUMENT, true},
     {"GET",            "/v1/states/{name}",         state_get,       MAY_AUDIT,     BODY_NONE,     true},
@@ -79,7 +79,7 @@ static enum apply_step step_of(const struct route *route)
                                                                           : STEP_NONE;
 }
 
-static const struct door front_door = {
+static const struct route_table own_routes = {
     .routes = routes, .route_count = COUNT_OF(routes), .step_of = step_of};
 
 /* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
@@ -99,21 +99,21 @@ static bool offer_methods(const struct route *route, const char *method, struct 
 }
 
 /* `*pattern` is the one that has matched so far, or NULL. */
-static bool find_in(const struct door *door, const struct http_request *request,
+static bool find_in(const struct route_table *table, const struct http_request *request,
                     const char **pattern, struct route_match *match, struct buf *allowed)
 {
-    if (*pattern == NULL && door->prefix != NULL &&
-        span_starts_with(span_of(request->path), door->prefix)) {
-        match->door = door;
+    if (*pattern == NULL && table->prefix != NULL &&
+        span_starts_with(span_of(request->path), table->prefix)) {
+        match->table = table;
     }
-    for (const struct route *row = door->routes; row < door->routes + door->route_count; row++) {
+    for (const struct route *row = table->routes; row < table->routes + table->route_count; row++) {
         if (*pattern == NULL && pattern_match(row->pattern, request->path, &match->parts)) {
             *pattern = row->pattern;
         }
         if (!text_equals(*pattern, row->pattern)) {
             continue;
         }
-        match->door = door;
+        match->table = table;
         if (offer_methods(row, request->method, allowed)) {
             match->route = row;
             return true;
@@ -122,13 +122,14 @@ static bool find_in(const struct door *door, const struct http_request *request,
     return false;
 }
 
-/* The first table's /v1/states/{name} also matches the routes that a door has below a state. */
-static const char *pattern_below_state(const struct door *const *doors, const char *path,
+/* The first table's /v1/states/{name} also matches the routes that another table has below a state.
+ */
+static const char *pattern_below_state(const struct route_table *const *tables, const char *path,
                                        struct path_parts *parts)
 {
-    for (; doors != NULL && *doors != NULL; doors++) {
-        for (size_t i = 0; i < (*doors)->route_count; i++) {
-            const char *pattern = (*doors)->routes[i].pattern;
+    for (; tables != NULL && *tables != NULL; tables++) {
+        for (size_t i = 0; i < (*tables)->route_count; i++) {
+            const char *pattern = (*tables)->routes[i].pattern;
 
             if (span_starts_with(span_of(pattern), STATE) && pattern_match(pattern, path, parts)) {
                 return pattern;
@@ -141,11 +142,11 @@ static const char *pattern_below_state(const struct door *const *doors, const ch
 enum status route_find(const struct api_options *options, const struct http_request *request,
                        struct route_match *match, struct buf *allowed, struct error *err)
 {
-    *match = (struct route_match){.door = &front_door};
-    const char *pattern = pattern_below_state(options->doors, request->path, &match->parts);
-    bool found = find_in(&front_door, request, &pattern, match, allowed);
-    for (size_t i = 0; !found && options->doors != NULL && options->doors[i] != NULL; i++) {
-        found = find_in(options->doors[i], request, &pattern, match, allowed);
+    *match = (struct route_match){.table = &own_routes};
+    const char *pattern = pattern_below_state(options->tables, request->path, &match->parts);
+    bool found = find_in(&own_routes, request, &pattern, match, allowed);
+    for (size_t i = 0; !found && options->tables != NULL && options->tables[i] != NULL; i++) {
+        found = find_in(options->tables[i], request, &pattern, match, allowed);
     }
     if (found && options->locks_only && !match->route->in_lockd) {
         match->route = NULL;

@@ -40,10 +40,10 @@ enum apply_step {
 };
 
 /* A table of routes that a layer above adds, with its own way to name states and to fail. */
-struct door {
+struct route_table {
     const struct route *routes;
     size_t route_count;
-    const char *prefix; /* Unknown paths that start so fail in this door's way. May be NULL. */
+    const char *prefix; /* Unknown paths that start so fail in this table's way. May be NULL. */
 
     bool closed_to_runs; /* A run's own token opens none of its routes, as none under /v1. */
 
@@ -66,12 +66,12 @@ struct door {
 };
 
 struct route_match {
-    const struct door *door; /* Never NULL. */
+    const struct route_table *table; /* Never NULL. */
     const struct route *route;
     struct path_parts parts;
 };
 
 /* The first pattern that matches the path decides which methods there are; `allowed` gets them.
- * ST_REFUSED: CAUSE_UNKNOWN_PATH or CAUSE_WRONG_METHOD. `match->door` is set all the same. */
+ * ST_REFUSED: CAUSE_UNKNOWN_PATH or CAUSE_WRONG_METHOD. `match->table` is set all the same. */
 enum status route_find(const struct api_options *options, const struct http_request *request,
                        struct route_match *match, struct buf *allowed, struct error *err);

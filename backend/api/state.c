@@ -5,7 +5,7 @@
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
 #include "backend/ledger/read.h"
-#include "backend/ledger/write.h"
+#include "backend/ledger/write/write.h"
 
 /* The last state format that kept outputs inside the root module. */
 enum {

@@ -7,8 +7,8 @@
 #include "backend/insight/blame.h"
 #include "backend/journal/removal.h"
 #include "backend/ledger/follow.h"
-#include "backend/ledger/pin.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/retention/pin.h"
 #include "base/cache.h"
 #include "base/text.h"
 
@@ -17,13 +17,14 @@ enum {
     SCANNED_PAGES_MAX = 10,
 };
 
-static void add_counts_and_pins(struct exchange *exchange, const struct entry *upkeep, json_t *rows)
+static void add_counts_and_pins(struct exchange *exchange, const struct entry *retention,
+                                json_t *rows)
 {
     blame_add_counts(exchange->options->index, &exchange->name, rows);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
 
-        if (doc_has_number(json_object_get(upkeep->record, "pins"),
+        if (doc_has_number(json_object_get(retention->record, "pins"),
                            doc_number(row, "version", 0))) {
             doc_set_flag(row, "pinned", true);
         }
@@ -52,7 +53,7 @@ static enum status add_versions(struct exchange *exchange, const struct filter *
 }
 
 static enum status reply_filtered(struct exchange *exchange, const struct filter *filter,
-                                  const struct entry *upkeep, int64_t below, struct error *err)
+                                  const struct entry *retention, int64_t below, struct error *err)
 {
     json_auto_t *rows = json_array();
 
@@ -67,7 +68,7 @@ static enum status reply_filtered(struct exchange *exchange, const struct filter
         }
     }
     SCOPED_FREE char *next = below == 0 ? NULL : mem_printf("%" PRId64, below);
-    add_counts_and_pins(exchange, upkeep, rows);
+    add_counts_and_pins(exchange, retention, rows);
     return exchange_reply_page(exchange, "versions", json_incref(rows), next);
 }
 
@@ -75,7 +76,7 @@ static enum status reply_filtered(struct exchange *exchange, const struct filter
  * or prune, and is cached under that event's number. */
 struct plain_page {
     struct exchange *exchange;
-    const struct entry *upkeep;
+    const struct entry *retention;
     int64_t top;
     struct buf rows[LEDGER_PAGE_ROWS]; /* From `top` down. */
 };
@@ -95,19 +96,18 @@ static struct row_key row_key(const struct plain_page *page, int64_t number)
 {
     struct row_key key;
 
-    snprintf(key.text, sizeof(key.text), "%" PRId64 " %" PRId64 " %s", number, page->upkeep->number,
-             page->exchange->name.text);
+    snprintf(key.text, sizeof(key.text), "%" PRId64 " %" PRId64 " %s", number,
+             page->retention->number, page->exchange->name.text);
     return key;
 }
 
-static bool is_settled(const struct plain_page *page, const struct entry *version,
-                       const json_t *row)
+static bool is_final(const struct plain_page *page, const struct entry *version, const json_t *row)
 {
     const char *gap = doc_text(row, "gap", NULL);
     bool is_purged = entry_purge_note(version) != NULL;
 
     return version->damage == NULL && !doc_flag(row, "pending") &&
-           (is_purged || !removal_covers(page->upkeep, version)) &&
+           (is_purged || !removal_covers(page->retention, version)) &&
            (gap == NULL || is_purged || text_equals(gap, cause_name(CAUSE_OPAQUE)));
 }
 
@@ -128,14 +128,14 @@ static enum status render(struct plain_page *page, int64_t first, int64_t last, 
     for (size_t i = count; i > 0; i--) {
         json_array_append_new(rows, view_version(&read.rows[i - 1]));
     }
-    add_counts_and_pins(exchange, page->upkeep, rows);
+    add_counts_and_pins(exchange, page->retention, rows);
     for (size_t i = 0; i < count; i++) {
         const struct entry *version = &read.rows[count - 1 - i];
         struct buf *text = &page->rows[page->top - version->number];
 
         buf_truncate(text, 0);
         doc_dump(json_array_get(rows, i), text);
-        if (is_settled(page, version, json_array_get(rows, i))) {
+        if (is_final(page, version, json_array_get(rows, i))) {
             cache_put(exchange->history_rows, row_key(page, version->number).text, buf_span(text));
         }
     }
@@ -160,8 +160,8 @@ static void reply_rows(const struct plain_page *page, int64_t bottom)
     }
 }
 
-static enum status reply_plain(struct exchange *exchange, const struct entry *upkeep, int64_t below,
-                               struct error *err)
+static enum status reply_plain(struct exchange *exchange, const struct entry *retention,
+                               int64_t below, struct error *err)
 {
     SCOPED(entry) head = {0};
     enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
@@ -169,7 +169,7 @@ static enum status reply_plain(struct exchange *exchange, const struct entry *up
     if (status != ST_OK) {
         return status;
     }
-    SCOPED(plain_page) page = {exchange, upkeep, .top = ledger_page_top(&head, below)};
+    SCOPED(plain_page) page = {exchange, retention, .top = ledger_page_top(&head, below)};
     int64_t bottom = page.top > LEDGER_PAGE_ROWS ? page.top - LEDGER_PAGE_ROWS + 1 : 1;
     int64_t first_missing = 0;
     int64_t last_missing = 0;
@@ -190,7 +190,7 @@ static enum status reply_plain(struct exchange *exchange, const struct entry *up
 
 enum status versions_list(struct exchange *exchange, struct error *err)
 {
-    SCOPED(entry) upkeep = {0};
+    SCOPED(entry) retention = {0};
     struct filter filter;
     int64_t below = 0;
     enum status status = query_filter(exchange, &filter, err);
@@ -199,13 +199,13 @@ enum status versions_list(struct exchange *exchange, struct error *err)
         status = exchange_query_number(exchange, "after", 1, &below, err);
     }
     if (status == ST_OK) {
-        status = ledger_last_upkeep(exchange->ledger, &exchange->name, &upkeep, err);
+        status = ledger_last_retention(exchange->ledger, &exchange->name, &retention, err);
     }
     if (status != ST_OK) {
         return status;
     }
     bool takes_all = filter.actor == NULL && filter.kinds == NULL && filter.since_ms == INT64_MIN &&
                      filter.until_ms == INT64_MAX;
-    return takes_all ? reply_plain(exchange, &upkeep, below, err)
-                     : reply_filtered(exchange, &filter, &upkeep, below, err);
+    return takes_all ? reply_plain(exchange, &retention, below, err)
+                     : reply_filtered(exchange, &filter, &retention, below, err);
 }

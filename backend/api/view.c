@@ -1,6 +1,6 @@
 #include "backend/api/view.h"
 
-#include "backend/ledger/refusal.h"
+#include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
 /* What callers see of a record. The chain and the digest stay inside. */

@@ -7,8 +7,8 @@
 #include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
-#include "base/lobby.h"
 #include "base/text.h"
+#include "base/wait_limit.h"
 
 struct auth {
     struct auth_options options;
@@ -19,7 +19,7 @@ struct auth {
     struct sessions *sessions;
     struct throttle *throttle;
     struct run_verifier runs;
-    struct lobby unverified; /* JWTs that wait for the witness. */
+    struct wait_limit unverified; /* JWTs that wait for the witness. */
 };
 
 struct auth *auth_new(const struct auth_options *options)
@@ -30,7 +30,7 @@ struct auth *auth_new(const struct auth_options *options)
         .options = *options,
         .open = options->admin_token == NULL,
         .admin_hash = sha256_of(span_of(options->admin_token)),
-        .tokens = tokens_new(options->store, options->clock, options->wait_ms),
+        .tokens = tokens_new(options->journals, options->clock),
         .throttle = throttle_new(options->clock),
     };
     auth->logins = logins_new(options, auth->tokens);
@@ -240,11 +240,11 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
         !read_unverified(auth, credentials, &claimed)) {
         return status;
     }
-    if (!lobby_enter(&auth->unverified)) {
+    if (!wait_limit_enter(&auth->unverified)) {
         return error_set(err, ST_UNAVAILABLE, "too many JWTs wait to be checked. Try again");
     }
     enum status asked = witness.was_taken_with(witness.self, claimed.voucher.text, &taken, &fault);
-    lobby_leave(&auth->unverified);
+    wait_limit_leave(&auth->unverified);
     if (asked != ST_OK) {
         return error_set(err, ST_UNAVAILABLE, "%s", fault.message);
     }

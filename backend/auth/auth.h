@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/auth/caller.h"
-#include "backend/store/store.h"
+#include "backend/journal/journal.h"
 #include "base/clock.h"
 
 /* Checks one kind of credential, and fills a zeroed `caller`: caller_set_name, its grants, and
@@ -32,10 +32,9 @@ struct certificate_verifier {
 
 /* Pointers are borrowed, but for `admin_token`, which is not kept. */
 struct auth_options {
-    const char *admin_token; /* NULL lets everybody in, as "anonymous". */
-    struct store *store;     /* Holds the tokens. Not wrapped for retries. */
+    const char *admin_token;   /* NULL lets everybody in, as "anonymous". */
+    struct journals *journals; /* Hold the tokens, logins and sessions. */
     const struct clock *clock;
-    int64_t wait_ms;         /* How long to wait out a failing store. */
     int64_t grace_ms;        /* How long after it expires a credential may finish under its lock. */
     int64_t session_ms;      /* How long a browser stays signed in. */
     struct jwt_verifier jwt; /* Zeroed: no JWT is accepted. */
@@ -83,7 +82,7 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
                                      struct lock_witness witness, struct caller *caller,
                                      struct error *err);
 
-/* Whether it has a token or ticket that this node has yet to see, and so may well be a stranger's.
+/* Whether it has a token or ticket that this node has yet to see, and so may well be made up.
  */
 bool auth_is_unknown(struct auth *auth, const struct credentials *credentials);
 

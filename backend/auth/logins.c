@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "backend/auth/daily_limit.h"
 #include "backend/auth/parent.h"
-#include "backend/auth/ration.h"
 #include "backend/auth/token_cache.h"
 #include "backend/auth/tokens.h"
 #include "base/random.h"
@@ -35,7 +35,7 @@ struct logins *logins_new(const struct auth_options *options, struct tokens *tok
     struct logins *logins = mem_alloc(sizeof(*logins));
 
     *logins = (struct logins){
-        .cache = token_cache_new(&journal, options->store, options->clock, options->wait_ms),
+        .cache = token_cache_new(&journal, options->journals, options->clock),
         .clock = options->clock,
         .parents = {tokens, options->certificate, sha256_of(span_of(options->admin_token)),
                     .open = options->admin_token == NULL},
@@ -133,7 +133,7 @@ static enum status check_room(void *self, const struct token_table *table, json_
     for (size_t i = 0; i < table->count; i++) {
         const struct token *at = &table->tokens[i];
 
-        count += at->expires_ms > now_ms && ration_is_shared(at->record, fields);
+        count += at->expires_ms > now_ms && daily_limit_is_shared(at->record, fields);
     }
     return count < LOGINS_PER_PERSON_MAX
                ? ST_OK

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "backend/auth/ration.h"
+#include "backend/auth/daily_limit.h"
 #include "backend/journal/journal.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -25,25 +25,23 @@ struct look {
 
 struct session_log {
     const struct clock *clock;
-    int64_t wait_ms;
-    struct journals *patient;
-    struct journals *hasty; /* Tries once, so that each caller can keep its own deadline. */
-    struct cache *records;  /* Sound ones, by number. */
-    struct cache *cleared;  /* By session: the last entry that is known to leave it open. */
+    struct journals *retrying;
+    struct journals *no_retry; /* Tries once, so that each caller can keep its own deadline. */
+    struct cache *records;     /* Sound ones, by number. */
+    struct cache *cleared;     /* By session: the last entry that is known to leave it open. */
     _Atomic int64_t appended;
     _Atomic int64_t looks; /* How many have started. */
     pthread_mutex_t mutex; /* Held during a look. */
     struct look latest;
 };
 
-struct session_log *session_log_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+struct session_log *session_log_new(struct journals *journals, const struct clock *clock)
 {
     struct session_log *log = mem_alloc(sizeof(*log));
 
     log->clock = clock;
-    log->wait_ms = wait_ms;
-    log->patient = journals_new(store, clock, wait_ms);
-    log->hasty = journals_new(store, clock, 0);
+    log->retrying = journals;
+    log->no_retry = journals_no_retry(journals);
     log->records = cache_new(CACHE_BYTES);
     log->cleared = cache_new(CACHE_BYTES);
     log->latest.start_ms = clock_steady_ms(clock) - LATELY_MS;
@@ -56,12 +54,10 @@ void session_log_free(struct session_log *log)
     pthread_mutex_destroy(&log->mutex);
     cache_free(log->cleared);
     cache_free(log->records);
-    journals_free(log->hasty);
-    journals_free(log->patient);
     free(log);
 }
 
-/* Paced, so that strangers cannot flood the store. */
+/* Paced, so that unauthenticated callers cannot flood the store. */
 static void look(struct session_log *log)
 {
     int64_t early_ms = log->latest.start_ms + PACE_MS - clock_steady_ms(log->clock);
@@ -72,7 +68,7 @@ static void look(struct session_log *log)
     }
     log->looks++;
     log->latest.start_ms = clock_steady_ms(log->clock);
-    log->latest.status = journal_head(log->hasty, SESSIONS_JOURNAL, &head, &log->latest.err);
+    log->latest.status = journal_head(log->no_retry, SESSIONS_JOURNAL, &head, &log->latest.err);
     log->latest.head = head.number;
 }
 
@@ -80,7 +76,7 @@ static void look(struct session_log *log)
 static enum status find_head(struct session_log *log, int64_t wanted, int64_t *head,
                              struct error *err)
 {
-    struct backoff backoff = backoff_start(log->clock, log->wait_ms);
+    struct backoff backoff = journals_backoff(log->retrying);
     const struct look *latest = &log->latest;
     enum status status = ST_OK;
 
@@ -124,7 +120,7 @@ static enum status read_batch(struct session_log *log, int64_t number, int64_t l
     size_t count = last - number < BATCH_ENTRIES ? (size_t)(last - number + 1) : BATCH_ENTRIES;
     SCOPED_FREE struct entry *entries = mem_alloc(count * sizeof(*entries));
     enum status status =
-        journal_read_many(log->patient, SESSIONS_JOURNAL, number, count, entries, err);
+        journal_read_many(log->retrying, SESSIONS_JOURNAL, number, count, entries, err);
 
     *record = status == ST_OK ? json_incref(entries[0].record) : NULL;
     for (size_t i = 0; i < count; i++) {
@@ -172,7 +168,7 @@ static enum status fetch_backwards(struct session_log *log, int64_t number, int6
 static enum status count_sign_ins(struct session_log *log, int64_t head, const json_t *fields,
                                   int64_t *count, struct error *err)
 {
-    int64_t today = ration_day(clock_wall_ms(log->clock));
+    int64_t today = daily_limit_day(clock_wall_ms(log->clock));
 
     *count = 0;
     for (int64_t number = head; number > 0 && *count == 0; number--) {
@@ -180,18 +176,18 @@ static enum status count_sign_ins(struct session_log *log, int64_t head, const j
         json_auto_t *record = NULL;
         enum status status = fetch_backwards(log, number, batch, &record, err);
 
-        if (status != ST_OK || ration_day_of_record(record) != today) {
+        if (status != ST_OK || daily_limit_day_of_record(record) != today) {
             return status == ST_ABSENT ? ST_OK : status;
         }
-        if (is_of_kind(record, SIGN_IN_KIND) && ration_is_shared(record, fields)) {
+        if (is_of_kind(record, SIGN_IN_KIND) && daily_limit_is_shared(record, fields)) {
             *count = doc_number(record, "of_day", 1);
         }
     }
     return ST_OK;
 }
 
-static enum status draw_ration(struct session_log *log, int64_t head, json_t *fields,
-                               struct error *err)
+static enum status count_against_daily_limit(struct session_log *log, int64_t head, json_t *fields,
+                                             struct error *err)
 {
     int64_t count = 0;
     enum status status = count_sign_ins(log, head, fields, &count, err);
@@ -216,13 +212,13 @@ enum status session_log_append(struct session_log *log, json_t *fields, int64_t 
     while (status == ST_EXISTS) {
         SCOPED(entry) head = {0};
 
-        status = journal_head(log->patient, SESSIONS_JOURNAL, &head, err);
+        status = journal_head(log->retrying, SESSIONS_JOURNAL, &head, err);
         if (status == ST_OK && is_of_kind(fields, SIGN_IN_KIND)) {
-            status = draw_ration(log, head.number, fields, err);
+            status = count_against_daily_limit(log, head.number, fields, err);
         }
         if (status == ST_OK) {
-            status =
-                journal_append(log->patient, SESSIONS_JOURNAL, &head, fields, NULL, &appended, err);
+            status = journal_append(log->retrying, SESSIONS_JOURNAL, &head, fields, NULL, &appended,
+                                    err);
         }
     }
     if (status != ST_OK) {

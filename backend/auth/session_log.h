@@ -3,7 +3,7 @@
  * Safe from any thread. Calls wait out a failing store. */
 #pragma once
 
-#include "backend/store/store.h"
+#include "backend/journal/journal.h"
 #include "base/clock.h"
 #include "base/doc.h"
 
@@ -15,9 +15,8 @@ enum {
     SIGN_INS_PER_DAY_MAX = 200
 };
 
-/* Borrows `store`, which is not wrapped for retries. */
-struct session_log *session_log_new(struct store *store, const struct clock *clock,
-                                    int64_t wait_ms);
+/* Borrows `journals`. */
+struct session_log *session_log_new(struct journals *journals, const struct clock *clock);
 void session_log_free(struct session_log *log);
 
 /* ST_REFUSED: CAUSE_TOO_MANY_SIGN_INS. A sign-out is never refused. */

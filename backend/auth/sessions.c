@@ -6,10 +6,10 @@
 #include "backend/auth/session_log.h"
 #include "backend/auth/tokens.h"
 #include "backend/journal/entry.h"
-#include "base/lobby.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/wait_limit.h"
 
 struct sessions {
     struct session_log *log;
@@ -17,7 +17,7 @@ struct sessions {
     const struct clock *clock;
     int64_t lifetime_ms;
     struct sha256 admin_hash;
-    struct lobby unknown;
+    struct wait_limit unknown;
 };
 
 struct session {
@@ -37,7 +37,7 @@ struct sessions *sessions_new(const struct auth_options *options, struct tokens 
     struct sessions *sessions = mem_alloc(sizeof(*sessions));
 
     *sessions = (struct sessions){
-        .log = session_log_new(options->store, options->clock, options->wait_ms),
+        .log = session_log_new(options->journals, options->clock),
         .tokens = tokens,
         .clock = options->clock,
         .lifetime_ms = options->session_ms,
@@ -135,12 +135,12 @@ static enum status find(struct sessions *sessions, const char *ticket, struct se
         return ST_ABSENT;
     }
     bool unknown = sessions_is_unknown(sessions, ticket);
-    if (unknown && !lobby_enter(&sessions->unknown)) {
+    if (unknown && !wait_limit_enter(&sessions->unknown)) {
         return error_set(err, ST_UNAVAILABLE, "too many unknown sessions wait to be checked");
     }
     enum status status = session_log_read(sessions->log, session->number, &session->record, err);
     if (unknown) {
-        lobby_leave(&sessions->unknown);
+        wait_limit_leave(&sessions->unknown);
     }
     if (status != ST_OK) {
         return status;

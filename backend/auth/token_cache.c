@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "backend/journal/journal.h"
-#include "base/lobby.h"
+#include "base/wait_limit.h"
 
 enum {
     LATELY_MS = 1000,
@@ -20,10 +20,9 @@ struct look {
 struct token_cache {
     const struct token_journal *journal;
     const struct clock *clock;
-    int64_t wait_ms;
-    struct journals *patient;
-    struct journals *hasty; /* Tries once, so that each caller can keep its own deadline. */
-    struct lobby unknown;
+    struct journals *retrying;
+    struct journals *no_retry; /* Tries once, so that each caller can keep its own deadline. */
+    struct wait_limit unknown;
 
     pthread_mutex_t mutex;
     pthread_cond_t look_ended;
@@ -52,16 +51,15 @@ static void news_release(struct news *news)
     free(news->entries);
 }
 
-struct token_cache *token_cache_new(const struct token_journal *journal, struct store *store,
-                                    const struct clock *clock, int64_t wait_ms)
+struct token_cache *token_cache_new(const struct token_journal *journal, struct journals *journals,
+                                    const struct clock *clock)
 {
     struct token_cache *cache = mem_alloc(sizeof(*cache));
 
     cache->journal = journal;
     cache->clock = clock;
-    cache->wait_ms = wait_ms;
-    cache->patient = journals_new(store, clock, wait_ms);
-    cache->hasty = journals_new(store, clock, 0);
+    cache->retrying = journals;
+    cache->no_retry = journals_no_retry(journals);
     pthread_mutex_init(&cache->mutex, NULL);
     pthread_cond_init(&cache->look_ended, NULL);
     return cache;
@@ -72,8 +70,6 @@ void token_cache_free(struct token_cache *cache)
     token_table_release(&cache->table);
     pthread_cond_destroy(&cache->look_ended);
     pthread_mutex_destroy(&cache->mutex);
-    journals_free(cache->hasty);
-    journals_free(cache->patient);
     free(cache);
 }
 
@@ -90,7 +86,7 @@ static enum status find_start(struct token_cache *cache, const struct entry *hea
            head->number - number < LOOK_BACK_ENTRIES) {
         SCOPED(entry) earlier = {0};
 
-        status = journal_read(cache->hasty, cache->journal->name, --number, &earlier, err);
+        status = journal_read(cache->no_retry, cache->journal->name, --number, &earlier, err);
         record = json_incref(earlier.record);
     }
     int64_t noted = doc_number(record, "needed_from", 1);
@@ -107,10 +103,11 @@ static enum status read_news(struct token_cache *cache, struct news *news, struc
     const struct token_table *table = &cache->table;
     SCOPED(entry) head = {0};
     SCOPED(entry) mended = {0};
-    enum status status = journal_head(cache->hasty, cache->journal->name, &head, err);
+    enum status status = journal_head(cache->no_retry, cache->journal->name, &head, err);
 
     if (status == ST_OK && table->unreadable != 0) {
-        status = journal_read(cache->hasty, cache->journal->name, table->unreadable, &mended, err);
+        status =
+            journal_read(cache->no_retry, cache->journal->name, table->unreadable, &mended, err);
     }
     if (status != ST_OK) {
         return status;
@@ -137,7 +134,7 @@ static enum status read_news(struct token_cache *cache, struct news *news, struc
     news->count = (size_t)(head.number - known);
     news->entries = mem_alloc(news->count * sizeof(*news->entries));
     entry_move(&news->entries[news->count - 1], &head);
-    return journal_read_many(cache->patient, cache->journal->name, known + 1, news->count - 1,
+    return journal_read_many(cache->retrying, cache->journal->name, known + 1, news->count - 1,
                              news->entries, err);
 }
 
@@ -200,7 +197,7 @@ static enum status confirm(struct token_cache *cache, enum freshness freshness, 
 enum status token_cache_open(struct token_cache *cache, enum freshness freshness,
                              const struct token_table **table, struct error *err)
 {
-    struct backoff backoff = backoff_start(cache->clock, cache->wait_ms);
+    struct backoff backoff = journals_backoff(cache->retrying);
     enum status status = ST_OK;
 
     do {
@@ -252,7 +249,7 @@ enum status token_cache_use(struct token_cache *cache, struct sha256 secret_hash
     bool unknown = !token_cache_has_seen(cache, secret_hash);
     bool found = false;
 
-    if (unknown && !lobby_enter(&cache->unknown)) {
+    if (unknown && !wait_limit_enter(&cache->unknown)) {
         return error_set(err, ST_UNAVAILABLE, "too many unknown tokens wait to be checked");
     }
     enum status status = use(cache, FRESH_LATELY, secret_hash, user, &found, err);
@@ -261,7 +258,7 @@ enum status token_cache_use(struct token_cache *cache, struct sha256 secret_hash
         status = use(cache, FRESH_PACED, secret_hash, user, &found, err);
     }
     if (unknown) {
-        lobby_leave(&cache->unknown);
+        wait_limit_leave(&cache->unknown);
     }
     return status;
 }
@@ -270,7 +267,7 @@ static enum status append(struct token_cache *cache, const struct entry *head, j
                           struct entry *appended, struct error *err)
 {
     enum status status =
-        journal_append(cache->patient, cache->journal->name, head, fields, NULL, appended, err);
+        journal_append(cache->retrying, cache->journal->name, head, fields, NULL, appended, err);
 
     pthread_mutex_lock(&cache->mutex);
     cache->outdated = cache->latest.number;

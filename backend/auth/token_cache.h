@@ -3,18 +3,18 @@
 #pragma once
 
 #include "backend/auth/token_table.h"
-#include "backend/store/store.h"
+#include "backend/journal/journal.h"
 #include "base/clock.h"
 
 enum freshness {
     FRESH_LATELY, /* As of at most a second before the call. */
     FRESH_NOW,    /* As of the call. */
-    FRESH_PACED,  /* The same, but waits its turn, so that strangers cannot flood the store. */
+    FRESH_PACED, /* The same, but waits its turn, so that unknown callers cannot flood the store. */
 };
 
-/* Borrows `journal`, and `store`, which is not wrapped for retries. */
-struct token_cache *token_cache_new(const struct token_journal *journal, struct store *store,
-                                    const struct clock *clock, int64_t wait_ms);
+/* Borrows `journal`, and `journals`. */
+struct token_cache *token_cache_new(const struct token_journal *journal, struct journals *journals,
+                                    const struct clock *clock);
 void token_cache_free(struct token_cache *cache);
 
 /* Waits out a failing store. After ST_OK the table stands still until token_cache_close, which must

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/auth/ration.h"
+#include "backend/auth/daily_limit.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -76,8 +76,8 @@ static bool read_expiry(const json_t *record, int64_t *expires_ms)
 
 static void count_token(struct token_tally *tally, const struct token *token)
 {
-    SCOPED_FREE char *person = ration_person(token->record);
-    int64_t day = ration_day_of_record(token->record);
+    SCOPED_FREE char *person = daily_limit_person(token->record);
+    int64_t day = daily_limit_day_of_record(token->record);
 
     if (tally->counts == NULL || day != tally->day) {
         json_decref(tally->counts);
@@ -89,9 +89,10 @@ static void count_token(struct token_tally *tally, const struct token *token)
 int64_t token_table_made_today(const struct token_table *table, const json_t *record,
                                int64_t now_ms)
 {
-    SCOPED_FREE char *person = ration_person(record);
+    SCOPED_FREE char *person = daily_limit_person(record);
 
-    return table->tally.day == ration_day(now_ms) ? doc_number(table->tally.counts, person, 0) : 0;
+    return table->tally.day == daily_limit_day(now_ms) ? doc_number(table->tally.counts, person, 0)
+                                                       : 0;
 }
 
 static bool add_token(struct token_table *table, const char *name, const struct entry *entry,
@@ -132,7 +133,7 @@ int64_t token_table_needed_from(const struct token_table *table,
                                 const struct token_journal *journal, int64_t now_ms)
 {
     int64_t first =
-        table->tally.day == ration_day(now_ms) ? table->tally.first : table->head.number + 1;
+        table->tally.day == daily_limit_day(now_ms) ? table->tally.first : table->head.number + 1;
 
     for (size_t i = 0; i < table->count; i++) {
         const struct token *token = &table->tokens[i];

@@ -30,7 +30,7 @@ struct token {
 struct token_tally {
     int64_t day;
     int64_t first;  /* The first entry that is counted. */
-    json_t *counts; /* By ration_person. NULL until there is one. */
+    json_t *counts; /* By daily_limit_person. NULL until there is one. */
 };
 
 /* Zeroed, it is an empty journal's. */

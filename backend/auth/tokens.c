@@ -26,12 +26,11 @@ struct tokens {
     const struct clock *clock;
 };
 
-struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms)
+struct tokens *tokens_new(struct journals *journals, const struct clock *clock)
 {
     struct tokens *tokens = mem_alloc(sizeof(*tokens));
 
-    *tokens =
-        (struct tokens){.cache = token_cache_new(&journal, store, clock, wait_ms), .clock = clock};
+    *tokens = (struct tokens){.cache = token_cache_new(&journal, journals, clock), .clock = clock};
     return tokens;
 }
 

@@ -5,8 +5,8 @@
 #include "backend/auth/caller.h"
 #include "backend/ledger/ledger.h"
 
-/* Borrows `store`, which is not wrapped for retries. */
-struct tokens *tokens_new(struct store *store, const struct clock *clock, int64_t wait_ms);
+/* Borrows `journals`. */
+struct tokens *tokens_new(struct journals *journals, const struct clock *clock);
 void tokens_free(struct tokens *tokens);
 
 struct token_request {

@@ -4,18 +4,18 @@
 #include "backend/cloud/workspaces/workspaces.h"
 
 /* clang-format off */
-const struct door *const cloud_doors[] = {
-    &discovery_door,
-    &workspaces_door,
-    &settings_door,
-    &state_door,
-    &login_door,
-    &oauth_door,
-    &account_door,
-    &agent_door,
-    &run_client_door,
-    &run_variables_door,
-    &run_v1_door,
+const struct route_table *const cloud_route_tables[] = {
+    &discovery_routes,
+    &workspaces_routes,
+    &settings_routes,
+    &state_routes,
+    &login_routes,
+    &oauth_routes,
+    &account_routes,
+    &agent_routes,
+    &run_client_routes,
+    &run_variables_routes,
+    &run_v1_routes,
     NULL,
 };
 /* clang-format on */
@@ -27,7 +27,6 @@ struct cloud *cloud_new(const struct cloud_options *options)
     cloud->options = *options;
     cloud->workspaces = workspaces_new(&(struct workspaces_options){
         .ledger = options->ledger,
-        .ledger_options = options->ledger_options,
         .runs = options->runs.on,
         .remote_by_default = options->remote_by_default,
     });

@@ -1,4 +1,4 @@
-/* The API behind `cloud {}` and `backend "remote"`: a second door to the same ledger. */
+/* The API behind `cloud {}` and `backend "remote"`: a second protocol over the same ledger. */
 #pragma once
 
 #include "backend/api/api.h"
@@ -7,7 +7,6 @@
 /* Pointers are borrowed. */
 struct cloud_options {
     struct ledger *ledger;
-    struct ledger_options ledger_options; /* What that was made with. */
     struct auth *auth;
     const struct log *log;
     int64_t login_lifetime_ms;
@@ -19,5 +18,5 @@ struct cloud_options {
 struct cloud *cloud_new(const struct cloud_options *options);
 void cloud_free(struct cloud *cloud);
 
-/* For `api_options.doors`, with the cloud as `doors_self`. */
-extern const struct door *const cloud_doors[];
+/* For `api_options.tables`, with the cloud as `tables_self`. */
+extern const struct route_table *const cloud_route_tables[];

@@ -36,7 +36,7 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct door discovery_door = {
+const struct route_table discovery_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .prefix = CLOUD_API "/",

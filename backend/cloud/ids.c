@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/journal/entry.h"
-#include "backend/ledger/visit.h"
+#include "backend/ledger/lock/client_session.h"
 #include "base/text.h"
 
 #define UNNUMBERED_KIND "ws"
@@ -23,21 +23,21 @@ struct cloud_id cloud_id_of(const char *kind, int64_t number, const struct name 
     return id;
 }
 
-struct cloud_id cloud_id_of_visit(const struct name *name, const char *visit)
+struct cloud_id cloud_id_with_session(const struct name *name, const char *client_session)
 {
     struct cloud_id id = cloud_id_of(UNNUMBERED_KIND, 0, name);
-    SCOPED_FREE char *text = mem_printf("%s.%s", id.text, visit);
+    SCOPED_FREE char *text = mem_printf("%s.%s", id.text, client_session);
 
     text_copy(id.text, sizeof(id.text), text);
     return id;
 }
 
-const char *cloud_id_visit(const char *text)
+const char *cloud_id_session(const char *text)
 {
     const char *dot = strchr(text, '.');
 
     return span_starts_with(span_of(text), UNNUMBERED_KIND "-") && dot != NULL &&
-                   visit_head(dot + 1) >= 0
+                   client_session_head(dot + 1) >= 0
                ? dot + 1
                : NULL;
 }
@@ -53,9 +53,10 @@ static struct span take_field(const char **rest)
 enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,
                            struct error *err)
 {
-    const char *visit = text == NULL ? NULL : cloud_id_visit(text);
+    const char *client_session = text == NULL ? NULL : cloud_id_session(text);
     SCOPED_FREE char *plain =
-        span_dup(visit == NULL ? span_of(text) : (struct span){text, (size_t)(visit - 1 - text)});
+        span_dup(client_session == NULL ? span_of(text)
+                                        : (struct span){text, (size_t)(client_session - 1 - text)});
     const char *rest = plain;
     SCOPED_FREE char *found = span_dup(take_field(&rest));
     SCOPED(buf) decoded = {0};

@@ -14,17 +14,17 @@ struct cloud {
 
 static inline struct cloud *cloud_of(const struct exchange *exchange)
 {
-    return exchange->options->doors_self;
+    return exchange->options->tables_self;
 }
 
-/* For `door.check_open`. ST_REFUSED: CAUSE_UNKNOWN_PATH, saying how to turn runs on. */
+/* For `table.check_open`. ST_REFUSED: CAUSE_UNKNOWN_PATH, saying how to turn runs on. */
 enum status cloud_require_runs(const struct exchange *exchange, struct error *err);
 
-extern const struct door discovery_door;
-extern const struct door workspaces_door;
-extern const struct door settings_door;
-extern const struct door state_door;
-extern const struct door agent_door;
-extern const struct door run_client_door;
-extern const struct door run_variables_door;
-extern const struct door run_v1_door;
+extern const struct route_table discovery_routes;
+extern const struct route_table workspaces_routes;
+extern const struct route_table settings_routes;
+extern const struct route_table state_routes;
+extern const struct route_table agent_routes;
+extern const struct route_table run_client_routes;
+extern const struct route_table run_variables_routes;
+extern const struct route_table run_v1_routes;

@@ -20,5 +20,5 @@ enum status jsonapi_reply_empty(struct exchange *exchange, unsigned status);
 void jsonapi_reply_error(struct http_reply *reply, unsigned status, const char *title,
                          const char *detail);
 
-/* For `door.reword_failure`. */
+/* For `table.reword_failure`. */
 void jsonapi_reword_failure(struct exchange *exchange);

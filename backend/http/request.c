@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "backend/http/roster.h"
+#include "backend/http/connections.h"
 #include "base/text.h"
 
 static bool add_query_part(struct strings *query, struct span part)

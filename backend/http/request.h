@@ -49,11 +49,11 @@ struct http_request {
     struct strings headers;          /* Likewise. */
     char address[HTTP_ADDRESS_SIZE]; /* The client's, as far as listed proxies tell. */
     struct http_certificate certificate;
-    int64_t length;     /* From Content-Length; -1 without one. */
-    int socket;         /* -1 without one. */
-    bool secure;        /* The client used TLS, to us or to a listed proxy. */
-    bool from_stranger; /* If `begin` sets it, the body must come without a pause. */
-    struct peer *peer;  /* NULL without a connection. */
+    int64_t length;            /* From Content-Length; -1 without one. */
+    int socket;                /* -1 without one. */
+    bool secure;               /* The client used TLS, to us or to a listed proxy. */
+    bool from_unauthenticated; /* If `begin` sets it, the body must come without a pause. */
+    struct peer *peer;         /* NULL without a connection. */
     struct http_reply reply;
     void *app_state;
 };
@@ -89,7 +89,7 @@ void http_reply_add_header(struct http_reply *reply, const char *name, const cha
 void http_reply_set_header(struct http_reply *reply, const char *name, const char *value);
 
 /* Counts the request against the server's limit, and has a stop wait for it. For `begin` to call
- * once it knows the caller, so that strangers cannot use the places up.
+ * once it knows the caller, so that unauthenticated callers cannot use the places up.
  * ST_REFUSED: CAUSE_BUSY. */
 enum status http_request_take_place(struct http_request *request, struct error *err);
 

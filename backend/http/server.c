@@ -7,12 +7,12 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "backend/http/connections.h"
 #include "backend/http/listener.h"
-#include "backend/http/roster.h"
 #include "backend/http/tls_link.h"
 #include "base/clock.h"
-#include "base/lobby.h"
 #include "base/units.h"
+#include "base/wait_limit.h"
 
 enum {
     /* Receives with a third of the CPU that the default 32 KiB takes. */
@@ -20,14 +20,15 @@ enum {
     STREAM_PIECE_BYTES = 128 * 1024,
     /* Room beyond the requests in work, so that one more can still be told why it must wait. */
     SPARE_CONNECTIONS = 64,
-    /* Strangers may wait for the store, the locks, readiness and a few issuers at once. */
-    WAITING_CONNECTIONS = 8 * LOBBY_SEATS,
+    /* Unauthenticated callers may wait for the store, the locks, readiness and a few issuers at
+     * once. */
+    WAITING_CONNECTIONS = 8 * WAIT_LIMIT_CALLERS,
 };
 
 struct http_server {
     struct MHD_Daemon *daemon;
     struct listener listener;
-    struct roster *roster;
+    struct connections *connections;
     struct http_app app;
     struct tls *tls;
     struct proxies proxies;
@@ -80,7 +81,7 @@ static void on_connection(void *self, struct MHD_Connection *connection, void **
         return;
     }
     *context = visitor = mem_alloc(sizeof(*visitor));
-    visitor->peer = peer_new(server->roster, socket_of(connection));
+    visitor->peer = peer_new(server->connections, socket_of(connection));
     if (server->tls != NULL) {
         visitor->link = tls_link_new(
             server->tls,
@@ -189,7 +190,7 @@ static enum status admit(struct transfer *transfer, struct error *err)
     }
     enum status status =
         transfer->server->needs_certificate ? require_certificate(certificate, err) : ST_OK;
-    return status == ST_OK ? roster_check_open(transfer->server->roster, err) : status;
+    return status == ST_OK ? connections_check_open(transfer->server->connections, err) : status;
 }
 
 static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
@@ -221,7 +222,7 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     }
 
     const char *expect = http_request_header(request, "Expect");
-    if (request->reply.status == 0 && request->from_stranger) {
+    if (request->reply.status == 0 && request->from_unauthenticated) {
         peer_refused(transfer->peer, buf_span(&server->too_slow_reply));
     } else if (request->reply.status == 0) {
         peer_receiving(transfer->peer, buf_span(&server->too_slow_reply));
@@ -308,7 +309,7 @@ static void on_completed(void *self, struct MHD_Connection *connection, void **c
 
 static void server_free(struct http_server *server)
 {
-    roster_free(server->roster);
+    connections_free(server->connections);
     close(server->listener.socket);
     buf_release(&server->too_slow_reply);
     free(server->too_slow_message);
@@ -350,7 +351,7 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
 enum status http_server_start(const struct http_options *options, struct http_app app,
                               struct http_server **started, struct error *err)
 {
-    struct roster_limits limits = {
+    struct connections_limits limits = {
         options->connections_max, options->connections_max + SPARE_CONNECTIONS,
         options->request_timeout_ms, options->idle_timeout_ms, options->tls != NULL};
     struct listener listener;
@@ -361,7 +362,7 @@ enum status http_server_start(const struct http_options *options, struct http_ap
     }
     struct http_server *server = mem_alloc(sizeof(*server));
     server->listener = listener;
-    server->roster = roster_new(&limits);
+    server->connections = connections_new(&limits);
     server->app = app;
     server->tls = options->tls;
     server->proxies = options->proxies;
@@ -407,7 +408,7 @@ void http_server_stop(struct http_server *server)
     MHD_quiesce_daemon(server->daemon);
     /* Refuses new connections at once. The library may use the descriptor until it has stopped. */
     shutdown(server->listener.socket, SHUT_RDWR);
-    roster_drain(server->roster);
+    connections_drain(server->connections);
     MHD_stop_daemon(server->daemon);
     server_free(server);
 }

@@ -4,7 +4,7 @@
 
 #include <gnutls/gnutls.h>
 
-#include "backend/http/roster.h"
+#include "backend/http/connections.h"
 #include "backend/http/tls.h"
 
 /* TLS 1.2 and up, with forward secrecy and authenticated encryption. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "backend/insight/index/internal.h"
-#include "backend/ledger/import.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/import.h"
 #include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
 #include "base/text.h"

@@ -27,8 +27,8 @@ static enum status find_counts(struct index *index, const void *query, json_t **
     const struct counting *counting = query;
     size_t count = json_array_size(counting->versions);
     struct effort effort =
-        effort_start(index, index->hasty,
-                     (index->patience_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
+        effort_start(index, index->no_retry,
+                     (index->catch_up_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
     SCOPED(track) track = {0};
     enum status status = track_open_versions(&effort, counting->name->text, &track, err);
 
@@ -195,7 +195,7 @@ static enum status find_changes(struct index *index, const void *self, json_t **
                                 struct error *err)
 {
     const struct blame_query *query = self;
-    struct effort effort = effort_start(index, index->ledger, index->patience_ms);
+    struct effort effort = effort_start(index, index->ledger, index->catch_up_ms);
     SCOPED(track) track = {0};
     enum status status = track_open_versions(&effort, query->name->text, &track, err);
 

@@ -86,7 +86,7 @@ static void describe_batch(const struct batch *batch, const struct delta_row *ro
     size_t offsets[2] = {0};
 
     for (const struct delta_row *row = rows; row < rows + count; row++) {
-        const struct node *nodes[2] = {0};
+        const struct tree_node *nodes[2] = {0};
         json_t *view = describe_row(row);
 
         for (size_t side = 0; side < 2 && has_paths(row, show); side++) {

@@ -352,7 +352,7 @@ static bool is_regular(struct group group)
     return true;
 }
 
-/* Reads the result as a stranger would: only what was chosen differs, and nothing is gone. */
+/* Reads the result afresh: only what was chosen differs, and nothing is gone. */
 static bool is_faithful(const struct side *head, struct side *result, const struct address *address)
 {
     SCOPED(delta) delta = {0};

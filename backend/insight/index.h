@@ -7,13 +7,12 @@
 #include "backend/ledger/ledger.h"
 
 struct index_options {
-    struct ledger *ledger;                       /* Borrowed. */
-    const struct ledger_options *ledger_options; /* What that was made with. Not kept. */
-    struct db_options db;                        /* With keys, `folder` is only cleared. */
+    struct ledger *ledger; /* Borrowed. */
+    struct db_options db;  /* With keys, `folder` is only cleared. */
     /* How often a thread looks for other nodes' writes. 0: there is no thread, and every search
      * looks for itself. */
     int64_t sweep_ms;
-    int64_t patience_ms; /* How long a query may catch up. 0: as long as it takes. */
+    int64_t catch_up_ms; /* How long a query may catch up. 0: as long as it takes. */
 };
 
 struct index *index_new(const struct index_options *options);

@@ -13,8 +13,8 @@ enum {
 
 /* The same place on both sides. NULL where a side has nothing. */
 struct pair {
-    const struct node *before;
-    const struct node *after;
+    const struct tree_node *before;
+    const struct tree_node *after;
 };
 
 struct walk {
@@ -31,20 +31,20 @@ struct zip {
     size_t after;
 };
 
-static size_t count_of(const struct node *node)
+static size_t count_of(const struct tree_node *node)
 {
     return node == NULL ? 0 : node->count;
 }
 
-static const struct node *either(struct pair pair)
+static const struct tree_node *either(struct pair pair)
 {
     return pair.after != NULL ? pair.after : pair.before;
 }
 
 static bool zip_next(struct zip *zip, struct pair *child)
 {
-    const struct node *before = zip->parents.before;
-    const struct node *after = zip->parents.after;
+    const struct tree_node *before = zip->parents.before;
+    const struct tree_node *after = zip->parents.after;
 
     before = before != NULL && zip->before < before->count ? &before->children[zip->before] : NULL;
     after = after != NULL && zip->after < after->count ? &after->children[zip->after] : NULL;
@@ -115,7 +115,7 @@ static void report(struct walk *walk, const struct buf *before, const struct buf
 }
 
 static void compare_whole(struct walk *walk, struct pair pair,
-                          void (*add)(struct buf *, const struct node *), bool marked)
+                          void (*add)(struct buf *, const struct tree_node *), bool marked)
 {
     SCOPED(buf) before = {0};
     SCOPED(buf) after = {0};
@@ -130,13 +130,13 @@ static void compare_whole(struct walk *walk, struct pair pair,
 }
 
 /* An attribute of a dynamic type is stored as {"value", "type"}, which its paths pass over. */
-static const struct node *unwrapped(const struct node *node)
+static const struct tree_node *unwrapped(const struct tree_node *node)
 {
     static const char *const types[] = {"\"string\"",  "\"number\"", "\"bool\"",
                                         "\"dynamic\"", "\"list\"",   "\"set\"",
                                         "\"object\"",  "\"map\"",    "\"tuple\""};
-    const struct node *type = count_of(node) == 2 ? node_member(node, SPAN("type")) : NULL;
-    const struct node *value = node_member(node, SPAN("value"));
+    const struct tree_node *type = count_of(node) == 2 ? node_member(node, SPAN("type")) : NULL;
+    const struct tree_node *value = node_member(node, SPAN("value"));
 
     type = node_is(type, SCAN_ARRAY) ? node_element(type, 0) : type;
     for (size_t i = 0; type != NULL && value != NULL && i < COUNT_OF(types); i++) {
@@ -147,7 +147,7 @@ static const struct node *unwrapped(const struct node *node)
     return node;
 }
 
-static bool is_nothing(const struct node *node)
+static bool is_nothing(const struct tree_node *node)
 {
     return node == NULL || node->type == SCAN_NULL;
 }
@@ -156,7 +156,7 @@ static bool is_nothing(const struct node *node)
  * of it is to be masked. */
 static bool is_entered(const struct walk *walk, struct pair pair, const struct marks *marks)
 {
-    const struct node *some = is_nothing(pair.after) ? pair.before : pair.after;
+    const struct tree_node *some = is_nothing(pair.after) ? pair.before : pair.after;
 
     if ((marks->whole && walk->show != DIFF_REVEAL) ||
         count_of(pair.before) + count_of(pair.after) == 0) {
@@ -271,16 +271,16 @@ static void compare_attributes(struct walk *walk, struct pair instances, const c
     }
 }
 
-static bool output_is_marked(const struct node *output)
+static bool output_is_marked(const struct tree_node *output)
 {
-    const struct node *flag = node_member(output, SPAN("sensitive"));
+    const struct tree_node *flag = node_member(output, SPAN("sensitive"));
 
     return !is_nothing(flag) && !node_is(flag, SCAN_FALSE);
 }
 
-void paths_describe_output(const struct node *output, enum diff_show show, json_t *view)
+void paths_describe_output(const struct tree_node *output, enum diff_show show, json_t *view)
 {
-    const struct node *value = node_member(output, SPAN("value"));
+    const struct tree_node *value = node_member(output, SPAN("value"));
     SCOPED(buf) text = {0};
 
     doc_set_flag(view, "sensitive", output_is_marked(output));
@@ -347,11 +347,11 @@ static void compare_metadata(struct walk *walk, const struct delta_row *row, str
     report(walk, &before, &after, false);
 }
 
-void paths_describe(const struct delta_row *row, const struct node *before,
-                    const struct node *after, enum diff_show show, json_t *view)
+void paths_describe(const struct delta_row *row, const struct tree_node *before,
+                    const struct tree_node *after, enum diff_show show, json_t *view)
 {
     const struct item *item = delta_item(row);
-    const struct node *status = node_member(after, SPAN("status"));
+    const struct tree_node *status = node_member(after, SPAN("status"));
     struct pair objects = {before, after};
     struct walk walk = {.show = show, .rows = json_array()};
 

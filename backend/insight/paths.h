@@ -17,8 +17,8 @@ enum {
 
 /* Sets "attributes", "metadata", "tainted" and "truncated" in `view`, as docs/diff.md gives them.
  * `before` and `after` are the row's items, parsed; NULL where it has none. */
-void paths_describe(const struct delta_row *row, const struct node *before,
-                    const struct node *after, enum diff_show show, json_t *view);
+void paths_describe(const struct delta_row *row, const struct tree_node *before,
+                    const struct tree_node *after, enum diff_show show, json_t *view);
 
 /* Sets "sensitive" in `view`, and "value" if it may be shown. `output` is the item, parsed. */
-void paths_describe_output(const struct node *output, enum diff_show show, json_t *view);
+void paths_describe_output(const struct tree_node *output, enum diff_show show, json_t *view);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/insight/side.h"
-#include "backend/ledger/change.h"
+#include "backend/ledger/recover/change.h"
 #include "backend/tfstate/address.h"
 
 struct restore_request {

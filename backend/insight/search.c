@@ -33,12 +33,12 @@ static void keep_visible(json_t *names, const struct text_test *test)
 static enum status catch_up(struct index *index, const struct search_query *query,
                             const struct text_test *visible, json_t *report, struct error *err)
 {
-    struct effort effort = effort_start(index, index->ledger, index->patience_ms);
+    struct effort effort = effort_start(index, index->ledger, index->catch_up_ms);
     json_auto_t *names = NULL;
     struct sweep sweep;
 
     if (index->observer != NULL) {
-        observer_settle(index->observer);
+        observer_wait(index->observer);
     }
     if (!query->fresh && index_last_sweep(index, SWEEPS_MISSED_MAX * index->sweep_ms, &sweep)) {
         names = backlog_copy(index, index->uncatalogued);

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <zstd.h>
 
-#include "base/relay.h"
+#include "base/stream_fanout.h"
 
 enum {
     COMPRESSION_LEVEL = 1,
@@ -12,7 +12,7 @@ enum {
 };
 
 struct body_writer {
-    struct relay *relay;
+    struct fanout *fanout;
     ZSTD_CCtx *zstd;
     struct digest digest;
     struct digest *md5;
@@ -184,7 +184,7 @@ static void digest_piece(void *self, struct span bytes)
 struct body_writer *body_writer_new_with(struct body_extras extras)
 {
     struct body_writer *writer = mem_alloc(sizeof(*writer));
-    struct relay_stage stages[RELAY_STAGES_MAX] = {{digest_piece, NULL, writer}};
+    struct fanout_stage stages[FANOUT_STAGES_MAX] = {{digest_piece, NULL, writer}};
     size_t count = 1;
 
     writer->zstd = mem_check(ZSTD_createCCtx());
@@ -194,10 +194,10 @@ struct body_writer *body_writer_new_with(struct body_extras extras)
     digest_init(&writer->digest, DIGEST_SHA256);
     writer->md5 = extras.md5;
     if (extras.take != NULL) {
-        stages[count++] = (struct relay_stage){extras.take, NULL, extras.self};
+        stages[count++] = (struct fanout_stage){extras.take, NULL, extras.self};
     }
-    stages[count++] = (struct relay_stage){pack_piece, pack_end, writer};
-    writer->relay = relay_new(stages, count);
+    stages[count++] = (struct fanout_stage){pack_piece, pack_end, writer};
+    writer->fanout = fanout_new(stages, count);
     return writer;
 }
 
@@ -209,7 +209,7 @@ struct body_writer *body_writer_new(void)
 void body_writer_free(struct body_writer *writer)
 {
     if (writer != NULL) {
-        relay_free(writer->relay);
+        fanout_free(writer->fanout);
         ZSTD_freeCCtx(writer->zstd);
         digest_release(&writer->digest);
         buf_release(&writer->packed);
@@ -223,15 +223,15 @@ void body_writer_free(struct body_writer *writer)
 
 void body_writer_add(struct body_writer *writer, struct span bytes)
 {
-    relay_add(writer->relay, bytes);
+    fanout_add(writer->fanout, bytes);
     writer->size += (int64_t)bytes.len;
 }
 
 struct body *body_writer_finish(struct body_writer *writer)
 {
-    relay_finish(writer->relay);
-    relay_free(writer->relay);
-    writer->relay = NULL;
+    fanout_finish(writer->fanout);
+    fanout_free(writer->fanout);
+    writer->fanout = NULL;
     buf_shrink(&writer->packed);
 
     struct body *body = body_new(&writer->packed, 0, writer->size);

@@ -14,15 +14,17 @@ void journals_free(struct journals *journals);
  * and may be NULL. Without keys, an encrypted store takes only entries that have no body. */
 void journals_use_keys(struct journals *journals, const struct keys *keys);
 
-/* Before any other call. What either has seen of the same store, both then know. `owner` is
- * borrowed. */
-void journals_use_heads_of(struct journals *journals, struct journals *owner);
+typedef void journal_listener(void *self, const char *journal, const struct entry *previous,
+                              const struct entry *entry);
 
-typedef void journal_witness(void *self, const char *journal, const struct entry *previous,
-                             const struct entry *entry);
+/* Before any other call. `listener` then runs in each journal_append that succeeds. */
+void journals_use_listener(struct journals *journals, journal_listener *listener, void *self);
 
-/* Before any other call. `witness` then runs in each journal_append that succeeds. */
-void journals_use_witness(struct journals *journals, journal_witness *witness, void *self);
+/* The same journals, for a caller that keeps its own deadline: calls try once. Not to be freed. */
+struct journals *journals_no_retry(struct journals *journals);
+
+/* The pauses with which these journals wait out a failing store. */
+struct backoff journals_backoff(const struct journals *journals);
 
 /* The newest entry, confirmed by the store; it may be damaged. Number 0 means that the store is
  * there and holds no such journal. */
@@ -61,6 +63,22 @@ enum status journal_read_whole(struct journals *journals, const char *journal, i
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err);
+
+struct journal_draft {
+    json_t *fields;          /* For the record, and freed for the decider. NULL appends nothing. */
+    const struct body *body; /* Borrowed. May be NULL. */
+};
+
+/* Looks at the head and says what is to follow it. Any status but ST_OK appends nothing, and
+ * ST_EXISTS asks for a newer head. */
+typedef enum status journal_decider(void *self, const struct entry *head,
+                                    struct journal_draft *draft, struct error *err);
+
+/* Reads the head, decides and appends; and starts again whenever another writer was first. So what
+ * is appended directly follows the head that `decide` last saw. `appended` may be NULL, and stays
+ * as it is if nothing was appended. Fails as journal_append does, but never with ST_EXISTS. */
+enum status journal_update(struct journals *journals, const char *journal, journal_decider *decide,
+                           void *self, struct entry *appended, struct error *err);
 
 /* What takes the place of an entry's seal and body. */
 struct replacement {

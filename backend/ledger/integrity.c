@@ -153,8 +153,8 @@ static enum status add_head(void *self, size_t index, struct error *err)
     return status;
 }
 
-enum status ledger_journals(struct ledger *ledger, const struct journals_query *query,
-                            json_t **page, struct error *err)
+enum status ledger_list_journals(struct ledger *ledger, const struct journals_query *query,
+                                 json_t **page, struct error *err)
 {
     SCOPED(census) census = {.ledger = ledger, .rows = json_array(), .findings = json_array()};
     struct marker marker;

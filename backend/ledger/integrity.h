@@ -17,8 +17,8 @@ struct journals_query {
 
 /* A page of the journals that may exist, as GET /v1/journals gives it.
  * ST_INVALID: `after` is not a page's `next`. */
-enum status ledger_journals(struct ledger *ledger, const struct journals_query *query,
-                            json_t **page, struct error *err);
+enum status ledger_list_journals(struct ledger *ledger, const struct journals_query *query,
+                                 json_t **page, struct error *err);
 
 /* Fills in the query's `keys` and `node` itself.
  * ST_INVALID: no journal can have that name, or `after` is wrong. */

@@ -1,7 +1,5 @@
 #include "backend/ledger/ledger.h"
 
-#include <stdio.h>
-
 #include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/internal.h"
@@ -11,41 +9,57 @@
 
 enum {
     RECENT_SHARE = 4,
-    UPKEEP_BUDGET_BYTES = 2 * 1024 * 1024,
+    RETENTION_BUDGET_BYTES = 2 * 1024 * 1024,
     KEPT_BUDGET_BYTES = 2 * 1024 * 1024
 };
 
-struct ledger *ledger_new(const struct ledger_options *options)
+static struct ledger *ledger_over(const struct ledger_options *options, struct journals *journals)
 {
     struct ledger *ledger = mem_alloc(sizeof(*ledger));
 
     ledger->options = *options;
-    ledger->journals = journals_new(options->store, options->clock, options->wait_ms);
-    journals_use_keys(ledger->journals, options->keys);
+    ledger->journals = journals;
     ledger->head_bodies = cache_new(options->head_cache_bytes);
     ledger->recent = cache_new(options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
     ledger->waiting = cache_new(KEPT_BUDGET_BYTES);
-    ledger->upkeep = cache_new(UPKEEP_BUDGET_BYTES);
+    ledger->retention = cache_new(RETENTION_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
-    journals_use_witness(ledger->journals, observers_notify, ledger);
+    return ledger;
+}
+
+struct ledger *ledger_new(const struct ledger_options *options)
+{
+    struct ledger *ledger =
+        ledger_over(options, journals_new(options->store, options->clock, options->wait_ms));
+
+    ledger->owns_journals = true;
+    journals_use_keys(ledger->journals, options->keys);
+    journals_use_listener(ledger->journals, observers_notify, ledger);
     if (options->locks != NULL) {
         ledger->locks = locks_retrying(options->locks, options->clock, options->wait_ms);
     }
     return ledger;
 }
 
-struct ledger *ledger_new_hasty(struct ledger *owner)
+struct ledger *ledger_new_no_retry(struct ledger *owner)
 {
     struct ledger_options options = owner->options;
 
     options.locks = NULL;
     options.wait_ms = 0;
     options.head_cache_bytes = 0;
+    return ledger_over(&options, journals_no_retry(owner->journals));
+}
 
-    struct ledger *ledger = ledger_new(&options);
-    journals_use_heads_of(ledger->journals, owner->journals);
-    return ledger;
+const struct ledger_options *ledger_options_of(const struct ledger *ledger)
+{
+    return &ledger->options;
+}
+
+struct journals *ledger_journals(const struct ledger *ledger)
+{
+    return ledger->journals;
 }
 
 void ledger_free(struct ledger *ledger)
@@ -56,8 +70,8 @@ void ledger_free(struct ledger *ledger)
         cache_free(ledger->recent);
         cache_free(ledger->kept);
         cache_free(ledger->waiting);
-        cache_free(ledger->upkeep);
-        journals_free(ledger->journals);
+        cache_free(ledger->retention);
+        journals_free(ledger->owns_journals ? ledger->journals : NULL);
         pthread_mutex_destroy(&ledger->observers_mutex);
         free(ledger);
     }
@@ -84,48 +98,15 @@ static enum status probe(struct ledger *ledger, struct error *err)
 enum status ledger_ready(struct ledger *ledger, struct error *err)
 {
     /* Anybody may ask, and a crowd must not get a sound node taken out of service. */
-    if (!lobby_enter(&ledger->probing)) {
+    if (!wait_limit_enter(&ledger->probing)) {
         return ledger->was_ready
                    ? ST_OK
                    : error_set(err, ST_UNAVAILABLE, "checks are queued, and the last did not pass");
     }
     enum status status = probe(ledger, err);
     ledger->was_ready = status == ST_OK;
-    lobby_leave(&ledger->probing);
+    wait_limit_leave(&ledger->probing);
     return status;
-}
-
-static struct journal_name journal_of(const struct name *name, const char *topic)
-{
-    struct journal_name journal;
-
-    snprintf(journal.text, sizeof(journal.text), STATES_FOLDER "/%s/%s", name->flat, topic);
-    return journal;
-}
-
-struct journal_name versions_of(const struct name *name)
-{
-    return journal_of(name, "versions");
-}
-
-struct journal_name events_of(const struct name *name)
-{
-    return journal_of(name, "events");
-}
-
-struct journal_name runs_of(const struct name *name)
-{
-    return journal_of(name, "runs");
-}
-
-struct journal_name run_files_of(const struct name *name)
-{
-    return journal_of(name, "run-files");
-}
-
-struct journal_name run_logs_of(const struct name *name)
-{
-    return journal_of(name, "run-logs");
 }
 
 json_t *record_new(const char *kind, const struct actor *actor, const char *reason)
@@ -135,7 +116,7 @@ json_t *record_new(const char *kind, const struct actor *actor, const char *reas
     doc_set_text(record, "kind", kind);
     doc_set_text(record, "actor", actor->name);
     doc_set_text(record, "login", actor->login);
-    doc_set_text(record, "visit", actor->visit);
+    doc_set_text(record, "visit", actor->client_session);
     doc_set_text(record, "address", actor->address);
     doc_set_text(record, "reason", reason != NULL && reason[0] != '\0' ? reason : NULL);
     return record;
@@ -149,29 +130,4 @@ bool record_is(const json_t *record, const char *kind)
 const char *record_lock_id(const json_t *record)
 {
     return doc_text(json_object_get(record, "lock"), "id", "");
-}
-
-enum status event_append(struct ledger *ledger, const struct name *name, event_maker *make,
-                         void *self, int64_t *number, struct error *err)
-{
-    struct journal_name events = events_of(name);
-    enum status status = ST_OK;
-
-    do {
-        SCOPED(entry) newest = {0};
-        SCOPED(entry) appended = {0};
-        json_auto_t *fields = NULL;
-        const struct body *body = NULL;
-
-        status = journal_head(ledger->journals, events.text, &newest, err);
-        if (status == ST_OK) {
-            status = make(self, &newest, &fields, &body, err);
-        }
-        if (status == ST_OK && fields != NULL) {
-            status = journal_append(ledger->journals, events.text, &newest, fields, body, &appended,
-                                    err);
-        }
-        *number = appended.number;
-    } while (status == ST_EXISTS);
-    return status;
 }

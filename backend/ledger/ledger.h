@@ -4,8 +4,7 @@
  * ST_ABSENT. */
 #pragma once
 
-#include "backend/journal/keys.h"
-#include "backend/store/store.h"
+#include "backend/journal/journal.h"
 #include "base/clock.h"
 #include "base/doc.h"
 #include "lockd/locks.h"
@@ -25,8 +24,12 @@ struct ledger_options {
 
 struct ledger *ledger_new(const struct ledger_options *options);
 /* One that only reads, waits out no failure, and knows the heads that `owner` does. */
-struct ledger *ledger_new_hasty(struct ledger *owner);
+struct ledger *ledger_new_no_retry(struct ledger *owner);
 void ledger_free(struct ledger *ledger);
+
+const struct ledger_options *ledger_options_of(const struct ledger *ledger);
+/* The node's one instance, with its keys. Whatever else keeps a journal in the store borrows it. */
+struct journals *ledger_journals(const struct ledger *ledger);
 
 /* Who asks for a change, for the record. */
 struct actor {
@@ -38,11 +41,16 @@ struct actor {
     const char
         *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
     const char *login; /* The name of the login that they used, or NULL. */
-    const char *visit; /* See visit.h. NULL if the request is part of none. */
+    const char
+        *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
 };
 
 /* The start of a record: its kind, who asked, and why. `reason` may be NULL. */
 json_t *record_new(const char *kind, const struct actor *actor, const char *reason);
+
+bool record_is(const json_t *record, const char *kind);
+/* Of the lock that it was made under; empty if there was none. */
+const char *record_lock_id(const json_t *record);
 
 /* Whether the store and the locks answer now, without waiting. */
 enum status ledger_ready(struct ledger *ledger, struct error *err);

@@ -1,5 +1,6 @@
 #include "backend/ledger/name.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -81,4 +82,37 @@ struct name_word name_as_word(const struct name *name)
     text_add_shell_word(&quoted, name->text);
     text_copy(word.text, sizeof(word.text), buf_text(&quoted));
     return word;
+}
+
+static struct journal_name journal_of(const struct name *name, const char *topic)
+{
+    struct journal_name journal;
+
+    snprintf(journal.text, sizeof(journal.text), STATES_FOLDER "/%s/%s", name->flat, topic);
+    return journal;
+}
+
+struct journal_name versions_of(const struct name *name)
+{
+    return journal_of(name, "versions");
+}
+
+struct journal_name events_of(const struct name *name)
+{
+    return journal_of(name, "events");
+}
+
+struct journal_name runs_of(const struct name *name)
+{
+    return journal_of(name, "runs");
+}
+
+struct journal_name run_files_of(const struct name *name)
+{
+    return journal_of(name, "run-files");
+}
+
+struct journal_name run_logs_of(const struct name *name)
+{
+    return journal_of(name, "run-logs");
 }

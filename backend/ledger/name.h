@@ -29,3 +29,17 @@ struct name_word {
 };
 
 struct name_word name_as_word(const struct name *name);
+
+#define STATES_FOLDER "states"
+
+/* The folder of one of a state's journals. */
+struct journal_name {
+    char text[NAME_FLAT_MAX + 32];
+};
+
+struct journal_name versions_of(const struct name *name);
+struct journal_name events_of(const struct name *name);
+/* These three exist only for a state that has had remote runs. */
+struct journal_name runs_of(const struct name *name);
+struct journal_name run_files_of(const struct name *name);
+struct journal_name run_logs_of(const struct name *name);

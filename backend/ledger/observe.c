@@ -136,7 +136,7 @@ void observer_free(struct observer *observer)
     free(observer);
 }
 
-void observer_settle(struct observer *observer)
+void observer_wait(struct observer *observer)
 {
     pthread_mutex_lock(&observer->ledger->observers_mutex);
     while (observer->pending > 0) {

@@ -29,7 +29,7 @@ struct observer *ledger_observe(struct ledger *ledger, commit_listener *listen, 
 void observer_free(struct observer *observer);
 
 /* Waits until the listener has been told of every commit so far. */
-void observer_settle(struct observer *observer);
+void observer_wait(struct observer *observer);
 
 /* How many commits the listener missed for being behind. */
 int64_t observer_missed(const struct observer *observer);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "backend/ledger/head_cache.h"
-#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/refusal.h"
+#include "backend/ledger/recover/import.h"
+#include "backend/ledger/write/refusal.h"
 
 enum status ledger_head(struct ledger *ledger, const struct name *name, struct entry *head,
                         struct error *err)

@@ -2,13 +2,12 @@
 
 #include "backend/ledger/internal.h"
 
-static enum status make_event(void *record, const struct entry *newest, json_t **fields,
-                              const struct body **body, struct error *err)
+static enum status make_event(void *record, const struct entry *newest, struct journal_draft *draft,
+                              struct error *err)
 {
     (void)newest;
-    (void)body;
     (void)err;
-    *fields = json_deep_copy(record);
+    draft->fields = json_deep_copy(record);
     return ST_OK;
 }
 
@@ -17,7 +16,6 @@ enum status ledger_record_reveal(struct ledger *ledger, const struct name *name,
                                  struct error *err)
 {
     json_auto_t *record = record_new("reveal", actor, reason);
-    int64_t number = 0;
 
     if (ledger->locks == NULL) {
         return error_set(err, ST_INVALID,
@@ -26,6 +24,7 @@ enum status ledger_record_reveal(struct ledger *ledger, const struct name *name,
     }
     json_object_update(record, notes);
 
-    enum status status = event_append(ledger, name, make_event, record, &number, err);
+    enum status status =
+        journal_update(ledger->journals, events_of(name).text, make_event, record, NULL, err);
     return status == ST_OK ? ST_OK : error_wrap(err, status, "record the reveal");
 }

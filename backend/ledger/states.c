@@ -1,7 +1,7 @@
 #include "backend/ledger/states.h"
 
-#include "backend/ledger/import.h"
 #include "backend/ledger/internal.h"
+#include "backend/ledger/recover/import.h"
 #include "base/parallel.h"
 
 struct batch {

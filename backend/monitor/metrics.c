@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "backend/ledger/locking.h"
-#include "backend/ledger/refusal.h"
+#include "backend/ledger/lock/locking.h"
 #include "backend/ledger/run_trail.h"
+#include "backend/ledger/write/refusal.h"
 #include "backend/monitor/webhooks.h"
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 #include "backend/monitor/notice.h"
 
-#include "backend/ledger/refusal.h"
 #include "backend/ledger/run_trail.h"
+#include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
 enum {

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/monitor/courier.h"
 #include "backend/monitor/exposition.h"
 #include "backend/monitor/notice.h"
+#include "backend/monitor/sender.h"
 #include "base/net.h"
-#include "base/settings_section.h"
 #include "base/text.h"
+#include "settings/section.h"
 
 #define SECTION "webhook"
 #define SEPARATORS " \t,"
@@ -24,7 +24,7 @@ struct hook {
     unsigned topics; /* A bit for each, by its place in `topics`. */
     bool for_slack;
     int64_t drop_threshold;
-    struct courier *courier;
+    struct sender *sender;
 };
 
 struct webhooks {
@@ -108,7 +108,7 @@ static enum status add_hook(struct webhooks *webhooks, const struct section *sec
         read_topics(section, &hook.topics, err) != ST_OK) {
         return ST_INVALID;
     }
-    hook.courier = courier_new(&(struct courier_options){
+    hook.sender = sender_new(&(struct sender_options){
         .name = section->name,
         .url = section_value(section, "url")->text,
         .secret = section_value(section, "secret")->text,
@@ -143,10 +143,10 @@ void webhooks_free(struct webhooks *webhooks)
         return;
     }
     for (size_t i = 0; i < webhooks->count; i++) {
-        courier_stop(webhooks->hooks[i].courier);
+        sender_stop(webhooks->hooks[i].sender);
     }
     for (size_t i = 0; i < webhooks->count; i++) {
-        courier_free(webhooks->hooks[i].courier);
+        sender_free(webhooks->hooks[i].sender);
     }
     free(webhooks->hooks);
     free(webhooks);
@@ -170,8 +170,8 @@ static void announce(const struct webhooks *webhooks, json_t *notice)
             SCOPED(buf) body = {0};
 
             doc_dump(payload, &body);
-            courier_send(hook->courier, doc_text(notice, "id", ""), doc_text(notice, "event", ""),
-                         buf_span(&body));
+            sender_send(hook->sender, doc_text(notice, "id", ""), doc_text(notice, "event", ""),
+                        buf_span(&body));
         }
     }
     json_decref(notice);
@@ -204,7 +204,7 @@ void webhooks_render(struct webhooks *webhooks, struct buf *out)
 
     for (size_t i = 0; i < webhooks->count; i++) {
         const char *name = webhooks->hooks[i].name;
-        struct courier_tally tally = courier_tally(webhooks->hooks[i].courier);
+        struct sender_tally tally = sender_tally(webhooks->hooks[i].sender);
 
         family_add(delivered, tally.delivered, "webhook=\"%s\"", name);
         family_add(failed, tally.failed_attempts, "webhook=\"%s\"", name);

@@ -3,8 +3,8 @@
 
 #include "backend/ledger/observe.h"
 #include "base/log.h"
-#include "base/settings.h"
 #include "lockd/watch.h"
+#include "settings/settings.h"
 
 struct webhooks;
 

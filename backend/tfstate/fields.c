@@ -8,7 +8,7 @@ static bool is_among(struct span text, const char *const *words)
     return *words != NULL;
 }
 
-static bool is_blank(const struct node *node)
+static bool is_blank(const struct tree_node *node)
 {
     static const char *const blanks[] = {"null", "false", "0", "\"\"", NULL};
     bool nests = node->type == SCAN_ARRAY || node->type == SCAN_OBJECT;
@@ -16,7 +16,7 @@ static bool is_blank(const struct node *node)
     return nests ? node->count == 0 : is_among(node->raw, blanks);
 }
 
-static void add_set(struct buf *out, const struct node *array)
+static void add_set(struct buf *out, const struct tree_node *array)
 {
     SCOPED(strings) elements = {0};
     SCOPED(buf) element = {0};
@@ -34,7 +34,7 @@ static void add_set(struct buf *out, const struct node *array)
     buf_add_char(out, ']');
 }
 
-void field_add_canonical(struct buf *out, const struct node *field)
+void field_add_canonical(struct buf *out, const struct tree_node *field)
 {
     static const char *const naming[] = {"index_key", "deposed", NULL};
     static const char *const sets[] = {"dependencies", "depends_on", "sensitive_attributes", NULL};
@@ -50,10 +50,10 @@ void field_add_canonical(struct buf *out, const struct node *field)
     }
 }
 
-const struct node *instance_attributes(const struct node *instance)
+const struct tree_node *instance_attributes(const struct tree_node *instance)
 {
-    const struct node *nested = node_member(instance, SPAN("attributes"));
-    const struct node *flat = node_member(instance, SPAN("attributes_flat"));
+    const struct tree_node *nested = node_member(instance, SPAN("attributes"));
+    const struct tree_node *flat = node_member(instance, SPAN("attributes_flat"));
 
     return node_is(nested, SCAN_OBJECT) ? nested : node_is(flat, SCAN_OBJECT) ? flat : NULL;
 }
@@ -65,27 +65,27 @@ void marks_release(struct marks *marks)
 }
 
 /* An attribute's name stands in "value"; an index stands in a "value" within that. */
-static const struct node *step_of(const struct node *path, size_t depth)
+static const struct tree_node *step_of(const struct tree_node *path, size_t depth)
 {
-    const struct node *step = node_member(node_element(path, depth), SPAN("value"));
+    const struct tree_node *step = node_member(node_element(path, depth), SPAN("value"));
 
     step = node_is(step, SCAN_OBJECT) ? node_member(step, SPAN("value")) : step;
     return node_is(step, SCAN_STRING) || node_is(step, SCAN_NUMBER) ? step : NULL;
 }
 
-static void add_path(struct marks *marks, const struct node *path)
+static void add_path(struct marks *marks, const struct tree_node *path)
 {
     if (step_of(path, marks->depth) == NULL) {
         marks->whole = true;
         return;
     }
-    marks->paths = mem_grow(marks->paths, marks->count, sizeof(struct node *));
+    marks->paths = mem_grow(marks->paths, marks->count, sizeof(struct tree_node *));
     marks->paths[marks->count++] = path;
 }
 
-void marks_add(struct marks *marks, const struct node *instance)
+void marks_add(struct marks *marks, const struct tree_node *instance)
 {
-    const struct node *paths = node_member(instance, SPAN("sensitive_attributes"));
+    const struct tree_node *paths = node_member(instance, SPAN("sensitive_attributes"));
 
     if (!node_is(paths, SCAN_ARRAY)) {
         marks->whole |= paths != NULL && !is_blank(paths);

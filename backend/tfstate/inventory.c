@@ -170,19 +170,20 @@ static struct span bytes_at(const struct splitter *splitter, struct tfstate_exte
                       (size_t)at.len);
 }
 
-static const struct node *parse(struct splitter *splitter, int64_t start, int64_t end)
+static const struct tree_node *parse(struct splitter *splitter, int64_t start, int64_t end)
 {
     return tree_parse(&splitter->tree,
                       bytes_at(splitter, (struct tfstate_extent){start, end - start}));
 }
 
-static const struct node *parse_value(struct splitter *splitter, const struct scan_value *value)
+static const struct tree_node *parse_value(struct splitter *splitter,
+                                           const struct scan_value *value)
 {
     return parse(splitter, value->start, value->end);
 }
 
 /* The scanner's own copy of a key may be clipped. */
-static const struct node *parse_key(struct splitter *splitter, const struct scan_value *value)
+static const struct tree_node *parse_key(struct splitter *splitter, const struct scan_value *value)
 {
     return parse(splitter, value->key_start, value->start);
 }
@@ -206,7 +207,7 @@ static struct item *add_item(struct splitter *splitter, struct inventory *invent
 }
 
 /* NULL if the instance has no such member. */
-static const struct node *parse_member(struct splitter *splitter, struct tfstate_extent at)
+static const struct tree_node *parse_member(struct splitter *splitter, struct tfstate_extent at)
 {
     return at.len == 0 ? NULL : tree_parse(&splitter->tree, bytes_at(splitter, at));
 }
@@ -214,7 +215,7 @@ static const struct node *parse_member(struct splitter *splitter, struct tfstate
 static void add_instance(struct splitter *splitter, const struct scan_value *value)
 {
     struct item *item = add_item(splitter, &splitter->current, value, !splitter->outline);
-    const struct node *key = parse_member(splitter, splitter->index_key_at);
+    const struct tree_node *key = parse_member(splitter, splitter->index_key_at);
     SCOPED(buf) suffix = {0};
     SCOPED(buf) text = {0};
 
@@ -305,7 +306,7 @@ static void close_resource(struct splitter *splitter, struct inventory *inventor
 }
 
 /* Its first step is "root". */
-static void read_old_path(struct splitter *splitter, const struct node *path)
+static void read_old_path(struct splitter *splitter, const struct tree_node *path)
 {
     buf_truncate(&splitter->old_module, 0);
     for (size_t i = 1; i < path->count; i++) {

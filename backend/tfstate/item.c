@@ -19,7 +19,7 @@ void item_set_text(char **text, struct span value)
     *text = span_dup(buf_span(&valid));
 }
 
-void item_set_from_node(char **text, const struct node *node)
+void item_set_from_node(char **text, const struct tree_node *node)
 {
     SCOPED(buf) value = {0};
 
@@ -27,11 +27,11 @@ void item_set_from_node(char **text, const struct node *node)
     item_set_text(text, buf_span(&value));
 }
 
-static struct sha256 fingerprint_of(struct buf *canonical, const struct node *object)
+static struct sha256 fingerprint_of(struct buf *canonical, const struct tree_node *object)
 {
     buf_truncate(canonical, 0);
     for (size_t i = 0; i < object->count; i++) {
-        const struct node *field = &object->children[i];
+        const struct tree_node *field = &object->children[i];
         size_t before = canonical->len;
 
         field_add_canonical(canonical, field);
@@ -46,7 +46,8 @@ static struct sha256 fingerprint_of(struct buf *canonical, const struct node *ob
 /* Adds the strings below `node` that are marked. Where marks lead to no child, as into the wrapper
  * of a dynamic value, all count as marked. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-static void find_marked(const struct node *node, const struct marks *marks, struct strings *found)
+static void find_marked(const struct tree_node *node, const struct marks *marks,
+                        struct strings *found)
 {
     static const struct marks everything = {.whole = true};
     SCOPED(buf) text = {0};
@@ -85,8 +86,9 @@ static bool repeats_any(const char *text, const struct strings *marked)
     return false;
 }
 
-static void set_unless_marked(char **text, const struct node *attributes, const struct marks *marks,
-                              const struct strings *marked, struct span name)
+static void set_unless_marked(char **text, const struct tree_node *attributes,
+                              const struct marks *marks, const struct strings *marked,
+                              struct span name)
 {
     SCOPED(marks) inner = marks_step(marks, name);
 
@@ -96,9 +98,9 @@ static void set_unless_marked(char **text, const struct node *attributes, const 
     }
 }
 
-void item_describe(struct item *item, const struct node *object, struct buf *scratch)
+void item_describe(struct item *item, const struct tree_node *object, struct buf *scratch)
 {
-    const struct node *attributes = instance_attributes(object);
+    const struct tree_node *attributes = instance_attributes(object);
     SCOPED(marks) marks = {0};
     SCOPED(strings) marked = {0};
 

@@ -6,7 +6,7 @@
 
 /* These free what `text` held, and give it valid UTF-8. */
 void item_set_text(char **text, struct span value);
-void item_set_from_node(char **text, const struct node *node);
+void item_set_from_node(char **text, const struct tree_node *node);
 
 /* Sets the fingerprint, `id`, `arn` and `name`. `scratch` is for reuse between calls. */
-void item_describe(struct item *item, const struct node *object, struct buf *scratch);
+void item_describe(struct item *item, const struct tree_node *object, struct buf *scratch);

@@ -11,7 +11,7 @@ struct tree_block {
     struct tree_block *next;
     size_t used;
     size_t size;
-    alignas(struct node) char bytes[];
+    alignas(struct tree_node) char bytes[];
 };
 
 struct parser {
@@ -40,7 +40,8 @@ void tree_release(struct tree *tree)
 static void *keep(struct tree *tree, const void *bytes, size_t len)
 {
     struct tree_block *block = tree->blocks;
-    size_t room = (len + alignof(struct node) - 1) / alignof(struct node) * alignof(struct node);
+    size_t room = (len + alignof(struct tree_node) - 1) / alignof(struct tree_node) *
+                  alignof(struct tree_node);
 
     if (block == NULL || block->size - block->used < room) {
         size_t size = room > BLOCK_SIZE ? room : BLOCK_SIZE;
@@ -132,15 +133,15 @@ int node_key_order(struct span a, struct span b)
 
 static int member_order(const void *left, const void *right)
 {
-    const struct node *a = left;
-    const struct node *b = right;
+    const struct tree_node *a = left;
+    const struct tree_node *b = right;
     int order = node_key_order(a->key, b->key);
 
     return order != 0 ? order : (a->raw.data > b->raw.data) - (a->raw.data < b->raw.data);
 }
 
 /* Returns how many are left. */
-static size_t sort_members(struct node *members, size_t count)
+static size_t sort_members(struct tree_node *members, size_t count)
 {
     size_t sorted = 1;
     size_t kept = 0;
@@ -160,7 +161,7 @@ static size_t sort_members(struct node *members, size_t count)
     return kept;
 }
 
-static void add_pending(struct tree *tree, const struct node *node)
+static void add_pending(struct tree *tree, const struct tree_node *node)
 {
     if (tree->pending_count == tree->pending_capacity) {
         tree->pending_capacity = 2 * tree->pending_capacity + 64;
@@ -169,10 +170,10 @@ static void add_pending(struct tree *tree, const struct node *node)
     tree->pending[tree->pending_count++] = *node;
 }
 
-static void parse_value(struct parser *parser, struct node *node, size_t depth);
+static void parse_value(struct parser *parser, struct tree_node *node, size_t depth);
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-static void parse_children(struct parser *parser, struct node *node, size_t depth)
+static void parse_children(struct parser *parser, struct tree_node *node, size_t depth)
 {
     struct tree *tree = parser->tree;
     size_t first = tree->pending_count;
@@ -180,7 +181,7 @@ static void parse_children(struct parser *parser, struct node *node, size_t dept
     parser->at++;
     for (skip_separators(parser); *parser->at != ']' && *parser->at != '}';
          skip_separators(parser)) {
-        struct node child = {.key = node->type == SCAN_OBJECT ? parse_key(parser) : SPAN("")};
+        struct tree_node child = {.key = node->type == SCAN_OBJECT ? parse_key(parser) : SPAN("")};
 
         parse_value(parser, &child, depth + 1);
         add_pending(tree, &child);
@@ -197,7 +198,7 @@ static void parse_children(struct parser *parser, struct node *node, size_t dept
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-static void parse_value(struct parser *parser, struct node *node, size_t depth)
+static void parse_value(struct parser *parser, struct tree_node *node, size_t depth)
 {
     const char *start = parser->at;
     const char *at = start;
@@ -226,10 +227,10 @@ static void parse_value(struct parser *parser, struct node *node, size_t depth)
     node->raw = (struct span){start, (size_t)(parser->at - start)};
 }
 
-const struct node *tree_parse(struct tree *tree, struct span json)
+const struct tree_node *tree_parse(struct tree *tree, struct span json)
 {
     struct parser parser = {tree, json.data, json.data + json.len};
-    struct node root = {.key = SPAN("")};
+    struct tree_node root = {.key = SPAN("")};
 
     if (tree->blocks != NULL) {
         free_blocks(tree->blocks->next);
@@ -241,17 +242,17 @@ const struct node *tree_parse(struct tree *tree, struct span json)
     return keep(tree, &root, sizeof(root));
 }
 
-bool node_is(const struct node *node, enum scan_type type)
+bool node_is(const struct tree_node *node, enum scan_type type)
 {
     return node != NULL && node->type == type;
 }
 
 static int find_key(const void *key, const void *member)
 {
-    return node_key_order(*(const struct span *)key, ((const struct node *)member)->key);
+    return node_key_order(*(const struct span *)key, ((const struct tree_node *)member)->key);
 }
 
-const struct node *node_member(const struct node *object, struct span key)
+const struct tree_node *node_member(const struct tree_node *object, struct span key)
 {
     if (!node_is(object, SCAN_OBJECT) || object->count == 0) {
         return NULL;
@@ -259,12 +260,12 @@ const struct node *node_member(const struct node *object, struct span key)
     return bsearch(&key, object->children, object->count, sizeof(*object), find_key);
 }
 
-const struct node *node_element(const struct node *array, size_t index)
+const struct tree_node *node_element(const struct tree_node *array, size_t index)
 {
     return node_is(array, SCAN_ARRAY) && index < array->count ? &array->children[index] : NULL;
 }
 
-void node_add_text(struct buf *out, const struct node *node)
+void node_add_text(struct buf *out, const struct tree_node *node)
 {
     if (node_is(node, SCAN_STRING)) {
         scan_text_add_unescaped(out, between_quotes(node->raw));
@@ -323,7 +324,7 @@ static void add_without_spaces(struct buf *out, struct span raw)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-void node_add_canonical(struct buf *out, const struct node *node)
+void node_add_canonical(struct buf *out, const struct tree_node *node)
 {
     bool object = node->type == SCAN_OBJECT;
 

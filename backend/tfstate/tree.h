@@ -7,12 +7,12 @@ enum {
     TREE_DEPTH_MAX = 100
 };
 
-struct node {
+struct tree_node {
     enum scan_type type;
     struct span key; /* Decoded. Empty unless its parent is an object. */
     struct span raw; /* As written. */
     /* An object's are sorted by key, and of a repeated key the last counts, as it does in Go. */
-    const struct node *children;
+    const struct tree_node *children;
     size_t count;
     bool too_deep; /* An array or object below TREE_DEPTH_MAX: it has only its `raw`. */
 };
@@ -20,7 +20,7 @@ struct node {
 /* Zeroed is ready. */
 struct tree {
     struct tree_block *blocks;
-    struct node *pending; /* The children of what is still open. */
+    struct tree_node *pending; /* The children of what is still open. */
     size_t pending_count;
     size_t pending_capacity;
 };
@@ -29,17 +29,17 @@ void tree_release(struct tree *tree);
 
 /* `json` is one value that the scanner has passed. The nodes point into it, and last until the next
  * call. */
-const struct node *tree_parse(struct tree *tree, struct span json);
+const struct tree_node *tree_parse(struct tree *tree, struct span json);
 
 /* These take NULL for a node that is missing. */
-bool node_is(const struct node *node, enum scan_type type);
-const struct node *node_member(const struct node *object, struct span key);
-const struct node *node_element(const struct node *array, size_t index);
+bool node_is(const struct tree_node *node, enum scan_type type);
+const struct tree_node *node_member(const struct tree_node *object, struct span key);
+const struct tree_node *node_element(const struct tree_node *array, size_t index);
 /* A string decoded, a number as written, and nothing for any other. */
-void node_add_text(struct buf *out, const struct node *node);
+void node_add_text(struct buf *out, const struct tree_node *node);
 
 /* JSON that is the same for equal values, whatever their whitespace, escapes and order of keys. */
-void node_add_canonical(struct buf *out, const struct node *node);
+void node_add_canonical(struct buf *out, const struct tree_node *node);
 
 /* How an object's keys are sorted. */
 int node_key_order(struct span a, struct span b);

@@ -1,5 +1,5 @@
-#include "cli/change.h"
-#include "cli/describe.h"
+#include "cli/client/change.h"
+#include "cli/output/describe.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

@@ -1,16 +1,16 @@
-#include "backend/cloud/agent/agent.h"
+#include "agent/agent.h"
 
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/cloud/agent/recipe.h"
-#include "backend/cloud/agent/variables.h"
+#include "agent/recipe.h"
+#include "agent/variables.h"
 #include "base/text.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/credential.h"
-#include "cli/home.h"
+#include "settings/credential.h"
+#include "settings/home.h"
 
 static const struct flag flag_binary = {"binary", "PATH", "A terraform or tofu to offer",
                                         .required = true, .repeats = true};

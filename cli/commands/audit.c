@@ -1,10 +1,10 @@
 #include "backend/insight/audit_csv.h"
 #include "base/text.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/filters.h"
-#include "cli/listing.h"
-#include "cli/output.h"
+#include "cli/args/filters.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_format = {"format", "table|jsonl|csv",
                                         .help = "How to print it; a table unless told"};

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/listing.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
+#include "cli/output/output.h"
 
 static void cell_action(struct buf *out, const json_t *row, const char *key)
 {

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_lineage = {"lineage", "LINEAGE", .help = "It must have this lineage"};
 static const struct flag flag_serial = {"serial", "N", .help = "It must have this serial"};

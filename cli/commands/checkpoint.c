@@ -1,8 +1,8 @@
 #include "cli/checkpoint.h"
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 struct printing {
     struct buf *out;

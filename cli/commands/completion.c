@@ -1,7 +1,7 @@
 #include "cli/completion/completion.h"
 
 #include "base/text.h"
-#include "cli/manual.h"
+#include "cli/args/manual.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

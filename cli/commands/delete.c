@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

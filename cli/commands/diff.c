@@ -1,9 +1,9 @@
 #include "base/text.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/describe.h"
-#include "cli/differences.h"
-#include "cli/output.h"
+#include "cli/output/describe.h"
+#include "cli/output/differences.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_refusal = {"refusal", "ID",
                                          .help = "Compare A, or the head, with this refused write"};

@@ -1,8 +1,8 @@
 #include "backend/store/checkup.h"
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/wiring.h"
+#include "cli/output/output.h"
 #include "lockd/checkup.h"
+#include "server/wiring.h"
 
 static const char *const level_names[] = {
     [FINDING_OK] = "ok",

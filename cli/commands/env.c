@@ -1,7 +1,7 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/exports.h"
-#include "cli/output.h"
+#include "cli/output/exports.h"
+#include "cli/output/output.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

@@ -1,6 +1,6 @@
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/listing.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
 
 static const struct column columns[] = {
     {"ID", "id", cell_number, .right = true},

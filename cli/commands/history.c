@@ -2,10 +2,10 @@
 
 #include "backend/cloud/ids.h"
 #include "base/text.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/filters.h"
-#include "cli/listing.h"
+#include "cli/args/filters.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
 
 static void cell_changes(struct buf *out, const json_t *row, const char *key)
 {
@@ -69,7 +69,7 @@ static const struct column columns[] = {
     {"RESOURCES", .cell = cell_resources, .right = true},
     {"CHANGES", "changes", .cell = cell_changes},
     {"SIZE", "size", cell_size, .right = true},
-    {"CONTENT", .cell = cell_upkeep, .optional = true},
+    {"CONTENT", .cell = cell_retention, .optional = true},
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
     {"OPERATION", .cell = cell_apply, .optional = true},

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/import_run.h"
 #include "cli/migrate_sources.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "migrate/file_set.h"
 
 static enum status check_standard_input(const struct invocation *in, struct error *err)

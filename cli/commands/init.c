@@ -1,7 +1,8 @@
+#include "backend/auth/tokens.h"
 #include "cli/command.h"
-#include "cli/credential.h"
-#include "cli/output.h"
-#include "cli/wiring.h"
+#include "cli/output/output.h"
+#include "server/wiring.h"
+#include "settings/credential.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {
@@ -11,7 +12,7 @@ static enum status run(struct invocation *in, struct error *err)
     in->settings.create.on = true;
     enum status status = wiring_open_to_serve(&wiring, &in->settings, err);
     if (status == ST_OK) {
-        status = credential_for_server(&in->settings, &credential, err);
+        status = credential_for_server(&in->settings, tokens_add_secret, &credential, err);
     }
     if (status != ST_OK) {
         return status;

@@ -1,7 +1,7 @@
 #include "backend/journal/keys.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

@@ -1,6 +1,6 @@
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/listing.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
 
 static const struct flag flag_all = {
     "all", .help = "Add deleted states, and names that have only refused writes or runs"};

@@ -1,6 +1,6 @@
-#include "cli/change.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_hold_reason = {
     "reason", "TEXT", "Why; clients that meet the hold are shown this", .required = true};

@@ -1,5 +1,5 @@
-#include "cli/describe.h"
-#include "cli/listing.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
 
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},

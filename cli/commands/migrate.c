@@ -1,9 +1,9 @@
-#include "cli/client.h"
-#include "cli/credential.h"
-#include "cli/import_report.h"
+#include "cli/client/client.h"
 #include "cli/import_run.h"
 #include "cli/migrate_sources.h"
-#include "cli/output.h"
+#include "cli/output/import_report.h"
+#include "cli/output/output.h"
+#include "settings/credential.h"
 
 const struct flag flag_force = {
     .name = "force",

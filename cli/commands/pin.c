@@ -1,10 +1,10 @@
 /* pin, and its reverse. */
 #include <inttypes.h>
 
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

@@ -2,10 +2,10 @@
 
 #include "backend/journal/removal.h"
 #include "base/units.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_keep_versions = {"keep-versions", "N",
                                                .help = "Keep the newest N versions of each state"};

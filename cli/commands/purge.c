@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_refusal = {"refusal", "ID",
                                          .help = "Purge this refused write instead"};

@@ -1,6 +1,6 @@
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/listing.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
 
 static const struct column columns[] = {
     {"ID", "id", cell_number, .right = true},
@@ -9,7 +9,7 @@ static const struct column columns[] = {
     {"SERIAL", "serial", cell_number, .right = true},
     {"RESOURCES", .cell = cell_resources, .right = true},
     {"SIZE", "size", cell_size, .right = true},
-    {"CONTENT", .cell = cell_upkeep, .optional = true},
+    {"CONTENT", .cell = cell_retention, .optional = true},
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
     {0},

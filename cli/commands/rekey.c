@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/change.h"
-#include "cli/output.h"
-#include "cli/wiring.h"
+#include "cli/client/change.h"
+#include "cli/output/output.h"
+#include "server/wiring.h"
 
 enum {
     REDRAW_MS = 100,
@@ -118,6 +118,10 @@ static enum status run(struct invocation *in, struct error *err)
     enum status status = wiring_open_to_read(&wiring, &in->settings, err);
     if (status != ST_OK) {
         return status;
+    }
+    SCOPED_FREE char *warning = wiring_key_warning(&wiring);
+    if (warning != NULL) {
+        output_note("%s", warning);
     }
     output_add_line(&in->out, "This encrypts every version and kept refusal in %s with key %s.",
                     store_location(wiring.store), keys_newest(wiring.keys)->id.text);

@@ -1,9 +1,9 @@
 #include "backend/insight/side.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/differences.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/differences.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_from = {"from", "VERSION", .required = true,
                                       .help = "The version to take it from, or refusal:ID"};

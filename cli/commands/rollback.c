@@ -1,7 +1,7 @@
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_at = {
     "at", "TIME", .help = "The version that was current then. Without a zone, TIME is in UTC"};
@@ -35,7 +35,7 @@ static enum status run(struct invocation *in, struct error *err)
     }
     output_add_line(&in->out, "Going back to %s. A time without a zone is taken to be in UTC.",
                     doc_text(found, "at", ""));
-    return change_rewind(in, &how, found, err);
+    return change_go_back(in, &how, found, err);
 }
 
 const struct command command_rollback = {

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
-#include "cli/run_log.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
+#include "cli/output/run_log.h"
 
 static const struct flag flag_follow = {"follow",
                                         .help = "Keep printing until the run ends or waits"};

@@ -1,7 +1,7 @@
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/listing.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/listing.h"
+#include "cli/output/output.h"
 
 static const struct column columns[] = {
     {"WORKSPACE", "workspace", .cell = cell_text},

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "cli/client.h"
-#include "cli/listing.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/listing.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_by = {
     "by", "FIELD", .help = "Look only at id, arn, name, address, type, module or provider"};

@@ -1,9 +1,9 @@
 #include "cli/command.h"
-#include "cli/daemon.h"
+#include "cli/output/welcome.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {
-    return daemon_run(&in->settings, false, err);
+    return daemon_run(&in->settings, false, welcome_print, err);
 }
 
 const struct command command_serve = {

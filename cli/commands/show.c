@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_refusal = {"refusal", "ID", .help = "Print this refused write"};
 

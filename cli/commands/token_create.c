@@ -1,7 +1,7 @@
 #include "backend/auth/grant.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_grant = {"grant", "ROLE:PATTERN", "What it may do; may be repeated",
                                        .required = true, .repeats = true};

@@ -1,4 +1,4 @@
-#include "cli/listing.h"
+#include "cli/output/listing.h"
 
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},

@@ -1,6 +1,6 @@
 #include "backend/auth/caller.h"
-#include "cli/change.h"
-#include "cli/client.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
 
 /* It does not ask: a leaked token must be quick to stop, and another is quick to make. */
 static enum status revoke_one(struct invocation *in, const char *noun, struct error *err)

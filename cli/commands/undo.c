@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {
@@ -22,7 +22,7 @@ static enum status run(struct invocation *in, struct error *err)
     } else {
         output_add_line(&in->out, "Undoing versions %" PRId64 " to %" PRId64 ".", first, last);
     }
-    return change_rewind(in, &how, found, err);
+    return change_go_back(in, &how, found, err);
 }
 
 const struct command command_undo = {

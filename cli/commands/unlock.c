@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 /* From the list of locks, since a name without a version has no row, but may be locked. */
 static const json_t *find_lock(const json_t *reply, const char *name)

@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/checkpoint.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const struct flag flag_against = {"against", "FILE",
                                          .help = "Also compare with this checkpoint"};

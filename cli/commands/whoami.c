@@ -1,7 +1,7 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/table.h"
+#include "cli/output/output.h"
+#include "cli/output/table.h"
 
 static const struct column columns[] = {
     {"ACTOR", "actor", .cell = cell_text},

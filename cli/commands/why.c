@@ -1,7 +1,7 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/command.h"
-#include "cli/describe.h"
-#include "cli/output.h"
+#include "cli/output/describe.h"
+#include "cli/output/output.h"
 
 static void explain(struct invocation *in, const json_t *refusal)
 {

@@ -1,5 +1,5 @@
-#include "cli/listing.h"
-#include "cli/workspace.h"
+#include "cli/output/listing.h"
+#include "cli/output/workspace.h"
 
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "backend/ledger/follow.h"
-#include "cli/change.h"
-#include "cli/client.h"
-#include "cli/output.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
 
 static size_t count_of(const json_t *reply)
 {

@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/client.h"
-#include "cli/output.h"
-#include "cli/workspace.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
+#include "cli/output/workspace.h"
 
 /* The server has its own, lower limit. This one keeps a wrong file out of memory. */
 enum {

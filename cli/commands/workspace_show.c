@@ -1,5 +1,5 @@
-#include "cli/client.h"
-#include "cli/workspace.h"
+#include "cli/client/client.h"
+#include "cli/output/workspace.h"
 
 static enum status run(struct invocation *in, struct error *err)
 {

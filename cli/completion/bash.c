@@ -1,7 +1,7 @@
 #include "base/text.h"
+#include "cli/args/options.h"
 #include "cli/completion/completion.h"
 #include "cli/completion/offer.h"
-#include "cli/options.h"
 
 /* Bash splits words at = and :, so the line is split anew, and only the part after the last of them
  * is replaced. */

@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/args/options.h"
 #include "cli/completion/completion.h"
 #include "cli/completion/offer.h"
-#include "cli/options.h"
 
 static const char driver[] =
     "_tfledger() {\n"

@@ -44,14 +44,14 @@ struct redis_sentinels *redis_sentinels_new(const struct redis_url *url,
                                             const struct clock *clock)
 {
     struct redis_sentinels *sentinels = mem_alloc(sizeof(*sentinels));
-    struct redis_login hasty = *login;
+    struct redis_login no_retry = *login;
 
-    hasty.timeout_ms = login->timeout_ms < TIMEOUT_MAX_MS ? login->timeout_ms : TIMEOUT_MAX_MS;
+    no_retry.timeout_ms = login->timeout_ms < TIMEOUT_MAX_MS ? login->timeout_ms : TIMEOUT_MAX_MS;
     sentinels->master = url->master;
     sentinels->clock = clock;
     sentinels->count = url->host_count;
     for (size_t i = 0; i < url->host_count; i++) {
-        sentinels->members[i].connection = redis_connection_new(&url->hosts[i], &hasty);
+        sentinels->members[i].connection = redis_connection_new(&url->hosts[i], &no_retry);
     }
     pthread_mutex_init(&sentinels->mutex, NULL);
     pthread_cond_init(&sentinels->round_ended, NULL);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "backend/store/s3_address.h"
-#include "backend/store/s3_client.h"
+#include "backend/store/s3/address.h"
+#include "backend/store/s3/client.h"
 #include "base/doc.h"
 #include "base/parallel.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 #include "migrate/sources/bucket_listing.h"
 
-#include "backend/store/s3_listing.h"
+#include "backend/store/s3/listing.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -3,9 +3,9 @@
 #include "backend/cloud/workspaces/workspaces.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/follow.h"
-#include "backend/ledger/import.h"
-#include "backend/ledger/internal.h"
+#include "backend/ledger/ledger.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/import.h"
 #include "base/text.h"
 #include "migrate/other_store.h"
 #include "migrate/sources/record.h"
@@ -18,6 +18,7 @@ enum {
 struct old_store {
     struct other_store store;
     struct keys *keys;
+    struct ledger *ledger;
     struct journals *journals;
     struct workspaces *workspaces; /* Has no ledger, so it serves only what is registered. */
     struct workspace_list registered;
@@ -30,7 +31,7 @@ static void old_store_close(void *self)
     workspace_list_release(&old->registered);
     if (old->journals != NULL) {
         workspaces_free(old->workspaces);
-        journals_free(old->journals);
+        ledger_free(old->ledger);
     }
     keys_free(old->keys);
     other_store_release(&old->store);
@@ -46,7 +47,7 @@ static enum status old_store_open(const char *text, const struct source_options 
     enum status status = other_store_open(&old->store, text, false, options, err);
 
     if (status == ST_OK) {
-        status = marker_open(old->store.patient, MARKER_READ, options->clock, &marker, err);
+        status = marker_open(old->store.retrying, MARKER_READ, options->clock, &marker, err);
     }
     if (status == ST_OK && settings->key_file.text != NULL) {
         status = keys_load(settings->key_file.text, &old->keys, err);
@@ -55,13 +56,12 @@ static enum status old_store_open(const char *text, const struct source_options 
         old_store_close(old);
         return status;
     }
-    old->journals = journals_new(old->store.bare, options->clock, settings->wait.number);
-    journals_use_keys(old->journals, old->keys);
-    old->workspaces = workspaces_new(
-        &(struct workspaces_options){.ledger_options = {.store = old->store.bare,
-                                                        .clock = options->clock,
-                                                        .wait_ms = settings->wait.number,
-                                                        .keys = old->keys}});
+    old->ledger = ledger_new(&(struct ledger_options){.store = old->store.bare,
+                                                      .clock = options->clock,
+                                                      .wait_ms = settings->wait.number,
+                                                      .keys = old->keys});
+    old->journals = ledger_journals(old->ledger);
+    old->workspaces = workspaces_new(&(struct workspaces_options){.ledger = old->ledger});
     *self = old;
     return ST_OK;
 }
@@ -111,7 +111,7 @@ static enum status old_store_states(void *self, struct source_states *states, st
 {
     struct old_store *old = self;
     SCOPED(strings) folders = {0};
-    enum status status = other_store_folders(old->store.patient, STATES_FOLDER, &folders, err);
+    enum status status = other_store_folders(old->store.retrying, STATES_FOLDER, &folders, err);
 
     if (status == ST_OK) {
         add_workspaces(old, states);

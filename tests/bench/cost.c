@@ -39,7 +39,7 @@ static void compare_cycle(struct rig *rig, const char *label, size_t bytes, int 
         report(rig, stored_row, (double)stored / (double)sample.text.len, 0.125, "%zu of %zu",
                stored, sample.text.len);
     }
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
 }
 
 void measure_cycle(struct rig *rig)
@@ -61,7 +61,7 @@ void measure_requests(struct rig *rig)
     server_start(rig, rig->servers, "requests", true);
     sample_init(&sample, MB, 1);
     time_write(rig, rig->servers, "app", &sample);
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     proxy_take_tally(rig->proxy);
     for (int round = 0; round < 100; round++) {
         time_cycle(rig, rig->servers, "app", &sample);
@@ -72,7 +72,7 @@ void measure_requests(struct rig *rig)
         series_add(&state_reads, tally.state_reads);
         total += tally.puts + tally.others;
     }
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     struct proxy_tally later = proxy_take_tally(rig->proxy);
     report(rig, "PUTs in a warm cycle", series_median(&puts), 1,
            "100 cycles made %u requests, and background work %u more", total,
@@ -111,7 +111,7 @@ void measure_diff(struct rig *rig)
     sample_init(&sample, 20 * MB, 1);
     time_write(rig, rig->servers, "app", &sample);
     time_write(rig, rig->servers, "app", &sample);
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     for (int round = 0; round < 15; round++) {
         series_add(&diff, time_get(rig, rig->servers, "/v1/states/app/-/diff"));
         series_add(&bare, time_bare(rig, &sample));

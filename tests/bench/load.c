@@ -95,7 +95,7 @@ static void report_peak(struct rig *rig, const char *row, size_t clients, size_t
     server_start(rig, rig->servers, prefix, false);
     run_at_once(clients, write_first, &crowd);
     cycles_per_second(&crowd, clients, duration_ms);
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     report(rig, row, server_peak_mb(rig->servers), 150, "%u cycles, and the background work",
            crowd.cycles);
 }
@@ -108,7 +108,7 @@ static void report_cloud_peak(struct rig *rig)
     server_start(rig, rig->servers, "cloud", false);
     time_cloud_cycle(rig, rig->servers, &sample);
     double cycle_ms = time_cloud_cycle(rig, rig->servers, &sample);
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     report(rig, "Peak MB, one 200 MB state through the cloud API", server_peak_mb(rig->servers),
            150, "2 cycles, the second in %.0f ms, and the background work", cycle_ms);
 }
@@ -116,7 +116,7 @@ static void report_cloud_peak(struct rig *rig)
 void measure_memory(struct rig *rig)
 {
     server_start(rig, rig->servers, "idle", false);
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     report(rig, "Peak MB, idle", server_peak_mb(rig->servers), 25, "shared libraries included");
     report_peak(rig, "Peak MB, 16 clients on 20 MB states", FEW_CLIENTS, 20 * MB, 2 * ROUND_MS);
     report_peak(rig, "Peak MB, one 500 MB state", 1, 500 * MB, ROUND_MS);

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "backend/store/sigv4.h"
+#include "backend/store/aws/sigv4.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/doc.h"
@@ -180,7 +180,7 @@ static double cpu_ms(const struct server *server)
     return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
 }
 
-void server_settle(const struct server *server)
+void server_wait_idle(const struct server *server)
 {
     double before = 0;
 

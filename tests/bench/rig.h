@@ -39,7 +39,7 @@ void server_start(struct rig *rig, struct server *server, const char *prefix, bo
 void server_stop(struct server *server);
 double server_peak_mb(const struct server *server);
 /* Returns once the node has used no CPU for a while, and so has done its background work. */
-void server_settle(const struct server *server);
+void server_wait_idle(const struct server *server);
 
 double now_ms(void);
 

@@ -21,7 +21,7 @@ static void compare_query(struct rig *rig, const struct server *server, const ch
     struct series bare = {0};
 
     sample_init(&large, 20 * MB, 1);
-    server_settle(server);
+    server_wait_idle(server);
     time_get(rig, server, "%s", path);
     for (int round = 0; round < 15; round++) {
         series_add(&query, time_get(rig, server, "%s", path));
@@ -82,7 +82,7 @@ void measure_versions(struct rig *rig)
                   "/-/versions");
     compare_writes(rig, &long_one);
 
-    server_settle(rig->servers);
+    server_wait_idle(rig->servers);
     server_start(rig, rig->servers, "versions", true);
     proxy_take_tally(rig->proxy);
     double read_ms = time_get(rig, rig->servers, "/state/long");
@@ -135,7 +135,7 @@ void measure_states(struct rig *rig)
     compare_query(rig, many, "Search over 1,000 states, over bare GET + PUT of 20 MB", search);
 
     write_states(rig, many, SEARCHED_STATES, MANY_STATES);
-    server_settle(many);
+    server_wait_idle(many);
     for (int round = 0; round < ROUNDS / 2; round++) {
         series_add(&many_ms, time_get(rig, many, "/v1/states"));
         series_add(&few_ms, time_get(rig, few, "/v1/states"));

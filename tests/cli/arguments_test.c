@@ -1,7 +1,7 @@
-#include "cli/arguments.h"
+#include "cli/args/arguments.h"
 
 #include "base/file.h"
-#include "cli/help.h"
+#include "cli/args/help.h"
 #include "tests/support/unit.h"
 
 #define WORDS(...) ((char *const[]){__VA_ARGS__, NULL})

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "backend/store/aws_profile.h"
+#include "backend/store/aws/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/cloud/agent/bundle.h"
-#include "backend/cloud/agent/tree.h"
+#include "agent/bundle.h"
+#include "agent/tree.h"
 #include "tests/support/scratch.h"
 
 enum {

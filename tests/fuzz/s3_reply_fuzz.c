@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "backend/store/s3_inspect.h"
-#include "backend/store/s3_listing.h"
+#include "backend/store/s3/inspect.h"
+#include "backend/store/s3/listing.h"
 #include "base/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "backend/store/s3_address.h"
+#include "backend/store/s3/address.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
 #include "backend/journal/rekey.h"
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 #include "backend/store/retry.h"
 #include "base/file.h"
 #include "tests/support/scratch.h"

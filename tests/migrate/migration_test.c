@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "backend/http/server.h"
-#include "cli/import_target.h"
+#include "cli/client/import_target.h"
 #include "tests/support/site.h"
 #include "tests/support/unit.h"
 

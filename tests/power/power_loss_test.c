@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 #include "base/file.h"
 #include "lockd/file.h"
 #include "tests/support/disk_model.h"

@@ -18,10 +18,10 @@ assert_found() {
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     source_file base/buf.h '<stddef.h>'
-    source_file backend/store/s3.h '"base/buf.h"' '<curl/curl.h>'
+    source_file backend/store/s3/s3.h '"base/buf.h"' '<curl/curl.h>'
     source_file backend/journal/journal.h '"base/buf.h"'
     source_file backend/ledger/ledger.h '"backend/journal/journal.h"'
-    source_file cli/main.c '"backend/ledger/ledger.h"' '"backend/store/s3.h"'
+    source_file cli/main.c '"backend/ledger/ledger.h"' '"backend/store/s3/s3.h"'
 }
 
 @test "includes that point down pass" {
@@ -45,12 +45,12 @@ setup() {
 }
 
 @test "the ledger may not reach S3, even through another header" {
-    source_file backend/journal/journal.h '"backend/store/s3.h"'
-    assert_found "backend/ledger/ledger.h -> backend/journal/journal.h -> backend/store/s3.h"
+    source_file backend/journal/journal.h '"backend/store/s3/s3.h"'
+    assert_found "backend/ledger/ledger.h -> backend/journal/journal.h -> backend/store/s3/s3.h"
 }
 
 @test "the ledger may not include Redis or the HTTP client" {
-    source_file backend/ledger/write.c '<hiredis/hiredis.h>' '"lockd/redis.h"' '"base/http_client.h"'
+    source_file backend/ledger/write/write.c '<hiredis/hiredis.h>' '"lockd/redis.h"' '"base/http_client.h"'
     assert_found "-> hiredis/hiredis.h"
     assert_contains "$output" "-> lockd/redis.h"
     assert_contains "$output" "-> base/http_client.h"

@@ -17,7 +17,7 @@ struct names {
     size_t nodes[NODES_MAX];
 };
 
-struct node {
+struct disk_node {
     int fd; /* Held open, so that its inode's number is not used again. */
     struct stat info;
     bool synced;
@@ -27,7 +27,7 @@ struct node {
 };
 
 struct disk_model {
-    struct node nodes[NODES_MAX]; /* The first is the top. */
+    struct disk_node nodes[NODES_MAX]; /* The first is the top. */
     size_t count;
 };
 
@@ -55,7 +55,7 @@ static size_t meet_node(struct disk_model *model, int folder, const char *name)
     size_t i = find_node(model, &info);
     if (i == model->count) {
         require(model->count++ < NODES_MAX);
-        model->nodes[i] = (struct node){.fd = openat(folder, name, O_RDONLY), .info = info};
+        model->nodes[i] = (struct disk_node){.fd = openat(folder, name, O_RDONLY), .info = info};
     }
     return i;
 }
@@ -89,7 +89,7 @@ static void look_around(struct disk_model *model)
     }
 }
 
-static void read_content(struct node *node)
+static void read_content(struct disk_node *node)
 {
     struct error err;
 
@@ -99,7 +99,7 @@ static void read_content(struct node *node)
     require(node->content.len < 4096);
 }
 
-static void sync_node(struct disk_model *model, struct node *node)
+static void sync_node(struct disk_model *model, struct disk_node *node)
 {
     if (S_ISDIR(node->info.st_mode)) {
         read_names(model, node->fd, &node->durable);
@@ -147,7 +147,7 @@ void disk_model_sync_all(struct disk_model *model)
     }
 }
 
-static void build_file(struct node *node, const char *path)
+static void build_file(struct disk_node *node, const char *path)
 {
     SCOPED(descriptor) file = {open(path, O_WRONLY | O_CREAT | O_EXCL, 0600)};
 
@@ -162,12 +162,12 @@ static void build_file(struct node *node, const char *path)
 /* NOLINTNEXTLINE(misc-no-recursion): the tree has at most NODES_MAX nodes. */
 static void build_folder(struct disk_model *model, size_t index, uint64_t lucky, const char *to)
 {
-    const struct node *folder = &model->nodes[index];
+    const struct disk_node *folder = &model->nodes[index];
     const struct names *kept = (lucky >> index & 1) != 0 ? &folder->live : &folder->durable;
 
     for (size_t i = 0; i < kept->names.count; i++) {
         SCOPED_FREE char *path = mem_printf("%s/%s", to, kept->names.items[i]);
-        struct node *child = &model->nodes[kept->nodes[i]];
+        struct disk_node *child = &model->nodes[kept->nodes[i]];
 
         if (S_ISDIR(child->info.st_mode)) {
             require(mkdir(path, 0700) == 0);

@@ -84,10 +84,10 @@ static int tour_setup(void **state)
     tour->site = *state;
     tour->site->cloud_options.runs.on = true;
     site_restart(tour->site);
-    for (const struct door *const *door = walk->doors; *door != NULL; door++) {
-        for (size_t i = 0; i < (*door)->route_count; i++) {
+    for (const struct route_table *const *table = walk->tables; *table != NULL; table++) {
+        for (size_t i = 0; i < (*table)->route_count; i++) {
             tour->steps = mem_grow(tour->steps, tour->count, sizeof(*tour->steps));
-            tour->steps[tour->count++] = step_of(walk, &(*door)->routes[i]);
+            tour->steps[tour->count++] = step_of(walk, &(*table)->routes[i]);
         }
     }
     *state = tour;

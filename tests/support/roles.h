@@ -36,7 +36,7 @@ struct role_sample {
 };
 
 struct role_walk {
-    const struct door *const *doors; /* Ends in NULL. */
+    const struct route_table *const *tables; /* Ends in NULL. */
     const struct expectation *expectations;
     size_t expectation_count;
     const struct role_sample *samples; /* Ends in a NULL pattern. May be NULL. */

@@ -1,7 +1,7 @@
 /* Settings with sections, from the text of a file. */
 #pragma once
 
-#include "base/settings.h"
+#include "settings/settings.h"
 
 /* Initialises `settings`, which the caller releases, and asserts that the text loads. */
 void sections_load(struct settings *settings, const char *text);

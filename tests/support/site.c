@@ -5,49 +5,26 @@
 #include "backend/http/local.h"
 #include "backend/journal/keys.h"
 #include "backend/journal/marker.h"
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 #include "base/text.h"
 #include "lockd/file.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
 
-static void node_release(struct site_node *node)
-{
-    if (node->api != NULL) {
-        api_free(node->api);
-        cloud_free(node->cloud);
-        assert_true(index_free(node->index));
-        auth_free(node->auth);
-        ledger_free(node->ledger);
-    }
-    *node = (struct site_node){0};
-}
-
 void site_restart(struct site *site)
 {
-    struct api_options options = site->api_options;
-
-    node_release(&site->node);
-    options.ledger = site->node.ledger = ledger_new(&site->ledger_options);
-    site->index_options.ledger = options.ledger;
-    site->index_options.ledger_options = &site->ledger_options;
-    options.index = site->node.index = index_new(&site->index_options);
-    options.auth = site->node.auth =
-        auth_new(&(struct auth_options){.admin_token = site->admin_token,
+    assert_true(node_release(&site->node));
+    node_init(&site->node, (struct node_options){
+                               .ledger = site->ledger_options,
+                               .index = site->index_options,
+                               .auth = {.admin_token = site->admin_token,
                                         .session_ms = SITE_SESSION_MS,
                                         .jwt = site->jwt,
                                         .certificate = site->certificate,
-                                        .store = site->ledger_options.store,
-                                        .clock = &site->time.clock,
-                                        .wait_ms = site->ledger_options.wait_ms,
-                                        .grace_ms = SITE_GRACE_MS});
-    site->cloud_options.ledger = options.ledger;
-    site->cloud_options.ledger_options = site->ledger_options;
-    site->cloud_options.auth = options.auth;
-    site->cloud_options.log = &site->log;
-    options.doors = cloud_doors;
-    options.doors_self = site->node.cloud = cloud_new(&site->cloud_options);
-    site->node.api = api_new(&options);
+                                        .grace_ms = SITE_GRACE_MS},
+                               .cloud = site->cloud_options,
+                               .api = site->api_options,
+                           });
 }
 
 void site_add_key(struct site *site)
@@ -67,7 +44,7 @@ void site_add_key(struct site *site)
 
 void site_switch(struct site *site)
 {
-    struct site_node first = site->node;
+    struct node first = site->node;
 
     site->node = site->other;
     site->other = first;
@@ -118,8 +95,8 @@ int site_teardown(void **state)
 {
     struct site *site = *state;
 
-    node_release(&site->node);
-    node_release(&site->other);
+    assert_true(node_release(&site->node));
+    assert_true(node_release(&site->other));
     keys_free(site->keys);
     store_free(site->ledger_options.store);
     locks_free(site->ledger_options.locks);

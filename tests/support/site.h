@@ -2,9 +2,8 @@
  * clock and injectable faults. */
 #pragma once
 
-#include "backend/api/api.h"
-#include "backend/cloud/cloud.h"
 #include "base/http_client.h"
+#include "server/node.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/faulty.h"
 
@@ -12,14 +11,6 @@
 #define SITE_GRACE_MS 3600000
 #define SITE_SESSION_MS 7200000
 #define SITE_LOGIN_MS 86400000
-
-struct site_node {
-    struct ledger *ledger;
-    struct index *index;
-    struct auth *auth;
-    struct cloud *cloud;
-    struct api *api;
-};
 
 struct site {
     char *folder;
@@ -38,8 +29,8 @@ struct site {
     const char *admin_token;
     struct keys *keys; /* From site_add_key. */
 
-    struct site_node node;  /* Calls go here. */
-    struct site_node other; /* A second node on the same store and locks. */
+    struct node node;  /* Calls go here. */
+    struct node other; /* A second node on the same store and locks. */
     struct log log;
     const char *token;      /* Sent with each call, unless NULL. */
     struct strings headers; /* Also sent with each call: "Name: value". */

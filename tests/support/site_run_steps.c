@@ -1,7 +1,7 @@
 #include "tests/support/site_run_steps.h"
 
 #include "backend/ledger/internal.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "base/text.h"
 #include "tests/support/unit.h"
 

@@ -47,7 +47,7 @@ void cluster_init(struct cluster *cluster, const char *program, const char *fold
     proxy_route(cluster->store, service_port(cluster->minio));
     export_settings(cluster);
     for (int i = 0; i < CLUSTER_NODES; i++) {
-        struct node *node = &cluster->nodes[i];
+        struct cluster_node *node = &cluster->nodes[i];
 
         node->log = mem_printf("%s/node-%d.log", folder, i + 1);
         unlink(node->log);
@@ -70,7 +70,7 @@ void cluster_release(struct cluster *cluster)
     strings_release(&cluster->headers);
 }
 
-static void spawn(const struct cluster *cluster, struct node *node)
+static void spawn(const struct cluster *cluster, struct cluster_node *node)
 {
     /* The wait is short, so that outages also end in 503. */
     const char *const *words =
@@ -80,14 +80,14 @@ static void spawn(const struct cluster *cluster, struct node *node)
     node->pid = launch(words, node->log);
 }
 
-static void require_no_crash(const struct node *node, bool as_expected)
+static void require_no_crash(const struct cluster_node *node, bool as_expected)
 {
     if (!as_expected) {
         errx(EXIT_FAILURE, "a node ended by itself. See %s", node->log);
     }
 }
 
-void node_start(const struct cluster *cluster, struct node *node)
+void node_start(const struct cluster *cluster, struct cluster_node *node)
 {
     SCOPED(descriptor) log = {open(node->log, O_RDONLY | O_CREAT | O_CLOEXEC, 0600)};
     SCOPED(buf) said = {0};
@@ -114,7 +114,7 @@ void node_start(const struct cluster *cluster, struct node *node)
     proxy_route(node->front, node->port);
 }
 
-void node_kill(struct node *node)
+void node_kill(struct cluster_node *node)
 {
     int status = 0;
 

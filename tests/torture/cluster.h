@@ -12,7 +12,7 @@ enum {
     CLUSTER_NODES = 3
 };
 
-struct node {
+struct cluster_node {
     char *log;
     pid_t pid;
     int port;
@@ -24,7 +24,7 @@ struct cluster {
     struct service *minio;
     struct service *redis;
     struct proxy *store;
-    struct node nodes[CLUSTER_NODES];
+    struct cluster_node nodes[CLUSTER_NODES];
     struct http_client *client;
     struct strings headers;
 };
@@ -33,8 +33,8 @@ struct cluster {
 void cluster_init(struct cluster *cluster, const char *program, const char *folder);
 void cluster_release(struct cluster *cluster);
 
-void node_start(const struct cluster *cluster, struct node *node);
-void node_kill(struct node *node);
+void node_start(const struct cluster *cluster, struct cluster_node *node);
+void node_kill(struct cluster_node *node);
 
 /* Gives the status, or 0 if the reply was lost. */
 unsigned cluster_call(const struct cluster *cluster, const char *base_url, const char *method,

@@ -11,7 +11,7 @@ enum {
     DROP_WAIT_MS = 1000
 };
 
-static struct node *pick_node(struct player *player, struct event *event)
+static struct cluster_node *pick_node(struct player *player, struct event *event)
 {
     event->node = dice_between(&player->dice, 1, CLUSTER_NODES);
     return &player->run->cluster.nodes[event->node - 1];
@@ -19,7 +19,7 @@ static struct node *pick_node(struct player *player, struct event *event)
 
 static bool kill_node(struct player *player, struct event *event)
 {
-    struct node *node = pick_node(player, event);
+    struct cluster_node *node = pick_node(player, event);
 
     node_kill(node);
     dice_sleep(&player->dice, 0, 300);
@@ -30,7 +30,7 @@ static bool kill_node(struct player *player, struct event *event)
 /* It soon gets no new requests, so that the states move on while it holds the old ones. */
 static bool pause_node(struct player *player, struct event *event)
 {
-    struct node *node = pick_node(player, event);
+    struct cluster_node *node = pick_node(player, event);
     bool outlasts_requests = dice_one_in(&player->dice, 3);
 
     kill(node->pid, SIGSTOP);

@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 
-#include "base/lobby.h"
+#include "base/wait_limit.h"
 
 struct key_cache {
     struct provider *provider;
     const struct clock *clock;
-    struct lobby missing; /* JWTs whose key it lacks. */
+    struct wait_limit missing; /* JWTs whose key it lacks. */
 
     pthread_mutex_t mutex;
     pthread_cond_t fetch_ended;
@@ -144,11 +144,11 @@ enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, str
     if (status != ST_ABSENT) {
         return status;
     }
-    if (!lobby_enter(&cache->missing)) {
+    if (!wait_limit_enter(&cache->missing)) {
         return error_set(err, ST_UNAVAILABLE, "too many JWTs wait for its keys. Try again");
     }
     SCOPED(snapshot) second = look_again(cache, &failure);
-    lobby_leave(&cache->missing);
+    wait_limit_leave(&cache->missing);
     status = verify_in(&second, jwt, err);
     if (status != ST_ABSENT) {
         return status;

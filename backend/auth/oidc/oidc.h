@@ -3,7 +3,7 @@
 
 #include "backend/auth/auth.h"
 #include "base/findings.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 struct oidc;
 struct provider;

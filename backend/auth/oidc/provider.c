@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/http_client.h"
-#include "base/lobby.h"
 #include "base/net.h"
 #include "base/text.h"
+#include "base/wait_limit.h"
 
 #define DISCOVERY_PATH "/.well-known/openid-configuration"
 
@@ -24,7 +24,7 @@ struct provider {
     const char *client_id;
     const char *client_secret;
     const char *scopes;
-    struct lobby signing_in;
+    struct wait_limit signing_in;
     struct http_client *client;
 };
 
@@ -180,7 +180,7 @@ void provider_add_field(struct buf *form, const char *name, const char *value)
 /* Anybody can start a sign-in, and a slow provider must not tie up all of a node's requests. */
 static enum status take_turn(struct provider *provider, struct error *err)
 {
-    return lobby_enter(&provider->signing_in)
+    return wait_limit_enter(&provider->signing_in)
                ? ST_OK
                : error_set(err, ST_UNAVAILABLE,
                            "too many sign-ins wait for the provider. Try again");
@@ -208,7 +208,7 @@ enum status provider_authorize(struct provider *provider, struct span form, stru
 
     if (status == ST_OK) {
         status = find_endpoint(provider, "authorization_endpoint", &document, &url, err);
-        lobby_leave(&provider->signing_in);
+        wait_limit_leave(&provider->signing_in);
     }
     if (status == ST_OK) {
         buf_printf(location, "%s%c", url, strchr(url, '?') == NULL ? '?' : '&');
@@ -288,7 +288,7 @@ enum status provider_redeem(struct provider *provider, struct span form, struct 
 
     if (status == ST_OK) {
         status = post(provider, form, &answer, err);
-        lobby_leave(&provider->signing_in);
+        wait_limit_leave(&provider->signing_in);
     }
     if (status != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "ask for the ID token");

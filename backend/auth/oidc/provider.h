@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/auth/oidc/jwks.h"
-#include "base/settings_section.h"
+#include "settings/section.h"
 
 struct provider;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/auth/grant.h"
-#include "base/settings_section.h"
+#include "settings/section.h"
 
 /* Fails with ST_INVALID, naming the line. */
 enum status rule_check(const struct section *rule, struct error *err);

@@ -16,7 +16,7 @@ static const struct route rows[] = {
     {"GET", CLOUD_API "/account/details", show_account, MAY_SIGNED_IN, BODY_NONE, false},
 };
 
-const struct door account_door = {
+const struct route_table account_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .reword_failure = jsonapi_reword_failure,

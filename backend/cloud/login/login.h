@@ -3,9 +3,9 @@
 
 #include "backend/api/routes.h"
 
-extern const struct door login_door;   /* What the page calls. */
-extern const struct door oauth_door;   /* Where a client trades its code. */
-extern const struct door account_door; /* Where a client checks a pasted token. */
+extern const struct route_table login_routes;   /* What the page calls. */
+extern const struct route_table oauth_routes;   /* Where a client trades its code. */
+extern const struct route_table account_routes; /* Where a client checks a pasted token. */
 
 /* Discovery's `login.v1`; NULL if tokens are to be pasted. */
 json_t *oauth_describe(const struct exchange *exchange);

@@ -127,4 +127,4 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct door login_door = {.routes = rows, .route_count = COUNT_OF(rows)};
+const struct route_table login_routes = {.routes = rows, .route_count = COUNT_OF(rows)};

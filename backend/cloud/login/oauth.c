@@ -213,7 +213,8 @@ static enum status trade_code(struct exchange *exchange, struct error *err)
     doc_copy_member(exchange->log_fields, login, "actor");
     doc_copy_member(exchange->log_fields, login, "name");
     units_parse_time(doc_text(login, "expires", ""), &expires_ms);
-    int64_t left_ms = expires_ms - clock_wall_ms(cloud_of(exchange)->options.ledger_options.clock);
+    int64_t left_ms =
+        expires_ms - clock_wall_ms(ledger_options_of(cloud_of(exchange)->options.ledger)->clock);
     return exchange_reply(exchange,
                           json_pack("{ss ss sI}", "access_token", doc_text(login, "secret", ""),
                                     "token_type", "bearer", "expires_in",
@@ -236,7 +237,7 @@ static const struct route rows[] = {
     {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, BODY_OWN, false},
 };
 
-const struct door oauth_door = {
+const struct route_table oauth_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .open_body = open_form,

@@ -168,7 +168,7 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct door run_client_door = {
+const struct route_table run_client_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,

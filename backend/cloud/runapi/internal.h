@@ -1,4 +1,4 @@
-/* What the two doors to remote runs share: the clients', and /v1. */
+/* What the two APIs of remote runs share: the clients', and /v1. */
 #pragma once
 
 #include "backend/cloud/ids.h"
@@ -49,7 +49,7 @@ struct phase_words {
 
 extern const struct phase_words phase_words[2];
 
-/* The handlers of the clients' door. */
+/* The handlers of the clients' API. */
 handler client_add_configuration;
 handler client_get_configuration;
 handler client_end_upload;

@@ -7,7 +7,7 @@
 #include "backend/api/query.h"
 #include "backend/cloud/runapi/internal.h"
 #include "backend/cloud/workspaces/workspaces.h"
-#include "backend/ledger/purge.h"
+#include "backend/ledger/retention/purge.h"
 #include "base/text.h"
 
 enum {
@@ -347,7 +347,7 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct door run_v1_door = {
+const struct route_table run_v1_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,

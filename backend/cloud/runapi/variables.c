@@ -67,7 +67,7 @@ static const struct route rows[] = {
     {"GET", CLOUD_API "/workspaces/{id}/all-vars", list, MAY_READ, BODY_NONE, false},
 };
 
-const struct door run_variables_door = {
+const struct route_table run_variables_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
     .check_open = cloud_require_runs,

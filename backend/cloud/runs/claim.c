@@ -1,7 +1,6 @@
 /* Handing jobs to agents. The entry that names the agent is the claim, so only one can win. */
 #include <string.h>
 
-#include "backend/cloud/agent/binaries.h"
 #include "backend/cloud/ids.h"
 #include "backend/cloud/runs/files.h"
 #include "backend/cloud/runs/jobs.h"
@@ -69,11 +68,24 @@ static struct sha256_hex token_digest(const struct book *book, const json_t *run
     return sha256_to_hex(sha256_of(buf_span(&token)));
 }
 
-/* `wish` has `binary` and `binary_version`, which are empty if it does not care. */
+/* The first binary on offer with the name in `wish`, and a version that starts with its numbers.
+ * An empty name or version matches all. */
 static const json_t *choose_binary(const struct claim *claim, const json_t *wish)
 {
-    return binaries_choose(claim->binaries, doc_text(wish, "binary", ""),
-                           doc_text(wish, "binary_version", ""));
+    const char *name = doc_text(wish, "binary", "");
+    const char *version = doc_text(wish, "binary_version", "");
+    size_t len = strlen(version);
+
+    for (size_t i = 0; i < json_array_size(claim->binaries); i++) {
+        const json_t *binary = json_array_get(claim->binaries, i);
+        const char *has = doc_text(binary, "version", "");
+
+        if ((name[0] == '\0' || strcmp(doc_text(binary, "name", ""), name) == 0) &&
+            strncmp(has, version, len) == 0 && (len == 0 || has[len] == '\0' || has[len] == '.')) {
+            return binary;
+        }
+    }
+    return NULL;
 }
 
 /* The workspace's, and then the command line's, which win. */

@@ -32,10 +32,10 @@ struct runs *runs_new(struct cloud *cloud)
         .limits = options->runs,
         .ledger = options->ledger,
         .journals = options->ledger->journals,
-        .clock = options->ledger_options.clock,
+        .clock = ledger_options_of(options->ledger)->clock,
         .records = cache_new(RECORDS_BUDGET_BYTES),
         .notes = cache_new(NOTES_BUDGET_BYTES),
-        .census_ms = clock_steady_ms(options->ledger_options.clock),
+        .census_ms = clock_steady_ms(ledger_options_of(options->ledger)->clock),
     };
     auth_use_run_tokens(options->auth, (struct run_verifier){secrets_verify_token, runs});
     if (runs->limits.sweep_ms > 0) {

@@ -1,7 +1,7 @@
 #include "backend/cloud/runs/run_lock.h"
 
 #include "backend/cloud/ids.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "base/text.h"
 
 enum {
@@ -103,7 +103,7 @@ struct retaking {
     bool overtaken;
 };
 
-/* Asked between reading the head and making it the base, which must be no stranger's version. */
+/* Asked between reading the head and making it the base, which must be nobody else's version. */
 static bool is_still_ours(void *self)
 {
     struct retaking *retaking = self;

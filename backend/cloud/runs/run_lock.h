@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/cloud/runs/book.h"
-#include "backend/ledger/holder.h"
+#include "backend/ledger/lock/holder.h"
 
 /* Makes `caller` the run, with the fingerprint that its lock has. */
 void run_lock_identify(const struct name *name, int64_t number, struct caller *caller);

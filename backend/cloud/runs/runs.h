@@ -49,7 +49,7 @@ enum status runs_offer_configurations(struct runs *runs, const struct name *name
 
 struct body_sink;
 
-/* For `door.open_body`. Checks the secret before any byte is read. Once the sink has finished, the
+/* For `table.open_body`. Checks the secret before any byte is read. Once the sink has finished, the
  * upload is stored, and the handler has only to answer.
  * ST_REFUSED: CAUSE_FORBIDDEN; from the sink, also CAUSE_TOO_LARGE and CAUSE_RUN_CONFLICT. */
 enum status runs_open_upload(struct runs *runs, const struct name *name, int64_t number,

@@ -7,7 +7,7 @@
 #include "backend/cloud/runs/queue.h"
 #include "backend/cloud/runs/settle.h"
 #include "backend/cloud/runs/view.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "base/text.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/handlers.h"
-#include "backend/ledger/visit.h"
+#include "backend/ledger/lock/client_session.h"
 #include "base/text.h"
 
 /* The clients want a workspace, and read nothing of it. */
@@ -84,7 +84,8 @@ enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
     SCOPED(holder) holder = {0};
     SCOPED(buf) forced = {0};
     struct actor actor = cloud_state_actor(exchange);
-    enum status status = visit_find_forced(exchange->ledger, &exchange->name, &actor, &forced, err);
+    enum status status =
+        client_session_find_forced(exchange->ledger, &exchange->name, &actor, &forced, err);
 
     if (status == ST_OK) {
         status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);

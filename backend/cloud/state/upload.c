@@ -5,7 +5,7 @@
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/envelope.h"
 #include "backend/cloud/state/handlers.h"
-#include "backend/ledger/write.h"
+#include "backend/ledger/write/write.h"
 #include "base/units.h"
 
 /* With exactly this title, the clients repeat their request with the state in it. */

@@ -1,9 +1,9 @@
 /* Creating, changing and deleting a workspace. */
-#include "backend/ledger/change.h"
+#include "backend/ledger/recover/change.h"
 #include "backend/cloud/workspaces/edit.h"
 #include "backend/cloud/workspaces/import.h"
 #include "backend/cloud/workspaces/variables.h"
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "backend/ledger/states.h"
 #include "base/text.h"
 
@@ -55,7 +55,7 @@ static enum status draft_variables(struct draft *draft, struct workspaces *works
     if (json_is_null(items) && json_object_get(settings, "variables") != NULL) {
         json_array_append_new(draft->changed, json_string("variables"));
     } else if (!json_is_null(items)) {
-        bool encrypted = workspaces->options.ledger_options.keys != NULL;
+        bool encrypted = ledger_options_of(workspaces->options.ledger)->keys != NULL;
 
         status = workspaces_variables(workspaces, &draft->old, &variables, err);
         if (status == ST_OK) {
@@ -254,7 +254,7 @@ static enum status try_delete(struct workspaces *workspaces,
     SCOPED(registry_view) view = {0};
     SCOPED(entry) head = {0};
     SCOPED(entry) tombstone = {0};
-    SCOPED(custody) custody = {0};
+    SCOPED(server_lock) server_lock = {0};
     struct ledger *ledger = workspaces->options.ledger;
     json_auto_t *fields = workspace_record_new("workspace_delete", request);
     enum status status =
@@ -280,8 +280,8 @@ static enum status try_delete(struct workspaces *workspaces,
         return status;
     }
     /* A first apply may be under way, or have just ended. */
-    status = custody_init(&custody, ledger, request->name, &request->actor, "delete", err);
-    if (status == ST_OK && state_is_live(&custody.head)) {
+    status = server_lock_init(&server_lock, ledger, request->name, &request->actor, "delete", err);
+    if (status == ST_OK && state_is_live(&server_lock.head)) {
         return error_refuse(err, CAUSE_HEAD_MOVED,
                             "%s was written meanwhile, so the workspace stays. Look again with: "
                             "tfledger history %s",

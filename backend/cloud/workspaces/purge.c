@@ -1,8 +1,8 @@
 /* Removing the earlier values of a workspace's variables for good. */
 #include "backend/cloud/workspaces/internal.h"
 #include "backend/journal/removal.h"
-#include "backend/ledger/change.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/change.h"
 #include "base/text.h"
 
 enum {

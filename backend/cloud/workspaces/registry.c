@@ -29,12 +29,11 @@ static void table_release(struct table *table)
     *table = (struct table){0};
 }
 
-struct registry *registry_new(const struct ledger_options *options)
+struct registry *registry_new(struct journals *journals)
 {
     struct registry *registry = mem_alloc(sizeof(*registry));
 
-    registry->journals = journals_new(options->store, options->clock, options->wait_ms);
-    journals_use_keys(registry->journals, options->keys);
+    registry->journals = journals;
     pthread_mutex_init(&registry->mutex, NULL);
     registry->table.rows = json_object();
     return registry;
@@ -44,7 +43,6 @@ void registry_free(struct registry *registry)
 {
     table_release(&registry->table);
     pthread_mutex_destroy(&registry->mutex);
-    journals_free(registry->journals);
     free(registry);
 }
 

@@ -11,7 +11,7 @@ enum {
     REGISTRY_SNAPSHOT_EVERY = 128
 };
 
-struct registry *registry_new(const struct ledger_options *options);
+struct registry *registry_new(struct journals *journals);
 void registry_free(struct registry *registry);
 
 struct journals *registry_journals(struct registry *registry);

@@ -7,8 +7,8 @@
 #include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runs/runs.h"
-#include "backend/ledger/locking.h"
-#include "backend/ledger/visit.h"
+#include "backend/ledger/lock/client_session.h"
+#include "backend/ledger/lock/locking.h"
 #include "base/text.h"
 
 #define PROJECT_ID_START "prj-"
@@ -104,7 +104,7 @@ enum status workspace_describe(const struct exchange *exchange, const struct wor
 
 /* Terraform and OpenTofu look a workspace up by name for each command, and send its id back. Other
  * callers may keep an id, or compare two; and so do these, for a saved plan of a remote run. */
-static bool takes_visit(const struct exchange *exchange, const struct workspace *workspace)
+static bool takes_client_session(const struct exchange *exchange, const struct workspace *workspace)
 {
     const struct http_request *request = exchange->request;
     struct span agent = span_of(http_request_header(request, "User-Agent"));
@@ -113,19 +113,20 @@ static bool takes_visit(const struct exchange *exchange, const struct workspace 
            (span_starts_with(agent, "go-tfe") || span_starts_with(agent, "OpenTofu/"));
 }
 
-static enum status add_visit(const struct exchange *exchange, const struct workspace *workspace,
-                             json_t *resource, struct error *err)
+static enum status add_client_session(const struct exchange *exchange,
+                                      const struct workspace *workspace, json_t *resource,
+                                      struct error *err)
 {
-    const char *id = exchange->org[0] == '\0' ? cloud_id_visit(exchange->id) : NULL;
-    struct visit visit;
+    const char *id = exchange->org[0] == '\0' ? cloud_id_session(exchange->id) : NULL;
+    struct client_session client_session;
     enum status status = ST_OK;
 
-    if (exchange->org[0] != '\0' && takes_visit(exchange, workspace)) {
-        status = visit_begin(exchange->ledger, &workspace->name, &visit, err);
-        id = visit.text;
+    if (exchange->org[0] != '\0' && takes_client_session(exchange, workspace)) {
+        status = client_session_begin(exchange->ledger, &workspace->name, &client_session, err);
+        id = client_session.text;
     }
     if (status == ST_OK && id != NULL) {
-        doc_set_text(resource, "id", cloud_id_of_visit(&workspace->name, id).text);
+        doc_set_text(resource, "id", cloud_id_with_session(&workspace->name, id).text);
     }
     return status;
 }
@@ -137,7 +138,7 @@ enum status workspace_reply(struct exchange *exchange, unsigned status,
     enum status described = workspace_describe(exchange, workspace, &resource, err);
 
     if (described == ST_OK) {
-        described = add_visit(exchange, workspace, resource, err);
+        described = add_client_session(exchange, workspace, resource, err);
     }
     return described == ST_OK ? jsonapi_reply(exchange, status, json_incref(resource)) : described;
 }

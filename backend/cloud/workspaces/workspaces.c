@@ -10,7 +10,7 @@ struct workspaces *workspaces_new(const struct workspaces_options *options)
     struct workspaces *workspaces = mem_alloc(sizeof(*workspaces));
 
     workspaces->options = *options;
-    workspaces->registry = registry_new(&options->ledger_options);
+    workspaces->registry = registry_new(ledger_journals(options->ledger));
     return workspaces;
 }
 

@@ -8,9 +8,8 @@
 #include "backend/ledger/name.h"
 
 struct workspaces_options {
-    struct ledger *ledger;                /* Borrowed. */
-    struct ledger_options ledger_options; /* What that was made with. */
-    bool runs;                            /* Without them, every workspace is local. */
+    struct ledger *ledger; /* Borrowed. */
+    bool runs;             /* Without them, every workspace is local. */
     bool remote_by_default;
 };
 

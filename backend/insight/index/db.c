@@ -155,7 +155,7 @@ static void disconnect(struct db *db)
 }
 
 /* Makes the tables in an empty database. False for one of another schema, release or store. */
-static bool settle_schema(struct db *db)
+static bool ensure_schema(struct db *db)
 {
     SCOPED_FREE char *identity = mem_printf("%s " TFLEDGER_VERSION " %s", db->options.store_id,
                                             sha256_to_hex(sha256_of(span_of(index_schema))).text);
@@ -185,7 +185,7 @@ static bool connect_to(struct db *db, const char *path)
     run_script(db, "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;"
                    "PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
                    "PRAGMA cell_size_check = ON; PRAGMA cache_size = -32768");
-    if (settle_schema(db)) {
+    if (ensure_schema(db)) {
         return true;
     }
     disconnect(db);

@@ -107,17 +107,17 @@ struct index *index_new(const struct index_options *options)
     struct index *index = mem_alloc(sizeof(*index));
     struct db_options db = options->db;
 
-    if (options->ledger_options->keys != NULL && db.folder != NULL) {
+    if (ledger_options_of(options->ledger)->keys != NULL && db.folder != NULL) {
         slots_remove(db.folder, db.store_id);
         db.folder = NULL;
     }
     *index = (struct index){
         .ledger = options->ledger,
-        .hasty = ledger_new_hasty(options->ledger),
-        .clock = options->ledger_options->clock,
+        .no_retry = ledger_new_no_retry(options->ledger),
+        .clock = ledger_options_of(options->ledger)->clock,
         .db = db_new(&db),
         .sweep_ms = options->sweep_ms,
-        .patience_ms = options->patience_ms,
+        .catch_up_ms = options->catch_up_ms,
         .uncatalogued = json_object(),
         .uncompared = json_object(),
     };
@@ -152,7 +152,7 @@ bool index_free(struct index *index)
         return false;
     }
     db_free(index->db);
-    ledger_free(index->hasty);
+    ledger_free(index->no_retry);
     json_decref(index->uncatalogued);
     json_decref(index->uncompared);
     pthread_mutex_destroy(&index->mutex);

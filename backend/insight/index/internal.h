@@ -26,11 +26,11 @@ struct worker {
 
 struct index {
     struct ledger *ledger;
-    struct ledger *hasty; /* Reads the same store, and waits out no failure. */
+    struct ledger *no_retry; /* Reads the same store, and waits out no failure. */
     const struct clock *clock;
     struct db *db;
     int64_t sweep_ms;
-    int64_t patience_ms;
+    int64_t catch_up_ms;
     struct observer *observer; /* NULL without a thread. */
     struct ticker *ticker;
     struct worker worker;

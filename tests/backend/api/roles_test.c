@@ -65,8 +65,8 @@ static const struct expectation expectations[] = {
 
 int main(void)
 {
-    const struct door door = {.routes = routes, .route_count = route_count};
-    const struct door *const doors[] = {&door, NULL};
+    const struct route_table table = {.routes = routes, .route_count = route_count};
+    const struct route_table *const tables[] = {&table, NULL};
 
-    return roles_run_tests(&(struct role_walk){doors, expectations, COUNT_OF(expectations), NULL});
+    return roles_run_tests(&(struct role_walk){tables, expectations, COUNT_OF(expectations), NULL});
 }

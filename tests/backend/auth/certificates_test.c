@@ -24,7 +24,7 @@ static void a_certificate_has_its_names_grants_until_it_expires(void **state)
     assert_int_equal(certificates_grant(&certificates, "ci", "write:dev/*", &err), ST_OK);
     struct auth *auth = auth_new(&(struct auth_options){
         .admin_token = SITE_TOKEN,
-        .store = site->store,
+        .journals = ledger_journals(site->node.ledger),
         .clock = &site->time.clock,
         .grace_ms = SITE_GRACE_MS,
         .certificate = certificates_verifier(&certificates),

@@ -96,8 +96,10 @@ static enum status create_shared_name(void *self, size_t index, struct error *er
 static void racing_creates_have_one_winner(void **state)
 {
     struct site *site = *state;
-    struct race race = {.nodes = {tokens_new(site->store, &system_clock, 30000),
-                                  tokens_new(site->store, &system_clock, 30000)}};
+    struct journals *first = journals_new(site->store, &system_clock, 30000);
+    struct journals *second = journals_new(site->store, &system_clock, 30000);
+    struct race race = {
+        .nodes = {tokens_new(first, &system_clock), tokens_new(second, &system_clock)}};
     struct error err;
 
     assert_int_equal(grants_add(&race.grants, "read:*", &err), ST_OK);
@@ -106,6 +108,8 @@ static void racing_creates_have_one_winner(void **state)
     grants_release(&race.grants);
     tokens_free(race.nodes[0]);
     tokens_free(race.nodes[1]);
+    journals_free(first);
+    journals_free(second);
 }
 
 static void a_damaged_entry_stops_earlier_tokens_until_they_are_made_again(void **state)

@@ -1,5 +1,5 @@
-/* Walks every door of the cloud API with every role. A new route needs a row in `expectations`, and
- * one in `samples` if an id or its body names the state. */
+/* Walks every route of the cloud API with every role. A new route needs a row in `expectations`,
+ * and one in `samples` if an id or its body names the state. */
 #include "tests/support/roles.h"
 #include "tests/support/unit.h"
 
@@ -111,5 +111,5 @@ static const struct role_sample samples[] = {
 int main(void)
 {
     return roles_run_tests(
-        &(struct role_walk){cloud_doors, expectations, COUNT_OF(expectations), samples});
+        &(struct role_walk){cloud_route_tables, expectations, COUNT_OF(expectations), samples});
 }

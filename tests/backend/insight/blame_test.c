@@ -139,7 +139,7 @@ static void an_answer_cut_short_says_so_and_the_next_goes_on(void **state)
     struct site *site = *state;
 
     put_story(site);
-    site->index_options.patience_ms = 1;
+    site->index_options.catch_up_ms = 1;
     site->time.clock.steady_ms = running_ms;
     site_restart(site);
     assert_reads(site, VERSIONS, "versions.3.pending", "true");

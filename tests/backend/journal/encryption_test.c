@@ -3,7 +3,7 @@
 
 #include "backend/journal/marker.h"
 #include "backend/journal/rekey.h"
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"

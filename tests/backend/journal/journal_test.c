@@ -1,7 +1,7 @@
 /* The journal on a scripted S3. */
 #include "backend/journal/journal.h"
 #include "backend/journal/marker.h"
-#include "backend/store/s3.h"
+#include "backend/store/s3/s3.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/fake_s3.h"
 #include "tests/support/unit.h"

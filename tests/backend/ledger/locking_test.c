@@ -1,4 +1,4 @@
-#include "backend/ledger/locking.h"
+#include "backend/ledger/lock/locking.h"
 #include "tests/support/site.h"
 #include "tests/support/unit.h"
 

@@ -36,7 +36,7 @@ static void a_stuck_listener_holds_up_neither_a_write_nor_another(void **state)
     assert_int_equal(site_post(site, "/state/a/b", 6, "a", "two"), 200);
     assert_int_equal(site_post(site, "/state/a/b", 6, "a", "two"), 200);
     assert_int_equal(site_post(site, "/state/a/b", 1, "a", "old"), 409);
-    observer_settle(second);
+    observer_wait(second);
     assert_string_equal(buf_text(&quick.heard), "a/b version write 1 after serial -1; "
                                                 "a/b version write 2 after serial 5; "
                                                 "a/b event refusal 1 after serial -1; ");

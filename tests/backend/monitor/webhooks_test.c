@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/monitor/courier.h"
+#include "backend/monitor/sender.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "tests/support/mock_http.h"
@@ -278,12 +278,12 @@ static void a_silent_receiver_holds_up_nobody_and_its_queue_is_bounded(void **st
     SCOPED(buf) metrics = {0};
 
     start(fx, silent);
-    for (int i = 0; i < COURIER_QUEUE_MAX; i++) {
+    for (int i = 0; i < SENDER_QUEUE_MAX; i++) {
         webhooks_tell_stale_lock(fx->webhooks, &lock, "fact");
     }
     write_resources(fx->site, "/state/app", 1, 1);
     write_resources(fx->site, "/state/app", 2, 1);
-    observer_settle(fx->observer);
+    observer_wait(fx->observer);
     await(received(fx) == 2);
     webhooks_render(fx->webhooks, &metrics);
     assert_contains(metrics.data, "drops_total{webhook=\"dead\",cause=\"queue_full\"} 2\n");
@@ -305,23 +305,23 @@ static void only_a_passing_failure_is_retried_and_not_for_ever(void **state)
                  {429, 1, 2, 1},
                  {404, 1, 1, 0},
                  {302, 1, 1, 0},
-                 {500, 99, COURIER_ATTEMPTS, 0}};
+                 {500, 99, SENDER_ATTEMPTS, 0}};
     struct fixture *fx = *state;
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         size_t before = received(fx);
-        struct courier *courier = courier_new(&(struct courier_options){
+        struct sender *sender = sender_new(&(struct sender_options){
             "main", mock_http_url(fx->mock), .first_pause_ms = 1, .log = &fx->log});
 
         fx->failure = cases[i].status;
         fx->failures = cases[i].failures;
-        courier_send(courier, "the-id", "write", SPAN("{}"));
-        await(courier_tally(courier).queued == 0);
+        sender_send(sender, "the-id", "write", SPAN("{}"));
+        await(sender_tally(sender).queued == 0);
         assert_int_equal(received(fx) - before, cases[i].requests);
         assert_string_equal(fx->ids.items[received(fx) - 1], "the-id");
-        assert_int_equal(courier_tally(courier).delivered, cases[i].delivered);
-        assert_int_equal(courier_tally(courier).given_up, 1 - cases[i].delivered);
-        courier_free(courier);
+        assert_int_equal(sender_tally(sender).delivered, cases[i].delivered);
+        assert_int_equal(sender_tally(sender).given_up, 1 - cases[i].delivered);
+        sender_free(sender);
     }
 }
 

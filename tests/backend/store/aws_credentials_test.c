@@ -1,10 +1,10 @@
 /* One mock on loopback stands for STS, the container's agent and the instance's metadata. */
-#include "backend/store/aws_credentials.h"
+#include "backend/store/aws/credentials.h"
 
 #include <pthread.h>
 #include <sched.h>
 
-#include "backend/store/s3.h"
+#include "backend/store/s3/s3.h"
 #include "base/http_client.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,5 +1,5 @@
 /* Settings, shared files, and the choice of a source. Nothing here fetches or can connect. */
-#include "backend/store/aws_source.h"
+#include "backend/store/aws/source.h"
 
 #include "tests/support/aws_env.h"
 #include "tests/support/scratch.h"

@@ -1,6 +1,6 @@
 #include "backend/store/checkup.h"
 
-#include "backend/store/s3.h"
+#include "backend/store/s3/s3.h"
 #include "tests/support/fake_s3.h"
 #include "tests/support/unit.h"
 

@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "backend/store/file.h"
-#include "backend/store/s3.h"
+#include "backend/store/file/file.h"
+#include "backend/store/s3/s3.h"
 #include "tests/support/aws_env.h"
 #include "tests/support/fake_s3.h"
 #include "tests/support/scratch.h"

@@ -1,5 +1,5 @@
 /* What only the file store does. contract_test.c has the rest. */
-#include "backend/store/file.h"
+#include "backend/store/file/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Only builds addresses: nothing here can connect. */
-#include "backend/store/s3_address.h"
+#include "backend/store/s3/address.h"
 
 #include "tests/support/unit.h"
 

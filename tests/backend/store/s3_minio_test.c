@@ -1,6 +1,6 @@
 /* What the contract suite leaves out, against a real MinIO over HTTPS. */
-#include "backend/store/s3_client.h"
-#include "backend/store/xml.h"
+#include "backend/store/aws/xml.h"
+#include "backend/store/s3/client.h"
 #include "base/digest.h"
 #include "tests/support/aws_env.h"
 #include "tests/support/fake_clock.h"

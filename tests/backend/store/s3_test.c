@@ -1,5 +1,5 @@
 /* The driver against a scripted S3. */
-#include "backend/store/s3.h"
+#include "backend/store/s3/s3.h"
 
 #include "base/http_client.h"
 #include "tests/support/aws_env.h"

@@ -1,6 +1,6 @@
 /* The signatures are those that AWS publishes in "Signature Calculations for the Authorization
  * Header", in the S3 API reference, with its example keys. */
-#include "backend/store/sigv4.h"
+#include "backend/store/aws/sigv4.h"
 
 #include "base/digest.h"
 #include "base/http_client.h"

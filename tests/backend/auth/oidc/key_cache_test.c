@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "base/lobby.h"
+#include "base/wait_limit.h"
 #include "tests/support/oidc_site.h"
 #include "tests/support/unit.h"
 
@@ -142,7 +142,7 @@ static void *verify_in_crowd(void *self)
 static void only_so_many_wait_for_a_silent_issuer(void **state)
 {
     struct crowd crowd = {.fx = *state};
-    pthread_t threads[LOBBY_SEATS + 2];
+    pthread_t threads[WAIT_LIMIT_CALLERS + 2];
 
     pthread_mutex_lock(&crowd.fx->issuer->mutex);
     for (size_t i = 0; i < COUNT_OF(threads); i++) {

@@ -22,7 +22,7 @@ static void purge(struct site *site, const char *body, const char *count)
 
 static bool has_body(struct site *site, int64_t number)
 {
-    struct registry *registry = registry_new(&site->ledger_options);
+    struct registry *registry = registry_new(ledger_journals(site->node.ledger));
     json_auto_t *document = NULL;
     struct error err;
     enum status status = registry_document(registry, number, &document, &err);

@@ -19,7 +19,7 @@ static struct name name_of(const char *text)
 }
 
 /* As a caller who may read all of acme. In `text`, an apostrophe stands for a quotation mark. */
-static enum status try_edit(const struct site_node *node, const char *name_text, const char *text,
+static enum status try_edit(const struct node *node, const char *name_text, const char *text,
                             struct error *err)
 {
     struct name name = name_of(name_text);
@@ -300,7 +300,7 @@ static void edits_count_after_a_stray_object_is_removed(void **state)
 
 struct racer {
     pthread_t thread;
-    const struct site_node *node;
+    const struct node *node;
     int number;
 };
 

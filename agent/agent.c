@@ -1,0 +1,242 @@
+#include "agent/agent.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "agent/binaries.h"
+#include "agent/folder.h"
+#include "agent/job.h"
+#include "base/random.h"
+
+enum {
+    ASK_EVERY_MS = 1000,
+    LOOK_EVERY_MS = 50,
+    CLAIM_WAIT_MS = 45 * 1000,
+};
+
+struct agent {
+    struct workshop shop;
+    sigset_t signals;
+    size_t working;
+    bool stopping;
+
+    char claim[RANDOM_ID_SIZE]; /* The same until it is answered, so that a retry finds its job. */
+    bool has_connected;
+    bool is_cut_off;
+};
+
+/* A thread that runs one job. */
+struct slot {
+    struct agent *agent;
+    json_t *order; /* NULL: it is free. */
+    pthread_t thread;
+    atomic_bool done;
+};
+
+void agent_options_release(struct agent_options *options)
+{
+    strings_release(&options->urls);
+    strings_release(&options->hostnames);
+    strings_release(&options->binaries);
+    strings_release(&options->read_only);
+    strings_release(&options->hidden);
+    strings_release(&options->passed);
+}
+
+static void agent_release(struct agent *agent)
+{
+    sandbox_release(&agent->shop.sandbox);
+    uplink_free(agent->shop.uplink);
+    json_decref(agent->shop.binaries);
+}
+
+static void add_claim(const struct agent *agent, struct buf *text)
+{
+    json_t *offered = json_deep_copy(agent->shop.binaries);
+    json_auto_t *body = json_pack("{so ss so}", "agent", doc_string(agent->shop.options->name),
+                                  "claim", agent->claim, "binaries", offered);
+
+    for (size_t i = 0; i < json_array_size(offered); i++) {
+        json_object_del(json_array_get(offered, i), "path");
+    }
+    doc_dump(body, text);
+}
+
+/* `*order` stays NULL if there is no work. */
+static enum status claim(struct agent *agent, json_t **order, struct error *err)
+{
+    SCOPED(http_answer) answer = {0};
+    SCOPED(buf) text = {0};
+
+    add_claim(agent, &text);
+    struct uplink_call call = {"POST", "/v1/agent/claim", buf_span(&text),
+                               .silence_ms = CLAIM_WAIT_MS};
+    enum status status = uplink_send(agent->shop.uplink, &call, &answer, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_auto_t *reply = doc_parse(buf_span(&answer.body));
+    json_t *job = json_object_get(reply, "job");
+    if (job == NULL) {
+        return error_set(err, ST_REFUSED, "%s does not answer as tfledger does",
+                         uplink_url(agent->shop.uplink));
+    }
+    random_id(agent->claim);
+    *order = json_is_object(job) ? json_incref(job) : NULL;
+    return ST_OK;
+}
+
+/* Only a server that refuses from the start is a failure. Later, it may be in the midst of a
+ * change. */
+static enum status ask_for_work(struct agent *agent, json_t **order, struct error *err)
+{
+    const struct log *log = &agent->shop.options->log;
+    enum status status = claim(agent, order, err);
+
+    if (status != ST_OK && status != ST_UNAVAILABLE && !agent->has_connected) {
+        error_append(err, ". An agent needs the url of a server that runs with --runs, and a token "
+                          "with the role agent");
+        return error_wrap(err, ST_FAILED, "ask for work");
+    }
+    if (status != ST_OK && !agent->is_cut_off) {
+        log_message(log, LOG_LEVEL_WARNING, "waiting", "%s", err->message);
+    }
+    if (status == ST_OK && (agent->is_cut_off || !agent->has_connected)) {
+        log_write(log, LOG_LEVEL_INFO, "connected",
+                  json_pack("{so}", "url", doc_string(uplink_url(agent->shop.uplink))));
+        agent->has_connected = true;
+    }
+    agent->is_cut_off = status != ST_OK;
+    return ST_OK;
+}
+
+static void *work(void *argument)
+{
+    struct slot *slot = argument;
+
+    job_run(&slot->agent->shop, slot->order);
+    slot->done = true;
+    return NULL;
+}
+
+/* Frees the slots of the jobs that have ended. Gives a free one, or NULL. */
+static struct slot *tend_slots(struct agent *agent, struct slot *slots)
+{
+    struct slot *free_slot = NULL;
+
+    for (struct slot *slot = slots; slot < slots + agent->shop.options->jobs; slot++) {
+        if (slot->order != NULL && slot->done) {
+            pthread_join(slot->thread, NULL);
+            json_decref(slot->order);
+            slot->order = NULL;
+            agent->working--;
+        }
+        free_slot = slot->order == NULL ? slot : free_slot;
+    }
+    return free_slot;
+}
+
+static void start_job(struct agent *agent, struct slot *slot, json_t *order)
+{
+    slot->agent = agent;
+    slot->order = order;
+    slot->done = false;
+    agent->working++;
+    mem_check(pthread_create(&slot->thread, NULL, work, slot) == 0 ? slot : NULL);
+}
+
+static void await_signal(struct agent *agent)
+{
+    struct timespec wait = {.tv_nsec = LOOK_EVERY_MS * 1000000L};
+    int number = sigtimedwait(&agent->signals, NULL, &wait);
+
+    /* A terminal that closes sends SIGHUP by way of the shell, and again by way of the kernel. */
+    if (number > 0 && !(number == SIGHUP && agent->stopping)) {
+        agent->shop.interrupting = agent->stopping;
+        log_write(&agent->shop.options->log, LOG_LEVEL_INFO,
+                  agent->stopping ? "interrupting" : "stopping",
+                  json_pack("{sI}", "jobs", (json_int_t)agent->working));
+        agent->stopping = true;
+    }
+}
+
+static enum status serve(struct agent *agent, struct error *err)
+{
+    SCOPED_FREE struct slot *slots = mem_alloc(agent->shop.options->jobs * sizeof(*slots));
+    enum status status = ST_OK;
+    int64_t ask_at_ms = 0;
+
+    while (status == ST_OK && (!agent->stopping || agent->working > 0)) {
+        size_t was_working = agent->working;
+        json_t *order = NULL;
+
+        await_signal(agent);
+        struct slot *slot = tend_slots(agent, slots);
+        /* The end of one job often makes the next ready. */
+        bool is_due = agent->working < was_working || clock_steady_ms(&system_clock) >= ask_at_ms;
+        if (agent->stopping || slot == NULL || !is_due) {
+            continue;
+        }
+        status = ask_for_work(agent, &order, err);
+        ask_at_ms = order != NULL ? 0 : clock_steady_ms(&system_clock) + ASK_EVERY_MS;
+        if (order != NULL) {
+            start_job(agent, slot, order);
+        }
+    }
+    return status;
+}
+
+static void log_start(const struct workshop *shop)
+{
+    const struct agent_options *options = shop->options;
+    json_t *fields = json_object();
+    SCOPED(buf) offered = {0};
+
+    for (size_t i = 0; i < json_array_size(shop->binaries); i++) {
+        const json_t *binary = json_array_get(shop->binaries, i);
+
+        buf_printf(&offered, "%s%s %s", i > 0 ? ", " : "", doc_text(binary, "name", ""),
+                   doc_text(binary, "version", ""));
+    }
+    doc_set_text(fields, "name", options->name);
+    doc_set_text(fields, "binaries", offered.data);
+    doc_set_text(fields, "folder", options->folder);
+    doc_set_text(fields, "version", TFLEDGER_VERSION);
+    log_write(&options->log, LOG_LEVEL_INFO, "agent_started", fields);
+    if (options->no_sandbox) {
+        log_message(&options->log, LOG_LEVEL_WARNING, "no_sandbox",
+                    "every run can read the agent's token, the other runs and this user's files");
+    }
+}
+
+enum status agent_run(const struct agent_options *options, struct error *err)
+{
+    SCOPED(agent) agent = {.shop.options = options};
+    struct workshop *shop = &agent.shop;
+
+    sigemptyset(&agent.signals);
+    sigaddset(&agent.signals, SIGTERM);
+    sigaddset(&agent.signals, SIGINT);
+    /* A closed terminal should not cut an apply short. Under nohup it means nothing. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+        signal(SIGHUP, SIG_DFL);
+        sigaddset(&agent.signals, SIGHUP);
+    }
+    pthread_sigmask(SIG_BLOCK, &agent.signals, NULL);
+    /* If it were left ignored, no child's exit status could be had. */
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Its memory, and its clients', holds secrets. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+
+    if (sandbox_init(&shop->sandbox, options, err) != ST_OK ||
+        binaries_examine(options, &shop->sandbox, &shop->binaries, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    log_start(shop);
+    job_folders_sweep(options->folder, &options->log);
+    shop->uplink = uplink_new(options, &shop->interrupting);
+    random_id(agent.claim);
+    return serve(&agent, err);
+}

@@ -1,0 +1,164 @@
+#include "agent/job.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "agent/steps.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    TIMEOUT_DEFAULT_MS = 2 * 3600 * 1000,
+    DETAIL_SIZE = 1000,
+};
+
+static void log_job(const struct job *job, enum log_level level, const char *event, const char *key,
+                    const char *value)
+{
+    json_t *fields = json_object();
+
+    doc_set_text(fields, "state", job->state_name);
+    doc_set_text(fields, "run", doc_text(job->order, "run", ""));
+    doc_set_text(fields, "phase", job->is_apply ? "apply" : "plan");
+    doc_set_text(fields, key, value);
+    log_write(&job->shop->options->log, level, event, fields);
+}
+
+/* As the run's own write, which the ledger judges like any other. True if the server has it. */
+static bool send_state(const struct job *job, struct span body, struct error *outcome)
+{
+    SCOPED(buf) path = {0};
+    SCOPED(http_answer) answer = {0};
+
+    buf_add_text(&path, "/state/");
+    text_add_url_encoded(&path, span_of(job->state_name), "/");
+    buf_add_text(&path, "?ID=");
+    text_add_url_encoded(&path, span_of(doc_text(job->order, "run", "")), "");
+
+    struct uplink_call call = {"POST", path.data, body, doc_text(job->order, "token", ""),
+                               .rides_out = true};
+    if (uplink_send(job->shop->uplink, &call, &answer, outcome) == ST_OK) {
+        error_format(outcome, CAUSE_NONE, "the agent has written it instead");
+        return true;
+    }
+    json_auto_t *reply = doc_parse(buf_span(&answer.body));
+    int64_t refusal = doc_number(reply, "refusal", 0);
+    if (refusal > 0) {
+        error_format(outcome, CAUSE_NONE,
+                     "the server keeps it as refusal %" PRId64 "; see `tfledger why`", refusal);
+    }
+    return refusal > 0;
+}
+
+/* The client leaves errored.tfstate if the server did not take its write. Says in `err` what became
+ * of it. */
+static void rescue_state(const struct job *job, struct error *err)
+{
+    SCOPED(left_state) state = {0};
+    struct error outcome;
+    enum status status = job_folder_save_state(&job->folder, &state, &outcome);
+
+    if (status == ST_ABSENT) {
+        return;
+    }
+    error_append(err, ". The client could not write its state, and ");
+    if (state.body.len > 0 && send_state(job, buf_span(&state.body), &outcome)) {
+        unlink(state.path);
+        error_append(err, "%s", outcome.message);
+        log_job(job, LOG_LEVEL_WARNING, "state_handed_in", "message", outcome.message);
+        return;
+    }
+    error_append(err, "it is in %s on the agent %s; send it with `state push`", state.path,
+                 job->shop->options->name);
+    SCOPED_FREE char *message = mem_printf(
+        "the server lacks this run's state (%s). It is in %s; send it with `state push`",
+        state.body.len > 0 || status != ST_OK ? outcome.message : "it is empty", state.path);
+    log_job(job, LOG_LEVEL_ERROR, "state_on_disk", "message", message);
+}
+
+static void explain_stop(const struct job *job, struct error *err)
+{
+    switch (job->stop) {
+    case STOP_NONE:
+        return;
+    case STOP_CANCELED:
+        error_format(err, CAUSE_NONE, "the run was canceled");
+        break;
+    case STOP_LOST:
+        error_format(err, CAUSE_NONE, "the server has ended this job, or cannot be reached");
+        break;
+    case STOP_OVERDUE:
+        error_format(err, CAUSE_NONE,
+                     "the time limit of %s has passed; split the work, or raise the server's "
+                     "run_timeout",
+                     units_duration(doc_number(job->order, "timeout_ms", TIMEOUT_DEFAULT_MS)).text);
+        break;
+    case STOP_AGENT:
+        error_format(err, CAUSE_NONE, "the agent was stopped; start the run again");
+        break;
+    }
+    if (job->killed) {
+        error_append(err, ". The client did not stop in time and was killed%s",
+                     job->is_apply ? ", so the state may lack what it did last" : "");
+    }
+}
+
+/* The server adds `detail` to the log. */
+static void report(const struct job *job, const char *outcome, const char *detail)
+{
+    SCOPED_FREE char *path = uplink_job_path(job->order, "finish");
+    json_auto_t *body = json_pack("{ss sb sO*}", "outcome", outcome, "has_changes",
+                                  job->has_changes, "changes", job->changes);
+    SCOPED(http_answer) answer = {0};
+    SCOPED(buf) printable = {0};
+    SCOPED(buf) text = {0};
+    char shortened[DETAIL_SIZE];
+    struct error err;
+
+    text_add_printable(&printable, span_of(detail));
+    text_copy(shortened, sizeof(shortened), printable.data);
+    doc_set_text(body, "detail", detail == NULL ? NULL : shortened);
+    doc_dump(body, &text);
+
+    struct uplink_call call = {"POST", path, buf_span(&text), .rides_out = true};
+    if (uplink_send(job->shop->uplink, &call, &answer, &err) != ST_OK) {
+        log_job(job, LOG_LEVEL_WARNING, "report_failed", "message", err.message);
+    }
+}
+
+void job_run(struct workshop *shop, const json_t *order)
+{
+    SCOPED_FREE char *state_name =
+        mem_printf("%s/%s", doc_text(order, "organization", ""), doc_text(order, "workspace", ""));
+    struct job job = {
+        .shop = shop,
+        .order = order,
+        .state_name = state_name,
+        .is_apply = text_equals(doc_text(order, "phase", NULL), "apply"),
+        .deadline_ms =
+            clock_steady_ms(&system_clock) + doc_number(order, "timeout_ms", TIMEOUT_DEFAULT_MS),
+        .log = job_log_new(shop->uplink, order),
+    };
+    struct error err;
+
+    log_job(&job, LOG_LEVEL_INFO, "job_started", "binary", doc_text(order, "binary", NULL));
+    enum status status =
+        job_folder_init(&job.folder, shop->options->folder, &shop->options->log, &err);
+    if (status == ST_OK) {
+        status = steps_run(&job, &err);
+    }
+    if (status != ST_OK) {
+        explain_stop(&job, &err);
+        if (job.folder.path != NULL) {
+            rescue_state(&job, &err);
+        }
+    }
+    const char *outcome = status == ST_OK             ? "finished"
+                          : job.stop == STOP_CANCELED ? "canceled"
+                                                      : "errored";
+    job_log_finish(job.log);
+    report(&job, outcome, status == ST_OK ? NULL : err.message);
+    job_folder_release(&job.folder);
+    log_job(&job, LOG_LEVEL_INFO, "job_ended", "outcome", outcome);
+    json_decref(job.changes);
+}

@@ -1,0 +1,166 @@
+#include "agent/job_log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+
+#include "agent/mask.h"
+#include "agent/variables.h"
+#include "base/text.h"
+#include "base/ticker.h"
+
+enum {
+    TICK_MS = 100,
+    /* Each piece is an object in the store. */
+    BATCH_MS = 1000,
+    PIECE_MAX_BYTES = 512 * 1024,
+    LOG_MAX_BYTES = 64 * 1024 * 1024,
+    SILENCE_MIN_MS = 10 * 1000,
+};
+
+struct job_log {
+    struct uplink *uplink;
+    const json_t *job;
+    int64_t heartbeat_ms;
+    struct ticker *ticker;
+    _Atomic enum job_standing standing;
+
+    pthread_mutex_t mutex; /* For these two. */
+    struct mask mask;
+    struct buf text;
+
+    /* The ticker's, while there is one. */
+    size_t sent;
+    int64_t sent_at_ms;
+};
+
+static size_t unsent_bytes(struct job_log *log)
+{
+    pthread_mutex_lock(&log->mutex);
+    size_t len = log->text.len - log->sent;
+    pthread_mutex_unlock(&log->mutex);
+    return len;
+}
+
+/* False unless the server took it. */
+static bool send_piece(struct job_log *log, bool rides_out)
+{
+    SCOPED_FREE char *leaf = mem_printf("log?offset=%zu", log->sent);
+    SCOPED_FREE char *path = uplink_job_path(log->job, leaf);
+    SCOPED(http_answer) answer = {0};
+    SCOPED(buf) piece = {0};
+    struct error err;
+
+    pthread_mutex_lock(&log->mutex);
+    size_t whole = log->text.len;
+    buf_add(&piece, span_slice(buf_span(&log->text), log->sent, PIECE_MAX_BYTES));
+    pthread_mutex_unlock(&log->mutex);
+
+    struct uplink_call call = {"POST", path, buf_span(&piece), .rides_out = rides_out,
+                               .silence_ms = SILENCE_MIN_MS + log->heartbeat_ms};
+    enum status status = uplink_send(log->uplink, &call, &answer, &err);
+    log->sent_at_ms = clock_steady_ms(&system_clock);
+    if (answer.status == 410 || answer.status == 401 || answer.status == 403) {
+        log->standing = JOB_LOST;
+    }
+    json_auto_t *reply = doc_parse(buf_span(&answer.body));
+    int64_t offset = doc_number(reply, "offset", -1);
+    if (status != ST_OK || offset < 0) {
+        return false;
+    }
+    if (doc_flag(reply, "cancel")) {
+        log->standing = JOB_CANCELED;
+    }
+    bool stuck = piece.len > 0 && (size_t)offset == log->sent;
+    log->sent = (size_t)offset < whole ? (size_t)offset : whole;
+    return !stuck;
+}
+
+static void tick(void *self)
+{
+    struct job_log *log = self;
+    int64_t quiet_ms = clock_steady_ms(&system_clock) - log->sent_at_ms;
+
+    if (log->standing != JOB_LOST &&
+        (quiet_ms >= log->heartbeat_ms || (quiet_ms >= BATCH_MS && unsent_bytes(log) > 0))) {
+        while (send_piece(log, false) && unsent_bytes(log) >= PIECE_MAX_BYTES) {
+        }
+    }
+}
+
+struct job_log *job_log_new(struct uplink *uplink, const json_t *job)
+{
+    struct job_log *log = mem_alloc(sizeof(*log));
+    struct span token = span_of(doc_text(job, "token", NULL));
+
+    log->uplink = uplink;
+    log->job = job;
+    log->heartbeat_ms = doc_number(job, "heartbeat_ms", BATCH_MS);
+    log->sent_at_ms = clock_steady_ms(&system_clock);
+    if (token.len > 0) {
+        strings_add(&log->mask.secrets, token);
+    }
+    variables_add_secrets(json_object_get(job, "variables"), &log->mask.secrets);
+    pthread_mutex_init(&log->mutex, NULL);
+    log->ticker = ticker_new(TICK_MS, tick, log);
+    return log;
+}
+
+void job_log_finish(struct job_log *log)
+{
+    ticker_free(log->ticker);
+    mask_add(&log->mask, SPAN(""), true, &log->text);
+    while (log->standing != JOB_LOST && unsent_bytes(log) > 0 && send_piece(log, true)) {
+    }
+    pthread_mutex_destroy(&log->mutex);
+    mask_release(&log->mask);
+    buf_release(&log->text);
+    free(log);
+}
+
+static void add(struct job_log *log, struct span bytes, bool is_note)
+{
+    pthread_mutex_lock(&log->mutex);
+    if (is_note || log->text.len < LOG_MAX_BYTES) {
+        mask_add(&log->mask, bytes, false, &log->text);
+        if (!is_note && log->text.len >= LOG_MAX_BYTES) {
+            buf_release(&log->mask.held);
+            buf_add_text(&log->text, "\nThe rest of the client's output is left out.\n");
+        }
+    }
+    pthread_mutex_unlock(&log->mutex);
+}
+
+void job_log_add(struct job_log *log, struct span bytes)
+{
+    add(log, bytes, false);
+}
+
+void job_log_note(struct job_log *log, const char *format, ...)
+{
+    char text[2 * ERROR_MESSAGE_SIZE];
+    SCOPED(buf) line = {0};
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    text_add_printable(&line, span_of(text));
+    buf_add_char(&line, '\n');
+    add(log, buf_span(&line), true);
+}
+
+enum job_standing job_log_standing(struct job_log *log)
+{
+    return log->standing;
+}
+
+enum job_standing job_log_confirm(struct job_log *log)
+{
+    ticker_free(log->ticker);
+    if (!send_piece(log, true)) {
+        log->standing = JOB_LOST;
+    }
+    log->ticker = ticker_new(TICK_MS, tick, log);
+    return log->standing;
+}

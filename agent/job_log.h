@@ -1,0 +1,28 @@
+/* A job's log on its way to the server. A thread of its own sends it, and with it the heartbeats,
+ * so an outage holds nothing else up. The run's token and sensitive variables are masked. */
+#pragma once
+
+#include "agent/uplink.h"
+
+/* What the server has said of the job. */
+enum job_standing {
+    JOB_WANTED,
+    JOB_CANCELED,
+    JOB_LOST, /* It has ended the job without us. */
+};
+
+/* Borrows both. */
+struct job_log *job_log_new(struct uplink *uplink, const json_t *job);
+
+/* Sends the rest, through an outage if need be, and frees it. */
+void job_log_finish(struct job_log *log);
+
+void job_log_add(struct job_log *log, struct span bytes);
+/* A line of the agent's own. */
+void job_log_note(struct job_log *log, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+enum job_standing job_log_standing(struct job_log *log);
+
+/* Asks the server now, and waits out an outage. A job that cannot be confirmed counts as lost. */
+enum job_standing job_log_confirm(struct job_log *log);

@@ -1,0 +1,172 @@
+#include "agent/recipe.h"
+
+#include <string.h>
+
+#include "agent/tree.h"
+#include "agent/variables.h"
+
+/* A plan file records the server's name, and its apply may be on an agent that knows the server by
+ * another. So all use this one, and the client's settings say where it is. */
+#define SERVER_NAME "tfledger.invalid"
+
+#define SETTINGS_FILE FOLDER_GIVEN "/client.tfrc"
+#define CA_FILE FOLDER_GIVEN "/ca.pem"
+
+enum {
+    CA_MAX_BYTES = 16 * 1024 * 1024
+};
+
+static void set(struct strings *environment, const char *name, const char *start, const char *rest)
+{
+    SCOPED_FREE char *entry = mem_printf("%s=%s%s", name, start, rest);
+
+    strings_add(environment, span_of(entry));
+}
+
+void recipe_add_base_environment(struct strings *environment, const struct sandbox_view *view)
+{
+    set(environment, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "");
+    set(environment, "HOME", view->folder, "/" FOLDER_HOME);
+    set(environment, "TMPDIR", view->folder, "/" FOLDER_TMP);
+    set(environment, "CHECKPOINT_DISABLE", "1", "");
+}
+
+/* The client's settings are in the first HCL and configurations in the second. Both read this. */
+static void add_quoted(struct buf *out, const char *text)
+{
+    buf_add_char(out, '"');
+    for (const unsigned char *at = (const unsigned char *)text; *at != '\0'; at++) {
+        if (*at < ' ' || strchr("\"\\$%", *at) != NULL) {
+            buf_printf(out, "\\u%04x", *at);
+        } else {
+            buf_add_char(out, (char)*at);
+        }
+    }
+    buf_add_char(out, '"');
+}
+
+enum status recipe_write_override(const struct recipe *recipe, struct error *err)
+{
+    SCOPED_FREE char *path = mem_printf("%s/zzz_tfledger_override.tf", recipe->directory);
+    SCOPED(buf) text = {0};
+
+    buf_add_text(&text, "terraform {\n  cloud {\n    hostname = \"" SERVER_NAME "\"\n"
+                        "    organization = ");
+    add_quoted(&text, doc_text(recipe->job, "organization", ""));
+    buf_add_text(&text, "\n    workspaces {\n      name = ");
+    add_quoted(&text, doc_text(recipe->job, "workspace", ""));
+    buf_add_text(&text, "\n    }\n  }\n}\n");
+    return tree_write(recipe->folder->root.fd, path, buf_span(&text), err);
+}
+
+bool recipe_is_hostname(const char *text)
+{
+    size_t len = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-");
+    const char *port = text + len + (text[len] == ':');
+
+    return len > 0 && port[strspn(port, "0123456789")] == '\0' &&
+           (*port != '\0' || text[len] == '\0');
+}
+
+static void add_host(struct buf *text, const char *hostname, const char *url, const char *token)
+{
+    static const char *const services[] = {"tfe.v2", "tfe.v2.1", "state.v2"};
+    SCOPED_FREE char *api = mem_printf("%s/api/v2/", url);
+
+    buf_printf(text, "host \"%s\" {\n  services = {\n", hostname);
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        buf_printf(text, "    \"%s\" = ", services[i]);
+        add_quoted(text, api);
+        buf_add_char(text, '\n');
+    }
+    buf_printf(text, "  }\n}\ncredentials \"%s\" {\n  token = ", hostname);
+    add_quoted(text, token);
+    buf_add_text(text, "\n}\n");
+}
+
+/* The further names serve terraform_remote_state. */
+static void add_hostnames(struct strings *names, const struct agent_options *options)
+{
+    strings_add(names, SPAN(SERVER_NAME));
+    for (size_t i = 0; i < options->urls.count + options->hostnames.count; i++) {
+        const char *start = i < options->urls.count
+                                ? strstr(options->urls.items[i], "//") + 2
+                                : options->hostnames.items[i - options->urls.count];
+        SCOPED_FREE char *name = span_dup((struct span){start, strcspn(start, "/")});
+
+        if (recipe_is_hostname(name) && !strings_contain(names, name)) {
+            strings_add(names, span_of(name));
+        }
+    }
+}
+
+/* A PEM file may hold a private key beside its certificates. */
+static void add_certificates(struct buf *out, const char *pem)
+{
+    static const char last[] = "-----END CERTIFICATE-----";
+
+    while ((pem = strstr(pem, "-----BEGIN CERTIFICATE-----")) != NULL) {
+        const char *end = strstr(pem + strlen("-----BEGIN CERTIFICATE-----"), "-----");
+
+        if (end != NULL && span_starts_with(span_of(end), last)) {
+            buf_add(out, (struct span){pem, (size_t)(end - pem)});
+            buf_printf(out, "%s\n", last);
+        }
+        pem++;
+    }
+}
+
+enum status recipe_write_settings(const struct recipe *recipe, const char *url, struct error *err)
+{
+    const char *ca_file = recipe->options->http.ca_file;
+    int root = recipe->folder->root.fd;
+    SCOPED(strings) names = {0};
+    SCOPED(buf) text = {0};
+    SCOPED(buf) authorities = {0};
+
+    add_hostnames(&names, recipe->options);
+    for (size_t i = 0; i < names.count; i++) {
+        add_host(&text, names.items[i], url, doc_text(recipe->job, "token", ""));
+    }
+    if (recipe->view->mirror != NULL) {
+        buf_add_text(&text, "provider_installation {\n  filesystem_mirror {\n    path = ");
+        add_quoted(&text, recipe->view->mirror);
+        buf_add_text(&text, "\n  }\n}\n");
+    }
+    enum status status = tree_write(root, SETTINGS_FILE, buf_span(&text), err);
+    if (status != ST_OK || ca_file == NULL) {
+        return status;
+    }
+    status = file_read(ca_file, CA_MAX_BYTES, &authorities, err);
+    buf_truncate(&text, 0);
+    add_certificates(&text, buf_text(&authorities));
+    return status == ST_OK ? tree_write(root, CA_FILE, buf_span(&text), err) : status;
+}
+
+enum status recipe_add_environment(const struct recipe *recipe, struct strings *environment,
+                                   struct strings *ignored, struct error *err)
+{
+    const struct agent_options *options = recipe->options;
+    const char *folder = recipe->view->folder;
+
+    recipe_add_base_environment(environment, recipe->view);
+    for (size_t i = 0; i < options->passed.count; i++) {
+        const char *value = getenv(options->passed.items[i]);
+
+        if (value != NULL) {
+            set(environment, options->passed.items[i], value, "");
+        }
+    }
+    enum status status = variables_add_environment(json_object_get(recipe->job, "variables"),
+                                                   environment, ignored, err);
+    set(environment, "TF_CLI_CONFIG_FILE", folder, "/" SETTINGS_FILE);
+    set(environment, "TF_FORCE_LOCAL_BACKEND", "1", "");
+    set(environment, "TF_IN_AUTOMATION", "1", "");
+    set(environment, "TF_INPUT", "0", "");
+    set(environment, "TF_WORKSPACE", doc_text(recipe->job, "workspace", ""), "");
+    set(environment, "TFE_RUN_ID", doc_text(recipe->job, "run", ""), "");
+    if (options->http.ca_file != NULL) {
+        set(environment, "SSL_CERT_FILE", folder, "/" CA_FILE);
+    }
+    return status;
+}

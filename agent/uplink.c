@@ -1,0 +1,129 @@
+#include "agent/uplink.h"
+
+#include "base/text.h"
+
+enum {
+    OUTAGE_MAX_MS = 15 * 60 * 1000,
+    REPLY_MAX_BYTES = 64 * 1024 * 1024,
+    /* Longer than a node waits for its store, by default. */
+    SILENCE_MAX_MS = 2 * 60 * 1000,
+};
+
+struct uplink {
+    const struct agent_options *options;
+    const atomic_bool *is_hurried;
+    struct http_client *http;
+    atomic_size_t node;
+};
+
+struct uplink *uplink_new(const struct agent_options *options, const atomic_bool *is_hurried)
+{
+    struct uplink *uplink = mem_alloc(sizeof(*uplink));
+    struct http_client_options http = options->http;
+
+    http.silence_timeout_ms = SILENCE_MAX_MS;
+    uplink->options = options;
+    uplink->is_hurried = is_hurried;
+    uplink->http = http_client_new(&http);
+    return uplink;
+}
+
+void uplink_free(struct uplink *uplink)
+{
+    if (uplink != NULL) {
+        http_client_free(uplink->http);
+        free(uplink);
+    }
+}
+
+const char *uplink_url(struct uplink *uplink)
+{
+    return uplink->options->urls.items[atomic_load(&uplink->node)];
+}
+
+static enum status judge(const char *url, const struct http_answer *answer, struct error *err)
+{
+    if (answer->status / 100 == 2) {
+        return ST_OK;
+    }
+    json_auto_t *reply = doc_parse(buf_span(&answer->body));
+    const char *message = doc_text(reply, "message", NULL);
+    bool may_pass = answer->status >= 500 || answer->status == 429 || answer->status == 408;
+
+    error_format(err, CAUSE_NONE, "%s answered %u: %s", url, answer->status,
+                 message != NULL ? message : "that is not tfledger's answer; check any proxy");
+    return may_pass ? ST_UNAVAILABLE : ST_REFUSED;
+}
+
+static bool is_before(void *self)
+{
+    const int64_t *deadline_ms = self;
+
+    return clock_steady_ms(&system_clock) < *deadline_ms;
+}
+
+static enum status try_node(struct uplink *uplink, const char *node, const struct uplink_call *call,
+                            struct http_answer *answer, struct error *err)
+{
+    const char *token = call->token != NULL ? call->token : uplink->options->token;
+    SCOPED_FREE char *bearer = token == NULL ? NULL : mem_printf("Bearer %s", token);
+    SCOPED_FREE char *url = mem_printf("%s%s", node, call->path);
+    SCOPED(strings) headers = {0};
+    int64_t deadline_ms = clock_steady_ms(&system_clock) + call->silence_ms;
+    struct http_call request = {
+        .method = call->method,
+        .url = url,
+        .headers = &headers,
+        .body = call->body,
+        .reply_limit = call->reply_limit > REPLY_MAX_BYTES ? call->reply_limit : REPLY_MAX_BYTES,
+        .is_awaited = call->silence_ms > 0 ? is_before : NULL,
+        .awaited_self = &deadline_ms,
+    };
+
+    http_headers_add(&headers, "Authorization", bearer);
+    http_answer_release(answer);
+    enum status status = http_client_call(uplink->http, &request, answer, err);
+    return status == ST_OK ? judge(node, answer, err) : status;
+}
+
+static enum status try_nodes(struct uplink *uplink, const struct uplink_call *call,
+                             struct http_answer *answer, struct error *err)
+{
+    const struct strings *urls = &uplink->options->urls;
+    size_t first = atomic_load(&uplink->node);
+    enum status worst = ST_FAILED;
+
+    for (size_t i = 0; i < urls->count; i++) {
+        size_t node = (first + i) % urls->count;
+        enum status status = try_node(uplink, urls->items[node], call, answer, err);
+
+        if (status == ST_OK || status == ST_REFUSED) {
+            atomic_store(&uplink->node, node);
+            return status;
+        }
+        worst = status == ST_UNAVAILABLE ? status : worst;
+    }
+    return worst;
+}
+
+enum status uplink_send(struct uplink *uplink, const struct uplink_call *call,
+                        struct http_answer *answer, struct error *err)
+{
+    struct backoff backoff = backoff_start(&system_clock, call->rides_out ? OUTAGE_MAX_MS : 0);
+    enum status status = ST_OK;
+
+    do {
+        status = try_nodes(uplink, call, answer, err);
+    } while (status == ST_UNAVAILABLE && !*uplink->is_hurried && backoff_pause(&backoff));
+    return status;
+}
+
+char *uplink_job_path(const json_t *job, const char *leaf)
+{
+    struct buf path = {0};
+
+    buf_add_text(&path, "/v1/agent/jobs/");
+    text_add_url_encoded(&path, span_of(doc_text(job, "id", "")), "");
+    buf_printf(&path, "/%s", leaf);
+    return buf_detach(&path);
+}

@@ -1,0 +1,134 @@
+#include "backend/api/handlers.h"
+#include "backend/ledger/retention/pin.h"
+#include "backend/ledger/retention/prune.h"
+#include "backend/ledger/retention/purge.h"
+#include "base/units.h"
+
+static enum status read_purge(struct exchange *exchange, struct purge_request *request,
+                              struct error *err)
+{
+    static const char *const members[] = {"version", "refusal", "dry_run", "reason", NULL};
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_body_number(exchange, "version", 1, &request->version, err) != ST_OK ||
+        exchange_body_number(exchange, "refusal", 1, &request->refusal, err) != ST_OK ||
+        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if ((request->version == 0) == (request->refusal == 0)) {
+        return error_set(err, ST_INVALID,
+                         "name one thing to purge. Send {\"version\": N} or {\"refusal\": ID}");
+    }
+    return exchange_reason(exchange, &request->reason, err);
+}
+
+enum status retention_purge(struct exchange *exchange, struct error *err)
+{
+    struct purge_request request = {.name = &exchange->name, .actor = exchange->actor};
+    SCOPED(purge_outcome) outcome = {0};
+    enum status status = read_purge(exchange, &request, err);
+
+    if (status == ST_OK) {
+        status = ledger_purge(exchange->ledger, &request, &outcome, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *reply = json_pack("{sb sO}", "dry_run", request.dry_run, "copies", outcome.copies);
+    doc_set_number(reply, request.version != 0 ? "version" : "refusal",
+                   request.version + request.refusal);
+    doc_set_number(reply, "head", outcome.head);
+    if (outcome.has_runs) {
+        doc_set_flag(reply, "has_runs", true);
+    }
+    if (outcome.event != 0) {
+        doc_set_number(reply, "event", outcome.event);
+    }
+    doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
+    return exchange_reply(exchange, reply);
+}
+
+static enum status set_pin(struct exchange *exchange, bool pinned, struct error *err)
+{
+    static const char *const members[] = {"version", "reason", NULL};
+    struct pin_request request = {&exchange->name, exchange->actor, .pinned = pinned};
+    int64_t event = 0;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_body_number(exchange, "version", 1, &request.version, err) != ST_OK ||
+        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (request.version == 0) {
+        return error_set(err, ST_INVALID, "the body names no version. Send {\"version\": NUMBER}");
+    }
+    enum status status = ledger_pin(exchange->ledger, &request, &event, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    return exchange_reply(exchange, json_pack("{sI sb sb}", "version", (json_int_t)request.version,
+                                              "pinned", pinned, "changed", event != 0));
+}
+
+enum status retention_pin(struct exchange *exchange, struct error *err)
+{
+    return set_pin(exchange, true, err);
+}
+
+enum status retention_unpin(struct exchange *exchange, struct error *err)
+{
+    return set_pin(exchange, false, err);
+}
+
+static enum status read_prune(struct exchange *exchange, struct prune_request *request,
+                              struct error *err)
+{
+    static const char *const members[] = {"keep_versions", "keep_age", "up_to",
+                                          "dry_run",       "reason",   NULL};
+    struct prune_limits *limits = &request->limits;
+    const char *age = NULL;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_body_number(exchange, "keep_versions", 1, &limits->keep_versions, err) != ST_OK ||
+        exchange_body_text(exchange, "keep_age", &age, err) != ST_OK ||
+        exchange_body_number(exchange, "up_to", 1, &request->up_to, err) != ST_OK ||
+        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (age != NULL &&
+        (!units_parse_duration(age, &limits->keep_age_ms) || limits->keep_age_ms == 0)) {
+        return error_set(err, ST_INVALID, "keep_age must be a duration above 0, such as 90d");
+    }
+    if (limits->keep_versions == 0 && age == NULL) {
+        return error_set(err, ST_INVALID, "say what to keep. Send keep_versions, keep_age or both");
+    }
+    return exchange_reason(exchange, &request->reason, err);
+}
+
+static bool is_awaited(void *request)
+{
+    return http_request_is_awaited(request);
+}
+
+enum status retention_prune(struct exchange *exchange, struct error *err)
+{
+    struct prune_request request = {&exchange->name, exchange->actor, .is_awaited = is_awaited,
+                                    .self = exchange->request};
+    SCOPED(prune_outcome) outcome = {0};
+    enum status status = read_prune(exchange, &request, err);
+
+    if (status == ST_OK) {
+        status = ledger_prune(exchange->ledger, &request, &outcome, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *reply = json_pack("{sb sO}", "dry_run", request.dry_run, "versions", outcome.versions);
+    doc_set_text(reply, "name", exchange->name.text);
+    doc_set_number(reply, "count", outcome.count);
+    doc_set_number(reply, "size", outcome.bytes);
+    if (outcome.count > 0) {
+        doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
+    }
+    return exchange_reply(exchange, reply);
+}

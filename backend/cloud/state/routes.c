@@ -1,0 +1,52 @@
+#include "backend/cloud/ids.h"
+#include "backend/cloud/internal.h"
+#include "backend/cloud/jsonapi.h"
+#include "backend/cloud/state/handlers.h"
+
+#define WORKSPACE CLOUD_API "/workspaces/{id}"
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"POST", WORKSPACE "/actions/lock",                  cloud_lock,           MAY_LOCK,    BODY_LOCK, false},
+    {"POST", WORKSPACE "/actions/unlock",                cloud_unlock,         MAY_LOCK,    BODY_LOCK, false},
+    {"POST", WORKSPACE "/actions/force-unlock",          cloud_force_unlock,   MAY_LOCK,    BODY_LOCK, false},
+    {"GET",  WORKSPACE "/current-state-version",         cloud_state_current,  MAY_OUTPUTS, BODY_NONE, false},
+    {"GET",  WORKSPACE "/current-state-version-outputs", cloud_state_outputs,  MAY_OUTPUTS, BODY_NONE, false},
+    {"POST", WORKSPACE "/state-versions",                cloud_state_write,    MAY_WRITE,   BODY_OWN,  false},
+    {"GET",  CLOUD_API "/state-versions/{id}/download",  cloud_state_download, MAY_OUTPUTS, BODY_NONE, false},
+};
+/* clang-format on */
+
+static enum status locate(struct exchange *exchange, const struct route *route, struct error *err)
+{
+    int64_t number = 0;
+
+    return cloud_id_parse(exchange->id, route->handle == cloud_state_download ? "sv" : "ws",
+                          &number, &exchange->name, err);
+}
+
+struct actor cloud_state_actor(const struct exchange *exchange)
+{
+    struct actor actor = exchange->actor;
+
+    actor.client_session = actor.run == NULL ? cloud_id_session(exchange->id) : NULL;
+    return actor;
+}
+
+static enum apply_step step_of(const struct route *route)
+{
+    if (route->handle == cloud_state_write) {
+        return STEP_WRITE_BY_IDENTITY;
+    }
+    return route->handle == cloud_lock || route->handle == cloud_force_unlock ? STEP_NONE
+                                                                              : STEP_READ_OR_UNLOCK;
+}
+
+const struct route_table state_routes = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .locate = locate,
+    .open_body = cloud_state_open_upload,
+    .step_of = step_of,
+    .reword_failure = jsonapi_reword_failure,
+};

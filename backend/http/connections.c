@@ -1,0 +1,294 @@
+#include "backend/http/connections.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/ticker.h"
+
+enum {
+    PATROL_MS = 200,
+    /* A client that has stopped sending a refused body is waiting for the answer. */
+    REFUSED_SILENCE_MS = 2000,
+    PARTING_MS = 2000,
+};
+
+enum phase {
+    PHASE_WAITING,
+    PHASE_RECEIVING,
+    PHASE_REFUSED,
+    PHASE_HANDLING,
+    PHASE_SENDING,
+};
+
+struct peer {
+    struct connections *connections;
+    int socket;
+    _Atomic int64_t progress_ms;
+    _Atomic bool parting;
+
+    /* Under the mutex of `struct connections`. */
+    TAILQ_ENTRY(peer) link;
+    enum phase phase;
+    int64_t phase_ms;
+    struct buf last_words;
+    bool admitted;
+    bool dropped;
+    bool timed_out;
+};
+
+struct connections {
+    struct connections_limits limits;
+    struct ticker *patrol;
+    pthread_mutex_t mutex;
+    pthread_cond_t request_ended;
+    TAILQ_HEAD(, peer) peers; /* Those not dropped, by when their phase began. */
+    size_t working;
+    size_t requests;
+    _Atomic bool draining;
+};
+
+static int64_t now_ms(void)
+{
+    return clock_steady_ms(&system_clock);
+}
+
+static void unlist(struct peer *peer)
+{
+    if (!peer->dropped) {
+        TAILQ_REMOVE(&peer->connections->peers, peer, link);
+        peer->connections->working--;
+        peer->dropped = true;
+    }
+}
+
+/* libmicrohttpd cannot answer in the middle of a body, so the last words go straight out. */
+static void drop(struct peer *peer)
+{
+    if (peer->last_words.len > 0 && !peer->connections->limits.encrypted) {
+        send(peer->socket, peer->last_words.data, peer->last_words.len,
+             MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+    shutdown(peer->socket, SHUT_RDWR);
+    unlist(peer);
+}
+
+static void dismiss(struct peer *peer, int64_t now)
+{
+    peer->timed_out = true;
+    if (peer->connections->limits.encrypted && peer->last_words.len > 0 && !peer->parting) {
+        peer->parting = true;
+        peer->phase_ms = now;
+        shutdown(peer->socket, SHUT_RD);
+    } else {
+        drop(peer);
+    }
+}
+
+static bool has_overstayed(const struct peer *peer, int64_t now)
+{
+    const struct connections_limits *limits = &peer->connections->limits;
+    int64_t silence_ms =
+        peer->phase == PHASE_REFUSED ? REFUSED_SILENCE_MS : limits->idle_timeout_ms;
+
+    if (peer->parting) {
+        return now - peer->phase_ms > PARTING_MS;
+    }
+    /* Headers count as no progress, so that they cannot be dribbled for ever. */
+    return peer->phase != PHASE_HANDLING && (now - peer->progress_ms > silence_ms ||
+                                             now - peer->phase_ms > limits->request_timeout_ms);
+}
+
+static void patrol(void *self)
+{
+    struct connections *connections = self;
+    int64_t now = now_ms();
+
+    pthread_mutex_lock(&connections->mutex);
+    for (struct peer *peer = TAILQ_FIRST(&connections->peers), *next = NULL; peer != NULL;
+         peer = next) {
+        next = TAILQ_NEXT(peer, link);
+        if (has_overstayed(peer, now)) {
+            dismiss(peer, now);
+        }
+    }
+    pthread_mutex_unlock(&connections->mutex);
+}
+
+struct connections *connections_new(const struct connections_limits *limits)
+{
+    struct connections *connections = mem_alloc(sizeof(*connections));
+
+    connections->limits = *limits;
+    pthread_mutex_init(&connections->mutex, NULL);
+    pthread_cond_init(&connections->request_ended, NULL);
+    TAILQ_INIT(&connections->peers);
+    connections->patrol = ticker_new(PATROL_MS, patrol, connections);
+    return connections;
+}
+
+void connections_free(struct connections *connections)
+{
+    ticker_free(connections->patrol);
+    pthread_cond_destroy(&connections->request_ended);
+    pthread_mutex_destroy(&connections->mutex);
+    free(connections);
+}
+
+void connections_drain(struct connections *connections)
+{
+    pthread_mutex_lock(&connections->mutex);
+    connections->draining = true;
+    while (connections->requests > 0) {
+        pthread_cond_wait(&connections->request_ended, &connections->mutex);
+    }
+    pthread_mutex_unlock(&connections->mutex);
+}
+
+enum status connections_check_open(struct connections *connections, struct error *err)
+{
+    return connections->draining
+               ? error_refuse(err, CAUSE_BUSY, "this server is shutting down. Try again")
+               : ST_OK;
+}
+
+/* Those who wait to be signed in have bounds of their own, and must not crowd others out. */
+static void make_room(struct connections *connections)
+{
+    struct peer *oldest = NULL;
+    struct peer *peer = NULL;
+    size_t counted = 0;
+
+    TAILQ_FOREACH (peer, &connections->peers, link) {
+        bool is_idle = !peer->admitted && peer->phase != PHASE_HANDLING;
+
+        counted += peer->admitted || is_idle;
+        oldest = oldest == NULL && is_idle ? peer : oldest;
+    }
+    if (oldest != NULL && counted >= connections->limits.connections_max) {
+        drop(oldest);
+    }
+}
+
+struct peer *peer_new(struct connections *connections, int socket)
+{
+    struct peer *peer = mem_alloc(sizeof(*peer));
+
+    peer->connections = connections;
+    peer->socket = socket;
+    peer->progress_ms = peer->phase_ms = now_ms();
+
+    pthread_mutex_lock(&connections->mutex);
+    if (connections->working >= connections->limits.connections_max) {
+        make_room(connections);
+    }
+    TAILQ_INSERT_TAIL(&connections->peers, peer, link);
+    connections->working++;
+    pthread_mutex_unlock(&connections->mutex);
+    return peer;
+}
+
+static bool enter(struct peer *peer, enum phase phase, struct span last_words)
+{
+    struct connections *connections = peer->connections;
+
+    pthread_mutex_lock(&connections->mutex);
+    if (peer->admitted && (phase == PHASE_WAITING || phase == PHASE_REFUSED)) {
+        peer->admitted = false;
+        connections->requests--;
+        pthread_cond_signal(&connections->request_ended);
+    }
+    bool listed = !peer->dropped && !peer->parting;
+    if (listed) {
+        peer->phase = phase;
+        peer->progress_ms = peer->phase_ms = now_ms();
+        buf_truncate(&peer->last_words, 0);
+        buf_add(&peer->last_words, last_words);
+        TAILQ_REMOVE(&connections->peers, peer, link);
+        TAILQ_INSERT_TAIL(&connections->peers, peer, link);
+    }
+    pthread_mutex_unlock(&connections->mutex);
+    return listed;
+}
+
+void peer_free(struct peer *peer)
+{
+    peer_waiting(peer);
+    pthread_mutex_lock(&peer->connections->mutex);
+    unlist(peer);
+    pthread_mutex_unlock(&peer->connections->mutex);
+    buf_release(&peer->last_words);
+    free(peer);
+}
+
+enum status peer_admit(struct peer *peer, struct error *err)
+{
+    struct connections *connections = peer->connections;
+
+    pthread_mutex_lock(&connections->mutex);
+    enum status status = connections_check_open(connections, err);
+    if (status == ST_OK && connections->requests >= connections->limits.requests_max) {
+        status = error_refuse(err, CAUSE_BUSY,
+                              "this server is working for %zu connections already, which is its "
+                              "limit. Try again, or raise max_connections",
+                              connections->requests);
+    } else if (status == ST_OK) {
+        peer->admitted = true;
+        connections->requests++;
+    }
+    pthread_mutex_unlock(&connections->mutex);
+    return status;
+}
+
+void peer_receiving(struct peer *peer, struct span last_words)
+{
+    enter(peer, PHASE_RECEIVING, last_words);
+}
+
+void peer_refused(struct peer *peer, struct span last_words)
+{
+    enter(peer, PHASE_REFUSED, last_words);
+}
+
+bool peer_handling(struct peer *peer)
+{
+    return enter(peer, PHASE_HANDLING, SPAN(""));
+}
+
+void peer_sending(struct peer *peer)
+{
+    enter(peer, PHASE_SENDING, SPAN(""));
+}
+
+void peer_waiting(struct peer *peer)
+{
+    enter(peer, PHASE_WAITING, SPAN(""));
+}
+
+void peer_progress(struct peer *peer)
+{
+    peer->progress_ms = now_ms();
+}
+
+bool peer_is_parting(const struct peer *peer)
+{
+    return peer->parting;
+}
+
+void peer_take_last_words(struct peer *peer, struct buf *words)
+{
+    pthread_mutex_lock(&peer->connections->mutex);
+    if (peer->parting) {
+        buf_move(words, &peer->last_words);
+    }
+    pthread_mutex_unlock(&peer->connections->mutex);
+}
+
+bool peer_timed_out(struct peer *peer)
+{
+    pthread_mutex_lock(&peer->connections->mutex);
+    bool timed_out = peer->timed_out;
+    pthread_mutex_unlock(&peer->connections->mutex);
+    return timed_out;
+}

@@ -1,0 +1,42 @@
+/* What the journal's own files share. */
+#pragma once
+
+#include "backend/journal/journal.h"
+
+/* One way to reach the store: with retries, or without. */
+struct journals {
+    struct journals_shared *shared;
+    struct store *store;
+    const struct clock *clock;
+    int64_t wait_ms;
+};
+
+struct journals_shared {
+    struct journals retrying;
+    struct journals no_retry;
+    struct cache *heads; /* See head.c. */
+    const struct keys *keys;
+    _Atomic int64_t plain_until_ms;
+    _Atomic int64_t whole_until_ms;
+    journal_listener *listener;
+    void *listener_self;
+};
+
+/* An entry's record and seal. ST_ABSENT: there is no such object. */
+enum status journal_probe(struct journals *journals, const char *journal, int64_t number,
+                          struct entry *entry, struct error *err);
+
+/* An entry with its whole object. A missing object is noted in the entry as damage. */
+enum status journal_fetch(struct journals *journals, const char *journal, int64_t number,
+                          struct entry *entry, struct store_object *object, struct error *err);
+
+void journal_remember_head(struct journals *journals, const char *journal,
+                           const struct entry *head);
+
+/* For an entry that this node has just found. One that a copy is adding may never have been meant
+ * as the head, so it must be neither served nor remembered until that copy has finished. */
+enum status journals_check_whole(struct journals *journals, struct error *err);
+
+/* The key for a body that follows or replaces `neighbour`; NULL if plaintext is in order. */
+enum status journals_choose_key(struct journals *journals, const struct entry *neighbour,
+                                const struct key **key, struct error *err);

@@ -1,0 +1,443 @@
+#include "backend/ledger/lock/locking.h"
+
+#include "backend/ledger/internal.h"
+#include "backend/ledger/recover/import.h"
+#include "base/digest.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "lockd/lease.h"
+
+enum {
+    /* Beyond the wait for the store, a lock has this long to get its base. */
+    BASE_GRACE_MS = 5000,
+    LEASE_MS = 15000,
+};
+
+enum status lock_id_check(const char *id, struct error *err)
+{
+    struct span text = span_of(id);
+
+    if (text.len == 0 || text.len > LOCK_ID_MAX_BYTES || !text_is_plain(text)) {
+        return error_refuse(err, CAUSE_MALFORMED,
+                            "a lock's ID must be 1 to %d bytes of UTF-8 without control "
+                            "characters. Send an ID such as a UUID",
+                            LOCK_ID_MAX_BYTES);
+    }
+    return ST_OK;
+}
+
+static struct lock_key key_of(const struct holder *holder)
+{
+    return (struct lock_key){holder->lock.name, holder->lock.id};
+}
+
+static enum status refuse_for(const struct holder *holder, enum cause cause,
+                              const struct name *name, struct error *err)
+{
+    SCOPED(buf) held = {0};
+
+    holder_explain(holder, &held);
+    return error_refuse(err, cause,
+                        "%s. Wait for it; or, if it is abandoned, run: tfledger unlock %s",
+                        buf_text(&held), name_as_word(name).text);
+}
+
+struct lock_event {
+    const char *kind;
+    const struct actor *actor;
+    const char *reason;
+    const struct holder *holder;
+};
+
+static enum status make_lock_event(void *self, const struct entry *newest,
+                                   struct journal_draft *draft, struct error *err)
+{
+    const struct lock_event *event = self;
+    json_auto_t *holder = holder_describe(event->holder);
+    const json_t *earlier = json_object_get(newest->record, "holder");
+
+    (void)err;
+    /* A retry, or a caller who raced us to the same lock, has said it already. */
+    if (record_is(newest->record, event->kind) &&
+        text_equals(doc_text(earlier, "id", NULL), doc_text(holder, "id", NULL)) &&
+        text_equals(doc_text(earlier, "time", NULL), doc_text(holder, "time", NULL))) {
+        return ST_OK;
+    }
+    draft->fields = record_new(event->kind, event->actor, event->reason);
+    json_object_set(draft->fields, "holder", holder);
+    return ST_OK;
+}
+
+static enum status record_lock_event(struct ledger *ledger, const struct name *name,
+                                     struct lock_event *event, struct error *err)
+{
+    enum status status =
+        journal_update(ledger->journals, events_of(name).text, make_lock_event, event, NULL, err);
+
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "record the %s", event->kind);
+}
+
+/* Succeeds once that lock is gone, whoever removed it. */
+static enum status give_back(struct ledger *ledger, const struct holder *holder,
+                             enum lock_release when, struct error *err)
+{
+    enum status status = locks_release(ledger->locks, key_of(holder), when, err);
+
+    return status == ST_ABSENT || status == ST_LOCKED ? ST_OK : status;
+}
+
+/* The record comes first, so that no lock is ever broken without one. */
+static enum status break_lock(struct ledger *ledger, const struct name *name,
+                              struct lock_event *event, struct error *err)
+{
+    enum status status = record_lock_event(ledger, name, event, err);
+
+    return status == ST_OK ? give_back(ledger, event->holder, LOCK_RELEASE_ALWAYS, err) : status;
+}
+
+/* Why the lock may be taken over, for the caller to free; or NULL. */
+static char *staleness(const struct ledger_options *options, const struct holder *holder)
+{
+    if (!holder_is(holder, HOLDER_CLIENT)) {
+        return NULL;
+    }
+    if (options->plan_takeover_ms > 0 && holder->lock.age_ms >= options->plan_takeover_ms &&
+        text_equals(doc_text(holder->notes, "operation", NULL), "OperationTypePlan")) {
+        return mem_printf("a plan's lock was older than %s",
+                          units_duration(options->plan_takeover_ms).text);
+    }
+    if (options->lock_expiry_ms > 0 && holder->lock.idle_ms >= options->lock_expiry_ms) {
+        return mem_printf("the lock had no write for %s",
+                          units_duration(options->lock_expiry_ms).text);
+    }
+    return NULL;
+}
+
+static void add_notes(const struct lock_request *request, struct buf *out)
+{
+    json_auto_t *notes = record_new(request->kind, &request->actor, NULL);
+
+    doc_set_text(notes, "fingerprint", request->actor.fingerprint);
+    doc_set_text(notes, "voucher", request->actor.voucher);
+    doc_set_text(notes, "operation", request->claims.operation);
+    doc_set_text(notes, "who", request->claims.who);
+    doc_set_text(notes, "info", request->claims.info);
+    doc_set_text(notes, "client_version", request->claims.client_version);
+    doc_set_text(notes, "created", request->claims.created);
+    doc_set_text(notes, "path", request->claims.path);
+    json_object_update(notes, request->notes);
+    doc_dump(notes, out);
+}
+
+static enum status take_once(struct ledger *ledger, const struct lock_request *request,
+                             int64_t ttl_ms, struct holder *holder, struct error *err)
+{
+    struct lock_key key = {request->name->text, request->claims.id};
+    SCOPED(buf) notes = {0};
+    SCOPED(lock) lock = {0};
+
+    add_notes(request, &notes);
+    enum status status = locks_take(ledger->locks, key, buf_text(&notes), ttl_ms, &lock, err);
+    if (status != ST_OK && status != ST_LOCKED) {
+        return error_wrap(err, status, "take the lock");
+    }
+    holder_set(holder, &lock);
+    /* Anybody can read a hold's ID, and must not pass for its holder with it. */
+    return holder_is(holder, request->kind) ? status : ST_LOCKED;
+}
+
+/* ST_LOCKED: `holder` is the one in the way. */
+static enum status take(struct ledger *ledger, const struct lock_request *request, int64_t ttl_ms,
+                        struct holder *holder, struct error *err)
+{
+    enum status status = take_once(ledger, request, ttl_ms, holder, err);
+    SCOPED_FREE char *reason = status == ST_LOCKED ? staleness(&ledger->options, holder) : NULL;
+
+    if (reason == NULL) {
+        return status;
+    }
+    struct lock_event takeover = {"takeover", &request->actor, reason, holder};
+    status = break_lock(ledger, request->name, &takeover, err);
+    return status == ST_OK ? take_once(ledger, request, ttl_ms, holder, err) : status;
+}
+
+/* Also proves that the lock was still held when `head` had been read. */
+static enum status set_base(struct ledger *ledger, struct holder *holder, const struct entry *head,
+                            int64_t ttl_ms, struct error *err)
+{
+    SCOPED(lock) lock = {0};
+    enum status status =
+        locks_set_base(ledger->locks, key_of(holder), head->number, ttl_ms, &lock, err);
+
+    if (status == ST_ABSENT) {
+        return error_set(err, ST_UNAVAILABLE,
+                         "the lock was lost while it was being taken. Nothing changed: try again");
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status, "confirm the lock");
+    }
+    holder_set(holder, &lock);
+    return ST_OK;
+}
+
+static enum status establish(struct ledger *ledger, const struct lock_request *request,
+                             struct holder *holder, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status =
+        journal_head(ledger->journals, versions_of(request->name).text, &head, err);
+
+    /* A client that gave up on this request may have got its lock from a retry, read the state and
+     * lost the lock since. A base from now would let it overwrite what it never read. */
+    if (status == ST_OK && request->is_awaited != NULL && !request->is_awaited(request->self)) {
+        status = error_set(err, ST_UNAVAILABLE, "the client left before it had the lock");
+    }
+    if (status == ST_OK && holder_is(holder, HOLDER_CLIENT)) {
+        status = import_check_finished(&head, err);
+    }
+    if (status == ST_OK && holder_is(holder, HOLDER_HOLD)) {
+        struct lock_event hold = {"hold", &request->actor, request->claims.info, holder};
+
+        status = record_lock_event(ledger, request->name, &hold, err);
+    }
+    if (status != ST_OK) {
+        struct error ignored; /* It lapses anyway. */
+
+        give_back(ledger, holder, LOCK_RELEASE_WITHOUT_BASE, &ignored);
+        return status;
+    }
+    return set_base(ledger, holder, &head, 0, err);
+}
+
+static enum status check_not_a_run(const struct actor *actor, struct error *err)
+{
+    if (actor->run == NULL) {
+        return ST_OK;
+    }
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "the server holds a run's lock for it, so its token can neither lock nor "
+                        "unlock. Pass -lock=false");
+}
+
+enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
+                        struct holder *holder, struct error *err)
+{
+    enum status status = check_not_a_run(&request->actor, err);
+
+    if (status == ST_OK) {
+        status = lock_id_check(request->claims.id, err);
+    }
+    if (status == ST_OK) {
+        status = take(ledger, request, ledger->options.wait_ms + BASE_GRACE_MS, holder, err);
+    }
+    if (status == ST_LOCKED) {
+        return refuse_for(holder, CAUSE_LOCKED, request->name, err);
+    }
+    if (status == ST_OK && holder->lock.base == LOCK_NO_BASE) {
+        status = establish(ledger, request, holder, err);
+    }
+    return status;
+}
+
+/* A client session's is the same each time, so that its resend finds the lock its own. */
+static void make_lock_id(const struct actor *actor, char id[RANDOM_ID_SIZE])
+{
+    if (actor->client_session == NULL) {
+        random_id(id);
+        return;
+    }
+    SCOPED_FREE char *owner =
+        mem_printf("%s %s %s", actor->client_session,
+                   actor->fingerprint == NULL ? "" : actor->fingerprint, actor->name);
+
+    text_copy(id, RANDOM_ID_SIZE, sha256_to_hex(sha256_of(span_of(owner))).text);
+}
+
+enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
+                                    struct holder *holder, struct error *err)
+{
+    SCOPED(entry) newest = {0};
+    enum status status =
+        journal_head(ledger->journals, events_of(request->name).text, &newest, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    /* A write under this lock need not look at earlier events. */
+    json_auto_t *notes =
+        json_pack("{sb sI}", "by_identity", true, "events_before", (json_int_t)newest.number);
+    struct lock_request named = *request;
+    char id[RANDOM_ID_SIZE];
+
+    make_lock_id(&request->actor, id);
+    named.claims.id = id;
+    named.notes = notes;
+    status = ledger_lock(ledger, &named, holder, err);
+    if (status == ST_REFUSED && err->cause == CAUSE_LOCKED &&
+        request->actor.client_session == NULL && holder_is_identity(holder, &request->actor)) {
+        error_append(err, ". This same credential took it. If the answer to that was lost, no "
+                          "client will release it");
+    }
+    if (status != ST_OK && status != ST_REFUSED && request->actor.client_session == NULL) {
+        struct error ignored;
+
+        /* It may have been granted, and would stand in the way of the client's own retry. */
+        locks_release(ledger->options.locks, (struct lock_key){request->name->text, id},
+                      LOCK_RELEASE_ALWAYS, &ignored);
+    }
+    return status;
+}
+
+enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
+                                      const struct actor *actor, struct holder *holder,
+                                      struct error *err)
+{
+    enum status status = check_not_a_run(actor, err);
+
+    if (status == ST_OK) {
+        status = ledger_holder(ledger, name, holder, err);
+    }
+    if (status != ST_OK || !holder_exists(holder)) {
+        return status;
+    }
+    return holder_is_identity(holder, actor) ? give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err)
+                                             : refuse_for(holder, CAUSE_WRONG_LOCK, name, err);
+}
+
+static bool is_own(const struct actor *actor, const struct holder *holder)
+{
+    return holder_is(holder, HOLDER_CLIENT) &&
+           text_equals(actor->name, doc_text(holder->notes, "actor", NULL)) &&
+           (!actor->expired || holder_was_taken_with(holder, actor->fingerprint));
+}
+
+static enum status check_reach(const struct unlock_request *request, const struct holder *holder,
+                               struct error *err)
+{
+    bool is_clients = holder_is(holder, HOLDER_CLIENT);
+    SCOPED(buf) held = {0};
+
+    if (is_own(&request->actor, holder) ||
+        request->reach >= (is_clients ? UNLOCK_CLIENTS : UNLOCK_ANY)) {
+        return ST_OK;
+    }
+    holder_explain(holder, &held);
+    return error_refuse(err, CAUSE_FORBIDDEN,
+                        "%s. Wait for it, or ask somebody with the role %s to release it",
+                        buf_text(&held), is_clients ? "write" : "admin");
+}
+
+static bool comes_from_holder(const struct unlock_request *request, const struct holder *holder)
+{
+    const struct lock_claims *claims = request->claims;
+
+    return claims != NULL && is_own(&request->actor, holder) &&
+           text_equals(claims->who, doc_text(holder->notes, "who", NULL)) &&
+           text_equals(claims->operation, doc_text(holder->notes, "operation", NULL));
+}
+
+enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
+                          struct holder *holder, struct error *err)
+{
+    if (check_not_a_run(&request->actor, err) != ST_OK) {
+        return ST_REFUSED;
+    }
+    if (request->id == NULL && request->reach == UNLOCK_OWN) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "an unlock without the lock's ID is forced, which needs the role "
+                            "write. Send the ID of your own lock, or ask somebody with that role");
+    }
+    enum status status = ledger_holder(ledger, request->name, holder, err);
+    if (status != ST_OK || !holder_exists(holder)) {
+        return status;
+    }
+    if (request->id != NULL && !text_equals(request->id, holder->lock.id)) {
+        status = refuse_for(holder, CAUSE_WRONG_LOCK, request->name, err);
+        return error_wrap(err, status, "that is not the lock that is held");
+    }
+    if (comes_from_holder(request, holder)) {
+        return give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err);
+    }
+    struct lock_event forced = {"force_unlock", &request->actor, request->reason, holder};
+    status = check_reach(request, holder, err);
+    return status == ST_OK ? break_lock(ledger, request->name, &forced, err) : status;
+}
+
+enum status ledger_holder(struct ledger *ledger, const struct name *name, struct holder *holder,
+                          struct error *err)
+{
+    SCOPED(lock) lock = {0};
+    enum status status =
+        ledger->locks == NULL ? ST_ABSENT : locks_get(ledger->locks, name->text, &lock, err);
+
+    if (status != ST_OK && status != ST_ABSENT) {
+        return error_wrap(err, status, "read the lock");
+    }
+    holder_set(holder, &lock);
+    return ST_OK;
+}
+
+enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struct error *err)
+{
+    SCOPED(lock_list) list = {0};
+
+    if (ledger->locks != NULL) {
+        enum status status = locks_list(wait ? ledger->locks : ledger->options.locks, &list, err);
+
+        if (status != ST_OK) {
+            return error_wrap(err, status, "list the locks");
+        }
+    }
+    *locks = json_array();
+    for (size_t i = 0; i < list.count; i++) {
+        SCOPED(holder) holder = {0};
+
+        holder_set(&holder, &list.items[i]);
+        json_array_append_new(*locks, holder_describe(&holder));
+    }
+    return ST_OK;
+}
+
+enum status server_lock_init(struct server_lock *server_lock, struct ledger *ledger,
+                             const struct name *name, const struct actor *actor,
+                             const char *operation, struct error *err)
+{
+    char id[RANDOM_ID_SIZE];
+    struct lock_request request = {
+        .name = name,
+        .actor = *actor,
+        .kind = HOLDER_SERVER,
+        .claims = {id, operation, "", "", TFLEDGER_VERSION, "", ""},
+    };
+
+    *server_lock = (struct server_lock){.ledger = ledger};
+    random_id(id);
+    enum status status = take(ledger, &request, LEASE_MS, &server_lock->holder, err);
+    if (status == ST_OK) {
+        server_lock->lease =
+            lease_new(ledger->options.locks, key_of(&server_lock->holder), LEASE_MS);
+    } else if (status != ST_LOCKED) {
+        return status;
+    } else if (!holder_is(&server_lock->holder, HOLDER_HOLD) ||
+               server_lock->holder.lock.base == LOCK_NO_BASE) {
+        return refuse_for(&server_lock->holder, CAUSE_LOCKED, name, err);
+    }
+    status = journal_head(ledger->journals, versions_of(name).text, &server_lock->head, err);
+    return status == ST_OK
+               ? set_base(ledger, &server_lock->holder, &server_lock->head, LEASE_MS, err)
+               : status;
+}
+
+void server_lock_release(struct server_lock *server_lock)
+{
+    if (server_lock->lease != NULL) {
+        struct error ignored; /* It lapses anyway. */
+
+        lease_free(server_lock->lease);
+        give_back(server_lock->ledger, &server_lock->holder, LOCK_RELEASE_ALWAYS, &ignored);
+    }
+    holder_release(&server_lock->holder);
+    entry_release(&server_lock->head);
+    *server_lock = (struct server_lock){0};
+}

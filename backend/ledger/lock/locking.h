@@ -1,0 +1,89 @@
+/* Taking, releasing and breaking locks. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/lock/holder.h"
+#include "backend/ledger/name.h"
+
+enum {
+    LOCK_ID_MAX_BYTES = 256
+};
+
+/* ST_REFUSED: CAUSE_MALFORMED, unless `id` can be a lock's. */
+enum status lock_id_check(const char *id, struct error *err);
+
+struct lock_request {
+    const struct name *name;
+    struct actor actor;
+    const char *kind; /* HOLDER_CLIENT or HOLDER_HOLD. */
+    struct lock_claims claims;
+
+    /* Whether the caller still waits for this answer. May be NULL. */
+    bool (*is_awaited)(void *self);
+    void *self;
+
+    json_t *notes; /* Further members for the holder's notes. May be NULL. */
+};
+
+/* Takes the lock, or a stale one over, and notes the head on it as its base.
+ * ST_REFUSED: CAUSE_LOCKED. Both that and ST_OK fill `holder`. For a client, CAUSE_IMPORTING. */
+enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
+                        struct holder *holder, struct error *err);
+
+/* The same for a client that will not name its lock later, and is known by its identity alone. The
+ * ID is made here, so a second lock by the same actor is refused like any other, unless it
+ * is a resend within one client session. */
+enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
+                                    struct holder *holder, struct error *err);
+
+/* Releases only what that gave to this very actor. `holder` becomes the lock that was held, if any.
+ * ST_REFUSED: CAUSE_WRONG_LOCK. */
+enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
+                                      const struct actor *actor, struct holder *holder,
+                                      struct error *err);
+
+/* Which locks a caller may release. Each includes the ones before it. */
+enum unlock_reach {
+    UNLOCK_OWN,     /* One that the same actor took as a client, by its ID. */
+    UNLOCK_CLIENTS, /* Any client's. */
+    UNLOCK_ANY,     /* Also a hold, and a node's own. */
+};
+
+struct unlock_request {
+    const struct name *name;
+    struct actor actor;
+    const char *id;                   /* NULL: whichever lock is held. */
+    const struct lock_claims *claims; /* The caller's. NULL: it does not claim to be the holder. */
+    const char *reason;
+    enum unlock_reach reach;
+};
+
+/* An unlock by anybody but the holder is forced, and is recorded first. `holder` becomes the lock
+ * that was held, if any.
+ * ST_REFUSED: CAUSE_WRONG_LOCK, or CAUSE_FORBIDDEN if the lock is out of reach. */
+enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
+                          struct holder *holder, struct error *err);
+
+/* Zeroes `holder` if nobody holds the lock. */
+enum status ledger_holder(struct ledger *ledger, const struct name *name, struct holder *holder,
+                          struct error *err);
+
+/* Every lock, as the protocol's Lock objects, in the order of the names. Without `wait`, a failing
+ * lock service is not waited for. */
+enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struct error *err);
+
+/* The server's own lock on a state, or the hold that it works under. */
+struct server_lock {
+    struct ledger *ledger;
+    struct holder holder;
+    struct lease *lease; /* NULL under a hold. */
+    struct entry head;   /* Read while the lock was held. */
+};
+
+/* ST_REFUSED: CAUSE_LOCKED. */
+enum status server_lock_init(struct server_lock *server_lock, struct ledger *ledger,
+                             const struct name *name, const struct actor *actor,
+                             const char *operation, struct error *err);
+/* Gives the lock back. Also due after a failed server_lock_init. */
+void server_lock_release(struct server_lock *server_lock);

@@ -1,0 +1,155 @@
+#include "backend/ledger/recover/earlier_version.h"
+
+#include "backend/ledger/internal.h"
+#include "backend/ledger/read.h"
+#include "backend/ledger/recover/import.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "base/units.h"
+
+void earlier_version_release(struct earlier_version *found)
+{
+    entry_release(&found->version);
+}
+
+/* The newest version up to `number` whose record can be read; zeroed if there is none. */
+static enum status read_sound(struct ledger *ledger, const struct name *name, int64_t number,
+                              struct entry *version, struct error *err)
+{
+    int64_t floor = number - DAMAGED_RUN_MAX;
+
+    for (entry_release(version); number > 0; number--) {
+        if (number == floor) {
+            return error_set(err, ST_DAMAGED,
+                             "%d versions in a row cannot be read. Run: tfledger verify %s",
+                             DAMAGED_RUN_MAX, name_as_word(name).text);
+        }
+        enum status status =
+            journal_read(ledger->journals, versions_of(name).text, number, version, err);
+
+        if (status != ST_OK || version->damage == NULL) {
+            return status;
+        }
+        entry_release(version);
+    }
+    return ST_OK;
+}
+
+static enum status check_found(const struct earlier_version *found, const struct name *name,
+                               const char *when, struct error *err)
+{
+    if (found->version.number == 0 || record_is(found->version.record, "delete")) {
+        return error_refuse(
+            err, CAUSE_NO_VERSION,
+            "%s had no content %s, so there is none to go back to. Choose a version "
+            "from `tfledger history %s`, or empty it with `tfledger delete`",
+            name->text, when, name_as_word(name).text);
+    }
+    return ST_OK;
+}
+
+/* The versions after `last` came later than the time. Those that carry on the history of one source
+ * were current there before, and their original times may be in any order. */
+static enum status look_among_imports(struct ledger *ledger, const struct name *name, int64_t last,
+                                      struct earlier_version *found, struct error *err)
+{
+    const char *known = import_source(found->version.record);
+    SCOPED_FREE char *source = known == NULL ? NULL : mem_strdup(known);
+
+    while (last < found->head && (source != NULL || found->version.number == 0)) {
+        SCOPED(entry_page) batch = {0};
+        int64_t left = found->head - last;
+        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
+        enum status status = journal_read_many(ledger->journals, versions_of(name).text, last + 1,
+                                               count, batch.rows, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        for (struct entry *row = batch.rows; row < batch.rows + count; row++, last++) {
+            int64_t written_ms = INT64_MAX;
+
+            if (row->damage != NULL) {
+                found->uncertain = true;
+                continue;
+            }
+            if (source == NULL && import_source(row->record) != NULL) {
+                source = mem_strdup(import_source(row->record));
+            }
+            if (source == NULL || !text_equals(source, import_source(row->record))) {
+                return ST_OK;
+            }
+            units_parse_time(doc_text(row->record, "time", ""), &written_ms);
+            if (written_ms <= found->at_ms) {
+                entry_move(&found->version, row);
+                found->uncertain = false;
+            }
+        }
+    }
+    return ST_OK;
+}
+
+static enum status find_at(struct ledger *ledger, const struct name *name, int64_t time_ms,
+                           struct earlier_version *found, struct error *err)
+{
+    SCOPED(entry) probe = {0};
+    SCOPED_FREE char *when = mem_printf("at %s", units_time(time_ms).text);
+    enum status status = ledger_head(ledger, name, &probe, err);
+    int64_t low = 0;
+
+    found->head = probe.number;
+    for (int64_t high = found->head; status == ST_OK && low < high;) {
+        int64_t middle = high - (high - low) / 2;
+        int64_t came_ms = INT64_MIN;
+
+        status = read_sound(ledger, name, middle, &probe, err);
+        import_arrival(&probe, &came_ms);
+        if (came_ms <= time_ms) {
+            low = middle;
+            entry_move(&found->version, &probe);
+        } else {
+            high = middle - 1;
+        }
+    }
+    found->uncertain = found->version.number != low;
+    if (status == ST_OK) {
+        status = look_among_imports(ledger, name, low, found, err);
+    }
+    return status == ST_OK ? check_found(found, name, when, err) : status;
+}
+
+enum status ledger_version_at(struct ledger *ledger, const struct name *name, const char *moment,
+                              struct earlier_version *found, struct error *err)
+{
+    enum status status = moment_parse(moment, "the time", MOMENT_END,
+                                      clock_wall_ms(ledger->options.clock), &found->at_ms, err);
+
+    return status == ST_OK ? find_at(ledger, name, found->at_ms, found, err) : status;
+}
+
+/* The server's own changes share an ID under a hold, but each is an operation of its own. */
+static const char *lock_of_write(const struct entry *version)
+{
+    return record_is(version->record, "write")
+               ? doc_text(json_object_get(version->record, "lock"), "id", NULL)
+               : NULL;
+}
+
+enum status ledger_version_to_undo(struct ledger *ledger, const struct name *name,
+                                   struct earlier_version *found, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = ledger_head(ledger, name, &head, err);
+    int64_t first = head.number;
+
+    found->head = head.number;
+    while (status == ST_OK) {
+        status = read_sound(ledger, name, first - 1, &found->version, err);
+        if (!text_equals(lock_of_write(&head), lock_of_write(&found->version))) {
+            break;
+        }
+        first = found->version.number;
+    }
+    found->uncertain = head.damage != NULL || found->version.number != first - 1;
+    return status == ST_OK ? check_found(found, name, "before its last change", err) : status;
+}

@@ -1,0 +1,43 @@
+/* Versions that were written elsewhere. Each is appended as it is, whatever its lineage and serial.
+ *
+ * Every record of an import but the last says that more follow. While such a record is the head,
+ * the state is half-imported, which every node learns from the head that it reads anyway. Any
+ * version without the mark, such as a rollback, ends that. */
+#pragma once
+
+#include "backend/ledger/content.h"
+#include "backend/ledger/recover/change.h"
+
+enum {
+    ORIGIN_TEXT_MAX_BYTES = 2048
+};
+
+struct import_version {
+    const char *source;            /* Where the state was. */
+    const char *id;                /* Which of its versions this is. */
+    const char *actor;             /* Who wrote it there. May be NULL. */
+    int64_t time_ms;               /* When. 0: not known. */
+    const struct content *content; /* NULL: it was deleted there. */
+    bool more;
+    bool force;
+};
+
+/* `request->expect` is required, so that no version can be brought twice.
+ * ST_INVALID: the origin is missing, too long, or could hold a credential.
+ * ST_REFUSED: as for any change; or CAUSE_STATE_EXISTS, if the head is not from the same source and
+ * `force` is not set. */
+enum status ledger_import(struct ledger *ledger, const struct change_request *request,
+                          const struct import_version *version, struct entry *appended,
+                          struct error *err);
+
+/* When an entry came into this store, which for an import is later than its `time`. These rise with
+ * the entries' numbers. False, and `time_ms` untouched, if the record does not say. */
+bool import_arrival(const struct entry *entry, int64_t *time_ms);
+
+/* NULL unless the version was imported. */
+const char *import_source(const json_t *record);
+
+bool import_is_unfinished(const struct entry *head);
+
+/* ST_REFUSED: CAUSE_IMPORTING, if the state is half-imported. */
+enum status import_check_finished(const struct entry *head, struct error *err);

@@ -1,0 +1,203 @@
+#include "backend/ledger/retention/schedule.h"
+
+#include <string.h>
+
+#include "backend/ledger/retention/prune.h"
+#include "backend/ledger/states.h"
+#include "base/text.h"
+#include "base/ticker.h"
+#include "settings/section.h"
+
+#define SECTION "retention"
+
+enum {
+    LOOK_INTERVAL_MS = 60000
+};
+
+struct rule {
+    const char *name;
+    const char *prefix;
+    struct prune_limits limits;
+    int64_t every_ms;
+    int64_t due_ms;
+};
+
+struct prune_schedule {
+    struct rule *rules;
+    size_t count;
+    const struct log *log;
+    struct ledger *ledger;
+    struct ticker *ticker;
+    _Atomic bool stopping;
+};
+
+static enum status add_rule(struct prune_schedule *schedule, const struct section *section,
+                            struct error *err)
+{
+    const struct setting_value *prefix = section_value(section, "prefix");
+    struct rule rule = {
+        .name = section->name,
+        .prefix = prefix->text == NULL ? "" : prefix->text,
+        .limits = {section_value(section, "keep_versions")->number,
+                   section_value(section, "keep_age")->number},
+        .every_ms = section_value(section, "every")->number,
+        .due_ms = INT64_MIN,
+    };
+
+    /* Taken as it stands, an exception for "prod/" and an asterisk would spare nothing. */
+    if (strchr(rule.prefix, '*') != NULL) {
+        error_format(err, CAUSE_NONE, "a prefix is how names start, and takes no asterisk");
+        return section_blame(section, prefix, err);
+    }
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (text_equals(schedule->rules[i].prefix, rule.prefix)) {
+            error_format(err, CAUSE_NONE, "[" SECTION " %s] has the same prefix; keep one of them",
+                         schedule->rules[i].name);
+            return section_blame(section, NULL, err);
+        }
+    }
+    schedule->rules = mem_resize(schedule->rules, schedule->count + 1, sizeof(rule));
+    schedule->rules[schedule->count++] = rule;
+    return ST_OK;
+}
+
+enum status prune_schedule_new(const struct settings *settings, const struct log *log,
+                               struct prune_schedule **schedule, struct error *err)
+{
+    struct prune_schedule *made = mem_alloc(sizeof(*made));
+
+    made->log = log;
+    for (const struct section *section = section_next(settings, SECTION, NULL); section != NULL;
+         section = section_next(settings, SECTION, section)) {
+        if (add_rule(made, section, err) != ST_OK) {
+            prune_schedule_free(made);
+            return ST_INVALID;
+        }
+    }
+    *schedule = made;
+    return ST_OK;
+}
+
+void prune_schedule_free(struct prune_schedule *schedule)
+{
+    if (schedule != NULL) {
+        schedule->stopping = true;
+        ticker_free(schedule->ticker);
+        free(schedule->rules);
+        free(schedule);
+    }
+}
+
+static bool goes_on(void *self)
+{
+    const struct prune_schedule *schedule = self;
+
+    return !schedule->stopping;
+}
+
+/* The longest prefix decides. */
+static bool governs(const struct prune_schedule *schedule, const struct rule *rule,
+                    const char *name)
+{
+    for (size_t i = 0; i < schedule->count; i++) {
+        const char *prefix = schedule->rules[i].prefix;
+
+        if (strlen(prefix) > strlen(rule->prefix) && span_starts_with(span_of(name), prefix)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void prune_state(struct prune_schedule *schedule, const struct rule *rule,
+                        const struct name *name)
+{
+    SCOPED_FREE char *actor = mem_printf(SECTION ":%s", rule->name);
+    struct prune_request request = {.name = name,
+                                    .actor = {.name = actor},
+                                    .limits = rule->limits,
+                                    .is_awaited = goes_on,
+                                    .self = schedule};
+    SCOPED(prune_outcome) outcome = {0};
+    struct error err;
+    bool failed = ledger_prune(schedule->ledger, &request, &outcome, &err) != ST_OK;
+
+    if (failed || outcome.count > 0) {
+        json_t *fields = json_object();
+
+        doc_set_text(fields, "rule", rule->name);
+        doc_set_text(fields, "state", name->text);
+        doc_set_number(fields, "versions", outcome.count);
+        doc_set_text(fields, "message", failed ? err.message : NULL);
+        log_write(schedule->log, failed ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                  failed ? "prune_failed" : "pruned", fields);
+    }
+}
+
+static enum status apply(struct prune_schedule *schedule, const struct rule *rule,
+                         struct error *err)
+{
+    struct states_query query = {.prefix = rule->prefix, .all = true};
+    struct name last;
+
+    for (bool more = true; more && goes_on(schedule); query.after = &last) {
+        SCOPED(states_page) page = {0};
+        enum status status = ledger_states(schedule->ledger, &query, &page, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        for (size_t i = 0; i < page.count && goes_on(schedule); i++) {
+            last = page.names[i];
+            if (page.heads[i].number > 1 && page.heads[i].number > rule->limits.keep_versions &&
+                governs(schedule, rule, last.text)) {
+                prune_state(schedule, rule, &last);
+            }
+        }
+        more = page.more;
+    }
+    return ST_OK;
+}
+
+void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
+                        const struct clock *clock)
+{
+    schedule->ledger = ledger;
+    for (size_t i = 0; i < schedule->count; i++) {
+        struct rule *rule = &schedule->rules[i];
+        struct error err;
+
+        if (clock_steady_ms(clock) < rule->due_ms ||
+            (rule->limits.keep_versions == 0 && rule->limits.keep_age_ms == 0)) {
+            continue;
+        }
+        if (apply(schedule, rule, &err) == ST_OK) {
+            rule->due_ms = clock_steady_ms(clock) + rule->every_ms;
+        } else {
+            log_message(schedule->log, LOG_LEVEL_WARNING, "prune_failed", "[" SECTION " %s]: %s",
+                        rule->name, err.message);
+        }
+    }
+}
+
+static void tick(void *self)
+{
+    struct prune_schedule *schedule = self;
+
+    prune_schedule_run(schedule, schedule->ledger, &system_clock);
+}
+
+void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger)
+{
+    int64_t interval_ms = LOOK_INTERVAL_MS;
+
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (schedule->rules[i].every_ms < interval_ms) {
+            interval_ms = schedule->rules[i].every_ms;
+        }
+    }
+    schedule->ledger = ledger;
+    if (schedule->count > 0) {
+        schedule->ticker = ticker_new(interval_ms, tick, schedule);
+    }
+}

@@ -1,0 +1,160 @@
+#include "backend/ledger/write/refusal.h"
+
+#include <string.h>
+
+#include "backend/ledger/internal.h"
+#include "base/cache.h"
+#include "base/text.h"
+
+enum {
+    /* How far back the same bytes are looked for. */
+    LOOKBACK_EVENTS = 1000
+};
+
+/* Digests are salted, so twins are found by size and serial and then compared. The cache holds one
+ * mark for each of a state's latest events, in order, so that each is read once. */
+struct mark {
+    int64_t number;
+    int64_t size; /* -1 without a body. */
+    int64_t serial;
+};
+
+struct keeping {
+    struct ledger *ledger;
+    struct journal_name events;
+    json_t *fields;
+    const struct body *body;
+    int64_t twin;
+};
+
+int64_t refusal_id(const struct entry *event)
+{
+    if (record_is(event->record, REFUSAL_REPEAT_KIND)) {
+        return doc_number(event->record, "refusal", 0);
+    }
+    return record_is(event->record, REFUSAL_KIND) ? event->number : 0;
+}
+
+static size_t mark_count(const struct buf *marks)
+{
+    return marks->len / sizeof(struct mark);
+}
+
+static struct mark mark_at(const struct buf *marks, size_t index)
+{
+    struct mark mark;
+
+    memcpy(&mark, buf_text(marks) + index * sizeof(mark), sizeof(mark));
+    return mark;
+}
+
+static enum status load_marks(struct keeping *keeping, int64_t newest, struct buf *marks,
+                              struct error *err)
+{
+    struct ledger *ledger = keeping->ledger;
+    int64_t first = newest > LOOKBACK_EVENTS ? newest - LOOKBACK_EVENTS + 1 : 1;
+
+    if (cache_get(ledger->kept, keeping->events.text, marks)) {
+        int64_t next = mark_at(marks, mark_count(marks) - 1).number + 1;
+
+        first = next > first ? next : first;
+    }
+    if (first > newest) {
+        return ST_OK;
+    }
+    size_t count = (size_t)(newest - first + 1);
+    SCOPED_FREE struct entry *events = mem_alloc(count * sizeof(*events));
+    enum status status =
+        journal_read_many(ledger->journals, keeping->events.text, first, count, events, err);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *record = entry_has_body(&events[i]) ? events[i].record : NULL;
+        struct mark mark = {events[i].number, doc_number(record, "size", -1),
+                            doc_number(record, "serial", -1)};
+
+        buf_add(marks, (struct span){(const char *)&mark, sizeof(mark)});
+        entry_release(&events[i]);
+    }
+    if (status == ST_OK) {
+        size_t excess =
+            mark_count(marks) > LOOKBACK_EVENTS ? mark_count(marks) - LOOKBACK_EVENTS : 0;
+
+        cache_put(ledger->kept, keeping->events.text,
+                  span_slice(buf_span(marks), excess * sizeof(struct mark), SIZE_MAX));
+    }
+    return status;
+}
+
+/* Only a copy that can be read back counts as kept. */
+static enum status check_twin(struct keeping *keeping, int64_t number, struct error *err)
+{
+    struct journals *journals = keeping->ledger->journals;
+    SCOPED(entry) event = {0};
+    SCOPED_BODY *kept = NULL;
+    enum status status = journal_read(journals, keeping->events.text, number, &event, err);
+
+    if (status != ST_OK || !entry_matches(&event, keeping->body)) {
+        return status;
+    }
+    status = journal_read_whole(journals, keeping->events.text, number, &event, &kept, err);
+    keeping->twin = status == ST_OK ? number : 0;
+    return status == ST_DAMAGED || entry_purge_note(&event) != NULL ? ST_OK : status;
+}
+
+static enum status find_twin(struct keeping *keeping, int64_t newest, struct error *err)
+{
+    SCOPED(buf) marks = {0};
+    enum status status = load_marks(keeping, newest, &marks, err);
+
+    for (size_t i = mark_count(&marks); i > 0 && status == ST_OK && keeping->twin == 0; i--) {
+        struct mark mark = mark_at(&marks, i - 1);
+
+        if (mark.size == keeping->body->size &&
+            mark.serial == doc_number(keeping->fields, "serial", -1)) {
+            status = check_twin(keeping, mark.number, err);
+        }
+    }
+    return status;
+}
+
+static bool says_the_same(const json_t *a, const json_t *b)
+{
+    return text_equals(doc_text(a, "error", NULL), doc_text(b, "error", NULL)) &&
+           text_equals(doc_text(a, "actor", NULL), doc_text(b, "actor", NULL)) &&
+           text_equals(doc_text(a, "visit", ""), doc_text(b, "visit", "")) &&
+           doc_number(a, "head", 0) == doc_number(b, "head", 0) &&
+           doc_flag(a, "by_identity") == doc_flag(b, "by_identity") &&
+           (!doc_flag(a, "by_identity") || text_equals(record_lock_id(a), record_lock_id(b)));
+}
+
+static enum status make_refusal(void *self, const struct entry *newest, struct journal_draft *draft,
+                                struct error *err)
+{
+    struct keeping *keeping = self;
+
+    /* If an earlier event cannot be read, a second copy is better than none. */
+    find_twin(keeping, newest->number, err);
+    if (keeping->twin == 0) {
+        draft->fields = json_incref(keeping->fields);
+        draft->body = keeping->body;
+    } else if (refusal_id(newest) != keeping->twin ||
+               !says_the_same(newest->record, keeping->fields)) {
+        draft->fields = json_deep_copy(keeping->fields);
+        doc_set_text(draft->fields, "kind", REFUSAL_REPEAT_KIND);
+        doc_set_number(draft->fields, "refusal", keeping->twin);
+    }
+    return ST_OK;
+}
+
+enum status refusal_keep(struct ledger *ledger, const struct name *name, json_t *fields,
+                         const struct body *body, int64_t *id, struct error *err)
+{
+    struct keeping keeping = {ledger, events_of(name), fields, body, 0};
+    SCOPED(entry) appended = {0};
+    enum status status = journal_update(ledger->journals, keeping.events.text, make_refusal,
+                                        &keeping, &appended, err);
+
+    if (status == ST_OK) {
+        *id = keeping.twin != 0 ? keeping.twin : appended.number;
+    }
+    return status;
+}

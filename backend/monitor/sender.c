@@ -1,0 +1,246 @@
+#include "backend/monitor/sender.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "base/digest.h"
+#include "base/http_client.h"
+
+enum {
+    ATTEMPT_MS = 10000,
+    FAREWELL_MS = 2000,
+    PAUSE_SLICE_MS = 50,
+    REPLY_MAX_BYTES = 1024 * 1024,
+};
+
+struct parcel {
+    STAILQ_ENTRY(parcel) link;
+    char *id;
+    char *event;
+    struct buf body;
+};
+
+struct sender {
+    struct sender_options options;
+    struct http_client *client;
+    pthread_t thread;
+    int64_t attempt_ends_ms;
+    _Atomic int64_t stop_at_ms; /* INT64_MAX until it is told to stop. */
+
+    pthread_mutex_t mutex; /* Guards the rest. */
+    pthread_cond_t changed;
+    STAILQ_HEAD(, parcel) queue; /* The first is under way. */
+    struct sender_tally tally;
+    bool overflowing;
+};
+
+static int64_t now_ms(void)
+{
+    return clock_steady_ms(&system_clock);
+}
+
+static bool is_stopping(const struct sender *sender)
+{
+    return sender->stop_at_ms != INT64_MAX;
+}
+
+static bool is_awaited(void *self)
+{
+    const struct sender *sender = self;
+
+    return now_ms() < sender->attempt_ends_ms && now_ms() < sender->stop_at_ms;
+}
+
+static void add_headers(const struct sender *sender, const struct parcel *parcel,
+                        struct strings *headers)
+{
+    SCOPED_FREE char *timestamp = mem_printf("%" PRId64, clock_wall_ms(&system_clock) / 1000);
+
+    http_headers_add(headers, "Content-Type", "application/json");
+    http_headers_add(headers, "Tfledger-Delivery", parcel->id);
+    http_headers_add(headers, "Tfledger-Event", parcel->event);
+    http_headers_add(headers, "Tfledger-Timestamp", timestamp);
+    if (sender->options.secret != NULL) {
+        SCOPED_FREE char *message = mem_printf("%s.%s", timestamp, buf_text(&parcel->body));
+        struct sha256 mac = sha256_hmac(span_of(sender->options.secret), span_of(message));
+        SCOPED_FREE char *signature = mem_printf("sha256=%s", sha256_to_hex(mac).text);
+
+        http_headers_add(headers, "Tfledger-Signature", signature);
+    }
+}
+
+/* ST_UNAVAILABLE: another try may help. */
+static enum status attempt(struct sender *sender, const struct parcel *parcel, struct error *err)
+{
+    SCOPED(strings) headers = {0};
+    SCOPED(http_answer) answer = {0};
+    struct http_call call = {.method = "POST",
+                             .url = sender->options.url,
+                             .headers = &headers,
+                             .body = buf_span(&parcel->body),
+                             .reply_limit = REPLY_MAX_BYTES,
+                             .is_awaited = is_awaited,
+                             .awaited_self = sender};
+
+    add_headers(sender, parcel, &headers);
+    sender->attempt_ends_ms = now_ms() + ATTEMPT_MS;
+
+    /* The client's own message names the host. */
+    enum status status = http_client_call(sender->client, &call, &answer, err);
+    if (status != ST_OK) {
+        return error_set(
+            err, status, "%s",
+            status == ST_UNAVAILABLE
+                ? "the receiver could not be reached, or did not answer in time"
+                : "the receiver's certificate is not trusted, or its reply is unusable");
+    }
+    if (answer.status / 100 == 2) {
+        return ST_OK;
+    }
+    bool passing = answer.status >= 500 || answer.status == 408 || answer.status == 429;
+    return error_set(err, passing ? ST_UNAVAILABLE : ST_FAILED, "the receiver answered %u",
+                     answer.status);
+}
+
+static void warn(const struct sender *sender, const char *event, const char *id,
+                 const char *message)
+{
+    json_t *fields = json_object();
+
+    doc_set_text(fields, "webhook", sender->options.name);
+    doc_set_text(fields, "delivery", id);
+    doc_set_text(fields, "message", message);
+    log_write(sender->options.log, LOG_LEVEL_WARNING, event, fields);
+}
+
+/* False once the sender is to stop. */
+static bool pause_for(const struct sender *sender, int64_t pause_ms)
+{
+    for (; pause_ms > 0 && !is_stopping(sender); pause_ms -= PAUSE_SLICE_MS) {
+        clock_sleep_ms(&system_clock, pause_ms < PAUSE_SLICE_MS ? pause_ms : PAUSE_SLICE_MS);
+    }
+    return !is_stopping(sender);
+}
+
+static bool deliver(struct sender *sender, const struct parcel *parcel)
+{
+    struct error err = {.message = "the server is stopping"};
+    enum status status = ST_UNAVAILABLE;
+
+    for (int tries = 1; now_ms() < sender->stop_at_ms; tries++) {
+        status = attempt(sender, parcel, &err);
+        if (status == ST_OK) {
+            return true;
+        }
+        pthread_mutex_lock(&sender->mutex);
+        sender->tally.failed_attempts++;
+        pthread_mutex_unlock(&sender->mutex);
+        if (status != ST_UNAVAILABLE || tries == SENDER_ATTEMPTS) {
+            break;
+        }
+        if (tries == 1) {
+            warn(sender, "webhook_failed", parcel->id, err.message);
+        }
+        if (!pause_for(sender, sender->options.first_pause_ms << (tries - 1))) {
+            break;
+        }
+    }
+    warn(sender, "webhook_dropped", parcel->id, err.message);
+    return false;
+}
+
+static void *run(void *self)
+{
+    struct sender *sender = self;
+
+    pthread_mutex_lock(&sender->mutex);
+    while (!is_stopping(sender) || !STAILQ_EMPTY(&sender->queue)) {
+        struct parcel *parcel = STAILQ_FIRST(&sender->queue);
+
+        if (parcel == NULL) {
+            sender->overflowing = false;
+            pthread_cond_wait(&sender->changed, &sender->mutex);
+            continue;
+        }
+        pthread_mutex_unlock(&sender->mutex);
+        bool delivered = deliver(sender, parcel);
+        pthread_mutex_lock(&sender->mutex);
+        sender->tally.delivered += delivered;
+        sender->tally.given_up += !delivered;
+        sender->tally.queued--;
+        STAILQ_REMOVE_HEAD(&sender->queue, link);
+        buf_release(&parcel->body);
+        free(parcel->event);
+        free(parcel->id);
+        free(parcel);
+    }
+    pthread_mutex_unlock(&sender->mutex);
+    return NULL;
+}
+
+struct sender *sender_new(const struct sender_options *options)
+{
+    struct sender *sender = mem_alloc(sizeof(*sender));
+
+    sender->options = *options;
+    sender->client = http_client_new(&(struct http_client_options){.ca_file = options->ca_file});
+    sender->stop_at_ms = INT64_MAX;
+    STAILQ_INIT(&sender->queue);
+    pthread_mutex_init(&sender->mutex, NULL);
+    pthread_cond_init(&sender->changed, NULL);
+    return mem_check(pthread_create(&sender->thread, NULL, run, sender) == 0 ? sender : NULL);
+}
+
+void sender_stop(struct sender *sender)
+{
+    pthread_mutex_lock(&sender->mutex);
+    if (!is_stopping(sender)) {
+        sender->stop_at_ms = now_ms() + FAREWELL_MS;
+    }
+    pthread_cond_signal(&sender->changed);
+    pthread_mutex_unlock(&sender->mutex);
+}
+
+void sender_free(struct sender *sender)
+{
+    sender_stop(sender);
+    pthread_join(sender->thread, NULL);
+    pthread_cond_destroy(&sender->changed);
+    pthread_mutex_destroy(&sender->mutex);
+    http_client_free(sender->client);
+    free(sender);
+}
+
+void sender_send(struct sender *sender, const char *id, const char *event, struct span body)
+{
+    bool starts_overflowing = false;
+
+    pthread_mutex_lock(&sender->mutex);
+    if (sender->tally.queued == SENDER_QUEUE_MAX) {
+        starts_overflowing = !sender->overflowing;
+        sender->overflowing = true;
+        sender->tally.overflowed++;
+    } else {
+        struct parcel *parcel = mem_alloc(sizeof(*parcel));
+
+        *parcel = (struct parcel){.id = mem_strdup(id), .event = mem_strdup(event)};
+        buf_add(&parcel->body, body);
+        STAILQ_INSERT_TAIL(&sender->queue, parcel, link);
+        sender->tally.queued++;
+        pthread_cond_signal(&sender->changed);
+    }
+    pthread_mutex_unlock(&sender->mutex);
+    if (starts_overflowing) {
+        warn(sender, "webhook_dropped", id,
+             "the queue is full, and drops what comes until it has room. Check the receiver");
+    }
+}
+
+struct sender_tally sender_tally(struct sender *sender)
+{
+    pthread_mutex_lock(&sender->mutex);
+    struct sender_tally tally = sender->tally;
+    pthread_mutex_unlock(&sender->mutex);
+    return tally;
+}

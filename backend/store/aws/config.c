@@ -1,0 +1,170 @@
+#include "backend/store/aws/config.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const char *aws_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value == NULL || value[0] == '\0' ? NULL : value;
+}
+
+static char *shared_file_path(const char *variable, const char *name)
+{
+    const char *given = aws_variable(variable);
+    const char *home = aws_variable("HOME");
+
+    if (given != NULL) {
+        return home != NULL && span_starts_with(span_of(given), "~/")
+                   ? mem_printf("%s%s", home, given + 1)
+                   : mem_strdup(given);
+    }
+    /* A service often inherits a home folder that it may not enter. */
+    SCOPED_FREE char *folder = home == NULL ? NULL : mem_printf("%s/.aws", home);
+    return folder == NULL || access(folder, X_OK) != 0 ? NULL : mem_printf("%s/%s", folder, name);
+}
+
+enum status aws_config_read_profile(const struct aws_config *config, struct aws_profile *profile,
+                                    struct error *err)
+{
+    enum status status =
+        aws_profile_read(profile, config->profile_name, AWS_FILE_CONFIG, config->config_path, err);
+
+    if (status == ST_OK) {
+        status = aws_profile_read(profile, config->profile_name, AWS_FILE_CREDENTIALS,
+                                  config->credentials_path, err);
+    }
+    return status == ST_OK ? ST_OK : error_wrap(err, status, "read the AWS shared files");
+}
+
+/* A copy of the first that is set of two variables and a setting of the profile. */
+static char *choose(const struct aws_config *config, const char *variable, const char *second,
+                    const char *setting)
+{
+    const char *value = aws_variable(variable);
+
+    if (value == NULL && second != NULL) {
+        value = aws_variable(second);
+    }
+    return mem_strdup(value != NULL ? value : aws_profile_get(&config->profile, setting));
+}
+
+static enum status check_settings(const struct aws_config *config, struct error *err)
+{
+    SCOPED(buf) encoded = {0};
+
+    /* The region becomes part of a host name and of a header. */
+    text_add_url_encoded(&encoded, span_of(config->region), "");
+    if (!buf_equals(&encoded, span_of(config->region))) {
+        return error_set(err, ST_INVALID,
+                         "the AWS region is not a region's name; set AWS_REGION to one such as "
+                         "eu-west-1");
+    }
+    if (config->ca_file != NULL && access(config->ca_file, R_OK) != 0) {
+        return error_set(err, ST_INVALID, "cannot read %s (%s); set AWS_CA_BUNDLE to a PEM file",
+                         config->ca_file, strerror(errno));
+    }
+    return ST_OK;
+}
+
+enum status aws_config_load(struct aws_config *config, struct error *err)
+{
+    const char *named = aws_variable("AWS_PROFILE");
+
+    config->profile_name = mem_strdup(named != NULL ? named : "default");
+    config->config_path = shared_file_path("AWS_CONFIG_FILE", "config");
+    config->credentials_path = shared_file_path("AWS_SHARED_CREDENTIALS_FILE", "credentials");
+    if (aws_config_read_profile(config, &config->profile, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (named != NULL && !config->profile.found) {
+        return error_set(err, ST_INVALID,
+                         "AWS_PROFILE names \"%s\", which is in neither the AWS config file nor "
+                         "the credentials file; correct it or unset it",
+                         named);
+    }
+    config->region = choose(config, "AWS_REGION", "AWS_DEFAULT_REGION", "region");
+    if (config->region == NULL) {
+        config->region = mem_strdup("us-east-1");
+    }
+    config->ca_file = choose(config, "AWS_CA_BUNDLE", NULL, "ca_bundle");
+    config->s3_endpoint = choose(config, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url");
+    if (config->s3_endpoint == NULL && aws_profile_get(&config->profile, "services") != NULL) {
+        /* To ignore it could send states to AWS that were meant for another server. */
+        return error_set(err, ST_INVALID,
+                         "the AWS profile \"%s\" has a `services` section, which tfledger does not "
+                         "read; set AWS_ENDPOINT_URL_S3 to the store's address",
+                         config->profile_name);
+    }
+    return check_settings(config, err);
+}
+
+void aws_config_release(struct aws_config *config)
+{
+    free(config->profile_name);
+    free(config->config_path);
+    free(config->credentials_path);
+    aws_profile_release(&config->profile);
+    free(config->region);
+    free(config->ca_file);
+    free(config->s3_endpoint);
+    *config = (struct aws_config){0};
+}
+
+char *aws_config_default_endpoint(const struct aws_config *config, const char *service)
+{
+    bool in_china = span_starts_with(span_of(config->region), "cn-");
+
+    return mem_printf("https://%s.%s.amazonaws.com%s", service, config->region,
+                      in_china ? ".cn" : "");
+}
+
+static char *url_part(CURLU *parsed, CURLUPart which, unsigned flags)
+{
+    char *part = NULL;
+
+    curl_url_get(parsed, which, &part, flags);
+    char *copy = mem_strdup(part);
+    curl_free(part);
+    return copy;
+}
+
+bool aws_url_parse(struct aws_url *url, const char *text)
+{
+    CURLU *parsed = mem_check(curl_url());
+    bool valid = curl_url_set(parsed, CURLUPART_URL, text, CURLU_DISALLOW_USER) == CURLUE_OK;
+    SCOPED_FREE char *scheme = url_part(parsed, CURLUPART_SCHEME, 0);
+    SCOPED_FREE char *host = url_part(parsed, CURLUPART_HOST, 0);
+    SCOPED_FREE char *port = url_part(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+    SCOPED_FREE char *whole_path = url_part(parsed, CURLUPART_PATH, 0);
+    struct span path = span_of(whole_path);
+
+    curl_url_cleanup(parsed);
+    if (!valid || host == NULL || !(text_equals(scheme, "http") || text_equals(scheme, "https"))) {
+        return false;
+    }
+    while (path.len > 0 && path.data[path.len - 1] == '/') {
+        path.len--;
+    }
+    *url = (struct aws_url){
+        .scheme = mem_strdup(scheme),
+        .host = mem_strdup(host),
+        .authority = port == NULL ? mem_strdup(host) : mem_printf("%s:%s", host, port),
+        .path = span_dup(path),
+    };
+    return true;
+}
+
+void aws_url_release(struct aws_url *url)
+{
+    free(url->scheme);
+    free(url->host);
+    free(url->authority);
+    free(url->path);
+    *url = (struct aws_url){0};
+}

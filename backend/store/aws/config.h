@@ -1,0 +1,40 @@
+/* What the AWS_* variables and the shared files say, apart from where credentials come from. */
+#pragma once
+
+#include "backend/store/aws/profile.h"
+
+struct aws_config {
+    char *profile_name;
+    char *config_path; /* This and the next are NULL without a home folder. */
+    char *credentials_path;
+    struct aws_profile profile;
+    char *region;
+    char *ca_file;     /* NULL: the system's authorities. */
+    char *s3_endpoint; /* NULL: AWS itself. */
+};
+
+/* A variable's value. NULL if it is unset or empty. */
+const char *aws_variable(const char *name);
+
+/* ST_INVALID: a setting is wrong. The caller releases `config` in either case. */
+enum status aws_config_load(struct aws_config *config, struct error *err);
+void aws_config_release(struct aws_config *config);
+
+/* Reads the profile as the files have it now. */
+enum status aws_config_read_profile(const struct aws_config *config, struct aws_profile *profile,
+                                    struct error *err);
+
+/* Where AWS itself offers `service` in the region: a URL to free. */
+char *aws_config_default_endpoint(const struct aws_config *config, const char *service);
+
+/* An endpoint, taken apart. */
+struct aws_url {
+    char *scheme;
+    char *host;
+    char *authority; /* The host, and the port unless it is the scheme's own. */
+    char *path;      /* Without a final '/'. */
+};
+
+/* False unless it is an http or https URL without a user name or password. */
+bool aws_url_parse(struct aws_url *url, const char *text);
+void aws_url_release(struct aws_url *url);

@@ -1,0 +1,187 @@
+#include "backend/store/s3/client.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "backend/store/aws/credentials.h"
+#include "backend/store/s3/address.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "base/thread.h"
+
+enum {
+    SILENCE_TIMEOUT_MS = 30000,
+    DOCUMENT_MAX_BYTES = 16 << 20,
+    /* Below this, starting a thread costs more than it saves. */
+    HASH_BESIDE_MIN_BYTES = 256 << 10,
+};
+
+/* The most that one PUT can store. */
+#define OBJECT_MAX_BYTES (SIZE_MAX > UINT32_MAX ? (size_t)5 << 30 : SIZE_MAX / 2)
+
+struct s3_client {
+    const struct clock *clock;
+    struct aws_config config;
+    struct s3_address address;
+    struct aws_credentials *credentials;
+    struct http_client *http;
+    atomic_bool met_seaweedfs;
+};
+
+enum status s3_client_open(const char *bucket, const struct s3_options *options,
+                           struct s3_client **client, struct error *err)
+{
+    struct s3_client *self = mem_alloc(sizeof(*self));
+    enum status status = aws_config_load(&self->config, err);
+
+    self->clock = options->clock != NULL ? options->clock : &system_clock;
+    self->http = http_client_new(&(struct http_client_options){
+        .ca_file = self->config.ca_file,
+        .silence_timeout_ms =
+            options->silence_timeout_ms > 0 ? options->silence_timeout_ms : SILENCE_TIMEOUT_MS,
+    });
+    if (status == ST_OK) {
+        status = s3_address_init(&self->address, &self->config, bucket, options->addressing, err);
+    }
+    if (status == ST_OK) {
+        status = aws_credentials_open(&self->config, self->clock, &self->credentials, err);
+    }
+    if (status != ST_OK) {
+        s3_client_free(self);
+        return status;
+    }
+    *client = self;
+    return ST_OK;
+}
+
+void s3_client_free(struct s3_client *client)
+{
+    if (client != NULL) {
+        http_client_free(client->http);
+        aws_credentials_free(client->credentials);
+        s3_address_release(&client->address);
+        aws_config_release(&client->config);
+        free(client);
+    }
+}
+
+struct payload {
+    struct span bytes;
+    struct sha256_hex sha256;
+};
+
+static void *hash_payload(void *self)
+{
+    struct payload *payload = self;
+
+    payload->sha256 = sha256_to_hex(sha256_of(payload->bytes));
+    return NULL;
+}
+
+/* Some servers check this and not the SHA-256, and Object Lock demands it. */
+static void add_content_md5(struct strings *headers, struct span body)
+{
+    SCOPED(buf) encoded = {0};
+
+    md5_add_base64(&encoded, body);
+    http_headers_add(headers, "Content-MD5", buf_text(&encoded));
+}
+
+/* Returns the body's SHA-256, for the signature. */
+static struct sha256_hex add_digests(struct strings *headers, const struct s3_request *request)
+{
+    struct payload payload = {.bytes = request->body};
+    pthread_t thread;
+    bool beside = payload.bytes.len >= HASH_BESIDE_MIN_BYTES &&
+                  thread_start_beside(&thread, hash_payload, &payload);
+
+    if (strcmp(request->method, "PUT") == 0) {
+        add_content_md5(headers, request->body);
+    }
+    if (beside) {
+        pthread_join(thread, NULL);
+    } else {
+        hash_payload(&payload);
+    }
+    http_headers_add(headers, "x-amz-content-sha256", payload.sha256.text);
+    return payload.sha256;
+}
+
+/* Gives the URL, to free, and fills `headers`. */
+static char *sign(const struct s3_client *client, const struct s3_request *request,
+                  const struct aws_keys *keys, struct strings *headers)
+{
+    SCOPED(buf) path = {0};
+    SCOPED(buf) query = {0};
+
+    s3_address_add_path(&client->address, request->key, &path);
+    sigv4_add_query(&query, request->query, request->query_count);
+    for (size_t i = 0; request->headers != NULL && i < request->headers->count; i++) {
+        strings_add(headers, span_of(request->headers->items[i]));
+    }
+    http_headers_add(headers, "Host", client->address.authority);
+
+    struct sha256_hex payload = add_digests(headers, request);
+    struct sigv4_request to_sign = {
+        .method = request->method,
+        .path = buf_text(&path),
+        .query = buf_text(&query),
+        .payload_sha256 = payload.text,
+        .region = client->config.region,
+        .service = "s3",
+        .time_ms = clock_wall_ms(client->clock),
+    };
+    sigv4_sign(&to_sign, keys, headers);
+    return mem_printf("%s://%s%s%s%s", client->address.scheme, client->address.authority,
+                      buf_text(&path), query.len > 0 ? "?" : "", buf_text(&query));
+}
+
+enum status s3_client_send(struct s3_client *client, const struct s3_request *request,
+                           struct s3_reply *reply, struct error *err)
+{
+    SCOPED(aws_keys) keys = {0};
+    SCOPED(strings) headers = {0};
+
+    s3_reply_release(reply);
+    enum status status = aws_credentials_get(client->credentials, &keys, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    SCOPED_FREE char *url = sign(client, request, &keys, &headers);
+    struct http_call call = {
+        .method = request->method,
+        .url = url,
+        .headers = &headers,
+        .body = request->body,
+        .reply_limit = request->key != NULL ? OBJECT_MAX_BYTES : DOCUMENT_MAX_BYTES,
+    };
+    status = http_client_call(client->http, &call, &reply->http, err);
+    if (status != ST_OK) {
+        error_append(err, "%s",
+                     status == ST_FAILED ? " (see AWS_ENDPOINT_URL and AWS_CA_BUNDLE)"
+                                         : "; check that the store is up and can be reached");
+        return status;
+    }
+    if (span_starts_with(span_of(http_answer_header(&reply->http, "Server")), "SeaweedFS")) {
+        client->met_seaweedfs = true;
+    }
+    struct s3_asker asker = {
+        .keys = &keys,
+        .keys_origin = aws_credentials_origin(client->credentials),
+        .region = client->config.region,
+        .permission = request->permission,
+        .conditional = http_headers_find(&headers, "If-None-Match") != NULL ||
+                       http_headers_find(&headers, "If-Match") != NULL,
+        .now_ms = clock_wall_ms(client->clock),
+    };
+    status = s3_reply_judge(reply, &asker, err);
+    if (s3_reply_blames_keys(reply)) {
+        aws_credentials_drop(client->credentials, &keys);
+    }
+    return status;
+}
+
+bool s3_client_met_seaweedfs(const struct s3_client *client)
+{
+    return client->met_seaweedfs;
+}

@@ -1,0 +1,36 @@
+#include "cli/args/filters.h"
+
+#include "backend/insight/filter.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/client/client.h"
+
+const struct flag flag_actor = {"actor", "ACTOR", .help = "Only what this actor did"};
+const struct flag flag_kind = {"kind", "KIND,...", .help = "Only these kinds, such as rollback"};
+const struct flag flag_since = {
+    "since", "TIME", .help = "From this time on: 2026-01-31T09:30:00Z, 2026-01-31, or 7d for ago"};
+const struct flag flag_until = {"until", "TIME", .help = "Only what is before this time"};
+
+/* As a fixed time, so that "7d" means the same for every page. */
+static enum status add_time(const struct invocation *in, const struct flag *flag, char **path,
+                            struct error *err)
+{
+    const char *text = invocation_value(in, flag);
+    SCOPED_FREE char *what = mem_printf("--%s", flag->name);
+    int64_t time_ms = 0;
+    enum status status = filter_parse_time(text, what, clock_wall_ms(&system_clock), &time_ms, err);
+
+    if (status == ST_OK && text != NULL) {
+        client_path_add_query(path, flag->name, units_time(time_ms).text);
+    }
+    return status;
+}
+
+enum status filters_add_query(const struct invocation *in, char **path, struct error *err)
+{
+    enum status status = add_time(in, &flag_since, path, err);
+
+    client_path_add_query(path, "actor", invocation_value(in, &flag_actor));
+    client_path_add_query(path, "kind", invocation_value(in, &flag_kind));
+    return status == ST_OK ? add_time(in, &flag_until, path, err) : status;
+}

@@ -1,0 +1,45 @@
+/* What the commands that change a state share: say what will change, ask, and change only what was
+ * shown. They take --yes, --reason and --json. */
+#pragma once
+
+#include "base/doc.h"
+#include "cli/command.h"
+
+/* Gives the state's row, or NULL if it has no version. */
+enum status change_read_head(struct invocation *in, json_t **head, struct error *err);
+
+/* Describes the head as what the change starts from, with its lock if one is held. */
+void change_describe_head(struct invocation *in, const json_t *head);
+
+/* Prints what is in `in->out`, on standard error with --json. Then, without --yes, asks.
+ * ST_REFUSED: the answer is not yes. ST_INVALID: there is no answer. */
+enum status change_confirm(struct invocation *in, struct error *err);
+
+/* Confirms, then posts `request` to the state's `action`, with --reason added. */
+enum status change_post(struct invocation *in, const char *action, json_t *request, json_t **reply,
+                        struct error *err);
+
+/* Prints the reply with --json; else `sentence`, and the reply's warning. */
+void change_report(struct invocation *in, const json_t *reply, const char *sentence);
+
+/* Ends a change of content that `in->out` describes: with --dry-run by showing `plan`, else by
+ * asking, posting `request` and reporting the new version. */
+enum status change_conclude(struct invocation *in, const char *action, json_t *request,
+                            const json_t *plan, struct error *err);
+
+/* A way to make old content current. */
+struct restoration {
+    const char *action;  /* The route. */
+    const char *sources; /* The list that the content is in. */
+    const char *member;  /* Names the content in the request, unless NULL. */
+    const char *operand; /* Names it in help. */
+    bool is_refusal;
+    void (*describe)(struct buf *out, const char *label, const json_t *source);
+};
+
+/* The whole of a command whose second operand is the content's number. */
+enum status change_restore(struct invocation *in, const struct restoration *how, struct error *err);
+
+/* The rest of a command that had the server find the version: `found` is its reply. */
+enum status change_go_back(struct invocation *in, const struct restoration *how,
+                           const json_t *found, struct error *err);

@@ -1,0 +1,130 @@
+#include "cli/client/import_target.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    UPLOAD_BUDGET_BYTES = 64 * 1024 * 1024,
+    SETTINGS_SOURCE_MAX_BYTES = 1024,
+};
+
+static enum status get_head(void *self, const struct name *name, json_t **head, struct error *err)
+{
+    const struct import_target *server = self;
+
+    return client_get_head(server->client, name, head, err);
+}
+
+static enum status get_history(void *self, const struct name *name, json_t **versions,
+                               struct error *err)
+{
+    const struct import_target *server = self;
+    SCOPED_FREE char *path = client_path(name, "versions");
+    json_auto_t *reply = NULL;
+    enum status status = client_list(server->client, path, "versions", 0, &reply, err);
+
+    *versions = json_incref(json_object_get(reply, "versions"));
+    return status;
+}
+
+static void add_number(char **path, const char *key, int64_t number)
+{
+    SCOPED_FREE char *text = mem_printf("%" PRId64, number);
+
+    client_path_add_query(path, key, text);
+}
+
+static enum status read_version(void *self, const struct name *name, int64_t number,
+                                source_sink *sink, void *sink_self, struct error *err)
+{
+    const struct import_target *server = self;
+    SCOPED_FREE char *path = client_path_under("/state", name);
+
+    add_number(&path, "version", number);
+    return client_stream(server->client, path, sink, sink_self, err);
+}
+
+/* A negative size gives room back. One upload alone may pass the budget. */
+static void claim_room(struct import_target *server, int64_t size)
+{
+    pthread_mutex_lock(&server->mutex);
+    while (size > 0 && server->bytes_under_way > 0 &&
+           server->bytes_under_way + size > UPLOAD_BUDGET_BYTES) {
+        pthread_cond_wait(&server->has_room, &server->mutex);
+    }
+    server->bytes_under_way += size;
+    pthread_cond_broadcast(&server->has_room);
+    pthread_mutex_unlock(&server->mutex);
+}
+
+static enum status post_body(struct client *client, const char *path, struct body *body,
+                             json_t **reply, struct error *err)
+{
+    SCOPED_FREE char *plain = mem_alloc((size_t)body->size);
+    struct body_reader *reader = body_reader_new(body);
+    size_t len = body_reader_read(reader, plain, (size_t)body->size);
+
+    body_reader_free(reader);
+    return client_post_bytes(client, path, (struct span){plain, len}, reply, err);
+}
+
+static enum status append(void *self, const struct name *name, int64_t expect,
+                          const struct import_version *version, json_t **appended,
+                          struct error *err)
+{
+    struct import_target *server = self;
+    SCOPED_FREE char *path = client_path(name, "import");
+
+    add_number(&path, "expect", expect);
+    client_path_add_query(&path, "source", version->source);
+    client_path_add_query(&path, "id", version->id);
+    client_path_add_query(&path, "actor", version->actor);
+    if (version->time_ms > 0) {
+        client_path_add_query(&path, "time", units_time(version->time_ms).text);
+    }
+    client_path_add_query(&path, "more", version->more ? "true" : NULL);
+    client_path_add_query(&path, "force", version->force ? "true" : NULL);
+    client_path_add_query(&path, "reason", server->reason);
+    if (version->content == NULL) {
+        return client_call(server->client, "DELETE", path, NULL, appended, err);
+    }
+    struct body *body = version->content->body;
+    claim_room(server, body->size);
+    enum status status = post_body(server->client, path, body, appended, err);
+    claim_room(server, -body->size);
+    return status;
+}
+
+static enum status take_settings(void *self, const struct name *name, const char *origin,
+                                 const json_t *settings, json_t **report, struct error *err)
+{
+    const struct import_target *server = self;
+    SCOPED_FREE char *path = client_path(name, "workspace/import");
+    json_auto_t *request = json_pack("{sO}", "settings", settings);
+    json_auto_t *valid = doc_string(origin);
+    char source[SETTINGS_SOURCE_MAX_BYTES];
+
+    text_copy(source, sizeof(source), json_string_value(valid));
+    doc_set_text(request, "source", source);
+    doc_set_text(request, "reason", server->reason);
+    return client_call(server->client, "POST", path, request, report, err);
+}
+
+void import_target_init(struct import_target *server, struct client *client, const char *reason)
+{
+    *server = (struct import_target){
+        .target = {server, get_head, get_history, read_version, append, take_settings},
+        .client = client,
+        .reason = reason,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .has_room = PTHREAD_COND_INITIALIZER,
+    };
+}
+
+void import_target_release(struct import_target *server)
+{
+    pthread_cond_destroy(&server->has_room);
+    pthread_mutex_destroy(&server->mutex);
+}

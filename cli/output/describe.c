@@ -1,0 +1,299 @@
+#include "cli/output/describe.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/journal/removal.h"
+#include "base/text.h"
+#include "cli/output/output.h"
+
+#define OPERATION_PREFIX "OperationType"
+
+/* One fact in a line of them. */
+struct phrase {
+    const char *before;
+    table_cell *cell;
+    const char *key;
+};
+
+void cell_ranges(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *ranges = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(ranges); i++) {
+        struct range range = ranges_at(ranges, i);
+
+        buf_printf(out, "%s%" PRId64, i > 0 ? ", " : "", range.first);
+        if (range.last > range.first) {
+            buf_printf(out, "-%" PRId64, range.last);
+        }
+    }
+}
+
+void cell_retention(struct buf *out, const json_t *row, const char *key)
+{
+    const char *removal = doc_text(json_object_get(row, "purged"), "kind", NULL);
+
+    (void)key;
+    if (removal != NULL) {
+        buf_add_text(out, text_equals(removal, PRUNE_KIND) ? "pruned" : "purged");
+    } else if (doc_flag(row, "pinned")) {
+        buf_add_text(out, "pinned");
+    }
+}
+
+void cell_kind(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase sources[] = {
+        {" of ", cell_text, "resource"},
+        {" of ", cell_text, "compared"},
+        {" to ", cell_number, "from_version"},
+        {" of ", cell_number, "from_refusal"},
+        {" of ", cell_number, "refusal"},
+        {" of version ", cell_number, "of_version"},
+        {" of versions ", cell_ranges, "versions"},
+    };
+
+    (void)key;
+    cell_text(out, row, "kind");
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        if (json_object_get(row, sources[i].key) != NULL) {
+            bool follows_part = i > 0 && json_object_get(row, "resource") != NULL;
+
+            buf_add_text(out, follows_part ? " from " : sources[i].before);
+            sources[i].cell(out, row, sources[i].key);
+        }
+    }
+}
+
+/* A lock has the client's claims itself; an origin has them in its `lock`. */
+static const char *claim_of(const json_t *row, const char *key)
+{
+    return doc_text(row, key, doc_text(json_object_get(row, "lock"), key, ""));
+}
+
+void cell_who(struct buf *out, const json_t *row, const char *key)
+{
+    const char *actor = doc_text(row, "actor", "");
+    const char *who = claim_of(row, "who");
+
+    (void)key;
+    buf_add_text(out, actor);
+    if (who[0] != '\0' && strcmp(who, actor) != 0) {
+        buf_printf(out, "%s(%s)", actor[0] == '\0' ? "" : " ", who);
+    }
+}
+
+void cell_operation(struct buf *out, const json_t *row, const char *key)
+{
+    const char *operation = claim_of(row, "operation");
+
+    (void)key;
+    if (text_equals(doc_text(row, "kind", NULL), "hold")) {
+        buf_add_text(out, "hold");
+    } else if (span_starts_with(span_of(operation), OPERATION_PREFIX)) {
+        for (const char *c = operation + strlen(OPERATION_PREFIX); *c != '\0'; c++) {
+            buf_add_char(out, (char)tolower((unsigned char)*c));
+        }
+    } else {
+        buf_add_text(out, operation);
+    }
+}
+
+void cell_resources(struct buf *out, const json_t *row, const char *key)
+{
+    (void)key;
+    if (doc_flag(row, "encrypted")) {
+        buf_add_text(out, "encrypted");
+    } else {
+        cell_number(out, row, "resources");
+    }
+}
+
+/* Leaves out the facts that the object lacks. `phrases` ends with one that has no cell. */
+static void add_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
+                        const char *separator)
+{
+    size_t start = out->len;
+
+    for (; phrases->cell != NULL; phrases++) {
+        SCOPED(buf) fact = {0};
+
+        phrases->cell(&fact, object, phrases->key);
+        if (fact.len > 0) {
+            buf_printf(out, "%s%s%s", out->len > start ? separator : "", phrases->before,
+                       fact.data);
+        }
+    }
+}
+
+void cell_holder(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase holder[] = {
+        {"", cell_operation, NULL}, {"by ", cell_who, NULL}, {0}};
+
+    add_phrases(out, json_object_get(row, key), holder, " ");
+}
+
+static void describe(struct buf *out, const char *label, const json_t *object,
+                     const struct phrase *const *lines)
+{
+    if (object == NULL) {
+        output_add_line(out, "  %-8s nothing", label);
+    }
+    for (; *lines != NULL; lines++) {
+        SCOPED(buf) line = {0};
+
+        add_phrases(&line, object, *lines, ", ");
+        if (line.len > 0) {
+            output_add_line(out, "  %-8s %s", label, line.data);
+            label = "";
+        }
+    }
+}
+
+static const struct phrase content[] = {
+    {"serial ", cell_number, "serial"},
+    {"lineage ", cell_text, "lineage"},
+    {"resources: ", cell_resources, NULL},
+    {"", cell_size, "size"},
+    {"", cell_retention, NULL},
+    {0},
+};
+
+static const struct phrase origin[] = {
+    {"by ", cell_who, NULL},
+    {"from ", cell_text, "address"},
+    {"at ", cell_time, "time"},
+    {"reason: ", cell_text, "reason"},
+    {0},
+};
+
+void describe_version(struct buf *out, const char *label, const json_t *version)
+{
+    static const struct phrase title[] = {
+        {"version ", cell_number, "version"},
+        {"", cell_kind, NULL},
+        {"", cell_text, "message"},
+        {0},
+    };
+
+    describe(out, label, version, (const struct phrase *const[]){title, content, origin, NULL});
+}
+
+void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
+{
+    static const struct phrase title[] = {
+        {"refusal ", cell_number, "id"},
+        {"", cell_text, "error"},
+        {"judged against version ", cell_number, "head"},
+        {0},
+    };
+
+    describe(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
+}
+
+void describe_side(struct buf *out, const char *label, const json_t *side)
+{
+    if (json_object_get(side, "id") != NULL) {
+        describe_refusal(out, label, side);
+    } else {
+        describe_version(out, label, json_is_object(side) ? side : NULL);
+    }
+}
+
+void describe_lock(struct buf *out, const char *label, const json_t *lock)
+{
+    static const struct phrase title[] = {
+        {"", cell_operation, NULL},
+        {"held for ", cell_duration, "age_ms"},
+        {"ID ", cell_text, "id"},
+        {0},
+    };
+    static const struct phrase note[] = {{"note: ", cell_text, "info"}, {0}};
+
+    describe(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
+}
+
+void cell_run_kind(struct buf *out, const json_t *row, const char *key)
+{
+    const char *kind = doc_text(row, "kind", "");
+
+    (void)key;
+    buf_add_text(out, text_equals(kind, "saved") ? "saved plan" : kind);
+    buf_add_text(out, doc_flag(row, "destroy") ? " (destroy)" : "");
+    buf_add_text(out, doc_flag(row, "refresh_only") ? " (refresh only)" : "");
+}
+
+void cell_run_changes(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *counts = json_object_get(row, "changes");
+
+    (void)key;
+    if (counts == NULL) {
+        return;
+    }
+    buf_printf(out, "+%" PRId64 " ~%" PRId64 " -%" PRId64, doc_number(counts, "add", 0),
+               doc_number(counts, "change", 0), doc_number(counts, "destroy", 0));
+    if (doc_number(counts, "import", 0) > 0) {
+        buf_printf(out, " import %" PRId64, doc_number(counts, "import", 0));
+    }
+}
+
+static void cell_numbers(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *numbers = json_object_get(row, key);
+
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        buf_printf(out, "%s%" PRId64, i > 0 ? " " : "",
+                   (int64_t)json_integer_value(json_array_get(numbers, i)));
+    }
+}
+
+void describe_configuration(struct buf *out, const char *label, const json_t *configuration)
+{
+    static const struct phrase title[] = {
+        {"configuration ", cell_number, "number"},
+        {"uploaded by ", cell_text, "uploaded_by"},
+        {"at ", cell_time, "time"},
+        {"for: ", cell_text, "uploaded_for"},
+        {0},
+    };
+
+    describe(out, label, configuration, (const struct phrase *const[]){title, NULL});
+}
+
+void describe_run(struct buf *out, const char *label, const json_t *run)
+{
+    static const struct phrase title[] = {
+        {"run ", cell_number, "number"},
+        {"", cell_run_kind, NULL},
+        {"", cell_text, "status"},
+        {"changes: ", cell_run_changes, NULL},
+        {"wrote versions: ", cell_numbers, "versions"},
+        {0},
+    };
+    static const struct phrase scope[] = {
+        {"targets: ", cell_words, "targets"}, {"replaces: ", cell_words, "replace"}, {0}};
+    static const struct phrase start[] = {
+        {"started by ", cell_text, "started_by"},
+        {"at ", cell_time, "time"},
+        {"trigger: ", cell_text, "trigger"},
+        {"message: ", cell_text, "message"},
+        {0},
+    };
+    static const struct phrase approval[] = {
+        {"confirmed by ", cell_text, "confirmed_by"}, {"at ", cell_time, "confirmed_at"}, {0}};
+    static const struct phrase course[] = {
+        {"agent: ", cell_text, "agent"},
+        {"expires at ", cell_time, "expires"},
+        {"ended at ", cell_time, "ended_at"},
+        {"by ", cell_text, "ended_by"},
+        {0},
+    };
+    static const struct phrase detail[] = {{"", cell_text, "detail"}, {0}};
+
+    describe(out, label, run,
+             (const struct phrase *const[]){title, scope, start, approval, course, detail, NULL});
+}

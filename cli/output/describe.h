@@ -1,0 +1,30 @@
+/* The API's objects in words. */
+#pragma once
+
+#include "cli/output/table.h"
+
+/* Cells about a whole object, which ignore `key`. */
+table_cell cell_kind;      /* Of a version or an event: "rollback to 3". */
+table_cell cell_who;       /* Of an origin or a lock: "admin (ann@laptop)". */
+table_cell cell_operation; /* Of an origin or a lock: "apply", "hold". */
+table_cell cell_resources; /* Their number, or "encrypted". */
+table_cell cell_retention; /* "pinned", "purged" or "pruned". */
+
+/* The ranges of versions in the member `key`: "1-4, 6". */
+table_cell cell_ranges;
+
+/* The lock in the member `key`: "apply by admin (ann@laptop)". */
+table_cell cell_holder;
+
+/* Cells about a run: "saved plan, destroy", and "+2 ~0 -1". */
+table_cell cell_run_kind;
+table_cell cell_run_changes;
+
+/* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
+void describe_version(struct buf *out, const char *label, const json_t *version);
+void describe_refusal(struct buf *out, const char *label, const json_t *refusal);
+/* A version, a refusal, or null. */
+void describe_side(struct buf *out, const char *label, const json_t *side);
+void describe_lock(struct buf *out, const char *label, const json_t *lock);
+void describe_configuration(struct buf *out, const char *label, const json_t *configuration);
+void describe_run(struct buf *out, const char *label, const json_t *run);

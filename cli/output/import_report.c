@@ -1,0 +1,239 @@
+#include "cli/output/import_report.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/client/client.h"
+#include "cli/output/import_settings.h"
+#include "cli/output/output.h"
+#include "cli/output/table.h"
+
+enum {
+    BLOCKS_MAX = 5
+};
+
+#define WORKSPACE_WARNING                                                                          \
+    "terraform.workspace is always \"default\" on the http backend. A configuration that reads "   \
+    "it would replace resources, and belongs on `cloud {}` instead."
+
+static bool has_arrived(const struct migration_item *item)
+{
+    return item->message == NULL && doc_number(item->head, "size", -1) >= 0;
+}
+
+/* Whether its stack keeps its `cloud {}` block. */
+static bool is_workspace(const struct migration_item *item)
+{
+    return item->settings != NULL;
+}
+
+static json_t *describe_item(const struct migration_item *item)
+{
+    json_t *row = json_object();
+
+    doc_set_text(row, "source", item->state->origin);
+    doc_set_text(row, "name", item->name.text[0] != '\0' ? item->name.text : item->wanted);
+    doc_set_text(row, "workspace", item->state->workspace);
+    doc_set_text(row, "result", outcome_name(item->outcome));
+    doc_set_text(row, "message", item->message);
+    if (item->head != NULL) {
+        doc_set_number(row, "imported", item->brought);
+        doc_copy_member(row, item->head, "version");
+        doc_copy_member(row, item->head, "serial");
+        doc_copy_member(row, item->head, "lineage");
+        doc_copy_member(row, item->head, "importing");
+    }
+    if (text_equals(doc_text(item->head, "kind", NULL), "delete")) {
+        doc_set_flag(row, "deleted", true);
+    }
+    json_object_set_new(row, "skipped", doc_strings(&item->skipped));
+    json_object_set_new(row, "settings", import_settings_describe(item));
+    json_object_set_new(row, "notes", doc_strings(&item->notes));
+    return row;
+}
+
+static json_t *describe_items(const struct migration *migration)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < migration->count; i++) {
+        json_array_append_new(rows, describe_item(&migration->items[i]));
+    }
+    return rows;
+}
+
+static void cell_serial(struct buf *out, const json_t *row, const char *key)
+{
+    if (doc_flag(row, "deleted")) {
+        buf_add_text(out, "deleted");
+    } else {
+        cell_number(out, row, key);
+    }
+}
+
+void import_report_states(struct buf *out, const struct migration *migration)
+{
+    static const struct column columns[] = {
+        {"NAME", "name", cell_text, false, false},
+        {"RESULT", "result", cell_text, false, false},
+        {"NEW VERSIONS", "imported", cell_number, true, true},
+        {"SERIAL", "serial", cell_serial, true, true},
+        {"WORKSPACE", "workspace", cell_text, false, true},
+        {"SOURCE", "source", cell_text, false, false},
+        {0},
+    };
+    json_auto_t *rows = describe_items(migration);
+
+    table_add(out, columns, rows);
+    for (size_t i = 0; i < migration->count; i++) {
+        const struct migration_item *item = &migration->items[i];
+
+        for (size_t j = 0; j < item->skipped.count; j++) {
+            output_add_line(out, "Skipped an old version of %s: %s", item->name.text,
+                            item->skipped.items[j]);
+        }
+        import_settings_add(out, item);
+        if (item->message != NULL) {
+            output_add_line(out, "%s %s (%s): %s",
+                            item->outcome == OUTCOME_LEFT ? "Left" : "Failed:", item->wanted,
+                            item->state->origin, item->message);
+        }
+    }
+}
+
+static char *address_of(const struct invocation *in, const struct name *name)
+{
+    SCOPED(buf) url = {0};
+    SCOPED_FREE char *path = client_path_under("/state", name);
+    struct error ignored; /* The client has checked it. */
+
+    client_add_url(&url, &in->settings, &ignored);
+    return mem_printf("%s%s", buf_text(&url), path);
+}
+
+static void add_block(struct invocation *in, const struct name *name)
+{
+    SCOPED_FREE char *address = address_of(in, name);
+
+    buf_add_char(&in->out, '\n');
+    output_add_line(&in->out,
+                    "For %s, put this in place of the backend or cloud block:", name->text);
+    buf_add_text(&in->out, "\n  terraform {\n    backend \"http\" {\n");
+    output_add_line(&in->out, "      address        = \"%s\"", address);
+    output_add_line(&in->out, "      lock_address   = \"%s/lock\"", address);
+    output_add_line(&in->out, "      unlock_address = \"%s/lock\"", address);
+    buf_add_text(&in->out, "      username       = \"tfledger\"\n    }\n  }\n");
+}
+
+static void add_switch(struct invocation *in, const struct migration *migration)
+{
+    size_t arrived = 0;
+    bool has_workspace = false;
+
+    for (size_t i = 0; i < migration->count; i++) {
+        const struct migration_item *item = &migration->items[i];
+
+        if (has_arrived(item) && item->outcome != OUTCOME_MOVED_ON && !is_workspace(item)) {
+            has_workspace |= item->state->workspace != NULL;
+            if (arrived++ < BLOCKS_MAX) {
+                add_block(in, &item->name);
+            }
+        }
+    }
+    if (arrived == 0) {
+        return;
+    }
+    if (arrived > BLOCKS_MAX) {
+        buf_printf(&in->out,
+                   "\nThe other %zu differ only in the name; --json gives each address.\n",
+                   arrived - BLOCKS_MAX);
+    }
+    buf_add_text(
+        &in->out,
+        "\nMove any local terraform.tfstate* out of the stack's folder, set TF_HTTP_PASSWORD to "
+        "a\ntoken, and run this, with tofu or terraform. The plan should show no changes.\n\n");
+    if (has_workspace) {
+        buf_add_text(&in->out, "  unset TF_WORKSPACE; rm -f .terraform/environment   # clears the "
+                               "selected workspace\n");
+    }
+    buf_add_text(&in->out, "  terraform init -reconfigure\n  terraform plan\n");
+    if (has_workspace) {
+        buf_add_text(&in->out, "\nWarning: " WORKSPACE_WARNING "\n");
+    }
+}
+
+static void add_cloud_switch(struct invocation *in, const struct migration *migration)
+{
+    SCOPED(buf) url = {0};
+    struct error ignored; /* The client has checked it. */
+    bool any = false;
+
+    for (size_t i = 0; i < migration->count; i++) {
+        any |= migration->items[i].taken != NULL && migration->items[i].outcome != OUTCOME_MOVED_ON;
+    }
+    if (!any) {
+        return;
+    }
+    client_add_url(&url, &in->settings, &ignored);
+    bool has_tls = span_starts_with(buf_span(&url), "https://");
+    const char *rest = has_tls ? buf_text(&url) + strlen("https://") : "HOST";
+    SCOPED_FREE char *host = span_dup((struct span){rest, strcspn(rest, "/")});
+
+    buf_add_text(&in->out,
+                 "\nIn each workspace's cloud block and terraform_remote_state, set:\n\n");
+    output_add_line(&in->out, "  hostname = \"%s\"", host);
+    buf_add_text(&in->out,
+                 has_tls ? "\n"
+                         : "\nHOST is where this server has HTTPS, on which the clients insist.\n");
+    buf_add_text(&in->out,
+                 "Then run this, with tofu or terraform. The plan should show no changes.\n\n");
+    output_add_line(&in->out, "  terraform login %s", host);
+    buf_add_text(&in->out, "  rm -f .terraform/terraform.tfstate   # forgets the old host\n  "
+                           "terraform init\n  terraform plan\n");
+}
+
+static void add_json(struct invocation *in, const struct migration *migration, bool is_dry)
+{
+    json_t *rows = describe_items(migration);
+    json_auto_t *report = json_pack("{sb sI so}", "dry_run", is_dry, "imported",
+                                    (json_int_t)migration->versions_done, "states", rows);
+
+    for (size_t i = 0; i < migration->count; i++) {
+        const struct migration_item *item = &migration->items[i];
+        SCOPED_FREE char *address = has_arrived(item) ? address_of(in, &item->name) : NULL;
+
+        doc_set_text(json_array_get(rows, i), "address", address);
+        doc_set_text(json_array_get(rows, i), "warning",
+                     item->state->workspace != NULL && !is_workspace(item) ? WORKSPACE_WARNING
+                                                                           : NULL);
+    }
+    output_add_json(&in->out, report);
+}
+
+void import_report(struct invocation *in, const struct migration *migration, bool is_dry)
+{
+    size_t compared = 0;
+
+    if (invocation_has(in, &flag_json)) {
+        add_json(in, migration, is_dry);
+        return;
+    }
+    if (migration->count > 0) {
+        import_report_states(&in->out, migration);
+    }
+    if (is_dry) {
+        output_add_line(&in->out,
+                        "This was a dry run: nothing was changed, and the server was not asked.");
+        return;
+    }
+    for (size_t i = 0; i < migration->count; i++) {
+        compared += migration->items[i].outcome == OUTCOME_IMPORTED
+                        ? (size_t)migration->items[i].brought
+                        : 0;
+    }
+    if (compared > 0) {
+        output_add_line(&in->out, "New versions, read back and found equal: %zu.", compared);
+    }
+    add_switch(in, migration);
+    add_cloud_switch(in, migration);
+}

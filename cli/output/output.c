@@ -1,0 +1,83 @@
+#include "cli/output/output.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+bool output_is_terminal(void)
+{
+    return isatty(STDOUT_FILENO) == 1;
+}
+
+enum status output_write(struct span bytes, struct error *err)
+{
+    if (bytes.len == 0 ||
+        (fwrite(bytes.data, 1, bytes.len, stdout) == bytes.len && fflush(stdout) == 0)) {
+        return ST_OK;
+    }
+    if (errno == EPIPE) {
+        return error_set(err, ST_FAILED, "%s", "");
+    }
+    return error_set(err, ST_FAILED, "cannot write to standard output: %m");
+}
+
+enum status output_flush(struct buf *out, struct error *err)
+{
+    enum status status = output_write(buf_span(out), err);
+
+    buf_release(out);
+    return status;
+}
+
+__attribute__((format(printf, 2, 0))) static void add_line(struct buf *out, const char *format,
+                                                           va_list args)
+{
+    char *formatted = NULL;
+    SCOPED_FREE char *line = mem_check(vasprintf(&formatted, format, args) < 0 ? NULL : formatted);
+
+    text_add_printable(out, span_of(line));
+    buf_add_char(out, '\n');
+}
+
+void output_note(const char *format, ...)
+{
+    SCOPED(buf) line = {0};
+    va_list args;
+
+    va_start(args, format);
+    add_line(&line, format, args);
+    va_end(args);
+    fprintf(stderr, "tfledger: %s", line.data);
+}
+
+void output_add_line(struct buf *out, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    add_line(out, format, args);
+    va_end(args);
+}
+
+void output_add_lines(struct buf *out, struct buf *line, struct span bytes)
+{
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.data[i] == '\n') {
+            text_add_printable(out, buf_span(line));
+            buf_add_char(out, '\n');
+            buf_release(line);
+        } else if (bytes.data[i] != '\r') {
+            buf_add(line, bytes.data[i] == '\t' ? SPAN("    ") : span_slice(bytes, i, 1));
+        }
+    }
+}
+
+void output_add_json(struct buf *out, const json_t *value)
+{
+    SCOPED_FREE char *text = mem_check(json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII));
+
+    buf_printf(out, "%s\n", text);
+}

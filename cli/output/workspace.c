@@ -1,0 +1,95 @@
+#include "cli/output/workspace.h"
+
+#include "cli/output/output.h"
+
+void cell_client(struct buf *out, const json_t *row, const char *key)
+{
+    const char *binary = doc_text(row, "binary", "");
+    const char *version = doc_text(row, "binary_version", "");
+
+    (void)key;
+    buf_printf(out, "%s%s%s", binary, binary[0] != '\0' && version[0] != '\0' ? " " : "", version);
+}
+
+void cell_tags(struct buf *out, const json_t *row, const char *key)
+{
+    size_t start = out->len;
+    const char *name = NULL;
+    const json_t *value = NULL;
+
+    (void)key;
+    cell_words(out, row, "tags");
+    json_object_foreach (json_object_get(row, "tag_bindings"), name, value) {
+        buf_printf(out, "%s%s=%s", out->len > start ? " " : "", name,
+                   json_is_string(value) ? json_string_value(value) : "");
+    }
+}
+
+static void cell_approver(struct buf *out, const json_t *row, const char *key)
+{
+    buf_add_text(out, doc_flag(row, key) ? "not who started the run or uploaded its configuration"
+                                         : "anybody who may write");
+}
+
+static void cell_variable_kind(struct buf *out, const json_t *row, const char *key)
+{
+    buf_add_text(out, doc_flag(row, "hcl") ? "hcl" : doc_text(row, key, ""));
+}
+
+static void cell_value(struct buf *out, const json_t *row, const char *key)
+{
+    buf_add_text(out,
+                 doc_text(row, key, doc_flag(row, "sensitive") ? "(sensitive)" : "(not shown)"));
+}
+
+static const struct {
+    const char *label;
+    const char *key;
+    table_cell *cell;
+    const char *unset;
+    bool for_runs;
+} lines[] = {
+    {"Workspace:", "name", cell_text, "-", false},
+    {"Mode:", "mode", cell_text, "-", false},
+    {"Client:", NULL, cell_client, "any", true},
+    {"Directory:", "working_directory", cell_text, "-", true},
+    {"Approver:", "separate_approver", cell_approver, "-", true},
+    {"Also reads:", "reads", cell_words, "-", true},
+    {"Project:", "project", cell_text, "-", false},
+    {"Tags:", NULL, cell_tags, "-", false},
+};
+
+static const struct column variable_columns[] = {
+    {"VARIABLE", "key", .cell = cell_text},
+    {"KIND", "category", .cell = cell_variable_kind},
+    {"VALUE", "value", .cell = cell_value},
+    {0},
+};
+
+void workspace_print(struct invocation *in, const json_t *workspace)
+{
+    const json_t *variables = json_object_get(workspace, "variables");
+    const char *warning = doc_text(workspace, "warning", NULL);
+
+    if (invocation_has(in, &flag_json)) {
+        output_add_json(&in->out, workspace);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        SCOPED(buf) text = {0};
+
+        if (lines[i].for_runs && !doc_flag(workspace, "runs")) {
+            continue;
+        }
+        lines[i].cell(&text, workspace, lines[i].key);
+        output_add_line(&in->out, "%-12s%s", lines[i].label,
+                        text.len > 0 ? text.data : lines[i].unset);
+    }
+    if (json_array_size(variables) > 0) {
+        buf_add_char(&in->out, '\n');
+        table_add(&in->out, variable_columns, variables);
+    }
+    if (warning != NULL) {
+        output_add_line(&in->out, "Warning: %s", warning);
+    }
+}

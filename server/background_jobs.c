@@ -1,0 +1,61 @@
+#include "server/background_jobs.h"
+
+#include "backend/ledger/retention/schedule.h"
+#include "backend/monitor/metrics.h"
+#include "backend/monitor/webhooks.h"
+
+enum status background_jobs_init(struct background_jobs *jobs, const struct settings *settings,
+                                 const struct log *log, struct error *err)
+{
+    *jobs = (struct background_jobs){.settings = settings, .log = log};
+    if (prune_schedule_new(settings, log, &jobs->schedule, err) != ST_OK ||
+        webhooks_new(settings, log, &jobs->webhooks, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    jobs->metrics = metrics_new(jobs->webhooks);
+    return ST_OK;
+}
+
+void background_jobs_release(struct background_jobs *jobs)
+{
+    background_jobs_stop(jobs);
+    metrics_free(jobs->metrics);
+    webhooks_free(jobs->webhooks);
+    *jobs = (struct background_jobs){0};
+}
+
+void background_jobs_attach(struct background_jobs *jobs, struct wiring *wiring)
+{
+    wiring->metrics = jobs->metrics;
+    wiring->store = store_metered(wiring->store, metrics_meter(jobs->metrics));
+    wiring->locks = locks_metered(wiring->locks, metrics_meter(jobs->metrics));
+}
+
+void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
+                           bool locks_only)
+{
+    bool has_webhooks = jobs->webhooks != NULL;
+
+    jobs->counting = ledger_observe(wiring->node.ledger, metrics_count_commit, jobs->metrics);
+    if (has_webhooks) {
+        jobs->announcing =
+            ledger_observe(wiring->node.ledger, webhooks_tell_commit, jobs->webhooks);
+    }
+    jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
+                            has_webhooks ? webhooks_tell_stale_lock : NULL, jobs->webhooks);
+    if (!locks_only) {
+        prune_schedule_start(jobs->schedule, wiring->node.ledger);
+    }
+}
+
+void background_jobs_stop(struct background_jobs *jobs)
+{
+    prune_schedule_free(jobs->schedule);
+    watch_free(jobs->watch);
+    observer_free(jobs->announcing);
+    observer_free(jobs->counting);
+    jobs->schedule = NULL;
+    jobs->watch = NULL;
+    jobs->announcing = NULL;
+    jobs->counting = NULL;
+}

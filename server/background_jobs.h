@@ -1,0 +1,29 @@
+/* What a server does beside answering: metrics, webhooks, the lock watcher and scheduled prunes. */
+#pragma once
+
+#include "server/wiring.h"
+
+/* Must outlive the wiring that it is attached to. */
+struct background_jobs {
+    const struct settings *settings;
+    const struct log *log;
+    struct webhooks *webhooks;
+    struct metrics *metrics;
+    struct prune_schedule *schedule;
+    struct observer *counting;
+    struct observer *announcing;
+    struct watch *watch;
+};
+
+/* Reads the settings' sections. Borrows both. Fails with ST_INVALID. */
+enum status background_jobs_init(struct background_jobs *jobs, const struct settings *settings,
+                                 const struct log *log, struct error *err);
+void background_jobs_release(struct background_jobs *jobs);
+
+/* Before wiring_build_api: puts meters around the open drivers. */
+void background_jobs_attach(struct background_jobs *jobs, struct wiring *wiring);
+
+/* Between these two, the wiring's ledger must live. */
+void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
+                           bool locks_only);
+void background_jobs_stop(struct background_jobs *jobs);

@@ -1,0 +1,214 @@
+#include "server/daemon.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "backend/auth/tokens.h"
+#include "backend/web/page.h"
+#include "base/text.h"
+#include "server/background_jobs.h"
+#include "server/transport.h"
+#include "server/wiring.h"
+
+struct daemon {
+    const struct settings *settings;
+    bool locks_only;
+    daemon_welcome *welcome;
+    struct log log;
+    struct transport transport;
+    sigset_t stop_signals;
+    sigset_t signals; /* Those, and SIGHUP. */
+    bool has_waited;
+    bool stopped_early;
+};
+
+/* The usual soft limit of 1,024 is less than the connections alone may need. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Left alone, glibc keeps each thread's largest buffers for that thread's next request. */
+static void return_large_buffers(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1536 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
+    mallopt(M_ARENA_MAX, 2);
+#endif
+}
+
+/* Only a warning: an orchestrator sets variables of its own, named after the service. */
+static void warn_of_mistyped_variables(const struct log *log)
+{
+    for (char **entry = environ; *entry != NULL; entry++) {
+        SCOPED_FREE char *name = span_dup((struct span){*entry, strcspn(*entry, "=")});
+        const struct setting *meant = settings_mistyped_variable(name);
+
+        if (meant != NULL) {
+            log_message(log, LOG_LEVEL_WARNING, "unknown_variable",
+                        "%s is ignored; did you mean %s?", name, setting_variable(meant).text);
+        }
+    }
+}
+
+static bool keep_waiting(void *self, const struct error *cause)
+{
+    struct daemon *daemon = self;
+
+    if (!daemon->has_waited) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "waiting", "%s", cause->message);
+        daemon->has_waited = true;
+    }
+    daemon->stopped_early = sigtimedwait(&daemon->stop_signals, NULL, &(struct timespec){0}) > 0;
+    return !daemon->stopped_early;
+}
+
+static void welcome(const struct daemon *daemon, const char *bound_url,
+                    const struct credential *credential)
+{
+    struct tls *tls = daemon->transport.options.tls;
+    SCOPED_FREE char *url =
+        tls != NULL ? tls_url_for_clients(tls, bound_url) : mem_strdup(bound_url);
+    struct error err;
+
+    /* That nobody reads the welcome is no reason to stop serving. */
+    if (daemon->welcome(url, credential, daemon->locks_only, &err) != ST_OK &&
+        err.message[0] != '\0') {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "output_failed", "%s", err.message);
+    }
+}
+
+static void log_listening(const struct log *log, const char *url, const struct wiring *wiring)
+{
+    json_t *fields = json_object();
+
+    doc_set_text(fields, "url", url);
+    doc_set_text(fields, "store", store_location(wiring->store));
+    doc_set_text(fields, "locks", locks_location(wiring->locks));
+    doc_set_text(fields, "key", wiring->keys == NULL ? NULL : keys_newest(wiring->keys)->id.text);
+    doc_set_text(fields, "version", TFLEDGER_VERSION);
+    log_write(log, LOG_LEVEL_INFO, "listening", fields);
+}
+
+static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
+                         const struct credential *credential, struct error *err)
+{
+    struct http_server *server = NULL;
+    int received = 0;
+    struct http_app routes = api_app(wiring->node.api);
+    enum status status = transport_start(
+        &daemon->transport, daemon->locks_only ? routes : page_app(&routes), &server, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    log_listening(&daemon->log, http_server_url(server), wiring);
+    welcome(daemon, http_server_url(server), credential);
+    while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
+        transport_reload(&daemon->transport, &daemon->log);
+    }
+    log_write(&daemon->log, LOG_LEVEL_INFO, "stopping",
+              json_pack("{ss}", "signal", received == SIGINT ? "SIGINT" : "SIGTERM"));
+    http_server_stop(server);
+    return ST_OK;
+}
+
+/* The lock routes touch no body, so they need no key. */
+static enum status open_services(const struct daemon *daemon, struct wiring *wiring,
+                                 struct error *err)
+{
+    const struct settings *settings = daemon->settings;
+    enum status status = oidc_new(settings, &system_clock, &wiring->oidc, err);
+
+    if (status == ST_OK && !daemon->locks_only) {
+        status = wiring_load_keys(wiring, settings, err);
+    }
+    SCOPED_FREE char *warning = wiring_key_warning(wiring);
+    if (warning != NULL) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "key_file_exposed", "%s", warning);
+    }
+    if (status == ST_OK) {
+        status = wiring_open_to_serve(wiring, settings, err);
+    }
+    return status == ST_OK && !daemon->locks_only ? wiring_start_encryption(wiring, settings, err)
+                                                  : status;
+}
+
+static enum status open_and_serve(struct daemon *daemon, struct error *err)
+{
+    SCOPED(background_jobs) jobs = {0};
+    SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
+    SCOPED(credential) credential = {0};
+    enum status status = transport_init(&daemon->transport, daemon->settings, err);
+
+    if (status == ST_OK) {
+        status = wiring_load_certificates(&wiring, daemon->settings, err);
+    }
+    if (status == ST_OK) {
+        status = background_jobs_init(&jobs, daemon->settings, &daemon->log, err);
+    }
+    if (status == ST_OK) {
+        status = open_services(daemon, &wiring, err);
+    }
+    if (status == ST_OK) {
+        status = credential_for_server(daemon->settings, tokens_add_secret, &credential, err);
+    }
+    if (status != ST_OK) {
+        return daemon->stopped_early ? ST_OK : status;
+    }
+    if (credential.just_made) {
+        log_write(&daemon->log, LOG_LEVEL_INFO, "token_saved",
+                  json_pack("{so}", "file", doc_string(credential.origin)));
+    }
+    if (credential.token == NULL) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "no_auth",
+                    "every user of this machine can read and change every state");
+    }
+    background_jobs_attach(&jobs, &wiring);
+    wiring_build_api(&wiring, daemon->settings, credential.token, &daemon->log, daemon->locks_only);
+    background_jobs_start(&jobs, &wiring, daemon->locks_only);
+    status = serve(daemon, &wiring, &credential, err);
+    background_jobs_stop(&jobs);
+    return status;
+}
+
+enum status daemon_run(const struct settings *settings, bool locks_only,
+                       daemon_welcome *print_welcome, struct error *err)
+{
+    struct daemon daemon = {
+        .settings = settings,
+        .locks_only = locks_only,
+        .welcome = print_welcome,
+        .log = {stderr, text_equals(settings->log_format.text, "json"), &system_clock},
+    };
+
+    /* Before any thread starts, so that all inherit it and only sigwait sees these signals. */
+    sigemptyset(&daemon.stop_signals);
+    sigaddset(&daemon.stop_signals, SIGTERM);
+    sigaddset(&daemon.stop_signals, SIGINT);
+    daemon.signals = daemon.stop_signals;
+    sigaddset(&daemon.signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &daemon.signals, NULL);
+    /* A write past a limit on file size then fails like one to a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    raise_file_limit();
+    return_large_buffers();
+    warn_of_mistyped_variables(&daemon.log);
+
+    enum status status = open_and_serve(&daemon, err);
+    transport_release(&daemon.transport);
+    if (status != ST_OK && daemon.log.json) {
+        log_message(&daemon.log, LOG_LEVEL_ERROR, "start_failed", "%s", err->message);
+        err->message[0] = '\0';
+    }
+    return status;
+}

@@ -1,0 +1,29 @@
+/* One node's parts, built on an open store and lock service: the ledger, the index, access control
+ * and the routes. The daemon, the commands with --store and the tests all build theirs here. */
+#pragma once
+
+#include "backend/api/api.h"
+#include "backend/cloud/cloud.h"
+
+/* The members by which one part borrows another are left empty: node_init sets them. */
+struct node_options {
+    struct ledger_options ledger;
+    struct index_options index;
+    struct auth_options auth;
+    struct cloud_options cloud;
+    struct api_options api;
+};
+
+struct node {
+    struct ledger *ledger;
+    struct index *index; /* NULL on a node that serves only locks. */
+    struct auth *auth;
+    struct cloud *cloud;
+    struct api *api;
+};
+
+void node_init(struct node *node, struct node_options options);
+
+/* A zeroed node is fine. False if a thread is stuck in a call to the store: then the store and the
+ * keys must outlive the process. */
+bool node_release(struct node *node);

@@ -1,0 +1,160 @@
+#include "settings/credential.h"
+
+#include <libgen.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/net.h"
+#include "base/text.h"
+#include "settings/home.h"
+
+#define SAVED_NAME "admin-token"
+
+enum {
+    TOKEN_FILE_MAX_BYTES = 64 * 1024
+};
+
+void credential_release(struct credential *credential)
+{
+    free(credential->token);
+    free(credential->origin);
+    free(credential->lookup);
+    *credential = (struct credential){0};
+}
+
+/* Whether it would come through an HTTP header unchanged. */
+static enum status check_token(struct span token, const char *origin, struct error *err)
+{
+    bool fit = token.len > 0 && token.data[0] != ' ' && token.data[token.len - 1] != ' ';
+
+    for (size_t i = 0; fit && i < token.len; i++) {
+        fit = token.data[i] >= ' ' && token.data[i] <= '~';
+    }
+    if (!fit) {
+        return error_set(err, ST_INVALID,
+                         "the token in %s must be one line of ASCII, not empty, with no space "
+                         "around it, and not saved with a BOM or as UTF-16",
+                         origin);
+    }
+    return ST_OK;
+}
+
+/* --token-file is a flag, and so beats the secrets, which have none. */
+static bool is_chosen(const struct settings *settings, const struct setting_value *secret)
+{
+    return secret->text != NULL && settings->token_file.source != SOURCE_FLAG;
+}
+
+static enum status take_setting(const struct settings *settings, const struct setting_value *secret,
+                                const char *variable, struct credential *credential,
+                                struct error *err)
+{
+    bool in_file = secret->source == SOURCE_FILE;
+    const char *origin = in_file ? settings->config.text : variable;
+
+    if (check_token(span_of(secret->text), origin, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    credential->token = mem_strdup(secret->text);
+    credential->origin = mem_strdup(origin);
+    credential->lookup = in_file ? NULL : mem_printf("\"$%s\"", variable);
+    return ST_OK;
+}
+
+static enum status take_file(const char *path, struct credential *credential, struct error *err)
+{
+    SCOPED(buf) content = {0};
+    SCOPED(buf) lookup = {0};
+    enum status status = file_read(path, TOKEN_FILE_MAX_BYTES, &content, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, status, "read the token");
+    }
+    struct span token = buf_span(&content);
+    while (token.len > 0 &&
+           (token.data[token.len - 1] == '\n' || token.data[token.len - 1] == '\r')) {
+        token.len--;
+    }
+    if (check_token(token, path, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    /* The expression must work from any folder, and follow a link that is pointed elsewhere. */
+    SCOPED_FREE char *here = path[0] == '/' ? NULL : realpath(".", NULL);
+    SCOPED_FREE char *full = here == NULL ? mem_strdup(path) : mem_printf("%s/%s", here, path);
+
+    buf_add_text(&lookup, strchr(content.data, '\r') == NULL ? "\"$(cat " : "\"$(tr -d '\\r' <");
+    text_add_shell_word(&lookup, full);
+    buf_add_text(&lookup, ")\"");
+    credential->token = span_dup(token);
+    credential->origin = mem_strdup(path);
+    credential->lookup = buf_detach(&lookup);
+    return ST_OK;
+}
+
+static enum status save_new_token(const char *path, void (*add_secret)(struct buf *out),
+                                  struct error *err)
+{
+    SCOPED_FREE char *copy = mem_strdup(path);
+    const char *folder = dirname(copy);
+    SCOPED(buf) line = {0};
+    enum status status = folder_make(folder, err);
+
+    add_secret(&line);
+    buf_add_char(&line, '\n');
+    return status == ST_OK ? file_create(path, folder, buf_span(&line), err) : status;
+}
+
+enum status credential_for_server(const struct settings *settings,
+                                  void (*add_secret)(struct buf *out),
+                                  struct credential *credential, struct error *err)
+{
+    SCOPED(buf) path = {0};
+
+    if (settings->no_auth.on) {
+        return ST_OK;
+    }
+    if (is_chosen(settings, &settings->admin_token)) {
+        return take_setting(settings, &settings->admin_token, "TFLEDGER_ADMIN_TOKEN", credential,
+                            err);
+    }
+    if (settings->token_file.text != NULL) {
+        buf_add_text(&path, settings->token_file.text);
+    } else if (home_add_path(&path, SAVED_NAME, "--token-file", err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status = take_file(path.data, credential, err);
+    if (status != ST_ABSENT) {
+        return status;
+    }
+    /* A server that starts at the same moment may get there first; both then use its token. */
+    status = save_new_token(path.data, add_secret, err);
+    if (status != ST_OK && status != ST_EXISTS) {
+        error_append(err, "; pass another --token-file, or set TFLEDGER_ADMIN_TOKEN");
+        return error_wrap(err, ST_FAILED, "save the admin token");
+    }
+    credential->just_made = status == ST_OK;
+    return take_file(path.data, credential, err);
+}
+
+enum status credential_for_client(const struct settings *settings, struct credential *credential,
+                                  struct error *err)
+{
+    SCOPED(buf) path = {0};
+
+    if (is_chosen(settings, &settings->token)) {
+        return take_setting(settings, &settings->token, "TFLEDGER_TOKEN", credential, err);
+    }
+    if (is_chosen(settings, &settings->admin_token)) {
+        return take_setting(settings, &settings->admin_token, "TFLEDGER_ADMIN_TOKEN", credential,
+                            err);
+    }
+    if (settings->token_file.text != NULL) {
+        return take_file(settings->token_file.text, credential, err) == ST_OK ? ST_OK : ST_INVALID;
+    }
+    if (settings->client_cert.text != NULL || !net_url_is_loopback(settings->url.text) ||
+        home_add_path(&path, SAVED_NAME, "--token-file", err) != ST_OK) {
+        return ST_OK;
+    }
+    enum status status = take_file(path.data, credential, err);
+    return status == ST_ABSENT ? ST_OK : status;
+}
