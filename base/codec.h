@@ -18,7 +18,8 @@
  *     boolean          bool              false          always
  *     flag             bool              false          if true
  *     json             const json_t *    NULL           unless NULL
- *     another record   its struct        blank          unless blank
+ *     OTHER            struct OTHER      blank          as an object, unless blank
+ *     OTHER_inline     struct OTHER      blank          its members go into this same object
  */
 #pragma once
 
@@ -48,7 +49,7 @@ void codec_put_record(json_t *object, const char *key, json_t *value, json_t *bl
 
 #define CODEC_MEMBER(type, name) field_##type name;
 #define CODEC_GET(type, name) .name = field_get_##type(json, #name),
-#define CODEC_PUT(type, name) field_put_##type(json, #name, value->name);
+#define CODEC_PUT(type, name) field_put_##type(json, #name, value.name);
 
 #define CODEC_DECLARE(name, FIELDS)                                                                \
     struct name {                                                                                  \
@@ -57,7 +58,8 @@ void codec_put_record(json_t *object, const char *key, json_t *value, json_t *bl
     };                                                                                             \
     struct name name##_decode(const json_t *json);                                                 \
     json_t *name##_encode(const struct name *value);                                               \
-    CODEC_TYPE(name, struct name)
+    CODEC_TYPE(name, struct name)                                                                  \
+    CODEC_TYPE(name##_inline, struct name)
 
 #define CODEC_DEFINE(name, FIELDS)                                                                 \
     struct name name##_decode(const json_t *json)                                                  \
@@ -67,10 +69,20 @@ void codec_put_record(json_t *object, const char *key, json_t *value, json_t *bl
             .json = json_is_object(json) ? json : NULL, FIELDS(CODEC_GET)                          \
         };                                                                                         \
     }                                                                                              \
+    struct name field_get_##name##_inline(const json_t *object, const char *key)                   \
+    {                                                                                              \
+        (void)key;                                                                                 \
+        return name##_decode(object);                                                              \
+    }                                                                                              \
+    void field_put_##name##_inline(json_t * json, const char *key, struct name value)              \
+    {                                                                                              \
+        (void)key;                                                                                 \
+        FIELDS(CODEC_PUT)                                                                          \
+    }                                                                                              \
     json_t *name##_encode(const struct name *value)                                                \
     {                                                                                              \
         json_t *json = value->json != NULL ? json_deep_copy(value->json) : json_object();          \
-        FIELDS(CODEC_PUT)                                                                          \
+        field_put_##name##_inline(json, NULL, *value);                                             \
         return json;                                                                               \
     }                                                                                              \
     struct name field_get_##name(const json_t *object, const char *key)                            \

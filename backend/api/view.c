@@ -40,8 +40,7 @@ json_t *view_version(const struct entry *version)
 {
     json_t *view = view_entry(version, "version", version->number);
 
-    if (text_equals(doc_text(view, "kind", NULL), "write") &&
-        json_object_get(view, "lock") == NULL) {
+    if (kind_of(view) == KIND_WRITE && json_object_get(view, "lock") == NULL) {
         doc_set_flag(view, "unlocked", true);
     }
     return view;

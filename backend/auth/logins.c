@@ -18,9 +18,9 @@
  * the code. */
 static const struct token_journal journal = {
     .name = "system/logins",
-    .draft_kind = "login_approve",
-    .create_kind = "login_create",
-    .revoke_kind = "login_revoke",
+    .draft_kind = KIND_LOGIN_APPROVE,
+    .create_kind = KIND_LOGIN_CREATE,
+    .revoke_kind = KIND_LOGIN_REVOKE,
     .forget_ms = INT64_C(30) * 24 * 3600 * 1000,
 };
 

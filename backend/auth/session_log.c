@@ -108,11 +108,6 @@ json_t *session_log_recall(struct session_log *log, int64_t number)
                                                                    : NULL;
 }
 
-static bool is_of_kind(const json_t *record, const char *kind)
-{
-    return text_equals(doc_text(record, "kind", NULL), kind);
-}
-
 /* Gives that record, and remembers it along with a batch of those that follow, up to `last`. */
 static enum status read_batch(struct session_log *log, int64_t number, int64_t last,
                               json_t **record, struct error *err)
@@ -179,7 +174,7 @@ static enum status count_sign_ins(struct session_log *log, int64_t head, const j
         if (status != ST_OK || daily_limit_day_of_record(record) != today) {
             return status == ST_ABSENT ? ST_OK : status;
         }
-        if (is_of_kind(record, SIGN_IN_KIND) && daily_limit_is_shared(record, fields)) {
+        if (kind_of(record) == KIND_SIGN_IN && daily_limit_is_shared(record, fields)) {
             *count = doc_number(record, "of_day", 1);
         }
     }
@@ -213,7 +208,7 @@ enum status session_log_append(struct session_log *log, json_t *fields, int64_t 
         SCOPED(entry) head = {0};
 
         status = journal_head(log->retrying, SESSIONS_JOURNAL, &head, err);
-        if (status == ST_OK && is_of_kind(fields, SIGN_IN_KIND)) {
+        if (status == ST_OK && kind_of(fields) == KIND_SIGN_IN) {
             status = count_against_daily_limit(log, head.number, fields, err);
         }
         if (status == ST_OK) {
@@ -258,7 +253,7 @@ enum status session_log_check_open(struct session_log *log, int64_t number, stru
         json_auto_t *record = NULL;
 
         status = fetch(log, cleared + 1, head, &record, err);
-        if (is_of_kind(record, SIGN_OUT_KIND) && doc_number(record, "session", 0) == number) {
+        if (kind_of(record) == KIND_SIGN_OUT && doc_number(record, "session", 0) == number) {
             status = ST_ABSENT;
         }
         cleared += status == ST_OK;

@@ -8,8 +8,6 @@
 #include "base/doc.h"
 
 #define SESSIONS_JOURNAL "system/sessions"
-#define SIGN_IN_KIND "sign_in"
-#define SIGN_OUT_KIND "sign_out"
 
 enum {
     SIGN_INS_PER_DAY_MAX = 200

@@ -69,7 +69,7 @@ enum status sessions_start(struct sessions *sessions, struct caller *caller, con
                            struct buf *ticket, struct error *err)
 {
     struct actor actor = {.name = caller->actor, .address = address};
-    json_auto_t *fields = record_new(SIGN_IN_KIND, &actor, NULL);
+    json_auto_t *fields = record_new(KIND_SIGN_IN, &actor, NULL);
     int64_t expires_ms = clock_wall_ms(sessions->clock) + sessions->lifetime_ms;
     struct sha256 secret;
     int64_t number = 0;
@@ -205,7 +205,7 @@ enum status sessions_end(struct sessions *sessions, const char *ticket, const ch
         return status == ST_ABSENT ? ST_OK : status;
     }
     struct actor actor = {.name = doc_text(session.record, "actor", ""), .address = address};
-    json_auto_t *fields = record_new(SIGN_OUT_KIND, &actor, NULL);
+    json_auto_t *fields = record_new(KIND_SIGN_OUT, &actor, NULL);
     doc_set_number(fields, "session", session.number);
     return session_log_append(sessions->log, fields, &number, err);
 }

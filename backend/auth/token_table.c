@@ -165,18 +165,18 @@ static bool apply_record(struct token_table *table, const struct token_journal *
                          const struct entry *entry)
 {
     const json_t *record = entry->record;
-    const char *kind = doc_text(record, "kind", NULL);
+    enum kind kind = kind_of(record);
     const char *name = doc_text(record, "name", NULL);
-    bool is_draft = text_equals(kind, journal->draft_kind);
+    bool is_draft = kind != KIND_UNKNOWN && kind == journal->draft_kind;
 
     if (journal->forget_ms > 0) {
         forget_expired(table, journal->forget_ms, record);
     }
-    if (name != NULL && text_equals(kind, journal->revoke_kind)) {
+    if (name != NULL && kind == journal->revoke_kind) {
         remove_token(table, name);
         return true;
     }
-    return name != NULL && (is_draft || text_equals(kind, journal->create_kind)) &&
+    return name != NULL && (is_draft || kind == journal->create_kind) &&
            add_token(table, name, entry, is_draft);
 }
 

@@ -9,9 +9,9 @@
 /* A journal of tokens, and the kinds of its records. */
 struct token_journal {
     const char *name;
-    const char *draft_kind; /* Holds a name until it expires or a token takes it. May be NULL. */
-    const char *create_kind;
-    const char *revoke_kind;
+    enum kind draft_kind; /* Holds a name until it expires or a token takes it. Optional. */
+    enum kind create_kind;
+    enum kind revoke_kind;
     int64_t forget_ms; /* How long after its expiry a token may leave the table. 0: never. */
 };
 

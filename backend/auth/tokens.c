@@ -17,8 +17,8 @@ enum {
 
 static const struct token_journal journal = {
     .name = TOKENS_JOURNAL,
-    .create_kind = "token_create",
-    .revoke_kind = "token_revoke",
+    .create_kind = KIND_TOKEN_CREATE,
+    .revoke_kind = KIND_TOKEN_REVOKE,
 };
 
 struct tokens {

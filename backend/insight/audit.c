@@ -218,7 +218,7 @@ static bool is_shown(void *self, const char *state)
 
 static bool is_wanted_kind(void *filter, const char *kind)
 {
-    return !text_equals(kind, RUN_STEP_KIND) && filter_takes_kind(filter, kind);
+    return kind_named(span_of(kind)) != KIND_RUN_STEP && filter_takes_kind(filter, kind);
 }
 
 static json_t *select_page(struct db *db, const struct audit_query *query,

@@ -178,6 +178,6 @@ enum status restore_perform(struct ledger *ledger, const struct restore_request 
     doc_set_number(notes, request->source.is_refusal ? "from_refusal" : "from_version",
                    request->source.number);
     return ledger_amend(ledger, &request->change,
-                        &(struct amendment){"restore", notes, make_plan, &restoring}, appended,
+                        &(struct amendment){KIND_RESTORE, notes, make_plan, &restoring}, appended,
                         err);
 }

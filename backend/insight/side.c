@@ -56,7 +56,7 @@ enum status side_read(struct side *side, struct ledger *ledger, const struct nam
     enum status status =
         number == 0 ? ST_OK : ledger_read(ledger, name, number, &side->entry, &side->body, err);
     bool deleted = status == ST_REFUSED && err->cause == CAUSE_NO_VERSION &&
-                   text_equals(doc_text(side->entry.record, "kind", NULL), "delete");
+                   kind_of(side->entry.record) == KIND_DELETE;
     return deleted ? ST_OK : status;
 }
 

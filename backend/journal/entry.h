@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "backend/journal/body.h"
+#include "backend/journal/kinds.h"
 #include "backend/journal/seal.h"
 #include "base/doc.h"
 #include "base/error.h"

@@ -66,7 +66,7 @@ char *removal_events_journal(const struct entry *entry)
 static bool drop_covers(const json_t *order, const struct entry *entry)
 {
     const json_t *record = entry->record;
-    bool is_upload = text_equals(doc_text(record, "kind", NULL), "upload");
+    bool is_upload = kind_of(record) == KIND_UPLOAD;
     const char *drop = doc_text(order, "drop", NULL);
     bool of_run = doc_number(order, "run", -1) == doc_number(record, "run", 0);
 
@@ -83,7 +83,7 @@ static bool drop_covers(const json_t *order, const struct entry *entry)
 bool removal_covers(const struct entry *event, const struct entry *entry)
 {
     SCOPED_FREE char *events = removal_events_journal(entry);
-    const char *kind = doc_text(event->record, "kind", NULL);
+    enum kind kind = kind_of(event->record);
     bool is_refusal = text_equals(doc_text(entry->record, "journal", NULL), events);
 
     if (!text_equals(doc_text(event->record, "journal", NULL), events)) {
@@ -93,15 +93,15 @@ bool removal_covers(const struct entry *event, const struct entry *entry)
         return drop_covers(event->record, entry);
     }
     if (is_of_workspaces(entry)) {
-        return text_equals(kind, WORKSPACE_PURGE_KIND) &&
+        return kind == KIND_WORKSPACE_PURGE &&
                text_equals(doc_text(event->record, "workspace", NULL),
                            doc_text(entry->record, "workspace", NULL)) &&
                ranges_contain(json_object_get(event->record, "entries"), entry->number);
     }
-    if (text_equals(kind, PURGE_KIND)) {
+    if (kind == KIND_PURGE) {
         return doc_number(event->record, is_refusal ? "refusal" : "of_version", 0) == entry->number;
     }
-    return text_equals(kind, PRUNE_KIND) && !is_refusal &&
+    return kind == KIND_PRUNE && !is_refusal &&
            ranges_contain(json_object_get(event->record, "versions"), entry->number);
 }
 

@@ -4,11 +4,6 @@
 
 #include "backend/journal/journal.h"
 
-#define PURGE_KIND "purge"
-#define PRUNE_KIND "prune"
-/* An entry of the workspaces' journal, which orders the removal of that journal's `entries`. */
-#define WORKSPACE_PURGE_KIND "workspace_purge"
-
 /* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
  * or of those whose records have the mark; or of the uploads in `entries`, which no run has used.
  */

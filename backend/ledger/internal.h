@@ -39,7 +39,7 @@ struct server_lock;
 
 /* Takes the server's lock, and checks `expect`. */
 enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
-                         const struct change_request *request, const char *kind, struct error *err);
+                         const struct change_request *request, enum kind kind, struct error *err);
 /* -1 if the state never had one. */
 enum status change_find_highest_serial(const struct server_lock *server_lock,
                                        const struct name *name, int64_t *highest,

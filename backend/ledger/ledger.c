@@ -108,26 +108,3 @@ enum status ledger_ready(struct ledger *ledger, struct error *err)
     wait_limit_leave(&ledger->probing);
     return status;
 }
-
-json_t *record_new(const char *kind, const struct actor *actor, const char *reason)
-{
-    json_t *record = json_object();
-
-    doc_set_text(record, "kind", kind);
-    doc_set_text(record, "actor", actor->name);
-    doc_set_text(record, "login", actor->login);
-    doc_set_text(record, "visit", actor->client_session);
-    doc_set_text(record, "address", actor->address);
-    doc_set_text(record, "reason", reason != NULL && reason[0] != '\0' ? reason : NULL);
-    return record;
-}
-
-bool record_is(const json_t *record, const char *kind)
-{
-    return text_equals(doc_text(record, "kind", NULL), kind);
-}
-
-const char *record_lock_id(const json_t *record)
-{
-    return doc_text(json_object_get(record, "lock"), "id", "");
-}

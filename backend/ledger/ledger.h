@@ -5,8 +5,7 @@
 #pragma once
 
 #include "backend/journal/journal.h"
-#include "base/clock.h"
-#include "base/doc.h"
+#include "backend/ledger/records/authorship.h"
 #include "lockd/locks.h"
 
 struct ledger_options {
@@ -30,27 +29,6 @@ void ledger_free(struct ledger *ledger);
 const struct ledger_options *ledger_options_of(const struct ledger *ledger);
 /* The node's one instance, with its keys. Whatever else keeps a journal in the store borrows it. */
 struct journals *ledger_journals(const struct ledger *ledger);
-
-/* Who asks for a change, for the record. */
-struct actor {
-    const char *name;
-    const char *address;
-    const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
-    bool expired;            /* If set, only a lock that has that fingerprint is its own. */
-    const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
-    const char
-        *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
-    const char *login; /* The name of the login that they used, or NULL. */
-    const char
-        *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
-};
-
-/* The start of a record: its kind, who asked, and why. `reason` may be NULL. */
-json_t *record_new(const char *kind, const struct actor *actor, const char *reason);
-
-bool record_is(const json_t *record, const char *kind);
-/* Of the lock that it was made under; empty if there was none. */
-const char *record_lock_id(const json_t *record);
 
 /* Whether the store and the locks answer now, without waiting. */
 enum status ledger_ready(struct ledger *ledger, struct error *err);

@@ -147,7 +147,7 @@ enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64
     if (status != ST_OK) {
         return status;
     }
-    if (event.damage == NULL && !record_is(event.record, REFUSAL_KIND)) {
+    if (event.damage == NULL && kind_of(event.record) != KIND_REFUSAL) {
         error_format(err, CAUSE_NO_REFUSAL,
                      "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
                      name->text, id, name_as_word(name).text);
@@ -187,7 +187,7 @@ static bool any_entry(const struct entry *entry)
 /* A damaged event may have been one. */
 static bool kept_write(const struct entry *entry)
 {
-    return entry->damage != NULL || record_is(entry->record, REFUSAL_KIND);
+    return entry->damage != NULL || kind_of(entry->record) == KIND_REFUSAL;
 }
 
 static bool refused_write(const struct entry *entry)

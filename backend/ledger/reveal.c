@@ -15,7 +15,7 @@ enum status ledger_record_reveal(struct ledger *ledger, const struct name *name,
                                  const struct actor *actor, const char *reason, json_t *notes,
                                  struct error *err)
 {
-    json_auto_t *record = record_new("reveal", actor, reason);
+    json_auto_t *record = record_new(KIND_REVEAL, actor, reason);
 
     if (ledger->locks == NULL) {
         return error_set(err, ST_INVALID,

@@ -13,7 +13,7 @@ char *run_trail_journal(const struct name *name)
 
 const char *run_trail_outcome(const json_t *record)
 {
-    bool is_news = !record_is(record, RUN_STEP_KIND) && !record_is(record, RUN_PURGE_KIND);
+    bool is_news = kind_of(record) != KIND_RUN_STEP && kind_of(record) != KIND_RUN_PURGE;
 
     for (size_t i = 0; i < COUNT_OF(run_outcomes) && is_news; i++) {
         if (text_equals(doc_text(record, "status", NULL), run_outcomes[i])) {

@@ -8,12 +8,6 @@
 /* A store without it has never had a run. */
 #define RUN_QUEUE_JOURNAL "system/run-queue"
 
-#define RUN_START_KIND "run_start"
-#define RUN_PLANNED_KIND "run_planned"
-#define RUN_PURGE_KIND "run_purge"
-/* A step between a decision and an outcome, which is no news. */
-#define RUN_STEP_KIND "run_step"
-
 /* For the caller to free. */
 char *run_trail_journal(const struct name *name);
 

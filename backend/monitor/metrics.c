@@ -15,10 +15,6 @@ enum {
 };
 
 /* Listed, so that each counter starts at 0 and its first step shows. The last takes the rest. */
-static const char *const version_kinds[] = {"write",  "rollback", "adopt", "restore",
-                                            "delete", "import",   "other"};
-static const char *const event_kinds[] = {"force_unlock", "takeover", "hold",  "purge",
-                                          "prune",        "pin",      "unpin", "other"};
 static const char *const refusal_causes[] = {
     "locked",       "lock_lost",   "lock_required", "superseded", "lineage_mismatch",
     "stale_serial", "unavailable", "key_missing",   "damaged",    "other"};
@@ -33,8 +29,8 @@ struct metrics {
     struct webhooks *webhooks;
     struct meter meter;
     struct series *_Atomic routes[ROUTES_MAX]; /* In the order of their first use. */
-    _Atomic int64_t versions[COUNT_OF(version_kinds)];
-    _Atomic int64_t events[COUNT_OF(event_kinds)];
+    _Atomic int64_t versions[KIND_COUNT];
+    _Atomic int64_t events[KIND_COUNT];
     _Atomic int64_t refusals[COUNT_OF(refusal_causes)];
     _Atomic int64_t runs_started;
     _Atomic int64_t runs_ended[RUN_OUTCOME_COUNT];
@@ -106,14 +102,14 @@ static void count(_Atomic int64_t *counters, const char *const *words, size_t le
 void metrics_count_commit(void *self, const struct commit *commit)
 {
     struct metrics *metrics = self;
-    const char *kind = doc_text(commit->entry->record, "kind", NULL);
+    enum kind kind = kind_of(commit->entry->record);
 
     if (commit->is_version) {
-        count(metrics->versions, version_kinds, COUNT_OF(version_kinds), kind);
+        metrics->versions[kind_table[kind].counter == COUNTED_VERSION ? kind : KIND_UNKNOWN]++;
     } else if (commit->is_of_run) {
         const char *outcome = run_trail_outcome(commit->entry->record);
 
-        metrics->runs_started += text_equals(kind, RUN_START_KIND);
+        metrics->runs_started += kind == KIND_RUN_START;
         if (outcome != NULL) {
             count(metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT, outcome);
         }
@@ -121,7 +117,7 @@ void metrics_count_commit(void *self, const struct commit *commit)
         count(metrics->refusals, refusal_causes, COUNT_OF(refusal_causes),
               doc_text(commit->entry->record, "error", NULL));
     } else {
-        count(metrics->events, event_kinds, COUNT_OF(event_kinds), kind);
+        metrics->events[kind_table[kind].counter == COUNTED_EVENT ? kind : KIND_UNKNOWN]++;
     }
 }
 
@@ -131,6 +127,17 @@ static void add_counters(struct family family, const char *label, const _Atomic 
     for (size_t i = 0; i < len; i++) {
         family_add(family, counters[i], "%s=\"%s\"", label, words[i]);
     }
+}
+
+static void add_kind_counters(struct family family, const _Atomic int64_t *counters,
+                              enum kind_counter counter)
+{
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        if (kind_table[i].counter == counter) {
+            family_add(family, counters[i], "kind=\"%s\"", kind_table[i].name);
+        }
+    }
+    family_add(family, counters[KIND_UNKNOWN], "kind=\"other\"");
 }
 
 /* A route's first method stands for all that it takes. */
@@ -168,12 +175,14 @@ static void render_requests(const struct metrics *metrics, struct buf *out)
 void metrics_render(struct metrics *metrics, struct buf *out)
 {
     render_requests(metrics, out);
-    add_counters(family_begin(out, "versions_total", "counter", "Versions that this node wrote."),
-                 "kind", metrics->versions, version_kinds, COUNT_OF(version_kinds));
+    add_kind_counters(
+        family_begin(out, "versions_total", "counter", "Versions that this node wrote."),
+        metrics->versions, COUNTED_VERSION);
     add_counters(family_begin(out, "refusals_total", "counter", "Refused writes that it kept."),
                  "cause", metrics->refusals, refusal_causes, COUNT_OF(refusal_causes));
-    add_counters(family_begin(out, "events_total", "counter", "Other events that it recorded."),
-                 "kind", metrics->events, event_kinds, COUNT_OF(event_kinds));
+    add_kind_counters(
+        family_begin(out, "events_total", "counter", "Other events that it recorded."),
+        metrics->events, COUNTED_EVENT);
     family_add_plain(family_begin(out, "runs_started_total", "counter", "Runs that it started."),
                      metrics->runs_started);
     add_counters(family_begin(out, "runs_ended_total", "counter", "Runs that it ended."), "status",

@@ -12,43 +12,15 @@ enum {
     SLACK_TEXT_MAX = 3000,
 };
 
-const struct topic topics[] = {
-    {"write", "A state was written"},
-    {"refusal", "A write was refused, and is kept"},
-    {"rollback", "A state was rolled back"},
-    {"adopt", "A refused write was adopted"},
-    {"restore", "A part of a state was restored"},
-    {"delete", "A state was deleted"},
-    {"resources_dropped", "A state lost many resources"},
-    {"stale_lock", "A lock is stale"},
-    {"force_unlock", "A lock was forced"},
-    {"takeover", "A stale lock was taken over"},
-    {"purge", "Content was purged from a state's history"},
-    {"run_waiting", "A run needs confirmation"},
-    {"run_failed", "A run failed"},
-};
-
-const size_t topic_count = COUNT_OF(topics);
-
-const struct topic *topic_find(struct span event)
+static json_t *notice_new(enum kind event, const char *state, const char *occasion)
 {
-    for (size_t i = 0; i < topic_count; i++) {
-        if (span_equals(event, span_of(topics[i].event))) {
-            return &topics[i];
-        }
-    }
-    return NULL;
-}
-
-static json_t *notice_new(const char *event, const char *state, const char *occasion)
-{
-    SCOPED_FREE char *identity = mem_printf("%s %s", event, occasion);
+    SCOPED_FREE char *identity = mem_printf("%s %s", kind_table[event].name, occasion);
     struct sha256_hex id = sha256_to_hex(sha256_of(span_of(identity)));
     json_t *notice = json_object();
 
     id.text[ID_DIGITS] = '\0';
     doc_set_text(notice, "id", id.text);
-    doc_set_text(notice, "event", event);
+    field_put_kind(notice, "event", event);
     doc_set_text(notice, "state", state);
     return notice;
 }
@@ -69,7 +41,7 @@ static json_t *add_lock(json_t *notice, const char *key, const json_t *lock)
     return view;
 }
 
-static json_t *describe(const char *event, const struct commit *commit)
+static json_t *describe(enum kind event, const struct commit *commit)
 {
     static const char *const members[] = {"time",      "actor", "reason",       "serial",
                                           "resources", "error", "from_version", "from_refusal",
@@ -105,10 +77,10 @@ static json_t *notice_of_run(const struct commit *commit)
     const json_t *record = commit->entry->record;
     bool failed = text_equals(run_trail_outcome(record), "errored");
 
-    if (!failed && !text_equals(doc_text(record, "kind", NULL), RUN_PLANNED_KIND)) {
+    if (!failed && kind_of(record) != KIND_RUN_PLANNED) {
         return NULL;
     }
-    json_t *notice = notice_new(failed ? "run_failed" : "run_waiting", commit->name->text,
+    json_t *notice = notice_new(failed ? KIND_RUN_FAILED : KIND_RUN_WAITING, commit->name->text,
                                 doc_text(record, "write_id", ""));
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         doc_copy_member(notice, record, members[i]);
@@ -121,10 +93,10 @@ json_t *notice_of_commit(const struct commit *commit)
     if (commit->is_of_run) {
         return notice_of_run(commit);
     }
-    const char *event =
-        refusal_id(commit->entry) != 0 ? REFUSAL_KIND : doc_text(commit->entry->record, "kind", "");
+    enum kind event =
+        refusal_id(commit->entry) != 0 ? KIND_REFUSAL : kind_of(commit->entry->record);
 
-    return topic_find(span_of(event)) == NULL ? NULL : describe(event, commit);
+    return kind_table[event].headline == NULL ? NULL : describe(event, commit);
 }
 
 json_t *notice_of_drop(const struct commit *commit)
@@ -132,12 +104,12 @@ json_t *notice_of_drop(const struct commit *commit)
     int64_t before = doc_number(commit->previous->record, "resources", -1);
     int64_t after = doc_number(commit->entry->record, "resources", -1);
 
-    /* An import replays what happened long ago, and has no topic. */
+    /* An import replays what happened long ago, and sends no webhook. */
     if (!commit->is_version || after < 0 || before <= after ||
-        topic_find(span_of(doc_text(commit->entry->record, "kind", ""))) == NULL) {
+        kind_table[kind_of(commit->entry->record)].headline == NULL) {
         return NULL;
     }
-    json_t *notice = describe("resources_dropped", commit);
+    json_t *notice = describe(KIND_RESOURCES_DROPPED, commit);
     doc_set_number(notice, "dropped", before - after);
     return notice;
 }
@@ -145,7 +117,7 @@ json_t *notice_of_drop(const struct commit *commit)
 json_t *notice_of_stale_lock(const struct lock *lock, const char *fact)
 {
     json_auto_t *notes = doc_parse(span_of(lock->info));
-    json_t *notice = notice_new("stale_lock", lock->name, fact);
+    json_t *notice = notice_new(KIND_STALE_LOCK, lock->name, fact);
 
     doc_set_time(notice, "time", lock->taken_ms + lock->age_ms);
     doc_set_number(notice, "age_ms", lock->age_ms);
@@ -207,7 +179,7 @@ json_t *notice_for_slack(const json_t *notice)
         {"Taken at", "time", "holder"},
         {"Reason", "reason", NULL},
     };
-    const char *headline = topic_find(span_of(doc_text(notice, "event", "")))->headline;
+    const char *headline = kind_table[field_get_kind(notice, "event")].headline;
     SCOPED(buf) text = {0};
 
     buf_add_text(&text, headline);

@@ -5,17 +5,6 @@
 #include "backend/ledger/observe.h"
 #include "lockd/locks.h"
 
-struct topic {
-    const char *event;
-    const char *headline;
-};
-
-extern const struct topic topics[];
-extern const size_t topic_count;
-
-/* NULL if there is no such event. */
-const struct topic *topic_find(struct span event);
-
 /* These two give NULL if the commit is no such news. */
 json_t *notice_of_commit(const struct commit *commit);
 json_t *notice_of_drop(const struct commit *commit);

@@ -21,7 +21,7 @@ enum {
 struct hook {
     const char *name;
     const char *prefix;
-    unsigned topics; /* A bit for each, by its place in `topics`. */
+    bool wanted[KIND_COUNT];
     bool for_slack;
     int64_t drop_threshold;
     struct sender *sender;
@@ -32,34 +32,33 @@ struct webhooks {
     size_t count;
 };
 
-static unsigned bit_of(const struct topic *topic)
-{
-    return 1U << (topic - topics);
-}
-
-static enum status read_topics(const struct section *section, unsigned *chosen, struct error *err)
+static enum status read_events(const struct section *section, bool wanted[KIND_COUNT],
+                               struct error *err)
 {
     const struct setting_value *events = section_value(section, "events");
     const char *rest = events->text;
+    bool is_valid = rest == NULL;
 
-    *chosen = rest == NULL ? ~0U : 0;
+    memset(wanted, rest == NULL, KIND_COUNT * sizeof(*wanted));
     while (rest != NULL && *(rest += strspn(rest, SEPARATORS)) != '\0') {
         struct span word = {rest, strcspn(rest, SEPARATORS)};
-        const struct topic *topic = topic_find(word);
+        enum kind kind = kind_named(word);
 
-        if (topic == NULL) {
-            *chosen = 0;
+        is_valid = kind_table[kind].headline != NULL;
+        if (!is_valid) {
             break;
         }
-        *chosen |= bit_of(topic);
+        wanted[kind] = true;
         rest += word.len;
     }
-    if (*chosen != 0) {
+    if (is_valid) {
         return ST_OK;
     }
     error_format(err, CAUSE_NONE, "must list some of:");
-    for (size_t i = 0; i < topic_count; i++) {
-        error_append(err, " %s", topics[i].event);
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        if (kind_table[i].headline != NULL) {
+            error_append(err, " %s", kind_table[i].name);
+        }
     }
     return section_blame(section, events, err);
 }
@@ -105,7 +104,7 @@ static enum status add_hook(struct webhooks *webhooks, const struct section *sec
     };
 
     if (check_section(section, hook.for_slack, err) != ST_OK ||
-        read_topics(section, &hook.topics, err) != ST_OK) {
+        read_events(section, hook.wanted, err) != ST_OK) {
         return ST_INVALID;
     }
     hook.sender = sender_new(&(struct sender_options){
@@ -154,7 +153,7 @@ void webhooks_free(struct webhooks *webhooks)
 
 static bool wants(const struct hook *hook, const json_t *notice)
 {
-    return (hook->topics & bit_of(topic_find(span_of(doc_text(notice, "event", ""))))) != 0 &&
+    return hook->wanted[field_get_kind(notice, "event")] &&
            span_starts_with(span_of(doc_text(notice, "state", "")), hook->prefix) &&
            doc_number(notice, "dropped", INT64_MAX) >= hook->drop_threshold;
 }

@@ -37,7 +37,7 @@ void cell_retention(struct buf *out, const json_t *row, const char *key)
 
     (void)key;
     if (removal != NULL) {
-        buf_add_text(out, text_equals(removal, PRUNE_KIND) ? "pruned" : "purged");
+        buf_add_text(out, kind_named(span_of(removal)) == KIND_PRUNE ? "pruned" : "purged");
     } else if (doc_flag(row, "pinned")) {
         buf_add_text(out, "pinned");
     }

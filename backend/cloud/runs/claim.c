@@ -170,7 +170,7 @@ static enum status take_job(struct book *book, json_t *run, const struct claim *
         return status;
     }
     json_t *job = json_object();
-    json_t *fields = record_new(RUN_STEP_KIND, claim->actor, NULL);
+    json_t *fields = record_new(KIND_RUN_STEP, claim->actor, NULL);
 
     doc_set_text(job, "actor", claim->caller->actor);
     if (claim->caller->kind == CALLER_TOKEN) {

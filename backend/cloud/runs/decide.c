@@ -8,14 +8,14 @@
 #include "base/text.h"
 
 static const struct {
-    const char *kind;
+    enum kind kind;
     const char *done;
     const char *by; /* The member that names who did it. */
     enum run_status result;
 } decisions[] = {
-    [RUN_CONFIRM] = {"run_confirm", "confirmed", "confirmed_by", STATUS_NONE},
-    [RUN_DISCARD] = {"run_discard", "discarded", "ended_by", STATUS_DISCARDED},
-    [RUN_CANCEL] = {"run_cancel", "canceled", "ended_by", STATUS_CANCELED},
+    [RUN_CONFIRM] = {KIND_RUN_CONFIRM, "confirmed", "confirmed_by", STATUS_NONE},
+    [RUN_DISCARD] = {KIND_RUN_DISCARD, "discarded", "ended_by", STATUS_DISCARDED},
+    [RUN_CANCEL] = {KIND_RUN_CANCEL, "canceled", "ended_by", STATUS_CANCELED},
 };
 
 /* A token from `terraform login` has its person's name as its actor. */
@@ -136,7 +136,7 @@ static enum status purge(struct book *book, json_t *run, const struct actor *act
                                 run_number(open), book->name->text);
         }
     }
-    json_t *fields = record_new(RUN_PURGE_KIND, actor, reason);
+    json_t *fields = record_new(KIND_RUN_PURGE, actor, reason);
 
     drop_order(fields, run, true);
 

@@ -80,7 +80,7 @@ enum status runs_add_configuration(struct runs *runs, const struct name *name,
     if (status != ST_OK) {
         return status;
     }
-    json_t *fields = record_new("configuration", actor, NULL);
+    json_t *fields = record_new(KIND_CONFIGURATION, actor, NULL);
     tokens_add_secret(&text);
     text_copy(secret->text, sizeof(secret->text), text.data);
     doc_set_text(fields, "secret_sha256", sha256_to_hex(sha256_of(buf_span(&text))).text);
@@ -112,7 +112,7 @@ static enum status find(struct runs *runs, const struct name *name, int64_t numb
     if (status == ST_OK && number >= 1 && number <= count) {
         status = records_read(runs, journal.text, number, &found->record, err);
     }
-    if (status == ST_OK && !record_is(found->record, "configuration")) {
+    if (status == ST_OK && kind_of(found->record) != KIND_CONFIGURATION) {
         return error_refuse(err, CAUSE_NO_RUN,
                             "%s has no such configuration. Run the command again", name->text);
     }

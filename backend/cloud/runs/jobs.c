@@ -235,7 +235,7 @@ static enum status finish(struct book *book, json_t *run, const struct actor *ac
     }
     doc_set_flag(run_job(run, run_phase(run)), "reported", true);
     return status == ST_OK
-               ? settle_advance(book, run, event, record_new(RUN_STEP_KIND, actor, NULL), err)
+               ? settle_advance(book, run, event, record_new(KIND_RUN_STEP, actor, NULL), err)
                : status;
 }
 

@@ -34,7 +34,7 @@ static json_t *copy_part(const struct entry *head, const char *part)
     return json_is_object(found) ? json_deep_copy(found) : json_object();
 }
 
-static enum status edit(struct runs *runs, const char *kind, queue_editor *editor,
+static enum status edit(struct runs *runs, enum kind kind, queue_editor *editor,
                         struct change change, struct error *err)
 {
     enum status status = ST_EXISTS;
@@ -97,21 +97,21 @@ static bool dismiss(const struct change *change)
 
 enum status queue_enlist(struct runs *runs, const struct name *name, struct error *err)
 {
-    return edit(runs, "ring", enlist, (struct change){.name = name}, err);
+    return edit(runs, KIND_ENQUEUE, enlist, (struct change){.name = name}, err);
 }
 
 bool queue_ring(struct runs *runs, const struct name *name)
 {
     struct error ignored;
 
-    return edit(runs, "ring", ring, (struct change){.name = name}, &ignored) == ST_OK;
+    return edit(runs, KIND_ENQUEUE, ring, (struct change){.name = name}, &ignored) == ST_OK;
 }
 
 enum status queue_dismiss(struct runs *runs, const struct bell *bell, struct error *err)
 {
     return runs_now_ms(runs) - bell->rung_ms < LISTED_MS
                ? ST_OK
-               : edit(runs, "dismiss", dismiss, (struct change){&bell->name, .bell = bell}, err);
+               : edit(runs, KIND_DEQUEUE, dismiss, (struct change){&bell->name, .bell = bell}, err);
 }
 
 enum status queue_read(struct runs *runs, struct bells *bells, struct error *err)

@@ -88,7 +88,7 @@ static enum status find_breaking(const struct book *book, const json_t *run,
             buf_add_text(loss, "its lock is gone, and a damaged event may have forced it");
             return ST_OK;
         }
-        if ((record_is(event, "force_unlock") || record_is(event, "takeover")) &&
+        if ((kind_of(event) == KIND_FORCE_UNLOCK || kind_of(event) == KIND_TAKEOVER) &&
             text_equals(doc_text(json_object_get(event, "holder"), "id", NULL), self->run)) {
             buf_printf(loss, "%s broke its lock", doc_text(event, "actor", "somebody"));
         }

@@ -58,8 +58,8 @@ enum status settle_advance(struct book *book, json_t *run, enum run_event event,
         return status;
     }
     run_advance(run, event, runs_now_ms(book->runs));
-    if (record_is(record, RUN_STEP_KIND) && (run_waits(run) || !run_is_open(run))) {
-        doc_set_text(record, "kind", run_waits(run) ? RUN_PLANNED_KIND : "run_end");
+    if (kind_of(record) == KIND_RUN_STEP && (run_waits(run) || !run_is_open(run))) {
+        field_put_kind(record, "kind", run_waits(run) ? KIND_RUN_PLANNED : KIND_RUN_END);
         doc_set_text(record, "reason", doc_text(run, "detail", NULL));
     }
     if (!run_is_open(run)) {
@@ -79,7 +79,7 @@ enum status settle_advance(struct book *book, json_t *run, enum run_event event,
 static enum status fail(struct book *book, json_t *run, const char *why, struct error *err)
 {
     doc_set_text(run, "detail", why);
-    return settle_advance(book, run, ON_FAILURE, record_new(RUN_STEP_KIND, &server_actor, NULL),
+    return settle_advance(book, run, ON_FAILURE, record_new(KIND_RUN_STEP, &server_actor, NULL),
                           err);
 }
 
@@ -192,7 +192,7 @@ enum status settle_run(struct book *book, json_t *run, struct error *err)
         doc_set_flag(run_own(run), "overdue", true);
         doc_set_text(run, "detail", why.data);
         return settle_advance(book, run, ON_CANCEL,
-                              record_new(RUN_STEP_KIND, &server_actor, why.data), err);
+                              record_new(KIND_RUN_STEP, &server_actor, why.data), err);
     case RUN_FAILS:
         status = fail(book, run, why.data, err);
         /* A store that takes no entry has taken no sign of life either. */

@@ -288,7 +288,7 @@ static enum status start(struct book *book, const struct run_request *asked, jso
     SCOPED_BODY *inputs = inputs_of(&request);
 
     doc_set_text(run_own(started), "request", request_digest(asked).text);
-    status = settle_write(book, record_new(RUN_START_KIND, request.asker.actor, request.message),
+    status = settle_write(book, record_new(KIND_RUN_START, request.asker.actor, request.message),
                           started, inputs, err);
     *run = status == ST_OK ? json_incref(started) : NULL;
     return status;

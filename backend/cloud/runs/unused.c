@@ -29,7 +29,7 @@ static enum status note_upload(void *self, size_t index, struct error *err)
     enum status status =
         journal_read(census->book->runs->journals, run_files_of(census->book->name).text,
                      (int64_t)index + 1, &entry, err);
-    bool is_kept = record_is(entry.record, "upload") && entry_purge_note(&entry) == NULL;
+    bool is_kept = kind_of(entry.record) == KIND_UPLOAD && entry_purge_note(&entry) == NULL;
 
     census->unused[index] = is_kept ? doc_number(entry.record, "configuration", 0) : 0;
     return status == ST_DAMAGED ? ST_OK : status;
@@ -83,7 +83,7 @@ static enum status purge_some(struct book *book, const struct actor *actor, cons
     if (json_array_size(found) == 0) {
         return status;
     }
-    json_t *fields = record_new(RUN_PURGE_KIND, actor, reason);
+    json_t *fields = record_new(KIND_RUN_PURGE, actor, reason);
 
     doc_set_text(fields, "drop", DROP_UNUSED);
     json_object_set(fields, "entries", entries);

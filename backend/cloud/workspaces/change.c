@@ -101,7 +101,7 @@ static enum status draft_edit(struct draft *draft, struct workspaces *workspaces
     return status;
 }
 
-json_t *workspace_record_new(const char *kind, const struct workspace_request *request)
+json_t *workspace_record_new(enum kind kind, const struct workspace_request *request)
 {
     json_t *fields = record_new(kind, &request->actor, request->reason);
 
@@ -135,7 +135,7 @@ static enum status try_change(struct workspaces *workspaces,
 
     if (is_new || json_array_size(draft.changed) > 0 || (settles && draft.old.doubted)) {
         json_auto_t *fields =
-            workspace_record_new(is_new ? "workspace_create" : "workspace_change", request);
+            workspace_record_new(is_new ? KIND_WORKSPACE_CREATE : KIND_WORKSPACE_CHANGE, request);
 
         doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
         if (is_new) {
@@ -256,7 +256,7 @@ static enum status try_delete(struct workspaces *workspaces,
     SCOPED(entry) tombstone = {0};
     SCOPED(server_lock) server_lock = {0};
     struct ledger *ledger = workspaces->options.ledger;
-    json_auto_t *fields = workspace_record_new("workspace_delete", request);
+    json_auto_t *fields = workspace_record_new(KIND_WORKSPACE_DELETE, request);
     enum status status =
         registry_read(workspaces->registry, request->name->text, false, &view, err);
     const json_t *row = json_object_get(view.rows, request->name->text);

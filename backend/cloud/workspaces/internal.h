@@ -17,4 +17,4 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
 enum status workspaces_state_head(struct workspaces *workspaces, const struct name *name,
                                   struct entry *head, struct error *err);
 
-json_t *workspace_record_new(const char *kind, const struct workspace_request *request);
+json_t *workspace_record_new(enum kind kind, const struct workspace_request *request);

@@ -31,7 +31,7 @@ static void survey_add(struct survey *survey, const struct name *name, const str
         json_array_append_new(survey->damaged, json_integer(entry->number));
     }
     if (!text_equals(doc_text(entry->record, "workspace", NULL), name->text) ||
-        text_equals(doc_text(entry->record, "kind", NULL), WORKSPACE_PURGE_KIND)) {
+        kind_of(entry->record) == KIND_WORKSPACE_PURGE) {
         return;
     }
     survey->is_known = true;
@@ -71,7 +71,7 @@ static enum status append_order(struct registry *registry, const struct workspac
 
     while (status == ST_EXISTS) {
         SCOPED(registry_view) view = {0};
-        json_auto_t *fields = workspace_record_new(WORKSPACE_PURGE_KIND, request);
+        json_auto_t *fields = workspace_record_new(KIND_WORKSPACE_PURGE, request);
 
         json_object_set(fields, "entries", ranges);
         status = registry_read(registry, request->name->text, false, &view, err);

@@ -101,7 +101,7 @@ static json_t *row_with_labels(const json_t *old, const json_t *record)
 
 static json_t *row_after(const json_t *old, const json_t *record)
 {
-    bool creates = old == NULL && text_equals(doc_text(record, "kind", ""), "workspace_create");
+    bool creates = old == NULL && kind_of(record) == KIND_WORKSPACE_CREATE;
 
     return doc_flag(record, "labels_only") && !creates
                ? row_with_labels(old, record)
@@ -123,8 +123,7 @@ static void table_apply(struct table *table, const struct entry *entry)
     } else if (name != NULL && row != NULL) {
         json_object_set_new(table->rows, name,
                             row_after(json_object_get(table->rows, name), entry->record));
-    } else if (name != NULL &&
-               text_equals(doc_text(entry->record, "kind", ""), "workspace_delete")) {
+    } else if (name != NULL && kind_of(entry->record) == KIND_WORKSPACE_DELETE) {
         json_object_del(table->rows, name);
     }
 }

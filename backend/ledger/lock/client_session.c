@@ -56,7 +56,7 @@ enum status client_session_find_forced(struct ledger *ledger, const struct name 
     for (size_t i = 0; status == ST_OK && i < events.count && lock_id->len == 0; i++) {
         const json_t *record = events.rows[i].record;
 
-        if (record_is(record, "force_unlock") && client_session_made(actor, record)) {
+        if (kind_of(record) == KIND_FORCE_UNLOCK && client_session_made(actor, record)) {
             buf_add_text(lock_id, doc_text(json_object_get(record, "holder"), "id", ""));
         }
     }

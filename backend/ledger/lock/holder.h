@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/doc.h"
+#include "backend/ledger/records/lock.h"
 #include "lockd/locks.h"
 
 #define HOLDER_CLIENT "client" /* Terraform or OpenTofu. */

@@ -44,7 +44,7 @@ static enum status refuse_for(const struct holder *holder, enum cause cause,
 }
 
 struct lock_event {
-    const char *kind;
+    enum kind kind;
     const struct actor *actor;
     const char *reason;
     const struct holder *holder;
@@ -59,7 +59,7 @@ static enum status make_lock_event(void *self, const struct entry *newest,
 
     (void)err;
     /* A retry, or a caller who raced us to the same lock, has said it already. */
-    if (record_is(newest->record, event->kind) &&
+    if (kind_of(newest->record) == event->kind &&
         text_equals(doc_text(earlier, "id", NULL), doc_text(holder, "id", NULL)) &&
         text_equals(doc_text(earlier, "time", NULL), doc_text(holder, "time", NULL))) {
         return ST_OK;
@@ -75,7 +75,8 @@ static enum status record_lock_event(struct ledger *ledger, const struct name *n
     enum status status =
         journal_update(ledger->journals, events_of(name).text, make_lock_event, event, NULL, err);
 
-    return status == ST_OK ? ST_OK : error_wrap(err, status, "record the %s", event->kind);
+    return status == ST_OK ? ST_OK
+                           : error_wrap(err, status, "record the %s", kind_table[event->kind].name);
 }
 
 /* Succeeds once that lock is gone, whoever removed it. */
@@ -116,16 +117,21 @@ static char *staleness(const struct ledger_options *options, const struct holder
 
 static void add_notes(const struct lock_request *request, struct buf *out)
 {
-    json_auto_t *notes = record_new(request->kind, &request->actor, NULL);
+    const struct lock_claims *claims = &request->claims;
+    json_auto_t *notes = lock_notes_encode(&(struct lock_notes){
+        .kind = request->kind,
+        .by = authorship_of(&request->actor, NULL),
+        .fingerprint = request->actor.fingerprint,
+        .voucher = request->actor.voucher,
+        .operation = claims->operation,
+        .who = claims->who,
+        .info = claims->info,
+        .client_version = claims->client_version,
+        .created = claims->created,
+        .path = claims->path,
+        .events_before = NUMBER_NONE,
+    });
 
-    doc_set_text(notes, "fingerprint", request->actor.fingerprint);
-    doc_set_text(notes, "voucher", request->actor.voucher);
-    doc_set_text(notes, "operation", request->claims.operation);
-    doc_set_text(notes, "who", request->claims.who);
-    doc_set_text(notes, "info", request->claims.info);
-    doc_set_text(notes, "client_version", request->claims.client_version);
-    doc_set_text(notes, "created", request->claims.created);
-    doc_set_text(notes, "path", request->claims.path);
     json_object_update(notes, request->notes);
     doc_dump(notes, out);
 }
@@ -157,7 +163,7 @@ static enum status take(struct ledger *ledger, const struct lock_request *reques
     if (reason == NULL) {
         return status;
     }
-    struct lock_event takeover = {"takeover", &request->actor, reason, holder};
+    struct lock_event takeover = {KIND_TAKEOVER, &request->actor, reason, holder};
     status = break_lock(ledger, request->name, &takeover, err);
     return status == ST_OK ? take_once(ledger, request, ttl_ms, holder, err) : status;
 }
@@ -197,7 +203,7 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
         status = import_check_finished(&head, err);
     }
     if (status == ST_OK && holder_is(holder, HOLDER_HOLD)) {
-        struct lock_event hold = {"hold", &request->actor, request->claims.info, holder};
+        struct lock_event hold = {KIND_HOLD, &request->actor, request->claims.info, holder};
 
         status = record_lock_event(ledger, request->name, &hold, err);
     }
@@ -359,7 +365,7 @@ enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *re
     if (comes_from_holder(request, holder)) {
         return give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err);
     }
-    struct lock_event forced = {"force_unlock", &request->actor, request->reason, holder};
+    struct lock_event forced = {KIND_FORCE_UNLOCK, &request->actor, request->reason, holder};
     status = check_reach(request, holder, err);
     return status == ST_OK ? break_lock(ledger, request->name, &forced, err) : status;
 }

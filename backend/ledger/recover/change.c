@@ -23,10 +23,10 @@ static enum status head_moved(const struct change_request *request, int64_t seen
 }
 
 enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
-                         const struct change_request *request, const char *kind, struct error *err)
+                         const struct change_request *request, enum kind kind, struct error *err)
 {
-    enum status status =
-        server_lock_init(server_lock, ledger, request->name, &request->actor, kind, err);
+    enum status status = server_lock_init(server_lock, ledger, request->name, &request->actor,
+                                          kind_table[kind].name, err);
 
     if (status == ST_OK && request->expect != CHANGE_ANY_HEAD &&
         request->expect != server_lock->head.number) {
@@ -116,7 +116,7 @@ enum status change_commit_raised(const struct server_lock *server_lock,
 
 /* Where restored content comes from. */
 struct source {
-    const char *kind;
+    enum kind kind;
     const char *member;
     enum status (*read)(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *entry, struct body **body, struct error *err);
@@ -145,7 +145,7 @@ static enum status restore_from(struct ledger *ledger, const struct change_reque
 enum status ledger_rollback(struct ledger *ledger, const struct change_request *request,
                             int64_t version, struct entry *appended, struct error *err)
 {
-    static const struct source source = {"rollback", "from_version", ledger_read};
+    static const struct source source = {KIND_ROLLBACK, "from_version", ledger_read};
 
     return restore_from(ledger, request, &source, version, appended, err);
 }
@@ -153,7 +153,7 @@ enum status ledger_rollback(struct ledger *ledger, const struct change_request *
 enum status ledger_adopt(struct ledger *ledger, const struct change_request *request,
                          int64_t refusal, struct entry *appended, struct error *err)
 {
-    static const struct source source = {"adopt", "from_refusal", ledger_refusal};
+    static const struct source source = {KIND_ADOPT, "from_refusal", ledger_refusal};
 
     return restore_from(ledger, request, &source, refusal, appended, err);
 }
@@ -184,9 +184,9 @@ enum status ledger_delete(struct ledger *ledger, const struct change_request *re
                           struct entry *appended, struct error *err)
 {
     SCOPED(server_lock) server_lock = {0};
-    json_auto_t *fields = record_new("delete", &request->actor, request->reason);
+    json_auto_t *fields = record_new(KIND_DELETE, &request->actor, request->reason);
     int64_t highest = 0;
-    enum status status = change_begin(&server_lock, ledger, request, "delete", err);
+    enum status status = change_begin(&server_lock, ledger, request, KIND_DELETE, err);
 
     if (status == ST_OK && !state_is_live(&server_lock.head)) {
         return ledger_head(ledger, request->name, appended, err);

@@ -27,7 +27,7 @@ enum status ledger_adopt(struct ledger *ledger, const struct change_request *req
 
 /* New content that is made from the head. */
 struct amendment {
-    const char *kind;
+    enum kind kind;
     json_t *notes; /* Further members for the record. */
     /* Called under the lock. The body stays the maker's, and must outlast ledger_amend. */
     enum status (*make)(void *self, const struct entry *head, struct body **body,

@@ -38,7 +38,7 @@ static enum status read_sound(struct ledger *ledger, const struct name *name, in
 static enum status check_found(const struct earlier_version *found, const struct name *name,
                                const char *when, struct error *err)
 {
-    if (found->version.number == 0 || record_is(found->version.record, "delete")) {
+    if (found->version.number == 0 || kind_of(found->version.record) == KIND_DELETE) {
         return error_refuse(
             err, CAUSE_NO_VERSION,
             "%s had no content %s, so there is none to go back to. Choose a version "
@@ -130,7 +130,7 @@ enum status ledger_version_at(struct ledger *ledger, const struct name *name, co
 /* The server's own changes share an ID under a hold, but each is an operation of its own. */
 static const char *lock_of_write(const struct entry *version)
 {
-    return record_is(version->record, "write")
+    return kind_of(version->record) == KIND_WRITE
                ? doc_text(json_object_get(version->record, "lock"), "id", NULL)
                : NULL;
 }

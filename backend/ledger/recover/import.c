@@ -78,8 +78,8 @@ static enum status check_request(const struct change_request *request,
 static json_t *describe(const struct ledger *ledger, const struct change_request *request,
                         const struct import_version *version)
 {
-    json_t *fields = record_new(version->content != NULL ? "import" : "delete", &request->actor,
-                                request->reason);
+    json_t *fields = record_new(version->content != NULL ? KIND_IMPORT : KIND_DELETE,
+                                &request->actor, request->reason);
     json_t *origin = json_object();
 
     doc_set_text(origin, "source", version->source);
@@ -111,7 +111,7 @@ enum status ledger_import(struct ledger *ledger, const struct change_request *re
     enum status status = check_request(request, version, err);
 
     if (status == ST_OK) {
-        status = change_begin(&server_lock, ledger, request, "import", err);
+        status = change_begin(&server_lock, ledger, request, KIND_IMPORT, err);
     }
     if (status == ST_OK) {
         status = change_find_highest_serial(&server_lock, request->name, &highest, err);

@@ -55,7 +55,7 @@ static bool looks_alike(const json_t *a, const json_t *b)
 /* A restore also names a source, and takes only a part of it. */
 static bool is_whole_copy(const json_t *record)
 {
-    return record_is(record, "rollback") || record_is(record, "adopt");
+    return kind_of(record) == KIND_ROLLBACK || kind_of(record) == KIND_ADOPT;
 }
 
 static bool is_linked(const struct hunt *hunt, enum shelf shelf, const struct entry *entry)

@@ -44,7 +44,7 @@ static enum status make_pin(void *self, const struct retention *retention, json_
         (retention_is_pinned(retention, number) == request->pinned && retention->doubt == 0)) {
         return status;
     }
-    *fields = retention_record(retention, request->pinned ? PIN_KIND : UNPIN_KIND, &request->actor,
+    *fields = retention_record(retention, request->pinned ? KIND_PIN : KIND_UNPIN, &request->actor,
                                request->reason);
     doc_set_number(*fields, "of_version", number);
 

@@ -123,7 +123,7 @@ static enum status make_prune(void *self, const struct retention *retention, jso
 
     if (status == ST_OK && plan->taken.count > 0) {
         *fields =
-            retention_record(retention, PRUNE_KIND, &plan->request->actor, plan->request->reason);
+            retention_record(retention, KIND_PRUNE, &plan->request->actor, plan->request->reason);
         json_object_set(*fields, "versions", plan->taken.versions);
         doc_set_number(*fields, "pruned_to", plan->settled);
     }

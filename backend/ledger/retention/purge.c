@@ -114,7 +114,7 @@ static enum status make_purge(void *self, const struct retention *retention, jso
     }
     status = check_not_pinned(request, retention, err);
     if (status == ST_OK) {
-        *fields = retention_record(retention, PURGE_KIND, &request->actor, request->reason);
+        *fields = retention_record(retention, KIND_PURGE, &request->actor, request->reason);
         doc_set_number(*fields, request->refusal != 0 ? "refusal" : "of_version",
                        purge->target.number);
         json_object_set(*fields, "copies", purge->outcome->copies);
@@ -178,8 +178,8 @@ enum status ledger_purge(struct ledger *ledger, const struct purge_request *requ
         return survey(&purge, err);
     }
     /* The lock keeps a rollback from making a copy that the survey would miss. */
-    enum status status =
-        server_lock_init(&server_lock, ledger, request->name, &request->actor, PURGE_KIND, err);
+    enum status status = server_lock_init(&server_lock, ledger, request->name, &request->actor,
+                                          kind_table[KIND_PURGE].name, err);
     if (status == ST_OK) {
         status = survey(&purge, err);
     }

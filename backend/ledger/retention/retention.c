@@ -107,7 +107,7 @@ enum status retention_check_pins(const struct retention *retention, const struct
                      retention->doubt, name->text);
 }
 
-json_t *retention_record(const struct retention *retention, const char *kind,
+json_t *retention_record(const struct retention *retention, enum kind kind,
                          const struct actor *actor, const char *reason)
 {
     json_t *record = record_new(kind, actor, reason);
@@ -168,9 +168,9 @@ enum status retention_finish(struct ledger *ledger, const struct name *name,
                           doc_number(record, "of_version", refusal)};
     enum status status = ST_OK;
 
-    if (record_is(record, PURGE_KIND)) {
+    if (kind_of(record) == KIND_PURGE) {
         status = remove_one(&sweep, 0, err);
-    } else if (record_is(record, PRUNE_KIND)) {
+    } else if (kind_of(record) == KIND_PRUNE) {
         status = finish_prune(&sweep, err);
     }
     return status == ST_OK ? ST_OK

@@ -5,9 +5,6 @@
 
 #include "backend/ledger/internal.h"
 
-#define PIN_KIND "pin"
-#define UNPIN_KIND "unpin"
-
 struct retention {
     struct entry event; /* The newest of them; number 0 if there is none. */
     int64_t doubt;      /* A later event that is damaged, and may have been a pin; or 0. */
@@ -31,7 +28,7 @@ enum status retention_check_pins(const struct retention *retention, const struct
                                  struct error *err);
 
 /* The start of the next such event's record. */
-json_t *retention_record(const struct retention *retention, const char *kind,
+json_t *retention_record(const struct retention *retention, enum kind kind,
                          const struct actor *actor, const char *reason);
 
 /* Removes the bodies that the event names, if any is left. */

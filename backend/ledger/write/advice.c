@@ -59,7 +59,7 @@ static int64_t find_resolution(const struct entry_page *versions, const struct e
         const struct entry *version = &versions->rows[i];
 
         if (version->number > doc_number(event->record, "head", 0) &&
-            ((record_is(version->record, "adopt") &&
+            ((kind_of(version->record) == KIND_ADOPT &&
               doc_number(version->record, "from_refusal", 0) == refusal_id(event)) ||
              (kept != NULL && entry_matches(version, kept)))) {
             return version->number;

@@ -5,6 +5,7 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/lock/client_session.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
@@ -31,7 +32,8 @@ static bool bars_locked_write(const struct entry *event, const struct write_fact
                      event->damage);
         return true;
     }
-    if (!is_final_refusal(event) || !text_equals(record_lock_id(event->record), facts->lock_id)) {
+    if (!is_final_refusal(event) ||
+        !text_equals(version_decode(event->record).lock.id, facts->lock_id)) {
         return false;
     }
     error_format(why, CAUSE_AFTER_REFUSAL,
@@ -60,7 +62,7 @@ static bool may_follow_lost_lock(const json_t *lost, const struct write_facts *f
     const json_t *head = facts->head->record;
 
     return doc_number(lost, "base", -1) == facts->head->number ||
-           text_equals(record_lock_id(head), doc_text(lost, "id", NULL)) ||
+           text_equals(version_decode(head).lock.id, doc_text(lost, "id", NULL)) ||
            facts->content->summary.serial > doc_number(head, "serial", 0) + 1;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/event.h"
 #include "base/cache.h"
 #include "base/text.h"
 
@@ -29,10 +30,10 @@ struct keeping {
 
 int64_t refusal_id(const struct entry *event)
 {
-    if (record_is(event->record, REFUSAL_REPEAT_KIND)) {
+    if (kind_of(event->record) == KIND_REFUSAL_REPEAT) {
         return doc_number(event->record, "refusal", 0);
     }
-    return record_is(event->record, REFUSAL_KIND) ? event->number : 0;
+    return kind_of(event->record) == KIND_REFUSAL ? event->number : 0;
 }
 
 static size_t mark_count(const struct buf *marks)
@@ -123,7 +124,8 @@ static bool says_the_same(const json_t *a, const json_t *b)
            text_equals(doc_text(a, "visit", ""), doc_text(b, "visit", "")) &&
            doc_number(a, "head", 0) == doc_number(b, "head", 0) &&
            doc_flag(a, "by_identity") == doc_flag(b, "by_identity") &&
-           (!doc_flag(a, "by_identity") || text_equals(record_lock_id(a), record_lock_id(b)));
+           (!doc_flag(a, "by_identity") ||
+            span_equals(span_of(version_decode(a).lock.id), span_of(version_decode(b).lock.id)));
 }
 
 static enum status make_refusal(void *self, const struct entry *newest, struct journal_draft *draft,
@@ -139,7 +141,7 @@ static enum status make_refusal(void *self, const struct entry *newest, struct j
     } else if (refusal_id(newest) != keeping->twin ||
                !says_the_same(newest->record, keeping->fields)) {
         draft->fields = json_deep_copy(keeping->fields);
-        doc_set_text(draft->fields, "kind", REFUSAL_REPEAT_KIND);
+        field_put_kind(draft->fields, "kind", KIND_REFUSAL_REPEAT);
         doc_set_number(draft->fields, "refusal", keeping->twin);
     }
     return ST_OK;

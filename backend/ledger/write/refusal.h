@@ -5,9 +5,6 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
-#define REFUSAL_KIND "refusal"
-#define REFUSAL_REPEAT_KIND "refusal_repeat"
-
 /* Keeps `body` under the record `fields`, and gives its id. Bytes that are kept already keep their
  * id, and get an event without a body unless the newest one says the same. */
 enum status refusal_keep(struct ledger *ledger, const struct name *name, json_t *fields,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/recover/import.h"
 #include "base/text.h"
 
@@ -10,7 +11,7 @@
 
 static bool head_is_from_this_lock(const struct write_facts *facts)
 {
-    return text_equals(record_lock_id(facts->head->record), facts->lock_id);
+    return text_equals(version_decode(facts->head->record).lock.id, facts->lock_id);
 }
 
 bool rules_is_resend(const struct write_facts *facts)

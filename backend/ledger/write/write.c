@@ -6,6 +6,7 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/lock/client_session.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/recover/change.h"
 #include "backend/ledger/write/identity.h"
 #include "backend/ledger/write/refusal.h"
@@ -50,7 +51,8 @@ static bool was_adopted(const struct attempt *attempt)
 {
     const json_t *record = attempt->head.record;
 
-    if (!record_is(record, "adopt") || !text_equals(record_lock_id(record), attempt->lock_id)) {
+    if (kind_of(record) != KIND_ADOPT ||
+        !text_equals(version_decode(record).lock.id, attempt->lock_id)) {
         return false;
     }
     SCOPED(content) raised = *attempt->request->content;
@@ -131,7 +133,7 @@ static enum verdict judge(struct attempt *attempt)
                                 : rules_judge(&facts, &attempt->why);
 }
 
-static json_t *describe(const struct attempt *attempt, const char *kind)
+static json_t *describe(const struct attempt *attempt, enum kind kind)
 {
     json_t *fields = record_new(kind, &attempt->request->actor, NULL);
 
@@ -144,7 +146,7 @@ static json_t *describe(const struct attempt *attempt, const char *kind)
 static enum status keep(const struct attempt *attempt, int64_t *refusal, struct error *err)
 {
     const struct write_request *request = attempt->request;
-    json_auto_t *fields = describe(attempt, REFUSAL_KIND);
+    json_auto_t *fields = describe(attempt, KIND_REFUSAL);
 
     doc_set_text(fields, "error", cause_name(attempt->why.cause));
     doc_set_text(fields, "message", attempt->why.message);
@@ -182,7 +184,7 @@ static enum status adopt(struct attempt *attempt, struct write_outcome *outcome,
     struct server_lock server_lock = {attempt->ledger, attempt->holder, NULL, attempt->head};
     SCOPED_FREE char *reason = mem_printf("the client forced a write that would have been %s",
                                           cause_name(attempt->why.cause));
-    json_auto_t *fields = record_new("adopt", &request->actor, reason);
+    json_auto_t *fields = record_new(KIND_ADOPT, &request->actor, reason);
     enum status status = change_commit_raised(&server_lock, &change, fields, request->content->body,
                                               &outcome->version, err);
 
@@ -202,7 +204,7 @@ static enum status commit(struct attempt *attempt, struct write_outcome *outcome
     if (attempt->adopts) {
         return adopt(attempt, outcome, err);
     }
-    json_auto_t *fields = describe(attempt, "write");
+    json_auto_t *fields = describe(attempt, KIND_WRITE);
     int64_t serial = request->content->summary.serial;
     int64_t highest = doc_number(attempt->head.record, "highest_serial", 0);
 

@@ -1,0 +1,39 @@
+/* What most records say of who made them. docs/format.md and docs/protocol.md give the members of
+ * the records in this folder. */
+#pragma once
+
+#include "backend/journal/kinds.h"
+
+/* Who asks for a change, for the record. */
+struct actor {
+    const char *name;
+    const char *address;
+    const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
+    bool expired;            /* If set, only a lock that has that fingerprint is its own. */
+    const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
+    const char
+        *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
+    const char *login; /* The name of the login that they used, or NULL. */
+    const char
+        *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
+};
+
+/* The journal sets `time` and `write_id`. `visit` is the client session. */
+#define AUTHORSHIP_FIELDS(X)                                                                       \
+    X(text_or_null, time)                                                                          \
+    X(text_or_null, write_id)                                                                      \
+    X(text_or_null, actor)                                                                         \
+    X(text_or_null, login)                                                                         \
+    X(text_or_null, visit)                                                                         \
+    X(text_or_null, address)                                                                       \
+    X(text_or_null, reason)
+CODEC_DECLARE(authorship, AUTHORSHIP_FIELDS)
+
+/* `reason` may be NULL. */
+struct authorship authorship_of(const struct actor *actor, const char *reason);
+
+/* The actor's name, for a message. */
+const char *authorship_name(struct authorship by);
+
+/* The start of a record that has no struct of its own. */
+json_t *record_new(enum kind kind, const struct actor *actor, const char *reason);

@@ -1,0 +1,44 @@
+/* The record of a version. */
+#pragma once
+
+#include "backend/journal/entry.h"
+#include "backend/ledger/records/lock.h"
+
+/* What a version or a refusal says of its content. A delete has none of it. */
+#define CONTENT_FACTS_FIELDS(X)                                                                    \
+    X(number_or_none, serial)                                                                      \
+    X(text_or_null, lineage)                                                                       \
+    X(number_or_none, size)                                                                        \
+    X(number_or_none, resources)                                                                   \
+    X(text_or_null, client_version)                                                                \
+    X(flag, encrypted)
+CODEC_DECLARE(content_facts, CONTENT_FACTS_FIELDS)
+
+/* Where an imported version was before. */
+#define IMPORT_ORIGIN_FIELDS(X)                                                                    \
+    X(text_or_null, source)                                                                        \
+    X(text_or_null, id)                                                                            \
+    X(text_or_null, actor)
+CODEC_DECLARE(import_origin, IMPORT_ORIGIN_FIELDS)
+
+#define VERSION_FIELDS(X)                                                                          \
+    X(kind, kind)                                                                                  \
+    X(authorship_inline, by)                                                                       \
+    X(content_facts_inline, content)                                                               \
+    X(number_or_none, highest_serial)                                                              \
+    X(lock_stamp, lock)                                                                            \
+    X(text_or_null, run)                                                                           \
+    X(number_or_zero, from_version)                                                                \
+    X(number_or_zero, from_refusal)                                                                \
+    X(text_or_null, resource)                                                                      \
+    X(import_origin, origin)                                                                       \
+    X(text_or_null, imported_at)                                                                   \
+    X(flag, importing)                                                                             \
+    X(flag, forced)
+CODEC_DECLARE(version, VERSION_FIELDS)
+
+/* Blank for a damaged entry, and for the head of an empty journal. */
+struct version version_of(const struct entry *entry);
+
+/* Blank but for these. `reason` may be NULL. */
+struct version version_start(enum kind kind, const struct actor *actor, const char *reason);
