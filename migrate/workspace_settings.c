@@ -1,7 +1,7 @@
 #include "migrate/workspace_settings.h"
 
-#include "backend/cloud/workspaces/edit.h"
-#include "backend/cloud/workspaces/workspaces.h"
+#include "backend/workspaces/edit.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 
 json_t *workspace_settings_of_view(const json_t *view)

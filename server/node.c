@@ -1,5 +1,26 @@
 #include "server/node.h"
 
+#include "backend/api/runs.h"
+#include "backend/cloud/cloud.h"
+#include "backend/cloud/login/login.h"
+
+/* clang-format off */
+const struct route_table *const node_route_tables[] = {
+    &discovery_routes,
+    &workspaces_routes,
+    &settings_routes,
+    &state_routes,
+    &login_routes,
+    &oauth_routes,
+    &account_routes,
+    &agent_routes,
+    &run_client_routes,
+    &run_variables_routes,
+    &run_v1_routes,
+    NULL,
+};
+/* clang-format on */
+
 void node_init(struct node *node, struct node_options options)
 {
     node->ledger = ledger_new(&options.ledger);
@@ -11,16 +32,21 @@ void node_init(struct node *node, struct node_options options)
     options.auth.clock = options.ledger.clock;
     node->auth = auth_new(&options.auth);
 
-    options.cloud.ledger = node->ledger;
-    options.cloud.auth = node->auth;
-    options.cloud.log = options.api.log;
-    node->cloud = cloud_new(&options.cloud);
+    node->workspaces = workspaces_new(&(struct workspaces_options){
+        .ledger = node->ledger,
+        .runs = options.runs.on,
+        .remote_by_default = options.remote_by_default,
+    });
+    struct runs_options runs = {node->ledger, node->workspaces, node->auth, options.api.log,
+                                options.runs};
+    node->runs = options.runs.on ? runs_new(&runs) : NULL;
 
     options.api.ledger = node->ledger;
     options.api.index = node->index;
     options.api.auth = node->auth;
-    options.api.tables = cloud_route_tables;
-    options.api.tables_self = node->cloud;
+    options.api.tables = node_route_tables;
+    options.api.workspaces = node->workspaces;
+    options.api.runs = node->runs;
     node->api = api_new(&options.api);
 }
 
@@ -30,7 +56,8 @@ bool node_release(struct node *node)
 
     if (node->api != NULL) {
         api_free(node->api);
-        cloud_free(node->cloud);
+        runs_free(node->runs);
+        workspaces_free(node->workspaces);
         auth_free(node->auth);
         ledger_free(store_is_idle ? node->ledger : NULL);
     }

@@ -1,16 +1,18 @@
-/* One node's parts, built on an open store and lock service: the ledger, the index, access control
- * and the routes. The daemon, the commands with --store and the tests all build theirs here. */
+/* One node's parts, built on an open store and lock service: the ledger, the index, access control,
+ * workspaces, runs and the routes. The daemon, the commands with --store and the tests all build
+ * theirs here. */
 #pragma once
 
 #include "backend/api/api.h"
-#include "backend/cloud/cloud.h"
+#include "backend/runs/engine.h"
 
 /* The members by which one part borrows another are left empty: node_init sets them. */
 struct node_options {
     struct ledger_options ledger;
     struct index_options index;
     struct auth_options auth;
-    struct cloud_options cloud;
+    struct run_limits runs;
+    bool remote_by_default; /* For a workspace that has set no mode. */
     struct api_options api;
 };
 
@@ -18,9 +20,13 @@ struct node {
     struct ledger *ledger;
     struct index *index; /* NULL on a node that serves only locks. */
     struct auth *auth;
-    struct cloud *cloud;
+    struct workspaces *workspaces;
+    struct runs *runs; /* NULL unless runs are on. */
     struct api *api;
 };
+
+/* The tables of routes beside the API's first, ended by NULL. */
+extern const struct route_table *const node_route_tables[];
 
 void node_init(struct node *node, struct node_options options);
 

@@ -374,12 +374,10 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .grace_ms = settings->expiry_grace.number,
         .session_ms = settings->session_lifetime.number,
     };
-    options.cloud = (struct cloud_options){
+    options.remote_by_default = text_equals(settings->default_execution_mode.text, "remote");
+    options.api = (struct api_options){
         .login_lifetime_ms = settings->login_lifetime.number,
         .login_by_paste = text_equals(settings->login_method.text, "paste"),
-        .remote_by_default = text_equals(settings->default_execution_mode.text, "remote"),
-    };
-    options.api = (struct api_options){
         .metrics = wiring->metrics,
         .log = log,
         .oidc = wiring->oidc,
@@ -394,7 +392,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     };
     if (!locks_only) {
         options.index = index_options_of(wiring, settings, log, &index_folder);
-        options.cloud.runs = run_limits_of(settings, wiring->locks == NULL);
+        options.runs = run_limits_of(settings, wiring->locks == NULL);
     }
     node_init(&wiring->node, options);
 }

@@ -11,14 +11,17 @@
 struct api_options {
     struct ledger *ledger;
     struct auth *auth;
+    struct workspaces *workspaces;
+    struct runs *runs;       /* NULL unless runs are on. */
     struct oidc *oidc;       /* May be NULL. */
     struct index *index;     /* May be NULL with `locks_only`. */
     struct metrics *metrics; /* May be NULL. */
     const struct log *log;
     const char *public_url; /* Where browsers find the server, without a path. May be NULL. */
     const struct route_table *const
-        *tables;       /* Further tables of routes, ended by NULL. May be NULL. */
-    void *tables_self; /* For their handlers. */
+        *tables; /* Further tables of routes, ended by NULL. May be NULL. */
+    int64_t login_lifetime_ms;
+    bool login_by_paste; /* Offer no OAuth, so that the clients ask for a token. */
     int64_t state_max_bytes;
     int64_t lock_max_bytes;
     int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */

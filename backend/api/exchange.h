@@ -4,14 +4,7 @@
 #include "backend/api/api.h"
 #include "backend/ledger/content.h"
 #include "backend/ledger/name.h"
-
-/* Takes a body as it arrives, and bounds it. */
-struct body_sink {
-    enum status (*add)(void *self, struct span bytes, struct error *err);
-    enum status (*finish)(void *self, struct error *err);
-    void (*free)(void *self);
-    void *self;
-};
+#include "base/body_sink.h"
 
 struct exchange {
     const struct api_options *options;

@@ -1,5 +1,5 @@
 /* What a client asks before every command. */
-#include "backend/cloud/internal.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/login/login.h"
 

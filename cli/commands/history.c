@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "backend/cloud/ids.h"
+#include "backend/runs/ids.h"
 #include "base/text.h"
 #include "cli/args/filters.h"
 #include "cli/client/client.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/cloud/workspaces/workspaces.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"

@@ -1,11 +1,11 @@
 #include "migrate/sources/store.h"
 
-#include "backend/cloud/workspaces/workspaces.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/recover/import.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 #include "migrate/other_store.h"
 #include "migrate/sources/record.h"

@@ -82,7 +82,7 @@ static int tour_setup(void **state)
 
     site_setup(state);
     tour->site = *state;
-    tour->site->cloud_options.runs.on = true;
+    tour->site->run_limits.on = true;
     site_restart(tour->site);
     for (const struct route_table *const *table = walk->tables; *table != NULL; table++) {
         for (size_t i = 0; i < (*table)->route_count; i++) {

@@ -22,7 +22,8 @@ void site_restart(struct site *site)
                                         .jwt = site->jwt,
                                         .certificate = site->certificate,
                                         .grace_ms = SITE_GRACE_MS},
-                               .cloud = site->cloud_options,
+                               .runs = site->run_limits,
+                               .remote_by_default = site->remote_by_default,
                                .api = site->api_options,
                            });
 }
@@ -71,7 +72,7 @@ int site_setup(void **state)
     site->admin_token = SITE_TOKEN;
     site->index_options.db.store_id = "site";
     site->log.clock = clock;
-    site->cloud_options.login_lifetime_ms = SITE_LOGIN_MS;
+    site->api_options.login_lifetime_ms = SITE_LOGIN_MS;
     site->ledger_options = (struct ledger_options){
         .store = faulty_store(site->store, &site->faults),
         .locks = faulty_locks(site->locks, &site->faults),

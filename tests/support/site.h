@@ -22,7 +22,8 @@ struct site {
     /* What the next site_restart uses. */
     struct ledger_options ledger_options;
     struct api_options api_options;
-    struct cloud_options cloud_options;
+    struct run_limits run_limits;
+    bool remote_by_default;
     struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
     struct certificate_verifier certificate;

@@ -1,7 +1,6 @@
 #include "tests/support/site_runs.h"
 
-#include "backend/cloud/internal.h"
-#include "backend/cloud/runs/engine.h"
+#include "backend/runs/engine.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "tests/support/unit.h"
@@ -10,7 +9,7 @@ const struct name runs_name = {RUNS_WORKSPACE, "acme%2Fapp"};
 
 void site_runs_turn_on(struct site *site)
 {
-    site->cloud_options.runs = (struct run_limits){
+    site->run_limits = (struct run_limits){
         .on = true,
         .job_ms = RUNS_JOB_MS,
         .waiting_ms = RUNS_WAITING_MS,
@@ -35,7 +34,7 @@ int site_runs_setup(void **state)
 
 struct runs *site_runs(const struct site *site)
 {
-    return site->node.cloud->runs;
+    return site->node.runs;
 }
 
 void site_runs_pass(struct site *site, int64_t duration_ms)

@@ -1,7 +1,7 @@
 /* Remote runs on a test's site: a workspace, the engine's calls, and an agent played by hand. */
 #pragma once
 
-#include "backend/cloud/runs/runs.h"
+#include "backend/runs/runs.h"
 #include "tests/support/site_token.h"
 
 #define RUNS_WORKSPACE "acme/app"

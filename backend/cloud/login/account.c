@@ -1,4 +1,4 @@
-#include "backend/cloud/internal.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/login/login.h"
 

@@ -1,7 +1,7 @@
 /* People's own tokens, under /v1. */
 #include "backend/auth/logins.h"
 #include "backend/api/access.h"
-#include "backend/cloud/internal.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
 #include "backend/cloud/login/oauth.h"
 #include "base/text.h"
@@ -21,7 +21,7 @@ static struct login_request request_of(const struct exchange *exchange)
         .person = &exchange->caller,
         .certificate = exchange->request->certificate.name,
         .actor = exchange->actor,
-        .lifetime_ms = cloud_of(exchange)->options.login_lifetime_ms,
+        .lifetime_ms = exchange->options->login_lifetime_ms,
     };
 }
 

@@ -4,7 +4,7 @@
 
 #include "backend/api/access.h"
 #include "backend/auth/logins.h"
-#include "backend/cloud/internal.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -24,7 +24,7 @@ enum {
 
 json_t *oauth_describe(const struct exchange *exchange)
 {
-    return cloud_of(exchange)->options.login_by_paste
+    return exchange->options->login_by_paste
                ? NULL
                : json_pack("{ss s[s] ss ss s[ii]}", "client", CLIENT_ID, "grant_types",
                            "authz_code", "authz", "/oauth/authorize", "token", TOKEN_PATH, "ports",
@@ -34,7 +34,7 @@ json_t *oauth_describe(const struct exchange *exchange)
 static enum status check_client(const struct exchange *exchange, const struct strings *form,
                                 struct error *err)
 {
-    if (cloud_of(exchange)->options.login_by_paste) {
+    if (exchange->options->login_by_paste) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "this server's login_method is paste. Make a token under Tokens on "
                             "the page, and paste it into the terminal");
@@ -214,7 +214,7 @@ static enum status trade_code(struct exchange *exchange, struct error *err)
     doc_copy_member(exchange->log_fields, login, "name");
     units_parse_time(doc_text(login, "expires", ""), &expires_ms);
     int64_t left_ms =
-        expires_ms - clock_wall_ms(ledger_options_of(cloud_of(exchange)->options.ledger)->clock);
+        expires_ms - clock_wall_ms(ledger_options_of(exchange->options->ledger)->clock);
     return exchange_reply(exchange,
                           json_pack("{ss ss sI}", "access_token", doc_text(login, "secret", ""),
                                     "token_type", "bearer", "expires_in",

@@ -1,96 +1,48 @@
-/* What the engine's own files share. */
+/* What the clients' routes for remote runs share. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "backend/api/runs.h"
 #include "backend/cloud/cloud.h"
-#include "backend/cloud/runs/engine.h"
-#include "backend/cloud/runs/machine.h"
-#include "backend/ledger/internal.h"
-#include "backend/ledger/run_trail.h"
+#include "backend/cloud/ids.h"
 
-struct runs {
-    struct cloud *cloud;
-    struct run_limits limits;
-    struct ledger *ledger;
-    struct journals *journals;
-    const struct clock *clock;
-    struct cache *records; /* See records_read. */
-    struct cache *notes;   /* What this node has seen lately, by runs_note. */
-    _Atomic int64_t upload_bytes;
-    struct ticker *sweeper;
-    int64_t census_ms; /* This and the next are the sweeper's. */
-    struct buf census_after;
+/* Reads the clients' `POST runs`. It borrows from the exchange, and sets `exchange->name`.
+ * ST_INVALID, also for an option that runs lack. ST_REFUSED: CAUSE_FORBIDDEN. */
+enum status request_from_client(struct exchange *exchange, struct run_request *request,
+                                struct error *err);
+
+/* resources.c: what the clients read. Each is about `exchange->name`. */
+
+/* Of the thing that `exchange->id` names. ST_INVALID: it is of another kind. */
+enum status resource_number(const struct exchange *exchange, const char *kind, int64_t *number,
+                            struct error *err);
+
+/* The absolute URL of `route`, for the caller to free. */
+char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
+                          const struct run_secret *secret);
+
+json_t *resource_of_run(const struct exchange *exchange, const json_t *run);
+json_t *resource_of_phase(const struct exchange *exchange, const json_t *run, enum run_phase phase);
+
+struct phase_words {
+    const char *kind; /* In its id, and in /v1. */
+    const char *type;
+    const char *status; /* The member of a run. */
 };
 
-/* Who is on record for what no caller asked for. */
-extern const struct actor server_actor;
+extern const struct phase_words phase_words[2];
 
-static inline int64_t runs_now_ms(const struct runs *runs)
-{
-    return clock_wall_ms(runs->clock);
-}
+/* The handlers of the clients' API. */
+handler client_add_configuration;
+handler client_get_configuration;
+handler client_end_upload;
+handler client_get_plan;
+handler client_get_apply;
+handler client_read_log;
+handler client_read_plan_json;
+handler client_read_plan_redacted;
 
-/* The record of an entry at or below a head, which never changes and so is cached.
- * ST_DAMAGED: it cannot be read. */
-enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
-                         struct error *err);
+enum status client_open_upload(struct exchange *exchange, const struct route *route,
+                               struct error *err);
 
-/* Its `time`; 0 if it has none. */
-int64_t records_time_ms(const json_t *record);
-
-/* The first of `first` to `last` whose record passes `test`, as all later ones and `last` do. */
-struct record_search {
-    const char *journal;
-    int64_t first;
-    int64_t last;
-    bool (*test)(const json_t *record, const void *self);
-    const void *self;
-};
-
-enum status records_search(struct runs *runs, struct record_search search, int64_t *found,
-                           struct error *err);
-
-/* ST_DAMAGED: also if it has none. */
-enum status records_read_body(struct runs *runs, const char *journal, int64_t number,
-                              struct body **body, struct error *err);
-
-/* A body that is a JSON object. */
-enum status records_read_document(struct runs *runs, const char *journal, int64_t number,
-                                  json_t **document, struct error *err);
-
-struct body *body_of_document(const json_t *document);
-
-/* A number as the name of a JSON member. */
-struct number_key {
-    char text[24];
-};
-
-struct number_key number_key(int64_t number);
-
-/* Three numbers that a node remembers about a workspace or one of its runs, and may forget. */
-struct note {
-    int64_t mark;
-    int64_t steady_ms;
-    int64_t total_ms;
-};
-
-struct note_key {
-    const char *topic;
-    const struct name *name;
-    int64_t number;
-};
-
-bool runs_recall(struct runs *runs, struct note_key key, struct note *note);
-void runs_note(struct runs *runs, struct note_key key, struct note note);
-
-/* Logs a failure that no caller is told of, at most once a minute for a workspace. */
-void runs_complain(struct runs *runs, const struct name *name, const struct error *err);
-
-/* For a caller who has proved nothing yet: moves the cause of a fault into the log. */
-enum status runs_hide_fault(struct runs *runs, enum status status, struct error *err);
-
-/* The workspace's settings, with the `mode` in force, and its `created_at`. If asked, `variables`
- * has their values. ST_REFUSED: CAUSE_NO_WORKSPACE. */
-enum status runs_workspace(struct runs *runs, const struct name *name, json_t **settings,
-                           json_t **variables, struct error *err);
+#define UPLOADS "configuration-uploads"
+#define LOGS "logs"

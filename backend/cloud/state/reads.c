@@ -1,6 +1,6 @@
 #include "backend/api/handlers.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
-#include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/handlers.h"
 #include "backend/ledger/read.h"

@@ -1,5 +1,5 @@
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
-#include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/handlers.h"
 

@@ -4,7 +4,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/query.h"
-#include "backend/cloud/internal.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/workspaces/resource.h"
 #include "base/text.h"
@@ -99,7 +99,7 @@ static enum status list_visible(struct search *search, bool registered_only,
     SCOPED_FREE char *prefix = mem_printf("%s/", search->exchange->org);
     struct workspaces_query query = {prefix, registered_only, name_matches, search};
 
-    return workspaces_list(cloud_of(search->exchange)->workspaces, &query, list, err);
+    return workspaces_list(search->exchange->options->workspaces, &query, list, err);
 }
 
 static json_t *describe_pages(int64_t number, int64_t size, int64_t count)

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "backend/api/access.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
-#include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
-#include "backend/cloud/runs/runs.h"
 #include "backend/ledger/lock/client_session.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/runs/runs.h"
 #include "base/text.h"
 
 #define PROJECT_ID_START "prj-"
@@ -90,7 +90,7 @@ enum status workspace_describe(const struct exchange *exchange, const struct wor
     }
     if (status == ST_OK && workspace->remote &&
         access_allows(exchange, ACTION_AUDIT, workspace->name.text)) {
-        status = runs_current(cloud_of(exchange)->runs, &workspace->name, &current, err);
+        status = runs_current(exchange->options->runs, &workspace->name, &current, err);
     }
     if (current > 0) {
         jsonapi_relate(described, "current-run", "runs",

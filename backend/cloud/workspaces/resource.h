@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/api/exchange.h"
-#include "backend/cloud/workspaces/workspaces.h"
+#include "backend/workspaces/workspaces.h"
 
 /* The JSON:API resource, with the caller's permissions. It does not say whether it is locked. */
 json_t *workspace_resource(const struct exchange *exchange, const struct workspace *workspace);

@@ -1,14 +1,14 @@
 /* The routes by which the clients find, create, tag and delete workspaces. */
 #include "backend/api/access.h"
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
-#include "backend/cloud/internal.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/workspaces/listing.h"
 #include "backend/cloud/workspaces/resource.h"
 
 static enum status find(struct exchange *exchange, struct workspace *workspace, struct error *err)
 {
-    return workspaces_get(cloud_of(exchange)->workspaces, &exchange->name, workspace, err);
+    return workspaces_get(exchange->options->workspaces, &exchange->name, workspace, err);
 }
 
 static struct workspace_request request_of(const struct exchange *exchange, const json_t *edit)
@@ -100,7 +100,7 @@ static enum status create(struct exchange *exchange, struct error *err)
     struct workspace_request request = request_of(exchange, edit);
 
     request.first_edit = first_edit;
-    status = workspaces_change(cloud_of(exchange)->workspaces, &request, &workspace, err);
+    status = workspaces_change(exchange->options->workspaces, &request, &workspace, err);
     return status == ST_OK ? workspace_reply(exchange, 201, &workspace, err) : status;
 }
 
@@ -119,7 +119,7 @@ static enum status add_labels(struct exchange *exchange, const char *key,
     enum status status = find(exchange, &old, err);
     struct workspace_request request = request_of(exchange, edit);
     return status == ST_OK
-               ? workspaces_change(cloud_of(exchange)->workspaces, &request, changed, err)
+               ? workspaces_change(exchange->options->workspaces, &request, changed, err)
                : status;
 }
 
@@ -164,7 +164,7 @@ static enum status add_bindings(struct exchange *exchange, struct error *err)
 static enum status delete_workspace(struct exchange *exchange, bool force, struct error *err)
 {
     struct workspace_request request = request_of(exchange, NULL);
-    enum status status = workspaces_delete(cloud_of(exchange)->workspaces, &request, force, err);
+    enum status status = workspaces_delete(exchange->options->workspaces, &request, force, err);
 
     return status == ST_OK ? jsonapi_reply_empty(exchange, 204) : status;
 }

@@ -111,5 +111,5 @@ static const struct role_sample samples[] = {
 int main(void)
 {
     return roles_run_tests(
-        &(struct role_walk){cloud_route_tables, expectations, COUNT_OF(expectations), samples});
+        &(struct role_walk){node_route_tables, expectations, COUNT_OF(expectations), samples});
 }

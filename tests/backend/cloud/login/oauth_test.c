@@ -170,7 +170,7 @@ static void with_pasting_there_is_no_code_flow(void **state)
 
     assert_int_equal(site_call_as(site, NULL, "GET", DISCOVERY, NULL), 200);
     assert_contains(buf_text(&site->answer.body), "\"ports\":[23900,23910]");
-    site->cloud_options.login_by_paste = true;
+    site->api_options.login_by_paste = true;
     site_restart(site);
     assert_int_equal(site_call_as(site, NULL, "GET", DISCOVERY, NULL), 200);
     assert_null(json_object_get(site->json, "login.v1"));

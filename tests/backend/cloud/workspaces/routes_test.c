@@ -1,6 +1,5 @@
-#include "backend/cloud/internal.h"
-#include "backend/cloud/workspaces/workspaces.h"
 #include "backend/ledger/follow.h"
+#include "backend/workspaces/workspaces.h"
 #include "tests/support/site_token.h"
 #include "tests/support/unit.h"
 
@@ -190,7 +189,7 @@ static void create_in_a_project_on_the_other_node(void *self)
 
     name_parse("acme/app", &name, &err);
     struct workspace_request request = {.name = &name, .actor = {.name = "ann"}, .edit = edit};
-    workspaces_change(site->other.cloud->workspaces, &request, &made, &err);
+    workspaces_change(site->other.workspaces, &request, &made, &err);
 }
 
 static void a_creation_that_comes_second_leaves_the_project(void **state)

@@ -1,0 +1,175 @@
+/* The routes of agents. */
+#include <string.h>
+
+#include "backend/api/download.h"
+#include "backend/api/runs.h"
+#include "backend/runs/ids.h"
+#include "backend/runs/jobs.h"
+#include "base/text.h"
+
+#define JOB "/v1/agent/jobs/{id}"
+
+enum {
+    LOG_POST_MAX_BYTES = 1024 * 1024
+};
+
+static enum status locate_job(struct exchange *exchange, const struct route *route,
+                              struct error *err)
+{
+    int64_t number = 0;
+
+    (void)route;
+    return exchange->id[0] == '\0'
+               ? ST_OK
+               : cloud_id_parse(exchange->id, NULL, &number, &exchange->name, err);
+}
+
+static enum status job_of(const struct exchange *exchange, struct job *job, struct error *err)
+{
+    struct name name;
+
+    *job = (struct job){
+        .runs = exchange->options->runs,
+        .name = &exchange->name,
+        .phase = span_starts_with(span_of(exchange->id), "plan-") ? PHASE_PLAN : PHASE_APPLY,
+        .caller = &exchange->caller,
+    };
+    return cloud_id_parse(exchange->id, job->phase == PHASE_PLAN ? "plan" : "apply", &job->number,
+                          &name, err);
+}
+
+static enum status claim_job(struct exchange *exchange, struct error *err)
+{
+    const json_t *body = exchange->document;
+    struct claim claim = {&exchange->caller, &exchange->actor, doc_text(body, "agent", NULL),
+                          doc_text(body, "claim", NULL), json_object_get(body, "binaries")};
+    json_t *job = NULL;
+
+    if (!grants_have_role(&exchange->caller.grants, ACTION_AGENT)) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "%s may not claim jobs, which needs the role agent; admin does not "
+                            "include it. Make a token with: tfledger token create NAME --grant "
+                            "'agent:*'",
+                            exchange->caller.actor);
+    }
+    enum status status = jobs_claim(exchange->options->runs, &claim, &job, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_set_text(exchange->log_fields, "job", doc_text(job, "id", NULL));
+    return exchange_reply(exchange, json_pack("{so?}", "job", job));
+}
+
+static enum status send_bundle(struct exchange *exchange, struct error *err)
+{
+    SCOPED_BODY *body = NULL;
+    struct job job;
+    enum status status = job_of(exchange, &job, err);
+
+    if (status == ST_OK) {
+        status = job_read_bundle(&job, &body, err);
+    }
+    if (status == ST_OK) {
+        download_whole(&exchange->request->reply, body);
+        http_reply_set_header(&exchange->request->reply, "Content-Type", "application/gzip");
+    }
+    return status;
+}
+
+static enum status text_add(void *self, struct span bytes, struct error *err)
+{
+    struct buf *text = self;
+
+    if (text->len + bytes.len > LOG_POST_MAX_BYTES) {
+        return error_refuse(err, CAUSE_TOO_LARGE, "send at most 1 MiB of log at a time");
+    }
+    buf_add(text, bytes);
+    return ST_OK;
+}
+
+static enum status text_finish(void *self, struct error *err)
+{
+    (void)self;
+    (void)err;
+    return ST_OK;
+}
+
+static void text_free(void *self)
+{
+    buf_release(self);
+    free(self);
+}
+
+static enum status add_log(struct exchange *exchange, struct error *err)
+{
+    struct job job;
+    int64_t offset = 0;
+    bool stop = false;
+    enum status status = job_of(exchange, &job, err);
+
+    if (status == ST_OK) {
+        status = exchange_query_number(exchange, "offset", 0, &offset, err);
+    }
+    if (status == ST_OK && offset > INT64_MAX / 2) {
+        return error_set(err, ST_INVALID, "offset must be the one from the last answer");
+    }
+    if (status == ST_OK) {
+        status = job_add_log(&job, offset, buf_span(exchange->sink.self), &offset, &stop, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{sI sb}", "offset",
+                                                                (json_int_t)offset, "cancel", stop))
+                           : status;
+}
+
+/* The sink has stored it. */
+static enum status put_file(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    return exchange_reply(exchange, json_pack("{sb}", "stored", true));
+}
+
+static enum status finish_job(struct exchange *exchange, struct error *err)
+{
+    struct job job;
+    enum status status = job_of(exchange, &job, err);
+
+    if (status == ST_OK) {
+        status = job_finish(&job, &exchange->actor, exchange->document, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{sb}", "finished", true)) : status;
+}
+
+static enum status open_body(struct exchange *exchange, const struct route *route,
+                             struct error *err)
+{
+    struct job job;
+    enum status status = job_of(exchange, &job, err);
+
+    if (status == ST_OK && route->handle == add_log) {
+        exchange->sink =
+            (struct body_sink){text_add, text_finish, text_free, mem_alloc(sizeof(struct buf))};
+    } else if (status == ST_OK) {
+        status = job_open_file(&job, strrchr(route->pattern, '/') + 1, &exchange->sink, err);
+    }
+    return status;
+}
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"POST", "/v1/agent/claim",                     claim_job,   MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     BODY_NONE,     false},
+    {"POST", JOB "/log",                            add_log,     MAY_AGENT,     BODY_OWN,      false},
+    {"PUT",  JOB "/files/bundle",                   put_file,    MAY_AGENT,     BODY_OWN,      false},
+    {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     BODY_OWN,      false},
+    {"PUT",  JOB "/files/redacted",                 put_file,    MAY_AGENT,     BODY_OWN,      false},
+    {"POST", JOB "/finish",                         finish_job,  MAY_AGENT,     BODY_DOCUMENT, false},
+};
+/* clang-format on */
+
+const struct route_table agent_routes = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .check_open = runs_check_on,
+    .locate = locate_job,
+    .open_body = open_body,
+};

@@ -1,0 +1,209 @@
+/* The settings of workspaces under /v1, for the command line and the page. */
+#include "backend/workspaces/workspaces.h"
+#include "backend/api/access.h"
+#include "backend/api/runs.h"
+#include "backend/ledger/retention/purge.h"
+#include "base/text.h"
+
+static bool has_runs(const struct exchange *exchange)
+{
+    return exchange->options->runs != NULL;
+}
+
+/* Its variables have no values. */
+static json_t *view_of(const struct exchange *exchange, const struct workspace *workspace)
+{
+    json_t *view = json_pack("{ss}", "name", workspace->name.text);
+
+    json_object_update_new(view, json_deep_copy(workspace->settings));
+    doc_set_text(view, "own_mode", workspace_own_mode(workspace));
+    json_object_set_new(view, "runs", json_boolean(has_runs(exchange)));
+    if (workspace->doubted) {
+        doc_set_flag(view, "doubted", true);
+    }
+    return view;
+}
+
+static enum status add_values(const struct exchange *exchange, const struct workspace *workspace,
+                              json_t *view, struct error *err)
+{
+    json_t *variables = NULL;
+    enum status status =
+        workspaces_variables(exchange->options->workspaces, workspace, &variables, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        json_t *variable = json_array_get(variables, i);
+
+        if (doc_flag(variable, "sensitive")) {
+            json_object_del(variable, "value");
+        }
+    }
+    json_object_set_new(view, "variables", variables);
+    return ST_OK;
+}
+
+/* Values that cannot be read must not hide the settings, nor make a change seem to have failed. */
+static json_t *full_view_of(const struct exchange *exchange, const struct workspace *workspace)
+{
+    json_t *view = view_of(exchange, workspace);
+    struct error fault = {0};
+
+    if (workspace_check_trusted(workspace, &fault) != ST_OK) {
+        doc_set_text(view, "warning", fault.message);
+    }
+    if (access_allows(exchange, ACTION_READ, workspace->name.text) &&
+        add_values(exchange, workspace, view, &fault) != ST_OK) {
+        doc_set_text(view, "warning", fault.message);
+    }
+    return view;
+}
+
+static enum status get_workspace(struct exchange *exchange, struct error *err)
+{
+    SCOPED(workspace) workspace = {0};
+    enum status status =
+        workspaces_get(exchange->options->workspaces, &exchange->name, &workspace, err);
+
+    return status == ST_OK ? exchange_reply(exchange, full_view_of(exchange, &workspace)) : status;
+}
+
+static enum status start_request(struct exchange *exchange, const json_t *edit,
+                                 struct workspace_request *request, struct error *err)
+{
+    *request = (struct workspace_request){
+        .name = &exchange->name,
+        .actor = exchange->actor,
+        .grants = &exchange->caller.grants,
+        .edit = edit,
+    };
+    return exchange_reason(exchange, &request->reason, err);
+}
+
+static enum status read_request(struct exchange *exchange, struct workspace_request *request,
+                                json_t *edit, struct error *err)
+{
+    json_object_update(edit, exchange->document);
+    json_object_del(edit, "reason");
+    if (text_equals(doc_text(edit, "mode", NULL), "remote") && !has_runs(exchange)) {
+        return error_set(err, ST_INVALID,
+                         "this server has runs turned off, so no workspace can be remote, and "
+                         "nothing was changed. Start the server with --runs");
+    }
+    return start_request(exchange, edit, request, err);
+}
+
+static enum status change_workspace(struct exchange *exchange, struct error *err)
+{
+    struct workspaces *workspaces = exchange->options->workspaces;
+    struct workspace_request request;
+    json_auto_t *edit = json_object();
+    SCOPED(workspace) before = {0};
+    SCOPED(workspace) after = {0};
+    enum status status = read_request(exchange, &request, edit, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    status = workspaces_get(workspaces, &exchange->name, &before, err);
+    bool is_new = status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
+    if (status == ST_OK || is_new) {
+        status = workspaces_change(workspaces, &request, &after, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (before.remote && !after.remote) {
+        runs_review(exchange->options->runs, &exchange->name);
+    }
+    json_t *view = full_view_of(exchange, &after);
+    json_object_set_new(view, "created", json_boolean(is_new));
+    return exchange_reply(exchange, view);
+}
+
+static enum status import_workspace(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"source", "settings", "reason", NULL};
+    struct workspace_request request;
+    json_t *report = NULL;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        start_request(exchange, json_object_get(exchange->document, "settings"), &request, err) !=
+            ST_OK ||
+        exchange_body_reason(exchange, "source", &request.source, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (span_of(request.source).len == 0) {
+        return error_set(err, ST_INVALID, "give the source that the settings come from");
+    }
+    enum status status = workspaces_import(exchange->options->workspaces, &request, &report, err);
+    return status == ST_OK ? exchange_reply(exchange, report) : status;
+}
+
+static enum status purge_workspace(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"dry_run", "reason", NULL};
+    struct workspace_request request;
+    json_t *report = NULL;
+    bool dry_run = false;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_dry_run(exchange, &dry_run, err) != ST_OK ||
+        start_request(exchange, NULL, &request, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status =
+        workspaces_purge(exchange->options->workspaces, &request, dry_run, &report, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_object_set_new(report, "dry_run", json_boolean(dry_run));
+    doc_set_text(report, "warning", ledger_removal_warning(exchange->ledger));
+    return exchange_reply(exchange, report);
+}
+
+static enum status list_workspaces(struct exchange *exchange, struct error *err)
+{
+    struct workspaces_query query = {
+        .prefix = http_request_query(exchange->request, "prefix"),
+        .registered_only = text_equals(http_request_query(exchange->request, "registered"), "true"),
+        .is_visible = access_shows,
+        .self = exchange,
+    };
+    SCOPED(workspace_list) list = {0};
+    json_auto_t *views = json_array();
+    enum status status = workspaces_list(exchange->options->workspaces, &query, &list, err);
+
+    for (size_t i = 0; status == ST_OK && i < list.count; i++) {
+        json_array_append_new(views, view_of(exchange, &list.items[i]));
+    }
+    return status == ST_OK ? exchange_reply_by_name(exchange, "workspaces", views) : status;
+}
+
+static enum status list_features(struct exchange *exchange, struct error *err)
+{
+    bool encrypts = ledger_options_of(exchange->options->ledger)->keys != NULL;
+
+    (void)err;
+    return exchange_reply(exchange,
+                          json_pack("{sb sb}", "runs", has_runs(exchange), "encryption", encrypts));
+}
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"GET",  "/v1/states/{name}/-/workspace",        get_workspace,    MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", "/v1/states/{name}/-/workspace",        change_workspace, MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST", "/v1/states/{name}/-/workspace/import", import_workspace, MAY_ADMIN,     BODY_SETTINGS, false},
+    {"POST", "/v1/states/{name}/-/workspace/purge",  purge_workspace,  MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"GET",  "/v1/workspaces",                       list_workspaces,  MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",  "/v1/features",                         list_features,    MAY_SIGNED_IN, BODY_NONE,     false},
+};
+/* clang-format on */
+
+const struct route_table settings_routes = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .closed_to_runs = true,
+};

@@ -1,0 +1,179 @@
+/* The clients' routes for remote runs. */
+#include "backend/cloud/jsonapi.h"
+#include "backend/cloud/runs/internal.h"
+#include "backend/cloud/workspaces/resource.h"
+#include "base/text.h"
+
+static enum status start(struct exchange *exchange, struct error *err)
+{
+    struct run_request request;
+    json_auto_t *run = NULL;
+    enum status status = request_from_client(exchange, &request, err);
+
+    if (status == ST_OK) {
+        status = runs_start(engine_of(exchange), &request, &run, err);
+    }
+    return status == ST_OK ? jsonapi_reply(exchange, 201, resource_of_run(exchange, run)) : status;
+}
+
+static bool asks_for(const struct exchange *exchange, const char *relationship)
+{
+    const char *asked = http_request_query(exchange->request, "include");
+
+    return asked != NULL && text_list_has(asked, relationship);
+}
+
+/* A run outlives its workspace. */
+static enum status include_workspace(struct exchange *exchange, json_t *included, struct error *err)
+{
+    SCOPED(workspace) workspace = {0};
+    json_t *resource = NULL;
+    enum status status =
+        workspaces_get(exchange->options->workspaces, &exchange->name, &workspace, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE) {
+        return error_refuse(err, CAUSE_RUN_CONFLICT,
+                            "the workspace of this run was deleted. Run `init`, and plan again");
+    }
+    if (status == ST_OK) {
+        status = workspace_describe(exchange, &workspace, &resource, err);
+    }
+    json_array_append_new(included, resource);
+    return status;
+}
+
+static enum status get(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *run = NULL;
+    json_auto_t *included = json_array();
+    int64_t number = 0;
+    enum status status = resource_number(exchange, "run", &number, err);
+
+    if (status == ST_OK) {
+        status = runs_get(engine_of(exchange), &exchange->name, number, &run, err);
+    }
+    if (status == ST_OK && asks_for(exchange, "workspace")) {
+        status = include_workspace(exchange, included, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (asks_for(exchange, "plan")) {
+        json_array_append_new(included, resource_of_phase(exchange, run, PHASE_PLAN));
+    }
+    return jsonapi_reply_document(
+        exchange, 200,
+        json_pack("{so sO}", "data", resource_of_run(exchange, run), "included", included));
+}
+
+static enum status list_nothing(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    return jsonapi_reply(exchange, 200, json_array());
+}
+
+/* A client reads this only to say how many runs it waits for, and would count plans, even finished
+ * ones. So it has only the runs that hold the lock or wait for it. */
+static enum status list_line(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *open = NULL;
+    json_auto_t *line = json_array();
+    int64_t none = 0;
+    enum status status = resource_number(exchange, "ws", &none, err);
+
+    if (status == ST_OK) {
+        status = runs_list_open(engine_of(exchange), &exchange->name, &open, err);
+    }
+    for (size_t i = 0; i < json_array_size(open); i++) {
+        const json_t *run = json_array_get(open, i);
+
+        if (text_equals(doc_text(run, "kind", NULL), "apply") ||
+            json_object_get(run, "confirmed_at") != NULL) {
+            json_array_append_new(line, resource_of_run(exchange, run));
+        }
+    }
+    return status == ST_OK ? jsonapi_reply(exchange, 200, json_incref(line)) : status;
+}
+
+static enum status decide(struct exchange *exchange, enum run_decision decision, struct error *err)
+{
+    json_auto_t *run = NULL;
+    const char *comment = NULL;
+    int64_t number = 0;
+    enum status status = resource_number(exchange, "run", &number, err);
+
+    if (status == ST_OK) {
+        status = exchange_body_reason(exchange, "comment", &comment, err);
+    }
+    if (status == ST_OK) {
+        status = runs_decide(engine_of(exchange), &exchange->name, number, decision,
+                             asker_of(exchange), comment, &run, err);
+    }
+    return status == ST_OK ? jsonapi_reply_empty(exchange, 202) : status;
+}
+
+static enum status confirm(struct exchange *exchange, struct error *err)
+{
+    return decide(exchange, RUN_CONFIRM, err);
+}
+
+static enum status discard(struct exchange *exchange, struct error *err)
+{
+    return decide(exchange, RUN_DISCARD, err);
+}
+
+static enum status cancel(struct exchange *exchange, struct error *err)
+{
+    return decide(exchange, RUN_CANCEL, err);
+}
+
+static void reword_failure(struct exchange *exchange)
+{
+    struct http_reply *reply = &exchange->request->reply;
+
+    jsonapi_reword_failure(exchange);
+    if (reply->cause == CAUSE_TOO_LARGE &&
+        text_equals(exchange->request->path, CLOUD_API "/runs")) {
+        jsonapi_reply_error(reply, reply->status, cause_name(reply->cause),
+                            "the variables and addresses of this run are too large. Put the values "
+                            "into a file named *.auto.tfvars, which goes with the configuration");
+    }
+}
+
+#define API CLOUD_API
+#define WORKSPACE API "/workspaces/{id}"
+#define RUN API "/runs/{id}"
+#define PLAN API "/plans/{id}"
+
+/* The secret in the path is the only credential that a client sends with an upload or for a log.
+ * The plan's JSON has the values of sensitive variables, which only a writer's run could print. */
+/* clang-format off */
+static const struct route rows[] = {
+    {"POST", WORKSPACE "/configuration-versions",   client_add_configuration,  MAY_WRITE,     BODY_DOCUMENT, false},
+    {"PUT",  API "/" UPLOADS "/{id}/{secret}",      client_end_upload,         MAY_ANYBODY,   BODY_OWN,      false},
+    {"GET",  API "/configuration-versions/{id}",    client_get_configuration,  MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", API "/runs",                           start,                     MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"GET",  RUN,                                   get,                       MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  RUN "/run-events",                     list_nothing,              MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", RUN "/actions/apply",                  confirm,                   MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUN "/actions/discard",                discard,                   MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUN "/actions/cancel",                 cancel,                    MAY_WRITE,     BODY_DOCUMENT, false},
+    {"GET",  PLAN,                                  client_get_plan,           MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  PLAN "/json-output",                   client_read_plan_json,     MAY_WRITE,     BODY_NONE,     false},
+    {"GET",  PLAN "/json-output-redacted",          client_read_plan_redacted, MAY_READ,      BODY_NONE,     false},
+    {"GET",  API "/applies/{id}",                   client_get_apply,          MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  API "/" LOGS "/{id}/{secret}",         client_read_log,           MAY_ANYBODY,   BODY_NONE,     false},
+    {"GET",  WORKSPACE "/runs",                     list_line,                 MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  API "/organizations/{org}/runs/queue", list_nothing,              MAY_SIGNED_IN, BODY_NONE,     false},
+};
+/* clang-format on */
+
+const struct route_table run_client_routes = {
+    .routes = rows,
+    .route_count = COUNT_OF(rows),
+    .check_open = runs_check_on,
+    .closed_to_runs = true,
+    .locate = cloud_locate,
+    .open_body = client_open_upload,
+    .reword_failure = reword_failure,
+};

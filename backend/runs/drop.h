@@ -1,0 +1,16 @@
+/* Removing the bodies that runs leave. An entry of the book orders it, and the next is appended
+ * only once that is done, so the head tells whether anything is left. */
+#pragma once
+
+#include "backend/runs/book.h"
+
+/* Has `fields`, for the entry that ends or purges `run`, order the removal of its variables and its
+ * plan's bundle; or of all that it has. */
+void drop_order(json_t *fields, const json_t *run, bool everything);
+
+/* Carries out what the head orders. */
+enum status drop_finish(const struct book *book, struct error *err);
+
+/* For a file or a piece of log that was stored after its job had ended. */
+enum status drop_late(const struct book *book, int64_t number, struct journal_name journal,
+                      int64_t entry, struct error *err);

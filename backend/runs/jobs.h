@@ -1,0 +1,41 @@
+/* What agents do: claim a job, work on it, and report. docs/runs.md gives the protocol. */
+#pragma once
+
+#include "backend/runs/runs.h"
+
+struct claim {
+    const struct caller *caller;
+    const struct actor *actor;
+    const char *agent;
+    const char *id;         /* The same on a retry, which then gets the same job. */
+    const json_t *binaries; /* A list of {"name", "version"}. */
+};
+
+/* The protocol's Job object; NULL if there is none for this agent.
+ * ST_INVALID: the claim is not as described. */
+enum status jobs_claim(struct runs *runs, const struct claim *claim, json_t **job,
+                       struct error *err);
+
+/* Each call on one can be ST_REFUSED: CAUSE_JOB_LOST, if it has ended or `caller` did not claim it.
+ */
+struct job {
+    struct runs *runs;
+    const struct name *name;
+    int64_t number;
+    enum run_phase phase;
+    const struct caller *caller;
+};
+
+enum status job_read_bundle(const struct job *job, struct body **body, struct error *err);
+
+/* `received` becomes the offset to go on from, and `stop` whether the job is to be interrupted. */
+enum status job_add_log(const struct job *job, int64_t offset, struct span bytes, int64_t *received,
+                        bool *stop, struct error *err);
+
+/* ST_INVALID: it is no plan, or there is no such form. */
+enum status job_open_file(const struct job *job, const char *form, struct body_sink *sink,
+                          struct error *err);
+
+/* ST_INVALID: the report is not as described. */
+enum status job_finish(const struct job *job, const struct actor *actor, const json_t *report,
+                       struct error *err);

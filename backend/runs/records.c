@@ -1,0 +1,132 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/runs/internal.h"
+#include "base/cache.h"
+#include "base/units.h"
+
+enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
+                         struct error *err)
+{
+    SCOPED_FREE char *key = entry_key(journal, number);
+    SCOPED(buf) text = {0};
+    SCOPED(entry) entry = {0};
+
+    if (cache_get(runs->records, key, &text)) {
+        *record = doc_parse(buf_span(&text));
+        return ST_OK;
+    }
+    enum status status = journal_read(runs->journals, journal, number, &entry, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    if (entry.record == NULL) {
+        return error_set(err, ST_DAMAGED, "%s. Restore it from a backup", entry.damage);
+    }
+    doc_dump(entry.record, &text);
+    cache_put(runs->records, key, buf_span(&text));
+    *record = json_incref(entry.record);
+    return ST_OK;
+}
+
+int64_t records_time_ms(const json_t *record)
+{
+    int64_t time_ms = 0;
+
+    units_parse_time(doc_text(record, "time", ""), &time_ms);
+    return time_ms;
+}
+
+enum status records_search(struct runs *runs, struct record_search search, int64_t *found,
+                           struct error *err)
+{
+    /* Most searches end near the top. */
+    for (int64_t stride = 1; search.first < search.last; stride *= 2) {
+        int64_t middle = search.first + (search.last - search.first) / 2;
+        int64_t at = search.last - stride > middle ? search.last - stride : middle;
+        json_auto_t *record = NULL;
+        enum status status = records_read(runs, search.journal, at, &record, err);
+
+        if (status != ST_OK) {
+            return status;
+        }
+        if (search.test(record, search.self)) {
+            search.last = at;
+        } else {
+            search.first = at + 1;
+        }
+        stride = stride > ENTRY_NUMBER_MAX ? ENTRY_NUMBER_MAX : stride;
+    }
+    *found = search.last;
+    return ST_OK;
+}
+
+enum status records_read_body(struct runs *runs, const char *journal, int64_t number,
+                              struct body **body, struct error *err)
+{
+    SCOPED(entry) entry = {0};
+    enum status status = journal_read_whole(runs->journals, journal, number, &entry, body, err);
+
+    if (status == ST_OK && *body == NULL) {
+        return error_set(err, ST_DAMAGED, "%s/%s has no body. Run `tfledger verify`", journal,
+                         entry_file(number).text);
+    }
+    return status;
+}
+
+enum status records_read_document(struct runs *runs, const char *journal, int64_t number,
+                                  json_t **document, struct error *err)
+{
+    SCOPED_BODY *body = NULL;
+    SCOPED(buf) text = {0};
+    enum status status = records_read_body(runs, journal, number, &body, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    body_add_to(body, &text);
+    *document = doc_parse(buf_span(&text));
+    return *document != NULL ? ST_OK
+                             : error_set(err, ST_DAMAGED, "the body of %s/%s is not JSON", journal,
+                                         entry_file(number).text);
+}
+
+struct body *body_of_document(const json_t *document)
+{
+    SCOPED(buf) text = {0};
+
+    doc_dump(document, &text);
+    return body_of_bytes(buf_span(&text));
+}
+
+struct number_key number_key(int64_t number)
+{
+    struct number_key key;
+
+    snprintf(key.text, sizeof(key.text), "%" PRId64, number);
+    return key;
+}
+
+static char *note_name(struct note_key key)
+{
+    return mem_printf("%s %" PRId64 " %s", key.topic, key.number, key.name->text);
+}
+
+bool runs_recall(struct runs *runs, struct note_key key, struct note *note)
+{
+    SCOPED_FREE char *name = note_name(key);
+    SCOPED(buf) value = {0};
+
+    if (!cache_get(runs->notes, name, &value)) {
+        return false;
+    }
+    memcpy(note, value.data, sizeof(*note));
+    return true;
+}
+
+void runs_note(struct runs *runs, struct note_key key, struct note note)
+{
+    SCOPED_FREE char *name = note_name(key);
+
+    cache_put(runs->notes, name, (struct span){(const char *)&note, sizeof(note)});
+}

@@ -1,0 +1,207 @@
+#include <string.h>
+
+#include "backend/ledger/states.h"
+#include "backend/workspaces/edit.h"
+#include "backend/workspaces/internal.h"
+#include "base/text.h"
+
+struct workspaces *workspaces_new(const struct workspaces_options *options)
+{
+    struct workspaces *workspaces = mem_alloc(sizeof(*workspaces));
+
+    workspaces->options = *options;
+    workspaces->registry = registry_new(ledger_journals(options->ledger));
+    return workspaces;
+}
+
+void workspaces_free(struct workspaces *workspaces)
+{
+    registry_free(workspaces->registry);
+    free(workspaces);
+}
+
+void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
+                    const struct registry_view *view, const struct name *name)
+{
+    const struct workspaces_options *options = &workspaces->options;
+    json_t *row = json_object_get(view->rows, name->text);
+    const json_t *stored = json_object_get(row, "settings");
+    const char *mode = doc_text(stored, "mode", options->remote_by_default ? "remote" : "local");
+
+    *workspace = (struct workspace){
+        .name = *name,
+        .remote = options->runs && text_equals(mode, "remote"),
+        .doubted = doc_number(row, "settled_at", 0) < view->damaged,
+        .created_at = doc_number(row, "created_at", 0),
+        .settings = edit_fill_defaults(stored),
+        .row = json_incref(row),
+    };
+    doc_set_text(workspace->settings, "mode", workspace->remote ? "remote" : "local");
+}
+
+void workspace_release(struct workspace *workspace)
+{
+    json_decref(workspace->settings);
+    json_decref(workspace->row);
+    *workspace = (struct workspace){0};
+}
+
+const char *workspace_own_mode(const struct workspace *workspace)
+{
+    return doc_text(json_object_get(workspace->row, "settings"), "mode", "");
+}
+
+bool workspace_name_fits(const char *name)
+{
+    const char *slash = strchr(name, '/');
+
+    return slash != NULL && strchr(slash + 1, '/') == NULL;
+}
+
+enum status workspaces_state_head(struct workspaces *workspaces, const struct name *name,
+                                  struct entry *head, struct error *err)
+{
+    enum status status = ledger_head(workspaces->options.ledger, name, head, err);
+
+    return status == ST_REFUSED && err->cause == CAUSE_NO_STATE ? ST_OK : status;
+}
+
+enum status workspaces_get(struct workspaces *workspaces, const struct name *name,
+                           struct workspace *workspace, struct error *err)
+{
+    SCOPED(registry_view) view = {0};
+    SCOPED(entry) head = {0};
+    enum status status = registry_read(workspaces->registry, name->text, false, &view, err);
+    bool registered = json_object_size(view.rows) > 0;
+
+    if (status == ST_OK && !registered && workspace_name_fits(name->text)) {
+        status = workspaces_state_head(workspaces, name, &head, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!registered && !state_is_live(&head)) {
+        return error_refuse(err, CAUSE_NO_WORKSPACE,
+                            "there is no workspace %s. A workspace is named ORGANIZATION/NAME, and "
+                            "`init` or `workspace new` makes it",
+                            name->text);
+    }
+    workspace_init(workspace, workspaces, &view, name);
+    return ST_OK;
+}
+
+enum status workspace_check_trusted(const struct workspace *workspace, struct error *err)
+{
+    if (!workspace->doubted) {
+        return ST_OK;
+    }
+    return error_set(err, ST_DAMAGED,
+                     "an entry of " WORKSPACES_JOURNAL " is damaged, and may have changed the "
+                     "settings of %s. Restore the object that `tfledger verify` names, or check "
+                     "the settings and save them again",
+                     workspace->name.text);
+}
+
+enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
+                                 json_t **variables, struct error *err)
+{
+    int64_t number = doc_number(workspace->row, "variables_at", 0);
+    json_auto_t *document = NULL;
+    enum status status =
+        number == 0 ? ST_OK : registry_document(workspaces->registry, number, &document, err);
+
+    if (status != ST_OK) {
+        return error_wrap(err, status, "read the variables of %s", workspace->name.text);
+    }
+    json_t *list = json_object_get(document, "variables");
+    *variables = list == NULL ? json_array() : json_incref(list);
+    return ST_OK;
+}
+
+void workspace_list_release(struct workspace_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        workspace_release(&list->items[i]);
+    }
+    free(list->items);
+    *list = (struct workspace_list){0};
+}
+
+struct listing {
+    const struct workspaces_query *query;
+    struct registry_view view;
+    struct strings names;
+};
+
+static void listing_release(struct listing *listing)
+{
+    registry_view_release(&listing->view);
+    strings_release(&listing->names);
+}
+
+static bool is_visible(const struct workspaces_query *query, const char *name)
+{
+    return query->is_visible == NULL || query->is_visible(query->self, name);
+}
+
+/* Only these cost a read each. */
+static bool is_unregistered(void *self, const char *name)
+{
+    const struct listing *listing = self;
+
+    return workspace_name_fits(name) && json_object_get(listing->view.rows, name) == NULL &&
+           is_visible(listing->query, name);
+}
+
+static enum status add_unregistered(struct ledger *ledger, struct listing *listing,
+                                    struct error *err)
+{
+    struct states_query query = {
+        .prefix = listing->query->prefix, .is_visible = is_unregistered, .self = listing};
+    struct name last;
+
+    for (;; query.after = &last) {
+        SCOPED(states_page) page = {0};
+        enum status status = ledger_states(ledger, &query, &page, err);
+
+        for (size_t i = 0; i < page.count; i++) {
+            strings_add(&listing->names, span_of(page.names[i].text));
+            last = page.names[i];
+        }
+        if (status != ST_OK || !page.more) {
+            return status;
+        }
+    }
+}
+
+enum status workspaces_list(struct workspaces *workspaces, const struct workspaces_query *query,
+                            struct workspace_list *list, struct error *err)
+{
+    SCOPED(listing) listing = {.query = query};
+    const char *key = NULL;
+    json_t *row = NULL;
+    enum status status = registry_read(
+        workspaces->registry, query->prefix == NULL ? "" : query->prefix, true, &listing.view, err);
+
+    if (status == ST_OK && !query->registered_only) {
+        status = add_unregistered(workspaces->options.ledger, &listing, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    json_object_foreach (listing.view.rows, key, row) {
+        if (is_visible(query, key)) {
+            strings_add(&listing.names, span_of(key));
+        }
+    }
+    strings_sort(&listing.names);
+    for (size_t i = 0; i < listing.names.count; i++) {
+        struct name name;
+
+        if (name_parse(listing.names.items[i], &name, err) == ST_OK) {
+            list->items = mem_grow(list->items, list->count, sizeof(*list->items));
+            workspace_init(&list->items[list->count++], workspaces, &listing.view, &name);
+        }
+    }
+    return ST_OK;
+}

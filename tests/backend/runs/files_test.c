@@ -1,0 +1,311 @@
+/* A run's logs, uploads and bundles: who can reach them, and how they are removed. */
+#include "backend/api/exchange.h"
+#include "backend/cloud/ids.h"
+#include "backend/runs/engine.h"
+#include "tests/support/site_run_steps.h"
+#include "tests/support/unit.h"
+
+static void send_log(struct site *site, const struct site_job *job, int offset, const char *text,
+                     int next)
+{
+    SCOPED_FREE char *route = mem_printf("log?offset=%d", offset);
+
+    assert_int_equal(site_job_call(site, job, "POST", route, text), 200);
+    assert_int_equal(doc_number(site->json, "offset", -1), next);
+}
+
+static void logs_that_interleave_read_back_whole_from_any_offset(void **state)
+{
+    struct site *site = *state;
+    SCOPED(buf) expected = {0};
+
+    run_start(site, RUN_PLAN);
+    run_start(site, RUN_PLAN);
+    assert_string_equal(run_log(site, 1, PHASE_PLAN, 9).text, "\2...");
+
+    struct site_job first = run_claim(site);
+    struct site_job second = run_claim(site);
+    send_log(site, &first, 0, "ab", 2);
+    send_log(site, &first, 0, "ab\3c\2", 5);
+    send_log(site, &first, 9, "gap", 5);
+    assert_string_equal(run_log(site, 1, PHASE_PLAN, 9).text, "\2abc...");
+    buf_add_text(&expected, "\2abc");
+    for (int i = 0; i < 20; i++) {
+        char piece[] = {(char)('d' + i), '-', '-', '\0'};
+
+        send_log(site, &second, i, "x", i + 1);
+        site_switch(site);
+        send_log(site, &first, 5 + 3 * i, piece, 8 + 3 * i);
+        buf_add_text(&expected, piece);
+    }
+    assert_int_equal(site_job_call(site, &first, "POST", "finish",
+                                   "{\"outcome\":\"errored\",\"detail\":\"a\\u0003\"}"),
+                     200);
+    send_log(site, &second, 20, "y", 21);
+    buf_add_text(&expected, "\nThe run has ended as errored: a\\x03\n\3");
+    for (size_t limit = 1; limit < 200; limit = limit * 3 + 1) {
+        assert_string_equal(run_log(site, 1, PHASE_PLAN, limit).text, expected.data);
+    }
+}
+
+static void a_log_is_cut_at_its_cap_and_the_run_goes_on(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+    SCOPED_FREE char *piece = mem_printf("%2048s", "x");
+
+    for (int i = 0; i < 6; i++) {
+        send_log(site, &apply, i * 2048, piece, (i + 1) * 2048);
+    }
+    assert_int_equal(run_entries(site, "run-logs"), 3);
+    site_job_finish(site, &apply, true);
+    assert_non_null(
+        strstr(run_log(site, 1, PHASE_APPLY, 1000).text, "x\n[The log is cut here, at 4.0 KiB"));
+}
+
+static enum status check_secret(struct site *site, int64_t number, enum run_phase phase,
+                                const char *secret)
+{
+    struct error err;
+
+    return runs_check_log_secret(site_runs(site), &runs_name, number, phase, secret, &err);
+}
+
+static void a_logs_secret_opens_that_log_for_a_time(void **state)
+{
+    struct site *site = *state;
+    struct run_secret secret;
+    struct error err;
+
+    run_plan(site, RUN_PLAN);
+    run_start(site, RUN_PLAN);
+    assert_int_equal(runs_log_secret(site_runs(site), &runs_name, 1, PHASE_PLAN, &secret, &err),
+                     ST_OK);
+    site_switch(site);
+    assert_int_equal(check_secret(site, 1, PHASE_PLAN, secret.text), ST_OK);
+    assert_int_equal(check_secret(site, 1, PHASE_APPLY, secret.text), ST_REFUSED);
+    assert_int_equal(check_secret(site, 2, PHASE_PLAN, secret.text), ST_REFUSED);
+    assert_int_equal(check_secret(site, 3, PHASE_PLAN, ""), ST_REFUSED);
+    site->time.now_ms += 3600000;
+    assert_int_equal(check_secret(site, 1, PHASE_PLAN, secret.text), ST_REFUSED);
+}
+
+static enum cause upload(struct site *site, const char *secret, const char *bytes)
+{
+    struct body_sink sink;
+    struct error err;
+    enum status status = runs_open_upload(site_runs(site), &runs_name, 1, secret, &sink, &err);
+
+    if (status == ST_OK) {
+        status = sink.add(sink.self, span_of(bytes), &err);
+        status = status == ST_OK ? sink.finish(sink.self, &err) : status;
+        sink.free(sink.self);
+    }
+    return status == ST_OK ? CAUSE_NONE : error_cause(status, &err);
+}
+
+static void an_upload_needs_its_secret_and_cannot_be_replaced(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *large = mem_printf("%4097s", "x");
+    struct run_secret secret;
+    struct error err;
+
+    assert_int_equal(
+        runs_add_configuration(site_runs(site), &runs_name, &(struct actor){.name = "ann"},
+                               &(struct configuration){.speculative = true}, &secret, &err),
+        ST_OK);
+    site_switch(site);
+    assert_int_equal(upload(site, "wrong", "a"), CAUSE_FORBIDDEN);
+    assert_int_equal(upload(site, secret.text, large), CAUSE_TOO_LARGE);
+    assert_int_equal(upload(site, secret.text, ""), CAUSE_MALFORMED);
+    assert_int_equal(site_run_start(site, "ann", (struct run_request){.configuration = 1}), 409);
+    assert_int_equal(upload(site, secret.text, "a"), CAUSE_NONE);
+    assert_int_equal(upload(site, secret.text, "a"), CAUSE_NONE);
+    assert_int_equal(upload(site, secret.text, "b"), CAUSE_RUN_CONFLICT);
+    site->time.now_ms += 600000;
+    assert_int_equal(upload(site, secret.text, "a"), CAUSE_FORBIDDEN);
+    assert_int_equal(site_run_start(site, "ann", (struct run_request){.configuration = 1}), 200);
+    assert_member(site, "kind", "plan");
+}
+
+static void a_plan_without_its_bundle_cannot_be_confirmed(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *large = mem_printf("%8193s", "x");
+
+    run_start(site, RUN_APPLY);
+
+    struct site_job plan = run_claim(site);
+    assert_refused(site, site_job_call(site, &plan, "PUT", "files/bundle", large), 413,
+                   "too_large");
+    assert_int_equal(site_job_call(site, &plan, "POST", "finish", "{\"outcome\":\"fine\"}"), 400);
+    assert_int_equal(site_job_call(site, &plan, "POST", "finish",
+                                   "{\"outcome\":\"finished\",\"has_changes\":true}"),
+                     200);
+    assert_run(site, 1, "status", "errored");
+}
+
+struct overtaking {
+    struct site *site;
+    struct site_job job;
+};
+
+static void finish_on_other_node(void *self)
+{
+    struct overtaking *overtaking = self;
+
+    site_switch(overtaking->site);
+    site_job_finish(overtaking->site, &overtaking->job, true);
+    site_switch(overtaking->site);
+}
+
+static void a_bundle_that_lands_after_its_plan_is_dropped_too(void **state)
+{
+    struct site *site = *state;
+
+    for (enum run_kind kind = RUN_APPLY; kind <= RUN_PLAN; kind++) {
+        run_start(site, kind);
+
+        struct overtaking overtaking = {site, run_claim(site)};
+        site->faults = (struct faults){
+            .interrupt_at = "create", .interrupt = finish_on_other_node, .self = &overtaking};
+        assert_int_equal(site_job_call(site, &overtaking.job, "PUT", "files/bundle", "late"), 410);
+        assert_int_equal(site_run_decide(site, "ann", 1, RUN_DISCARD), 200);
+        assert_true(run_entry_is_dropped(site, "run-files", run_entries(site, "run-files")));
+    }
+    assert_store_verifies(site);
+}
+
+static void a_purge_removes_all_of_one_run_and_the_store_still_verifies(void **state)
+{
+    struct site *site = *state;
+    SCOPED_BODY *body = NULL;
+    struct error err;
+
+    run_start(site, RUN_PLAN);
+    run_start(site, RUN_PLAN);
+
+    struct site_job jobs[] = {run_claim(site), run_claim(site)};
+    assert_refused(site, site_call(site, "POST", RUNS_V1 "/-/runs/1/purge", "{}"), 409,
+                   "protected");
+    for (int i = 0; i < 4; i++) {
+        send_log(site, &jobs[i % 2], i / 2, "x", i / 2 + 1);
+    }
+    site_job_finish(site, &jobs[0], true);
+    site_job_finish(site, &jobs[1], true);
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/runs/1/purge", "{}"), 200);
+
+    assert_true(run_entry_is_dropped(site, "runs", 1));
+    assert_true(run_entry_is_dropped(site, "run-files", 2));
+    assert_true(run_entry_is_dropped(site, "run-logs", 1));
+    assert_true(run_entry_is_dropped(site, "run-logs", 3));
+    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 1, PLAN_JSON, &body, &err),
+                     ST_REFUSED);
+    assert_int_equal(err.cause, CAUSE_PURGED);
+    assert_run(site, 1, "status", "planned_and_finished");
+    assert_string_equal(run_log(site, 2, PHASE_PLAN, 100).text, "\2xx\3");
+    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 2, PLAN_JSON, &body, &err), ST_OK);
+    assert_refused(site, site_run_start(site, "bob", (struct run_request){.configuration = 1}), 410,
+                   "purged");
+    assert_store_verifies(site);
+
+    site_flip_bit(site, "states/acme%2Fapp/run-logs/0000000002.zst", -3);
+    assert_reads(site, "/v1/verify?journal=states/acme%252Fapp/run-logs", "findings.#", "1");
+}
+
+static void a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended(void **state)
+{
+    struct site *site = *state;
+
+    /* The first run has no log but that piece. */
+    for (int number = 1; number <= 2; number++) {
+        SCOPED_FREE char *purge = mem_printf(RUNS_V1 "/-/runs/%d/purge", number);
+
+        run_start(site, RUN_PLAN);
+
+        struct overtaking overtaking = {site, run_claim(site)};
+        if (number == 2) {
+            send_log(site, &overtaking.job, 0, "x", 1);
+        }
+        site->faults = (struct faults){
+            .interrupt_at = "create", .interrupt = finish_on_other_node, .self = &overtaking};
+        site_job_call(site, &overtaking.job, "POST", "log?offset=0", "xlate");
+        assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+        assert_true(run_entry_is_dropped(site, "run-logs", 2 * number - 1));
+    }
+    assert_store_verifies(site);
+}
+
+static void finish_and_purge_on_other_node(void *self)
+{
+    struct overtaking *overtaking = self;
+
+    finish_on_other_node(self);
+    site_switch(overtaking->site);
+    assert_int_equal(
+        site_call_as(overtaking->site, SITE_TOKEN, "POST", RUNS_V1 "/-/runs/1/purge", "{}"), 200);
+    site_switch(overtaking->site);
+}
+
+static void a_piece_of_log_that_lands_after_the_purge_is_dropped_too(void **state)
+{
+    struct site *site = *state;
+
+    run_start(site, RUN_PLAN);
+
+    struct overtaking overtaking = {site, run_claim(site)};
+    site->faults = (struct faults){
+        .interrupt_at = "create", .interrupt = finish_and_purge_on_other_node, .self = &overtaking};
+    site_job_call(site, &overtaking.job, "POST", "log?offset=0", "late");
+    assert_true(run_entry_is_dropped(site, "run-logs", 1));
+    assert_store_verifies(site);
+}
+
+static void uploads_that_no_run_used_can_be_purged(void **state)
+{
+    struct site *site = *state;
+    const char *purge = RUNS_V1 "/-/configurations/purge";
+
+    site_configuration(site, "before any run");
+    assert_int_equal(site_call(site, "POST", purge, "{\"reason\":\"leak\"}"), 200);
+    assert_member(site, "configurations", "[1]");
+    assert_true(run_entry_is_dropped(site, "run-files", 2));
+    assert_refused(site, site_run_start(site, "ann", (struct run_request){0}), 410, "purged");
+
+    run_start(site, RUN_PLAN);
+    assert_int_equal(site_run_decide(site, "ann", 1, RUN_DISCARD), 200);
+    site_configuration(site, "unused");
+    run_start(site, RUN_PLAN);
+    assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+    assert_member(site, "configurations", "[5]");
+    for (int64_t upload = 4; upload <= 8; upload += 2) {
+        assert_int_equal(run_entry_is_dropped(site, "run-files", upload), upload == 6);
+    }
+    assert_int_equal(site_call(site, "POST", purge, "{}"), 200);
+    assert_member(site, "configurations", "[]");
+
+    site_restart(site);
+    run_claim(site);
+    assert_reads(site, RUNS_V1 "/-/runs", "runs.#", "2");
+    assert_reads(site, "/v1/audit?kind=run_purge", "entries.#", "2");
+    assert_store_verifies(site);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        agent_test(logs_that_interleave_read_back_whole_from_any_offset),
+        agent_test(a_log_is_cut_at_its_cap_and_the_run_goes_on),
+        agent_test(a_logs_secret_opens_that_log_for_a_time),
+        agent_test(an_upload_needs_its_secret_and_cannot_be_replaced),
+        agent_test(a_plan_without_its_bundle_cannot_be_confirmed),
+        agent_test(a_bundle_that_lands_after_its_plan_is_dropped_too),
+        agent_test(a_purge_removes_all_of_one_run_and_the_store_still_verifies),
+        agent_test(a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended),
+        agent_test(a_piece_of_log_that_lands_after_the_purge_is_dropped_too),
+        agent_test(uploads_that_no_run_used_can_be_purged),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
