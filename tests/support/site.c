@@ -72,7 +72,6 @@ int site_setup(void **state)
     site->admin_token = SITE_TOKEN;
     site->index_options.db.store_id = "site";
     site->log.clock = clock;
-    site->api_options.login_lifetime_ms = SITE_LOGIN_MS;
     site->ledger_options = (struct ledger_options){
         .store = faulty_store(site->store, &site->faults),
         .locks = faulty_locks(site->locks, &site->faults),
@@ -82,6 +81,7 @@ int site_setup(void **state)
     };
     site->api_options = (struct api_options){
         .log = &site->log,
+        .login_lifetime_ms = SITE_LOGIN_MS,
         .state_max_bytes = 1 << 24,
         .lock_max_bytes = 1 << 16,
         .large_upload_bytes = 1 << 20,
