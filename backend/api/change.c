@@ -1,9 +1,10 @@
 #include "backend/ledger/recover/change.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
-#include "backend/insight/restore.h"
+#include "backend/insight/diff.h"
 #include "backend/ledger/recover/earlier_version.h"
 #include "backend/ledger/recover/import.h"
+#include "backend/ledger/recover/restore.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -158,7 +159,7 @@ static enum status read_restore(struct exchange *exchange, struct restore_reques
     return address_parse(text, address, err);
 }
 
-enum status change_graft(struct exchange *exchange, struct error *err)
+enum status change_restore_address(struct exchange *exchange, struct error *err)
 {
     struct restore_request request;
     SCOPED(address) address = {0};
@@ -179,7 +180,8 @@ enum status change_graft(struct exchange *exchange, struct error *err)
     }
     json_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
                              view_side(&plan.sides[1]), "warnings", plan.warnings);
-    json_object_update(view, plan.diff);
+    json_object_update_new(view,
+                           diff_describe(&plan.sides[0], &plan.result, &(struct diff_options){0}));
     return exchange_reply(exchange, view);
 }
 

@@ -29,7 +29,7 @@ handler resource_blame, resource_search, resource_duplicates;
 
 /* change.c */
 handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
-handler moment_find, undo_find, change_undo, change_graft;
+handler moment_find, undo_find, change_undo, change_restore_address;
 
 /* contents.c */
 handler version_contents;

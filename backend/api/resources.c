@@ -4,8 +4,8 @@
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
-#include "backend/insight/blame.h"
-#include "backend/insight/search.h"
+#include "backend/insight/index/blame.h"
+#include "backend/insight/index/search.h"
 #include "base/text.h"
 
 static json_t *view_blamed(const json_t *row)

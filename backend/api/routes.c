@@ -35,7 +35,7 @@ const struct route routes[] = {
     {"GET",            STATE "/at",                 moment_find,     MAY_AUDIT,     BODY_NONE,     false},
     {"GET",            STATE "/undo",               undo_find,       MAY_AUDIT,     BODY_NONE,     false},
     {"POST",           STATE "/undo",               change_undo,     MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"POST",           STATE "/restore",            change_graft,    MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"POST",           STATE "/restore",            change_restore_address, MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/adopt",              change_adopt,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/import",             change_import,   MAY_ADMIN,     BODY_STATE,    false},
     {"DELETE",         STATE "/import",             change_import_delete, MAY_ADMIN, BODY_NONE,    false},

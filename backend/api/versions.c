@@ -4,7 +4,7 @@
 #include "backend/api/handlers.h"
 #include "backend/api/query.h"
 #include "backend/api/view.h"
-#include "backend/insight/blame.h"
+#include "backend/insight/index/blame.h"
 #include "backend/journal/removal.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"

@@ -1,8 +1,8 @@
 /* Entries as the protocol's objects. */
 #pragma once
 
-#include "backend/insight/side.h"
 #include "backend/journal/entry.h"
+#include "backend/ledger/side.h"
 
 json_t *view_version(const struct entry *version);
 json_t *view_event(const struct entry *event);

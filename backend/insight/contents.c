@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/insight/excerpts.h"
+#include "backend/tfstate/excerpts.h"
 
 static bool matches(const struct item *item, const struct contents_query *query)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/insight/paths.h"
-#include "backend/insight/side.h"
+#include "backend/ledger/side.h"
 
 struct contents_query {
     const char *filter; /* A part of the address, in any letter case. May be NULL. */

@@ -1,6 +1,6 @@
 #include "backend/insight/diff.h"
 
-#include "backend/insight/excerpts.h"
+#include "backend/tfstate/excerpts.h"
 #include "base/parallel.h"
 
 /* The instances that differ are unpacked a batch at a time. Each batch takes a pass over the

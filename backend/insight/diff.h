@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/insight/paths.h"
-#include "backend/insight/side.h"
+#include "backend/ledger/side.h"
 #include "backend/tfstate/address.h"
 
 struct diff_options {

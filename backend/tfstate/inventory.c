@@ -12,6 +12,7 @@ enum part {
     PART_NONE,
     PART_STATE,
     PART_FORMAT,
+    PART_SERIAL,
     PART_CIPHERTEXT,
     PART_ENCRYPTION,
     PART_PROVIDER,
@@ -68,6 +69,7 @@ static const struct place {
     {NULL, PART_OUTPUTS, SCAN_OBJECT, PART_OUTPUT, false},
     {NULL, PART_NONE, SCAN_OBJECT, PART_STATE, true},
     {"version", PART_STATE, ANY_TYPE, PART_FORMAT, false},
+    {"serial", PART_STATE, ANY_TYPE, PART_SERIAL, false},
     {"encrypted_data", PART_STATE, ANY_TYPE, PART_CIPHERTEXT, false},
     {"encryption_version", PART_STATE, SCAN_STRING, PART_ENCRYPTION, false},
     {"outputs", PART_STATE, SCAN_OBJECT, PART_OUTPUTS, true},
@@ -417,6 +419,9 @@ static void leave(void *self, const struct scan_value *value)
         if (value->type == SCAN_NUMBER) {
             text_to_number(scan_text_span(&value->text), INT64_MAX, &splitter->format);
         }
+        break;
+    case PART_SERIAL:
+        splitter->current.serial_at = extent_of(value);
         break;
     case PART_RESOURCES:
         splitter->current.resources_at = extent_of(value);

@@ -57,6 +57,13 @@ struct inventory {
     size_t output_count;
     int64_t format;
     struct tfstate_extent resources_at; /* Format 4: the value of "resources". */
+    struct tfstate_extent serial_at;
+};
+
+/* A state's bytes and their inventory, both borrowed. */
+struct split_state {
+    struct body *body; /* NULL for no state. */
+    struct inventory *inventory;
 };
 
 void inventory_release(struct inventory *inventory);

@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 
 struct refining {
-    struct outline outline;
+    struct split_state outline;
     bool *wanted;        /* By item. */
     struct item **items; /* Those that are wanted, as they stand in the state. */
     size_t count;
@@ -99,7 +99,7 @@ static void want_movable(struct refining *refining, const json_t *left, const js
     }
 }
 
-void outlines_refine(struct outline before, struct outline after)
+void outlines_refine(struct split_state before, struct split_state after)
 {
     SCOPED(refining) old = {before, .wanted = mem_alloc(before.inventory->count)};
     SCOPED(refining) new = {after, .wanted = mem_alloc(after.inventory->count)};

@@ -3,10 +3,6 @@
 
 #include "backend/tfstate/inventory.h"
 
-struct outline {
-    struct body *body;           /* NULL for no state. */
-    struct inventory *inventory; /* From inventory_outline. */
-};
-
-/* delta_between then gives what it would for whole inventories. */
-void outlines_refine(struct outline before, struct outline after);
+/* Takes inventories from inventory_outline. delta_between then gives what it would for whole ones.
+ */
+void outlines_refine(struct split_state before, struct split_state after);

@@ -1,4 +1,4 @@
-#include "backend/insight/side.h"
+#include "backend/ledger/side.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
 #include "cli/output/describe.h"

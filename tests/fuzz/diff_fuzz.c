@@ -1,10 +1,11 @@
 /* Two states, with a NUL between them. The split does not depend on where the text is cut, a state
- * equals itself, no value shows unless asked for, and a graft brings what it was asked to. */
+ * equals itself, no value shows unless asked for, and copy_instances brings what it was asked to.
+ */
 #include <assert.h>
 #include <string.h>
 
 #include "backend/insight/diff.h"
-#include "backend/insight/graft.h"
+#include "backend/tfstate/copy_instances.h"
 #include "tests/support/states.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -53,7 +54,7 @@ static void check_outline(const struct side *before, const struct side *after)
     side_release(&lazy[1]);
 }
 
-static void check_graft(const struct side *head, const struct side *source, const struct item *item)
+static void check_copy(struct side *head, struct side *source, const struct item *item)
 {
     SCOPED(address) address = {0};
     SCOPED(side) result = {0};
@@ -61,7 +62,8 @@ static void check_graft(const struct side *head, const struct side *source, cons
     struct error err;
 
     if (address_parse(item->resource->address, &address, &err) != ST_OK ||
-        graft(head, source, &address, &result, &err) != ST_OK) {
+        copy_instances(side_state(head), side_state(source), "", &address, &result.body,
+                       &result.inventory, &err) != ST_OK) {
         return;
     }
     delta_between(&source->inventory, &result.inventory, &delta);
@@ -89,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_diff(&before, &after);
         check_outline(&before, &after);
         if (before.inventory.count > 0) {
-            check_graft(&after, &before, &before.inventory.items[size % before.inventory.count]);
+            check_copy(&after, &before, &before.inventory.items[size % before.inventory.count]);
         }
     }
     return 0;

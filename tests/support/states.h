@@ -1,7 +1,7 @@
 /* Small states for tests, written with ' in the place of ". */
 #pragma once
 
-#include "backend/insight/side.h"
+#include "backend/ledger/side.h"
 #include "tests/support/site.h"
 
 #define STATE_OF(serial, resources)                                                                \

@@ -1,4 +1,5 @@
-/* What the index's own files share. */
+/* What the index's own files share. Calls go one way: from index.c to worker.c; from that and the
+ * queries (audit.c, blame.c, search.c) to changes.c and catalog.c; and from those to the rest. */
 #pragma once
 
 #include <pthread.h>
@@ -52,7 +53,7 @@ struct effort {
     bool unasked; /* It is the thread's, and no query waits for it. */
 };
 
-/* index.c */
+/* effort.c */
 
 /* A `limit_ms` of 0 is none. */
 struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms);
@@ -63,6 +64,8 @@ typedef enum status index_attempt(struct index *index, const void *query, json_t
                                   struct error *err);
 enum status index_answer(struct index *index, index_attempt *attempt, const void *query,
                          json_t **reply, struct error *err);
+
+/* backlog.c */
 
 /* For the two sets of names. A name stays if it was added again since `copy` was made. */
 void backlog_add(struct index *index, json_t *backlog, const char *name);

@@ -1,4 +1,4 @@
-#include "backend/insight/audit.h"
+#include "backend/insight/index/audit.h"
 
 #include <inttypes.h>
 #include <string.h>

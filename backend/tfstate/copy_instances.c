@@ -1,10 +1,9 @@
-#include "backend/insight/graft.h"
+#include "backend/tfstate/copy_instances.h"
 
 #include <string.h>
 
-#include "backend/insight/excerpts.h"
-#include "backend/ledger/content.h"
 #include "backend/tfstate/delta.h"
+#include "backend/tfstate/excerpts.h"
 #include "base/text.h"
 
 /* Puts `text`, and then a part of the source, in the place of a part of the head. */
@@ -22,8 +21,8 @@ struct group {
     size_t count;
 };
 
-struct grafting {
-    const struct side *head;
+struct edit_plan {
+    struct split_state head;
     struct group all; /* The head's instances, by their resource's address. */
     struct edit *edits;
     size_t count;
@@ -39,11 +38,11 @@ static void group_release(struct group *group)
     free(group->items);
 }
 
-static void grafting_release(struct grafting *grafting)
+static void edit_plan_release(struct edit_plan *plan)
 {
-    group_release(&grafting->all);
-    free(grafting->edits);
-    excerpts_release(&grafting->excerpts);
+    group_release(&plan->all);
+    free(plan->edits);
+    excerpts_release(&plan->excerpts);
 }
 
 static int64_t end_of(struct tfstate_extent at)
@@ -62,13 +61,13 @@ static struct tfstate_extent right_after(struct tfstate_extent at)
 }
 
 /* Edits at one place keep their order, and only the first of them replaces anything. */
-static void add_edit(struct grafting *grafting, struct tfstate_extent old, const char *text,
+static void add_edit(struct edit_plan *plan, struct tfstate_extent old, const char *text,
                      struct tfstate_extent copied)
 {
-    grafting->edits = mem_grow(grafting->edits, grafting->count, sizeof(struct edit));
-    grafting->edits[grafting->count] = (struct edit){
-        old, text, excerpts_ask(&grafting->excerpts, copied), (size_t)copied.len, grafting->count};
-    grafting->count++;
+    plan->edits = mem_grow(plan->edits, plan->count, sizeof(struct edit));
+    plan->edits[plan->count] = (struct edit){old, text, excerpts_ask(&plan->excerpts, copied),
+                                             (size_t)copied.len, plan->count};
+    plan->count++;
 }
 
 static int by_resource(const void *left, const void *right)
@@ -130,36 +129,36 @@ static const struct item *find_in(struct group group, const char *address)
 }
 
 /* The source's resource, with only these of its instances. */
-static void copy_resource(struct grafting *grafting, struct tfstate_extent old, const char *joint,
+static void copy_resource(struct edit_plan *plan, struct tfstate_extent old, const char *joint,
                           struct group chosen)
 {
     const struct resource *resource = chosen.items[0]->resource;
 
-    add_edit(grafting, old, joint, between(resource->at.offset, resource->instances_at.offset + 1));
+    add_edit(plan, old, joint, between(resource->at.offset, resource->instances_at.offset + 1));
     for (size_t i = 0; i < chosen.count; i++) {
-        add_edit(grafting, old, i == 0 ? "" : ",", chosen.items[i]->at);
+        add_edit(plan, old, i == 0 ? "" : ",", chosen.items[i]->at);
     }
-    add_edit(grafting, old, "", between(end_of(resource->instances_at) - 1, end_of(resource->at)));
+    add_edit(plan, old, "", between(end_of(resource->instances_at) - 1, end_of(resource->at)));
 }
 
-static void add_resource(struct grafting *grafting, struct group chosen)
+static void add_resource(struct edit_plan *plan, struct group chosen)
 {
-    const struct inventory *head = &grafting->head->inventory;
+    const struct inventory *head = plan->head.inventory;
 
     /* Old clients leave a resource behind when its last instance goes. */
     for (size_t i = 0; i < head->resource_count; i++) {
         if (text_equals(head->resources[i]->address, chosen.items[0]->resource->address)) {
-            copy_resource(grafting, head->resources[i]->at, "", chosen);
+            copy_resource(plan, head->resources[i]->at, "", chosen);
             return;
         }
     }
-    copy_resource(grafting, grafting->list_end, grafting->list_joint, chosen);
-    grafting->list_joint = ",";
-    grafting->list_grew = true;
+    copy_resource(plan, plan->list_end, plan->list_joint, chosen);
+    plan->list_joint = ",";
+    plan->list_grew = true;
 }
 
-static enum status check_company(const struct item *staying, const struct item *coming,
-                                 struct error *err)
+static enum status check_compatible(const struct item *staying, const struct item *coming,
+                                    struct error *err)
 {
     static const char *const keyed[] = {"neither count nor for_each", "count", "for_each"};
     const char *address = coming->resource->address;
@@ -195,8 +194,8 @@ static enum status check_deposed(const struct item *staying, struct group chosen
     return ST_OK;
 }
 
-static enum status merge_resource(struct grafting *grafting, struct group present,
-                                  struct group chosen, struct error *err)
+static enum status merge_resource(struct edit_plan *plan, struct group present, struct group chosen,
+                                  struct error *err)
 {
     const struct item *last = present.items[0];
     bool any_stays = false;
@@ -207,44 +206,40 @@ static enum status merge_resource(struct grafting *grafting, struct group presen
         last = item->at.offset > last->at.offset ? item : last;
         if (find_in(chosen, item->address) == NULL) {
             any_stays = true;
-            if (check_company(item, chosen.items[0], err) != ST_OK ||
+            if (check_compatible(item, chosen.items[0], err) != ST_OK ||
                 check_deposed(item, chosen, err) != ST_OK) {
                 return ST_REFUSED;
             }
         }
     }
     if (!any_stays) {
-        copy_resource(grafting, last->resource->at, "", chosen);
+        copy_resource(plan, last->resource->at, "", chosen);
         return ST_OK;
     }
     for (size_t i = 0; i < chosen.count; i++) {
         const struct item *old = find_in(present, chosen.items[i]->address);
 
-        add_edit(grafting, old != NULL ? old->at : right_after(last->at), old != NULL ? "" : ",",
+        add_edit(plan, old != NULL ? old->at : right_after(last->at), old != NULL ? "" : ",",
                  chosen.items[i]->at);
     }
     return ST_OK;
 }
 
-static enum status find_list_end(struct grafting *grafting, struct error *err)
+static void find_list_end(struct edit_plan *plan)
 {
-    const struct inventory *head = &grafting->head->inventory;
-    SCOPED(content) content = {0};
-    enum status status = ST_OK;
+    const struct inventory *head = plan->head.inventory;
 
     if (head->resource_count > 0) {
-        grafting->list_end = right_after(head->resources[head->resource_count - 1]->at);
-        grafting->list_joint = ",";
+        plan->list_end = right_after(head->resources[head->resource_count - 1]->at);
+        plan->list_joint = ",";
     } else if (head->resources_at.len > 0) {
-        grafting->list_end = head->resources_at;
-        grafting->list_joint = "[";
+        plan->list_end = head->resources_at;
+        plan->list_joint = "[";
     } else {
-        status = content_from_body(grafting->head->body, &content, err);
-        grafting->list_end = right_after(content.summary.serial_at);
-        grafting->list_joint = ",\"resources\":[";
+        plan->list_end = right_after(head->serial_at);
+        plan->list_joint = ",\"resources\":[";
     }
-    grafting->list_close = head->resource_count > 0 ? "" : "]";
-    return status;
+    plan->list_close = head->resource_count > 0 ? "" : "]";
 }
 
 static bool names_provider_by_source(const struct resource *resource)
@@ -252,11 +247,12 @@ static bool names_provider_by_source(const struct resource *resource)
     return strstr(resource->provider, "provider[") != NULL;
 }
 
-static enum status plan_edits(struct grafting *grafting, struct group chosen, struct error *err)
+static enum status plan_edits(struct edit_plan *plan, struct group chosen, struct error *err)
 {
-    struct group present = grafting->all;
-    enum status status = find_list_end(grafting, err);
+    struct group present = plan->all;
+    enum status status = ST_OK;
 
+    find_list_end(plan);
     if (present.count > 0 && names_provider_by_source(present.items[0]->resource) &&
         !names_provider_by_source(chosen.items[0]->resource)) {
         return error_refuse(err, CAUSE_NOT_RESTORABLE,
@@ -269,13 +265,13 @@ static enum status plan_edits(struct grafting *grafting, struct group chosen, st
         struct group there = take_resource(&present, address);
 
         if (there.count > 0) {
-            status = merge_resource(grafting, there, coming, err);
+            status = merge_resource(plan, there, coming, err);
         } else if (coming.count > 0) {
-            add_resource(grafting, coming);
+            add_resource(plan, coming);
         }
     }
-    if (grafting->list_grew) {
-        add_edit(grafting, grafting->list_end, grafting->list_close, (struct tfstate_extent){0});
+    if (plan->list_grew) {
+        add_edit(plan, plan->list_end, plan->list_close, (struct tfstate_extent){0});
     }
     return status;
 }
@@ -292,8 +288,8 @@ static int by_place(const void *left, const void *right)
 }
 
 /* Moves on to `end`, and passes what lies before it to `writer`, unless that is NULL. */
-static void pass(struct body_reader *reader, int64_t *offset, int64_t end,
-                 struct body_writer *writer)
+static void read_up_to(struct body_reader *reader, int64_t *offset, int64_t end,
+                       struct body_writer *writer)
 {
     char piece[16 * 1024];
 
@@ -308,25 +304,25 @@ static void pass(struct body_reader *reader, int64_t *offset, int64_t end,
     }
 }
 
-static struct body *apply_edits(struct grafting *grafting)
+static struct body *apply_edits(struct edit_plan *plan)
 {
-    struct body_reader *reader = body_reader_new(grafting->head->body);
+    struct body_reader *reader = body_reader_new(plan->head.body);
     struct body_writer *writer = body_writer_new();
     int64_t offset = 0;
 
-    if (grafting->count > 0) {
-        qsort(grafting->edits, grafting->count, sizeof(struct edit), by_place);
+    if (plan->count > 0) {
+        qsort(plan->edits, plan->count, sizeof(struct edit), by_place);
     }
-    for (size_t i = 0; i < grafting->count; i++) {
-        const struct edit *edit = &grafting->edits[i];
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct edit *edit = &plan->edits[i];
 
-        pass(reader, &offset, edit->old.offset, writer);
+        read_up_to(reader, &offset, edit->old.offset, writer);
         body_writer_add(writer, span_of(edit->text));
-        body_writer_add(writer, span_slice(buf_span(&grafting->excerpts.bytes), edit->excerpt_at,
+        body_writer_add(writer, span_slice(buf_span(&plan->excerpts.bytes), edit->excerpt_at,
                                            edit->excerpt_len));
-        pass(reader, &offset, end_of(edit->old), NULL);
+        read_up_to(reader, &offset, end_of(edit->old), NULL);
     }
-    pass(reader, &offset, grafting->head->body->size, writer);
+    read_up_to(reader, &offset, plan->head.body->size, writer);
 
     struct body *body = body_writer_finish(writer);
     body_writer_free(writer);
@@ -352,16 +348,13 @@ static bool is_regular(struct group group)
     return true;
 }
 
-/* Reads the result afresh: only what was chosen differs, and nothing is gone. */
-static bool is_faithful(const struct side *head, struct side *result, const struct address *address)
+/* Whether only what was chosen differs, and nothing is gone. */
+static bool changes_only(const struct inventory *head, const struct inventory *result,
+                         const struct address *address)
 {
     SCOPED(delta) delta = {0};
-    struct error ignored;
 
-    if (side_split(result, &ignored) != ST_OK) {
-        return false;
-    }
-    delta_between(&head->inventory, &result->inventory, &delta);
+    delta_between(head, result, &delta);
     for (size_t i = 0; i < delta.count; i++) {
         const struct delta_row *row = &delta.rows[i];
 
@@ -380,13 +373,15 @@ static enum status refuse_irregular(struct error *err)
         "writes. Edit it by hand with `state pull` and `state push`");
 }
 
-enum status graft(const struct side *head, const struct side *source, const struct address *address,
-                  struct side *result, struct error *err)
+enum status copy_instances(struct split_state head, struct split_state source,
+                           const char *source_name, const struct address *address,
+                           struct body **result, struct inventory *result_inventory,
+                           struct error *err)
 {
-    SCOPED(grafting) grafting = {.head = head, .all = select_instances(&head->inventory, NULL)};
-    SCOPED(group) chosen = select_instances(&source->inventory, address);
+    SCOPED(edit_plan) plan = {.head = head, .all = select_instances(head.inventory, NULL)};
+    SCOPED(group) chosen = select_instances(source.inventory, address);
 
-    if (head->inventory.format != 4 || source->inventory.format != 4) {
+    if (head.inventory->format != 4 || source.inventory->format != 4) {
         return error_refuse(err, CAUSE_NOT_RESTORABLE,
                             "both states must be in format 4, that of Terraform 0.12 and later. "
                             "Restore from a later version, or roll the whole state back");
@@ -395,16 +390,19 @@ enum status graft(const struct side *head, const struct side *source, const stru
         return error_refuse(err, CAUSE_NO_RESOURCE,
                             "%s has no resource at %s. `tfledger blame` shows the versions that "
                             "had it; an output comes back with the next apply",
-                            side_ref_name(source->ref).text, buf_text(&address->text));
+                            source_name, buf_text(&address->text));
     }
-    if (!is_regular(chosen) || !is_regular(grafting.all)) {
+    if (!is_regular(chosen) || !is_regular(plan.all)) {
         return refuse_irregular(err);
     }
-    enum status status = plan_edits(&grafting, chosen, err);
+    enum status status = plan_edits(&plan, chosen, err);
     if (status != ST_OK) {
         return status;
     }
-    excerpts_fetch(&grafting.excerpts, source->body);
-    result->body = apply_edits(&grafting);
-    return is_faithful(head, result, address) ? ST_OK : refuse_irregular(err);
+    excerpts_fetch(&plan.excerpts, source.body);
+    *result = apply_edits(&plan);
+    status = inventory_read(*result, result_inventory, err);
+    return status == ST_OK && changes_only(head.inventory, result_inventory, address)
+               ? ST_OK
+               : refuse_irregular(err);
 }

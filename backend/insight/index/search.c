@@ -1,4 +1,4 @@
-#include "backend/insight/search.h"
+#include "backend/insight/index/search.h"
 
 #include <inttypes.h>
 #include <string.h>

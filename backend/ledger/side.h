@@ -34,6 +34,7 @@ struct side {
 };
 
 void side_release(struct side *side);
+struct split_state side_state(struct side *side);
 
 /* Reads entry and body by `ref`, which is not SIDE_HEAD. Fails as ledger_read and ledger_refusal
  * do, but not for a tombstone. */

@@ -1,4 +1,4 @@
-#include "backend/insight/side.h"
+#include "backend/ledger/side.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,6 +45,11 @@ void side_release(struct side *side)
     *side = (struct side){0};
 }
 
+struct split_state side_state(struct side *side)
+{
+    return (struct split_state){side->body, &side->inventory};
+}
+
 enum status side_read(struct side *side, struct ledger *ledger, const struct name *name,
                       struct error *err)
 {
@@ -85,8 +90,7 @@ enum status sides_outline(struct side sides[2], struct error *err)
     enum status status = parallel_for(2, outline_one, sides, err);
 
     if (status == ST_OK) {
-        outlines_refine((struct outline){sides[0].body, &sides[0].inventory},
-                        (struct outline){sides[1].body, &sides[1].inventory});
+        outlines_refine(side_state(&sides[0]), side_state(&sides[1]));
     }
     return status;
 }

@@ -1,8 +1,9 @@
-#include "backend/insight/restore.h"
+#include "backend/ledger/recover/restore.h"
 
-#include "backend/insight/diff.h"
-#include "backend/insight/graft.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/version.h"
+#include "backend/tfstate/copy_instances.h"
+#include "backend/tfstate/delta.h"
 #include "base/text.h"
 
 struct restoring {
@@ -16,7 +17,6 @@ void restore_plan_release(struct restore_plan *plan)
     side_release(&plan->sides[0]);
     side_release(&plan->sides[1]);
     side_release(&plan->result);
-    json_decref(plan->diff);
     json_decref(plan->warnings);
     *plan = (struct restore_plan){0};
 }
@@ -24,7 +24,7 @@ void restore_plan_release(struct restore_plan *plan)
 static enum status check_sides(const struct side *head, const struct side *source,
                                const struct name *name, struct error *err)
 {
-    const char *lineage = doc_text(head->entry.record, "lineage", "");
+    const char *lineage = version_of(&head->entry).content.lineage;
 
     if (head->body == NULL) {
         return error_refuse(err, CAUSE_NO_STATE,
@@ -37,8 +37,8 @@ static enum status check_sides(const struct side *head, const struct side *sourc
                             "%s has no content. Choose another from: tfledger history %s",
                             side_ref_name(source->ref).text, name_as_word(name).text);
     }
-    if (lineage[0] != '\0' &&
-        !text_equals(lineage, doc_text(source->entry.record, "lineage", ""))) {
+    if (span_of(lineage).len > 0 &&
+        !text_equals(lineage, version_of(&source->entry).content.lineage)) {
         return error_refuse(err, CAUSE_LINEAGE_MISMATCH,
                             "%s has another lineage, so it may be another stack's, and both would "
                             "then manage the resource. Use `import`, or take the whole of it with "
@@ -61,8 +61,8 @@ static char *object_changed(const struct item *item, const struct item *other)
 
 /* Not every move shows as one: `state mv` can shift objects between addresses that both sides have.
  */
-static void warn_of_twins(const struct delta *since, const struct address *address,
-                          json_t *warnings)
+static void warn_of_shared_ids(const struct delta *since, const struct address *address,
+                               json_t *warnings)
 {
     json_auto_t *staying = json_object();
 
@@ -78,12 +78,13 @@ static void warn_of_twins(const struct delta *since, const struct address *addre
     for (size_t i = 0; i < since->count; i++) {
         const struct delta_row *row = &since->rows[i];
         SCOPED_FREE char *object = object_changed(row->before, row->after);
-        const char *twin = object == NULL ? NULL : doc_text(staying, object, NULL);
+        const char *other =
+            object == NULL ? NULL : json_string_value(json_object_get(staying, object));
 
-        if (twin != NULL && address_covers(address, row->before->address)) {
+        if (other != NULL && address_covers(address, row->before->address)) {
             SCOPED_FREE char *text =
                 mem_printf("%s and %s have the same id, so both would manage one object",
-                           row->before->address, twin);
+                           row->before->address, other);
 
             json_array_append_new(warnings, doc_string(text));
         }
@@ -117,7 +118,7 @@ static json_t *find_warnings(const struct side *head, const struct side *source,
             json_array_append_new(warnings, doc_string(text));
         }
     }
-    warn_of_twins(&since, address, warnings);
+    warn_of_shared_ids(&since, address, warnings);
     return warnings;
 }
 
@@ -139,13 +140,16 @@ static enum status make_plan(void *self, const struct entry *newest, struct body
         status = check_sides(head, source, name, err);
     }
     if (status == ST_OK) {
-        status = graft(head, source, request->address, &plan->result, err);
+        status =
+            copy_instances(side_state(head), side_state(source), side_ref_name(source->ref).text,
+                           request->address, &plan->result.body, &plan->result.inventory, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    plan->diff = diff_describe(head, &plan->result, &(struct diff_options){0});
-    if (json_array_size(json_object_get(plan->diff, "changes")) == 0) {
+    SCOPED(delta) delta = {0};
+    delta_between(&head->inventory, &plan->result.inventory, &delta);
+    if (delta.count == 0) {
         return error_refuse(
             err, CAUSE_NOT_RESTORABLE,
             "%s is already as it is in %s, so nothing was changed. `tfledger blame` "

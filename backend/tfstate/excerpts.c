@@ -1,4 +1,4 @@
-#include "backend/insight/excerpts.h"
+#include "backend/tfstate/excerpts.h"
 
 #include <assert.h>
 

@@ -1,8 +1,8 @@
 /* Puts one instance, resource or module of an earlier state back into the current one. */
 #pragma once
 
-#include "backend/insight/side.h"
 #include "backend/ledger/recover/change.h"
+#include "backend/ledger/side.h"
 #include "backend/tfstate/address.h"
 
 struct restore_request {
@@ -13,7 +13,6 @@ struct restore_request {
 
 struct restore_plan {
     struct side sides[2]; /* The head, and the source. */
-    json_t *diff;         /* From the head to the result, without values. */
     json_t *warnings;     /* Sentences. */
     struct side result;
 };

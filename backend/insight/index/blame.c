@@ -1,4 +1,4 @@
-#include "backend/insight/blame.h"
+#include "backend/insight/index/blame.h"
 
 #include "backend/insight/index/internal.h"
 #include "backend/ledger/read.h"

@@ -1,0 +1,42 @@
+/* How long a query or a round may catch up, and how often a query is tried. */
+#include "backend/insight/index/internal.h"
+
+enum {
+    /* Splitting a state takes memory of about half its size, and comparing takes two. */
+    UNASKED_MAX_BYTES = 64 * 1024 * 1024,
+    ATTEMPTS_MAX = 5,
+};
+
+struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms)
+{
+    int64_t deadline_ms = limit_ms == 0 ? INT64_MAX : clock_steady_ms(index->clock) + limit_ms;
+
+    return (struct effort){.index = index, .ledger = ledger, .deadline_ms = deadline_ms};
+}
+
+bool effort_passes_over(const struct effort *effort, const struct track *track)
+{
+    return effort->unasked && doc_number(track->head.record, "size", 0) > UNASKED_MAX_BYTES;
+}
+
+bool effort_is_over(const struct effort *effort)
+{
+    return effort->index->stopping || clock_steady_ms(effort->index->clock) >= effort->deadline_ms;
+}
+
+enum status index_answer(struct index *index, index_attempt *attempt, const void *query,
+                         json_t **reply, struct error *err)
+{
+    for (int i = 0; i < ATTEMPTS_MAX; i++) {
+        int64_t epoch = db_epoch(index->db);
+        json_auto_t *answer = NULL;
+        enum status status = attempt(index, query, &answer, err);
+
+        if (db_epoch(index->db) == epoch) {
+            *reply = status == ST_OK ? json_incref(answer) : NULL;
+            return status;
+        }
+    }
+    return error_set(err, ST_UNAVAILABLE,
+                     "the index keeps failing. Try again, and see the server's log for the cause");
+}
