@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/inflater.h"
 #include "agent/tree.h"
+#include "base/gunzip.h"
 #include "base/units.h"
 
 #define SHRINK "; list what the run does not need in .terraformignore, or raise the agent's "
@@ -177,17 +177,31 @@ static enum status unpack_entry(struct archive *reader, struct archive_entry *en
                : create_failure(path, err);
 }
 
-static la_ssize_t give_inflated(struct archive *reader, void *self, const void **bytes)
-{
-    struct span step;
-    const char *why = inflater_next(self, &step);
+/* Feeds libarchive, whose own filter would unpack headers without a limit, and gzip within gzip. */
+struct tar_source {
+    struct gunzip gunzip;
+    bool is_gzip;
+    bool is_over_limit;
+    uint64_t given_bytes;
+    uint64_t max_bytes;
+};
 
-    if (why != NULL) {
-        archive_set_error(reader, EINVAL, "%s", why);
+static la_ssize_t read_tar(struct archive *reader, void *self, const void **bytes)
+{
+    struct tar_source *source = self;
+    struct span plain = source->gunzip.input;
+
+    source->is_over_limit = source->given_bytes > source->max_bytes;
+    if (!source->is_gzip) {
+        source->gunzip.input.len = 0;
+    } else if (source->is_over_limit || !gunzip_next(&source->gunzip, &plain) ||
+               (plain.len == 0 && !source->gunzip.is_whole)) {
+        archive_set_error(reader, EINVAL, "damaged or cut short");
         return ARCHIVE_FATAL;
     }
-    *bytes = step.data;
-    return (la_ssize_t)step.len;
+    source->given_bytes += plain.len;
+    *bytes = plain.data;
+    return (la_ssize_t)plain.len;
 }
 
 enum status bundle_unpack(struct span archive, int root, struct bundle_limits limits,
@@ -196,14 +210,16 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
     struct archive *reader = mem_check(archive_read_new());
     struct archive_entry *entry = NULL;
     struct tally tally = {.limits = limits};
+    struct tar_source source = {
+        .is_gzip = gunzip_recognizes(archive),
+        .max_bytes = (uint64_t)limits.bytes + (uint64_t)(limits.entries + 1) * OVERHEAD_MAX_BYTES,
+    };
     enum status status = ST_OK;
 
-    /* libarchive's own filter would inflate headers without a limit, and gzip within gzip. */
-    SCOPED(inflater) inflater;
-    inflater_init(&inflater, archive,
-                  (uint64_t)limits.bytes + (uint64_t)(limits.entries + 1) * OVERHEAD_MAX_BYTES);
+    gunzip_init(&source.gunzip);
+    source.gunzip.input = archive;
     archive_read_support_format_tar(reader);
-    if (archive_read_open(reader, &inflater, NULL, give_inflated, NULL) != ARCHIVE_OK) {
+    if (archive_read_open(reader, &source, NULL, read_tar, NULL) != ARCHIVE_OK) {
         status = damaged(reader, err);
     }
     for (int got;
@@ -214,7 +230,8 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
                      : damaged(reader, err);
     }
     archive_read_free(reader);
-    if (status != ST_OK && inflater.is_over) {
+    gunzip_release(&source.gunzip);
+    if (status != ST_OK && source.is_over_limit) {
         return error_set(err, ST_INVALID, "with its headers, it holds over %s" SHRINK "%s",
                          units_size(limits.bytes).text, "max_unpacked_size");
     }
