@@ -5,7 +5,6 @@
 #include "backend/journal/marker.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
-#include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -13,17 +12,12 @@
 #define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 /* In the order of their names. */
-static const struct {
-    struct journal_name (*journal)(const struct name *name);
-    bool of_runs;
-} topics[] = {
-    {events_of, false}, {run_files_of, true}, {run_logs_of, true},
-    {runs_of, true},    {versions_of, false},
+static struct journal_name (*const topics[])(const struct name *name) = {
+    events_of, run_files_of, run_logs_of, runs_of, versions_of,
 };
 
 struct census {
     struct ledger *ledger;
-    bool has_runs;
     json_t *rows;
     json_t *findings;
     char *next;
@@ -53,7 +47,7 @@ bool journal_name_parse(const char *journal, struct name *state)
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
-        if (text_equals(journal, topics[i].journal(state).text)) {
+        if (text_equals(journal, topics[i](state).text)) {
             return true;
         }
     }
@@ -68,26 +62,8 @@ static void add_row(struct census *census, const char *journal)
 static void add_state(struct census *census, const struct name *state)
 {
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
-        if (census->has_runs || !topics[i].of_runs) {
-            add_row(census, topics[i].journal(state).text);
-        }
+        add_row(census, topics[i](state).text);
     }
-}
-
-/* The doorbell is rung before anything else of a run is stored. */
-static enum status find_runs(struct census *census, struct error *err)
-{
-    struct store_query query = {RUN_QUEUE_JOURNAL, NULL, NULL, 1};
-    SCOPED(store_page) page = {0};
-    SCOPED(entry) first = {0};
-    enum status status = journals_list(census->ledger->journals, &query, &page, err);
-
-    /* A listing may omit keys. */
-    if (status == ST_OK && page.names.count == 0) {
-        status = journal_read(census->ledger->journals, RUN_QUEUE_JOURNAL, 1, &first, err);
-    }
-    census->has_runs = page.names.count > 0 || first.record != NULL;
-    return status;
 }
 
 static void add_child(struct census *census, const char *folder, const char *child)
@@ -158,11 +134,8 @@ enum status ledger_list_journals(struct ledger *ledger, const struct journals_qu
 {
     SCOPED(census) census = {.ledger = ledger, .rows = json_array(), .findings = json_array()};
     struct marker marker;
-    enum status status = find_runs(&census, err);
+    enum status status = ST_OK;
 
-    if (status != ST_OK) {
-        return status;
-    }
     if (query->state != NULL) {
         add_state(&census, query->state);
     } else {

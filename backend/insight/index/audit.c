@@ -135,16 +135,11 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
                                struct error *err)
 {
     SCOPED(refresh) refresh = {.effort = effort_start(index, index->ledger, 0)};
-    SCOPED(entry) run_queue = {0};
     json_auto_t *names = NULL;
     enum status status = track_names(&refresh.effort, query->prefix, &names, err);
 
     if (status == ST_OK && shows_system(query)) {
         status = add_system_journals(index, query->system, &refresh.journals, err);
-    }
-    /* Saves asking each state for runs where there are none. */
-    if (status == ST_OK) {
-        status = ledger_journal_head(index->ledger, RUN_QUEUE_JOURNAL, &run_queue, err);
     }
     if (!strings_contain(&refresh.journals, WORKSPACES_JOURNAL)) {
         strings_add(&refresh.journals, SPAN(WORKSPACES_JOURNAL));
@@ -161,9 +156,7 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
 
             strings_add(&refresh.journals, span_of(versions));
             strings_add(&refresh.journals, span_of(events));
-            if (run_queue.number > 0) {
-                strings_add(&refresh.journals, span_of(runs));
-            }
+            strings_add(&refresh.journals, span_of(runs));
         }
     }
     return status == ST_OK ? parallel_for(refresh.journals.count, refresh_journal, &refresh, err)
