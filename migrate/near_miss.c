@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 
 enum {
     START_BYTES = 32,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "backend/tfstate/delta.h"
-#include "backend/tfstate/tree.h"
 #include "base/doc.h"
+#include "base/json/tree.h"
 
 enum diff_show {
     DIFF_PATHS,  /* No value at all. */

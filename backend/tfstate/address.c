@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "backend/tfstate/scan_text.h"
+#include "base/json/scan_text.h"
 #include "base/text.h"
 
 #define DEPOSED " (deposed object "

@@ -1,7 +1,7 @@
 /* What the members of an instance or an output mean: which count, and which are marked. */
 #pragma once
 
-#include "backend/tfstate/tree.h"
+#include "base/json/tree.h"
 
 /* The form in which a member of an instance or output is compared. It is empty for one that is
  * part of the address, or that says no more than its absence would, as newer clients write them.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/tfstate/inventory.h"
-#include "backend/tfstate/tree.h"
+#include "base/json/tree.h"
 
 /* These free what `text` held, and give it valid UTF-8. */
 void item_set_text(char **text, struct span value);

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 #include "base/text.h"
 
 static_assert(TFSTATE_LINEAGE_SIZE == SCAN_TEXT_MAX + 1, "a lineage fits unless it was clipped");

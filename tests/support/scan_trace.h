@@ -1,7 +1,7 @@
 /* All that the scanner or the summary says of a text, as text, so that two runs can be compared. */
 #pragma once
 
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 
 /* How a text is fed: `first` bytes, then `step` at a time. Each piece is a copy of exactly its own
  * size, so that the sanitizers see a read past it or a pointer kept into it. */

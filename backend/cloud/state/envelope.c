@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "backend/tfstate/scan.h"
 #include "base/digest.h"
+#include "base/json/scan.h"
 #include "base/text.h"
 
 enum {

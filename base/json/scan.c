@@ -1,4 +1,4 @@
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 
 #include <ctype.h>
 #include <inttypes.h>

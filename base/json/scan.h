@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "backend/tfstate/scan_text.h"
 #include "base/error.h"
+#include "base/json/scan_text.h"
 
 enum scan_type {
     SCAN_NULL,

@@ -1,4 +1,4 @@
-#include "backend/tfstate/tree.h"
+#include "base/json/tree.h"
 
 #include <stdalign.h>
 #include <string.h>

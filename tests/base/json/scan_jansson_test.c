@@ -1,7 +1,7 @@
 /* The scanner against an independent parser, on seeded random documents. */
 #include <jansson.h>
 
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 #include "tests/support/unit.h"
 
 #define PICK(seed, choices) ((choices)[below(seed, COUNT_OF(choices))])

@@ -1,4 +1,4 @@
-#include "backend/tfstate/scan_text.h"
+#include "base/json/scan_text.h"
 
 #include <stdint.h>
 #include <string.h>

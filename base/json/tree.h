@@ -1,7 +1,7 @@
-/* One small part of a state as a tree. Unlike jansson's, it keeps the text of numbers. */
+/* A JSON value as a tree over its text. Unlike jansson, it keeps numbers as they are written. */
 #pragma once
 
-#include "backend/tfstate/scan.h"
+#include "base/json/scan.h"
 
 enum {
     TREE_DEPTH_MAX = 100
