@@ -15,12 +15,16 @@
     X(NO_WORKSPACE, "no_workspace", 404)                                                           \
     X(NO_TOKEN, "no_token", 404)                                                                   \
     X(NO_RUN, "no_run", 404)                                                                       \
+    X(NO_ACTOR, "no_actor", 404)                                                                   \
+    X(NO_VARIABLE, "no_variable", 404)                                                             \
     X(WRONG_METHOD, "wrong_method", 405)                                                           \
     X(TOO_SLOW, "too_slow", 408)                                                                   \
     X(STALE_SERIAL, "stale_serial", 409)                                                           \
     X(AFTER_REFUSAL, "after_refusal", 409)                                                         \
     X(NOT_LOCKED, "not_locked", 409)                                                               \
     X(HEAD_MOVED, "head_moved", 409)                                                               \
+    X(CHANGED, "changed", 409)                                                                     \
+    X(CALLER_CHANGED, "caller_changed", 409)                                                       \
     X(NOT_RESTORABLE, "not_restorable", 409)                                                       \
     X(WRONG_LOCK, "wrong_lock", 409)                                                               \
     X(SERIAL_EXHAUSTED, "serial_exhausted", 409)                                                   \

@@ -2,6 +2,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
+#include "backend/api/shown.h"
 #include "backend/auth/tokens.h"
 #include "backend/monitor/metrics.h"
 #include "base/cache.h"
@@ -101,6 +102,9 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     }
     if (status == ST_OK) {
         status = identify_and_read_parts(dispatch, &match.parts, err);
+    }
+    if (status == ST_OK) {
+        status = shown_read(&dispatch->exchange, err);
     }
     if (status == ST_OK && dispatch->table->check_open != NULL) {
         status = dispatch->table->check_open(&dispatch->exchange, err);

@@ -49,6 +49,7 @@ static json_t *view_for_caller(const struct exchange *exchange, const json_t *ru
     bool approves = writes && run_takes_approval_from(run, &exchange->caller);
     json_t *view = mem_check(json_deep_copy(run));
 
+    doc_set_text(view, "revision", run_revision(run).text);
     json_object_set_new(view, "may",
                         json_pack("{sb sb sb}", "confirm", approves && doc_flag(may, "confirm"),
                                   "discard", writes && doc_flag(may, "discard"), "cancel",

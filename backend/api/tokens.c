@@ -1,5 +1,6 @@
 #include "backend/auth/tokens.h"
 #include "backend/api/handlers.h"
+#include "backend/api/shown.h"
 #include "base/units.h"
 
 static enum status read_lifetime(const struct exchange *exchange, int64_t *lifetime_ms,
@@ -75,6 +76,7 @@ enum status token_whoami(struct exchange *exchange, struct error *err)
     doc_set_text(view, "actor", caller->actor);
     doc_set_text(view, "kind", caller_kind_name(caller->kind));
     doc_set_text(view, "login", exchange->actor.login);
+    doc_set_text(view, "revision", shown_caller_revision(caller).text);
     json_object_set_new(view, "grants", grants_describe(&caller->grants));
     if (caller->expires_ms != 0) {
         doc_set_time(view, "expires", caller->expires_ms);

@@ -16,6 +16,7 @@ static json_t *view_of(const struct exchange *exchange, const struct workspace *
     json_t *view = json_pack("{ss}", "name", workspace->name.text);
 
     json_object_update_new(view, json_deep_copy(workspace->settings));
+    doc_set_text(view, "revision", workspace_revision(workspace).text);
     doc_set_text(view, "own_mode", workspace_own_mode(workspace));
     json_object_set_new(view, "runs", json_boolean(has_runs(exchange)));
     if (workspace->doubted) {
@@ -142,6 +143,22 @@ static enum status import_workspace(struct exchange *exchange, struct error *err
     return status == ST_OK ? exchange_reply(exchange, report) : status;
 }
 
+/* The revision is that of the entries which a dry run listed. */
+static enum status check_purge_as_shown(struct exchange *exchange,
+                                        const struct workspace_request *request, struct error *err)
+{
+    json_auto_t *plan = NULL;
+    enum status status =
+        request->actor.revision == NULL
+            ? ST_OK
+            : workspaces_purge(exchange->options->workspaces, request, true, &plan, err);
+
+    return status == ST_OK ? revision_check(request->actor.revision,
+                                            revision_of(json_object_get(plan, "entries")),
+                                            "the list of earlier values", err)
+                           : status;
+}
+
 static enum status purge_workspace(struct exchange *exchange, struct error *err)
 {
     static const char *const members[] = {"dry_run", "reason", NULL};
@@ -154,11 +171,14 @@ static enum status purge_workspace(struct exchange *exchange, struct error *err)
         start_request(exchange, NULL, &request, err) != ST_OK) {
         return ST_INVALID;
     }
-    enum status status =
-        workspaces_purge(exchange->options->workspaces, &request, dry_run, &report, err);
+    enum status status = check_purge_as_shown(exchange, &request, err);
+    if (status == ST_OK) {
+        status = workspaces_purge(exchange->options->workspaces, &request, dry_run, &report, err);
+    }
     if (status != ST_OK) {
         return status;
     }
+    doc_set_text(report, "revision", revision_of(json_object_get(report, "entries")).text);
     json_object_set_new(report, "dry_run", json_boolean(dry_run));
     doc_set_text(report, "warning", ledger_removal_warning(exchange->ledger));
     return exchange_reply(exchange, report);

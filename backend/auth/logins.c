@@ -7,6 +7,7 @@
 #include "backend/auth/token_cache.h"
 #include "backend/auth/tokens.h"
 #include "base/random.h"
+#include "base/revision.h"
 #include "base/text.h"
 
 /* After the form of a stored token's secret, so that logs and scanners know these too. */
@@ -289,31 +290,37 @@ enum status logins_list(struct logins *logins, const char *person, json_t **list
     return ST_OK;
 }
 
+struct revoker {
+    const char *person;
+    const char *revision;
+};
+
 /* Also notes whose it is. */
-static enum status check_owner(void *person, const struct token_table *table, json_t *fields,
+static enum status check_owner(void *self, const struct token_table *table, json_t *fields,
                                struct error *err)
 {
+    const struct revoker *revoker = self;
     const struct token *token = token_table_by_name(table, doc_text(fields, "name", ""));
 
-    if (!belongs_to(token, person)) {
+    if (!belongs_to(token, revoker->person)) {
         return error_refuse(err, CAUSE_NO_TOKEN,
                             "there is no login of that name that you may revoke. `tfledger login "
                             "list` shows the names");
     }
     doc_set_text(fields, "person", doc_text(token->record, "actor", NULL));
-    return ST_OK;
+    return revision_check(revoker->revision, revision_of(token->record), "the login", err);
 }
 
 enum status logins_revoke(struct logins *logins, const char *name, const char *person,
                           const struct actor *actor, const char *reason, struct error *err)
 {
     json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
+    struct revoker revoker = {person, actor->revision};
     SCOPED(entry) appended = {0};
 
     doc_set_text(fields, "name", name);
-    return token_cache_append_if(logins->cache,
-                                 (struct token_condition){check_owner, (void *)person}, fields,
-                                 &appended, err);
+    return token_cache_append_if(logins->cache, (struct token_condition){check_owner, &revoker},
+                                 fields, &appended, err);
 }
 
 enum status logins_verify(struct logins *logins, struct span secret, struct caller *caller,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/auth/daily_limit.h"
+#include "base/revision.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -228,6 +229,7 @@ json_t *token_describe(const json_t *record, bool in_doubt, int64_t now_ms)
     for (size_t i = 0; i < COUNT_OF(shown); i++) {
         doc_copy_member(view, record, shown[i]);
     }
+    doc_set_text(view, "revision", revision_of(record).text);
     bool expired = !read_expiry(record, &expires_ms) || now_ms >= expires_ms;
     doc_set_text(view, "status", expired ? "expired" : "active");
     if (in_doubt) {

@@ -4,6 +4,7 @@
 
 #include "backend/auth/token_cache.h"
 #include "base/random.h"
+#include "base/revision.h"
 #include "base/text.h"
 
 /* Lets secret scanners know a token. */
@@ -87,22 +88,32 @@ static enum status check_name(const char *name, struct error *err)
     return caller_check_token_name(name, err);
 }
 
-static enum status check_taken(void *taken, const struct token_table *table, json_t *fields,
-                               struct error *err)
+static enum status check_name_is_free(void *unused, const struct token_table *table, json_t *fields,
+                                      struct error *err)
 {
-    bool found = token_table_by_name(table, doc_text(fields, "name", "")) != NULL;
+    const char *name = doc_text(fields, "name", "");
 
-    (void)err;
-    return found == *(bool *)taken ? ST_OK : ST_CHANGED;
+    (void)unused;
+    return token_table_by_name(table, name) == NULL
+               ? ST_OK
+               : error_refuse(err, CAUSE_TOKEN_EXISTS,
+                              "there is a token named %s already. Choose another name, or first "
+                              "run: tfledger token revoke %s",
+                              name, name);
 }
 
-/* Appends `fields`, but only while the name is taken, or only while it is free.
- * ST_CHANGED: it is the other way. */
-static enum status append_if(struct tokens *tokens, bool taken, json_t *fields,
-                             struct entry *appended, struct error *err)
+static enum status check_may_revoke(void *revision, const struct token_table *table, json_t *fields,
+                                    struct error *err)
 {
-    return token_cache_append_if(tokens->cache, (struct token_condition){check_taken, &taken},
-                                 fields, appended, err);
+    const char *name = doc_text(fields, "name", "");
+    const struct token *token = token_table_by_name(table, name);
+
+    if (token == NULL) {
+        return error_refuse(err, CAUSE_NO_TOKEN,
+                            "there is no token named %s. `tfledger token list` shows the names",
+                            name);
+    }
+    return revision_check(revision, revision_of(token->record), "the token of that name", err);
 }
 
 static enum status check_request(const struct token_request *request, struct error *err)
@@ -139,13 +150,8 @@ enum status tokens_create(struct tokens *tokens, const struct token_request *req
     if (request->lifetime_ms > 0) {
         doc_set_time(fields, "expires", now_ms + request->lifetime_ms);
     }
-    status = append_if(tokens, false, fields, &appended, err);
-    if (status == ST_CHANGED) {
-        return error_refuse(err, CAUSE_TOKEN_EXISTS,
-                            "there is a token named %s already. Choose another name, or first run: "
-                            "tfledger token revoke %s",
-                            request->name, request->name);
-    }
+    status = token_cache_append_if(
+        tokens->cache, (struct token_condition){check_name_is_free, NULL}, fields, &appended, err);
     if (status == ST_OK) {
         *token = token_describe(appended.record, false, now_ms);
         doc_set_text(*token, "secret", buf_text(&secret));
@@ -162,12 +168,9 @@ enum status tokens_revoke(struct tokens *tokens, const char *name, const struct 
 
     if (status == ST_OK) {
         doc_set_text(fields, "name", name);
-        status = append_if(tokens, true, fields, &appended, err);
-    }
-    if (status == ST_CHANGED) {
-        return error_refuse(err, CAUSE_NO_TOKEN,
-                            "there is no token named %s. `tfledger token list` shows the names",
-                            name);
+        status = token_cache_append_if(
+            tokens->cache, (struct token_condition){check_may_revoke, (void *)actor->revision},
+            fields, &appended, err);
     }
     return status;
 }

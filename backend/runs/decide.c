@@ -5,6 +5,7 @@
 #include "backend/runs/queue.h"
 #include "backend/runs/settle.h"
 #include "backend/runs/view.h"
+#include "base/revision.h"
 #include "base/text.h"
 
 static const struct {
@@ -24,6 +25,12 @@ bool run_takes_approval_from(const json_t *run, const struct caller *caller)
     return !doc_flag(run, "separate_approver") ||
            (!text_equals(doc_text(run, "started_by", NULL), caller->actor) &&
             !text_equals(doc_text(run, "uploaded_by", NULL), caller->actor));
+}
+
+/* A plan never changes, so what a decision does depends on the status alone. */
+struct revision run_revision(const json_t *run)
+{
+    return revision_of(json_object_get(run, "status"));
 }
 
 static bool is_repeat(const json_t *run, enum run_decision decision, const struct caller *caller)
@@ -78,6 +85,10 @@ static enum status decide(struct book *book, json_t *run, enum run_decision deci
     if (is_repeat(run, decision, asker.caller)) {
         return ST_OK;
     }
+    if (revision_check(asker.actor->revision, run_revision(run), "the run's status", err) !=
+        ST_OK) {
+        return ST_REFUSED;
+    }
     if (!run_allows(run, (enum run_event)decision)) {
         return refuse_status(book, run, decision, err);
     }
@@ -126,6 +137,9 @@ enum status runs_decide(struct runs *runs, const struct name *name, int64_t numb
 static enum status purge(struct book *book, json_t *run, const struct actor *actor,
                          const char *reason, struct error *err)
 {
+    if (revision_check(actor->revision, run_revision(run), "the run's status", err) != ST_OK) {
+        return ST_REFUSED;
+    }
     for (size_t i = 0; i < json_array_size(book->open); i++) {
         const json_t *open = json_array_get(book->open, i);
 

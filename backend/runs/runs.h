@@ -8,6 +8,7 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 #include "base/body_sink.h"
+#include "base/revision.h"
 
 struct runs;
 
@@ -109,6 +110,9 @@ enum status runs_list_workspaces(struct runs *runs, struct strings *names, struc
 /* The number of the run that has the lock or is next for it; 0 if there is none. */
 enum status runs_current(struct runs *runs, const struct name *name, int64_t *number,
                          struct error *err);
+
+/* What runs_decide and runs_purge compare the actor's `revision` with. */
+struct revision run_revision(const json_t *run);
 
 enum run_decision {
     RUN_CONFIRM,

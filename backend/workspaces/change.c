@@ -117,6 +117,10 @@ static enum status try_change(struct workspaces *workspaces,
     SCOPED(entry) head = {0};
     enum status status = draft_init(&draft, workspaces, request->name, err);
 
+    if (status == ST_OK) {
+        status = revision_check(request->actor.revision, workspace_revision(&draft.old),
+                                "the workspace", err);
+    }
     if (status == ST_OK && draft.old.row == NULL) {
         status = workspaces_state_head(workspaces, request->name, &head, err);
     }

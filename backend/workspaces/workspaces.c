@@ -39,6 +39,16 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
     doc_set_text(workspace->settings, "mode", workspace->remote ? "remote" : "local");
 }
 
+struct revision workspace_revision(const struct workspace *workspace)
+{
+    /* Not the whole row, whose marks of an import are digests of values. */
+    json_auto_t *content =
+        json_pack("[O I O?]", workspace->settings, (json_int_t)workspace->created_at,
+                  json_object_get(workspace->row, "variables_at"));
+
+    return revision_of(workspace->row == NULL ? NULL : content);
+}
+
 void workspace_release(struct workspace *workspace)
 {
     json_decref(workspace->settings);

@@ -6,6 +6,7 @@
 #include "backend/auth/grant.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
+#include "base/revision.h"
 
 struct workspaces_options {
     struct ledger *ledger; /* Borrowed. */
@@ -32,6 +33,9 @@ struct workspace {
 
 /* The mode that was set for it, whatever this server makes of that; or "". */
 const char *workspace_own_mode(const struct workspace *workspace);
+
+/* Of its settings and of its variables' values, sensitive ones too. */
+struct revision workspace_revision(const struct workspace *workspace);
 
 void workspace_release(struct workspace *workspace);
 
@@ -84,7 +88,8 @@ struct workspace_request {
 /* Applies the edit to the newest settings, and creates the workspace if there is none. An edit
  * that changes nothing appends nothing, so a repeat does no harm.
  * ST_INVALID: the edit is wrong, or has a sensitive variable while nothing is encrypted.
- * ST_REFUSED: CAUSE_BAD_NAME; or CAUSE_FORBIDDEN, for `reads`. */
+ * ST_REFUSED: CAUSE_BAD_NAME; CAUSE_FORBIDDEN, for `reads`; CAUSE_CHANGED, for the actor's
+ * `revision`. */
 enum status workspaces_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
                               struct error *err);

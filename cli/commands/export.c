@@ -86,6 +86,7 @@ static enum status read_workspaces(void *client, const char *prefix, json_t **ro
         if (json_array_size(json_object_get(row, "variables")) > 0) {
             status = read_values(client, row, err);
         }
+        json_object_del(row, "revision");
     }
     return status;
 }

@@ -8,6 +8,7 @@
 struct actor {
     const char *name;
     const char *address;
+    const char *revision; /* Of what they act on, as they saw it; or NULL. See base/revision.h. */
     const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
     bool expired;            /* If set, only a lock that has that fingerprint is its own. */
     const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
