@@ -5,7 +5,7 @@
 #include "backend/api/query.h"
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
-#include "backend/journal/removal.h"
+#include "backend/journal/order.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/retention/pin.h"
@@ -107,7 +107,7 @@ static bool is_final(const struct plain_page *page, const struct entry *version,
     bool is_purged = entry_purge_note(version) != NULL;
 
     return version->damage == NULL && !doc_flag(row, "pending") &&
-           (is_purged || !removal_covers(page->retention, version)) &&
+           (is_purged || !order_covers(page->retention, version)) &&
            (gap == NULL || is_purged || text_equals(gap, cause_name(CAUSE_OPAQUE)));
 }
 

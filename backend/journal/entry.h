@@ -16,7 +16,9 @@
 #define ENTRY_NUMBER_MAX INT64_C(9999999999)
 
 enum {
-    ENTRY_HEADER_MAX_BYTES = 1024 * 1024
+    ENTRY_HEADER_MAX_BYTES = 1024 * 1024,
+    /* One misnamed object can make a run of missing entries billions long. */
+    DAMAGED_RUN_MAX = 1000
 };
 
 /* Everything but the body. Number 0, as in a zeroed entry, is the head of an empty journal. */

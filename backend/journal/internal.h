@@ -15,6 +15,8 @@ struct journals_shared {
     struct journals retrying;
     struct journals no_retry;
     struct cache *heads; /* See head.c. */
+    struct cache
+        *orders; /* By journal, see order.c; and by an order's hash, that it is finished. */
     const struct keys *keys;
     _Atomic int64_t plain_until_ms;
     _Atomic int64_t whole_until_ms;

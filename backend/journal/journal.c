@@ -7,6 +7,7 @@
 enum {
     HEADER_USUAL_BYTES = 8192,
     HEADS_BUDGET_BYTES = 16 * 1024 * 1024,
+    ORDERS_BUDGET_BYTES = 8 * 1024 * 1024,
 };
 
 struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms)
@@ -17,6 +18,7 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
         .retrying = {shared, store_retrying(store, clock, wait_ms), clock, wait_ms},
         .no_retry = {shared, store_retrying(store, clock, 0), clock, 0},
         .heads = cache_new(HEADS_BUDGET_BYTES),
+        .orders = cache_new(ORDERS_BUDGET_BYTES),
         .plain_until_ms = INT64_MIN,
     };
     return &shared->retrying;
@@ -30,6 +32,7 @@ void journals_free(struct journals *journals)
         store_free(shared->retrying.store);
         store_free(shared->no_retry.store);
         cache_free(shared->heads);
+        cache_free(shared->orders);
         free(shared);
     }
 }

@@ -1,131 +1,176 @@
 #include "backend/journal/removal.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-#include "base/text.h"
+#include "backend/journal/internal.h"
+#include "base/cache.h"
+#include "base/parallel.h"
 
-struct range ranges_at(const json_t *ranges, size_t index)
+void removal_add_range(json_t *targets, const char *journal, struct range range)
 {
-    const json_t *pair = json_array_get(ranges, index);
-
-    return (struct range){json_integer_value(json_array_get(pair, 0)),
-                          json_integer_value(json_array_get(pair, 1))};
-}
-
-void ranges_add(json_t *ranges, int64_t number)
-{
-    size_t count = json_array_size(ranges);
-
-    if (count > 0 && ranges_at(ranges, count - 1).last == number - 1) {
-        json_array_set_new(json_array_get(ranges, count - 1), 1, json_integer(number));
-    } else {
-        json_array_append_new(ranges, json_pack("[II]", (json_int_t)number, (json_int_t)number));
+    if (json_object_get(targets, journal) == NULL) {
+        json_object_set_new(targets, journal, json_array());
+    }
+    if (range.first > 0 && range.first <= range.last) {
+        json_array_append_new(json_object_get(targets, journal),
+                              json_pack("[II]", (json_int_t)range.first, (json_int_t)range.last));
     }
 }
 
-static bool ranges_contain(const json_t *ranges, int64_t number)
+/* The seal's `purged`. */
+static json_t *purge_note(const struct entry *order)
 {
-    for (size_t i = 0; i < json_array_size(ranges); i++) {
-        struct range range = ranges_at(ranges, i);
+    json_t *note = json_object();
 
-        if (range.first <= number && number <= range.last) {
-            return true;
-        }
-    }
-    return false;
+    doc_set_number(note, "event", order->number);
+    doc_copy_member(note, order->record, "kind");
+    doc_copy_member(note, order->record, "time");
+    return note;
 }
 
-static char *journal_beside(const struct entry *entry, const char *topic)
+static bool is_to_go(const struct entry *order, const struct entry *entry)
 {
-    const char *journal = doc_text(entry->record, "journal", "");
-    const char *slash = strrchr(journal, '/');
-
-    return mem_printf("%.*s/%s", slash == NULL ? 0 : (int)(slash - journal), journal, topic);
+    return entry_has_body(entry) && entry_purge_note(entry) == NULL && order_covers(order, entry);
 }
 
-static bool is_of_runs(const struct entry *entry)
-{
-    const char *topic = strrchr(doc_text(entry->record, "journal", ""), '/');
-
-    return topic != NULL && text_list_has("runs,run-files,run-logs", topic + 1);
-}
-
-static bool is_of_workspaces(const struct entry *entry)
-{
-    return text_equals(doc_text(entry->record, "journal", NULL), "system/workspaces");
-}
-
-char *removal_events_journal(const struct entry *entry)
-{
-    if (is_of_workspaces(entry)) {
-        return journal_beside(entry, "workspaces");
-    }
-    return journal_beside(entry, is_of_runs(entry) ? "runs" : "events");
-}
-
-static bool drop_covers(const json_t *order, const struct entry *entry)
-{
-    const json_t *record = entry->record;
-    bool is_upload = kind_of(record) == KIND_UPLOAD;
-    const char *drop = doc_text(order, "drop", NULL);
-    bool of_run = doc_number(order, "run", -1) == doc_number(record, "run", 0);
-
-    if (text_equals(drop, DROP_ALL)) {
-        return of_run || (is_upload && doc_number(order, "configuration", -1) ==
-                                           doc_number(record, "configuration", 0));
-    }
-    if (text_equals(drop, DROP_UNUSED)) {
-        return is_upload && ranges_contain(json_object_get(order, "entries"), entry->number);
-    }
-    return text_equals(drop, DROP_SPENT) && of_run && doc_flag(record, DROP_MARK);
-}
-
-bool removal_covers(const struct entry *event, const struct entry *entry)
-{
-    SCOPED_FREE char *events = removal_events_journal(entry);
-    enum kind kind = kind_of(event->record);
-    bool is_refusal = text_equals(doc_text(entry->record, "journal", NULL), events);
-
-    if (!text_equals(doc_text(event->record, "journal", NULL), events)) {
-        return false;
-    }
-    if (is_of_runs(entry)) {
-        return drop_covers(event->record, entry);
-    }
-    if (is_of_workspaces(entry)) {
-        return kind == KIND_WORKSPACE_PURGE &&
-               text_equals(doc_text(event->record, "workspace", NULL),
-                           doc_text(entry->record, "workspace", NULL)) &&
-               ranges_contain(json_object_get(event->record, "entries"), entry->number);
-    }
-    if (kind == KIND_PURGE) {
-        return doc_number(event->record, is_refusal ? "refusal" : "of_version", 0) == entry->number;
-    }
-    return kind == KIND_PRUNE && !is_refusal &&
-           ranges_contain(json_object_get(event->record, "versions"), entry->number);
-}
-
-static enum status drop_body(void *self, const struct entry *entry, struct buf *object,
+static enum status drop_body(void *order, const struct entry *entry, struct buf *object,
                              struct replacement *replacement, struct error *err)
 {
-    const struct entry *event = self;
-
+    (void)object;
     (void)err;
-    if (!entry_has_body(entry) || !removal_covers(event, entry) ||
-        (entry_purge_note(entry) != NULL && object->len == entry->header.len)) {
-        return ST_OK;
+    if (is_to_go(order, entry)) {
+        replacement->notes = json_pack("{so}", "purged", purge_note(order));
+        replacement->wanted = true;
     }
-    json_t *note = json_object();
-    doc_set_number(note, "event", event->number);
-    doc_set_text(note, "kind", doc_text(event->record, "kind", NULL));
-    doc_set_text(note, "time", doc_text(event->record, "time", NULL));
-    replacement->notes = json_pack("{so}", "purged", note);
-    replacement->wanted = true;
     return ST_OK;
 }
 
-enum status removal_apply(struct journals *journals, const char *journal, int64_t number,
-                          const struct entry *event, struct error *err)
+/* Looks at the seal first, since the body may be large; and again afterwards, since success is what
+ * the store shows, not what was sent to it. */
+enum status removal_apply(struct journals *journals, const struct entry *order, const char *journal,
+                          int64_t number, struct error *err)
 {
-    return journal_replace(journals, journal, number, drop_body, (void *)event, err);
+    SCOPED(entry) entry = {0};
+    enum status status = journal_read(journals, journal, number, &entry, err);
+
+    if (status != ST_OK || !is_to_go(order, &entry)) {
+        return status;
+    }
+    status = journal_replace(journals, journal, number, drop_body, (void *)order, err);
+    if (status == ST_OK) {
+        status = journal_read(journals, journal, number, &entry, err);
+    }
+    if (status == ST_OK && is_to_go(order, &entry)) {
+        return error_set(err, ST_UNSURE, "the store still gives the body of %s/%s", journal,
+                         entry_file(number).text);
+    }
+    return status == ST_DAMAGED ? ST_OK : status;
+}
+
+struct range_removal {
+    struct journals *journals;
+    const struct entry *order;
+    const char *journal;
+    int64_t first;
+};
+
+static enum status remove_in_range(void *self, size_t index, struct error *err)
+{
+    const struct range_removal *range = self;
+
+    return removal_apply(range->journals, range->order, range->journal,
+                         range->first + (int64_t)index, err);
+}
+
+/* The last entry goes last. So for a prune, which has up to a thousand, it tells whether all are
+ * gone. */
+static enum status remove_ranges(struct journals *journals, const struct entry *order,
+                                 const char *journal, const json_t *ranges, struct error *err)
+{
+    size_t count = json_array_size(ranges);
+    int64_t last = ranges_at(ranges, count - 1).last;
+    SCOPED(entry) last_entry = {0};
+    enum status status = kind_of(order->record) == KIND_PRUNE
+                             ? journal_read(journals, journal, last, &last_entry, err)
+                             : ST_OK;
+
+    if (count == 0 || doc_number(entry_purge_note(&last_entry), "event", 0) == order->number) {
+        return status;
+    }
+    for (size_t i = 0; status == ST_OK && i < count; i++) {
+        struct range range = ranges_at(ranges, i);
+
+        status = parallel_for((size_t)(range.last - range.first + (i + 1 < count)), remove_in_range,
+                              &(struct range_removal){journals, order, journal, range.first}, err);
+    }
+    return status == ST_OK ? removal_apply(journals, order, journal, last, err) : status;
+}
+
+static enum status finish_order(const struct removal *removal, const struct entry *order,
+                                struct error *err)
+{
+    struct cache *finished = removal->journals->shared->orders;
+    struct sha256_hex key = sha256_to_hex(order->record_hash);
+    SCOPED(buf) mark = {0};
+    const char *journal = NULL;
+    json_t *ranges = NULL;
+
+    if (cache_get(finished, key.text, &mark)) {
+        return ST_OK;
+    }
+    json_auto_t *targets = order_targets(order);
+    enum status status = json_object_size(targets) == 0 && removal->find != NULL
+                             ? removal->find(removal->self, order, targets, err)
+                             : ST_OK;
+    json_object_foreach (targets, journal, ranges) {
+        if (status == ST_OK) {
+            status = remove_ranges(removal->journals, order, journal, ranges, err);
+        }
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status,
+                          "the %s is on record as event %" PRId64
+                          " of %s and is not finished, so run it again",
+                          kind_table[kind_of(order->record)].name, order->number, removal->journal);
+    }
+    cache_put(finished, key.text, SPAN("finished"));
+    return ST_OK;
+}
+
+enum status removal_finish(const struct removal *removal, const struct entry *head,
+                           struct orders *orders, struct error *err)
+{
+    enum status status = orders_read(removal->journals, removal->journal, head, orders, err);
+
+    for (size_t i = orders->count; status == ST_OK && i > 0; i--) {
+        status = finish_order(removal, &orders->items[i - 1], err);
+    }
+    return status;
+}
+
+struct next_order {
+    const struct removal *removal;
+    removal_decider *decide;
+    void *self;
+};
+
+static enum status draft_order(void *self, const struct entry *head, struct journal_draft *draft,
+                               struct error *err)
+{
+    const struct next_order *next = self;
+    SCOPED(orders) earlier = {0};
+    enum status status = removal_finish(next->removal, head, &earlier, err);
+
+    return status == ST_OK ? next->decide(next->self, head, &earlier, &draft->fields, err) : status;
+}
+
+enum status removal_record(const struct removal *removal, removal_decider *decide, void *self,
+                           int64_t *number, struct error *err)
+{
+    SCOPED(entry) order = {0};
+    enum status status = journal_update(removal->journals, removal->journal, draft_order,
+                                        &(struct next_order){removal, decide, self}, &order, err);
+
+    *number = order.number;
+    return status == ST_OK && order.number != 0 ? finish_order(removal, &order, err) : status;
 }

@@ -1,34 +1,41 @@
-/* Removing a body on purpose. An event of the state says what is to go; then each of those entries
- * gets a seal without a salt that names the event. docs/format.md gives the format. */
+/* Removing bodies on purpose, for purges, prunes and the end of a run alike. An order is recorded
+ * first; then each entry that it covers gets a seal without a salt that names the order. Any node
+ * can finish an order, any number of times. It needs no key, and no sound body. */
 #pragma once
 
-#include "backend/journal/journal.h"
+#include "backend/journal/order.h"
 
-/* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
- * or of those whose records have the mark; or of the uploads in `entries`, which no run has used.
+/* Adds, with removal_add_range, the entries that may belong to the run that `order` ends or purges.
  */
-#define DROP_ALL "all"
-#define DROP_SPENT "spent"
-#define DROP_UNUSED "unused"
-#define DROP_MARK "spent_at_end"
+typedef enum status removal_finder(void *self, const struct entry *order, json_t *targets,
+                                   struct error *err);
 
-/* Whether `event` orders the removal of the body of `entry`. */
-bool removal_covers(const struct entry *event, const struct entry *entry);
-
-/* Drops body and salt, unless they are gone. Needs no key, and no sound body.
- * ST_DAMAGED: the object is gone, or its record is damaged. */
-enum status removal_apply(struct journals *journals, const char *journal, int64_t number,
-                          const struct entry *event, struct error *err);
-
-/* The journal that has the event of a purged entry, for the caller to free. */
-char *removal_events_journal(const struct entry *entry);
-
-/* Ranges are a JSON list of [first, last], ascending. `number` is above all that it has. */
-void ranges_add(json_t *ranges, int64_t number);
-
-struct range {
-    int64_t first;
-    int64_t last;
+struct removal {
+    struct journals *journals;
+    const char *journal;  /* That has the orders. */
+    removal_finder *find; /* Only for a journal of runs. */
+    void *self;
 };
 
-struct range ranges_at(const json_t *ranges, size_t index);
+/* A range that starts at 0 is empty. */
+void removal_add_range(json_t *targets, const char *journal, struct range range);
+
+/* Removes whatever the journal's orders have left, as of `head`, or as of now if that is NULL.
+ * `orders` gets them. An entry whose record is damaged cannot be resealed, and is passed over. */
+enum status removal_finish(const struct removal *removal, const struct entry *head,
+                           struct orders *orders, struct error *err);
+
+/* Gives the record of the order that is to follow `head`; leaving `*fields` NULL records nothing.
+ * The `earlier` orders are finished. Otherwise as a journal_decider. */
+typedef enum status removal_decider(void *self, const struct entry *head,
+                                    const struct orders *earlier, json_t **fields,
+                                    struct error *err);
+
+/* Finishes the earlier orders, records the next, and carries it out. `number` becomes that order's,
+ * or 0 if there is none. */
+enum status removal_record(const struct removal *removal, removal_decider *decide, void *self,
+                           int64_t *number, struct error *err);
+
+/* Removes one body, if `order` covers it. For an entry that was stored after its order. */
+enum status removal_apply(struct journals *journals, const struct entry *order, const char *journal,
+                          int64_t number, struct error *err);

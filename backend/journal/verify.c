@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/journal/hint.h"
-#include "backend/journal/removal.h"
+#include "backend/journal/order.h"
 #include "backend/journal/survey.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -172,14 +172,14 @@ static enum status read_header(struct store *store, const char *journal, int64_t
 static enum status check_removal(const struct walk *walk, const struct entry *entry,
                                  struct error *err)
 {
-    SCOPED_FREE char *events = removal_events_journal(entry);
+    SCOPED_FREE char *events = order_journal_for(walk->query->journal);
     SCOPED(entry) event = {0};
     int64_t number = doc_number(entry_purge_note(entry), "event", 0);
-    enum status status = number < 1 || number > ENTRY_NUMBER_MAX
+    enum status status = events == NULL || number < 1 || number > ENTRY_NUMBER_MAX
                              ? ST_OK
                              : read_header(walk->store, events, number, &event, err);
 
-    if (status != ST_OK || removal_covers(&event, entry)) {
+    if (status != ST_OK || order_covers(&event, entry)) {
         return status;
     }
     return error_set(err, ST_DAMAGED,

@@ -15,7 +15,6 @@ struct ledger {
     bool owns_journals;
     struct locks *locks;       /* Waits out failures, as `options.locks` does not. */
     struct cache *kept;        /* See refusal.c. */
-    struct cache *retention;   /* See retention.c. */
     struct cache *waiting;     /* See waiting.c. */
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
@@ -27,11 +26,6 @@ struct ledger {
 
 /* `self` is the ledger. */
 journal_listener observers_notify;
-
-enum {
-    /* One misnamed object can make a run of missing versions billions long. */
-    DAMAGED_RUN_MAX = 1000
-};
 
 /* The steps of an admin's change. */
 struct change_request;

@@ -9,7 +9,6 @@
 
 enum {
     RECENT_SHARE = 4,
-    RETENTION_BUDGET_BYTES = 2 * 1024 * 1024,
     KEPT_BUDGET_BYTES = 2 * 1024 * 1024
 };
 
@@ -23,7 +22,6 @@ static struct ledger *ledger_over(const struct ledger_options *options, struct j
     ledger->recent = cache_new(options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = cache_new(KEPT_BUDGET_BYTES);
     ledger->waiting = cache_new(KEPT_BUDGET_BYTES);
-    ledger->retention = cache_new(RETENTION_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     return ledger;
 }
@@ -70,7 +68,6 @@ void ledger_free(struct ledger *ledger)
         cache_free(ledger->recent);
         cache_free(ledger->kept);
         cache_free(ledger->waiting);
-        cache_free(ledger->retention);
         journals_free(ledger->owns_journals ? ledger->journals : NULL);
         pthread_mutex_destroy(&ledger->observers_mutex);
         free(ledger);

@@ -182,18 +182,23 @@ static json_t *index_after(const struct book *book, const json_t *run)
     return index;
 }
 
+void book_complete_record(const struct book *book, json_t *fields, json_t *run)
+{
+    if (run != NULL) {
+        doc_set_number(fields, "run", run_number(run));
+        doc_copy_member(fields, run, "status");
+        json_object_set(fields, "state", run);
+    }
+    json_object_set_new(fields, "index", index_after(book, run));
+}
+
 enum status book_write(struct book *book, json_t *fields, json_t *run, const struct body *body,
                        struct error *err)
 {
     json_auto_t *record = fields;
     SCOPED(entry) appended = {0};
 
-    if (run != NULL) {
-        doc_set_number(record, "run", run_number(run));
-        doc_copy_member(record, run, "status");
-        json_object_set(record, "state", run);
-    }
-    json_object_set_new(record, "index", index_after(book, run));
+    book_complete_record(book, record, run);
 
     enum status status = journal_append(book->runs->journals, runs_of(book->name).text, &book->head,
                                         record, body, &appended, err);

@@ -47,8 +47,12 @@ int64_t book_applied_configuration(const struct book *book);
 /* The number that the next entry will have. */
 int64_t book_next_entry(const struct book *book);
 
+/* Completes `fields` as the record of the next entry, which has `run`. That may be NULL, for an
+ * order that concerns none. */
+void book_complete_record(const struct book *book, json_t *fields, json_t *run);
+
 /* Appends `run` with `fields`, which it takes over, and brings `book` up to that. `body` may be
- * NULL, and so may `run`, for an order that concerns none.
+ * NULL.
  * ST_EXISTS: another writer was first, so read the book and judge again. */
 enum status book_write(struct book *book, json_t *fields, json_t *run, const struct body *body,
                        struct error *err);

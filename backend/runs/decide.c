@@ -153,9 +153,7 @@ static enum status purge(struct book *book, json_t *run, const struct actor *act
     json_t *fields = record_new(KIND_RUN_PURGE, actor, reason);
 
     drop_order(fields, run, true);
-
-    enum status status = settle_write(book, fields, run, NULL, err);
-    return status == ST_OK ? drop_finish(book, err) : status;
+    return drop_record(book, fields, run, err);
 }
 
 enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,

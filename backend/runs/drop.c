@@ -3,7 +3,6 @@
 #include "backend/journal/removal.h"
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"
-#include "base/parallel.h"
 #include "base/text.h"
 
 void drop_order(json_t *fields, const json_t *run, bool everything)
@@ -14,106 +13,82 @@ void drop_order(json_t *fields, const json_t *run, bool everything)
     }
 }
 
-struct dropping {
-    struct runs *runs;
-    const struct entry *order;
-    struct journal_name journal;
-    int64_t first;
-};
-
-/* Looks at the seal first, since the body may be large. What is damaged cannot be resealed. */
-static enum status drop_one(void *self, size_t index, struct error *err)
+static void add_entry(json_t *targets, struct journal_name journal, int64_t number)
 {
-    const struct dropping *dropping = self;
-    struct journals *journals = dropping->runs->journals;
-    int64_t number = dropping->first + (int64_t)index;
-    SCOPED(entry) entry = {0};
-    enum status status = journal_read(journals, dropping->journal.text, number, &entry, err);
-
-    if (status == ST_OK && entry_has_body(&entry) && entry_purge_note(&entry) == NULL &&
-        removal_covers(dropping->order, &entry)) {
-        status = removal_apply(journals, dropping->journal.text, number, dropping->order, err);
-    }
-    return status == ST_DAMAGED ? ST_OK : status;
+    removal_add_range(targets, journal.text, (struct range){number, number});
 }
 
-struct targets {
-    struct dropping dropping;
-    enum status status;
-    struct error *err;
-};
-
-static void drop_range(struct targets *targets, struct journal_name journal, int64_t first,
-                       int64_t last)
+static enum status find_entries_of_run(void *self, const struct entry *order, json_t *targets,
+                                       struct error *err)
 {
-    if (targets->status == ST_OK && first > 0) {
-        targets->dropping.journal = journal;
-        targets->dropping.first = first;
-        targets->status =
-            parallel_for((size_t)(last - first + 1), drop_one, &targets->dropping, targets->err);
-    }
-}
-
-static void drop_entry(struct targets *targets, struct journal_name journal, const json_t *object,
-                       const char *member)
-{
-    drop_range(targets, journal, doc_number(object, member, 0), doc_number(object, member, 0));
-}
-
-static enum status drop_unused(const struct book *book, struct error *err)
-{
-    const json_t *entries = json_object_get(book->head.record, "entries");
-    struct targets targets = {{book->runs, &book->head, {""}, 0}, ST_OK, err};
-
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        struct range range = ranges_at(entries, i);
-
-        drop_range(&targets, run_files_of(book->name), range.first, range.last);
-    }
-    return targets.status;
-}
-
-static enum status drop_of_run(const struct book *book, struct error *err)
-{
-    const json_t *run = json_object_get(book->head.record, "state");
+    const struct book *book = self;
+    const json_t *run = json_object_get(order->record, "state");
     json_auto_t *files = NULL;
+    struct range logs = {0};
     /* The run's own list lacks a file that was stored just as its plan ended. */
-    struct targets targets = {
-        {book->runs, &book->head, {""}, 0}, files_of_run(book, run, &files, err), err};
+    enum status status = files_of_run(book, run, &files, err);
 
-    drop_entry(&targets, runs_of(book->name), run_own(run), "variables");
+    add_entry(targets, runs_of(book->name), doc_number(run_own(run), "variables", 0));
     for (size_t i = 0; i < json_array_size(files); i++) {
-        drop_entry(&targets, run_files_of(book->name), json_array_get(files, i), "entry");
+        add_entry(targets, run_files_of(book->name),
+                  doc_number(json_array_get(files, i), "entry", 0));
     }
-    if (text_equals(doc_text(book->head.record, "drop", NULL), DROP_ALL)) {
-        drop_entry(&targets, runs_of(book->name), run_own(run), "start");
-        drop_entry(&targets, run_files_of(book->name), run_own(run), "upload");
+    if (status != ST_OK || !text_equals(doc_text(order->record, "drop", NULL), DROP_ALL)) {
+        return status;
+    }
+    add_entry(targets, runs_of(book->name), doc_number(run_own(run), "start", 0));
+    add_entry(targets, run_files_of(book->name), doc_number(run_own(run), "upload", 0));
+    status = logs_extent(book, run, &logs, err);
+    removal_add_range(targets, run_logs_of(book->name).text, logs);
+    return status;
+}
 
-        struct range logs = {0};
-        if (targets.status == ST_OK) {
-            targets.status = logs_extent(book, run, &logs, err);
-        }
-        drop_range(&targets, run_logs_of(book->name), logs.first, logs.last);
-    }
-    return targets.status;
+static struct removal removal_of_runs(const struct book *book, const struct journal_name *journal)
+{
+    return (struct removal){book->runs->journals, journal->text, find_entries_of_run, (void *)book};
 }
 
 enum status drop_finish(const struct book *book, struct error *err)
 {
-    struct note_key key = {"dropped", book->name, 0};
-    const char *drop = doc_text(book->head.record, "drop", NULL);
-    struct note done;
+    struct journal_name journal = runs_of(book->name);
+    struct removal removal = removal_of_runs(book, &journal);
+    SCOPED(orders) orders = {0};
 
-    if (drop == NULL || (runs_recall(book->runs, key, &done) && done.mark == book->head.number)) {
-        return ST_OK;
+    return removal_finish(&removal, &book->head, &orders, err);
+}
+
+struct run_order {
+    int64_t after;
+    json_t *record;
+};
+
+static enum status decide_if_unchanged(void *self, const struct entry *head,
+                                       const struct orders *earlier, json_t **fields,
+                                       struct error *err)
+{
+    const struct run_order *order = self;
+
+    (void)earlier;
+    if (head->number != order->after) {
+        return error_set(err, ST_CHANGED, "the runs have moved on");
     }
-    enum status status =
-        text_equals(drop, DROP_UNUSED) ? drop_unused(book, err) : drop_of_run(book, err);
-    if (status != ST_OK) {
-        return error_wrap(err, status, "remove what a run of %s has left", book->name->text);
-    }
-    runs_note(book->runs, key, (struct note){.mark = book->head.number});
+    *fields = json_incref(order->record);
     return ST_OK;
+}
+
+enum status drop_record(const struct book *book, json_t *fields, json_t *run, struct error *err)
+{
+    struct journal_name journal = runs_of(book->name);
+    struct removal removal = removal_of_runs(book, &journal);
+    json_auto_t *record = fields;
+    int64_t number = 0;
+
+    book_complete_record(book, record, run);
+
+    enum status status =
+        removal_record(&removal, decide_if_unchanged,
+                       &(struct run_order){book->head.number, record}, &number, err);
+    return status == ST_CHANGED ? ST_EXISTS : status;
 }
 
 enum status drop_late(const struct book *book, int64_t number, struct journal_name journal,
@@ -126,6 +101,6 @@ enum status drop_late(const struct book *book, int64_t number, struct journal_na
     if (status == ST_OK) {
         status = journal_read(book->runs->journals, runs_of(book->name).text, at, &end, err);
     }
-    return status == ST_OK ? drop_one(&(struct dropping){book->runs, &end, journal, entry}, 0, err)
+    return status == ST_OK ? removal_apply(book->runs->journals, &end, journal.text, entry, err)
                            : status;
 }

@@ -8,6 +8,10 @@
  * plan's bundle; or of all that it has. */
 void drop_order(json_t *fields, const json_t *run, bool everything);
 
+/* Records the purge that `fields` orders, and carries it out. Takes `fields` over. `run` may be
+ * NULL. ST_EXISTS: another writer was first, so read the runs and judge again. */
+enum status drop_record(const struct book *book, json_t *fields, json_t *run, struct error *err);
+
 /* Carries out what the head orders. */
 enum status drop_finish(const struct book *book, struct error *err);
 

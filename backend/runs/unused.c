@@ -1,96 +1,73 @@
 /* Purging the uploads that no run has used, which the purge of no run reaches. */
-#include "backend/journal/removal.h"
+#include "backend/journal/iterator.h"
+#include "backend/journal/order.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/files.h"
-#include "backend/runs/settle.h"
-#include "base/parallel.h"
 
 enum {
     /* So that an order fits into a record. */
     UPLOADS_PER_ORDER = 500
 };
 
-struct census {
-    const struct book *book;
-    int64_t files;
-    /* For each entry of `run-files`, its configuration if it is an upload to purge; else 0. */
-    _Atomic int64_t *unused;
-};
-
-static void census_release(struct census *census)
+/* Sets `used[N]` for each entry N of `run-files` that is a run's upload. Every entry of a run names
+ * its upload, so a damaged one is made up for by the others. */
+static enum status mark_used(const struct book *book, bool *used, int64_t files, struct error *err)
 {
-    free((void *)census->unused);
-}
+    SCOPED(journal_iterator) steps =
+        journal_forwards(book->runs->journals, runs_of(book->name).text, 1, book->head.number, err);
 
-static enum status note_upload(void *self, size_t index, struct error *err)
-{
-    struct census *census = self;
-    SCOPED(entry) entry = {0};
-    enum status status =
-        journal_read(census->book->runs->journals, run_files_of(census->book->name).text,
-                     (int64_t)index + 1, &entry, err);
-    bool is_kept = kind_of(entry.record) == KIND_UPLOAD && entry_purge_note(&entry) == NULL;
+    for (const struct entry *step; (step = journal_next(&steps)) != NULL;) {
+        int64_t upload = doc_number(run_own(json_object_get(step->record, "state")), "upload", 0);
 
-    census->unused[index] = is_kept ? doc_number(entry.record, "configuration", 0) : 0;
-    return status == ST_DAMAGED ? ST_OK : status;
-}
-
-/* Every entry of a run names its upload, so a damaged one is made up for by the others. */
-static enum status note_use(void *self, size_t index, struct error *err)
-{
-    struct census *census = self;
-    json_auto_t *record = NULL;
-    enum status status = records_read(census->book->runs, runs_of(census->book->name).text,
-                                      (int64_t)index + 1, &record, err);
-    int64_t upload = doc_number(run_own(json_object_get(record, "state")), "upload", 0);
-
-    if (upload >= 1 && upload <= census->files) {
-        census->unused[upload - 1] = 0;
+        if (upload >= 1 && upload <= files) {
+            used[upload] = true;
+        }
     }
-    return status == ST_DAMAGED ? ST_OK : status;
+    return steps.status;
 }
 
-static enum status take_census(struct census *census, struct error *err)
+/* Adds as many unused uploads as one order takes: their entries, and their configurations. */
+static enum status find_unused(const struct book *book, json_t *entries, json_t *configurations,
+                               struct error *err)
 {
-    const struct book *book = census->book;
-    enum status status = files_count(book->runs, book->name, &census->files, err);
+    int64_t count = 0;
+    enum status status = files_count(book->runs, book->name, &count, err);
+    SCOPED_FREE bool *used = mem_alloc((size_t)count + 1);
+    SCOPED(journal_iterator) files =
+        journal_forwards(book->runs->journals, run_files_of(book->name).text, 1, count, err);
 
-    if (status != ST_OK) {
+    if (status != ST_OK || (status = mark_used(book, used, count, err)) != ST_OK) {
         return status;
     }
-    census->unused = mem_resize(NULL, (size_t)census->files + 1, sizeof(*census->unused));
-    status = parallel_for((size_t)census->files, note_upload, census, err);
-    return status == ST_OK ? parallel_for((size_t)book->head.number, note_use, census, err)
-                           : status;
+    for (const struct entry *file; json_array_size(configurations) < UPLOADS_PER_ORDER &&
+                                   (file = journal_next(&files)) != NULL;) {
+        if (kind_of(file->record) == KIND_UPLOAD && entry_purge_note(file) == NULL &&
+            !used[file->number]) {
+            ranges_add(entries, file->number);
+            json_array_append(configurations, json_object_get(file->record, "configuration"));
+        }
+    }
+    return files.status;
 }
 
 /* Adds to `purged`. ST_EXISTS: there may be more, or a run has started meanwhile. */
 static enum status purge_some(struct book *book, const struct actor *actor, const char *reason,
                               json_t *purged, struct error *err)
 {
-    SCOPED(census) census = {.book = book};
     json_auto_t *entries = json_array();
     json_auto_t *found = json_array();
-    enum status status = take_census(&census, err);
+    enum status status = find_unused(book, entries, found, err);
 
-    for (int64_t i = 0;
-         status == ST_OK && i < census.files && json_array_size(found) < UPLOADS_PER_ORDER; i++) {
-        if (census.unused[i] != 0) {
-            ranges_add(entries, i + 1);
-            json_array_append_new(found, json_integer(census.unused[i]));
-        }
-    }
-    if (json_array_size(found) == 0) {
+    if (status != ST_OK || json_array_size(found) == 0) {
         return status;
     }
     json_t *fields = record_new(KIND_RUN_PURGE, actor, reason);
 
     doc_set_text(fields, "drop", DROP_UNUSED);
     json_object_set(fields, "entries", entries);
-    status = settle_write(book, fields, NULL, NULL, err);
+    status = drop_record(book, fields, NULL, err);
     if (status == ST_OK) {
         json_array_extend(purged, found);
-        status = drop_finish(book, err);
     }
     return status == ST_OK && json_array_size(found) == UPLOADS_PER_ORDER ? ST_EXISTS : status;
 }

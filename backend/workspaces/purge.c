@@ -1,6 +1,6 @@
 /* Removing the earlier values of a workspace's variables for good. */
+#include "backend/journal/iterator.h"
 #include "backend/journal/removal.h"
-#include "backend/ledger/read.h"
 #include "backend/ledger/recover/change.h"
 #include "backend/workspaces/internal.h"
 #include "base/text.h"
@@ -48,78 +48,39 @@ static enum status survey_journal(struct journals *journals, const struct name *
 {
     SCOPED(entry) head = {0};
     enum status status = journal_head(journals, WORKSPACES_JOURNAL, &head, err);
+    SCOPED(journal_iterator) entries =
+        journal_forwards(journals, WORKSPACES_JOURNAL, 1, head.number, err);
 
-    for (int64_t done = 0; status == ST_OK && done < head.number; done += LEDGER_PAGE_ROWS) {
-        SCOPED(entry_page) page = {0};
-        int64_t left = head.number - done;
-        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
-
-        status = journal_read_many(journals, WORKSPACES_JOURNAL, done + 1, count, page.rows, err);
-        for (size_t i = 0; status == ST_OK && i < count; i++) {
-            survey_add(survey, name, &page.rows[i]);
-        }
+    for (const struct entry *entry; (entry = journal_next(&entries)) != NULL;) {
+        survey_add(survey, name, entry);
     }
-    return status;
+    return status == ST_OK ? entries.status : status;
 }
+
+struct values_order {
+    struct registry *registry;
+    const struct workspace_request *request;
+    const json_t *numbers; /* The order takes as many from `first` on as one record can name. */
+    size_t first;
+};
 
 /* Values that were replaced never come back into force, so it does not matter what was committed
  * since the survey. */
-static enum status append_order(struct registry *registry, const struct workspace_request *request,
-                                json_t *ranges, int64_t *number, struct error *err)
+static enum status decide_values_order(void *self, const struct entry *head,
+                                       const struct orders *earlier, json_t **fields,
+                                       struct error *err)
 {
-    enum status status = ST_EXISTS;
+    const struct values_order *order = self;
+    json_t *ranges = json_array();
 
-    while (status == ST_EXISTS) {
-        SCOPED(registry_view) view = {0};
-        json_auto_t *fields = workspace_record_new(KIND_WORKSPACE_PURGE, request);
-
-        json_object_set(fields, "entries", ranges);
-        status = registry_read(registry, request->name->text, false, &view, err);
-        if (status == ST_OK) {
-            status = registry_append(registry, &view, fields, NULL, err);
-        }
-        *number = view.head.number + 1;
+    (void)earlier;
+    for (size_t i = order->first;
+         i < json_array_size(order->numbers) && i < order->first + ENTRIES_PER_ORDER_MAX; i++) {
+        ranges_add(ranges, json_integer_value(json_array_get(order->numbers, i)));
     }
-    return status;
-}
-
-/* Success is what the store shows, not what was sent to it. */
-static enum status drop(struct journals *journals, int64_t number, const struct entry *order,
-                        struct error *err)
-{
-    SCOPED(entry) entry = {0};
-    enum status status = removal_apply(journals, WORKSPACES_JOURNAL, number, order, err);
-
-    if (status == ST_OK) {
-        status = journal_read(journals, WORKSPACES_JOURNAL, number, &entry, err);
-    }
-    return status != ST_OK || entry_purge_note(&entry) != NULL
-               ? status
-               : error_set(err, ST_UNSURE, "the store still has values. Run the purge again");
-}
-
-/* Of the `numbers`, takes as many from `first` on as one record can name. */
-static enum status purge_some(struct registry *registry, const struct workspace_request *request,
-                              const json_t *numbers, size_t first, struct error *err)
-{
-    size_t end = first + ENTRIES_PER_ORDER_MAX;
-    json_auto_t *ranges = json_array();
-    SCOPED(entry) order = {0};
-    int64_t at = 0;
-
-    end = end < json_array_size(numbers) ? end : json_array_size(numbers);
-    for (size_t i = first; i < end; i++) {
-        ranges_add(ranges, json_integer_value(json_array_get(numbers, i)));
-    }
-    enum status status = append_order(registry, request, ranges, &at, err);
-    if (status == ST_OK) {
-        status = journal_read(registry_journals(registry), WORKSPACES_JOURNAL, at, &order, err);
-    }
-    for (size_t i = first; status == ST_OK && i < end; i++) {
-        status = drop(registry_journals(registry), json_integer_value(json_array_get(numbers, i)),
-                      &order, err);
-    }
-    return status;
+    *fields = workspace_record_new(KIND_WORKSPACE_PURGE, order->request);
+    json_object_set_new(*fields, "entries", ranges);
+    return registry_snapshot_if_due(order->registry, head, err);
 }
 
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
@@ -128,8 +89,9 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
     SCOPED(survey) survey = {.holders = json_array(), .damaged = json_array()};
     SCOPED(workspace) unregistered = {0};
     json_auto_t *old = json_array();
-    enum status status =
-        survey_journal(registry_journals(workspaces->registry), request->name, &survey, err);
+    struct removal removal = {.journals = registry_journals(workspaces->registry),
+                              .journal = WORKSPACES_JOURNAL};
+    enum status status = survey_journal(removal.journals, request->name, &survey, err);
 
     /* A mistyped name must not pass for a workspace with nothing to purge. */
     if (status == ST_OK && !survey.is_known) {
@@ -142,7 +104,10 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
     }
     for (size_t i = 0; status == ST_OK && !dry_run && i < json_array_size(old);
          i += ENTRIES_PER_ORDER_MAX) {
-        status = purge_some(workspaces->registry, request, old, i, err);
+        struct values_order order = {workspaces->registry, request, old, i};
+        int64_t number = 0;
+
+        status = removal_record(&removal, decide_values_order, &order, &number, err);
     }
     if (status == ST_OK) {
         *report = json_pack("{sO sO}", "entries", old, "damaged", survey.damaged);

@@ -305,12 +305,20 @@ static enum status append_snapshot(struct registry *registry, const struct entry
     return append(registry, head, fields, snapshot, err);
 }
 
+enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
+                                     struct error *err)
+{
+    if ((head->number + 1) % REGISTRY_SNAPSHOT_EVERY != 0) {
+        return ST_OK;
+    }
+    enum status status = append_snapshot(registry, head, err);
+    return status == ST_OK ? error_set(err, ST_EXISTS, "a snapshot was due") : status;
+}
+
 enum status registry_append(struct registry *registry, const struct registry_view *view,
                             json_t *fields, const json_t *document, struct error *err)
 {
-    if ((view->head.number + 1) % REGISTRY_SNAPSHOT_EVERY != 0) {
-        return append(registry, &view->head, fields, document, err);
-    }
-    enum status status = append_snapshot(registry, &view->head, err);
-    return status == ST_OK ? error_set(err, ST_EXISTS, "a snapshot was due") : status;
+    enum status status = registry_snapshot_if_due(registry, &view->head, err);
+
+    return status == ST_OK ? append(registry, &view->head, fields, document, err) : status;
 }

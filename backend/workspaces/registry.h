@@ -29,6 +29,10 @@ void registry_view_release(struct registry_view *view);
 enum status registry_read(struct registry *registry, const char *name, bool is_prefix,
                           struct registry_view *view, struct error *err);
 
+/* ST_EXISTS: the entry after `head` is a snapshot's, and has been committed; so read again. */
+enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
+                                     struct error *err);
+
 /* Commits the entry after the view's head. `document` becomes its body, and may be NULL.
  * ST_EXISTS: that number is taken, so read again. */
 enum status registry_append(struct registry *registry, const struct registry_view *view,

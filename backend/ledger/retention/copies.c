@@ -3,159 +3,152 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/content.h"
-#include "backend/ledger/read.h"
+#include "backend/ledger/records/event.h"
 #include "base/text.h"
 
-enum shelf {
-    SHELF_REFUSALS,
-    SHELF_VERSIONS,
-    SHELF_COUNT
+/* Refusals come first, since a version can be made from one. */
+enum place {
+    IN_REFUSALS,
+    IN_VERSIONS,
+    PLACE_COUNT
 };
 
 static const struct {
     const char *list;
-    const char *link; /* By which a later version says that it was made from one of these. */
     struct journal_name (*journal)(const struct name *name);
-} shelves[] = {
-    [SHELF_REFUSALS] = {"refusals", "from_refusal", events_of},
-    [SHELF_VERSIONS] = {"versions", "from_version", versions_of},
+} places[] = {
+    [IN_REFUSALS] = {"refusals", events_of},
+    [IN_VERSIONS] = {"versions", versions_of},
 };
 
-struct hunt {
-    struct ledger *ledger;
+struct copy_search {
+    struct journals *journals;
     const struct name *name;
     const struct entry *original;
     struct content content;     /* Without a body if that cannot be read. */
-    json_t *known[SHELF_COUNT]; /* The numbers that hold, or held, this content. */
+    json_t *known[PLACE_COUNT]; /* The numbers that hold, or held, this content. */
     json_t *copies;
 };
 
-static void hunt_release(struct hunt *hunt)
+static void copy_search_release(struct copy_search *search)
 {
-    content_release(&hunt->content);
-    json_decref(hunt->known[SHELF_REFUSALS]);
-    json_decref(hunt->known[SHELF_VERSIONS]);
-    json_decref(hunt->copies);
+    content_release(&search->content);
+    json_decref(search->known[IN_REFUSALS]);
+    json_decref(search->known[IN_VERSIONS]);
+    json_decref(search->copies);
 }
 
-static int64_t size_without_serial(const json_t *record)
+static int64_t size_without_serial(struct content_facts facts)
 {
-    return doc_number(record, "size", 0) -
-           snprintf(NULL, 0, "%" PRId64, doc_number(record, "serial", 0));
+    return facts.size - snprintf(NULL, 0, "%" PRId64, facts.serial);
 }
 
-static bool looks_alike(const json_t *a, const json_t *b)
+static bool looks_alike(struct content_facts a, struct content_facts b)
 {
-    return size_without_serial(a) == size_without_serial(b) &&
-           doc_number(a, "resources", -1) == doc_number(b, "resources", -1) &&
-           text_equals(doc_text(a, "lineage", ""), doc_text(b, "lineage", ""));
+    return size_without_serial(a) == size_without_serial(b) && a.resources == b.resources &&
+           span_equals(span_of(a.lineage), span_of(b.lineage));
 }
 
-/* A restore also names a source, and takes only a part of it. */
-static bool is_whole_copy(const json_t *record)
+/* The entry in `place` whose whole content this one took, or 0. A restore takes only a part. */
+static int64_t copied_from(const struct entry *entry, enum place place)
 {
-    return kind_of(record) == KIND_ROLLBACK || kind_of(record) == KIND_ADOPT;
-}
+    struct version version = version_of(entry);
 
-static bool is_linked(const struct hunt *hunt, enum shelf shelf, const struct entry *entry)
-{
-    for (size_t i = 0; i < SHELF_COUNT && is_whole_copy(entry->record); i++) {
-        if (doc_has_number(hunt->known[i], doc_number(entry->record, shelves[i].link, -1))) {
-            return true;
-        }
+    if (version.kind != KIND_ROLLBACK && version.kind != KIND_ADOPT) {
+        return 0;
     }
-    return doc_has_number(hunt->known[shelf], entry->number);
+    return place == IN_REFUSALS ? version.from_refusal : version.from_version;
 }
 
-static bool has_the_content(struct hunt *hunt, const struct entry *entry)
+static bool is_linked(const struct copy_search *search, enum place place, const struct entry *entry)
 {
-    int64_t serial = doc_number(entry->record, "serial", 0);
+    return doc_has_number(search->known[IN_REFUSALS], copied_from(entry, IN_REFUSALS)) ||
+           doc_has_number(search->known[IN_VERSIONS], copied_from(entry, IN_VERSIONS)) ||
+           doc_has_number(search->known[place], entry->number);
+}
 
-    if (entry->damage == NULL &&
-        (entry_purge_note(entry) != NULL || !looks_alike(entry->record, hunt->original->record))) {
+static bool has_the_content(struct copy_search *search, const struct entry *entry)
+{
+    struct content_facts facts = version_of(entry).content;
+
+    if (entry->damage == NULL && (entry_purge_note(entry) != NULL ||
+                                  !looks_alike(facts, version_of(search->original).content))) {
         return false;
     }
-    if (hunt->content.body == NULL || !seal_has_salt(&entry->secrets)) {
-        doc_set_flag(hunt->copies, "incomplete", true);
+    if (search->content.body == NULL || !seal_has_salt(&entry->secrets)) {
+        doc_set_flag(search->copies, "incomplete", true);
         return false;
     }
-    if (hunt->content.summary.serial != serial) {
-        content_set_serial(&hunt->content, serial);
+    if (facts.serial != NUMBER_NONE && search->content.summary.serial != facts.serial) {
+        content_set_serial(&search->content, facts.serial);
     }
-    return entry_matches(entry, hunt->content.body);
+    return entry_matches(entry, search->content.body);
 }
 
-static void consider(struct hunt *hunt, enum shelf shelf, const struct entry *entry)
+static void add_if_copy(struct copy_search *search, enum place place, const struct entry *entry)
 {
-    json_t *found = json_object_get(hunt->copies, shelves[shelf].list);
+    json_t *found = json_object_get(search->copies, places[place].list);
 
     if ((entry->damage == NULL && !entry_has_body(entry)) ||
-        sha256_equals(entry->record_hash, hunt->original->record_hash) ||
-        !(is_linked(hunt, shelf, entry) || has_the_content(hunt, entry))) {
+        sha256_equals(entry->record_hash, search->original->record_hash) ||
+        !(is_linked(search, place, entry) || has_the_content(search, entry))) {
         return;
     }
-    json_array_append_new(hunt->known[shelf], json_integer(entry->number));
+    json_array_append_new(search->known[place], json_integer(entry->number));
     if (json_array_size(found) == COPIES_MAX) {
-        doc_set_flag(hunt->copies, "incomplete", true);
+        doc_set_flag(search->copies, "incomplete", true);
     } else if (entry_purge_note(entry) == NULL) {
         json_array_append_new(found, json_integer(entry->number));
     }
 }
 
-static enum status search_shelf(struct hunt *hunt, enum shelf shelf, struct error *err)
+static enum status search_place(struct copy_search *search, enum place place, struct error *err)
 {
-    struct journal_name journal = shelves[shelf].journal(hunt->name);
+    struct journal_name journal = places[place].journal(search->name);
     SCOPED(entry) head = {0};
-    enum status status = journal_head(hunt->ledger->journals, journal.text, &head, err);
+    enum status status = journal_head(search->journals, journal.text, &head, err);
+    SCOPED(journal_iterator) entries =
+        journal_forwards(search->journals, journal.text, 1, head.number, err);
 
-    for (int64_t done = 0; status == ST_OK && done < head.number; done += LEDGER_PAGE_ROWS) {
-        SCOPED(entry_page) batch = {0};
-        int64_t left = head.number - done;
-        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
-
-        status = journal_read_many(hunt->ledger->journals, journal.text, done + 1, count,
-                                   batch.rows, err);
-        for (size_t i = 0; status == ST_OK && i < count; i++) {
-            consider(hunt, shelf, &batch.rows[i]);
-        }
+    for (const struct entry *entry; (entry = journal_next(&entries)) != NULL;) {
+        add_if_copy(search, place, entry);
     }
-    return status;
+    return status == ST_OK ? entries.status : status;
 }
 
-static enum status read_content(struct hunt *hunt, struct error *err)
+static enum status read_content(struct copy_search *search, enum place place, struct error *err)
 {
     SCOPED(entry) entry = {0};
     SCOPED_BODY *body = NULL;
     enum status status =
-        journal_read_whole(hunt->ledger->journals, doc_text(hunt->original->record, "journal", ""),
-                           hunt->original->number, &entry, &body, err);
+        journal_read_whole(search->journals, places[place].journal(search->name).text,
+                           search->original->number, &entry, &body, err);
 
     if (status == ST_OK) {
-        status = content_from_body(body, &hunt->content, err);
+        status = content_from_body(body, &search->content, err);
     }
     return status == ST_DAMAGED || status == ST_REFUSED ? ST_OK : status;
 }
 
-/* What is known without the body. */
-static enum status seed(struct hunt *hunt, struct error *err)
+/* Notes the copies that are known without the body: the source, and those that a purge recorded. */
+static enum status add_recorded(struct copy_search *search, struct error *err)
 {
-    const json_t *record = hunt->original->record;
-    int64_t purge = doc_number(entry_purge_note(hunt->original), "event", 0);
-    SCOPED(entry) event = {0};
-    enum status status = purge == 0 ? ST_OK
-                                    : journal_read(hunt->ledger->journals,
-                                                   events_of(hunt->name).text, purge, &event, err);
-    json_t *recorded = json_object_get(event.record, "copies");
+    int64_t number = doc_number(entry_purge_note(search->original), "event", 0);
+    SCOPED(entry) purge = {0};
+    enum status status = number == 0 ? ST_OK
+                                     : journal_read(search->journals, events_of(search->name).text,
+                                                    number, &purge, err);
 
-    for (size_t i = 0; i < SHELF_COUNT; i++) {
-        json_object_set_new(hunt->copies, shelves[i].list, json_array());
-        json_array_extend(hunt->known[i], json_object_get(recorded, shelves[i].list));
-        if (is_whole_copy(record)) {
-            json_array_append(hunt->known[i], json_object_get(record, shelves[i].link));
-        }
-        if (text_equals(doc_text(record, "journal", NULL), shelves[i].journal(hunt->name).text)) {
-            json_array_append_new(hunt->known[i], json_integer(hunt->original->number));
+    for (enum place place = 0; place < PLACE_COUNT; place++) {
+        int64_t source = copied_from(search->original, place);
+
+        json_object_set_new(search->copies, places[place].list, json_array());
+        json_array_extend(search->known[place],
+                          json_object_get(event_of(&purge).copies, places[place].list));
+        if (source != 0) {
+            json_array_append_new(search->known[place], json_integer(source));
         }
     }
     return status;
@@ -164,21 +157,23 @@ static enum status seed(struct hunt *hunt, struct error *err)
 enum status copies_find(struct ledger *ledger, const struct name *name,
                         const struct entry *original, json_t **copies, struct error *err)
 {
-    SCOPED(hunt) hunt = {.ledger = ledger,
-                         .name = name,
-                         .original = original,
-                         .known = {json_array(), json_array()},
-                         .copies = json_object()};
-    enum status status = seed(&hunt, err);
+    enum place own = kind_of(original->record) == KIND_REFUSAL ? IN_REFUSALS : IN_VERSIONS;
+    SCOPED(copy_search) search = {.journals = ledger->journals,
+                                  .name = name,
+                                  .original = original,
+                                  .known = {json_array(), json_array()},
+                                  .copies = json_object()};
+    enum status status = add_recorded(&search, err);
 
+    json_array_append_new(search.known[own], json_integer(original->number));
     if (status == ST_OK) {
-        status = read_content(&hunt, err);
+        status = read_content(&search, own, err);
     }
-    for (enum shelf shelf = 0; status == ST_OK && shelf < SHELF_COUNT; shelf++) {
-        status = search_shelf(&hunt, shelf, err);
+    for (enum place place = 0; status == ST_OK && place < PLACE_COUNT; place++) {
+        status = search_place(&search, place, err);
     }
     if (status == ST_OK) {
-        *copies = json_incref(hunt.copies);
+        *copies = json_incref(search.copies);
     }
     return status;
 }

@@ -1,6 +1,6 @@
 #include "backend/ledger/retention/prune.h"
 
-#include "backend/journal/removal.h"
+#include "backend/journal/iterator.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/recover/import.h"
 #include "backend/ledger/retention/retention.h"
@@ -46,44 +46,38 @@ static bool is_young(const struct plan *plan, const struct entry *successor)
 }
 
 /* A damaged successor has no body either, and may have been a delete. */
-static bool can_go(const struct retention *retention, const struct entry *version,
-                   const struct entry *successor)
+static bool can_go(const json_t *pins, const struct entry *version, const struct entry *successor)
 {
     return entry_has_body(version) && entry_purge_note(version) == NULL &&
-           entry_has_body(successor) && !retention_is_pinned(retention, version->number);
+           entry_has_body(successor) && !doc_has_number(pins, version->number);
 }
 
 /* Goes on from where the last prune ended, to the first version that is too young. Most runs end
  * at once, so the first read is a small one. */
-static enum status choose(struct plan *plan, const struct retention *retention, struct error *err)
+static enum status choose(struct plan *plan, struct event last, struct error *err)
 {
-    int64_t last = last_candidate(plan);
+    SCOPED(journal_iterator) versions =
+        journal_forwards(plan->ledger->journals, versions_of(plan->request->name).text,
+                         last.pruned_to + 1, last_candidate(plan) + 1, err);
+    SCOPED(entry) version = {0};
 
-    plan->settled = retention_pruned_to(retention);
-    for (int64_t step = 1; plan->settled < last; step = LEDGER_PAGE_ROWS - 1) {
-        SCOPED(entry_page) batch = {0};
-        size_t count = (size_t)(last - plan->settled < step ? last - plan->settled : step);
-        enum status status =
-            journal_read_many(plan->ledger->journals, versions_of(plan->request->name).text,
-                              plan->settled + 1, count + 1, batch.rows, err);
-
-        if (status != ST_OK) {
-            return status;
+    plan->settled = last.pruned_to;
+    versions.batch_size = 2;
+    for (struct entry *next; (next = journal_next(&versions)) != NULL; entry_move(&version, next)) {
+        if (version.number == 0) {
+            continue;
         }
-        for (size_t i = 0; i < count; i++, plan->settled++) {
-            const struct entry *version = &batch.rows[i];
-
-            if (plan->taken.count == plan->room || is_young(plan, &batch.rows[i + 1])) {
-                return ST_OK;
-            }
-            if (can_go(retention, version, &batch.rows[i + 1])) {
-                ranges_add(plan->taken.versions, version->number);
-                plan->taken.count++;
-                plan->taken.bytes += doc_number(version->record, "size", 0);
-            }
+        if (plan->taken.count == plan->room || is_young(plan, next)) {
+            break;
         }
+        if (can_go(last.pins, &version, next)) {
+            ranges_add(plan->taken.versions, version.number);
+            plan->taken.count++;
+            plan->taken.bytes += version_of(&version).content.size;
+        }
+        plan->settled = version.number;
     }
-    return ST_OK;
+    return versions.status;
 }
 
 static enum status check_head(const struct plan *plan, struct error *err)
@@ -101,42 +95,44 @@ static enum status check_head(const struct plan *plan, struct error *err)
     return error_wrap(err, status, "nothing is pruned while the newest version cannot be read");
 }
 
-static enum status make_plan(struct plan *plan, const struct retention *retention,
-                             struct error *err)
+static enum status make_plan(struct plan *plan, const struct orders *orders, struct error *err)
 {
     prune_outcome_release(&plan->taken);
     plan->taken.versions = json_array();
 
-    enum status status = choose(plan, retention, err);
+    enum status status = choose(plan, retention_newest(orders), err);
     if (status != ST_OK || plan->taken.count == 0) {
         return status;
     }
-    status = retention_check_pins(retention, plan->request->name, err);
+    status = retention_check_pins(orders, plan->request->name, err);
     return status == ST_OK ? check_head(plan, err) : status;
 }
 
-static enum status make_prune(void *self, const struct retention *retention, json_t **fields,
-                              struct error *err)
+static enum status decide_prune(void *self, const struct entry *head, const struct orders *earlier,
+                                json_t **fields, struct error *err)
 {
     struct plan *plan = self;
-    enum status status = make_plan(plan, retention, err);
+    enum status status = make_plan(plan, earlier, err);
 
+    (void)head;
     if (status == ST_OK && plan->taken.count > 0) {
-        *fields =
-            retention_record(retention, KIND_PRUNE, &plan->request->actor, plan->request->reason);
-        json_object_set(*fields, "versions", plan->taken.versions);
-        doc_set_number(*fields, "pruned_to", plan->settled);
+        struct event event =
+            retention_next(earlier, KIND_PRUNE, &plan->request->actor, plan->request->reason);
+
+        event.versions = plan->taken.versions;
+        event.pruned_to = plan->settled;
+        *fields = retention_encode(event);
     }
     return status;
 }
 
-static enum status rehearse(struct plan *plan, struct error *err)
+static enum status plan_dry_run(struct plan *plan, struct error *err)
 {
-    SCOPED(retention) retention = {0};
-    enum status status = retention_load_newest(plan->ledger, plan->request->name, &retention, err);
+    SCOPED(orders) orders = {0};
+    enum status status = retention_read(plan->ledger, plan->request->name, &orders, err);
 
     plan->room = INT64_MAX;
-    return status == ST_OK ? make_plan(plan, &retention, err) : status;
+    return status == ST_OK ? make_plan(plan, &orders, err) : status;
 }
 
 enum status ledger_prune(struct ledger *ledger, const struct prune_request *request,
@@ -155,8 +151,8 @@ enum status ledger_prune(struct ledger *ledger, const struct prune_request *requ
         int64_t event = 0;
 
         status = request->dry_run
-                     ? rehearse(&plan, err)
-                     : retention_append(ledger, request->name, make_prune, &plan, &event, err);
+                     ? plan_dry_run(&plan, err)
+                     : retention_record(ledger, request->name, decide_prune, &plan, &event, err);
         if (status == ST_OK) {
             json_array_extend(outcome->versions, plan.taken.versions);
             outcome->count += plan.taken.count;

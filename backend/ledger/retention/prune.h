@@ -28,7 +28,7 @@ struct prune_request {
 };
 
 struct prune_outcome {
-    json_t *versions; /* Ranges, as in removal.h. */
+    json_t *versions; /* Ranges, as in journal/order.h. */
     int64_t count;
     int64_t bytes; /* Before compression. */
 };
@@ -36,7 +36,7 @@ struct prune_outcome {
 void prune_outcome_release(struct prune_outcome *outcome);
 
 /* Spares the head, pinned versions, and the last one before a delete.
- * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING: the head cannot be read, so its forerunners may
- * be needed. Also CAUSE_IMPORTING. */
+ * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING: the head cannot be read, so earlier versions
+ * may be needed. Also CAUSE_IMPORTING. */
 enum status ledger_prune(struct ledger *ledger, const struct prune_request *request,
                          struct prune_outcome *outcome, struct error *err);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "backend/journal/removal.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/retention/copies.h"
@@ -72,20 +71,20 @@ static enum status check_not_head(struct purge *purge, struct error *err)
 }
 
 static enum status check_not_pinned(const struct purge_request *request,
-                                    const struct retention *retention, struct error *err)
+                                    const struct orders *orders, struct error *err)
 {
-    if (retention_is_pinned(retention, request->version)) {
+    if (doc_has_number(retention_newest(orders).pins, request->version)) {
         return error_refuse(err, CAUSE_PROTECTED,
                             "version %" PRId64 " of %s is pinned. To purge it, first run: "
                             "tfledger unpin %s %" PRId64,
                             request->version, request->name->text, name_as_word(request->name).text,
                             request->version);
     }
-    /* Also for a refusal, whose purge would bury the doubt under a newer event. */
-    return retention_check_pins(retention, request->name, err);
+    /* Also for a refusal: its purge would carry on the doubtful pins as if they were certain. */
+    return retention_check_pins(orders, request->name, err);
 }
 
-/* Leaves the outcome's event 0 unless the body is gone, and an event vouches for that. */
+/* Leaves the outcome's event 0 unless the body is gone, and an event ordered that. */
 static enum status find_event(struct purge *purge, struct error *err)
 {
     int64_t number = doc_number(entry_purge_note(&purge->target), "event", 0);
@@ -95,37 +94,40 @@ static enum status find_event(struct purge *purge, struct error *err)
                     : journal_read(purge->ledger->journals, events_of(purge->request->name).text,
                                    number, &event, err);
 
-    purge->outcome->event = removal_covers(&event, &purge->target) ? number : 0;
+    purge->outcome->event = order_covers(&event, &purge->target) ? number : 0;
     return status;
 }
 
-static enum status make_purge(void *self, const struct retention *retention, json_t **fields,
-                              struct error *err)
+static enum status decide_purge(void *self, const struct entry *head, const struct orders *earlier,
+                                json_t **fields, struct error *err)
 {
     struct purge *purge = self;
     const struct purge_request *request = purge->request;
     enum status status = read_target(purge, err);
 
+    (void)head;
     if (status == ST_OK) {
         status = find_event(purge, err);
     }
     if (status != ST_OK || purge->outcome->event != 0) {
         return status;
     }
-    status = check_not_pinned(request, retention, err);
+    status = check_not_pinned(request, earlier, err);
     if (status == ST_OK) {
-        *fields = retention_record(retention, KIND_PURGE, &request->actor, request->reason);
-        doc_set_number(*fields, request->refusal != 0 ? "refusal" : "of_version",
-                       purge->target.number);
-        json_object_set(*fields, "copies", purge->outcome->copies);
+        struct event event = retention_next(earlier, KIND_PURGE, &request->actor, request->reason);
+
+        event.refusal = request->refusal;
+        event.of_version = request->version;
+        event.copies = purge->outcome->copies;
+        *fields = retention_encode(event);
     }
     return status;
 }
 
-static enum status survey(struct purge *purge, struct error *err)
+static enum status check_and_find_copies(struct purge *purge, struct error *err)
 {
     const struct purge_request *request = purge->request;
-    SCOPED(retention) retention = {0};
+    SCOPED(orders) orders = {0};
     SCOPED(entry) run = {0};
     enum status status = read_target(purge, err);
 
@@ -137,10 +139,10 @@ static enum status survey(struct purge *purge, struct error *err)
         status = check_not_head(purge, err);
     }
     if (status == ST_OK) {
-        status = retention_load_newest(purge->ledger, request->name, &retention, err);
+        status = retention_read(purge->ledger, request->name, &orders, err);
     }
     if (status == ST_OK) {
-        status = check_not_pinned(request, &retention, err);
+        status = check_not_pinned(request, &orders, err);
     }
     if (status == ST_OK) {
         status = find_event(purge, err);
@@ -148,23 +150,6 @@ static enum status survey(struct purge *purge, struct error *err)
     return status == ST_OK ? copies_find(purge->ledger, request->name, &purge->target,
                                          &purge->outcome->copies, err)
                            : status;
-}
-
-/* Success is what the store shows, not what was sent to it. */
-static enum status confirm(struct purge *purge, struct error *err)
-{
-    SCOPED(entry) entry = {0};
-    SCOPED_BODY *body = NULL;
-    enum status status =
-        journal_read_whole(purge->ledger->journals, doc_text(purge->target.record, "journal", ""),
-                           purge->target.number, &entry, &body, err);
-
-    if (status == ST_OK) {
-        return error_set(err, ST_UNSURE, "the store still gives the body. Run the purge again");
-    }
-    return status == ST_REFUSED && err->cause == CAUSE_PURGED
-               ? ST_OK
-               : error_wrap(err, status, "confirm the purge");
 }
 
 enum status ledger_purge(struct ledger *ledger, const struct purge_request *request,
@@ -175,21 +160,22 @@ enum status ledger_purge(struct ledger *ledger, const struct purge_request *requ
     int64_t appended = 0;
 
     if (request->dry_run) {
-        return survey(&purge, err);
+        return check_and_find_copies(&purge, err);
     }
-    /* The lock keeps a rollback from making a copy that the survey would miss. */
+    /* The lock keeps a rollback from making a copy that the search would miss. */
     enum status status = server_lock_init(&server_lock, ledger, request->name, &request->actor,
                                           kind_table[KIND_PURGE].name, err);
     if (status == ST_OK) {
-        status = survey(&purge, err);
+        status = check_and_find_copies(&purge, err);
     }
     if (status == ST_OK) {
-        status = retention_append(ledger, request->name, make_purge, &purge, &appended, err);
+        status = retention_record(ledger, request->name, decide_purge, &purge, &appended, err);
     }
     if (appended != 0) {
         outcome->event = appended;
     }
-    return status == ST_OK ? confirm(&purge, err) : status;
+    /* The removal passes over an entry that was damaged meanwhile, and a purge must not. */
+    return status == ST_OK ? read_target(&purge, err) : status;
 }
 
 const char *ledger_removal_warning(struct ledger *ledger)

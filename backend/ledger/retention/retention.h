@@ -3,43 +3,28 @@
  * is appended only once the removals of the one before are done. So the newest tells everything. */
 #pragma once
 
+#include "backend/journal/removal.h"
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/event.h"
 
-struct retention {
-    struct entry event; /* The newest of them; number 0 if there is none. */
-    int64_t doubt;      /* A later event that is damaged, and may have been a pin; or 0. */
-};
+/* Those of the state's events, as of now. */
+enum status retention_read(struct ledger *ledger, const struct name *name, struct orders *orders,
+                           struct error *err);
 
-void retention_release(struct retention *retention);
-
-/* As of the event `newest`. */
-enum status retention_load(struct ledger *ledger, const struct name *name, int64_t newest,
-                           struct retention *retention, struct error *err);
-/* As of now. */
-enum status retention_load_newest(struct ledger *ledger, const struct name *name,
-                                  struct retention *retention, struct error *err);
-
-bool retention_is_pinned(const struct retention *retention, int64_t version);
-/* Up to this version, a prune has nothing left to take. */
-int64_t retention_pruned_to(const struct retention *retention);
+/* The newest pin, unpin, purge or prune. If there is none, a blank one with `pruned_to` 0. */
+struct event retention_newest(const struct orders *orders);
 
 /* ST_DAMAGED: the pins are in doubt, so nothing may be removed. */
-enum status retention_check_pins(const struct retention *retention, const struct name *name,
+enum status retention_check_pins(const struct orders *orders, const struct name *name,
                                  struct error *err);
 
-/* The start of the next such event's record. */
-json_t *retention_record(const struct retention *retention, enum kind kind,
-                         const struct actor *actor, const char *reason);
+/* The start of the next such event. */
+struct event retention_next(const struct orders *orders, enum kind kind, const struct actor *actor,
+                            const char *reason);
+/* Its record, which has `pins` even if there are none. */
+json_t *retention_encode(struct event event);
 
-/* Removes the bodies that the event names, if any is left. */
-enum status retention_finish(struct ledger *ledger, const struct name *name,
-                             const struct retention *retention, struct error *err);
-
-/* Gives the record of the next event; leaving `*fields` NULL appends nothing. Called again whenever
- * another writer was first. */
-typedef enum status retention_maker(void *self, const struct retention *retention, json_t **fields,
-                                    struct error *err);
-
-/* Finishes the last event, appends the next, and finishes that. `number` is 0 if there is none. */
-enum status retention_append(struct ledger *ledger, const struct name *name, retention_maker *make,
-                             void *self, int64_t *number, struct error *err);
+/* removal_record, in the state's events. */
+enum status retention_record(struct ledger *ledger, const struct name *name,
+                             removal_decider *decide, void *self, int64_t *number,
+                             struct error *err);

@@ -1,0 +1,50 @@
+/* The entries that order bodies removed: what each covers, and which of them may be unfinished.
+ * docs/format.md gives the format. */
+#pragma once
+
+#include "backend/journal/journal.h"
+
+/* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
+ * or of those whose records have the mark; or of the uploads in `entries`, which no run has used.
+ */
+#define DROP_ALL "all"
+#define DROP_SPENT "spent"
+#define DROP_UNUSED "unused"
+#define DROP_MARK "spent_at_end"
+
+struct range {
+    int64_t first;
+    int64_t last;
+};
+
+/* Ranges are a JSON list of [first, last], ascending. `number` is above all that it has. */
+void ranges_add(json_t *ranges, int64_t number);
+struct range ranges_at(const json_t *ranges, size_t index);
+
+/* The journal whose entries can order the removal of the bodies in `journal`, for the caller to
+ * free; NULL if none can. */
+char *order_journal_for(const char *journal);
+
+/* The entries that an order names by their numbers: ranges, by journal. The order that ends or
+ * purges a run names none, since it covers the entries that have the run's number. */
+json_t *order_targets(const struct entry *order);
+
+/* Whether `order` is one, and orders the removal of the body of `entry`. */
+bool order_covers(const struct entry *order, const struct entry *entry);
+
+/* The orders of one journal that may be unfinished, newest first. In a state's events that is the
+ * newest pin, unpin, purge or prune alone. */
+struct orders {
+    struct entry *items;
+    size_t count;
+    int64_t damaged; /* A later entry that cannot be read, and may have been an order; or 0. */
+};
+
+void orders_release(struct orders *orders);
+
+/* As of `head`, or as of now if that is NULL. A node looks at each entry only once. */
+enum status orders_read(struct journals *journals, const char *journal, const struct entry *head,
+                        struct orders *orders, struct error *err);
+
+/* A blank entry if there is none. */
+const struct entry *orders_newest(const struct orders *orders);
