@@ -37,6 +37,7 @@ struct change {
     char *path;
     struct descriptor guard;
     bool held;
+    bool is_own; /* It is held by the ID that the call names. */
     struct lock_file file;
 };
 
@@ -120,28 +121,17 @@ static enum status take_guard(struct change *change, const char *name, struct er
 }
 
 static enum status change_begin(struct change *change, const struct folder *folder,
-                                const char *name, struct error *err)
+                                struct lock_key key, struct error *err)
 {
     change->folder = folder;
-    change->path = path_of(folder, name);
-    enum status status = take_guard(change, name, err);
+    change->path = path_of(folder, key.name);
+    enum status status = take_guard(change, key.name, err);
     if (status == ST_OK) {
         status = read_held(folder, change->path, &change->file, err);
     }
     change->held = status == ST_OK;
+    change->is_own = change->held && strcmp(change->file.lock.id, key.id) == 0;
     return status == ST_ABSENT ? ST_OK : status;
-}
-
-/* ST_ABSENT unless this ID holds the lock. */
-static enum status change_begin_own(struct change *change, const struct folder *folder,
-                                    struct lock_key key, struct error *err)
-{
-    enum status status = change_begin(change, folder, key.name, err);
-
-    if (status == ST_OK && !(change->held && strcmp(change->file.lock.id, key.id) == 0)) {
-        return lock_refusal(ST_ABSENT, key.name, err);
-    }
-    return status;
 }
 
 static void change_release(struct change *change)
@@ -186,90 +176,73 @@ static enum status sync_folder(const struct folder *folder, struct error *err)
     return folder_sync(AT_FDCWD, folder->path, err);
 }
 
-static enum status folder_take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
-                               struct lock *holder, struct error *err)
+static enum status change_take(struct change *change, const struct locks_call *call,
+                               struct error *err)
 {
-    const struct folder *folder = self;
+    if (change->held) {
+        return change->is_own ? sync_folder(change->folder, err)
+                              : lock_refusal(ST_LOCKED, call->key.name, err);
+    }
+    int64_t now_ms = clock_wall_ms(change->folder->clock);
+    struct lock fresh = {.name = mem_strdup(call->key.name),
+                         .id = mem_strdup(call->key.id),
+                         .info = span_dup(span_of(call->info)),
+                         .base = LOCK_NO_BASE,
+                         .taken_ms = now_ms};
+
+    lock_move(&change->file.lock, &fresh);
+    change->file.renewed_ms = now_ms;
+    return change_save(change, call->ttl_ms, err);
+}
+
+/* Renews the caller's own lock, or sets its base. */
+static enum status change_update(struct change *change, const struct locks_call *call,
+                                 struct error *err)
+{
+    if (!change->is_own) {
+        return lock_refusal(ST_ABSENT, call->key.name, err);
+    }
+    if (call->verb == LOCK_RENEW) {
+        change->file.renewed_ms = clock_wall_ms(change->folder->clock);
+    } else if (change->file.lock.base == LOCK_NO_BASE) {
+        change->file.lock.base = call->base;
+    } else {
+        return sync_folder(change->folder, err);
+    }
+    return change_save(change, call->ttl_ms, err);
+}
+
+static enum status change_remove(struct change *change, const struct locks_call *call,
+                                 struct error *err)
+{
+    bool spared = call->when == LOCK_RELEASE_WITHOUT_BASE && change->file.lock.base != LOCK_NO_BASE;
+
+    if (change->held && (spared || !change->is_own)) {
+        return lock_refusal(ST_LOCKED, call->key.name, err);
+    }
+    if (unlink(change->path) != 0 && errno != ENOENT) {
+        return folder_failed(change->folder, "delete a lock in", err);
+    }
+    enum status status = sync_folder(change->folder, err);
+    return status != ST_OK || change->held ? status : lock_refusal(ST_ABSENT, call->key.name, err);
+}
+
+static enum status folder_change(const struct folder *folder, const struct locks_call *call,
+                                 struct error *err)
+{
     SCOPED(change) change = {.guard.fd = -1};
-    enum status status = change_begin(&change, folder, key.name, err);
+    enum status status = change_begin(&change, folder, call->key, err);
 
     if (status != ST_OK) {
         return status;
     }
-    if (!change.held) {
-        int64_t now_ms = clock_wall_ms(folder->clock);
-        struct lock fresh = {.name = mem_strdup(key.name),
-                             .id = mem_strdup(key.id),
-                             .info = span_dup(span_of(info)),
-                             .base = LOCK_NO_BASE,
-                             .taken_ms = now_ms};
-
-        lock_move(&change.file.lock, &fresh);
-        change.file.renewed_ms = now_ms;
-        status = change_save(&change, ttl_ms, err);
-    } else if (strcmp(change.file.lock.id, key.id) == 0) {
-        status = sync_folder(folder, err);
-    } else {
-        status = lock_refusal(ST_LOCKED, key.name, err);
-    }
-    if (status == ST_OK || status == ST_LOCKED) {
-        lock_move(holder, &change.file.lock);
+    status = call->verb == LOCK_TAKE      ? change_take(&change, call, err)
+             : call->verb == LOCK_RELEASE ? change_remove(&change, call, err)
+                                          : change_update(&change, call, err);
+    if (call->holder != NULL && (status == ST_OK || status == ST_LOCKED)) {
+        lock_move(call->holder, &change.file.lock);
     }
     return status;
-}
-
-static enum status folder_set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
-                                   struct lock *holder, struct error *err)
-{
-    SCOPED(change) change = {.guard.fd = -1};
-    enum status status = change_begin_own(&change, self, key, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    if (change.file.lock.base == LOCK_NO_BASE) {
-        change.file.lock.base = base;
-        status = change_save(&change, ttl_ms, err);
-    } else {
-        status = sync_folder(self, err);
-    }
-    if (status == ST_OK) {
-        lock_move(holder, &change.file.lock);
-    }
-    return status;
-}
-
-static enum status folder_renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
-{
-    const struct folder *folder = self;
-    SCOPED(change) change = {.guard.fd = -1};
-    enum status status = change_begin_own(&change, folder, key, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    change.file.renewed_ms = clock_wall_ms(folder->clock);
-    return change_save(&change, ttl_ms, err);
-}
-
-static enum status folder_release(void *self, struct lock_key key, enum lock_release when,
-                                  struct error *err)
-{
-    SCOPED(change) change = {.guard.fd = -1};
-    enum status status = change_begin(&change, self, key.name, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    bool spared = when == LOCK_RELEASE_WITHOUT_BASE && change.file.lock.base != LOCK_NO_BASE;
-    if (change.held && (spared || strcmp(change.file.lock.id, key.id) != 0)) {
-        return lock_refusal(ST_LOCKED, key.name, err);
-    }
-    if (unlink(change.path) != 0 && errno != ENOENT) {
-        return folder_failed(self, "delete a lock in", err);
-    }
-    status = sync_folder(self, err);
-    return status != ST_OK || change.held ? status : lock_refusal(ST_ABSENT, key.name, err);
 }
 
 static enum status folder_get(void *self, const char *name, struct lock *holder, struct error *err)
@@ -315,9 +288,9 @@ static enum status list_files(const struct folder *folder, struct strings *names
     return status;
 }
 
-static enum status folder_list(void *self, struct lock_list *list, struct error *err)
+static enum status folder_list(const struct folder *folder, struct lock_list *list,
+                               struct error *err)
 {
-    const struct folder *folder = self;
     SCOPED(strings) names = {0};
     SCOPED(lock_list) found = {0};
     enum status status = list_files(folder, &names, err);
@@ -344,9 +317,8 @@ static enum status folder_list(void *self, struct lock_list *list, struct error 
 }
 
 /* Only a write shows that there is room for one. */
-static enum status folder_ping(void *self, struct error *err)
+static enum status folder_ping(const struct folder *folder, struct error *err)
 {
-    const struct folder *folder = self;
     SCOPED(file_draft) draft = {0};
     enum status status = need_scratch(folder, err);
 
@@ -356,6 +328,20 @@ static enum status folder_ping(void *self, struct error *err)
     return status != ST_OK
                ? status
                : file_draft_write(&draft, AT_FDCWD, folder->scratch, SPAN("ping\n"), err);
+}
+
+static enum status folder_call(void *self, const struct locks_call *call, struct error *err)
+{
+    switch (call->verb) {
+    case LOCK_GET:
+        return folder_get(self, call->key.name, call->holder, err);
+    case LOCK_LIST:
+        return folder_list(self, call->list, err);
+    case LOCK_PING:
+        return folder_ping(self, err);
+    default:
+        return folder_change(self, call, err);
+    }
 }
 
 static void folder_inspect(void *self, struct findings *findings)
@@ -383,17 +369,7 @@ static void folder_free(void *self)
     free(folder);
 }
 
-static const struct locks_driver driver = {
-    .take = folder_take,
-    .set_base = folder_set_base,
-    .renew = folder_renew,
-    .release = folder_release,
-    .get = folder_get,
-    .list = folder_list,
-    .ping = folder_ping,
-    .inspect = folder_inspect,
-    .free = folder_free,
-};
+static const struct locks_driver driver = {folder_call, folder_inspect, folder_free};
 
 enum status locks_file_open(const char *folder, const struct clock *clock, struct locks **locks,
                             struct error *err)

@@ -8,6 +8,12 @@ struct locks {
     char *location;
 };
 
+const char *const lock_verb_names[LOCK_VERB_COUNT] = {
+    [LOCK_TAKE] = "take",       [LOCK_SET_BASE] = "set_base", [LOCK_RENEW] = "renew",
+    [LOCK_RELEASE] = "release", [LOCK_GET] = "get",           [LOCK_LIST] = "list",
+    [LOCK_PING] = "ping",
+};
+
 struct locks *locks_new(const struct locks_driver *driver, void *self, const char *location)
 {
     struct locks *locks = mem_alloc(sizeof(*locks));
@@ -30,45 +36,60 @@ const char *locks_location(const struct locks *locks)
     return locks->location;
 }
 
+enum status locks_call(struct locks *locks, const struct locks_call *call, struct error *err)
+{
+    assert(call->base >= 0 && call->ttl_ms >= 0);
+    return locks->driver->call(locks->self, call, err);
+}
+
 enum status locks_take(struct locks *locks, struct lock_key key, const char *info, int64_t ttl_ms,
                        struct lock *holder, struct error *err)
 {
-    assert(ttl_ms >= 0);
-    return locks->driver->take(locks->self, key, info, ttl_ms, holder, err);
+    struct locks_call call = {LOCK_TAKE, key, info, .ttl_ms = ttl_ms, .holder = holder};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_set_base(struct locks *locks, struct lock_key key, int64_t base, int64_t ttl_ms,
                            struct lock *holder, struct error *err)
 {
-    assert(base >= 0 && ttl_ms >= 0);
-    return locks->driver->set_base(locks->self, key, base, ttl_ms, holder, err);
+    struct locks_call call = {LOCK_SET_BASE, key, .base = base, .ttl_ms = ttl_ms, .holder = holder};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_renew(struct locks *locks, struct lock_key key, int64_t ttl_ms, struct error *err)
 {
-    assert(ttl_ms >= 0);
-    return locks->driver->renew(locks->self, key, ttl_ms, err);
+    struct locks_call call = {LOCK_RENEW, key, .ttl_ms = ttl_ms};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_release(struct locks *locks, struct lock_key key, enum lock_release when,
                           struct error *err)
 {
-    return locks->driver->release(locks->self, key, when, err);
+    struct locks_call call = {LOCK_RELEASE, key, .when = when};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_get(struct locks *locks, const char *name, struct lock *holder, struct error *err)
 {
-    return locks->driver->get(locks->self, name, holder, err);
+    struct locks_call call = {LOCK_GET, .key.name = name, .holder = holder};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_list(struct locks *locks, struct lock_list *list, struct error *err)
 {
-    return locks->driver->list(locks->self, list, err);
+    struct locks_call call = {LOCK_LIST, .list = list};
+
+    return locks_call(locks, &call, err);
 }
 
 enum status locks_ping(struct locks *locks, struct error *err)
 {
-    return locks->driver->ping(locks->self, err);
+    return locks_call(locks, &(struct locks_call){.verb = LOCK_PING}, err);
 }
 
 void locks_inspect(struct locks *locks, struct findings *findings)

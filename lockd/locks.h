@@ -44,35 +44,36 @@ enum lock_release {
     LOCK_RELEASE_WITHOUT_BASE
 };
 
-/* A `ttl_ms` is the time from now after which the lock lapses; 0 is never. */
+/* The functions at the end of this file say what each verb does. */
+enum lock_verb {
+    LOCK_TAKE,
+    LOCK_SET_BASE,
+    LOCK_RENEW,
+    LOCK_RELEASE,
+    LOCK_GET,
+    LOCK_LIST,
+    LOCK_PING,
+    LOCK_VERB_COUNT
+};
+
+/* As metrics and the Redis script spell them. */
+extern const char *const lock_verb_names[LOCK_VERB_COUNT];
+
+/* The arguments and outputs of one call. Those that its verb does not take are zero. */
+struct locks_call {
+    enum lock_verb verb;
+    struct lock_key key;
+    const char *info;
+    int64_t base;
+    int64_t ttl_ms; /* The time from now after which the lock lapses; 0 is never. */
+    enum lock_release when;
+
+    struct lock *holder;
+    struct lock_list *list;
+};
+
 struct locks_driver {
-    /* Takes the lock, without a base. If this ID holds it already, nothing changes.
-     * ST_LOCKED: another ID does. Both that and ST_OK fill `holder`. */
-    enum status (*take)(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
-                        struct lock *holder, struct error *err);
-
-    /* Sets the base and the time to live, unless a base is set already. Fills `holder`.
-     * ST_ABSENT: this ID does not hold the lock. */
-    enum status (*set_base)(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
-                            struct lock *holder, struct error *err);
-
-    /* Sets the time to live anew, and `idle_ms` to zero.
-     * ST_ABSENT: this ID does not hold the lock. */
-    enum status (*renew)(void *self, struct lock_key key, int64_t ttl_ms, struct error *err);
-
-    /* ST_ABSENT: nobody holds it.
-     * ST_LOCKED: it stays, for another ID holds it, or `when` spares it. */
-    enum status (*release)(void *self, struct lock_key key, enum lock_release when,
-                           struct error *err);
-
-    /* ST_ABSENT: nobody holds it. */
-    enum status (*get)(void *self, const char *name, struct lock *holder, struct error *err);
-
-    /* Every lock that is held, in the order of the names' bytes. */
-    enum status (*list)(void *self, struct lock_list *list, struct error *err);
-
-    /* Whether a lock could be taken now. */
-    enum status (*ping)(void *self, struct error *err);
+    enum status (*call)(void *self, const struct locks_call *call, struct error *err);
 
     /* Adds what could make this service lose a lock. Changes nothing. */
     void (*inspect)(void *self, struct findings *findings);
@@ -85,18 +86,38 @@ struct locks *locks_new(const struct locks_driver *driver, void *self, const cha
 void locks_free(struct locks *locks);
 const char *locks_location(const struct locks *locks);
 
+enum status locks_call(struct locks *locks, const struct locks_call *call, struct error *err);
+
+/* Takes the lock, without a base. If this ID holds it already, nothing changes.
+ * ST_LOCKED: another ID does. Both that and ST_OK fill `holder`. */
 enum status locks_take(struct locks *locks, struct lock_key key, const char *info, int64_t ttl_ms,
                        struct lock *holder, struct error *err);
+
+/* Sets the base and the time to live, unless a base is set already. Fills `holder`.
+ * ST_ABSENT: this ID does not hold the lock. */
 enum status locks_set_base(struct locks *locks, struct lock_key key, int64_t base, int64_t ttl_ms,
                            struct lock *holder, struct error *err);
+
+/* Sets the time to live anew, and `idle_ms` to zero.
+ * ST_ABSENT: this ID does not hold the lock. */
 enum status locks_renew(struct locks *locks, struct lock_key key, int64_t ttl_ms,
                         struct error *err);
+
+/* ST_ABSENT: nobody holds it.
+ * ST_LOCKED: it stays, for another ID holds it, or `when` spares it. */
 enum status locks_release(struct locks *locks, struct lock_key key, enum lock_release when,
                           struct error *err);
+
+/* ST_ABSENT: nobody holds it. */
 enum status locks_get(struct locks *locks, const char *name, struct lock *holder,
                       struct error *err);
+
+/* Every lock that is held, in the order of the names' bytes. */
 enum status locks_list(struct locks *locks, struct lock_list *list, struct error *err);
+
+/* Whether a lock could be taken now. */
 enum status locks_ping(struct locks *locks, struct error *err);
+
 void locks_inspect(struct locks *locks, struct findings *findings);
 
 /* These free memory; they unlock nothing. A call that fills one releases what it held before. */

@@ -16,32 +16,36 @@ struct redis {
     char script_sha1[2 * SHA_DIGEST_LENGTH + 1];
 };
 
-/* The script's arguments. Those left out are empty. */
-struct step {
-    const char *verb;
-    struct lock_key key;
-    int64_t ttl_ms;
-    const char *extra;
-};
-
 static const char *or_empty(const char *text)
 {
     return text == NULL ? "" : text;
 }
 
+/* The script's argument that differs from verb to verb. For the caller to free. */
+static char *extra_argument(const struct locks_call *call)
+{
+    if (call->verb == LOCK_SET_BASE) {
+        return mem_printf("%" PRId64, call->base);
+    }
+    return mem_strdup(call->when == LOCK_RELEASE_WITHOUT_BASE ? "without_base"
+                                                              : or_empty(call->info));
+}
+
 /* The role is asked for after the script, in the same round trip: a primary can be demoted at any
  * time, and a replica may be set to accept writes. */
-static enum status send_step(const struct redis *redis, struct redis_connection *connection,
-                             const struct step *step, bool with_source, struct redis_batch *batch,
-                             struct error *err)
+static enum status send_script(const struct redis *redis, struct redis_connection *connection,
+                               const struct locks_call *call, bool with_source,
+                               struct redis_batch *batch, struct error *err)
 {
-    SCOPED_FREE char *ttl_ms = mem_printf("%" PRId64, step->ttl_ms);
+    SCOPED_FREE char *ttl_ms = mem_printf("%" PRId64, call->ttl_ms);
+    SCOPED_FREE char *extra = extra_argument(call);
 
     redis_batch_release(batch);
-    redis_batch_add(batch, REDIS_WORDS(with_source ? "EVAL" : "EVALSHA",
-                                       with_source ? redis_script : redis->script_sha1, "1",
-                                       redis->key, step->verb, or_empty(step->key.name),
-                                       or_empty(step->key.id), ttl_ms, or_empty(step->extra)));
+    redis_batch_add(batch,
+                    REDIS_WORDS(with_source ? "EVAL" : "EVALSHA",
+                                with_source ? redis_script : redis->script_sha1, "1", redis->key,
+                                lock_verb_names[call->verb], or_empty(call->key.name),
+                                or_empty(call->key.id), ttl_ms, extra));
     redis_batch_add(batch, REDIS_HELLO);
     enum status status = redis_connection_run(connection, batch, err);
     return status == ST_OK ? redis_hello_check_primary(batch->replies[1], err) : status;
@@ -113,8 +117,8 @@ static enum status read_answer(const struct redis *redis, const redisReply *answ
                                             : redis_reply_unexpected(err);
 }
 
-static enum status run(const struct redis *redis, const struct step *step, struct lock_list *found,
-                       struct error *err)
+static enum status run_script(const struct redis *redis, const struct locks_call *call,
+                              struct lock_list *found, struct error *err)
 {
     struct redis_connection *connection = NULL;
     SCOPED(redis_batch) batch = {0};
@@ -123,9 +127,9 @@ static enum status run(const struct redis *redis, const struct step *step, struc
     if (status != ST_OK) {
         return status;
     }
-    status = send_step(redis, connection, step, false, &batch, err);
+    status = send_script(redis, connection, call, false, &batch, err);
     if (status == ST_OK && redis_reply_is_error(batch.replies[0], "NOSCRIPT")) {
-        status = send_step(redis, connection, step, true, &batch, err);
+        status = send_script(redis, connection, call, true, &batch, err);
     }
     if (status == ST_OK) {
         status = read_answer(redis, batch.replies[0], found, err);
@@ -134,76 +138,29 @@ static enum status run(const struct redis *redis, const struct step *step, struc
     if (failed) {
         redis_connection_blame(connection, status, err);
     } else if (status != ST_OK) {
-        lock_refusal(status, or_empty(step->key.name), err);
+        lock_refusal(status, or_empty(call->key.name), err);
     }
     redis_pool_return(redis->pool, connection, failed);
     return status;
 }
 
-/* `holder` is NULL for a step that reports none. */
-static enum status run_on_one(const struct redis *redis, const struct step *step,
-                              struct lock *holder, struct error *err)
+static enum status redis_call(void *self, const struct locks_call *call, struct error *err)
 {
     SCOPED(lock_list) found = {0};
-    enum status status = run(redis, step, &found, err);
+    enum status status = run_script(self, call, &found, err);
 
-    if (holder == NULL || (status != ST_OK && status != ST_LOCKED)) {
+    if (status == ST_OK && call->list != NULL) {
+        lock_list_move_sorted(call->list, &found);
+    }
+    if (call->holder == NULL || (status != ST_OK && status != ST_LOCKED)) {
         return status;
     }
     if (found.count != 1) {
         status = redis_reply_unexpected(err);
         return error_wrap(err, status, "Redis");
     }
-    lock_move(holder, &found.items[0]);
+    lock_move(call->holder, &found.items[0]);
     return status;
-}
-
-static enum status redis_take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
-                              struct lock *holder, struct error *err)
-{
-    return run_on_one(self, &(struct step){"take", key, ttl_ms, info}, holder, err);
-}
-
-static enum status redis_set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
-                                  struct lock *holder, struct error *err)
-{
-    SCOPED_FREE char *digits = mem_printf("%" PRId64, base);
-
-    return run_on_one(self, &(struct step){"set_base", key, ttl_ms, digits}, holder, err);
-}
-
-static enum status redis_renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
-{
-    return run_on_one(self, &(struct step){"renew", key, ttl_ms, NULL}, NULL, err);
-}
-
-static enum status redis_release(void *self, struct lock_key key, enum lock_release when,
-                                 struct error *err)
-{
-    const char *condition = when == LOCK_RELEASE_WITHOUT_BASE ? "without_base" : NULL;
-
-    return run_on_one(self, &(struct step){"release", key, 0, condition}, NULL, err);
-}
-
-static enum status redis_get(void *self, const char *name, struct lock *holder, struct error *err)
-{
-    return run_on_one(self, &(struct step){.verb = "get", .key.name = name}, holder, err);
-}
-
-static enum status redis_list(void *self, struct lock_list *list, struct error *err)
-{
-    SCOPED(lock_list) found = {0};
-    enum status status = run(self, &(struct step){.verb = "list"}, &found, err);
-
-    if (status == ST_OK) {
-        lock_list_move_sorted(list, &found);
-    }
-    return status;
-}
-
-static enum status redis_ping(void *self, struct error *err)
-{
-    return run_on_one(self, &(struct step){.verb = "ping"}, NULL, err);
 }
 
 static void redis_check_up(void *self, struct findings *findings)
@@ -215,7 +172,8 @@ static void redis_check_up(void *self, struct findings *findings)
     if (!redis_inspect(redis->pool, redis->clock, findings)) {
         return;
     }
-    if (redis_ping(self, &err) == ST_OK && redis_list(self, &list, &err) == ST_OK) {
+    if (redis_call(self, &(struct locks_call){.verb = LOCK_PING}, &err) == ST_OK &&
+        redis_call(self, &(struct locks_call){LOCK_LIST, .list = &list}, &err) == ST_OK) {
         findings_add(findings, FINDING_OK, "redis.locks", NULL, "locks can be written and listed");
     } else {
         findings_add(findings, FINDING_FAILURE, "redis.locks",
@@ -233,17 +191,7 @@ static void redis_free(void *self)
     free(redis);
 }
 
-static const struct locks_driver driver = {
-    .take = redis_take,
-    .set_base = redis_set_base,
-    .renew = redis_renew,
-    .release = redis_release,
-    .get = redis_get,
-    .list = redis_list,
-    .ping = redis_ping,
-    .inspect = redis_check_up,
-    .free = redis_free,
-};
+static const struct locks_driver driver = {redis_call, redis_check_up, redis_free};
 
 enum status locks_redis_open(const char *url, const struct redis_options *options,
                              struct locks **locks, struct error *err)

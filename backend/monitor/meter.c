@@ -1,16 +1,14 @@
 #include "backend/monitor/meter.h"
 
-#define STORE_CALL(name) "service=\"store\",call=\"" name "\""
-#define LOCKS_CALL(name) "service=\"locks\",call=\"" name "\""
+/* For the caller to free. */
+static char *labels_of(size_t call)
+{
+    static const char *const store_calls[METERED_LOCKS] = {"create", "get", "list", "replace"};
 
-static const char *const labels[METERED_COUNT] = {
-    [METERED_CREATE] = STORE_CALL("create"),    [METERED_GET] = STORE_CALL("get"),
-    [METERED_LIST] = STORE_CALL("list"),        [METERED_REPLACE] = STORE_CALL("replace"),
-    [METERED_LOCK_TAKE] = LOCKS_CALL("take"),   [METERED_LOCK_SET_BASE] = LOCKS_CALL("set_base"),
-    [METERED_LOCK_RENEW] = LOCKS_CALL("renew"), [METERED_LOCK_RELEASE] = LOCKS_CALL("release"),
-    [METERED_LOCK_GET] = LOCKS_CALL("get"),     [METERED_LOCK_LIST] = LOCKS_CALL("list"),
-    [METERED_LOCK_PING] = LOCKS_CALL("ping"),
-};
+    return call < METERED_LOCKS
+               ? mem_printf("service=\"store\",call=\"%s\"", store_calls[call])
+               : mem_printf("service=\"locks\",call=\"%s\"", lock_verb_names[call - METERED_LOCKS]);
+}
 
 struct metered {
     struct meter *meter;
@@ -19,8 +17,8 @@ struct metered {
 };
 
 /* "Absent", "exists" and the like are answers, not failures. */
-static enum status note(struct meter *meter, enum metered_call call, int64_t start_us,
-                        enum status status)
+static enum status record_call(struct meter *meter, size_t call, int64_t start_us,
+                               enum status status)
 {
     histogram_add(&meter->durations[call], stopwatch_us() - start_us);
     if (status == ST_UNAVAILABLE || status == ST_UNSURE || status == ST_FAILED ||
@@ -34,7 +32,7 @@ static enum status note(struct meter *meter, enum metered_call call, int64_t sta
     do {                                                                                           \
         struct metered *metered = self;                                                            \
         int64_t start_us = stopwatch_us();                                                         \
-        return note(metered->meter, id, start_us, function(metered->service, __VA_ARGS__));        \
+        return record_call(metered->meter, id, start_us, function(metered->service, __VA_ARGS__)); \
     } while (0)
 
 static enum status metered_store_create(void *self, const char *key, struct span body,
@@ -88,44 +86,9 @@ struct store *store_metered(struct store *inner, struct meter *meter)
     return store_new(&driver, metered, store_location(inner));
 }
 
-static enum status metered_locks_take(void *self, struct lock_key key, const char *info,
-                                      int64_t ttl_ms, struct lock *holder, struct error *err)
+static enum status metered_locks_call(void *self, const struct locks_call *call, struct error *err)
 {
-    RETURN_METERED(METERED_LOCK_TAKE, locks, locks_take, key, info, ttl_ms, holder, err);
-}
-
-static enum status metered_locks_set_base(void *self, struct lock_key key, int64_t base,
-                                          int64_t ttl_ms, struct lock *holder, struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_SET_BASE, locks, locks_set_base, key, base, ttl_ms, holder, err);
-}
-
-static enum status metered_locks_renew(void *self, struct lock_key key, int64_t ttl_ms,
-                                       struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_RENEW, locks, locks_renew, key, ttl_ms, err);
-}
-
-static enum status metered_locks_release(void *self, struct lock_key key, enum lock_release when,
-                                         struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_RELEASE, locks, locks_release, key, when, err);
-}
-
-static enum status metered_locks_get(void *self, const char *name, struct lock *holder,
-                                     struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_GET, locks, locks_get, name, holder, err);
-}
-
-static enum status metered_locks_list(void *self, struct lock_list *list, struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_LIST, locks, locks_list, list, err);
-}
-
-static enum status metered_locks_ping(void *self, struct error *err)
-{
-    RETURN_METERED(METERED_LOCK_PING, locks, locks_ping, err);
+    RETURN_METERED(METERED_LOCKS + (size_t)call->verb, locks, locks_call, call, err);
 }
 
 static void metered_locks_inspect(void *self, struct findings *findings)
@@ -142,13 +105,7 @@ static void metered_locks_free(void *self)
 struct locks *locks_metered(struct locks *inner, struct meter *meter)
 {
     static const struct locks_driver driver = {
-        .take = metered_locks_take,
-        .set_base = metered_locks_set_base,
-        .renew = metered_locks_renew,
-        .release = metered_locks_release,
-        .get = metered_locks_get,
-        .list = metered_locks_list,
-        .ping = metered_locks_ping,
+        .call = metered_locks_call,
         .inspect = metered_locks_inspect,
         .free = metered_locks_free,
     };
@@ -164,11 +121,15 @@ void meter_render(const struct meter *meter, struct buf *out)
                                         "Attempts that the store or the lock service failed.");
 
     for (size_t i = 0; i < METERED_COUNT; i++) {
-        family_add(family, meter->failures[i], "%s", labels[i]);
+        SCOPED_FREE char *labels = labels_of(i);
+
+        family_add(family, meter->failures[i], "%s", labels);
     }
     family = family_begin(out, "service_call_duration_seconds", "histogram",
                           "Time of each attempt at the store or the lock service.");
     for (size_t i = 0; i < METERED_COUNT; i++) {
-        family_add_histogram(family, &meter->durations[i], labels[i]);
+        SCOPED_FREE char *labels = labels_of(i);
+
+        family_add_histogram(family, &meter->durations[i], labels);
     }
 }

@@ -10,14 +10,8 @@ enum metered_call {
     METERED_GET,
     METERED_LIST,
     METERED_REPLACE,
-    METERED_LOCK_TAKE,
-    METERED_LOCK_SET_BASE,
-    METERED_LOCK_RENEW,
-    METERED_LOCK_RELEASE,
-    METERED_LOCK_GET,
-    METERED_LOCK_LIST,
-    METERED_LOCK_PING,
-    METERED_COUNT
+    METERED_LOCKS, /* The first of those by `enum lock_verb`. */
+    METERED_COUNT = METERED_LOCKS + LOCK_VERB_COUNT
 };
 
 /* Zeroed means empty. */

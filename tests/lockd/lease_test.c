@@ -32,18 +32,15 @@ static void lock_outlives_its_ttl_until_the_lease_ends(void **state)
     assert_held_by(fx, "a", NULL);
 }
 
-static enum status count_and_fail(void *self, struct lock_key key, int64_t ttl_ms,
-                                  struct error *err)
+static enum status count_and_fail(void *self, const struct locks_call *call, struct error *err)
 {
-    (void)key;
-    (void)ttl_ms;
-    ++*(atomic_int *)self;
+    *(atomic_int *)self += call->verb == LOCK_RENEW;
     return error_set(err, ST_UNAVAILABLE, "down");
 }
 
 static atomic_int *open_failing(struct lock_fixture *fx)
 {
-    static const struct locks_driver failing = {.renew = count_and_fail, .free = free};
+    static const struct locks_driver failing = {.call = count_and_fail, .free = free};
     atomic_int *renewals = mem_alloc(sizeof(*renewals));
 
     fx->locks = locks_new(&failing, renewals, "failing");

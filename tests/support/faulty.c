@@ -77,45 +77,24 @@ static void inspect_store(void *self, struct findings *findings)
     store_inspect(inner(self), findings);
 }
 
-static enum status take(void *self, struct lock_key key, const char *info, int64_t ttl_ms,
-                        struct lock *holder, struct error *err)
+static void release_outputs(const struct locks_call *call)
 {
-    RETURN_BY_FATE(self, "take", locks_take(inner(self), key, info, ttl_ms, holder, err),
-                   lock_release(holder));
+    if (call->holder != NULL) {
+        lock_release(call->holder);
+    }
+    if (call->list != NULL) {
+        lock_list_release(call->list);
+    }
 }
 
-static enum status set_base(void *self, struct lock_key key, int64_t base, int64_t ttl_ms,
-                            struct lock *holder, struct error *err)
+static enum status call_locks(void *self, const struct locks_call *call, struct error *err)
 {
-    RETURN_BY_FATE(self, "set_base", locks_set_base(inner(self), key, base, ttl_ms, holder, err),
-                   lock_release(holder));
-}
+    /* The store has a "get" and a "list" too. */
+    const char *name = call->verb == LOCK_GET    ? "get_lock"
+                       : call->verb == LOCK_LIST ? "list_locks"
+                                                 : lock_verb_names[call->verb];
 
-static enum status renew(void *self, struct lock_key key, int64_t ttl_ms, struct error *err)
-{
-    RETURN_BY_FATE(self, "renew", locks_renew(inner(self), key, ttl_ms, err), (void)0);
-}
-
-static enum status release(void *self, struct lock_key key, enum lock_release when,
-                           struct error *err)
-{
-    RETURN_BY_FATE(self, "release", locks_release(inner(self), key, when, err), (void)0);
-}
-
-static enum status get_lock(void *self, const char *name, struct lock *holder, struct error *err)
-{
-    RETURN_BY_FATE(self, "get_lock", locks_get(inner(self), name, holder, err),
-                   lock_release(holder));
-}
-
-static enum status list_locks(void *self, struct lock_list *held, struct error *err)
-{
-    RETURN_BY_FATE(self, "list_locks", locks_list(inner(self), held, err), lock_list_release(held));
-}
-
-static enum status ping(void *self, struct error *err)
-{
-    RETURN_BY_FATE(self, "ping", locks_ping(inner(self), err), (void)0);
+    RETURN_BY_FATE(self, name, locks_call(inner(self), call, err), release_outputs(call));
 }
 
 static void inspect_locks(void *self, struct findings *findings)
@@ -140,8 +119,7 @@ struct store *faulty_store(struct store *inner, struct faults *faults)
 
 struct locks *faulty_locks(struct locks *inner, struct faults *faults)
 {
-    static const struct locks_driver driver = {
-        take, set_base, renew, release, get_lock, list_locks, ping, inspect_locks, free};
+    static const struct locks_driver driver = {call_locks, inspect_locks, free};
 
     return locks_new(&driver, faulty_new(inner, faults, FAULTY_LOCKS), locks_location(inner));
 }
