@@ -83,7 +83,7 @@ enum status retention_unpin(struct exchange *exchange, struct error *err)
 static enum status read_prune(struct exchange *exchange, struct prune_request *request,
                               struct error *err)
 {
-    static const char *const members[] = {"keep_versions", "keep_age", "up_to",
+    static const char *const members[] = {"keep_versions", "keep_age", "up_to", "as_of",
                                           "dry_run",       "reason",   NULL};
     struct prune_limits *limits = &request->limits;
     const char *age = NULL;
@@ -92,6 +92,7 @@ static enum status read_prune(struct exchange *exchange, struct prune_request *r
         exchange_body_number(exchange, "keep_versions", 1, &limits->keep_versions, err) != ST_OK ||
         exchange_body_text(exchange, "keep_age", &age, err) != ST_OK ||
         exchange_body_number(exchange, "up_to", 1, &request->up_to, err) != ST_OK ||
+        exchange_body_number(exchange, "as_of", 1, &request->as_of, err) != ST_OK ||
         exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
         return ST_INVALID;
     }
@@ -125,8 +126,10 @@ enum status retention_prune(struct exchange *exchange, struct error *err)
     }
     json_t *reply = json_pack("{sb sO}", "dry_run", request.dry_run, "versions", outcome.versions);
     doc_set_text(reply, "name", exchange->name.text);
+    doc_set_number(reply, "head", outcome.head);
     doc_set_number(reply, "count", outcome.count);
     doc_set_number(reply, "size", outcome.bytes);
+    field_put_flag(reply, "clock_in_doubt", outcome.clock_in_doubt);
     if (outcome.count > 0) {
         doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
     }

@@ -54,7 +54,11 @@ enum status journal_append(struct journals *journals, const char *journal, const
     if (status != ST_OK) {
         return status;
     }
-    entry_encode(journal, head, clock_wall_ms(journals->clock), fields, body, key, &object);
+    struct clock_reading clock = journals_read_clock(journals);
+    json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();
+
+    field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
+    entry_encode(journal, head, clock.wall_ms, stamped, body, key, &object);
     entry_decode(journal, head->number + 1, buf_span(&object), &ours);
     entry_unlock(&ours, journals->shared->keys);
     assert(ours.damage == NULL);

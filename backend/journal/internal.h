@@ -17,6 +17,7 @@ struct journals_shared {
     struct cache *heads; /* See head.c. */
     struct cache
         *orders; /* By journal, see order.c; and by an order's hash, that it is finished. */
+    struct clock_watch clock_watch;
     const struct keys *keys;
     _Atomic int64_t plain_until_ms;
     _Atomic int64_t whole_until_ms;

@@ -21,6 +21,7 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
         .orders = cache_new(ORDERS_BUDGET_BYTES),
         .plain_until_ms = INT64_MIN,
     };
+    clock_watch_init(&shared->clock_watch, clock);
     return &shared->retrying;
 }
 
@@ -33,6 +34,7 @@ void journals_free(struct journals *journals)
         store_free(shared->no_retry.store);
         cache_free(shared->heads);
         cache_free(shared->orders);
+        clock_watch_release(&shared->clock_watch);
         free(shared);
     }
 }
@@ -51,6 +53,11 @@ void journals_use_listener(struct journals *journals, journal_listener *listener
 {
     journals->shared->listener = listener;
     journals->shared->listener_self = self;
+}
+
+struct clock_reading journals_read_clock(struct journals *journals)
+{
+    return clock_watch_read(&journals->shared->clock_watch);
 }
 
 struct backoff journals_backoff(const struct journals *journals)

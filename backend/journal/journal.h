@@ -4,7 +4,7 @@
 
 #include "backend/journal/entry.h"
 #include "backend/store/store.h"
-#include "base/clock.h"
+#include "base/clock_watch.h"
 
 /* Borrows `store`, which is not wrapped for retries. */
 struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms);
@@ -22,6 +22,9 @@ void journals_use_listener(struct journals *journals, journal_listener *listener
 
 /* The same journals, for a caller that keeps its own deadline: calls try once. Not to be freed. */
 struct journals *journals_no_retry(struct journals *journals);
+
+/* The clock that stamps entries. Read it every minute or so, or a jump that has ended is missed. */
+struct clock_reading journals_read_clock(struct journals *journals);
 
 /* The pauses with which these journals wait out a failing store. */
 struct backoff journals_backoff(const struct journals *journals);

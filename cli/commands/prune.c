@@ -1,14 +1,14 @@
 #include <inttypes.h>
 
-#include "backend/journal/removal.h"
+#include "backend/journal/order.h"
 #include "base/units.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
 #include "cli/output/describe.h"
 #include "cli/output/output.h"
 
-static const struct flag flag_keep_versions = {"keep-versions", "N",
-                                               .help = "Keep the newest N versions of each state"};
+static const struct flag flag_keep_versions = {
+    "keep-versions", "N", .help = "Keep N versions of each state, results before interim saves"};
 static const struct flag flag_keep_age = {
     "keep-age", "DURATION", .help = "Keep what was current in that time, such as 90d"};
 
@@ -26,6 +26,7 @@ struct pruning {
     json_t *rows; /* The replies that name a version. */
     int64_t count;
     size_t skipped;
+    bool clock_in_doubt;
 };
 
 static void pruning_release(struct pruning *pruning)
@@ -76,6 +77,7 @@ static enum status prune_state(struct pruning *pruning, const json_t *row, struc
         pruning->skipped++;
         return ST_OK;
     }
+    pruning->clock_in_doubt |= doc_flag(reply, "clock_in_doubt");
     if (doc_number(reply, "count", 0) > 0) {
         pruning->count += doc_number(reply, "count", 0);
         json_array_append(pruning->rows, reply);
@@ -83,7 +85,7 @@ static enum status prune_state(struct pruning *pruning, const json_t *row, struc
     return status;
 }
 
-static enum status rehearse_page(void *self, const json_t *page, struct error *err)
+static enum status dry_run_page(void *self, const json_t *page, struct error *err)
 {
     const json_t *states = json_object_get(page, "states");
     enum status status = ST_OK;
@@ -96,7 +98,7 @@ static enum status rehearse_page(void *self, const json_t *page, struct error *e
     return status;
 }
 
-/* Goes no further than the versions that were shown. */
+/* Takes only versions that were shown, whatever has been written meanwhile. */
 static enum status carry_out(struct pruning *pruning, struct error *err)
 {
     json_auto_t *shown = pruning->rows;
@@ -110,6 +112,7 @@ static enum status carry_out(struct pruning *pruning, struct error *err)
 
         doc_set_number(pruning->request, "up_to",
                        ranges_at(ranges, json_array_size(ranges) - 1).last);
+        doc_set_number(pruning->request, "as_of", doc_number(json_array_get(shown, i), "head", 0));
         status = prune_state(pruning, json_array_get(shown, i), err);
     }
     return status;
@@ -126,6 +129,13 @@ static void report(const struct pruning *pruning, bool dry_run)
     if (invocation_has(pruning->in, &flag_json)) {
         buf_release(&pruning->in->out);
     }
+    if (pruning->clock_in_doubt) {
+        doc_set_flag(reply, "clock_in_doubt", true);
+        output_note(
+            "Some versions stay for now: the server started, or its clock jumped, less than "
+            "an hour ago, so it cannot be sure of their age. Check its clock, and run this "
+            "again in an hour");
+    }
     doc_copy_member(reply, json_array_get(pruning->rows, 0), "warning");
     change_report(pruning->in, reply, sentence);
 }
@@ -139,7 +149,7 @@ static enum status run(struct invocation *in, struct error *err)
 
     client_path_add_query(&path, "prefix", invocation_operand(in, 0));
     if (status == ST_OK) {
-        status = client_each_page(in->client, path, "states", rehearse_page, &pruning, err);
+        status = client_each_page(in->client, path, "states", dry_run_page, &pruning, err);
     }
     if (status == ST_OK && pruning.count > 0) {
         output_add_line(&in->out, "This removes the content of these versions, for good:");
@@ -159,9 +169,11 @@ const struct command command_prune = {
     .name = "prune",
     .operands = "[PREFIX]",
     .summary = "Remove the content of old versions, by count and age",
-    .details = "A version goes only if it is beyond every limit given. The current version, pinned "
-               "ones, the last before a delete, refused writes and all records stay. An imported "
-               "version's age counts from its original time.",
+    .details =
+        "A version goes only if it is beyond every limit given. The saves that an apply made on "
+        "its way go first. The current version, the one that `undo` goes back to, pinned "
+        "ones, the last before a delete, refused writes and all records stay. An imported "
+        "version's age counts from its import.",
     .example = "tfledger prune dev/ --keep-versions 50 --keep-age 90d --dry-run",
     .flags = {&flag_keep_versions, &flag_keep_age, &flag_dry_run, &flag_reason, &flag_yes,
               &flag_json},

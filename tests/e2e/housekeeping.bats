@@ -58,7 +58,7 @@ has_metric() {
     node_start main --config settings.ini
     write_versions dev/app 4
     write_versions prod/app 3
-    write_versions ci/app 2
+    write_versions ci/app 3
     run -2 tfledger prune dev/ --yes
     run -0 tfledger prune dev/ --keep-versions 2 --dry-run
     assert_contains "$output" 1-2

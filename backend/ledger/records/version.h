@@ -33,6 +33,7 @@ CODEC_DECLARE(import_origin, IMPORT_ORIGIN_FIELDS)
     X(text_or_null, resource)                                                                      \
     X(import_origin, origin)                                                                       \
     X(text_or_null, imported_at)                                                                   \
+    X(number_or_zero, clock_behind_ms)                                                             \
     X(flag, importing)                                                                             \
     X(flag, forced)
 CODEC_DECLARE(version, VERSION_FIELDS)

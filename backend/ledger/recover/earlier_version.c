@@ -2,6 +2,7 @@
 
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
 #include "base/moment.h"
 #include "base/text.h"
@@ -128,11 +129,28 @@ enum status ledger_version_at(struct ledger *ledger, const struct name *name, co
 }
 
 /* The server's own changes share an ID under a hold, but each is an operation of its own. */
-static const char *lock_of_write(const struct entry *version)
+bool versions_share_operation(const struct entry *a, const struct entry *b)
 {
-    return kind_of(version->record) == KIND_WRITE
-               ? doc_text(json_object_get(version->record, "lock"), "id", NULL)
-               : NULL;
+    struct version first = version_of(a);
+    struct version second = version_of(b);
+
+    return first.kind == KIND_WRITE && second.kind == KIND_WRITE &&
+           text_equals(first.lock.id, second.lock.id);
+}
+
+enum status ledger_before_operation(struct ledger *ledger, const struct name *name,
+                                    const struct entry *last, struct earlier_version *found,
+                                    struct error *err)
+{
+    enum status status = ST_OK;
+    int64_t first = last->number;
+
+    while ((status = read_sound(ledger, name, first - 1, &found->version, err)) == ST_OK &&
+           versions_share_operation(&found->version, last)) {
+        first = found->version.number;
+    }
+    found->uncertain = last->damage != NULL || found->version.number != first - 1;
+    return status;
 }
 
 enum status ledger_version_to_undo(struct ledger *ledger, const struct name *name,
@@ -140,16 +158,10 @@ enum status ledger_version_to_undo(struct ledger *ledger, const struct name *nam
 {
     SCOPED(entry) head = {0};
     enum status status = ledger_head(ledger, name, &head, err);
-    int64_t first = head.number;
 
     found->head = head.number;
-    while (status == ST_OK) {
-        status = read_sound(ledger, name, first - 1, &found->version, err);
-        if (!text_equals(lock_of_write(&head), lock_of_write(&found->version))) {
-            break;
-        }
-        first = found->version.number;
+    if (status == ST_OK) {
+        status = ledger_before_operation(ledger, name, &head, found, err);
     }
-    found->uncertain = head.damage != NULL || found->version.number != first - 1;
     return status == ST_OK ? check_found(found, name, "before its last change", err) : status;
 }

@@ -19,7 +19,16 @@ void earlier_version_release(struct earlier_version *found);
 enum status ledger_version_at(struct ledger *ledger, const struct name *name, const char *moment,
                               struct earlier_version *found, struct error *err);
 
-/* The version before the last operation: all the writes under one lock, or else one version.
+/* An operation is all the versions that were written under one client's lock, or else one version.
+ */
+bool versions_share_operation(const struct entry *a, const struct entry *b);
+
+/* The version before the operation that ends with `last`; number 0 if there is none. */
+enum status ledger_before_operation(struct ledger *ledger, const struct name *name,
+                                    const struct entry *last, struct earlier_version *found,
+                                    struct error *err);
+
+/* The version before the last operation.
  * ST_REFUSED: CAUSE_NO_STATE or CAUSE_NO_VERSION. */
 enum status ledger_version_to_undo(struct ledger *ledger, const struct name *name,
                                    struct earlier_version *found, struct error *err);

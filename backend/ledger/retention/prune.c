@@ -2,6 +2,7 @@
 
 #include "backend/journal/iterator.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/earlier_version.h"
 #include "backend/ledger/recover/import.h"
 #include "backend/ledger/retention/retention.h"
 
@@ -9,9 +10,10 @@ struct plan {
     struct ledger *ledger;
     const struct prune_request *request;
     int64_t head;
+    const struct beyond_limits *beyond;
     int64_t room; /* How many may be taken. */
     struct prune_outcome taken;
-    int64_t settled; /* Up to here, each version is taken or spared. */
+    int64_t settled; /* Up to here, each version is taken, or spared for good. */
 };
 
 static void plan_release(struct plan *plan)
@@ -25,24 +27,12 @@ void prune_outcome_release(struct prune_outcome *outcome)
     *outcome = (struct prune_outcome){0};
 }
 
-static int64_t last_candidate(const struct plan *plan)
+static bool is_beyond_limits(const struct beyond_limits *beyond, const struct entry *version,
+                             const struct entry *successor)
 {
-    const struct prune_request *request = plan->request;
-    int64_t last =
-        plan->head - (request->limits.keep_versions > 0 ? request->limits.keep_versions : 1);
-
-    return request->up_to > 0 && request->up_to < last ? request->up_to : last;
-}
-
-/* A version ages from when its successor came: until then it was in use, however old its write. */
-static bool is_young(const struct plan *plan, const struct entry *successor)
-{
-    int64_t keep_age_ms = plan->request->limits.keep_age_ms;
-    int64_t time_ms = 0;
-
-    return keep_age_ms > 0 && successor->damage == NULL &&
-           (!import_arrival(successor, &time_ms) ||
-            clock_wall_ms(plan->ledger->options.clock) - time_ms <= keep_age_ms);
+    return version->number != beyond->to_undo &&
+           version->number <= (versions_share_operation(version, successor) ? beyond->last_interim
+                                                                            : beyond->last_result);
 }
 
 /* A damaged successor has no body either, and may have been a delete. */
@@ -52,41 +42,38 @@ static bool can_go(const json_t *pins, const struct entry *version, const struct
            entry_has_body(successor) && !doc_has_number(pins, version->number);
 }
 
-/* Goes on from where the last prune ended, to the first version that is too young. Most runs end
- * at once, so the first read is a small one. */
+/* Goes on from where the last prune ended. */
 static enum status choose(struct plan *plan, struct event last, struct error *err)
 {
     SCOPED(journal_iterator) versions =
         journal_forwards(plan->ledger->journals, versions_of(plan->request->name).text,
-                         last.pruned_to + 1, last_candidate(plan) + 1, err);
+                         last.pruned_to + 1, plan->beyond->last_interim + 1, err);
     SCOPED(entry) version = {0};
 
     plan->settled = last.pruned_to;
-    versions.batch_size = 2;
-    for (struct entry *next; (next = journal_next(&versions)) != NULL; entry_move(&version, next)) {
-        if (version.number == 0) {
+    for (struct entry *next;
+         plan->taken.count < plan->room && (next = journal_next(&versions)) != NULL;
+         entry_move(&version, next)) {
+        if (version.number == 0 || !is_beyond_limits(plan->beyond, &version, next)) {
             continue;
-        }
-        if (plan->taken.count == plan->room || is_young(plan, next)) {
-            break;
         }
         if (can_go(last.pins, &version, next)) {
             ranges_add(plan->taken.versions, version.number);
             plan->taken.count++;
             plan->taken.bytes += version_of(&version).content.size;
         }
-        plan->settled = version.number;
+        plan->settled += version.number == plan->settled + 1;
     }
     return versions.status;
 }
 
-static enum status check_head(const struct plan *plan, struct error *err)
+static enum status check_head(struct ledger *ledger, const struct name *name, int64_t number,
+                              struct error *err)
 {
     SCOPED(entry) head = {0};
     SCOPED_BODY *body = NULL;
     enum status status =
-        journal_read_whole(plan->ledger->journals, versions_of(plan->request->name).text,
-                           plan->head, &head, &body, err);
+        journal_read_whole(ledger->journals, versions_of(name).text, number, &head, &body, err);
 
     /* Then it is the head no longer, and whoever pruned it checked its successor. */
     if (status == ST_OK || (status == ST_REFUSED && err->cause == CAUSE_PURGED)) {
@@ -105,7 +92,8 @@ static enum status make_plan(struct plan *plan, const struct orders *orders, str
         return status;
     }
     status = retention_check_pins(orders, plan->request->name, err);
-    return status == ST_OK ? check_head(plan, err) : status;
+    return status == ST_OK ? check_head(plan->ledger, plan->request->name, plan->head, err)
+                           : status;
 }
 
 static enum status decide_prune(void *self, const struct entry *head, const struct orders *earlier,
@@ -126,40 +114,54 @@ static enum status decide_prune(void *self, const struct entry *head, const stru
     return status;
 }
 
-static enum status plan_dry_run(struct plan *plan, struct error *err)
+static enum status read_state(struct ledger *ledger, const struct name *name, struct entry *head,
+                              struct orders *orders, struct error *err)
 {
-    SCOPED(orders) orders = {0};
-    enum status status = retention_read(plan->ledger, plan->request->name, &orders, err);
+    enum status status = ledger_head(ledger, name, head, err);
 
-    plan->room = INT64_MAX;
-    return status == ST_OK ? make_plan(plan, &orders, err) : status;
+    /* It may be a misnamed object, with billions of missing versions below it. */
+    if (status == ST_OK && head->damage != NULL) {
+        status = check_head(ledger, name, head->number, err);
+    }
+    if (status == ST_OK) {
+        status = import_check_finished(head, err);
+    }
+    return status == ST_OK ? retention_read(ledger, name, orders, err) : status;
 }
 
 enum status ledger_prune(struct ledger *ledger, const struct prune_request *request,
                          struct prune_outcome *outcome, struct error *err)
 {
     SCOPED(entry) head = {0};
-    enum status status = ledger_head(ledger, request->name, &head, err);
+    SCOPED(orders) orders = {0};
+    struct beyond_limits beyond = {0};
+    enum status status = read_state(ledger, request->name, &head, &orders, err);
     bool more = request->limits.keep_versions > 0 || request->limits.keep_age_ms > 0;
 
-    if (status == ST_OK) {
-        status = import_check_finished(&head, err);
+    outcome->head = head.number;
+    if (status == ST_OK && request->as_of > 0 && request->as_of < head.number) {
+        status = ledger_version(ledger, request->name, request->as_of, &head, err);
+    }
+    if (status == ST_OK && more) {
+        status = prune_limits_apply(ledger, request, retention_newest(&orders).pruned_to, &head,
+                                    &beyond, err);
     }
     outcome->versions = json_array();
+    outcome->clock_in_doubt = beyond.clock_in_doubt;
     while (status == ST_OK && more) {
-        SCOPED(plan) plan = {ledger, request, head.number, .room = PRUNE_EVENT_VERSIONS_MAX};
+        SCOPED(plan) plan = {ledger, request, outcome->head, &beyond,
+                             .room = request->dry_run ? INT64_MAX : PRUNE_EVENT_VERSIONS_MAX};
         int64_t event = 0;
 
         status = request->dry_run
-                     ? plan_dry_run(&plan, err)
+                     ? make_plan(&plan, &orders, err)
                      : retention_record(ledger, request->name, decide_prune, &plan, &event, err);
         if (status == ST_OK) {
             json_array_extend(outcome->versions, plan.taken.versions);
             outcome->count += plan.taken.count;
             outcome->bytes += plan.taken.bytes;
         }
-        more = plan.taken.count == plan.room &&
-               (request->is_awaited == NULL || request->is_awaited(request->self));
+        more = plan.taken.count == plan.room && prune_is_awaited(request);
     }
     return status;
 }

@@ -20,6 +20,7 @@ struct rule {
     struct prune_limits limits;
     int64_t every_ms;
     int64_t due_ms;
+    bool clock_in_doubt; /* In its last run. */
 };
 
 struct prune_schedule {
@@ -88,7 +89,7 @@ void prune_schedule_free(struct prune_schedule *schedule)
     }
 }
 
-static bool goes_on(void *self)
+static bool schedule_is_running(void *self)
 {
     const struct prune_schedule *schedule = self;
 
@@ -96,8 +97,8 @@ static bool goes_on(void *self)
 }
 
 /* The longest prefix decides. */
-static bool governs(const struct prune_schedule *schedule, const struct rule *rule,
-                    const char *name)
+static bool rule_applies(const struct prune_schedule *schedule, const struct rule *rule,
+                         const char *name)
 {
     for (size_t i = 0; i < schedule->count; i++) {
         const char *prefix = schedule->rules[i].prefix;
@@ -109,19 +110,19 @@ static bool governs(const struct prune_schedule *schedule, const struct rule *ru
     return true;
 }
 
-static void prune_state(struct prune_schedule *schedule, const struct rule *rule,
-                        const struct name *name)
+static void prune_state(struct prune_schedule *schedule, struct rule *rule, const struct name *name)
 {
     SCOPED_FREE char *actor = mem_printf(SECTION ":%s", rule->name);
     struct prune_request request = {.name = name,
                                     .actor = {.name = actor},
                                     .limits = rule->limits,
-                                    .is_awaited = goes_on,
+                                    .is_awaited = schedule_is_running,
                                     .self = schedule};
     SCOPED(prune_outcome) outcome = {0};
     struct error err;
     bool failed = ledger_prune(schedule->ledger, &request, &outcome, &err) != ST_OK;
 
+    rule->clock_in_doubt |= outcome.clock_in_doubt;
     if (failed || outcome.count > 0) {
         json_t *fields = json_object();
 
@@ -134,23 +135,22 @@ static void prune_state(struct prune_schedule *schedule, const struct rule *rule
     }
 }
 
-static enum status apply(struct prune_schedule *schedule, const struct rule *rule,
-                         struct error *err)
+static enum status apply_rule(struct prune_schedule *schedule, struct rule *rule, struct error *err)
 {
     struct states_query query = {.prefix = rule->prefix, .all = true};
     struct name last;
 
-    for (bool more = true; more && goes_on(schedule); query.after = &last) {
+    for (bool more = true; more && schedule_is_running(schedule); query.after = &last) {
         SCOPED(states_page) page = {0};
         enum status status = ledger_states(schedule->ledger, &query, &page, err);
 
         if (status != ST_OK) {
             return status;
         }
-        for (size_t i = 0; i < page.count && goes_on(schedule); i++) {
+        for (size_t i = 0; i < page.count && schedule_is_running(schedule); i++) {
             last = page.names[i];
             if (page.heads[i].number > 1 && page.heads[i].number > rule->limits.keep_versions &&
-                governs(schedule, rule, last.text)) {
+                rule_applies(schedule, rule, last.text)) {
                 prune_state(schedule, rule, &last);
             }
         }
@@ -171,8 +171,11 @@ void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
             (rule->limits.keep_versions == 0 && rule->limits.keep_age_ms == 0)) {
             continue;
         }
-        if (apply(schedule, rule, &err) == ST_OK) {
-            rule->due_ms = clock_steady_ms(clock) + rule->every_ms;
+        rule->clock_in_doubt = false;
+        if (apply_rule(schedule, rule, &err) == ST_OK) {
+            bool sooner = rule->clock_in_doubt && rule->every_ms > CLOCK_PROOF_MS;
+
+            rule->due_ms = clock_steady_ms(clock) + (sooner ? CLOCK_PROOF_MS : rule->every_ms);
         } else {
             log_message(schedule->log, LOG_LEVEL_WARNING, "prune_failed", "[" SECTION " %s]: %s",
                         rule->name, err.message);
@@ -180,7 +183,7 @@ void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
     }
 }
 
-static void tick(void *self)
+static void run_due_rules(void *self)
 {
     struct prune_schedule *schedule = self;
 
@@ -198,6 +201,6 @@ void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger
     }
     schedule->ledger = ledger;
     if (schedule->count > 0) {
-        schedule->ticker = ticker_new(interval_ms, tick, schedule);
+        schedule->ticker = ticker_new(interval_ms, run_due_rules, schedule);
     }
 }

@@ -54,7 +54,7 @@ static const struct operation operations[] = {
     {"imported delete", "DELETE", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", NULL, 200, FREE, {NULL, 3, 1, NULL}, false, NULL},
     {"purge", "POST", "/v1/states/@/-/purge", "{\"version\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/state/@?version=1"},
     {"purge of a refusal", "POST", "/v1/states/@/-/purge", "{\"refusal\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/v1/states/@/-/refusals/1/body"},
-    {"prune", "POST", "/v1/states/@/-/prune", "{\"keep_versions\":1}", 200, FREE, {"two", 2, 2, NULL}, false, "/state/@?version=1"},
+    {"prune", "POST", "/v1/states/@/-/prune", "{\"keep_versions\":1}", 200, {"three", 3, 1, NULL}, {"three", 3, 2, NULL}, false, "/state/@?version=1"},
     {"pin", "POST", "/v1/states/@/-/pin", "{\"version\":1}", 200, FREE, {"two", 2, 2, NULL}, false, NULL},
     {"lock", "LOCK", "/state/@", LOCK_A, 200, FREE, LOCKED, false, NULL},
     {"unlock", "UNLOCK", "/state/@", LOCK_A, 200, LOCKED, FREE, false, NULL},
@@ -92,6 +92,9 @@ static void prepare(struct trial *trial)
         check(trial, call(trial, "POST", "/state/@", STATE(1, "one")) == 200);
         check(trial, call(trial, "POST", "/state/@", STATE(2, "two")) == 200);
         check(trial, call(trial, "POST", "/state/@", STATE(1, "kept")) == 409);
+    }
+    if (before->versions > 2) {
+        check(trial, call(trial, "POST", "/state/@", STATE(3, "three")) == 200);
     }
     if (before->holder != NULL) {
         check(trial, call(trial, "LOCK", "/state/@", LOCK_A) == 200);

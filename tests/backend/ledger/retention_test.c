@@ -292,7 +292,7 @@ static void a_pin_that_lands_first_wins(void **state)
 {
     struct site *site = *state;
 
-    write_versions(site, 1, 3);
+    write_versions(site, 1, 4);
     interrupt(site, "create", pin_elsewhere);
     assert_refused(site, post(site, "purge", ONE), 409, "protected");
     assert_int_equal(post(site, "unpin", ONE), 200);
@@ -329,7 +329,7 @@ static void prune_spares_what_it_must(void **state)
     write_versions(site, 1, 4);
     assert_int_equal(site_post(site, "/state/app", 1, "a", "refused"), 409);
     assert_int_equal(site_call(site, "DELETE", "/state/app", NULL), 200);
-    write_versions(site, 6, 8);
+    write_versions(site, 6, 9);
     assert_int_equal(post(site, "pin", "{\"version\":2}"), 200);
     assert_refused(site, post(site, "pin", "{\"version\":5}"), 404, "no_version");
     assert_refused(site, post(site, "prune", "{}"), 400, "bad_request");
@@ -344,7 +344,7 @@ static void prune_spares_what_it_must(void **state)
     assert_refused(site, read_first(site), 410, "purged");
     assert_state(site, "/state/app?version=2", 2, "a", "mark-2");
     assert_state(site, "/state/app?version=4", 4, "a", "mark-4");
-    assert_state(site, "/state/app", 8, "a", "mark-8");
+    assert_state(site, "/state/app", 9, "a", "mark-9");
     assert_state(site, S "/refusals/1/body", 1, "a", "refused");
     assert_int_equal(post(site, "unpin", "{\"version\":2}"), 200);
     assert_posts(site, "prune", KEEP_ONE, "versions", "[[2,2]]");
@@ -357,9 +357,9 @@ static void a_version_goes_only_beyond_every_limit(void **state)
 
     write_versions(site, 1, 3);
     site->time.now_ms += 10 * DAY_MS;
-    write_versions(site, 4, 6);
+    write_versions(site, 4, 7);
     assert_posts(site, "prune", "{\"keep_versions\":1,\"keep_age\":\"10d\"}", "count", "0");
-    assert_posts(site, "prune", "{\"keep_versions\":5,\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
+    assert_posts(site, "prune", "{\"keep_versions\":6,\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
     assert_posts(site, "prune", "{\"keep_versions\":1,\"keep_age\":\"9d\"}", "versions", "[[2,2]]");
     site->time.now_ms += 10 * DAY_MS;
     assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[3,5]]");
@@ -371,16 +371,16 @@ static void the_version_before_an_accident_is_young_however_old_its_write(void *
 
     write_versions(site, 1, 2);
     site->time.now_ms += 400 * DAY_MS;
-    write_versions(site, 3, 3);
+    write_versions(site, 3, 4);
     assert_posts(site, "prune", "{\"keep_age\":\"9d\"}", "versions", "[[1,1]]");
-    assert_int_equal(post(site, "undo", "{}"), 200);
+    assert_int_equal(post(site, "rollback", "{\"version\":2}"), 200);
 }
 
 static void imported_history_ages_from_its_import(void **state)
 {
     struct site *site = *state;
 
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 3; i++) {
         SCOPED_FREE char *target =
             mem_printf(S "/import?source=s&id=%d&expect=%d&time=2001-01-01T00:00:00Z", i, i);
 
@@ -395,7 +395,7 @@ static void a_long_history_takes_few_events_and_is_not_read_again(void **state)
 {
     struct site *site = *state;
 
-    write_versions(site, 1, PRUNE_EVENT_VERSIONS_MAX + 3);
+    write_versions(site, 1, PRUNE_EVENT_VERSIONS_MAX + 4);
     assert_posts(site, "prune", KEEP_ONE, "count", "1002");
     assert_reads(site, S "/events", "events.#", "2");
     site_restart(site);
@@ -409,10 +409,10 @@ static void damage_stops_a_prune(void **state)
 {
     struct site *site = *state;
 
-    write_versions(site, 1, 3);
-    site_flip_bit(site, VERSIONS "/0000000003.zst", -5);
+    write_versions(site, 1, 4);
+    site_flip_bit(site, VERSIONS "/0000000004.zst", -5);
     assert_refused(site, post(site, "prune", KEEP_ONE), 500, "damaged");
-    site_flip_bit(site, VERSIONS "/0000000003.zst", -5);
+    site_flip_bit(site, VERSIONS "/0000000004.zst", -5);
 
     assert_int_equal(post(site, "pin", ONE), 200);
     site_flip_bit(site, "states/app/events/0000000001.zst", 20);

@@ -1,0 +1,40 @@
+/* Which of a state's versions are beyond the limits of a prune. Only records are read. */
+#pragma once
+
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+
+/* A version goes only if it is beyond each that is not 0. With neither, none does. */
+struct prune_limits {
+    int64_t keep_versions;
+    int64_t keep_age_ms;
+};
+
+struct prune_request {
+    const struct name *name;
+    struct actor actor;
+    const char *reason; /* May be NULL. */
+    struct prune_limits limits;
+    int64_t up_to; /* No later version goes. 0: no such bound. */
+    int64_t as_of; /* The limits count from this version, as in an earlier dry run. 0: the head. */
+    bool dry_run;
+
+    /* Asked between the steps of a long prune, which ends early if it is not. May be NULL. */
+    bool (*is_awaited)(void *self);
+    void *self;
+};
+
+bool prune_is_awaited(const struct prune_request *request);
+
+/* An operation's last version is its result, and the others are its interim saves. */
+struct beyond_limits {
+    int64_t last_result;  /* Results up to this version are beyond them. */
+    int64_t last_interim; /* So are interim saves up to this one, which is never lower. */
+    int64_t to_undo;      /* The version before the last operation, which stays all the same. */
+    bool clock_in_doubt;  /* More might be beyond them if the node believed its clock. */
+};
+
+/* Looks at the versions after `pruned_to`, up to `head`. */
+enum status prune_limits_apply(struct ledger *ledger, const struct prune_request *request,
+                               int64_t pruned_to, const struct entry *head,
+                               struct beyond_limits *beyond, struct error *err);
