@@ -5,6 +5,7 @@
 
 #include "backend/ledger/integrity.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 #define TITLE "tfledger-checkpoint"
 #define FORMAT "1"
@@ -55,29 +56,6 @@ void checkpoint_add_head(struct buf *out, const char *journal, const json_t *hea
 void checkpoint_add_end(struct buf *out, size_t heads)
 {
     buf_printf(out, "end %zu\n", heads);
-}
-
-/* Undoes what editors and Windows shells do: a byte order mark, UTF-16, and CR in line ends. */
-static void add_normalised(struct buf *out, struct span text)
-{
-    bool little = span_starts_with(text, "\xff\xfe");
-    bool wide = little || span_starts_with(text, "\xfe\xff");
-    size_t step = wide ? 2 : 1;
-    size_t start = wide ? 2 : span_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    char before = '\0';
-
-    for (size_t i = start; i + step <= text.len; i += step) {
-        char byte = text.data[wide && !little ? i + 1 : i];
-
-        if (byte == '\0' || (wide && text.data[little ? i + 1 : i] != '\0')) {
-            buf_add_char(out, '\x01'); /* No word may hold it. */
-        } else if (byte == '\r') {
-            buf_add_char(out, '\n');
-        } else if (byte != '\n' || before != '\r') {
-            buf_add_char(out, byte);
-        }
-        before = byte;
-    }
 }
 
 static bool add_journal(struct buf *journal, const char *word)
@@ -179,23 +157,22 @@ static const char *take_line(struct parser *parser, char *line)
 enum status checkpoint_parse(struct span text, struct checkpoint *checkpoint, struct error *err)
 {
     SCOPED(parser) parser = {.found.heads = json_object()};
-    SCOPED(buf) lines = {0};
-    size_t number = 0;
+    struct lines lines = {.rest = text};
 
-    add_normalised(&lines, text);
-    for (char *rest = lines.data; rest != NULL && rest[0] != '\0';) {
-        const char *fault = take_line(&parser, strsep(&rest, "\n"));
+    for (struct span line; lines_next(&lines, &line);) {
+        SCOPED_FREE char *words = span_dup(line);
+        const char *fault = take_line(&parser, words);
 
-        number++;
         if (fault != NULL) {
-            return error_set(err, ST_INVALID, "line %zu: %s", number, fault);
+            return error_set(err, ST_INVALID, "line %d: %s", lines.number, fault);
         }
     }
     if (parser.stage == WANT_TITLE) {
         return error_set(err, ST_INVALID, "it is empty");
     }
     if (parser.stage != WANT_NOTHING) {
-        return error_set(err, ST_INVALID, "it is cut short after line %zu, with no `end`", number);
+        return error_set(err, ST_INVALID, "it is cut short after line %d, with no `end`",
+                         lines.number);
     }
     checkpoint_release(checkpoint);
     *checkpoint = parser.found;

@@ -11,6 +11,7 @@
 #include "cli/client/import_target.h"
 #include "cli/migrate_sources.h"
 #include "cli/output/import_report.h"
+#include "migrate/runner.h"
 
 #define CLEAR_LINE "\r\033[K"
 

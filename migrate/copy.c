@@ -7,7 +7,6 @@
 #include "base/parallel.h"
 #include "migrate/copy_entry.h"
 #include "migrate/copy_root.h"
-#include "migrate/other_store.h"
 
 enum {
     /* One misnamed object can make a journal seem billions long. */
@@ -51,18 +50,35 @@ void copy_report_release(struct copy_report *report)
     strings_release(&report->notes);
 }
 
+static void add_line(struct strings *lines, char *line)
+{
+    strings_add(lines, span_of(line));
+    free(line);
+}
+
 static enum status add_folders(struct store *store, const char *parent, struct strings *paths,
                                struct error *err)
 {
-    SCOPED(strings) names = {0};
-    enum status status = other_store_folders(store, parent, &names, err);
+    SCOPED_FREE char *after = NULL;
 
-    for (size_t i = 0; i < names.count; i++) {
-        SCOPED_FREE char *path = mem_printf("%s/%s", parent, names.items[i]);
+    for (;;) {
+        SCOPED(store_page) page = {0};
+        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
+        enum status status = store_list(store, &query, &page, err);
 
-        strings_add(paths, span_of(path));
+        for (size_t i = 0; i < page.names.count; i++) {
+            struct span name = span_of(page.names.items[i]);
+
+            if (name.len > 1 && name.data[name.len - 1] == '/') {
+                add_line(paths, mem_printf("%s/%.*s", parent, (int)name.len - 1, name.data));
+            }
+        }
+        if (status != ST_OK || !page.more) {
+            return status;
+        }
+        free(after);
+        after = mem_strdup(page.names.items[page.names.count - 1]);
     }
-    return status;
 }
 
 static enum status find_end(struct store *store, const char *journal, size_t *end,
@@ -93,7 +109,7 @@ static enum status measure_journal(void *self, size_t index, struct error *err)
 }
 
 /* Fixes what this run copies: every journal, up to the head that it has now. */
-static enum status take_stock(struct run *run, struct error *err)
+static enum status list_entries(struct run *run, struct error *err)
 {
     struct store *from = run->plan->from;
     SCOPED(strings) states = {0};
@@ -189,14 +205,8 @@ static enum status read_back_one(void *self, size_t index, struct error *err)
     return status == ST_OK ? copy_entry_read_back(run->plan, &run->entries[index], err) : status;
 }
 
-static void add_line(struct strings *lines, char *line)
-{
-    strings_add(lines, span_of(line));
-    free(line);
-}
-
-/* True if it has. */
-static bool set_aside_if_diverged(struct journal *journal, struct copy_report *report)
+/* Takes a journal out of the run if the copy has other entries in it, and says whether so. */
+static bool skip_if_diverged(struct journal *journal, struct copy_report *report)
 {
     size_t at = 0;
 
@@ -219,7 +229,7 @@ static bool set_aside_if_diverged(struct journal *journal, struct copy_report *r
     return at < journal->count;
 }
 
-static void sum_up(const struct run *run, struct copy_report *report)
+static void fill_report(const struct run *run, struct copy_report *report)
 {
     for (size_t i = 0; i < run->count; i++) {
         const struct copy_entry *entry = &run->entries[i];
@@ -280,7 +290,7 @@ enum status copy_store(const struct copy_plan *plan, struct copy_report *report,
     run.rules.whole = run.root.unfinished;
     run.rules.key = run.root.keeps_keys ? NULL : doc_text(run.note, "key", NULL);
     if (status == ST_OK) {
-        status = take_stock(&run, err);
+        status = list_entries(&run, err);
     }
     if (status == ST_OK) {
         status = parallel_for(run.count, compare_one, &run, err);
@@ -291,7 +301,7 @@ enum status copy_store(const struct copy_plan *plan, struct copy_report *report,
     report->journals = run.names.count;
     report->entries = run.count;
     for (size_t i = 0; i < run.names.count; i++) {
-        diverged |= set_aside_if_diverged(&run.journals[i], report);
+        diverged |= skip_if_diverged(&run.journals[i], report);
     }
     if (diverged && !run.root.was_whole) {
         return error_set(err, ST_DAMAGED,
@@ -300,6 +310,6 @@ enum status copy_store(const struct copy_plan *plan, struct copy_report *report,
                          store_location(plan->to));
     }
     status = plan->dry_run ? ST_OK : write_all(&run, err);
-    sum_up(&run, report);
+    fill_report(&run, report);
     return status;
 }

@@ -8,30 +8,30 @@ enum {
     HEADER_USUAL_BYTES = 4096
 };
 
-struct sighting {
+struct fetched {
     struct store_object object;
     struct entry entry;
 };
 
-static void sighting_release(struct sighting *sighting)
+static void fetched_release(struct fetched *fetched)
 {
-    store_object_release(&sighting->object);
-    entry_release(&sighting->entry);
+    store_object_release(&fetched->object);
+    entry_release(&fetched->entry);
 }
 
 /* One whose record does not decode is read whole, so that its bytes can be compared. */
-static enum status look(struct store *store, const struct copy_entry *at, bool whole,
-                        struct sighting *seen, struct error *err)
+static enum status fetch_entry(struct store *store, const struct copy_entry *at, bool whole,
+                               struct fetched *found, struct error *err)
 {
     for (size_t len = whole ? 0 : HEADER_USUAL_BYTES;; len = 0) {
-        sighting_release(seen);
-        enum status status = survey_fetch(store, at->journal, at->number, len, &seen->object, err);
+        fetched_release(found);
+        enum status status = survey_fetch(store, at->journal, at->number, len, &found->object, err);
 
         if (status != ST_OK) {
             return status;
         }
-        entry_decode(at->journal, at->number, buf_span(&seen->object.bytes), &seen->entry);
-        if (len == 0 || seen->entry.damage == NULL) {
+        entry_decode(at->journal, at->number, buf_span(&found->object.bytes), &found->entry);
+        if (len == 0 || found->entry.damage == NULL) {
             return ST_OK;
         }
     }
@@ -44,10 +44,10 @@ static void set_problem(struct copy_entry *entry, const char *message, const cha
 }
 
 /* ST_OK with an entry numbered 0 if the source has no such object to give. */
-static enum status look_at_source(const struct copy_plan *plan, struct copy_entry *entry,
-                                  bool whole, struct sighting *seen, struct error *err)
+static enum status fetch_from_source(const struct copy_plan *plan, struct copy_entry *entry,
+                                     bool whole, struct fetched *found, struct error *err)
 {
-    enum status status = look(plan->from, entry, whole, seen, err);
+    enum status status = fetch_entry(plan->from, entry, whole, found, err);
 
     if (status == ST_ABSENT) {
         SCOPED_FREE char *message = mem_printf("%s/%s is missing from the source", entry->journal,
@@ -62,9 +62,9 @@ static enum status look_at_source(const struct copy_plan *plan, struct copy_entr
         set_problem(entry, err->message, "The copy cannot finish without it");
         return ST_OK;
     }
-    entry->has_record = seen->entry.record != NULL;
-    entry->record = seen->entry.record_hash;
-    sha256_from_hex(doc_text(seen->entry.record, "previous", ""), &entry->previous);
+    entry->has_record = found->entry.record != NULL;
+    entry->record = found->entry.record_hash;
+    sha256_from_hex(doc_text(found->entry.record, "previous", ""), &entry->previous);
     return status;
 }
 
@@ -73,8 +73,8 @@ static bool is_purged(const struct entry *entry)
     return entry_purge_note(entry) != NULL;
 }
 
-static enum copy_action judge(const struct sighting *source, const struct sighting *copy,
-                              struct copy_rules rules)
+static enum copy_action choose_action(const struct fetched *source, const struct fetched *copy,
+                                      struct copy_rules rules)
 {
     bool same_bytes = buf_equals(&source->object.bytes, buf_span(&copy->object.bytes));
 
@@ -101,19 +101,19 @@ static enum copy_action judge(const struct sighting *source, const struct sighti
 enum status copy_entry_compare(const struct copy_plan *plan, struct copy_rules rules,
                                struct copy_entry *entry, struct error *err)
 {
-    SCOPED(sighting) source = {0};
-    SCOPED(sighting) copy = {0};
-    enum status status = look(plan->to, entry, rules.whole, &copy, err);
+    SCOPED(fetched) source = {0};
+    SCOPED(fetched) copy = {0};
+    enum status status = fetch_entry(plan->to, entry, rules.whole, &copy, err);
 
     if (status == ST_ABSENT) {
         entry->action = COPY_ADD;
         return ST_OK;
     }
     if (status == ST_OK) {
-        status = look_at_source(plan, entry, rules.whole, &source, err);
+        status = fetch_from_source(plan, entry, rules.whole, &source, err);
     }
     if (status == ST_OK && source.entry.number > 0) {
-        entry->action = judge(&source, &copy, rules);
+        entry->action = choose_action(&source, &copy, rules);
     }
     if (source.entry.damage != NULL) {
         set_problem(entry, source.entry.damage, "What the copy has there stays");
@@ -146,16 +146,16 @@ enum status copy_put(const struct copy_plan *plan, const char *key, const char *
 }
 
 /* Without its key, an encrypted body can only be passed on. */
-static enum status check_body(const struct sighting *seen, struct error *err)
+static enum status check_body(const struct fetched *found, struct error *err)
 {
     SCOPED(buf) object = {0};
     SCOPED_BODY *body = NULL;
 
-    if (is_purged(&seen->entry) && seen->object.bytes.len == seen->entry.header.len) {
+    if (is_purged(&found->entry) && found->object.bytes.len == found->entry.header.len) {
         return ST_OK;
     }
-    buf_add(&object, buf_span(&seen->object.bytes));
-    enum status status = entry_open_body(&seen->entry, &object, &body, err);
+    buf_add(&object, buf_span(&found->object.bytes));
+    enum status status = entry_open_body(&found->entry, &object, &body, err);
     return status == ST_DAMAGED ? status : ST_OK;
 }
 
@@ -163,14 +163,14 @@ enum status copy_entry_write(const struct copy_plan *plan, struct copy_rules rul
                              struct copy_entry *entry, struct error *err)
 {
     SCOPED_FREE char *key = entry_key(entry->journal, entry->number);
-    SCOPED(sighting) source = {0};
-    SCOPED(sighting) copy = {0};
+    SCOPED(fetched) source = {0};
+    SCOPED(fetched) copy = {0};
     bool replaces = entry->action == COPY_REPLACE;
 
     if (!replaces && entry->action != COPY_ADD) {
         return ST_OK;
     }
-    enum status status = look_at_source(plan, entry, true, &source, err);
+    enum status status = fetch_from_source(plan, entry, true, &source, err);
     if (status != ST_OK || source.entry.number == 0) {
         return status;
     }
@@ -183,8 +183,8 @@ enum status copy_entry_write(const struct copy_plan *plan, struct copy_rules rul
         }
     }
     if (replaces) {
-        status = look(plan->to, entry, true, &copy, err);
-        if (status != ST_OK || judge(&source, &copy, rules) != COPY_REPLACE) {
+        status = fetch_entry(plan->to, entry, true, &copy, err);
+        if (status != ST_OK || choose_action(&source, &copy, rules) != COPY_REPLACE) {
             return status;
         }
     }

@@ -33,38 +33,37 @@ bool disk_has_file(const char *text, const char *name)
     return text[0] != '\0' && stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
-enum status disk_resolve_folder(const char *path, char **resolved, struct error *err)
+enum status disk_open_source(const char *path, const struct source_options *options, void **root,
+                             struct error *err)
 {
     struct stat info;
 
+    (void)options;
     if (stat(path, &info) == 0 && !S_ISDIR(info.st_mode)) {
         return error_set(err, ST_INVALID,
                          "%s is not a folder. For single files, use: tfledger import NAME FILE...",
                          path);
     }
-    char *real = realpath(path, NULL);
-    if (real == NULL) {
+    *root = realpath(path, NULL);
+    if (*root == NULL) {
         file_describe_errno("open the folder", path, err);
         return ST_INVALID;
     }
-    *resolved = real;
     return ST_OK;
 }
 
-enum status disk_read(const char *path, struct buf *bytes, struct sha256_hex *digest,
-                      struct error *err)
+enum status disk_read(const char *path, struct buf *bytes, struct error *err)
 {
-    SCOPED(buf) content = {0};
     struct stat info;
 
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
         return error_set(err, ST_FAILED, "%s is not a plain file; move it away", path);
     }
-    enum status status = file_read(path, MIGRATE_VERSION_MAX_BYTES, &content, err);
-    if (status != ST_OK) {
-        return status == ST_INVALID ? ST_FAILED : status;
-    }
-    *digest = sha256_to_hex(sha256_of(buf_span(&content)));
-    buf_move(bytes, &content);
-    return ST_OK;
+    enum status status = file_read(path, MIGRATE_VERSION_MAX_BYTES, bytes, err);
+    return status == ST_INVALID ? ST_FAILED : status;
+}
+
+struct sha256_hex digest_of_bytes(const struct buf *bytes)
+{
+    return sha256_to_hex(sha256_of(buf_span(bytes)));
 }

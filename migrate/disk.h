@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "base/error.h"
+#include "migrate/source.h"
 
 enum {
     /* The most of one version that is held in memory. */
@@ -15,10 +15,11 @@ enum status disk_list(const char *folder, struct strings *names, struct error *e
 /* Whether `text` is a path, and the folder there holds a file of this name. */
 bool disk_has_file(const char *text, const char *name);
 
-/* The path of a folder without links or dots, to free. ST_INVALID: there is no such folder. */
-enum status disk_resolve_folder(const char *path, char **resolved, struct error *err);
+/* A driver's `open` for a folder: gives its path without links or dots, to free. */
+enum status disk_open_source(const char *path, const struct source_options *options, void **root,
+                             struct error *err);
 
-/* Replaces `bytes`, and gives their digest.
- * ST_ABSENT: no such file. ST_FAILED: among others, it is a pipe or a device. */
-enum status disk_read(const char *path, struct buf *bytes, struct sha256_hex *digest,
-                      struct error *err);
+/* Replaces `bytes`. ST_ABSENT: no such file. ST_FAILED: among others, it is a pipe or a device. */
+enum status disk_read(const char *path, struct buf *bytes, struct error *err);
+
+struct sha256_hex digest_of_bytes(const struct buf *bytes);

@@ -9,9 +9,7 @@
 #include "base/parallel.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
-#include "migrate/export_runs.h"
-#include "migrate/export_state.h"
-#include "migrate/export_workspaces.h"
+#include "migrate/export_parts.h"
 
 struct run {
     const struct export_plan *plan;
@@ -98,7 +96,7 @@ static void add_lines(json_t *array, const struct strings *lines)
     }
 }
 
-static void sum_up(const struct run *run, json_t *manifest)
+static void finish_manifest(const struct run *run, json_t *manifest)
 {
     json_t *problems = json_array();
     json_t *notes = json_array();
@@ -151,7 +149,7 @@ enum status export_run(const struct export_plan *plan, json_t **manifest, struct
         if (plan->all) {
             export_runs(plan, &run.outcomes[count]);
         }
-        sum_up(&run, fields);
+        finish_manifest(&run, fields);
         status = write_manifest(plan->root, fields, err);
     }
     rmdir(scratch);

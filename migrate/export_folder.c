@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "migrate/disk.h"
 
@@ -9,8 +10,7 @@ enum status export_read_manifest(const char *root, json_t **manifest, struct err
 {
     SCOPED_FREE char *path = mem_printf("%s/" EXPORT_MANIFEST, root);
     SCOPED(buf) text = {0};
-    struct sha256_hex digest;
-    enum status status = disk_read(path, &text, &digest, err);
+    enum status status = disk_read(path, &text, err);
 
     if (status != ST_OK) {
         return status;
@@ -77,8 +77,7 @@ enum status export_read_records(const char *folder, const struct name *name, jso
 {
     SCOPED_FREE char *path = mem_printf("%s/" EXPORT_RECORDS, folder);
     SCOPED(buf) text = {0};
-    struct sha256_hex digest;
-    enum status status = disk_read(path, &text, &digest, err);
+    enum status status = disk_read(path, &text, err);
 
     if (status != ST_OK) {
         return status;
@@ -91,4 +90,27 @@ enum status export_read_records(const char *folder, const struct name *name, jso
                          path, name->text);
     }
     return ST_OK;
+}
+
+enum status export_make_folder(const char *path, struct error *err)
+{
+    struct stat info;
+
+    if (lstat(path, &info) != 0) {
+        return folder_make(path, err);
+    }
+    return S_ISDIR(info.st_mode)
+               ? ST_OK
+               : error_set(err, ST_FAILED, "%s is a file or a link, not a folder; move it away",
+                           path);
+}
+
+enum status export_write_document(const char *root, const char *path, const json_t *document,
+                                  struct error *err)
+{
+    SCOPED_FREE char *scratch = mem_printf("%s/" EXPORT_SCRATCH, root);
+    SCOPED_FREE char *dump = mem_check(json_dumps(document, JSON_INDENT(2)));
+    SCOPED_FREE char *text = mem_printf("%s\n", dump);
+
+    return file_replace(path, scratch, span_of(text), err);
 }

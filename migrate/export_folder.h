@@ -6,6 +6,7 @@
 #include "base/doc.h"
 
 #define EXPORT_MANIFEST "tfledger-export.json"
+#define EXPORT_SCRATCH ".tmp"
 #define EXPORT_STATES "states"
 #define EXPORT_WORKSPACES "workspaces"
 #define EXPORT_RUNS "runs"
@@ -34,3 +35,10 @@ enum status export_read_records(const char *folder, const struct name *name, jso
 
 /* Whether the last run finished, and without problems. */
 bool export_is_whole(const json_t *manifest);
+
+/* Makes a folder in an export, unless it exists. Refuses a link, which could lead out. */
+enum status export_make_folder(const char *path, struct error *err);
+
+/* Replaces a JSON file in the export at `root`. */
+enum status export_write_document(const char *root, const char *path, const json_t *document,
+                                  struct error *err);

@@ -1,9 +1,8 @@
-#include "migrate/export_runs.h"
-
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "migrate/export_folder.h"
+#include "migrate/export_parts.h"
 
 static enum status add_log(const struct export_plan *plan, const struct name *name, json_t *run,
                            const char *phase, struct error *err)

@@ -1,5 +1,3 @@
-#include "migrate/export_state.h"
-
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -7,6 +5,8 @@
 #include "base/text.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
+#include "migrate/export_parts.h"
+#include "migrate/version_row.h"
 
 struct job {
     const struct export_plan *plan;
@@ -26,29 +26,6 @@ static void job_release(struct job *job)
     json_decref(job->saved);
 }
 
-enum status export_make_folder(const char *path, struct error *err)
-{
-    struct stat info;
-
-    if (lstat(path, &info) != 0) {
-        return folder_make(path, err);
-    }
-    return S_ISDIR(info.st_mode)
-               ? ST_OK
-               : error_set(err, ST_FAILED, "%s is a file or a link, not a folder; move it away",
-                           path);
-}
-
-enum status export_write_document(const char *root, const char *path, const json_t *document,
-                                  struct error *err)
-{
-    SCOPED_FREE char *scratch = mem_printf("%s/" EXPORT_SCRATCH, root);
-    SCOPED_FREE char *dump = mem_check(json_dumps(document, JSON_INDENT(2)));
-    SCOPED_FREE char *text = mem_printf("%s\n", dump);
-
-    return file_replace(path, scratch, span_of(text), err);
-}
-
 static bool is_outage(enum status status, const struct error *err)
 {
     return status == ST_UNAVAILABLE &&
@@ -56,7 +33,7 @@ static bool is_outage(enum status status, const struct error *err)
 }
 
 /* Passes on an outage. Any other failure is noted, and gives ST_OK. */
-static enum status report(struct job *job, enum status status, const struct error *err)
+static enum status note_failure(struct job *job, enum status status, const struct error *err)
 {
     if (status == ST_OK || is_outage(status, err)) {
         return status;
@@ -82,9 +59,12 @@ static json_t *last_of(const json_t *rows)
     return json_array_size(rows) > 0 ? json_array_get(rows, json_array_size(rows) - 1) : NULL;
 }
 
-static bool is_unreadable(const json_t *row)
+/* A damaged version has no time. */
+static bool may_be_same_version(struct version_row a, struct version_row b)
 {
-    return doc_text(row, "time", NULL) == NULL;
+    return a.version == b.version && (a.record.by.time == NULL || b.record.by.time == NULL ||
+                                      (text_equals(a.record.by.time, b.record.by.time) &&
+                                       a.record.content.serial == b.record.content.serial));
 }
 
 /* Version numbers mean nothing across stores, and a backup must not follow one that was emptied. */
@@ -105,11 +85,8 @@ static enum status check_same_history(struct job *job, const json_t *state, stru
             return status;
         }
     }
-    const json_t *now = row != NULL ? row : state;
-    if (export_row_number(now) != number ||
-        (!is_unreadable(now) && !is_unreadable(known) &&
-         (!text_equals(doc_text(now, "time", ""), doc_text(known, "time", "")) ||
-          doc_number(now, "serial", 0) != doc_number(known, "serial", 0)))) {
+    if (!may_be_same_version(version_row_decode(row != NULL ? row : state),
+                             version_row_decode(known))) {
         return error_set(err, ST_FAILED,
                          "%s holds another history than the store has, and is left as it is. "
                          "Check --url or --store, or export into a new folder",
@@ -137,7 +114,8 @@ static void merge_rows(struct job *job, const char *list, const json_t *fresh)
             json_array_append(merged, known);
         }
         bool same = at < json_array_size(old) && export_row_number(known) == export_row_number(row);
-        bool keep = same && (doc_text(known, "sha256", NULL) != NULL || is_unreadable(row));
+        bool keep = same && (version_row_decode(known).sha256 != NULL ||
+                             authorship_decode(row).time == NULL);
         at += same;
         json_array_append(merged, keep ? known : row);
     }
@@ -173,29 +151,24 @@ static enum status gather_rows(struct job *job, const json_t *state, struct erro
     return ST_OK;
 }
 
-static bool is_delete(const json_t *row)
-{
-    return text_equals(doc_text(row, "kind", ""), "delete");
-}
-
 /* Notes the digest in the row, or why there is none. */
-static enum status fetch(struct job *job, const char *list, json_t *row, struct buf *bytes,
-                         struct error *err)
+static enum status download(struct job *job, const char *list, json_t *row, struct buf *bytes,
+                            struct error *err)
 {
     const struct export_reader *reader = &job->plan->reader;
     enum status status =
         reader->bytes(reader->self, &job->name, list, export_row_number(row), bytes, err);
 
-    if (status == ST_OK && (int64_t)bytes->len != doc_number(row, "size", -1)) {
+    if (status == ST_OK && (int64_t)bytes->len != content_facts_decode(row).size) {
         status = error_set(err, ST_FAILED,
                            "%s %" PRId64 " arrived with another size than its "
                            "record gives; check any proxy on the way",
                            list, export_row_number(row));
     }
     if (status == ST_OK) {
-        doc_set_text(row, "sha256", sha256_to_hex(sha256_of(buf_span(bytes))).text);
+        doc_set_text(row, "sha256", digest_of_bytes(bytes).text);
         json_object_del(row, "missing");
-    } else if (doc_text(row, "sha256", NULL) == NULL) {
+    } else if (version_row_decode(row).sha256 == NULL) {
         doc_set_text(row, "missing", err->message);
     }
     return status;
@@ -208,7 +181,6 @@ static enum status put_row_file(struct job *job, const char *list, const json_t 
     SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
     SCOPED_FREE char *folder = file_folder(path);
     SCOPED(buf) found = {0};
-    struct sha256_hex digest;
     enum status status = export_make_folder(folder, err);
 
     if (status == ST_OK) {
@@ -218,29 +190,28 @@ static enum status put_row_file(struct job *job, const char *list, const json_t 
     if (status != ST_EXISTS) {
         return status;
     }
-    return disk_read(path, &found, &digest, err) == ST_OK && buf_equals(&found, bytes)
+    return disk_read(path, &found, err) == ST_OK && buf_equals(&found, bytes)
                ? ST_OK
                : refuse_foreign(path, err);
 }
 
 static bool is_content_of(const json_t *row, struct sha256_hex digest)
 {
-    return text_equals(doc_text(row, "sha256", NULL), digest.text);
+    return text_equals(version_row_decode(row).sha256, digest.text);
 }
 
 /* Gives the row's content from its own file, or else from the server. */
-static enum status obtain(struct job *job, const char *list, json_t *row, struct buf *bytes,
-                          bool *on_disk, struct error *err)
+static enum status load_content(struct job *job, const char *list, json_t *row, struct buf *bytes,
+                                bool *on_disk, struct error *err)
 {
     SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
-    struct sha256_hex digest;
 
-    *on_disk = disk_read(path, bytes, &digest, err) == ST_OK && is_content_of(row, digest);
+    *on_disk = disk_read(path, bytes, err) == ST_OK && is_content_of(row, digest_of_bytes(bytes));
     if (*on_disk) {
         return ST_OK;
     }
     buf_release(bytes);
-    return fetch(job, list, row, bytes, err);
+    return download(job, list, row, bytes, err);
 }
 
 static enum status write_rows(struct job *job, const char *list, struct error *err)
@@ -250,13 +221,13 @@ static enum status write_rows(struct job *job, const char *list, struct error *e
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         SCOPED(buf) bytes = {0};
-        bool done = is_delete(row);
-        enum status status = done ? ST_OK : obtain(job, list, row, &bytes, &done, err);
+        bool done = kind_of(row) == KIND_DELETE;
+        enum status status = done ? ST_OK : load_content(job, list, row, &bytes, &done, err);
 
         if (status == ST_OK && !done) {
             status = put_row_file(job, list, row, buf_span(&bytes), err);
         }
-        if (report(job, status, err) != ST_OK) {
+        if (note_failure(job, status, err) != ST_OK) {
             return status;
         }
     }
@@ -273,8 +244,8 @@ static enum status save_records(struct job *job, struct error *err)
 }
 
 /* Keeps what was current as a numbered version. Fails unless it is content that was exported. */
-static enum status retire(struct job *job, const char *path, struct span bytes,
-                          struct sha256_hex digest, struct error *err)
+static enum status keep_as_version(struct job *job, const char *path, struct span bytes,
+                                   struct sha256_hex digest, struct error *err)
 {
     const json_t *rows = json_object_get(job->saved, "versions");
 
@@ -287,20 +258,20 @@ static enum status retire(struct job *job, const char *path, struct span bytes,
 }
 
 /* Gives the content that is to be current; nothing if the state was deleted or cannot be read. */
-static enum status obtain_head(struct job *job, json_t *head, struct buf *bytes, struct error *err)
+static enum status load_head(struct job *job, json_t *head, struct buf *bytes, struct error *err)
 {
     bool on_disk = false;
 
     /* With `all`, it was tried and reported as a version. */
-    if (head == NULL || is_delete(head) ||
-        (job->plan->all && doc_text(head, "missing", NULL) != NULL)) {
+    if (head == NULL || kind_of(head) == KIND_DELETE ||
+        (job->plan->all && version_row_decode(head).missing != NULL)) {
         return ST_OK;
     }
-    enum status status = obtain(job, "versions", head, bytes, &on_disk, err);
+    enum status status = load_content(job, "versions", head, bytes, &on_disk, err);
     if (status != ST_OK) {
         buf_release(bytes);
     }
-    return report(job, status, err);
+    return note_failure(job, status, err);
 }
 
 /* The records are saved before the file changes, so that a later run knows it for its own. */
@@ -310,20 +281,20 @@ static enum status write_current(struct job *job, struct error *err)
     json_t *head = last_of(json_object_get(job->records, "versions"));
     SCOPED(buf) old = {0};
     SCOPED(buf) new = {0};
-    struct sha256_hex digest;
-    enum status status = disk_read(path, &old, &digest, err);
+    enum status status = disk_read(path, &old, err);
+    struct sha256_hex digest = digest_of_bytes(&old);
     bool exists = status == ST_OK;
 
     if (exists && is_content_of(head, digest)) {
         return save_records(job, err);
     }
     if (exists) {
-        status = retire(job, path, buf_span(&old), digest, err);
+        status = keep_as_version(job, path, buf_span(&old), digest, err);
     } else if (status == ST_ABSENT) {
         status = ST_OK;
     }
     if (status == ST_OK) {
-        status = obtain_head(job, head, &new, err);
+        status = load_head(job, head, &new, err);
     }
     if (status == ST_OK) {
         status = save_records(job, err);
@@ -340,7 +311,7 @@ static enum status write_current(struct job *job, struct error *err)
 static enum status run_job(struct job *job, const json_t *state, struct error *err)
 {
     enum status status = export_read_records(job->folder, &job->name, &job->saved, err);
-    bool has_content = export_row_number(state) > 0 && !is_delete(state);
+    bool has_content = export_row_number(state) > 0 && kind_of(state) != KIND_DELETE;
 
     if (status != ST_OK && status != ST_ABSENT) {
         return status;
@@ -355,7 +326,7 @@ static enum status run_job(struct job *job, const json_t *state, struct error *e
     }
     status = gather_rows(job, state, err);
     if (status == ST_OK &&
-        doc_flag(last_of(json_object_get(job->records, "versions")), "importing")) {
+        version_decode(last_of(json_object_get(job->records, "versions"))).importing) {
         return error_set(err, ST_FAILED,
                          "it is half-imported, and has no current version. Finish the import, and "
                          "run this again");
@@ -388,5 +359,5 @@ enum status export_state(const struct export_plan *plan, const json_t *state,
         status = run_job(&job, state, err);
     }
     /* Only single versions go missing on purpose. */
-    return report(&job, status == ST_REFUSED ? ST_FAILED : status, err);
+    return note_failure(&job, status == ST_REFUSED ? ST_FAILED : status, err);
 }

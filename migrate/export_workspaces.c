@@ -1,6 +1,5 @@
-#include "migrate/export_workspaces.h"
-
 #include "migrate/export_folder.h"
+#include "migrate/export_parts.h"
 
 static bool has_sensitive(const json_t *workspace)
 {

@@ -2,10 +2,7 @@
 
 #include <string.h>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "migrate/transfer.h"
-#include "migrate/workspace_settings.h"
 
 const char *outcome_name(enum outcome outcome)
 {
@@ -19,13 +16,19 @@ const char *outcome_name(enum outcome outcome)
     return names[outcome];
 }
 
+void migration_item_set_head(struct migration_item *item, json_t *head)
+{
+    json_decref((json_t *)item->head.json);
+    item->head = version_row_decode(head);
+}
+
 void migration_release(struct migration *migration)
 {
     for (size_t i = 0; i < migration->count; i++) {
         free(migration->items[i].wanted);
         free(migration->items[i].message);
         strings_release(&migration->items[i].skipped);
-        json_decref(migration->items[i].head);
+        migration_item_set_head(&migration->items[i], NULL);
         json_decref(migration->items[i].settings);
         json_decref(migration->items[i].taken);
         strings_release(&migration->items[i].notes);
@@ -90,6 +93,7 @@ enum status migration_plan(struct migration *migration, struct naming *naming, s
     migration->count = migration->states.count;
     for (size_t i = 0; i < migration->count; i++) {
         items[i].state = &migration->states.items[i];
+        migration_item_set_head(&items[i], NULL);
         name_item(&items[i], naming);
     }
     qsort(items, migration->count, sizeof(*items), by_name);
@@ -109,59 +113,4 @@ enum status migration_plan(struct migration *migration, struct naming *naming, s
 bool migration_is_stopped(const struct migration *migration)
 {
     return migration->target_lost || (migration->stop != NULL && *migration->stop);
-}
-
-static enum status run_item(void *self, size_t index, struct error *err)
-{
-    struct migration *migration = self;
-    struct migration_item *item = &migration->items[index];
-
-    if (item->outcome != OUTCOME_PLANNED || migration_is_stopped(migration)) {
-        return ST_OK;
-    }
-    item->status = transfer_state(migration, item, err);
-    /* Never without the state: a client would take the workspace for new, and create everything. */
-    if (item->status == ST_OK) {
-        item->status = workspace_settings_bring(migration, item, err);
-    }
-    if (item->status != ST_OK) {
-        item->outcome = item->status == ST_LOCKED ? OUTCOME_LEFT : OUTCOME_FAILED;
-        item->message =
-            mem_printf("%s%s", err->message,
-                       doc_flag(item->head, "importing")
-                           ? ". It is half-imported, and answers 503 until a run finishes it or "
-                             "`tfledger rollback` chooses its current version"
-                           : "");
-    }
-    migration->states_done++;
-    return ST_OK;
-}
-
-static enum status preview_item(void *self, size_t index, struct error *err)
-{
-    struct migration *migration = self;
-    struct migration_item *item = &migration->items[index];
-
-    if (item->outcome == OUTCOME_PLANNED) {
-        item->status = workspace_settings_read(migration, item, err);
-    }
-    if (item->status != ST_OK) {
-        item->outcome = OUTCOME_FAILED;
-        item->message = mem_strdup(err->message);
-    }
-    return ST_OK;
-}
-
-void migration_preview(struct migration *migration)
-{
-    struct error unused;
-
-    parallel_for(migration->count, preview_item, migration, &unused);
-}
-
-void migration_run(struct migration *migration)
-{
-    struct error unused;
-
-    parallel_for(migration->count, run_item, migration, &unused);
 }

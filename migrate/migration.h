@@ -1,5 +1,5 @@
-/* Brings a source's states to a target: names them, then works on several at a time. It keeps no
- * notes of its own: what the target has recorded says what is still to do. */
+/* The states of a source, the names that they get, and what became of each. runner.h brings them.
+ * A migration keeps no notes: what the target has recorded says what is still to do. */
 #pragma once
 
 #include "migrate/naming.h"
@@ -23,14 +23,14 @@ struct migration_item {
     char *wanted; /* The name, even if it is not valid. NULL if excluded. */
     struct name name;
     enum outcome outcome;
-    enum status status;     /* Of a failure. */
-    char *message;          /* Why it was left, or failed. */
-    struct strings skipped; /* Old versions that could not be read, each with the reason. */
-    int64_t brought;        /* Versions that this run appended. */
-    json_t *head;           /* The target's newest version, as last seen; or NULL. */
-    bool got_organization;  /* Its name has one that the user did not ask for. */
-    json_t *settings;       /* Its workspace's, at the source; or NULL. */
-    json_t *taken;          /* What the target did with them; or NULL. */
+    enum status status;      /* Of a failure. */
+    char *message;           /* Why it was left, or failed. */
+    struct strings skipped;  /* Old versions that could not be read, each with the reason. */
+    int64_t brought;         /* Versions that this run appended. */
+    struct version_row head; /* The target's newest version, as last seen. Owns its `json`. */
+    bool got_organization;   /* Its name has one that the user did not ask for. */
+    json_t *settings;        /* Its workspace's, at the source; or NULL. */
+    json_t *taken;           /* What the target did with them; or NULL. */
     struct strings notes;
 };
 
@@ -60,10 +60,7 @@ void migration_release(struct migration *migration);
 /* Lists and names the states. Asks the target nothing. */
 enum status migration_plan(struct migration *migration, struct naming *naming, struct error *err);
 
-/* For a dry run: reads the settings of each planned item. */
-void migration_preview(struct migration *migration);
-
-/* Gives each planned item its outcome, unless stopped. */
-void migration_run(struct migration *migration);
+/* Takes over `head`, which may be NULL. */
+void migration_item_set_head(struct migration_item *item, json_t *head);
 
 bool migration_is_stopped(const struct migration *migration);

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "migrate/decoder.h"
+#include "base/text_file.h"
 
 enum {
     MAP_MAX_BYTES = 16 * 1024 * 1024
@@ -45,35 +44,18 @@ enum status naming_add_rule(struct naming *naming, struct span text, struct erro
     return ST_OK;
 }
 
-static void collect(void *text, struct span bytes)
-{
-    buf_add(text, bytes);
-}
-
 enum status naming_add_file(struct naming *naming, const char *path, struct error *err)
 {
-    SCOPED(buf) raw = {0};
     SCOPED(buf) text = {0};
 
-    if (file_read(path, MAP_MAX_BYTES, &raw, err) != ST_OK) {
+    if (text_file_read(path, MAP_MAX_BYTES, &text, err) != ST_OK) {
         return ST_INVALID;
     }
-    struct decoder *decoder = decoder_new(collect, &text, MAP_MAX_BYTES);
-    decoder_add(decoder, buf_span(&raw));
-    enum status status = decoder_finish(decoder, err);
-    decoder_free(decoder);
-    if (status != ST_OK) {
-        return error_wrap(err, ST_INVALID, "%s", path);
-    }
-    for (size_t at = 0, number = 1; at < text.len; at++) {
-        size_t len = strcspn(text.data + at, "\r\n");
-        struct span line = span_trim((struct span){text.data + at, len});
-
-        if (line.len > 0 && line.data[0] != '#' && naming_add_rule(naming, line, err) != ST_OK) {
-            return error_wrap(err, ST_INVALID, "%s, line %zu", path, number);
+    struct lines lines = {.rest = buf_span(&text)};
+    for (struct span line; lines_next(&lines, &line);) {
+        if (naming_add_rule(naming, line, err) != ST_OK) {
+            return error_wrap(err, ST_INVALID, "%s, line %d", path, lines.number);
         }
-        at += len;
-        number += text.data[at] == '\n';
     }
     return ST_OK;
 }

@@ -57,28 +57,3 @@ void other_store_release(struct other_store *store)
     }
     *store = (struct other_store){0};
 }
-
-enum status other_store_folders(struct store *store, const char *parent, struct strings *names,
-                                struct error *err)
-{
-    SCOPED_FREE char *after = NULL;
-
-    for (;;) {
-        SCOPED(store_page) page = {0};
-        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
-        enum status status = store_list(store, &query, &page, err);
-
-        for (size_t i = 0; i < page.names.count; i++) {
-            struct span name = span_of(page.names.items[i]);
-
-            if (name.len > 1 && name.data[name.len - 1] == '/') {
-                strings_add(names, span_slice(name, 0, name.len - 1));
-            }
-        }
-        if (status != ST_OK || !page.more) {
-            return status;
-        }
-        free(after);
-        after = mem_strdup(page.names.items[page.names.count - 1]);
-    }
-}

@@ -1,4 +1,4 @@
-/* Opening and walking a tfledger store that a migration names. */
+/* Opening a tfledger store that a migration names. */
 #pragma once
 
 #include "backend/store/store.h"
@@ -18,7 +18,3 @@ struct other_store {
 enum status other_store_open(struct other_store *store, const char *text, bool make,
                              const struct source_options *options, struct error *err);
 void other_store_release(struct other_store *store);
-
-/* Adds the names of all the folders in `parent`, without their final '/'. */
-enum status other_store_folders(struct store *store, const char *parent, struct strings *names,
-                                struct error *err);

@@ -1,7 +1,7 @@
 #include "migrate/reading.h"
 
 #include "base/text.h"
-#include "migrate/saved.h"
+#include "migrate/state_file.h"
 
 enum {
     READ_TRIES = 3,
@@ -19,17 +19,10 @@ static char *as_recorded(const char *text)
 enum status reading_begin(struct reading *reading, struct error *err)
 {
     const struct source *source = reading->migration->source;
+    const struct source_state *state = reading->item->state;
+    enum status status = source->driver->versions(source->self, state, &reading->versions, err);
 
-    reading->visit.state = reading->item->state;
-    reading->origin = as_recorded(reading->item->state->origin);
-
-    enum status status = source->driver->begin == NULL
-                             ? ST_OK
-                             : source->driver->begin(source->self, &reading->visit, err);
-    reading->begun = status == ST_OK;
-    if (status == ST_OK) {
-        status = source->driver->versions(source->self, &reading->visit, &reading->versions, err);
-    }
+    reading->origin = as_recorded(state->origin);
     for (size_t i = 0; i < reading->versions.count; i++) {
         SCOPED_FREE char *id = reading->versions.items[i].id;
 
@@ -38,50 +31,28 @@ enum status reading_begin(struct reading *reading, struct error *err)
     return status;
 }
 
-enum status reading_end(struct reading *reading, struct error *err)
+void reading_release(struct reading *reading)
 {
-    const struct source *source = reading->migration->source;
-    enum status status = reading->begun && source->driver->end != NULL
-                             ? source->driver->end(source->self, &reading->visit, err)
-                             : ST_OK;
-
     source_versions_release(&reading->versions);
     free(reading->origin);
-    *reading = (struct reading){0};
-    return status;
-}
-
-struct download {
-    struct migration *migration;
-    struct saved *saved;
-    bool is_bad;
-};
-
-static enum status take_piece(void *self, struct span bytes, struct error *err)
-{
-    struct download *download = self;
-
-    if (migration_is_stopped(download->migration)) {
-        return error_set(err, ST_FAILED, "the run was stopped");
-    }
-    download->migration->bytes_done += (int64_t)bytes.len;
-    download->is_bad = saved_add(download->saved, bytes, err) != ST_OK;
-    return download->is_bad ? ST_DAMAGED : ST_OK;
 }
 
 static enum status load_once(struct reading *reading, const struct source_version *version,
                              struct content *content, struct error *err)
 {
     const struct source *source = reading->migration->source;
-    struct download download = {reading->migration, saved_new(), false};
+    SCOPED(buf) bytes = {0};
     enum status status =
-        source->driver->read(source->self, &reading->visit, version, take_piece, &download, err);
+        source->driver->read(source->self, reading->item->state, version, &bytes, err);
 
-    if (status == ST_OK || download.is_bad) {
-        status = saved_finish(download.saved, content, err) == ST_OK ? ST_OK : ST_DAMAGED;
+    if (status != ST_OK) {
+        return status == ST_ABSENT ? ST_DAMAGED : status;
     }
-    saved_free(download.saved);
-    return status == ST_ABSENT ? ST_DAMAGED : status;
+    if (migration_is_stopped(reading->migration)) {
+        return error_set(err, ST_FAILED, "the run was stopped");
+    }
+    reading->migration->bytes_done += (int64_t)bytes.len;
+    return state_file_parse(&bytes, content, err) == ST_OK ? ST_OK : ST_DAMAGED;
 }
 
 enum status reading_load(struct reading *reading, const struct source_version *version,

@@ -6,15 +6,13 @@
 struct reading {
     struct migration *migration;
     struct migration_item *item;
-    struct source_visit visit;
     struct source_versions versions; /* With ids as they are recorded: in valid UTF-8. */
     char *origin;                    /* Likewise. */
-    bool begun;
 };
 
-/* Start with the first two members. reading_end is due even if this fails. */
+/* Start with the first two members. ST_LOCKED: the state is in use at the source. */
 enum status reading_begin(struct reading *reading, struct error *err);
-enum status reading_end(struct reading *reading, struct error *err);
+void reading_release(struct reading *reading);
 
 /* Leaves `content` empty for a delete marker.
  * ST_DAMAGED: the version is no state, or is gone, and will stay so. */

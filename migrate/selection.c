@@ -4,28 +4,18 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "migrate/saved.h"
-
-const char *origin_member(const json_t *version, const char *key)
-{
-    return doc_text(json_object_get(version, "origin"), key, NULL);
-}
+#include "migrate/state_file.h"
 
 void earlier_init(struct earlier *earlier, const json_t *history, const char *origin)
 {
-    *earlier = (struct earlier){.ids = json_object()};
-    for (size_t i = 0; i < json_array_size(history); i++) {
-        json_t *version = json_array_get(history, i);
+    *earlier = (struct earlier){json_object(), version_decode(NULL), version_decode(NULL)};
+    for (size_t i = json_array_size(history); i > 0; i--) {
+        struct version version = version_decode(json_array_get(history, i - 1));
 
-        if (!text_equals(origin_member(version, "source"), origin)) {
-            continue;
-        }
-        json_object_set_new(earlier->ids, origin_member(version, "id"), json_true());
-        if (earlier->newest == NULL) {
-            earlier->newest = json_incref(version);
-        }
-        if (earlier->finished == NULL && !doc_flag(version, "importing")) {
-            earlier->finished = json_incref(version);
+        if (text_equals(version.origin.source, origin)) {
+            json_object_set_new(earlier->ids, version.origin.id, json_true());
+            earlier->newest = version;
+            earlier->finished = version.importing ? earlier->finished : version;
         }
     }
 }
@@ -33,8 +23,6 @@ void earlier_init(struct earlier *earlier, const json_t *history, const char *or
 void earlier_release(struct earlier *earlier)
 {
     json_decref(earlier->ids);
-    json_decref(earlier->newest);
-    json_decref(earlier->finished);
 }
 
 static bool was_brought(const struct earlier *earlier, const struct source_version *version)
@@ -49,14 +37,14 @@ static void select_in_order(struct selection *selection, const struct source_ver
     int64_t since_ms = INT64_MIN;
 
     for (size_t i = 0; i < versions->count; i++) {
-        if (text_equals(versions->items[i].id, origin_member(earlier->newest, "id"))) {
+        if (text_equals(versions->items[i].id, earlier->newest.origin.id)) {
             start = i + 1;
             selection->resumes = true;
         }
     }
     /* The source has dropped the version that came last, so only times say what is newer. */
-    if (!selection->resumes) {
-        units_parse_time(doc_text(earlier->newest, "time", ""), &since_ms);
+    if (!selection->resumes && earlier->newest.by.time != NULL) {
+        units_parse_time(earlier->newest.by.time, &since_ms);
     }
     for (size_t i = start; i + 1 < versions->count; i++) {
         const struct source_version *version = &versions->items[i];
@@ -110,8 +98,8 @@ static int by_serial(const void *a, const void *b)
 /* Whether it belongs before what an earlier run made current, where it can no longer go. */
 static bool is_overtaken(const struct earlier *earlier, const struct tfstate_summary *summary)
 {
-    return text_equals(summary->lineage, doc_text(earlier->finished, "lineage", NULL)) &&
-           summary->serial <= doc_number(earlier->finished, "serial", -1);
+    return text_equals(summary->lineage, earlier->finished.content.lineage) &&
+           summary->serial <= earlier->finished.content.serial;
 }
 
 static enum status repeats_candidate(struct reading *reading, const struct candidates *candidates,
@@ -129,14 +117,14 @@ static enum status repeats_candidate(struct reading *reading, const struct candi
         if (status != ST_OK) {
             return status;
         }
-        *repeats = saved_same(content, &other);
+        *repeats = state_file_same(content, &other);
     }
     return ST_OK;
 }
 
-static enum status consider(struct reading *reading, size_t index, const struct earlier *earlier,
-                            const struct content *current, struct candidates *candidates,
-                            struct error *err)
+static enum status add_candidate(struct reading *reading, size_t index,
+                                 const struct earlier *earlier, const struct content *current,
+                                 struct candidates *candidates, struct error *err)
 {
     SCOPED(content) content = {0};
     enum status status = reading_load(reading, &reading->versions.items[index], &content, err);
@@ -144,7 +132,7 @@ static enum status consider(struct reading *reading, size_t index, const struct 
     if (status != ST_OK || content.body == NULL || is_overtaken(earlier, &content.summary)) {
         return status;
     }
-    bool repeats = current->body != NULL && saved_same(&content, current);
+    bool repeats = current->body != NULL && state_file_same(&content, current);
     status = repeats_candidate(reading, candidates, &content, &repeats, err);
     if (status == ST_OK && !repeats) {
         candidates->items[candidates->count++] =
@@ -161,11 +149,11 @@ static enum status select_by_serial(struct selection *selection, struct reading 
     const struct source_versions *versions = &reading->versions;
     SCOPED(candidates) candidates = {mem_alloc(versions->count * sizeof(struct candidate)), 0};
     /* What a run that was cut short brought is read again, so that its copies are still known. */
-    bool reads_all = doc_flag(earlier->newest, "importing");
+    bool reads_all = earlier->newest.importing;
 
     for (size_t i = 0; i + 1 < versions->count; i++) {
         enum status status = reads_all || !was_brought(earlier, &versions->items[i])
-                                 ? consider(reading, i, earlier, current, &candidates, err)
+                                 ? add_candidate(reading, i, earlier, current, &candidates, err)
                                  : ST_OK;
 
         if (status == ST_DAMAGED) {

@@ -3,19 +3,16 @@
 
 #include "migrate/reading.h"
 
-/* What earlier runs brought from this source. Zeroed means nothing. */
+/* What earlier runs brought from this source. Borrows from the history. */
 struct earlier {
-    json_t *ids;      /* A set. */
-    json_t *newest;   /* A version at the target. */
-    json_t *finished; /* The newest that finished an import. */
+    json_t *ids;             /* A set. */
+    struct version newest;   /* At the target; blank if there is none. */
+    struct version finished; /* The newest that finished an import. */
 };
 
 /* `history` is the target's, and may be NULL. */
 void earlier_init(struct earlier *earlier, const json_t *history, const char *origin);
 void earlier_release(struct earlier *earlier);
-
-/* A member of the origin of a version at the target; or NULL. */
-const char *origin_member(const json_t *version, const char *key);
 
 struct selection {
     size_t *indexes; /* Into the source's versions. Never the last, which is current. */

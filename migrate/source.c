@@ -1,7 +1,5 @@
 #include "migrate/source.h"
 
-#include "base/doc.h"
-
 bool source_is_stopped(const struct source_options *options)
 {
     return options->stop != NULL && *options->stop;
@@ -43,7 +41,7 @@ void source_states_release(struct source_states *states)
 struct source_version *source_versions_add(struct source_versions *versions)
 {
     versions->items = mem_resize(versions->items, versions->count + 1, sizeof *versions->items);
-    versions->items[versions->count] = (struct source_version){.serial = SOURCE_NO_SERIAL};
+    versions->items[versions->count] = (struct source_version){0};
     return &versions->items[versions->count++];
 }
 
@@ -53,6 +51,7 @@ static void version_release(struct source_version *version)
     free(version->label);
     free(version->actor);
     free(version->handle);
+    free(version->tag);
 }
 
 void source_versions_release(struct source_versions *versions)

@@ -1,4 +1,4 @@
-/* A place that states are brought from. A source lists and streams; the runner names, orders,
+/* A place that states are brought from. A source lists and reads; the runner names, orders,
  * cleans, uploads and checks. A source never changes a state.
  *
  * Nothing that a source gives, in a member or in a message, may hold a credential: origins and ids
@@ -12,11 +12,6 @@
 #include "base/doc.h"
 #include "base/error.h"
 #include "settings/settings.h"
-
-enum {
-    SOURCE_TEXT_MAX_BYTES = 2048, /* Of an origin, an id or an actor. */
-    SOURCE_NO_SERIAL = -1
-};
 
 /* All is borrowed, and outlives the source. */
 struct source_options {
@@ -68,9 +63,12 @@ struct source_version {
     char *label;     /* What messages call it, such as a file's path. NULL: the id. */
     char *actor;     /* Who wrote it. May be NULL. */
     int64_t time_ms; /* When. 0: not known. */
-    int64_t serial;  /* If known without reading it; else SOURCE_NO_SERIAL. */
     bool deleted;    /* A delete marker, which has no bytes. */
-    char *handle;    /* For the source's own use. */
+
+    /* For the source's own use: where the bytes are, and the ETag or digest that they must have. */
+    int64_t number;
+    char *handle;
+    char *tag;
 };
 
 /* Oldest first. The last is what the source takes for current, also where `ordered` is false. */
@@ -80,27 +78,15 @@ struct source_versions {
     bool ordered; /* This is the order in which they were written. Else serials decide. */
 };
 
-/* Gives an item with nothing set, which is valid until the next is added. */
+/* Gives a zeroed item, which is valid until the next is added. */
 struct source_version *source_versions_add(struct source_versions *versions);
 void source_versions_release(struct source_versions *versions);
 /* Of those with one id, keeps the last. */
 void source_versions_drop_repeats(struct source_versions *versions);
 
-/* Its failure is the read's. */
-typedef enum status source_sink(void *self, struct span bytes, struct error *err);
-
-/* One thread's work on one state. */
-struct source_visit {
-    const struct source_state *state;
-    void *own; /* For the source, from `begin` to `end`. */
-};
-
-/* For each state that is not left, one thread calls begin, versions, read any number of times and
- * in any order, and end. Other threads do the same for other states meanwhile. A dry run calls only
- * `states` and `settings`. A source waits out passing failures itself. */
+/* Several threads call these at once, each for another state, and none for a state that is left.
+ * A source waits out passing failures itself. */
 struct source_driver {
-    /* Whether SOURCE is this driver's. The first row of the table that says so gets it. */
-    bool (*claims)(const char *text);
     /* ST_INVALID: SOURCE or an option is wrong. */
     enum status (*open)(const char *text, const struct source_options *options, void **self,
                         struct error *err);
@@ -108,18 +94,14 @@ struct source_driver {
 
     enum status (*states)(void *self, struct source_states *states, struct error *err);
 
-    /* May take a lock. ST_LOCKED: the state is in use, and is left. May be NULL. */
-    enum status (*begin)(void *self, struct source_visit *visit, struct error *err);
-    enum status (*versions)(void *self, struct source_visit *visit,
+    /* Holds no lock once it returns. ST_LOCKED: the state is in use, and is left. */
+    enum status (*versions)(void *self, const struct source_state *state,
                             struct source_versions *versions, struct error *err);
-    /* Streams the bytes as they are. After ST_UNAVAILABLE the runner reads it again from the start,
-     * a few times, so a source need not resume. ST_ABSENT or ST_DAMAGED: these bytes are gone for
-     * good, and an old version is passed over. Any other failure ends work on the state. */
-    enum status (*read)(void *self, struct source_visit *visit,
-                        const struct source_version *version, source_sink *sink, void *sink_self,
-                        struct error *err);
-    /* Follows every `begin` that succeeded, also after an interrupt. May be NULL. */
-    enum status (*end)(void *self, struct source_visit *visit, struct error *err);
+    /* Fills an empty `bytes`. After ST_UNAVAILABLE the runner asks again, a few times. ST_ABSENT or
+     * ST_DAMAGED: these bytes are gone for good, and an old version is passed over. Any other
+     * failure ends work on the state. */
+    enum status (*read)(void *self, const struct source_state *state,
+                        const struct source_version *version, struct buf *bytes, struct error *err);
 
     /* For a state that has them: the members of a /v1 workspace that are known, and a note on each
      * thing that will not come. A sensitive variable has no value. */
@@ -133,7 +115,4 @@ struct source {
     void *self;
 };
 
-/* Finds the driver in the table in source_table.c. ST_INVALID: none claims `text`. */
-enum status source_open(struct source *source, const char *text,
-                        const struct source_options *options, struct error *err);
 void source_release(struct source *source);

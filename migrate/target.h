@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/ledger/recover/import.h"
-#include "migrate/source.h"
+#include "migrate/version_row.h"
 
 struct target {
     void *self;
@@ -12,8 +12,8 @@ struct target {
     /* Every version, newest first. */
     enum status (*history)(void *self, const struct name *name, json_t **versions,
                            struct error *err);
-    enum status (*read)(void *self, const struct name *name, int64_t number, source_sink *sink,
-                        void *sink_self, struct error *err);
+    enum status (*read)(void *self, const struct name *name, int64_t number, struct buf *bytes,
+                        struct error *err);
     /* Fails as ledger_import does. */
     enum status (*append)(void *self, const struct name *name, int64_t expect,
                           const struct import_version *version, json_t **appended,

@@ -3,17 +3,17 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "migrate/saved.h"
 #include "migrate/selection.h"
+#include "migrate/state_file.h"
 
 enum {
-    /* Without progress. A client's lock may be held for hours, so it is hardly waited for. */
-    PATIENCE_MS = 3000,
+    /* How long to retry without progress. It is short, since a client may hold a lock for hours. */
+    RETRY_MS = 3000,
     /* Outlasts the lease of a node that died in the middle of an import. */
-    HALF_IMPORTED_PATIENCE_MS = 20000
+    HALF_IMPORTED_RETRY_MS = 20000
 };
 
-struct receipt {
+struct sent_version {
     int64_t number;
     struct sha256 digest;
 };
@@ -23,25 +23,21 @@ struct transfer {
     struct migration *migration;
     const struct target *target;
     struct migration_item *item;
-    bool forces;    /* The next version replaces what did not lead to it. */
-    bool may_retry; /* The failure is the target's, and may pass. */
-    struct receipt *receipts;
-    size_t receipt_count;
+    const struct version_row *head; /* The item's. */
+    bool forces;                    /* The next version replaces what did not lead to it. */
+    bool may_retry;                 /* The failure is the target's, and may pass. */
+    struct sent_version *sent_versions;
+    size_t sent_version_count;
 };
 
-static int64_t head_number(const struct transfer *transfer)
+static bool has_content(const struct version *version)
 {
-    return doc_number(transfer->item->head, "version", 0);
-}
-
-static bool has_content(const json_t *version)
-{
-    return doc_number(version, "size", -1) >= 0;
+    return version->content.size != NUMBER_NONE;
 }
 
 static bool head_is_from_source(const struct transfer *transfer)
 {
-    return text_equals(origin_member(transfer->item->head, "source"), transfer->reading.origin);
+    return text_equals(transfer->head->record.origin.source, transfer->reading.origin);
 }
 
 static const struct source_version *current_version(const struct transfer *transfer)
@@ -50,10 +46,9 @@ static const struct source_version *current_version(const struct transfer *trans
 }
 
 /* Whether an import ended with this version, and it is still the source's current one. */
-static bool is_up_to_date(const struct transfer *transfer, const json_t *version)
+static bool is_up_to_date(const struct transfer *transfer, const struct version *version)
 {
-    return !doc_flag(version, "importing") &&
-           text_equals(origin_member(version, "id"), current_version(transfer)->id);
+    return !version->importing && text_equals(version->origin.id, current_version(transfer)->id);
 }
 
 static enum status from_target(struct transfer *transfer, enum status status,
@@ -83,24 +78,24 @@ static enum status append(struct transfer *transfer, const struct source_version
     if (migration_is_stopped(transfer->migration)) {
         return error_set(err, ST_FAILED, "the run was stopped");
     }
-    if (version->deleted && item->head == NULL) {
+    if (version->deleted && item->head.version == 0) {
         return ST_OK;
     }
     enum status status = transfer->target->append(transfer->target->self, &item->name,
-                                                  head_number(transfer), &import, &appended, err);
+                                                  transfer->head->version, &import, &appended, err);
     if (status != ST_OK) {
         return from_target(transfer, status, err);
     }
-    json_decref(item->head);
-    item->head = appended;
+    migration_item_set_head(item, appended);
     item->brought++;
     transfer->migration->versions_done++;
     transfer->forces = false;
     if (content->body != NULL) {
-        transfer->receipts = mem_resize(transfer->receipts, transfer->receipt_count + 1,
-                                        sizeof(*transfer->receipts));
-        transfer->receipts[transfer->receipt_count++] =
-            (struct receipt){head_number(transfer), content->body->digest};
+        transfer->sent_versions =
+            mem_resize(transfer->sent_versions, transfer->sent_version_count + 1,
+                       sizeof(*transfer->sent_versions));
+        transfer->sent_versions[transfer->sent_version_count++] =
+            (struct sent_version){transfer->head->version, content->body->digest};
     }
     return ST_OK;
 }
@@ -130,44 +125,42 @@ static enum status append_older(struct transfer *transfer, const struct selectio
 /* A stack may have switched without having written yet, and would then recreate everything. */
 static bool deletes_live_state(const struct transfer *transfer)
 {
-    return current_version(transfer)->deleted && has_content(transfer->item->head) &&
-           !doc_flag(transfer->item->head, "importing");
+    return current_version(transfer)->deleted && has_content(&transfer->head->record) &&
+           !transfer->head->record.importing;
 }
 
 /* Whether the source's versions carry on from the target's head. */
-static bool carries_on(const struct transfer *transfer, const struct earlier *earlier,
-                       const struct selection *older, const struct content *current)
+static bool continues_head(const struct transfer *transfer, const struct earlier *earlier,
+                           const struct selection *older, const struct content *current)
 {
-    if (transfer->item->head == NULL || !head_is_from_source(transfer)) {
-        return transfer->item->head == NULL;
+    if (!head_is_from_source(transfer)) {
+        return transfer->head->version == 0;
     }
     if (deletes_live_state(transfer)) {
         return false;
     }
-    return older->resumes || !has_content(earlier->finished) ||
+    return older->resumes || !has_content(&earlier->finished) ||
            current_version(transfer)->deleted ||
            (current->body != NULL &&
-            text_equals(current->summary.lineage, doc_text(earlier->finished, "lineage", "")) &&
-            current->summary.serial > doc_number(earlier->finished, "serial", 0));
+            text_equals(current->summary.lineage, earlier->finished.content.lineage) &&
+            current->summary.serial > earlier->finished.content.serial);
 }
 
 static enum status compare_with_head(struct transfer *transfer, const struct content *current,
                                      bool *same, struct error *err)
 {
-    const json_t *head = transfer->item->head;
+    const struct version_row *head = transfer->head;
+    SCOPED(buf) bytes = {0};
     SCOPED(content) stored = {0};
-    struct error ignored;
 
-    if (current->body == NULL || doc_flag(head, "importing") ||
-        doc_number(head, "serial", -1) != current->summary.serial) {
+    if (current->body == NULL || head->record.importing ||
+        head->record.content.serial != current->summary.serial) {
         return ST_OK;
     }
-    struct saved *saved = saved_new();
     enum status status = transfer->target->read(transfer->target->self, &transfer->item->name,
-                                                head_number(transfer), saved_add, saved, err);
-    *same = status == ST_OK && saved_finish(saved, &stored, &ignored) == ST_OK &&
-            saved_same(current, &stored);
-    saved_free(saved);
+                                                head->version, &bytes, err);
+    *same = status == ST_OK && state_file_parse(&bytes, &stored, &(struct error){0}) == ST_OK &&
+            state_file_same(current, &stored);
     return from_target(transfer, status, err);
 }
 
@@ -186,7 +179,7 @@ static enum status refuse_to_replace(const struct transfer *transfer, const stru
     if (head_is_from_source(transfer)) {
         why = "was imported before, and what would be current now has another lineage or no higher "
               "serial";
-    } else if (earlier->newest != NULL) {
+    } else if (earlier->newest.json != NULL) {
         why = "has moved on here since it was imported, and the source has changed too";
     }
     return error_refuse(err, CAUSE_STATE_EXISTS,
@@ -211,7 +204,7 @@ static enum status bring(struct transfer *transfer, const struct earlier *earlie
     if (loaded == ST_OK || (loaded == ST_DAMAGED && transfer->reading.versions.ordered)) {
         status = selection_init(&older, &transfer->reading, earlier, &current, err);
     }
-    transfer->forces = !carries_on(transfer, earlier, &older, &current);
+    transfer->forces = !continues_head(transfer, earlier, &older, &current);
     if (status == ST_OK && loaded != ST_OK) {
         status = transfer->forces ? ST_OK : append_older(transfer, &older, err);
         return status != ST_OK
@@ -251,30 +244,28 @@ static enum status keep_earlier_name(struct transfer *transfer, struct error *er
     if (status == ST_REFUSED && (err->cause == CAUSE_NO_STATE || err->cause == CAUSE_FORBIDDEN)) {
         return ST_OK;
     }
+    struct version newest = version_decode(json_array_get(history, 0));
     earlier_init(&earlier, history, transfer->reading.origin);
-    if (earlier.newest != NULL && has_content(json_array_get(history, 0))) {
+    if (earlier.newest.json != NULL && has_content(&newest)) {
         item->name = bare;
-        item->got_organization = false;
+        migration_item_set_head(item, json_incref(json_array_get(history, 0)));
         strings_add(&item->notes, SPAN("it keeps the name under which it arrived before. For "
                                        "`cloud {}`, add --prefix ORGANIZATION"));
     }
-    return from_target(transfer, status, err);
+    return status;
 }
 
-static enum status find_head(struct transfer *transfer, json_t **head, struct error *err)
+static enum status fetch_head(struct transfer *transfer, struct error *err)
 {
-    const struct target *target = transfer->target;
     struct migration_item *item = transfer->item;
-    enum status status =
-        from_target(transfer, target->head(target->self, &item->name, head, err), err);
+    json_t *head = NULL;
+    enum status status = transfer->target->head(transfer->target->self, &item->name, &head, err);
 
-    if (status != ST_OK || *head != NULL || !item->got_organization) {
+    if (status != ST_OK) {
         return status;
     }
-    status = keep_earlier_name(transfer, err);
-    return status != ST_OK || item->got_organization
-               ? status
-               : from_target(transfer, target->head(target->self, &item->name, head, err), err);
+    migration_item_set_head(item, head);
+    return head == NULL && item->got_organization ? keep_earlier_name(transfer, err) : ST_OK;
 }
 
 /* Starts from what the target has now, so it can follow a lost reply or another run's work. */
@@ -282,30 +273,28 @@ static enum status attempt(struct transfer *transfer, struct error *err)
 {
     const struct target *target = transfer->target;
     struct migration_item *item = transfer->item;
-    json_t *head = NULL;
     json_auto_t *history = NULL;
     SCOPED(earlier) earlier = {0};
-    enum status status = find_head(transfer, &head, err);
+    enum status status = from_target(transfer, fetch_head(transfer, err), err);
 
     if (status != ST_OK) {
         return status;
     }
-    json_decref(item->head);
-    item->head = head;
-    if (head_is_from_source(transfer) && is_up_to_date(transfer, head)) {
+    if (head_is_from_source(transfer) && is_up_to_date(transfer, &item->head.record)) {
         return ST_OK;
     }
-    status = head == NULL ? ST_OK : target->history(target->self, &item->name, &history, err);
+    status =
+        item->head.version == 0 ? ST_OK : target->history(target->self, &item->name, &history, err);
     if (status != ST_OK) {
         return from_target(transfer, status, err);
     }
-    if (doc_number(json_array_get(history, 0), "version", 0) != head_number(transfer)) {
+    if (version_row_decode(json_array_get(history, 0)).version != transfer->head->version) {
         return from_target(transfer,
                            error_refuse(err, CAUSE_HEAD_MOVED, "it keeps changing here; try again"),
                            err);
     }
     earlier_init(&earlier, history, transfer->reading.origin);
-    if (is_up_to_date(transfer, earlier.newest) && !transfer->migration->force) {
+    if (is_up_to_date(transfer, &earlier.newest) && !transfer->migration->force) {
         item->outcome = OUTCOME_MOVED_ON;
         return ST_OK;
     }
@@ -321,12 +310,11 @@ static enum status attempt_with_retries(struct transfer *transfer, struct error 
     do {
         transfer->may_retry = false;
         status = attempt(transfer, err);
-        if (head_number(transfer) != seen) {
-            seen = head_number(transfer);
-            backoff = backoff_start(transfer->migration->clock,
-                                    doc_flag(transfer->item->head, "importing")
-                                        ? HALF_IMPORTED_PATIENCE_MS
-                                        : PATIENCE_MS);
+        if (transfer->head->version != seen) {
+            seen = transfer->head->version;
+            backoff =
+                backoff_start(transfer->migration->clock,
+                              transfer->head->record.importing ? HALF_IMPORTED_RETRY_MS : RETRY_MS);
         }
     } while (transfer->may_retry && !migration_is_stopped(transfer->migration) &&
              backoff_pause(&backoff));
@@ -336,25 +324,16 @@ static enum status attempt_with_retries(struct transfer *transfer, struct error 
     return status;
 }
 
-static enum status add_to_digest(void *digest, struct span bytes, struct error *err)
-{
-    (void)err;
-    digest_add(digest, bytes);
-    return ST_OK;
-}
-
 /* Without `expected`, the server's own check of the stored bytes has to do. */
 static enum status read_back(const struct transfer *transfer, int64_t number,
                              const struct sha256 *expected, struct error *err)
 {
-    SCOPED(digest) digest = {0};
-    struct sha256 found;
+    SCOPED(buf) bytes = {0};
+    enum status status =
+        transfer->target->read(transfer->target->self, &transfer->item->name, number, &bytes, err);
 
-    digest_init(&digest, DIGEST_SHA256);
-    enum status status = transfer->target->read(transfer->target->self, &transfer->item->name,
-                                                number, add_to_digest, &digest, err);
-    digest_finish(&digest, found.bytes);
-    if (status == ST_OK && expected != NULL && !sha256_equals(found, *expected)) {
+    if (status == ST_OK && expected != NULL &&
+        !sha256_equals(sha256_of(buf_span(&bytes)), *expected)) {
         status = error_set(err, ST_DAMAGED,
                            "it differs from what was sent. Do not switch to this state; run "
                            "`tfledger verify`, and check any proxy on the way");
@@ -362,16 +341,16 @@ static enum status read_back(const struct transfer *transfer, int64_t number,
     return status == ST_OK ? ST_OK : error_wrap(err, status, "read back version %" PRId64, number);
 }
 
-static enum status check(const struct transfer *transfer, struct error *err)
+static enum status read_back_all(const struct transfer *transfer, struct error *err)
 {
     enum status status = ST_OK;
 
-    if (transfer->receipt_count == 0 && has_content(transfer->item->head)) {
-        return read_back(transfer, head_number(transfer), NULL, err);
+    if (transfer->sent_version_count == 0 && has_content(&transfer->head->record)) {
+        return read_back(transfer, transfer->head->version, NULL, err);
     }
-    for (size_t i = 0; i < transfer->receipt_count && status == ST_OK; i++) {
-        status =
-            read_back(transfer, transfer->receipts[i].number, &transfer->receipts[i].digest, err);
+    for (size_t i = 0; i < transfer->sent_version_count && status == ST_OK; i++) {
+        status = read_back(transfer, transfer->sent_versions[i].number,
+                           &transfer->sent_versions[i].digest, err);
     }
     return status;
 }
@@ -384,29 +363,21 @@ enum status transfer_state(struct migration *migration, struct migration_item *i
         .migration = migration,
         .target = migration->target,
         .item = item,
+        .head = &item->head,
     };
-    struct error end_err;
     enum status status = reading_begin(&transfer.reading, err);
 
     if (status == ST_OK && transfer.reading.versions.count > 0) {
         status = attempt_with_retries(&transfer, err);
     }
-    enum status ended = reading_end(&transfer.reading, &end_err);
     if (status == ST_OK) {
-        status = check(&transfer, err);
+        status = read_back_all(&transfer, err);
     }
-    free(transfer.receipts);
-    /* A lock that stays at the source matters whatever else went wrong. */
-    if (ended != ST_OK && status == ST_OK) {
-        *err = end_err;
-        return ST_FAILED;
-    }
-    if (ended != ST_OK) {
-        error_append(err, ". Also: %s", end_err.message);
-    }
+    reading_release(&transfer.reading);
+    free(transfer.sent_versions);
     if (item->outcome == OUTCOME_PLANNED) {
         item->outcome = item->brought > 0 ? OUTCOME_IMPORTED : OUTCOME_UNCHANGED;
-        item->outcome = item->head == NULL ? OUTCOME_EMPTY : item->outcome;
+        item->outcome = item->head.version == 0 ? OUTCOME_EMPTY : item->outcome;
     }
     return status;
 }

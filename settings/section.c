@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "settings/value.h"
 
 #define BLANKS " \t"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

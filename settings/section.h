@@ -1,5 +1,5 @@
 /* Named, repeatable parts of the settings file, each under a `[KIND NAME]` heading. To add a kind,
- * add its keys and a row to settings_section_table.c. */
+ * add its keys and a row to section_table.c. */
 #pragma once
 
 #include "base/ini_file.h"

@@ -2,19 +2,20 @@
 
 #include <assert.h>
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "base/text_file.h"
 #include "settings/section.h"
+#include "settings/value.h"
 
 #define VARIABLE_PREFIX "TFLEDGER_"
 
 enum {
+    FILE_MAX_BYTES = 1024 * 1024,
     SHOWN_KEY_MAX = 31 /* Shorter than a token of 128 bits in hex. */
 };
 
@@ -59,92 +60,10 @@ static struct setting_value *value_of(struct settings *settings, const struct se
     return (struct setting_value *)((char *)settings + setting->offset);
 }
 
-static bool is_one_of(const char *text, const char *words,
-                      int (*compare)(const char *, const char *, size_t))
-{
-    while (*words != '\0') {
-        size_t len = strcspn(words, "|");
-
-        if (len == strlen(text) && compare(text, words, len) == 0) {
-            return true;
-        }
-        words += len + (words[len] == '|');
-    }
-    return false;
-}
-
-static enum status check_range(const struct setting *setting, int64_t number, struct error *err)
-{
-    if (number < setting->min) {
-        return error_set(err, ST_INVALID, "must be above %" PRId64, setting->min - 1);
-    }
-    if (setting->max != 0 && number > setting->max) {
-        return error_set(err, ST_INVALID, "must be at most %" PRId64, setting->max);
-    }
-    return ST_OK;
-}
-
-static enum status parse_value(const struct setting *setting, const char *text,
-                               struct setting_value *value, struct error *err)
-{
-    const char *wanted = NULL;
-    bool valid = false;
-
-    switch (setting->kind) {
-    case SETTING_SWITCH:
-        value->on = is_one_of(text, "on|true|yes|1", strncasecmp);
-        valid = value->on || is_one_of(text, "off|false|no|0", strncasecmp);
-        wanted = "on or off";
-        break;
-    case SETTING_TEXT:
-    case SETTING_SECRET:
-        valid = text_is_plain(span_of(text));
-        wanted = "UTF-8 without control characters, such as a line break at its end";
-        break;
-    case SETTING_CHOICE:
-        valid = is_one_of(text, setting->shape, strncmp);
-        wanted = setting->shape;
-        break;
-    case SETTING_COUNT:
-        valid = text_to_number(span_of(text), INT64_MAX, &value->number);
-        wanted = "a whole number, in digits only";
-        break;
-    case SETTING_SIZE:
-        valid = units_parse_size(text, &value->number);
-        wanted = "a size in whole numbers, such as 64KiB or 512MiB";
-        break;
-    case SETTING_DURATION:
-        valid = units_parse_duration(text, &value->number);
-        wanted = "a duration in whole numbers with units, such as 30s, 10m or 1h30m";
-        break;
-    }
-    return valid ? check_range(setting, value->number, err)
-                 : error_set(err, ST_INVALID, "must be %s", wanted);
-}
-
-static enum status set_value(const struct setting *setting, enum setting_source source,
-                             const char *text, struct setting_value *value, struct error *err)
-{
-    struct setting_value parsed = {.source = source, .line = value->line};
-
-    if (text[0] == '\0') {
-        return error_set(err, ST_INVALID, "is empty; give it a value, or leave it out");
-    }
-    if (parse_value(setting, text, &parsed, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    if (source >= value->source) {
-        parsed.text = mem_strdup(text);
-        free(value->text);
-        *value = parsed;
-    }
-    return ST_OK;
-}
-
 enum status settings_set(struct settings *settings, const struct setting *setting,
                          enum setting_source source, const char *text, struct error *err)
 {
-    return set_value(setting, source, text, value_of(settings, setting), err);
+    return setting_take_text(setting, source, text, value_of(settings, setting), err);
 }
 
 void settings_init(struct settings *settings)
@@ -170,16 +89,6 @@ void settings_release(struct settings *settings)
     }
     sections_free(settings->sections);
     *settings = (struct settings){0};
-}
-
-const struct setting *setting_find(const char *name)
-{
-    for (size_t i = 0; name != NULL && i < settings_count; i++) {
-        if (strcmp(settings_table[i].name, name) == 0) {
-            return &settings_table[i];
-        }
-    }
-    return NULL;
 }
 
 /* Also for a name that is spelled as a flag or a variable. */
@@ -220,36 +129,6 @@ static enum status refuse_unknown(const struct ini_entry *entry, struct error *e
                      entry->key);
 }
 
-/* Whether what looks like a comment could as well be a part of the value. */
-static bool comment_is_doubtful(const struct setting *setting, const char *comment)
-{
-    if (comment == NULL || setting->kind == SETTING_SECRET) {
-        return comment != NULL;
-    }
-    const char *after_marks = comment + strspn(comment, "#;");
-    return setting->kind == SETTING_TEXT && !isblank((unsigned char)*after_marks);
-}
-
-enum status setting_take_entry(const struct setting *setting, const struct ini_entry *entry,
-                               struct setting_value *value, struct error *err)
-{
-    if (value->line != 0) {
-        return error_set(err, ST_INVALID, "%s is already set on line %d; keep one of the two",
-                         setting->name, value->line);
-    }
-    if (comment_is_doubtful(setting, entry->comment)) {
-        return error_set(err, ST_INVALID,
-                         "%s has a # or ; that may or may not start a comment; put the value in "
-                         "quotes",
-                         setting->name);
-    }
-    value->line = entry->line;
-    if (set_value(setting, SOURCE_FILE, entry->value, value, err) != ST_OK) {
-        return error_set(err, ST_INVALID, "%s %s", setting->name, err->message);
-    }
-    return ST_OK;
-}
-
 static enum status take_entry(void *self, const struct ini_entry *entry, struct error *err)
 {
     struct settings *settings = self;
@@ -268,6 +147,23 @@ static enum status take_entry(void *self, const struct ini_entry *entry, struct 
     return setting_take_entry(setting, entry, value_of(settings, setting), err);
 }
 
+static enum status load_file(struct settings *settings, struct error *err)
+{
+    const char *path = settings->config.text;
+    SCOPED(buf) text = {0};
+
+    if (text_file_read(path, FILE_MAX_BYTES, &text, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    /* A template that failed leaves an empty file, and the defaults would serve another store. */
+    if (span_trim(buf_span(&text)).len == 0) {
+        return error_set(err, ST_INVALID, "%s is empty; if that is meant, put a comment in it",
+                         path);
+    }
+    enum status status = ini_file_parse(path, buf_span(&text), take_entry, settings, err);
+    return status == ST_OK ? sections_finish(settings->sections, err) : status;
+}
+
 enum status settings_load(struct settings *settings, unsigned groups, struct error *err)
 {
     for (size_t i = 0; i < settings_count; i++) {
@@ -284,9 +180,5 @@ enum status settings_load(struct settings *settings, unsigned groups, struct err
             return error_set(err, ST_INVALID, "%s %s", variable.text, err->message);
         }
     }
-    const char *path = settings->config.text;
-    if (path != NULL && ini_file_read(path, take_entry, settings, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    return sections_finish(settings->sections, err);
+    return settings->config.text == NULL ? ST_OK : load_file(settings, err);
 }

@@ -1,6 +1,6 @@
 /* The settings. One table gives each its flag (--require-lock), its variable
  * (TFLEDGER_REQUIRE_LOCK), its key in the file (require_lock) and its help. To add one, add a
- * member here and a row to settings_table.c. */
+ * member here and a row to table.c. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,6 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/ini_file.h"
 
 /* A later one beats an earlier one. */
 enum setting_source {
@@ -27,7 +26,7 @@ struct setting_value {
 };
 
 struct settings {
-    struct section *sections; /* See settings_section.h. */
+    struct section *sections; /* See section.h. */
     struct setting_value config;
     struct setting_value listen;
     struct setting_value tls_cert;
@@ -148,16 +147,12 @@ const char *setting_shape(const struct setting *setting);
 /* NULL if there is none of that name. */
 const struct setting *setting_find(const char *name);
 
-/* Checks a line of the file, and keeps it in `value` unless a stronger source has spoken. */
-enum status setting_take_entry(const struct setting *setting, const struct ini_entry *entry,
-                               struct setting_value *value, struct error *err);
-
 /* Fills in the defaults. */
 void settings_init(struct settings *settings);
 void settings_release(struct settings *settings);
 
-/* Checks `text`, and keeps it unless a stronger source has spoken. The message of ST_INVALID leaves
- * it to the caller to name the setting, and never repeats the value. */
+/* Checks `text`, and keeps it unless a source that beats `source` has set it. The message of
+ * ST_INVALID leaves it to the caller to name the setting, and never repeats the value. */
 enum status settings_set(struct settings *settings, const struct setting *setting,
                          enum setting_source source, const char *text, struct error *err);
 
@@ -165,6 +160,7 @@ enum status settings_set(struct settings *settings, const struct setting *settin
  * checked, whichever groups its settings are for. Fails with ST_INVALID. */
 enum status settings_load(struct settings *settings, unsigned groups, struct error *err);
 
-/* The setting whose variable `name` looks like a slip for; NULL if there is none, or it is right.
+/* The setting whose variable `name` looks like a typing mistake for; NULL if there is none, or it
+ * is right.
  */
 const struct setting *settings_mistyped_variable(const char *name);

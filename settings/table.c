@@ -1,4 +1,5 @@
 #include "base/mem.h"
+#include "base/text.h"
 #include "settings/settings.h"
 
 #define NAMED(member) #member, offsetof(struct settings, member)
@@ -154,3 +155,13 @@ const struct setting settings_table[] = {
 };
 
 const size_t settings_count = COUNT_OF(settings_table);
+
+const struct setting *setting_find(const char *name)
+{
+    for (size_t i = 0; i < settings_count; i++) {
+        if (text_equals(settings_table[i].name, name)) {
+            return &settings_table[i];
+        }
+    }
+    return NULL;
+}

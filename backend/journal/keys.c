@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FILE_HEADING                                                                               \
     "# tfledger keys, one a line: its id, then the key. The last one encrypts new writes.\n"       \
     "# Keep this file secret, and keep a copy: without it the states cannot be read.\n"
@@ -100,17 +100,6 @@ static struct span take_until(struct span *rest, const char *ends)
     return taken;
 }
 
-/* Files that were joined have a byte order mark in the middle. */
-static struct span take_line(struct span *rest)
-{
-    struct span line = take_until(rest, "\r\n");
-
-    *rest = span_slice(*rest, span_starts_with(*rest, "\r\n") ? 2 : 1, SIZE_MAX);
-    return span_starts_with(line, BYTE_ORDER_MARK)
-               ? span_slice(line, strlen(BYTE_ORDER_MARK), SIZE_MAX)
-               : line;
-}
-
 static struct span take_word(struct span *rest)
 {
     while (rest->len > 0 && is_one_of(rest->data[0], " \t")) {
@@ -127,9 +116,6 @@ static const char *parse_line(struct span line, struct keys *keys)
     struct span secret = take_word(&words);
     SCOPED(key) key = {0};
 
-    if (id.len == 0) {
-        return NULL;
-    }
     if (!key_id_parse(id, &key.id) || take_word(&words).len > 0 ||
         !text_to_bytes_hex(secret, key.secret.bytes, CIPHER_KEY_SIZE)) {
         return "is not an id of 16 hex digits, a space, and a key of 64";
@@ -146,21 +132,18 @@ static const char *parse_line(struct span line, struct keys *keys)
 /* May give no key. */
 static enum status parse_lines(struct span text, struct keys **keys, struct error *err)
 {
-    if (span_starts_with(text, "\xff\xfe") || span_starts_with(text, "\xfe\xff") ||
-        (text.len > 0 && memchr(text.data, '\0', text.len) != NULL)) {
-        return error_set(err, ST_INVALID, "it is UTF-16, or not text. Save it as UTF-8");
-    }
+    struct lines lines = {.rest = text};
     struct keys *parsed = mem_alloc(sizeof(*parsed));
 
     parsed->items = mem_resize(NULL, text.len / KEY_DIGITS + 1, sizeof(*parsed->items));
-    for (size_t line = 1; text.len > 0; line++) {
-        const char *fault = parse_line(take_line(&text), parsed);
+    for (struct span line; lines_next(&lines, &line);) {
+        const char *fault = parse_line(line, parsed);
 
         if (fault != NULL) {
             keys_free(parsed);
             return error_set(err, ST_INVALID,
-                             "line %zu %s. Restore the line from a copy; a comment starts with #",
-                             line, fault);
+                             "line %d %s. Restore the line from a copy; a comment starts with #",
+                             lines.number, fault);
         }
     }
     *keys = parsed;
@@ -197,7 +180,7 @@ enum status keys_load(const char *path, struct keys **keys, struct error *err)
                              "path of the file");
         }
     }
-    if (file_read(path, FILE_MAX_BYTES, &text.buf, err) != ST_OK) {
+    if (text_file_read(path, FILE_MAX_BYTES, &text.buf, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "read the key file");
     }
     if (keys_parse(buf_span(&text.buf), keys, err) != ST_OK) {
@@ -290,7 +273,7 @@ enum status keys_add_new(const char *path, int64_t time_ms, struct key_id *id, s
     if (exists && !S_ISREG(info.st_mode)) {
         return error_set(err, ST_INVALID, "%s is not a plain file, or a link to one", path);
     }
-    if ((exists && file_read(file, FILE_MAX_BYTES, &old.buf, err) != ST_OK) ||
+    if ((exists && text_file_read(file, FILE_MAX_BYTES, &old.buf, err) != ST_OK) ||
         parse_lines(buf_span(&old.buf), &keys, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "%s is left as it is", path);
     }

@@ -386,3 +386,26 @@ enum status client_stream(struct client *client, const char *path, client_sink *
     }
     return status;
 }
+
+enum status client_rows(struct client *client, const char *path, const char *list, json_t **rows,
+                        struct error *err)
+{
+    json_auto_t *reply = NULL;
+    enum status status = client_list(client, path, list, 0, &reply, err);
+
+    *rows = json_incref(json_object_get(reply, list));
+    return status;
+}
+
+static enum status add_to_buf(void *bytes, struct span piece, struct error *err)
+{
+    (void)err;
+    buf_add(bytes, piece);
+    return ST_OK;
+}
+
+enum status client_download(struct client *client, const char *path, struct buf *bytes,
+                            struct error *err)
+{
+    return client_stream(client, path, add_to_buf, bytes, err);
+}

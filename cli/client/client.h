@@ -54,6 +54,14 @@ enum status client_each_page(struct client *client, const char *path, const char
 enum status client_list(struct client *client, const char *path, const char *key, int64_t limit,
                         json_t **reply, struct error *err);
 
+/* Every row of the array `list`, from all its pages. */
+enum status client_rows(struct client *client, const char *path, const char *list, json_t **rows,
+                        struct error *err);
+
+/* Adds the whole body to `bytes`. */
+enum status client_download(struct client *client, const char *path, struct buf *bytes,
+                            struct error *err);
+
 /* Hands the body to `sink` as it arrives. A failure of the sink is the call's. */
 typedef enum status client_sink(void *self, struct span bytes, struct error *err);
 enum status client_stream(struct client *client, const char *path, client_sink *sink, void *self,

@@ -22,11 +22,8 @@ static enum status get_history(void *self, const struct name *name, json_t **ver
 {
     const struct import_target *server = self;
     SCOPED_FREE char *path = client_path(name, "versions");
-    json_auto_t *reply = NULL;
-    enum status status = client_list(server->client, path, "versions", 0, &reply, err);
 
-    *versions = json_incref(json_object_get(reply, "versions"));
-    return status;
+    return client_rows(server->client, path, "versions", versions, err);
 }
 
 static void add_number(char **path, const char *key, int64_t number)
@@ -37,13 +34,13 @@ static void add_number(char **path, const char *key, int64_t number)
 }
 
 static enum status read_version(void *self, const struct name *name, int64_t number,
-                                source_sink *sink, void *sink_self, struct error *err)
+                                struct buf *bytes, struct error *err)
 {
     const struct import_target *server = self;
     SCOPED_FREE char *path = client_path_under("/state", name);
 
     add_number(&path, "version", number);
-    return client_stream(server->client, path, sink, sink_self, err);
+    return client_download(server->client, path, bytes, err);
 }
 
 /* A negative size gives room back. One upload alone may pass the budget. */
@@ -62,12 +59,10 @@ static void claim_room(struct import_target *server, int64_t size)
 static enum status post_body(struct client *client, const char *path, struct body *body,
                              json_t **reply, struct error *err)
 {
-    SCOPED_FREE char *plain = mem_alloc((size_t)body->size);
-    struct body_reader *reader = body_reader_new(body);
-    size_t len = body_reader_read(reader, plain, (size_t)body->size);
+    SCOPED(buf) plain = {0};
 
-    body_reader_free(reader);
-    return client_post_bytes(client, path, (struct span){plain, len}, reply, err);
+    body_add_to(body, &plain);
+    return client_post_bytes(client, path, buf_span(&plain), reply, err);
 }
 
 static enum status append(void *self, const struct name *name, int64_t expect,

@@ -10,22 +10,12 @@
 static const struct flag flag_all = {
     "all", .help = "Every version, with deleted states, refused writes, events and runs"};
 
-static enum status list_rows(struct client *client, const char *path, const char *list,
-                             json_t **rows, struct error *err)
-{
-    json_auto_t *reply = NULL;
-    enum status status = client_list(client, path, list, 0, &reply, err);
-
-    *rows = json_incref(json_object_get(reply, list));
-    return status;
-}
-
 static enum status read_rows(void *client, const struct name *name, const char *list, json_t **rows,
                              struct error *err)
 {
     SCOPED_FREE char *path = client_path(name, "%s", list);
 
-    return list_rows(client, path, list, rows, err);
+    return client_rows(client, path, list, rows, err);
 }
 
 static enum status read_version(void *client, const struct name *name, int64_t number, json_t **row,
@@ -36,13 +26,6 @@ static enum status read_version(void *client, const struct name *name, int64_t n
     return client_get(client, path, row, err);
 }
 
-static enum status collect(void *bytes, struct span piece, struct error *err)
-{
-    (void)err;
-    buf_add(bytes, piece);
-    return ST_OK;
-}
-
 static enum status read_bytes(void *client, const struct name *name, const char *list,
                               int64_t number, struct buf *bytes, struct error *err)
 {
@@ -51,7 +34,7 @@ static enum status read_bytes(void *client, const struct name *name, const char 
                                  ? client_path(name, "refusals/%" PRId64 "/body", number)
                                  : mem_printf("%s?version=%" PRId64, state, number);
 
-    return client_stream(client, path, collect, bytes, err);
+    return client_download(client, path, bytes, err);
 }
 
 static enum status read_values(struct client *client, json_t *row, struct error *err)
@@ -75,11 +58,7 @@ static enum status read_workspaces(void *client, const char *prefix, json_t **ro
     SCOPED_FREE char *path = mem_strdup("/v1/workspaces?registered=true");
 
     client_path_add_query(&path, "prefix", prefix);
-    enum status status = list_rows(client, path, "workspaces", rows, err);
-    /* An older server has none. */
-    if (status != ST_OK && err->cause == CAUSE_UNKNOWN_PATH) {
-        return ST_OK;
-    }
+    enum status status = client_rows(client, path, "workspaces", rows, err);
     for (size_t i = 0; status == ST_OK && i < json_array_size(*rows); i++) {
         json_t *row = json_array_get(*rows, i);
 
@@ -149,7 +128,7 @@ static enum status run(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID, "DIR is empty; name a folder");
     }
     client_path_add_query(&path, "prefix", plan.prefix);
-    enum status status = list_rows(in->client, path, "states", &states, err);
+    enum status status = client_rows(in->client, path, "states", &states, err);
     if (status == ST_OK && plan.prefix != NULL && json_array_size(states) == 0) {
         return error_refuse(err, CAUSE_NO_STATE,
                             "no state's name starts with %s. `tfledger list` shows the names",

@@ -3,6 +3,7 @@
 #include "cli/migrate_sources.h"
 #include "cli/output/import_report.h"
 #include "cli/output/output.h"
+#include "migrate/sources/table.h"
 #include "settings/credential.h"
 
 const struct flag flag_force = {

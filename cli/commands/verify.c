@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/checkpoint.h"
 #include "cli/client/client.h"
 #include "cli/command.h"
@@ -145,7 +145,7 @@ static enum status load_checkpoint(struct audit *audit, struct error *err)
 {
     SCOPED(buf) text = {0};
 
-    if (file_read(audit->against, CHECKPOINT_MAX_BYTES, &text, err) != ST_OK) {
+    if (text_file_read(audit->against, CHECKPOINT_MAX_BYTES, &text, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "--against");
     }
     if (checkpoint_parse(buf_span(&text), &audit->checkpoint, err) != ST_OK) {

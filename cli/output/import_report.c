@@ -18,7 +18,7 @@ enum {
 
 static bool has_arrived(const struct migration_item *item)
 {
-    return item->message == NULL && doc_number(item->head, "size", -1) >= 0;
+    return item->message == NULL && item->head.record.content.size != NUMBER_NONE;
 }
 
 /* Whether its stack keeps its `cloud {}` block. */
@@ -36,14 +36,14 @@ static json_t *describe_item(const struct migration_item *item)
     doc_set_text(row, "workspace", item->state->workspace);
     doc_set_text(row, "result", outcome_name(item->outcome));
     doc_set_text(row, "message", item->message);
-    if (item->head != NULL) {
+    if (item->head.version > 0) {
         doc_set_number(row, "imported", item->brought);
-        doc_copy_member(row, item->head, "version");
-        doc_copy_member(row, item->head, "serial");
-        doc_copy_member(row, item->head, "lineage");
-        doc_copy_member(row, item->head, "importing");
+        doc_copy_member(row, item->head.json, "version");
+        doc_copy_member(row, item->head.json, "serial");
+        doc_copy_member(row, item->head.json, "lineage");
+        doc_copy_member(row, item->head.json, "importing");
     }
-    if (text_equals(doc_text(item->head, "kind", NULL), "delete")) {
+    if (item->head.record.kind == KIND_DELETE) {
         doc_set_flag(row, "deleted", true);
     }
     json_object_set_new(row, "skipped", doc_strings(&item->skipped));

@@ -1,5 +1,3 @@
-#include "migrate/sources/bucket.h"
-
 #include <string.h>
 
 #include "backend/store/s3/address.h"
@@ -9,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "migrate/sources/bucket_listing.h"
+#include "migrate/sources/drivers.h"
 
 #define LOCK_SUFFIX ".tflock"
 #define LOCKED_ADVICE                                                                              \
@@ -23,11 +22,6 @@ struct bucket {
     char *workspaces; /* Their prefix, with a final '/'. */
     atomic_bool lacks_versions;
 };
-
-static bool bucket_claims(const char *text)
-{
-    return span_starts_with(span_of(text), "s3://");
-}
 
 static void bucket_close(void *self)
 {
@@ -89,8 +83,8 @@ static enum status bucket_open(const char *text, const struct source_options *op
     return ST_OK;
 }
 
-static enum status get(struct bucket *bucket, struct s3_request request, struct s3_reply *reply,
-                       struct error *err)
+static enum status send_get(struct bucket *bucket, struct s3_request request,
+                            struct s3_reply *reply, struct error *err)
 {
     struct backoff backoff = source_backoff(&bucket->options);
     enum status status = ST_OK;
@@ -126,11 +120,11 @@ static enum status ask_for_page(struct bucket *bucket, const char *prefix, bool 
         query[request.query_count++] =
             (struct sigv4_parameter){"version-id-marker", before->next_version};
     }
-    return get(bucket, request, reply, err);
+    return send_get(bucket, request, reply, err);
 }
 
 /* Replaces `page` with the one after it. */
-static enum status turn_page(struct bucket *bucket, const char *prefix, struct bucket_page *page,
+static enum status next_page(struct bucket *bucket, const char *prefix, struct bucket_page *page,
                              struct error *err)
 {
     SCOPED(s3_reply) reply = {0};
@@ -167,7 +161,7 @@ static enum status each_object(struct bucket *bucket, const char *prefix, object
     enum status status = ST_OK;
 
     do {
-        status = turn_page(bucket, prefix, &page, err);
+        status = next_page(bucket, prefix, &page, err);
         for (size_t i = 0; status == ST_OK && i < page.objects.count; i++) {
             take(self, &page.objects.items[i]);
         }
@@ -175,22 +169,27 @@ static enum status each_object(struct bucket *bucket, const char *prefix, object
     return status;
 }
 
-/* `range` may be NULL. */
-static enum status get_object(struct bucket *bucket, const struct bucket_object *object,
+/* The versionId to ask for, or NULL for the current object of a bucket without versioning. */
+static const char *version_to_get(const struct bucket_object *object)
+{
+    return object->version != NULL || object->latest ? object->version : "null";
+}
+
+/* `version` and `range` may be NULL. */
+static enum status get_object(struct bucket *bucket, const char *key, const char *version,
                               const char *range, struct s3_reply *reply, struct error *err)
 {
     SCOPED(strings) headers = {0};
-    struct sigv4_parameter version = {"versionId", object->version ? object->version : "null"};
     struct s3_request request = {
-        .key = object->key,
-        .query = &version,
-        .query_count = object->version != NULL || !object->latest,
+        .key = key,
+        .query = &(struct sigv4_parameter){"versionId", version},
+        .query_count = version != NULL,
         .headers = &headers,
         .permission = "s3:GetObject and s3:GetObjectVersion",
     };
 
     http_headers_add(&headers, "Range", range);
-    return get(bucket, request, reply, err);
+    return send_get(bucket, request, reply, err);
 }
 
 /* Gives the key that the backend block names, and the workspace, which is empty for the default. */
@@ -213,7 +212,7 @@ static bool is_under_stem(const struct bucket *bucket, const char *key)
            (span_starts_with(span_of(key), bucket->stem.data) && strchr("/", key[len]) != NULL);
 }
 
-struct census {
+struct candidates {
     struct bucket *bucket;
     json_t *seen;                  /* Keys, to true. */
     json_t *locks;                 /* The keys of live locks, to true. */
@@ -221,90 +220,93 @@ struct census {
     bool *is_state;
 };
 
-static void census_release(struct census *census)
+static void candidates_release(struct candidates *candidates)
 {
-    json_decref(census->seen);
-    json_decref(census->locks);
-    bucket_objects_release(&census->objects);
-    free(census->is_state);
+    json_decref(candidates->seen);
+    json_decref(candidates->locks);
+    bucket_objects_release(&candidates->objects);
+    free(candidates->is_state);
 }
 
-static void count_object(void *self, struct bucket_object *object)
+static void collect_candidate(void *self, struct bucket_object *object)
 {
-    struct census *census = self;
+    struct candidates *candidates = self;
     struct span workspace;
     const char *key = object->key;
 
-    if (object->tag == NULL || ends_with(key, "/") || doc_flag(census->seen, key)) {
+    if (object->tag == NULL || ends_with(key, "/") || doc_flag(candidates->seen, key)) {
         return;
     }
     if (ends_with(key, LOCK_SUFFIX)) {
         if (object->latest) {
-            json_object_set_new_nocheck(census->locks, key, json_true());
+            json_object_set_new_nocheck(candidates->locks, key, json_true());
         }
-    } else if (is_under_stem(census->bucket, key) ||
-               is_under_stem(census->bucket, split_key(census->bucket, key, &workspace))) {
-        json_object_set_new_nocheck(census->seen, key, json_true());
-        bucket_objects_take(&census->objects, object);
+    } else if (is_under_stem(candidates->bucket, key) ||
+               is_under_stem(candidates->bucket, split_key(candidates->bucket, key, &workspace))) {
+        json_object_set_new_nocheck(candidates->seen, key, json_true());
+        bucket_objects_take(&candidates->objects, object);
     }
 }
 
 /* A key need not end in .tfstate. An object that cannot be looked at is kept, so that its read
  * reports why. */
-static enum status sniff(void *self, size_t index, struct error *err)
+static enum status check_is_state(void *self, size_t index, struct error *err)
 {
-    struct census *census = self;
-    const struct bucket_object *object = &census->objects.items[index];
+    struct candidates *candidates = self;
+    const struct bucket_object *object = &candidates->objects.items[index];
     SCOPED(s3_reply) reply = {0};
 
     if (ends_with(object->key, ".tfstate")) {
-        census->is_state[index] = true;
+        candidates->is_state[index] = true;
         return ST_OK;
     }
-    enum status status = get_object(census->bucket, object, "bytes=0-4095", &reply, err);
+    enum status status = get_object(candidates->bucket, object->key, version_to_get(object),
+                                    "bytes=0-4095", &reply, err);
     const char *start = buf_text(&reply.http.body);
-    census->is_state[index] = status != ST_OK ? reply.http.status != 416
-                                              : start[strspn(start, " \t\r\n")] == '{' &&
-                                                    strstr(start, "\"serial\"") != NULL &&
-                                                    strstr(start, "\"lineage\"") != NULL;
+    candidates->is_state[index] = status != ST_OK ? reply.http.status != 416
+                                                  : start[strspn(start, " \t\r\n")] == '{' &&
+                                                        strstr(start, "\"serial\"") != NULL &&
+                                                        strstr(start, "\"lineage\"") != NULL;
     return reply.http.status == 0 ? status : ST_OK;
 }
 
-static void add_state(const struct census *census, const char *key, struct source_states *states)
+static void add_state(const struct candidates *candidates, const char *key,
+                      struct source_states *states)
 {
     struct source_state *state = source_states_add(states);
     SCOPED_FREE char *lock = mem_printf("%s" LOCK_SUFFIX, key);
     struct span workspace;
-    struct span stack = span_of(split_key(census->bucket, key, &workspace));
+    struct span stack = span_of(split_key(candidates->bucket, key, &workspace));
 
     if (!cut_suffix(&stack, "/terraform.tfstate")) {
         cut_suffix(&stack, ".tfstate");
     }
-    state->origin = mem_printf("s3://%s/%s", buf_text(&census->bucket->name), key);
+    state->origin = mem_printf("s3://%s/%s", buf_text(&candidates->bucket->name), key);
     state->name = mem_printf("%.*s%s%.*s", (int)stack.len, stack.data, workspace.len ? "/" : "",
                              (int)workspace.len, workspace.data);
     state->workspace = workspace.len > 0 ? span_dup(workspace) : NULL;
-    state->left = doc_flag(census->locks, lock) ? mem_strdup(LOCKED_ADVICE) : NULL;
+    state->left = doc_flag(candidates->locks, lock) ? mem_strdup(LOCKED_ADVICE) : NULL;
     state->handle = mem_strdup(key);
 }
 
 static enum status bucket_states(void *self, struct source_states *states, struct error *err)
 {
     struct bucket *bucket = self;
-    SCOPED(census) census = {.bucket = bucket, .seen = json_object(), .locks = json_object()};
+    SCOPED(candidates) candidates = {
+        .bucket = bucket, .seen = json_object(), .locks = json_object()};
     const char *stem = buf_text(&bucket->stem);
-    enum status status = each_object(bucket, stem, count_object, &census, err);
+    enum status status = each_object(bucket, stem, collect_candidate, &candidates, err);
 
     if (status == ST_OK && !span_starts_with(span_of(bucket->workspaces), stem)) {
-        status = each_object(bucket, bucket->workspaces, count_object, &census, err);
+        status = each_object(bucket, bucket->workspaces, collect_candidate, &candidates, err);
     }
-    census.is_state = mem_alloc(census.objects.count + 1);
+    candidates.is_state = mem_alloc(candidates.objects.count + 1);
     if (status == ST_OK) {
-        status = parallel_for(census.objects.count, sniff, &census, err);
+        status = parallel_for(candidates.objects.count, check_is_state, &candidates, err);
     }
-    for (size_t i = 0; status == ST_OK && i < census.objects.count; i++) {
-        if (census.is_state[i]) {
-            add_state(&census, census.objects.items[i].key, states);
+    for (size_t i = 0; status == ST_OK && i < candidates.objects.count; i++) {
+        if (candidates.is_state[i]) {
+            add_state(&candidates, candidates.objects.items[i].key, states);
         }
     }
     return status;
@@ -328,95 +330,72 @@ static void collect_version(void *self, struct bucket_object *object)
     }
 }
 
-static enum status bucket_end(void *self, struct source_visit *visit, struct error *err)
+static void history_release(struct history *history)
 {
-    struct history *history = visit->own;
-
-    (void)self;
-    (void)err;
     bucket_objects_release(&history->objects);
-    free(history);
-    return ST_OK;
+}
+
+static void add_version(struct source_versions *versions, const struct bucket_object *object)
+{
+    bool is_versioned = object->version != NULL;
+
+    /* Without versioning, one version takes the place of the last under the same name. */
+    *source_versions_add(versions) = (struct source_version){
+        .id = is_versioned ? mem_strdup(object->version)
+                           : mem_printf("%s %s", units_time(object->time_ms).text,
+                                        object->tag != NULL ? object->tag : "deleted"),
+        .time_ms = object->time_ms,
+        .deleted = object->tag == NULL,
+        .handle = mem_strdup(version_to_get(object)),
+        .tag = is_versioned ? NULL : mem_strdup(object->tag),
+    };
 }
 
 /* Lists anew, since a client may have started while other states were being brought. */
-static enum status bucket_begin(void *self, struct source_visit *visit, struct error *err)
-{
-    struct history *history = mem_alloc(sizeof(*history));
-
-    history->key = visit->state->handle;
-    visit->own = history;
-    enum status status = each_object(self, history->key, collect_version, history, err);
-    bucket_objects_order(&history->objects);
-    if (status == ST_OK && history->locked) {
-        status = error_set(err, ST_LOCKED, LOCKED_ADVICE);
-    } else if (status == ST_OK &&
-               (history->objects.count == 0 || !history->objects.items->latest)) {
-        status =
-            error_set(err, ST_FAILED, "the bucket lists no current version of it; run this again");
-    }
-    if (status != ST_OK) {
-        bucket_end(self, visit, err);
-    }
-    return status;
-}
-
-/* Without versioning, one version takes the place of the last under the same name. */
-static char *version_id(const struct bucket_object *object)
-{
-    return object->version != NULL ? mem_strdup(object->version)
-                                   : mem_printf("%s %s", units_time(object->time_ms).text,
-                                                object->tag != NULL ? object->tag : "deleted");
-}
-
-static enum status bucket_versions(void *self, struct source_visit *visit,
+static enum status bucket_versions(void *self, const struct source_state *state,
                                    struct source_versions *versions, struct error *err)
 {
-    const struct history *history = visit->own;
+    SCOPED(history) history = {.key = state->handle};
+    enum status status = each_object(self, history.key, collect_version, &history, err);
 
-    (void)self;
-    (void)err;
-    for (size_t i = history->objects.count; i > 0; i--) {
-        const struct bucket_object *object = &history->objects.items[i - 1];
-        struct source_version *version = source_versions_add(versions);
-
-        version->id = version_id(object);
-        version->time_ms = object->time_ms;
-        version->deleted = object->tag == NULL;
-        version->handle = mem_printf("%zu", i - 1);
+    if (status != ST_OK || history.locked) {
+        return status != ST_OK ? status : error_set(err, ST_LOCKED, LOCKED_ADVICE);
+    }
+    bucket_objects_order(&history.objects);
+    if (history.objects.count == 0 || !history.objects.items->latest) {
+        return error_set(err, ST_FAILED,
+                         "the bucket lists no current version of it; run this again");
+    }
+    for (size_t i = history.objects.count; i > 0; i--) {
+        add_version(versions, &history.objects.items[i - 1]);
     }
     source_versions_drop_repeats(versions);
     versions->ordered = true;
     return ST_OK;
 }
 
-static enum status bucket_read(void *self, struct source_visit *visit,
-                               const struct source_version *version, source_sink *sink,
-                               void *sink_self, struct error *err)
+static enum status bucket_read(void *self, const struct source_state *state,
+                               const struct source_version *version, struct buf *bytes,
+                               struct error *err)
 {
-    const struct history *history = visit->own;
-    const struct bucket_object *object =
-        &history->objects.items[strtoul(version->handle, NULL, 10)];
     SCOPED(s3_reply) reply = {0};
-    enum status status = get_object(self, object, NULL, &reply, err);
+    enum status status = get_object(self, state->handle, version->handle, NULL, &reply, err);
 
     if (s3_reply_is(&reply, 404, "NoSuchVersion") || s3_reply_is(&reply, 404, "NoSuchKey")) {
         return error_set(err, ST_ABSENT, "the bucket no longer has this version");
     }
-    if (status == ST_OK && object->version == NULL &&
-        !text_equals(http_answer_header(&reply.http, "ETag"), object->tag)) {
+    if (status == ST_OK && version->tag != NULL &&
+        !text_equals(http_answer_header(&reply.http, "ETag"), version->tag)) {
         return error_set(err, ST_FAILED, "it changed while it was being brought; run this again");
     }
-    return status == ST_OK ? sink(sink_self, buf_span(&reply.http.body), err) : status;
+    buf_move(bytes, &reply.http.body);
+    return status;
 }
 
 const struct source_driver source_bucket = {
-    .claims = bucket_claims,
     .open = bucket_open,
     .close = bucket_close,
     .states = bucket_states,
-    .begin = bucket_begin,
     .versions = bucket_versions,
     .read = bucket_read,
-    .end = bucket_end,
 };

@@ -1,30 +1,14 @@
-#include "migrate/sources/exported.h"
-
 #include <string.h>
 #include <unistd.h>
 
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"
+#include "migrate/sources/drivers.h"
 #include "migrate/sources/record.h"
-#include "migrate/workspace_settings.h"
-
-static bool exported_claims(const char *text)
-{
-    return disk_has_file(text, EXPORT_MANIFEST);
-}
-
-static enum status exported_open(const char *text, const struct source_options *options,
-                                 void **self, struct error *err)
-{
-    char *root = NULL;
-    enum status status = disk_resolve_folder(text, &root, err);
-
-    (void)options;
-    *self = root;
-    return status;
-}
+#include "migrate/version_row.h"
 
 static bool has_settings(const char *root, const struct name *name)
 {
@@ -53,7 +37,6 @@ static void add_state(const char *root, const struct name *name, struct source_s
             .origin = mem_strdup(folder),
             .name = mem_strdup(name->text),
             .left = failed ? mem_strdup(err.message) : NULL,
-            .handle = mem_strdup(name->text),
             .has_settings = has_settings(root, name),
         };
     }
@@ -111,88 +94,52 @@ static enum status exported_states(void *root, struct source_states *states, str
     return status;
 }
 
-static enum status exported_begin(void *root, struct source_visit *visit, struct error *err)
+static enum status exported_versions(void *root, const struct source_state *state,
+                                     struct source_versions *versions, struct error *err)
 {
-    json_t *records = NULL;
+    json_auto_t *records = NULL;
     struct name name;
-    enum status status = name_parse(visit->state->handle, &name, err);
+    enum status status = name_parse(state->name, &name, err);
 
     (void)root;
     if (status == ST_OK) {
-        status = export_read_records(visit->state->origin, &name, &records, err);
+        status = export_read_records(state->origin, &name, &records, err);
     }
-    visit->own = records;
-    return visit->state->has_settings && is_stateless(visit->state->origin, status) ? ST_OK
-                                                                                    : status;
-}
-
-static enum status exported_versions(void *root, struct source_visit *visit,
-                                     struct source_versions *versions, struct error *err)
-{
-    const json_t *rows = json_object_get(visit->own, "versions");
-
-    (void)root;
-    (void)err;
+    const json_t *rows = json_object_get(records, "versions");
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
+        struct version_row row = version_row_decode(json_array_get(rows, i));
 
-        if (json_object_get(row, "purged") == NULL || i + 1 == json_array_size(rows)) {
-            record_add_version(versions, export_row_number(row), row);
+        if (row.purged == NULL || i + 1 == json_array_size(rows)) {
+            record_add_version(versions, export_row_number(row.json), row.json);
         }
     }
-    return ST_OK;
+    return state->has_settings && is_stateless(state->origin, status) ? ST_OK : status;
 }
 
-static const json_t *find_row(const json_t *rows, int64_t number)
+static enum status exported_read(void *root, const struct source_state *state,
+                                 const struct source_version *version, struct buf *bytes,
+                                 struct error *err)
 {
-    /* Numbers rise from 1, so a row is never further on than its number. */
-    size_t at = (uint64_t)number < json_array_size(rows) ? (size_t)number : json_array_size(rows);
-
-    while (at > 1 && export_row_number(json_array_get(rows, at - 1)) != number) {
-        at--;
-    }
-    return json_array_get(rows, at - 1);
-}
-
-static enum status exported_read(void *root, struct source_visit *visit,
-                                 const struct source_version *version, source_sink *sink,
-                                 void *sink_self, struct error *err)
-{
-    const char *folder = visit->state->origin;
-    const json_t *row = find_row(json_object_get(visit->own, "versions"), record_number(version));
-    const char *expected = doc_text(row, "sha256", NULL);
-    SCOPED_FREE char *numbered = export_row_path(folder, "versions", record_number(version));
-    SCOPED_FREE char *current = mem_printf("%s/" EXPORT_CURRENT, folder);
+    SCOPED_FREE char *numbered = export_row_path(state->origin, "versions", version->number);
+    SCOPED_FREE char *current = mem_printf("%s/" EXPORT_CURRENT, state->origin);
     const char *paths[] = {numbered, current};
 
     (void)root;
-    if (expected == NULL) {
-        return error_set(err, ST_ABSENT, "it was not exported: %s", doc_text(row, "missing", ""));
+    if (version->tag == NULL) {
+        return error_set(err, ST_ABSENT, "it was not exported: %s", version->handle);
     }
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        SCOPED(buf) bytes = {0};
-        struct sha256_hex digest;
-        enum status status = disk_read(paths[i], &bytes, &digest, err);
+        enum status status = disk_read(paths[i], bytes, err);
 
-        if (status == ST_OK && text_equals(digest.text, expected)) {
-            return sink(sink_self, buf_span(&bytes), err);
-        }
-        if (status != ST_OK && status != ST_ABSENT) {
+        if (status == ST_OK ? text_equals(digest_of_bytes(bytes).text, version->tag)
+                            : status != ST_ABSENT) {
             return status;
         }
     }
     return error_set(err, ST_DAMAGED,
                      "its file in %s is gone, or was changed after the export. To bring a changed "
                      "file, use: tfledger import NAME FILE",
-                     folder);
-}
-
-static enum status exported_end(void *root, struct source_visit *visit, struct error *err)
-{
-    (void)root;
-    (void)err;
-    json_decref(visit->own);
-    return ST_OK;
+                     state->origin);
 }
 
 static enum status exported_settings(void *root, const struct source_state *state,
@@ -201,33 +148,28 @@ static enum status exported_settings(void *root, const struct source_state *stat
     SCOPED_FREE char *path =
         mem_printf("%s/" EXPORT_WORKSPACES "%s", (char *)root, strrchr(state->origin, '/'));
     SCOPED(buf) text = {0};
-    struct sha256_hex digest;
-    enum status status = disk_read(path, &text, &digest, err);
-    size_t mark_len = span_starts_with(buf_span(&text), "\xef\xbb\xbf") ? 3 : 0;
-    json_auto_t *view = doc_parse(span_slice(buf_span(&text), mark_len, SIZE_MAX));
+    enum status status = disk_read(path, &text, err);
 
     (void)notes;
     if (status != ST_OK) {
         return status;
     }
-    if (!text_equals(doc_text(view, "name", NULL), state->handle)) {
+    json_auto_t *view = text_decode(&text, err) == ST_OK ? doc_parse(buf_span(&text)) : NULL;
+    if (!text_equals(doc_text(view, "name", NULL), state->name)) {
         return error_set(err, ST_FAILED,
                          "%s does not hold the settings of %s as JSON in UTF-8. Export again, or "
                          "remove the file to go without them",
-                         path, state->handle);
+                         path, state->name);
     }
-    *settings = workspace_settings_of_view(view);
+    *settings = record_settings(view);
     return ST_OK;
 }
 
 const struct source_driver source_exported = {
-    .claims = exported_claims,
-    .open = exported_open,
+    .open = disk_open_source,
     .close = free,
     .states = exported_states,
-    .begin = exported_begin,
     .versions = exported_versions,
     .read = exported_read,
-    .end = exported_end,
     .settings = exported_settings,
 };

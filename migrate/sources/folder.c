@@ -1,5 +1,3 @@
-#include "migrate/sources/folder.h"
-
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -7,25 +5,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "migrate/disk.h"
+#include "migrate/sources/drivers.h"
 
 #define STATE_FILE "terraform.tfstate"
 #define WORKSPACES_FOLDER "terraform.tfstate.d"
-
-static bool folder_claims(const char *text)
-{
-    return text[0] != '\0' && strstr(text, "://") == NULL;
-}
-
-static enum status folder_open(const char *text, const struct source_options *options, void **self,
-                               struct error *err)
-{
-    char *root = NULL;
-    enum status status = disk_resolve_folder(text, &root, err);
-
-    (void)options;
-    *self = root;
-    return status;
-}
 
 static char *join(const char *folder, const char *name)
 {
@@ -93,8 +76,8 @@ static bool is_worth_entering(const char *path)
            lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-static void look_in(const char *root, const char *folder, struct strings *queue,
-                    struct source_states *states)
+static void scan_folder(const char *root, const char *folder, struct strings *queue,
+                        struct source_states *states)
 {
     SCOPED(strings) names = {0};
     struct error err;
@@ -126,15 +109,9 @@ static enum status folder_states(void *self, struct source_states *states, struc
     (void)err;
     strings_add(&queue, span_of(self));
     for (size_t i = 0; i < queue.count; i++) {
-        look_in(self, queue.items[i], &queue, states);
+        scan_folder(self, queue.items[i], &queue, states);
     }
     return ST_OK;
-}
-
-static enum status folder_begin(void *self, struct source_visit *visit, struct error *err)
-{
-    (void)self;
-    return check_lock(visit->state->origin, err);
 }
 
 /* A backup that cannot be read is listed all the same, so that its read reports it. */
@@ -142,11 +119,10 @@ static enum status add_file(struct source_versions *versions, const char *path, 
 {
     SCOPED(buf) bytes = {0};
     struct source_version *version = source_versions_add(versions);
-    struct sha256_hex digest;
     struct stat info;
-    enum status status = disk_read(path, &bytes, &digest, err);
+    enum status status = disk_read(path, &bytes, err);
 
-    version->id = mem_strdup(status == ST_OK ? digest.text : basename(path));
+    version->id = mem_strdup(status == ST_OK ? digest_of_bytes(&bytes).text : basename(path));
     version->label = mem_strdup(path);
     if (stat(path, &info) == 0) {
         version->time_ms = (int64_t)info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
@@ -165,18 +141,18 @@ static int by_time(const void *a, const void *b)
     return strcmp(first->label, second->label);
 }
 
-static enum status folder_versions(void *self, struct source_visit *visit,
+static enum status folder_versions(void *self, const struct source_state *state,
                                    struct source_versions *versions, struct error *err)
 {
     SCOPED(strings) names = {0};
-    enum status status = disk_list(visit->state->handle, &names, err);
+    enum status status = check_lock(state->origin, err);
 
     (void)self;
-    if (status != ST_OK) {
+    if (status != ST_OK || (status = disk_list(state->handle, &names, err)) != ST_OK) {
         return status;
     }
     for (size_t i = 0; i < names.count; i++) {
-        SCOPED_FREE char *path = join(visit->state->handle, names.items[i]);
+        SCOPED_FREE char *path = join(state->handle, names.items[i]);
 
         if (is_backup(names.items[i])) {
             add_file(versions, path, err);
@@ -185,37 +161,33 @@ static enum status folder_versions(void *self, struct source_visit *visit,
     if (versions->count > 1) {
         qsort(versions->items, versions->count, sizeof(*versions->items), by_time);
     }
-    status = add_file(versions, visit->state->origin, err);
+    status = add_file(versions, state->origin, err);
     source_versions_drop_repeats(versions);
     return status == ST_ABSENT ? ST_FAILED : status;
 }
 
-static enum status folder_read(void *self, struct source_visit *visit,
-                               const struct source_version *version, source_sink *sink,
-                               void *sink_self, struct error *err)
+static enum status folder_read(void *self, const struct source_state *state,
+                               const struct source_version *version, struct buf *bytes,
+                               struct error *err)
 {
-    SCOPED(buf) bytes = {0};
-    struct sha256_hex digest;
-    enum status status = disk_read(version->label, &bytes, &digest, err);
+    enum status status = disk_read(version->label, bytes, err);
 
     (void)self;
-    (void)visit;
+    (void)state;
     if (status != ST_OK) {
         return status == ST_FAILED ? ST_DAMAGED : status;
     }
-    if (!text_equals(digest.text, version->id)) {
+    if (!text_equals(digest_of_bytes(bytes).text, version->id)) {
         return error_set(err, ST_FAILED, "%s changed while it was being brought; run this again",
                          version->label);
     }
-    return sink(sink_self, buf_span(&bytes), err);
+    return ST_OK;
 }
 
 const struct source_driver source_folder = {
-    .claims = folder_claims,
-    .open = folder_open,
+    .open = disk_open_source,
     .close = free,
     .states = folder_states,
-    .begin = folder_begin,
     .versions = folder_versions,
     .read = folder_read,
 };

@@ -1,13 +1,11 @@
-#include "migrate/sources/hcp.h"
-
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/net.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "migrate/remote.h"
-#include "migrate/sources/hcp_settings.h"
+#include "migrate/sources/drivers.h"
+#include "migrate/sources/hcp_objects.h"
 
 #define SCHEME "hcp://"
 #define PLAIN_SCHEME "hcp+http://"
@@ -22,11 +20,6 @@ struct organization {
     char *origin;
     char *name;
 };
-
-static bool hcp_claims(const char *text)
-{
-    return span_starts_with(span_of(text), SCHEME) || span_starts_with(span_of(text), PLAIN_SCHEME);
-}
 
 static void hcp_close(void *self)
 {
@@ -92,7 +85,10 @@ static enum status get_document(struct organization *organization, const char *p
 {
     SCOPED_FREE char *url = mem_printf("%s%s", organization->api, path);
     SCOPED(buf) text = {0};
-    enum status status = remote_get(&organization->remote, organization->api, url, &text, err);
+    enum status status =
+        source_is_stopped(&organization->remote.options)
+            ? error_set(err, ST_FAILED, "interrupted")
+            : remote_get(&organization->remote, organization->api, url, &text, err);
 
     if (status == ST_ABSENT) {
         return error_set(err, ST_ABSENT,
@@ -154,9 +150,7 @@ static enum status get_all(struct organization *organization, const char *path, 
         SCOPED_FREE char *page_path =
             mem_printf("%spage%%5Bsize%%5D=100&page%%5Bnumber%%5D=%" PRId64, path, number);
         json_auto_t *page = NULL;
-        enum status status = source_is_stopped(&organization->remote.options)
-                                 ? error_set(err, ST_FAILED, "interrupted")
-                                 : get_document(organization, page_path, JSON_ARRAY, &page, err);
+        enum status status = get_document(organization, page_path, JSON_ARRAY, &page, err);
 
         if (status != ST_OK) {
             return status;
@@ -178,12 +172,6 @@ static enum status get_all(struct organization *organization, const char *path, 
 static bool is_locked(const json_t *workspace)
 {
     return json_is_true(member(workspace, "attributes", "locked"));
-}
-
-static bool is_stateless(const json_t *workspace)
-{
-    return json_is_null(
-        json_object_get(member(workspace, "relationships", "current-state-version"), "data"));
 }
 
 static enum status hcp_states(void *self, struct source_states *states, struct error *err)
@@ -217,54 +205,28 @@ static enum status hcp_states(void *self, struct source_states *states, struct e
     return status;
 }
 
-static enum status hcp_begin(void *self, struct source_visit *visit, struct error *err)
-{
-    json_auto_t *workspace = NULL;
-    enum status status = get_object(self, "workspaces", visit->state->handle, "", &workspace, err);
-
-    /* `own` only marks that it has versions. */
-    visit->own = is_stateless(workspace) ? NULL : self;
-    return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : required(status);
-}
-
-void hcp_add_version(struct source_versions *versions, const json_t *object)
-{
-    const json_t *attributes = json_object_get(object, "attributes");
-    const json_t *author = json_object_get(member(object, "relationships", "created-by"), "data");
-    const char *id = doc_text(object, "id", "");
-    const char *status = doc_text(attributes, "status", "");
-    int64_t serial = doc_number(attributes, "serial", SOURCE_NO_SERIAL);
-
-    if (id[0] == '\0' || text_equals(status, "pending") || text_equals(status, "discarded")) {
-        return;
-    }
-    struct source_version *version = source_versions_add(versions);
-    version->id = mem_strdup(id);
-    version->actor = mem_strdup(doc_text(author, "id", NULL));
-    version->serial = serial < 0 ? SOURCE_NO_SERIAL : serial;
-    units_parse_time(doc_text(attributes, "created-at", ""), &version->time_ms);
-}
-
-static enum status hcp_versions(void *self, struct source_visit *visit,
+static enum status hcp_versions(void *self, const struct source_state *state,
                                 struct source_versions *versions, struct error *err)
 {
     struct organization *organization = self;
     SCOPED(buf) path = {0};
     json_auto_t *rows = json_array();
     json_auto_t *current = NULL;
+    json_auto_t *workspace = NULL;
+    enum status status = get_object(self, "workspaces", state->handle, "", &workspace, err);
 
-    if (visit->own == NULL) {
-        return ST_OK;
+    if (status != ST_OK || is_locked(workspace) || hcp_is_stateless(workspace)) {
+        return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : required(status);
     }
     buf_printf(&path, "state-versions?filter%%5Borganization%%5D%%5Bname%%5D=%s",
                organization->name);
     buf_add_text(&path, "&filter%5Bworkspace%5D%5Bname%5D=");
-    text_add_url_encoded(&path, span_of(visit->state->workspace), "");
+    text_add_url_encoded(&path, span_of(state->workspace), "");
     buf_add_char(&path, '&');
-    enum status status = get_all(organization, buf_text(&path), rows, err);
+    status = get_all(organization, buf_text(&path), rows, err);
     if (status == ST_OK) {
-        status = get_object(self, "workspaces", visit->state->handle, "/current-state-version",
-                            &current, err);
+        status =
+            get_object(self, "workspaces", state->handle, "/current-state-version", &current, err);
     }
     if (status != ST_OK) {
         return required(status);
@@ -285,18 +247,17 @@ static enum status hcp_versions(void *self, struct source_visit *visit,
 }
 
 /* A download address may be signed and expire, so it is asked for just before its use. */
-static enum status hcp_read(void *self, struct source_visit *visit,
-                            const struct source_version *version, source_sink *sink,
-                            void *sink_self, struct error *err)
+static enum status hcp_read(void *self, const struct source_state *state,
+                            const struct source_version *version, struct buf *bytes,
+                            struct error *err)
 {
     struct organization *organization = self;
     json_auto_t *object = NULL;
-    SCOPED(buf) bytes = {0};
     enum status status = get_object(self, "state-versions", version->id, "", &object, err);
     const json_t *attributes = json_object_get(object, "attributes");
     const char *url = doc_text(attributes, "hosted-state-download-url", NULL);
 
-    (void)visit;
+    (void)state;
     if (status != ST_OK) {
         return required(status);
     }
@@ -306,8 +267,7 @@ static enum status hcp_read(void *self, struct source_visit *visit,
     if (url == NULL) {
         return error_set(err, ST_FAILED, "the source gives no download address; " LOGIN_ADVICE);
     }
-    status = remote_get(&organization->remote, organization->api, url, &bytes, err);
-    return status == ST_OK ? sink(sink_self, buf_span(&bytes), err) : status;
+    return remote_get(&organization->remote, organization->api, url, bytes, err);
 }
 
 /* Leaves `rows` NULL if the server is too old for this list, or the token may not see it. */
@@ -356,11 +316,9 @@ static enum status hcp_read_settings(void *self, const struct source_state *stat
 }
 
 const struct source_driver source_hcp = {
-    .claims = hcp_claims,
     .open = hcp_open,
     .close = hcp_close,
     .states = hcp_states,
-    .begin = hcp_begin,
     .versions = hcp_versions,
     .read = hcp_read,
     .settings = hcp_read_settings,

@@ -1,5 +1,3 @@
-#include "migrate/sources/http.h"
-
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -7,19 +5,21 @@
 #include "backend/auth/logins.h"
 #include "backend/auth/tokens.h"
 #include "backend/tfstate/summary.h"
-#include "base/digest.h"
 #include "base/doc.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "migrate/disk.h"
 #include "migrate/remote.h"
+#include "migrate/sources/drivers.h"
 
 #define CREDENTIALS "TF_HTTP_USERNAME and TF_HTTP_PASSWORD"
 
 enum {
     /* GitLab does not list serials, so each is asked for. */
-    OLDER_SERIALS_MAX = 10000
+    OLDER_SERIALS_MAX = 10000,
+    CURRENT = -1 /* In place of a serial. */
 };
 
 struct lock_call {
@@ -35,16 +35,10 @@ struct backend {
     struct lock_call lock;
     struct lock_call unlock;
 
-    struct buf current; /* From `begin` on. */
+    struct buf current; /* As `versions` last read it. */
     int64_t first_serial;
     struct sha256_hex *older; /* From `first_serial` up; empty for a gap. */
 };
-
-static bool http_claims(const char *text)
-{
-    return span_starts_with(span_of(text), "http://") ||
-           span_starts_with(span_of(text), "https://");
-}
 
 static void http_close(void *self)
 {
@@ -300,17 +294,6 @@ static enum status read_under_lock(struct backend *backend, struct error *err)
     return status;
 }
 
-static enum status http_begin(void *self, struct source_visit *visit, struct error *err)
-{
-    struct backend *backend = self;
-    /* Look first: locking a mistyped name makes an empty state on GitLab and others. */
-    enum status status = read_current(backend, err);
-
-    (void)visit;
-    return status != ST_OK || backend->remote.options.no_lock ? status
-                                                              : read_under_lock(backend, err);
-}
-
 static enum status read_serial(struct backend *backend, int64_t serial, struct buf *bytes,
                                struct error *err)
 {
@@ -330,7 +313,7 @@ static enum status probe_serial(void *self, size_t index, struct error *err)
     enum status status = read_serial(backend, backend->first_serial + (int64_t)index, &bytes, err);
 
     if (status == ST_OK) {
-        backend->older[index] = sha256_to_hex(sha256_of(buf_span(&bytes)));
+        backend->older[index] = digest_of_bytes(&bytes);
     }
     return status == ST_ABSENT ? ST_OK : status;
 }
@@ -348,18 +331,27 @@ static int64_t serial_of(struct span bytes)
     return status == ST_OK ? summary.serial : 0;
 }
 
-static enum status http_versions(void *self, struct source_visit *visit,
+static enum status http_versions(void *self, const struct source_state *state,
                                  struct source_versions *versions, struct error *err)
 {
     struct backend *backend = self;
+    /* Look first: locking a mistyped name makes an empty state on GitLab and others. */
+    enum status status = read_current(backend, err);
+
+    (void)state;
+    if (status == ST_OK && !backend->remote.options.no_lock) {
+        status = read_under_lock(backend, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
     int64_t serial = backend->gitlab ? serial_of(buf_span(&backend->current)) : 0;
     size_t count = serial < OLDER_SERIALS_MAX ? (size_t)serial : OLDER_SERIALS_MAX;
 
-    (void)visit;
     free(backend->older);
     backend->older = mem_alloc((count + 1) * sizeof(*backend->older));
     backend->first_serial = serial - (int64_t)count;
-    enum status status = parallel_for(count, probe_serial, backend, err);
+    status = parallel_for(count, probe_serial, backend, err);
     if (status != ST_OK) {
         return error_wrap(err, status, "look for older serials");
     }
@@ -368,39 +360,37 @@ static enum status http_versions(void *self, struct source_visit *visit,
             struct source_version *version = source_versions_add(versions);
 
             version->id = mem_strdup(backend->older[i].text);
-            version->serial = backend->first_serial + (int64_t)i;
-            version->label = mem_printf("serial %" PRId64, version->serial);
+            version->number = backend->first_serial + (int64_t)i;
+            version->label = mem_printf("serial %" PRId64, version->number);
         }
     }
     struct source_version *current = source_versions_add(versions);
-    current->id = mem_strdup(sha256_to_hex(sha256_of(buf_span(&backend->current))).text);
+    current->id = mem_strdup(digest_of_bytes(&backend->current).text);
     current->label = mem_strdup("the current state");
+    current->number = CURRENT;
     versions->ordered = true;
     source_versions_drop_repeats(versions);
     return ST_OK;
 }
 
-static enum status http_read(void *self, struct source_visit *visit,
-                             const struct source_version *version, source_sink *sink,
-                             void *sink_self, struct error *err)
+static enum status http_read(void *self, const struct source_state *state,
+                             const struct source_version *version, struct buf *bytes,
+                             struct error *err)
 {
     struct backend *backend = self;
-    SCOPED(buf) bytes = {0};
 
-    (void)visit;
-    if (version->serial == SOURCE_NO_SERIAL) {
-        return sink(sink_self, buf_span(&backend->current), err);
+    (void)state;
+    if (version->number != CURRENT) {
+        return read_serial(backend, version->number, bytes, err);
     }
-    enum status status = read_serial(backend, version->serial, &bytes, err);
-    return status == ST_OK ? sink(sink_self, buf_span(&bytes), err) : status;
+    buf_add(bytes, buf_span(&backend->current));
+    return ST_OK;
 }
 
 const struct source_driver source_http = {
-    .claims = http_claims,
     .open = http_open,
     .close = http_close,
     .states = http_states,
-    .begin = http_begin,
     .versions = http_versions,
     .read = http_read,
 };

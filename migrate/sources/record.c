@@ -2,27 +2,40 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "backend/workspaces/edit.h"
 #include "base/units.h"
+#include "migrate/version_row.h"
 
 void record_add_version(struct source_versions *versions, int64_t number, const json_t *record)
 {
     struct source_version *version = source_versions_add(versions);
-    const json_t *origin = json_object_get(record, "origin");
-    const char *time = doc_text(record, "time", "");
-    int64_t serial = doc_number(record, "serial", SOURCE_NO_SERIAL);
+    struct version_row row = version_row_decode(record);
+    const char *time = row.record.by.time != NULL ? row.record.by.time : "";
 
-    version->id = mem_printf("%" PRId64 " %.40s", number, time);
-    version->label = mem_printf("version %" PRId64, number);
-    version->handle = mem_printf("%" PRId64, number);
-    version->actor = mem_strdup(doc_text(origin != NULL ? origin : record, "actor", NULL));
-    version->serial = serial < 0 ? SOURCE_NO_SERIAL : serial;
-    version->deleted = text_equals(doc_text(record, "kind", ""), "delete");
+    *version = (struct source_version){
+        .id = mem_printf("%" PRId64 " %.40s", number, time),
+        .label = mem_printf("version %" PRId64, number),
+        .actor = mem_strdup(row.record.origin.json ? row.record.origin.actor : row.record.by.actor),
+        .deleted = row.record.kind == KIND_DELETE,
+        .number = number,
+        .handle = span_dup(span_of(row.missing)),
+        .tag = mem_strdup(row.sha256),
+    };
     units_parse_time(time, &version->time_ms);
     versions->ordered = true;
 }
 
-int64_t record_number(const struct source_version *version)
+json_t *record_settings(const json_t *view)
 {
-    return strtoll(version->handle, NULL, 10);
+    json_t *settings = edit_fill_defaults(view);
+    const json_t *variables = json_object_get(settings, "variables");
+
+    /* `mode` is what the old server made of it, which is local wherever runs were off. */
+    doc_set_text(settings, "mode", doc_text(view, "own_mode", NULL));
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        if (doc_flag(json_array_get(variables, i), "sensitive")) {
+            json_object_del(json_array_get(variables, i), "value");
+        }
+    }
+    return settings;
 }

@@ -1,5 +1,4 @@
-#include "migrate/sources/store.h"
-
+#include "backend/journal/iterator.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/ledger.h"
@@ -8,19 +7,14 @@
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 #include "migrate/other_store.h"
+#include "migrate/sources/drivers.h"
 #include "migrate/sources/record.h"
-#include "migrate/workspace_settings.h"
-
-enum {
-    PIECE_BYTES = 256 * 1024
-};
 
 struct old_store {
     struct other_store store;
     struct keys *keys;
     struct ledger *ledger;
-    struct journals *journals;
-    struct workspaces *workspaces; /* Has no ledger, so it serves only what is registered. */
+    struct workspaces *workspaces;
     struct workspace_list registered;
 };
 
@@ -29,7 +23,7 @@ static void old_store_close(void *self)
     struct old_store *old = self;
 
     workspace_list_release(&old->registered);
-    if (old->journals != NULL) {
+    if (old->ledger != NULL) {
         workspaces_free(old->workspaces);
         ledger_free(old->ledger);
     }
@@ -60,7 +54,6 @@ static enum status old_store_open(const char *text, const struct source_options 
                                                       .clock = options->clock,
                                                       .wait_ms = settings->wait.number,
                                                       .keys = old->keys});
-    old->journals = ledger_journals(old->ledger);
     old->workspaces = workspaces_new(&(struct workspaces_options){.ledger = old->ledger});
     *self = old;
     return ST_OK;
@@ -110,19 +103,20 @@ static void add_workspaces(struct old_store *old, struct source_states *states)
 static enum status old_store_states(void *self, struct source_states *states, struct error *err)
 {
     struct old_store *old = self;
-    SCOPED(strings) folders = {0};
-    enum status status = other_store_folders(old->store.retrying, STATES_FOLDER, &folders, err);
+    SCOPED(strings) names = {0};
+    enum status status = ledger_names(old->ledger, NULL, &names, err);
 
     if (status == ST_OK) {
         add_workspaces(old, states);
     }
-    for (size_t i = 0; status == ST_OK && i < folders.count; i++) {
+    for (size_t i = 0; status == ST_OK && i < names.count; i++) {
         SCOPED(entry) head = {0};
         struct name name;
 
-        if (name_from_flat(span_of(folders.items[i]), &name) &&
+        if (name_parse(names.items[i], &name, err) == ST_OK &&
             find_workspace(old, name.text) == NULL) {
-            status = journal_head(old->journals, versions_of(&name).text, &head, err);
+            status =
+                journal_head(ledger_journals(old->ledger), versions_of(&name).text, &head, err);
         }
         if (head.number > 0) {
             add_state(old, &name, states);
@@ -131,62 +125,41 @@ static enum status old_store_states(void *self, struct source_states *states, st
     return status;
 }
 
-static enum status old_store_versions(void *self, struct source_visit *visit,
+static enum status old_store_versions(void *self, const struct source_state *state,
                                       struct source_versions *versions, struct error *err)
 {
-    struct old_store *old = self;
-    const char *journal = visit->state->handle;
+    struct journals *journals = ledger_journals(((struct old_store *)self)->ledger);
     SCOPED(entry) head = {0};
-    enum status status = journal_head(old->journals, journal, &head, err);
+    enum status status = journal_head(journals, state->handle, &head, err);
 
-    if (status == ST_OK) {
-        status = import_check_finished(&head, err);
+    if (status != ST_OK || (status = import_check_finished(&head, err)) != ST_OK) {
+        return status;
     }
-    for (int64_t done = 0; status == ST_OK && done < head.number; done += LEDGER_PAGE_ROWS) {
-        SCOPED(entry_page) page = {0};
-        int64_t left = head.number - done;
-        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
-
-        status = journal_read_many(old->journals, journal, done + 1, count, page.rows, err);
-        for (size_t i = 0; status == ST_OK && i < count; i++) {
-            const struct entry *row = &page.rows[i];
-
-            if (entry_purge_note(row) == NULL || row->number == head.number) {
-                record_add_version(versions, row->number, row->record);
-            }
+    SCOPED(journal_iterator) all = journal_forwards(journals, state->handle, 1, head.number, err);
+    for (const struct entry *entry; (entry = journal_next(&all)) != NULL;) {
+        if (entry_purge_note(entry) == NULL || entry->number == head.number) {
+            record_add_version(versions, entry->number, entry->record);
         }
     }
-    return status;
+    return all.status;
 }
 
-static enum status pass_on(struct body *body, source_sink *sink, void *sink_self, struct error *err)
-{
-    struct body_reader *reader = body_reader_new(body);
-    SCOPED_FREE char *piece = mem_alloc(PIECE_BYTES);
-    enum status status = ST_OK;
-
-    for (size_t len = PIECE_BYTES; status == ST_OK && len == PIECE_BYTES;) {
-        len = body_reader_read(reader, piece, PIECE_BYTES);
-        status = sink(sink_self, (struct span){piece, len}, err);
-    }
-    body_reader_free(reader);
-    return status;
-}
-
-static enum status old_store_read(void *self, struct source_visit *visit,
-                                  const struct source_version *version, source_sink *sink,
-                                  void *sink_self, struct error *err)
+static enum status old_store_read(void *self, const struct source_state *state,
+                                  const struct source_version *version, struct buf *bytes,
+                                  struct error *err)
 {
     struct old_store *old = self;
     SCOPED(entry) entry = {0};
     SCOPED_BODY *body = NULL;
-    enum status status = journal_read_whole(old->journals, visit->state->handle,
-                                            record_number(version), &entry, &body, err);
+    enum status status = journal_read_whole(ledger_journals(old->ledger), state->handle,
+                                            version->number, &entry, &body, err);
 
-    if (status == ST_OK && body == NULL) {
-        return error_set(err, ST_ABSENT, "the store no longer has its content");
+    if (status != ST_OK || body == NULL) {
+        return status != ST_OK ? status
+                               : error_set(err, ST_ABSENT, "the store no longer has its content");
     }
-    return status == ST_OK ? pass_on(body, sink, sink_self, err) : status;
+    body_add_to(body, bytes);
+    return ST_OK;
 }
 
 static enum status old_store_settings(void *self, const struct source_state *state,
@@ -205,7 +178,7 @@ static enum status old_store_settings(void *self, const struct source_state *sta
     if (status == ST_OK) {
         json_object_set_new(view, "variables", variables);
         doc_set_text(view, "own_mode", workspace_own_mode(workspace));
-        *settings = workspace_settings_of_view(view);
+        *settings = record_settings(view);
     }
     return status;
 }

@@ -5,10 +5,8 @@
 #include "migrate/export_folder.h"
 #include "migrate/remote.h"
 #include "migrate/sources/bucket_listing.h"
-#include "migrate/sources/hcp.h"
-#include "migrate/sources/hcp_settings.h"
+#include "migrate/sources/hcp_objects.h"
 #include "migrate/sources/record.h"
-#include "migrate/workspace_settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -37,7 +35,7 @@ static void read_documents(struct span text)
         const json_t *row = json_array_get(rows, i);
 
         record_add_version(&versions, export_row_number(row), row);
-        assert(record_number(&versions.items[i]) > (int64_t)i);
+        assert(versions.items[i].number > (int64_t)i);
     }
     source_versions_drop_repeats(&versions);
     assert(versions.count == json_array_size(rows));
@@ -46,7 +44,7 @@ static void read_documents(struct span text)
     SCOPED(strings) notes = {0};
     json_t *list = json_object_get(object, "data");
     json_decref(hcp_settings(&(struct hcp_workspace){object, object, list, list, list}, &notes));
-    json_decref(workspace_settings_of_view(object));
+    json_decref(record_settings(object));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The runner, between a source that the test scripts and a server on loopback. */
-#include "migrate/migration.h"
+#include "migrate/runner.h"
 
 #include <pthread.h>
 
@@ -34,7 +34,6 @@ struct fixture {
     atomic_int reads;
     int stop_at_read;
     atomic_bool stop;
-    atomic_int visits; /* Begun, and not ended. */
 
     struct migration last;
 };
@@ -48,20 +47,12 @@ static enum status list_states(void *self, struct source_states *states, struct 
     return ST_OK;
 }
 
-static enum status count_visit(void *self, struct source_visit *visit, struct error *err)
-{
-    (void)err;
-    ((struct fixture *)self)->visits += visit->own == NULL ? 1 : -1;
-    visit->own = self;
-    return ST_OK;
-}
-
-static enum status list_versions(void *self, struct source_visit *visit,
+static enum status list_versions(void *self, const struct source_state *state,
                                  struct source_versions *versions, struct error *err)
 {
     const struct fixture *fx = self;
 
-    (void)visit;
+    (void)state;
     (void)err;
     versions->ordered = fx->ordered;
     for (size_t i = fx->first; i < fx->count; i++) {
@@ -74,30 +65,27 @@ static enum status list_versions(void *self, struct source_visit *visit,
     return ST_OK;
 }
 
-static enum status read_version(void *self, struct source_visit *visit,
-                                const struct source_version *version, source_sink *sink,
-                                void *sink_self, struct error *err)
+static enum status read_version(void *self, const struct source_state *state,
+                                const struct source_version *version, struct buf *bytes,
+                                struct error *err)
 {
     struct fixture *fx = self;
     struct step step = fx->steps[version->time_ms / 1000 - 1];
 
-    (void)visit;
+    (void)state;
+    (void)err;
     if (++fx->reads == fx->stop_at_read) {
         fx->stop = true;
     }
-    return sink(
-        sink_self,
-        span_of(step.serial == BAD ? "{\"vers" : site_state(step.serial, step.lineage, "m").text),
-        err);
+    buf_add_text(bytes,
+                 step.serial == BAD ? "{\"vers" : site_state(step.serial, step.lineage, "m").text);
+    return ST_OK;
 }
 
 static int setup(void **state)
 {
-    static const struct source_driver driver = {.states = list_states,
-                                                .begin = count_visit,
-                                                .versions = list_versions,
-                                                .read = read_version,
-                                                .end = count_visit};
+    static const struct source_driver driver = {
+        .states = list_states, .versions = list_versions, .read = read_version};
     struct http_options options = {.listen = "127.0.0.1:0",
                                    .connections_max = 32,
                                    .request_timeout_ms = 60000,
@@ -158,7 +146,6 @@ static const char *run(struct fixture *fx, bool force)
     plan(fx, &fx->last);
     fx->last.force = force;
     migration_run(&fx->last);
-    assert_int_equal(fx->visits, 0);
     return outcome_name(fx->last.items[0].outcome);
 }
 
@@ -333,12 +320,14 @@ static void racing_runs_make_no_duplicates(void **state)
 }
 
 static enum status read_garbled(void *self, const struct name *name, int64_t number,
-                                source_sink *sink, void *sink_self, struct error *err)
+                                struct buf *bytes, struct error *err)
 {
     (void)self;
     (void)name;
     (void)number;
-    return sink(sink_self, SPAN("{}"), err);
+    (void)err;
+    buf_add_text(bytes, "{}");
+    return ST_OK;
 }
 
 static void what_reads_back_otherwise_fails(void **state)

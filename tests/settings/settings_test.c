@@ -235,10 +235,10 @@ static void unreadable_files_name_the_cause(void **state)
     struct fixture *fx = *state;
 
     assert_int_equal(load_path(fx, fx->path), ST_INVALID);
-    assert_contains(fx->err.message, "No such file");
+    assert_contains(fx->err.message, "does not exist");
     assert_int_equal(load_path(fx, fx->dir), ST_INVALID);
     assert_contains(fx->err.message, "Is a directory");
-    assert_int_equal(load(fx, SPAN("\xFF\xFEw\0")), ST_INVALID);
+    assert_int_equal(load(fx, SPAN("\xFF\xFEw\0a")), ST_INVALID);
     assert_contains(fx->err.message, "UTF-16");
     assert_int_equal(load(fx, SPAN("\0w\0a")), ST_INVALID);
     assert_contains(fx->err.message, "UTF-16");
@@ -246,7 +246,7 @@ static void unreadable_files_name_the_cause(void **state)
     assert_contains(fx->err.message, "not text");
     assert_int_equal(truncate(fx->path, 2 << 20), 0);
     assert_int_equal(load_path(fx, fx->path), ST_INVALID);
-    assert_contains(fx->err.message, "over 1 MiB");
+    assert_contains(fx->err.message, "larger than the limit of 1048576 bytes");
 }
 
 static void samples_load(void **state)

@@ -36,18 +36,11 @@ int probe_teardown(void **state)
     return 0;
 }
 
-static enum status tell(void *told, struct span bytes, struct error *err)
-{
-    (void)err;
-    buf_add(told, bytes);
-    return ST_OK;
-}
-
 static enum status tell_versions(struct probe *probe, const struct source *source,
-                                 struct source_visit *visit)
+                                 const struct source_state *state)
 {
     SCOPED(source_versions) versions = {0};
-    enum status status = source->driver->versions(source->self, visit, &versions, &probe->err);
+    enum status status = source->driver->versions(source->self, state, &versions, &probe->err);
 
     for (size_t i = 0; status == ST_OK && i < versions.count; i++) {
         const struct source_version *version = &versions.items[i];
@@ -56,8 +49,10 @@ static enum status tell_versions(struct probe *probe, const struct source *sourc
                    version->actor != NULL ? version->actor : "-");
         buf_add_text(&probe->told, version->deleted ? " (deleted)" : " ");
         if (!version->deleted) {
-            status =
-                source->driver->read(source->self, visit, version, tell, &probe->told, &probe->err);
+            SCOPED(buf) bytes = {0};
+
+            status = source->driver->read(source->self, state, version, &bytes, &probe->err);
+            buf_add(&probe->told, status == ST_OK ? buf_span(&bytes) : SPAN(""));
         }
         if (status == ST_ABSENT || status == ST_DAMAGED) {
             buf_add_text(&probe->told, "(gone)");
@@ -70,28 +65,14 @@ static enum status tell_versions(struct probe *probe, const struct source *sourc
 static void tell_state(struct probe *probe, const struct source *source,
                        const struct source_state *state)
 {
-    const struct source_driver *driver = source->driver;
-    struct source_visit visit = {.state = state};
-    enum status status = ST_OK;
-    struct error ignored;
-
     buf_printf(&probe->details, "%s\n", state->origin);
     buf_add_text(&probe->told, state->name);
     if (state->workspace != NULL) {
         buf_printf(&probe->told, "[%s]", state->workspace);
     }
     buf_add_char(&probe->told, ':');
-    if (state->left != NULL) {
-        status = error_set(&probe->err, ST_LOCKED, "%s", state->left);
-    } else if (driver->begin != NULL) {
-        status = driver->begin(source->self, &visit, &probe->err);
-    }
-    if (status == ST_OK) {
-        status = tell_versions(probe, source, &visit);
-        if (driver->end != NULL) {
-            driver->end(source->self, &visit, &ignored);
-        }
-    }
+    enum status status = state->left != NULL ? error_set(&probe->err, ST_LOCKED, "%s", state->left)
+                                             : tell_versions(probe, source, state);
     if (status != ST_OK) {
         buf_printf(&probe->told, " %s: %s", status == ST_LOCKED ? "left" : "failed",
                    probe->err.message);

@@ -1,7 +1,7 @@
 /* Drives a migration's source as the runner does, and tells what it gave. */
 #pragma once
 
-#include "migrate/source.h"
+#include "migrate/sources/table.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/mock_http.h"
 

@@ -1,91 +1,71 @@
-/* Not read with inih, which cuts lines at 200 bytes, far less than a session token, and takes the
- * nested settings of this format for continued values. */
 #include "backend/store/aws/profile.h"
 
-#include <ctype.h>
-#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
+#include "base/ini_file.h"
+#include "base/text.h"
+#include "base/text_file.h"
 
 enum {
     FILE_MAX_BYTES = 4 << 20
 };
 
-/* Takes what precedes `end`, or all there is, off the front of `text`, and drops `end`. */
-static struct span take_until(struct span *text, char end)
+struct profile_reader {
+    struct aws_profile *profile;
+    const char *name;
+    enum aws_file kind;
+    bool inside;
+    size_t group_indent; /* That of a line such as "s3 =", which nests deeper ones. */
+};
+
+static bool is_wanted_heading(const struct profile_reader *reader, const char *heading)
 {
-    const char *found = text->len > 0 ? memchr(text->data, end, text->len) : NULL;
-    struct span front = span_slice(*text, 0, found ? (size_t)(found - text->data) : SIZE_MAX);
+    struct span name = span_trim(span_of(heading));
+    struct typed_value typed;
 
-    *text = span_slice(*text, front.len + 1, SIZE_MAX);
-    return front;
-}
-
-static struct span without_comment(struct span line)
-{
-    for (size_t i = 0; i < line.len; i++) {
-        if ((line.data[i] == '#' || line.data[i] == ';') &&
-            (i == 0 || isspace((unsigned char)line.data[i - 1]))) {
-            return span_slice(line, 0, i);
-        }
-    }
-    return line;
-}
-
-static bool section_is(struct span line, const char *name, enum aws_file kind)
-{
-    struct span rest = span_slice(line, 1, SIZE_MAX);
-    struct span section = span_trim(take_until(&rest, ']'));
-
-    if (kind == AWS_FILE_CONFIG && !span_equals(section, SPAN("default"))) {
-        if (!span_equals(take_until(&section, ' '), SPAN("profile"))) {
+    if (reader->kind == AWS_FILE_CONFIG && !span_equals(name, SPAN("default"))) {
+        if (!span_starts_with(name, "profile ")) {
             return false;
         }
-        section = span_trim(section);
+        name = span_slice(name, strlen("profile "), SIZE_MAX);
     }
-    if (section.len > 2 && section.data[0] == '"' && section.data[section.len - 1] == '"') {
-        section = span_slice(section, 1, section.len - 2);
-    }
-    return span_equals(section, span_of(name));
+    return typed_value_parse(name, &typed, &(struct error){0}) == ST_OK &&
+           span_equals(typed.text, span_of(reader->name));
 }
 
-void aws_profile_parse(struct aws_profile *profile, const char *name, enum aws_file kind,
-                       struct span text)
+static enum status take_profile_entry(void *self, const struct ini_entry *entry, struct error *err)
 {
-    bool inside = false;
-    size_t group_indent = SIZE_MAX; /* That of a line such as "s3 =", which nests deeper ones. */
+    struct profile_reader *reader = self;
+    struct typed_value typed = {.text = span_of(entry->value)};
 
-    if (span_starts_with(text, "\xef\xbb\xbf")) {
-        text = span_slice(text, 3, SIZE_MAX);
-    }
-    while (text.len > 0) {
-        struct span whole = without_comment(take_until(&text, '\n'));
-        struct span line = span_trim(whole);
-
-        if (span_starts_with(line, "[")) {
-            inside = section_is(line, name, kind);
-            profile->found |= inside;
-            group_indent = SIZE_MAX;
-        } else if (inside && line.len > 0 && (size_t)(line.data - whole.data) <= group_indent) {
-            size_t indent = (size_t)(line.data - whole.data);
-
-            strings_add(&profile->names, span_trim(take_until(&line, '=')));
-            strings_add(&profile->values, span_trim(line));
-            group_indent = line.len == 0 ? indent : SIZE_MAX;
+    if (entry->key == NULL) {
+        reader->inside = is_wanted_heading(reader, entry->section);
+        reader->profile->found |= reader->inside;
+        reader->group_indent = SIZE_MAX;
+    } else if (reader->inside && entry->indent <= reader->group_indent) {
+        /* These two are command lines, in which a shell's quotes may stand anywhere. */
+        if (!text_list_has("credential_process,cli_pager", entry->key) &&
+            typed_value_parse(typed.text, &typed, err) != ST_OK) {
+            return ST_INVALID;
         }
+        strings_add(&reader->profile->names, span_of(entry->key));
+        strings_add(&reader->profile->values, typed.text);
+        reader->group_indent = typed.text.len == 0 ? entry->indent : SIZE_MAX;
     }
+    return ST_OK;
 }
 
 enum status aws_profile_read(struct aws_profile *profile, const char *name, enum aws_file kind,
                              const char *path, struct error *err)
 {
+    struct profile_reader reader = {.profile = profile, .name = name, .kind = kind};
     SCOPED(buf) text = {0};
-    enum status status = path == NULL ? ST_ABSENT : file_read(path, FILE_MAX_BYTES, &text, err);
+    enum status status =
+        path == NULL ? ST_ABSENT : text_file_read(path, FILE_MAX_BYTES, &text, err);
 
     if (status == ST_OK) {
-        aws_profile_parse(profile, name, kind, buf_span(&text));
+        status = ini_file_parse(path, buf_span(&text), take_profile_entry, &reader, err);
     }
     return status == ST_ABSENT ? ST_OK : status;
 }

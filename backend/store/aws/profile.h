@@ -17,10 +17,8 @@ enum aws_file {
     AWS_FILE_CREDENTIALS /* Sections are [NAME]. */
 };
 
-/* Adds what one file's text says of the profile. Lines that make no sense are skipped. */
-void aws_profile_parse(struct aws_profile *profile, const char *name, enum aws_file kind,
-                       struct span text);
-/* The same for a file, which need not exist. `path` may be NULL. */
+/* Adds what one file says of the profile. The file need not exist, and `path` may be NULL.
+ * ST_INVALID: the message names a line that cannot be read. */
 enum status aws_profile_read(struct aws_profile *profile, const char *name, enum aws_file kind,
                              const char *path, struct error *err);
 /* The last value given, or NULL if that is empty or there is none. */

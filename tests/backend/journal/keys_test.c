@@ -40,7 +40,6 @@ static void a_bad_file_is_named_by_line_without_its_keys(void **state)
         {A " " B, "line 1 is not"},
         {"#\n" ID_A " " KEY_B, "line 2 has a key that does not match"},
         {"# nothing\n", "no key"},
-        {"\xff\xfe#", "UTF-16"},
     };
     struct keys *keys = NULL;
     struct error err;

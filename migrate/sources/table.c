@@ -1,30 +1,35 @@
-#include "migrate/source.h"
+#include "migrate/sources/table.h"
 
+#include <string.h>
+
+#include "migrate/disk.h"
+#include "migrate/export_folder.h"
 #include "migrate/other_store.h"
-#include "migrate/sources/bucket.h"
-#include "migrate/sources/exported.h"
-#include "migrate/sources/folder.h"
-#include "migrate/sources/hcp.h"
-#include "migrate/sources/http.h"
-#include "migrate/sources/store.h"
+#include "migrate/sources/drivers.h"
 
-/* Ends with NULL. */
-static const struct source_driver *const drivers[] = {
-    &source_bucket, &source_http, &source_hcp, &source_exported, &source_folder, NULL,
+static const struct {
+    const char *scheme;
+    const struct source_driver *driver;
+} schemes[] = {
+    {"s3://", &source_bucket}, {"http://", &source_http},    {"https://", &source_http},
+    {"hcp://", &source_hcp},   {"hcp+http://", &source_hcp},
 };
 
 static const struct source_driver *find_driver(const char *text,
                                                const struct source_options *options)
 {
-    const struct source_driver *const *driver = drivers;
-
     if (other_store_is_at(text, options)) {
         return &source_store;
     }
-    while (*driver != NULL && !(*driver)->claims(text)) {
-        driver++;
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        if (span_starts_with(span_of(text), schemes[i].scheme)) {
+            return schemes[i].driver;
+        }
     }
-    return *driver;
+    if (text[0] == '\0' || strstr(text, "://") != NULL) {
+        return NULL;
+    }
+    return disk_has_file(text, EXPORT_MANIFEST) ? &source_exported : &source_folder;
 }
 
 enum status source_open(struct source *source, const char *text,

@@ -1,9 +1,7 @@
-/* One state's part of an export. */
+/* The parts of an export. Each notes what fails in `outcome`. */
 #pragma once
 
 #include "migrate/export.h"
-
-#define EXPORT_SCRATCH ".tmp"
 
 struct export_outcome {
     struct strings problems;
@@ -16,9 +14,8 @@ struct export_outcome {
 enum status export_state(const struct export_plan *plan, const json_t *state,
                          struct export_outcome *outcome, struct error *err);
 
-/* Makes a folder in an export, unless it exists. Refuses a link, which could lead out. */
-enum status export_make_folder(const char *path, struct error *err);
+/* Writes a file of settings for each workspace. */
+void export_workspaces(const struct export_plan *plan, struct export_outcome *outcome);
 
-/* Replaces a JSON file in the export at `root`. */
-enum status export_write_document(const char *root, const char *path, const json_t *document,
-                                  struct error *err);
+/* Writes each run that has ended and is not in the folder yet, with its logs. */
+void export_runs(const struct export_plan *plan, struct export_outcome *outcome);

@@ -1,8 +1,9 @@
-#include "migrate/sources/hcp_settings.h"
+#include "migrate/sources/hcp_objects.h"
 
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 void hcp_workspace_release(struct hcp_workspace *found)
 {
@@ -13,16 +14,40 @@ void hcp_workspace_release(struct hcp_workspace *found)
     json_decref(found->variable_sets);
 }
 
+static const json_t *related(const json_t *object, const char *name)
+{
+    return json_object_get(json_object_get(json_object_get(object, "relationships"), name), "data");
+}
+
 const char *hcp_project_id(const json_t *workspace)
 {
-    const json_t *link = json_object_get(json_object_get(workspace, "relationships"), "project");
+    return doc_text(related(workspace, "project"), "id", NULL);
+}
 
-    return doc_text(json_object_get(link, "data"), "id", NULL);
+bool hcp_is_stateless(const json_t *workspace)
+{
+    return json_is_null(related(workspace, "current-state-version"));
 }
 
 static const json_t *attributes_of(const json_t *object)
 {
     return json_object_get(object, "attributes");
+}
+
+void hcp_add_version(struct source_versions *versions, const json_t *object)
+{
+    const json_t *attributes = attributes_of(object);
+    const json_t *author = related(object, "created-by");
+    const char *id = doc_text(object, "id", "");
+    const char *status = doc_text(attributes, "status", "");
+
+    if (id[0] == '\0' || text_equals(status, "pending") || text_equals(status, "discarded")) {
+        return;
+    }
+    struct source_version *version = source_versions_add(versions);
+    version->id = mem_strdup(id);
+    version->actor = mem_strdup(doc_text(author, "id", NULL));
+    units_parse_time(doc_text(attributes, "created-at", ""), &version->time_ms);
 }
 
 static json_t *bindings_of(const json_t *rows)

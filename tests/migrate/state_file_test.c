@@ -1,4 +1,4 @@
-#include "migrate/saved.h"
+#include "migrate/state_file.h"
 
 #include <iconv.h>
 #define ZLIB_CONST
@@ -10,28 +10,21 @@
 #define HEAD "{\"version\":4,\"serial\":3,\"lineage\":\"l\""
 #define CLEAN HEAD ",\r\n\"outputs\":{\"a\":\"\xc3\xa9 \xe2\x82\xac \xf0\x9f\x8c\x8d secret\"}}\n"
 
-static enum status read_in_pieces(struct span bytes, size_t step, struct content *content,
-                                  struct error *err)
+static enum status parse(struct span bytes, struct content *content, struct error *err)
 {
-    struct saved *saved = saved_new();
+    SCOPED(buf) copy = {0};
 
-    for (size_t at = 0; at < bytes.len; at += step) {
-        saved_add(saved, span_slice(bytes, at, step), err);
-    }
-    enum status status = saved_finish(saved, content, err);
-    saved_free(saved);
-    return status;
+    buf_add(&copy, bytes);
+    return state_file_parse(&copy, content, err);
 }
 
 static void assert_gives(struct span bytes, struct span clean)
 {
-    for (size_t step = 1; step < 2 * bytes.len; step = step * 4 - 1) {
-        SCOPED(content) content = {0};
-        struct error err;
+    SCOPED(content) content = {0};
+    struct error err;
 
-        assert_int_equal(read_in_pieces(bytes, step, &content, &err), ST_OK);
-        assert_true(content.body != NULL && sha256_equals(content.body->digest, sha256_of(clean)));
-    }
+    assert_int_equal(parse(bytes, &content, &err), ST_OK);
+    assert_true(content.body != NULL && sha256_equals(content.body->digest, sha256_of(clean)));
 }
 
 static void assert_named(struct span bytes, const char *part)
@@ -39,7 +32,7 @@ static void assert_named(struct span bytes, const char *part)
     SCOPED(content) content = {0};
     struct error err;
 
-    assert_int_equal(read_in_pieces(bytes, 7, &content, &err), ST_REFUSED);
+    assert_int_equal(parse(bytes, &content, &err), ST_REFUSED);
     assert_contains(err.message, part);
     assert_null(strstr(err.message, "secret"));
 }
@@ -82,6 +75,10 @@ static void every_encoding_gives_the_clean_bytes(void **state)
         SCOPED(buf) packed = {0};
 
         add_encoded(&text, encodings[i / 2], i % 2 == 0 ? CLEAN : BOM CLEAN);
+        if (i > 0 && i % 2 == 0) {
+            assert_named(buf_span(&text), "UTF-16 without a byte order mark");
+            continue;
+        }
         assert_gives(buf_span(&text), SPAN(CLEAN));
         add_gzip(&packed, span_slice(buf_span(&text), 0, 11));
         add_gzip(&packed, span_slice(buf_span(&text), 11, SIZE_MAX));
@@ -103,7 +100,7 @@ static void a_gzip_file_may_unpack_to_many_pieces(void **state)
     assert_gives(buf_span(&packed), buf_span(&text));
 }
 
-static void near_misses_are_named(void **state)
+static void wrong_files_are_named(void **state)
 {
     static const char *const cases[][2] = {
         {"", "empty"},
@@ -142,9 +139,9 @@ static bool are_same(const char *a, const char *b)
     SCOPED(content) second = {0};
     struct error err;
 
-    assert_int_equal(read_in_pieces(span_of(a), 100, &first, &err), ST_OK);
-    assert_int_equal(read_in_pieces(span_of(b), 100, &second, &err), ST_OK);
-    return saved_same(&first, &second);
+    assert_int_equal(parse(span_of(a), &first, &err), ST_OK);
+    assert_int_equal(parse(span_of(b), &second, &err), ST_OK);
+    return state_file_same(&first, &second);
 }
 
 static void layout_does_not_make_another_state(void **state)
@@ -163,7 +160,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_encoding_gives_the_clean_bytes),
         cmocka_unit_test(a_gzip_file_may_unpack_to_many_pieces),
-        cmocka_unit_test(near_misses_are_named),
+        cmocka_unit_test(wrong_files_are_named),
         cmocka_unit_test(layout_does_not_make_another_state),
     };
 

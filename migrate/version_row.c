@@ -1,0 +1,3 @@
+#include "migrate/version_row.h"
+
+CODEC_DEFINE(version_row, VERSION_ROW_FIELDS)
