@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "backend/insight/index/internal.h"
+#include "backend/journal/iterator.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/authorship.h"
 #include "backend/ledger/recover/import.h"
 #include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
@@ -16,6 +18,11 @@
 enum {
     STAMP_LEN = 16
 };
+
+/* The columns of the table `records` that order it. */
+#define AUDIT_ROW_FIELDS(X) X(number, time) X(text, journal) X(number, number)
+CODEC_DECLARE(audit_row, AUDIT_ROW_FIELDS)
+CODEC_DEFINE(audit_row, AUDIT_ROW_FIELDS)
 
 /* Where a page ended: STAMP.TIME.NUMBER.JOURNAL. */
 struct cursor {
@@ -52,26 +59,26 @@ static void put_record(struct db *db, const struct track *track, const struct en
            " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
            DB_NUMBER(track->id), DB_NUMBER(entry->number),
            timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
-           DB_TEXT(record == NULL ? NULL : doc_text(entry->record, "kind", "")),
-           DB_TEXT(doc_text(entry->record, "actor", NULL)), DB_TEXT(record), DB_TEXT(entry->damage),
+           DB_TEXT(record == NULL ? NULL : field_get_text(entry->record, "kind")),
+           DB_TEXT(authorship_decode(entry->record).actor), DB_TEXT(record), DB_TEXT(entry->damage),
            DB_TEXT(workspace));
 }
 
-static enum status copy(const struct effort *effort, const struct track *track, int64_t first,
-                        int64_t last, struct error *err)
+static enum status copy_records(const struct effort *effort, const struct track *track,
+                                int64_t first, int64_t last, struct error *err)
 {
     struct db *db = effort->index->db;
-    SCOPED(entry_page) batch = {0};
-    size_t count = (size_t)(last - first + 1);
-    enum status status =
-        ledger_journal_read(effort->ledger, track->journal, first, count, batch.rows, err);
+    SCOPED(journal_iterator) batch =
+        journal_forwards(ledger_journals(effort->ledger), track->journal, first, last, err);
+    /* The range is one batch, so this fetches all of it before the database is locked. */
+    const struct entry *entry = journal_next(&batch);
 
-    if (status != ST_OK) {
-        return status;
+    if (entry == NULL) {
+        return batch.status;
     }
     db_begin(db);
-    for (size_t i = 0; i < count; i++) {
-        put_record(db, track, &batch.rows[i]);
+    for (; entry != NULL; entry = journal_next(&batch)) {
+        put_record(db, track, entry);
     }
     db_run(db, "UPDATE journals SET copied = max(copied, ?) WHERE id = ?", DB_NUMBER(last),
            DB_NUMBER(track->id));
@@ -96,16 +103,16 @@ static enum status refresh_journal(void *self, size_t place, struct error *err)
                                    DB_TEXT(track.journal));
     status = db_end(db, err);
     for (size_t i = 0; status == ST_OK && i < json_array_size(damaged); i++) {
-        int64_t number = doc_number(json_array_get(damaged, i), "number", 0);
+        int64_t number = audit_row_decode(json_array_get(damaged, i)).number;
 
-        status = copy(&refresh->effort, &track, number, number, err);
+        status = copy_records(&refresh->effort, &track, number, number, err);
     }
     for (int64_t done = track.copied; status == ST_OK && done < track.head.number;
-         done += LEDGER_PAGE_ROWS) {
-        int64_t last = done + LEDGER_PAGE_ROWS;
+         done += JOURNAL_BATCH_MAX) {
+        int64_t last = done + JOURNAL_BATCH_MAX;
 
-        status = copy(&refresh->effort, &track, done + 1,
-                      last < track.head.number ? last : track.head.number, err);
+        status = copy_records(&refresh->effort, &track, done + 1,
+                              last < track.head.number ? last : track.head.number, err);
     }
     return status;
 }
@@ -231,7 +238,8 @@ static json_t *select_page(struct db *db, const struct audit_query *query,
                    DB_NUMBER(query->rows_max + 1));
 }
 
-static enum status find(struct index *index, const void *self, json_t **reply, struct error *err)
+static enum status find_page(struct index *index, const void *self, json_t **reply,
+                             struct error *err)
 {
     const struct audit_query *query = self;
     struct sha256_hex stamp = stamp_of(index, query);
@@ -249,11 +257,9 @@ static enum status find(struct index *index, const void *self, json_t **reply, s
     json_t *rows = select_page(index->db, query, &cursor);
     *reply = json_pack("{so}", "entries", rows);
     if (json_array_remove(rows, (size_t)query->rows_max) == 0) {
-        const json_t *last = json_array_get(rows, (size_t)query->rows_max - 1);
-        SCOPED_FREE char *next =
-            mem_printf("%s.%" PRId64 ".%" PRId64 ".%s", stamp.text,
-                       doc_number(last, "time", 0) + TIME_OFFSET_MS, doc_number(last, "number", 0),
-                       doc_text(last, "journal", ""));
+        struct audit_row last = audit_row_decode(json_array_get(rows, (size_t)query->rows_max - 1));
+        SCOPED_FREE char *next = mem_printf("%s.%" PRId64 ".%" PRId64 ".%s", stamp.text,
+                                            last.time + TIME_OFFSET_MS, last.number, last.journal);
 
         doc_set_text(*reply, "next", next);
     }
@@ -263,5 +269,5 @@ static enum status find(struct index *index, const void *self, json_t **reply, s
 enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
                        struct error *err)
 {
-    return index_answer(index, find, query, reply, err);
+    return index_answer(index, find_page, query, reply, err);
 }
