@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 enum {
-    WORD_MAX = 48,
+    WORD_MAX = 48, /* Of the part in which two words differ. */
+    DISTANCE_MAX = 3,
     STEM_MIN = 4,
-    STEM_DISTANCE = 4 /* A word that was cut short ranks below any slip of the finger. */
+    STEM_DISTANCE = 4 /* A word that was cut short ranks below any mistyped one. */
 };
 
 static int fold(char c)
@@ -42,26 +44,59 @@ static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b
     return cost[a_len][b_len];
 }
 
+static void offer(struct suggestion *suggestion, struct span word)
+{
+    const char *typed = suggestion->typed;
+    size_t typed_len = strlen(typed);
+    size_t shorter = least(typed_len, word.len);
+    size_t start = 0;
+    size_t end = 0;
+    size_t distance = SIZE_MAX;
+
+    while (start < shorter && fold(typed[start]) == fold(word.data[start])) {
+        start++;
+    }
+    while (start + end < shorter &&
+           fold(typed[typed_len - 1 - end]) == fold(word.data[word.len - 1 - end])) {
+        end++;
+    }
+    size_t longer = typed_len + word.len - shorter;
+    if (longer - shorter <= DISTANCE_MAX && longer - start - end <= WORD_MAX) {
+        distance = edit_distance(typed + start, typed_len - start - end, word.data + start,
+                                 word.len - start - end);
+    }
+    if (distance > least(DISTANCE_MAX, 1 + word.len / 5)) {
+        distance = typed_len >= STEM_MIN && start == typed_len ? STEM_DISTANCE : SIZE_MAX;
+    }
+    if (word.len < sizeof(suggestion->kept) &&
+        distance < (suggestion->best == NULL ? SIZE_MAX : suggestion->distance)) {
+        memcpy(suggestion->kept, word.data, word.len);
+        suggestion->kept[word.len] = '\0';
+        suggestion->best = suggestion->kept;
+        suggestion->distance = distance;
+    }
+}
+
 void suggestion_offer(struct suggestion *suggestion, const char *word)
 {
-    size_t typed_len = strlen(suggestion->typed);
-    size_t word_len = strlen(word);
+    offer(suggestion, span_of(word));
+}
 
-    if (typed_len > WORD_MAX || word_len > WORD_MAX) {
-        return;
+void suggestion_offer_starts(struct suggestion *suggestion, const char *word,
+                             const char *separators)
+{
+    for (size_t len = 0; word[len] != '\0' && len < sizeof(suggestion->kept);) {
+        len += 1 + strcspn(word + len + 1, separators);
+        offer(suggestion, (struct span){word, len});
     }
-    size_t distance = edit_distance(suggestion->typed, typed_len, word, word_len);
-    if (distance > least(3, 1 + word_len / 5)) {
-        bool is_stem = typed_len >= STEM_MIN && typed_len < word_len &&
-                       edit_distance(suggestion->typed, typed_len, word, typed_len) == 0;
+}
 
-        if (!is_stem) {
-            return;
-        }
-        distance = STEM_DISTANCE;
-    }
-    if (suggestion->best == NULL || distance < suggestion->distance) {
-        suggestion->best = word;
-        suggestion->distance = distance;
+void suggestion_append(const struct suggestion *suggestion, const char *next_step,
+                       struct error *err)
+{
+    if (suggestion->best != NULL) {
+        error_append(err, ". Did you mean %s? %s", suggestion->best, next_step);
+    } else {
+        error_append(err, ". %s", next_step);
     }
 }

@@ -3,6 +3,7 @@
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
 #include "backend/api/shown.h"
+#include "backend/api/unmatched.h"
 #include "backend/auth/tokens.h"
 #include "backend/monitor/metrics.h"
 #include "base/cache.h"
@@ -160,6 +161,22 @@ static void receive(void *self, struct http_request *request, struct span bytes)
     }
 }
 
+static enum status call_handler(struct dispatch *dispatch, struct error *err)
+{
+    struct exchange *exchange = &dispatch->exchange;
+    struct http_reply *reply = &exchange->request->reply;
+    enum status handled = dispatch->route->handle(exchange, err);
+    enum status status = unmatched_check_answer(exchange, dispatch->route, handled, err);
+
+    if (handled == ST_OK && status != ST_OK) {
+        http_reply_release(reply);
+    }
+    if (status == ST_OK && exchange->warning.len > 0) {
+        http_reply_add_header(reply, "Tfledger-Warning", buf_text(&exchange->warning));
+    }
+    return status;
+}
+
 static void handle(void *self, struct http_request *request)
 {
     struct dispatch *dispatch = request->app_state;
@@ -171,7 +188,10 @@ static void handle(void *self, struct http_request *request)
         status = access_confirm(&dispatch->exchange, dispatch->route, &err);
     }
     if (status == ST_OK) {
-        status = dispatch->route->handle(&dispatch->exchange, &err);
+        status = unmatched_check_request(&dispatch->exchange, dispatch->route, &err);
+    }
+    if (status == ST_OK) {
+        status = call_handler(dispatch, &err);
     }
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
@@ -255,6 +275,7 @@ static void end(void *self, struct http_request *request, bool delivered)
     json_decref(exchange->document);
     json_decref(exchange->error_members);
     json_decref(exchange->log_fields);
+    buf_release(&exchange->warning);
     caller_release(&exchange->caller);
     free(exchange->ticket);
     free(exchange->id);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "backend/api/handlers.h"
+#include "backend/api/unmatched.h"
 #include "backend/api/view.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
@@ -75,6 +76,9 @@ enum status state_check(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         judge_head(&head, &expected, failures);
     } else if (status == ST_REFUSED || status == ST_DAMAGED) {
+        if (error_cause(status, err) == CAUSE_NO_STATE) {
+            unmatched_check_state(exchange, &exchange->name, err);
+        }
         add_failure(failures, cause_name(error_cause(status, err)), err->message);
     } else {
         return status;

@@ -1,5 +1,6 @@
 #include "backend/insight/diff.h"
 #include "backend/api/handlers.h"
+#include "backend/api/unmatched.h"
 #include "backend/api/view.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/reveal.h"
@@ -66,6 +67,25 @@ static enum status load(struct exchange *exchange, struct comparison *comparison
                            : status;
 }
 
+static enum status check_address(struct exchange *exchange, const struct comparison *comparison,
+                                 struct error *err)
+{
+    const struct side *sides = comparison->sides;
+    struct suggestion nearest = {.typed = buf_text(&comparison->address.text)};
+
+    for (const struct side *side = sides; side < sides + 2; side++) {
+        for (size_t i = 0; i < side->inventory.count; i++) {
+            if (address_covers(&comparison->address, side->inventory.items[i].address)) {
+                return ST_OK;
+            }
+            address_offer(&nearest, side->inventory.items[i].address);
+        }
+    }
+    error_format(err, CAUSE_NONE, "neither side of this diff has the address %s", nearest.typed);
+    return unmatched_refuse(exchange, CAUSE_NO_RESOURCE, &nearest,
+                            "`tfledger blame` shows the versions that had an address", err);
+}
+
 static enum status record_reveal(struct exchange *exchange, const struct comparison *comparison,
                                  struct error *err)
 {
@@ -92,6 +112,10 @@ static enum status answer(struct exchange *exchange, enum diff_show show, struct
     const struct side *sides = comparison.sides;
     enum status status = load(exchange, &comparison, err);
 
+    exchange->found_nothing = sides[0].entry.number == 0 && sides[1].entry.number == 0;
+    if (status == ST_OK && comparison.options.only != NULL) {
+        status = check_address(exchange, &comparison, err);
+    }
     if (status == ST_OK && show == DIFF_REVEAL) {
         status = record_reveal(exchange, &comparison, err);
     }

@@ -1,18 +1,39 @@
 #include "backend/api/exchange.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "backend/ledger/read.h"
 #include "base/text.h"
 
 enum {
-    REASON_MAX_BYTES = 1024
+    REASON_MAX_BYTES = 1024,
+    /* With the next, this keeps a warning within the 4 KiB that proxies allow for headers. */
+    WARNING_LINE_SIZE = 400,
+    WARNING_FULL_BYTES = 1500,
 };
 
 bool exchange_is_awaited(void *exchange)
 {
     return http_request_is_awaited(((struct exchange *)exchange)->request);
+}
+
+void exchange_warn(struct exchange *exchange, const char *format, ...)
+{
+    char line[WARNING_LINE_SIZE];
+    SCOPED(buf) valid = {0};
+    va_list args;
+
+    if (exchange->warning.len >= WARNING_FULL_BYTES) {
+        return;
+    }
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    buf_add_text(&valid, exchange->warning.len > 0 ? "\n" : "");
+    text_add_printable(&valid, span_of(line));
+    text_add_url_encoded(&exchange->warning, buf_span(&valid), " /`?*:");
 }
 
 enum status exchange_reply(struct exchange *exchange, json_t *body)
@@ -25,6 +46,7 @@ enum status exchange_reply(struct exchange *exchange, json_t *body)
 enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
                                 const char *next)
 {
+    exchange->found_nothing = json_array_size(rows) == 0;
     return exchange_reply(
         exchange, json_pack("{so so}", key, rows, "next", next ? doc_string(next) : json_null()));
 }

@@ -26,6 +26,9 @@ struct exchange {
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */
     json_t *log_fields;    /* What a handler adds to the request's line in the log. */
+    struct buf warning;    /* See exchange_warn. */
+    bool found_nothing;    /* The answer is empty, perhaps through a typing mistake. */
+    bool is_filtered;      /* The route takes ?actor= and ?kind=. */
     bool is_routine; /* The reply's 4xx is a step of the protocol, and no cause for a warning. */
 };
 
@@ -34,6 +37,10 @@ typedef enum status handler(struct exchange *exchange, struct error *err);
 
 /* For `lock_request.is_awaited`. */
 bool exchange_is_awaited(void *exchange);
+
+/* Adds a line to the header Tfledger-Warning of a successful reply, percent-encoded. */
+void exchange_warn(struct exchange *exchange, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Answers 200, and takes over `body`. */
 enum status exchange_reply(struct exchange *exchange, json_t *body);

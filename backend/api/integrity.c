@@ -1,6 +1,7 @@
 #include "backend/ledger/integrity.h"
 
 #include "backend/api/handlers.h"
+#include "backend/api/unmatched.h"
 #include "base/text.h"
 
 enum status journals_get(struct exchange *exchange, struct error *err)
@@ -15,6 +16,9 @@ enum status journals_get(struct exchange *exchange, struct error *err)
     json_t *page = NULL;
     enum status status = state_text == NULL ? ST_OK : name_parse(state_text, &state, err);
 
+    if (status == ST_OK && state_text != NULL) {
+        status = unmatched_check_state(exchange, &state, err);
+    }
     if (status == ST_OK) {
         status = ledger_list_journals(exchange->ledger, &query, &page, err);
     }

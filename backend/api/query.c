@@ -7,10 +7,11 @@ const char *query_text(const struct exchange *exchange, const char *key)
     return span_of(text).len > 0 ? text : NULL;
 }
 
-enum status query_filter(const struct exchange *exchange, struct filter *filter, struct error *err)
+enum status query_filter(struct exchange *exchange, struct filter *filter, struct error *err)
 {
     int64_t now_ms = clock_wall_ms(exchange->options->log->clock);
 
+    exchange->is_filtered = true;
     *filter = (struct filter){query_text(exchange, "actor"), query_text(exchange, "kind"),
                               INT64_MIN, INT64_MAX};
     enum status status =

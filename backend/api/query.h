@@ -7,4 +7,4 @@
 /* An empty member, as a form sends, counts as none. */
 const char *query_text(const struct exchange *exchange, const char *key);
 
-enum status query_filter(const struct exchange *exchange, struct filter *filter, struct error *err);
+enum status query_filter(struct exchange *exchange, struct filter *filter, struct error *err);

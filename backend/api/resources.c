@@ -3,6 +3,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/unmatched.h"
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
 #include "backend/insight/index/search.h"
@@ -24,11 +25,30 @@ static json_t *view_blamed(const json_t *row)
     return view;
 }
 
+/* Where some versions cannot be read or are not indexed yet, one of those may have the address. */
+static enum status report_no_version(struct exchange *exchange, const json_t *reply,
+                                     const struct suggestion *nearest, struct error *err)
+{
+    const char *next_step = "Write the address as `state list` does";
+
+    if (json_array_size(json_object_get(reply, "gaps")) == 0 &&
+        field_get_number(reply, "pending") == 0) {
+        error_format(err, CAUSE_NONE, "no version of %s has the address %s", exchange->name.text,
+                     nearest->typed);
+        return unmatched_refuse(exchange, CAUSE_NO_RESOURCE, nearest, next_step, err);
+    }
+    error_format(err, CAUSE_NONE, "no version that was read has the address %s", nearest->typed);
+    suggestion_append(nearest, next_step, err);
+    exchange_warn(exchange, "%s", err->message);
+    return ST_OK;
+}
+
 enum status resource_blame(struct exchange *exchange, struct error *err)
 {
     const char *text = http_request_query(exchange->request, "address");
     SCOPED(address) address = {0};
-    struct blame_query query = {.name = &exchange->name, .address = &address};
+    struct suggestion nearest = {0};
+    struct blame_query query = {.name = &exchange->name, .address = &address, .nearest = &nearest};
     json_auto_t *reply = NULL;
 
     if (text == NULL) {
@@ -39,12 +59,16 @@ enum status resource_blame(struct exchange *exchange, struct error *err)
         status = exchange_query_number(exchange, "after", 1, &query.below, err);
     }
     if (status == ST_OK) {
+        nearest.typed = buf_text(&address.text);
         status = blame_find(exchange->options->index, &query, &reply, err);
+    }
+    json_t *versions = json_object_get(reply, "versions");
+    if (status == ST_OK && query.below == 0 && json_array_size(versions) == 0) {
+        status = report_no_version(exchange, reply, &nearest, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    json_t *versions = json_object_get(reply, "versions");
     for (size_t i = 0; i < json_array_size(versions); i++) {
         json_array_set_new(versions, i, view_blamed(json_array_get(versions, i)));
     }
@@ -72,6 +96,13 @@ static enum status search(struct exchange *exchange, const char *text, struct er
     json_t *reply = NULL;
     enum status status = search_find(exchange->options->index, &query, &reply, err);
 
+    /* Without `fresh`, another node may have written a match. */
+    if (status == ST_OK && text != NULL && query.fresh && query.after == NULL &&
+        json_array_size(json_object_get(reply, "resources")) == 0) {
+        exchange_warn(
+            exchange,
+            "no current resource that you may see has that text. Try a shorter part of it");
+    }
     return status == ST_OK ? exchange_reply(exchange, reply) : status;
 }
 

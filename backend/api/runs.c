@@ -195,6 +195,7 @@ static enum status offer(struct exchange *exchange, struct error *err)
     enum status status =
         runs_offer_configurations(engine_of(exchange), &exchange->name, &configurations, err);
 
+    exchange->found_nothing = !json_is_object(json_object_get(configurations, "last"));
     return status == ST_OK ? exchange_reply(exchange, configurations) : status;
 }
 

@@ -64,6 +64,7 @@ static enum status reply_csv(struct exchange *exchange, const json_t *entries, c
                             "`tfledger audit --format csv`, which has no limit",
                             CSV_ROWS_MAX);
     }
+    exchange->found_nothing = json_array_size(entries) == 0;
     reply->status = 200;
     http_reply_add_header(reply, "Content-Type", "text/csv; charset=utf-8");
     http_reply_add_header(reply, "Content-Disposition", "attachment; filename=\"audit.csv\"");

@@ -1,6 +1,8 @@
 #include "backend/auth/tokens.h"
 #include "backend/api/handlers.h"
 #include "backend/api/shown.h"
+#include "backend/api/unmatched.h"
+#include "base/text.h"
 #include "base/units.h"
 
 static enum status read_lifetime(const struct exchange *exchange, int64_t *lifetime_ms,
@@ -15,6 +17,19 @@ static enum status read_lifetime(const struct exchange *exchange, int64_t *lifet
                          "and the token never expires");
     }
     return status;
+}
+
+static enum status check_patterns(struct exchange *exchange, const struct grants *grants,
+                                  struct error *err)
+{
+    SCOPED(strings) patterns = {0};
+
+    for (size_t i = 0; i < grants->count; i++) {
+        if (!text_equals(grants->items[i].pattern, "*")) {
+            strings_add(&patterns, span_of(grants->items[i].pattern));
+        }
+    }
+    return unmatched_check_patterns(exchange, &patterns, err);
 }
 
 enum status token_create(struct exchange *exchange, struct error *err)
@@ -35,6 +50,9 @@ enum status token_create(struct exchange *exchange, struct error *err)
     }
     if (status == ST_OK) {
         status = read_lifetime(exchange, &request.lifetime_ms, err);
+    }
+    if (status == ST_OK) {
+        status = check_patterns(exchange, &grants, err);
     }
     if (status == ST_OK) {
         status = tokens_create(auth_tokens(exchange->options->auth), &request, &token, err);
@@ -62,6 +80,12 @@ enum status token_revoke(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = tokens_revoke(auth_tokens(exchange->options->auth), exchange->id, &exchange->actor,
                                reason, err);
+    }
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
+        json_auto_t *tokens = NULL;
+
+        tokens_list(auth_tokens(exchange->options->auth), &tokens, &(struct error){0});
+        return unmatched_refuse_id(exchange, tokens, "`tfledger token list` shows the names", err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
                            : status;

@@ -2,6 +2,7 @@
 #include "backend/workspaces/workspaces.h"
 #include "backend/api/access.h"
 #include "backend/api/runs.h"
+#include "backend/api/unmatched.h"
 #include "backend/ledger/retention/purge.h"
 #include "base/text.h"
 
@@ -96,6 +97,50 @@ static enum status read_request(struct exchange *exchange, struct workspace_requ
     return start_request(exchange, edit, request, err);
 }
 
+/* A mistyped key would leave the variable in place, and it may be a secret. */
+static enum status check_removal(struct exchange *exchange, const json_t *present,
+                                 const json_t *item, struct error *err)
+{
+    const char *category = doc_text(item, "category", "terraform");
+    struct suggestion nearest = {.typed = field_get_text(item, "key")};
+
+    for (size_t i = 0; i < json_array_size(present); i++) {
+        const char *key = field_get_text(json_array_get(present, i), "key");
+
+        if (!text_equals(field_get_text(json_array_get(present, i), "category"), category)) {
+            continue;
+        }
+        if (text_equals(key, nearest.typed)) {
+            return ST_OK;
+        }
+        suggestion_offer(&nearest, key);
+    }
+    error_format(err, CAUSE_NONE, "there is no %s variable %s, so nothing was changed", category,
+                 nearest.typed);
+    return unmatched_refuse(exchange, CAUSE_NO_VARIABLE, &nearest,
+                            "`tfledger workspace show` lists them", err);
+}
+
+static enum status check_names(struct exchange *exchange, const struct workspace *before,
+                               const json_t *edit, struct error *err)
+{
+    const json_t *present = json_object_get(before->settings, "variables");
+    const json_t *items = json_object_get(edit, "variables");
+    const json_t *reads = json_object_get(edit, "reads");
+    SCOPED(strings) patterns = {0};
+
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        if (field_get_flag(json_array_get(items, i), "remove") &&
+            check_removal(exchange, present, json_array_get(items, i), err) != ST_OK) {
+            return ST_REFUSED;
+        }
+    }
+    for (size_t i = 0; i < json_array_size(reads); i++) {
+        strings_add(&patterns, span_of(json_string_value(json_array_get(reads, i))));
+    }
+    return unmatched_check_patterns(exchange, &patterns, err);
+}
+
 static enum status change_workspace(struct exchange *exchange, struct error *err)
 {
     struct workspaces *workspaces = exchange->options->workspaces;
@@ -111,10 +156,16 @@ static enum status change_workspace(struct exchange *exchange, struct error *err
     status = workspaces_get(workspaces, &exchange->name, &before, err);
     bool is_new = status == ST_REFUSED && err->cause == CAUSE_NO_WORKSPACE;
     if (status == ST_OK || is_new) {
+        status = check_names(exchange, &before, edit, err);
+    }
+    if (status == ST_OK) {
         status = workspaces_change(workspaces, &request, &after, err);
     }
     if (status != ST_OK) {
         return status;
+    }
+    if (is_new) {
+        unmatched_note_new_name(exchange);
     }
     if (before.remote && !after.remote) {
         runs_review(exchange->options->runs, &exchange->name);

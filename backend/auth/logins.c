@@ -304,8 +304,7 @@ static enum status check_owner(void *self, const struct token_table *table, json
 
     if (!belongs_to(token, revoker->person)) {
         return error_refuse(err, CAUSE_NO_TOKEN,
-                            "there is no login of that name that you may revoke. `tfledger login "
-                            "list` shows the names");
+                            "there is no login of that name that you may revoke");
     }
     doc_set_text(fields, "person", doc_text(token->record, "actor", NULL));
     return revision_check(revoker->revision, revision_of(token->record), "the login", err);

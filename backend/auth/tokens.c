@@ -109,9 +109,7 @@ static enum status check_may_revoke(void *revision, const struct token_table *ta
     const struct token *token = token_table_by_name(table, name);
 
     if (token == NULL) {
-        return error_refuse(err, CAUSE_NO_TOKEN,
-                            "there is no token named %s. `tfledger token list` shows the names",
-                            name);
+        return error_refuse(err, CAUSE_NO_TOKEN, "there is no token named %s", name);
     }
     return revision_check(revision, revision_of(token->record), "the token of that name", err);
 }

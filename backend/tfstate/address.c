@@ -233,6 +233,11 @@ bool address_covers(const struct address *address, const char *item)
     return next == '\0' || next == ' ' || next == '[';
 }
 
+void address_offer(struct suggestion *nearest, const char *item)
+{
+    suggestion_offer_starts(nearest, item, ".[");
+}
+
 int address_order(const char *a, const char *b)
 {
     return strverscmp(a, b);

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/suggest.h"
 
 enum address_scope {
     ADDRESS_MODULE,   /* module.net, module.net["a"] */
@@ -26,6 +27,9 @@ enum status address_parse(const char *text, struct address *address, struct erro
 /* Whether the item with the address `item` is the one named, or lies within it. A module covers the
  * modules in it, a resource its instances, and an instance its deposed objects. */
 bool address_covers(const struct address *address, const char *item);
+
+/* Offers an item's address, and those of the resource and the modules that hold it. */
+void address_offer(struct suggestion *nearest, const char *item);
 
 /* As strcmp, but [2] comes before [10]. */
 int address_order(const char *a, const char *b);

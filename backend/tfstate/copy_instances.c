@@ -387,10 +387,20 @@ enum status copy_instances(struct split_state head, struct split_state source,
                             "Restore from a later version, or roll the whole state back");
     }
     if (chosen.count == 0) {
-        return error_refuse(err, CAUSE_NO_RESOURCE,
-                            "%s has no resource at %s. `tfledger blame` shows the versions that "
-                            "had it; an output comes back with the next apply",
-                            source_name, buf_text(&address->text));
+        struct suggestion nearest = {.typed = buf_text(&address->text)};
+
+        for (size_t i = 0; i < source.inventory->count; i++) {
+            if (source.inventory->items[i].kind != ITEM_OUTPUT) {
+                address_offer(&nearest, source.inventory->items[i].address);
+            }
+        }
+        error_format(err, CAUSE_NO_RESOURCE, "%s has no resource at %s", source_name,
+                     nearest.typed);
+        suggestion_append(&nearest,
+                          "`tfledger blame` shows the versions that had it; an output comes back "
+                          "with the next apply",
+                          err);
+        return ST_REFUSED;
     }
     if (!is_regular(chosen) || !is_regular(plan.all)) {
         return refuse_irregular(err);

@@ -14,7 +14,10 @@
 
 enum status change_read_head(struct invocation *in, json_t **head, struct error *err)
 {
-    return client_get_head(in->client, &in->state, head, err);
+    enum status status = client_get_head(in->client, &in->state, head, err);
+
+    return status == ST_OK && *head == NULL ? client_check_state(in->client, &in->state, err)
+                                            : status;
 }
 
 void change_describe_head(struct invocation *in, const json_t *head)
@@ -85,6 +88,18 @@ enum status change_post(struct invocation *in, const char *action, json_t *reque
 
     doc_set_text(request, "reason", invocation_value(in, &flag_reason));
     return status == ST_OK ? client_call(in->client, "POST", path, request, reply, err) : status;
+}
+
+enum status change_post_as_shown(struct invocation *in, const char *action, const json_t *shown,
+                                 json_t *request, json_t **reply, struct error *err)
+{
+    SCOPED_FREE char *route = mem_strdup(action);
+
+    /* With --yes nobody has looked, and a script's cancel must not fail because a run went on. */
+    if (!invocation_has(in, &flag_yes)) {
+        client_path_add_query(&route, "revision", doc_text(shown, "revision", NULL));
+    }
+    return change_post(in, route, request, reply, err);
 }
 
 void change_report(struct invocation *in, const json_t *reply, const char *sentence)

@@ -5,7 +5,7 @@
 #include "base/doc.h"
 #include "cli/command.h"
 
-/* Gives the state's row, or NULL if it has no version. */
+/* Gives the state's row, or NULL if it has no version. Fails for a name that matches nothing. */
 enum status change_read_head(struct invocation *in, json_t **head, struct error *err);
 
 /* Describes the head as what the change starts from, with its lock if one is held. */
@@ -18,6 +18,10 @@ enum status change_confirm(struct invocation *in, struct error *err);
 /* Confirms, then posts `request` to the state's `action`, with --reason added. */
 enum status change_post(struct invocation *in, const char *action, json_t *request, json_t **reply,
                         struct error *err);
+
+/* The same, and the server refuses it if `shown` has had another revision since the question. */
+enum status change_post_as_shown(struct invocation *in, const char *action, const json_t *shown,
+                                 json_t *request, json_t **reply, struct error *err);
 
 /* Prints the reply with --json; else `sentence`, and the reply's warning. */
 void change_report(struct invocation *in, const json_t *reply, const char *sentence);

@@ -211,6 +211,16 @@ static enum status read_failure(const struct client *client, const struct http_a
     return answer->status == cause_http_status(CAUSE_UNAVAILABLE) ? ST_UNAVAILABLE : ST_REFUSED;
 }
 
+static void print_warning(const struct http_answer *answer)
+{
+    SCOPED(buf) lines = {0};
+
+    text_add_url_decoded(&lines, span_of(http_answer_header(answer, "Tfledger-Warning")));
+    for (char *rest = lines.data; span_of(rest).len > 0;) {
+        output_note("warning: %s", strsep(&rest, "\n"));
+    }
+}
+
 static enum status exchange(struct client *client, struct http_call call,
                             struct http_answer *answer, struct error *err)
 {
@@ -223,6 +233,7 @@ static enum status exchange(struct client *client, struct http_call call,
                                               : http_local_call(api_app(client->wiring.node.api),
                                                                 &call, answer, err);
     if (status == ST_OK) {
+        print_warning(answer);
         return answer->status / 100 == 2 ? ST_OK : read_failure(client, answer, err);
     }
     if (client->http == NULL) {
@@ -288,13 +299,22 @@ enum status client_get_head(struct client *client, const struct name *state, jso
                             struct error *err)
 {
     SCOPED_FREE char *path = client_path_under("/v1/states", state);
-    enum status status = client_get(client, path, head, err);
 
+    client_path_add_query(&path, "nearest", "false");
+    enum status status = client_get(client, path, head, err);
     if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
         *head = NULL;
         return ST_OK;
     }
     return status;
+}
+
+enum status client_check_state(struct client *client, const struct name *state, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(state, "events");
+    json_auto_t *reply = NULL;
+
+    return client_get(client, path, &reply, err);
 }
 
 /* Gets the page after `*after`, and moves `*after` on: to NULL at the end. */

@@ -39,6 +39,8 @@ enum status client_get(struct client *client, const char *path, json_t **reply, 
 /* Gives the state's row, or NULL if it has no version. */
 enum status client_get_head(struct client *client, const struct name *state, json_t **head,
                             struct error *err);
+/* ST_REFUSED: CAUSE_NO_STATE, with the nearest name, if the server knows nothing of this one. */
+enum status client_check_state(struct client *client, const struct name *state, struct error *err);
 /* Sends the bytes as they are, with their Content-MD5. */
 enum status client_post_bytes(struct client *client, const char *path, struct span body,
                               json_t **reply, struct error *err);

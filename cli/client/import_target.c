@@ -21,7 +21,7 @@ static enum status get_history(void *self, const struct name *name, json_t **ver
                                struct error *err)
 {
     const struct import_target *server = self;
-    SCOPED_FREE char *path = client_path(name, "versions");
+    SCOPED_FREE char *path = client_path(name, "versions?nearest=false");
 
     return client_rows(server->client, path, "versions", versions, err);
 }

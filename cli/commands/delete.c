@@ -16,7 +16,7 @@ static enum status run(struct invocation *in, struct error *err)
     }
     if (head == NULL || text_equals(doc_text(head, "kind", NULL), "delete")) {
         return error_refuse(err, CAUSE_NO_STATE, "%s %s; `tfledger list` shows the states",
-                            in->state.text, head == NULL ? "does not exist" : "is deleted already");
+                            in->state.text, head == NULL ? "has no version" : "is deleted already");
     }
     output_add_line(&in->out, "This deletes the state %s:", in->state.text);
     change_describe_head(in, head);

@@ -130,6 +130,7 @@ static enum status run(struct invocation *in, struct error *err)
     client_path_add_query(&path, "prefix", plan.prefix);
     enum status status = client_rows(in->client, path, "states", &states, err);
     if (status == ST_OK && plan.prefix != NULL && json_array_size(states) == 0) {
+        /* A backup of nothing must not pass for one. */
         return error_refuse(err, CAUSE_NO_STATE,
                             "no state's name starts with %s. `tfledger list` shows the names",
                             plan.prefix);

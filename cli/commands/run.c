@@ -191,7 +191,7 @@ static enum status act(struct invocation *in, const char *action, const char *ef
         mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), action);
     output_add_line(&in->out, "This %s %s:", effect, in->state.text);
     describe_run(&in->out, "Run:", run);
-    return change_post(in, leaf, request, changed, err);
+    return change_post_as_shown(in, leaf, run, request, changed, err);
 }
 
 static enum status decide(struct invocation *in, const char *decision, const char *effect,

@@ -45,6 +45,12 @@ static enum status run(struct invocation *in, struct error *err)
     if (last_line.len > 0) {
         output_add_line(&in->out, "%s", last_line.data);
     }
+    /* The route that clients read does not look for the nearest name. */
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
+        struct error closer;
+
+        *err = client_check_state(in->client, &in->state, &closer) == ST_REFUSED ? closer : *err;
+    }
     return status;
 }
 

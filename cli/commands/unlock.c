@@ -41,7 +41,10 @@ static enum status run(struct invocation *in, struct error *err)
 
     if (lock != NULL) {
         status = force_off(in, lock, &reply, err);
-    } else {
+    } else if (status == ST_OK) {
+        json_auto_t *head = NULL;
+
+        status = change_read_head(in, &head, err);
         reply = json_pack("{sn}", "released");
     }
     if (status != ST_OK) {

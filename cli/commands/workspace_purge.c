@@ -55,7 +55,7 @@ static enum status run(struct invocation *in, struct error *err)
         return conclude(in, plan, "This was a dry run: nothing was changed.", err);
     }
     doc_set_flag(request, "dry_run", false);
-    status = change_post(in, "workspace/purge", request, &reply, err);
+    status = change_post_as_shown(in, "workspace/purge", plan, request, &reply, err);
     return status == ST_OK
                ? conclude(in, reply,
                           "The earlier values are gone, and `tfledger audit` shows that.", err)

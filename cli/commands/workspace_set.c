@@ -228,35 +228,6 @@ static enum status build_request(const struct invocation *in, json_t *request, s
     return ST_OK;
 }
 
-/* The server takes the removal of what is not there, but a mistyped name would leave a secret. */
-static enum status check_removals(struct invocation *in, const char *path, const json_t *wanted,
-                                  struct error *err)
-{
-    json_auto_t *workspace = NULL;
-    enum status status = doc_flag(json_array_get(wanted, 0), "remove")
-                             ? client_get(in->client, path, &workspace, err)
-                             : ST_OK;
-    const json_t *present = json_object_get(workspace, "variables");
-
-    for (size_t i = 0; status == ST_OK && doc_flag(json_array_get(wanted, i), "remove"); i++) {
-        const char *key = doc_text(json_array_get(wanted, i), "key", "");
-        const char *category = doc_text(json_array_get(wanted, i), "category", "");
-        bool found = false;
-
-        for (size_t j = 0; j < json_array_size(present); j++) {
-            found |= text_equals(doc_text(json_array_get(present, j), "key", NULL), key) &&
-                     text_equals(doc_text(json_array_get(present, j), "category", NULL), category);
-        }
-        if (!found) {
-            status = error_set(err, ST_REFUSED,
-                               "there is no %s variable %s, so nothing was changed. See them with: "
-                               "tfledger workspace show %s",
-                               category, key, name_as_word(&in->state).text);
-        }
-    }
-    return status;
-}
-
 static enum status run(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "workspace");
@@ -264,9 +235,6 @@ static enum status run(struct invocation *in, struct error *err)
     json_auto_t *reply = NULL;
     enum status status = build_request(in, request, err);
 
-    if (status == ST_OK) {
-        status = check_removals(in, path, json_object_get(request, "variables"), err);
-    }
     if (status == ST_OK) {
         status = client_call(in->client, "POST", path, request, &reply, err);
     }

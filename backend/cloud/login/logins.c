@@ -1,6 +1,7 @@
 /* People's own tokens, under /v1. */
 #include "backend/auth/logins.h"
 #include "backend/api/access.h"
+#include "backend/api/unmatched.h"
 #include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
 #include "backend/cloud/login/oauth.h"
@@ -112,6 +113,12 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = logins_revoke(logins_of(exchange), exchange->id, reach_of(exchange),
                                &exchange->actor, reason, err);
+    }
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
+        json_auto_t *logins = NULL;
+
+        logins_list(logins_of(exchange), reach_of(exchange), &logins, &(struct error){0});
+        return unmatched_refuse_id(exchange, logins, "`tfledger login list` shows the names", err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
                            : status;

@@ -271,3 +271,24 @@ enum status audit_find(struct index *index, const struct audit_query *query, jso
 {
     return index_answer(index, find_page, query, reply, err);
 }
+
+static enum status find_actors_and_kinds(struct index *index, const void *query, json_t **rows,
+                                         struct error *err)
+{
+    const struct text_test shown = {is_shown, (void *)query};
+    enum status status = refresh_all(index, query, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(index->db);
+    *rows = db_rows(index->db, "SELECT DISTINCT actor, kind FROM records WHERE passes(?, state)",
+                    DB_TEST(&shown));
+    return db_end(index->db, err);
+}
+
+enum status audit_list_actors_and_kinds(struct index *index, const struct audit_query *query,
+                                        json_t **rows, struct error *err)
+{
+    return index_answer(index, find_actors_and_kinds, query, rows, err);
+}

@@ -125,6 +125,12 @@ static bool is_covered(void *address, const char *item)
     return address_covers(address, item);
 }
 
+static bool offer_address(void *nearest, const char *item)
+{
+    address_offer(nearest, item);
+    return false;
+}
+
 /* The addresses `a` of a journal (?1) that an address (?2, and as a test ?3) covers. */
 #define COVERED                                                                                    \
     "a.journal = ?1 AND a.address >= ?2 AND a.address < ?2 || x'ff' AND passes(?3, a.address)"
@@ -172,6 +178,12 @@ static void add_versions(struct db *db, const struct track *track, const struct 
             json_array_append(own, json_array_get(changes, at));
         }
         json_object_set_new(json_array_get(versions, i), "changes", own);
+    }
+    if (json_array_size(versions) == 0 && query->nearest != NULL) {
+        const struct text_test offered = {offer_address, query->nearest};
+
+        json_decref(db_rows(db, "SELECT 1 FROM addresses WHERE journal = ? AND passes(?, address)",
+                            DB_NUMBER(track->id), DB_TEST(&offered)));
     }
     json_object_set_new(reply, "versions", versions);
 }

@@ -13,7 +13,8 @@ void blame_add_counts(struct index *index, const struct name *name, json_t *vers
 struct blame_query {
     const struct name *name;
     const struct address *address;
-    int64_t below; /* Only versions below this one. 0: all. */
+    int64_t below;              /* Only versions below this one. 0: all. */
+    struct suggestion *nearest; /* If no version is found, is offered every address. May be NULL. */
 };
 
 /* Gives {"versions", "gaps", "pending"} and perhaps "next", a number. A version has `number`,

@@ -1,0 +1,324 @@
+#include "backend/api/unmatched.h"
+
+#include <string.h>
+
+#include "backend/api/access.h"
+#include "backend/api/query.h"
+#include "backend/auth/token_table.h"
+#include "backend/insight/index/audit.h"
+#include "backend/ledger/follow.h"
+#include "backend/ledger/lock/locking.h"
+#include "backend/ledger/read.h"
+#include "backend/workspaces/workspaces.h"
+#include "base/text.h"
+
+#define BELOW_STATE "/v1/states/{name}/-/"
+#define SEE_STATES "`tfledger list` shows the states that exist"
+
+enum status unmatched_refuse(struct exchange *exchange, enum cause cause,
+                             const struct suggestion *nearest, const char *next_step,
+                             struct error *err)
+{
+    suggestion_append(nearest, next_step, err);
+    doc_set_text(exchange->error_members, "nearest", nearest->best);
+    err->cause = cause;
+    return ST_REFUSED;
+}
+
+enum status unmatched_refuse_id(struct exchange *exchange, const json_t *rows,
+                                const char *next_step, struct error *err)
+{
+    struct suggestion nearest = {.typed = exchange->id};
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        suggestion_offer(&nearest, field_get_text(json_array_get(rows, i), "name"));
+    }
+    return unmatched_refuse(exchange, err->cause, &nearest, next_step, err);
+}
+
+/* Adds the names that the caller may see: of states, of workspaces, and of the locks of first
+ * applies. False if a fault may have left some out. */
+static bool list_visible_names(struct exchange *exchange, struct strings *visible)
+{
+    SCOPED(strings) all = {0};
+    SCOPED(workspace_list) workspaces = {0};
+    json_auto_t *locks = NULL;
+    struct error fault;
+    bool is_whole = ledger_names(exchange->ledger, NULL, &all, &fault) == ST_OK &&
+                    workspaces_list(exchange->options->workspaces,
+                                    &(struct workspaces_query){.registered_only = true},
+                                    &workspaces, &fault) == ST_OK &&
+                    ledger_locks(exchange->ledger, false, &locks, &fault) == ST_OK;
+
+    for (size_t i = 0; i < workspaces.count; i++) {
+        strings_add(&all, span_of(workspaces.items[i].name.text));
+    }
+    for (size_t i = 0; i < json_array_size(locks); i++) {
+        strings_add(&all, span_of(field_get_text(json_array_get(locks, i), "name")));
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        if (access_shows(exchange, all.items[i])) {
+            strings_add(visible, span_of(all.items[i]));
+        }
+    }
+    return is_whole;
+}
+
+static void offer_other_names(struct suggestion *nearest, const struct strings *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (!text_equals(names->items[i], nearest->typed)) {
+            suggestion_offer(nearest, names->items[i]);
+        }
+    }
+}
+
+/* ST_ABSENT, or what stood in the way of finding that out. */
+static enum status find_entries(struct ledger *ledger, const struct name *name, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    SCOPED(entry_page) events = {0};
+    enum status status = ledger_head(ledger, name, &head, err);
+
+    if (status != ST_REFUSED || err->cause != CAUSE_NO_STATE) {
+        return status;
+    }
+    /* The listing of names may omit a new one. */
+    status = ledger_page(ledger, name, LEDGER_EVENTS, 0, &events, err);
+    return status == ST_OK && events.count == 0 ? ST_ABSENT : status;
+}
+
+static enum status refuse_unless_listed(struct exchange *exchange, const struct name *name,
+                                        enum cause cause, struct error *err)
+{
+    SCOPED(strings) names = {0};
+    struct suggestion nearest = {.typed = name->text};
+
+    if (!list_visible_names(exchange, &names) || strings_contain(&names, name->text)) {
+        return ST_OK;
+    }
+    offer_other_names(&nearest, &names);
+    error_format(err, cause, "there is no %s named %s",
+                 cause == CAUSE_NO_WORKSPACE ? "workspace" : "state", name->text);
+    return unmatched_refuse(
+        exchange, cause, &nearest,
+        cause == CAUSE_NO_WORKSPACE
+            ? "`tfledger workspace list` shows those that exist"
+            : "Its first apply makes it; `tfledger list` shows those that exist",
+        err);
+}
+
+static enum status check_state(struct exchange *exchange, const struct name *name, enum cause cause,
+                               struct error *err)
+{
+    struct error fault;
+
+    return find_entries(exchange->ledger, name, &fault) == ST_ABSENT
+               ? refuse_unless_listed(exchange, name, cause, err)
+               : ST_OK;
+}
+
+enum status unmatched_check_state(struct exchange *exchange, const struct name *name,
+                                  struct error *err)
+{
+    return check_state(exchange, name, CAUSE_NO_STATE, err);
+}
+
+void unmatched_note_new_name(struct exchange *exchange)
+{
+    SCOPED(strings) names = {0};
+    struct suggestion nearest = {.typed = exchange->name.text};
+
+    list_visible_names(exchange, &names);
+    offer_other_names(&nearest, &names);
+    if (nearest.best != NULL) {
+        exchange_warn(exchange, "the name %s is new. Did you mean %s?", nearest.typed,
+                      nearest.best);
+    }
+}
+
+/* Warns unless one of `names` is `text`, or with `is_prefix` starts so. Gives whether one does. */
+static bool match_or_warn(struct exchange *exchange, const struct strings *names, const char *text,
+                          bool is_prefix)
+{
+    struct suggestion nearest = {.typed = text};
+    struct error warning;
+
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        SCOPED_FREE char *start = span_dup(span_slice(span_of(name), 0, strlen(text)));
+
+        if (text_equals(is_prefix ? start : name, text)) {
+            return true;
+        }
+        for (const char *c = name; is_prefix && (c = strchr(c, '/')) != NULL; c++) {
+            SCOPED_FREE char *folder = span_dup((struct span){name, (size_t)(c + 1 - name)});
+
+            suggestion_offer(&nearest, folder);
+        }
+        suggestion_offer(&nearest, name);
+        if (is_prefix && text_is_plain(span_of(start))) {
+            suggestion_offer(&nearest, start);
+        }
+    }
+    error_format(&warning, CAUSE_NONE, "no state that you may see %s %s",
+                 is_prefix ? "starts with" : "is named", text);
+    suggestion_append(&nearest, SEE_STATES, &warning);
+    exchange_warn(exchange, "%s", warning.message);
+    return false;
+}
+
+enum status unmatched_check_patterns(struct exchange *exchange, const struct strings *patterns,
+                                     struct error *err)
+{
+    SCOPED(strings) names = {0};
+    bool is_whole = patterns->count > 0 && list_visible_names(exchange, &names);
+
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *pattern = patterns->items[i];
+        SCOPED_FREE char *fixed = span_dup((struct span){pattern, strcspn(pattern, "*")});
+        bool is_prefix = !text_equals(fixed, pattern);
+        bool has_comma = strchr(pattern, ',') != NULL;
+
+        if (fixed[0] != '\0' && (is_whole || has_comma) &&
+            !match_or_warn(exchange, &names, fixed, is_prefix) && has_comma) {
+            return error_set(err, ST_INVALID,
+                             "\"%s\" is one pattern with a comma in it, and no state matches it. "
+                             "Give each name or pattern on its own",
+                             pattern);
+        }
+    }
+    return ST_OK;
+}
+
+static bool is_routes_state(void *exchange, const char *name)
+{
+    return text_equals(((struct exchange *)exchange)->name.text, name);
+}
+
+/* The distinct {actor, kind} of the entries that the request's filters choose from. */
+static enum status list_actors_and_kinds(struct exchange *exchange, json_t **rows,
+                                         struct error *err)
+{
+    bool of_state = exchange->name.text[0] != '\0';
+    struct audit_query query = {
+        .prefix = of_state ? exchange->name.text : query_text(exchange, "prefix"),
+        .may_see = {of_state ? is_routes_state : access_shows, exchange},
+        .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
+    };
+
+    return audit_list_actors_and_kinds(exchange->options->index, &query, rows, err);
+}
+
+/* `member` is "actor" or "kind". */
+static enum status find_in_entries(struct exchange *exchange, const char *member,
+                                   struct suggestion *nearest, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    enum status status = list_actors_and_kinds(exchange, &rows, err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *value = field_get_text(json_array_get(rows, i), member);
+
+        if (text_equals(value, nearest->typed)) {
+            return ST_OK;
+        }
+        suggestion_offer(nearest, value);
+    }
+    return status == ST_OK ? ST_ABSENT : status;
+}
+
+static enum status check_actor(struct exchange *exchange, const char *actor, struct error *err)
+{
+    struct suggestion nearest = {.typed = actor};
+    enum status status = find_in_entries(exchange, "actor", &nearest, err);
+
+    if (status != ST_ABSENT) {
+        return status;
+    }
+    error_format(err, CAUSE_NONE, "no entry here, of any time or kind, has the actor %s", actor);
+    return unmatched_refuse(exchange, CAUSE_NO_ACTOR, &nearest,
+                            "Without that filter, the list shows each entry's actor", err);
+}
+
+/* Entries may also have kinds that only a later release knows. */
+static enum status check_kind(struct exchange *exchange, struct span word, struct error *err)
+{
+    SCOPED_FREE char *typed = span_dup(word);
+    struct suggestion nearest = {.typed = typed};
+    enum status status = kind_named(word) != KIND_UNKNOWN || text_equals(typed, "damaged")
+                             ? ST_OK
+                             : find_in_entries(exchange, "kind", &nearest, err);
+
+    if (status != ST_ABSENT) {
+        return status;
+    }
+    for (enum kind kind = KIND_UNKNOWN + 1; kind < KIND_COUNT; kind++) {
+        suggestion_offer(&nearest, kind_table[kind].name);
+    }
+    error_format(err, CAUSE_NONE, "there is no kind named \"%s\"", typed);
+    return unmatched_refuse(exchange, CAUSE_BAD_REQUEST, &nearest,
+                            "Separate kinds by commas alone, as in rollback,adopt", err);
+}
+
+static enum status check_filters(struct exchange *exchange, struct error *err)
+{
+    const char *prefix = query_text(exchange, "prefix");
+    const char *actor = query_text(exchange, "actor");
+    const char *kinds = query_text(exchange, "kind");
+    SCOPED(strings) names = {0};
+    enum status status = ST_OK;
+
+    while (status == ST_OK && exchange->is_filtered && span_of(kinds).len > 0) {
+        struct span word = {kinds, strcspn(kinds, ",")};
+
+        status = check_kind(exchange, word, err);
+        kinds += word.len + (kinds[word.len] == ',');
+    }
+    if (status != ST_OK || !exchange->found_nothing ||
+        (prefix != NULL && list_visible_names(exchange, &names) &&
+         !match_or_warn(exchange, &names, prefix, true))) {
+        return status;
+    }
+    return exchange->is_filtered && actor != NULL ? check_actor(exchange, actor, err) : ST_OK;
+}
+
+enum status unmatched_check_request(struct exchange *exchange, const struct route *route,
+                                    struct error *err)
+{
+    struct span pattern = span_of(route->pattern);
+
+    /* The last two make a name, or outlast it. */
+    if (text_equals(exchange->request->method, "GET") || !span_starts_with(pattern, BELOW_STATE) ||
+        span_starts_with(pattern, BELOW_STATE "import") ||
+        span_starts_with(pattern, BELOW_STATE "workspace")) {
+        return ST_OK;
+    }
+    enum status status = find_entries(exchange->ledger, &exchange->name, err);
+    if (status == ST_ABSENT) {
+        return refuse_unless_listed(exchange, &exchange->name, CAUSE_NO_STATE, err);
+    }
+    /* The handler would wait as long again. Any other failure is its own to report, or to mend. */
+    return status == ST_UNAVAILABLE ? status : ST_OK;
+}
+
+enum status unmatched_check_answer(struct exchange *exchange, const struct route *route,
+                                   enum status status, struct error *err)
+{
+    bool is_404 = status == ST_REFUSED && cause_http_status(err->cause) == 404;
+
+    if (!span_starts_with(span_of(route->pattern), "/v1/") || (status != ST_OK && !is_404) ||
+        query_text(exchange, "after") != NULL ||
+        text_equals(query_text(exchange, "nearest"), "false")) {
+        return status;
+    }
+    if (exchange->name.text[0] != '\0' && (is_404 || exchange->found_nothing)) {
+        bool of_workspace = is_404 && err->cause == CAUSE_NO_WORKSPACE;
+
+        if (check_state(exchange, &exchange->name,
+                        of_workspace ? CAUSE_NO_WORKSPACE : CAUSE_NO_STATE, err) != ST_OK) {
+            return ST_REFUSED;
+        }
+    }
+    return status == ST_OK ? check_filters(exchange, err) : status;
+}
