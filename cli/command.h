@@ -53,6 +53,7 @@ struct command {
     X(agent)                                                                                       \
     X(key_new)                                                                                     \
     X(rekey)                                                                                       \
+    X(backend)                                                                                     \
     X(env)                                                                                         \
     X(list)                                                                                        \
     X(history)                                                                                     \

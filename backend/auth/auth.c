@@ -165,7 +165,7 @@ static enum status verify(struct auth *auth, const struct credentials *credentia
     }
     return error_refuse(err, CAUSE_UNAUTHENTICATED,
                         "the request has no token. Send one as the Basic password, with any "
-                        "user name, or as a Bearer token. `tfledger env NAME` sets a client up");
+                        "user name, or as a Bearer token. `tfledger env` gives a client one");
 }
 
 static enum status judge_expiry(const struct auth *auth, struct caller *caller, struct error *err)

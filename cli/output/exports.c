@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/output/backend_block.h"
 #include "cli/output/output.h"
 
 enum {
@@ -16,12 +17,13 @@ static void add_export(struct buf *out, const char *variable, const char *value)
     buf_add_char(out, '\n');
 }
 
-static void add_password(struct buf *out, const struct credential *credential, bool shows_token)
+void exports_add_credential(struct buf *out, const struct credential *credential)
 {
+    add_export(out, "TF_HTTP_USERNAME", "tfledger");
     if (credential->token == NULL) {
         return;
     }
-    if (shows_token) {
+    if (output_is_terminal()) {
         add_export(out, "TF_HTTP_PASSWORD", credential->token);
     } else if (credential->lookup != NULL) {
         buf_printf(out, "export TF_HTTP_PASSWORD=%s\n", credential->lookup);
@@ -30,21 +32,18 @@ static void add_password(struct buf *out, const struct credential *credential, b
     }
 }
 
-void exports_add(struct buf *out, const struct exports *exports)
+void exports_add_addresses(struct buf *out, const char *url, const struct name *state)
 {
-    SCOPED(buf) address = {0};
-
-    buf_printf(&address, "%s/state/", exports->url);
-    text_add_url_encoded(&address, span_of(exports->state->text), "/");
-    if (!exports->locks_only) {
-        add_export(out, "TF_HTTP_ADDRESS", address.data);
+    if (state == NULL) {
+        buf_add_text(out, "unset TF_HTTP_ADDRESS TF_HTTP_LOCK_ADDRESS TF_HTTP_UNLOCK_ADDRESS\n");
+        return;
     }
-    /* This address also works when TF_HTTP_LOCK_METHOD is still set to POST for another server. */
-    buf_add_text(&address, "/lock");
-    add_export(out, "TF_HTTP_LOCK_ADDRESS", address.data);
-    add_export(out, "TF_HTTP_UNLOCK_ADDRESS", address.data);
-    add_export(out, "TF_HTTP_USERNAME", "tfledger");
-    add_password(out, exports->credential, exports->shows_token);
+    SCOPED_FREE char *address = backend_address(url, state);
+    SCOPED_FREE char *lock_address = mem_printf("%s/lock", address);
+
+    add_export(out, "TF_HTTP_ADDRESS", address);
+    add_export(out, "TF_HTTP_LOCK_ADDRESS", lock_address);
+    add_export(out, "TF_HTTP_UNLOCK_ADDRESS", lock_address);
 }
 
 enum status exports_add_tls(struct buf *out, const struct http_client_options *tls,

@@ -1,20 +1,16 @@
-/* The shell lines that point Terraform and OpenTofu at a state. */
+/* The shell lines that set Terraform and OpenTofu up. All are safe to `eval`. */
 #pragma once
 
 #include "backend/ledger/name.h"
 #include "base/http_client.h"
 #include "settings/credential.h"
 
-struct exports {
-    const char *url;
-    const struct name *state;
-    const struct credential *credential;
-    bool shows_token; /* Only for a terminal. Otherwise a line looks the token up. */
-    bool locks_only;
-};
+/* Points every folder with an empty backend block at that state. With a NULL `state`, the lines
+ * unset those variables. */
+void exports_add_addresses(struct buf *out, const char *url, const struct name *state);
 
-/* Safe to `eval`, whatever the name. */
-void exports_add(struct buf *out, const struct exports *exports);
+/* Shows the token only to a terminal. Otherwise a line looks it up. */
+void exports_add_credential(struct buf *out, const struct credential *credential);
 
 /* Lines that read the files in `tls` into the clients' variables, so that no key is printed.
  * ST_INVALID: a file is not there. */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/client/client.h"
+#include "cli/output/backend_block.h"
 #include "cli/output/import_settings.h"
 #include "cli/output/output.h"
 #include "cli/output/table.h"
@@ -104,25 +105,25 @@ void import_report_states(struct buf *out, const struct migration *migration)
 static char *address_of(const struct invocation *in, const struct name *name)
 {
     SCOPED(buf) url = {0};
-    SCOPED_FREE char *path = client_path_under("/state", name);
     struct error ignored; /* The client has checked it. */
 
     client_add_url(&url, &in->settings, &ignored);
-    return mem_printf("%s%s", buf_text(&url), path);
+    return backend_address(buf_text(&url), name);
 }
 
 static void add_block(struct invocation *in, const struct name *name)
 {
-    SCOPED_FREE char *address = address_of(in, name);
+    SCOPED(buf) url = {0};
+    struct error ignored; /* The client has checked it. */
 
+    client_add_url(&url, &in->settings, &ignored);
     buf_add_char(&in->out, '\n');
-    output_add_line(&in->out,
-                    "For %s, put this in place of the backend or cloud block:", name->text);
-    buf_add_text(&in->out, "\n  terraform {\n    backend \"http\" {\n");
-    output_add_line(&in->out, "      address        = \"%s\"", address);
-    output_add_line(&in->out, "      lock_address   = \"%s/lock\"", address);
-    output_add_line(&in->out, "      unlock_address = \"%s/lock\"", address);
-    buf_add_text(&in->out, "      username       = \"tfledger\"\n    }\n  }\n");
+    output_add_line(
+        &in->out,
+        "For %s, put this in place of the backend or cloud block. `tfledger backend %s` prints it:",
+        name->text, name_as_word(name).text);
+    buf_add_char(&in->out, '\n');
+    backend_block_add(&in->out, buf_text(&url), name, "  ");
 }
 
 static void add_switch(struct invocation *in, const struct migration *migration)
@@ -144,14 +145,15 @@ static void add_switch(struct invocation *in, const struct migration *migration)
         return;
     }
     if (arrived > BLOCKS_MAX) {
-        buf_printf(&in->out,
-                   "\nThe other %zu differ only in the name; --json gives each address.\n",
-                   arrived - BLOCKS_MAX);
+        buf_printf(
+            &in->out,
+            "\nThe other %zu differ only in the name; `tfledger backend NAME` prints each block.\n",
+            arrived - BLOCKS_MAX);
     }
     buf_add_text(
         &in->out,
-        "\nMove any local terraform.tfstate* out of the stack's folder, set TF_HTTP_PASSWORD to "
-        "a\ntoken, and run this, with tofu or terraform. The plan should show no changes.\n\n");
+        "\nMove any local terraform.tfstate* out of the stack's folder, and run this there, with "
+        "tofu\nor terraform. The plan should show no changes.\n\n  eval \"$(tfledger env)\"\n");
     if (has_workspace) {
         buf_add_text(&in->out, "  unset TF_WORKSPACE; rm -f .terraform/environment   # clears the "
                                "selected workspace\n");

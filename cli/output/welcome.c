@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/output/backend_block.h"
 #include "cli/output/exports.h"
 #include "cli/output/output.h"
 
@@ -33,16 +34,21 @@ enum status welcome_print(const char *url, const struct credential *credential, 
     SCOPED(buf) out = {0};
 
     if (locks_only) {
-        buf_add_text(&out, "\nTo lock the state \"" EXAMPLE_STATE "\" here, run:\n\n");
+        buf_add_text(&out, "\nTo lock the state \"" EXAMPLE_STATE
+                           "\" here, put these lines in its backend block:\n\n");
+        backend_block_add_locks(&out, url, &example, "");
+        buf_add_char(&out, '\n');
     } else {
-        buf_add_text(&out, "\nTo keep a state here, put this in a .tf file:\n\n"
-                           "terraform {\n  backend \"http\" {}\n}\n\n"
-                           "Then run these lines, and `terraform init` or `tofu init`:\n\n");
-    }
-    exports_add(&out,
-                &(struct exports){url, &example, credential, output_is_terminal(), locks_only});
-    if (!locks_only) {
-        buf_add_text(&out, "\n`tfledger env NAME` prints them for any other state.\n");
+        buf_add_text(&out, "\nTo keep a folder's state here, give the state a name of its own, and "
+                           "run this in the folder:\n\n");
+        buf_printf(&out,
+                   "tfledger backend " EXAMPLE_STATE " --url %s > backend.tf\n\nThat writes:\n\n",
+                   url);
+        backend_block_add(&out, url, &example, "");
+        buf_add_text(&out, "\nThen run `eval \"$(tfledger env)\"` or these lines, and `terraform "
+                           "init` or `tofu init`:\n\n");
+        exports_add_credential(&out, credential);
+        buf_add_char(&out, '\n');
     }
     if (has_tls) {
         output_add_line(&out,

@@ -15,10 +15,10 @@ SAVED=.local/share/tfledger
     assert_equal "$output" "No states."
     node_stop
 
-    assert_contains "$(node_log)" 'backend "http" {}'
+    assert_contains "$(node_log)" "address        = \"$URL/state/example\""
     assert_lacks "$(node_log)" "$token"
     eval "$(node_log | grep '^export ')"
-    assert_equal "$TF_HTTP_ADDRESS $TF_HTTP_PASSWORD" "$URL/state/example $token"
+    assert_equal "${TF_HTTP_ADDRESS-unset} $TF_HTTP_PASSWORD" "unset $token"
 
     node_launch main serve
     assert_equal "$(TFLEDGER_TOKEN=$token post_state app 1)" 200

@@ -44,7 +44,7 @@ start_with_grants() {
 @test "SIGHUP takes a renewed pair, keeps the old for a bad one, and is harmless without TLS" {
     node_reserve_port
     node_start main "${TLS[@]}"
-    logged "TF_HTTP_ADDRESS=https://127.0.0.1:"
+    logged 'address        = "https://127.0.0.1:'
     : >server.key
     kill -HUP "$(node_pid)"
     eventually logged tls_reload_failed

@@ -77,3 +77,33 @@ END
     assert_json "$(tfledger history 'team a/app' --json)" \
         '.versions[0] | [.resources, .lock.operation]' '[1,"OperationTypeApply"]'
 }
+
+@test "two folders keep their own states, whichever state the shell last named" {
+    unset TF_HTTP_USERNAME TF_HTTP_PASSWORD
+    for stack in web db; do
+        mkdir $stack
+        echo "resource \"terraform_data\" \"$stack\" {}" >$stack/main.tf
+        tfledger backend "demo/$stack" >$stack/backend.tf
+        eval "$(tfledger env)"
+        tf $stack init
+        apply $stack
+    done
+    assert_lacks "$(<web/backend.tf)" "$TFLEDGER_TOKEN"
+    tf web fmt -check
+
+    # Each of the block's three addresses wins over its variable.
+    eval "$(tfledger env demo/db)"
+    tfledger lock demo/db --reason 'to stop a client that locks it' --yes
+    apply web -replace terraform_data.web
+    assert_json "$(tfledger history demo/web --json)" '.versions[0].lock.operation' OperationTypeApply
+    assert_json "$(tfledger locks --json)" '.locks | map(.name)' '["demo/db"]'
+    assert_equal "$(tf db state list)" terraform_data.db
+
+    # Without a name, env leaves no address for an empty block to follow.
+    eval "$(tfledger env)"
+    echo 'terraform {
+      backend "http" {}
+    }' >web/backend.tf
+    run -1 tf web init -reconfigure
+    assert_contains "$output" address
+}

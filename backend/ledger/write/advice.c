@@ -27,8 +27,9 @@ static const struct {
     {CAUSE_AFTER_REFUSAL,
      "A refused client raises its serial and tries again, so this write may lack what the current "
      "state has. It may also be the only record of what its run created."},
-    {CAUSE_LOCK_REQUIRED, "Set lock_address and unlock_address, as `tfledger env` does, and do not "
-                          "pass -lock=false."},
+    {CAUSE_LOCK_REQUIRED,
+     "Set lock_address and unlock_address, as `tfledger backend` does, and do not "
+     "pass -lock=false."},
     {CAUSE_UNAVAILABLE, "The lock service or the store failed, so the write could not be judged. "
                         "It may be the only record of what the run created."},
     {CAUSE_IMPORTING, "The state was half-imported, so the write could not be judged. Let the "

@@ -45,7 +45,7 @@ use_installed() {
 # As the README has it.
 assert_an_apply_is_recorded() {
     [[ $(stat -c %u "/proc/$(node_pid)") != 0 ]] || fail "the server runs as root"
-    eval "$(tfledger env prod/app)"
+    eval "$(tfledger env)"
     stack_new app prod/app
     apply app
     [[ $(stat -c %u app/.terraform) != 0 ]] || fail "the client ran as root"

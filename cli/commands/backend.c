@@ -1,0 +1,27 @@
+#include "cli/client/client.h"
+#include "cli/command.h"
+#include "cli/output/backend_block.h"
+
+static enum status run(struct invocation *in, struct error *err)
+{
+    SCOPED(buf) url = {0};
+    enum status status = client_add_url(&url, &in->settings, err);
+
+    if (status == ST_OK) {
+        backend_block_add(&in->out, url.data, &in->state, "");
+    }
+    return status;
+}
+
+const struct command command_backend = {
+    .name = "backend",
+    .operands = "NAME",
+    .summary = "Print the backend block that ties a folder to a state",
+    .details = "The block has the state's address and its lock addresses. It has no credential, so "
+               "commit it; `tfledger env` gives the client its token. Give each folder a NAME of "
+               "its own.",
+    .example = "tfledger backend prod/network > backend.tf",
+    .groups = FOR_CLIENT,
+    .names_state = true,
+    .run = run,
+};
