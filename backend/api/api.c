@@ -188,9 +188,6 @@ static void handle(void *self, struct http_request *request)
         status = access_confirm(&dispatch->exchange, dispatch->route, &err);
     }
     if (status == ST_OK) {
-        status = unmatched_check_request(&dispatch->exchange, dispatch->route, &err);
-    }
-    if (status == ST_OK) {
         status = call_handler(dispatch, &err);
     }
     if (status != ST_OK) {

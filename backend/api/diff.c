@@ -112,7 +112,9 @@ static enum status answer(struct exchange *exchange, enum diff_show show, struct
     const struct side *sides = comparison.sides;
     enum status status = load(exchange, &comparison, err);
 
-    exchange->found_nothing = sides[0].entry.number == 0 && sides[1].entry.number == 0;
+    if (status == ST_OK && sides[0].entry.number == 0 && sides[1].entry.number == 0) {
+        status = unmatched_check_state(exchange, &exchange->name, err);
+    }
     if (status == ST_OK && comparison.options.only != NULL) {
         status = check_address(exchange, &comparison, err);
     }

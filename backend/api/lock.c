@@ -2,7 +2,9 @@
 
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/unmatched.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/read.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -128,14 +130,37 @@ enum status lock_force(struct exchange *exchange, struct error *err)
         return status;
     }
     doc_set_text(exchange->log_fields, "lock", holder.lock.id);
+    exchange->found_nothing = !holder_exists(&holder);
     return exchange_reply(
         exchange,
         json_pack("{so?}", "released", holder_exists(&holder) ? holder_describe(&holder) : NULL));
 }
 
+/* Only a state that exists can be held, and with `expect` only while it has that version. */
+static enum status check_state_to_hold(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    int64_t expect = -1;
+
+    if (exchange_body_number(exchange, "expect", 0, &expect, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
+        status = unmatched_check_state(exchange, &exchange->name, err);
+    }
+    if (status == ST_OK && expect >= 0 && expect != head.number) {
+        return error_refuse(err, CAUSE_HEAD_MOVED,
+                            "%s was written since it was shown to you, so it was not held. Look "
+                            "again with: tfledger history %s",
+                            exchange->name.text, name_as_word(&exchange->name).text);
+    }
+    return status;
+}
+
 enum status lock_hold(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"reason", NULL};
+    static const char *const members[] = {"reason", "expect", NULL};
     char id[RANDOM_ID_SIZE];
     struct lock_request request = {
         .name = &exchange->name,
@@ -152,6 +177,9 @@ enum status lock_hold(struct exchange *exchange, struct error *err)
     }
     if (status == ST_OK && span_of(request.claims.info).len == 0) {
         return error_set(err, ST_INVALID, "a hold needs a reason, which clients will be shown");
+    }
+    if (status == ST_OK) {
+        status = check_state_to_hold(exchange, err);
     }
     if (status == ST_OK) {
         status = ledger_lock(exchange->ledger, &request, &holder, err);

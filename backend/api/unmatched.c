@@ -12,7 +12,6 @@
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 
-#define BELOW_STATE "/v1/states/{name}/-/"
 #define SEE_STATES "`tfledger list` shows the states that exist"
 
 enum status unmatched_refuse(struct exchange *exchange, enum cause cause,
@@ -73,49 +72,37 @@ static void offer_other_names(struct suggestion *nearest, const struct strings *
     }
 }
 
-/* ST_ABSENT, or what stood in the way of finding that out. */
-static enum status find_entries(struct ledger *ledger, const struct name *name, struct error *err)
+/* False also after a fault. The listing of names is not enough, since it may omit a new one. */
+static bool has_no_entries(struct ledger *ledger, const struct name *name)
 {
     SCOPED(entry) head = {0};
     SCOPED(entry_page) events = {0};
-    enum status status = ledger_head(ledger, name, &head, err);
+    struct error err;
 
-    if (status != ST_REFUSED || err->cause != CAUSE_NO_STATE) {
-        return status;
-    }
-    /* The listing of names may omit a new one. */
-    status = ledger_page(ledger, name, LEDGER_EVENTS, 0, &events, err);
-    return status == ST_OK && events.count == 0 ? ST_ABSENT : status;
-}
-
-static enum status refuse_unless_listed(struct exchange *exchange, const struct name *name,
-                                        enum cause cause, struct error *err)
-{
-    SCOPED(strings) names = {0};
-    struct suggestion nearest = {.typed = name->text};
-
-    if (!list_visible_names(exchange, &names) || strings_contain(&names, name->text)) {
-        return ST_OK;
-    }
-    offer_other_names(&nearest, &names);
-    error_format(err, cause, "there is no %s named %s",
-                 cause == CAUSE_NO_WORKSPACE ? "workspace" : "state", name->text);
-    return unmatched_refuse(
-        exchange, cause, &nearest,
-        cause == CAUSE_NO_WORKSPACE
-            ? "`tfledger workspace list` shows those that exist"
-            : "Its first apply makes it; `tfledger list` shows those that exist",
-        err);
+    return ledger_head(ledger, name, &head, &err) == ST_REFUSED && err.cause == CAUSE_NO_STATE &&
+           ledger_page(ledger, name, LEDGER_EVENTS, 0, &events, &err) == ST_OK && events.count == 0;
 }
 
 static enum status check_state(struct exchange *exchange, const struct name *name, enum cause cause,
                                struct error *err)
 {
-    struct error fault;
+    SCOPED(strings) names = {0};
+    struct suggestion nearest = {.typed = name->text};
 
-    return find_entries(exchange->ledger, name, &fault) == ST_ABSENT
-               ? refuse_unless_listed(exchange, name, cause, err)
-               : ST_OK;
+    if (!has_no_entries(exchange->ledger, name) || !list_visible_names(exchange, &names) ||
+        strings_contain(&names, name->text)) {
+        return ST_OK;
+    }
+    offer_other_names(&nearest, &names);
+    if (cause == CAUSE_NO_WORKSPACE) {
+        error_format(err, cause, "there is no workspace %s", name->text);
+        return unmatched_refuse(
+            exchange, cause, &nearest,
+            "A workspace is named ORGANIZATION/NAME, and `init` or `workspace new` makes it", err);
+    }
+    error_format(err, cause, "there is no state named %s", name->text);
+    return unmatched_refuse(exchange, cause, &nearest, "Its first apply makes it; " SEE_STATES,
+                            err);
 }
 
 enum status unmatched_check_state(struct exchange *exchange, const struct name *name,
@@ -281,25 +268,6 @@ static enum status check_filters(struct exchange *exchange, struct error *err)
         return status;
     }
     return exchange->is_filtered && actor != NULL ? check_actor(exchange, actor, err) : ST_OK;
-}
-
-enum status unmatched_check_request(struct exchange *exchange, const struct route *route,
-                                    struct error *err)
-{
-    struct span pattern = span_of(route->pattern);
-
-    /* The last two make a name, or outlast it. */
-    if (text_equals(exchange->request->method, "GET") || !span_starts_with(pattern, BELOW_STATE) ||
-        span_starts_with(pattern, BELOW_STATE "import") ||
-        span_starts_with(pattern, BELOW_STATE "workspace")) {
-        return ST_OK;
-    }
-    enum status status = find_entries(exchange->ledger, &exchange->name, err);
-    if (status == ST_ABSENT) {
-        return refuse_unless_listed(exchange, &exchange->name, CAUSE_NO_STATE, err);
-    }
-    /* The handler would wait as long again. Any other failure is its own to report, or to mend. */
-    return status == ST_UNAVAILABLE ? status : ST_OK;
 }
 
 enum status unmatched_check_answer(struct exchange *exchange, const struct route *route,

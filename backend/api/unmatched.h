@@ -8,17 +8,13 @@
 #include "backend/api/routes.h"
 #include "base/suggest.h"
 
-/* For the dispatcher, before a handler: refuses a change to a state that does not exist. */
-enum status unmatched_check_request(struct exchange *exchange, const struct route *route,
-                                    struct error *err);
-
 /* For the dispatcher, with what the handler returned. Looks for the mistake behind a 404 or an
  * empty answer, so that a read which finds something costs nothing more. Gives the status to answer
  * with. */
 enum status unmatched_check_answer(struct exchange *exchange, const struct route *route,
                                    enum status status, struct error *err);
 
-/* Leaves `err` alone unless it fails.
+/* For a handler that would record something under any name. Leaves `err` alone unless it fails.
  * ST_REFUSED: CAUSE_NO_STATE, if the name surely has no version, event, run, lock or workspace. */
 enum status unmatched_check_state(struct exchange *exchange, const struct name *name,
                                   struct error *err);

@@ -18,6 +18,7 @@ static enum status run(struct invocation *in, struct error *err)
     output_add_line(&in->out,
                     "This holds %s, so that no client can plan or apply:", in->state.text);
     describe_version(&in->out, "State:", head);
+    doc_set_number(request, "expect", doc_number(head, "version", 0));
     status = change_post(in, "hold", request, &reply, err);
     if (status != ST_OK) {
         return status;

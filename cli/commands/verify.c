@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "backend/ledger/integrity.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "cli/checkpoint.h"
@@ -125,18 +126,20 @@ static enum status check_all(struct audit *audit, struct error *err)
 
     client_path_add_query(&path, "state", state);
     enum status status = client_each_page(in->client, path, "journals", take_journals, audit, err);
-    /* What the checkpoint has and no listing showed. */
-    while (status == ST_OK && state == NULL && json_object_size(audit->checkpoint.heads) > 0) {
-        SCOPED_FREE char *journal =
-            mem_strdup(json_object_iter_key(json_object_iter(audit->checkpoint.heads)));
+    bool is_unknown = status == ST_REFUSED && err->cause == CAUSE_NO_STATE;
+    json_auto_t *unlisted = json_copy(audit->checkpoint.heads);
+    const char *journal = NULL;
+    const json_t *head = NULL;
 
-        status = check_journal(audit, journal, err);
-    }
-    if (status == ST_OK && state != NULL && audit->journals + audit->problems == 0) {
-        return error_refuse(err, CAUSE_NO_STATE,
-                            "the store holds nothing of a state named %s. `tfledger list --all` "
-                            "shows those that exist",
-                            state);
+    /* What the checkpoint has and no listing showed. A state that is gone may have been removed. */
+    json_object_foreach (unlisted, journal, head) {
+        struct name of = {0};
+
+        if ((status == ST_OK || is_unknown) &&
+            (state == NULL || (journal_name_parse(journal, &of) && text_equals(of.text, state)))) {
+            status = check_journal(audit, journal, err);
+            is_unknown = false;
+        }
     }
     return status;
 }

@@ -247,3 +247,23 @@ answer_after() {
     SSL_CERT_FILE=minio/certs/ca.crt run -3 tfledger list
     assert_contains "$output" "not as tfledger does"
 }
+
+@test "a mistyped name fails with the nearest, and a mistyped prefix warns on standard error" {
+    node_start
+    assert_equal "$(post_state prod/network 1)" 200
+    for command in 'lock --reason r --yes' unlock 'delete --yes' show events verify; do
+        read -ra words <<<"$command"
+        run -1 tfledger "${words[@]}" prod/netwrok
+        assert_contains "$output" "Did you mean prod/network?"
+    done
+    assert_equal "$(tfledger locks)" "No locks."
+    run -1 tfledger diff prod/network --address output.mrak
+    assert_contains "$output" "Did you mean output.mark?"
+
+    for command in list 'audit --format csv' 'prune --keep-versions 1'; do
+        read -ra words <<<"$command"
+        tfledger "${words[@]}" prdo/ >out 2>err
+        assert_contains "$(<err)" "Did you mean prod/?"
+        assert_lacks "$(<out)" prod/
+    done
+}

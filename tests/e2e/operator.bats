@@ -57,7 +57,7 @@ assert_findings() {
     assert_contains "$output" "$(version_key $app 8) is damaged: it was swapped"
     assert_contains "$output" "Restore it from a backup"
     run -1 tfledger verify mistyped
-    assert_contains "$output" "nothing of a state named mistyped"
+    assert_contains "$output" "no state named mistyped"
 }
 
 @test "a node whose head has vanished says so, and checks the rest" {

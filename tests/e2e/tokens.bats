@@ -5,6 +5,7 @@ load support/e2e
 
 @test "token create prints only the secret, which is kept nowhere" {
     node_start
+    assert_equal "$(post_state dev/app 1) $(post_state prod 1)" "200 200"
     tfledger token create ci --grant 'write:dev/*' --grant audit:prod --expires 30d >out 2>err
     secret=$(<out)
     [[ $secret =~ ^tfl_[0-9a-f]{48}$ ]]

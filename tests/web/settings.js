@@ -42,16 +42,26 @@ async function withoutRuns(page) {
   }
 }
 
-async function editExecution(page) {
+async function fillExecution(page, directory) {
   await page.getByLabel("Mode").selectOption("remote");
   await page.getByLabel("Further states").fill("acme/net, shared/*");
   await page.getByLabel("Somebody other").check();
-  await page.getByLabel("Working directory").fill("../up");
+  await page.getByLabel("Working directory").fill(directory);
+}
+
+async function editExecution(page) {
+  await fillExecution(page, "../up");
   await press(page, "Save: Execution");
   await see(page.getByRole("alert"), "must be a relative path");
 
   await configure("acme/app", { binary: "tofu" });
   await page.getByLabel("Working directory").fill("envs/prod");
+  await press(page, "Save: Execution");
+  await see(page.getByRole("alert"), "changed since you looked");
+  assert.equal((await stored()).mode, "local");
+
+  await press(page, "Reload");
+  await fillExecution(page, "envs/prod");
   await press(page, "Save: Execution");
   await see(page, "Saved.");
   const { mode, reads, separate_approver, working_directory, binary } = await stored();

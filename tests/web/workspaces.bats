@@ -19,3 +19,9 @@ load support/scenario
     node_start main --runs
     scenario run_views
 }
+
+@test "an action fails if what was on screen has changed, and a mistyped name is pointed out" {
+    tfledger key new keys
+    node_start main --runs --key-file keys
+    scenario stale
+}

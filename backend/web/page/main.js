@@ -36,6 +36,7 @@ let leaving = new AbortController();
 /**
  * @param {ReturnType<typeof currentPlace>} place
  * @param {AbortSignal} signal
+ * @returns {Promise<Child>}
  */
 async function draw({ view, name, query }, signal) {
   try {
@@ -45,6 +46,10 @@ async function draw({ view, name, query }, signal) {
       ? await stateView(name, view, { query, signal })
       : await (VIEWS.get(view) ?? missingView)({ query, signal });
   } catch (error) {
+    if (failedWith(error, "caller_changed") && !signal.aborted) {
+      forget();
+      return draw({ view, name, query }, signal);
+    }
     if (!failedWith(error, "unauthenticated")) {
       return [
         h("h1", "", name ?? "tfledger"),

@@ -11,6 +11,7 @@ static void plan_releases_only_its_own_lock(void **state)
     struct site_text other = site_token_new(site, "other", "plan:app", NULL);
     struct site_text writer = site_token_new(site, "writer", "write:app", NULL);
 
+    assert_int_equal(site_post(site, APP, 1, "a", "x"), 200);
     site->token = mine.text;
     assert_int_equal(site_lock(site, "LOCK", APP, "a"), 200);
     assert_refused(site, site_call(site, "UNLOCK", APP, NULL), 403, "forbidden");
@@ -32,6 +33,7 @@ static void only_an_admin_releases_a_hold(void **state)
     struct site *site = *state;
     struct site_text admin = site_token_new(site, "ops", "admin:app", NULL);
 
+    assert_int_equal(site_post(site, APP, 1, "a", "x"), 200);
     assert_int_equal(site_call_as(site, admin.text, "POST", S "/hold", "{\"reason\":\"x\"}"), 200);
     struct site_text id = site_member(site, "id");
     /* Not even the same actor, once it is no admin. */

@@ -61,7 +61,7 @@ static void one_timeline_pages_and_filters_on_any_node(void **state)
     assert_kinds(site, "prefix=de", false, "delete write ");
     assert_kinds(site, "prefix=d_", false, "");
     assert_kinds(site, "kind=hold,delete", false, "delete hold ");
-    assert_kinds(site, "actor=nobody", false, "");
+    assert_refused(site, site_call(site, "GET", AUDIT "actor=nobody", NULL), 404, "no_actor");
     assert_kinds(site, "since=2026-01-01T00:00:02Z&until=2s", false, "refusal write ");
     assert_refused(site, site_call(site, "GET", AUDIT "after=x", NULL), 400, "bad_request");
 }

@@ -39,7 +39,7 @@ static void history_filters_and_pages(void **state)
     }
     assert_int_equal(site_call(site, "POST", "/v1/states/app/-/rollback", "{\"version\":1}"), 200);
     assert_reads(site, VERSIONS "?kind=rollback,adopt", "versions.#", "1");
-    assert_reads(site, VERSIONS "?actor=nobody", "versions.#", "0");
+    assert_refused(site, site_call(site, "GET", VERSIONS "?actor=nobody", NULL), 404, "no_actor");
     assert_reads(site, VERSIONS "?kind=write&actor=admin", "next", "21");
     assert_reads(site, VERSIONS "?kind=write&after=21", "versions.#", "20");
     assert_reads(site, VERSIONS "?since=2026-01-01T00:00:02Z&until=2026-01-01T00:00:04Z",

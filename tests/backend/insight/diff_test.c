@@ -111,7 +111,9 @@ static void a_side_may_be_a_refusal_a_tombstone_or_opaque(void **state)
         states_call(site, "POST", "/state/app", STATE_OF(1, RESOURCE("b", WITH_ID("1")))), 409);
     assert_reads(site, S "/diff?to=refusal:1", "changes.0.moved_from", "t.a");
     assert_member(site, "to.error", "stale_serial");
-    assert_reads(site, S "/diff?to=refusal:1&address=t.c", "counts.resource.moved", "0");
+    assert_reads(site, S "/diff?to=refusal:1&address=t.a", "counts.resource.moved", "1");
+    assert_refused(site, site_call(site, "GET", S "/diff?to=refusal:1&address=t.c", NULL), 404,
+                   "no_resource");
     assert_int_equal(site_call(site, "DELETE", "/state/app", NULL), 200);
     assert_reads(site, S "/diff", "changes.0.action", "removed");
     write_state(site, "{'serial':9,'lineage':'a','encrypted_data':'x','encryption_version':'v0'}");

@@ -26,6 +26,7 @@ static void lock_answers_its_holder_and_shows_it_to_others(void **state)
     assert_refused(site, site_lock(site, "UNLOCK", APP, "B"), 409, "wrong_lock");
     assert_int_equal(site_call(site, "DELETE", APP "/lock", lock), 200);
     assert_int_equal(site_call(site, "UNLOCK", APP, lock), 200);
+    assert_int_equal(site_post(site, APP, 1, "a", "x"), 200);
     assert_reads(site, API "/events", "events.#", "0");
 }
 

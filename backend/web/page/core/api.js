@@ -1,18 +1,20 @@
 // Calls to /v1. Paths are relative, so the page also works under a proxy's prefix.
 import { encodeName, queryText } from "./links.js";
 
-/** @typedef {{method?: string, query?: import("./links.js").Query, body?: object, signal?: AbortSignal}} Call */
+/** @typedef {{method?: string, query?: import("./links.js").Query, body?: object, signal?: AbortSignal, asAnybody?: boolean}} Call */
 
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if there was no answer.
    * @param {string} code
    * @param {string} message
+   * @param {string} [nearest] What a name that matches nothing may have been meant as.
    */
-  constructor(status, code, message) {
+  constructor(status, code, message, nearest) {
     super(message);
     this.status = status;
     this.code = code;
+    this.nearest = nearest;
   }
 
   /** Whether asking again would change nothing. */
@@ -29,6 +31,17 @@ export function failedWith(error, ...codes) {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** @type {string | undefined} */
+let shownCaller;
+
+/**
+ * Every later request names this caller, and fails if the session has become another's.
+ * @param {string | undefined} revision
+ */
+export function actAs(revision) {
+  shownCaller = revision;
+}
+
 /**
  * @param {string} name
  * @param {string} route
@@ -41,14 +54,18 @@ export function statePath(name, route = "") {
  * @param {string} path
  * @param {Call} call
  */
-async function send(path, { method = "GET", query = {}, body, signal }) {
+async function send(path, { method = "GET", query = {}, body, signal, asAnybody }) {
   const reply = await fetch(`v1/${path}${queryText(query)}`, {
     method,
     signal,
     cache: "no-store",
     body: body && JSON.stringify(body),
-    // Another site cannot send this header, and the session's cookie counts only with it.
-    headers: { "Tfledger-Page": "1", ...(body && { "Content-Type": "application/json" }) },
+    headers: {
+      // Another site cannot send this header, and the session's cookie counts only with it.
+      "Tfledger-Page": "1",
+      ...(shownCaller && !asAnybody && { "Tfledger-Caller": shownCaller }),
+      ...(body && { "Content-Type": "application/json" }),
+    },
   }).catch(() => {
     const next =
       method === "GET"
@@ -57,30 +74,35 @@ async function send(path, { method = "GET", query = {}, body, signal }) {
     throw new ApiError(0, "unreachable", `The server did not answer. ${next}`);
   });
   if (reply.ok) return reply;
-  const { error, message } = await reply.json().catch(() => ({}));
+  const { error, message, nearest } = await reply.json().catch(() => ({}));
   throw new ApiError(
     reply.status,
     error ?? "unknown",
     message ?? `The answer was HTTP ${reply.status}, perhaps from a proxy.`,
+    nearest,
   );
 }
 
 /**
+ * The reply gains `unmatched`: the server's warnings of prefixes and patterns that match nothing.
  * @param {string} path
  * @param {Call} options
  * @returns {Promise<any>}
  */
 export async function call(path, options = {}) {
-  const text = await (await send(path, options)).text();
-  return text ? JSON.parse(text) : {};
+  const reply = await send(path, options);
+  const warnings = decodeURIComponent(reply.headers.get("Tfledger-Warning") ?? "");
+  const text = await reply.text();
+  return { ...(text && JSON.parse(text)), unmatched: warnings.split("\n").filter(Boolean) };
 }
 
 /**
  * @param {string} path
  * @param {object} body
+ * @param {{revision: string}} [shown] The object on screen. The server refuses if it has changed.
  */
-export function post(path, body) {
-  return call(path, { method: "POST", body });
+export function post(path, body, shown) {
+  return call(path, { method: "POST", body, query: { revision: shown?.revision } });
 }
 
 /**

@@ -1,5 +1,5 @@
 // Who is signed in. This decides only what is offered: the server decides what is allowed.
-import { call, post } from "./api.js";
+import { actAs, call, post } from "./api.js";
 
 /** Each role from `read` on includes those before it. */
 const ROLES = ["outputs", "audit", "read", "plan", "write", "admin"];
@@ -18,8 +18,11 @@ export function caller() {
   return known;
 }
 
+/** For drawing a view, which then acts only as this caller. */
 export async function identify() {
-  if (!known) [known, offered] = await Promise.all([call("whoami"), call("features")]);
+  const get = (/** @type {string} */ path) => call(path, { asAnybody: true });
+  if (!known) [known, offered] = await Promise.all([get("whoami"), get("features")]);
+  actAs(known?.revision);
 }
 
 export function forget() {

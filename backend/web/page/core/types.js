@@ -43,7 +43,7 @@
 
 /**
  * @typedef {Entry & {version: number}} Version
- * @typedef {Version & {name: string, waiting_refusals?: number}} State
+ * @typedef {Version & {name: string, waiting_refusals?: number, nearest?: string}} State
  * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
  * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
@@ -54,8 +54,8 @@
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
- * @typedef {{name: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, address?: string, description?: string}} Token
- * @typedef {{actor: string, kind: string, grants: string[]}} Caller
+ * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, address?: string, description?: string}} Token
+ * @typedef {{actor: string, revision: string, kind: string, grants: string[]}} Caller
  */
 
 /**
@@ -70,6 +70,7 @@
  * @typedef {object} Run
  * @property {string} id
  * @property {number} number
+ * @property {string} revision
  * @property {string} workspace
  * @property {string} status
  * @property {string} trigger
@@ -106,6 +107,7 @@
  * @typedef {{key: string, category: "terraform" | "env", hcl: boolean, sensitive: boolean, value?: string}} Variable
  * @typedef {object} Workspace
  * @property {string} name
+ * @property {string} revision
  * @property {string[]} tags
  * @property {Record<string, string>} tag_bindings
  * @property {string} [project]

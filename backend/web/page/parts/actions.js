@@ -173,7 +173,8 @@ export function lockButton(state) {
         title: "Lock for maintenance",
         text: `Nobody can plan or apply ${state.name} until an admin unlocks it, and those who try see your reason. Admins can still roll back, restore and adopt.`,
         verb: "Lock",
-        act: ({ reason }) => changeLock(state, "hold", { reason }, "Locked."),
+        act: ({ reason }) =>
+          changeLock(state, "hold", { reason, expect: state.version }, "Locked."),
       }),
     )
   );

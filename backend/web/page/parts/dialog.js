@@ -1,9 +1,7 @@
 // The one way to act: see what will change, give a reason, confirm.
-import { failedWith } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { visit } from "../core/links.js";
 import { button, field, input, valuesOf } from "./controls.js";
-import { failure, loading } from "./feedback.js";
+import { actionFailure, isOutdated, loading } from "./feedback.js";
 
 /** @import {Child} from "../core/dom.js" */
 
@@ -88,10 +86,9 @@ export function ask({
 
   /** Gives whether the same request is worth another try. */
   const report = (/** @type {unknown} */ error) => {
-    const outdated = failedWith(error, "head_moved", "wrong_lock", "unauthenticated");
-    fill(problem, failure(error, outdated && button("Reload", () => visit())));
+    fill(problem, actionFailure(error));
     problem.querySelector("button")?.focus();
-    return !outdated;
+    return !isOutdated(error);
   };
   preview().then(
     (content) => {

@@ -1,9 +1,9 @@
 // Loading, empty and error views, notices and toasts.
-import { ApiError, failedWith } from "../core/api.js";
+import { ApiError, call, failedWith } from "../core/api.js";
 import { fill, h, landmark } from "../core/dom.js";
 import { sentence } from "../core/format.js";
 import { visit } from "../core/links.js";
-import { forget, identify } from "../core/session.js";
+import { forget } from "../core/session.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -16,11 +16,16 @@ const TITLES = new Map([
   ["forbidden", "You do not have access to this"],
   ["head_moved", "The state has changed since you looked"],
   ["wrong_lock", "The lock has changed since you looked"],
+  ["changed", "This has changed since you looked"],
+  ["caller_changed", "The sign-in has changed since you looked"],
   ["locked", "The state is locked"],
   ["opaque", "OpenTofu encrypted this state"],
   ["purged", "This content was removed"],
   ["damaged", "A stored object is damaged"],
   ["no_version", "There is no such version"],
+  ["no_state", "There is no such state"],
+  ["no_resource", "There is no such address"],
+  ["no_actor", "There is no such actor"],
   ["no_run", "There is no such run"],
   ["no_refusal", "There is no such refusal"],
 ]);
@@ -84,14 +89,42 @@ export function failure(error, ...actions) {
 }
 
 /**
- * The same for a read. If the session has ended, the user signs in and comes back here.
+ * Whether an action failed because the screen is out of date, so that repeating it cannot help.
+ * @param {unknown} error
+ */
+export const isOutdated = (error) =>
+  failedWith(
+    error,
+    "head_moved",
+    "wrong_lock",
+    "changed",
+    "caller_changed",
+    "unauthenticated",
+    "no_token",
+    "no_variable",
+  );
+
+/**
+ * The failure of an action, with a way to reload if the screen is out of date.
+ * @param {unknown} error
+ */
+export const actionFailure = (error) =>
+  failure(
+    error,
+    isOutdated(error) &&
+      h("button", { type: "button", class: "button", onclick: () => visit() }, "Reload"),
+  );
+
+/**
+ * The failure of a read. If the session has ended, the user signs in and comes back here. If it has
+ * become somebody else's, the view is drawn again as theirs.
  * @param {unknown} error
  * @param {() => unknown} [retry] Left out by a caller that tries again by itself.
  */
 export function readFailure(error, retry) {
-  if (failedWith(error, "unauthenticated")) {
+  if (failedWith(error, "unauthenticated", "caller_changed")) {
     forget();
-    identify().catch(() => visit());
+    call("whoami").catch(() => visit());
   }
   const mayPass = retry && !(error instanceof ApiError && error.isLasting);
   return failure(error, mayPass && h("button", { class: "button", onclick: retry }, "Try again"));

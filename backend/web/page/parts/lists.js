@@ -1,7 +1,7 @@
 // Long lists come a page at a time, so that their length costs nothing until it is asked for.
 import { fill, h } from "../core/dom.js";
 import { button } from "./controls.js";
-import { later, readFailure } from "./feedback.js";
+import { later, readFailure, warning } from "./feedback.js";
 
 /** @import {Child} from "../core/dom.js" */
 
@@ -74,7 +74,8 @@ export function pagedList({ next, row, none, columns, above }) {
     const more = add(first) && moreButton(body, async () => add(await next()));
     const content =
       first.rows.length === 0 ? none() : [columns ? table(columns, body) : body, more];
-    return [h("div", "stack", above?.(first.reply)), h("div", "card", content)];
+    const notices = [first.reply?.unmatched.map(warning), above?.(first.reply)];
+    return [h("div", "stack", notices), h("div", "card", content)];
   });
 }
 

@@ -36,7 +36,7 @@ function decisionButton(run, route, decided, question) {
       fields: reasonField(false),
       back: "Back",
       act: async ({ reason }) =>
-        decided(await post(runPath(run, route), { reason: reason || undefined })),
+        decided(await post(runPath(run, route), { reason: reason || undefined }, run)),
     });
   return (
     run.may[route] &&

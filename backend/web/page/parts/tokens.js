@@ -49,7 +49,7 @@ export function showSecret(title, secret, advice) {
  * @param {import("../core/types.js").Token} token
  * @param {Child[]} origin
  */
-export function tokenRow(list, { name, grants, status, expires, time }, ...origin) {
+export function tokenRow(list, { name, revision, grants, status, expires, time }, ...origin) {
   const loser =
     list === "tokens" ? "Whatever uses it, or a login made with it," : "Whatever uses it";
   const revoke = () =>
@@ -58,7 +58,8 @@ export function tokenRow(list, { name, grants, status, expires, time }, ...origi
       verb: "Revoke",
       danger: true,
       text: `${loser} loses ${grants.join(", ")} at once, even in the middle of an apply. This cannot be undone.`,
-      act: async (query) => {
+      act: async ({ reason }) => {
+        const query = { reason, revision };
         await call(`${list}/${encodeURIComponent(name)}`, { method: "DELETE", query });
         toast(`Revoked ${name}.`);
         visit();

@@ -8,9 +8,22 @@ import { empty, later } from "./feedback.js";
 /** @import {Child} from "../core/dom.js" */
 /** @import {StateVisit, Workspace} from "../core/types.js" */
 
+/**
+ * Fails if somebody else has changed the workspace since it was shown. The forms of one view share
+ * `workspace`, so that each can save after another has.
+ * @param {Workspace} workspace
+ * @param {object} edit
+ */
+export async function saveWorkspace(workspace, edit) {
+  const saved = await post(statePath(workspace.name, "workspace"), edit, workspace);
+  workspace.revision = saved.revision;
+  return saved;
+}
+
 /** @param {string} name */
 function noWorkspace(name) {
-  const create = () => post(statePath(name, "workspace"), {}).then(() => visit());
+  const create = () =>
+    post(statePath(name, "workspace"), {}, { revision: "none" }).then(() => visit());
   return h(
     "div",
     "card",

@@ -5,7 +5,7 @@ import { moment } from "../core/format.js";
 import { viewLink, visit } from "../core/links.js";
 import { caller, signOut } from "../core/session.js";
 import { button, linkButton } from "../parts/controls.js";
-import { failure, notice } from "../parts/feedback.js";
+import { actionFailure, failure, notice } from "../parts/feedback.js";
 import { when } from "../parts/labels.js";
 import { grantList } from "../parts/tokens.js";
 
@@ -51,10 +51,7 @@ function question(card, offer, query) {
   const approve = () =>
     call("authorize", { method: "POST", query }).then(
       ({ redirect }) => location.replace(redirect),
-      (error) => {
-        const ended = failedWith(error, "unauthenticated");
-        fill(problem, failure(error, ended && button("Reload", () => visit())));
-      },
+      (error) => fill(problem, actionFailure(error)),
     );
   const decline = () => {
     fill(card, declined());

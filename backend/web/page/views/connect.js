@@ -7,28 +7,39 @@ import { warning } from "../parts/feedback.js";
 /** @type {(text: string, title: string, code: string) => HTMLElement} */
 const step = (text, title, code) => h("li", "", h("p", "", text), snippet(title, code));
 
+/** @param {string} text */
+const shellWord = (text) =>
+  /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
 /** @param {string} name */
 export function connectSteps(name) {
   // Encoding also keeps quotes and templates out of the HCL string.
-  const address = new URL(`state/${encodeName(name)}`, document.baseURI);
-  address.username = address.password = "";
+  const server = new URL(".", document.baseURI);
+  server.username = server.password = "";
+  const address = new URL(`state/${encodeName(name)}`, server);
   const block = `terraform {
   backend "http" {
     address        = "${address}"
-    lock_address   = "${address}"
-    unlock_address = "${address}"
+    lock_address   = "${address}/lock"
+    unlock_address = "${address}/lock"
   }
 }`;
-  const commands = `export TF_HTTP_USERNAME=terraform TF_HTTP_PASSWORD=YOUR_TOKEN
+  const commands = `export TFLEDGER_URL=${shellWord(server.href.slice(0, -1))} TFLEDGER_TOKEN=YOUR_TOKEN
+tfledger backend ${name.startsWith("-") ? "-- " : ""}${shellWord(name)} > backend.tf
+eval "$(tfledger env)"
 terraform init -migrate-state    # or: tofu init -migrate-state`;
   return h(
     "ol",
     "steps",
-    step("Put this block in your configuration.", "backend.tf", block),
     step(
-      "Give the client a token that may write this state. An existing state moves here.",
+      "Run this in the folder of your configuration, with a token that may write this state. An existing state moves here.",
       "Shell",
       commands,
+    ),
+    step(
+      "Commit the block that this writes, in place of any other backend. Without the tfledger command, copy the block, and set TF_HTTP_USERNAME to any name and TF_HTTP_PASSWORD to the token.",
+      "backend.tf",
+      block,
     ),
   );
 }

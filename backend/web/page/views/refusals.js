@@ -1,4 +1,4 @@
-import { failedWith, pager, statePath } from "../core/api.js";
+import { pager, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural, sentence, words } from "../core/format.js";
 import { refusalLink } from "../core/links.js";
@@ -51,12 +51,8 @@ function refusalRow(state, refusal) {
 
 /** @param {StateVisit} visit */
 export function refusalsTab({ state, signal }) {
-  const next = pager(statePath(state.name, "refusals"), "refusals", { signal });
   return pagedList({
-    next: () =>
-      next().catch((error) =>
-        failedWith(error, "no_state") ? { rows: [], more: false } : Promise.reject(error),
-      ),
+    next: pager(statePath(state.name, "refusals"), "refusals", { signal }),
     row: (refusal) => refusalRow(state, refusal),
     none: () =>
       empty(

@@ -1,9 +1,9 @@
-// A workspace's settings. Saving sends only what was edited, so that it undoes nobody else's change.
-import { post, statePath } from "../core/api.js";
+// A workspace's settings. Saving sends only what was edited.
 import { fill, h } from "../core/dom.js";
 import { features, may } from "../core/session.js";
 import { checkbox, field, input, select, valuesOf } from "../parts/controls.js";
-import { failure, notice, toast, warning } from "../parts/feedback.js";
+import { actionFailure, notice, toast, warning } from "../parts/feedback.js";
+import { saveWorkspace } from "../parts/workspace.js";
 import { variablesCard } from "./variables.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -142,12 +142,13 @@ function sectionForm({ title, fields, read }, workspace) {
     );
     fill(problem);
     if (edited.length === 0) return toast("Nothing was changed.");
-    post(statePath(workspace.name, "workspace"), Object.fromEntries(edited)).then(
-      () => {
+    saveWorkspace(workspace, Object.fromEntries(edited)).then(
+      ({ unmatched }) => {
         saved = wanted;
+        fill(problem, unmatched.map(warning));
         toast("Saved.");
       },
-      (error) => fill(problem, failure(error)),
+      (error) => fill(problem, actionFailure(error)),
     );
   });
   return form;

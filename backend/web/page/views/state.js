@@ -86,11 +86,12 @@ function stateHeading(state) {
  * A name without a version can still have refused writes, and the lock of its first apply.
  * @param {string} name
  * @param {Visit} visit
+ * @param {string} [nearest]
  * @returns {Promise<State>}
  */
-async function unwrittenState(name, { signal }) {
+async function unwrittenState(name, { signal }, nearest) {
   const holders = await fetchHolders(signal);
-  return { name, version: 0, holder: holders.get(name) };
+  return { name, version: 0, holder: holders.get(name), nearest };
 }
 
 /**
@@ -106,13 +107,19 @@ export async function stateView(name, key, visit) {
   if (!tab) return missingView();
   /** @type {State} */
   const state = await call(statePath(name), { signal: visit.signal }).catch((error) => {
-    if (failedWith(error, "no_state")) return unwrittenState(name, visit);
+    if (failedWith(error, "no_state")) return unwrittenState(name, visit, error.nearest);
     throw error;
   });
   const lockingRun = runFact(name, state.holder?.id);
   const waiting = state.waiting_refusals ?? 0;
   return [
     stateHeading(state),
+    state.nearest &&
+      notice("warn", "alert", [
+        `There is no state named ${name}. Did you mean `,
+        h("a", { href: stateLink(state.nearest, key === "blame" ? "" : key) }, state.nearest),
+        "?",
+      ]),
     state.holder &&
       // The list of runs follows the server, and would soon contradict this.
       !(key === "runs" && lockingRun) &&

@@ -3,7 +3,7 @@ import { h } from "../core/dom.js";
 import { may } from "../core/session.js";
 import { button, field, input, select } from "../parts/controls.js";
 import { ask } from "../parts/dialog.js";
-import { empty } from "../parts/feedback.js";
+import { empty, warning } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { heading, pagedList } from "../parts/lists.js";
 import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
@@ -41,7 +41,7 @@ function grantFields(index) {
       input({
         name: `pattern-${index}`,
         required: index === 0,
-        placeholder: "prod/app, prod/*, acme/dev-* or *",
+        placeholder: "One name or pattern, such as prod/*",
       }),
     ),
   );
@@ -74,7 +74,7 @@ function create() {
       field("Expires", select("expires", LIFETIMES, "90d")),
     ],
     act: async (values) => {
-      const { name, secret } = await post("tokens", {
+      const { name, secret, unmatched } = await post("tokens", {
         name: values.name,
         expires_in: values.expires || undefined,
         grants: [...grants.children].flatMap((_, index) =>
@@ -83,7 +83,7 @@ function create() {
             : [],
         ),
       });
-      showSecret(`Token ${name} is ready`, secret);
+      showSecret(`Token ${name} is ready`, secret, unmatched.map(warning));
     },
   });
 }

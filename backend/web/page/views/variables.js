@@ -1,5 +1,4 @@
 // The variables that a workspace gives to its runs.
-import { post, statePath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { features, may } from "../core/session.js";
 import { button, checkbox, field, input, select } from "../parts/controls.js";
@@ -8,6 +7,7 @@ import { empty, toast } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge } from "../parts/labels.js";
 import { table } from "../parts/lists.js";
+import { saveWorkspace } from "../parts/workspace.js";
 
 /** @import {Variable, Workspace} from "../core/types.js" */
 /** @typedef {(change: object, done: string) => Promise<void>} Send */
@@ -122,12 +122,13 @@ const variableRow = (variable, actions) =>
   );
 
 /** @param {Workspace} workspace */
-export function variablesCard({ name, variables }) {
+export function variablesCard(workspace) {
+  let { variables } = workspace;
   const card = h("section", "card variables");
-  const mayEdit = may("admin", name);
+  const mayEdit = may("admin", workspace.name);
   /** @type {Send} */
   const send = async (change, done) => {
-    ({ variables } = await post(statePath(name, "workspace"), { variables: [change] }));
+    ({ variables } = await saveWorkspace(workspace, { variables: [change] }));
     draw();
     toast(done);
   };
