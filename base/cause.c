@@ -1,5 +1,7 @@
 #include "base/cause.h"
 
+#include "base/text.h"
+
 static const struct {
     const char *name;
     unsigned http_status;
@@ -19,4 +21,14 @@ const char *cause_name(enum cause cause)
 unsigned cause_http_status(enum cause cause)
 {
     return causes[cause].http_status;
+}
+
+enum cause cause_named(const char *name)
+{
+    enum cause cause = COUNT_OF(causes) - 1;
+
+    while (cause != CAUSE_NONE && !text_equals(name, causes[cause].name)) {
+        cause--;
+    }
+    return cause;
 }

@@ -60,3 +60,5 @@ enum cause {
 
 const char *cause_name(enum cause cause);
 unsigned cause_http_status(enum cause cause);
+/* CAUSE_NONE if there is none of that name. */
+enum cause cause_named(const char *name);

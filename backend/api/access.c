@@ -64,9 +64,11 @@ static enum status lock_was_taken_with(void *self, const char *voucher, bool *ta
     if (status != ST_OK) {
         return keep_cause_in_log(exchange, status, err);
     }
-    *taken = holder_vouches_for(&holder, voucher) &&
-             (step != STEP_WRITE_BY_ID ||
-              text_equals(http_request_query(exchange->request, "ID"), holder.lock.id));
+    const char *id = http_request_query(exchange->request, "ID");
+    *taken = holder_is_proved_by(&holder, (struct lock_proof){.voucher = voucher,
+                                                              .id = step != STEP_WRITE_BY_ID ? NULL
+                                                                    : id != NULL             ? id
+                                                                                             : ""});
     return ST_OK;
 }
 
@@ -118,8 +120,6 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
         .voucher = caller->voucher.text[0] != '\0' ? caller->voucher.text : NULL,
-        .expired = caller->expired,
-        .run = caller->kind == CALLER_RUN ? caller->run : NULL,
         .login = caller->login[0] != '\0' ? caller->login : NULL,
     };
     return status;
@@ -135,14 +135,16 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
     /* The ledger judges a write, since it must keep one whose lock is gone. */
     if (step == STEP_WRITE_BY_IDENTITY ||
         (step == STEP_WRITE_BY_ID &&
-         (exchange->actor.run != NULL ||
+         (exchange->caller.kind == CALLER_RUN ||
           span_of(http_request_query(exchange->request, "ID")).len > 0))) {
         return ST_OK;
     }
     if (step == STEP_READ_OR_UNLOCK) {
         enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
 
-        if (status != ST_OK || holder_was_taken_with(&holder, exchange->actor.fingerprint)) {
+        if (status != ST_OK ||
+            holder_is_proved_by(&holder,
+                                (struct lock_proof){.fingerprint = exchange->actor.fingerprint})) {
             return status;
         }
     }
@@ -169,6 +171,12 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (caller->kind == CALLER_RUN && !is_open_to_runs(exchange, route)) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "a run's token only reads and writes state. Use a token of your own");
+    }
+    if (caller->kind == CALLER_RUN && route->access == MAY_LOCK) {
+        return error_refuse(
+            err, CAUSE_FORBIDDEN,
+            "the server holds a run's lock for it, so its token can neither lock nor "
+            "unlock. Pass -lock=false");
     }
     bool granted = route->access == MAY_ANYBODY || route->access == MAY_SIGNED_IN ||
                    grants_allow(&caller->grants, action, name);
@@ -203,6 +211,30 @@ bool access_allows(const struct exchange *exchange, enum action action, const ch
 bool access_shows(void *exchange, const char *name)
 {
     return access_allows(exchange, ACTION_AUDIT, name);
+}
+
+struct lock_proof access_lock_proof(const struct exchange *exchange, const char *lock_id)
+{
+    return (struct lock_proof){
+        .id = lock_id,
+        .fingerprint = exchange->caller.expired ? exchange->caller.fingerprint.text : NULL};
+}
+
+struct writer access_writer(const struct exchange *exchange, struct lock_proof lock)
+{
+    const struct caller *caller = &exchange->caller;
+    struct writer writer = {.actor = exchange->actor, .lock = lock};
+
+    writer.actor.client_session = lock.client_session;
+    if (caller->kind == CALLER_RUN) {
+        writer.actor.client_session = NULL;
+        writer.lock = (struct lock_proof){.id = caller->run};
+        writer.run = caller->run;
+    }
+    if (caller->expired) {
+        writer.standing = caller->kind == CALLER_RUN ? WRITER_LOCK_ENDED : WRITER_EXPIRED;
+    }
+    return writer;
 }
 
 enum unlock_reach access_unlock_reach(const struct exchange *exchange)

@@ -3,6 +3,7 @@
 
 #include "backend/api/routes.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/write/writer.h"
 
 /* Fills `exchange->caller` and `exchange->actor`, unless the route is open to anybody.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED; or CAUSE_FORBIDDEN, if another site made the request. */
@@ -34,3 +35,10 @@ enum unlock_reach access_unlock_reach(const struct exchange *exchange);
  */
 void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
                        enum status status, struct error *err);
+
+/* For a caller who names a lock. An expired credential must also be the one that took it. */
+struct lock_proof access_lock_proof(const struct exchange *exchange, const char *lock_id);
+
+/* The caller as a writer that claims `lock`. A run writes under its own lock, whatever it claims.
+ */
+struct writer access_writer(const struct exchange *exchange, struct lock_proof lock);

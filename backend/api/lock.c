@@ -41,17 +41,17 @@ static bool is_utc_time(const char *text)
 /* The lock as clients know it. Where `Info` is free, `advice` goes there. */
 static void describe_for_clients(const struct holder *holder, const char *advice, json_t *out)
 {
-    const char *info = doc_text(holder->notes, "info", "");
-    const char *created = doc_text(holder->notes, "created", "");
+    const char *info = holder->notes.info;
+    const char *created = holder->notes.created;
 
     doc_set_text(out, "ID", holder->lock.id);
-    set_printable(out, "Operation", doc_text(holder->notes, "operation", ""));
+    set_printable(out, "Operation", holder->notes.operation);
     set_printable(out, "Info", info[0] != '\0' ? info : advice);
-    set_printable(out, "Who", doc_text(holder->notes, "who", ""));
-    set_printable(out, "Version", doc_text(holder->notes, "client_version", ""));
+    set_printable(out, "Who", holder->notes.who);
+    set_printable(out, "Version", holder->notes.client_version);
     doc_set_text(out, "Created",
                  is_utc_time(created) ? created : units_time(holder->lock.taken_ms).text);
-    set_printable(out, "Path", doc_text(holder->notes, "path", ""));
+    set_printable(out, "Path", holder->notes.path);
 }
 
 static enum status answer_client(struct exchange *exchange, enum status status,
@@ -101,7 +101,9 @@ enum status lock_give_back(struct exchange *exchange, struct error *err)
     /* Only an empty body forces: one that lacks its ID is a mistake. */
     if (exchange->document != NULL) {
         request.id = claims.id;
-        request.claims = &claims;
+        request.proof = access_lock_proof(exchange, claims.id);
+        request.proof.actor = exchange->actor.name;
+        request.proof.claims = &claims;
         status = lock_id_check(claims.id, err);
     }
     if (status == ST_OK) {
@@ -196,7 +198,7 @@ enum status lock_list_all(struct exchange *exchange, struct error *err)
     for (size_t i = 0; i < json_array_size(locks); i++) {
         json_t *lock = json_array_get(locks, i);
 
-        if (access_allows(exchange, ACTION_AUDIT, doc_text(lock, "name", NULL))) {
+        if (access_allows(exchange, ACTION_AUDIT, lock_view_decode(lock).name)) {
             json_array_append(visible, lock);
         }
     }

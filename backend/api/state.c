@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/api/access.h"
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
@@ -148,16 +149,15 @@ static void refuse_in_the_terminal(struct exchange *exchange, const struct error
 enum status state_write(struct exchange *exchange, struct error *err)
 {
     const char *lock_id = http_request_query(exchange->request, "ID");
-    struct write_request request = {.name = &exchange->name,
-                                    .actor = exchange->actor,
-                                    .lock_id = span_of(lock_id).len > 0 ? lock_id : NULL,
-                                    .content = &exchange->content};
+    struct writer writer = access_writer(
+        exchange, access_lock_proof(exchange, span_of(lock_id).len > 0 ? lock_id : NULL));
     SCOPED(write_outcome) outcome = {0};
     /* A client writes to the address that it read from, query and all. */
-    enum status status = exchange_query_number(exchange, "version", 1, &request.read_version, err);
+    enum status status = exchange_query_number(exchange, "version", 1, &writer.read_version, err);
 
     if (status == ST_OK) {
-        status = ledger_write(exchange->ledger, &request, &outcome, err);
+        status = ledger_write(exchange->ledger, &exchange->name, &writer, &exchange->content,
+                              &outcome, err);
     }
     doc_set_number(exchange->log_fields, "bytes", exchange->content.body->size);
     if (status == ST_OK) {

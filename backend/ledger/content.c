@@ -147,20 +147,16 @@ void content_set_serial(struct content *content, int64_t serial)
     }
 }
 
-void content_describe(const struct content *content, json_t *record)
+struct content_facts content_facts_of(const struct content *content)
 {
     const struct tfstate_summary *summary = &content->summary;
 
-    doc_set_number(record, "serial", summary->serial);
-    doc_set_text(record, "lineage", summary->lineage);
-    doc_set_number(record, "size", content->body->size);
-    if (summary->resources >= 0) {
-        doc_set_number(record, "resources", summary->resources);
-    }
-    if (summary->client_version[0] != '\0') {
-        doc_set_text(record, "client_version", summary->client_version);
-    }
-    if (summary->encrypted) {
-        doc_set_flag(record, "encrypted", true);
-    }
+    return (struct content_facts){
+        .serial = summary->serial,
+        .lineage = summary->lineage,
+        .size = content->body->size,
+        .resources = summary->resources >= 0 ? summary->resources : NUMBER_NONE,
+        .client_version = summary->client_version[0] != '\0' ? summary->client_version : NULL,
+        .encrypted = summary->encrypted,
+    };
 }

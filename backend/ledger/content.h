@@ -3,8 +3,8 @@
 
 #include "backend/journal/body.h"
 #include "backend/ledger/ledger.h"
+#include "backend/ledger/records/version.h"
 #include "backend/tfstate/summary.h"
-#include "base/doc.h"
 
 struct content {
     struct body *body;
@@ -29,5 +29,5 @@ enum status content_from_body(struct body *body, struct content *content, struct
 /* Changes the serial's digits, and no other byte. */
 void content_set_serial(struct content *content, int64_t serial);
 
-/* Sets the members that describe the content in a record. */
-void content_describe(const struct content *content, json_t *record);
+/* What a record says of it. Borrows from the content. */
+struct content_facts content_facts_of(const struct content *content);

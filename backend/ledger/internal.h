@@ -26,22 +26,3 @@ struct ledger {
 
 /* `self` is the ledger. */
 journal_listener observers_notify;
-
-/* The steps of an admin's change. */
-struct change_request;
-struct server_lock;
-
-/* Takes the server's lock, and checks `expect`. */
-enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
-                         const struct change_request *request, enum kind kind, struct error *err);
-/* -1 if the state never had one. */
-enum status change_find_highest_serial(const struct server_lock *server_lock,
-                                       const struct name *name, int64_t *highest,
-                                       struct error *err);
-/* Commits `body` with a serial above every earlier one. */
-enum status change_commit_raised(const struct server_lock *server_lock,
-                                 const struct change_request *request, json_t *fields,
-                                 struct body *body, struct entry *appended, struct error *err);
-enum status change_commit(const struct server_lock *server_lock,
-                          const struct change_request *request, json_t *fields,
-                          const struct body *body, struct entry *appended, struct error *err);

@@ -1,12 +1,12 @@
 #include "backend/monitor/notice.h"
 
+#include "backend/ledger/lock/holder.h"
 #include "backend/ledger/run_trail.h"
 #include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
 enum {
     ID_DIGITS = 32,
-    CLAIM_SIZE = 257,
     /* Slack takes 3,000 characters a block, and an escape can make five of one. */
     SLACK_LINE_SIZE = 300,
     SLACK_TEXT_MAX = 3000,

@@ -29,8 +29,8 @@ static struct lock_request request_of(const struct name *name, const struct call
 /* A client can choose any ID, but not its actor. */
 static bool is_held_by(const struct holder *holder, const struct caller *run)
 {
-    return text_equals(holder->lock.id, run->run) &&
-           holder_was_taken_with(holder, run->fingerprint.text);
+    return holder_is_proved_by(
+        holder, (struct lock_proof){.id = run->run, .fingerprint = run->fingerprint.text});
 }
 
 static enum status take(const struct book *book, const struct lock_request *request,

@@ -169,17 +169,6 @@ void client_path_add_query(char **path, const char *name, const char *value)
     *path = buf_detach(&longer);
 }
 
-static enum cause cause_named(const char *name)
-{
-#define X(id, text, http_status)                                                                   \
-    if (text_equals(name, text)) {                                                                 \
-        return CAUSE_##id;                                                                         \
-    }
-    CAUSES(X)
-#undef X
-    return CAUSE_NONE;
-}
-
 static enum status refuse_unauthenticated(const struct client *client, unsigned http_status,
                                           struct error *err)
 {

@@ -106,6 +106,8 @@ static int setup(void **state)
     fx->order = json_pack("{ss ss ss ss ss ss si}", "id", "j", "run", "run-1", "phase", "apply",
                           "organization", "acme", "workspace", "app", "token", "runs-token",
                           "heartbeat_ms", 50);
+    doc_set_text(fx->order, "binary", "tofu");
+    doc_set_text(fx->order, "binary_version", "1.11.5");
     assert_int_equal(chdir(fx->top), 0);
     assert_int_equal(tree_write(AT_FDCWD, "client", SPAN(CLIENT), &err), ST_OK);
     assert_int_equal(sandbox_init(&fx->shop.sandbox, &fx->options, &err), ST_OK);
@@ -328,6 +330,7 @@ static void but_not_from_a_client_that_would_refuse_them(void **state)
     struct fixture *fx = *state;
 
     doc_set_text(json_array_get(fx->shop.binaries, 0), "name", "terraform");
+    doc_set_text(fx->order, "binary", "terraform");
     plan_with_a_secret(fx, TELLS_WORDS);
     assert_contains(buf_text(&fx->log), "providers schema");
     assert_null(strstr(buf_text(&fx->log), "-var-file"));

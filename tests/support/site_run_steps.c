@@ -58,7 +58,8 @@ struct site_text run_holder(struct site *site)
     struct error err;
 
     assert_int_equal(ledger_holder(site->node.ledger, &runs_name, &holder, &err), ST_OK);
-    text_copy(actor.text, sizeof(actor.text), doc_text(holder.notes, "actor", "nobody"));
+    text_copy(actor.text, sizeof(actor.text),
+              holder_exists(&holder) ? holder.notes.by.actor : "nobody");
     return actor;
 }
 

@@ -30,7 +30,7 @@ static enum status answer_held(struct exchange *exchange, const struct holder *h
     bool is_run = cloud_id_parse(holder->lock.id, "run", &run, &name, &ignored) == ST_OK;
     SCOPED_FREE char *title =
         mem_printf("%s is locked by %s %s", exchange->name.text, is_run ? "Run" : "User",
-                   is_run ? holder->lock.id : doc_text(holder->notes, "actor", ""));
+                   is_run ? holder->lock.id : authorship_name(holder->notes.by));
 
     doc_set_text(exchange->log_fields, "lock", holder->lock.id);
     http_reply_error(reply, err->cause, err->message, NULL);
@@ -53,9 +53,10 @@ enum status cloud_lock(struct exchange *exchange, struct error *err)
                    .path = ""},
         .is_awaited = exchange_is_awaited,
         .self = exchange,
+        .by_identity = true,
     };
     SCOPED(holder) holder = {0};
-    enum status status = ledger_lock_by_identity(exchange->ledger, &request, &holder, err);
+    enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
 
     if (status == ST_REFUSED && err->cause == CAUSE_LOCKED) {
         return answer_held(exchange, &holder, err);
@@ -68,8 +69,9 @@ enum status cloud_unlock(struct exchange *exchange, struct error *err)
 {
     SCOPED(holder) holder = {0};
     struct actor actor = cloud_state_actor(exchange);
-    enum status status =
-        ledger_unlock_by_identity(exchange->ledger, &exchange->name, &actor, &holder, err);
+    struct unlock_request request = {
+        .name = &exchange->name, .actor = actor, .proof = lock_proof_by_identity(&actor)};
+    enum status status = ledger_unlock(exchange->ledger, &request, &holder, err);
 
     if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
         return answer_held(exchange, &holder, err);

@@ -29,7 +29,7 @@ struct actor cloud_state_actor(const struct exchange *exchange)
 {
     struct actor actor = exchange->actor;
 
-    actor.client_session = actor.run == NULL ? cloud_id_session(exchange->id) : NULL;
+    actor.client_session = cloud_id_session(exchange->id);
     return actor;
 }
 

@@ -99,7 +99,7 @@ static void add_next_steps(const struct exchange *exchange, const struct write_o
     if (force && (err->cause == CAUSE_LINEAGE_MISMATCH || err->cause == CAUSE_STALE_SERIAL)) {
         error_append(err, ". Forcing it takes the lock and the role admin");
     }
-    if (outcome->still_locked && exchange->actor.run == NULL) {
+    if (outcome->still_locked && exchange->caller.kind != CALLER_RUN) {
         error_append(
             err,
             ". The workspace stays locked; once this client has ended, run: tfledger unlock %s",
@@ -119,16 +119,15 @@ enum status cloud_state_write(struct exchange *exchange, struct error *err)
         jsonapi_reply_error(&exchange->request->reply, 422, SEND_THE_STATE, NULL);
         return ST_OK;
     }
-    struct write_request request = {
-        .name = &exchange->name,
-        .actor = cloud_state_actor(exchange),
-        .content = &exchange->content,
-        .by_identity = true,
-        .adopt = arrival->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text),
-    };
+    struct actor actor = cloud_state_actor(exchange);
+    struct writer writer = access_writer(exchange, lock_proof_by_identity(&actor));
     SCOPED(write_outcome) outcome = {0};
-    enum status status = ledger_write(exchange->ledger, &request, &outcome, err);
 
+    writer.forces =
+        arrival->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text);
+
+    enum status status =
+        ledger_write(exchange->ledger, &exchange->name, &writer, &exchange->content, &outcome, err);
     doc_set_number(exchange->log_fields, "bytes", exchange->content.body->size);
     if (status == ST_OK) {
         return cloud_state_reply(exchange, 201, &outcome.version);

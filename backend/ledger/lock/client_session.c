@@ -6,6 +6,7 @@
 
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/event.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -37,11 +38,10 @@ int64_t client_session_head(const char *text)
                : -1;
 }
 
-bool client_session_made(const struct actor *actor, const json_t *record)
+bool client_session_made(const struct actor *actor, const char *by, const char *in_session)
 {
-    return text_equals(doc_text(record, "actor", NULL), actor->name) &&
-           (actor->client_session == NULL ||
-            text_equals(doc_text(record, "visit", NULL), actor->client_session));
+    return text_equals(by, actor->name) &&
+           (actor->client_session == NULL || text_equals(in_session, actor->client_session));
 }
 
 enum status client_session_find_forced(struct ledger *ledger, const struct name *name,
@@ -54,10 +54,11 @@ enum status client_session_find_forced(struct ledger *ledger, const struct name 
                              : ledger_page(ledger, name, LEDGER_EVENTS, 0, &events, err);
 
     for (size_t i = 0; status == ST_OK && i < events.count && lock_id->len == 0; i++) {
-        const json_t *record = events.rows[i].record;
+        struct event event = event_of(&events.rows[i]);
 
-        if (kind_of(record) == KIND_FORCE_UNLOCK && client_session_made(actor, record)) {
-            buf_add_text(lock_id, doc_text(json_object_get(record, "holder"), "id", ""));
+        if (event.kind == KIND_FORCE_UNLOCK &&
+            client_session_made(actor, event.by.actor, event.by.visit)) {
+            buf_add_text(lock_id, event.holder.id);
         }
     }
     return status;

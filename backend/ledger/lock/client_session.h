@@ -17,8 +17,8 @@ enum status client_session_begin(struct ledger *ledger, const struct name *name,
 /* HEAD, or -1 if `text` is no client session's. */
 int64_t client_session_head(const char *text);
 
-/* Whether the record, or the lock, is of that actor, and of its client session if it has one. */
-bool client_session_made(const struct actor *actor, const json_t *record);
+/* Whether what a record or a lock names is that actor, and its client session if it has one. */
+bool client_session_made(const struct actor *actor, const char *by, const char *in_session);
 
 /* Adds the ID of the lock that the actor's client session has lately forced, if there is one. */
 enum status client_session_find_forced(struct ledger *ledger, const struct name *name,

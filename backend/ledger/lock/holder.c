@@ -1,26 +1,12 @@
 #include "backend/ledger/lock/holder.h"
 
-#include "backend/ledger/ledger.h"
 #include "base/text.h"
 #include "base/units.h"
-
-/* Claims can fill a whole lock body; records and messages take their start. */
-struct clipped {
-    char text[257];
-};
-
-static struct clipped clip(const struct holder *holder, const char *key)
-{
-    struct clipped clipped;
-
-    text_copy(clipped.text, sizeof(clipped.text), doc_text(holder->notes, key, ""));
-    return clipped;
-}
 
 void holder_release(struct holder *holder)
 {
     lock_release(&holder->lock);
-    json_decref(holder->notes);
+    json_decref(holder->notes_json);
     *holder = (struct holder){0};
 }
 
@@ -28,7 +14,10 @@ void holder_set(struct holder *holder, struct lock *lock)
 {
     holder_release(holder);
     holder->lock = *lock;
-    holder->notes = doc_parse(span_of(lock->info));
+    holder->notes_json = doc_parse(span_of(lock->info));
+    holder->notes = lock_notes_decode(holder->notes_json);
+    text_copy(holder->who, sizeof(holder->who), holder->notes.who);
+    text_copy(holder->operation, sizeof(holder->operation), holder->notes.operation);
     *lock = (struct lock){0};
 }
 
@@ -39,82 +28,88 @@ bool holder_exists(const struct holder *holder)
 
 bool holder_is(const struct holder *holder, const char *kind)
 {
-    return text_equals(doc_text(holder->notes, "kind", NULL), kind);
+    return text_equals(holder->notes.kind, kind);
 }
 
-bool holder_was_taken_with(const struct holder *holder, const char *fingerprint)
+static bool matches_if_offered(const char *offered, const char *noted)
 {
+    return offered == NULL || span_equals(span_of(offered), span_of(noted));
+}
+
+bool holder_is_proved_by(const struct holder *holder, struct lock_proof proof)
+{
+    const struct lock_notes *notes = &holder->notes;
+
     return holder_is(holder, HOLDER_CLIENT) &&
-           text_equals(doc_text(holder->notes, "fingerprint", NULL), fingerprint);
+           (proof.id != NULL || proof.actor != NULL || proof.fingerprint != NULL ||
+            proof.voucher != NULL) &&
+           matches_if_offered(proof.id, holder->lock.id) &&
+           matches_if_offered(proof.actor, notes->by.actor) &&
+           matches_if_offered(proof.fingerprint, notes->fingerprint) &&
+           matches_if_offered(proof.voucher, notes->voucher) &&
+           (!proof.by_identity || notes->by_identity) &&
+           (notes->by.visit == NULL || matches_if_offered(proof.client_session, notes->by.visit)) &&
+           (proof.claims == NULL || (text_equals(proof.claims->who, notes->who) &&
+                                     text_equals(proof.claims->operation, notes->operation)));
 }
 
-bool holder_vouches_for(const struct holder *holder, const char *voucher)
+struct lock_proof lock_proof_by_identity(const struct actor *actor)
 {
-    return holder_is(holder, HOLDER_CLIENT) &&
-           text_equals(doc_text(holder->notes, "voucher", NULL), voucher);
-}
-
-bool holder_is_identity(const struct holder *holder, const struct actor *actor)
-{
-    const char *client_session = doc_text(holder->notes, "visit", NULL);
-
-    return doc_flag(holder->notes, "by_identity") &&
-           (client_session == NULL || actor->client_session == NULL ||
-            text_equals(client_session, actor->client_session)) &&
-           text_equals(doc_text(holder->notes, "actor", NULL), actor->name) &&
-           text_equals(doc_text(holder->notes, "fingerprint", ""),
-                       actor->fingerprint == NULL ? "" : actor->fingerprint);
+    return (struct lock_proof){.actor = actor->name,
+                               .fingerprint = actor->fingerprint != NULL ? actor->fingerprint : "",
+                               .by_identity = true,
+                               .client_session = actor->client_session};
 }
 
 json_t *holder_describe(const struct holder *holder)
 {
-    static const char *const noted[] = {"kind",      "actor", "address",
-                                        "operation", "who",   "client_version"};
-    json_t *view = json_object();
+    const struct lock_notes *notes = &holder->notes;
+    struct units_text taken = units_time(holder->lock.taken_ms);
+    char client_version[CLAIM_SIZE];
     char info[4097];
 
-    doc_set_text(view, "name", holder->lock.name);
-    doc_set_text(view, "id", holder->lock.id);
-    for (size_t i = 0; i < COUNT_OF(noted); i++) {
-        doc_set_text(view, noted[i], clip(holder, noted[i]).text);
-    }
-    text_copy(info, sizeof(info), doc_text(holder->notes, "info", ""));
-    doc_set_text(view, "info", info);
-    doc_copy_member(view, holder->notes, "by_identity");
-    doc_copy_member(view, holder->notes, "visit");
-    doc_set_time(view, "time", holder->lock.taken_ms);
-    doc_set_number(view, "age_ms", holder->lock.age_ms);
-    if (holder->lock.base != LOCK_NO_BASE) {
-        doc_set_number(view, "base", holder->lock.base);
-    }
-    return view;
+    text_copy(client_version, sizeof(client_version), notes->client_version);
+    text_copy(info, sizeof(info), notes->info);
+    return lock_view_encode(&(struct lock_view){
+        .name = holder->lock.name,
+        .id = holder->lock.id,
+        .kind = notes->kind,
+        .actor = notes->by.actor,
+        .address = notes->by.address,
+        .operation = holder->operation,
+        .who = holder->who,
+        .client_version = client_version,
+        .info = info,
+        .by_identity = notes->by_identity,
+        .visit = notes->by.visit,
+        .time = taken.text,
+        .age_ms = holder->lock.age_ms,
+        .base = holder->lock.base != LOCK_NO_BASE ? holder->lock.base : NUMBER_NONE,
+    });
 }
 
-void holder_stamp(const struct holder *holder, const char *lock_id, json_t *record)
+struct lock_stamp holder_stamp(const struct holder *holder, const char *lock_id)
 {
-    if (lock_id == NULL) {
-        return;
-    }
-    json_t *stamp = json_object();
-    doc_set_text(stamp, "id", lock_id);
-    if (text_equals(holder->lock.id, lock_id)) {
-        doc_set_text(stamp, "operation", clip(holder, "operation").text);
-        doc_set_text(stamp, "who", clip(holder, "who").text);
-    }
-    json_object_set_new(record, "lock", stamp);
+    bool is_held = text_equals(holder->lock.id, lock_id);
+
+    return (struct lock_stamp){.id = lock_id,
+                               .operation = is_held ? holder->operation : NULL,
+                               .who = is_held ? holder->who : NULL};
 }
 
 void holder_explain(const struct holder *holder, struct buf *out)
 {
-    struct clipped who = clip(holder, "who");
+    const char *actor = authorship_name(holder->notes.by);
 
     if (holder_is(holder, HOLDER_HOLD)) {
-        buf_printf(out, "%s is held for maintenance (%s) by %s", holder->lock.name,
-                   clip(holder, "info").text, clip(holder, "actor").text);
+        char reason[CLAIM_SIZE];
+
+        text_copy(reason, sizeof(reason), holder->notes.info);
+        buf_printf(out, "%s is held for maintenance (%s) by %s", holder->lock.name, reason, actor);
     } else {
-        buf_printf(out, "%s is locked by %s", holder->lock.name, clip(holder, "actor").text);
-        if (who.text[0] != '\0' && !doc_flag(holder->notes, "by_identity")) {
-            buf_printf(out, " (%s, %s)", who.text, clip(holder, "operation").text);
+        buf_printf(out, "%s is locked by %s", holder->lock.name, actor);
+        if (holder->who[0] != '\0' && !holder->notes.by_identity) {
+            buf_printf(out, " (%s, %s)", holder->who, holder->operation);
         }
     }
     buf_printf(out, ", for %s now, under lock %s", units_duration(holder->lock.age_ms).text,

@@ -10,10 +10,18 @@
 #define HOLDER_HOLD "hold"     /* An admin, for maintenance. */
 #define HOLDER_SERVER "server" /* A node, for one change. */
 
+enum {
+    /* A claim can fill a whole lock body, so records and messages take only its start. */
+    CLAIM_SIZE = 257
+};
+
 /* Zeroed when nobody holds the lock. */
 struct holder {
     struct lock lock;
-    json_t *notes; /* kind, actor, address, fingerprint; and the client's claims. */
+    struct lock_notes notes;
+    json_t *notes_json; /* What they borrow from. */
+    char who[CLAIM_SIZE];
+    char operation[CLAIM_SIZE];
 };
 
 /* What a client says of itself in a lock's body. None is NULL. */
@@ -33,20 +41,31 @@ void holder_set(struct holder *holder, struct lock *lock);
 
 bool holder_exists(const struct holder *holder);
 bool holder_is(const struct holder *holder, const char *kind);
-/* False for a NULL `fingerprint`. */
-bool holder_was_taken_with(const struct holder *holder, const char *fingerprint);
-bool holder_vouches_for(const struct holder *holder, const char *voucher);
 
-/* Whether it is a lock without a known ID, and that very credential took it. If both the lock and
- * the actor name a client session, it must be the same one. */
-struct actor;
-bool holder_is_identity(const struct holder *holder, const struct actor *actor);
+/* What a caller offers to show that a lock is its own. Each member that is set must match. */
+struct lock_proof {
+    const char *id;
+    const char *actor;
+    const char *fingerprint; /* Empty: the lock must have none either. */
+    const char *voucher;
+    bool by_identity;                 /* The lock must be one whose ID its client was never told. */
+    const char *client_session;       /* Compared only if the lock has one too. */
+    const struct lock_claims *claims; /* Their `who` and `operation`. */
+};
+
+/* The one rule for whose a lock is. Only a client's lock can be a caller's, and an empty proof
+ * shows nothing. */
+bool holder_is_proved_by(const struct holder *holder, struct lock_proof proof);
+
+/* The proof of a caller that cannot name its lock. */
+struct lock_proof lock_proof_by_identity(const struct actor *actor);
 
 /* The protocol's Lock object. */
 json_t *holder_describe(const struct holder *holder);
 
-/* Sets `lock` in a record: what it was done under. `holder` adds the claims, if it has that ID. */
-void holder_stamp(const struct holder *holder, const char *lock_id, json_t *record);
+/* What a record says of the lock that it was made under. Borrows `lock_id`, which may be NULL, and
+ * from `holder`, which adds the claims if it has that ID. */
+struct lock_stamp holder_stamp(const struct holder *holder, const char *lock_id);
 
 /* Adds "NAME is locked by ..., since ...", for a message. */
 void holder_explain(const struct holder *holder, struct buf *out);

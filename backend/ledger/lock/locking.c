@@ -1,6 +1,7 @@
 #include "backend/ledger/lock/locking.h"
 
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/recover/import.h"
 #include "base/digest.h"
 #include "base/random.h"
@@ -50,22 +51,21 @@ struct lock_event {
     const struct holder *holder;
 };
 
-static enum status make_lock_event(void *self, const struct entry *newest,
-                                   struct journal_draft *draft, struct error *err)
+static enum status draft_lock_event(void *self, const struct entry *newest,
+                                    struct journal_draft *draft, struct error *err)
 {
-    const struct lock_event *event = self;
-    json_auto_t *holder = holder_describe(event->holder);
-    const json_t *earlier = json_object_get(newest->record, "holder");
+    const struct lock_event *what = self;
+    json_auto_t *holder = holder_describe(what->holder);
+    struct event earlier = event_of(newest);
+    struct event event = event_start(what->kind, what->actor, what->reason);
 
     (void)err;
-    /* A retry, or a caller who raced us to the same lock, has said it already. */
-    if (kind_of(newest->record) == event->kind &&
-        text_equals(doc_text(earlier, "id", NULL), doc_text(holder, "id", NULL)) &&
-        text_equals(doc_text(earlier, "time", NULL), doc_text(holder, "time", NULL))) {
-        return ST_OK;
+    event.holder = lock_view_decode(holder);
+    /* A retry, or a caller who raced us to the same lock, may have said it already. */
+    if (earlier.kind != event.kind || !text_equals(earlier.holder.id, event.holder.id) ||
+        !text_equals(earlier.holder.time, event.holder.time)) {
+        draft->fields = event_encode(&event);
     }
-    draft->fields = record_new(event->kind, event->actor, event->reason);
-    json_object_set(draft->fields, "holder", holder);
     return ST_OK;
 }
 
@@ -73,7 +73,7 @@ static enum status record_lock_event(struct ledger *ledger, const struct name *n
                                      struct lock_event *event, struct error *err)
 {
     enum status status =
-        journal_update(ledger->journals, events_of(name).text, make_lock_event, event, NULL, err);
+        journal_update(ledger->journals, events_of(name).text, draft_lock_event, event, NULL, err);
 
     return status == ST_OK ? ST_OK
                            : error_wrap(err, status, "record the %s", kind_table[event->kind].name);
@@ -104,7 +104,7 @@ static char *staleness(const struct ledger_options *options, const struct holder
         return NULL;
     }
     if (options->plan_takeover_ms > 0 && holder->lock.age_ms >= options->plan_takeover_ms &&
-        text_equals(doc_text(holder->notes, "operation", NULL), "OperationTypePlan")) {
+        text_equals(holder->notes.operation, "OperationTypePlan")) {
         return mem_printf("a plan's lock was older than %s",
                           units_duration(options->plan_takeover_ms).text);
     }
@@ -129,10 +129,9 @@ static void add_notes(const struct lock_request *request, struct buf *out)
         .client_version = claims->client_version,
         .created = claims->created,
         .path = claims->path,
-        .events_before = NUMBER_NONE,
+        .by_identity = request->by_identity,
     });
 
-    json_object_update(notes, request->notes);
     doc_dump(notes, out);
 }
 
@@ -216,24 +215,11 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
     return set_base(ledger, holder, &head, 0, err);
 }
 
-static enum status check_not_a_run(const struct actor *actor, struct error *err)
+static enum status lock_with_id(struct ledger *ledger, const struct lock_request *request,
+                                struct holder *holder, struct error *err)
 {
-    if (actor->run == NULL) {
-        return ST_OK;
-    }
-    return error_refuse(err, CAUSE_FORBIDDEN,
-                        "the server holds a run's lock for it, so its token can neither lock nor "
-                        "unlock. Pass -lock=false");
-}
+    enum status status = lock_id_check(request->claims.id, err);
 
-enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
-                        struct holder *holder, struct error *err)
-{
-    enum status status = check_not_a_run(&request->actor, err);
-
-    if (status == ST_OK) {
-        status = lock_id_check(request->claims.id, err);
-    }
     if (status == ST_OK) {
         status = take(ledger, request, ledger->options.wait_ms + BASE_GRACE_MS, holder, err);
     }
@@ -260,28 +246,22 @@ static void make_lock_id(const struct actor *actor, char id[RANDOM_ID_SIZE])
     text_copy(id, RANDOM_ID_SIZE, sha256_to_hex(sha256_of(span_of(owner))).text);
 }
 
-enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
-                                    struct holder *holder, struct error *err)
+enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
+                        struct holder *holder, struct error *err)
 {
-    SCOPED(entry) newest = {0};
-    enum status status =
-        journal_head(ledger->journals, events_of(request->name).text, &newest, err);
-
-    if (status != ST_OK) {
-        return status;
+    if (!request->by_identity) {
+        return lock_with_id(ledger, request, holder, err);
     }
-    /* A write under this lock need not look at earlier events. */
-    json_auto_t *notes =
-        json_pack("{sb sI}", "by_identity", true, "events_before", (json_int_t)newest.number);
     struct lock_request named = *request;
     char id[RANDOM_ID_SIZE];
 
     make_lock_id(&request->actor, id);
     named.claims.id = id;
-    named.notes = notes;
-    status = ledger_lock(ledger, &named, holder, err);
+
+    enum status status = lock_with_id(ledger, &named, holder, err);
     if (status == ST_REFUSED && err->cause == CAUSE_LOCKED &&
-        request->actor.client_session == NULL && holder_is_identity(holder, &request->actor)) {
+        request->actor.client_session == NULL &&
+        holder_is_proved_by(holder, lock_proof_by_identity(&request->actor))) {
         error_append(err, ". This same credential took it. If the answer to that was lost, no "
                           "client will release it");
     }
@@ -295,36 +275,15 @@ enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_req
     return status;
 }
 
-enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
-                                      const struct actor *actor, struct holder *holder,
-                                      struct error *err)
-{
-    enum status status = check_not_a_run(actor, err);
-
-    if (status == ST_OK) {
-        status = ledger_holder(ledger, name, holder, err);
-    }
-    if (status != ST_OK || !holder_exists(holder)) {
-        return status;
-    }
-    return holder_is_identity(holder, actor) ? give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err)
-                                             : refuse_for(holder, CAUSE_WRONG_LOCK, name, err);
-}
-
-static bool is_own(const struct actor *actor, const struct holder *holder)
-{
-    return holder_is(holder, HOLDER_CLIENT) &&
-           text_equals(actor->name, doc_text(holder->notes, "actor", NULL)) &&
-           (!actor->expired || holder_was_taken_with(holder, actor->fingerprint));
-}
-
 static enum status check_reach(const struct unlock_request *request, const struct holder *holder,
                                struct error *err)
 {
     bool is_clients = holder_is(holder, HOLDER_CLIENT);
+    struct lock_proof same_actor = {.actor = request->actor.name,
+                                    .fingerprint = request->proof.fingerprint};
     SCOPED(buf) held = {0};
 
-    if (is_own(&request->actor, holder) ||
+    if (holder_is_proved_by(holder, same_actor) ||
         request->reach >= (is_clients ? UNLOCK_CLIENTS : UNLOCK_ANY)) {
         return ST_OK;
     }
@@ -334,21 +293,9 @@ static enum status check_reach(const struct unlock_request *request, const struc
                         buf_text(&held), is_clients ? "write" : "admin");
 }
 
-static bool comes_from_holder(const struct unlock_request *request, const struct holder *holder)
-{
-    const struct lock_claims *claims = request->claims;
-
-    return claims != NULL && is_own(&request->actor, holder) &&
-           text_equals(claims->who, doc_text(holder->notes, "who", NULL)) &&
-           text_equals(claims->operation, doc_text(holder->notes, "operation", NULL));
-}
-
 enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *request,
                           struct holder *holder, struct error *err)
 {
-    if (check_not_a_run(&request->actor, err) != ST_OK) {
-        return ST_REFUSED;
-    }
     if (request->id == NULL && request->reach == UNLOCK_OWN) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "an unlock without the lock's ID is forced, which needs the role "
@@ -362,8 +309,11 @@ enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *re
         status = refuse_for(holder, CAUSE_WRONG_LOCK, request->name, err);
         return error_wrap(err, status, "that is not the lock that is held");
     }
-    if (comes_from_holder(request, holder)) {
+    if (holder_is_proved_by(holder, request->proof)) {
         return give_back(ledger, holder, LOCK_RELEASE_ALWAYS, err);
+    }
+    if (request->reach == UNLOCK_NO_FORCE) {
+        return refuse_for(holder, CAUSE_WRONG_LOCK, request->name, err);
     }
     struct lock_event forced = {KIND_FORCE_UNLOCK, &request->actor, request->reason, holder};
     status = check_reach(request, holder, err);

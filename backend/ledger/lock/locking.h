@@ -23,7 +23,9 @@ struct lock_request {
     bool (*is_awaited)(void *self);
     void *self;
 
-    json_t *notes; /* Further members for the holder's notes. May be NULL. */
+    /* The client will not name its lock later, so the ID is made here. A second lock by the same
+     * actor is then refused like any other, unless it is a resend within one client session. */
+    bool by_identity;
 };
 
 /* Takes the lock, or a stale one over, and notes the head on it as its base.
@@ -31,20 +33,9 @@ struct lock_request {
 enum status ledger_lock(struct ledger *ledger, const struct lock_request *request,
                         struct holder *holder, struct error *err);
 
-/* The same for a client that will not name its lock later, and is known by its identity alone. The
- * ID is made here, so a second lock by the same actor is refused like any other, unless it
- * is a resend within one client session. */
-enum status ledger_lock_by_identity(struct ledger *ledger, const struct lock_request *request,
-                                    struct holder *holder, struct error *err);
-
-/* Releases only what that gave to this very actor. `holder` becomes the lock that was held, if any.
- * ST_REFUSED: CAUSE_WRONG_LOCK. */
-enum status ledger_unlock_by_identity(struct ledger *ledger, const struct name *name,
-                                      const struct actor *actor, struct holder *holder,
-                                      struct error *err);
-
-/* Which locks a caller may release. Each includes the ones before it. */
+/* Which locks a caller may force. Each includes the ones before it. */
 enum unlock_reach {
+    UNLOCK_NO_FORCE,
     UNLOCK_OWN,     /* One that the same actor took as a client, by its ID. */
     UNLOCK_CLIENTS, /* Any client's. */
     UNLOCK_ANY,     /* Also a hold, and a node's own. */
@@ -53,8 +44,8 @@ enum unlock_reach {
 struct unlock_request {
     const struct name *name;
     struct actor actor;
-    const char *id;                   /* NULL: whichever lock is held. */
-    const struct lock_claims *claims; /* The caller's. NULL: it does not claim to be the holder. */
+    const char *id;          /* NULL: whichever lock is held. */
+    struct lock_proof proof; /* Empty if the caller does not claim to be the holder. */
     const char *reason;
     enum unlock_reach reach;
 };

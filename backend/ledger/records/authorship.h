@@ -10,11 +10,8 @@ struct actor {
     const char *address;
     const char *revision; /* Of what they act on, as they saw it; or NULL. See base/revision.h. */
     const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
-    bool expired;            /* If set, only a lock that has that fingerprint is its own. */
-    const char *voucher;     /* Of a JWT, or NULL. Noted only on locks. */
-    const char
-        *run; /* Of a run's own client, else NULL. It writes only under the lock of this ID. */
-    const char *login; /* The name of the login that they used, or NULL. */
+    const char *voucher;     /* A keyed hash of the caller's JWT, or NULL. Noted only on locks. */
+    const char *login;       /* The name of the login that they used, or NULL. */
     const char
         *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
 };

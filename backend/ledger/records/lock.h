@@ -16,8 +16,7 @@
     X(text, client_version)                                                                        \
     X(text, created)                                                                               \
     X(text, path)                                                                                  \
-    X(flag, by_identity)                                                                           \
-    X(number_or_none, events_before)
+    X(flag, by_identity)
 CODEC_DECLARE(lock_notes, LOCK_NOTES_FIELDS)
 
 /* The protocol's Lock, which an event about a lock also stores. */

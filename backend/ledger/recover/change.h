@@ -3,20 +3,7 @@
  * names is not there. */
 #pragma once
 
-#include "backend/journal/entry.h"
-#include "backend/ledger/ledger.h"
-#include "backend/ledger/name.h"
-
-enum {
-    CHANGE_ANY_HEAD = -1
-};
-
-struct change_request {
-    const struct name *name;
-    struct actor actor;
-    const char *reason; /* May be NULL. */
-    int64_t expect;     /* The head's number as the caller saw it, or CHANGE_ANY_HEAD. */
-};
+#include "backend/ledger/recover/commit.h"
 
 /* These two give the content a serial above every serial that the state ever had, unless OpenTofu
  * encrypted it. */

@@ -5,25 +5,25 @@
 #include <strings.h>
 
 #include "backend/ledger/internal.h"
-#include "backend/ledger/lock/locking.h"
 #include "base/text.h"
 #include "base/units.h"
 
 bool import_arrival(const struct entry *entry, int64_t *time_ms)
 {
-    const json_t *record = entry->record;
+    struct version version = version_of(entry);
+    const char *time = version.imported_at != NULL ? version.imported_at : version.by.time;
 
-    return units_parse_time(doc_text(record, "imported_at", doc_text(record, "time", "")), time_ms);
+    return time != NULL && units_parse_time(time, time_ms);
 }
 
 const char *import_source(const json_t *record)
 {
-    return doc_text(json_object_get(record, "origin"), "source", NULL);
+    return version_decode(record).origin.source;
 }
 
 bool import_is_unfinished(const struct entry *head)
 {
-    return doc_flag(head->record, "importing");
+    return version_of(head).importing;
 }
 
 enum status import_check_finished(const struct entry *head, struct error *err)
@@ -75,60 +75,37 @@ static enum status check_request(const struct change_request *request,
     return ST_OK;
 }
 
-static json_t *describe(const struct ledger *ledger, const struct change_request *request,
-                        const struct import_version *version)
-{
-    json_t *fields = record_new(version->content != NULL ? KIND_IMPORT : KIND_DELETE,
-                                &request->actor, request->reason);
-    json_t *origin = json_object();
-
-    doc_set_text(origin, "source", version->source);
-    doc_set_text(origin, "id", version->id);
-    doc_set_text(origin, "actor", version->actor);
-    json_object_set_new(fields, "origin", origin);
-    doc_set_time(fields, "imported_at", clock_wall_ms(ledger->options.clock));
-    if (version->time_ms != 0) {
-        doc_set_time(fields, "time", version->time_ms);
-    }
-    if (version->more) {
-        doc_set_flag(fields, "importing", true);
-    }
-    if (version->force) {
-        doc_set_flag(fields, "forced", true);
-    }
-    if (version->content != NULL) {
-        content_describe(version->content, fields);
-    }
-    return fields;
-}
-
 enum status ledger_import(struct ledger *ledger, const struct change_request *request,
-                          const struct import_version *version, struct entry *appended,
+                          const struct import_version *import, struct entry *appended,
                           struct error *err)
 {
     SCOPED(server_lock) server_lock = {0};
-    int64_t highest = 0;
-    enum status status = check_request(request, version, err);
+    enum status status = check_request(request, import, err);
 
     if (status == ST_OK) {
         status = change_begin(&server_lock, ledger, request, KIND_IMPORT, err);
     }
-    if (status == ST_OK) {
-        status = change_find_highest_serial(&server_lock, request->name, &highest, err);
-    }
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *fields = describe(ledger, request, version);
-    if (server_lock.head.number > 0 && !version->force &&
-        !text_equals(import_source(server_lock.head.record), import_source(fields))) {
+    json_auto_t *source = doc_string(import->source); /* As it will be stored. */
+    if (server_lock.head.number > 0 && !import->force &&
+        !text_equals(version_of(&server_lock.head).origin.source, json_string_value(source))) {
         return error_refuse(err, CAUSE_STATE_EXISTS,
                             "version %" PRId64 " of %s did not come from this source, and an "
                             "import would replace it. Choose another name, or force the import",
                             server_lock.head.number, request->name->text);
     }
-    int64_t serial = doc_number(fields, "serial", highest);
-    doc_set_number(fields, "highest_serial", serial > highest ? serial : highest);
-    return change_commit(&server_lock, request, fields,
-                         version->content != NULL ? version->content->body : NULL, appended, err);
+    struct units_text now = units_time(clock_wall_ms(ledger->options.clock));
+    struct units_text written = units_time(import->time_ms);
+    struct version version = version_start(import->content != NULL ? KIND_IMPORT : KIND_DELETE,
+                                           &request->actor, request->reason);
+
+    version.origin =
+        (struct import_origin){.source = import->source, .id = import->id, .actor = import->actor};
+    version.imported_at = now.text;
+    version.by.time = import->time_ms != 0 ? written.text : NULL;
+    version.importing = import->more;
+    version.forced = import->force;
+    return change_commit(&server_lock, request->name, version, import->content, appended, err);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backend/ledger/content.h"
-#include "backend/ledger/recover/change.h"
+#include "backend/ledger/recover/commit.h"
 
 enum {
     ORIGIN_TEXT_MAX_BYTES = 2048
@@ -27,7 +27,7 @@ struct import_version {
  * ST_REFUSED: as for any change; or CAUSE_STATE_EXISTS, if the head is not from the same source and
  * `force` is not set. */
 enum status ledger_import(struct ledger *ledger, const struct change_request *request,
-                          const struct import_version *version, struct entry *appended,
+                          const struct import_version *import, struct entry *appended,
                           struct error *err);
 
 /* When an entry came into this store, which for an import is later than its `time`. These rise with

@@ -59,9 +59,9 @@ static int64_t find_resolution(const struct entry_page *versions, const struct e
     for (size_t i = 0; i < versions->count; i++) {
         const struct entry *version = &versions->rows[i];
 
-        if (version->number > doc_number(event->record, "head", 0) &&
+        if (version->number > event_of(event).head &&
             ((kind_of(version->record) == KIND_ADOPT &&
-              doc_number(version->record, "from_refusal", 0) == refusal_id(event)) ||
+              version_of(version).from_refusal == refusal_id(event)) ||
              (kept != NULL && entry_matches(version, kept)))) {
             return version->number;
         }
@@ -76,14 +76,13 @@ static void advise_adoption(const struct name *name, const struct entry *event, 
     int64_t id = refusal_id(event);
 
     for (size_t i = 0; i < COUNT_OF(explanations); i++) {
-        if (text_equals(doc_text(event->record, "error", NULL),
-                        cause_name(explanations[i].cause))) {
+        if (text_equals(event_of(event).error, cause_name(explanations[i].cause))) {
             advise(advice, explanations[i].text, NULL);
         }
     }
     advise(advice, "To look at the kept write:",
            mem_printf("tfledger show --refusal %" PRId64 " %s", id, word.text));
-    if (head > doc_number(event->record, "head", 0)) {
+    if (head > event_of(event).head) {
         advise(advice,
                "The state has changed since, and adopting replaces those changes. See them:",
                mem_printf("tfledger history %s", word.text));

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/records/event.h"
+#include "backend/ledger/write/suspicion.h"
 #include "base/cache.h"
 #include "base/text.h"
 
@@ -23,17 +24,18 @@ struct mark {
 struct keeping {
     struct ledger *ledger;
     struct journal_name events;
-    json_t *fields;
+    const struct event *event;
     const struct body *body;
     int64_t twin;
 };
 
 int64_t refusal_id(const struct entry *event)
 {
-    if (kind_of(event->record) == KIND_REFUSAL_REPEAT) {
-        return doc_number(event->record, "refusal", 0);
-    }
-    return kind_of(event->record) == KIND_REFUSAL ? event->number : 0;
+    enum kind kind = kind_of(event->record);
+
+    return kind == KIND_REFUSAL_REPEAT ? event_of(event).refusal
+           : kind == KIND_REFUSAL      ? event->number
+                                       : 0;
 }
 
 static size_t mark_count(const struct buf *marks)
@@ -63,26 +65,24 @@ static enum status load_marks(struct keeping *keeping, int64_t newest, struct bu
     if (first > newest) {
         return ST_OK;
     }
-    size_t count = (size_t)(newest - first + 1);
-    SCOPED_FREE struct entry *events = mem_alloc(count * sizeof(*events));
-    enum status status =
-        journal_read_many(ledger->journals, keeping->events.text, first, count, events, err);
-    for (size_t i = 0; i < count; i++) {
-        const json_t *record = entry_has_body(&events[i]) ? events[i].record : NULL;
-        struct mark mark = {events[i].number, doc_number(record, "size", -1),
-                            doc_number(record, "serial", -1)};
+    SCOPED(journal_iterator) events =
+        journal_forwards(ledger->journals, keeping->events.text, first, newest, err);
+
+    for (const struct entry *event; (event = journal_next(&events)) != NULL;) {
+        struct content_facts content = event_of(event).content;
+        struct mark mark = {event->number, entry_has_body(event) ? content.size : -1,
+                            content.serial};
 
         buf_add(marks, (struct span){(const char *)&mark, sizeof(mark)});
-        entry_release(&events[i]);
     }
-    if (status == ST_OK) {
+    if (events.status == ST_OK) {
         size_t excess =
             mark_count(marks) > LOOKBACK_EVENTS ? mark_count(marks) - LOOKBACK_EVENTS : 0;
 
         cache_put(ledger->kept, keeping->events.text,
                   span_slice(buf_span(marks), excess * sizeof(struct mark), SIZE_MAX));
     }
-    return status;
+    return events.status;
 }
 
 /* Only a copy that can be read back counts as kept. */
@@ -109,50 +109,48 @@ static enum status find_twin(struct keeping *keeping, int64_t newest, struct err
     for (size_t i = mark_count(&marks); i > 0 && status == ST_OK && keeping->twin == 0; i--) {
         struct mark mark = mark_at(&marks, i - 1);
 
-        if (mark.size == keeping->body->size &&
-            mark.serial == doc_number(keeping->fields, "serial", -1)) {
+        if (mark.size == keeping->body->size && mark.serial == keeping->event->content.serial) {
             status = check_twin(keeping, mark.number, err);
         }
     }
     return status;
 }
 
-static bool says_the_same(const json_t *a, const json_t *b)
+static bool says_the_same(const struct event *a, const struct event *b)
 {
-    return text_equals(doc_text(a, "error", NULL), doc_text(b, "error", NULL)) &&
-           text_equals(doc_text(a, "actor", NULL), doc_text(b, "actor", NULL)) &&
-           text_equals(doc_text(a, "visit", ""), doc_text(b, "visit", "")) &&
-           doc_number(a, "head", 0) == doc_number(b, "head", 0) &&
-           doc_flag(a, "by_identity") == doc_flag(b, "by_identity") &&
-           (!doc_flag(a, "by_identity") ||
-            span_equals(span_of(version_decode(a).lock.id), span_of(version_decode(b).lock.id)));
+    return text_equals(a->error, b->error) && text_equals(a->by.actor, b->by.actor) &&
+           span_equals(span_of(a->by.visit), span_of(b->by.visit)) && a->head == b->head &&
+           a->by_identity == b->by_identity;
 }
 
-static enum status make_refusal(void *self, const struct entry *newest, struct journal_draft *draft,
-                                struct error *err)
+static enum status draft_refusal(void *self, const struct entry *newest,
+                                 struct journal_draft *draft, struct error *err)
 {
     struct keeping *keeping = self;
+    struct event event = *keeping->event;
+    struct event last = event_of(newest);
 
     /* If an earlier event cannot be read, a second copy is better than none. */
     find_twin(keeping, newest->number, err);
     if (keeping->twin == 0) {
-        draft->fields = json_incref(keeping->fields);
         draft->body = keeping->body;
-    } else if (refusal_id(newest) != keeping->twin ||
-               !says_the_same(newest->record, keeping->fields)) {
-        draft->fields = json_deep_copy(keeping->fields);
-        field_put_kind(draft->fields, "kind", KIND_REFUSAL_REPEAT);
-        doc_set_number(draft->fields, "refusal", keeping->twin);
+    } else if (refusal_id(newest) == keeping->twin && says_the_same(&last, &event) &&
+               suspicion_covers(keeping->ledger, newest)) {
+        return ST_OK;
+    } else {
+        event.kind = KIND_REFUSAL_REPEAT;
+        event.refusal = keeping->twin;
     }
+    draft->fields = event_encode(&event);
     return ST_OK;
 }
 
-enum status refusal_keep(struct ledger *ledger, const struct name *name, json_t *fields,
+enum status refusal_keep(struct ledger *ledger, const struct name *name, const struct event *event,
                          const struct body *body, int64_t *id, struct error *err)
 {
-    struct keeping keeping = {ledger, events_of(name), fields, body, 0};
+    struct keeping keeping = {ledger, events_of(name), event, body, 0};
     SCOPED(entry) appended = {0};
-    enum status status = journal_update(ledger->journals, keeping.events.text, make_refusal,
+    enum status status = journal_update(ledger->journals, keeping.events.text, draft_refusal,
                                         &keeping, &appended, err);
 
     if (status == ST_OK) {

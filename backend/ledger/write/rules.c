@@ -2,50 +2,119 @@
 
 #include <inttypes.h>
 
-#include "backend/ledger/internal.h"
-#include "backend/ledger/records/event.h"
+#include "backend/ledger/lock/client_session.h"
 #include "backend/ledger/recover/import.h"
 #include "base/text.h"
 
 #define refuse(why, cause, ...) (error_format(why, cause, __VA_ARGS__), VERDICT_REFUSE)
 
+static bool holds_lock(const struct write_facts *facts)
+{
+    return holder_is_proved_by(facts->holder, facts->writer->lock);
+}
+
+const char *rules_lock_id(const struct write_facts *facts)
+{
+    return holds_lock(facts) ? facts->holder->lock.id : facts->writer->lock.id;
+}
+
+bool rules_has_own_lock(const struct write_facts *facts)
+{
+    const struct lock_proof *proof = &facts->writer->lock;
+
+    return holds_lock(facts) &&
+           (proof->id != NULL || text_equals(proof->client_session, facts->holder->notes.by.visit));
+}
+
 static bool head_is_from_this_lock(const struct write_facts *facts)
 {
-    return text_equals(version_decode(facts->head->record).lock.id, facts->lock_id);
+    return text_equals(version_of(facts->head).lock.id, rules_lock_id(facts));
 }
 
 bool rules_is_resend(const struct write_facts *facts)
 {
-    return head_is_from_this_lock(facts) && entry_matches(facts->head, facts->content->body);
+    const struct writer *writer = facts->writer;
+    struct version head = version_of(facts->head);
+    bool is_own = writer->lock.by_identity
+                      ? client_session_made(&writer->actor, head.by.actor, head.by.visit)
+                      : text_equals(head.lock.id, writer->lock.id);
+
+    return is_own && entry_matches(facts->head, facts->content->body);
 }
 
 /* Only the head's salt can tell for sure, and that may be under a key that this node lacks. */
 static bool may_repeat_head(const struct write_facts *facts)
 {
-    return doc_number(facts->head->record, "size", -1) == facts->content->body->size &&
-           doc_number(facts->head->record, "serial", -1) == facts->content->summary.serial;
+    struct content_facts head = version_of(facts->head).content;
+
+    return head.size == facts->content->body->size && head.serial == facts->content->summary.serial;
+}
+
+/* An expired credential learns nothing of who holds the lock. */
+static enum verdict judge_standing(const struct write_facts *facts, struct error *why)
+{
+    const struct writer *writer = facts->writer;
+
+    if (writer->standing == WRITER_LOCK_ENDED) {
+        return refuse(why, CAUSE_LOCK_LOST, "this write came after its lock %s had ended",
+                      writer->lock.id);
+    }
+    if (writer->standing == WRITER_VALID || holds_lock(facts)) {
+        return VERDICT_ACCEPT;
+    }
+    if (text_equals(writer->lock.id, facts->holder->lock.id)) {
+        return refuse(why, CAUSE_UNAUTHENTICATED,
+                      "the credential of %s has expired, and did not take this lock. Get a new one",
+                      writer->actor.name);
+    }
+    return refuse(why, CAUSE_LOCK_LOST, "the credential of %s has expired, and holds no lock",
+                  writer->actor.name);
 }
 
 static enum verdict judge_lock(const struct write_facts *facts, struct error *why)
 {
     const struct holder *holder = facts->holder;
+    const char *lock_id = rules_lock_id(facts);
 
-    if (holder_exists(holder) &&
-        !(holder_is(holder, HOLDER_CLIENT) && text_equals(holder->lock.id, facts->lock_id))) {
+    if (holder_exists(holder) && !holds_lock(facts)) {
         SCOPED(buf) held = {0};
 
         holder_explain(holder, &held);
         return refuse(why, CAUSE_LOCKED, "%s, and this write came %s", buf_text(&held),
-                      facts->lock_id == NULL ? "without a lock" : "under another");
+                      lock_id == NULL ? "without a lock" : "under another");
     }
-    if (facts->lock_id != NULL && (!holder_exists(holder) || holder->lock.base == LOCK_NO_BASE)) {
+    if (lock_id != NULL && (!holder_exists(holder) || holder->lock.base == LOCK_NO_BASE)) {
         return refuse(why, CAUSE_LOCK_LOST,
                       "this write's lock %s is no longer held: it was forced, taken over or lost",
-                      facts->lock_id);
+                      lock_id);
     }
-    if (facts->lock_id == NULL && facts->require_lock) {
+    if (lock_id == NULL && facts->require_lock) {
         return refuse(why, CAUSE_LOCK_REQUIRED,
                       "this server takes only writes under a lock, and this one had none");
+    }
+    return VERDICT_ACCEPT;
+}
+
+/* The lock service can forget a lock or grant it twice, so the base does the fencing. */
+static enum verdict judge_base(const struct write_facts *facts, struct error *why)
+{
+    const struct entry *head = facts->head;
+    int64_t read_version = facts->writer->read_version;
+
+    if (head_is_from_this_lock(facts)) {
+        return VERDICT_ACCEPT;
+    }
+    if (holds_lock(facts) && head->number != facts->holder->lock.base) {
+        return refuse(why, CAUSE_SUPERSEDED,
+                      "this write's lock was taken at version %" PRId64 ", and %s has written "
+                      "version %" PRId64 " since",
+                      facts->holder->lock.base, authorship_name(version_of(head).by), head->number);
+    }
+    if (read_version != 0 && head->number != read_version) {
+        return refuse(why, CAUSE_SUPERSEDED,
+                      "this write's address reads version %" PRId64 ", and the newest is version "
+                      "%" PRId64 ". Take ?version= off the address",
+                      read_version, head->number);
     }
     return VERDICT_ACCEPT;
 }
@@ -54,8 +123,7 @@ static enum verdict judge_content(const struct write_facts *facts, struct error 
 {
     const struct entry *head = facts->head;
     const struct tfstate_summary *summary = &facts->content->summary;
-    const char *lineage = doc_text(head->record, "lineage", "");
-    int64_t serial = doc_number(head->record, "serial", 0);
+    struct content_facts current = version_of(head).content;
 
     if (!entry_has_body(head)) {
         return VERDICT_ACCEPT;
@@ -63,19 +131,34 @@ static enum verdict judge_content(const struct write_facts *facts, struct error 
     if (entry_matches(head, facts->content->body)) {
         return VERDICT_REPEAT;
     }
-    if (lineage[0] != '\0' && !text_equals(lineage, summary->lineage)) {
+    if (span_of(current.lineage).len > 0 && !text_equals(current.lineage, summary->lineage)) {
         return refuse(why, CAUSE_LINEAGE_MISMATCH,
                       "this write has the lineage \"%.80s\" and version %" PRId64 " has \"%.80s\", "
                       "so it is another stack's state",
-                      summary->lineage, head->number, lineage);
+                      summary->lineage, head->number, current.lineage);
     }
-    if (summary->serial <= serial) {
+    if (summary->serial <= current.serial) {
         return refuse(why, CAUSE_STALE_SERIAL,
                       "this write has serial %" PRId64 " and version %" PRId64
                       " has serial %" PRId64 " already, so it was made from an older state",
-                      summary->serial, head->number, serial);
+                      summary->serial, head->number, current.serial);
     }
     return VERDICT_ACCEPT;
+}
+
+/* Adopting raised the serial, so a resend differs from the head in that alone. */
+static bool was_adopted(const struct write_facts *facts)
+{
+    struct version head = version_of(facts->head);
+
+    if (head.kind != KIND_ADOPT || !head_is_from_this_lock(facts)) {
+        return false;
+    }
+    SCOPED(content) raised = *facts->content;
+
+    body_share(raised.body);
+    content_set_serial(&raised, head.content.serial);
+    return entry_matches(facts->head, raised.body);
 }
 
 enum verdict rules_judge(const struct write_facts *facts, struct error *why)
@@ -85,7 +168,7 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
     if (rules_is_resend(facts)) {
         return VERDICT_REPEAT;
     }
-    if (import_check_finished(head, why) != ST_OK) {
+    if (judge_standing(facts, why) == VERDICT_REFUSE || import_check_finished(head, why) != ST_OK) {
         return VERDICT_REFUSE;
     }
     if (may_repeat_head(facts) && entry_check_key(head, why) != ST_OK) {
@@ -98,21 +181,12 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
     if (head->damage != NULL) {
         return refuse(why, CAUSE_DAMAGED, "this write cannot be judged, since %s", head->damage);
     }
-    /* The lock service can forget a lock or grant it twice, so the base does the fencing. */
-    if (facts->lock_id != NULL && head->number != facts->holder->lock.base &&
-        !head_is_from_this_lock(facts)) {
-        return refuse(why, CAUSE_SUPERSEDED,
-                      "this write's lock was taken at version %" PRId64 ", and %s has written "
-                      "version %" PRId64 " since",
-                      facts->holder->lock.base, doc_text(head->record, "actor", "somebody"),
-                      head->number);
+    if (judge_base(facts, why) == VERDICT_REFUSE) {
+        return VERDICT_REFUSE;
     }
-    if (facts->read_version != 0 && head->number != facts->read_version &&
-        !head_is_from_this_lock(facts)) {
-        return refuse(why, CAUSE_SUPERSEDED,
-                      "this write's address reads version %" PRId64 ", and the newest is version "
-                      "%" PRId64 ". Take ?version= off the address",
-                      facts->read_version, head->number);
+    enum verdict verdict = judge_content(facts, why);
+    if (verdict == VERDICT_REFUSE && facts->writer->forces && holds_lock(facts)) {
+        return was_adopted(facts) ? VERDICT_REPEAT : VERDICT_ADOPT;
     }
-    return judge_content(facts, why);
+    return verdict;
 }

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "backend/journal/iterator.h"
 #include "backend/journal/survey.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/read.h"
 #include "backend/ledger/write/refusal.h"
 #include "base/cache.h"
 
@@ -29,30 +29,29 @@ static enum status find_newest(struct ledger *ledger, const char *events, struct
     return status == ST_OK ? journal_head(ledger->journals, events, newest, err) : status;
 }
 
-/* Goes back from `top`. Refusals that raced may be out of order, so a batch is always finished. */
-static enum status collect(struct ledger *ledger, const char *events, int64_t top, int64_t head,
-                           json_t *ids, struct error *err)
+/* Goes back from `top`. Refusals that raced may be out of order, so it looks some way past the
+ * first that was judged against an older head. */
+static enum status collect_waiting(struct ledger *ledger, const char *journal, int64_t top,
+                                   int64_t head, json_t *ids, struct error *err)
 {
     int64_t bottom = top > LOOKBACK_EVENTS ? top - LOOKBACK_EVENTS : 0;
-    enum status status = ST_OK;
+    SCOPED(journal_iterator) events =
+        journal_backwards(ledger->journals, journal, top, bottom + 1, err);
+    bool passed = false;
 
-    for (bool passed = false; status == ST_OK && top > bottom && !passed; top -= LEDGER_PAGE_ROWS) {
-        SCOPED(entry_page) batch = {0};
-        size_t count = top < LEDGER_PAGE_ROWS ? (size_t)top : LEDGER_PAGE_ROWS;
+    for (const struct entry *event; (event = journal_next(&events)) != NULL;) {
+        int64_t id = refusal_id(event);
 
-        status = journal_read_many(ledger->journals, events, top - (int64_t)count + 1, count,
-                                   batch.rows, err);
-        for (size_t i = 0; i < count; i++) {
-            int64_t id = refusal_id(&batch.rows[i]);
-
-            if (id != 0 && doc_number(batch.rows[i].record, "head", 0) < head) {
-                passed = true;
-            } else if (id != 0 && !doc_has_number(ids, id)) {
-                json_array_append_new(ids, json_integer(id));
-            }
+        if (id != 0 && event_of(event).head < head) {
+            passed = true;
+        } else if (id != 0 && !doc_has_number(ids, id)) {
+            json_array_append_new(ids, json_integer(id));
+        }
+        if (passed && (top - event->number + 1) % JOURNAL_BATCH_MAX == 0) {
+            break;
         }
     }
-    return status;
+    return events.status;
 }
 
 enum status ledger_waiting(struct ledger *ledger, const struct name *name, int64_t head,
@@ -71,8 +70,8 @@ enum status ledger_waiting(struct ledger *ledger, const struct name *name, int64
     json_auto_t *found = cache_get(ledger->waiting, key, &text) ? doc_parse(buf_span(&text)) : NULL;
     if (found == NULL) {
         found = json_pack("{s[]}", "ids");
-        status =
-            collect(ledger, events.text, newest.number, head, json_object_get(found, "ids"), err);
+        status = collect_waiting(ledger, events.text, newest.number, head,
+                                 json_object_get(found, "ids"), err);
         if (status == ST_OK && newest.number > 0) {
             doc_dump(found, &text);
             cache_put(ledger->waiting, key, buf_span(&text));

@@ -139,7 +139,7 @@ static void an_expired_tokens_write_is_kept_once_its_lock_is_gone(void **state)
     site->token = SITE_TOKEN;
     assert_int_equal(site_lock(site, "LOCK", APP, "b"), 200);
     site->token = token.text;
-    assert_refused(site, site_post(site, APP "?ID=a", 3, "first", "newer"), 423, "locked");
+    assert_refused(site, site_post(site, APP "?ID=a", 3, "first", "newer"), 410, "lock_lost");
 
     site->token = SITE_TOKEN;
     assert_reads(site, S "/refusals", "refusals.#", "2");

@@ -1,6 +1,7 @@
 /* The promises, on a store with objects that are damaged, unreadable, misnamed or gone. */
 #include <sys/stat.h>
 
+#include "backend/ledger/write/suspicion.h"
 #include "tests/support/site.h"
 #include "tests/support/unit.h"
 
@@ -49,6 +50,7 @@ static void repeat_of_a_damaged_head_is_not_acknowledged(void **state)
     assert_refused(site, site_post(site, APP "?ID=A", 1, "a", "one"), 500, "damaged");
     assert_int_equal(site_lock(site, "UNLOCK", APP, "A"), 200);
     site_restart(site);
+    clock_sleep_ms(&site->time.clock, SUSPICION_MS); /* It is no overlapping first apply. */
     assert_refused(site, site_post(site, APP, 1, "a", "one"), 500, "damaged");
     assert_int_equal(site_call(site, "POST", API "/adopt", "{\"refusal\":1}"), 200);
     assert_state(site, APP, 2, "a", "one");

@@ -303,8 +303,9 @@ static void warm_write_is_one_store_call(void **state)
     struct site *site = *state;
 
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
+    assert_int_equal(site_lock(site, "LOCK", APP, "A"), 200);
     site->faults.store_calls = 0;
-    assert_int_equal(site_post(site, APP, 2, "a", "two"), 200);
+    assert_int_equal(site_post(site, APP "?ID=A", 2, "a", "two"), 200);
     assert_int_equal(site->faults.store_calls, 1);
 }
 

@@ -137,6 +137,7 @@ static void a_runs_token_does_only_what_its_job_needs(void **state)
     assert_int_equal(site_run_decide(site, "ann", 1, RUN_CONFIRM), 200);
     job = run_claim(site);
     assert_int_equal(site_call_as(site, job.token, "UNLOCK", RUNS_STATE, NULL), 403);
+    assert_int_equal(site_call_as(site, job.token, "LOCK", RUNS_STATE, "{\"ID\":\"own\"}"), 403);
     assert_int_equal(site_call_as(site, job.token, "POST", RUNS_V1 "/-/unlock", "{}"), 403);
     assert_int_equal(
         site_call_as(site, job.token, "POST", "/state/acme/net", site_state(2, "N", "x").text),

@@ -89,7 +89,7 @@ static void force_unlock_takes_the_usual_roles_and_is_recorded(void **state)
     assert_int_equal(app_action(site, "force-unlock"), 403);
 }
 
-static void after_one_refusal_a_lock_takes_no_write_on_any_node(void **state)
+static void a_script_that_sends_a_stale_serial_can_send_a_good_one(void **state)
 {
     struct site *site = *state;
 
@@ -98,79 +98,7 @@ static void after_one_refusal_a_lock_takes_no_write_on_any_node(void **state)
     assert_titled(site, app_write(site, 5, "a", "stale"), 409, "stale_serial");
     assert_detail(site, "tfledger unlock acme/app");
     assert_detail(site, "tfledger adopt acme/app 1");
-    /* Other events do not push the refusal out of sight. */
-    for (int64_t serial = 10; serial < 115; serial++) {
-        assert_int_equal(site_post(site, APP_STATE, serial, "a", "crowd"), 423);
-    }
-    site_switch(site);
-    assert_titled(site, app_write(site, 6, "a", "raised"), 409, "after_refusal");
-    assert_titled(site, app_force(site, 1, "b", "forced"), 409, "after_refusal");
-    assert_state(site, APP_V1 "/refusals/107/body", 6, "a", "raised");
-    assert_state(site, APP_STATE, 5, "a", "five");
-
-    assert_int_equal(app_action(site, "force-unlock"), 200);
-    apply(site, 6, "afresh");
-}
-
-static void the_same_bytes_refused_under_a_second_lock_bar_that_one_too(void **state)
-{
-    struct site *site = *state;
-
-    apply(site, 5, "five");
-    for (int round = 0; round < 2; round++) {
-        assert_int_equal(app_action(site, "unlock"), 200);
-        assert_int_equal(app_action(site, "lock"), 200);
-        assert_int_equal(app_write(site, 5, "a", "stale"), 409);
-    }
-    assert_titled(site, app_write(site, 6, "a", "raised"), 409, "after_refusal");
-}
-
-static void a_client_without_a_lock_cannot_raise_its_serial_past_a_refusal(void **state)
-{
-    struct site *site = *state;
-    struct site_text other = site_token_new(site, "other", "write:acme/*", NULL);
-
-    assert_int_equal(app_write(site, 5, "a", "five"), 201);
-    assert_int_equal(app_write(site, 5, "a", "stale"), 409);
-    site_restart(site);
-    assert_titled(site, app_write(site, 6, "a", "raised"), 409, "after_refusal");
-
-    site->token = other.text;
-    assert_int_equal(app_write(site, 6, "a", "other"), 201);
-    site->token = SITE_TOKEN;
-    assert_titled(site, app_write(site, 7, "a", "again"), 409, "after_refusal");
-
-    assert_int_equal(site_call(site, "POST", APP_V1 "/adopt", "{\"refusal\":3}"), 200);
-    assert_int_equal(app_write(site, 8, "a", "settled"), 201);
-}
-
-static void a_write_whose_lock_was_forced_is_refused_and_kept(void **state)
-{
-    struct site *site = *state;
-
-    apply(site, 1, "one");
-    assert_int_equal(app_action(site, "lock"), 200);
-    assert_int_equal(app_write(site, 2, "a", "snapshot"), 201);
-    assert_int_equal(app_action(site, "force-unlock"), 200);
-    assert_int_equal(app_write(site, 2, "a", "snapshot"), 201);
-    assert_titled(site, app_write(site, 3, "a", "orphan"), 410, "lock_lost");
-    assert_state(site, APP_V1 "/refusals/2/body", 3, "a", "orphan");
-
-    assert_int_equal(site_post(site, APP_STATE, 3, "a", "unread"), 200);
-    assert_titled(site, app_write(site, 4, "a", "orphan"), 409, "after_refusal");
-    assert_state(site, APP_STATE, 3, "a", "unread");
-}
-
-static void a_forced_lock_bars_only_writes_that_may_not_have_read_the_head(void **state)
-{
-    struct site *site = *state;
-
-    apply(site, 1, "one");
-    assert_int_equal(app_action(site, "lock"), 200);
-    assert_int_equal(app_action(site, "force-unlock"), 200);
-    assert_int_equal(site_post(site, APP_STATE, 2, "a", "two"), 200);
-    assert_int_equal(app_write(site, 3, "a", "has read it"), 201);
-    assert_titled(site, app_write(site, 9, "a", "leaps"), 410, "lock_lost");
+    assert_int_equal(app_write(site, 6, "a", "good"), 201);
 }
 
 static void force_adopts_for_an_admin_under_a_lock_and_for_nobody_else(void **state)
@@ -271,37 +199,30 @@ static void the_role_outputs_gets_only_the_current_outputs(void **state)
     assert_reads(site, APP_FIRST_DOWNLOAD, "outputs", "{\"o\":1}");
 }
 
-static enum status write_as(struct site *site, const struct name *name, struct actor actor,
+static enum status write_as(struct site *site, const struct name *name, struct writer writer,
                             int64_t serial, struct error *err)
 {
     struct upload *upload = upload_new(site->node.ledger);
     SCOPED(content) content = {0};
     SCOPED(write_outcome) outcome = {0};
-    struct write_request request = {
-        .name = name, .actor = actor, .content = &content, .by_identity = true};
 
     upload_add(upload, span_of(site_state(serial, "a", "run").text));
     assert_int_equal(upload_finish(upload, &content, err), ST_OK);
     upload_free(upload);
-    return ledger_write(site->node.ledger, &request, &outcome, err);
+    return ledger_write(site->node.ledger, name, &writer, &content, &outcome, err);
 }
 
 static void a_run_writes_under_its_own_lock_alone(void **state)
 {
     struct site *site = *state;
-    SCOPED(holder) holder = {0};
     struct error err;
     struct name name;
 
     assert_int_equal(name_parse("acme/app", &name, &err), ST_OK);
     struct cloud_id id = cloud_id_of("run", 1, &name);
-    struct actor run = {.name = "run:1", .run = id.text};
-    struct lock_request lock = {.name = &name, .actor = run, .claims.id = id.text};
-    struct unlock_request unlock = {.name = &name, .actor = run, .reach = UNLOCK_CLIENTS};
+    struct writer run = {.actor.name = "run:1", .lock.id = id.text, .run = id.text};
 
-    assert_int_equal(ledger_lock(site->node.ledger, &lock, &holder, &err), ST_REFUSED);
     assert_int_equal(site_lock(site, "LOCK", APP_STATE, id.text), 200);
-    assert_int_equal(ledger_unlock(site->node.ledger, &unlock, &holder, &err), ST_REFUSED);
     assert_int_equal(write_as(site, &name, run, 1, &err), ST_OK);
     assert_reads(site, APP_V1 "/versions", "versions.0.run", id.text);
 
@@ -400,11 +321,7 @@ int main(void)
         site_test(an_apply_is_a_version_of_the_same_state),
         site_test(a_lock_holds_at_both_apis_and_against_its_own_identity),
         site_test(force_unlock_takes_the_usual_roles_and_is_recorded),
-        site_test(after_one_refusal_a_lock_takes_no_write_on_any_node),
-        site_test(the_same_bytes_refused_under_a_second_lock_bar_that_one_too),
-        site_test(a_client_without_a_lock_cannot_raise_its_serial_past_a_refusal),
-        site_test(a_write_whose_lock_was_forced_is_refused_and_kept),
-        site_test(a_forced_lock_bars_only_writes_that_may_not_have_read_the_head),
+        site_test(a_script_that_sends_a_stale_serial_can_send_a_good_one),
         site_test(force_adopts_for_an_admin_under_a_lock_and_for_nobody_else),
         site_test(a_forced_write_that_cannot_be_adopted_is_kept),
         site_test(a_resend_needs_no_lock_service),
