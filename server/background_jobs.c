@@ -1,8 +1,13 @@
 #include "server/background_jobs.h"
 
+#include "backend/ledger/retention/removal_sweep.h"
 #include "backend/ledger/retention/schedule.h"
 #include "backend/monitor/metrics.h"
 #include "backend/monitor/webhooks.h"
+
+enum {
+    REMOVAL_SWEEP_MS = 5 * 60 * 1000
+};
 
 enum status background_jobs_init(struct background_jobs *jobs, const struct settings *settings,
                                  const struct log *log, struct error *err)
@@ -31,6 +36,21 @@ void background_jobs_attach(struct background_jobs *jobs, struct wiring *wiring)
     wiring->locks = locks_metered(wiring->locks, metrics_meter(jobs->metrics));
 }
 
+static void tell_index(void *index, const struct name *name, int64_t event)
+{
+    index_drop_removed(index, name, event);
+}
+
+static void start_removal_sweep(struct background_jobs *jobs, const struct node *node)
+{
+    int64_t index_ms = jobs->settings->index_sweep.number;
+    bool is_sooner = index_ms > 0 && index_ms < REMOVAL_SWEEP_MS;
+
+    jobs->removals = removal_sweep_new(&(struct removal_sweep_options){
+        node->ledger, jobs->log, is_sooner ? index_ms : REMOVAL_SWEEP_MS, tell_index, node->index});
+    removal_sweep_start(jobs->removals);
+}
+
 void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
                            bool locks_only)
 {
@@ -44,6 +64,7 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
                             has_webhooks ? webhooks_tell_stale_lock : NULL, jobs->webhooks);
     if (!locks_only) {
+        start_removal_sweep(jobs, &wiring->node);
         prune_schedule_start(jobs->schedule, wiring->node.ledger);
     }
 }
@@ -51,10 +72,12 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
 void background_jobs_stop(struct background_jobs *jobs)
 {
     prune_schedule_free(jobs->schedule);
+    removal_sweep_free(jobs->removals);
     watch_free(jobs->watch);
     observer_free(jobs->announcing);
     observer_free(jobs->counting);
     jobs->schedule = NULL;
+    jobs->removals = NULL;
     jobs->watch = NULL;
     jobs->announcing = NULL;
     jobs->counting = NULL;

@@ -1,4 +1,5 @@
-/* What a server does beside answering: metrics, webhooks, the lock watcher and scheduled prunes. */
+/* What a server does beside answering: metrics, webhooks, the lock watcher, scheduled prunes, and
+ * finishing the removals that were cut short. */
 #pragma once
 
 #include "server/wiring.h"
@@ -10,6 +11,7 @@ struct background_jobs {
     struct webhooks *webhooks;
     struct metrics *metrics;
     struct prune_schedule *schedule;
+    struct removal_sweep *removals;
     struct observer *counting;
     struct observer *announcing;
     struct watch *watch;

@@ -1,4 +1,5 @@
 #include "backend/api/handlers.h"
+#include "backend/insight/index.h"
 #include "backend/ledger/retention/pin.h"
 #include "backend/ledger/retention/prune.h"
 #include "backend/ledger/retention/purge.h"
@@ -33,6 +34,10 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
     }
     if (status != ST_OK) {
         return status;
+    }
+    if (!request.dry_run) {
+        index_drop_removed(exchange->options->index, &exchange->name, outcome.event);
+        index_scrub(exchange->options->index);
     }
     json_t *reply = json_pack("{sb sO}", "dry_run", request.dry_run, "copies", outcome.copies);
     doc_set_number(reply, request.version != 0 ? "version" : "refusal",

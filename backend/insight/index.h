@@ -5,6 +5,7 @@
 
 #include "backend/insight/index/db.h"
 #include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
 
 struct index_options {
     struct ledger *ledger; /* Borrowed. */
@@ -16,6 +17,13 @@ struct index_options {
 };
 
 struct index *index_new(const struct index_options *options);
+
+/* Drops what came from the state's purged and pruned versions, up to that event, without waiting
+ * for a query to need it. After a failure, the next call or query does. */
+void index_drop_removed(struct index *index, const struct name *name, int64_t event);
+
+/* Clears the file of the last traces of purged versions now. The thread does so by itself. */
+void index_scrub(struct index *index);
 
 /* Due before the ledger is freed. NULL is fine. False if the thread is stuck in a call to the
  * store: then the ledger, the store and the keys must outlive the process. */

@@ -152,8 +152,8 @@ enum status journal_fetch(struct journals *journals, const char *journal, int64_
     return status;
 }
 
-enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
-                               struct entry *entry, struct body **body, struct error *err)
+enum status journal_read_stored(struct journals *journals, const char *journal, int64_t number,
+                                struct entry *entry, struct body **body, struct error *err)
 {
     SCOPED(store_object) object = {0};
     enum status status = journal_fetch(journals, journal, number, entry, &object, err);

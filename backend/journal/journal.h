@@ -53,11 +53,17 @@ enum status journal_read(struct journals *journals, const char *journal, int64_t
 enum status journal_read_many(struct journals *journals, const char *journal, int64_t first,
                               size_t count, struct entry *entries, struct error *err);
 
-/* An entry at or below a head, with its body checked; NULL if it has none.
+/* An entry at or below a head, with its body checked; NULL if it has none. A body whose removal is
+ * on record counts as removed, even if the store still has it.
  * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING or CAUSE_PURGED: `entry` is filled all the same.
  */
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
                                struct entry *entry, struct body **body, struct error *err);
+
+/* The same without the request that looks for such a removal. Only for a state's newest version,
+ * which none can cover, and for a caller that has looked itself. */
+enum status journal_read_stored(struct journals *journals, const char *journal, int64_t number,
+                                struct entry *entry, struct body **body, struct error *err);
 
 /* Commits the entry after `head`, with `fields` in its record. `body` may be NULL.
  * ST_EXISTS: another writer was first.

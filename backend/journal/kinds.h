@@ -4,6 +4,9 @@
 
 #include "base/codec.h"
 
+/* The one system journal whose records are about a state, which their `workspace` names. */
+#define WORKSPACES_JOURNAL "system/workspaces"
+
 /* Which metric counts the kind under its own name. */
 enum kind_counter {
     UNCOUNTED,

@@ -7,12 +7,14 @@
 #include "base/cache.h"
 #include "base/text.h"
 
-#define WORKSPACES "system/workspaces"
-
 /* The members of a record that order a removal, or by which an order knows what it covers. */
 #define ORDER_FIELDS(X)                                                                            \
     X(text, journal)                                                                               \
     X(kind, kind)                                                                                  \
+    X(text_or_null, time)                                                                          \
+    X(text_or_null, imported_at)                                                                   \
+    X(text_or_null, covers_until)                                                                  \
+    X(flag, after_unfinished)                                                                      \
     X(json, pins)                                                                                  \
     X(json, versions)                                                                              \
     X(number_or_zero, of_version)                                                                  \
@@ -79,7 +81,7 @@ char *order_journal_for(const char *journal)
     if (has_topic(journal, "runs,run-files,run-logs")) {
         return journal_beside(journal, "runs");
     }
-    return text_equals(journal, WORKSPACES) ? mem_strdup(journal) : NULL;
+    return text_equals(journal, WORKSPACES_JOURNAL) ? mem_strdup(journal) : NULL;
 }
 
 static json_t *targets_in(const struct order *order, const char *topic, const json_t *ranges)
@@ -108,6 +110,21 @@ json_t *order_targets(const struct entry *entry)
     }
 }
 
+const char *order_stamp(const struct entry *entry)
+{
+    struct order target = order_decode(entry->record);
+
+    return target.imported_at != NULL ? target.imported_at : target.time != NULL ? target.time : "";
+}
+
+static bool came_after(const struct order *order, const struct entry *entry)
+{
+    const char *until = order->covers_until != NULL ? order->covers_until : order->time;
+
+    return order->pins != NULL && until != NULL && entry_purge_note(entry) == NULL &&
+           strcmp(order_stamp(entry), until) > 0;
+}
+
 bool order_covers(const struct entry *order_entry, const struct entry *entry)
 {
     struct order order = order_decode(order_entry->record);
@@ -115,7 +132,7 @@ bool order_covers(const struct entry *order_entry, const struct entry *entry)
     SCOPED_FREE char *journal = order_journal_for(target.journal);
     bool of_run = order.run != 0 && order.run == target.run;
 
-    if (!text_equals(order.journal, journal)) {
+    if (!text_equals(order.journal, journal) || came_after(&order, entry)) {
         return false;
     }
     if (text_equals(order.drop, DROP_ALL)) {
@@ -133,6 +150,11 @@ bool order_covers(const struct entry *order_entry, const struct entry *entry)
     return ranges_contain(json_object_get(targets, target.journal), entry->number);
 }
 
+bool order_is_asked_for(const struct entry *order)
+{
+    return !text_equals(order_decode(order->record).drop, DROP_SPENT);
+}
+
 static bool is_order(const struct order *record)
 {
     return record->pins != NULL || record->drop != NULL || record->kind == KIND_WORKSPACE_PURGE;
@@ -141,7 +163,8 @@ static bool is_order(const struct order *record)
 /* Whether its writer first made sure that all earlier orders of its journal were finished. */
 static bool follows_finished_orders(const struct order *record)
 {
-    return record->pins != NULL || has_topic(record->journal, "runs");
+    return record->pins != NULL ||
+           (has_topic(record->journal, "runs") && !record->after_unfinished);
 }
 
 void orders_release(struct orders *orders)
@@ -158,6 +181,18 @@ const struct entry *orders_newest(const struct orders *orders)
     static const struct entry none;
 
     return orders->count > 0 ? &orders->items[0] : &none;
+}
+
+const struct entry *orders_covering(const struct orders *orders, const struct entry *entry)
+{
+    bool is_there = entry_has_body(entry) && entry_purge_note(entry) == NULL;
+
+    for (size_t i = orders->count; is_there && i > 0; i--) {
+        if (order_covers(&orders->items[i - 1], entry)) {
+            return &orders->items[i - 1];
+        }
+    }
+    return NULL;
 }
 
 static struct entry *orders_add(struct orders *orders)
@@ -267,6 +302,14 @@ static enum status find_orders(struct journals *journals, const char *journal,
         remember_search(journals, journal, head, orders);
     }
     return status;
+}
+
+enum status orders_read_for(struct journals *journals, const char *journal, struct orders *orders,
+                            struct error *err)
+{
+    SCOPED_FREE char *of_orders = order_journal_for(journal);
+
+    return of_orders != NULL ? orders_read(journals, of_orders, NULL, orders, err) : ST_OK;
 }
 
 enum status orders_read(struct journals *journals, const char *journal, const struct entry *head,

@@ -29,8 +29,16 @@ char *order_journal_for(const char *journal);
  * purges a run names none, since it covers the entries that have the run's number. */
 json_t *order_targets(const struct entry *order);
 
+/* When the entry came into the store, as its record spells it. The `covers_until` of a purge or a
+ * prune is the latest of these among its targets. So if the store loses a target and another entry
+ * takes that number, the order does not cover the new one. */
+const char *order_stamp(const struct entry *entry);
+
 /* Whether `order` is one, and orders the removal of the body of `entry`. */
 bool order_covers(const struct entry *order, const struct entry *entry);
+
+/* False for the order with which every run ends, which nobody has asked for. */
+bool order_is_asked_for(const struct entry *order);
 
 /* The orders of one journal that may be unfinished, newest first. In a state's events that is the
  * newest pin, unpin, purge or prune alone. */
@@ -45,6 +53,14 @@ void orders_release(struct orders *orders);
 /* As of `head`, or as of now if that is NULL. A node looks at each entry only once. */
 enum status orders_read(struct journals *journals, const char *journal, const struct entry *head,
                         struct orders *orders, struct error *err);
+
+/* Those that may cover entries of `journal`, as of now. Read them before the entries: an order that
+ * is no longer among them is finished. */
+enum status orders_read_for(struct journals *journals, const char *journal, struct orders *orders,
+                            struct error *err);
+
+/* The order that has yet to remove the body of `entry`, or NULL. */
+const struct entry *orders_covering(const struct orders *orders, const struct entry *entry);
 
 /* A blank entry if there is none. */
 const struct entry *orders_newest(const struct orders *orders);

@@ -5,6 +5,7 @@
 #include "backend/journal/internal.h"
 #include "base/cache.h"
 #include "base/parallel.h"
+#include "base/text.h"
 
 void removal_add_range(json_t *targets, const char *journal, struct range range)
 {
@@ -173,4 +174,31 @@ enum status removal_record(const struct removal *removal, removal_decider *decid
 
     *number = order.number;
     return status == ST_OK && order.number != 0 ? finish_order(removal, &order, err) : status;
+}
+
+enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
+                               struct entry *entry, struct body **body, struct error *err)
+{
+    SCOPED(orders) orders = {0};
+    SCOPED_BODY *stored = NULL;
+    /* Of the workspaces' values only those in force are ever read, and no order covers those. */
+    enum status status = text_equals(journal, WORKSPACES_JOURNAL)
+                             ? ST_OK
+                             : orders_read_for(journals, journal, &orders, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    status = journal_read_stored(journals, journal, number, entry, &stored, err);
+
+    const struct entry *order = orders_covering(&orders, entry);
+    if (order != NULL && entry->damage == NULL) {
+        json_object_set_new(entry->seal, "purged", purge_note(order));
+        entry->secrets = (struct seal_secrets){.state = SEAL_EMPTY};
+        return entry_check_kept(entry, err);
+    }
+    if (status == ST_OK) {
+        *body = stored != NULL ? body_share(stored) : NULL;
+    }
+    return status;
 }

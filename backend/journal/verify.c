@@ -264,6 +264,21 @@ static void check_witness(struct walk *walk, const struct entry *entry,
     }
 }
 
+static void check_not_ordered_removed(struct walk *walk, const struct entry *entry)
+{
+    const struct entry *order = orders_covering(&walk->query->orders, entry);
+
+    if (order != NULL && order_is_asked_for(order)) {
+        report(walk, "unfinished", entry->number,
+               "A running server finishes it within minutes. If it stays, look for "
+               "removal_unfinished in the server's log, or run the purge again.",
+               mem_printf("%s/%s still has its body, although the %s in event %" PRId64
+                          " ordered it removed",
+                          walk->query->journal, entry_file(entry->number).text,
+                          kind_table[kind_of(order->record)].name, order->number));
+    }
+}
+
 static void judge(struct walk *walk, struct reading *reading)
 {
     const struct entry *entry = &reading->entry;
@@ -272,6 +287,7 @@ static void judge(struct walk *walk, struct reading *reading)
     walk->done++;
     if (entry->record != NULL) {
         check_link(walk, entry);
+        check_not_ordered_removed(walk, entry);
         check_witness(
             walk, entry, &walk->query->checkpoint, "the checkpoint names",
             "Restore the journal from a backup, and find out who can write to the store.");

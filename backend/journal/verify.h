@@ -2,7 +2,7 @@
  * writes. Calls take a store that waits out failures. */
 #pragma once
 
-#include "backend/journal/entry.h"
+#include "backend/journal/order.h"
 #include "backend/store/store.h"
 
 /* What is known from outside the store: that entry `number` existed, and with which record. */
@@ -16,7 +16,8 @@ struct verify_query {
     const struct keys *keys; /* May be NULL. */
     const char *after;       /* The last page's `next`; NULL for the first. */
     struct witness checkpoint;
-    struct witness node; /* The newest entry that this node has seen. */
+    struct witness node;  /* The newest entry that this node has seen. */
+    struct orders orders; /* Borrowed: those that may cover its entries and be unfinished. */
 };
 
 struct verify_page {

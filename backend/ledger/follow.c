@@ -89,6 +89,6 @@ enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
 {
     *body = head_cache_recent(writer, name, number, version);
     return *body != NULL ? ST_OK
-                         : journal_read_whole(ledger->journals, versions_of(name).text, number,
-                                              version, body, err);
+                         : journal_read_stored(ledger->journals, versions_of(name).text, number,
+                                               version, body, err);
 }

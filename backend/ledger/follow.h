@@ -5,9 +5,6 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
-/* The one system journal whose records are about a state, which their `workspace` names. */
-#define WORKSPACES_JOURNAL "system/workspaces"
-
 /* Adds the names that start with `prefix`, which may be NULL, and have a folder in the store. As
  * any listing, it may omit some. */
 enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,
@@ -26,9 +23,9 @@ enum status ledger_journal_head(struct ledger *ledger, const char *journal, stru
 enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
                                 size_t count, struct entry *entries, struct error *err);
 
-/* A version at or below the head, as from journal_read_whole. One that `writer` has just committed
- * or replaced comes from its memory, and may have been purged since: nothing but its addresses may
- * be kept or shown, unless it is the head. */
+/* A version at or below the head, as from journal_read_stored, or from the memory of a `writer`
+ * that has just committed or replaced it. Its purge may be on record, so look at the state's orders
+ * before anything from it is shown. */
 enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
                                 const struct name *name, int64_t number, struct entry *version,
                                 struct body **body, struct error *err);

@@ -172,5 +172,12 @@ enum status ledger_verify(struct ledger *ledger, struct verify_query query,
     struct sha256_hex record = sha256_to_hex(seen.record_hash);
     query.keys = ledger->options.keys;
     query.node = (struct witness){seen.number, record.text};
+
+    SCOPED(orders) orders = {0};
+    /* What is wrong with the journal of the orders is found when that one is verified. */
+    if (orders_read_for(ledger->journals, query.journal, &orders, err) == ST_UNAVAILABLE) {
+        return ST_UNAVAILABLE;
+    }
+    query.orders = orders;
     return verify_journal(journals_store(ledger->journals), &query, page, err);
 }

@@ -74,8 +74,8 @@ static enum status read_whole(struct ledger *ledger, const struct name *name, st
         *body = cached;
         return ST_OK;
     }
-    enum status status =
-        journal_read_whole(ledger->journals, versions_of(name).text, number, version, body, err);
+    enum status status = (is_head ? journal_read_stored : journal_read_whole)(
+        ledger->journals, versions_of(name).text, number, version, body, err);
     if (status == ST_OK && is_head && *body != NULL) {
         head_cache_put(ledger, name, *body);
     }

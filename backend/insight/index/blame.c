@@ -30,7 +30,7 @@ static enum status find_counts(struct index *index, const void *query, json_t **
         effort_start(index, index->no_retry,
                      (index->catch_up_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
     SCOPED(track) track = {0};
-    enum status status = track_open_versions(&effort, counting->name->text, &track, err);
+    enum status status = removed_open_versions(&effort, counting->name, &track, err);
 
     if (status != ST_OK) {
         return status;
@@ -209,7 +209,7 @@ static enum status find_changes(struct index *index, const void *self, json_t **
     const struct blame_query *query = self;
     struct effort effort = effort_start(index, index->ledger, index->catch_up_ms);
     SCOPED(track) track = {0};
-    enum status status = track_open_versions(&effort, query->name->text, &track, err);
+    enum status status = removed_open_versions(&effort, query->name, &track, err);
 
     if (status == ST_OK && track.head.number == 0) {
         status = ledger_head(index->ledger, query->name, &track.head, err);

@@ -15,7 +15,8 @@ static void put_change(struct db *db, const struct track *track, const char *fil
 }
 
 /* A `base` numbered 0 is empty. Past version 1 that means that nothing earlier can be read, and so
- * that nobody can tell when the instances came. */
+ * that nobody can tell when the instances came. Nothing is noted if either version was purged while
+ * it was being read. */
 static enum status put_version(struct db *db, const struct track *track,
                                const struct snapshot *base, const struct snapshot *version,
                                struct error *err)
@@ -28,12 +29,16 @@ static enum status put_version(struct db *db, const struct track *track,
     const int64_t *counts = delta.counts[ITEM_MANAGED];
 
     db_begin(db);
-    json_auto_t *inserted = db_rows(
-        db, "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) RETURNING number",
-        DB_NUMBER(track->id), DB_NUMBER(version->number),
-        has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL), DB_NUMBER(counts[DELTA_ADDED]),
-        DB_NUMBER(counts[DELTA_CHANGED]), DB_NUMBER(counts[DELTA_REMOVED]),
-        DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(record));
+    json_auto_t *inserted =
+        db_rows(db,
+                "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, ?8 WHERE "
+                "NOT EXISTS"
+                " (SELECT 1 FROM versions WHERE journal = ?1 AND number = ?3 AND gap = 'purged')"
+                " RETURNING number",
+                DB_NUMBER(track->id), DB_NUMBER(version->number),
+                has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL), DB_NUMBER(counts[DELTA_ADDED]),
+                DB_NUMBER(counts[DELTA_CHANGED]), DB_NUMBER(counts[DELTA_REMOVED]),
+                DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(record));
     for (size_t i = 0; json_array_size(inserted) > 0 && i < delta.count; i++) {
         const struct delta_row *row = &delta.rows[i];
         const char *action = has_base ? delta_action_name(row->action) : "present";
@@ -125,8 +130,8 @@ static enum status note_progress(struct db *db, struct track *track, struct erro
     }
     track->compared = track->head.number;
     db_begin(db);
-    db_run(db, "UPDATE journals SET compared = max(compared, ?) WHERE id = ?",
-           DB_NUMBER(track->compared), DB_NUMBER(track->id));
+    db_run(db, "UPDATE journals SET compared = max(compared, ?) WHERE id = ? AND removals = ?",
+           DB_NUMBER(track->compared), DB_NUMBER(track->id), DB_NUMBER(track->removals));
     return db_end(db, err);
 }
 

@@ -285,3 +285,29 @@ enum status db_end(struct db *db, struct error *err)
     pthread_mutex_unlock(&db->mutex);
     return status;
 }
+
+/* The note is in the file, so that it outlasts a restart. */
+void db_need_scrub(struct db *db)
+{
+    if (db->slot.path != NULL) {
+        run_script(db, "PRAGMA user_version = 1");
+    }
+}
+
+bool db_scrub(struct db *db)
+{
+    struct error ignored;
+
+    db_begin(db);
+    json_auto_t *noted =
+        db_query(db, "SELECT 1 FROM pragma_user_version WHERE user_version", NULL, 0);
+
+    /* The copy that VACUUM makes is as large as the file, so it is not kept in memory. If any of
+     * this fails, db_end empties the file. */
+    if (json_array_size(noted) > 0) {
+        run_script(db, "COMMIT; PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;"
+                       "BEGIN; PRAGMA user_version = 0");
+    }
+    db_end(db, &ignored);
+    return json_array_size(noted) > 0;
+}

@@ -20,6 +20,12 @@ void db_free(struct db *db);
 int64_t db_epoch(struct db *db);
 void db_new_epoch(struct db *db);
 
+/* Deleted rows are overwritten, but moving a row between pages can leave a copy in the unused part
+ * of one. Within a transaction, the first notes that no such copy may stay. Outside one, the second
+ * then writes the file anew, and says whether it had to. */
+void db_need_scrub(struct db *db);
+bool db_scrub(struct db *db);
+
 /* Positive. */
 int64_t db_random_id(void);
 

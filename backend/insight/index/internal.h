@@ -23,6 +23,7 @@ struct worker {
     int rests;     /* Since the last round. */
     int64_t sweep_after_ms;
     int64_t catalog_after_ms;
+    int64_t scrub_after_ms;
 };
 
 struct index {
@@ -89,6 +90,7 @@ struct track {
     struct entry head;
     int64_t compared;
     int64_t copied;
+    int64_t removals;
 };
 
 void track_release(struct track *track);
@@ -109,6 +111,15 @@ enum status track_names(const struct effort *effort, const char *prefix, json_t 
 
 /* The record as the index keeps it, for the caller to free; NULL if it is damaged. */
 char *track_record_text(const struct entry *entry);
+
+/* removed.c: due before anything that comes from a state's bodies is shown. */
+
+/* As track_open_versions. */
+enum status removed_open_versions(const struct effort *effort, const struct name *name,
+                                  struct track *track, struct error *err);
+/* One request, unless there is something new. `dropped` says whether there was. */
+enum status removed_drop(const struct effort *effort, const struct name *name, bool *dropped,
+                         struct error *err);
 
 /* snapshot.c: a version's content, or why it cannot be read. A delete has an empty inventory. */
 struct snapshot {

@@ -3,12 +3,14 @@
 const char index_schema[] =
     /* `number` and `hash` are of the newest entry seen. All versions up to `compared` are in
      * `versions`, and all entries up to `copied` in `records`. An id is random, so that late work
-     * on a journal that was forgotten lands nowhere. `state` is empty for a system journal. */
+     * on a journal that was forgotten lands nowhere. `state` is empty for a system journal. The
+     * purges and prunes up to the event `removals` are taken in. */
     "CREATE TABLE journals (name TEXT PRIMARY KEY, id INT UNIQUE, state TEXT, number INT,"
-    "  hash TEXT, compared INT DEFAULT 0, copied INT DEFAULT 0) WITHOUT ROWID;"
+    "  hash TEXT, compared INT DEFAULT 0, copied INT DEFAULT 0,"
+    "  removals INT DEFAULT 0) WITHOUT ROWID;"
 
     /* `base` is the version that it was compared with: 0 for the empty start, NULL for none. `gap`
-     * says why its body cannot be read. One that became a gap later keeps what was known. */
+     * says why its body cannot be read. One that was damaged later keeps what was known. */
     "CREATE TABLE versions (journal INT, number INT, base INT, added INT, changed INT, removed INT,"
     "  moved INT, gap TEXT, record TEXT, PRIMARY KEY (journal, number)) WITHOUT ROWID;"
     "CREATE INDEX gaps ON versions (journal, number, gap, record) WHERE gap IS NOT NULL;"

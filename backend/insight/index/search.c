@@ -6,6 +6,7 @@
 #include "backend/insight/index/internal.h"
 #include "backend/ledger/observe.h"
 #include "backend/ledger/read.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 /* Between the state and the address in a cursor. No name has an empty segment. */
@@ -130,6 +131,56 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
     }
 }
 
+/* The states that a reply shows something of. */
+struct shown_states {
+    struct effort effort;
+    struct strings names;
+    _Atomic bool dropped;
+};
+
+static void add_shown(json_t *states, const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_object_set_new(states, doc_text(json_array_get(rows, i), "state", ""), json_null());
+    }
+}
+
+static enum status check_shown_state(void *self, size_t place, struct error *err)
+{
+    struct shown_states *shown = self;
+    struct name name;
+    bool dropped = false;
+    enum status status = name_parse(shown->names.items[place], &name, err);
+
+    if (status == ST_OK) {
+        status = removed_drop(&shown->effort, &name, &dropped, err);
+    }
+    if (dropped) {
+        shown->dropped = true;
+    }
+    return status;
+}
+
+/* A version may have been replaced and purged through another node since the last sweep.
+ * ST_CHANGED: one of the reply's states has had a removal, so search again. */
+static enum status check_not_removed(struct index *index, const json_t *reply, struct error *err)
+{
+    struct shown_states shown = {.effort = effort_start(index, index->ledger, 0)};
+    const json_t *duplicates = json_object_get(reply, "duplicates");
+    json_auto_t *states = json_object();
+
+    add_shown(states, json_object_get(reply, "resources"));
+    for (size_t i = 0; i < json_array_size(duplicates); i++) {
+        add_shown(states, json_object_get(json_array_get(duplicates, i), "holders"));
+    }
+    for (void *at = json_object_iter(states); at != NULL; at = json_object_iter_next(states, at)) {
+        strings_add(&shown.names, span_of(json_object_iter_key(at)));
+    }
+    enum status status = parallel_for(shown.names.count, check_shown_state, &shown, err);
+    strings_release(&shown.names);
+    return status == ST_OK && shown.dropped ? ST_CHANGED : status;
+}
+
 static enum status find(struct index *index, const void *self, json_t **reply, struct error *err)
 {
     const struct search_query *query = self;
@@ -186,5 +237,15 @@ enum status search_find(struct index *index, const struct search_query *query, j
                              : strstr(query->after, CURSOR_JOINT) == NULL)) {
         return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
     }
-    return index_answer(index, find, query, reply, err);
+    enum status status = ST_CHANGED;
+
+    while (status == ST_CHANGED) {
+        json_auto_t *found = NULL;
+
+        status = index_answer(index, find, query, &found, err);
+        if (status == ST_OK && (status = check_not_removed(index, found, err)) == ST_OK) {
+            *reply = json_incref(found);
+        }
+    }
+    return status;
 }

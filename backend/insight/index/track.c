@@ -88,6 +88,7 @@ static enum status note_head(struct db *db, struct track *track, struct error *e
     json_auto_t *rows = select_journal(db, track->journal);
     track->id = doc_number(json_array_get(rows, 0), "id", 0);
     track->compared = doc_number(json_array_get(rows, 0), "compared", 0);
+    track->removals = doc_number(json_array_get(rows, 0), "removals", 0);
     track->copied = doc_number(json_array_get(rows, 0), "copied", 0);
     return db_end(db, err);
 }

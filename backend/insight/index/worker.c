@@ -104,6 +104,9 @@ static void tick(void *self)
     int64_t retry_ms = index->sweep_ms < RETRY_MS ? index->sweep_ms : RETRY_MS;
     struct sweep last;
 
+    if (clock_steady_ms(index->clock) >= worker->scrub_after_ms && db_scrub(index->db)) {
+        worker->scrub_after_ms = clock_steady_ms(index->clock) + retry_ms;
+    }
     if (!has_rested_enough(index)) {
         return;
     }

@@ -21,6 +21,7 @@
     X(json, pins)                                                                                  \
     X(number_or_none, pruned_to)                                                                   \
     X(number_or_zero, of_version)                                                                  \
+    X(text_or_null, covers_until)                                                                  \
     X(json, copies)                                                                                \
     X(json, versions)                                                                              \
     /* A reveal. */                                                                                \

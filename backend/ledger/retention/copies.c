@@ -123,8 +123,8 @@ static enum status read_content(struct copy_search *search, enum place place, st
     SCOPED(entry) entry = {0};
     SCOPED_BODY *body = NULL;
     enum status status =
-        journal_read_whole(search->journals, places[place].journal(search->name).text,
-                           search->original->number, &entry, &body, err);
+        journal_read_stored(search->journals, places[place].journal(search->name).text,
+                            search->original->number, &entry, &body, err);
 
     if (status == ST_OK) {
         status = content_from_body(body, &search->content, err);

@@ -1,5 +1,7 @@
 #include "backend/ledger/retention/prune.h"
 
+#include <string.h>
+
 #include "backend/journal/iterator.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/recover/earlier_version.h"
@@ -13,12 +15,14 @@ struct plan {
     const struct beyond_limits *beyond;
     int64_t room; /* How many may be taken. */
     struct prune_outcome taken;
-    int64_t settled; /* Up to here, each version is taken, or spared for good. */
+    struct buf latest_stamp; /* Among those taken. */
+    int64_t settled;         /* Up to here, each version is taken, or spared for good. */
 };
 
 static void plan_release(struct plan *plan)
 {
     prune_outcome_release(&plan->taken);
+    buf_release(&plan->latest_stamp);
 }
 
 void prune_outcome_release(struct prune_outcome *outcome)
@@ -42,6 +46,17 @@ static bool can_go(const json_t *pins, const struct entry *version, const struct
            entry_has_body(successor) && !doc_has_number(pins, version->number);
 }
 
+static void plan_add(struct plan *plan, const struct entry *version)
+{
+    ranges_add(plan->taken.versions, version->number);
+    plan->taken.count++;
+    plan->taken.bytes += version_of(version).content.size;
+    if (strcmp(order_stamp(version), buf_text(&plan->latest_stamp)) > 0) {
+        buf_truncate(&plan->latest_stamp, 0);
+        buf_add_text(&plan->latest_stamp, order_stamp(version));
+    }
+}
+
 /* Goes on from where the last prune ended. */
 static enum status choose(struct plan *plan, struct event last, struct error *err)
 {
@@ -58,9 +73,7 @@ static enum status choose(struct plan *plan, struct event last, struct error *er
             continue;
         }
         if (can_go(last.pins, &version, next)) {
-            ranges_add(plan->taken.versions, version.number);
-            plan->taken.count++;
-            plan->taken.bytes += version_of(&version).content.size;
+            plan_add(plan, &version);
         }
         plan->settled += version.number == plan->settled + 1;
     }
@@ -73,7 +86,7 @@ static enum status check_head(struct ledger *ledger, const struct name *name, in
     SCOPED(entry) head = {0};
     SCOPED_BODY *body = NULL;
     enum status status =
-        journal_read_whole(ledger->journals, versions_of(name).text, number, &head, &body, err);
+        journal_read_stored(ledger->journals, versions_of(name).text, number, &head, &body, err);
 
     /* Then it is the head no longer, and whoever pruned it checked its successor. */
     if (status == ST_OK || (status == ST_REFUSED && err->cause == CAUSE_PURGED)) {
@@ -108,6 +121,7 @@ static enum status decide_prune(void *self, const struct entry *head, const stru
             retention_next(earlier, KIND_PRUNE, &plan->request->actor, plan->request->reason);
 
         event.versions = plan->taken.versions;
+        event.covers_until = buf_text(&plan->latest_stamp);
         event.pruned_to = plan->settled;
         *fields = retention_encode(event);
     }

@@ -118,6 +118,7 @@ static enum status decide_purge(void *self, const struct entry *head, const stru
 
         event.refusal = request->refusal;
         event.of_version = request->version;
+        event.covers_until = order_stamp(&purge->target);
         event.copies = purge->outcome->copies;
         *fields = retention_encode(event);
     }

@@ -172,7 +172,7 @@ static void versions_stamped_after_a_jump_back_are_not_old(void **state)
     assert_ages_from_now(site, "[[1,2]]");
 }
 
-static void nor_are_those_of_a_node_that_started_during_it(void **state)
+static void versions_of_a_node_that_started_after_a_jump_back_are_not_old(void **state)
 {
     struct site *site = *state;
 
@@ -197,7 +197,7 @@ int main(void)
         site_test(the_schedule_believes_no_jump_and_looks_again_in_an_hour),
         site_test(a_version_stamped_in_the_future_holds_up_no_prune),
         site_test(versions_stamped_after_a_jump_back_are_not_old),
-        site_test(nor_are_those_of_a_node_that_started_during_it),
+        site_test(versions_of_a_node_that_started_after_a_jump_back_are_not_old),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,174 @@
+/* Drops what the index knows from versions that were purged or pruned, through whichever node. It
+ * is then as if it had never read them: they are gaps, and their successors are compared anew. */
+#include "backend/insight/index/internal.h"
+#include "backend/journal/iterator.h"
+#include "backend/journal/order.h"
+
+static void mark_removed(struct db *db, const struct track *track, const json_t *ranges)
+{
+    for (size_t i = 0; i < json_array_size(ranges); i++) {
+        struct range range = ranges_at(ranges, i);
+
+        db_run(db,
+               "WITH RECURSIVE removed (n) AS (SELECT ?2 UNION ALL SELECT n + 1 FROM removed"
+               "  WHERE n < ?3) INSERT OR REPLACE INTO versions (journal, number, gap)"
+               " SELECT ?1, n, 'purged' FROM removed",
+               DB_NUMBER(track->id), DB_NUMBER(range.first), DB_NUMBER(range.last));
+    }
+}
+
+/* The versions of a journal (?1) that are gone. */
+#define REMOVED "(SELECT number FROM versions WHERE journal = ?1 AND gap = 'purged')"
+
+static void drop_derived_rows(struct db *db, const struct track *track)
+{
+    struct db_value id = DB_NUMBER(track->id);
+    struct db_value state = DB_TEXT(track->state.text);
+
+    db_run(db,
+           "UPDATE journals SET compared = min(compared, ifnull((SELECT min(number) - 1 FROM"
+           " versions WHERE journal = ?1 AND base IN " REMOVED "), compared)) WHERE id = ?1",
+           id);
+    db_run(db, "DELETE FROM versions WHERE journal = ?1 AND base IN " REMOVED, id);
+    db_run(db,
+           "DELETE FROM changes WHERE journal = ?1 AND number NOT IN"
+           " (SELECT number FROM versions WHERE journal = ?1 AND gap IS NOT 'purged')",
+           id);
+    db_run(db,
+           "DELETE FROM addresses WHERE journal = ?1 AND NOT EXISTS"
+           " (SELECT 1 FROM changes WHERE journal = ?1 AND filed = addresses.address)",
+           id);
+
+    json_auto_t *uncatalogued =
+        db_rows(db, "DELETE FROM catalog WHERE state = ?2 AND version IN " REMOVED " RETURNING 1",
+                id, state);
+    if (json_array_size(uncatalogued) > 0) {
+        db_run(db, "DELETE FROM resources WHERE state = ?", state);
+    }
+}
+
+/* Adds the ranges of versions that `event` removed, unless others have taken their numbers. */
+static enum status add_removed(const struct effort *effort, const struct track *track,
+                               const struct entry *event, json_t *ranges, struct error *err)
+{
+    json_auto_t *targets = order_targets(event);
+    json_t *versions = json_object_get(targets, track->journal);
+    int64_t last = ranges_at(versions, json_array_size(versions) - 1).last;
+    SCOPED(entry) version = {0};
+
+    if (last < 1 || last > track->head.number) {
+        return ST_OK;
+    }
+    enum status status =
+        journal_read(ledger_journals(effort->ledger), track->journal, last, &version, err);
+    if (version.damage != NULL || order_covers(event, &version)) {
+        json_array_extend(ranges, versions);
+    }
+    return status;
+}
+
+/* Takes in the events after the last one that the track has seen, up to `newest`. */
+static enum status apply_orders(const struct effort *effort, struct track *track, int64_t newest,
+                                struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(journal_iterator) events =
+        journal_forwards(ledger_journals(effort->ledger), events_of(&track->state).text,
+                         newest < track->removals ? 1 : track->removals + 1, newest, err);
+    json_auto_t *ranges = json_array();
+    enum status status = ST_OK;
+
+    for (const struct entry *event; status == ST_OK && (event = journal_next(&events)) != NULL;) {
+        status = add_removed(effort, track, event, ranges, err);
+    }
+    if (status != ST_OK || events.status != ST_OK) {
+        return status != ST_OK ? status : events.status;
+    }
+    db_begin(db);
+    if (json_array_size(ranges) > 0) {
+        mark_removed(db, track, ranges);
+        drop_derived_rows(db, track);
+        db_need_scrub(db);
+    }
+    json_auto_t *rows =
+        db_rows(db, "UPDATE journals SET removals = ? WHERE id = ? RETURNING compared",
+                DB_NUMBER(newest), DB_NUMBER(track->id));
+    track->removals = newest;
+    track->compared = doc_number(json_array_get(rows, 0), "compared", 0);
+    status = db_end(db, err);
+    backlog_add(effort->index, effort->index->uncatalogued, track->state.text);
+    return status;
+}
+
+static enum status read_newest_order(const struct effort *effort, const struct name *name,
+                                     int64_t *newest, struct error *err)
+{
+    SCOPED(orders) orders = {0};
+    enum status status =
+        orders_read(ledger_journals(effort->ledger), events_of(name).text, NULL, &orders, err);
+
+    *newest = orders_newest(&orders)->number;
+    return status;
+}
+
+/* The head is read after the order, so it is above every version that the order names. */
+static enum status open_as_of(const struct effort *effort, const struct name *name, int64_t newest,
+                              struct track *track, struct error *err)
+{
+    enum status status = track_open_versions(effort, name->text, track, err);
+
+    return status == ST_OK && track->id != 0 && newest != track->removals
+               ? apply_orders(effort, track, newest, err)
+               : status;
+}
+
+enum status removed_open_versions(const struct effort *effort, const struct name *name,
+                                  struct track *track, struct error *err)
+{
+    int64_t newest = 0;
+    enum status status = read_newest_order(effort, name, &newest, err);
+
+    return status == ST_OK ? open_as_of(effort, name, newest, track, err) : status;
+}
+
+/* Asks the store nothing if the index is up to `newest`, or has nothing of the state. */
+static enum status drop_up_to(const struct effort *effort, const struct name *name, int64_t newest,
+                              bool *dropped, struct error *err)
+{
+    struct db *db = effort->index->db;
+    SCOPED(track) track = {0};
+
+    db_begin(db);
+    json_auto_t *behind = db_rows(db, "SELECT 1 FROM journals WHERE name = ? AND removals < ?",
+                                  DB_TEXT(versions_of(name).text), DB_NUMBER(newest));
+    enum status status = db_end(db, err);
+
+    *dropped = json_array_size(behind) > 0;
+    return status == ST_OK && *dropped ? open_as_of(effort, name, newest, &track, err) : status;
+}
+
+enum status removed_drop(const struct effort *effort, const struct name *name, bool *dropped,
+                         struct error *err)
+{
+    int64_t newest = 0;
+    enum status status = read_newest_order(effort, name, &newest, err);
+
+    return status == ST_OK ? drop_up_to(effort, name, newest, dropped, err) : status;
+}
+
+void index_scrub(struct index *index)
+{
+    db_scrub(index->db);
+}
+
+void index_drop_removed(struct index *index, const struct name *name, int64_t event)
+{
+    struct effort effort = effort_start(index, index->no_retry, 0);
+    bool dropped = false;
+    struct error ignored;
+
+    drop_up_to(&effort, name, event, &dropped, &ignored);
+    if (index->sweep_ms == 0) {
+        index_scrub(index);
+    }
+}

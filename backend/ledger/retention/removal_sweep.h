@@ -1,0 +1,29 @@
+/* Goes round all states for purges and prunes that a node recorded and did not finish, and does the
+ * same for the workspaces' values. Any number of nodes may. Runs have a sweep of their own. */
+#pragma once
+
+#include "backend/ledger/ledger.h"
+#include "backend/ledger/name.h"
+#include "base/log.h"
+
+struct removal_sweep_options {
+    struct ledger *ledger; /* Borrowed, as is the log. */
+    const struct log *log;
+    int64_t every_ms;
+
+    /* Is told of each state that has had a pin, a purge or a prune, and of the newest one's event,
+     * so that what keeps anything from the bodies can drop it. May be NULL. */
+    void (*tell)(void *self, const struct name *name, int64_t event);
+    void *self;
+};
+
+struct removal_sweep *removal_sweep_new(const struct removal_sweep_options *options);
+
+/* Waits only for the state that it is at. NULL is fine. */
+void removal_sweep_free(struct removal_sweep *sweep);
+
+/* One round. Logs what fails, and goes on unless the store is down: then it returns false. */
+bool removal_sweep_run(struct removal_sweep *sweep);
+
+/* From now on makes the rounds from a thread of its own, and the first within a second. */
+void removal_sweep_start(struct removal_sweep *sweep);
