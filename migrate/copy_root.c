@@ -2,6 +2,7 @@
 
 #include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
+#include "backend/runs/runs.h"
 #include "base/doc.h"
 #include "base/text.h"
 #include "migrate/copy_entry.h"
@@ -110,8 +111,13 @@ enum status copy_root_finish(const struct copy_plan *plan, const struct copy_roo
                              struct error *err)
 {
     static const char *const notes[] = {ENCRYPTION_NOTE_KEY, COPIED_NOTE_KEY};
-    enum status status = ST_OK;
+    SCOPED(store_object) queue = {0};
+    enum status status = get_if_present(plan->to, RUN_QUEUE_KEY, &queue, err);
 
+    /* A node that has served the copy has left a run queue that lacks the runs copied since. */
+    if (status == ST_OK && queue.tag[0] != '\0') {
+        status = make_equal(plan, RUN_QUEUE_KEY, SPAN("{}"), err);
+    }
     for (size_t i = 0; status == ST_OK && i < COUNT_OF(notes); i++) {
         if (root->note.bytes.len > 0 && !root->keeps_keys) {
             status = make_equal(plan, notes[i], buf_span(&root->note.bytes), err);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "backend/api/api.h"
-#include "backend/runs/engine.h"
+#include "backend/runs/runs.h"
 
 /* The members by which one part borrows another are left empty: node_init sets them. */
 struct node_options {

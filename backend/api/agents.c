@@ -16,26 +16,17 @@ enum {
 static enum status locate_job(struct exchange *exchange, const struct route *route,
                               struct error *err)
 {
-    int64_t number = 0;
-
     (void)route;
     return exchange->id[0] == '\0'
                ? ST_OK
-               : cloud_id_parse(exchange->id, NULL, &number, &exchange->name, err);
+               : cloud_id_parse(exchange->id, run_phase_names[cloud_id_phase(exchange->id)],
+                                &exchange->id_number, &exchange->name, err);
 }
 
-static enum status job_of(const struct exchange *exchange, struct job *job, struct error *err)
+static struct job job_of(const struct exchange *exchange)
 {
-    struct name name;
-
-    *job = (struct job){
-        .runs = exchange->options->runs,
-        .name = &exchange->name,
-        .phase = span_starts_with(span_of(exchange->id), "plan-") ? PHASE_PLAN : PHASE_APPLY,
-        .caller = &exchange->caller,
-    };
-    return cloud_id_parse(exchange->id, job->phase == PHASE_PLAN ? "plan" : "apply", &job->number,
-                          &name, err);
+    return (struct job){exchange->options->runs, &exchange->name, exchange->id_number,
+                        cloud_id_phase(exchange->id), &exchange->caller};
 }
 
 static enum status claim_job(struct exchange *exchange, struct error *err)
@@ -63,12 +54,9 @@ static enum status claim_job(struct exchange *exchange, struct error *err)
 static enum status send_bundle(struct exchange *exchange, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    struct job job;
-    enum status status = job_of(exchange, &job, err);
+    struct job job = job_of(exchange);
+    enum status status = job_read_bundle(&job, &body, err);
 
-    if (status == ST_OK) {
-        status = job_read_bundle(&job, &body, err);
-    }
     if (status == ST_OK) {
         download_whole(&exchange->request->reply, body);
         http_reply_set_header(&exchange->request->reply, "Content-Type", "application/gzip");
@@ -102,14 +90,11 @@ static void text_free(void *self)
 
 static enum status add_log(struct exchange *exchange, struct error *err)
 {
-    struct job job;
+    struct job job = job_of(exchange);
     int64_t offset = 0;
     bool stop = false;
-    enum status status = job_of(exchange, &job, err);
+    enum status status = exchange_query_number(exchange, "offset", 0, &offset, err);
 
-    if (status == ST_OK) {
-        status = exchange_query_number(exchange, "offset", 0, &offset, err);
-    }
     if (status == ST_OK && offset > INT64_MAX / 2) {
         return error_set(err, ST_INVALID, "offset must be the one from the last answer");
     }
@@ -130,28 +115,23 @@ static enum status put_file(struct exchange *exchange, struct error *err)
 
 static enum status finish_job(struct exchange *exchange, struct error *err)
 {
-    struct job job;
-    enum status status = job_of(exchange, &job, err);
+    struct job job = job_of(exchange);
+    enum status status = job_finish(&job, &exchange->actor, exchange->document, err);
 
-    if (status == ST_OK) {
-        status = job_finish(&job, &exchange->actor, exchange->document, err);
-    }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{sb}", "finished", true)) : status;
 }
 
 static enum status open_body(struct exchange *exchange, const struct route *route,
                              struct error *err)
 {
-    struct job job;
-    enum status status = job_of(exchange, &job, err);
+    struct job job = job_of(exchange);
 
-    if (status == ST_OK && route->handle == add_log) {
-        exchange->sink =
-            (struct body_sink){text_add, text_finish, text_free, mem_alloc(sizeof(struct buf))};
-    } else if (status == ST_OK) {
-        status = job_open_file(&job, strrchr(route->pattern, '/') + 1, &exchange->sink, err);
+    if (route->handle != add_log) {
+        return job_open_file(&job, strrchr(route->pattern, '/') + 1, &exchange->sink, err);
     }
-    return status;
+    exchange->sink =
+        (struct body_sink){text_add, text_finish, text_free, mem_alloc(sizeof(struct buf))};
+    return ST_OK;
 }
 
 /* clang-format off */

@@ -18,10 +18,11 @@ struct exchange {
     char *id;         /* The route's {id}, {org} and {secret}. Empty where it has none. */
     char *org;
     char *secret;
-    char *ticket;             /* Of the session, if the request has one that counts. */
-    json_t *document;         /* The body, if it is a small one; NULL if that is empty. */
-    struct content content;   /* The body, if it is a state. */
-    struct body_sink sink;    /* What took the body, if the table of routes reads it itself. */
+    int64_t id_number;      /* The number in an id of HCP's form, once the table has located it. */
+    char *ticket;           /* Of the session, if the request has one that counts. */
+    json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
+    struct content content; /* The body, if it is a state. */
+    struct body_sink sink;  /* What took the body, if the table of routes reads it itself. */
     int64_t sink_state_bytes; /* How much of a state that has had, for the limits on states. */
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */

@@ -12,11 +12,6 @@ enum {
     LOG_PIECE_MAX_BYTES = 256 * 1024
 };
 
-static inline struct runs *engine_of(const struct exchange *exchange)
-{
-    return exchange->options->runs;
-}
-
 static inline struct run_asker asker_of(const struct exchange *exchange)
 {
     return (struct run_asker){&exchange->caller, &exchange->actor};

@@ -8,7 +8,6 @@
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
-#include "backend/ledger/run_trail.h"
 #include "base/text.h"
 
 enum {
@@ -29,10 +28,10 @@ static json_t *view_audited(const json_t *row)
     struct error none;
     bool of_state = name_parse(doc_text(row, "state", ""), &state, &none) == ST_OK;
     SCOPED_FREE char *versions = of_state ? ledger_journal_of(&state, true) : NULL;
-    SCOPED_FREE char *runs = of_state ? run_trail_journal(&state) : NULL;
     json_t *view = text_equals(journal, versions) ? view_version(&entry)
-                   : text_equals(journal, runs)   ? view_run_record(&entry)
-                                                  : view_event(&entry);
+                   : of_state && text_equals(journal, runs_of(&state).text)
+                       ? view_run_record(&entry)
+                       : view_event(&entry);
 
     doc_set_text(view, "journal", journal);
     doc_set_text(view, "state", of_state ? state.text : NULL);

@@ -16,7 +16,7 @@ static json_t *view_of(const struct exchange *exchange, const struct workspace *
 {
     json_t *view = json_pack("{ss}", "name", workspace->name.text);
 
-    json_object_update_new(view, json_deep_copy(workspace->settings));
+    json_object_update_new(view, json_deep_copy(workspace->settings.json));
     doc_set_text(view, "revision", workspace_revision(workspace).text);
     doc_set_text(view, "own_mode", workspace_own_mode(workspace));
     json_object_set_new(view, "runs", json_boolean(has_runs(exchange)));
@@ -39,7 +39,7 @@ static enum status add_values(const struct exchange *exchange, const struct work
     for (size_t i = 0; i < json_array_size(variables); i++) {
         json_t *variable = json_array_get(variables, i);
 
-        if (doc_flag(variable, "sensitive")) {
+        if (variable_decode(variable).sensitive) {
             json_object_del(variable, "value");
         }
     }
@@ -124,7 +124,7 @@ static enum status check_removal(struct exchange *exchange, const json_t *presen
 static enum status check_names(struct exchange *exchange, const struct workspace *before,
                                const json_t *edit, struct error *err)
 {
-    const json_t *present = json_object_get(before->settings, "variables");
+    const json_t *present = before->settings.variables;
     const json_t *items = json_object_get(edit, "variables");
     const json_t *reads = json_object_get(edit, "reads");
     SCOPED(strings) patterns = {0};

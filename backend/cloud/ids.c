@@ -14,15 +14,31 @@ enum status cloud_name_of(const char *org, const char *workspace, struct name *n
     return name_parse(text, name, err);
 }
 
+/* The kind of id that a pattern takes; NULL if it takes any. */
+static const char *id_kind_of(const char *pattern, const char *id)
+{
+    static const char *const kinds[][2] = {{"/workspaces/{id}", "ws"},
+                                           {"/runs/{id}", "run"},
+                                           {"/plans/{id}", "plan"},
+                                           {"/applies/{id}", "apply"},
+                                           {"/configuration-versions/{id}", "cv"},
+                                           {"/configuration-uploads/{id}", "cv"}};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strstr(pattern, kinds[i][0]) != NULL) {
+            return kinds[i][1];
+        }
+    }
+    return strstr(pattern, "/logs/{id}") != NULL ? run_phase_names[cloud_id_phase(id)] : NULL;
+}
+
 enum status cloud_locate(struct exchange *exchange, const struct route *route, struct error *err)
 {
-    int64_t number = 0;
-
-    (void)route;
     if (exchange->id[0] == '\0') {
         return ST_OK;
     }
     return exchange->org[0] != '\0'
                ? cloud_name_of(exchange->org, exchange->id, &exchange->name, err)
-               : cloud_id_parse(exchange->id, NULL, &number, &exchange->name, err);
+               : cloud_id_parse(exchange->id, id_kind_of(route->pattern, exchange->id),
+                                &exchange->id_number, &exchange->name, err);
 }

@@ -62,8 +62,6 @@ enum kind_filter {
     X(FILE, "file", UNCOUNTED, FILTER_NONE, NULL)                                                  \
     X(LOG, "log", UNCOUNTED, FILTER_NONE, NULL)                                                    \
     X(HEARTBEAT, "pulse", UNCOUNTED, FILTER_NONE, NULL)                                            \
-    X(ENQUEUE, "ring", UNCOUNTED, FILTER_NONE, NULL)                                               \
-    X(DEQUEUE, "dismiss", UNCOUNTED, FILTER_NONE, NULL)                                            \
     X(WORKSPACE_CREATE, "workspace_create", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
     X(WORKSPACE_CHANGE, "workspace_change", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
     X(WORKSPACE_DELETE, "workspace_delete", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \

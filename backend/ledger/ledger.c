@@ -55,6 +55,11 @@ const struct ledger_options *ledger_options_of(const struct ledger *ledger)
     return &ledger->options;
 }
 
+struct locks *ledger_lock_service(const struct ledger *ledger)
+{
+    return ledger->locks;
+}
+
 struct journals *ledger_journals(const struct ledger *ledger)
 {
     return ledger->journals;

@@ -29,6 +29,9 @@ void ledger_free(struct ledger *ledger);
 const struct ledger_options *ledger_options_of(const struct ledger *ledger);
 /* The node's one instance, with its keys. Whatever else keeps a journal in the store borrows it. */
 struct journals *ledger_journals(const struct ledger *ledger);
+/* The lock service, wrapped to wait out failures. For whoever renews and releases a lock that it
+ * has taken through the ledger itself, which needs no record. */
+struct locks *ledger_lock_service(const struct ledger *ledger);
 
 /* Whether the store and the locks answer now, without waiting. */
 enum status ledger_ready(struct ledger *ledger, struct error *err);

@@ -4,7 +4,6 @@
 
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/run_trail.h"
 
 /* Only bytes are copied on the writer's thread. */
 struct tiding {
@@ -42,8 +41,7 @@ static void tell(const struct observer *observer, struct tiding *tiding)
                          &previous);
         }
         bool is_version = strcmp(tiding->journal, versions_of(&name).text) == 0;
-        SCOPED_FREE char *trail = run_trail_journal(&name);
-        bool is_of_run = strcmp(tiding->journal, trail) == 0;
+        bool is_of_run = strcmp(tiding->journal, runs_of(&name).text) == 0;
 
         if (is_version || is_of_run || strcmp(tiding->journal, events_of(&name).text) == 0) {
             observer->listen(observer->self,

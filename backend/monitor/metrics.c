@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "backend/ledger/lock/locking.h"
-#include "backend/ledger/run_trail.h"
 #include "backend/ledger/write/refusal.h"
+#include "backend/monitor/run_outcome.h"
 #include "backend/monitor/webhooks.h"
 #include "base/text.h"
 
@@ -107,7 +107,7 @@ void metrics_count_commit(void *self, const struct commit *commit)
     if (commit->is_version) {
         metrics->versions[kind_table[kind].counter == COUNTED_VERSION ? kind : KIND_UNKNOWN]++;
     } else if (commit->is_of_run) {
-        const char *outcome = run_trail_outcome(commit->entry->record);
+        const char *outcome = run_outcome_of(commit->entry->record);
 
         metrics->runs_started += kind == KIND_RUN_START;
         if (outcome != NULL) {

@@ -1,8 +1,8 @@
 #include "backend/monitor/notice.h"
 
 #include "backend/ledger/lock/holder.h"
-#include "backend/ledger/run_trail.h"
 #include "backend/ledger/write/refusal.h"
+#include "backend/monitor/run_outcome.h"
 #include "base/text.h"
 
 enum {
@@ -75,7 +75,7 @@ static json_t *notice_of_run(const struct commit *commit)
 {
     static const char *const members[] = {"time", "run", "status"};
     const json_t *record = commit->entry->record;
-    bool failed = text_equals(run_trail_outcome(record), "errored");
+    bool failed = text_equals(run_outcome_of(record), "errored");
 
     if (!failed && kind_of(record) != KIND_RUN_PLANNED) {
         return NULL;

@@ -5,14 +5,6 @@
 #include "backend/runs/logs.h"
 #include "base/text.h"
 
-void drop_order(json_t *fields, const json_t *run, bool everything)
-{
-    doc_set_text(fields, "drop", everything ? DROP_ALL : DROP_SPENT);
-    if (everything) {
-        doc_copy_member(fields, run_own(run), "configuration");
-    }
-}
-
 static void add_entry(json_t *targets, struct journal_name journal, int64_t number)
 {
     removal_add_range(targets, journal.text, (struct range){number, number});
@@ -21,40 +13,42 @@ static void add_entry(json_t *targets, struct journal_name journal, int64_t numb
 static enum status find_entries_of_run(void *self, const struct entry *order, json_t *targets,
                                        struct error *err)
 {
-    const struct book *book = self;
-    const json_t *run = json_object_get(order->record, "state");
-    json_auto_t *files = NULL;
+    const struct run_journal *journal = self;
+    struct run_record record = run_record_decode(order->record);
+    struct run *run = &record.state;
     struct range logs = {0};
     /* The run's own list lacks a file that was stored just as its plan ended. */
-    enum status status = files_of_run(book, run, &files, err);
+    enum status status = files_list(journal, run, err);
 
-    add_entry(targets, runs_of(book->name), doc_number(run_own(run), "variables", 0));
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        add_entry(targets, run_files_of(book->name),
-                  doc_number(json_array_get(files, i), "entry", 0));
+    add_entry(targets, runs_of(journal->name), run->own.variables);
+    for (size_t i = 0; i < json_array_size(run->own.files); i++) {
+        add_entry(targets, run_files_of(journal->name),
+                  run_file_decode(json_array_get(run->own.files, i)).entry);
     }
-    if (status != ST_OK || !text_equals(doc_text(order->record, "drop", NULL), DROP_ALL)) {
+    if (status != ST_OK || !text_equals(record.drop, DROP_ALL)) {
         return status;
     }
-    add_entry(targets, runs_of(book->name), doc_number(run_own(run), "start", 0));
-    add_entry(targets, run_files_of(book->name), doc_number(run_own(run), "upload", 0));
-    status = logs_extent(book, run, &logs, err);
-    removal_add_range(targets, run_logs_of(book->name).text, logs);
+    add_entry(targets, runs_of(journal->name), run->own.start);
+    add_entry(targets, run_files_of(journal->name), run->own.upload);
+    status = logs_extent(journal, run, &logs, err);
+    removal_add_range(targets, run_logs_of(journal->name).text, logs);
     return status;
 }
 
-static struct removal removal_of_runs(const struct book *book, const struct journal_name *journal)
+static struct removal removal_of_runs(const struct run_journal *journal,
+                                      const struct journal_name *name)
 {
-    return (struct removal){book->runs->journals, journal->text, find_entries_of_run, (void *)book};
+    return (struct removal){journal->runs->journals, name->text, find_entries_of_run,
+                            (void *)journal};
 }
 
-enum status drop_finish(const struct book *book, struct error *err)
+enum status drop_finish(const struct run_journal *journal, struct error *err)
 {
-    struct journal_name journal = runs_of(book->name);
-    struct removal removal = removal_of_runs(book, &journal);
+    struct journal_name name = runs_of(journal->name);
+    struct removal removal = removal_of_runs(journal, &name);
     SCOPED(orders) orders = {0};
 
-    return removal_finish(&removal, &book->head, &orders, err);
+    return removal_finish(&removal, &journal->head, &orders, err);
 }
 
 struct run_order {
@@ -76,31 +70,31 @@ static enum status decide_if_unchanged(void *self, const struct entry *head,
     return ST_OK;
 }
 
-enum status drop_record(const struct book *book, json_t *fields, json_t *run, struct error *err)
+enum status drop_record(const struct run_journal *journal, struct run_record record,
+                        const struct run *run, struct error *err)
 {
-    struct journal_name journal = runs_of(book->name);
-    struct removal removal = removal_of_runs(book, &journal);
-    json_auto_t *record = fields;
+    struct journal_name name = runs_of(journal->name);
+    struct removal removal = removal_of_runs(journal, &name);
+    json_auto_t *fields = run_journal_encode(journal, record, run);
     int64_t number = 0;
-
-    book_complete_record(book, record, run);
 
     enum status status =
         removal_record(&removal, decide_if_unchanged,
-                       &(struct run_order){book->head.number, record}, &number, err);
+                       &(struct run_order){journal->head.number, fields}, &number, err);
     return status == ST_CHANGED ? ST_EXISTS : status;
 }
 
-enum status drop_late(const struct book *book, int64_t number, struct journal_name journal,
-                      int64_t entry, struct error *err)
+enum status drop_late(const struct run_journal *journal, int64_t number,
+                      struct journal_name stored_in, int64_t entry, struct error *err)
 {
     SCOPED(entry) end = {0};
     int64_t at = 0;
-    enum status status = book_locate(book, number, &at, err);
+    enum status status = run_journal_locate(journal, number, &at, err);
 
     if (status == ST_OK) {
-        status = journal_read(book->runs->journals, runs_of(book->name).text, at, &end, err);
+        status = journal_read(journal->runs->journals, runs_of(journal->name).text, at, &end, err);
     }
-    return status == ST_OK ? removal_apply(book->runs->journals, &end, journal.text, entry, err)
-                           : status;
+    return status == ST_OK
+               ? removal_apply(journal->runs->journals, &end, stored_in.text, entry, err)
+               : status;
 }

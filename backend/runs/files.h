@@ -1,14 +1,10 @@
 /* Configurations, and the files that a plan leaves: the journal `run-files`. */
 #pragma once
 
-#include "backend/runs/book.h"
+#include "backend/runs/run_journal.h"
 
-#define FORM_BUNDLE "bundle"
-#define FORM_JSON "json"
-#define FORM_REDACTED "redacted"
-
-/* `number` may be NULL. Takes over `fields`. */
-enum status files_append(struct runs *runs, const struct name *name, json_t *fields,
+/* `body` may be NULL. */
+enum status files_append(struct runs *runs, const struct name *name, struct file_record record,
                          const struct body *body, int64_t *number, struct error *err);
 
 enum status files_count(struct runs *runs, const struct name *name, int64_t *count,
@@ -18,20 +14,14 @@ enum status files_count(struct runs *runs, const struct name *name, int64_t *cou
 enum status files_last_uploaded(struct runs *runs, const struct name *name, int64_t *number,
                                 struct error *err);
 
-/* As runs_get_configuration. `upload` becomes the entry that has its bytes, or 0. */
-enum status files_find_configuration(struct runs *runs, const struct name *name, int64_t number,
-                                     struct configuration *configuration, int64_t *upload,
-                                     struct error *err);
+/* False for a zeroed configuration, and for one of a deleted workspace of the same name. */
+bool files_belong_to(const struct configuration *configuration, const struct workspace *workspace);
 
-/* False for none, and for one of a deleted workspace. `workspace` is from runs_workspace. */
-bool files_belong_to(const struct configuration *configuration, const json_t *workspace);
+/* Sets the run's `files` to what its plan has uploaded, oldest first. */
+enum status files_list(const struct run_journal *journal, struct run *run, struct error *err);
 
-/* What a run's plan has uploaded, as a list of {"form", "entry"}, oldest first. */
-enum status files_of_run(const struct book *book, const json_t *run, json_t **files,
-                         struct error *err);
-
-/* The entry of a file that a finished plan has left, or 0. */
-int64_t files_entry(const json_t *run, const char *form);
+/* The entry of the last of the run's `files` in that form, or 0. */
+int64_t files_entry(const struct run *run, const char *form);
 
 /* Where an upload goes once it is whole. */
 struct upload_target {

@@ -42,6 +42,11 @@ const char *cloud_id_session(const char *text)
                : NULL;
 }
 
+enum run_phase cloud_id_phase(const char *text)
+{
+    return span_starts_with(span_of(text), "apply-") ? PHASE_APPLY : PHASE_PLAN;
+}
+
 static struct span take_field(const char **rest)
 {
     struct span field = {*rest, strcspn(*rest, "-")};

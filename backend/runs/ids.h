@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/ledger/name.h"
+#include "backend/runs/run.h"
 
 struct cloud_id {
     char text[480];
@@ -17,6 +18,9 @@ struct cloud_id cloud_id_with_session(const struct name *name, const char *clien
 
 /* The client session in an id that cloud_id_parse takes, or NULL. Points into `text`. */
 const char *cloud_id_session(const char *text);
+
+/* The phase in the id of a plan or of an apply. */
+enum run_phase cloud_id_phase(const char *text);
 
 /* ST_INVALID: it is no id of that kind. A NULL `kind` takes any. */
 enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,

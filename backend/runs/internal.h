@@ -1,35 +1,48 @@
-/* What the engine's own files share. */
+/* What the engine's own files share. Each file calls only those below it in this list:
+ *
+ *     engine                                  starts the engine, and sweeps
+ *     start, decide, claim, jobs, secrets     what callers and agents ask for
+ *     unused, view
+ *     reconcile                               commits transitions, and ends what cannot go on
+ *     drop
+ *     queue, files, logs, run_lock
+ *     run_journal
+ *     records, memo                           a node's caches
+ *     machine, run                            pure functions, and the records' structs
+ */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
-#include "backend/ledger/internal.h"
-#include "backend/ledger/run_trail.h"
-#include "backend/runs/engine.h"
 #include "backend/runs/machine.h"
 
 struct runs {
+    struct run_limits limits;
+    struct ledger *ledger;
     struct workspaces *workspaces;
     struct auth *auth;
     const struct log *log;
-    struct run_limits limits;
-    struct ledger *ledger;
     struct journals *journals;
     const struct clock *clock;
     struct cache *records; /* See records_read. */
-    struct cache *notes;   /* What this node has seen lately, by runs_note. */
+    struct cache *memos;
     _Atomic int64_t upload_bytes;
+    pthread_mutex_t rebuilding_queue; /* Keeps many requests from scanning the store at once. */
     struct ticker *sweeper;
-    int64_t census_ms; /* This and the next are the sweeper's. */
-    struct buf census_after;
+    int64_t scanned_ms; /* This and the next are the sweeper's. */
+    struct buf scanned_to;
 };
-
-/* Who is on record for what no caller asked for. */
-extern const struct actor server_actor;
 
 static inline int64_t runs_now_ms(const struct runs *runs)
 {
     return clock_wall_ms(runs->clock);
+}
+
+/* A command that opens a store by itself has no lock service. It moves no run on. */
+static inline bool runs_only_read(const struct runs *runs)
+{
+    return ledger_options_of(runs->ledger)->locks == NULL;
 }
 
 /* The record of an entry at or below a head, which never changes and so is cached.
@@ -40,7 +53,8 @@ enum status records_read(struct runs *runs, const char *journal, int64_t number,
 /* Its `time`; 0 if it has none. */
 int64_t records_time_ms(const json_t *record);
 
-/* The first of `first` to `last` whose record passes `test`, as all later ones and `last` do. */
+/* Finds the first entry from `first` to `last` whose record passes `test`. `last` must pass, and so
+ * must every entry after one that does. */
 struct record_search {
     const char *journal;
     int64_t first;
@@ -52,11 +66,11 @@ struct record_search {
 enum status records_search(struct runs *runs, struct record_search search, int64_t *found,
                            struct error *err);
 
-/* ST_DAMAGED: also if it has none. */
+/* ST_DAMAGED: also if the entry has no body. */
 enum status records_read_body(struct runs *runs, const char *journal, int64_t number,
                               struct body **body, struct error *err);
 
-/* A body that is a JSON object. */
+/* Reads a body that is a JSON object. */
 enum status records_read_document(struct runs *runs, const char *journal, int64_t number,
                                   json_t **document, struct error *err);
 
@@ -69,29 +83,24 @@ struct number_key {
 
 struct number_key number_key(int64_t number);
 
-/* Three numbers that a node remembers about a workspace or one of its runs, and may forget. */
-struct note {
-    int64_t mark;
+/* What a node remembers about a workspace or one of its runs. It may be forgotten at any time. */
+struct memo {
+    int64_t value;
     int64_t steady_ms;
     int64_t total_ms;
 };
 
-struct note_key {
+struct memo_key {
     const char *topic;
     const struct name *name;
     int64_t number;
 };
 
-bool runs_recall(struct runs *runs, struct note_key key, struct note *note);
-void runs_note(struct runs *runs, struct note_key key, struct note note);
+bool memo_get(struct runs *runs, struct memo_key key, struct memo *memo);
+void memo_put(struct runs *runs, struct memo_key key, struct memo memo);
 
 /* Logs a failure that no caller is told of, at most once a minute for a workspace. */
-void runs_complain(struct runs *runs, const struct name *name, const struct error *err);
+void runs_log_failure(struct runs *runs, const struct name *name, const struct error *err);
 
 /* For a caller who has proved nothing yet: moves the cause of a fault into the log. */
 enum status runs_hide_fault(struct runs *runs, enum status status, struct error *err);
-
-/* The workspace's settings, with the `mode` in force, and its `created_at`. If asked, `variables`
- * has their values. ST_REFUSED: CAUSE_NO_WORKSPACE. */
-enum status runs_workspace(struct runs *runs, const struct name *name, json_t **settings,
-                           json_t **variables, struct error *err);

@@ -1,124 +1,139 @@
 #include "backend/runs/jobs.h"
 
-#include "backend/journal/removal.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"
-#include "backend/runs/settle.h"
+#include "backend/runs/reconcile.h"
 #include "base/text.h"
 
 enum {
     DETAIL_SIZE = 1024
 };
 
-static bool is_own(const struct job *job, const json_t *claimed)
-{
-    const char *token = doc_text(claimed, "token_sha256", NULL);
+/* What an agent sends when its job has ended. */
+#define JOB_REPORT_FIELDS(X) X(text, outcome) X(text, detail) X(flag, has_changes) X(json, changes)
+CODEC_DECLARE(job_report, JOB_REPORT_FIELDS)
+CODEC_DEFINE(job_report, JOB_REPORT_FIELDS)
 
-    return text_equals(doc_text(claimed, "actor", NULL), job->caller->actor) &&
-           (token == NULL || text_equals(token, sha256_to_hex(job->caller->token_hash).text));
+static bool is_claimed_by_caller(const struct job *job, const struct run *run)
+{
+    const struct run_job *claimed = run_job(run, job->phase);
+
+    return text_equals(claimed->actor, job->caller->actor) &&
+           (claimed->token_sha256 == NULL ||
+            text_equals(claimed->token_sha256, sha256_to_hex(job->caller->token_hash).text));
 }
 
-static enum status refuse_lost(const json_t *run, struct error *err)
+static enum status refuse_ended(const struct run *run, struct error *err)
 {
-    const char *detail = doc_text(run, "detail", NULL);
-
     return error_refuse(err, CAUSE_JOB_LOST, "this job has ended, and its run is %s%s%s",
-                        doc_text(run, "status", ""), detail != NULL ? ": " : "",
-                        detail != NULL ? detail : "");
+                        run_status_names[run->status], run->detail != NULL ? ": " : "",
+                        run->detail != NULL ? run->detail : "");
 }
 
-/* `run` is filled for a job that is lost, too. */
-static enum status find(const struct job *job, struct book *book, json_t **run, struct error *err)
+/* `status` is that of reading the run. A run that does not exist reads as one that the caller has
+ * not claimed. */
+static enum status check_job(const struct job *job, const struct run *run, enum status status,
+                             struct error *err)
 {
-    enum status status = book_fetch(book, job->runs, job->name, job->number, run, err);
-
-    if (status != ST_OK && status != ST_REFUSED) {
+    if (status != ST_OK && (status != ST_REFUSED || err->cause != CAUSE_NO_RUN)) {
         return status;
     }
-    if (!is_own(job, run_job(*run, job->phase))) {
+    if (!is_claimed_by_caller(job, run)) {
         return error_refuse(err, CAUSE_JOB_LOST,
                             "%s has not claimed such a job. Take the id from a claim's answer",
                             job->caller->actor);
     }
-    return run_phase_is_over(*run, job->phase) ? refuse_lost(*run, err) : ST_OK;
+    return run_phase_is_over(run, job->phase) ? refuse_ended(run, err) : ST_OK;
+}
+
+static enum status read_job(const struct job *job, struct run_journal *journal, struct run *run,
+                            struct error *err)
+{
+    *run = (struct run){.number = job->number};
+    return check_job(job, run, run_journal_read(journal, run, err), err);
 }
 
 enum status job_read_bundle(const struct job *job, struct body **body, struct error *err)
 {
-    SCOPED(book) book = {0};
-    json_auto_t *run = NULL;
-    enum status status = find(job, &book, &run, err);
+    SCOPED(run_journal) journal = {.runs = job->runs, .name = job->name};
+    struct run run;
+    enum status status = read_job(job, &journal, &run, err);
+    int64_t entry = job->phase == PHASE_PLAN ? run.own.upload : files_entry(&run, FORM_BUNDLE);
 
-    if (status != ST_OK) {
-        return status;
-    }
-    int64_t entry = job->phase == PHASE_PLAN ? doc_number(run_own(run), "upload", 0)
-                                             : files_entry(run, FORM_BUNDLE);
-    return records_read_body(job->runs, run_files_of(job->name).text, entry, body, err);
+    return status == ST_OK
+               ? records_read_body(job->runs, run_files_of(job->name).text, entry, body, err)
+               : status;
 }
 
-/* The run may have ended, and been purged, while its piece was on the way. */
-static enum status check_piece(const struct job *job, struct book *book, int64_t entry,
+struct log_piece {
+    const struct job *job;
+    struct run_journal *journal;
+    struct run run;
+    int64_t offset;
+    struct span bytes;
+    int64_t received;
+    struct body *body; /* NULL if nothing of it is stored. */
+};
+
+static enum status draft_piece(void *self, const struct entry *head, struct journal_draft *draft,
                                struct error *err)
 {
-    enum status status = book_confirm(book, err);
+    struct log_piece *piece = self;
+    enum status status = read_job(piece->job, piece->journal, &piece->run, err);
 
-    if (status != ST_EXISTS) {
-        return status;
+    body_free(piece->body);
+    piece->body = NULL;
+    if (status == ST_OK) {
+        piece->received = logs_draft(piece->journal, head, &piece->run, piece->offset, piece->bytes,
+                                     draft, &piece->body);
     }
-    status = book_read(book, job->runs, job->name, err);
-    return status == ST_OK ? drop_late(book, job->number, run_logs_of(job->name), entry, err)
-                           : status;
+    return status;
 }
 
 enum status job_add_log(const struct job *job, int64_t offset, struct span bytes, int64_t *received,
                         bool *stop, struct error *err)
 {
-    enum status status = ST_EXISTS;
+    SCOPED(run_journal) journal = {.runs = job->runs, .name = job->name};
+    SCOPED(entry) appended = {0};
+    struct log_piece piece = {.job = job, .journal = &journal, .offset = offset, .bytes = bytes};
+    enum status status = journal_update(job->runs->journals, run_logs_of(job->name).text,
+                                        draft_piece, &piece, &appended, err);
+    int64_t head_before = journal.head.number;
 
-    while (status == ST_EXISTS) {
-        SCOPED(entry) head = {0};
-        SCOPED(book) book = {0};
-        json_auto_t *run = NULL;
-        int64_t piece = 0;
-
-        status = journal_head(job->runs->journals, run_logs_of(job->name).text, &head, err);
-        if (status == ST_OK) {
-            status = find(job, &book, &run, err);
-        }
-        if (status == ST_OK) {
-            status = logs_append(&book, &head, run, offset, bytes, received, &piece, err);
-        }
-        if (status == ST_OK && piece != 0) {
-            status = check_piece(job, &book, piece, err);
-        }
-        *stop = doc_flag(run_own(run), "stopping");
+    /* The run may have ended, and been purged, while its piece was on the way. */
+    if (status == ST_OK && piece.body != NULL) {
+        status = run_journal_read(&journal, NULL, err);
     }
+    if (status == ST_OK && journal.head.number != head_before) {
+        status = drop_late(&journal, job->number, run_logs_of(job->name), appended.number, err);
+    }
+    body_free(piece.body);
+    *received = piece.received;
+    *stop = piece.run.own.stopping;
     return status;
 }
 
 static enum status store_file(const struct upload_target *target, struct body *body,
                               struct error *err)
 {
-    json_t *fields = json_pack("{ss sI ss}", "kind", "file", "run", (json_int_t)target->number,
-                               "form", target->form);
-    SCOPED(book) book = {0};
-    json_auto_t *run = NULL;
+    struct file_record record = {.kind = KIND_FILE,
+                                 .run = target->number,
+                                 .form = target->form,
+                                 .spent_at_end = text_equals(target->form, FORM_BUNDLE)};
+    SCOPED(run_journal) journal = {.runs = target->runs, .name = &target->name};
+    struct run run = {.number = target->number};
     int64_t entry = 0;
+    enum status status = files_append(target->runs, &target->name, record, body, &entry, err);
 
-    if (text_equals(target->form, FORM_BUNDLE)) {
-        doc_set_flag(fields, DROP_MARK, true);
-    }
-    enum status status = files_append(target->runs, &target->name, fields, body, &entry, err);
     if (status == ST_OK) {
-        status = book_fetch(&book, target->runs, &target->name, target->number, &run, err);
+        status = run_journal_read(&journal, &run, err);
     }
-    if (status != ST_OK || !run_phase_is_over(run, PHASE_PLAN)) {
+    if (status != ST_OK || !run_phase_is_over(&run, PHASE_PLAN)) {
         return status;
     }
-    status = drop_late(&book, target->number, run_files_of(&target->name), entry, err);
-    return status == ST_OK ? refuse_lost(run, err) : status;
+    status = drop_late(&journal, target->number, run_files_of(&target->name), entry, err);
+    return status == ST_OK ? refuse_ended(&run, err) : status;
 }
 
 enum status job_open_file(const struct job *job, const char *form, struct body_sink *sink,
@@ -128,9 +143,9 @@ enum status job_open_file(const struct job *job, const char *form, struct body_s
     struct upload_target target = {job->runs, *job->name,      job->number,
                                    NULL,      "max_plan_size", job->runs->limits.bundle_bytes,
                                    store_file};
-    SCOPED(book) book = {0};
-    json_auto_t *run = NULL;
-    enum status status = find(job, &book, &run, err);
+    SCOPED(run_journal) journal = {.runs = job->runs, .name = job->name};
+    struct run run;
+    enum status status = read_job(job, &journal, &run, err);
 
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         target.form = text_equals(form, forms[i]) ? forms[i] : target.form;
@@ -144,117 +159,95 @@ enum status job_open_file(const struct job *job, const char *form, struct body_s
     return status;
 }
 
-static enum status read_outcome(const json_t *report, enum run_event *event, struct error *err)
-{
-    const char *outcome = doc_text(report, "outcome", NULL);
-
-    *event = text_equals(outcome, "finished")   ? ON_SUCCESS
-             : text_equals(outcome, "canceled") ? ON_STOPPED
-                                                : ON_FAILURE;
-    return *event != ON_FAILURE || text_equals(outcome, "errored")
-               ? ST_OK
-               : error_set(err, ST_INVALID, "outcome must be finished, errored or canceled");
-}
-
-static void note_changes(json_t *run, const json_t *report)
+static json_t *count_changes(const json_t *reported)
 {
     static const char *const kinds[] = {"add", "change", "destroy", "import"};
     json_t *changes = json_object();
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        int64_t count = doc_number(json_object_get(report, "changes"), kinds[i], 0);
+        int64_t count = doc_number(reported, kinds[i], 0);
 
         doc_set_number(changes, kinds[i], count > 0 ? count : 0);
     }
-    json_object_set_new(run, "changes", changes);
-    doc_set_flag(run, "has_changes", doc_flag(report, "has_changes"));
+    return changes;
 }
 
-static void note_detail(json_t *run, const json_t *report)
+/* Records what a plan has found. `event` becomes a failure if it has left nothing to apply. */
+static enum status finish_plan(const struct run_journal *journal, struct run *run,
+                               const struct job_report *report, enum run_event *event,
+                               struct error *err)
 {
+    SCOPED(workspace) workspace = {0};
+    enum status status = ST_OK;
+
+    run->changes = run_journal_own(journal, count_changes(report->changes));
+    run->has_changes = report->has_changes;
+    if (run->has_changes && run->kind != RUN_PLAN) {
+        status = files_list(journal, run, err);
+        if (files_entry(run, FORM_BUNDLE) == 0) {
+            run->detail = "its agent uploaded no plan to apply. See the agent's log";
+            *event = ON_FAILURE;
+        }
+    }
+    if (status != ST_OK || !run->auto_apply) {
+        return status;
+    }
+    status = workspaces_get_trusted(journal->runs->workspaces, journal->name, &workspace, err);
+    /* Damaged settings may have asked for a separate approver, so the plan waits for a person. */
+    run->auto_apply = status == ST_OK;
+    run_apply_approver_rule(run, workspace.settings.separate_approver);
+    return status == ST_DAMAGED || status == ST_REFUSED ? ST_OK : status;
+}
+
+struct finishing {
+    const struct job *job;
+    const struct actor *actor;
+    struct job_report report;
+};
+
+static enum status finish_job(struct run_journal *journal, struct run *run, void *self,
+                              struct error *err)
+{
+    const struct finishing *finishing = self;
+    const struct job *job = finishing->job;
+    enum run_event event = run_event_of_outcome(finishing->report.outcome);
     SCOPED(buf) printable = {0};
     char detail[DETAIL_SIZE];
 
-    text_add_printable(&printable, span_of(doc_text(report, "detail", "")));
-    text_copy(detail, sizeof(detail), printable.data);
-    if (detail[0] != '\0' && doc_text(run, "detail", NULL) == NULL) {
-        doc_set_text(run, "detail", detail);
-    }
-}
-
-static enum status check_bundle(const struct book *book, json_t *run, enum run_event *event,
-                                struct error *err)
-{
-    json_auto_t *files = NULL;
-    enum status status = files_of_run(book, run, &files, err);
-
-    json_object_set(run_own(run), "files", files);
-    if (status == ST_OK && files_entry(run, FORM_BUNDLE) == 0) {
-        doc_set_text(run, "detail", "its agent uploaded no plan to apply. See the agent's log");
-        *event = ON_FAILURE;
-    }
-    return status;
-}
-
-/* Settings that cannot be trusted may have the rule, and must not keep a plan from ending. */
-static enum status check_auto_apply(const struct book *book, json_t *run, struct error *err)
-{
-    json_auto_t *workspace = NULL;
-    enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
-
-    if (status == ST_DAMAGED || status == ST_REFUSED) {
-        doc_set_flag(run, "auto_apply", false);
+    if (is_claimed_by_caller(job, run) && run_job(run, job->phase)->reported) {
         return ST_OK;
     }
-    if (doc_flag(workspace, "separate_approver")) {
-        run_require_approver(run);
+    enum status status = check_job(job, run, ST_OK, err);
+    if (status != ST_OK) {
+        return status;
     }
-    return status;
-}
-
-static enum status finish(struct book *book, json_t *run, const struct actor *actor,
-                          const json_t *report, struct error *err)
-{
-    enum run_event event = ON_FAILURE;
-    enum status status = read_outcome(report, &event, err);
-
+    if (event == EVENT_COUNT) {
+        return error_set(err, ST_INVALID, "outcome must be finished, errored or canceled");
+    }
     if (event != ON_SUCCESS) {
-        note_detail(run, report);
-    } else if (run_phase(run) == PHASE_APPLY) {
-        /* It was too late to stop it. */
-        json_object_del(run, "detail");
-        json_object_del(run, "ended_by");
+        text_add_printable(&printable, span_of(finishing->report.detail));
+        text_copy(detail, sizeof(detail), printable.data);
+        run->detail = run->detail == NULL && detail[0] != '\0' ? detail : run->detail;
+    } else if (job->phase == PHASE_APPLY) {
+        /* If it was told to stop, that came too late. */
+        run->detail = run->ended_by = NULL;
     } else {
-        note_changes(run, report);
-        if (doc_flag(run, "has_changes") && !run_is(run, RUN_PLAN)) {
-            status = check_bundle(book, run, &event, err);
-        }
-        if (status == ST_OK && doc_flag(run, "auto_apply")) {
-            status = check_auto_apply(book, run, err);
-        }
+        status = finish_plan(journal, run, &finishing->report, &event, err);
     }
-    doc_set_flag(run_job(run, run_phase(run)), "reported", true);
+    run_current_job(run)->reported = true;
     return status == ST_OK
-               ? settle_advance(book, run, event, record_new(KIND_RUN_STEP, actor, NULL), err)
+               ? reconcile_advance(journal, run, event,
+                                   run_record_start(KIND_RUN_STEP, finishing->actor, NULL), err)
                : status;
 }
 
 enum status job_finish(const struct job *job, const struct actor *actor, const json_t *report,
                        struct error *err)
 {
-    enum status status = ST_EXISTS;
+    SCOPED(run_journal) journal = {.runs = job->runs, .name = job->name};
+    struct finishing finishing = {job, actor, job_report_decode(report)};
+    struct run run = {.number = job->number};
+    enum status status = run_journal_update(&journal, &run, finish_job, &finishing, err);
 
-    while (status == ST_EXISTS) {
-        SCOPED(book) book = {0};
-        json_auto_t *run = NULL;
-
-        status = find(job, &book, &run, err);
-        if (status == ST_OK) {
-            status = finish(&book, run, actor, report, err);
-        } else if (status == ST_REFUSED && is_own(job, run_job(run, job->phase)) &&
-                   doc_flag(run_job(run, job->phase), "reported")) {
-            return ST_OK;
-        }
-    }
-    return status;
+    return run.status == STATUS_NONE ? check_job(job, &run, status, err) : status;
 }

@@ -13,7 +13,7 @@
 #define APPLY_FILLER "\n\n\n"
 
 enum {
-    PULSES_PER_SILENCE = 4,
+    HEARTBEATS_PER_SILENCE = 4,
     BATCH_ENTRIES = 16,
     CLOCK_SKEW_MS = 10 * 60 * 1000,
 };
@@ -26,53 +26,34 @@ static struct job_key job_key(int64_t number, enum run_phase phase)
 {
     struct job_key key;
 
-    snprintf(key.text, sizeof(key.text), "%" PRId64 "-%s", number, run_phase_name(phase));
+    snprintf(key.text, sizeof(key.text), "%" PRId64 "-%s", number, run_phase_names[phase]);
     return key;
 }
 
-static struct job_key working_key(const json_t *run)
+static struct job_key working_key(const struct run *run)
 {
-    return job_key(run_number(run), run_phase(run));
+    return job_key(run->number, run_phase(run));
 }
 
-static struct log_mark mark_from(const json_t *object)
+static struct log_position position_in(const json_t *record, struct job_key key)
 {
-    return (struct log_mark){doc_number(object, "first", 0), doc_number(object, "last", 0),
-                             doc_number(object, "kept", 0), doc_number(object, "received", 0),
-                             doc_number(object, "heard_ms", 0)};
+    struct log_position position =
+        log_position_decode(json_object_get(log_record_decode(record).jobs, key.text));
+
+    /* It may then outlive the record. */
+    position.json = NULL;
+    return position;
 }
 
-static json_t *mark_describe(const struct log_mark *mark)
-{
-    return json_pack("{sI sI sI sI sI}", "first", (json_int_t)mark->first, "last",
-                     (json_int_t)mark->last, "kept", (json_int_t)mark->kept, "received",
-                     (json_int_t)mark->received, "heard_ms", (json_int_t)mark->heard_ms);
-}
-
-static json_t *job_in(const json_t *record, struct job_key key)
-{
-    return json_object_get(json_object_get(record, "jobs"), key.text);
-}
-
-enum status logs_mark(const struct book *book, const json_t *run, struct log_mark *mark,
-                      struct error *err)
+enum status logs_position(const struct run_journal *journal, const struct run *run,
+                          struct log_position *position, struct error *err)
 {
     SCOPED(entry) head = {0};
     enum status status =
-        journal_head(book->runs->journals, run_logs_of(book->name).text, &head, err);
+        journal_head(journal->runs->journals, run_logs_of(journal->name).text, &head, err);
 
-    *mark = mark_from(job_in(head.record, working_key(run)));
+    *position = position_in(head.record, working_key(run));
     return status;
-}
-
-void logs_close(json_t *job, const struct log_mark *mark)
-{
-    json_object_set_new(job, "log", mark_describe(mark));
-}
-
-struct log_mark logs_closed_mark(const json_t *job)
-{
-    return mark_from(json_object_get(job, "log"));
 }
 
 static bool is_later(const json_t *record, const void *self)
@@ -81,48 +62,45 @@ static bool is_later(const json_t *record, const void *self)
 }
 
 /* Leaves `found` as it is if damage is in the way. */
-static enum status find_later(const struct book *book, struct range within, int64_t time_ms,
-                              int64_t *found, struct error *err)
+static enum status find_later(const struct run_journal *journal, struct range within,
+                              int64_t time_ms, int64_t *found, struct error *err)
 {
-    struct journal_name journal = run_logs_of(book->name);
-    struct record_search search = {journal.text, within.first, within.last, is_later, &time_ms};
-    enum status status = records_search(book->runs, search, found, err);
+    struct journal_name name = run_logs_of(journal->name);
+    struct record_search search = {name.text, within.first, within.last, is_later, &time_ms};
+    enum status status = records_search(journal->runs, search, found, err);
 
     return status == ST_DAMAGED ? ST_OK : status;
 }
 
-/* A piece can land after its job's mark was closed, but only right behind an entry that was there
- * before the run ended. */
-enum status logs_extent(const struct book *book, const json_t *run, struct range *extent,
-                        struct error *err)
+/* A piece can land after its run has recorded where the log ends, but only right behind an entry
+ * that was there before the run ended. */
+enum status logs_extent(const struct run_journal *journal, const struct run *run,
+                        struct range *extent, struct error *err)
 {
     SCOPED(entry) head = {0};
     enum status status =
-        journal_head(book->runs->journals, run_logs_of(book->name).text, &head, err);
-    int64_t first = logs_closed_mark(run_job(run, PHASE_PLAN)).first;
-    int64_t ended_ms = doc_number(run_own(run), "since_ms", 0);
+        journal_head(journal->runs->journals, run_logs_of(journal->name).text, &head, err);
+    int64_t first = run->own.plan.log.first;
 
     *extent = (struct range){first != 0 ? first : 1, head.number};
-    if (status != ST_OK || head.number < extent->first || run_job(run, PHASE_PLAN) == NULL) {
+    if (status != ST_OK || head.number < extent->first || run->own.plan.actor == NULL) {
         *extent = (struct range){0};
         return status;
     }
     if (first == 0) {
-        status =
-            find_later(book, *extent, records_time_ms(run) - CLOCK_SKEW_MS, &extent->first, err);
+        status = find_later(journal, *extent, run->time - CLOCK_SKEW_MS, &extent->first, err);
     }
     if (status == ST_OK) {
-        status = find_later(book, *extent, ended_ms + CLOCK_SKEW_MS, &extent->last, err);
+        status =
+            find_later(journal, *extent, run->own.since_ms + CLOCK_SKEW_MS, &extent->last, err);
     }
-    /* What the marks name is covered whatever the clocks say. */
-    int64_t last =
-        logs_closed_mark(run_job(run, run_job(run, PHASE_APPLY) != NULL ? PHASE_APPLY : PHASE_PLAN))
-            .last;
+    /* What the run has recorded is covered whatever the clocks say. */
+    int64_t last = run->own.apply.log.last != 0 ? run->own.apply.log.last : run->own.plan.log.last;
     extent->last = last > extent->last ? last : extent->last;
     return status;
 }
 
-/* Without the two bytes that would end a client's reading early. */
+/* Adds the bytes that fit into `room`, but for the two that would end a client's reading early. */
 static void add_kept(struct buf *out, struct span bytes, int64_t room, int64_t limit)
 {
     if (room < 0) {
@@ -141,60 +119,75 @@ static void add_kept(struct buf *out, struct span bytes, int64_t room, int64_t l
     }
 }
 
-static json_t *working_jobs(const struct book *book, const struct entry *head)
+static json_t *working_jobs(const struct run_journal *journal, const struct entry *head)
 {
     json_t *jobs = json_object();
 
-    for (size_t i = 0; i < json_array_size(book->open); i++) {
-        const json_t *run = json_array_get(book->open, i);
-        json_t *job = job_in(head->record, working_key(run));
-
-        if (run_is_working(run) && job != NULL) {
-            json_object_set(jobs, working_key(run).text, job);
+    for (size_t i = 0; i < journal->open_count; i++) {
+        if (run_is_working(&journal->open[i])) {
+            doc_copy_member(jobs, log_record_decode(head->record).jobs,
+                            working_key(&journal->open[i]).text);
         }
     }
     return jobs;
 }
 
-enum status logs_append(const struct book *book, const struct entry *head, const json_t *run,
-                        int64_t offset, struct span bytes, int64_t *received, int64_t *piece,
-                        struct error *err)
+int64_t logs_draft(const struct run_journal *journal, const struct entry *head,
+                   const struct run *run, int64_t offset, struct span bytes,
+                   struct journal_draft *draft, struct body **body)
 {
-    const struct run_limits *limits = &book->runs->limits;
-    struct log_mark mark = mark_from(job_in(head->record, working_key(run)));
-    int64_t now_ms = runs_now_ms(book->runs);
-    struct span fresh = offset > mark.received
+    const struct run_limits *limits = &journal->runs->limits;
+    struct log_position at = position_in(head->record, working_key(run));
+    int64_t now_ms = runs_now_ms(journal->runs);
+    struct span fresh = offset > at.received
                             ? SPAN("")
-                            : span_slice(bytes, (size_t)(mark.received - offset), SIZE_MAX);
-    bool is_cut = mark.kept > limits->log_bytes;
+                            : span_slice(bytes, (size_t)(at.received - offset), SIZE_MAX);
+    bool is_cut = at.kept > limits->log_bytes;
     SCOPED(buf) kept = {0};
-    SCOPED(entry) appended = {0};
 
-    add_kept(&kept, fresh, limits->log_bytes - mark.kept, limits->log_bytes);
+    add_kept(&kept, fresh, limits->log_bytes - at.kept, limits->log_bytes);
     /* What is past the cut is not worth an entry. */
-    mark.received = is_cut ? offset + (int64_t)bytes.len : mark.received + (int64_t)fresh.len;
-    *received = mark.received;
+    at.received = is_cut ? offset + (int64_t)bytes.len : at.received + (int64_t)fresh.len;
     if ((is_cut || fresh.len == 0) &&
-        llabs(now_ms - mark.heard_ms) < limits->silence_ms / PULSES_PER_SILENCE) {
-        return ST_OK;
+        llabs(now_ms - at.heard_ms) < limits->silence_ms / HEARTBEATS_PER_SILENCE) {
+        return at.received;
     }
-    SCOPED_BODY *body = kept.len > 0 ? body_of_bytes(buf_span(&kept)) : NULL;
-    json_auto_t *fields = json_pack(
-        "{ss sI ss so}", "kind", body != NULL ? "log" : "pulse", "run", (json_int_t)run_number(run),
-        "phase", run_phase_name(run_phase(run)), "jobs", working_jobs(book, head));
+    json_auto_t *jobs = working_jobs(journal, head);
+    struct log_record record = {NULL, kept.len > 0 ? KIND_LOG : KIND_HEARTBEAT, run->number,
+                                run_phase_names[run_phase(run)], jobs};
 
-    mark.last = head->number + 1;
-    mark.first = mark.first != 0 ? mark.first : mark.last;
-    mark.kept += (int64_t)kept.len;
-    mark.heard_ms = now_ms;
-    *piece = body != NULL ? mark.last : 0;
-    json_object_set_new(json_object_get(fields, "jobs"), working_key(run).text,
-                        mark_describe(&mark));
-    return journal_append(book->runs->journals, run_logs_of(book->name).text, head, fields, body,
-                          &appended, err);
+    at.last = head->number + 1;
+    at.first = at.first != 0 ? at.first : at.last;
+    at.kept += (int64_t)kept.len;
+    at.heard_ms = now_ms;
+    field_put_log_position(jobs, working_key(run).text, at);
+    *body = kept.len > 0 ? body_of_bytes(buf_span(&kept)) : NULL;
+    *draft = (struct journal_draft){log_record_encode(&record), *body};
+    return at.received;
 }
 
-/* A log is an opening, what the agent sent, and a closing. This passes over them in turn. */
+static enum status draft_write_test(void *self, const struct entry *head,
+                                    struct journal_draft *draft, struct error *err)
+{
+    struct log_record *record = self;
+
+    (void)err;
+    record->jobs = log_record_decode(head->record).jobs;
+    draft->fields = log_record_encode(record);
+    return ST_OK;
+}
+
+bool logs_take_writes(const struct run_journal *journal, const struct run *run)
+{
+    struct log_record record = {NULL, KIND_HEARTBEAT, run->number, run_phase_names[run_phase(run)],
+                                NULL};
+    struct error ignored;
+
+    return journal_update(journal->runs->journals, run_logs_of(journal->name).text,
+                          draft_write_test, &record, NULL, &ignored) == ST_OK;
+}
+
+/* A log is an opening, what the agent sent, and a closing. A reading passes over them in turn. */
 struct reading {
     struct runs *runs;
     const struct log_query *query;
@@ -204,7 +197,7 @@ struct reading {
     struct buf *out;
 };
 
-static void take(struct reading *reading, struct span bytes)
+static void take_bytes(struct reading *reading, struct span bytes)
 {
     struct span wanted = span_slice(bytes, (size_t)reading->skip, reading->room);
 
@@ -215,7 +208,7 @@ static void take(struct reading *reading, struct span bytes)
 
 static int64_t kept_as_of(const json_t *record, const struct log_query *query)
 {
-    return mark_from(job_in(record, job_key(query->number, query->phase))).kept;
+    return position_in(record, job_key(query->number, query->phase)).kept;
 }
 
 static bool passes_offset(const json_t *record, const void *self)
@@ -248,10 +241,10 @@ static enum status read_piece(void *self, size_t index, struct error *err)
     enum status status =
         journal_read_whole(batch->reading->runs->journals, batch->reading->journal.text,
                            batch->first + (int64_t)index, &entry, &body, err);
+    struct log_record record = log_record_decode(entry.record);
 
-    if (entry.record != NULL &&
-        (doc_number(entry.record, "run", 0) != query->number ||
-         !text_equals(doc_text(entry.record, "phase", NULL), run_phase_name(query->phase)))) {
+    if (entry.record != NULL && (record.run != query->number ||
+                                 !text_equals(record.phase, run_phase_names[query->phase]))) {
         return ST_OK;
     }
     batch->bodies[index] = body != NULL ? body_share(body) : NULL;
@@ -259,23 +252,23 @@ static enum status read_piece(void *self, size_t index, struct error *err)
     return status;
 }
 
-static enum status take_pieces(struct reading *reading, const struct log_mark *mark,
+static enum status take_pieces(struct reading *reading, const struct log_position *position,
                                struct error *err)
 {
-    struct record_search search = {reading->journal.text, mark->first, mark->last, passes_offset,
-                                   reading};
+    struct record_search search = {reading->journal.text, position->first, position->last,
+                                   passes_offset, reading};
     int64_t start = reading->skip;
     int64_t next = 0;
 
-    if (start >= mark->kept) {
-        reading->skip -= mark->kept;
+    if (start >= position->kept) {
+        reading->skip -= position->kept;
         return ST_OK;
     }
     enum status status = records_search(reading->runs, search, &next, err);
-    for (; status == ST_OK && next <= mark->last && reading->room > 0; next += BATCH_ENTRIES) {
+    for (; status == ST_OK && next <= position->last && reading->room > 0; next += BATCH_ENTRIES) {
         SCOPED(batch) batch = {reading, next, {0}, {0}};
-        size_t count =
-            mark->last - next < BATCH_ENTRIES ? (size_t)(mark->last - next + 1) : BATCH_ENTRIES;
+        size_t count = position->last - next < BATCH_ENTRIES ? (size_t)(position->last - next + 1)
+                                                             : BATCH_ENTRIES;
 
         status = parallel_for(count, read_piece, &batch, err);
         for (size_t i = 0; status == ST_OK && i < count && reading->room > 0; i++) {
@@ -285,20 +278,19 @@ static enum status take_pieces(struct reading *reading, const struct log_mark *m
                 body_add_to(batch.bodies[i], &piece);
                 int64_t before = batch.ends[i] - (int64_t)piece.len;
                 reading->skip = start > before ? start - before : 0;
-                take(reading, buf_span(&piece));
+                take_bytes(reading, buf_span(&piece));
             }
         }
     }
     return status;
 }
 
-/* A terminal sees nothing of a run but its logs. */
-static void add_closing(const json_t *run, const struct log_query *query, struct buf *closing)
+/* A terminal sees nothing of a run but its logs, so they end with why the run did. */
+static void add_closing(const struct run *run, const struct log_query *query, struct buf *closing)
 {
-    const char *detail = doc_text(run, "detail", NULL);
-
-    if (detail != NULL && !run_is_open(run) && run_phase(run) == query->phase) {
-        buf_printf(closing, "\nThe run has ended as %s: %s\n", doc_text(run, "status", ""), detail);
+    if (run->detail != NULL && !run_is_open(run) && run_phase(run) == query->phase) {
+        buf_printf(closing, "\nThe run has ended as %s: %s\n", run_status_names[run->status],
+                   run->detail);
     }
     buf_add_text(closing, query->framed ? LOG_END : "");
 }
@@ -306,17 +298,17 @@ static void add_closing(const json_t *run, const struct log_query *query, struct
 enum status runs_read_log(struct runs *runs, const struct log_query *query, struct buf *text,
                           bool *done, struct error *err)
 {
-    SCOPED(book) book = {0};
+    SCOPED(run_journal) journal = {.runs = runs, .name = query->name};
     SCOPED(buf) closing = {0};
-    json_auto_t *run = NULL;
-    enum status status = book_fetch(&book, runs, query->name, query->number, &run, err);
+    struct run run = {.number = query->number};
+    enum status status = run_journal_read(&journal, &run, err);
 
     if (status != ST_OK) {
         return status;
     }
     /* The run is read first, so no log ends before the run shows what follows. */
-    bool is_over = run_phase_is_over(run, query->phase);
-    struct log_mark mark = logs_closed_mark(run_job(run, query->phase));
+    bool is_over = run_phase_is_over(&run, query->phase);
+    struct log_position position = run_job(&run, query->phase)->log;
     struct span opening = !query->framed               ? SPAN("")
                           : query->phase == PHASE_PLAN ? SPAN(LOG_START)
                                                        : SPAN(LOG_START APPLY_FILLER);
@@ -324,16 +316,16 @@ enum status runs_read_log(struct runs *runs, const struct log_query *query, stru
                               query->offset, query->limit, text};
 
     if (is_over) {
-        add_closing(run, query, &closing);
-    } else if (run_job(run, query->phase) != NULL) {
-        status = logs_mark(&book, run, &mark, err);
+        add_closing(&run, query, &closing);
+    } else if (run_job(&run, query->phase)->actor != NULL) {
+        status = logs_position(&journal, &run, &position, err);
     }
-    take(&reading, opening);
+    take_bytes(&reading, opening);
     if (status == ST_OK) {
-        status = take_pieces(&reading, &mark, err);
+        status = take_pieces(&reading, &position, err);
     }
-    take(&reading, buf_span(&closing));
-    *done = is_over && query->offset >= (int64_t)(opening.len + closing.len) + mark.kept -
+    take_bytes(&reading, buf_span(&closing));
+    *done = is_over && query->offset >= (int64_t)(opening.len + closing.len) + position.kept -
                                             (int64_t)(query->limit - reading.room);
     return status;
 }

@@ -1,34 +1,24 @@
-/* The logs of jobs, and their agents' signs of life. Each entry of `run-logs` says how far every
+/* The logs of jobs, and their agents' heartbeats. Each entry of `run-logs` says how far every
  * working job has come, so the head alone tells that, and an offset is found by bisection. */
 #pragma once
 
 #include "backend/journal/removal.h"
-#include "backend/runs/book.h"
+#include "backend/runs/run_journal.h"
 
-/* How far a job's log has come. Zeroed: nothing has been heard of it. */
-struct log_mark {
-    int64_t first; /* This and the next are entries. */
-    int64_t last;
-    int64_t kept;     /* Bytes in the store. */
-    int64_t received; /* Bytes from the agent. */
-    int64_t heard_ms;
-};
-
-/* Of the job of a working run. */
-enum status logs_mark(const struct book *book, const json_t *run, struct log_mark *mark,
-                      struct error *err);
-
-/* Notes in a job where its log ends, and gives that back. */
-void logs_close(json_t *job, const struct log_mark *mark);
-struct log_mark logs_closed_mark(const json_t *job);
+/* How far the job of a working run has come. All zeros: nothing has been heard of it. */
+enum status logs_position(const struct run_journal *journal, const struct run *run,
+                          struct log_position *position, struct error *err);
 
 /* The entries among which are all pieces of a run that has ended. Zeroed: there are none. */
-enum status logs_extent(const struct book *book, const json_t *run, struct range *extent,
-                        struct error *err);
+enum status logs_extent(const struct run_journal *journal, const struct run *run,
+                        struct range *extent, struct error *err);
 
-/* Adds what is new of `bytes`, which start at `offset`, or else a sign of life if one is due.
- * Sets `piece` to the entry, if that has any bytes.
- * `head` must have been read before `book`. ST_EXISTS: read both again. */
-enum status logs_append(const struct book *book, const struct entry *head, const json_t *run,
-                        int64_t offset, struct span bytes, int64_t *received, int64_t *piece,
-                        struct error *err);
+/* Drafts the entry after `head`: what is new of the bytes, or else a heartbeat if one is due.
+ * `head` must have been read before `journal`. The draft's body is `*body`, for the caller to free.
+ * Returns the offset from which the agent is to go on. */
+int64_t logs_draft(const struct run_journal *journal, const struct entry *head,
+                   const struct run *run, int64_t offset, struct span bytes,
+                   struct journal_draft *draft, struct body **body);
+
+/* Whether the store takes an entry where the run's heartbeats go. It moves no job's position. */
+bool logs_take_writes(const struct run_journal *journal, const struct run *run);

@@ -1,166 +1,270 @@
 #include "backend/runs/queue.h"
 
+#include "backend/ledger/follow.h"
+#include "backend/runs/run_journal.h"
+#include "base/parallel.h"
+
 enum {
-    LISTED_MAX = 2000, /* Their names must fit into one record. */
+    LISTED_MAX = 2000,
     RECENT_MAX = 50,
     FRESH_MS = 60 * 1000,
-    /* Far longer than it takes to start a run once its workspace is enlisted. */
+    /* Far longer than it takes to store a run once its workspace is enqueued. */
     LISTED_MS = 10 * 60 * 1000,
-    QUIET_MS = 15 * 1000,
+    IDLE_MS = 15 * 1000,
 };
 
-void bells_release(struct bells *bells)
-{
-    free(bells->items);
-    *bells = (struct bells){0};
-}
-
-struct change {
-    const struct name *name;
-    int64_t now_ms;
-    int64_t entry; /* The number that it will have. */
-    const struct bell *bell;
+/* The object's two members give a time by a workspace's name. `recent` has the last ones to leave
+ * `listed`. */
+struct stored_queue {
+    struct store_object object; /* Zeroed if the store has none. */
+    json_t *json;               /* NULL if it is missing or damaged. */
     json_t *listed;
     json_t *recent;
 };
 
-/* Returns whether it changed anything. */
-typedef bool queue_editor(const struct change *change);
-
-static json_t *copy_part(const struct entry *head, const char *part)
+static void stored_queue_release(struct stored_queue *stored)
 {
-    const json_t *found = json_object_get(head->record, part);
-
-    return json_is_object(found) ? json_deep_copy(found) : json_object();
+    store_object_release(&stored->object);
+    json_decref(stored->json);
+    *stored = (struct stored_queue){0};
 }
 
-static enum status edit(struct runs *runs, enum kind kind, queue_editor *editor,
-                        struct change change, struct error *err)
+/* Takes over `json`. */
+static void set_content(struct stored_queue *stored, json_t *json)
 {
-    enum status status = ST_EXISTS;
+    if (json_unpack(json, "{so so}", "listed", &stored->listed, "recent", &stored->recent) == 0 &&
+        json_is_object(stored->listed) && json_is_object(stored->recent)) {
+        stored->json = json_incref(json);
+    }
+    json_decref(json);
+}
 
-    while (status == ST_EXISTS) {
-        SCOPED(entry) head = {0};
-        SCOPED(entry) appended = {0};
-        json_auto_t *fields = record_new(kind, &server_actor, NULL);
+static enum status fetch_queue(struct runs *runs, struct stored_queue *stored, struct error *err)
+{
+    stored_queue_release(stored);
 
-        status = journal_head(runs->journals, RUN_QUEUE_JOURNAL, &head, err);
-        change.now_ms = runs_now_ms(runs);
-        change.entry = head.number + 1;
-        json_object_set_new(fields, "listed", change.listed = copy_part(&head, "listed"));
-        json_object_set_new(fields, "recent", change.recent = copy_part(&head, "recent"));
-        if (status != ST_OK || !editor(&change)) {
+    enum status status =
+        store_get(journals_store(runs->journals), RUN_QUEUE_KEY, STORE_WHOLE, &stored->object, err);
+    if (status == ST_OK) {
+        set_content(stored, doc_parse(buf_span(&stored->object.bytes)));
+    }
+    return status == ST_ABSENT ? journals_check_marker(runs->journals, err) : status;
+}
+
+/* ST_CHANGED: another writer was first. */
+static enum status save_queue(struct runs *runs, const struct stored_queue *stored,
+                              struct error *err)
+{
+    struct store *store = journals_store(runs->journals);
+    const char *tag = stored->object.tag;
+    SCOPED(buf) text = {0};
+
+    doc_dump(stored->json, &text);
+
+    enum status status = tag[0] == '\0'
+                             ? store_create(store, RUN_QUEUE_KEY, buf_span(&text), err)
+                             : store_replace(store, RUN_QUEUE_KEY, tag, buf_span(&text), err);
+    return status == ST_EXISTS ? ST_CHANGED : status;
+}
+
+static void add_recent(const struct stored_queue *stored, const char *name, int64_t time_ms)
+{
+    const char *oldest = name;
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    doc_set_number(stored->recent, name, time_ms);
+    json_object_foreach (stored->recent, key, value) {
+        if (json_integer_value(value) < time_ms) {
+            time_ms = json_integer_value(value);
+            oldest = key;
+        }
+    }
+    if (json_object_size(stored->recent) > RECENT_MAX) {
+        json_object_del(stored->recent, oldest);
+    }
+}
+
+struct rebuild {
+    struct runs *runs;
+    struct strings names;
+    const struct stored_queue *stored;
+    pthread_mutex_t mutex; /* Guards the content of `stored`. */
+};
+
+/* A workspace whose runs cannot be read is listed, so that the sweep and the list name it. */
+static enum status add_workspace(void *self, size_t index, struct error *err)
+{
+    struct rebuild *rebuild = self;
+    struct name name;
+    SCOPED(run_journal) journal = {.runs = rebuild->runs, .name = &name};
+
+    if (name_parse(rebuild->names.items[index], &name, err) != ST_OK ||
+        !workspace_name_fits(name.text)) {
+        return ST_OK;
+    }
+    enum status status = run_journal_read(&journal, NULL, err);
+
+    pthread_mutex_lock(&rebuild->mutex);
+    if (status != ST_OK || journal.open_count > 0) {
+        doc_set_number(rebuild->stored->listed, name.text, runs_now_ms(rebuild->runs));
+    } else if (journal.head.number > 0) {
+        add_recent(rebuild->stored, name.text, records_time_ms(journal.head.record));
+    }
+    pthread_mutex_unlock(&rebuild->mutex);
+    return status == ST_DAMAGED || status == ST_REFUSED ? ST_OK : status;
+}
+
+static enum status rebuild_queue(struct runs *runs, struct stored_queue *stored, struct error *err)
+{
+    struct rebuild rebuild = {runs, {0}, stored, PTHREAD_MUTEX_INITIALIZER};
+    enum status status = ledger_names(runs->ledger, NULL, &rebuild.names, err);
+
+    set_content(stored, json_pack("{s{} s{}}", "listed", "recent"));
+    if (status == ST_OK) {
+        status = parallel_for(rebuild.names.count, add_workspace, &rebuild, err);
+    }
+    strings_release(&rebuild.names);
+    /* The reader has its answer either way. Its tag is now stale, so a writer reads once more. */
+    if (status == ST_OK && !runs_only_read(runs)) {
+        enum status saved = save_queue(runs, stored, err);
+
+        if (saved != ST_OK && saved != ST_CHANGED) {
+            runs_log_failure(runs, &(struct name){0}, err);
+        }
+    }
+    return status;
+}
+
+static enum status load_queue(struct runs *runs, struct stored_queue *stored, struct error *err)
+{
+    enum status status = fetch_queue(runs, stored, err);
+
+    if (status != ST_OK || stored->json != NULL) {
+        return status;
+    }
+    pthread_mutex_lock(&runs->rebuilding_queue);
+    status = fetch_queue(runs, stored, err);
+    if (status == ST_OK && stored->json == NULL) {
+        status = rebuild_queue(runs, stored, err);
+    }
+    pthread_mutex_unlock(&runs->rebuilding_queue);
+    return status;
+}
+
+enum queue_edit {
+    ENSURE,
+    ENQUEUE,
+    DEQUEUE,
+};
+
+/* Returns whether it changed anything. */
+static bool apply_edit(const struct stored_queue *stored, enum queue_edit edit,
+                       const struct queue_item *item, int64_t now_ms)
+{
+    const char *name = item->name.text;
+    int64_t enqueued_ms = doc_number(stored->listed, name, 0);
+    bool is_fresh = llabs(now_ms - enqueued_ms) < FRESH_MS;
+
+    if (edit == DEQUEUE ? enqueued_ms != item->enqueued_ms : edit == ENSURE && is_fresh) {
+        return false;
+    }
+    if (edit == DEQUEUE) {
+        json_object_del(stored->listed, name);
+        add_recent(stored, name, now_ms);
+    } else {
+        json_object_del(stored->recent, name);
+        doc_set_number(stored->listed, name,
+                       is_fresh && enqueued_ms >= now_ms ? enqueued_ms + 1 : now_ms);
+    }
+    return true;
+}
+
+static enum status edit_queue(struct runs *runs, enum queue_edit edit,
+                              const struct queue_item *item, struct error *err)
+{
+    SCOPED(stored_queue) stored = {0};
+    enum status status = ST_CHANGED;
+
+    while (status == ST_CHANGED) {
+        status = load_queue(runs, &stored, err);
+        if (status != ST_OK || !apply_edit(&stored, edit, item, runs_now_ms(runs))) {
             break;
         }
-        if (json_object_size(change.listed) > LISTED_MAX) {
+        if (edit != DEQUEUE && json_object_size(stored.listed) > LISTED_MAX) {
             return error_refuse(err, CAUSE_RUN_CONFLICT,
                                 "%d workspaces have open runs, which is the limit. Wait, or "
                                 "discard some",
                                 LISTED_MAX);
         }
-        status =
-            journal_append(runs->journals, RUN_QUEUE_JOURNAL, &head, fields, NULL, &appended, err);
+        status = save_queue(runs, &stored, err);
     }
     return status;
 }
 
-static bool ring(const struct change *change)
+enum status queue_ensure(struct runs *runs, const struct name *name, struct error *err)
 {
-    json_object_del(change->recent, change->name->text);
-    json_object_set_new(change->listed, change->name->text,
-                        json_pack("{sI sI}", "ring", (json_int_t)change->entry, "rung_ms",
-                                  (json_int_t)change->now_ms));
-    return true;
+    return edit_queue(runs, ENSURE, &(struct queue_item){.name = *name}, err);
 }
 
-static bool enlist(const struct change *change)
-{
-    int64_t rung_ms = doc_number(json_object_get(change->listed, change->name->text), "rung_ms", 0);
-
-    return change->now_ms - rung_ms >= FRESH_MS && ring(change);
-}
-
-static bool dismiss(const struct change *change)
-{
-    const char *name = change->name->text;
-
-    if (doc_number(json_object_get(change->listed, name), "ring", 0) != change->bell->ring) {
-        return false;
-    }
-    json_object_del(change->listed, name);
-    doc_set_number(change->recent, name, change->now_ms);
-    if (json_object_size(change->recent) > RECENT_MAX) {
-        json_object_del(change->recent, json_object_iter_key(json_object_iter(change->recent)));
-    }
-    return true;
-}
-
-enum status queue_enlist(struct runs *runs, const struct name *name, struct error *err)
-{
-    return edit(runs, KIND_ENQUEUE, enlist, (struct change){.name = name}, err);
-}
-
-bool queue_ring(struct runs *runs, const struct name *name)
+void queue_enqueue(struct runs *runs, const struct name *name)
 {
     struct error ignored;
 
-    return edit(runs, KIND_ENQUEUE, ring, (struct change){.name = name}, &ignored) == ST_OK;
+    edit_queue(runs, ENQUEUE, &(struct queue_item){.name = *name}, &ignored);
 }
 
-enum status queue_dismiss(struct runs *runs, const struct bell *bell, struct error *err)
+enum status queue_dequeue(struct runs *runs, const struct queue_item *item, struct error *err)
 {
-    return runs_now_ms(runs) - bell->rung_ms < LISTED_MS
+    return llabs(runs_now_ms(runs) - item->enqueued_ms) < LISTED_MS
                ? ST_OK
-               : edit(runs, KIND_DEQUEUE, dismiss, (struct change){&bell->name, .bell = bell}, err);
+               : edit_queue(runs, DEQUEUE, item, err);
 }
 
-enum status queue_read(struct runs *runs, struct bells *bells, struct error *err)
+void queue_release(struct queue *queue)
 {
-    SCOPED(entry) head = {0};
-    enum status status = journal_head(runs->journals, RUN_QUEUE_JOURNAL, &head, err);
+    free(queue->items);
+}
+
+static void add_items(struct queue *queue, json_t *times)
+{
     const char *name = NULL;
     json_t *value = NULL;
 
-    json_object_foreach (json_object_get(head.record, "listed"), name, value) {
-        struct bell bell = {.ring = doc_number(value, "ring", 0),
-                            .rung_ms = doc_number(value, "rung_ms", 0)};
+    json_object_foreach (times, name, value) {
+        struct queue_item item = {.enqueued_ms = json_integer_value(value)};
         struct error ignored;
 
-        if (name_parse(name, &bell.name, &ignored) == ST_OK) {
-            bells->items = mem_grow(bells->items, bells->count, sizeof(bell));
-            bells->items[bells->count++] = bell;
+        if (name_parse(name, &item.name, &ignored) == ST_OK) {
+            queue->items = mem_grow(queue->items, queue->count, sizeof(item));
+            queue->items[queue->count++] = item;
         }
+    }
+}
+
+enum status queue_read(struct runs *runs, bool with_recent, struct queue *queue, struct error *err)
+{
+    SCOPED(stored_queue) stored = {0};
+    enum status status = load_queue(runs, &stored, err);
+
+    if (status == ST_OK) {
+        add_items(queue, stored.listed);
+        add_items(queue, with_recent ? stored.recent : NULL);
     }
     return status;
 }
 
-enum status runs_list_workspaces(struct runs *runs, struct strings *names, struct error *err)
+void queue_mark_idle(struct runs *runs, const char *reader, const struct queue_item *item)
 {
-    static const char *const parts[] = {"listed", "recent"};
-    SCOPED(entry) head = {0};
-    enum status status = journal_head(runs->journals, RUN_QUEUE_JOURNAL, &head, err);
-
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *name = NULL;
-        json_t *value = NULL;
-
-        json_object_foreach (json_object_get(head.record, parts[i]), name, value) {
-            strings_add(names, span_of(name));
-        }
-    }
-    return status;
+    memo_put(runs, (struct memo_key){reader, &item->name, 0},
+             (struct memo){item->enqueued_ms, clock_steady_ms(runs->clock), 0});
 }
 
-void queue_note_quiet(struct runs *runs, const char *looker, const struct bell *bell)
+bool queue_is_idle(struct runs *runs, const char *reader, const struct queue_item *item)
 {
-    runs_note(runs, (struct note_key){looker, &bell->name, 0},
-              (struct note){bell->ring, clock_steady_ms(runs->clock), 0});
-}
+    struct memo memo;
 
-bool queue_is_quiet(struct runs *runs, const char *looker, const struct bell *bell)
-{
-    struct note note;
-
-    return runs_recall(runs, (struct note_key){looker, &bell->name, 0}, &note) &&
-           note.mark == bell->ring && clock_steady_ms(runs->clock) - note.steady_ms < QUIET_MS;
+    return memo_get(runs, (struct memo_key){reader, &item->name, 0}, &memo) &&
+           memo.value == item->enqueued_ms &&
+           clock_steady_ms(runs->clock) - memo.steady_ms < IDLE_MS;
 }

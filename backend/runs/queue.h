@@ -1,35 +1,36 @@
-/* The doorbell, which tells every node which workspaces have runs to look after. It is only a hint:
- * the books decide, and a slow census rings for any that it lacks. */
+/* The run queue: one object in the store that tells every node which workspaces have runs to look
+ * after. It is only a hint. The workspaces' journals decide, and if the object is missing or
+ * damaged, reading it makes it anew from them. */
 #pragma once
 
-#include "backend/runs/book.h"
+#include "backend/runs/internal.h"
 
-struct bell {
+struct queue_item {
     struct name name;
-    int64_t ring; /* Differs for each time that it is rung. */
-    int64_t rung_ms;
+    int64_t enqueued_ms; /* Differs for each time that the workspace is enqueued. */
 };
 
-struct bells {
-    struct bell *items;
+struct queue {
+    struct queue_item *items;
     size_t count;
 };
 
-void bells_release(struct bells *bells);
+void queue_release(struct queue *queue);
 
-/* Due before anything of a run is stored, so that no crash can leave one unlisted. */
-enum status queue_enlist(struct runs *runs, const struct name *name, struct error *err);
+/* `with_recent` adds the last workspaces that have left the queue. */
+enum status queue_read(struct runs *runs, bool with_recent, struct queue *queue, struct error *err);
 
-/* Due after a run has come to need an agent. If it fails, the run is found a little later.
- * Returns whether the store took the entry. */
-bool queue_ring(struct runs *runs, const struct name *name);
+/* Due before a run is stored, so that no crash can leave it out of the queue. Writes nothing if the
+ * workspace was enqueued lately. ST_REFUSED: CAUSE_RUN_CONFLICT, if the queue is full. */
+enum status queue_ensure(struct runs *runs, const struct name *name, struct error *err);
 
-/* The listed workspaces. */
-enum status queue_read(struct runs *runs, struct bells *bells, struct error *err);
+/* Due after a run has come to need an agent, so that every node looks at once. If it fails, they
+ * look a little later. */
+void queue_enqueue(struct runs *runs, const struct name *name);
 
-/* Notes that no run of the workspace has a job, or waits for one. `looker` keeps its own notes. */
-void queue_note_quiet(struct runs *runs, const char *looker, const struct bell *bell);
-bool queue_is_quiet(struct runs *runs, const char *looker, const struct bell *bell);
+/* For a workspace without open runs: takes it off the queue, unless it was enqueued lately. */
+enum status queue_dequeue(struct runs *runs, const struct queue_item *item, struct error *err);
 
-/* For a workspace without open runs: takes it off the list, unless it was rung lately. */
-enum status queue_dismiss(struct runs *runs, const struct bell *bell, struct error *err);
+/* Lets `reader`, such as "sweep", skip the workspace for a while, or until it is enqueued again. */
+void queue_mark_idle(struct runs *runs, const char *reader, const struct queue_item *item);
+bool queue_is_idle(struct runs *runs, const char *reader, const struct queue_item *item);

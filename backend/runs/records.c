@@ -1,9 +1,7 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "backend/runs/internal.h"
 #include "base/cache.h"
-#include "base/units.h"
 
 enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
                          struct error *err)
@@ -31,10 +29,7 @@ enum status records_read(struct runs *runs, const char *journal, int64_t number,
 
 int64_t records_time_ms(const json_t *record)
 {
-    int64_t time_ms = 0;
-
-    units_parse_time(doc_text(record, "time", ""), &time_ms);
-    return time_ms;
+    return field_get_timestamp(record, "time");
 }
 
 enum status records_search(struct runs *runs, struct record_search search, int64_t *found,
@@ -105,28 +100,4 @@ struct number_key number_key(int64_t number)
 
     snprintf(key.text, sizeof(key.text), "%" PRId64, number);
     return key;
-}
-
-static char *note_name(struct note_key key)
-{
-    return mem_printf("%s %" PRId64 " %s", key.topic, key.number, key.name->text);
-}
-
-bool runs_recall(struct runs *runs, struct note_key key, struct note *note)
-{
-    SCOPED_FREE char *name = note_name(key);
-    SCOPED(buf) value = {0};
-
-    if (!cache_get(runs->notes, name, &value)) {
-        return false;
-    }
-    memcpy(note, value.data, sizeof(*note));
-    return true;
-}
-
-void runs_note(struct runs *runs, struct note_key key, struct note note)
-{
-    SCOPED_FREE char *name = note_name(key);
-
-    cache_put(runs->notes, name, (struct span){(const char *)&note, sizeof(note)});
 }

@@ -1,6 +1,8 @@
 #include "backend/runs/run_lock.h"
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/records/event.h"
 #include "backend/runs/ids.h"
 #include "base/text.h"
 
@@ -16,102 +18,103 @@ void run_lock_identify(const struct name *name, int64_t number, struct caller *c
     caller->fingerprint = sha256_to_hex(sha256_of(span_of(caller->run)));
 }
 
-static struct lock_request request_of(const struct name *name, const struct caller *run)
+static struct lock_request request_of(const struct name *name, const struct caller *self)
 {
     return (struct lock_request){
         .name = name,
-        .actor = {.name = run->actor, .fingerprint = run->fingerprint.text},
+        .actor = {.name = self->actor, .fingerprint = self->fingerprint.text},
         .kind = HOLDER_CLIENT,
-        .claims = {run->run, "run", "", "", TFLEDGER_VERSION, "", ""},
+        .claims = {self->run, "run", "", "", TFLEDGER_VERSION, "", ""},
     };
 }
 
 /* A client can choose any ID, but not its actor. */
-static bool is_held_by(const struct holder *holder, const struct caller *run)
+static bool is_held_by(const struct holder *holder, const struct caller *self)
 {
     return holder_is_proved_by(
-        holder, (struct lock_proof){.id = run->run, .fingerprint = run->fingerprint.text});
+        holder, (struct lock_proof){.id = self->run, .fingerprint = self->fingerprint.text});
 }
 
-static enum status take(const struct book *book, const struct lock_request *request,
-                        const struct caller *run, int64_t *base, struct error *err)
+static enum status take_lock(const struct run_journal *journal, const struct lock_request *request,
+                             const struct caller *self, int64_t *base, struct error *err)
 {
     SCOPED(holder) holder = {0};
-    enum status status = ledger_lock(book->runs->ledger, request, &holder, err);
+    enum status status = ledger_lock(journal->runs->ledger, request, &holder, err);
 
     if ((status == ST_REFUSED && (err->cause == CAUSE_LOCKED || err->cause == CAUSE_IMPORTING)) ||
-        (status == ST_OK && !is_held_by(&holder, run))) {
-        return error_set(err, ST_LOCKED, "%s is locked", book->name->text);
+        (status == ST_OK && !is_held_by(&holder, self))) {
+        return error_set(err, ST_LOCKED, "%s is locked", journal->name->text);
     }
     *base = holder.lock.base;
     return status;
 }
 
-enum status run_lock_take(const struct book *book, json_t *run, int64_t *base, struct error *err)
+enum status run_lock_take(const struct run_journal *journal, struct run *run, struct error *err)
 {
     SCOPED(entry) event = {0};
+    int64_t base = 0;
     struct caller self = {0};
 
-    run_lock_identify(book->name, run_number(run), &self);
+    run_lock_identify(journal->name, run->number, &self);
 
-    struct lock_request request = request_of(book->name, &self);
+    struct lock_request request = request_of(journal->name, &self);
     enum status status =
-        journal_head(book->runs->journals, events_of(book->name).text, &event, err);
+        journal_head(journal->runs->journals, events_of(journal->name).text, &event, err);
     if (status == ST_OK) {
-        status = take(book, &request, &self, base, err);
+        status = take_lock(journal, &request, &self, &base, err);
     }
     if (status == ST_OK) {
-        doc_set_number(run_own(run), "locked_after_event", event.number);
+        run->own.locked_after_event = event.number;
+        run->own.base = run_phase(run) == PHASE_PLAN ? base : run->own.base;
     }
     return status;
 }
 
-static bool is_written_by(const json_t *version, const struct caller *run)
+static bool is_written_by(const json_t *version, const struct caller *self)
 {
-    return text_equals(doc_text(json_object_get(version, "lock"), "id", NULL), run->run);
+    return text_equals(version_decode(version).lock.id, self->run);
 }
 
 /* No lock is broken without an event, so one that is gone without any was forgotten. */
-static enum status find_breaking(const struct book *book, const json_t *run,
+static enum status find_breaking(const struct run_journal *journal, const struct run *run,
                                  const struct caller *self, struct buf *loss, struct error *err)
 {
-    struct journal_name events = events_of(book->name);
+    struct journal_name events = events_of(journal->name);
     SCOPED(entry) head = {0};
-    enum status status = journal_head(book->runs->journals, events.text, &head, err);
+    enum status status = journal_head(journal->runs->journals, events.text, &head, err);
+    SCOPED(journal_iterator) later = journal_forwards(
+        journal->runs->journals, events.text, run->own.locked_after_event + 1, head.number, err);
 
-    for (int64_t at = doc_number(run_own(run), "locked_after_event", 0) + 1;
-         status == ST_OK && at <= head.number && loss->len == 0; at++) {
-        json_auto_t *event = NULL;
+    for (const struct entry *entry; loss->len == 0 && (entry = journal_next(&later)) != NULL;) {
+        struct event event = event_of(entry);
 
-        status = records_read(book->runs, events.text, at, &event, err);
-        if (status == ST_DAMAGED) {
+        if (entry->record == NULL) {
             buf_add_text(loss, "its lock is gone, and a damaged event may have forced it");
-            return ST_OK;
-        }
-        if ((kind_of(event) == KIND_FORCE_UNLOCK || kind_of(event) == KIND_TAKEOVER) &&
-            text_equals(doc_text(json_object_get(event, "holder"), "id", NULL), self->run)) {
-            buf_printf(loss, "%s broke its lock", doc_text(event, "actor", "somebody"));
+        } else if ((event.kind == KIND_FORCE_UNLOCK || event.kind == KIND_TAKEOVER) &&
+                   text_equals(event.holder.id, self->run)) {
+            buf_printf(loss, "%s broke its lock", authorship_name(event.by));
         }
     }
-    return status;
+    return status == ST_OK ? later.status : status;
 }
 
 struct retaking {
-    const struct book *book;
+    const struct run_journal *journal;
     const struct caller *self;
     int64_t base;
     bool overtaken;
 };
 
-/* Asked between reading the head and making it the base, which must be nobody else's version. */
+/* ledger_lock asks this after reading the state's head, and before making that the lock's base. The
+ * head must be the run's base, or a version of its own. */
 static bool is_still_ours(void *self)
 {
     struct retaking *retaking = self;
-    const struct book *book = retaking->book;
+    const struct run_journal *journal = retaking->journal;
     SCOPED(entry) head = {0};
     struct error ignored;
 
-    if (journal_head(book->runs->journals, versions_of(book->name).text, &head, &ignored) !=
+    if (journal_head(journal->runs->journals, versions_of(journal->name).text, &head, &ignored) !=
         ST_OK) {
         return false;
     }
@@ -120,17 +123,17 @@ static bool is_still_ours(void *self)
     return !retaking->overtaken;
 }
 
-static enum status retake(const struct book *book, const json_t *run, const struct caller *self,
-                          struct buf *loss, struct error *err)
+static enum status retake_lock(const struct run_journal *journal, const struct run *run,
+                               const struct caller *self, struct buf *loss, struct error *err)
 {
-    struct retaking retaking = {book, self, doc_number(run_own(run), "base", 0), false};
-    struct lock_request request = request_of(book->name, self);
+    struct retaking retaking = {journal, self, run->own.base, false};
+    struct lock_request request = request_of(journal->name, self);
     int64_t base = 0;
 
     request.is_awaited = is_still_ours;
     request.self = &retaking;
 
-    enum status status = take(book, &request, self, &base, err);
+    enum status status = take_lock(journal, &request, self, &base, err);
     if (status == ST_LOCKED || retaking.overtaken) {
         buf_add_text(loss, "the lock service lost its lock, and somebody else came between");
         return ST_OK;
@@ -138,89 +141,94 @@ static enum status retake(const struct book *book, const json_t *run, const stru
     return status == ST_OK ? ST_OK : error_wrap(err, status, "take a run's lost lock again");
 }
 
-enum status run_lock_keep(const struct book *book, const json_t *run, struct buf *loss,
-                          struct error *err)
+enum status run_lock_keep(const struct run_journal *journal, const struct run *run,
+                          struct buf *loss, struct error *err)
 {
-    struct ledger *ledger = book->runs->ledger;
-    int64_t expiry_ms = ledger->options.lock_expiry_ms;
+    struct ledger *ledger = journal->runs->ledger;
+    int64_t expiry_ms = ledger_options_of(ledger)->lock_expiry_ms;
     SCOPED(holder) holder = {0};
     struct caller self = {0};
-    enum status status = ledger_holder(ledger, book->name, &holder, err);
+    enum status status = ledger_holder(ledger, journal->name, &holder, err);
 
     if (status != ST_OK) {
         return status;
     }
-    run_lock_identify(book->name, run_number(run), &self);
+    run_lock_identify(journal->name, run->number, &self);
     if (!is_held_by(&holder, &self) || holder.lock.base == LOCK_NO_BASE) {
-        /* It is also gone if the run has ended since the book was read. */
-        status = book_confirm(book, err);
+        /* It is also gone if the run has ended since its journal was read. */
+        status = run_journal_check_current(journal, err);
         if (status == ST_OK) {
-            status = find_breaking(book, run, &self, loss, err);
+            status = find_breaking(journal, run, &self, loss, err);
         }
-        return status != ST_OK || loss->len > 0 ? status : retake(book, run, &self, loss, err);
+        return status != ST_OK || loss->len > 0 ? status
+                                                : retake_lock(journal, run, &self, loss, err);
     }
     if (expiry_ms > 0 && holder.lock.idle_ms >= expiry_ms / RENEWALS_PER_EXPIRY) {
-        status = locks_renew(ledger->locks, (struct lock_key){book->name->text, self.run}, 0, err);
+        status = locks_renew(ledger_lock_service(ledger),
+                             (struct lock_key){journal->name->text, self.run}, 0, err);
     }
     return status == ST_ABSENT ? ST_OK : status;
 }
 
-/* Should a claim be committed after all, its run finds the lock forgotten, and takes it again. */
-static bool is_left_over(const struct book *book, int64_t number, const struct holder *holder)
+/* An open run without `locked_after_event` has a lock from a claim that was not committed. Should
+ * that claim land after all, the run finds its lock forgotten, and takes it again. */
+static bool is_left_over(const struct run_journal *journal, int64_t number,
+                         const struct holder *holder)
 {
-    for (size_t i = 0; i < json_array_size(book->open); i++) {
-        const json_t *run = json_array_get(book->open, i);
+    for (size_t i = 0; i < journal->open_count; i++) {
+        const struct run *run = &journal->open[i];
 
-        if (run_number(run) == number) {
-            return !run_has_lock(run) && holder->lock.age_ms >= book->runs->limits.silence_ms;
+        if (run->number == number) {
+            return !run_has_lock(run) && holder->lock.age_ms >= journal->runs->limits.silence_ms;
         }
     }
-    return number <= book_count(book);
+    return number <= journal->newest.index.count;
 }
 
-enum status run_lock_tidy(const struct book *book, struct error *err)
+enum status run_lock_release_unused(const struct run_journal *journal, struct error *err)
 {
     SCOPED(holder) holder = {0};
     struct caller self = {0};
     struct name name;
     struct error not_a_run;
     int64_t number = 0;
-    enum status status = ledger_holder(book->runs->ledger, book->name, &holder, err);
+    enum status status = ledger_holder(journal->runs->ledger, journal->name, &holder, err);
 
     if (status != ST_OK ||
         cloud_id_parse(holder.lock.id, "run", &number, &name, &not_a_run) != ST_OK) {
         return status;
     }
-    run_lock_identify(book->name, number, &self);
-    if (is_held_by(&holder, &self) && is_left_over(book, number, &holder)) {
-        status =
-            locks_release(book->runs->ledger->locks, (struct lock_key){book->name->text, self.run},
-                          LOCK_RELEASE_ALWAYS, err);
+    run_lock_identify(journal->name, number, &self);
+    if (is_held_by(&holder, &self) && is_left_over(journal, number, &holder)) {
+        status = locks_release(ledger_lock_service(journal->runs->ledger),
+                               (struct lock_key){journal->name->text, self.run},
+                               LOCK_RELEASE_ALWAYS, err);
     }
     return status == ST_ABSENT || status == ST_LOCKED ? ST_OK : status;
 }
 
-/* The base fences, so they follow it without a gap. */
-enum status run_lock_versions(const struct book *book, const json_t *run, json_t **versions,
-                              struct error *err)
+/* Nobody else can write while the run has the lock, so its versions follow its base without a gap.
+ * Each look at an applying run comes here, so they are read through the cache. */
+enum status run_lock_list_versions(const struct run_journal *journal, struct run *run,
+                                   struct error *err)
 {
-    struct journal_name journal = versions_of(book->name);
-    json_auto_t *found = json_array();
+    struct journal_name versions = versions_of(journal->name);
+    json_t *found = run_journal_own(journal, json_array());
     SCOPED(entry) head = {0};
     struct caller self = {0};
-    enum status status = journal_head(book->runs->journals, journal.text, &head, err);
+    enum status status = journal_head(journal->runs->journals, versions.text, &head, err);
 
-    run_lock_identify(book->name, run_number(run), &self);
-    for (int64_t at = doc_number(run_own(run), "base", 0) + 1;
+    run_lock_identify(journal->name, run->number, &self);
+    for (int64_t at = run->own.base + 1;
          status == ST_OK && at <= head.number && json_array_size(found) < VERSIONS_MAX; at++) {
         json_auto_t *version = NULL;
 
-        status = records_read(book->runs, journal.text, at, &version, err);
+        status = records_read(journal->runs, versions.text, at, &version, err);
         if (!is_written_by(version, &self)) {
             break;
         }
         json_array_append_new(found, json_integer(at));
     }
-    *versions = json_incref(found);
+    run->versions = found;
     return status == ST_DAMAGED ? ST_OK : status;
 }

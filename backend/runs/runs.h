@@ -3,14 +3,47 @@
  * locks' status, but never with ST_ABSENT, and is harmless to repeat unless it says otherwise. */
 #pragma once
 
-#include "backend/auth/caller.h"
-#include "backend/journal/body.h"
-#include "backend/ledger/ledger.h"
-#include "backend/ledger/name.h"
+#include "backend/auth/auth.h"
+#include "backend/runs/run.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/body_sink.h"
-#include "base/revision.h"
+#include "base/log.h"
 
-struct runs;
+/* The object that has the run queue. Any other content makes a node rebuild it. */
+#define RUN_QUEUE_KEY "run-queue.json"
+
+enum {
+    RUN_SWEEP_USUAL_MS = 1000
+};
+
+/* The settings of remote runs. */
+struct run_limits {
+    bool on;
+    int64_t job_ms;     /* For one plan, or one apply. */
+    int64_t waiting_ms; /* For an agent, the lock, or a decision. */
+    int64_t saved_ms;   /* For the decision on a saved plan. */
+    int64_t silence_ms; /* An agent that says nothing for this long is dead. */
+    int64_t sweep_ms;   /* Between two looks at the open runs. 0: no thread looks. */
+    int64_t configuration_bytes;
+    int64_t bundle_bytes;
+    int64_t log_bytes;
+};
+
+/* Pointers are borrowed. */
+struct runs_options {
+    struct ledger *ledger;
+    struct workspaces *workspaces;
+    struct auth *auth; /* Is made to know the tokens of runs. */
+    const struct log *log;
+    struct run_limits limits;
+};
+
+struct runs *runs_new(const struct runs_options *options);
+void runs_free(struct runs *runs);
+
+/* Ends the runs that cannot go on, and finishes what a crash has cut short. A thread does this
+ * every `sweep_ms`; without one, call it from one thread at a time. */
+void runs_sweep(struct runs *runs);
 
 /* Who starts or decides. */
 struct run_asker {
@@ -25,13 +58,14 @@ struct run_secret {
 
 /* A configuration: the gzip tar that a client uploads. */
 struct configuration {
-    int64_t number;   /* For its id. */
-    bool speculative; /* Its runs only plan. */
-    bool provisional; /* It is for a saved plan. */
-    bool uploaded;
+    int64_t number;           /* For its id. */
+    bool speculative;         /* Its runs only plan. */
+    bool provisional;         /* It is for a saved plan. */
+    int64_t upload;           /* The entry that has its bytes; 0 until they have arrived. */
+    struct sha256_hex secret; /* The digest of the secret that allows the upload. */
     char actor[ACTOR_SIZE];
     int64_t time_ms;
-    int64_t workspace; /* The `created_at` of the one that it was made for. */
+    int64_t workspace; /* The `created_at` of the workspace that it was made for. */
 };
 
 /* Reads `speculative` and `provisional`, and sets `number`. `secret` allows one upload, soon.
@@ -44,9 +78,10 @@ enum status runs_add_configuration(struct runs *runs, const struct name *name,
 enum status runs_get_configuration(struct runs *runs, const struct name *name, int64_t number,
                                    struct configuration *configuration, struct error *err);
 
-/* What a new run could take, as the protocol's {"last", "applied"}. ST_REFUSED: CAUSE_NO_WORKSPACE.
+/* Sets in `offer` what a new run could take: the protocol's "last" and "applied". ST_REFUSED:
+ * CAUSE_NO_WORKSPACE.
  */
-enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t **offer,
+enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t *offer,
                                       struct error *err);
 
 /* Checks the secret before any byte is read. Once the sink has finished, the
@@ -54,13 +89,6 @@ enum status runs_offer_configurations(struct runs *runs, const struct name *name
  * ST_REFUSED: CAUSE_FORBIDDEN; from the sink, also CAUSE_TOO_LARGE and CAUSE_RUN_CONFLICT. */
 enum status runs_open_upload(struct runs *runs, const struct name *name, int64_t number,
                              const char *secret, struct body_sink *sink, struct error *err);
-
-enum run_kind {
-    RUN_APPLY,
-    RUN_PLAN,  /* Takes no lock, and is never applied. So is the run that a speculative upload is
-                  for. */
-    RUN_SAVED, /* Takes no lock until it is confirmed. */
-};
 
 struct run_request {
     const struct name *name;
@@ -80,9 +108,9 @@ struct run_request {
     const char *request_id;  /* Names a request that may be repeated. May be NULL. */
 };
 
-/* A run is given as the protocol's Run object, for the caller to free. Its `may` says what the
- * status allows, whoever asks. `plan_status` and `apply_status` are the clients'. `has_plan` says
- * whether runs_read_plan has anything. */
+/* A run is given as the protocol's Run object (see run_view), for the caller to free. Its `may`
+ * says what the status allows, whoever asks. `plan_status` and `apply_status` are the clients'.
+ * `has_plan` says whether runs_read_plan has anything. */
 
 /* A repeat, by its `request_id` or else its own upload, gives the run that it started before.
  * ST_INVALID: a list or the message is not valid. ST_REFUSED: CAUSE_NO_RUN, if there is no such
@@ -95,24 +123,26 @@ enum status runs_start(struct runs *runs, const struct run_request *request, jso
 enum status runs_get(struct runs *runs, const struct name *name, int64_t number, json_t **run,
                      struct error *err);
 
-/* A page of the runs numbered below `below`, newest first; 0 starts at the newest. `next` becomes
- * the `below` of the next page, or 0. */
-enum status runs_list(struct runs *runs, const struct name *name, int64_t below, json_t **list,
-                      int64_t *next, struct error *err);
+/* Adds a page of the runs numbered below `*below`, newest first; 0 starts at the newest. `*below`
+ * becomes that of the next page, or 0. */
+enum status runs_list(struct runs *runs, const struct name *name, int64_t *below, json_t *list,
+                      struct error *err);
 
-/* All the open ones, newest first. */
-enum status runs_list_open(struct runs *runs, const struct name *name, json_t **list,
-                           struct error *err);
+/* Adds the runs that hold the lock or wait for it, newest first. */
+enum status runs_list_lock_users(struct runs *runs, const struct name *name, json_t *list,
+                                 struct error *err);
 
-/* The workspaces that have open runs, or had one lately. */
-enum status runs_list_workspaces(struct runs *runs, struct strings *names, struct error *err);
+/* Adds the open and the recent runs of all visible workspaces, newest first. `damaged` gets a
+ * {"workspace", "message"} for each whose runs cannot be read. */
+enum status runs_list_all(struct runs *runs, bool (*is_visible)(void *self, const char *name),
+                          void *self, json_t *list, json_t *damaged, struct error *err);
 
 /* The number of the run that has the lock or is next for it; 0 if there is none. */
 enum status runs_current(struct runs *runs, const struct name *name, int64_t *number,
                          struct error *err);
 
 /* What runs_decide and runs_purge compare the actor's `revision` with. */
-struct revision run_revision(const json_t *run);
+struct revision run_revision(const struct run *run);
 
 enum run_decision {
     RUN_CONFIRM,
@@ -133,21 +163,16 @@ enum status runs_purge(struct runs *runs, const struct name *name, int64_t numbe
                        const struct actor *actor, const char *reason, json_t **run,
                        struct error *err);
 
-/* Removes the uploads that no run has used, and gives the numbers of their configurations. */
+/* Removes the uploads that no run has used, and adds the numbers of their configurations. */
 enum status runs_purge_unused(struct runs *runs, const struct name *name, const struct actor *actor,
-                              const char *reason, json_t **configurations, struct error *err);
+                              const char *reason, json_t *configurations, struct error *err);
 
 /* Ends the open runs that the workspace's settings now rule out. If it fails, a sweep does. */
 void runs_review(struct runs *runs, const struct name *name);
 
 /* False if the run wants a separate approver, and `caller` started it or uploaded its
  * configuration. */
-bool run_takes_approval_from(const json_t *run, const struct caller *caller);
-
-enum run_phase {
-    PHASE_PLAN,
-    PHASE_APPLY,
-};
+bool run_takes_approval_from(const struct run *run, const struct caller *caller);
 
 struct log_query {
     const struct name *name;
@@ -171,17 +196,11 @@ enum status runs_log_secret(struct runs *runs, const struct name *name, int64_t 
 enum status runs_check_log_secret(struct runs *runs, const struct name *name, int64_t number,
                                   enum run_phase phase, const char *secret, struct error *err);
 
-enum plan_form {
-    PLAN_JSON,
-    PLAN_REDACTED,
-};
+/* The files that a plan leaves. */
+#define FORM_BUNDLE "bundle"
+#define FORM_JSON "json"
+#define FORM_REDACTED "redacted"
 
 /* ST_REFUSED: CAUSE_NO_RUN, also if the run has no plan; CAUSE_PURGED. */
 enum status runs_read_plan(struct runs *runs, const struct name *name, int64_t number,
-                           enum plan_form form, struct body **body, struct error *err);
-
-/* For those who follow the journal `states/FLAT/runs`: each record has `kind`, `actor`, perhaps
- * `address` and `reason`, `run` (the number) and `status` (after it). The kinds are run_start,
- * run_confirm, run_discard and run_cancel for what people do; run_planned, when it starts to wait
- * for them; run_end, when it ends otherwise; and run_step for the rest. A run_purge of unused
- * uploads has no `run` or `status`. */
+                           const char *form, struct body **body, struct error *err);

@@ -2,7 +2,7 @@
  * entry, and a job's token from the claim, which only its agent knows. */
 #pragma once
 
-#include "backend/runs/book.h"
+#include "backend/runs/internal.h"
 
 /* Adds the token of a job. */
 void secrets_add_token(struct buf *out, const char *job_id, const char *claim);

@@ -6,7 +6,7 @@
 #include "backend/runs/files.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/queue.h"
-#include "backend/runs/settle.h"
+#include "backend/runs/reconcile.h"
 #include "backend/runs/view.h"
 #include "base/text.h"
 
@@ -63,10 +63,9 @@ static enum status check_variables(const json_t *list, struct error *err)
     bool valid = is_list(list);
 
     for (size_t i = 0; valid && i < json_array_size(list); i++) {
-        const json_t *variable = json_array_get(list, i);
+        struct variable variable = variable_decode(json_array_get(list, i));
 
-        valid = is_variable_name(doc_text(variable, "key", NULL)) &&
-                doc_text(variable, "value", NULL) != NULL;
+        valid = is_variable_name(variable.key) && variable.value != NULL;
     }
     return valid ? ST_OK
                  : error_set(err, ST_INVALID,
@@ -87,7 +86,7 @@ static enum status check_request(const struct run_request *request, struct error
                          "a run's message, and a request's id, are one line of at most %d bytes",
                          TEXT_MAX_BYTES);
     }
-    /* The first would read as a pattern in its token's grant. */
+    /* An asterisk would read as a pattern in the grant of the run's token. */
     if (strchr(request->name->text, '*') != NULL ||
         lock_id_check(cloud_id_of("run", ENTRY_NUMBER_MAX, request->name).text, err) != ST_OK) {
         return error_set(err, ST_INVALID,
@@ -97,17 +96,17 @@ static enum status check_request(const struct run_request *request, struct error
     return ST_OK;
 }
 
-static enum status check_workspace(const struct run_request *request, const json_t *workspace,
-                                   struct error *err)
+static enum status check_workspace(const struct run_request *request,
+                                   const struct workspace *workspace, struct error *err)
 {
-    if (!text_equals(doc_text(workspace, "mode", NULL), "remote")) {
+    if (!workspace->remote) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "%s runs on its clients' machines. To change that, run: tfledger "
                             "workspace set %s --mode remote",
                             request->name->text, name_as_word(request->name).text);
     }
     if (request->auto_apply && request->kind == RUN_APPLY &&
-        doc_flag(workspace, "separate_approver")) {
+        workspace->settings.separate_approver) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "in %s, somebody other than who starts a run must approve it. Run it "
                             "without -auto-approve, and have them confirm it on the page",
@@ -133,78 +132,72 @@ static struct sha256_hex request_digest(const struct run_request *request)
     return sha256_to_hex(sha256_of(span_of(text)));
 }
 
-static enum status find_repeat(const struct book *book, const struct run_request *request,
-                               json_t **run, struct error *err)
+/* Leaves `run` alone unless the request repeats one of the latest. */
+static enum status find_repeat(const struct run_journal *journal, const char *digest,
+                               struct run *run, struct error *err)
 {
-    struct sha256_hex digest = request_digest(request);
-    int64_t count = digest.text[0] == '\0' ? 0 : book_count(book);
-    enum status status = ST_OK;
+    int64_t count = digest[0] == '\0' ? 0 : journal->newest.index.count;
 
-    for (int64_t number = count;
-         status == ST_OK && *run == NULL && number > 0 && number > count - REPEAT_WITHIN_RUNS;
-         number--) {
-        json_auto_t *earlier = NULL;
+    for (int64_t number = count; number > 0 && number > count - REPEAT_WITHIN_RUNS; number--) {
+        struct run earlier;
+        enum status status = run_journal_find(journal, number, &earlier, err);
 
-        status = book_find(book, number, &earlier, err);
-        if (text_equals(doc_text(run_own(earlier), "request", NULL), digest.text)) {
-            *run = json_incref(earlier);
+        if (status != ST_OK) {
+            return status == ST_DAMAGED ? ST_OK : status;
+        }
+        if (text_equals(earlier.own.request, digest)) {
+            *run = earlier;
+            break;
         }
     }
-    return status == ST_DAMAGED ? ST_OK : status;
+    return ST_OK;
 }
 
-static json_t *copy_list(const json_t *list)
+static struct run new_run(const struct run_journal *journal, const struct run_request *request,
+                          const struct workspace *workspace,
+                          const struct configuration *configuration)
 {
-    return json_is_array(list) ? json_deep_copy(list) : json_array();
-}
+    const json_t *empty = run_journal_own(journal, json_array());
+    struct run run = {
+        .number = journal->newest.index.count + 1,
+        .trigger = request->trigger,
+        .kind = request->kind,
+        .destroy = request->destroy,
+        .refresh = !request->skip_refresh,
+        .refresh_only = request->refresh_only,
+        .targets = json_is_array(request->targets) ? request->targets : empty,
+        .replace = json_is_array(request->replace) ? request->replace : empty,
+        .auto_apply = request->auto_apply && request->kind == RUN_APPLY,
+        .separate_approver = workspace->settings.separate_approver,
+        .message = request->message,
+        .started_by = request->asker.caller->actor,
+        .uploaded_by = configuration->actor,
+        .versions = empty,
+        .own = run_own_decode(NULL),
+        .time = runs_now_ms(journal->runs),
+        .status = STATUS_PENDING,
+    };
 
-struct source {
-    struct configuration configuration;
-    int64_t upload;
-};
-
-static json_t *describe(const struct book *book, const struct run_request *request,
-                        const json_t *workspace, const struct source *source)
-{
-    json_t *run = json_pack("{sI}", "number", (json_int_t)book_count(book) + 1);
-    json_t *own = json_object();
-
-    doc_set_text(run, "trigger", request->trigger);
-    doc_set_text(run, "kind", run_kind_name(request->kind));
-    doc_set_flag(run, "destroy", request->destroy);
-    doc_set_flag(run, "refresh", !request->skip_refresh);
-    doc_set_flag(run, "refresh_only", request->refresh_only);
-    json_object_set_new(run, "targets", copy_list(request->targets));
-    json_object_set_new(run, "replace", copy_list(request->replace));
-    doc_set_flag(run, "auto_apply", request->auto_apply && request->kind == RUN_APPLY);
-    doc_set_flag(run, "separate_approver", doc_flag(workspace, "separate_approver"));
-    doc_set_text(run, "message", request->message != NULL ? request->message : "");
-    doc_set_text(run, "started_by", request->asker.caller->actor);
-    doc_set_text(run, "uploaded_by", source->configuration.actor);
-    doc_set_flag(run, "has_changes", false);
-    json_object_set_new(run, "versions", json_array());
-    json_object_set_new(run, "own", own);
-    doc_set_number(own, "workspace", doc_number(workspace, "created_at", 0));
-    doc_set_number(own, "configuration", request->configuration);
-    doc_set_number(own, "upload", source->upload);
-    doc_set_number(own, "start", book_next_entry(book));
-    doc_set_number(own, "place", book_next_entry(book));
-    run_begin(run, runs_now_ms(book->runs));
+    run.own.workspace = workspace->row.created_at;
+    run.own.configuration = configuration->number;
+    run.own.upload = configuration->upload;
+    run.own.start = run.own.place = journal->head.number + 1;
+    run.own.since_ms = run.time;
     return run;
 }
 
+/* The body of a run's first entry. */
 static struct body *inputs_of(const struct run_request *request)
 {
     json_auto_t *variables = json_array();
     SCOPED(buf) key = {0};
 
     for (size_t i = 0; i < json_array_size(request->variables); i++) {
-        const json_t *given = json_array_get(request->variables, i);
+        struct variable given = variable_decode(json_array_get(request->variables, i));
+        struct variable variable = {
+            .key = given.key, .category = "terraform", .hcl = true, .value = given.value};
 
-        json_array_append_new(variables,
-                              json_pack("{ss ss ss sb sb}", "key", doc_text(given, "key", ""),
-                                        "value", doc_text(given, "value", ""), "category",
-                                        "terraform", "hcl", true, "sensitive", false));
+        json_array_append_new(variables, variable_encode(&variable));
     }
     tokens_add_secret(&key);
 
@@ -212,40 +205,41 @@ static struct body *inputs_of(const struct run_request *request)
     return body_of_document(inputs);
 }
 
-/* Fills in what the request leaves to its configuration. */
-static enum status resolve(const struct book *book, const json_t *workspace,
-                           struct run_request *request, struct source *source, struct error *err)
+/* Also fills in what the request leaves to its configuration. */
+static enum status find_configuration(const struct run_journal *journal,
+                                      const struct workspace *workspace,
+                                      struct run_request *request,
+                                      struct configuration *configuration, struct error *err)
 {
-    struct configuration *configuration = &source->configuration;
     SCOPED(entry) stored = {0};
     bool is_own = has_own_upload(request);
     bool is_named = request->configuration != 0;
     enum status status =
         is_named ? ST_OK
-                 : files_last_uploaded(book->runs, book->name, &request->configuration, err);
+                 : files_last_uploaded(journal->runs, journal->name, &request->configuration, err);
 
     if (status == ST_OK && request->configuration != 0) {
-        status = files_find_configuration(book->runs, book->name, request->configuration,
-                                          configuration, &source->upload, err);
+        status = runs_get_configuration(journal->runs, journal->name, request->configuration,
+                                        configuration, err);
     }
     if (status == ST_OK && !files_belong_to(configuration, workspace)) {
         return is_named ? error_refuse(err, CAUSE_NO_RUN,
                                        "that configuration was for an earlier %s, which was "
                                        "deleted. Upload it again",
-                                       book->name->text)
+                                       journal->name->text)
                         : error_refuse(
                               err, CAUSE_RUN_CONFLICT,
                               "no configuration has been uploaded to %s yet. Run `terraform plan` "
                               "or `terraform apply` in its folder first",
-                              book->name->text);
+                              journal->name->text);
     }
-    if (status == ST_OK && !configuration->uploaded) {
+    if (status == ST_OK && configuration->upload == 0) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "the configuration has not been uploaded. Run the command again");
     }
     if (status == ST_OK) {
-        status = journal_read(book->runs->journals, run_files_of(book->name).text, source->upload,
-                              &stored, err);
+        status = journal_read(journal->runs->journals, run_files_of(journal->name).text,
+                              configuration->upload, &stored, err);
     }
     if (status == ST_OK && entry_check_kept(&stored, err) != ST_OK) {
         return error_refuse(
@@ -258,61 +252,70 @@ static enum status resolve(const struct book *book, const json_t *workspace,
     return status;
 }
 
-static enum status start(struct book *book, const struct run_request *asked, json_t **run,
-                         struct error *err)
-{
-    struct run_request request = *asked;
-    json_auto_t *workspace = NULL;
-    struct source source = {0};
-    enum status status = runs_workspace(book->runs, book->name, &workspace, NULL, err);
+struct starting {
+    const struct run_request *request;
+    struct run run; /* The new one, or the one that the request has started before. */
+};
 
+static enum status start_run(struct run_journal *journal, struct run *none, void *self,
+                             struct error *err)
+{
+    struct starting *starting = self;
+    struct run_request request = *starting->request;
+    struct sha256_hex digest = request_digest(&request);
+    SCOPED(workspace) workspace = {0};
+    struct configuration configuration = {0};
+    enum status status = find_repeat(journal, digest.text, &starting->run, err);
+
+    (void)none;
+    if (status != ST_OK || starting->run.number != 0) {
+        return status;
+    }
+    status = workspaces_get_trusted(journal->runs->workspaces, journal->name, &workspace, err);
     if (status == ST_OK) {
-        status = resolve(book, workspace, &request, &source, err);
+        status = find_configuration(journal, &workspace, &request, &configuration, err);
     }
     if (status == ST_OK) {
-        status = check_workspace(&request, workspace, err);
+        status = check_workspace(&request, &workspace, err);
     }
-    if (status == ST_OK && json_array_size(book->open) >= OPEN_RUNS_MAX) {
+    if (status == ST_OK && journal->open_count >= OPEN_RUNS_MAX) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,
                             "%s has %d open runs, which is the limit. Discard some: tfledger runs "
                             "%s lists them",
-                            book->name->text, OPEN_RUNS_MAX, name_as_word(book->name).text);
+                            journal->name->text, OPEN_RUNS_MAX, name_as_word(journal->name).text);
     }
     if (status == ST_OK) {
-        status = queue_enlist(book->runs, book->name, err);
+        status = queue_ensure(journal->runs, journal->name, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *started = describe(book, &request, workspace, &source);
+    struct run run = new_run(journal, &request, &workspace, &configuration);
     SCOPED_BODY *inputs = inputs_of(&request);
 
-    doc_set_text(run_own(started), "request", request_digest(asked).text);
-    status = settle_write(book, record_new(KIND_RUN_START, request.asker.actor, request.message),
-                          started, inputs, err);
-    *run = status == ST_OK ? json_incref(started) : NULL;
+    run.own.request = digest.text;
+    status = reconcile_commit(
+        journal, run_record_start(KIND_RUN_START, request.asker.actor, request.message), &run,
+        inputs, err);
+    if (status == ST_OK) {
+        starting->run = run;
+    }
     return status;
 }
 
 enum status runs_start(struct runs *runs, const struct run_request *request, json_t **run,
                        struct error *err)
 {
-    SCOPED(book) book = {0};
-    json_auto_t *started = NULL;
+    SCOPED(run_journal) journal = {.runs = runs, .name = request->name};
+    struct starting starting = {.request = request};
     enum status status = check_request(request, err);
 
-    for (bool again = status == ST_OK; again; again = status == ST_EXISTS) {
-        status = book_read(&book, runs, request->name, err);
-        if (status == ST_OK) {
-            status = find_repeat(&book, request, &started, err);
-        }
-        if (status == ST_OK && started == NULL) {
-            status = start(&book, request, &started, err);
-        }
+    if (status == ST_OK) {
+        status = run_journal_update(&journal, NULL, start_run, &starting, err);
     }
     if (status == ST_OK) {
-        queue_ring(runs, request->name);
-        *run = view_run(&book, started);
+        queue_enqueue(runs, request->name);
+        *run = view_run(&journal, &starting.run);
     }
     return status;
 }

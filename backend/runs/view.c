@@ -1,87 +1,171 @@
 #include "backend/runs/view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "backend/runs/files.h"
 #include "backend/runs/ids.h"
+#include "backend/runs/queue.h"
+#include "backend/runs/reconcile.h"
 #include "backend/runs/run_lock.h"
-#include "backend/runs/settle.h"
 
-json_t *view_run(const struct book *book, const json_t *run)
+enum {
+    /* Ended runs in the list of all workspaces. */
+    RECENT_RUNS_MAX = 100
+};
+
+json_t *view_run(const struct run_journal *journal, const struct run *run)
 {
-    json_t *view = json_deep_copy(run);
-    int64_t expiry_ms = run_expiry_ms(run, &book->runs->limits);
+    struct cloud_id id = cloud_id_of("run", run->number, journal->name);
+    struct run_view view = {
+        .json = run->json,
+        .run = *run,
+        .id = id.text,
+        .workspace = journal->name->text,
+        .plan_status = run_phase_status(run, PHASE_PLAN),
+        .apply_status = run_phase_status(run, PHASE_APPLY),
+        .has_plan = files_entry(run, FORM_JSON) != 0,
+        .canceling = run_is_working(run) && run->own.stopping,
+        .configuration = run->own.configuration,
+        .expires = run_expiry_ms(run, &journal->runs->limits),
+        /* With an object of its own, it is written even if all three are false. */
+        .may = {run_journal_own(journal, json_object()), run_allows(run, ON_CONFIRM),
+                run_allows(run, ON_DISCARD), run_allows(run, ON_CANCEL) && !run->own.stopping},
+    };
 
-    json_object_del(view, "own");
-    doc_set_text(view, "id", cloud_id_of("run", run_number(run), book->name).text);
-    doc_set_text(view, "workspace", book->name->text);
-    doc_set_text(view, "plan_status", run_phase_status(run, PHASE_PLAN));
-    doc_set_text(view, "apply_status", run_phase_status(run, PHASE_APPLY));
-    doc_set_flag(view, "has_plan", files_entry(run, FORM_JSON) != 0);
-    doc_set_flag(view, "canceling", run_is_working(run) && doc_flag(run_own(run), "stopping"));
-    doc_copy_member(view, run_own(run), "configuration");
-    if (expiry_ms != 0) {
-        doc_set_time(view, "expires", expiry_ms);
+    view.run.own = run_own_decode(NULL);
+    return run_view_encode(&view);
+}
+
+enum status view_after_step(struct runs *runs, const struct name *name, int64_t number,
+                            run_step *step, void *self, json_t **view, struct error *err)
+{
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    struct run run = {.number = number};
+    enum status status = run_journal_update(&journal, &run, step, self, err);
+
+    if (status == ST_OK) {
+        *view = view_run(&journal, &run);
     }
-    json_object_set_new(
-        view, "may",
-        json_pack("{sb sb sb}", "confirm", run_allows(run, ON_CONFIRM), "discard",
-                  run_allows(run, ON_DISCARD), "cancel",
-                  run_allows(run, ON_CANCEL) && !doc_flag(run_own(run), "stopping")));
-    return view;
+    return status;
+}
+
+static enum status bring_up_to_date(struct run_journal *journal, struct run *run, void *self,
+                                    struct error *err)
+{
+    enum status status = reconcile_run(journal, run, self, err);
+
+    return status == ST_OK && run->status == STATUS_APPLYING
+               ? run_lock_list_versions(journal, run, err)
+               : status;
 }
 
 enum status runs_get(struct runs *runs, const struct name *name, int64_t number, json_t **run,
                      struct error *err)
 {
-    SCOPED(book) book = {0};
-    json_auto_t *found = NULL;
-    json_auto_t *versions = NULL;
-    enum status status = settle_and_find(&book, runs, name, number, &found, err);
-
-    if (status == ST_OK && run_status(found) == STATUS_APPLYING) {
-        status = run_lock_versions(&book, found, &versions, err);
-        json_object_set(found, "versions", versions);
-    }
-    if (status == ST_OK) {
-        *run = view_run(&book, found);
-    }
-    return status;
+    return view_after_step(runs, name, number, bring_up_to_date, NULL, run, err);
 }
 
-enum status runs_list(struct runs *runs, const struct name *name, int64_t below, json_t **list,
-                      int64_t *next, struct error *err)
+/* Adds a page of the runs numbered below `*below`, and sets that for the next page. */
+static enum status add_page(const struct run_journal *journal, int64_t *below, json_t *list,
+                            struct error *err)
 {
-    SCOPED(book) book = {0};
-    json_auto_t *rows = json_array();
-    enum status status = book_read(&book, runs, name, err);
-    int64_t number = below > 0 && below <= book_count(&book) ? below - 1 : book_count(&book);
+    int64_t count = journal->newest.index.count;
+    int64_t number = *below > 0 && *below <= count ? *below - 1 : count;
 
-    for (; status == ST_OK && number > 0 && json_array_size(rows) < RUNS_PAGE_ROWS; number--) {
-        json_auto_t *run = NULL;
+    for (int rows = 0; number > 0 && rows < RUNS_PAGE_ROWS; number--, rows++) {
+        struct run run;
+        enum status status = run_journal_find(journal, number, &run, err);
 
-        status = book_find(&book, number, &run, err);
-        if (status == ST_OK) {
-            json_array_append_new(rows, view_run(&book, run));
+        if (status != ST_OK) {
+            return status;
+        }
+        json_array_append_new(list, view_run(journal, &run));
+    }
+    *below = number > 0 ? number + 1 : 0;
+    return ST_OK;
+}
+
+enum status runs_list(struct runs *runs, const struct name *name, int64_t *below, json_t *list,
+                      struct error *err)
+{
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    enum status status = run_journal_read(&journal, NULL, err);
+
+    return status == ST_OK ? add_page(&journal, below, list, err) : status;
+}
+
+enum status runs_list_lock_users(struct runs *runs, const struct name *name, json_t *list,
+                                 struct error *err)
+{
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    enum status status = run_journal_read(&journal, NULL, err);
+
+    for (size_t i = journal.open_count; status == ST_OK && i > 0; i--) {
+        if (run_needs_lock(&journal.open[i - 1])) {
+            json_array_append_new(list, view_run(&journal, &journal.open[i - 1]));
         }
     }
+    return status;
+}
+
+/* A saved plan can stay open while many later runs end. */
+static enum status add_open_and_recent(struct runs *runs, const struct name *name, json_t *list,
+                                       struct error *err)
+{
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    int64_t below = 0;
+    enum status status = run_journal_read(&journal, NULL, err);
+
     if (status == ST_OK) {
-        *list = json_incref(rows);
-        *next = number > 0 ? number + 1 : 0;
+        status = add_page(&journal, &below, list, err);
+    }
+    for (size_t i = 0; status == ST_OK && i < journal.open_count; i++) {
+        if (journal.open[i].number < below) {
+            json_array_append_new(list, view_run(&journal, &journal.open[i]));
+        }
     }
     return status;
 }
 
-enum status runs_list_open(struct runs *runs, const struct name *name, json_t **list,
-                           struct error *err)
+static int newest_first(const void *left, const void *right)
 {
-    SCOPED(book) book = {0};
-    enum status status = book_read(&book, runs, name, err);
+    const struct run_view *a = left;
+    const struct run_view *b = right;
+    int64_t order = b->run.time - a->run.time;
 
-    if (status == ST_OK) {
-        *list = json_array();
-        for (size_t i = json_array_size(book.open); i > 0; i--) {
-            json_array_append_new(*list, view_run(&book, json_array_get(book.open, i - 1)));
+    order = order != 0 ? order : strcmp(a->workspace, b->workspace);
+    order = order != 0 ? order : b->run.number - a->run.number;
+    return (order > 0) - (order < 0);
+}
+
+enum status runs_list_all(struct runs *runs, bool (*is_visible)(void *self, const char *name),
+                          void *self, json_t *list, json_t *damaged, struct error *err)
+{
+    SCOPED(queue) queue = {0};
+    json_auto_t *all = json_array();
+    enum status status = queue_read(runs, true, &queue, err);
+
+    for (size_t i = 0; status == ST_OK && i < queue.count; i++) {
+        const struct name *name = &queue.items[i].name;
+
+        status = is_visible(self, name->text) ? add_open_and_recent(runs, name, all, err) : ST_OK;
+        if (status == ST_DAMAGED) {
+            json_array_append_new(damaged, json_pack("{ss so}", "workspace", name->text, "message",
+                                                     doc_string(err->message)));
+            status = ST_OK;
+        }
+    }
+    size_t count = json_array_size(all);
+    SCOPED_FREE struct run_view *sorted = mem_resize(NULL, count + 1, sizeof(*sorted));
+
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = run_view_decode(json_array_get(all, i));
+    }
+    qsort(sorted, count, sizeof(*sorted), newest_first);
+    for (size_t i = 0, ended = 0; i < count; i++) {
+        if (run_is_open(&sorted[i].run) || ended++ < RECENT_RUNS_MAX) {
+            json_array_append(list, (json_t *)sorted[i].json);
         }
     }
     return status;
@@ -90,12 +174,10 @@ enum status runs_list_open(struct runs *runs, const struct name *name, json_t **
 enum status runs_current(struct runs *runs, const struct name *name, int64_t *number,
                          struct error *err)
 {
-    SCOPED(book) book = {0};
-    enum status status = book_read(&book, runs, name, err);
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    enum status status = run_journal_read(&journal, NULL, err);
 
-    if (status == ST_OK) {
-        *number = run_number(book_turn(&book));
-    }
+    *number = status == ST_OK ? run_journal_next_for_lock(&journal) : 0;
     return status;
 }
 
@@ -107,28 +189,27 @@ static json_t *view_configuration(const struct configuration *configuration)
     doc_set_text(view, "uploaded_by", configuration->actor);
     doc_set_time(view, "time", configuration->time_ms);
     doc_set_text(view, "uploaded_for",
-                 run_kind_name(configuration->speculative   ? RUN_PLAN
-                               : configuration->provisional ? RUN_SAVED
-                                                            : RUN_APPLY));
+                 run_kind_names[configuration->speculative   ? RUN_PLAN
+                                : configuration->provisional ? RUN_SAVED
+                                                             : RUN_APPLY]);
     return view;
 }
 
-enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t **offer,
+enum status runs_offer_configurations(struct runs *runs, const struct name *name, json_t *offer,
                                       struct error *err)
 {
     static const char *const keys[] = {"last", "applied"};
     int64_t numbers[COUNT_OF(keys)] = {0};
-    SCOPED(book) book = {0};
-    json_auto_t *workspace = NULL;
-    json_auto_t *found = json_object();
-    enum status status = runs_workspace(runs, name, &workspace, NULL, err);
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    SCOPED(workspace) workspace = {0};
+    enum status status = workspaces_get_trusted(runs->workspaces, name, &workspace, err);
 
     if (status == ST_OK) {
         status = files_last_uploaded(runs, name, &numbers[0], err);
     }
     if (status == ST_OK) {
-        status = book_read(&book, runs, name, err);
-        numbers[1] = book_applied_configuration(&book);
+        status = run_journal_read(&journal, NULL, err);
+        numbers[1] = journal.newest.index.applied_configuration;
     }
     for (size_t i = 0; status == ST_OK && i < COUNT_OF(keys); i++) {
         struct configuration configuration = {0};
@@ -136,32 +217,27 @@ enum status runs_offer_configurations(struct runs *runs, const struct name *name
         if (numbers[i] != 0) {
             status = runs_get_configuration(runs, name, numbers[i], &configuration, err);
         }
-        json_object_set_new(found, keys[i],
-                            files_belong_to(&configuration, workspace)
+        json_object_set_new(offer, keys[i],
+                            files_belong_to(&configuration, &workspace)
                                 ? view_configuration(&configuration)
                                 : json_null());
-    }
-    if (status == ST_OK) {
-        *offer = json_incref(found);
     }
     return status;
 }
 
 enum status runs_read_plan(struct runs *runs, const struct name *name, int64_t number,
-                           enum plan_form form, struct body **body, struct error *err)
+                           const char *form, struct body **body, struct error *err)
 {
-    SCOPED(book) book = {0};
-    json_auto_t *run = NULL;
-    enum status status = book_fetch(&book, runs, name, number, &run, err);
+    SCOPED(run_journal) journal = {.runs = runs, .name = name};
+    struct run run = {.number = number};
+    enum status status = run_journal_read(&journal, &run, err);
 
-    if (status != ST_OK) {
-        return status;
-    }
-    int64_t entry = files_entry(run, form == PLAN_JSON ? FORM_JSON : FORM_REDACTED);
-    if (entry == 0) {
+    if (status == ST_OK && files_entry(&run, form) == 0) {
         return error_refuse(err, CAUSE_NO_RUN,
                             "run %" PRId64 " of %s has no plan in that form. See its log", number,
                             name->text);
     }
-    return records_read_body(runs, run_files_of(name).text, entry, body, err);
+    return status == ST_OK ? records_read_body(runs, run_files_of(name).text,
+                                               files_entry(&run, form), body, err)
+                           : status;
 }

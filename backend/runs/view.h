@@ -1,7 +1,11 @@
 /* Runs as callers are shown them. */
 #pragma once
 
-#include "backend/runs/book.h"
+#include "backend/runs/run_journal.h"
 
 /* The protocol's Run object. */
-json_t *view_run(const struct book *book, const json_t *run);
+json_t *view_run(const struct run_journal *journal, const struct run *run);
+
+/* As run_journal_update, and then gives the run as callers are shown it. */
+enum status view_after_step(struct runs *runs, const struct name *name, int64_t number,
+                            run_step *step, void *self, json_t **view, struct error *err);

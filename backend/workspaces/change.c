@@ -36,8 +36,8 @@ static enum status draft_init(struct draft *draft, struct workspaces *workspaces
 
     if (status == ST_OK) {
         workspace_init(&draft->old, workspaces, &draft->view, name);
-        draft->row = draft->old.row == NULL ? json_pack("{s{}}", "settings")
-                                            : json_deep_copy(draft->old.row);
+        draft->row = draft->old.row.json == NULL ? json_pack("{s{}}", "settings")
+                                                 : json_deep_copy(draft->old.row.json);
         draft->changed = json_array();
     }
     return status;
@@ -91,7 +91,7 @@ static enum status draft_edit(struct draft *draft, struct workspaces *workspaces
         status = edit_apply(draft->edit, request->grants, settings, err);
     }
     const json_t *items = json_object_get(draft->edit, "variables");
-    edit_list_changes(json_object_get(draft->old.row, "settings"), settings, draft->changed);
+    edit_list_changes(draft->old.row.settings, settings, draft->changed);
     if (status == ST_OK && items != NULL) {
         status = draft_variables(draft, workspaces, items, err);
     }
@@ -121,10 +121,10 @@ static enum status try_change(struct workspaces *workspaces,
         status = revision_check(request->actor.revision, workspace_revision(&draft.old),
                                 "the workspace", err);
     }
-    if (status == ST_OK && draft.old.row == NULL) {
+    if (status == ST_OK && draft.old.row.json == NULL) {
         status = workspaces_state_head(workspaces, request->name, &head, err);
     }
-    bool is_new = draft.old.row == NULL && !state_is_live(&head);
+    bool is_new = draft.old.row.json == NULL && !state_is_live(&head);
     if (status == ST_OK && is_new) {
         status = edit_apply(request->first_edit, request->grants,
                             json_object_get(draft.row, "settings"), err);

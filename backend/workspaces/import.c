@@ -213,12 +213,12 @@ enum status import_settings(struct workspaces *workspaces, const struct workspac
     json_auto_t *variables = NULL;
     const char *key = NULL;
     json_t *value = NULL;
-    enum status status = check_offer(request->edit, workspace->settings, err);
+    enum status status = check_offer(request->edit, workspace->settings.json, err);
 
     if (status == ST_OK) {
         status = check_marks(row, err);
     }
-    if (status == ST_OK && workspace->row != NULL) {
+    if (status == ST_OK && workspace->row.json != NULL) {
         status = workspace_check_trusted(workspace, err);
     }
     if (status == ST_OK && items != NULL) {

@@ -24,41 +24,42 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
                     const struct registry_view *view, const struct name *name)
 {
     const struct workspaces_options *options = &workspaces->options;
-    json_t *row = json_object_get(view->rows, name->text);
-    const json_t *stored = json_object_get(row, "settings");
-    const char *mode = doc_text(stored, "mode", options->remote_by_default ? "remote" : "local");
+    struct workspace_row row =
+        workspace_row_decode(json_incref(json_object_get(view->rows, name->text)));
+    const char *mode = workspace_settings_decode(row.settings).mode;
+    bool remote = options->runs &&
+                  (mode[0] == '\0' ? options->remote_by_default : text_equals(mode, "remote"));
+    json_t *settings = edit_fill_defaults(row.settings);
 
+    doc_set_text(settings, "mode", remote ? "remote" : "local");
     *workspace = (struct workspace){
         .name = *name,
-        .remote = options->runs && text_equals(mode, "remote"),
-        .doubted = doc_number(row, "settled_at", 0) < view->damaged,
-        .created_at = doc_number(row, "created_at", 0),
-        .settings = edit_fill_defaults(stored),
-        .row = json_incref(row),
+        .remote = remote,
+        .doubted = row.settled_at < view->damaged,
+        .settings = workspace_settings_decode(settings),
+        .row = row,
     };
-    doc_set_text(workspace->settings, "mode", workspace->remote ? "remote" : "local");
 }
 
 struct revision workspace_revision(const struct workspace *workspace)
 {
-    /* Not the whole row, whose marks of an import are digests of values. */
-    json_auto_t *content =
-        json_pack("[O I O?]", workspace->settings, (json_int_t)workspace->created_at,
-                  json_object_get(workspace->row, "variables_at"));
+    const struct workspace_row *row = &workspace->row;
+    json_auto_t *content = json_pack("[O I I]", workspace->settings.json,
+                                     (json_int_t)row->created_at, (json_int_t)row->variables_at);
 
-    return revision_of(workspace->row == NULL ? NULL : content);
+    return revision_of(row->json == NULL ? NULL : content);
 }
 
 void workspace_release(struct workspace *workspace)
 {
-    json_decref(workspace->settings);
-    json_decref(workspace->row);
+    json_decref((json_t *)workspace->settings.json);
+    json_decref((json_t *)workspace->row.json);
     *workspace = (struct workspace){0};
 }
 
 const char *workspace_own_mode(const struct workspace *workspace)
 {
-    return doc_text(json_object_get(workspace->row, "settings"), "mode", "");
+    return workspace_settings_decode(workspace->row.settings).mode;
 }
 
 bool workspace_name_fits(const char *name)
@@ -112,10 +113,18 @@ enum status workspace_check_trusted(const struct workspace *workspace, struct er
                      workspace->name.text);
 }
 
+enum status workspaces_get_trusted(struct workspaces *workspaces, const struct name *name,
+                                   struct workspace *workspace, struct error *err)
+{
+    enum status status = workspaces_get(workspaces, name, workspace, err);
+
+    return status == ST_OK ? workspace_check_trusted(workspace, err) : status;
+}
+
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
                                  json_t **variables, struct error *err)
 {
-    int64_t number = doc_number(workspace->row, "variables_at", 0);
+    int64_t number = workspace->row.variables_at;
     json_auto_t *document = NULL;
     enum status status =
         number == 0 ? ST_OK : registry_document(workspaces->registry, number, &document, err);
@@ -154,7 +163,7 @@ static bool is_visible(const struct workspaces_query *query, const char *name)
     return query->is_visible == NULL || query->is_visible(query->self, name);
 }
 
-/* Only these cost a read each. */
+/* A state that passes this costs a read, to see whether it is live. */
 static bool is_unregistered(void *self, const char *name)
 {
     const struct listing *listing = self;

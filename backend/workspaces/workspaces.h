@@ -6,6 +6,7 @@
 #include "backend/auth/grant.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
+#include "backend/workspaces/records.h"
 #include "base/revision.h"
 
 struct workspaces_options {
@@ -19,16 +20,10 @@ void workspaces_free(struct workspaces *workspaces);
 
 struct workspace {
     struct name name;
-    bool remote;        /* Its runs are made by agents. */
-    bool doubted;       /* A damaged entry may have changed its settings. Saving them ends that. */
-    int64_t created_at; /* Tells it from a deleted one of the same name. */
-
-    /* Has every member: tags (a list), tag_bindings (an object), project, mode (local or remote,
-     * as in force), binary (terraform, tofu, or "" for either), binary_version, separate_approver,
-     * working_directory, reads (a list of patterns), and variables, a list of {key, category, hcl,
-     * sensitive} without values. Text that is not set is "". */
-    json_t *settings;
-    json_t *row; /* The registry's own. NULL if it is not registered. */
+    bool remote;  /* Its runs are made by agents. */
+    bool doubted; /* A damaged entry may have changed its settings. Saving them ends that. */
+    struct workspace_settings settings; /* With every member, and the `mode` that is in force. */
+    struct workspace_row row;           /* Its `json` is NULL if the workspace is not registered. */
 };
 
 /* The mode that was set for it, whatever this server makes of that; or "". */
@@ -48,6 +43,10 @@ enum status workspaces_get(struct workspaces *workspaces, const struct name *nam
 
 /* ST_DAMAGED if it is doubted, so that no run should start or be confirmed. */
 enum status workspace_check_trusted(const struct workspace *workspace, struct error *err);
+
+/* workspaces_get, and then that check. */
+enum status workspaces_get_trusted(struct workspaces *workspaces, const struct name *name,
+                                   struct workspace *workspace, struct error *err);
 
 /* A list of {key, category, hcl, sensitive, value}, sensitive values included. */
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,

@@ -167,7 +167,7 @@ static enum status old_store_settings(void *self, const struct source_state *sta
 {
     struct old_store *old = self;
     const struct workspace *workspace = find_workspace(old, state->name);
-    json_auto_t *view = json_deep_copy(workspace->settings);
+    json_auto_t *view = json_deep_copy(workspace->settings.json);
     json_t *variables = NULL;
     enum status status = workspace_check_trusted(workspace, err);
 

@@ -26,8 +26,8 @@ plain_markers() {
     tf draft plan
     agent_stop
     tfledger checkpoint >heads
-    assert_equal "$(grep -oE '/run(s|-files|-logs|-queue)' heads | sort -u | xargs)" \
-        "/run-files /run-logs /run-queue /runs"
+    assert_equal "$(grep -oE '/run(s|-files|-logs)' heads | sort -u | xargs)" \
+        "/run-files /run-logs /runs"
     node_stop
 
     # The variables, the configuration, the plan and the logs.

@@ -1,6 +1,6 @@
 #include "tests/support/site_runs.h"
 
-#include "backend/runs/engine.h"
+#include "backend/runs/runs.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "tests/support/unit.h"

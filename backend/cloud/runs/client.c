@@ -4,14 +4,14 @@
 #include "backend/cloud/workspaces/resource.h"
 #include "base/text.h"
 
-static enum status start(struct exchange *exchange, struct error *err)
+static enum status start_run(struct exchange *exchange, struct error *err)
 {
     struct run_request request;
     json_auto_t *run = NULL;
     enum status status = request_from_client(exchange, &request, err);
 
     if (status == ST_OK) {
-        status = runs_start(engine_of(exchange), &request, &run, err);
+        status = runs_start(exchange->options->runs, &request, &run, err);
     }
     return status == ST_OK ? jsonapi_reply(exchange, 201, resource_of_run(exchange, run)) : status;
 }
@@ -42,16 +42,13 @@ static enum status include_workspace(struct exchange *exchange, json_t *included
     return status;
 }
 
-static enum status get(struct exchange *exchange, struct error *err)
+static enum status get_run(struct exchange *exchange, struct error *err)
 {
     json_auto_t *run = NULL;
     json_auto_t *included = json_array();
-    int64_t number = 0;
-    enum status status = resource_number(exchange, "run", &number, err);
+    enum status status =
+        runs_get(exchange->options->runs, &exchange->name, exchange->id_number, &run, err);
 
-    if (status == ST_OK) {
-        status = runs_get(engine_of(exchange), &exchange->name, number, &run, err);
-    }
     if (status == ST_OK && asks_for(exchange, "workspace")) {
         status = include_workspace(exchange, included, err);
     }
@@ -74,57 +71,44 @@ static enum status list_nothing(struct exchange *exchange, struct error *err)
 
 /* A client reads this only to say how many runs it waits for, and would count plans, even finished
  * ones. So it has only the runs that hold the lock or wait for it. */
-static enum status list_line(struct exchange *exchange, struct error *err)
+static enum status list_lock_users(struct exchange *exchange, struct error *err)
 {
-    json_auto_t *open = NULL;
-    json_auto_t *line = json_array();
-    int64_t none = 0;
-    enum status status = resource_number(exchange, "ws", &none, err);
+    json_auto_t *runs = json_array();
+    enum status status = runs_list_lock_users(exchange->options->runs, &exchange->name, runs, err);
 
-    if (status == ST_OK) {
-        status = runs_list_open(engine_of(exchange), &exchange->name, &open, err);
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        json_array_set_new(runs, i, resource_of_run(exchange, json_array_get(runs, i)));
     }
-    for (size_t i = 0; i < json_array_size(open); i++) {
-        const json_t *run = json_array_get(open, i);
-
-        if (text_equals(doc_text(run, "kind", NULL), "apply") ||
-            json_object_get(run, "confirmed_at") != NULL) {
-            json_array_append_new(line, resource_of_run(exchange, run));
-        }
-    }
-    return status == ST_OK ? jsonapi_reply(exchange, 200, json_incref(line)) : status;
+    return status == ST_OK ? jsonapi_reply(exchange, 200, json_incref(runs)) : status;
 }
 
-static enum status decide(struct exchange *exchange, enum run_decision decision, struct error *err)
+static enum status decide_run(struct exchange *exchange, enum run_decision decision,
+                              struct error *err)
 {
     json_auto_t *run = NULL;
     const char *comment = NULL;
-    int64_t number = 0;
-    enum status status = resource_number(exchange, "run", &number, err);
+    enum status status = exchange_body_reason(exchange, "comment", &comment, err);
 
     if (status == ST_OK) {
-        status = exchange_body_reason(exchange, "comment", &comment, err);
-    }
-    if (status == ST_OK) {
-        status = runs_decide(engine_of(exchange), &exchange->name, number, decision,
-                             asker_of(exchange), comment, &run, err);
+        status = runs_decide(exchange->options->runs, &exchange->name, exchange->id_number,
+                             decision, asker_of(exchange), comment, &run, err);
     }
     return status == ST_OK ? jsonapi_reply_empty(exchange, 202) : status;
 }
 
-static enum status confirm(struct exchange *exchange, struct error *err)
+static enum status confirm_run(struct exchange *exchange, struct error *err)
 {
-    return decide(exchange, RUN_CONFIRM, err);
+    return decide_run(exchange, RUN_CONFIRM, err);
 }
 
-static enum status discard(struct exchange *exchange, struct error *err)
+static enum status discard_run(struct exchange *exchange, struct error *err)
 {
-    return decide(exchange, RUN_DISCARD, err);
+    return decide_run(exchange, RUN_DISCARD, err);
 }
 
-static enum status cancel(struct exchange *exchange, struct error *err)
+static enum status cancel_run(struct exchange *exchange, struct error *err)
 {
-    return decide(exchange, RUN_CANCEL, err);
+    return decide_run(exchange, RUN_CANCEL, err);
 }
 
 static void reword_failure(struct exchange *exchange)
@@ -152,18 +136,18 @@ static const struct route rows[] = {
     {"POST", WORKSPACE "/configuration-versions",   client_add_configuration,  MAY_WRITE,     BODY_DOCUMENT, false},
     {"PUT",  API "/" UPLOADS "/{id}/{secret}",      client_end_upload,         MAY_ANYBODY,   BODY_OWN,      false},
     {"GET",  API "/configuration-versions/{id}",    client_get_configuration,  MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", API "/runs",                           start,                     MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"GET",  RUN,                                   get,                       MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", API "/runs",                           start_run,                 MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"GET",  RUN,                                   get_run,                   MAY_AUDIT,     BODY_NONE,     false},
     {"GET",  RUN "/run-events",                     list_nothing,              MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", RUN "/actions/apply",                  confirm,                   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUN "/actions/discard",                discard,                   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUN "/actions/cancel",                 cancel,                    MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",  PLAN,                                  client_get_plan,           MAY_AUDIT,     BODY_NONE,     false},
+    {"POST", RUN "/actions/apply",                  confirm_run,               MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUN "/actions/discard",                discard_run,               MAY_WRITE,     BODY_DOCUMENT, false},
+    {"POST", RUN "/actions/cancel",                 cancel_run,                MAY_WRITE,     BODY_DOCUMENT, false},
+    {"GET",  PLAN,                                  client_get_phase,          MAY_AUDIT,     BODY_NONE,     false},
     {"GET",  PLAN "/json-output",                   client_read_plan_json,     MAY_WRITE,     BODY_NONE,     false},
     {"GET",  PLAN "/json-output-redacted",          client_read_plan_redacted, MAY_READ,      BODY_NONE,     false},
-    {"GET",  API "/applies/{id}",                   client_get_apply,          MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  API "/applies/{id}",                   client_get_phase,          MAY_AUDIT,     BODY_NONE,     false},
     {"GET",  API "/" LOGS "/{id}/{secret}",         client_read_log,           MAY_ANYBODY,   BODY_NONE,     false},
-    {"GET",  WORKSPACE "/runs",                     list_line,                 MAY_AUDIT,     BODY_NONE,     false},
+    {"GET",  WORKSPACE "/runs",                     list_lock_users,           MAY_AUDIT,     BODY_NONE,     false},
     {"GET",  API "/organizations/{org}/runs/queue", list_nothing,              MAY_SIGNED_IN, BODY_NONE,     false},
 };
 /* clang-format on */

@@ -2,16 +2,18 @@
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runs/internal.h"
 
-/* Only who made it is given `secret`. */
-static enum status reply(struct exchange *exchange, const struct configuration *configuration,
-                         const struct run_secret *secret)
+/* `secret` is NULL for all but the request that made the configuration. */
+static enum status reply_configuration(struct exchange *exchange,
+                                       const struct configuration *configuration,
+                                       const struct run_secret *secret)
 {
     struct cloud_id id = cloud_id_of("cv", configuration->number, &exchange->name);
     SCOPED_FREE char *url =
         secret == NULL ? NULL : resource_secret_url(exchange, UPLOADS, id.text, secret);
-    json_t *attributes = json_pack(
-        "{ss sb sb ss*}", "status", configuration->uploaded ? "uploaded" : "pending", "speculative",
-        configuration->speculative, "provisional", configuration->provisional, "upload-url", url);
+    json_t *attributes =
+        json_pack("{ss sb sb ss*}", "status", configuration->upload != 0 ? "uploaded" : "pending",
+                  "speculative", configuration->speculative, "provisional",
+                  configuration->provisional, "upload-url", url);
 
     return jsonapi_reply(exchange, secret == NULL ? 200 : 201,
                          jsonapi_resource("configuration-versions", id.text, attributes));
@@ -23,10 +25,8 @@ enum status client_add_configuration(struct exchange *exchange, struct error *er
     struct configuration configuration = {0};
     struct run_secret secret;
     bool starts_run = false;
-    int64_t none = 0;
 
-    if (resource_number(exchange, "ws", &none, err) != ST_OK ||
-        request_flag(attributes, "speculative", &configuration.speculative, err) != ST_OK ||
+    if (request_flag(attributes, "speculative", &configuration.speculative, err) != ST_OK ||
         request_flag(attributes, "provisional", &configuration.provisional, err) != ST_OK ||
         request_flag(attributes, "auto-queue-runs", &starts_run, err) != ST_OK) {
         return ST_INVALID;
@@ -36,34 +36,26 @@ enum status client_add_configuration(struct exchange *exchange, struct error *er
                          "an upload starts no run here. Set auto-queue-runs to false, and create "
                          "the run after the upload");
     }
-    enum status status = runs_add_configuration(engine_of(exchange), &exchange->name,
+    enum status status = runs_add_configuration(exchange->options->runs, &exchange->name,
                                                 &exchange->actor, &configuration, &secret, err);
-    return status == ST_OK ? reply(exchange, &configuration, &secret) : status;
+    return status == ST_OK ? reply_configuration(exchange, &configuration, &secret) : status;
 }
 
 enum status client_get_configuration(struct exchange *exchange, struct error *err)
 {
     struct configuration configuration;
-    int64_t number = 0;
-    enum status status = resource_number(exchange, "cv", &number, err);
+    enum status status = runs_get_configuration(exchange->options->runs, &exchange->name,
+                                                exchange->id_number, &configuration, err);
 
-    if (status == ST_OK) {
-        status = runs_get_configuration(engine_of(exchange), &exchange->name, number,
-                                        &configuration, err);
-    }
-    return status == ST_OK ? reply(exchange, &configuration, NULL) : status;
+    return status == ST_OK ? reply_configuration(exchange, &configuration, NULL) : status;
 }
 
 enum status client_open_upload(struct exchange *exchange, const struct route *route,
                                struct error *err)
 {
-    int64_t number = 0;
-    enum status status = resource_number(exchange, "cv", &number, err);
-
     (void)route;
-    return status == ST_OK ? runs_open_upload(engine_of(exchange), &exchange->name, number,
-                                              exchange->secret, &exchange->sink, err)
-                           : status;
+    return runs_open_upload(exchange->options->runs, &exchange->name, exchange->id_number,
+                            exchange->secret, &exchange->sink, err);
 }
 
 enum status client_end_upload(struct exchange *exchange, struct error *err)

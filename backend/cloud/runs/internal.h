@@ -5,38 +5,27 @@
 #include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
 
-/* Reads the clients' `POST runs`. It borrows from the exchange, and sets `exchange->name`.
- * ST_INVALID, also for an option that runs lack. ST_REFUSED: CAUSE_FORBIDDEN. */
+/* request.c: reads the clients' `POST runs`. It borrows from the exchange, and sets
+ * `exchange->name`. ST_INVALID, also for an option that runs lack. ST_REFUSED: CAUSE_FORBIDDEN. */
 enum status request_from_client(struct exchange *exchange, struct run_request *request,
                                 struct error *err);
 
-/* resources.c: what the clients read. Each is about `exchange->name`. */
-
-/* Of the thing that `exchange->id` names. ST_INVALID: it is of another kind. */
-enum status resource_number(const struct exchange *exchange, const char *kind, int64_t *number,
-                            struct error *err);
+/* resources.c: what the clients read. Each is about `exchange->name`, and `json` is a run as the
+ * engine gives it. */
 
 /* The absolute URL of `route`, for the caller to free. */
 char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
                           const struct run_secret *secret);
 
-json_t *resource_of_run(const struct exchange *exchange, const json_t *run);
-json_t *resource_of_phase(const struct exchange *exchange, const json_t *run, enum run_phase phase);
-
-struct phase_words {
-    const char *kind; /* In its id, and in /v1. */
-    const char *type;
-    const char *status; /* The member of a run. */
-};
-
-extern const struct phase_words phase_words[2];
+json_t *resource_of_run(const struct exchange *exchange, const json_t *json);
+json_t *resource_of_phase(const struct exchange *exchange, const json_t *json,
+                          enum run_phase phase);
 
 /* The handlers of the clients' API. */
 handler client_add_configuration;
 handler client_get_configuration;
 handler client_end_upload;
-handler client_get_plan;
-handler client_get_apply;
+handler client_get_phase;
 handler client_read_log;
 handler client_read_plan_json;
 handler client_read_plan_redacted;

@@ -4,19 +4,18 @@
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runs/internal.h"
 
-static enum status get_phase(struct exchange *exchange, enum run_phase phase, struct error *err)
+enum status client_get_phase(struct exchange *exchange, struct error *err)
 {
+    enum run_phase phase = cloud_id_phase(exchange->id);
     bool reads = access_allows(exchange, ACTION_READ, exchange->name.text);
     json_auto_t *run = NULL;
     struct run_secret secret;
-    int64_t number = 0;
-    enum status status = resource_number(exchange, phase_words[phase].kind, &number, err);
+    enum status status =
+        runs_get(exchange->options->runs, &exchange->name, exchange->id_number, &run, err);
 
-    if (status == ST_OK) {
-        status = runs_get(engine_of(exchange), &exchange->name, number, &run, err);
-    }
     if (status == ST_OK && reads) {
-        status = runs_log_secret(engine_of(exchange), &exchange->name, number, phase, &secret, err);
+        status = runs_log_secret(exchange->options->runs, &exchange->name, exchange->id_number,
+                                 phase, &secret, err);
     }
     if (status != ST_OK) {
         return status;
@@ -29,29 +28,18 @@ static enum status get_phase(struct exchange *exchange, enum run_phase phase, st
     return jsonapi_reply(exchange, 200, resource);
 }
 
-enum status client_get_plan(struct exchange *exchange, struct error *err)
-{
-    return get_phase(exchange, PHASE_PLAN, err);
-}
-
-enum status client_get_apply(struct exchange *exchange, struct error *err)
-{
-    return get_phase(exchange, PHASE_APPLY, err);
-}
-
 static enum status read_log_query(struct exchange *exchange, struct log_query *query,
                                   struct error *err)
 {
-    bool of_apply = span_starts_with(span_of(exchange->id), phase_words[PHASE_APPLY].kind);
     int64_t limit = LOG_PIECE_MAX_BYTES;
 
     *query = (struct log_query){
         .name = &exchange->name,
-        .phase = of_apply ? PHASE_APPLY : PHASE_PLAN,
+        .number = exchange->id_number,
+        .phase = cloud_id_phase(exchange->id),
         .framed = true,
     };
-    if (resource_number(exchange, phase_words[query->phase].kind, &query->number, err) != ST_OK ||
-        exchange_query_number(exchange, "offset", 0, &query->offset, err) != ST_OK ||
+    if (exchange_query_number(exchange, "offset", 0, &query->offset, err) != ST_OK ||
         exchange_query_number(exchange, "limit", 1, &limit, err) != ST_OK) {
         return ST_INVALID;
     }
@@ -68,11 +56,11 @@ enum status client_read_log(struct exchange *exchange, struct error *err)
     enum status status = read_log_query(exchange, &query, err);
 
     if (status == ST_OK) {
-        status = runs_check_log_secret(engine_of(exchange), query.name, query.number, query.phase,
-                                       exchange->secret, err);
+        status = runs_check_log_secret(exchange->options->runs, query.name, query.number,
+                                       query.phase, exchange->secret, err);
     }
     if (status == ST_OK) {
-        status = runs_read_log(engine_of(exchange), &query, &text, &done, err);
+        status = runs_read_log(exchange->options->runs, &query, &text, &done, err);
     }
     if (status == ST_OK) {
         reply->status = 200;
@@ -82,15 +70,12 @@ enum status client_read_log(struct exchange *exchange, struct error *err)
     return status;
 }
 
-static enum status read_plan(struct exchange *exchange, enum plan_form form, struct error *err)
+static enum status read_plan(struct exchange *exchange, const char *form, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    int64_t number = 0;
-    enum status status = resource_number(exchange, phase_words[PHASE_PLAN].kind, &number, err);
+    enum status status = runs_read_plan(exchange->options->runs, &exchange->name,
+                                        exchange->id_number, form, &body, err);
 
-    if (status == ST_OK) {
-        status = runs_read_plan(engine_of(exchange), &exchange->name, number, form, &body, err);
-    }
     if (status == ST_OK) {
         download_whole(&exchange->request->reply, body);
     }
@@ -99,10 +84,10 @@ static enum status read_plan(struct exchange *exchange, enum plan_form form, str
 
 enum status client_read_plan_json(struct exchange *exchange, struct error *err)
 {
-    return read_plan(exchange, PLAN_JSON, err);
+    return read_plan(exchange, FORM_JSON, err);
 }
 
 enum status client_read_plan_redacted(struct exchange *exchange, struct error *err)
 {
-    return read_plan(exchange, PLAN_REDACTED, err);
+    return read_plan(exchange, FORM_REDACTED, err);
 }

@@ -4,18 +4,7 @@
 #include "backend/cloud/runs/internal.h"
 #include "base/text.h"
 
-const struct phase_words phase_words[] = {
-    [PHASE_PLAN] = {"plan", "plans", "plan_status"},
-    [PHASE_APPLY] = {"apply", "applies", "apply_status"},
-};
-
-enum status resource_number(const struct exchange *exchange, const char *kind, int64_t *number,
-                            struct error *err)
-{
-    struct name name;
-
-    return cloud_id_parse(exchange->id, kind, number, &name, err);
-}
+static const char *const phase_types[] = {[PHASE_PLAN] = "plans", [PHASE_APPLY] = "applies"};
 
 /* The clients speak only HTTPS, whatever a proxy then speaks to us. */
 char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
@@ -33,58 +22,53 @@ char *resource_secret_url(const struct exchange *exchange, const char *route, co
     return buf_detach(&url);
 }
 
-static struct cloud_id id_of(const struct exchange *exchange, const char *kind, const json_t *run)
-{
-    return cloud_id_of(kind, doc_number(run, "number", 0), &exchange->name);
-}
-
 /* A client that is still waiting for its plan would take `discarded` for a success. */
-static const char *status_for_client(const json_t *run)
+static enum run_status status_for_client(const struct run_view *view)
 {
-    const char *status = doc_text(run, "status", NULL);
-    bool never_planned = text_equals(doc_text(run, "plan_status", NULL), "unreachable");
+    bool never_planned = text_equals(view->plan_status, "unreachable");
 
-    return never_planned && text_equals(status, "discarded") ? "canceled" : status;
+    return never_planned && view->run.status == STATUS_DISCARDED ? STATUS_CANCELED
+                                                                 : view->run.status;
 }
 
 /* Neither `actions` nor `permissions` asks whether another person must approve: the client of who
  * started the run would give up, in place of waiting at its prompt. */
-json_t *resource_of_run(const struct exchange *exchange, const json_t *run)
+json_t *resource_of_run(const struct exchange *exchange, const json_t *json)
 {
-    const json_t *may = json_object_get(run, "may");
-    const char *kind = doc_text(run, "kind", "");
+    struct run_view view = run_view_decode(json);
+    const struct run *run = &view.run;
     bool writes = access_allows(exchange, ACTION_WRITE, exchange->name.text);
-    json_t *attributes = json_pack(
-        "{s{sb sb sb} s{sb sb sb}}", "actions", "is-confirmable", doc_flag(may, "confirm"),
-        "is-discardable", doc_flag(may, "discard"), "is-cancelable", doc_flag(may, "cancel"),
-        "permissions", "can-apply", writes, "can-discard", writes, "can-cancel", writes);
+    json_t *attributes =
+        json_pack("{s{sb sb sb} s{sb sb sb}}", "actions", "is-confirmable", view.may.confirm,
+                  "is-discardable", view.may.discard, "is-cancelable", view.may.cancel,
+                  "permissions", "can-apply", writes, "can-discard", writes, "can-cancel", writes);
 
-    doc_set_text(attributes, "status", status_for_client(run));
-    doc_copy_member(attributes, run, "message");
-    doc_set_flag(attributes, "has-changes", doc_flag(run, "has_changes"));
-    doc_set_flag(attributes, "auto-apply", doc_flag(run, "auto_apply"));
-    doc_set_flag(attributes, "is-destroy", doc_flag(run, "destroy"));
-    doc_set_flag(attributes, "refresh-only", doc_flag(run, "refresh_only"));
-    doc_set_flag(attributes, "plan-only", text_equals(kind, "plan"));
-    doc_set_flag(attributes, "save-plan", text_equals(kind, "saved"));
+    doc_set_text(attributes, "status", run_status_names[status_for_client(&view)]);
+    doc_set_text(attributes, "message", run->message);
+    doc_set_flag(attributes, "has-changes", run->has_changes);
+    doc_set_flag(attributes, "auto-apply", run->auto_apply);
+    doc_set_flag(attributes, "is-destroy", run->destroy);
+    doc_set_flag(attributes, "refresh-only", run->refresh_only);
+    doc_set_flag(attributes, "plan-only", run->kind == RUN_PLAN);
+    doc_set_flag(attributes, "save-plan", run->kind == RUN_SAVED);
 
-    json_t *resource = jsonapi_resource("runs", id_of(exchange, "run", run).text, attributes);
-    jsonapi_relate(resource, "workspace", "workspaces", id_of(exchange, "ws", run).text);
-    for (size_t i = 0; i < COUNT_OF(phase_words); i++) {
-        jsonapi_relate(resource, phase_words[i].kind, phase_words[i].type,
-                       id_of(exchange, phase_words[i].kind, run).text);
+    json_t *resource = jsonapi_resource("runs", view.id, attributes);
+    jsonapi_relate(resource, "workspace", "workspaces", cloud_id_of("ws", 0, &exchange->name).text);
+    for (size_t i = 0; i < COUNT_OF(phase_types); i++) {
+        jsonapi_relate(resource, run_phase_names[i], phase_types[i],
+                       cloud_id_of(run_phase_names[i], run->number, &exchange->name).text);
     }
     return resource;
 }
 
-json_t *resource_of_phase(const struct exchange *exchange, const json_t *run, enum run_phase phase)
+json_t *resource_of_phase(const struct exchange *exchange, const json_t *json, enum run_phase phase)
 {
-    const struct phase_words *words = &phase_words[phase];
-    json_t *attributes = json_object();
+    struct run_view view = run_view_decode(json);
+    json_t *attributes = phase == PHASE_PLAN ? json_pack("{ss sb}", "status", view.plan_status,
+                                                         "has-changes", view.run.has_changes)
+                                             : json_pack("{ss}", "status", view.apply_status);
 
-    doc_set_text(attributes, "status", doc_text(run, words->status, NULL));
-    if (phase == PHASE_PLAN) {
-        doc_set_flag(attributes, "has-changes", doc_flag(run, "has_changes"));
-    }
-    return jsonapi_resource(words->type, id_of(exchange, words->kind, run).text, attributes);
+    return jsonapi_resource(
+        phase_types[phase],
+        cloud_id_of(run_phase_names[phase], view.run.number, &exchange->name).text, attributes);
 }

@@ -7,20 +7,14 @@
 #include "base/text.h"
 
 /* The client takes a sensitive one as unknown, and warns of it. */
-static json_t *resource_of_variable(const json_t *variable)
+static json_t *resource_of_variable(const json_t *json)
 {
-    SCOPED_FREE char *id =
-        mem_printf("var-%s-%s", doc_text(variable, "category", ""), doc_text(variable, "key", ""));
-    json_t *attributes = json_object();
+    struct variable variable = variable_decode(json);
+    SCOPED_FREE char *id = mem_printf("var-%s-%s", variable.category, variable.key);
 
-    doc_copy_member(attributes, variable, "key");
-    doc_copy_member(attributes, variable, "category");
-    doc_set_flag(attributes, "hcl", doc_flag(variable, "hcl"));
-    doc_set_flag(attributes, "sensitive", doc_flag(variable, "sensitive"));
-    if (!doc_flag(variable, "sensitive")) {
-        doc_copy_member(attributes, variable, "value");
-    }
-    return jsonapi_resource("vars", id, attributes);
+    variable.json = NULL;
+    variable.value = variable.sensitive ? NULL : variable.value;
+    return jsonapi_resource("vars", id, variable_encode(&variable));
 }
 
 /* A workspace's `reads` open other states to its runs, and not their variables. */
@@ -39,17 +33,13 @@ static enum status refuse_other_run(const struct exchange *exchange, struct erro
     return ST_OK;
 }
 
-static enum status list(struct exchange *exchange, struct error *err)
+static enum status list_variables(struct exchange *exchange, struct error *err)
 {
     struct workspaces *workspaces = exchange->options->workspaces;
     SCOPED(workspace) workspace = {0};
     json_auto_t *variables = NULL;
-    int64_t none = 0;
-    enum status status = resource_number(exchange, "ws", &none, err);
+    enum status status = refuse_other_run(exchange, err);
 
-    if (status == ST_OK) {
-        status = refuse_other_run(exchange, err);
-    }
     if (status == ST_OK) {
         status = workspaces_get(workspaces, &exchange->name, &workspace, err);
     }
@@ -63,8 +53,8 @@ static enum status list(struct exchange *exchange, struct error *err)
 }
 
 static const struct route rows[] = {
-    {"GET", CLOUD_API "/workspaces/{id}/vars", list, MAY_READ, BODY_NONE, false},
-    {"GET", CLOUD_API "/workspaces/{id}/all-vars", list, MAY_READ, BODY_NONE, false},
+    {"GET", CLOUD_API "/workspaces/{id}/vars", list_variables, MAY_READ, BODY_NONE, false},
+    {"GET", CLOUD_API "/workspaces/{id}/all-vars", list_variables, MAY_READ, BODY_NONE, false},
 };
 
 const struct route_table run_variables_routes = {

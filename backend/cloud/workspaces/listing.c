@@ -65,10 +65,10 @@ static bool name_matches(void *self, const char *name)
 }
 
 /* A plain tag counts as a key without a value. */
-static bool has_tag(const json_t *settings, const char *key, const char *value)
+static bool has_tag(const struct workspace_settings *settings, const char *key, const char *value)
 {
-    const json_t *tags = json_object_get(settings, "tags");
-    const char *bound = doc_text(json_object_get(settings, "tag_bindings"), key, NULL);
+    const json_t *tags = settings->tags;
+    const char *bound = doc_text(settings->tag_bindings, key, NULL);
     bool found = value[0] == '\0' ? bound != NULL : text_equals(bound, value);
 
     for (size_t i = 0; !found && value[0] == '\0' && i < json_array_size(tags); i++) {
@@ -78,9 +78,9 @@ static bool has_tag(const json_t *settings, const char *key, const char *value)
 }
 
 /* No client moves a workspace into a project, so one that is in none is found in each. */
-static bool settings_match(const struct search *search, const json_t *settings)
+static bool settings_match(const struct search *search, const struct workspace_settings *settings)
 {
-    const char *project = doc_text(settings, "project", "");
+    const char *project = settings->project;
     bool matches = search->project.len == 0 || project[0] == '\0' ||
                    buf_equals(&search->project, span_of(project));
 
@@ -132,7 +132,7 @@ enum status listing_workspaces(struct exchange *exchange, struct error *err)
     json_t *rows = json_array();
     size = size < PAGE_ROWS_MAX ? size : PAGE_ROWS_MAX;
     for (size_t i = 0; i < list.count; i++) {
-        if (settings_match(&search, list.items[i].settings) && count++ / size == number - 1) {
+        if (settings_match(&search, &list.items[i].settings) && count++ / size == number - 1) {
             json_array_append_new(rows, workspace_resource(exchange, &list.items[i]));
         }
     }
@@ -155,7 +155,7 @@ enum status listing_projects(struct exchange *exchange, struct error *err)
     }
     strings_add(&names, span_of(asked));
     for (size_t i = 0; i < list.count; i++) {
-        strings_add(&names, span_of(doc_text(list.items[i].settings, "project", "")));
+        strings_add(&names, span_of(list.items[i].settings.project));
     }
     strings_sort(&names);
 

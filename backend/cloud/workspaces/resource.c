@@ -55,17 +55,16 @@ static json_t *describe_permissions(const struct exchange *exchange, const char 
 json_t *workspace_resource(const struct exchange *exchange, const struct workspace *workspace)
 {
     const char *name = workspace->name.text;
-    const json_t *settings = workspace->settings;
-    const char *project = doc_text(settings, "project", "");
+    const struct workspace_settings *settings = &workspace->settings;
+    const char *project = settings->project;
     SCOPED_FREE char *org = span_dup((struct span){name, strcspn(name, "/")});
-    json_t *resource =
-        jsonapi_resource("workspaces", cloud_id_of("ws", 0, &workspace->name).text,
-                         json_pack("{ss ss sb ss ss so so}", "name", name + strlen(org) + 1,
-                                   "execution-mode", doc_text(settings, "mode", ""), "operations",
-                                   workspace->remote, "terraform-version", "latest",
-                                   "working-directory", doc_text(settings, "working_directory", ""),
-                                   "tag-names", json_deep_copy(json_object_get(settings, "tags")),
-                                   "permissions", describe_permissions(exchange, name)));
+    json_t *resource = jsonapi_resource(
+        "workspaces", cloud_id_of("ws", 0, &workspace->name).text,
+        json_pack("{ss ss sb ss ss so so}", "name", name + strlen(org) + 1, "execution-mode",
+                  settings->mode, "operations", workspace->remote, "terraform-version", "latest",
+                  "working-directory", settings->working_directory, "tag-names",
+                  json_deep_copy(settings->tags), "permissions",
+                  describe_permissions(exchange, name)));
 
     jsonapi_relate(resource, "organization", "organizations", org);
     if (project[0] != '\0') {

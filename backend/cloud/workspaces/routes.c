@@ -137,7 +137,7 @@ static enum status reply_bindings(struct exchange *exchange, const struct worksp
     const char *key = NULL;
     json_t *value = NULL;
 
-    json_object_foreach (json_object_get(workspace->settings, "tag_bindings"), key, value) {
+    json_object_foreach ((json_t *)workspace->settings.tag_bindings, key, value) {
         json_array_append_new(rows,
                               jsonapi_resource("tag-bindings", key,
                                                json_pack("{ss sO}", "key", key, "value", value)));

@@ -8,7 +8,6 @@
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/authorship.h"
 #include "backend/ledger/recover/import.h"
-#include "backend/ledger/run_trail.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -117,6 +116,9 @@ static enum status refresh_journal(void *self, size_t place, struct error *err)
     return status;
 }
 
+/* Stores may still have this journal of hints. Nothing writes it, and it records no action. */
+#define OLD_RUN_QUEUE "system/run-queue"
+
 static bool shows_system(const struct audit_query *query)
 {
     return query->system != NULL && span_of(query->prefix).len == 0;
@@ -131,7 +133,7 @@ static enum status add_system_journals(struct index *index, const char *unlisted
     strings_add(journals, span_of(unlisted));
     for (size_t i = 0; i < listed.count; i++) {
         if (!text_equals(listed.items[i], unlisted) &&
-            !text_equals(listed.items[i], RUN_QUEUE_JOURNAL)) {
+            !text_equals(listed.items[i], OLD_RUN_QUEUE)) {
             strings_add(journals, span_of(listed.items[i]));
         }
     }
@@ -159,11 +161,10 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
         if (status == ST_OK && query->may_see.passes(query->may_see.self, name.text)) {
             SCOPED_FREE char *versions = ledger_journal_of(&name, true);
             SCOPED_FREE char *events = ledger_journal_of(&name, false);
-            SCOPED_FREE char *runs = run_trail_journal(&name);
 
             strings_add(&refresh.journals, span_of(versions));
             strings_add(&refresh.journals, span_of(events));
-            strings_add(&refresh.journals, span_of(runs));
+            strings_add(&refresh.journals, span_of(runs_of(&name).text));
         }
     }
     return status == ST_OK ? parallel_for(refresh.journals.count, refresh_journal, &refresh, err)

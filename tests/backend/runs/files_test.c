@@ -1,7 +1,7 @@
 /* A run's logs, uploads and bundles: who can reach them, and how they are removed. */
 #include "backend/api/exchange.h"
 #include "backend/cloud/ids.h"
-#include "backend/runs/engine.h"
+#include "backend/runs/runs.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
 
@@ -200,12 +200,12 @@ static void a_purge_removes_all_of_one_run_and_the_store_still_verifies(void **s
     assert_true(run_entry_is_dropped(site, "run-files", 2));
     assert_true(run_entry_is_dropped(site, "run-logs", 1));
     assert_true(run_entry_is_dropped(site, "run-logs", 3));
-    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 1, PLAN_JSON, &body, &err),
+    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 1, FORM_JSON, &body, &err),
                      ST_REFUSED);
     assert_int_equal(err.cause, CAUSE_PURGED);
     assert_run(site, 1, "status", "planned_and_finished");
     assert_string_equal(run_log(site, 2, PHASE_PLAN, 100).text, "\2xx\3");
-    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 2, PLAN_JSON, &body, &err), ST_OK);
+    assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 2, FORM_JSON, &body, &err), ST_OK);
     assert_refused(site, site_run_start(site, "bob", (struct run_request){.configuration = 1}), 410,
                    "purged");
     assert_store_verifies(site);

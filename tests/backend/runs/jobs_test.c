@@ -1,7 +1,7 @@
 /* What an agent and a run's token can do, and what a silence leads to. */
 #include "backend/api/exchange.h"
 #include "backend/cloud/ids.h"
-#include "backend/runs/engine.h"
+#include "backend/runs/runs.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
 

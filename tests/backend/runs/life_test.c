@@ -1,5 +1,5 @@
 /* A run from its start to its end, the lock that it holds, and the order of the queue. */
-#include "backend/runs/engine.h"
+#include "backend/runs/runs.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
 
@@ -332,7 +332,8 @@ static void a_long_history_costs_few_reads(void **state)
         assert_in_range(site->faults.store_calls, 1, 16);
     }
     for (int64_t top = 60; top > 0; top -= 20) {
-        assert_int_equal(runs_list(site_runs(site), &runs_name, next, &list, &next, &err), ST_OK);
+        list = json_array();
+        assert_int_equal(runs_list(site_runs(site), &runs_name, &next, list, &err), ST_OK);
         assert_int_equal(json_array_size(list), 20);
         assert_int_equal(doc_number(json_array_get(list, 0), "number", 0), top);
         json_decref(list);
@@ -476,7 +477,7 @@ static void a_live_runs_lock_is_never_stale(void **state)
     assert_int_equal(site_lock(site, "LOCK", RUNS_STATE, "a"), 423);
 }
 
-static void an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns(void **state)
+static void an_idle_workspace_leaves_the_queue_and_a_lost_one_returns(void **state)
 {
     struct site *site = *state;
 
@@ -489,7 +490,10 @@ static void an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns(void **
     assert_int_equal(site->faults.store_calls, 1);
 
     run_start(site, RUN_PLAN);
-    site_flip_bit(site, "system/run-queue/0000000005.zst", 20);
+    site_remove(site, RUN_QUEUE_KEY);
+    assert_int_equal(store_create(site->store, RUN_QUEUE_KEY, SPAN("{\"listed\":{},\"recent\":{}}"),
+                                  &(struct error){0}),
+                     ST_OK);
     site_restart(site);
     assert_no_job(site);
     site_runs_pass(site, 60000);
@@ -582,7 +586,7 @@ int main(void)
         agent_test(a_look_at_a_run_as_it_ends_does_not_take_its_lock_again),
         agent_test(the_lock_of_a_claim_that_never_landed_is_given_back),
         agent_test(a_live_runs_lock_is_never_stale),
-        agent_test(an_idle_workspace_leaves_the_doorbell_and_a_lost_one_returns),
+        agent_test(an_idle_workspace_leaves_the_queue_and_a_lost_one_returns),
         agent_test(a_separate_approver_rules_out_the_uploader),
         agent_test(local_mode_ends_the_runs_that_are_not_applying),
         agent_test(local_mode_lets_an_apply_finish),

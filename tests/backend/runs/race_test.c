@@ -1,8 +1,8 @@
 /* Agents, people and sweeps at once, on two nodes. */
 #include <pthread.h>
 
-#include "backend/runs/engine.h"
 #include "backend/runs/jobs.h"
+#include "backend/runs/runs.h"
 #include "base/random.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"

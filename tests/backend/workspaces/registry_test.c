@@ -55,7 +55,7 @@ static void look(struct site *site, const char *name_text)
 
     assert_int_equal(workspaces_get(workspaces, &name, &workspace, &err), ST_OK);
     json_decref(site->json);
-    site->json = json_incref(workspace.settings);
+    site->json = json_deep_copy(workspace.settings.json);
     if (workspaces_variables(workspaces, &workspace, &values, &err) == ST_OK) {
         json_object_set_new(site->json, "values", values);
     }

@@ -1,17 +1,12 @@
-#include "backend/ledger/run_trail.h"
+#include "backend/monitor/run_outcome.h"
 
-#include "backend/ledger/internal.h"
+#include "backend/journal/kinds.h"
 #include "base/text.h"
 
 const char *const run_outcomes[] = {"applied", "planned_and_finished", "discarded", "canceled",
                                     "errored"};
 
-char *run_trail_journal(const struct name *name)
-{
-    return mem_strdup(runs_of(name).text);
-}
-
-const char *run_trail_outcome(const json_t *record)
+const char *run_outcome_of(const json_t *record)
 {
     bool is_news = kind_of(record) != KIND_RUN_STEP && kind_of(record) != KIND_RUN_PURGE;
 

@@ -1,0 +1,180 @@
+/* A run, and the records of a workspace's three journals of runs. docs/format.md gives the members.
+ * The structs are plain values that borrow from the JSON that they were decoded from. */
+#pragma once
+
+#include "backend/ledger/records/authorship.h"
+
+enum run_kind {
+    RUN_APPLY,
+    RUN_PLAN,  /* Takes no lock, and is never applied. */
+    RUN_SAVED, /* Takes no lock until it is confirmed. */
+    RUN_UNKNOWN,
+};
+
+enum run_phase {
+    PHASE_PLAN,
+    PHASE_APPLY,
+};
+
+enum run_status {
+    STATUS_NONE,
+    STATUS_PENDING,
+    STATUS_PLANNING,
+    STATUS_PLANNED,
+    STATUS_SAVED,
+    STATUS_CONFIRMED,
+    STATUS_APPLY_QUEUED,
+    STATUS_APPLYING,
+    STATUS_APPLIED, /* This and those below are final. */
+    STATUS_FINISHED,
+    STATUS_DISCARDED,
+    STATUS_CANCELED,
+    STATUS_ERRORED,
+    STATUS_COUNT
+};
+
+extern const char *const run_kind_names[RUN_UNKNOWN];
+extern const char *const run_phase_names[2];
+extern const char *const run_status_names[STATUS_COUNT];
+
+/* A kind or a status that this release does not know is written as it was read. */
+CODEC_TYPE(run_kind, enum run_kind)
+CODEC_TYPE(run_status, enum run_status)
+/* Milliseconds in C, and RFC 3339 in JSON. 0 stands for a missing one. */
+CODEC_TYPE(timestamp, int64_t)
+
+/* How far a job's log has come: its first and last entry in `run-logs`, the bytes that are stored
+ * and that the agent has sent, and when the agent was last heard. */
+#define LOG_POSITION_FIELDS(X)                                                                     \
+    X(number, first) X(number, last) X(number, kept) X(number, received) X(number, heard_ms)
+CODEC_DECLARE(log_position, LOG_POSITION_FIELDS)
+
+/* A plan or an apply. `actor` is NULL until an agent has claimed it, and `outcome` until it ends.
+ */
+#define RUN_JOB_FIELDS(X)                                                                          \
+    X(text_or_null, actor)                                                                         \
+    X(text_or_null, token_sha256)                                                                  \
+    X(text_or_null, run_token_sha256)                                                              \
+    X(text_or_null, outcome)                                                                       \
+    X(flag, reported)                                                                              \
+    X(log_position, log)
+CODEC_DECLARE(run_job, RUN_JOB_FIELDS)
+
+/* An item of a run's `files`. */
+#define RUN_FILE_FIELDS(X) X(text, form) X(number, entry)
+CODEC_DECLARE(run_file, RUN_FILE_FIELDS)
+
+/* What only the engine needs of a run. */
+#define RUN_OWN_FIELDS(X)                                                                          \
+    X(number, workspace)                                                                           \
+    X(number, configuration)                                                                       \
+    X(number, upload)                                                                              \
+    X(number, start)                                                                               \
+    X(number, place)                                                                               \
+    X(number, since_ms) /* When it got its status. */                                              \
+    X(text, request)                                                                               \
+    /* Fixed when its plan is claimed. */                                                          \
+    X(text_or_null, working_directory)                                                             \
+    X(json, reads)                                                                                 \
+    X(number_or_zero, variables)                                                                   \
+    X(number_or_none, files_after)                                                                 \
+    X(number, base)                                                                                \
+    X(number_or_none, locked_after_event)                                                          \
+    X(run_job, plan)                                                                               \
+    X(run_job, apply)                                                                              \
+    X(flag, stopping)                                                                              \
+    X(flag, overdue)                                                                               \
+    X(json, files)
+CODEC_DECLARE(run_own, RUN_OWN_FIELDS)
+
+#define RUN_FIELDS(X)                                                                              \
+    X(number, number)                                                                              \
+    X(text, trigger)                                                                               \
+    X(run_kind, kind)                                                                              \
+    X(boolean, destroy)                                                                            \
+    X(boolean, refresh)                                                                            \
+    X(boolean, refresh_only)                                                                       \
+    X(json, targets)                                                                               \
+    X(json, replace)                                                                               \
+    X(boolean, auto_apply)                                                                         \
+    X(boolean, separate_approver)                                                                  \
+    X(text, message)                                                                               \
+    X(text, started_by)                                                                            \
+    X(text, uploaded_by)                                                                           \
+    X(boolean, has_changes)                                                                        \
+    X(json, versions)                                                                              \
+    X(run_own, own)                                                                                \
+    X(timestamp, time)                                                                             \
+    X(run_status, status)                                                                          \
+    X(text_or_null, binary)                                                                        \
+    X(text_or_null, binary_version)                                                                \
+    X(text_or_null, agent)                                                                         \
+    X(json, changes)                                                                               \
+    X(timestamp, confirmed_at)                                                                     \
+    X(text_or_null, confirmed_by)                                                                  \
+    X(timestamp, ended_at)                                                                         \
+    X(text_or_null, ended_by)                                                                      \
+    X(text_or_null, detail)
+CODEC_DECLARE(run, RUN_FIELDS)
+
+#define RUN_ACTIONS_FIELDS(X) X(boolean, confirm) X(boolean, discard) X(boolean, cancel)
+CODEC_DECLARE(run_actions, RUN_ACTIONS_FIELDS)
+
+/* The protocol's Run object, whose `run.own` is blank. */
+#define RUN_VIEW_FIELDS(X)                                                                         \
+    X(run_inline, run)                                                                             \
+    X(text, id)                                                                                    \
+    X(text, workspace)                                                                             \
+    X(text, plan_status)                                                                           \
+    X(text, apply_status)                                                                          \
+    X(boolean, has_plan)                                                                           \
+    X(boolean, canceling)                                                                          \
+    X(number, configuration)                                                                       \
+    X(timestamp, expires)                                                                          \
+    X(run_actions, may)
+CODEC_DECLARE(run_view, RUN_VIEW_FIELDS)
+
+/* `open` and `ended` give, by a run's number, the newest entry that has it. */
+#define RUN_INDEX_FIELDS(X)                                                                        \
+    X(json, open) X(json, ended) X(number, count) X(number_or_zero, applied_configuration)
+CODEC_DECLARE(run_index, RUN_INDEX_FIELDS)
+
+/* A record of `runs`. */
+#define RUN_RECORD_FIELDS(X)                                                                       \
+    X(kind, kind)                                                                                  \
+    X(authorship_inline, by)                                                                       \
+    X(flag, spent_at_end)                                                                          \
+    X(text_or_null, drop)                                                                          \
+    X(number_or_zero, configuration)                                                               \
+    X(json, entries)                                                                               \
+    X(number_or_zero, run)                                                                         \
+    X(run_status, status)                                                                          \
+    X(run, state)                                                                                  \
+    X(run_index, index)
+CODEC_DECLARE(run_record, RUN_RECORD_FIELDS)
+
+/* Blank but for these. `reason` may be NULL. */
+struct run_record run_record_start(enum kind kind, const struct actor *actor, const char *reason);
+
+/* A record of `run-files`. */
+#define FILE_RECORD_FIELDS(X)                                                                      \
+    X(kind, kind)                                                                                  \
+    X(authorship_inline, by)                                                                       \
+    X(number, last_uploaded)                                                                       \
+    X(number_or_zero, size)                                                                        \
+    /* A configuration. */                                                                         \
+    X(text_or_null, secret_sha256)                                                                 \
+    X(flag, speculative)                                                                           \
+    X(flag, provisional)                                                                           \
+    X(number_or_zero, workspace)                                                                   \
+    /* An upload. */                                                                               \
+    X(number_or_zero, configuration)                                                               \
+    /* A plan's file. */                                                                           \
+    X(number_or_zero, run)                                                                         \
+    X(text_or_null, form)                                                                          \
+    X(flag, spent_at_end)
+CODEC_DECLARE(file_record, FILE_RECORD_FIELDS)
+
+/* A record of `run-logs`. `jobs` has a log_position for each working job. */
+#define LOG_RECORD_FIELDS(X) X(kind, kind) X(number, run) X(text, phase) X(json, jobs)
+CODEC_DECLARE(log_record, LOG_RECORD_FIELDS)
