@@ -11,19 +11,19 @@
 
 enum {
     ASK_EVERY_MS = 1000,
-    LOOK_EVERY_MS = 50,
+    POLL_EVERY_MS = 50,
     CLAIM_WAIT_MS = 45 * 1000,
 };
 
 struct agent {
-    struct workshop shop;
+    struct job_context context;
     sigset_t signals;
     size_t working;
     bool stopping;
 
     char claim[RANDOM_ID_SIZE]; /* The same until it is answered, so that a retry finds its job. */
     bool has_connected;
-    bool is_cut_off;
+    bool is_disconnected;
 };
 
 /* A thread that runs one job. */
@@ -46,15 +46,15 @@ void agent_options_release(struct agent_options *options)
 
 static void agent_release(struct agent *agent)
 {
-    sandbox_release(&agent->shop.sandbox);
-    uplink_free(agent->shop.uplink);
-    json_decref(agent->shop.binaries);
+    sandbox_release(&agent->context.sandbox);
+    server_client_free(agent->context.server);
+    json_decref(agent->context.binaries);
 }
 
 static void add_claim(const struct agent *agent, struct buf *text)
 {
-    json_t *offered = json_deep_copy(agent->shop.binaries);
-    json_auto_t *body = json_pack("{so ss so}", "agent", doc_string(agent->shop.options->name),
+    json_t *offered = json_deep_copy(agent->context.binaries);
+    json_auto_t *body = json_pack("{so ss so}", "agent", doc_string(agent->context.options->name),
                                   "claim", agent->claim, "binaries", offered);
 
     for (size_t i = 0; i < json_array_size(offered); i++) {
@@ -64,15 +64,15 @@ static void add_claim(const struct agent *agent, struct buf *text)
 }
 
 /* `*order` stays NULL if there is no work. */
-static enum status claim(struct agent *agent, json_t **order, struct error *err)
+static enum status claim_job(struct agent *agent, json_t **order, struct error *err)
 {
     SCOPED(http_answer) answer = {0};
     SCOPED(buf) text = {0};
 
     add_claim(agent, &text);
-    struct uplink_call call = {"POST", "/v1/agent/claim", buf_span(&text),
+    struct server_call call = {"POST", "/v1/agent/claim", buf_span(&text),
                                .silence_ms = CLAIM_WAIT_MS};
-    enum status status = uplink_send(agent->shop.uplink, &call, &answer, err);
+    enum status status = server_client_send(agent->context.server, &call, &answer, err);
     if (status != ST_OK) {
         return status;
     }
@@ -80,7 +80,7 @@ static enum status claim(struct agent *agent, json_t **order, struct error *err)
     json_t *job = json_object_get(reply, "job");
     if (job == NULL) {
         return error_set(err, ST_REFUSED, "%s does not answer as tfledger does",
-                         uplink_url(agent->shop.uplink));
+                         server_client_url(agent->context.server));
     }
     random_id(agent->claim);
     *order = json_is_object(job) ? json_incref(job) : NULL;
@@ -91,41 +91,41 @@ static enum status claim(struct agent *agent, json_t **order, struct error *err)
  * change. */
 static enum status ask_for_work(struct agent *agent, json_t **order, struct error *err)
 {
-    const struct log *log = &agent->shop.options->log;
-    enum status status = claim(agent, order, err);
+    const struct log *log = &agent->context.options->log;
+    enum status status = claim_job(agent, order, err);
 
     if (status != ST_OK && status != ST_UNAVAILABLE && !agent->has_connected) {
         error_append(err, ". An agent needs the url of a server that runs with --runs, and a token "
                           "with the role agent");
         return error_wrap(err, ST_FAILED, "ask for work");
     }
-    if (status != ST_OK && !agent->is_cut_off) {
+    if (status != ST_OK && !agent->is_disconnected) {
         log_message(log, LOG_LEVEL_WARNING, "waiting", "%s", err->message);
     }
-    if (status == ST_OK && (agent->is_cut_off || !agent->has_connected)) {
+    if (status == ST_OK && (agent->is_disconnected || !agent->has_connected)) {
         log_write(log, LOG_LEVEL_INFO, "connected",
-                  json_pack("{so}", "url", doc_string(uplink_url(agent->shop.uplink))));
+                  json_pack("{so}", "url", doc_string(server_client_url(agent->context.server))));
         agent->has_connected = true;
     }
-    agent->is_cut_off = status != ST_OK;
+    agent->is_disconnected = status != ST_OK;
     return ST_OK;
 }
 
-static void *work(void *argument)
+static void *job_thread(void *argument)
 {
     struct slot *slot = argument;
 
-    job_run(&slot->agent->shop, slot->order);
+    job_run(&slot->agent->context, slot->order);
     slot->done = true;
     return NULL;
 }
 
 /* Frees the slots of the jobs that have ended. Gives a free one, or NULL. */
-static struct slot *tend_slots(struct agent *agent, struct slot *slots)
+static struct slot *reap_slots(struct agent *agent, struct slot *slots)
 {
     struct slot *free_slot = NULL;
 
-    for (struct slot *slot = slots; slot < slots + agent->shop.options->jobs; slot++) {
+    for (struct slot *slot = slots; slot < slots + agent->context.options->jobs; slot++) {
         if (slot->order != NULL && slot->done) {
             pthread_join(slot->thread, NULL);
             json_decref(slot->order);
@@ -143,27 +143,27 @@ static void start_job(struct agent *agent, struct slot *slot, json_t *order)
     slot->order = order;
     slot->done = false;
     agent->working++;
-    mem_check(pthread_create(&slot->thread, NULL, work, slot) == 0 ? slot : NULL);
+    mem_check(pthread_create(&slot->thread, NULL, job_thread, slot) == 0 ? slot : NULL);
 }
 
 static void await_signal(struct agent *agent)
 {
-    struct timespec wait = {.tv_nsec = LOOK_EVERY_MS * 1000000L};
+    struct timespec wait = {.tv_nsec = POLL_EVERY_MS * 1000000L};
     int number = sigtimedwait(&agent->signals, NULL, &wait);
 
     /* A terminal that closes sends SIGHUP by way of the shell, and again by way of the kernel. */
     if (number > 0 && !(number == SIGHUP && agent->stopping)) {
-        agent->shop.interrupting = agent->stopping;
-        log_write(&agent->shop.options->log, LOG_LEVEL_INFO,
+        agent->context.interrupting = agent->stopping;
+        log_write(&agent->context.options->log, LOG_LEVEL_INFO,
                   agent->stopping ? "interrupting" : "stopping",
                   json_pack("{sI}", "jobs", (json_int_t)agent->working));
         agent->stopping = true;
     }
 }
 
-static enum status serve(struct agent *agent, struct error *err)
+static enum status run_jobs(struct agent *agent, struct error *err)
 {
-    SCOPED_FREE struct slot *slots = mem_alloc(agent->shop.options->jobs * sizeof(*slots));
+    SCOPED_FREE struct slot *slots = mem_alloc(agent->context.options->jobs * sizeof(*slots));
     enum status status = ST_OK;
     int64_t ask_at_ms = 0;
 
@@ -172,7 +172,7 @@ static enum status serve(struct agent *agent, struct error *err)
         json_t *order = NULL;
 
         await_signal(agent);
-        struct slot *slot = tend_slots(agent, slots);
+        struct slot *slot = reap_slots(agent, slots);
         /* The end of one job often makes the next ready. */
         bool is_due = agent->working < was_working || clock_steady_ms(&system_clock) >= ask_at_ms;
         if (agent->stopping || slot == NULL || !is_due) {
@@ -187,17 +187,16 @@ static enum status serve(struct agent *agent, struct error *err)
     return status;
 }
 
-static void log_start(const struct workshop *shop)
+static void log_start(const struct job_context *context)
 {
-    const struct agent_options *options = shop->options;
+    const struct agent_options *options = context->options;
     json_t *fields = json_object();
     SCOPED(buf) offered = {0};
 
-    for (size_t i = 0; i < json_array_size(shop->binaries); i++) {
-        const json_t *binary = json_array_get(shop->binaries, i);
+    for (size_t i = 0; i < json_array_size(context->binaries); i++) {
+        struct binary binary = binary_decode(json_array_get(context->binaries, i));
 
-        buf_printf(&offered, "%s%s %s", i > 0 ? ", " : "", doc_text(binary, "name", ""),
-                   doc_text(binary, "version", ""));
+        buf_printf(&offered, "%s%s %s", i > 0 ? ", " : "", binary.name, binary.version);
     }
     doc_set_text(fields, "name", options->name);
     doc_set_text(fields, "binaries", offered.data);
@@ -212,8 +211,8 @@ static void log_start(const struct workshop *shop)
 
 enum status agent_run(const struct agent_options *options, struct error *err)
 {
-    SCOPED(agent) agent = {.shop.options = options};
-    struct workshop *shop = &agent.shop;
+    SCOPED(agent) agent = {.context.options = options};
+    struct job_context *context = &agent.context;
 
     sigemptyset(&agent.signals);
     sigaddset(&agent.signals, SIGTERM);
@@ -230,13 +229,13 @@ enum status agent_run(const struct agent_options *options, struct error *err)
     /* Its memory, and its clients', holds secrets. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
-    if (sandbox_init(&shop->sandbox, options, err) != ST_OK ||
-        binaries_examine(options, &shop->sandbox, &shop->binaries, err) != ST_OK) {
+    if (sandbox_init(&context->sandbox, options, err) != ST_OK ||
+        binaries_examine(options, &context->sandbox, &context->binaries, err) != ST_OK) {
         return ST_INVALID;
     }
-    log_start(shop);
+    log_start(context);
     job_folders_sweep(options->folder, &options->log);
-    shop->uplink = uplink_new(options, &shop->interrupting);
+    context->server = server_client_new(options, &context->interrupting);
     random_id(agent.claim);
-    return serve(&agent, err);
+    return run_jobs(&agent, err);
 }

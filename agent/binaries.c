@@ -2,26 +2,28 @@
 
 #include <string.h>
 
+#include "agent/client_setup.h"
 #include "agent/folder.h"
 #include "agent/process.h"
-#include "agent/recipe.h"
 
 enum {
     ANSWER_WAIT_MS = 60 * 1000,
     ANSWER_MAX_BYTES = 64 * 1024,
-    COMPLAINT_MAX_BYTES = 600,
+    STDERR_MAX_BYTES = 600,
 };
+
+CODEC_DEFINE(binary, BINARY_FIELDS)
 
 struct probe {
     int64_t deadline_ms;
-    struct buf complaint;
+    struct buf errors;
 };
 
-static void take_complaint(void *self, struct span bytes)
+static void take_stderr(void *self, struct span bytes)
 {
     struct probe *probe = self;
 
-    buf_add(&probe->complaint, span_slice(bytes, 0, COMPLAINT_MAX_BYTES - probe->complaint.len));
+    buf_add(&probe->errors, span_slice(bytes, 0, STDERR_MAX_BYTES - probe->errors.len));
 }
 
 static bool is_overdue(void *self)
@@ -31,7 +33,7 @@ static bool is_overdue(void *self)
     return clock_steady_ms(&system_clock) > probe->deadline_ms;
 }
 
-static json_t *describe(const char *answer, const char *path)
+static json_t *parse_version(const char *answer, const char *path)
 {
     static const char *const known[][2] = {{"Terraform v", "terraform"}, {"OpenTofu v", "tofu"}};
 
@@ -47,35 +49,35 @@ static json_t *describe(const char *answer, const char *path)
 }
 
 static enum status ask_version(const struct sandbox_view *view, struct buf *answer,
-                               struct buf *complaint, struct error *err)
+                               struct buf *errors, struct error *err)
 {
     struct probe probe = {.deadline_ms = clock_steady_ms(&system_clock) + ANSWER_WAIT_MS};
     SCOPED(strings) environment = {0};
     SCOPED(strings) words = {0};
     struct process_end end;
 
-    recipe_add_base_environment(&environment, view);
+    client_setup_add_base_environment(&environment, view);
     strings_add(&words, span_of(view->binary));
     strings_add(&words, SPAN("version"));
     struct process process = {
         &view->wrapper, &environment,     &words,
-        view->folder,   take_complaint,   is_overdue,
+        view->folder,   take_stderr,      is_overdue,
         &probe,         .output = answer, .output_max_bytes = ANSWER_MAX_BYTES};
     enum status status = process_run(&process, &end, err);
 
-    buf_add(complaint, span_trim(buf_span(&probe.complaint)));
-    buf_release(&probe.complaint);
+    buf_add(errors, span_trim(buf_span(&probe.errors)));
+    buf_release(&probe.errors);
     return status;
 }
 
-static enum status examine(const struct agent_options *options, const struct sandbox *sandbox,
-                           const char *given, json_t *binaries, struct error *err)
+static enum status add_binary(const struct agent_options *options, const struct sandbox *sandbox,
+                              const char *given, json_t *binaries, struct error *err)
 {
     SCOPED_FREE char *path = process_find_program(given);
     SCOPED(job_folder) folder = {0};
     SCOPED(sandbox_view) view = {0};
     SCOPED(buf) answer = {0};
-    SCOPED(buf) complaint = {0};
+    SCOPED(buf) errors = {0};
 
     if (path == NULL) {
         return error_set(err, ST_INVALID,
@@ -85,21 +87,21 @@ static enum status examine(const struct agent_options *options, const struct san
         return ST_INVALID;
     }
     sandbox_view_init(&view, sandbox, folder.path, path);
-    if (ask_version(&view, &answer, &complaint, err) == ST_FAILED && sandbox->bwrap != NULL) {
+    if (ask_version(&view, &answer, &errors, err) == ST_FAILED && sandbox->bwrap != NULL) {
         error_append(
             err,
             " (%s). bubblewrap needs user namespaces: allow them for this user, or in this "
             "container; or pass --no-sandbox, which lets every run read the agent's token "
             "and the other runs",
-            buf_text(&complaint));
+            buf_text(&errors));
         return ST_INVALID;
     }
-    if (json_array_append_new(binaries, describe(buf_text(&answer), path)) != 0) {
+    if (json_array_append_new(binaries, parse_version(buf_text(&answer), path)) != 0) {
         return error_set(
             err, ST_INVALID,
             "--binary %s does not answer `version` as Terraform or OpenTofu does%s%s. "
             "Give the program itself, not a wrapper; --read-only shows it further files",
-            given, complaint.len > 0 ? ": " : "", buf_text(&complaint));
+            given, errors.len > 0 ? ": " : "", buf_text(&errors));
     }
     return ST_OK;
 }
@@ -110,7 +112,7 @@ enum status binaries_examine(const struct agent_options *options, const struct s
     json_auto_t *found = json_array();
 
     for (size_t i = 0; i < options->binaries.count; i++) {
-        if (examine(options, sandbox, options->binaries.items[i], found, err) != ST_OK) {
+        if (add_binary(options, sandbox, options->binaries.items[i], found, err) != ST_OK) {
             return ST_INVALID;
         }
     }
@@ -118,32 +120,31 @@ enum status binaries_examine(const struct agent_options *options, const struct s
     return ST_OK;
 }
 
-const json_t *binaries_find(const json_t *binaries, const char *name, const char *version)
+struct binary binaries_find(const json_t *binaries, const char *name, const char *version)
 {
     for (size_t i = 0; i < json_array_size(binaries); i++) {
-        const json_t *binary = json_array_get(binaries, i);
+        struct binary binary = binary_decode(json_array_get(binaries, i));
 
-        if (strcmp(doc_text(binary, "name", ""), name) == 0 &&
-            strcmp(doc_text(binary, "version", ""), version) == 0) {
+        if (strcmp(binary.name, name) == 0 && strcmp(binary.version, version) == 0) {
             return binary;
         }
     }
-    return NULL;
+    return binary_decode(NULL);
 }
 
-static bool is_at_least(const json_t *binary, const char *terraform, const char *tofu)
+static bool is_at_least(const struct binary *binary, const char *terraform, const char *tofu)
 {
-    bool is_tofu = strcmp(doc_text(binary, "name", ""), "tofu") == 0;
+    bool is_tofu = strcmp(binary->name, "tofu") == 0;
 
-    return strverscmp(doc_text(binary, "version", ""), is_tofu ? tofu : terraform) >= 0;
+    return strverscmp(binary->version, is_tofu ? tofu : terraform) >= 0;
 }
 
-bool binary_applies_with_variables(const json_t *binary)
+bool binary_applies_with_variables(const struct binary *binary)
 {
     return is_at_least(binary, "1.10", "1.11");
 }
 
-bool binary_loads_with_variables(const json_t *binary)
+bool binary_loads_with_variables(const struct binary *binary)
 {
     return is_at_least(binary, "1.15", "1.8");
 }

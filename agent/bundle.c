@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "base/gunzip.h"
 #include "base/units.h"
 
@@ -22,27 +22,27 @@ enum {
     OVERHEAD_MAX_BYTES = 10 * 1024,
 };
 
-struct tally {
+struct usage {
     struct bundle_limits limits;
     int64_t bytes;
     int64_t entries;
 };
 
-static enum status tally_add(struct tally *tally, const char *path, int64_t bytes,
+static enum status usage_add(struct usage *usage, const char *path, int64_t bytes,
                              struct error *err)
 {
     if (strlen(path) > PATH_MAX_BYTES) {
         return error_set(err, ST_INVALID, "the path %.80s... has over %d bytes; shorten it", path,
                          PATH_MAX_BYTES);
     }
-    if (bytes < 0 || bytes > tally->limits.bytes - tally->bytes) {
+    if (bytes < 0 || bytes > usage->limits.bytes - usage->bytes) {
         return error_set(err, ST_INVALID, "with %s, the files hold over %s" SHRINK "%s", path,
-                         units_size(tally->limits.bytes).text, "max_unpacked_size");
+                         units_size(usage->limits.bytes).text, "max_unpacked_size");
     }
-    tally->bytes += bytes;
-    if (++tally->entries > tally->limits.entries) {
+    usage->bytes += bytes;
+    if (++usage->entries > usage->limits.entries) {
         return error_set(err, ST_INVALID, "there are over %" PRId64 " files" SHRINK "%s",
-                         tally->limits.entries, "max_unpacked_files");
+                         usage->limits.entries, "max_unpacked_files");
     }
     return ST_OK;
 }
@@ -58,10 +58,10 @@ static bool link_stays_inside(const char *path, const char *target)
     if (target == NULL || target[0] == '\0' || target[0] == '/') {
         return false;
     }
-    while (tree_next_segment(&path, &segment)) {
+    while (nofollow_next_segment(&path, &segment)) {
         room++;
     }
-    while (room >= 0 && tree_next_segment(&target, &segment)) {
+    while (room >= 0 && nofollow_next_segment(&target, &segment)) {
         room = span_equals(segment, SPAN("..")) ? room - 1 : 0;
     }
     return room >= 0;
@@ -99,9 +99,8 @@ static enum status unpack_file(struct archive *reader, struct archive_entry *ent
             return damaged(reader, err);
         }
         left -= got;
-        enum status status = tree_write_all(file.fd, path, (struct span){step, (size_t)got}, err);
-        if (status != ST_OK) {
-            return status;
+        if (!file_write_all(file.fd, (struct span){step, (size_t)got})) {
+            return file_failure("write", path, err);
         }
     }
     /* Modes and times go into the archives that configurations build, and so into their hashes. */
@@ -118,7 +117,7 @@ static enum status check_entry(struct archive_entry *entry, const char *path, st
     struct span segment;
     bool escapes = path[0] == '/';
 
-    for (const char *rest = path; tree_next_segment(&rest, &segment);) {
+    for (const char *rest = path; nofollow_next_segment(&rest, &segment);) {
         escapes = escapes || span_equals(segment, SPAN(".."));
     }
     if (escapes) {
@@ -143,7 +142,7 @@ static enum status check_entry(struct archive_entry *entry, const char *path, st
 }
 
 static enum status unpack_entry(struct archive *reader, struct archive_entry *entry, int root,
-                                struct tally *tally, struct error *err)
+                                struct usage *usage, struct error *err)
 {
     const char *path = archive_entry_pathname(entry);
     SCOPED(descriptor) parent = {-1};
@@ -151,7 +150,7 @@ static enum status unpack_entry(struct archive *reader, struct archive_entry *en
     if (path == NULL) {
         return damaged(reader, err);
     }
-    enum status status = tally_add(tally, path, archive_entry_size(entry), err);
+    enum status status = usage_add(usage, path, archive_entry_size(entry), err);
     if (status != ST_OK || check_entry(entry, path, err) != ST_OK) {
         return ST_INVALID;
     }
@@ -159,10 +158,10 @@ static enum status unpack_entry(struct archive *reader, struct archive_entry *en
     SCOPED_FREE char *folder = is_folder ? mem_strdup(path) : file_folder(path);
     int64_t made = 0;
 
-    status = tree_open_folder(root, folder, &made, &parent, err);
+    status = nofollow_open_folder(root, folder, &made, &parent, err);
     /* Folders that have no entry of their own count too. */
     for (made -= is_folder; status == ST_OK && made > 0; made--) {
-        status = tally_add(tally, folder, 0, err);
+        status = usage_add(usage, folder, 0, err);
     }
     if (status != ST_OK || is_folder) {
         return status;
@@ -209,7 +208,7 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
 {
     struct archive *reader = mem_check(archive_read_new());
     struct archive_entry *entry = NULL;
-    struct tally tally = {.limits = limits};
+    struct usage usage = {.limits = limits};
     struct tar_source source = {
         .is_gzip = gunzip_recognizes(archive),
         .max_bytes = (uint64_t)limits.bytes + (uint64_t)(limits.entries + 1) * OVERHEAD_MAX_BYTES,
@@ -226,7 +225,7 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
          status == ST_OK && (got = archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
         /* A name beyond ASCII earns a warning in the C locale, and keeps its bytes. */
         status = got == ARCHIVE_OK || got == ARCHIVE_WARN
-                     ? unpack_entry(reader, entry, root, &tally, err)
+                     ? unpack_entry(reader, entry, root, &usage, err)
                      : damaged(reader, err);
     }
     archive_read_free(reader);
@@ -242,7 +241,7 @@ struct packer {
     int root;
     struct bundle_packing *packing;
     struct archive *writer;
-    struct tally tally;
+    struct usage usage;
     struct strings folders; /* Those found so far, in the order in which they are packed. */
     struct buf packed;
 };
@@ -250,7 +249,7 @@ struct packer {
 void bundle_packing_release(struct bundle_packing *packing)
 {
     strings_release(&packing->skipped);
-    strings_release(&packing->unfit);
+    strings_release(&packing->unsupported);
 }
 
 static la_ssize_t take_packed(struct archive *writer, void *self, const void *bytes, size_t len)
@@ -307,13 +306,13 @@ static enum status pack_entry(struct packer *packer, int parent, const char *nam
         return file_failure("read", path, err);
     }
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !link_stays_inside(path, target)) {
-        strings_add(&packer->packing->unfit, span_of(path));
+        strings_add(&packer->packing->unsupported, span_of(path));
         return ST_OK;
     }
     int64_t size = S_ISREG(info.st_mode) ? info.st_size : 0;
     /* A folder's name gains a slash in the archive. */
     SCOPED_FREE char *stored = mem_printf("%s%s", path, S_ISDIR(info.st_mode) ? "/" : "");
-    if (tally_add(&packer->tally, stored, size, err) != ST_OK) {
+    if (usage_add(&packer->usage, stored, size, err) != ST_OK) {
         return ST_INVALID;
     }
     struct archive_entry *entry = mem_check(archive_entry_new());
@@ -337,10 +336,10 @@ static enum status pack_folder(struct packer *packer, const char *path, struct e
 {
     SCOPED(descriptor) folder = {-1};
     SCOPED(strings) names = {0};
-    enum status status = tree_open_folder(packer->root, path, NULL, &folder, err);
+    enum status status = nofollow_open_folder(packer->root, path, NULL, &folder, err);
 
     if (status == ST_OK) {
-        status = tree_list(folder.fd, path, &names, err);
+        status = nofollow_list(folder.fd, path, &names, err);
     }
     for (size_t i = 0; status == ST_OK && i < names.count; i++) {
         SCOPED_FREE char *inner = mem_printf("%s%s", path, names.items[i]);
@@ -356,7 +355,7 @@ enum status bundle_pack(int root, struct bundle_packing *packing, struct buf *ar
                         struct error *err)
 {
     struct packer packer = {root, packing, mem_check(archive_write_new()),
-                            .tally.limits = packing->limits};
+                            .usage.limits = packing->limits};
 
     /* GNU's format takes names as bytes, whatever the locale. */
     archive_write_set_format_gnutar(packer.writer);

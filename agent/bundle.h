@@ -20,7 +20,8 @@ struct bundle_packing {
     struct bundle_limits limits;
     size_t packed_max_bytes;
     struct strings skipped; /* Paths to leave out, with all below them. */
-    struct strings unfit; /* Filled with the paths that were left out as unpacking refuses them. */
+    struct strings
+        unsupported; /* Filled with the paths that were left out as unpacking refuses them. */
 };
 
 void bundle_packing_release(struct bundle_packing *packing);

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "base/text.h"
 
 /* A sweep removes whatever has such a name, so nothing else may have it by chance. */
@@ -58,7 +58,7 @@ enum status job_folder_expect_state(const struct job_folder *folder, const char 
     json_auto_t *note = json_object();
     SCOPED(buf) text = {0};
     /* One that came with the upload is not this apply's. */
-    enum status status = tree_remove(folder->root.fd, file, err);
+    enum status status = nofollow_remove(folder->root.fd, file, err);
 
     doc_set_text(note, "file", file);
     doc_set_text(note, "run", run);
@@ -99,7 +99,7 @@ static enum status save_copy(const struct job_folder *folder, const json_t *note
 static enum status read_note(const struct job_folder *folder, json_t **note, struct error *err)
 {
     SCOPED(buf) text = {0};
-    enum status status = tree_read(folder->root.fd, NOTE, NOTE_MAX_BYTES, &text, err);
+    enum status status = nofollow_read(folder->root.fd, NOTE, NOTE_MAX_BYTES, &text, err);
 
     *note = doc_parse(buf_span(&text));
     return status;
@@ -113,7 +113,7 @@ enum status job_folder_save_state(const struct job_folder *folder, struct left_s
     const char *file = doc_text(note, "file", "");
 
     if (status == ST_OK) {
-        status = tree_read(folder->root.fd, file, STATE_MAX_BYTES, &state->body, err);
+        status = nofollow_read(folder->root.fd, file, STATE_MAX_BYTES, &state->body, err);
     }
     /* The client writes a plain file. Anything else is the configuration's doing. */
     if (status == ST_ABSENT || status == ST_INVALID) {
@@ -143,7 +143,7 @@ void job_folder_release(struct job_folder *folder)
     if (status == ST_OK || status == ST_ABSENT) {
         SCOPED(descriptor) home = {open(folder->home, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 
-        status = tree_remove(home.fd, strrchr(folder->path, '/') + 1, &err);
+        status = nofollow_remove(home.fd, strrchr(folder->path, '/') + 1, &err);
     }
     if (status != ST_OK) {
         log_message(folder->log, LOG_LEVEL_WARNING, "folder_left", "%s stays: %s", folder->path,
@@ -155,15 +155,15 @@ void job_folder_release(struct job_folder *folder)
     *folder = (struct job_folder){0};
 }
 
-/* Also one that its agent was handing in when it died, of which nobody has been told. */
+/* Logs each saved state, so also one that an agent was uploading when it died. */
 static void log_states(int home, const char *path, const struct log *log)
 {
     SCOPED(descriptor) states = {-1};
     SCOPED(strings) names = {0};
     struct error err;
 
-    if (tree_open_folder(home, STATES, NULL, &states, &err) == ST_OK) {
-        tree_list(states.fd, STATES, &names, &err);
+    if (nofollow_open_folder(home, STATES, NULL, &states, &err) == ST_OK) {
+        nofollow_list(states.fd, STATES, &names, &err);
     }
     for (size_t i = 0; i < names.count; i++) {
         log_message(log, LOG_LEVEL_ERROR, "state_on_disk",
@@ -179,7 +179,7 @@ void job_folders_sweep(const char *home, const struct log *log)
     SCOPED(strings) names = {0};
     struct error err;
 
-    if (guard.fd < 0 || tree_list(guard.fd, home, &names, &err) != ST_OK) {
+    if (guard.fd < 0 || nofollow_list(guard.fd, home, &names, &err) != ST_OK) {
         return;
     }
     log_states(guard.fd, home, log);

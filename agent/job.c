@@ -8,7 +8,7 @@
 #include "base/units.h"
 
 enum {
-    TIMEOUT_DEFAULT_MS = 2 * 3600 * 1000,
+
     DETAIL_SIZE = 1000,
 };
 
@@ -18,13 +18,14 @@ static void log_job(const struct job *job, enum log_level level, const char *eve
     json_t *fields = json_object();
 
     doc_set_text(fields, "state", job->state_name);
-    doc_set_text(fields, "run", doc_text(job->order, "run", ""));
+    doc_set_text(fields, "run", job->order.run);
     doc_set_text(fields, "phase", job->is_apply ? "apply" : "plan");
     doc_set_text(fields, key, value);
-    log_write(&job->shop->options->log, level, event, fields);
+    log_write(&job->context->options->log, level, event, fields);
 }
 
-/* As the run's own write, which the ledger judges like any other. True if the server has it. */
+/* Sends it as the run's own write, which the ledger judges like any other. True if the server has
+ * it. */
 static bool send_state(const struct job *job, struct span body, struct error *outcome)
 {
     SCOPED(buf) path = {0};
@@ -33,11 +34,10 @@ static bool send_state(const struct job *job, struct span body, struct error *ou
     buf_add_text(&path, "/state/");
     text_add_url_encoded(&path, span_of(job->state_name), "/");
     buf_add_text(&path, "?ID=");
-    text_add_url_encoded(&path, span_of(doc_text(job->order, "run", "")), "");
+    text_add_url_encoded(&path, span_of(job->order.run), "");
 
-    struct uplink_call call = {"POST", path.data, body, doc_text(job->order, "token", ""),
-                               .rides_out = true};
-    if (uplink_send(job->shop->uplink, &call, &answer, outcome) == ST_OK) {
+    struct server_call call = {"POST", path.data, body, job->order.token, .retries = true};
+    if (server_client_send(job->context->server, &call, &answer, outcome) == ST_OK) {
         error_format(outcome, CAUSE_NONE, "the agent has written it instead");
         return true;
     }
@@ -52,7 +52,7 @@ static bool send_state(const struct job *job, struct span body, struct error *ou
 
 /* The client leaves errored.tfstate if the server did not take its write. Says in `err` what became
  * of it. */
-static void rescue_state(const struct job *job, struct error *err)
+static void recover_state(const struct job *job, struct error *err)
 {
     SCOPED(left_state) state = {0};
     struct error outcome;
@@ -69,7 +69,7 @@ static void rescue_state(const struct job *job, struct error *err)
         return;
     }
     error_append(err, "it is in %s on the agent %s; send it with `state push`", state.path,
-                 job->shop->options->name);
+                 job->context->options->name);
     SCOPED_FREE char *message = mem_printf(
         "the server lacks this run's state (%s). It is in %s; send it with `state push`",
         state.body.len > 0 || status != ST_OK ? outcome.message : "it is empty", state.path);
@@ -91,7 +91,7 @@ static void explain_stop(const struct job *job, struct error *err)
         error_format(err, CAUSE_NONE,
                      "the time limit of %s has passed; split the work, or raise the server's "
                      "run_timeout",
-                     units_duration(doc_number(job->order, "timeout_ms", TIMEOUT_DEFAULT_MS)).text);
+                     units_duration(job->order.timeout_ms).text);
         break;
     case STOP_AGENT:
         error_format(err, CAUSE_NONE, "the agent was stopped; start the run again");
@@ -104,9 +104,9 @@ static void explain_stop(const struct job *job, struct error *err)
 }
 
 /* The server adds `detail` to the log. */
-static void report(const struct job *job, const char *outcome, const char *detail)
+static void report_outcome(const struct job *job, const char *outcome, const char *detail)
 {
-    SCOPED_FREE char *path = uplink_job_path(job->order, "finish");
+    SCOPED_FREE char *path = job_order_path(&job->order, "finish");
     json_auto_t *body = json_pack("{ss sb sO*}", "outcome", outcome, "has_changes",
                                   job->has_changes, "changes", job->changes);
     SCOPED(http_answer) answer = {0};
@@ -120,44 +120,43 @@ static void report(const struct job *job, const char *outcome, const char *detai
     doc_set_text(body, "detail", detail == NULL ? NULL : shortened);
     doc_dump(body, &text);
 
-    struct uplink_call call = {"POST", path, buf_span(&text), .rides_out = true};
-    if (uplink_send(job->shop->uplink, &call, &answer, &err) != ST_OK) {
+    struct server_call call = {"POST", path, buf_span(&text), .retries = true};
+    if (server_client_send(job->context->server, &call, &answer, &err) != ST_OK) {
         log_job(job, LOG_LEVEL_WARNING, "report_failed", "message", err.message);
     }
 }
 
-void job_run(struct workshop *shop, const json_t *order)
+void job_run(struct job_context *context, const json_t *json)
 {
-    SCOPED_FREE char *state_name =
-        mem_printf("%s/%s", doc_text(order, "organization", ""), doc_text(order, "workspace", ""));
+    struct job_order order = job_order_decode(json);
+    SCOPED_FREE char *state_name = mem_printf("%s/%s", order.organization, order.workspace);
     struct job job = {
-        .shop = shop,
+        .context = context,
         .order = order,
         .state_name = state_name,
-        .is_apply = text_equals(doc_text(order, "phase", NULL), "apply"),
-        .deadline_ms =
-            clock_steady_ms(&system_clock) + doc_number(order, "timeout_ms", TIMEOUT_DEFAULT_MS),
-        .log = job_log_new(shop->uplink, order),
+        .is_apply = text_equals(order.phase, "apply"),
+        .deadline_ms = clock_steady_ms(&system_clock) + order.timeout_ms,
+        .log = job_log_new(context->server, &order),
     };
     struct error err;
 
-    log_job(&job, LOG_LEVEL_INFO, "job_started", "binary", doc_text(order, "binary", NULL));
+    log_job(&job, LOG_LEVEL_INFO, "job_started", "binary", order.binary);
     enum status status =
-        job_folder_init(&job.folder, shop->options->folder, &shop->options->log, &err);
+        job_folder_init(&job.folder, context->options->folder, &context->options->log, &err);
     if (status == ST_OK) {
         status = steps_run(&job, &err);
     }
     if (status != ST_OK) {
         explain_stop(&job, &err);
         if (job.folder.path != NULL) {
-            rescue_state(&job, &err);
+            recover_state(&job, &err);
         }
     }
     const char *outcome = status == ST_OK             ? "finished"
                           : job.stop == STOP_CANCELED ? "canceled"
                                                       : "errored";
     job_log_finish(job.log);
-    report(&job, outcome, status == ST_OK ? NULL : err.message);
+    report_outcome(&job, outcome, status == ST_OK ? NULL : err.message);
     job_folder_release(&job.folder);
     log_job(&job, LOG_LEVEL_INFO, "job_ended", "outcome", outcome);
     json_decref(job.changes);

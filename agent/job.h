@@ -3,17 +3,18 @@
 
 #include <stdatomic.h>
 
+#include "agent/order.h"
 #include "agent/sandbox.h"
-#include "agent/uplink.h"
+#include "agent/server_client.h"
 
 /* What the jobs of an agent share. */
-struct workshop {
+struct job_context {
     const struct agent_options *options;
     struct sandbox sandbox;
-    struct uplink *uplink;
+    struct server_client *server;
     json_t *binaries;
     atomic_bool interrupting; /* Jobs are to stop, as if canceled. */
 };
 
-/* `order` is the job as the server gave it. Every failure goes to the server and the log. */
-void job_run(struct workshop *shop, const json_t *order);
+/* `json` is the order as the server gave it. Every failure goes to the server and the log. */
+void job_run(struct job_context *context, const json_t *json);

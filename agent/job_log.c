@@ -19,11 +19,10 @@ enum {
 };
 
 struct job_log {
-    struct uplink *uplink;
-    const json_t *job;
-    int64_t heartbeat_ms;
+    struct server_client *server;
+    const struct job_order *order;
     struct ticker *ticker;
-    _Atomic enum job_standing standing;
+    _Atomic enum job_status job_status;
 
     pthread_mutex_t mutex; /* For these two. */
     struct mask mask;
@@ -43,10 +42,10 @@ static size_t unsent_bytes(struct job_log *log)
 }
 
 /* False unless the server took it. */
-static bool send_piece(struct job_log *log, bool rides_out)
+static bool send_piece(struct job_log *log, bool retries)
 {
     SCOPED_FREE char *leaf = mem_printf("log?offset=%zu", log->sent);
-    SCOPED_FREE char *path = uplink_job_path(log->job, leaf);
+    SCOPED_FREE char *path = job_order_path(log->order, leaf);
     SCOPED(http_answer) answer = {0};
     SCOPED(buf) piece = {0};
     struct error err;
@@ -56,12 +55,12 @@ static bool send_piece(struct job_log *log, bool rides_out)
     buf_add(&piece, span_slice(buf_span(&log->text), log->sent, PIECE_MAX_BYTES));
     pthread_mutex_unlock(&log->mutex);
 
-    struct uplink_call call = {"POST", path, buf_span(&piece), .rides_out = rides_out,
-                               .silence_ms = SILENCE_MIN_MS + log->heartbeat_ms};
-    enum status status = uplink_send(log->uplink, &call, &answer, &err);
+    struct server_call call = {"POST", path, buf_span(&piece), .retries = retries,
+                               .silence_ms = SILENCE_MIN_MS + log->order->heartbeat_ms};
+    enum status status = server_client_send(log->server, &call, &answer, &err);
     log->sent_at_ms = clock_steady_ms(&system_clock);
     if (answer.status == 410 || answer.status == 401 || answer.status == 403) {
-        log->standing = JOB_LOST;
+        log->job_status = JOB_LOST;
     }
     json_auto_t *reply = doc_parse(buf_span(&answer.body));
     int64_t offset = doc_number(reply, "offset", -1);
@@ -69,40 +68,39 @@ static bool send_piece(struct job_log *log, bool rides_out)
         return false;
     }
     if (doc_flag(reply, "cancel")) {
-        log->standing = JOB_CANCELED;
+        log->job_status = JOB_CANCELED;
     }
     bool stuck = piece.len > 0 && (size_t)offset == log->sent;
     log->sent = (size_t)offset < whole ? (size_t)offset : whole;
     return !stuck;
 }
 
-static void tick(void *self)
+static void send_if_due(void *self)
 {
     struct job_log *log = self;
     int64_t quiet_ms = clock_steady_ms(&system_clock) - log->sent_at_ms;
 
-    if (log->standing != JOB_LOST &&
-        (quiet_ms >= log->heartbeat_ms || (quiet_ms >= BATCH_MS && unsent_bytes(log) > 0))) {
+    if (log->job_status != JOB_LOST &&
+        (quiet_ms >= log->order->heartbeat_ms || (quiet_ms >= BATCH_MS && unsent_bytes(log) > 0))) {
         while (send_piece(log, false) && unsent_bytes(log) >= PIECE_MAX_BYTES) {
         }
     }
 }
 
-struct job_log *job_log_new(struct uplink *uplink, const json_t *job)
+struct job_log *job_log_new(struct server_client *server, const struct job_order *order)
 {
     struct job_log *log = mem_alloc(sizeof(*log));
-    struct span token = span_of(doc_text(job, "token", NULL));
+    struct span token = span_of(order->token);
 
-    log->uplink = uplink;
-    log->job = job;
-    log->heartbeat_ms = doc_number(job, "heartbeat_ms", BATCH_MS);
+    log->server = server;
+    log->order = order;
     log->sent_at_ms = clock_steady_ms(&system_clock);
     if (token.len > 0) {
         strings_add(&log->mask.secrets, token);
     }
-    variables_add_secrets(json_object_get(job, "variables"), &log->mask.secrets);
+    variables_add_secrets(order->variables, &log->mask.secrets);
     pthread_mutex_init(&log->mutex, NULL);
-    log->ticker = ticker_new(TICK_MS, tick, log);
+    log->ticker = ticker_new(TICK_MS, send_if_due, log);
     return log;
 }
 
@@ -110,7 +108,7 @@ void job_log_finish(struct job_log *log)
 {
     ticker_free(log->ticker);
     mask_add(&log->mask, SPAN(""), true, &log->text);
-    while (log->standing != JOB_LOST && unsent_bytes(log) > 0 && send_piece(log, true)) {
+    while (log->job_status != JOB_LOST && unsent_bytes(log) > 0 && send_piece(log, true)) {
     }
     pthread_mutex_destroy(&log->mutex);
     mask_release(&log->mask);
@@ -118,7 +116,7 @@ void job_log_finish(struct job_log *log)
     free(log);
 }
 
-static void add(struct job_log *log, struct span bytes, bool is_note)
+static void add_to_log(struct job_log *log, struct span bytes, bool is_note)
 {
     pthread_mutex_lock(&log->mutex);
     if (is_note || log->text.len < LOG_MAX_BYTES) {
@@ -133,7 +131,7 @@ static void add(struct job_log *log, struct span bytes, bool is_note)
 
 void job_log_add(struct job_log *log, struct span bytes)
 {
-    add(log, bytes, false);
+    add_to_log(log, bytes, false);
 }
 
 void job_log_note(struct job_log *log, const char *format, ...)
@@ -147,20 +145,20 @@ void job_log_note(struct job_log *log, const char *format, ...)
     va_end(args);
     text_add_printable(&line, span_of(text));
     buf_add_char(&line, '\n');
-    add(log, buf_span(&line), true);
+    add_to_log(log, buf_span(&line), true);
 }
 
-enum job_standing job_log_standing(struct job_log *log)
+enum job_status job_log_status(struct job_log *log)
 {
-    return log->standing;
+    return log->job_status;
 }
 
-enum job_standing job_log_confirm(struct job_log *log)
+enum job_status job_log_confirm(struct job_log *log)
 {
     ticker_free(log->ticker);
     if (!send_piece(log, true)) {
-        log->standing = JOB_LOST;
+        log->job_status = JOB_LOST;
     }
-    log->ticker = ticker_new(TICK_MS, tick, log);
-    return log->standing;
+    log->ticker = ticker_new(TICK_MS, send_if_due, log);
+    return log->job_status;
 }

@@ -2,17 +2,18 @@
  * so an outage holds nothing else up. The run's token and sensitive variables are masked. */
 #pragma once
 
-#include "agent/uplink.h"
+#include "agent/order.h"
+#include "agent/server_client.h"
 
 /* What the server has said of the job. */
-enum job_standing {
-    JOB_WANTED,
+enum job_status {
+    JOB_ACTIVE,
     JOB_CANCELED,
     JOB_LOST, /* It has ended the job without us. */
 };
 
 /* Borrows both. */
-struct job_log *job_log_new(struct uplink *uplink, const json_t *job);
+struct job_log *job_log_new(struct server_client *server, const struct job_order *order);
 
 /* Sends the rest, through an outage if need be, and frees it. */
 void job_log_finish(struct job_log *log);
@@ -22,7 +23,8 @@ void job_log_add(struct job_log *log, struct span bytes);
 void job_log_note(struct job_log *log, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-enum job_standing job_log_standing(struct job_log *log);
+enum job_status job_log_status(struct job_log *log);
 
-/* Asks the server now, and waits out an outage. A job that cannot be confirmed counts as lost. */
-enum job_standing job_log_confirm(struct job_log *log);
+/* Asks the server now, and retries through an outage. A job that cannot be confirmed counts as
+ * lost. */
+enum job_status job_log_confirm(struct job_log *log);

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -10,13 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/tree.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum {
-    LOOK_EVERY_MS = 50,
+    POLL_EVERY_MS = 50,
     STEP_BYTES = 64 * 1024,
     /* More than a pipe holds. A stray process could write for ever. */
     LAST_STEPS = 32,
@@ -27,7 +29,7 @@ enum channel {
     SCRIPT,
     OUTPUT,
     ERRORS,
-    GREETING,
+    PID_SOCKET,
     CHANNELS,
 };
 
@@ -36,11 +38,22 @@ struct child {
     struct descriptor ours[CHANNELS];
     struct descriptor theirs[CHANNELS];
     pid_t pid;
-    pid_t program; /* 0 until the shell has greeted. */
+    pid_t program; /* 0 until the shell has written to PID_SOCKET. */
     int64_t stop_asked_ms;
     bool overflowed;
     struct process_end end;
 };
+
+void strings_printf(struct strings *list, const char *format, ...)
+{
+    SCOPED_FREE char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    int len = vasprintf(&text, format, args);
+    va_end(args);
+    strings_add(list, span_of(mem_check(len < 0 ? NULL : text)));
+}
 
 static void child_release(struct child *child)
 {
@@ -50,11 +63,11 @@ static void child_release(struct child *child)
     }
 }
 
-/* The kernel stamps the greeting with the shell's process id as we see it, also from inside the
- * sandbox, and the program then takes that id over. */
+/* The shell writes one byte to PID_SOCKET. The kernel attaches its process id as we see it, also
+ * from inside the sandbox, and the program then takes that id over. */
 static void add_script(struct buf *script, const struct process *process)
 {
-    buf_printf(script, "printf . >&%d || exit\numask 022\ncd ", GREETING);
+    buf_printf(script, "printf . >&%d || exit\numask 022\ncd ", PID_SOCKET);
     text_add_shell_word(script, process->folder);
     buf_add_text(script, " || exit\nunset OLDPWD\n");
     for (size_t i = 0; i < process->environment->count; i++) {
@@ -67,7 +80,7 @@ static void add_script(struct buf *script, const struct process *process)
         buf_add_char(script, ' ');
         text_add_shell_word(script, process->words->items[i]);
     }
-    buf_printf(script, " </dev/null %d>&-\n", GREETING);
+    buf_printf(script, " </dev/null %d>&-\n", PID_SOCKET);
 }
 
 static enum status open_channels(struct child *child, struct error *err)
@@ -77,22 +90,21 @@ static enum status open_channels(struct child *child, struct error *err)
     for (size_t i = OUTPUT; i < CHANNELS; i++) {
         int ends[2];
 
-        if ((i == GREETING ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
-                           : pipe2(ends, O_CLOEXEC)) != 0) {
+        if ((i == PID_SOCKET ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                             : pipe2(ends, O_CLOEXEC)) != 0) {
             return file_failure("open", "a pipe", err);
         }
         child->ours[i].fd = ends[0];
         child->theirs[i].fd = ends[1];
     }
+    add_script(&script, child->process);
     int fd = child->theirs[SCRIPT].fd = memfd_create("script", MFD_CLOEXEC);
-    if (fd < 0 || setsockopt(child->ours[GREETING].fd, SOL_SOCKET, SO_PASSCRED, &(int){1},
-                             sizeof(int)) != 0) {
+    if (fd < 0 || !file_write_all(fd, buf_span(&script)) || lseek(fd, 0, SEEK_SET) != 0 ||
+        setsockopt(child->ours[PID_SOCKET].fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) !=
+            0) {
         return file_failure("prepare", "the script", err);
     }
-    add_script(&script, child->process);
-    enum status status = tree_write_all(fd, "the script", buf_span(&script), err);
-    lseek(fd, 0, SEEK_SET);
-    return status;
+    return ST_OK;
 }
 
 /* Between fork and exec, so it calls only what a signal handler may. */
@@ -126,7 +138,7 @@ static _Noreturn void become_shell(const struct child *child, char *const *words
     _exit(127);
 }
 
-static enum status start(struct child *child, struct error *err)
+static enum status start_shell(struct child *child, struct error *err)
 {
     const struct strings *wrapper = child->process->wrapper;
     SCOPED_FREE char **words = mem_alloc((wrapper->count + 2) * sizeof(*words));
@@ -149,7 +161,7 @@ static enum status start(struct child *child, struct error *err)
     return ST_OK;
 }
 
-static void read_greeting(struct child *child)
+static void read_program_pid(struct child *child)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))] = {0};
     char byte = 0;
@@ -158,7 +170,7 @@ static void read_greeting(struct child *child)
                              .msg_control = control,
                              .msg_controllen = sizeof(control)};
 
-    if (recvmsg(child->ours[GREETING].fd, &message, 0) == 1) {
+    if (recvmsg(child->ours[PID_SOCKET].fd, &message, 0) == 1) {
         const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
         struct ucred sender;
 
@@ -167,7 +179,7 @@ static void read_greeting(struct child *child)
             child->program = sender.pid;
         }
     }
-    descriptor_release(&child->ours[GREETING]);
+    descriptor_release(&child->ours[PID_SOCKET]);
 }
 
 static void read_stream(struct child *child, enum channel channel)
@@ -199,8 +211,8 @@ static bool read_channels(struct child *child, int wait_ms)
     if (poll(watched, CHANNELS, wait_ms) <= 0) {
         return false;
     }
-    if (watched[GREETING].revents != 0) {
-        read_greeting(child);
+    if (watched[PID_SOCKET].revents != 0) {
+        read_program_pid(child);
     }
     for (enum channel channel = OUTPUT; channel <= ERRORS; channel++) {
         if (watched[channel].revents != 0) {
@@ -229,7 +241,7 @@ static void stop_if_asked(struct child *child)
     }
 }
 
-/* Leaves it unreaped, so that its id still names its group. */
+/* Leaves the child unreaped, so that its id still names its group. */
 static bool has_ended(const struct child *child)
 {
     siginfo_t info = {0};
@@ -238,13 +250,13 @@ static bool has_ended(const struct child *child)
            info.si_pid != 0;
 }
 
-static void watch(struct child *child)
+static void await_child(struct child *child)
 {
     int status = 0;
 
     while (!has_ended(child)) {
         stop_if_asked(child);
-        read_channels(child, child->ours[ERRORS].fd < 0 ? LOOK_EVERY_MS / 10 : LOOK_EVERY_MS);
+        read_channels(child, child->ours[ERRORS].fd < 0 ? POLL_EVERY_MS / 10 : POLL_EVERY_MS);
     }
     kill(-child->pid, SIGKILL);
     bool is_known = waitpid(child->pid, &status, 0) == child->pid;
@@ -260,10 +272,10 @@ enum status process_run(const struct process *process, struct process_end *end, 
     SCOPED(child) child = {
         process, {{-1}, {-1}, {-1}, {-1}}, {{-1}, {-1}, {-1}, {-1}}, .stop_asked_ms = -1};
 
-    if (open_channels(&child, err) != ST_OK || start(&child, err) != ST_OK) {
+    if (open_channels(&child, err) != ST_OK || start_shell(&child, err) != ST_OK) {
         return ST_FAILED;
     }
-    watch(&child);
+    await_child(&child);
     if (child.program == 0 && !child.end.killed) {
         return error_set(err, ST_FAILED, "%s did not start",
                          process->wrapper->count > 0 ? "the sandbox" : "/bin/sh");

@@ -156,10 +156,9 @@ static void add_bind(struct strings *words, const char *how, const char *from, c
 /* Each part is a mount of its own, so a run cannot put a link in its place for the next step. */
 static void add_part(struct strings *words, const char *how, const char *folder, const char *part)
 {
-    SCOPED_FREE char *from = mem_printf("%s/%s", folder, part);
-    SCOPED_FREE char *to = mem_printf(INSIDE "/%s", part);
-
-    add_bind(words, how, from, to);
+    strings_add(words, span_of(how));
+    strings_printf(words, "%s/%s", folder, part);
+    strings_printf(words, INSIDE "/%s", part);
 }
 
 void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,

@@ -14,8 +14,8 @@ enum job_stop {
 };
 
 struct job {
-    struct workshop *shop;
-    const json_t *order;
+    struct job_context *context;
+    struct job_order order;
     const char *state_name;
     bool is_apply;
     int64_t deadline_ms;
@@ -29,5 +29,5 @@ struct job {
     json_t *changes;
 };
 
-/* Fetches the job's files into its folder, runs the client, and hands in what a plan makes. */
+/* Fetches the job's files into its folder, runs the client, and uploads what a plan makes. */
 enum status steps_run(struct job *job, struct error *err);

@@ -1,15 +1,13 @@
 #include "agent/variables.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
+#include "agent/order.h"
+#include "agent/process.h"
 #include "base/text.h"
-
-enum {
-    KEY_MAX_BYTES = 200
-};
+#include "settings/variable_name.h"
 
 /* They choose the backend, the workspace, the credentials, or where the client's files go. */
 static const char *const reserved[] = {
@@ -29,80 +27,60 @@ static bool is_reserved(const char *name)
     return fnmatch("TF_TOKEN_tfledger_invalid", name, FNM_CASEFOLD) == 0;
 }
 
-static bool is_name(const char *key, bool as_in_hcl)
-{
-    bool fit = key[0] != '\0' && key[0] != '-' && !isdigit((unsigned char)key[0]) &&
-               strlen(key) <= KEY_MAX_BYTES;
-
-    for (const unsigned char *at = (const unsigned char *)key; fit && *at != '\0'; at++) {
-        fit = isalnum(*at) || *at == '_' || (as_in_hcl && (*at == '-' || *at >= 0x80));
-    }
-    return fit;
-}
-
-bool variables_is_environment_name(const char *name)
-{
-    return is_name(name, false);
-}
-
-/* The variables of one category that count, by their keys. */
-static json_t *winners(const json_t *variables, const char *category)
+/* The variables of one category that no later one replaces, by their keys. */
+static json_t *effective_variables(const json_t *variables, bool is_environment)
 {
     json_t *by_key = json_object();
 
     for (size_t i = 0; i < json_array_size(variables); i++) {
-        json_t *variable = json_array_get(variables, i);
+        struct order_variable variable = order_variable_decode(json_array_get(variables, i));
 
-        if (text_equals(doc_text(variable, "category", "terraform"), category)) {
-            json_object_set(by_key, doc_text(variable, "key", ""), variable);
+        if (text_equals(variable.category, "env") == is_environment) {
+            json_object_set(by_key, variable.key, json_array_get(variables, i));
         }
     }
     return by_key;
 }
 
-static enum status refuse_key(const char *key, struct error *err)
+static enum status check_key(const char *key, bool is_environment, struct error *err)
 {
-    return error_set(
-        err, ST_INVALID,
-        "\"%.*s\" cannot name a variable; use letters, digits and _, and no digit first",
-        KEY_MAX_BYTES, key);
+    return variable_name_check(key, is_environment, err) == ST_OK
+               ? ST_OK
+               : error_wrap(err, ST_INVALID, "\"%.200s\" cannot name a variable", key);
 }
 
 /* In a JSON file of variables a string is only a string, whatever it holds. */
-static void add_definition(struct buf *text, const char *key, const json_t *variable)
+static enum status write_variable(struct order_variable variable, int folder, struct strings *files,
+                                  struct error *err)
 {
-    const char *value = doc_text(variable, "value", "");
+    json_auto_t *as_json = json_pack("{ss}", variable.key, variable.value);
+    SCOPED(buf) text = {0};
 
-    if (doc_flag(variable, "hcl")) {
-        buf_printf(text, "%s = %s\n", key, value);
-    } else {
-        json_auto_t *one = json_pack("{ss}", key, value);
-
-        doc_dump(one, text);
+    if (check_key(variable.key, false, err) != ST_OK) {
+        return ST_INVALID;
     }
+    if (variable.hcl) {
+        buf_printf(&text, "%s = %s\n", variable.key, variable.value);
+    } else {
+        doc_dump(as_json, &text);
+    }
+    strings_printf(files, "%s.tfvars%s", variable.key, variable.hcl ? "" : ".json");
+    return nofollow_write(folder, files->items[files->count - 1], buf_span(&text), err);
 }
 
 enum status variables_write(const json_t *variables, int folder, struct strings *files,
                             struct error *err)
 {
-    json_auto_t *by_key = winners(variables, "terraform");
+    json_auto_t *by_key = effective_variables(variables, false);
     const char *key = NULL;
     json_t *variable = NULL;
 
     json_object_foreach (by_key, key, variable) {
-        SCOPED_FREE char *file =
-            mem_printf("%s.tfvars%s", key, doc_flag(variable, "hcl") ? "" : ".json");
-        SCOPED(buf) text = {0};
+        enum status status = write_variable(order_variable_decode(variable), folder, files, err);
 
-        if (!is_name(key, true)) {
-            return refuse_key(key, err);
-        }
-        add_definition(&text, key, variable);
-        enum status status = tree_write(folder, file, buf_span(&text), err);
         if (status != ST_OK) {
             return status;
         }
-        strings_add(files, span_of(file));
     }
     return ST_OK;
 }
@@ -110,20 +88,18 @@ enum status variables_write(const json_t *variables, int folder, struct strings 
 enum status variables_add_environment(const json_t *variables, struct strings *environment,
                                       struct strings *ignored, struct error *err)
 {
-    json_auto_t *by_key = winners(variables, "env");
+    json_auto_t *by_key = effective_variables(variables, true);
     const char *key = NULL;
     json_t *variable = NULL;
 
     json_object_foreach (by_key, key, variable) {
-        SCOPED_FREE char *entry = mem_printf("%s=%s", key, doc_text(variable, "value", ""));
-
-        if (!variables_is_environment_name(key)) {
-            return refuse_key(key, err);
+        if (check_key(key, true, err) != ST_OK) {
+            return ST_INVALID;
         }
         if (is_reserved(key)) {
             strings_add(ignored, span_of(key));
         } else {
-            strings_add(environment, span_of(entry));
+            strings_printf(environment, "%s=%s", key, order_variable_decode(variable).value);
         }
     }
     return ST_OK;
@@ -191,16 +167,16 @@ void variables_add_secrets(const json_t *variables, struct strings *secrets)
 
 void variables_add_sensitive_names(const json_t *variables, struct strings *names)
 {
-    static const char *const ways[][2] = {{"terraform", ""}, {"env", "TF_VAR_"}};
-
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        json_auto_t *by_key = winners(variables, ways[i][0]);
+    for (int is_environment = 0; is_environment <= 1; is_environment++) {
+        json_auto_t *by_key = effective_variables(variables, is_environment);
+        const char *prefix = is_environment ? "TF_VAR_" : "";
         const char *key = NULL;
         json_t *variable = NULL;
 
         json_object_foreach (by_key, key, variable) {
-            if (doc_flag(variable, "sensitive") && span_starts_with(span_of(key), ways[i][1])) {
-                strings_add(names, span_of(key + strlen(ways[i][1])));
+            if (order_variable_decode(variable).sensitive &&
+                span_starts_with(span_of(key), prefix)) {
+                strings_add(names, span_of(key + strlen(prefix)));
             }
         }
     }

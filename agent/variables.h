@@ -1,4 +1,4 @@
-/* A job's variables, a list of {key, value, category, hcl, sensitive} in which a later one wins.
+/* A job's variables, a list of encoded order_variables.
  * Messages name keys, and never values. */
 #pragma once
 
@@ -11,13 +11,10 @@ enum {
 };
 
 /* Writes each Terraform variable to a file of its own in the open folder, so that the client's
- * complaint about one quotes no other. Adds the files' names.
+ * error about one quotes no other. Adds the files' names.
  * ST_INVALID: a key is not a name. */
 enum status variables_write(const json_t *variables, int folder, struct strings *files,
                             struct error *err);
-
-/* Whether a shell can export it. */
-bool variables_is_environment_name(const char *name);
 
 /* Adds NAME=VALUE for each environment variable; or its name to `ignored`, if the run depends on
  * that variable. ST_INVALID: a key is not a name. */

@@ -203,7 +203,7 @@ enum status file_make_durable(int root, const char *path, const struct stat *inf
     return sync_outcome(code == EINVAL ? 0 : code, folder, err);
 }
 
-static bool write_all(int fd, struct span body)
+bool file_write_all(int fd, struct span body)
 {
     while (body.len > 0) {
         ssize_t written = write(fd, body.data, body.len);
@@ -239,7 +239,7 @@ enum status file_draft_write(struct file_draft *draft, int root, const char *scr
     }
     SCOPED(file_draft) fresh = {root, fd, mem_strdup(path), false};
     /* The lock tells file_sweep that the writer lives. */
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 || !write_all(fd, body)) {
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 || !file_write_all(fd, body)) {
         return file_failure("write a file in", scratch, err);
     }
     stamp_finely(fd);

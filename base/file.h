@@ -56,6 +56,9 @@ char *file_folder(const char *path);
 enum status file_read_some(int fd, const char *path, size_t len, struct buf *out,
                            struct error *err);
 
+/* False leaves the cause in errno. */
+bool file_write_all(int fd, struct span body);
+
 /* Also syncs the folders that it finds, for whoever made them may not have. Never makes `root`. */
 enum status folder_make_at(int root, const char *path, struct error *err);
 

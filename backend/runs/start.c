@@ -9,6 +9,7 @@
 #include "backend/runs/reconcile.h"
 #include "backend/runs/view.h"
 #include "base/text.h"
+#include "settings/variable_name.h"
 
 enum {
     TEXT_MAX_BYTES = 1024,
@@ -42,22 +43,6 @@ static enum status check_addresses(const json_t *list, const char *what, struct 
                              what, ADDRESSES_MAX);
 }
 
-/* Terraform's identifiers may have letters of any script. */
-static bool is_variable_name(const char *key)
-{
-    if (!is_line(key) || strchr("-0123456789", key[0]) != NULL) {
-        return false;
-    }
-    for (; *key != '\0'; key++) {
-        if ((unsigned char)*key < 0x80 &&
-            strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", *key) ==
-                NULL) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static enum status check_variables(const json_t *list, struct error *err)
 {
     bool valid = is_list(list);
@@ -65,7 +50,7 @@ static enum status check_variables(const json_t *list, struct error *err)
     for (size_t i = 0; valid && i < json_array_size(list); i++) {
         struct variable variable = variable_decode(json_array_get(list, i));
 
-        valid = is_variable_name(variable.key) && variable.value != NULL;
+        valid = variable_name_check(variable.key, false, err) == ST_OK && variable.value != NULL;
     }
     return valid ? ST_OK
                  : error_set(err, ST_INVALID,

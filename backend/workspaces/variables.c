@@ -3,12 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
-#define DIGITS "0123456789"
+#include "settings/variable_name.h"
 
 enum {
-    KEY_MAX_BYTES = 128,
+
     VARIABLES_MAX = 500,
     VALUES_MAX_BYTES = 512 * 1024,
 };
@@ -35,7 +33,6 @@ static enum status check_members(const json_t *item, struct error *err)
                            "sensitive and remove");
 }
 
-/* A key goes into a file of HCL or into an environment, where it must stay a name. */
 static enum status check_name(const json_t *item, struct error *err)
 {
     const char *key = doc_text(item, "key", "");
@@ -44,14 +41,7 @@ static enum status check_name(const json_t *item, struct error *err)
     if (!is_env && !text_equals(category_of(item), "terraform")) {
         return error_set(err, ST_INVALID, "its category must be terraform or env");
     }
-    if (strspn(key, LETTERS) == 0 || strlen(key) > KEY_MAX_BYTES ||
-        key[strspn(key, is_env ? LETTERS DIGITS : LETTERS DIGITS "-")] != '\0') {
-        return error_set(err, ST_INVALID,
-                         "its key must be up to %d letters, digits%s underscores, and start with "
-                         "a letter or an underscore",
-                         KEY_MAX_BYTES, is_env ? " and" : ", dashes and");
-    }
-    return ST_OK;
+    return variable_name_check(key, is_env, err);
 }
 
 /* The size of the list if it is not there. */

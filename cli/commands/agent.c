@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/recipe.h"
-#include "agent/variables.h"
+#include "agent/client_setup.h"
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "settings/credential.h"
 #include "settings/home.h"
+#include "settings/variable_name.h"
 
 static const struct flag flag_binary = {"binary", "PATH", "A terraform or tofu to offer",
                                         .required = true, .repeats = true};
@@ -40,7 +40,7 @@ static enum status take_urls(const struct invocation *in, struct agent_options *
     }
     invocation_values(in, &flag_hostname, &options->hostnames);
     for (size_t i = 0; i < options->hostnames.count; i++) {
-        if (!recipe_is_hostname(options->hostnames.items[i])) {
+        if (!client_setup_is_hostname(options->hostnames.items[i])) {
             return error_set(err, ST_INVALID, "--hostname must be HOST or HOST:PORT");
         }
     }
@@ -54,7 +54,7 @@ static enum status take_passed(const struct invocation *in, struct agent_options
     for (size_t i = 0; i < options->passed.count; i++) {
         const char *name = options->passed.items[i];
 
-        if (!variables_is_environment_name(name)) {
+        if (variable_name_check(name, true, err) != ST_OK) {
             return error_set(err, ST_INVALID,
                              "--pass-env takes only a variable's name; set its value in the "
                              "agent's environment");

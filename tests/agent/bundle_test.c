@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "base/random.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
@@ -33,8 +33,9 @@ struct fixture {
 static void start_afresh(struct fixture *fx)
 {
     descriptor_release(&fx->root);
-    assert_int_equal(tree_remove(AT_FDCWD, "root", &fx->err), ST_OK);
-    assert_int_equal(tree_open_folder(AT_FDCWD, "root", &(int64_t){0}, &fx->root, &fx->err), ST_OK);
+    assert_int_equal(nofollow_remove(AT_FDCWD, "root", &fx->err), ST_OK);
+    assert_int_equal(nofollow_open_folder(AT_FDCWD, "root", &(int64_t){0}, &fx->root, &fx->err),
+                     ST_OK);
 }
 
 static int setup(void **state)
@@ -108,7 +109,7 @@ static void assert_refused(struct fixture *fx, const struct item *items, const c
 
     assert_int_equal(unpack(fx, items), ST_INVALID);
     assert_contains(fx->err.message, why);
-    assert_int_equal(tree_list(AT_FDCWD, ".", &names, &fx->err), ST_OK);
+    assert_int_equal(nofollow_list(AT_FDCWD, ".", &names, &fx->err), ST_OK);
     assert_int_equal(names.count, 1);
 }
 
@@ -258,14 +259,14 @@ static void what_is_packed_unpacks_without_what_is_unfit(void **state)
     assert_int_equal(unpack(fx, ITEMS({"d/run.sh", AE_IFREG, "run"}, {"l", AE_IFLNK, "d/run.sh"},
                                       {"d/big/x", AE_IFREG, "x"}, {"empty", AE_IFDIR, ""})),
                      ST_OK);
-    assert_int_equal(tree_write(AT_FDCWD, "secret", SPAN("outside"), &fx->err), ST_OK);
+    assert_int_equal(nofollow_write(AT_FDCWD, "secret", SPAN("outside"), &fx->err), ST_OK);
     assert_int_equal(symlink("../secret", "root/out") + symlink(fx->top, "root/top") +
                          mkfifo("root/pipe", 0600) + link("root/d/run.sh", name) +
                          utimensat(AT_FDCWD, name, (struct timespec[]){{9, 0}, {9, 0}}, 0),
                      0);
     strings_add(&packing.skipped, SPAN("d/big"));
     assert_int_equal(bundle_pack(fx->root.fd, &packing, &fx->archive, &fx->err), ST_OK);
-    assert_int_equal(packing.unfit.count, 3);
+    assert_int_equal(packing.unsupported.count, 3);
 
     assert_int_equal(unpack_again(fx), ST_OK);
     assert_string_equal(content_of(fx, "root/l"), "run");
@@ -285,8 +286,8 @@ static void packing_keeps_the_limits_of_unpacking_and_of_the_server(void **state
     struct bundle_packing packing = {{sizeof(noise), 1}, .packed_max_bytes = sizeof(noise)};
 
     random_fill(noise, sizeof(noise));
-    assert_int_equal(tree_write(fx->root.fd, "f", (struct span){noise, sizeof(noise)}, &fx->err),
-                     ST_OK);
+    assert_int_equal(
+        nofollow_write(fx->root.fd, "f", (struct span){noise, sizeof(noise)}, &fx->err), ST_OK);
     assert_int_equal(bundle_pack(fx->root.fd, &packing, &fx->archive, &fx->err), ST_INVALID);
     assert_contains(fx->err.message, "all that the server takes");
     packing.packed_max_bytes *= 2;

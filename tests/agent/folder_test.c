@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
 
@@ -24,7 +24,7 @@ static int setup(void **state)
     fx->home = scratch_new_in_memory();
     *state = fx;
     assert_int_equal(chdir(fx->home) + mkdir("outside", 0700), 0);
-    assert_int_equal(tree_write(AT_FDCWD, "outside/file", SPAN("safe"), &fx->err), ST_OK);
+    assert_int_equal(nofollow_write(AT_FDCWD, "outside/file", SPAN("safe"), &fx->err), ST_OK);
     return job_folder_init(&fx->folder, fx->home, &silent, &fx->err) != ST_OK;
 }
 
@@ -50,14 +50,14 @@ static void links_that_a_run_made_are_not_followed(void **state)
                          symlinkat("../../outside/file", root, "work/f") +
                          mkfifoat(root, "work/pipe", 0600),
                      0);
-    assert_int_equal(tree_read(root, "work/f", 99, &fx->got, &fx->err), ST_INVALID);
-    assert_int_equal(tree_read(root, "work/d/file", 99, &fx->got, &fx->err), ST_INVALID);
-    assert_int_equal(tree_read(root, "../outside/file", 99, &fx->got, &fx->err), ST_INVALID);
-    assert_int_equal(tree_read(root, "work/pipe", 99, &fx->got, &fx->err), ST_INVALID);
-    assert_int_equal(tree_write(root, "work/d/file", SPAN("new"), &fx->err), ST_INVALID);
-    assert_int_equal(tree_remove(root, "work/d/file", &fx->err), ST_INVALID);
-    assert_int_equal(tree_write(root, "work/f", SPAN("new"), &fx->err), ST_OK);
-    assert_int_equal(tree_read(root, "work/f", 99, &fx->got, &fx->err), ST_OK);
+    assert_int_equal(nofollow_read(root, "work/f", 99, &fx->got, &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_read(root, "work/d/file", 99, &fx->got, &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_read(root, "../outside/file", 99, &fx->got, &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_read(root, "work/pipe", 99, &fx->got, &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_write(root, "work/d/file", SPAN("new"), &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_remove(root, "work/d/file", &fx->err), ST_INVALID);
+    assert_int_equal(nofollow_write(root, "work/f", SPAN("new"), &fx->err), ST_OK);
+    assert_int_equal(nofollow_read(root, "work/f", 99, &fx->got, &fx->err), ST_OK);
     assert_string_equal(buf_text(&fx->got), "new");
 }
 
@@ -72,7 +72,8 @@ static void a_folder_goes_whatever_its_depth_and_modes(void **state)
         buf_add_text(&deep, "work/");
     }
     assert_int_equal(
-        tree_open_folder(fx->folder.root.fd, deep.data, &(int64_t){0}, &bottom, &fx->err), ST_OK);
+        nofollow_open_folder(fx->folder.root.fd, deep.data, &(int64_t){0}, &bottom, &fx->err),
+        ST_OK);
     assert_int_equal(fchmodat(fx->folder.root.fd, "work/work", 0, 0), 0);
     job_folder_release(&fx->folder);
     assert_int_equal(access(path, F_OK), -1);
@@ -84,7 +85,7 @@ static void a_state_from_the_upload_or_behind_a_link_is_not_the_applys(void **st
     int root = fx->folder.root.fd;
     SCOPED(left_state) left = {0};
 
-    assert_int_equal(tree_write(root, "work/errored.tfstate", SPAN("old"), &fx->err), ST_OK);
+    assert_int_equal(nofollow_write(root, "work/errored.tfstate", SPAN("old"), &fx->err), ST_OK);
     assert_int_equal(job_folder_save_state(&fx->folder, &left, &fx->err), ST_ABSENT);
     assert_int_equal(job_folder_expect_state(&fx->folder, "work", "run-1", "a/b", &fx->err), ST_OK);
     assert_int_equal(job_folder_save_state(&fx->folder, &left, &fx->err), ST_ABSENT);
@@ -95,8 +96,8 @@ static void a_state_from_the_upload_or_behind_a_link_is_not_the_applys(void **st
 static void leave_a_state(struct fixture *fx)
 {
     assert_int_equal(job_folder_expect_state(&fx->folder, "work", "run-1", "a/b", &fx->err), ST_OK);
-    assert_int_equal(tree_write(fx->folder.root.fd, "work/errored.tfstate", SPAN("{}"), &fx->err),
-                     ST_OK);
+    assert_int_equal(
+        nofollow_write(fx->folder.root.fd, "work/errored.tfstate", SPAN("{}"), &fx->err), ST_OK);
 }
 
 static void a_sweep_spares_live_jobs_and_saves_a_dead_ones_state(void **state)
@@ -147,7 +148,7 @@ static void a_folder_stays_while_its_state_cannot_be_saved(void **state)
     SCOPED_FREE char *left = mem_printf("%s/work/errored.tfstate", fx->folder.path);
 
     leave_a_state(fx);
-    assert_int_equal(tree_write(AT_FDCWD, "states", SPAN("in the way"), &fx->err), ST_OK);
+    assert_int_equal(nofollow_write(AT_FDCWD, "states", SPAN("in the way"), &fx->err), ST_OK);
     job_folder_release(&fx->folder);
     assert_int_equal(access(left, F_OK), 0);
 }

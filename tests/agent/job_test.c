@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "tests/support/mock_http.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
@@ -20,7 +20,7 @@ struct fixture {
     char *top;
     struct mock_http *mock;
     struct agent_options options;
-    struct workshop shop;
+    struct job_context context;
     json_t *order;
     struct buf bundle;
 
@@ -73,7 +73,7 @@ static void serve(void *self, const struct mock_request *request, struct mock_re
     } else {
         buf_printf(&fx->state, "%s?%s, %s: %s", request->path, request->query,
                    http_headers_find(&request->headers, "Authorization"), buf_text(&request->body));
-        fx->shop.interrupting = fx->interrupts;
+        fx->context.interrupting = fx->interrupts;
         mock_reply_set(reply, fx->state_status, fx->state_reply);
     }
     if (fx->flaky && fx->requests++ % 2 == 0) {
@@ -99,9 +99,9 @@ static int setup(void **state)
                                          .log.clock = &system_clock};
     strings_add(&fx->options.urls, span_of(mock_http_url(fx->mock)));
     SCOPED_FREE char *client = mem_printf("%s/client", fx->top);
-    fx->shop.options = &fx->options;
-    fx->shop.uplink = uplink_new(&fx->options, &fx->shop.interrupting);
-    fx->shop.binaries =
+    fx->context.options = &fx->options;
+    fx->context.server = server_client_new(&fx->options, &fx->context.interrupting);
+    fx->context.binaries =
         json_pack("[{ss ss ss}]", "name", "tofu", "version", "1.11.5", "path", client);
     fx->order = json_pack("{ss ss ss ss ss ss si}", "id", "j", "run", "run-1", "phase", "apply",
                           "organization", "acme", "workspace", "app", "token", "runs-token",
@@ -109,8 +109,10 @@ static int setup(void **state)
     doc_set_text(fx->order, "binary", "tofu");
     doc_set_text(fx->order, "binary_version", "1.11.5");
     assert_int_equal(chdir(fx->top), 0);
-    assert_int_equal(tree_write(AT_FDCWD, "client", SPAN(CLIENT), &err), ST_OK);
-    assert_int_equal(sandbox_init(&fx->shop.sandbox, &fx->options, &err), ST_OK);
+    assert_int_equal(nofollow_write(AT_FDCWD, "client", SPAN(CLIENT), &err), ST_OK);
+    assert_int_equal(sandbox_init(&fx->context.sandbox, &fx->options, &err), ST_OK);
+    doc_set_number(fx->order, "timeout_ms", 600000);
+    doc_set_number(fx->order, "max_bundle_bytes", 1 << 20);
     return chmod("client", 0700) + mkdir("plan", 0700) + mkdir("plan/config", 0700);
 }
 
@@ -118,11 +120,11 @@ static int teardown(void **state)
 {
     struct fixture *fx = *state;
 
-    uplink_free(fx->shop.uplink);
+    server_client_free(fx->context.server);
     mock_http_stop(fx->mock);
-    sandbox_release(&fx->shop.sandbox);
+    sandbox_release(&fx->context.sandbox);
     agent_options_release(&fx->options);
-    json_decref(fx->shop.binaries);
+    json_decref(fx->context.binaries);
     json_decref(fx->order);
     json_decref(fx->report);
     buf_release(&fx->bundle);
@@ -143,9 +145,10 @@ static void run(struct fixture *fx, const char *script, const char *outcome, con
     struct error err;
 
     assert_int_equal(
-        tree_write(plan.fd, is_apply ? "config/script" : "script", span_of(script), &err), ST_OK);
+        nofollow_write(plan.fd, is_apply ? "config/script" : "script", span_of(script), &err),
+        ST_OK);
     assert_int_equal(bundle_pack(plan.fd, &packing, &fx->bundle, &err), ST_OK);
-    job_run(&fx->shop, fx->order);
+    job_run(&fx->context, fx->order);
     mock_http_stop(fx->mock);
     fx->mock = NULL;
     assert_contains(doc_text(fx->report, "detail", ""), detail);
@@ -158,7 +161,7 @@ static size_t states_on_disk(void)
     SCOPED(strings) names = {0};
     struct error err;
 
-    assert_int_equal(tree_list(folder.fd, "states", &names, &err), ST_OK);
+    assert_int_equal(nofollow_list(folder.fd, "states", &names, &err), ST_OK);
     return names.count;
 }
 
@@ -329,7 +332,7 @@ static void but_not_from_a_client_that_would_refuse_them(void **state)
 {
     struct fixture *fx = *state;
 
-    doc_set_text(json_array_get(fx->shop.binaries, 0), "name", "terraform");
+    doc_set_text(json_array_get(fx->context.binaries, 0), "name", "terraform");
     doc_set_text(fx->order, "binary", "terraform");
     plan_with_a_secret(fx, TELLS_WORDS);
     assert_contains(buf_text(&fx->log), "providers schema");
@@ -353,10 +356,10 @@ static void a_run_gets_the_authorities_and_no_key_from_their_file(void **state)
     struct error err;
 
     fx->options.http.ca_file = "ca.pem";
-    assert_int_equal(tree_write(AT_FDCWD, "ca.pem",
-                                SPAN(PEM("CERTIFICATE", "one") PEM("PRIVATE KEY", "key")
-                                         PEM("CERTIFICATE", "two")),
-                                &err),
+    assert_int_equal(nofollow_write(AT_FDCWD, "ca.pem",
+                                    SPAN(PEM("CERTIFICATE", "one") PEM("PRIVATE KEY", "key")
+                                             PEM("CERTIFICATE", "two")),
+                                    &err),
                      ST_OK);
     run(fx, "cat $SSL_CERT_FILE", "finished", "");
     assert_string_equal(strstr(buf_text(&fx->log), "-----"),
@@ -418,8 +421,8 @@ static void a_path_inside_the_store_is_not_shown_to_runs(void **state)
 
         strings_release(&fx->options.read_only);
         strings_add(&fx->options.read_only, span_of(path));
-        sandbox_release(&fx->shop.sandbox);
-        assert_int_equal(sandbox_init(&fx->shop.sandbox, &fx->options, &err),
+        sandbox_release(&fx->context.sandbox);
+        assert_int_equal(sandbox_init(&fx->context.sandbox, &fx->options, &err),
                          i < 2 ? ST_INVALID : ST_OK);
     }
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "agent/bundle.h"
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 #include "tests/support/scratch.h"
 
 enum {
@@ -49,7 +49,7 @@ static enum status unpack(int top, const char *name, struct span archive, struct
 {
     struct error err;
 
-    assert(tree_open_folder(top, name, &(int64_t){0}, root, &err) == ST_OK);
+    assert(nofollow_open_folder(top, name, &(int64_t){0}, root, &err) == ST_OK);
     return bundle_unpack(archive, root->fd, (struct bundle_limits){1 << 16, 32}, &err);
 }
 
@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mend_checksums(&archive);
     if (unpack(top.fd, "the-inside", buf_span(&archive), &first) == ST_OK &&
         bundle_pack(first.fd, &packing, &archive, &err) == ST_OK) {
-        assert(packing.unfit.count == 0);
+        assert(packing.unsupported.count == 0);
         assert(unpack(top.fd, "the-inside-again", buf_span(&archive), &second) == ST_OK);
     }
     nftw(path, check_place, 16, FTW_PHYS);

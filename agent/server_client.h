@@ -5,27 +5,25 @@
 
 #include "agent/options.h"
 
-/* Borrows both. Once `is_hurried` is set, no call waits out an outage. */
-struct uplink *uplink_new(const struct agent_options *options, const atomic_bool *is_hurried);
-void uplink_free(struct uplink *uplink);
+/* Borrows both. Once `no_retry` is set, no call is retried. */
+struct server_client *server_client_new(const struct agent_options *options,
+                                        const atomic_bool *no_retry);
+void server_client_free(struct server_client *server);
 
 /* The node that answered last. */
-const char *uplink_url(struct uplink *uplink);
+const char *server_client_url(struct server_client *server);
 
-struct uplink_call {
+struct server_call {
     const char *method;
     const char *path;
     struct span body;
     const char *token;  /* NULL: the agent's. */
     size_t reply_limit; /* 0: enough for any JSON reply. */
     int64_t silence_ms; /* After this long it turns to the next node. 0: it waits for long. */
-    bool rides_out;     /* It keeps trying through an outage. Else each node gets one try. */
+    bool retries;       /* It keeps trying through an outage. Else each node gets one try. */
 };
 
 /* ST_OK: 2xx. ST_REFUSED: any other answer that will not change, with the server's message.
  * ST_UNAVAILABLE: no node answered. ST_FAILED: as for http_client_call. */
-enum status uplink_send(struct uplink *uplink, const struct uplink_call *call,
-                        struct http_answer *answer, struct error *err);
-
-/* /v1/agent/jobs/ID/LEAF, for the caller to free. */
-char *uplink_job_path(const json_t *job, const char *leaf);
+enum status server_client_send(struct server_client *server, const struct server_call *call,
+                               struct http_answer *answer, struct error *err);

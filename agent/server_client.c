@@ -1,6 +1,4 @@
-#include "agent/uplink.h"
-
-#include "base/text.h"
+#include "agent/server_client.h"
 
 enum {
     OUTAGE_MAX_MS = 15 * 60 * 1000,
@@ -9,39 +7,41 @@ enum {
     SILENCE_MAX_MS = 2 * 60 * 1000,
 };
 
-struct uplink {
+struct server_client {
     const struct agent_options *options;
-    const atomic_bool *is_hurried;
+    const atomic_bool *no_retry;
     struct http_client *http;
     atomic_size_t node;
 };
 
-struct uplink *uplink_new(const struct agent_options *options, const atomic_bool *is_hurried)
+struct server_client *server_client_new(const struct agent_options *options,
+                                        const atomic_bool *no_retry)
 {
-    struct uplink *uplink = mem_alloc(sizeof(*uplink));
+    struct server_client *server = mem_alloc(sizeof(*server));
     struct http_client_options http = options->http;
 
     http.silence_timeout_ms = SILENCE_MAX_MS;
-    uplink->options = options;
-    uplink->is_hurried = is_hurried;
-    uplink->http = http_client_new(&http);
-    return uplink;
+    server->options = options;
+    server->no_retry = no_retry;
+    server->http = http_client_new(&http);
+    return server;
 }
 
-void uplink_free(struct uplink *uplink)
+void server_client_free(struct server_client *server)
 {
-    if (uplink != NULL) {
-        http_client_free(uplink->http);
-        free(uplink);
+    if (server != NULL) {
+        http_client_free(server->http);
+        free(server);
     }
 }
 
-const char *uplink_url(struct uplink *uplink)
+const char *server_client_url(struct server_client *server)
 {
-    return uplink->options->urls.items[atomic_load(&uplink->node)];
+    return server->options->urls.items[atomic_load(&server->node)];
 }
 
-static enum status judge(const char *url, const struct http_answer *answer, struct error *err)
+static enum status check_answer(const char *url, const struct http_answer *answer,
+                                struct error *err)
 {
     if (answer->status / 100 == 2) {
         return ST_OK;
@@ -62,10 +62,11 @@ static bool is_before(void *self)
     return clock_steady_ms(&system_clock) < *deadline_ms;
 }
 
-static enum status try_node(struct uplink *uplink, const char *node, const struct uplink_call *call,
-                            struct http_answer *answer, struct error *err)
+static enum status try_node(struct server_client *server, const char *node,
+                            const struct server_call *call, struct http_answer *answer,
+                            struct error *err)
 {
-    const char *token = call->token != NULL ? call->token : uplink->options->token;
+    const char *token = call->token != NULL ? call->token : server->options->token;
     SCOPED_FREE char *bearer = token == NULL ? NULL : mem_printf("Bearer %s", token);
     SCOPED_FREE char *url = mem_printf("%s%s", node, call->path);
     SCOPED(strings) headers = {0};
@@ -82,23 +83,23 @@ static enum status try_node(struct uplink *uplink, const char *node, const struc
 
     http_headers_add(&headers, "Authorization", bearer);
     http_answer_release(answer);
-    enum status status = http_client_call(uplink->http, &request, answer, err);
-    return status == ST_OK ? judge(node, answer, err) : status;
+    enum status status = http_client_call(server->http, &request, answer, err);
+    return status == ST_OK ? check_answer(node, answer, err) : status;
 }
 
-static enum status try_nodes(struct uplink *uplink, const struct uplink_call *call,
+static enum status try_nodes(struct server_client *server, const struct server_call *call,
                              struct http_answer *answer, struct error *err)
 {
-    const struct strings *urls = &uplink->options->urls;
-    size_t first = atomic_load(&uplink->node);
+    const struct strings *urls = &server->options->urls;
+    size_t first = atomic_load(&server->node);
     enum status worst = ST_FAILED;
 
     for (size_t i = 0; i < urls->count; i++) {
         size_t node = (first + i) % urls->count;
-        enum status status = try_node(uplink, urls->items[node], call, answer, err);
+        enum status status = try_node(server, urls->items[node], call, answer, err);
 
         if (status == ST_OK || status == ST_REFUSED) {
-            atomic_store(&uplink->node, node);
+            atomic_store(&server->node, node);
             return status;
         }
         worst = status == ST_UNAVAILABLE ? status : worst;
@@ -106,24 +107,14 @@ static enum status try_nodes(struct uplink *uplink, const struct uplink_call *ca
     return worst;
 }
 
-enum status uplink_send(struct uplink *uplink, const struct uplink_call *call,
-                        struct http_answer *answer, struct error *err)
+enum status server_client_send(struct server_client *server, const struct server_call *call,
+                               struct http_answer *answer, struct error *err)
 {
-    struct backoff backoff = backoff_start(&system_clock, call->rides_out ? OUTAGE_MAX_MS : 0);
+    struct backoff backoff = backoff_start(&system_clock, call->retries ? OUTAGE_MAX_MS : 0);
     enum status status = ST_OK;
 
     do {
-        status = try_nodes(uplink, call, answer, err);
-    } while (status == ST_UNAVAILABLE && !*uplink->is_hurried && backoff_pause(&backoff));
+        status = try_nodes(server, call, answer, err);
+    } while (status == ST_UNAVAILABLE && !*server->no_retry && backoff_pause(&backoff));
     return status;
-}
-
-char *uplink_job_path(const json_t *job, const char *leaf)
-{
-    struct buf path = {0};
-
-    buf_add_text(&path, "/v1/agent/jobs/");
-    text_add_url_encoded(&path, span_of(doc_text(job, "id", "")), "");
-    buf_printf(&path, "/%s", leaf);
-    return buf_detach(&path);
 }

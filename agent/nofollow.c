@@ -1,4 +1,4 @@
-#include "agent/tree.h"
+#include "agent/nofollow.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-bool tree_next_segment(const char **path, struct span *segment)
+bool nofollow_next_segment(const char **path, struct span *segment)
 {
     do {
         *path += strspn(*path, "/");
@@ -32,13 +32,13 @@ static enum status open_failure(const char *path, struct error *err)
     return file_failure("open", path, err);
 }
 
-enum status tree_open_folder(int root, const char *path, int64_t *made, struct descriptor *folder,
-                             struct error *err)
+enum status nofollow_open_folder(int root, const char *path, int64_t *made,
+                                 struct descriptor *folder, struct error *err)
 {
     SCOPED(descriptor) here = {openat(root, ".", FOLDER_FLAGS)};
     struct span segment;
 
-    for (const char *rest = path; here.fd >= 0 && tree_next_segment(&rest, &segment);) {
+    for (const char *rest = path; here.fd >= 0 && nofollow_next_segment(&rest, &segment);) {
         SCOPED_FREE char *name = span_dup(segment);
 
         if (strcmp(name, "..") == 0) {
@@ -71,10 +71,11 @@ static enum status open_parent(int root, const char *path, struct descriptor *pa
     const char *slash = strrchr(path, '/');
 
     *name = slash == NULL ? path : slash + 1;
-    return tree_open_folder(root, folder, NULL, parent, err);
+    return nofollow_open_folder(root, folder, NULL, parent, err);
 }
 
-enum status tree_read(int root, const char *path, size_t limit, struct buf *out, struct error *err)
+enum status nofollow_read(int root, const char *path, size_t limit, struct buf *out,
+                          struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
     const char *name = NULL;
@@ -97,20 +98,7 @@ enum status tree_read(int root, const char *path, size_t limit, struct buf *out,
     return file_read_some(file.fd, path, (size_t)info.st_size, out, err);
 }
 
-enum status tree_write_all(int fd, const char *path, struct span bytes, struct error *err)
-{
-    while (bytes.len > 0) {
-        ssize_t written = write(fd, bytes.data, bytes.len);
-
-        if (written < 0 && errno != EINTR) {
-            return file_failure("write", path, err);
-        }
-        bytes = span_slice(bytes, written < 0 ? 0 : (size_t)written, SIZE_MAX);
-    }
-    return ST_OK;
-}
-
-enum status tree_write(int root, const char *path, struct span body, struct error *err)
+enum status nofollow_write(int root, const char *path, struct span body, struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
     const char *name = NULL;
@@ -122,11 +110,10 @@ enum status tree_write(int root, const char *path, struct span body, struct erro
     unlinkat(parent.fd, name, 0);
     SCOPED(descriptor) file = {
         openat(parent.fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
-    return file.fd < 0 ? file_failure("create", path, err)
-                       : tree_write_all(file.fd, path, body, err);
+    return file.fd >= 0 && file_write_all(file.fd, body) ? ST_OK : file_failure("write", path, err);
 }
 
-enum status tree_list(int folder, const char *path, struct strings *names, struct error *err)
+enum status nofollow_list(int folder, const char *path, struct strings *names, struct error *err)
 {
     int fd = openat(folder, ".", FOLDER_FLAGS);
     DIR *listing = fd < 0 ? NULL : mem_check(fdopendir(fd));
@@ -160,14 +147,14 @@ static bool allow_all(int parent, const char *name)
 
 /* Removes the folder `name` of `top`, and moves the folders in it up into `top`. So no depth needs
  * more than two descriptors. */
-static enum status dissolve(int top, const char *name, const char *path, struct error *err)
+static enum status flatten_folder(int top, const char *name, const char *path, struct error *err)
 {
     SCOPED(strings) names = {0};
 
     allow_all(top, name);
     SCOPED(descriptor) folder = {openat(top, name, FOLDER_FLAGS)};
-    enum status status =
-        folder.fd < 0 ? file_failure("empty", path, err) : tree_list(folder.fd, path, &names, err);
+    enum status status = folder.fd < 0 ? file_failure("empty", path, err)
+                                       : nofollow_list(folder.fd, path, &names, err);
     for (size_t i = 0; status == ST_OK && i < names.count; i++) {
         char fresh[RANDOM_ID_SIZE];
 
@@ -183,7 +170,7 @@ static enum status dissolve(int top, const char *name, const char *path, struct 
                                                          : status;
 }
 
-enum status tree_remove(int root, const char *path, struct error *err)
+enum status nofollow_remove(int root, const char *path, struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
     const char *name = NULL;
@@ -197,14 +184,14 @@ enum status tree_remove(int root, const char *path, struct error *err)
         }
         allow_all(parent.fd, name);
         SCOPED(descriptor) top = {openat(parent.fd, name, FOLDER_FLAGS)};
-        status =
-            top.fd < 0 ? file_failure("empty", path, err) : tree_list(top.fd, path, &names, err);
+        status = top.fd < 0 ? file_failure("empty", path, err)
+                            : nofollow_list(top.fd, path, &names, err);
         if (status == ST_OK && names.count == 0) {
             return remove_if_leaf(parent.fd, name) ? ST_OK : file_failure("remove", path, err);
         }
         for (size_t i = 0; status == ST_OK && i < names.count; i++) {
             if (!remove_if_leaf(top.fd, names.items[i])) {
-                status = dissolve(top.fd, names.items[i], path, err);
+                status = flatten_folder(top.fd, names.items[i], path, err);
             }
         }
     }

@@ -1,8 +1,9 @@
-#include "agent/recipe.h"
+#include "agent/client_setup.h"
 
 #include <string.h>
 
-#include "agent/tree.h"
+#include "agent/nofollow.h"
+#include "agent/process.h"
 #include "agent/variables.h"
 
 /* A plan file records the server's name, and its apply may be on an agent that knows the server by
@@ -16,22 +17,16 @@ enum {
     CA_MAX_BYTES = 16 * 1024 * 1024
 };
 
-static void set(struct strings *environment, const char *name, const char *start, const char *rest)
+void client_setup_add_base_environment(struct strings *environment, const struct sandbox_view *view)
 {
-    SCOPED_FREE char *entry = mem_printf("%s=%s%s", name, start, rest);
-
-    strings_add(environment, span_of(entry));
+    strings_add(environment,
+                SPAN("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"));
+    strings_printf(environment, "HOME=%s/" FOLDER_HOME, view->folder);
+    strings_printf(environment, "TMPDIR=%s/" FOLDER_TMP, view->folder);
+    strings_add(environment, SPAN("CHECKPOINT_DISABLE=1"));
 }
 
-void recipe_add_base_environment(struct strings *environment, const struct sandbox_view *view)
-{
-    set(environment, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "");
-    set(environment, "HOME", view->folder, "/" FOLDER_HOME);
-    set(environment, "TMPDIR", view->folder, "/" FOLDER_TMP);
-    set(environment, "CHECKPOINT_DISABLE", "1", "");
-}
-
-/* The client's settings are in the first HCL and configurations in the second. Both read this. */
+/* Quotes a string so that both HCL 1 (the client's settings) and HCL 2 (configurations) read it. */
 static void add_quoted(struct buf *out, const char *text)
 {
     buf_add_char(out, '"');
@@ -45,21 +40,21 @@ static void add_quoted(struct buf *out, const char *text)
     buf_add_char(out, '"');
 }
 
-enum status recipe_write_override(const struct recipe *recipe, struct error *err)
+enum status client_setup_write_override(const struct client_setup *setup, struct error *err)
 {
-    SCOPED_FREE char *path = mem_printf("%s/zzz_tfledger_override.tf", recipe->directory);
+    SCOPED_FREE char *path = mem_printf("%s/zzz_tfledger_override.tf", setup->directory);
     SCOPED(buf) text = {0};
 
     buf_add_text(&text, "terraform {\n  cloud {\n    hostname = \"" SERVER_NAME "\"\n"
                         "    organization = ");
-    add_quoted(&text, doc_text(recipe->job, "organization", ""));
+    add_quoted(&text, setup->order->organization);
     buf_add_text(&text, "\n    workspaces {\n      name = ");
-    add_quoted(&text, doc_text(recipe->job, "workspace", ""));
+    add_quoted(&text, setup->order->workspace);
     buf_add_text(&text, "\n    }\n  }\n}\n");
-    return tree_write(recipe->folder->root.fd, path, buf_span(&text), err);
+    return nofollow_write(setup->folder->root.fd, path, buf_span(&text), err);
 }
 
-bool recipe_is_hostname(const char *text)
+bool client_setup_is_hostname(const char *text)
 {
     size_t len = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-");
     const char *port = text + len + (text[len] == ':');
@@ -94,7 +89,7 @@ static void add_hostnames(struct strings *names, const struct agent_options *opt
                                 : options->hostnames.items[i - options->urls.count];
         SCOPED_FREE char *name = span_dup((struct span){start, strcspn(start, "/")});
 
-        if (recipe_is_hostname(name) && !strings_contain(names, name)) {
+        if (client_setup_is_hostname(name) && !strings_contain(names, name)) {
             strings_add(names, span_of(name));
         }
     }
@@ -116,57 +111,59 @@ static void add_certificates(struct buf *out, const char *pem)
     }
 }
 
-enum status recipe_write_settings(const struct recipe *recipe, const char *url, struct error *err)
+enum status client_setup_write_settings(const struct client_setup *setup, const char *url,
+                                        struct error *err)
 {
-    const char *ca_file = recipe->options->http.ca_file;
-    int root = recipe->folder->root.fd;
+    const char *ca_file = setup->options->http.ca_file;
+    int root = setup->folder->root.fd;
     SCOPED(strings) names = {0};
     SCOPED(buf) text = {0};
     SCOPED(buf) authorities = {0};
 
-    add_hostnames(&names, recipe->options);
+    add_hostnames(&names, setup->options);
     for (size_t i = 0; i < names.count; i++) {
-        add_host(&text, names.items[i], url, doc_text(recipe->job, "token", ""));
+        add_host(&text, names.items[i], url, setup->order->token);
     }
-    if (recipe->view->mirror != NULL) {
+    if (setup->view->mirror != NULL) {
         buf_add_text(&text, "provider_installation {\n  filesystem_mirror {\n    path = ");
-        add_quoted(&text, recipe->view->mirror);
+        add_quoted(&text, setup->view->mirror);
         buf_add_text(&text, "\n  }\n}\n");
     }
-    enum status status = tree_write(root, SETTINGS_FILE, buf_span(&text), err);
+    enum status status = nofollow_write(root, SETTINGS_FILE, buf_span(&text), err);
     if (status != ST_OK || ca_file == NULL) {
         return status;
     }
     status = file_read(ca_file, CA_MAX_BYTES, &authorities, err);
     buf_truncate(&text, 0);
     add_certificates(&text, buf_text(&authorities));
-    return status == ST_OK ? tree_write(root, CA_FILE, buf_span(&text), err) : status;
+    return status == ST_OK ? nofollow_write(root, CA_FILE, buf_span(&text), err) : status;
 }
 
-enum status recipe_add_environment(const struct recipe *recipe, struct strings *environment,
-                                   struct strings *ignored, struct error *err)
+enum status client_setup_add_environment(const struct client_setup *setup,
+                                         struct strings *environment, struct strings *ignored,
+                                         struct error *err)
 {
-    const struct agent_options *options = recipe->options;
-    const char *folder = recipe->view->folder;
+    const struct agent_options *options = setup->options;
+    const char *folder = setup->view->folder;
 
-    recipe_add_base_environment(environment, recipe->view);
+    client_setup_add_base_environment(environment, setup->view);
     for (size_t i = 0; i < options->passed.count; i++) {
         const char *value = getenv(options->passed.items[i]);
 
         if (value != NULL) {
-            set(environment, options->passed.items[i], value, "");
+            strings_printf(environment, "%s=%s", options->passed.items[i], value);
         }
     }
-    enum status status = variables_add_environment(json_object_get(recipe->job, "variables"),
-                                                   environment, ignored, err);
-    set(environment, "TF_CLI_CONFIG_FILE", folder, "/" SETTINGS_FILE);
-    set(environment, "TF_FORCE_LOCAL_BACKEND", "1", "");
-    set(environment, "TF_IN_AUTOMATION", "1", "");
-    set(environment, "TF_INPUT", "0", "");
-    set(environment, "TF_WORKSPACE", doc_text(recipe->job, "workspace", ""), "");
-    set(environment, "TFE_RUN_ID", doc_text(recipe->job, "run", ""), "");
+    enum status status =
+        variables_add_environment(setup->order->variables, environment, ignored, err);
+    strings_printf(environment, "TF_CLI_CONFIG_FILE=%s/" SETTINGS_FILE, folder);
+    strings_add(environment, SPAN("TF_FORCE_LOCAL_BACKEND=1"));
+    strings_add(environment, SPAN("TF_IN_AUTOMATION=1"));
+    strings_add(environment, SPAN("TF_INPUT=0"));
+    strings_printf(environment, "TF_WORKSPACE=%s", setup->order->workspace);
+    strings_printf(environment, "TFE_RUN_ID=%s", setup->order->run);
     if (options->http.ca_file != NULL) {
-        set(environment, "SSL_CERT_FILE", folder, "/" CA_FILE);
+        strings_printf(environment, "SSL_CERT_FILE=%s/" CA_FILE, folder);
     }
     return status;
 }

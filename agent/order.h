@@ -1,0 +1,38 @@
+/* A job as the server hands it to an agent. docs/runs.md says what each member means. */
+#pragma once
+
+#include "base/codec.h"
+
+#define ORDER_FIELDS(X)                                                                            \
+    X(text, id)                                                                                    \
+    X(text, run)                                                                                   \
+    X(text, phase)                                                                                 \
+    X(text, token)                                                                                 \
+    X(text, organization)                                                                          \
+    X(text, workspace)                                                                             \
+    X(text, working_directory)                                                                     \
+    X(text, binary)                                                                                \
+    X(text, binary_version)                                                                        \
+    X(json, variables)                                                                             \
+    X(flag, plan_only)                                                                             \
+    X(flag, destroy)                                                                               \
+    X(flag, refresh)                                                                               \
+    X(flag, refresh_only)                                                                          \
+    X(json, targets)                                                                               \
+    X(json, replace)                                                                               \
+    X(number, timeout_ms)                                                                          \
+    X(number, heartbeat_ms)                                                                        \
+    X(number, max_bundle_bytes)
+CODEC_DECLARE(job_order, ORDER_FIELDS)
+
+/* An element of `variables`. Of two with the same key and category, the later one wins. */
+#define ORDER_VARIABLE_FIELDS(X)                                                                   \
+    X(text, key)                                                                                   \
+    X(text, value)                                                                                 \
+    X(text, category)                                                                              \
+    X(flag, hcl)                                                                                   \
+    X(flag, sensitive)
+CODEC_DECLARE(order_variable, ORDER_VARIABLE_FIELDS)
+
+/* /v1/agent/jobs/ID/LEAF, for the caller to free. */
+char *job_order_path(const struct job_order *order, const char *leaf);
