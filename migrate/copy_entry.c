@@ -73,6 +73,11 @@ static bool is_purged(const struct entry *entry)
     return entry_purge_note(entry) != NULL;
 }
 
+static const char *mac_key_of(const struct fetched *stored)
+{
+    return seal_decode(stored->entry.seal).mac_key;
+}
+
 static enum copy_action choose_action(const struct fetched *source, const struct fetched *copy,
                                       struct copy_rules rules)
 {
@@ -85,16 +90,20 @@ static enum copy_action choose_action(const struct fetched *source, const struct
         !sha256_equals(source->entry.record_hash, copy->entry.record_hash)) {
         return COPY_DIVERGED;
     }
-    if (same_bytes || is_purged(&copy->entry)) {
+    /* Nothing that has the key takes a MAC away, or brings a purged body back. */
+    bool purges = is_purged(&source->entry) && !is_purged(&copy->entry);
+    if (same_bytes || (is_purged(&copy->entry) && !is_purged(&source->entry)) ||
+        (mac_key_of(source) == NULL && mac_key_of(copy) != NULL)) {
         return COPY_NOTHING;
     }
-    if (is_purged(&source->entry) ||
-        buf_equals(&source->entry.header, buf_span(&copy->entry.header))) {
+    if (purges || buf_equals(&source->entry.header, buf_span(&copy->entry.header))) {
         return COPY_REPLACE;
     }
     /* A rekey only ever leads to the key in use. */
-    bool rekeyed = text_equals(source->entry.secrets.key_id.text, rules.key) &&
-                   !text_equals(copy->entry.secrets.key_id.text, rules.key);
+    bool rekeyed =
+        (text_equals(source->entry.secrets.key_id.text, rules.key) &&
+         !text_equals(copy->entry.secrets.key_id.text, rules.key)) ||
+        (text_equals(mac_key_of(source), rules.key) && !text_equals(mac_key_of(copy), rules.key));
     return rekeyed ? COPY_REPLACE : COPY_NOTHING;
 }
 

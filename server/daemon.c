@@ -94,7 +94,7 @@ static void log_listening(const struct log *log, const char *url, const struct w
     doc_set_text(fields, "url", url);
     doc_set_text(fields, "store", store_location(wiring->store));
     doc_set_text(fields, "locks", locks_location(wiring->locks));
-    doc_set_text(fields, "key", wiring->keys == NULL ? NULL : keys_newest(wiring->keys)->id.text);
+    doc_set_text(fields, "key", wiring->keys == NULL ? NULL : keys_current(wiring->keys).text);
     doc_set_text(fields, "version", TFLEDGER_VERSION);
     log_write(log, LOG_LEVEL_INFO, "listening", fields);
 }
@@ -122,25 +122,28 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     return ST_OK;
 }
 
-/* The lock routes touch no body, so they need no key. */
 static enum status open_services(const struct daemon *daemon, struct wiring *wiring,
                                  struct error *err)
 {
     const struct settings *settings = daemon->settings;
     enum status status = oidc_new(settings, &system_clock, &wiring->oidc, err);
 
-    if (status == ST_OK && !daemon->locks_only) {
+    if (status == ST_OK) {
         status = wiring_load_keys(wiring, settings, err);
     }
     SCOPED_FREE char *warning = wiring_key_warning(wiring);
     if (warning != NULL) {
         log_message(&daemon->log, LOG_LEVEL_WARNING, "key_file_exposed", "%s", warning);
     }
+    if (wiring->keys != NULL && keys_authentication(wiring->keys) == AUTHENTICATION_OFF) {
+        log_message(&daemon->log, LOG_LEVEL_WARNING, "records_unauthenticated",
+                    "whoever can write to the store can add a token to it. Upgrade every node, "
+                    "and run `tfledger rekey --authenticate`");
+    }
     if (status == ST_OK) {
         status = wiring_open_to_serve(wiring, settings, err);
     }
-    return status == ST_OK && !daemon->locks_only ? wiring_start_encryption(wiring, settings, err)
-                                                  : status;
+    return status == ST_OK ? wiring_start_encryption(wiring, settings, err) : status;
 }
 
 static enum status open_and_serve(struct daemon *daemon, struct error *err)

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "backend/journal/encryption.h"
+#include "backend/journal/key_setup.h"
 #include "backend/store/file/file.h"
 #include "backend/store/s3/s3.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@
 #define FILE_SCHEME "file:"
 
 enum {
-    DRIVER_TIMEOUT_MIN_MS = 2000,
+    DRIVER_TIMEOUT_MIN_MS = ENCRYPTION_DRAIN_MIN_MS,
     DRIVER_TIMEOUT_MAX_MS = 20000
 };
 
@@ -35,7 +36,7 @@ void wiring_release(struct wiring *wiring)
     *wiring = (struct wiring){0};
 }
 
-static int64_t driver_timeout_ms(const struct settings *settings)
+int64_t wiring_timeout_ms(const struct settings *settings)
 {
     int64_t wait_ms = settings->wait.number;
 
@@ -109,7 +110,7 @@ static enum status open_driver(struct wiring *wiring, const struct settings *set
         .addressing = settings->s3_addressing.text,
         .sse = settings->s3_sse.text,
         .sse_kms_key_id = settings->s3_sse_kms_key_id.text,
-        .silence_timeout_ms = driver_timeout_ms(settings),
+        .silence_timeout_ms = wiring_timeout_ms(settings),
         .clock = &system_clock,
     };
     const char *folder = folder_of(location);
@@ -141,6 +142,7 @@ static enum status open_store(struct wiring *wiring, const struct settings *sett
                                                : "it has no marker, " MARKER_KEY,
                          use == MARKER_READ ? "" : "; to start a new store there, pass --create");
     }
+    keys_bind(wiring->keys, wiring->marker.store_id);
     return status == ST_OK ? ST_OK : error_wrap(err, status, "open the store");
 }
 
@@ -154,7 +156,7 @@ static enum status open_locks_driver(struct wiring *wiring, const struct setting
         .ca_file = settings->redis_ca_file.text,
         .cert_file = settings->redis_cert_file.text,
         .key_file = settings->redis_key_file.text,
-        .timeout_ms = driver_timeout_ms(settings),
+        .timeout_ms = wiring_timeout_ms(settings),
         .clock = &system_clock,
     };
     const char *folder = folder_of(location);
@@ -205,7 +207,7 @@ enum status wiring_start_encryption(struct wiring *wiring, const struct settings
     enum status status = ST_OK;
 
     do {
-        status = encryption_start(wiring->store, wiring->keys, err);
+        status = key_setup_start(wiring->store, wiring->keys, &system_clock, err);
     } while (waits_out(wiring, status, &backoff, err));
     return status;
 }

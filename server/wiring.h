@@ -66,3 +66,6 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
 
 /* A warning to free, if every user can read the key file; else NULL. */
 char *wiring_key_warning(const struct wiring *wiring);
+
+/* How long a node waits for one request to the store or the locks. */
+int64_t wiring_timeout_ms(const struct settings *settings);

@@ -1,7 +1,20 @@
 /* Committing the next entry. */
-#include <assert.h>
-
+#include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
+#include "backend/journal/rekey.h"
+#include "base/text.h"
+
+/* ST_CHANGED: the store has gone on to another key than that of `ours`, and this node has it. */
+static enum status check_key_is_current(struct journals *journals, const struct entry *ours,
+                                        struct error *err)
+{
+    SCOPED(key) key = {0};
+    enum status status = journals_choose_key(journals, ours, &key, err);
+
+    return status != ST_OK || text_equals(key.id.text, ours->mac.key_id.text)
+               ? status
+               : error_set(err, ST_CHANGED, "the store has gone on to key %s", key.id.text);
+}
 
 /* After any create but a success, only the key can tell who won: "it exists" may answer our own
  * resend, and a request that timed out may have landed. */
@@ -34,9 +47,50 @@ static enum status commit(struct journals *journals, const char *journal, const 
         if (probed != ST_ABSENT) {
             return error_set(err, ST_UNSURE, "confirm commit %s: %s", key, probe_err.message);
         }
-    } while (created != ST_FAILED && backoff_pause(&backoff));
+    } while (created != ST_FAILED && backoff_pause(&backoff) &&
+             check_key_is_current(journals, ours, err) == ST_OK);
 
     return error_wrap(err, ST_UNSURE, "commit %s", key);
+}
+
+/* `rekey` waits only so long for the writes that have begun. One that took longer may have landed
+ * under the old key behind it, so its writer brings it under the new one. */
+static enum status rekey_if_late(struct journals *journals, const char *journal,
+                                 const struct entry *ours, int64_t start_ms, struct error *err)
+{
+    enum status status = clock_steady_ms(journals->clock) - start_ms < ENCRYPTION_DRAIN_MIN_MS
+                             ? ST_OK
+                             : check_key_is_current(journals, ours, err);
+
+    if (status == ST_CHANGED) {
+        status = rekey_entry(journals, journal, ours->number, err);
+    }
+    return status == ST_OK ? ST_OK
+                           : error_wrap(err, ST_UNSURE,
+                                        "%s/%s was stored, but perhaps not under the store's "
+                                        "current key. Keep every key, and run `tfledger rekey`",
+                                        journal, entry_file(ours->number).text);
+}
+
+/* Whatever is committed must read back. */
+static enum status decode_own(struct journals *journals, const char *journal, int64_t number,
+                              struct span object, struct entry *ours, struct error *err)
+{
+    if (entry_header_is_cut(span_slice(object, 0, ENTRY_NEW_HEADER_MAX_BYTES))) {
+        return error_refuse(err, CAUSE_TOO_LARGE,
+                            "the record of this change to %s would be over 1 MiB, so nothing was "
+                            "stored. Make it smaller: send less text, or fewer items",
+                            journal);
+    }
+    entry_decode(journal, number, object, ours);
+    entry_authenticate(ours, journals->shared->keys);
+    if (ours->damage != NULL) {
+        return error_refuse(err, CAUSE_MALFORMED,
+                            "the record of this change to %s could not be read back, so nothing "
+                            "was stored. Send no NUL character, and no JSON that is nested deeply",
+                            journal);
+    }
+    return ST_OK;
 }
 
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
@@ -45,30 +99,33 @@ enum status journal_append(struct journals *journals, const char *journal, const
 {
     SCOPED(buf) object = {0};
     SCOPED(entry) ours = {0};
+    SCOPED(key) key = {0};
+    int64_t start_ms = clock_steady_ms(journals->clock);
 
     if (head->number >= ENTRY_NUMBER_MAX) {
         return error_set(err, ST_FAILED, "%s is full. Go on under another name", journal);
     }
-    const struct key *key = NULL;
-    enum status status = body == NULL ? ST_OK : journals_choose_key(journals, head, &key, err);
+    enum status status = journals_choose_key(journals, head, &key, err);
+    if (status == ST_OK) {
+        struct clock_reading clock = journals_read_clock(journals);
+        json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();
+
+        field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
+        entry_encode(journal, head, clock.wall_ms, stamped, body, key_or_null(&key), &object);
+        status = decode_own(journals, journal, head->number + 1, buf_span(&object), &ours, err);
+    }
+    if (status == ST_OK) {
+        status = commit(journals, journal, &ours, buf_span(&object), err);
+    }
     if (status != ST_OK) {
         return status;
     }
-    struct clock_reading clock = journals_read_clock(journals);
-    json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();
-
-    field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
-    entry_encode(journal, head, clock.wall_ms, stamped, body, key, &object);
-    entry_decode(journal, head->number + 1, buf_span(&object), &ours);
-    entry_unlock(&ours, journals->shared->keys);
-    assert(ours.damage == NULL);
-
-    status = commit(journals, journal, &ours, buf_span(&object), err);
+    journal_remember_head(journals, journal, &ours);
+    if (journals->shared->listener != NULL) {
+        journals->shared->listener(journals->shared->listener_self, journal, head, &ours);
+    }
+    status = rekey_if_late(journals, journal, &ours, start_ms, err);
     if (status == ST_OK) {
-        journal_remember_head(journals, journal, &ours);
-        if (journals->shared->listener != NULL) {
-            journals->shared->listener(journals->shared->listener_self, journal, head, &ours);
-        }
         entry_move(appended, &ours);
     }
     return status;

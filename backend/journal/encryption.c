@@ -1,66 +1,106 @@
 #include "backend/journal/encryption.h"
 
-#include "base/doc.h"
+#include <string.h>
+
+#include "base/codec.h"
 #include "base/text.h"
 
 enum {
-    NOTE_MAX_BYTES = 4096
+    NOTE_MAX_BYTES = 4096,
+    ANNOUNCE_TRIES_MAX = 8,
 };
 
-/* `id` stays empty if there is no note. */
-static enum status read_and_check(struct store *store, const struct keys *keys,
-                                  struct store_object *note, struct key_id *id, struct error *err)
-{
-    SCOPED(key) key = {0};
-    enum status status =
-        store_get(store, ENCRYPTION_NOTE_KEY, (struct store_range){0, NOTE_MAX_BYTES}, note, err);
+#define STORED_NOTE_FIELDS(X)                                                                      \
+    X(text, key)                                                                                   \
+    X(text_or_null, records)
+CODEC_DECLARE(stored_note, STORED_NOTE_FIELDS)
+CODEC_DEFINE(stored_note, STORED_NOTE_FIELDS)
 
+enum status encryption_read(struct store *store, const struct keys *keys,
+                            struct encryption_note *note, struct error *err)
+{
+    SCOPED(store_object) object = {0};
+    struct store_range start = {0, NOTE_MAX_BYTES};
+    enum status status = store_get(store, ENCRYPTION_NOTE_KEY, start, &object, err);
+
+    *note = (struct encryption_note){0};
     if (status != ST_OK) {
         return status == ST_ABSENT ? ST_OK : error_wrap(err, status, "read " ENCRYPTION_NOTE_KEY);
     }
-    json_auto_t *fields = doc_parse(buf_span(&note->bytes));
-    if (!key_id_parse(span_of(doc_text(fields, "key", "")), id)) {
+    json_auto_t *json = doc_parse(buf_span(&object.bytes));
+    struct stored_note stored = stored_note_decode(json);
+    if (!key_id_parse(span_of(stored.key), &note->key)) {
         return error_set(err, ST_DAMAGED,
                          ENCRYPTION_NOTE_KEY " is damaged. Remove it from %s, and start a node "
                                              "with --key-file, which writes it anew",
                          store_location(store));
     }
-    if (!keys_find(keys, id, &key)) {
+    note->authentication = authentication_named(span_of(stored.records));
+    memcpy(note->tag, object.tag, sizeof(note->tag));
+    if (!keys_advance(keys, &note->key)) {
         return error_refuse(err, CAUSE_KEY_MISSING,
-                            "%s is encrypted with key %s, %s. Start with --key-file and the file "
-                            "that holds that key; if it is lost, see docs/encryption.md",
-                            store_location(store), id->text,
-                            keys == NULL ? "and no key file was given"
-                                         : "which the key file lacks");
+                            "%s is encrypted with key %s, %s; if it is lost, see "
+                            "docs/encryption.md",
+                            store_location(store), note->key.text,
+                            keys == NULL ? "and no key file was given. Start with --key-file and "
+                                           "the file that holds that key"
+                                         : "which the key file lacks. Put the file that holds "
+                                           "that key at the path of --key-file");
     }
     return ST_OK;
 }
 
 enum status encryption_check(struct store *store, const struct keys *keys, struct error *err)
 {
-    SCOPED(store_object) note = {0};
-    struct key_id id = {0};
+    struct encryption_note note;
+    enum status status = encryption_read(store, keys, &note, err);
 
-    return read_and_check(store, keys, &note, &id, err);
+    if (status == ST_OK && note.authentication == AUTHENTICATION_ON &&
+        keys_authentication(keys) != AUTHENTICATION_ON) {
+        return error_refuse(err, CAUSE_KEY_MISSING,
+                            "the records of %s are authenticated, and the key file %s does not say "
+                            "so. Replace it with the file that `tfledger rekey --authenticate` has "
+                            "changed",
+                            store_location(store), keys->path);
+    }
+    return status;
 }
 
-enum status encryption_start(struct store *store, const struct keys *keys, struct error *err)
+static enum status write_note(struct store *store, const struct encryption_note *old,
+                              const struct stored_note *wanted, struct error *err)
 {
-    SCOPED(store_object) note = {0};
+    json_auto_t *json = stored_note_encode(wanted);
     SCOPED(buf) text = {0};
-    struct key_id id = {0};
-    enum status status = read_and_check(store, keys, &note, &id, err);
 
-    if (status != ST_OK || keys == NULL || text_equals(id.text, keys_newest(keys)->id.text)) {
-        return status;
-    }
-    buf_printf(&text, "{\"key\":\"%s\"}\n", keys_newest(keys)->id.text);
-    status = id.text[0] == '\0'
-                 ? store_create(store, ENCRYPTION_NOTE_KEY, buf_span(&text), err)
-                 : store_replace(store, ENCRYPTION_NOTE_KEY, note.tag, buf_span(&text), err);
-    if (status == ST_EXISTS || status == ST_CHANGED) {
-        /* Another node started at the same time. */
-        return encryption_check(store, keys, err);
-    }
+    doc_dump(json, &text);
+    buf_add_char(&text, '\n');
+    enum status status =
+        old->key.text[0] == '\0'
+            ? store_create(store, ENCRYPTION_NOTE_KEY, buf_span(&text), err)
+            : store_replace(store, ENCRYPTION_NOTE_KEY, old->tag, buf_span(&text), err);
     return status == ST_OK ? ST_OK : error_wrap(err, status, "write " ENCRYPTION_NOTE_KEY);
+}
+
+/* A conditional write that fails says nothing of what the note now holds, so it is read again. */
+enum status encryption_announce(struct store *store, const struct keys *keys,
+                                enum authentication authentication, struct error *err)
+{
+    for (int tries = 0; tries < ANNOUNCE_TRIES_MAX; tries++) {
+        struct encryption_note note;
+        enum status status = encryption_read(store, keys, &note, err);
+        struct key_id current = keys_current(keys);
+        bool is_far_enough = note.authentication >= authentication;
+
+        if (status != ST_OK || (is_far_enough && text_equals(note.key.text, current.text))) {
+            return status;
+        }
+        struct stored_note wanted = {
+            .key = current.text,
+            .records = authentication_word(is_far_enough ? note.authentication : authentication)};
+        status = write_note(store, &note, &wanted, err);
+        if (status != ST_EXISTS && status != ST_CHANGED) {
+            return status;
+        }
+    }
+    return ST_UNAVAILABLE;
 }

@@ -25,6 +25,8 @@ enum {
     NUMBER_DIGITS = 10
 };
 
+CODEC_DEFINE(entry_fields, ENTRY_FIELDS)
+
 void entry_release(struct entry *entry)
 {
     json_decref(entry->record);
@@ -106,14 +108,22 @@ static struct sha256 salted_digest(const struct sha256 *salt, const struct body 
     return sha256_hmac(sha256_span(salt), sha256_span(&body->digest));
 }
 
-/* The newest record has no successor to vouch for it, so its seal does. */
+static void add_header(struct span record, json_t *seal, const struct key *key, struct buf *object)
+{
+    SCOPED(buf) seal_text = {0};
+
+    seal_dump(seal, key, &seal_text);
+    add_frame(object, FRAME_RECORD, record);
+    add_frame(object, FRAME_SEAL, buf_span(&seal_text));
+}
+
+/* The seal has the record's hash, since the newest record has no successor to hold it. */
 static void add_sealed(struct span record, const char *write_id, json_t *notes,
                        const struct sha256 *salt, const struct body *body, const struct key *key,
                        struct buf *object)
 {
     struct sha256 record_hash = sha256_of(record);
     json_auto_t *seal = json_object();
-    SCOPED(buf) seal_text = {0};
     SCOPED(seal_secrets) secrets = {0};
 
     if (body != NULL) {
@@ -121,11 +131,7 @@ static void add_sealed(struct span record, const char *write_id, json_t *notes,
     }
     doc_set_text(seal, "record", sha256_to_hex(record_hash).text);
     json_object_update_missing(seal, notes);
-    doc_dump(seal, &seal_text);
-
-    add_frame(object, FRAME_RECORD, record);
-    add_frame(object, FRAME_SEAL, buf_span(&seal_text));
-    assert(object->len <= ENTRY_HEADER_MAX_BYTES);
+    add_header(record, seal, key, object);
     if (body != NULL) {
         seal_add_body(&secrets, write_id, body->packed, object);
     }
@@ -160,16 +166,36 @@ void entry_encode(const char *journal, const struct entry *head, int64_t time_ms
     add_sealed(buf_span(&record_text), write_id, NULL, &salt, body, key, object);
 }
 
+struct header_frames {
+    struct span record;
+    struct span seal;
+};
+
+/* Of an undamaged entry. */
+static struct header_frames frames_of(const struct entry *entry)
+{
+    struct span header = buf_span(&entry->header);
+    struct header_frames frames = {0};
+
+    take_header(&header, &frames.record, &frames.seal);
+    return frames;
+}
+
 void entry_reseal(const struct entry *entry, json_t *notes, const struct body *body,
                   const struct key *key, struct buf *object)
 {
-    struct span header = buf_span(&entry->header);
-    struct span record = {0};
-    enum frame_result result = take_frame(&header, FRAME_RECORD, &record);
+    assert(entry->damage == NULL && (body == NULL || entry_matches(entry, body)));
+    add_sealed(frames_of(entry).record, entry_fields_decode(entry->record).write_id, notes,
+               &entry->secrets.salt, body, key, object);
+}
 
-    assert(result == FRAME_WHOLE && (body == NULL || entry_matches(entry, body)));
-    add_sealed(record, doc_text(entry->record, "write_id", ""), notes, &entry->secrets.salt, body,
-               key, object);
+void entry_renew_mac(const struct entry *entry, struct span stored, const struct key *key,
+                     struct buf *object)
+{
+    json_auto_t *seal = json_deep_copy(entry->seal);
+
+    add_header(frames_of(entry).record, seal, key, object);
+    buf_add(object, span_slice(stored, entry->header.len, SIZE_MAX));
 }
 
 bool entry_header_is_cut(struct span start)
@@ -183,7 +209,8 @@ bool entry_header_is_cut(struct span start)
 /* What is wrong, or NULL. */
 static const char *parse_header(const char *journal, struct span start, struct entry *entry)
 {
-    struct span rest = start;
+    struct span limited = span_slice(start, 0, ENTRY_HEADER_MAX_BYTES);
+    struct span rest = limited;
     struct span record;
     struct span seal;
 
@@ -196,14 +223,14 @@ static const char *parse_header(const char *journal, struct span start, struct e
     if (entry->record == NULL || entry->seal == NULL) {
         return "its record or seal is not JSON";
     }
-    if (!text_equals(doc_text(entry->seal, "record", ""), sha256_to_hex(entry->record_hash).text)) {
+    if (!text_equals(seal_decode(entry->seal).record, sha256_to_hex(entry->record_hash).text)) {
         return "its record was edited, and no longer matches its seal";
     }
-    if (!text_equals(doc_text(entry->record, "journal", ""), journal) ||
-        doc_number(entry->record, "number", 0) != entry->number) {
+    struct entry_fields fields = entry_fields_decode(entry->record);
+    if (!text_equals(fields.journal, journal) || fields.number != entry->number) {
         return "it was swapped: its record belongs to another key";
     }
-    buf_add(&entry->header, span_slice(start, 0, start.len - rest.len));
+    buf_add(&entry->header, span_slice(start, 0, limited.len - rest.len));
     return NULL;
 }
 
@@ -229,26 +256,70 @@ void entry_unlock(struct entry *entry, const struct keys *keys)
     }
 }
 
+/* For the caller to free. */
+static char *describe_mac_fault(const struct entry *entry)
+{
+    switch (entry->mac.state) {
+    case MAC_NEEDS_KEY:
+        return mem_printf("is authenticated with key %s, which is missing. Give the server, or a "
+                          "command with --store, a --key-file that holds that key",
+                          entry->mac.key_id.text);
+    case MAC_OTHER_STORE:
+        return mem_printf("is not authentic: it was written for another store, whose id is %.36s",
+                          seal_decode(entry->seal).store);
+    case MAC_WRONG:
+        return mem_strdup("is not authentic: its record or seal was changed without the key");
+    default:
+        return mem_strdup("is not authentic: its seal has no MAC, so it was written without the "
+                          "key, or by an earlier release");
+    }
+}
+
+void entry_authenticate(struct entry *entry, const struct keys *keys)
+{
+    if (entry->damage != NULL) {
+        return;
+    }
+    entry->mac = seal_check_mac(entry->seal, frames_of(entry).seal, keys);
+    if (entry->mac.state == MAC_VALID || keys_authentication(keys) != AUTHENTICATION_ON) {
+        entry_unlock(entry, keys);
+        return;
+    }
+    SCOPED_FREE char *fault = describe_mac_fault(entry);
+    struct entry refused = {
+        .number = entry->number,
+        .secrets.key_id = entry->secrets.key_id,
+        .mac = entry->mac,
+        .forged = entry->mac.state != MAC_NEEDS_KEY,
+        .damage = mem_printf("%s/%s %s", entry_fields_decode(entry->record).journal,
+                             entry_file(entry->number).text, fault),
+    };
+    entry_move(entry, &refused);
+}
+
 enum status entry_check_key(const struct entry *entry, struct error *err)
 {
+    if (entry->damage != NULL && entry->mac.state == MAC_NEEDS_KEY) {
+        return error_refuse(err, CAUSE_KEY_MISSING, "%s", entry->damage);
+    }
     if (entry->secrets.state != SEAL_NEEDS_KEY) {
         return ST_OK;
     }
     return error_refuse(err, CAUSE_KEY_MISSING,
                         "%s/%s is encrypted with key %s, which is missing. Give the server, or a "
                         "command with --store, a --key-file that holds that key",
-                        doc_text(entry->record, "journal", ""), entry_file(entry->number).text,
+                        entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
                         entry->secrets.key_id.text);
 }
 
 bool entry_has_body(const struct entry *entry)
 {
-    return doc_text(entry->record, "digest", NULL) != NULL;
+    return entry_fields_decode(entry->record).digest != NULL;
 }
 
 const json_t *entry_purge_note(const struct entry *entry)
 {
-    const json_t *note = json_object_get(entry->seal, "purged");
+    const json_t *note = seal_decode(entry->seal).purged;
 
     return json_is_object(note) && entry_has_body(entry) && entry->secrets.state == SEAL_EMPTY
                ? note
@@ -266,7 +337,7 @@ enum status entry_check_kept(const struct entry *entry, struct error *err)
         err, CAUSE_PURGED,
         "the content of %s/%s was removed by a %.16s at %.32s, and only its record is "
         "left. Choose another; event %" PRId64 " in `tfledger events` says who and why",
-        doc_text(entry->record, "journal", ""), entry_file(entry->number).text,
+        entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
         doc_text(note, "kind", ""), doc_text(note, "time", ""), doc_number(note, "event", 0));
 }
 
@@ -274,22 +345,25 @@ bool entry_matches(const struct entry *entry, const struct body *body)
 {
     struct sha256 recorded;
 
-    return seal_has_salt(&entry->secrets) &&
-           sha256_from_hex(doc_text(entry->record, "digest", ""), &recorded) &&
+    return seal_has_salt(&entry->secrets) && entry_has_body(entry) &&
+           sha256_from_hex(entry_fields_decode(entry->record).digest, &recorded) &&
            sha256_equals(salted_digest(&entry->secrets.salt, body), recorded);
 }
 
 static enum status body_is_damaged(const struct entry *entry, const char *fault, struct error *err)
 {
     return error_set(err, ST_DAMAGED, "%s/%s is damaged: %s",
-                     doc_text(entry->record, "journal", ""), entry_file(entry->number).text, fault);
+                     entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
+                     fault);
 }
 
 enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
                             struct error *err)
 {
     if (entry->damage != NULL) {
-        return error_set(err, ST_DAMAGED, "%s", entry->damage);
+        return entry_check_key(entry, err) != ST_OK
+                   ? ST_REFUSED
+                   : error_set(err, ST_DAMAGED, "%s", entry->damage);
     }
     if (!entry_has_body(entry)) {
         if (object->len > entry->header.len) {
@@ -311,11 +385,11 @@ enum status entry_open_body(const struct entry *entry, struct buf *object, struc
         return body_is_damaged(entry, "its seal was edited or swapped, and does not open", err);
     }
     size_t offset = entry->header.len;
-    if (!seal_open_body(&entry->secrets, doc_text(entry->record, "write_id", ""), object,
+    if (!seal_open_body(&entry->secrets, entry_fields_decode(entry->record).write_id, object,
                         &offset)) {
         return body_is_damaged(entry, "its body was cut or edited, and does not decrypt", err);
     }
-    SCOPED_BODY *opened = body_from_packed(object, offset, doc_number(entry->record, "size", -1));
+    SCOPED_BODY *opened = body_from_packed(object, offset, entry_fields_decode(entry->record).size);
     if (opened == NULL) {
         return body_is_damaged(entry, "its body was cut or edited, and does not unpack", err);
     }

@@ -16,10 +16,24 @@
 #define ENTRY_NUMBER_MAX INT64_C(9999999999)
 
 enum {
-    ENTRY_HEADER_MAX_BYTES = 1024 * 1024,
+    /* Of the record and the seal of a new entry. */
+    ENTRY_NEW_HEADER_MAX_BYTES = 1024 * 1024,
+    /* Of any entry. It leaves room for a larger seal to take the first one's place. */
+    ENTRY_HEADER_MAX_BYTES = ENTRY_NEW_HEADER_MAX_BYTES + 4096,
     /* One misnamed object can make a run of missing entries billions long. */
     DAMAGED_RUN_MAX = 1000
 };
+
+/* What every record has. */
+#define ENTRY_FIELDS(X)                                                                            \
+    X(text, journal)                                                                               \
+    X(number, number)                                                                              \
+    X(text, write_id)                                                                              \
+    X(text_or_null, previous)                                                                      \
+    X(text, time)                                                                                  \
+    X(text_or_null, digest)                                                                        \
+    X(number_or_none, size)
+CODEC_DECLARE(entry_fields, ENTRY_FIELDS)
 
 /* Everything but the body. Number 0, as in a zeroed entry, is the head of an empty journal. */
 struct entry {
@@ -27,8 +41,10 @@ struct entry {
     json_t *record; /* NULL if it is damaged. */
     json_t *seal;
     struct seal_secrets secrets;
+    struct seal_mac mac; /* Set by entry_authenticate. */
     struct sha256 record_hash;
     struct buf header; /* The record's and the seal's frames, as stored. */
+    bool forged;       /* The damage is that nobody with the key wrote it for this store. */
     char *damage;      /* What is wrong with them, naming the object; or NULL. */
 };
 
@@ -48,8 +64,8 @@ int64_t entry_number_of_file(const char *file);
 char *entry_key(const char *journal, int64_t number);
 
 /* Adds the bytes of the entry that follows `head`. Its record has `fields` besides what every
- * record has; of that, they can set only `time`. `body` may be NULL; it is encrypted unless `key`
- * is. */
+ * record has; of that, they can set only `time`. `body` may be NULL. Unless `key` is, the body is
+ * encrypted and the seal has a MAC. */
 void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
                   const struct body *body, const struct key *key, struct buf *object);
 
@@ -59,6 +75,10 @@ void entry_encode(const char *journal, const struct entry *head, int64_t time_ms
 void entry_reseal(const struct entry *entry, json_t *notes, const struct body *body,
                   const struct key *key, struct buf *object);
 
+/* Adds the bytes of the `stored` object that `entry` was decoded from, with a new MAC. */
+void entry_renew_mac(const struct entry *entry, struct span stored, const struct key *key,
+                     struct buf *object);
+
 /* Whether the start of an object ends before its record and seal do. */
 bool entry_header_is_cut(struct span start);
 
@@ -67,6 +87,11 @@ void entry_decode(const char *journal, int64_t number, struct span start, struct
 
 /* Opens the seal of a decoded entry, if it is encrypted under one of `keys`, which may be NULL. */
 void entry_unlock(struct entry *entry, const struct keys *keys);
+
+/* For an entry that comes from the store: unlocks it, and checks its MAC. If `keys` require one and
+ * it has no valid one, that is noted as damage, and only `mac` and the ids of keys are left of it.
+ */
+void entry_authenticate(struct entry *entry, const struct keys *keys);
 
 /* Fails if the entry is encrypted and was not unlocked with its key.
  * ST_REFUSED: CAUSE_KEY_MISSING, and the message names the key. */

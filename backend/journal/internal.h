@@ -19,7 +19,8 @@ struct journals_shared {
         *orders; /* By journal, see order.c; and by an order's hash, that it is finished. */
     struct clock_watch clock_watch;
     const struct keys *keys;
-    _Atomic int64_t plain_until_ms;
+    _Atomic int64_t key_trusted_until_ms;
+    _Atomic bool needs_key_file; /* It has no keys, and has seen that the store is encrypted. */
     _Atomic int64_t whole_until_ms;
     journal_listener *listener;
     void *listener_self;
@@ -40,6 +41,12 @@ void journal_remember_head(struct journals *journals, const char *journal,
  * as the head, so it must be neither served nor remembered until that copy has finished. */
 enum status journals_check_whole(struct journals *journals, struct error *err);
 
-/* The key for a body that follows or replaces `neighbour`; NULL if plaintext is in order. */
+/* The key for an entry that follows or replaces `neighbour`. Without keys it stays zeroed.
+ * Fails as journals_check_key does. */
 enum status journals_choose_key(struct journals *journals, const struct entry *neighbour,
-                                const struct key **key, struct error *err);
+                                struct key *key, struct error *err);
+
+static inline const struct key *key_or_null(const struct key *key)
+{
+    return key->id.text[0] != '\0' ? key : NULL;
+}

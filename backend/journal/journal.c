@@ -1,3 +1,4 @@
+#include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/marker.h"
 #include "backend/store/retry.h"
@@ -19,7 +20,7 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
         .no_retry = {shared, store_retrying(store, clock, 0), clock, 0},
         .heads = cache_new(HEADS_BUDGET_BYTES),
         .orders = cache_new(ORDERS_BUDGET_BYTES),
-        .plain_until_ms = INT64_MIN,
+        .key_trusted_until_ms = INT64_MIN,
     };
     clock_watch_init(&shared->clock_watch, clock);
     return &shared->retrying;
@@ -70,6 +71,18 @@ struct store *journals_store(struct journals *journals)
     return journals->store;
 }
 
+/* An entry under a key that this node lacks is damage only if the node has the store's current key.
+ * Otherwise the fault is the node's. */
+static enum status decode_stored(struct journals *journals, const char *journal, int64_t number,
+                                 struct span bytes, struct entry *entry, struct error *err)
+{
+    entry_decode(journal, number, bytes, entry);
+    entry_authenticate(entry, journals->shared->keys);
+    return entry->damage != NULL && entry->mac.state == MAC_NEEDS_KEY
+               ? encryption_check(journals->store, journals->shared->keys, err)
+               : ST_OK;
+}
+
 enum status journal_probe(struct journals *journals, const char *journal, int64_t number,
                           struct entry *entry, struct error *err)
 {
@@ -85,8 +98,7 @@ enum status journal_probe(struct journals *journals, const char *journal, int64_
         status = store_get(journals->store, key, range, &start, err);
     }
     if (status == ST_OK) {
-        entry_decode(journal, number, buf_span(&start.bytes), entry);
-        entry_unlock(entry, journals->shared->keys);
+        status = decode_stored(journals, journal, number, buf_span(&start.bytes), entry, err);
     }
     return status;
 }
@@ -146,8 +158,7 @@ enum status journal_fetch(struct journals *journals, const char *journal, int64_
         return note_removal(journals, journal, number, entry, err);
     }
     if (status == ST_OK) {
-        entry_decode(journal, number, buf_span(&object->bytes), entry);
-        entry_unlock(entry, journals->shared->keys);
+        status = decode_stored(journals, journal, number, buf_span(&object->bytes), entry, err);
     }
     return status;
 }

@@ -10,9 +10,13 @@
 struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms);
 void journals_free(struct journals *journals);
 
-/* Before any other call. Bodies are then encrypted under the newest of `keys`, which are borrowed
- * and may be NULL. Without keys, an encrypted store takes only entries that have no body. */
+/* Before any other call. `keys` are borrowed, and may be NULL. With them, bodies are encrypted and
+ * every entry gets a MAC; if they require MACs, an entry without a valid one reads as damaged. */
 void journals_use_keys(struct journals *journals, const struct keys *keys);
+
+/* Takes up the store's current key, as every write does.
+ * ST_REFUSED: CAUSE_KEY_MISSING, so this node cannot write. */
+enum status journals_check_key(struct journals *journals, struct error *err);
 
 typedef void journal_listener(void *self, const char *journal, const struct entry *previous,
                               const struct entry *entry);
@@ -68,7 +72,7 @@ enum status journal_read_stored(struct journals *journals, const char *journal, 
 /* Commits the entry after `head`, with `fields` in its record. `body` may be NULL.
  * ST_EXISTS: another writer was first.
  * ST_UNSURE: it may have landed, or may still land.
- * ST_REFUSED: CAUSE_KEY_MISSING, since the body would be plaintext in an encrypted store. */
+ * ST_REFUSED: CAUSE_KEY_MISSING, as from journals_check_key; or CAUSE_TOO_LARGE, for the record. */
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err);
@@ -92,6 +96,7 @@ enum status journal_update(struct journals *journals, const char *journal, journ
 /* What takes the place of an entry's seal and body. */
 struct replacement {
     bool wanted;
+    bool mac_only;     /* The seal and the body stay as they are, but for the MAC. */
     struct body *body; /* The entry's own, from entry_open_body; or NULL, to remove it. */
     json_t *notes;     /* Further members for the seal. May be NULL. */
 };

@@ -1,50 +1,44 @@
-/* The key file. docs/encryption.md gives its form. No message shows a part of a line, and keys are
- * wiped from memory when they are freed. */
+/* The keys that a process holds for one store: all that its key file has had since it was loaded.
+ * Safe from any thread. Functions that say so take NULL, which stands for no key file. */
 #pragma once
 
-#include "backend/journal/cipher.h"
-#include "base/error.h"
-
-enum {
-    KEY_ID_BYTES = 8
-};
-
-/* Not secret. It is derived from the key, so a wrong key cannot pass for the right one. */
-struct key_id {
-    char text[2 * KEY_ID_BYTES + 1];
-};
-
-/* False unless `text` is an id, in either letter case. */
-bool key_id_parse(struct span text, struct key_id *id);
+#include "backend/journal/key_file.h"
+#include "base/random.h"
 
 struct key {
     struct key_id id;
     struct cipher_key secret;
+    char store_id[RANDOM_ID_SIZE]; /* Of the store that it is used for. */
+    bool requires_mac;             /* Its line is AUTHENTICATION_ON. */
 };
 
+/* Wipes it. */
 void key_release(struct key *key);
 
-/* One key or more, oldest first. Never changed once made, so threads may share it. */
 struct keys {
-    struct key *items;
-    size_t count;
-    char *path;   /* NULL unless they were loaded from a file. */
-    bool exposed; /* That file's mode lets every user read it. */
+    char *path;
+    bool exposed; /* The file's mode lets every user read it. */
+    struct key_set *set;
 };
 
-/* These two fail with ST_INVALID, and name the line. */
-enum status keys_parse(struct span text, struct keys **keys, struct error *err);
+/* Fails as key_file_load does. */
 enum status keys_load(const char *path, struct keys **keys, struct error *err);
 void keys_free(struct keys *keys);
 
-/* The key for new entries. */
-const struct key *keys_newest(const struct keys *keys);
+/* Before any entry is read or written. Takes NULL. */
+void keys_bind(struct keys *keys, const char *store_id);
 
-/* `keys` may be NULL. An id that they lack is looked for in their file as it is now, so that a node
- * can read what another has written under a key that was added since its start. */
+/* An id that they lack is looked for in the file as it is now. Takes NULL. */
 bool keys_find(const struct keys *keys, const struct key_id *id, struct key *key);
 
-/* Adds a new key to the end of the file, or makes the file, durably and with mode 0600. A file that
- * it cannot read as a key file is left alone. `count` becomes the number of its keys. */
-enum status keys_add_new(const char *path, int64_t time_ms, struct key_id *id, size_t *count,
-                         struct error *err);
+/* The key for new entries: the file's last when it was loaded, until keys_advance. */
+struct key_id keys_current(const struct keys *keys);
+
+/* Makes that key the current one, unless it is older. False if they lack it. Takes NULL. */
+bool keys_advance(const struct keys *keys, const struct key_id *id);
+
+/* Adds the ids of the keys that are older than the current one. */
+void keys_add_older(const struct keys *keys, struct strings *ids);
+
+/* As the file is now, except that AUTHENTICATION_ON never ends. Takes NULL. */
+enum authentication keys_authentication(const struct keys *keys);

@@ -2,38 +2,52 @@
 
 #include <inttypes.h>
 
-#include "base/doc.h"
+#include "base/codec.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum {
     MARKER_MAX_BYTES = 4096
 };
+
+#define STORED_MARKER_FIELDS(X)                                                                    \
+    X(number, format)                                                                              \
+    X(text, id)                                                                                    \
+    X(text_or_null, created)                                                                       \
+    X(json, copying)
+CODEC_DECLARE(stored_marker, STORED_MARKER_FIELDS)
+CODEC_DEFINE(stored_marker, STORED_MARKER_FIELDS)
 
 static enum status get_marker(struct store *store, struct store_object *object, struct error *err)
 {
     return store_get(store, MARKER_KEY, (struct store_range){0, MARKER_MAX_BYTES}, object, err);
 }
 
+static void add_marker(const struct stored_marker *marker, struct buf *text)
+{
+    json_auto_t *json = stored_marker_encode(marker);
+
+    doc_dump(json, text);
+    buf_add_char(text, '\n');
+}
+
 static enum status create_marker(struct store *store, const struct clock *clock, struct error *err)
 {
-    json_auto_t *fields = json_object();
     SCOPED(buf) text = {0};
     char id[RANDOM_ID_SIZE];
 
     random_id(id);
-    doc_set_number(fields, "format", MARKER_FORMAT);
-    doc_set_text(fields, "id", id);
-    doc_set_time(fields, "created", clock_wall_ms(clock));
-    doc_dump(fields, &text);
-    buf_add_char(&text, '\n');
-
+    add_marker(&(struct stored_marker){.format = MARKER_FORMAT_FIRST,
+                                       .id = id,
+                                       .created = units_time(clock_wall_ms(clock)).text},
+               &text);
     enum status status = store_create(store, MARKER_KEY, buf_span(&text), err);
     return status == ST_EXISTS ? ST_OK : status;
 }
 
 static enum status check_whole(const json_t *fields, struct error *err)
 {
-    if (json_object_get(fields, MARKER_COPYING) != NULL) {
+    if (stored_marker_decode(fields).copying != NULL) {
         return error_set(err, ST_FAILED,
                          "it is an unfinished copy, in which old versions could pass for current. "
                          "Run the same `tfledger migrate SOURCE --store ...` again to finish it");
@@ -57,24 +71,25 @@ static enum status parse_marker(struct span text, enum marker_use use, struct ma
                                 struct error *err)
 {
     json_auto_t *fields = doc_parse(text);
-    int64_t format = doc_number(fields, "format", 0);
-    const char *id = doc_text(fields, "id", "");
+    struct stored_marker stored = stored_marker_decode(fields);
 
-    if (format > MARKER_FORMAT) {
+    if (stored.format > MARKER_FORMAT_MAX) {
         return error_set(err, ST_FAILED,
                          "the store has format %" PRId64 ", and this release reads up to %d. Use "
                          "a later release of tfledger",
-                         format, MARKER_FORMAT);
+                         stored.format, MARKER_FORMAT_MAX);
     }
-    if (format < 1 || id[0] == '\0') {
+    if (stored.format < MARKER_FORMAT_FIRST || stored.id[0] == '\0') {
         return error_set(err, ST_DAMAGED,
                          MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
-                                    "remove it, and run `tfledger serve --create`");
+                                    "remove it, and run `tfledger serve --create`. For an "
+                                    "encrypted store, see docs/encryption.md first");
     }
     if (use != MARKER_COPY && check_whole(fields, err) != ST_OK) {
         return ST_FAILED;
     }
-    text_copy(marker->store_id, sizeof(marker->store_id), id);
+    text_copy(marker->store_id, sizeof(marker->store_id), stored.id);
+    marker->format = stored.format;
     return ST_OK;
 }
 
@@ -124,4 +139,27 @@ enum status marker_open(struct store *store, enum marker_use use, const struct c
     }
     *marker = found;
     return ST_OK;
+}
+
+enum status marker_raise_format(struct store *store, int64_t format, struct error *err)
+{
+    SCOPED(store_object) object = {0};
+    SCOPED(buf) text = {0};
+    struct marker marker;
+    enum status status = get_marker(store, &object, err);
+
+    if (status == ST_OK) {
+        status = parse_marker(buf_span(&object.bytes), MARKER_READ, &marker, err);
+    }
+    if (status == ST_OK && marker.format < format) {
+        json_auto_t *fields = doc_parse(buf_span(&object.bytes));
+        struct stored_marker raised = stored_marker_decode(fields);
+
+        raised.format = format;
+        add_marker(&raised, &text);
+        status = store_replace(store, MARKER_KEY, object.tag, buf_span(&text), err);
+    }
+    return status == ST_OK ? ST_OK
+                           : error_wrap(err, status == ST_CHANGED ? ST_UNAVAILABLE : status,
+                                        "raise the format in " MARKER_KEY);
 }

@@ -10,13 +10,16 @@
 #define MARKER_COPYING "copying"
 
 enum {
-    MARKER_FORMAT = 1,
+    MARKER_FORMAT_FIRST = 1,
+    MARKER_FORMAT_AUTHENTICATED = 2, /* Every entry that is written needs a MAC. */
+    MARKER_FORMAT_MAX = MARKER_FORMAT_AUTHENTICATED,
     /* A node relies this long on a marker without MARKER_COPYING, and a copy waits that out. */
     MARKER_TRUSTED_MS = 1000
 };
 
 struct marker {
     char store_id[RANDOM_ID_SIZE];
+    int64_t format;
 };
 
 enum marker_use {
@@ -34,3 +37,6 @@ enum status marker_open(struct store *store, enum marker_use use, const struct c
 
 /* ST_FAILED: the store is an unfinished copy. A marker that is missing or damaged passes. */
 enum status marker_check_whole(struct store *store, struct error *err);
+
+/* Leaves a marker that has that format, or a later one, as it is. Safe to repeat. */
+enum status marker_raise_format(struct store *store, int64_t format, struct error *err);

@@ -1,5 +1,8 @@
 #include "backend/journal/rekey.h"
 
+#include "backend/journal/internal.h"
+#include "backend/journal/iterator.h"
+#include "backend/journal/walk.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -9,171 +12,137 @@ enum {
     OVERLAPPED_MAX_BYTES = 8 * 1024 * 1024
 };
 
-struct run {
+struct rekeying {
     struct journals *journals;
-    const struct key_id *target;
+    bool mac_all;
     const struct rekey_watcher *watcher;
     struct rekey_tally *tally;
 };
 
 struct job {
-    const struct key_id *target;
+    struct key_id target;
+    int64_t number;
+    bool mac_only;
     bool rewritten;
     char *problem;
 };
 
+/* Jobs of one journal that run side by side. */
 struct batch {
-    const struct run *run;
+    const struct rekeying *rekeying;
     const char *journal;
-    struct entry entries[BATCH_ENTRIES];
     struct job jobs[BATCH_ENTRIES];
+    size_t count;
 };
 
-static void batch_release(struct batch *batch)
+static bool keeps_body(const struct entry *entry)
 {
-    for (size_t i = 0; i < BATCH_ENTRIES; i++) {
-        entry_release(&batch->entries[i]);
-        free(batch->jobs[i].problem);
-    }
+    return entry_has_body(entry) && entry_purge_note(entry) == NULL;
 }
 
-static bool is_done(const struct entry *entry, const struct key_id *target)
+static bool is_done(const struct entry *entry, const struct job *job)
 {
-    return entry->damage == NULL && (!entry_has_body(entry) || entry_purge_note(entry) != NULL ||
-                                     (entry->secrets.state == SEAL_OPEN &&
-                                      text_equals(entry->secrets.key_id.text, target->text)));
+    const struct seal_secrets *secrets = &entry->secrets;
+
+    return entry->mac.state == MAC_VALID && text_equals(entry->mac.key_id.text, job->target.text) &&
+           (job->mac_only || !keeps_body(entry) ||
+            (secrets->state == SEAL_OPEN && text_equals(secrets->key_id.text, job->target.text)));
 }
 
-static enum status decide(void *self, const struct entry *entry, struct buf *object,
-                          struct replacement *replacement, struct error *err)
+static enum status decide_replacement(void *self, const struct entry *entry, struct buf *object,
+                                      struct replacement *replacement, struct error *err)
 {
     struct job *job = self;
 
-    if (is_done(entry, job->target)) {
-        job->rewritten = job->rewritten && entry_purge_note(entry) == NULL;
+    if (is_done(entry, job)) {
         return ST_OK;
     }
-    enum status status = entry_open_body(entry, object, &replacement->body, err);
-    replacement->wanted = replacement->body != NULL;
-    job->rewritten = replacement->wanted;
-    return status;
-}
-
-static enum status rekey_entry(struct batch *batch, size_t index, struct error *err)
-{
-    const struct entry *entry = &batch->entries[index];
-    struct job *job = &batch->jobs[index];
-
-    job->target = batch->run->target;
-    if (is_done(entry, job->target)) {
-        return ST_OK;
-    }
+    replacement->mac_only = job->mac_only || !keeps_body(entry);
     enum status status =
-        journal_replace(batch->run->journals, batch->journal, entry->number, decide, job, err);
-    job->rewritten = job->rewritten && status == ST_OK;
-    if (status == ST_DAMAGED || status == ST_REFUSED) {
-        job->problem = mem_strdup(err->message);
-        return ST_OK;
-    }
+        replacement->mac_only ? ST_OK : entry_open_body(entry, object, &replacement->body, err);
+    job->rewritten = replacement->wanted = status == ST_OK;
     return status;
 }
 
-static bool is_large(const struct entry *entry)
+enum status rekey_entry(struct journals *journals, const char *journal, int64_t number,
+                        struct error *err)
 {
-    return doc_number(entry->record, "size", 0) > OVERLAPPED_MAX_BYTES;
+    struct job job = {.target = keys_current(journals->shared->keys)};
+
+    return journal_replace(journals, journal, number, decide_replacement, &job, err);
 }
 
-static enum status rekey_if_small(void *self, size_t index, struct error *err)
+static enum status run_job(void *self, size_t index, struct error *err)
 {
     struct batch *batch = self;
-
-    return is_large(&batch->entries[index]) ? ST_OK : rekey_entry(batch, index, err);
-}
-
-static enum status rekey_batch(const struct run *run, const char *journal, int64_t first,
-                               size_t count, struct error *err)
-{
-    SCOPED(batch) batch = {.run = run, .journal = journal};
+    struct journals *journals = batch->rekeying->journals;
+    struct job *job = &batch->jobs[index];
     enum status status =
-        journal_read_many(run->journals, journal, first, count, batch.entries, err);
+        journal_replace(journals, batch->journal, job->number, decide_replacement, job, err);
 
-    if (status == ST_OK) {
-        status = parallel_for(count, rekey_if_small, &batch, err);
+    if (status == ST_DAMAGED || status == ST_REFUSED) {
+        job->problem = mem_strdup(err->message);
+        job->mac_only = true;
+        status = batch->rekeying->mac_all ? journal_replace(journals, batch->journal, job->number,
+                                                            decide_replacement, job, err)
+                                          : ST_OK;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (status == ST_OK && is_large(&batch.entries[i])) {
-            status = rekey_entry(&batch, i, err);
+    job->rewritten = job->rewritten && status == ST_OK && job->problem == NULL;
+    return status == ST_DAMAGED ? ST_OK : status;
+}
+
+/* Leaves the batch empty. */
+static enum status run_batch(struct batch *batch, struct error *err)
+{
+    const struct rekey_watcher *watcher = batch->rekeying->watcher;
+    struct rekey_tally *tally = batch->rekeying->tally;
+    enum status status = parallel_for(batch->count, run_job, batch, err);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        SCOPED_FREE char *problem = batch->jobs[i].problem;
+
+        tally->entries += status == ST_OK;
+        tally->rewritten += batch->jobs[i].rewritten;
+        if (problem != NULL) {
+            tally->failed++;
+            watcher->on_problem(watcher->self, problem);
         }
-        run->tally->entries += status == ST_OK;
-        run->tally->rewritten += batch.jobs[i].rewritten;
-        if (batch.jobs[i].problem != NULL) {
-            run->tally->failed++;
-            run->watcher->on_problem(run->watcher->self, batch.jobs[i].problem);
-        }
-        run->watcher->on_progress(run->watcher->self, run->tally);
     }
+    batch->count = 0;
     return status;
 }
 
-static enum status rekey_journal(const struct run *run, const char *journal, struct error *err)
+static enum status rekey_journal(void *self, const char *journal, const struct entry *head,
+                                 struct error *err)
 {
-    SCOPED(entry) head = {0};
-    enum status status = journal_head(run->journals, journal, &head, err);
-
-    for (int64_t done = 0; status == ST_OK && done < head.number; done += BATCH_ENTRIES) {
-        int64_t left = head.number - done;
-
-        status = rekey_batch(run, journal, done + 1,
-                             left < BATCH_ENTRIES ? (size_t)left : BATCH_ENTRIES, err);
-    }
-    return status;
-}
-
-typedef enum status folder_visitor(const struct run *run, const char *folder, struct error *err);
-
-static enum status each_folder_in(const struct run *run, const char *parent, folder_visitor *visit,
-                                  struct error *err)
-{
-    SCOPED(buf) after = {0};
+    const struct rekeying *rekeying = self;
+    struct batch batch = {.rekeying = rekeying, .journal = journal};
+    SCOPED(journal_iterator) entries =
+        journal_forwards(rekeying->journals, journal, 1, head->number, err);
     enum status status = ST_OK;
 
-    for (bool more = true; more && status == ST_OK;) {
-        SCOPED(store_page) page = {0};
-        struct store_query query = {parent, NULL, after.data, STORE_PAGE_MAX};
+    for (struct entry *entry; status == ST_OK && (entry = journal_next(&entries)) != NULL;) {
+        struct job job = {keys_current(rekeying->journals->shared->keys), .number = entry->number};
 
-        status = journals_list(run->journals, &query, &page, err);
-        for (size_t i = 0; status == ST_OK && i < page.names.count; i++) {
-            struct span name = span_of(page.names.items[i]);
-
-            if (name.len > 1 && name.data[name.len - 1] == '/') {
-                SCOPED_FREE char *folder =
-                    mem_printf("%s/%.*s", parent, (int)name.len - 1, name.data);
-
-                status = visit(run, folder, err);
-            }
-            buf_truncate(&after, 0);
-            buf_add(&after, name);
+        if (is_done(entry, &job)) {
+            rekeying->tally->entries++;
+        } else if (entry_fields_decode(entry->record).size > OVERLAPPED_MAX_BYTES) {
+            status = run_batch(&(struct batch){rekeying, journal, {job}, 1}, err);
+        } else {
+            batch.jobs[batch.count++] = job;
+            status = batch.count == BATCH_ENTRIES ? run_batch(&batch, err) : ST_OK;
         }
-        more = page.more;
+        rekeying->watcher->on_progress(rekeying->watcher->self, rekeying->tally);
     }
-    return status;
+    status = status == ST_OK ? entries.status : status;
+    return status == ST_OK ? run_batch(&batch, err) : status;
 }
 
-static enum status rekey_journals_in(const struct run *run, const char *folder, struct error *err)
-{
-    return each_folder_in(run, folder, rekey_journal, err);
-}
-
-enum status rekey_store(struct journals *journals, const struct key_id *target,
+enum status rekey_store(struct journals *journals, bool mac_all,
                         const struct rekey_watcher *watcher, struct rekey_tally *tally,
                         struct error *err)
 {
-    struct run run = {journals, target, watcher, tally};
-    enum status status = each_folder_in(&run, "states", rekey_journals_in, err);
+    struct rekeying rekeying = {journals, mac_all, watcher, tally};
 
-    if (status == ST_OK) {
-        status = rekey_journals_in(&run, "system", err);
-    }
-    /* A store that vanished midway lists as empty, which must not pass for done. */
-    return status == ST_OK ? journals_check_marker(journals, err) : status;
+    return journals_walk(journals, rekey_journal, &rekeying, err);
 }

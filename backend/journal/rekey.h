@@ -1,5 +1,5 @@
-/* Brings every body in a store under the newest key. Safe beside live writes, and safe to stop at
- * any point: another run does what is left. */
+/* Brings entries under the current key: their bodies, and their MACs. Safe beside live writes, and
+ * safe to stop at any point: another run does what is left. */
 #pragma once
 
 #include "backend/journal/journal.h"
@@ -10,15 +10,20 @@ struct rekey_tally {
     int64_t failed;
 };
 
-/* Both are called on the caller's thread. */
+/* All are called on the caller's thread. */
 struct rekey_watcher {
-    /* An entry is damaged, or its key is missing. It stays as it is, and the run goes on. */
+    /* An entry is damaged or forged, or its key is missing. The run goes on. */
     void (*on_problem)(void *self, const char *message);
     void (*on_progress)(void *self, const struct rekey_tally *tally);
     void *self;
 };
 
-/* `journals` must use keys whose newest is `target`. Fails only if the store does. */
-enum status rekey_store(struct journals *journals, const struct key_id *target,
+/* Every entry that the store lists. `journals` must use keys. Fails only if the store does.
+ * An entry whose body cannot be opened stays as it is, but with `mac_all` its record gets a MAC. */
+enum status rekey_store(struct journals *journals, bool mac_all,
                         const struct rekey_watcher *watcher, struct rekey_tally *tally,
+                        struct error *err);
+
+/* One entry. ST_DAMAGED, ST_REFUSED: as from journal_read_whole. */
+enum status rekey_entry(struct journals *journals, const char *journal, int64_t number,
                         struct error *err);

@@ -14,20 +14,26 @@ static enum status prepare(struct journals *journals, const char *journal, int64
 {
     SCOPED(entry) entry = {0};
     SCOPED(replacement) replacement = {0};
-    const struct key *key = NULL;
+    SCOPED(key) key = {0};
     enum status status = journal_fetch(journals, journal, number, &entry, old, err);
 
     if (status == ST_OK) {
         status = entry.damage != NULL ? error_set(err, ST_DAMAGED, "%s", entry.damage)
                                       : decide(self, &entry, &old->bytes, &replacement, err);
     }
-    if (status == ST_OK && replacement.body != NULL) {
-        status = journals_choose_key(journals, &entry, &key, err);
+    if (status != ST_OK || !replacement.wanted ||
+        (status = journals_choose_key(journals, &entry, &key, err)) != ST_OK) {
+        return status;
     }
-    if (status == ST_OK && replacement.wanted) {
-        entry_reseal(&entry, replacement.notes, replacement.body, key, object);
+    if (replacement.mac_only) {
+        entry_renew_mac(&entry, buf_span(&old->bytes), &key, object);
+    } else {
+        entry_reseal(&entry, replacement.notes, replacement.body, key_or_null(&key), object);
     }
-    return status;
+    return entry_header_is_cut(span_slice(buf_span(object), 0, ENTRY_HEADER_MAX_BYTES))
+               ? error_set(err, ST_DAMAGED, "%s/%s is damaged: its seal would be too large",
+                           journal, entry_file(number).text)
+               : ST_OK;
 }
 
 /* Heads that nodes remember stay good for judging writes, since record and salt are the same. */

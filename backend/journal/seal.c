@@ -8,11 +8,16 @@
 
 /* Not a frame that zstd knows, so that `zstd -d` fails rather than give an empty state. */
 #define BODY_MAGIC "TFLCRYPT"
+/* What surrounds the MAC, which is the seal's last member. */
+#define MAC_START ",\"mac\":\""
+#define MAC_END "\"}"
 
 enum {
     SECRETS_SIZE = SHA256_SIZE + CIPHER_KEY_SIZE,
     WRAPPED_SIZE = SECRETS_SIZE + CIPHER_BOX_EXTRA
 };
+
+CODEC_DEFINE(seal, SEAL_FIELDS)
 
 void seal_secrets_release(struct seal_secrets *secrets)
 {
@@ -48,14 +53,14 @@ void seal_make(json_t *seal, const struct sha256 *record_hash, const struct key 
     doc_set_text(seal, "wrapped", hex);
 }
 
-static enum seal_state unwrap(const json_t *seal, const struct sha256 *record_hash,
+static enum seal_state unwrap(const struct seal *seal, const struct sha256 *record_hash,
                               const struct keys *keys, struct seal_secrets *secrets)
 {
     SCOPED(key) key = {0};
     char box[WRAPPED_SIZE];
 
-    if (!key_id_parse(span_of(doc_text(seal, "key", "")), &secrets->key_id) ||
-        !text_to_bytes_hex(span_of(doc_text(seal, "wrapped", "")), box, sizeof(box))) {
+    if (!key_id_parse(span_of(seal->key), &secrets->key_id) ||
+        !text_to_bytes_hex(span_of(seal->wrapped), box, sizeof(box))) {
         return SEAL_BROKEN;
     }
     if (!keys_find(keys, &secrets->key_id, &key)) {
@@ -73,10 +78,12 @@ static enum seal_state unwrap(const json_t *seal, const struct sha256 *record_ha
 void seal_open(const json_t *seal, const struct sha256 *record_hash, const struct keys *keys,
                struct seal_secrets *secrets)
 {
+    struct seal fields = seal_decode(seal);
+
     *secrets = (struct seal_secrets){0};
-    if (json_object_get(seal, "key") != NULL || json_object_get(seal, "wrapped") != NULL) {
-        secrets->state = unwrap(seal, record_hash, keys, secrets);
-    } else if (sha256_from_hex(doc_text(seal, "salt", ""), &secrets->salt)) {
+    if (fields.key != NULL || fields.wrapped != NULL) {
+        secrets->state = unwrap(&fields, record_hash, keys, secrets);
+    } else if (fields.salt != NULL && sha256_from_hex(fields.salt, &secrets->salt)) {
         secrets->state = SEAL_PLAIN;
     }
 }
@@ -108,4 +115,59 @@ bool seal_open_body(const struct seal_secrets *secrets, const char *write_id, st
     buf_truncate(object, object->len - CIPHER_TAG_SIZE);
     *offset = box + CIPHER_NONCE_SIZE;
     return true;
+}
+
+static struct sha256 mac_of(const struct key *key, struct span covered)
+{
+    struct span secret = {(const char *)key->secret.bytes, CIPHER_KEY_SIZE};
+    struct sha256 derived = sha256_hmac(secret, SPAN("tfledger seal mac"));
+    struct sha256 mac = sha256_hmac(sha256_span(&derived), covered);
+
+    OPENSSL_cleanse(&derived, sizeof(derived));
+    return mac;
+}
+
+void seal_dump(json_t *seal, const struct key *key, struct buf *text)
+{
+    json_object_del(seal, "mac");
+    if (key == NULL) {
+        doc_dump(seal, text);
+        return;
+    }
+    doc_set_text(seal, "store", key->store_id);
+    doc_set_text(seal, "mac_key", key->id.text);
+    doc_dump(seal, text);
+    buf_truncate(text, text->len - 1);
+    buf_printf(text, MAC_START "%s" MAC_END, sha256_to_hex(mac_of(key, buf_span(text))).text);
+}
+
+static bool ends_in_its_mac(struct span text, const struct key *key)
+{
+    size_t ending_len = strlen(MAC_START MAC_END) + (size_t)2 * SHA256_SIZE;
+
+    if (text.len < ending_len) {
+        return false;
+    }
+    struct span covered = span_slice(text, 0, text.len - ending_len);
+    SCOPED_FREE char *ending =
+        mem_printf(MAC_START "%s" MAC_END, sha256_to_hex(mac_of(key, covered)).text);
+    return CRYPTO_memcmp(ending, text.data + covered.len, ending_len) == 0;
+}
+
+struct seal_mac seal_check_mac(const json_t *seal, struct span text, const struct keys *keys)
+{
+    struct seal fields = seal_decode(seal);
+    struct seal_mac mac = {0};
+    SCOPED(key) key = {0};
+
+    if (!key_id_parse(span_of(fields.mac_key), &mac.key_id)) {
+        mac.state = MAC_NONE;
+    } else if (!keys_find(keys, &mac.key_id, &key)) {
+        mac.state = MAC_NEEDS_KEY;
+    } else if (!ends_in_its_mac(text, &key)) {
+        mac.state = MAC_WRONG;
+    } else {
+        mac.state = text_equals(fields.store, key.store_id) ? MAC_VALID : MAC_OTHER_STORE;
+    }
+    return mac;
 }

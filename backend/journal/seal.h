@@ -3,8 +3,18 @@
 #pragma once
 
 #include "backend/journal/keys.h"
+#include "base/codec.h"
 #include "base/digest.h"
-#include "base/doc.h"
+
+#define SEAL_FIELDS(X)                                                                             \
+    X(text_or_null, salt)                                                                          \
+    X(text_or_null, key)                                                                           \
+    X(text_or_null, wrapped)                                                                       \
+    X(text, record)                                                                                \
+    X(json, purged)                                                                                \
+    X(text_or_null, store)                                                                         \
+    X(text_or_null, mac_key)
+CODEC_DECLARE(seal, SEAL_FIELDS)
 
 enum seal_state {
     SEAL_EMPTY, /* It has no salt, as for an entry without a body. */
@@ -42,3 +52,24 @@ void seal_add_body(const struct seal_secrets *secrets, const char *write_id, str
  * it was cut, edited or moved from another entry. */
 bool seal_open_body(const struct seal_secrets *secrets, const char *write_id, struct buf *object,
                     size_t *offset);
+
+enum mac_state {
+    MAC_NONE,
+    MAC_VALID,
+    MAC_NEEDS_KEY,
+    MAC_OTHER_STORE,
+    MAC_WRONG,
+};
+
+/* The MAC is over all the rest of the seal. So it covers the record's hash, and through the record
+ * the entry's journal, its number and its body. */
+struct seal_mac {
+    enum mac_state state;
+    struct key_id key_id; /* Empty with MAC_NONE. */
+};
+
+/* Adds the seal's text to `text`, which is empty. Unless `key` is NULL, it ends in a new MAC. */
+void seal_dump(json_t *seal, const struct key *key, struct buf *text);
+
+/* `seal` was parsed from `text`. `keys` may be NULL. */
+struct seal_mac seal_check_mac(const json_t *seal, struct span text, const struct keys *keys);

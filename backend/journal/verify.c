@@ -43,6 +43,12 @@ static const struct fault unreadable = {"unreadable",
 static const struct fault key_missing = {
     "key_missing", "Its record was checked, and its body was not. Verify again with that key."};
 
+static const struct fault forged = {
+    "forged", "No node uses it. Find out who can write to the store. If it took the place of an "
+              "entry, restore that from a backup; if it is a state's newest version, `tfledger "
+              "rollback` to a sound one."};
+static const struct fault mac_key_missing = {
+    "key_missing", "Nothing shows who wrote its record. Verify again with that key."};
 static const struct fault unrecorded = {
     "unrecorded", "If the state's events are damaged, restore those. Otherwise restore this object "
                   "from a backup, and find out who can write to the store."};
@@ -201,7 +207,8 @@ static enum status read_entry(const struct walk *walk, int64_t number, size_t le
     reading->large = len > 0 && object.bytes.len == len;
     if (status == ST_OK) {
         entry_decode(journal, number, buf_span(&object.bytes), &reading->entry);
-        entry_unlock(&reading->entry, walk->query->keys);
+        entry_authenticate(&reading->entry, walk->query->keys);
+        reading->fault = reading->entry.forged ? &forged : &damaged;
     }
     if (status == ST_OK && !reading->large) {
         status = entry_open_body(&reading->entry, &object.bytes, &body, err);
@@ -210,8 +217,12 @@ static enum status read_entry(const struct walk *walk, int64_t number, size_t le
         reading->fault = &unrecorded;
         status = check_removal(walk, &reading->entry, err);
     }
-    if (status == ST_REFUSED && err->cause == CAUSE_KEY_MISSING) {
-        reading->fault = &key_missing;
+    if (status == ST_OK && !reading->large && reading->entry.mac.state == MAC_NEEDS_KEY) {
+        reading->fault = &mac_key_missing;
+        error_format(err, CAUSE_KEY_MISSING, "%s/%s is authenticated with key %s, which is missing",
+                     journal, entry_file(number).text, reading->entry.mac.key_id.text);
+    } else if (status == ST_REFUSED && err->cause == CAUSE_KEY_MISSING) {
+        reading->fault = reading->entry.record != NULL ? &key_missing : &mac_key_missing;
     } else if (status != ST_DAMAGED) {
         return reading->absent ? ST_OK : status;
     }
@@ -230,7 +241,7 @@ static enum status read_in_batch(void *self, size_t index, struct error *err)
 static void check_link(struct walk *walk, const struct entry *entry)
 {
     const char *journal = walk->query->journal;
-    const char *link = doc_text(entry->record, "previous", "");
+    const char *link = entry_fields_decode(entry->record).previous;
     struct entry_file own = entry_file(entry->number);
     struct entry_file before = entry_file(entry->number - 1);
 
@@ -282,7 +293,7 @@ static void check_not_ordered_removed(struct walk *walk, const struct entry *ent
 static void judge(struct walk *walk, struct reading *reading)
 {
     const struct entry *entry = &reading->entry;
-    int64_t size = doc_number(entry->record, "size", 0);
+    int64_t size = entry_has_body(entry) ? entry_fields_decode(entry->record).size : 0;
 
     walk->done++;
     if (entry->record != NULL) {

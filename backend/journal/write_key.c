@@ -1,28 +1,38 @@
-/* Which key a new body is encrypted under. */
+/* Which key an entry is written under. */
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
 
-enum {
-    /* A node without keys learns within this time that another has turned encryption on. */
-    PLAIN_TRUSTED_MS = 10 * 1000,
-};
-
-enum status journals_choose_key(struct journals *journals, const struct entry *neighbour,
-                                const struct key **key, struct error *err)
+enum status journals_check_key(struct journals *journals, struct error *err)
 {
+    struct journals_shared *shared = journals->shared;
     int64_t now_ms = clock_steady_ms(journals->clock);
 
-    if (journals->shared->keys != NULL) {
-        *key = keys_newest(journals->shared->keys);
+    if (now_ms < shared->key_trusted_until_ms) {
         return ST_OK;
     }
-    if (now_ms < journals->shared->plain_until_ms && neighbour->secrets.state != SEAL_NEEDS_KEY) {
-        return ST_OK;
+    enum status status = encryption_check(journals->store, shared->keys, err);
+    if (status == ST_REFUSED && shared->keys == NULL) {
+        shared->needs_key_file = true;
+    } else if (status == ST_OK && shared->needs_key_file) {
+        status = error_refuse(err, CAUSE_KEY_MISSING,
+                              "%s is encrypted, although " ENCRYPTION_NOTE_KEY " was removed from "
+                              "it. Start this node with --key-file",
+                              store_location(journals->store));
     }
-    enum status status = encryption_check(journals->store, NULL, err);
-    if (status == ST_OK) {
-        status = entry_check_key(neighbour, err);
-    }
-    journals->shared->plain_until_ms = status == ST_OK ? now_ms + PLAIN_TRUSTED_MS : INT64_MIN;
+    shared->key_trusted_until_ms = status == ST_OK ? now_ms + ENCRYPTION_TRUSTED_MS : INT64_MIN;
     return status;
+}
+
+enum status journals_choose_key(struct journals *journals, const struct entry *neighbour,
+                                struct key *key, struct error *err)
+{
+    const struct keys *keys = journals->shared->keys;
+    enum status status = journals_check_key(journals, err);
+
+    if (status != ST_OK || keys == NULL) {
+        return status == ST_OK ? entry_check_key(neighbour, err) : status;
+    }
+    struct key_id current = keys_current(keys);
+    keys_find(keys, &current, key);
+    return ST_OK;
 }

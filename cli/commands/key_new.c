@@ -1,4 +1,4 @@
-#include "backend/journal/keys.h"
+#include "backend/journal/key_file.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/output/output.h"
@@ -12,16 +12,16 @@ static enum status run(struct invocation *in, struct error *err)
     if (path[0] == '\0' || (path[0] == '-' && path[1] == '\0')) {
         return error_set(err, ST_INVALID, "FILE must be a path: a key is never printed");
     }
-    if (keys_add_new(path, clock_wall_ms(&system_clock), &id, &count, err) != ST_OK) {
+    if (key_file_add_new(path, clock_wall_ms(&system_clock), &id, &count, err) != ST_OK) {
         return ST_FAILED;
     }
     if (count == 1) {
         output_add_line(&in->out, "Made %s, with key %s.", path, id.text);
-        output_add_line(&in->out, "Start every node with it as --key-file.");
+        output_add_line(&in->out, "Start every node with it as --key-file. If the store has states "
+                                  "already, first run `tfledger rekey --authenticate`.");
     } else {
         output_add_line(&in->out, "Added key %s to %s, which now holds %zu.", id.text, path, count);
-        output_add_line(&in->out, "First copy the file to every node, then restart them, then run "
-                                  "`tfledger rekey`.");
+        output_add_line(&in->out, "First copy the file to every node, then run `tfledger rekey`.");
     }
     output_add_line(&in->out,
                     "Keep a copy apart from the store: without it, no state can be read.");
@@ -32,8 +32,8 @@ const struct command command_key_new = {
     .name = "key new",
     .operands = "FILE",
     .summary = "Make a key file for encryption at rest, or add a key to one",
-    .details = "The file gets mode 0600, and keeps the keys that it has. A node encrypts new "
-               "writes with the new key from its next start.",
+    .details = "The file gets mode 0600, and keeps the keys that it has. Nodes write with the new "
+               "key once `rekey` runs, or one of them restarts.",
     .example = "tfledger key new /etc/tfledger/keys",
     .run = run,
 };

@@ -1,9 +1,10 @@
-#include "backend/journal/rekey.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "backend/journal/encryption.h"
+#include "backend/journal/key_setup.h"
+#include "base/units.h"
 #include "cli/client/change.h"
 #include "cli/output/output.h"
 #include "server/wiring.h"
@@ -12,6 +13,10 @@ enum {
     REDRAW_MS = 100,
     PROGRESS_LINE_MS = 5000
 };
+
+static const struct flag flag_authenticate = {
+    "authenticate", .help = "Once for a store: accept its records as they are, and from then on "
+                            "only those that were written with the key"};
 
 struct display {
     bool on_terminal;
@@ -44,65 +49,73 @@ static void show_progress(void *self, const struct rekey_tally *tally)
     }
 }
 
-static void report_json(struct buf *out, const struct keys *keys, const struct rekey_tally *tally)
+static void report_json(struct buf *out, const struct rekey_result *result)
 {
     json_auto_t *report = json_object();
-    json_t *unneeded = json_array();
 
-    doc_set_text(report, "key", keys_newest(keys)->id.text);
-    doc_set_number(report, "entries", tally->entries);
-    doc_set_number(report, "rewritten", tally->rewritten);
-    doc_set_number(report, "failed", tally->failed);
-    for (size_t i = 0; tally->failed == 0 && i + 1 < keys->count; i++) {
-        json_array_append_new(unneeded, doc_string(keys->items[i].id.text));
-    }
-    json_object_set_new(report, "unneeded_keys", unneeded);
+    doc_set_text(report, "key", result->key.text);
+    doc_set_number(report, "entries", result->tally.entries);
+    doc_set_number(report, "rewritten", result->tally.rewritten);
+    doc_set_number(report, "failed", result->tally.failed);
+    json_object_set_new(report, "unneeded_keys", doc_strings(&result->unneeded));
+    doc_set_flag(report, "authenticated", result->authenticated);
     output_add_json(out, report);
 }
 
-static void report_text(struct buf *out, const struct keys *keys, const struct rekey_tally *tally)
+static void report_text(struct buf *out, const struct rekey_result *result)
 {
     output_add_line(out, "Entries: %" PRId64 " read, %" PRId64 " re-encrypted, %" PRId64 " failed.",
-                    tally->entries, tally->rewritten, tally->failed);
-    if (tally->failed == 0 && keys->count > 1) {
-        for (size_t i = 0; i + 1 < keys->count; i++) {
-            output_add_line(out, "Key %s is no longer needed for the states that the store lists.",
-                            keys->items[i].id.text);
-        }
-        output_add_line(out,
-                        "That holds if every node was using key %s before this run; if not, "
-                        "restart them and run it again. Backups still need their old keys.",
-                        keys_newest(keys)->id.text);
+                    result->tally.entries, result->tally.rewritten, result->tally.failed);
+    for (size_t i = 0; i < result->unneeded.count; i++) {
+        output_add_line(out, "Key %s is no longer needed for the states that the store lists.",
+                        result->unneeded.items[i]);
+    }
+    if (result->unneeded.count > 0) {
         output_add_line(out, "A state that the listing left out was not seen. So keep a copy of "
                              "each old key until `tfledger verify`, with a checkpoint, passes "
-                             "without it.");
+                             "without it. Backups still need their old keys.");
     }
     output_add_line(out, "Bucket versioning, snapshots and backups keep the old copies, in "
                          "plaintext or under an old key, until you remove them.");
+    output_add_line(out, "%s",
+                    result->authenticated ? "Records are authenticated. The key file says so, and "
+                                            "every node needs it as it is now."
+                                          : "Records are not authenticated yet. Upgrade every "
+                                            "node, and run this with --authenticate.");
 }
 
-static enum status rekey(struct invocation *in, const struct wiring *wiring, struct error *err)
+static enum status rekey(struct invocation *in, struct store *store, struct error *err)
 {
     struct display display = {isatty(STDERR_FILENO) == 1, clock_steady_ms(&system_clock)};
-    struct rekey_watcher watcher = {show_problem, show_progress, &display};
-    struct rekey_tally tally = {0};
-    struct journals *journals =
-        journals_new(wiring->store, &system_clock, in->settings.wait.number);
+    SCOPED(rekey_result) result = {0};
+    struct rekey_request request = {
+        .store = store,
+        .key_file = in->settings.key_file.text,
+        .clock = &system_clock,
+        .wait_ms = in->settings.wait.number,
+        .drain_ms = wiring_timeout_ms(&in->settings),
+        .authenticate = invocation_has(in, &flag_authenticate),
+        .watcher = {show_problem, show_progress, &display},
+    };
 
-    journals_use_keys(journals, wiring->keys);
-    enum status status =
-        rekey_store(journals, &keys_newest(wiring->keys)->id, &watcher, &tally, err);
-    journals_free(journals);
-    clear_progress(&display);
-    if (status != ST_OK) {
-        error_append(err, ". Keep every key, and run this again to do the rest");
-        return error_wrap(err, status, "stopped after %" PRId64 " entries", tally.entries);
+    if (display.on_terminal) {
+        fprintf(stderr, "Waiting %s for the writes that have begun",
+                units_duration(ENCRYPTION_TRUSTED_MS + request.drain_ms).text);
     }
-    (invocation_has(in, &flag_json) ? report_json : report_text)(&in->out, wiring->keys, &tally);
-    if (tally.failed > 0) {
+    enum status status = key_setup_rekey(&request, &result, err);
+    clear_progress(&display);
+    if (status != ST_OK && result.key.text[0] != '\0') {
+        error_append(err, ". Keep every key, and run this again to do the rest");
+        error_prefix(err, "stopped after %" PRId64 " entries", result.tally.entries);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    (invocation_has(in, &flag_json) ? report_json : report_text)(&in->out, &result);
+    if (result.tally.failed > 0) {
         return error_set(err, ST_DAMAGED,
-                         "the entries named above are left as they were. Keep every key; restore "
-                         "them or their keys from a backup, and run this again");
+                         "the entries named above are not under the new key. Keep every key; "
+                         "restore them or their keys from a backup, and run this again");
     }
     return ST_OK;
 }
@@ -124,23 +137,28 @@ static enum status run(struct invocation *in, struct error *err)
         output_note("%s", warning);
     }
     output_add_line(&in->out, "This encrypts every version and kept refusal in %s with key %s.",
-                    store_location(wiring.store), keys_newest(wiring.keys)->id.text);
-    output_add_line(&in->out, "A node whose key file lacks that key can then read none of them.");
-    status = change_confirm(in, err);
-    if (status == ST_OK) {
-        status = wiring_start_encryption(&wiring, &in->settings, err);
+                    store_location(wiring.store), keys_current(wiring.keys).text);
+    output_add_line(&in->out,
+                    "A node whose key file lacks that key can then neither read nor write.");
+    if (invocation_has(in, &flag_authenticate)) {
+        output_add_line(&in->out,
+                        "Unless the store was authenticated before, it also accepts every record "
+                        "that is there now, tokens included, and changes %s. No node of an earlier "
+                        "release may be running.",
+                        wiring.keys->path);
     }
-    return status == ST_OK ? rekey(in, &wiring, err) : status;
+    status = change_confirm(in, err);
+    return status == ST_OK ? rekey(in, wiring.store, err) : status;
 }
 
 const struct command command_rekey = {
     .name = "rekey",
-    .summary = "Encrypt all history with the newest key",
-    .details = "It works on the store itself, also while servers run, and takes in what is still "
-               "plaintext. Records stay as they are, so the chain holds. If it is stopped, run it "
-               "again.",
+    .summary = "Encrypt and authenticate all history with the newest key",
+    .details =
+        "It works on the store itself, also while servers run, and first waits for the writes that "
+        "have begun. Records stay as they are, so the chain holds. If it is stopped, run it again.",
     .example = "tfledger rekey --store s3://states/prod --key-file /etc/tfledger/keys",
-    .flags = {&flag_yes, &flag_json},
+    .flags = {&flag_authenticate, &flag_yes, &flag_json},
     .groups = FOR_STORE | FOR_REWRITE,
     .run = run,
 };

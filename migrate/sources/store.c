@@ -50,6 +50,7 @@ static enum status old_store_open(const char *text, const struct source_options 
         old_store_close(old);
         return status;
     }
+    keys_bind(old->keys, marker.store_id);
     old->ledger = ledger_new(&(struct ledger_options){.store = old->store.bare,
                                                       .clock = options->clock,
                                                       .wait_ms = settings->wait.number,

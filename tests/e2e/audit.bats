@@ -104,6 +104,7 @@ index_holds() {
     node_stop
 
     tfledger key new "$WORK/keys"
+    tfledger rekey --authenticate --wait 2s --store "$STORE_URL" --key-file "$WORK/keys" --yes
     node_start main --key-file "$WORK/keys"
     run -0 tfledger search identifier
     assert_contains "$output" t.n

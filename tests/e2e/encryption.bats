@@ -71,10 +71,12 @@ markers_found() {
     write_secrets
     assert_equal "$(markers_found)" "marker-in-refusal marker-in-state"
     tfledger key new keys
-    run -2 tfledger rekey --store "$STORE_URL" --key-file keys </dev/null
+    run -2 tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys </dev/null
     run ! store_object encryption.json
 
-    run -0 tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    run -1 serve_briefly "${STORE_ARGS[@]}" --key-file keys
+    assert_contains "$output" "rekey --authenticate"
+    run -0 tfledger rekey --authenticate --store "$STORE_URL" --wait 2s --key-file keys --yes
     assert_contains "$output" "versioning"
     assert_equal "$(markers_found)" ""
     assert_equal "$(status_of GET /readyz)" 503
@@ -109,11 +111,12 @@ markers_found() {
         run -1 tfledger show app --store "$STORE_URL" ${flags:+"$flags"}
         assert_contains "$output" "encrypted with key $(newest_key keys)"
     done
-    run -1 tfledger rekey --store "$STORE_URL" --key-file other --yes
+    run -1 tfledger rekey --store "$STORE_URL" --wait 2s --key-file other --yes
     run -2 serve_briefly "${STORE_ARGS[@]}" --key-file absent
     assert_json "$(tfledger history app --store "$STORE_URL" --json)" '.versions[0].serial' 1
     assert_json "$(tfledger list --store "$STORE_URL" --json)" '.states[0].name' app
-    node_launch locker lockd "${STORE_ARGS[@]}"
+    run -1 timeout 20 tfledger lockd "${STORE_ARGS[@]}" --listen 127.0.0.1:0
+    node_launch locker lockd "${STORE_ARGS[@]}" --key-file keys
     api LOCK /state/app -d "$(lock_json mine)"
 }
 
@@ -124,6 +127,8 @@ markers_found() {
     node_stop
     s3_request DELETE "${STORE_URL#s3://}/encryption.json"
     tfledger key new keys
+    run -1 tfledger rekey --authenticate --store "$STORE_URL" --wait 2s --key-file keys --yes
+    assert_contains "$output" "$FIRST is encrypted with key $(newest_key lost)"
     node_start main --key-file keys
 
     assert_equal "$(status_of GET /state/app)" 500
@@ -133,8 +138,6 @@ markers_found() {
     tfledger adopt app 1 --yes
     tfledger show app | cmp - <(state_json 2)
     assert_equal "$(post_state app 3)" 200
-    run -1 tfledger rekey --store "$STORE_URL" --key-file keys --yes
-    assert_contains "$output" "$FIRST is encrypted with key $(newest_key lost)"
 }
 
 @test "keys rotate beside running nodes, and the old one can then be dropped" {
@@ -148,15 +151,15 @@ markers_found() {
     assert_contains "$(store_object "${FIRST/1.zst/2.zst}" | tr -cd '[:print:]')" "$(newest_key keys)"
     node_use a
     tfledger show app | cmp - <(state_json 2)
-    node_stop a
-    node_use b
 
-    run -0 tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    run -0 tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys --yes
     assert_contains "$output" "2 read, 1 re-encrypted"
     assert_contains "$output" "Key $old is no longer needed for the states that the store lists"
-    assert_json "$(tfledger rekey --store "$STORE_URL" --key-file keys --yes --json)" \
+    assert_json "$(tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys --yes --json)" \
         '[.rewritten, .unneeded_keys]' "[0,[\"$old\"]]"
+    assert_equal "$(post_state app 3)" 200
     sed -i "/^$old/d" keys
+    tfledger show app --store "$STORE_URL" --key-file keys | cmp - <(state_json 3)
     tfledger show app 1 --store "$STORE_URL" --key-file keys | cmp - <(state_json 1)
     run -0 tfledger verify
 }

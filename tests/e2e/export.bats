@@ -128,6 +128,7 @@ setup() {
 @test "workspaces are exported, verified, rekeyed and copied" {
     tfledger key new keys
     node_stop
+    tfledger rekey --authenticate --wait 2s --store "$STORE_URL" --key-file keys --yes
     node_start main --key-file keys
     tfledger workspace set prod/app --tags web --var region=eu
     tfledger workspace set prod/app --sensitive --env TOKEN=hush
@@ -140,7 +141,7 @@ setup() {
     node_stop
     old=$(grep -v '^#' keys | grep .)
     tfledger key new keys
-    tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    tfledger rekey --wait 2s --store "$STORE_URL" --key-file keys --yes
     grep -vF "$old" keys >new-keys
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
     node_launch copy serve --store "file:$WORK/copy" --key-file new-keys

@@ -21,3 +21,30 @@ load support/e2e
     tfledger rollback prod/app 1 --yes
     tfledger verify --against checkpoint
 }
+
+@test "a store of format 1 moves over to authenticated records, and then takes no other" {
+    cp -r "$ROOT/tests/samples/store-format1/." .
+    chmod -R go= .
+    cp keys old-keys
+    token=store/system/tokens/0000000001.zst
+    cp "$token" old-token
+    node_start main --key-file keys
+    assert_contains "$(node_log)" records_unauthenticated
+
+    tfledger rekey --authenticate --store "$STORE_URL" --key-file keys --wait 2s --yes
+    assert_json "$(<store/tfledger.json)" .format 2
+    tfledger rollback prod/app 1 --yes
+    tfledger verify --against checkpoint
+    assert_equal "$(status_of GET '/state/prod/app?version=2')" 410
+    assert_equal "$(TFLEDGER_TOKEN=$(<reader-token) status_of GET /state/prod/app)" 200
+    node_stop
+    run -1 serve_briefly "${STORE_ARGS[@]}" --key-file old-keys
+    assert_contains "$output" "does not say so"
+
+    cp old-token "$token"
+    cp "$ROOT"/tests/samples/store-format1/store/*.json store
+    node_start main --key-file keys
+    assert_equal "$(TFLEDGER_TOKEN=$(<reader-token) status_of GET /state/prod/app)" 401
+    run -1 tfledger verify --json
+    assert_json "$output" '[.findings[] | [.kind, .key]]' "[[\"forged\",\"${token#store/}\"]]"
+}

@@ -33,7 +33,7 @@ plain_markers() {
     # The variables, the configuration, the plan and the logs.
     (($(plain_markers) >= 4))
     tfledger key new keys
-    tfledger rekey --store "$STORE_URL" --key-file keys --yes
+    tfledger rekey --authenticate --wait 2s --store "$STORE_URL" --key-file keys --yes
     assert_equal "$(plain_markers)" 0
 
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes

@@ -2,27 +2,24 @@
 #include <assert.h>
 #include <string.h>
 
-#include "backend/journal/keys.h"
+#include "backend/journal/key_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct keys *keys = NULL;
+    SCOPED(key_file) file = {0};
     struct error err;
 
-    if (keys_parse((struct span){(const char *)data, size}, &keys, &err) != ST_OK) {
+    if (key_file_parse((struct span){(const char *)data, size}, &file, &err) != ST_OK) {
         for (const char *at = err.message; *at != '\0'; at++) {
             assert(strspn(at, "0123456789abcdefABCDEF") < 8);
         }
-        assert(keys == NULL);
+        assert(file.lines == NULL);
         return 0;
     }
-    SCOPED(key) key = {0};
-    const struct key *newest = keys_newest(keys);
-    bool found = keys_find(keys, &newest->id, &key);
+    const struct key_line *newest = &file.lines[file.count - 1];
 
-    assert(found && memcmp(key.secret.bytes, newest->secret.bytes, CIPHER_KEY_SIZE) == 0);
-    keys_free(keys);
+    assert(key_file_find(&file, &newest->id) == newest);
     return 0;
 }

@@ -1,8 +1,8 @@
 #include "migrate/copy.h"
 
 #include "backend/journal/encryption.h"
+#include "backend/journal/key_setup.h"
 #include "backend/journal/marker.h"
-#include "backend/journal/rekey.h"
 #include "backend/store/file/file.h"
 #include "backend/store/retry.h"
 #include "base/file.h"
@@ -270,19 +270,16 @@ static void rekey_with_a_new_key(struct target *target, struct store *store)
 {
     SCOPED_FREE char *path = mem_printf("%s/keys", target->folder);
     struct rekey_watcher watcher = {fail_on_problem, ignore_progress, NULL};
-    struct journals *journals = journals_new(store, &system_clock, 0);
-    struct rekey_tally tally = {0};
-    struct keys *keys = NULL;
+    struct fake_clock time;
+    struct rekey_request request = {store, path, &time.clock, .authenticate = true,
+                                    .watcher = watcher};
+    SCOPED(rekey_result) result = {0};
     struct key_id id;
     size_t count = 0;
 
-    assert_int_equal(keys_add_new(path, 0, &id, &count, &target->err), ST_OK);
-    assert_int_equal(keys_load(path, &keys, &target->err), ST_OK);
-    assert_int_equal(encryption_start(store, keys, &target->err), ST_OK);
-    journals_use_keys(journals, keys);
-    assert_int_equal(rekey_store(journals, &id, &watcher, &tally, &target->err), ST_OK);
-    journals_free(journals);
-    keys_free(keys);
+    assert_int_equal(key_file_add_new(path, 0, &id, &count, &target->err), ST_OK);
+    fake_clock_init(&time);
+    assert_int_equal(key_setup_rekey(&request, &result, &target->err), ST_OK);
 }
 
 static void follows_the_sources_rekeys_and_never_undoes_the_copys(void **state)

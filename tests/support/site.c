@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/http/local.h"
+#include "backend/journal/key_setup.h"
 #include "backend/journal/keys.h"
 #include "backend/journal/marker.h"
 #include "backend/store/file/file.h"
@@ -28,16 +29,41 @@ void site_restart(struct site *site)
                            });
 }
 
+static void fail_on_problem(void *self, const char *message)
+{
+    (void)self;
+    fail_msg("%s", message);
+}
+
+static void ignore_progress(void *self, const struct rekey_tally *tally)
+{
+    (void)self, (void)tally;
+}
+
 void site_add_key(struct site *site)
 {
     SCOPED_FREE char *path = site_path(site, "keys");
     struct keys *earlier = site->keys;
+    struct marker marker;
     struct key_id id;
     size_t count = 0;
     struct error err;
 
-    assert_int_equal(keys_add_new(path, 0, &id, &count, &err), ST_OK);
+    assert_int_equal(key_file_add_new(path, 0, &id, &count, &err), ST_OK);
+    /* What the site has stored without a key gets its MACs. */
+    if (earlier == NULL) {
+        struct fake_clock time;
+        struct rekey_request request = {site->store, path, &time.clock, .authenticate = true,
+                                        .watcher = {fail_on_problem, ignore_progress, NULL}};
+        SCOPED(rekey_result) result = {0};
+
+        fake_clock_init(&time);
+        assert_int_equal(key_setup_rekey(&request, &result, &err), ST_OK);
+    }
+    assert_int_equal(marker_open(site->store, MARKER_READ, &system_clock, &marker, &err), ST_OK);
     assert_int_equal(keys_load(path, &site->keys, &err), ST_OK);
+    keys_bind(site->keys, marker.store_id);
+    assert_int_equal(key_setup_start(site->store, site->keys, &system_clock, &err), ST_OK);
     site->ledger_options.keys = site->keys;
     site_restart(site);
     keys_free(earlier);

@@ -13,6 +13,8 @@ enum {
     /* Beyond the wait for the store, a lock has this long to get its base. */
     BASE_GRACE_MS = 5000,
     LEASE_MS = 15000,
+    /* They go into the record of each write under the lock, and of its forced unlock. */
+    NOTES_MAX_BYTES = 256 * 1024,
 };
 
 enum status lock_id_check(const char *id, struct error *err)
@@ -143,6 +145,11 @@ static enum status take_once(struct ledger *ledger, const struct lock_request *r
     SCOPED(lock) lock = {0};
 
     add_notes(request, &notes);
+    if (notes.len > NOTES_MAX_BYTES) {
+        return error_refuse(
+            err, CAUSE_TOO_LARGE,
+            "what the lock says of its holder is over 256 KiB. Shorten its Who and Info");
+    }
     enum status status = locks_take(ledger->locks, key, buf_text(&notes), ttl_ms, &lock, err);
     if (status != ST_OK && status != ST_LOCKED) {
         return error_wrap(err, status, "take the lock");
@@ -193,6 +200,9 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
     enum status status =
         journal_head(ledger->journals, versions_of(request->name).text, &head, err);
 
+    if (status == ST_OK) {
+        status = journals_check_key(ledger->journals, err);
+    }
     /* A client that gave up on this request may have got its lock from a retry, read the state and
      * lost the lock since. A base from now would let it overwrite what it never read. */
     if (status == ST_OK && request->is_awaited != NULL && !request->is_awaited(request->self)) {

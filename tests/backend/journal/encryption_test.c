@@ -1,8 +1,8 @@
 /* Encrypted journals and rekey, on a file store whose replaces can be made to fail. */
 #include "backend/journal/encryption.h"
 
+#include "backend/journal/key_setup.h"
 #include "backend/journal/marker.h"
-#include "backend/journal/rekey.h"
 #include "backend/store/file/file.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/scratch.h"
@@ -99,7 +99,10 @@ static int set_up(void **state)
     fx->store = store_new(&driver, fx, "test");
     assert_int_equal(marker_open(fx->store, MARKER_CREATE, &system_clock, &marker, &fx->err),
                      ST_OK);
-    assert_int_equal(keys_add_new(fx->key_file, 0, &id, &count, &fx->err), ST_OK);
+    assert_int_equal(key_file_add_new(fx->key_file, 0, &id, &count, &fx->err), ST_OK);
+    /* As an earlier release made it. authentication_test.c has the other kind. */
+    assert_int_equal(key_file_set_authentication(fx->key_file, AUTHENTICATION_OFF, &fx->err),
+                     ST_OK);
     assert_int_equal(keys_load(fx->key_file, &fx->keys, &fx->err), ST_OK);
     fx->plain = journals_new(fx->store, &fx->clock.clock, 1000);
     fx->keyed = journals_new(fx->store, &fx->clock.clock, 1000);
@@ -166,7 +169,7 @@ static enum status rekey(struct fixture *fx)
     struct rekey_watcher watcher = {note_problem, ignore_progress, &fx->problems};
 
     fx->tally = (struct rekey_tally){0};
-    return rekey_store(fx->keyed, &keys_newest(fx->keys)->id, &watcher, &fx->tally, &fx->err);
+    return rekey_store(fx->keyed, false, &watcher, &fx->tally, &fx->err);
 }
 
 /* Opens `start` followed by `rest` as the first entry. */
@@ -179,7 +182,7 @@ static enum status open_joined(struct fixture *fx, struct span start, struct spa
     buf_add(&object, start);
     buf_add(&object, rest);
     entry_decode(JOURNAL, 1, buf_span(&object), &entry);
-    entry_unlock(&entry, fx->keys);
+    entry_authenticate(&entry, fx->keys);
     return entry_open_body(&entry, &object, &body, &fx->err);
 }
 
@@ -188,6 +191,7 @@ static void no_cut_or_edit_opens(void **state)
     struct fixture *fx = *state;
     SCOPED(store_object) object = {0};
 
+    assert_int_equal(key_file_set_authentication(fx->key_file, AUTHENTICATION_ON, &fx->err), ST_OK);
     assert_int_equal(append(fx, fx->keyed, JOURNAL), ST_OK);
     fetch(fx, 1, &object);
     struct span bytes = buf_span(&object.bytes);
@@ -228,12 +232,12 @@ static void a_running_node_without_keys_stops_writing_plaintext(void **state)
     struct fixture *fx = *state;
 
     assert_int_equal(append(fx, fx->plain, JOURNAL), ST_OK);
-    assert_int_equal(encryption_start(fx->store, fx->keys, &fx->err), ST_OK);
+    assert_int_equal(key_setup_start(fx->store, fx->keys, &system_clock, &fx->err), ST_OK);
     fx->clock.now_ms += 10000;
     assert_int_equal(append(fx, fx->plain, JOURNAL), ST_REFUSED);
     assert_int_equal(append(fx, fx->plain, "states/new/events"), ST_REFUSED);
     assert_int_equal(fx->err.cause, CAUSE_KEY_MISSING);
-    assert_contains(fx->err.message, keys_newest(fx->keys)->id.text);
+    assert_contains(fx->err.message, keys_current(fx->keys).text);
 }
 
 static void plaintext_never_follows_an_encrypted_entry(void **state)

@@ -125,6 +125,7 @@ static void commit_that_cannot_be_confirmed_is_unsure(void **state)
 {
     struct fixture *fx = *state;
 
+    assert_int_equal(journals_check_key(fx->journals, &fx->err), ST_OK);
     fake_s3_inject(fx->s3,
                    (struct fake_s3_fault){.method = "PUT", .status = 500, .takes_effect = true});
     fake_s3_inject(fx->s3, (struct fake_s3_fault){.method = "GET", .status = 500, .times = 999});
@@ -228,12 +229,41 @@ static void record_longer_than_a_probe_is_read_whole(void **state)
     assert_string_equal(doc_text(fx->head.record, "reason", ""), text);
 }
 
+/* Takes over `value`. */
+static enum status append_value(struct fixture *fx, json_t *value)
+{
+    json_auto_t *fields = json_pack("{so}", "reason", value);
+    SCOPED(entry) appended = {0};
+
+    return journal_append(fx->journals, JOURNAL, &fx->head, fields, NULL, &appended, &fx->err);
+}
+
+static void record_that_could_not_be_read_back_is_refused(void **state)
+{
+    struct fixture *fx = *state;
+    SCOPED_FREE char *text = mem_printf("%*s", ENTRY_NEW_HEADER_MAX_BYTES, "");
+    json_t *nested = json_array();
+
+    for (int depth = 0; depth < JSON_PARSER_MAX_DEPTH; depth++) {
+        nested = json_pack("[o]", nested);
+    }
+    assert_int_equal(append_value(fx, json_string(text)), ST_REFUSED);
+    assert_int_equal(fx->err.cause, CAUSE_TOO_LARGE);
+    assert_int_equal(append_value(fx, json_stringn("a\0b", 3)), ST_REFUSED);
+    assert_int_equal(append_value(fx, nested), ST_REFUSED);
+    assert_head(fx, 0);
+
+    assert_int_equal(append_value(fx, json_string(text + 512)), ST_OK);
+    go_cold(fx);
+    assert_head(fx, 1);
+}
+
 static void store_of_a_later_format_is_left_alone(void **state)
 {
     struct fixture *fx = *state;
     struct marker marker;
 
-    fake_s3_put(fx->s3, "x/" MARKER_KEY, SPAN("{\"format\":2,\"id\":\"x\"}"));
+    fake_s3_put(fx->s3, "x/" MARKER_KEY, SPAN("{\"format\":3,\"id\":\"x\"}"));
     assert_int_equal(marker_open(fx->store, MARKER_CREATE, &fx->time.clock, &marker, &fx->err),
                      ST_FAILED);
     assert_contains(fx->err.message, "later release");
@@ -253,6 +283,7 @@ int main(void)
         journal_test(head_of_a_long_journal_takes_few_requests),
         journal_test(idle_node_notices_that_its_head_is_gone),
         journal_test(record_longer_than_a_probe_is_read_whole),
+        journal_test(record_that_could_not_be_read_back_is_refused),
         journal_test(store_of_a_later_format_is_left_alone),
     };
 

@@ -201,9 +201,21 @@ static void locks_are_listed_in_pages(void **state)
     assert_member(site, "next", "null");
 }
 
+static void a_lock_that_would_not_fit_into_a_record_is_refused(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *lock = mem_printf("{\"ID\":\"id\",\"Who\":\"%1100000s\"}", "");
+
+    site->api_options.lock_max_bytes = 1 << 21;
+    site_restart(site);
+    assert_refused(site, site_call(site, "LOCK", "/state/app", lock), 413, "too_large");
+    assert_int_equal(site_lock(site, "LOCK", "/state/app", "other"), 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(a_lock_that_would_not_fit_into_a_record_is_refused),
         site_test(lock_answers_its_holder_and_shows_it_to_others),
         site_test(time_that_clients_cannot_parse_is_replaced),
         site_test(bad_lock_bodies_change_nothing),

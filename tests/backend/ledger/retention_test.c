@@ -62,7 +62,8 @@ static void assert_first_is_bare(struct site *site)
     assert_int_equal(store_get(site->store, FIRST, STORE_WHOLE, &object, &err), ST_OK);
     entry_decode(VERSIONS, 1, buf_span(&object.bytes), &entry);
     assert_int_equal(entry.header.len, object.bytes.len);
-    assert_int_equal(json_object_size(entry.seal), 2);
+    /* `record` and `purged`; with a key, also the three members of the MAC. */
+    assert_int_equal(json_object_size(entry.seal), site->keys == NULL ? 2 : 5);
     assert_non_null(json_object_get(entry.seal, "purged"));
 }
 
@@ -238,7 +239,7 @@ static void rekey(void *self)
     struct error err;
 
     journals_use_keys(journals, keys);
-    assert_int_equal(rekey_store(journals, &keys_newest(keys)->id, &watcher, &tally, &err), ST_OK);
+    assert_int_equal(rekey_store(journals, false, &watcher, &tally, &err), ST_OK);
     journals_free(journals);
 }
 
