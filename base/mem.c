@@ -35,15 +35,21 @@ char *mem_strdup(const char *text)
     return text == NULL ? NULL : mem_check(strdup(text));
 }
 
-char *mem_printf(const char *format, ...)
+char *mem_vprintf(const char *format, va_list args)
 {
     char *text = NULL;
+
+    return mem_check(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *mem_printf(const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    int len = vasprintf(&text, format, args);
+    char *text = mem_vprintf(format, args);
     va_end(args);
-    return mem_check(len < 0 ? NULL : text);
+    return text;
 }
 
 /* By itself, glibc gives back only what is at the end of its heap. */

@@ -2,6 +2,7 @@
  * allocation aborts. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -25,6 +26,8 @@ void *mem_grow(void *items, size_t count, size_t item_size) __attribute__((retur
 char *mem_strdup(const char *text);
 
 char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *mem_vprintf(const char *format, va_list args)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 /* Aborts on NULL: for what a library allocated. */
 void *mem_check(void *allocated) __attribute__((returns_nonnull));

@@ -30,6 +30,7 @@ void invocation_release(struct invocation *in)
     strings_release(&in->flags);
     settings_release(&in->settings);
     buf_release(&in->out);
+    buf_release(&in->json);
 }
 
 const char *invocation_operand(const struct invocation *in, size_t index)

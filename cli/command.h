@@ -1,5 +1,5 @@
-/* The commands. Each is a file in commands/ and a row in COMMANDS; parsing and help come from its
- * description. */
+/* The commands. Each is defined in commands/ and has a row in COMMANDS; parsing and help come from
+ * its description. */
 #pragma once
 
 #include "backend/ledger/name.h"
@@ -36,9 +36,10 @@ struct command {
     const char *details;
     const char *example;
     const struct flag *flags[COMMAND_FLAGS_MAX];
-    unsigned groups;   /* The settings that it takes. */
-    bool names_state;  /* The first operand is a state's name. */
-    bool calls_server; /* Or, with FOR_STORE and --store, reads the store in its place. */
+    unsigned groups;               /* The settings that it takes. */
+    bool names_token;              /* Otherwise a first operand NAME is a state's name. */
+    bool opens_no_client;          /* Otherwise, with FOR_CLIENT, it is given one. */
+    const struct listing *listing; /* For listing_run. */
 
     /* The status gives the exit code: ST_INVALID is 2, ST_UNAVAILABLE and ST_UNSURE are 3, and any
      * other failure is 1. The caller prints the message, unless it is empty. */
@@ -116,9 +117,10 @@ struct invocation {
     struct strings operands;
     struct strings flags; /* Name, value, name, value... */
     struct settings settings;
-    struct name state;     /* With `names_state`. */
-    struct client *client; /* With `calls_server`. */
+    struct name state;     /* From the operand NAME. */
+    struct client *client; /* Of the server; or, with FOR_STORE and --store, of the store. */
     struct buf out;        /* Goes to standard output when the command returns. */
+    struct buf json;       /* Goes there instead, unless it is empty. See output_set_json. */
 };
 
 void invocation_init(struct invocation *in, const struct command *command);

@@ -30,8 +30,8 @@ static enum exit_code exit_code_of(enum status status)
     }
 }
 
-/* Else a file of the store could be given a closed stream's number, and with it our output. Writes
- * to such a stream still fail. */
+/* If a standard stream is closed, a file of the store could get its descriptor, and then receive
+ * our output. This opens a placeholder, to which writes still fail. */
 static bool occupy_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -40,6 +40,14 @@ static bool occupy_closed_streams(void)
         }
     }
     return true;
+}
+
+static bool names_state(const struct command *command)
+{
+    struct span operands = span_of(command->operands);
+
+    return !command->names_token &&
+           (span_starts_with(operands, "NAME") || span_starts_with(operands, "[NAME]"));
 }
 
 static enum status prepare_and_run(struct invocation *in, struct error *err)
@@ -51,10 +59,10 @@ static enum status prepare_and_run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    if (command->names_state && first != NULL && name_parse(first, &in->state, err) != ST_OK) {
+    if (first != NULL && names_state(command) && name_parse(first, &in->state, err) != ST_OK) {
         return ST_INVALID;
     }
-    if (command->calls_server) {
+    if ((command->groups & FOR_CLIENT) != 0 && !command->opens_no_client) {
         status = client_open(&in->settings, &in->client, err);
     }
     if (status == ST_OK) {
@@ -84,7 +92,7 @@ static enum status run_command(char *const *words, bool wants_help, struct buf *
         return ST_OK;
     }
     enum status status = prepare_and_run(&in, err);
-    buf_move(out, &in.out);
+    buf_move(out, in.json.len > 0 ? &in.json : &in.out);
     return status;
 }
 

@@ -19,7 +19,7 @@ handler states_list, state_get, version_get, refusals_list, refusal_get, refusal
     events_list;
 
 /* timeline.c */
-handler audit_list;
+handler audit_list, kinds_list;
 
 /* versions.c */
 handler versions_list;

@@ -49,6 +49,7 @@ const struct route routes[] = {
     {"GET",            "/v1/states",                states_list,     MAY_SIGNED_IN, BODY_NONE,     false},
     {"GET",            "/v1/locks",                 lock_list_all,   MAY_SIGNED_IN, BODY_NONE,     true},
     {"GET",            "/v1/audit",                 audit_list,      MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",            "/v1/kinds",                 kinds_list,      MAY_SIGNED_IN, BODY_NONE,     false},
     {"GET",            "/v1/search",                resource_search, MAY_SIGNED_IN, BODY_NONE,     false},
     {"GET",            "/v1/duplicates",            resource_duplicates, MAY_SIGNED_IN, BODY_NONE, false},
     {"GET",            "/v1/journals",              journals_get,    MAY_ADMIN,     BODY_NONE,     false},

@@ -116,3 +116,22 @@ enum status audit_list(struct exchange *exchange, struct error *err)
     return csv ? reply_csv(exchange, entries, next, err)
                : exchange_reply_page(exchange, "entries", json_incref(entries), next);
 }
+
+enum status kinds_list(struct exchange *exchange, struct error *err)
+{
+    json_t *filters = json_array();
+
+    (void)err;
+    for (enum kind_filter filter = FILTER_NONE + 1; filter < FILTER_COUNT; filter++) {
+        json_t *kinds = json_array();
+
+        for (enum kind kind = KIND_UNKNOWN; kind < KIND_COUNT; kind++) {
+            if (kind_table[kind].filter == filter) {
+                json_array_append_new(kinds, json_string(kind_table[kind].name));
+            }
+        }
+        json_array_append_new(
+            filters, json_pack("{ss so}", "label", kind_filter_labels[filter], "kinds", kinds));
+    }
+    return exchange_reply(exchange, json_pack("{so}", "filters", filters));
+}

@@ -11,7 +11,7 @@ const struct flag flag_since = {
     "since", "TIME", .help = "From this time on: 2026-01-31T09:30:00Z, 2026-01-31, or 7d for ago"};
 const struct flag flag_until = {"until", "TIME", .help = "Only what is before this time"};
 
-/* As a fixed time, so that "7d" means the same for every page. */
+/* Sends a fixed time, so that "7d" means the same for every page. */
 static enum status add_time(const struct invocation *in, const struct flag *flag, char **path,
                             struct error *err)
 {

@@ -2,14 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/output/describe.h"
-#include "cli/output/differences.h"
 #include "cli/output/output.h"
 
 enum status change_read_head(struct invocation *in, json_t **head, struct error *err)
@@ -102,14 +99,15 @@ enum status change_post_as_shown(struct invocation *in, const char *action, cons
     return change_post(in, route, request, reply, err);
 }
 
-void change_report(struct invocation *in, const json_t *reply, const char *sentence)
+void change_report(struct invocation *in, const json_t *reply, const char *format, ...)
 {
     const char *warning = doc_text(reply, "warning", NULL);
+    va_list args;
 
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, reply);
-        return;
-    }
+    va_start(args, format);
+    SCOPED_FREE char *sentence = mem_vprintf(format, args);
+    va_end(args);
+    output_set_json(in, reply);
     output_add_line(&in->out, "%s", sentence);
     if (warning != NULL) {
         output_add_line(&in->out, "Warning: %s", warning);
@@ -124,121 +122,14 @@ enum status change_conclude(struct invocation *in, const char *action, json_t *r
     output_add_line(&in->out,
                     "This restores the record, not the infrastructure. The history is kept.");
     if (invocation_has(in, &flag_dry_run)) {
-        if (invocation_has(in, &flag_json)) {
-            buf_release(&in->out);
-        }
         change_report(in, plan, "This is a dry run, so nothing was changed.");
         return ST_OK;
     }
     enum status status = change_post(in, action, request, &reply, err);
-    if (status != ST_OK) {
-        return status;
-    }
-    SCOPED_FREE char *sentence =
-        mem_printf("%s is now at version %" PRId64 ", serial %" PRId64 ".", in->state.text,
-                   doc_number(reply, "version", 0), doc_number(reply, "serial", 0));
-    change_report(in, reply, sentence);
-    return ST_OK;
-}
-
-static int64_t number_of(const struct restoration *how, const json_t *source)
-{
-    return doc_number(source, how->is_refusal ? "id" : "version", 0);
-}
-
-static enum status get_diff(struct invocation *in, const struct restoration *how, int64_t from,
-                            const json_t *source, json_t **diff, struct error *err)
-{
-    SCOPED_FREE char *path = client_path(&in->state, "diff?from=%" PRId64 "&to=%s%" PRId64, from,
-                                         how->is_refusal ? "refusal:" : "", number_of(how, source));
-
-    return client_get(in->client, path, diff, err);
-}
-
-/* A head that cannot be looked into is a reason to go back, and never stands in the way. */
-static enum status preview(struct invocation *in, const struct restoration *how, json_t *head,
-                           json_t *source, json_t **plan, struct error *err)
-{
-    enum status status = get_diff(in, how, doc_number(head, "version", 0), source, plan, err);
-
     if (status == ST_OK) {
-        differences_add(&in->out, *plan);
-        if (how->is_refusal) {
-            differences_warn_of_removed(&in->out, *plan, "the kept write");
-        }
+        change_report(in, reply, "%s is now at version %" PRId64 ", serial %" PRId64 ".",
+                      in->state.text, doc_number(reply, "version", 0),
+                      doc_number(reply, "serial", 0));
     }
-    if (status != ST_REFUSED) {
-        return status;
-    }
-    json_auto_t *content = NULL;
-    output_add_line(&in->out, "The differences cannot be shown: %s.", err->message);
-    *plan =
-        json_pack("{sO? sO so}", "from", head, "to", source, "message", doc_string(err->message));
-    status = get_diff(in, how, 0, source, &content, err);
-    return status == ST_REFUSED && err->cause == CAUSE_OPAQUE ? ST_OK : status;
-}
-
-/* `expect` is the head that `source` was chosen for, or NULL if it was chosen by its number. */
-static enum status make_current(struct invocation *in, const struct restoration *how,
-                                json_t *source, const json_t *expect, struct error *err)
-{
-    json_auto_t *head = NULL;
-    json_auto_t *plan = NULL;
-    json_auto_t *request = json_object();
-    enum status status = change_read_head(in, &head, err);
-    const char *lineage = doc_text(head, "lineage", "");
-    int64_t newest = doc_number(head, "version", 0);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    if (text_equals(doc_text(source, "kind", NULL), "delete")) {
-        return error_refuse(err, CAUSE_NO_VERSION,
-                            "that version deleted the state, and has no content. Choose another "
-                            "from: tfledger history %s",
-                            name_as_word(&in->state).text);
-    }
-    output_add_line(&in->out, "This changes the state %s:", in->state.text);
-    change_describe_head(in, head);
-    how->describe(&in->out, "To:", source);
-    status = preview(in, how, head, source, &plan, err);
-    if (status != ST_OK) {
-        buf_release(&in->out);
-        return status;
-    }
-    if (lineage[0] != '\0' && strcmp(lineage, doc_text(source, "lineage", lineage)) != 0) {
-        output_add_line(&in->out, "The lineage differs, so this may be another stack's state.");
-    }
-    output_add_line(&in->out, "That content becomes version %" PRId64 ", %s.", newest + 1,
-                    doc_flag(source, "encrypted") ? "unchanged, since it is encrypted"
-                                                  : "with a serial above every earlier one");
-    if (how->member != NULL) {
-        doc_set_number(request, how->member, number_of(how, source));
-    }
-    doc_set_number(request, "expect", expect != NULL ? json_integer_value(expect) : newest);
-    return change_conclude(in, how->action, request, plan, err);
-}
-
-enum status change_restore(struct invocation *in, const struct restoration *how, struct error *err)
-{
-    json_auto_t *source = NULL;
-    int64_t number = 0;
-
-    if (argument_number(invocation_operand(in, 1), how->operand, &number, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    SCOPED_FREE char *path = client_path(&in->state, "%s/%" PRId64, how->sources, number);
-    enum status status = client_get(in->client, path, &source, err);
-    return status == ST_OK ? make_current(in, how, source, NULL, err) : status;
-}
-
-enum status change_go_back(struct invocation *in, const struct restoration *how,
-                           const json_t *found, struct error *err)
-{
-    const char *warning = doc_text(found, "warning", NULL);
-
-    if (warning != NULL) {
-        output_add_line(&in->out, "Warning: %s.", warning);
-    }
-    return make_current(in, how, json_object_get(found, "to"), json_object_get(found, "head"), err);
+    return status;
 }

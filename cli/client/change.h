@@ -23,27 +23,11 @@ enum status change_post(struct invocation *in, const char *action, json_t *reque
 enum status change_post_as_shown(struct invocation *in, const char *action, const json_t *shown,
                                  json_t *request, json_t **reply, struct error *err);
 
-/* Prints the reply with --json; else `sentence`, and the reply's warning. */
-void change_report(struct invocation *in, const json_t *reply, const char *sentence);
+/* Prints the reply with --json; else the sentence, and the reply's warning. */
+void change_report(struct invocation *in, const json_t *reply, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* Ends a change of content that `in->out` describes: with --dry-run by showing `plan`, else by
  * asking, posting `request` and reporting the new version. */
 enum status change_conclude(struct invocation *in, const char *action, json_t *request,
                             const json_t *plan, struct error *err);
-
-/* A way to make old content current. */
-struct restoration {
-    const char *action;  /* The route. */
-    const char *sources; /* The list that the content is in. */
-    const char *member;  /* Names the content in the request, unless NULL. */
-    const char *operand; /* Names it in help. */
-    bool is_refusal;
-    void (*describe)(struct buf *out, const char *label, const json_t *source);
-};
-
-/* The whole of a command whose second operand is the content's number. */
-enum status change_restore(struct invocation *in, const struct restoration *how, struct error *err);
-
-/* The rest of a command that had the server find the version: `found` is its reply. */
-enum status change_go_back(struct invocation *in, const struct restoration *how,
-                           const json_t *found, struct error *err);

@@ -146,13 +146,11 @@ char *client_path_under(const char *root, const struct name *state)
 char *client_path(const struct name *state, const char *leaf_format, ...)
 {
     SCOPED_FREE char *stem = client_path_under("/v1/states", state);
-    char *formatted = NULL;
     va_list args;
 
     va_start(args, leaf_format);
-    int len = vasprintf(&formatted, leaf_format, args);
+    SCOPED_FREE char *leaf = mem_vprintf(leaf_format, args);
     va_end(args);
-    SCOPED_FREE char *leaf = mem_check(len < 0 ? NULL : formatted);
     return mem_printf("%s/-/%s", stem, leaf);
 }
 
@@ -169,8 +167,8 @@ void client_path_add_query(char **path, const char *name, const char *value)
     *path = buf_detach(&longer);
 }
 
-static enum status refuse_unauthenticated(const struct client *client, unsigned http_status,
-                                          struct error *err)
+static enum status refuse_foreign_reply(const struct client *client, unsigned http_status,
+                                        struct error *err)
 {
     return error_set(err, ST_UNAVAILABLE,
                      "%s answered with HTTP %u, but not as tfledger does; check the url (--url, "
@@ -186,7 +184,7 @@ static enum status read_failure(const struct client *client, const struct http_a
     const char *message = doc_text(reply, "message", NULL);
 
     if (name == NULL || message == NULL) {
-        return refuse_unauthenticated(client, answer->status, err);
+        return refuse_foreign_reply(client, answer->status, err);
     }
     error_format(err, cause_named(name), "%s", message);
     if (err->cause == CAUSE_UNAUTHENTICATED && client->credential.token == NULL) {
@@ -245,7 +243,7 @@ static enum status call_for_object(struct client *client, struct http_call call,
         return status;
     }
     *reply = doc_parse(buf_span(&answer.body));
-    return *reply != NULL ? ST_OK : refuse_unauthenticated(client, answer.status, err);
+    return *reply != NULL ? ST_OK : refuse_foreign_reply(client, answer.status, err);
 }
 
 enum status client_post_bytes(struct client *client, const char *path, struct span body,
@@ -319,7 +317,7 @@ static enum status get_page(struct client *client, const char *path, const char 
     }
     const char *next = doc_text(*page, "next", NULL);
     if (!json_is_array(json_object_get(*page, key)) || text_equals(next, *after)) {
-        return refuse_unauthenticated(client, 200, err);
+        return refuse_foreign_reply(client, 200, err);
     }
     free(*after);
     *after = mem_strdup(next);

@@ -166,5 +166,6 @@ const struct command command_agent = {
                "--binary /usr/bin/tofu",
     .flags = {&flag_binary, &flag_fallback_url, &flag_hostname, &flag_read_only, &flag_pass_env},
     .groups = FOR_CLIENT | FOR_AGENT,
+    .opens_no_client = true,
     .run = run,
 };

@@ -87,17 +87,16 @@ static enum status print_lines(struct invocation *in, const char *path, bool csv
 {
     struct printer printer = {&in->out, csv};
     json_auto_t *reply = NULL;
-    int64_t limit = 0;
-    enum status status = argument_number(invocation_value(in, &flag_limit), "--limit", &limit, err);
 
     if (csv) {
         audit_csv_add_heading(&in->out);
     }
-    if (status == ST_OK && limit == 0) {
-        status = client_each_page(in->client, path, "entries", print_page, &printer, err);
-    } else if (status == ST_OK) {
-        status = client_list(in->client, path, "entries", limit, &reply, err);
-        status = status == ST_OK ? print_page(&printer, reply, err) : status;
+    enum status status =
+        invocation_has(in, &flag_limit)
+            ? listing_fetch(in, path, "entries", &reply, err)
+            : client_each_page(in->client, path, "entries", print_page, &printer, err);
+    if (reply != NULL) {
+        status = print_page(&printer, reply, err);
     }
     buf_truncate(&in->out, 0);
     return status;
@@ -135,6 +134,5 @@ const struct command command_audit = {
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_format, &flag_limit,
               &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .calls_server = true,
     .run = run,
 };

@@ -22,6 +22,6 @@ const struct command command_backend = {
                "its own.",
     .example = "tfledger backend prod/network > backend.tf",
     .groups = FOR_CLIENT,
-    .names_state = true,
+    .opens_no_client = true,
     .run = run,
 };

@@ -73,17 +73,13 @@ static enum status run(struct invocation *in, struct error *err)
         return status;
     }
     const json_t *versions = json_object_get(reply, "versions");
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, reply);
+    output_set_json(in, reply);
+    if (json_array_size(versions) == 0) {
+        output_add_line(&in->out, "No version was found to hold %s.", invocation_operand(in, 1));
     } else {
-        if (json_array_size(versions) == 0) {
-            output_add_line(&in->out, "No version was found to hold %s.",
-                            invocation_operand(in, 1));
-        } else {
-            add_table(&in->out, versions);
-        }
-        add_gaps(&in->out, json_object_get(reply, "gaps"));
+        add_table(&in->out, versions);
     }
+    add_gaps(&in->out, json_object_get(reply, "gaps"));
     return doc_flag(reply, "complete")
                ? ST_OK
                : error_set(err, ST_FAILED,
@@ -100,7 +96,5 @@ const struct command command_blame = {
     .example = "tfledger blame prod/network aws_db_instance.main",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

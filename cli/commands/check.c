@@ -23,14 +23,11 @@ static enum status run(struct invocation *in, struct error *err)
     }
     const json_t *head = json_object_get(reply, "head");
     const json_t *failures = json_object_get(reply, "failures");
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, reply);
-    } else if (doc_flag(reply, "ok")) {
+    output_set_json(in, reply);
+    if (doc_flag(reply, "ok")) {
         output_add_line(&in->out, "%s is as expected: version %" PRId64 ", serial %" PRId64 ".",
                         in->state.text, doc_number(head, "version", 0),
                         doc_number(head, "serial", 0));
-    }
-    if (doc_flag(reply, "ok")) {
         return ST_OK;
     }
     error_format(err, CAUSE_NONE, "%s is not as expected", in->state.text);
@@ -51,7 +48,5 @@ const struct command command_check = {
     .example = "tfledger check prod/network --serial 42 --unlocked",
     .flags = {&flag_lineage, &flag_serial, &flag_unlocked, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

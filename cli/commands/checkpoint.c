@@ -61,6 +61,5 @@ const struct command command_checkpoint = {
                "history and a removed state. It holds names and hashes, and no state content.",
     .example = "tfledger checkpoint > heads.txt",
     .groups = FOR_CLIENT | FOR_STORE,
-    .calls_server = true,
     .run = run,
 };

@@ -31,13 +31,11 @@ static enum status run(struct invocation *in, struct error *err)
     if (status == ST_OK) {
         status = client_call(in->client, "DELETE", path, NULL, &reply, err);
     }
-    if (status != ST_OK) {
-        return status;
+    if (status == ST_OK) {
+        change_report(in, reply, "%s is deleted. To undo that: tfledger rollback %s %s",
+                      in->state.text, name_as_word(&in->state).text, version);
     }
-    SCOPED_FREE char *sentence = mem_printf("%s is deleted. To undo that: tfledger rollback %s %s",
-                                            in->state.text, name_as_word(&in->state).text, version);
-    change_report(in, reply, sentence);
-    return ST_OK;
+    return status;
 }
 
 const struct command command_delete = {
@@ -48,7 +46,5 @@ const struct command command_delete = {
     .example = "tfledger delete dev/old --reason 'stack retired'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -48,10 +48,7 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, diff);
-        return ST_OK;
-    }
+    output_set_json(in, diff);
     describe_side(&in->out, "From:", json_object_get(diff, "from"));
     describe_side(&in->out, "To:", json_object_get(diff, "to"));
     differences_add(&in->out, diff);
@@ -70,7 +67,5 @@ const struct command command_diff = {
     .flags = {&flag_refusal, &flag_address, &flag_values, &flag_reveal, &flag_reason, &flag_limit,
               &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -54,6 +54,6 @@ const struct command command_env = {
         "empty backend block then follows. Without NAME, those variables are unset.",
     .example = "eval \"$(tfledger env)\"",
     .groups = FOR_CLIENT,
-    .names_state = true,
+    .opens_no_client = true,
     .run = run,
 };

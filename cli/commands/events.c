@@ -1,4 +1,3 @@
-#include "cli/client/client.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 
@@ -13,13 +12,6 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
-{
-    SCOPED_FREE char *path = client_path(&in->state, "events");
-
-    return listing_print(in, path, &(struct listing){"events", "No events.", columns}, err);
-}
-
 const struct command command_events = {
     .name = "events",
     .operands = "NAME",
@@ -28,7 +20,6 @@ const struct command command_events = {
     .example = "tfledger events prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
-    .run = run,
+    .listing = &(const struct listing){"events", "No events.", columns},
+    .run = listing_run,
 };

@@ -142,11 +142,8 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, manifest);
-    } else {
-        add_report(&in->out, plan.root, manifest);
-    }
+    output_set_json(in, manifest);
+    add_report(&in->out, plan.root, manifest);
     return json_array_size(json_object_get(manifest, "problems")) == 0
                ? ST_OK
                : error_set(err, ST_FAILED, "the export lacks what its problems name");
@@ -162,6 +159,5 @@ const struct command command_export = {
     .example = "tfledger export prod/ /backups/tfledger --all",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .calls_server = true,
     .run = run,
 };

@@ -107,7 +107,5 @@ const struct command command_history = {
     .example = "tfledger history prod/network --limit 10",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -71,7 +71,5 @@ const struct command command_import = {
     .example = "tfledger import prod/network terraform.tfstate terraform.tfstate.backup",
     .flags = {&flag_dry_run, &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

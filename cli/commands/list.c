@@ -35,6 +35,5 @@ const struct command command_list = {
     .example = "tfledger list prod/",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .calls_server = true,
     .run = run,
 };

@@ -88,5 +88,6 @@ const struct command command_migrate = {
     .flags = {&flag_dry_run, &flag_prefix, &flag_map, &flag_map_file,
               MIGRATE_SOURCE_FLAGS &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = MIGRATE_GROUPS,
+    .opens_no_client = true,
     .run = run,
 };

@@ -26,14 +26,12 @@ static enum status run(struct invocation *in, struct error *err)
         describe_version(&in->out, pinning ? "Pin:" : "Unpin:", version);
         status = change_post(in, in->command->name, request, &reply, err);
     }
-    if (status != ST_OK) {
-        return status;
+    if (status == ST_OK) {
+        change_report(in, reply, "Version %" PRId64 " is %s%s.", number,
+                      pinning ? "pinned" : "not pinned",
+                      doc_flag(reply, "changed") ? "" : ", as before");
     }
-    SCOPED_FREE char *sentence =
-        mem_printf("Version %" PRId64 " is %s%s.", number, pinning ? "pinned" : "not pinned",
-                   doc_flag(reply, "changed") ? "" : ", as before");
-    change_report(in, reply, sentence);
-    return ST_OK;
+    return status;
 }
 
 const struct command command_pin = {
@@ -44,8 +42,6 @@ const struct command command_pin = {
     .example = "tfledger pin prod/network 41 --reason 'before the migration'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };
 
@@ -57,7 +53,5 @@ const struct command command_unpin = {
     .example = "tfledger unpin prod/network 41",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -99,7 +99,7 @@ static enum status dry_run_page(void *self, const json_t *page, struct error *er
 }
 
 /* Takes only versions that were shown, whatever has been written meanwhile. */
-static enum status carry_out(struct pruning *pruning, struct error *err)
+static enum status prune_shown(struct pruning *pruning, struct error *err)
 {
     json_auto_t *shown = pruning->rows;
     enum status status = change_confirm(pruning->in, err);
@@ -122,13 +122,7 @@ static void report(const struct pruning *pruning, bool dry_run)
 {
     json_auto_t *reply = json_pack("{sb sO sI}", "dry_run", dry_run, "states", pruning->rows,
                                    "count", (json_int_t)pruning->count);
-    SCOPED_FREE char *sentence = mem_printf("%s the content of %" PRId64 " version%s.",
-                                            dry_run ? "A prune would remove" : "Removed",
-                                            pruning->count, pruning->count == 1 ? "" : "s");
 
-    if (invocation_has(pruning->in, &flag_json)) {
-        buf_release(&pruning->in->out);
-    }
     if (pruning->clock_in_doubt) {
         doc_set_flag(reply, "clock_in_doubt", true);
         output_note(
@@ -137,7 +131,9 @@ static void report(const struct pruning *pruning, bool dry_run)
             "again in an hour");
     }
     doc_copy_member(reply, json_array_get(pruning->rows, 0), "warning");
-    change_report(pruning->in, reply, sentence);
+    change_report(pruning->in, reply, "%s the content of %" PRId64 " version%s.",
+                  dry_run ? "A prune would remove" : "Removed", pruning->count,
+                  pruning->count == 1 ? "" : "s");
 }
 
 static enum status run(struct invocation *in, struct error *err)
@@ -154,7 +150,7 @@ static enum status run(struct invocation *in, struct error *err)
     if (status == ST_OK && pruning.count > 0) {
         output_add_line(&in->out, "This removes the content of these versions, for good:");
         table_add(&in->out, columns, pruning.rows);
-        status = dry_run ? ST_OK : carry_out(&pruning, err);
+        status = dry_run ? ST_OK : prune_shown(&pruning, err);
     }
     if (status != ST_OK) {
         return status;
@@ -178,6 +174,5 @@ const struct command command_prune = {
     .flags = {&flag_keep_versions, &flag_keep_age, &flag_dry_run, &flag_reason, &flag_yes,
               &flag_json},
     .groups = FOR_CLIENT,
-    .calls_server = true,
     .run = run,
 };

@@ -42,8 +42,8 @@ static void describe_copies(struct invocation *in, const json_t *reply)
 }
 
 /* Describes what would go, and gives the server's dry run. */
-static enum status rehearse(struct invocation *in, json_t *request, json_t **plan,
-                            struct error *err)
+static enum status preview_purge(struct invocation *in, json_t *request, json_t **plan,
+                                 struct error *err)
 {
     int64_t refusal = doc_number(request, "refusal", 0);
     SCOPED_FREE char *record =
@@ -83,14 +83,11 @@ static enum status run(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID, "give either VERSION or --refusal ID");
     }
     doc_set_number(request, version != 0 ? "version" : "refusal", version + refusal);
-    enum status status = rehearse(in, request, &plan, err);
+    enum status status = preview_purge(in, request, &plan, err);
     if (status != ST_OK) {
         return status;
     }
     if (invocation_has(in, &flag_dry_run)) {
-        if (invocation_has(in, &flag_json)) {
-            buf_release(&in->out);
-        }
         change_report(in, plan, "This was a dry run: nothing was changed.");
         return ST_OK;
     }
@@ -99,11 +96,9 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    SCOPED_FREE char *sentence = mem_printf(
-        "The content is gone, and event %" PRId64 " records that.", doc_number(reply, "event", 0));
-    change_report(in, reply, sentence);
-    if (!invocation_has(in, &flag_json) &&
-        !json_equal(json_object_get(plan, "copies"), json_object_get(reply, "copies"))) {
+    change_report(in, reply, "The content is gone, and event %" PRId64 " records that.",
+                  doc_number(reply, "event", 0));
+    if (!json_equal(json_object_get(plan, "copies"), json_object_get(reply, "copies"))) {
         describe_copies(in, reply);
     }
     return ST_OK;
@@ -118,7 +113,5 @@ const struct command command_purge = {
     .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
     .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

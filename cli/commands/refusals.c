@@ -1,4 +1,3 @@
-#include "cli/client/client.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 
@@ -15,14 +14,6 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
-{
-    SCOPED_FREE char *path = client_path(&in->state, "refusals");
-
-    return listing_print(in, path, &(struct listing){"refusals", "No refused writes.", columns},
-                         err);
-}
-
 const struct command command_refusals = {
     .name = "refusals",
     .operands = "NAME",
@@ -31,7 +22,6 @@ const struct command command_refusals = {
     .example = "tfledger refusals prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
-    .run = run,
+    .listing = &(const struct listing){"refusals", "No refused writes.", columns},
+    .run = listing_run,
 };

@@ -59,7 +59,5 @@ const struct command command_restore = {
     .example = "tfledger restore prod/network aws_db_instance.main --from 41",
     .flags = {&flag_from, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -1,31 +1,115 @@
+/* rollback, undo and adopt, which make old or refused content current. */
+#include <inttypes.h>
+
+#include "base/text.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
 #include "cli/output/describe.h"
+#include "cli/output/differences.h"
 #include "cli/output/output.h"
 
 static const struct flag flag_at = {
     "at", "TIME", .help = "The version that was current then. Without a zone, TIME is in UTC"};
 
-static const struct restoration how = {
-    .action = "rollback",
-    .sources = "versions",
-    .member = "version",
-    .operand = "VERSION",
-    .describe = describe_version,
-};
+static bool adopts(const struct invocation *in)
+{
+    return in->command == &command_adopt;
+}
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status get_diff(struct invocation *in, int64_t from, int64_t number, json_t **diff,
+                            struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "diff?from=%" PRId64 "&to=%s%" PRId64, from,
+                                         adopts(in) ? "refusal:" : "", number);
+
+    return client_get(in->client, path, diff, err);
+}
+
+/* A head that cannot be read is a reason to go back, so it must not prevent that. */
+static enum status preview(struct invocation *in, json_t *head, json_t *source, int64_t number,
+                           json_t **plan, struct error *err)
+{
+    enum status status = get_diff(in, doc_number(head, "version", 0), number, plan, err);
+
+    if (status == ST_OK) {
+        differences_add(&in->out, *plan);
+        if (adopts(in)) {
+            differences_warn_of_removed(&in->out, *plan, "the kept write");
+        }
+    }
+    if (status != ST_REFUSED) {
+        return status;
+    }
+    json_auto_t *content = NULL;
+    output_add_line(&in->out, "The differences cannot be shown: %s.", err->message);
+    *plan =
+        json_pack("{sO? sO so}", "from", head, "to", source, "message", doc_string(err->message));
+    status = get_diff(in, 0, number, &content, err);
+    return status == ST_REFUSED && err->cause == CAUSE_OPAQUE ? ST_OK : status;
+}
+
+/* `expect` is the head that `source` was chosen for, or NULL if it was chosen by its number. */
+static enum status make_current(struct invocation *in, json_t *source, const json_t *expect,
+                                struct error *err)
+{
+    json_auto_t *head = NULL;
+    json_auto_t *plan = NULL;
+    json_auto_t *request = json_object();
+    enum status status = change_read_head(in, &head, err);
+    const char *lineage = doc_text(head, "lineage", "");
+    int64_t newest = doc_number(head, "version", 0);
+    int64_t number = doc_number(source, adopts(in) ? "id" : "version", 0);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (text_equals(doc_text(source, "kind", NULL), "delete")) {
+        return error_refuse(err, CAUSE_NO_VERSION,
+                            "that version deleted the state, and has no content. Choose another "
+                            "from: tfledger history %s",
+                            name_as_word(&in->state).text);
+    }
+    output_add_line(&in->out, "This changes the state %s:", in->state.text);
+    change_describe_head(in, head);
+    describe_side(&in->out, "To:", source);
+    status = preview(in, head, source, number, &plan, err);
+    if (status != ST_OK) {
+        buf_release(&in->out);
+        return status;
+    }
+    if (lineage[0] != '\0' && !text_equals(lineage, doc_text(source, "lineage", lineage))) {
+        output_add_line(&in->out, "The lineage differs, so this may be another stack's state.");
+    }
+    output_add_line(&in->out, "That content becomes version %" PRId64 ", %s.", newest + 1,
+                    doc_flag(source, "encrypted") ? "unchanged, since it is encrypted"
+                                                  : "with a serial above every earlier one");
+    if (in->command != &command_undo) {
+        doc_set_number(request, adopts(in) ? "refusal" : "version", number);
+    }
+    doc_set_number(request, "expect", expect != NULL ? json_integer_value(expect) : newest);
+    return change_conclude(in, in->command->name, request, plan, err);
+}
+
+static enum status make_numbered_current(struct invocation *in, struct error *err)
+{
+    json_auto_t *source = NULL;
+    int64_t number = 0;
+
+    if (argument_number(invocation_operand(in, 1), adopts(in) ? "ID" : "VERSION", &number, err) !=
+        ST_OK) {
+        return ST_INVALID;
+    }
+    SCOPED_FREE char *path =
+        client_path(&in->state, "%s/%" PRId64, adopts(in) ? "refusals" : "versions", number);
+    enum status status = client_get(in->client, path, &source, err);
+    return status == ST_OK ? make_current(in, source, NULL, err) : status;
+}
+
+/* Has the server find the version: the one current at --at, or else that before the last apply. */
+static enum status go_back(struct invocation *in, struct error *err)
 {
     const char *at = invocation_value(in, &flag_at);
-
-    if ((at == NULL) == (invocation_operand(in, 1) == NULL)) {
-        return error_set(err, ST_INVALID,
-                         "give either a VERSION or --at TIME; `tfledger history` shows both");
-    }
-    if (at == NULL) {
-        return change_restore(in, &how, err);
-    }
-    SCOPED_FREE char *path = client_path(&in->state, "at");
+    SCOPED_FREE char *path = client_path(&in->state, at != NULL ? "at" : "undo");
     json_auto_t *found = NULL;
 
     client_path_add_query(&path, "time", at);
@@ -33,9 +117,29 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    output_add_line(&in->out, "Going back to %s. A time without a zone is taken to be in UTC.",
-                    doc_text(found, "at", ""));
-    return change_go_back(in, &how, found, err);
+    int64_t first = doc_number(json_object_get(found, "to"), "version", 0) + 1;
+    int64_t last = doc_number(found, "head", 0);
+    if (at != NULL) {
+        output_add_line(&in->out, "Going back to %s. A time without a zone is taken to be in UTC.",
+                        doc_text(found, "at", ""));
+    } else if (first == last) {
+        output_add_line(&in->out, "Undoing version %" PRId64 ".", last);
+    } else {
+        output_add_line(&in->out, "Undoing versions %" PRId64 " to %" PRId64 ".", first, last);
+    }
+    if (json_object_get(found, "warning") != NULL) {
+        output_add_line(&in->out, "Warning: %s.", doc_text(found, "warning", ""));
+    }
+    return make_current(in, json_object_get(found, "to"), json_object_get(found, "head"), err);
+}
+
+static enum status roll_back(struct invocation *in, struct error *err)
+{
+    if (invocation_has(in, &flag_at) == (invocation_operand(in, 1) != NULL)) {
+        return error_set(err, ST_INVALID,
+                         "give either a VERSION or --at TIME; `tfledger history` shows both");
+    }
+    return invocation_has(in, &flag_at) ? go_back(in, err) : make_numbered_current(in, err);
 }
 
 const struct command command_rollback = {
@@ -48,7 +152,31 @@ const struct command command_rollback = {
     .example = "tfledger rollback prod/network 41 --reason 'bad state rm'",
     .flags = {&flag_at, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
-    .run = run,
+    .run = roll_back,
+};
+
+const struct command command_undo = {
+    .name = "undo",
+    .operands = "NAME",
+    .summary = "Go back to before the last apply",
+    .details =
+        "It rolls back every version that the apply wrote. If something else came last, such "
+        "as a `state rm`, a delete or a rollback, it undoes that. This restores the record, "
+        "not the infrastructure.",
+    .example = "tfledger undo prod/network --dry-run",
+    .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .run = go_back,
+};
+
+const struct command command_adopt = {
+    .name = "adopt",
+    .operands = "NAME ID",
+    .summary = "Make a refused write current",
+    .details = "It is appended as a new version, whatever its lineage and serial. `refusals` and "
+               "`why` give the ID.",
+    .example = "tfledger adopt prod/network 3 --reason 'the apply lost its lock'",
+    .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .run = make_numbered_current,
 };

@@ -1,5 +1,6 @@
 /* The commands about one remote run. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "cli/client/change.h"
@@ -103,12 +104,10 @@ static enum status show(struct invocation *in, struct error *err)
 static void report(struct invocation *in, const json_t *run)
 {
     int64_t number = doc_number(run, "number", 0);
-    SCOPED_FREE char *sentence =
-        mem_printf("Run %" PRId64 " of %s is %s.", number, in->state.text,
-                   doc_flag(run, "canceling") ? "being canceled" : doc_text(run, "status", ""));
 
-    change_report(in, run, sentence);
-    if (!invocation_has(in, &flag_json) && json_object_get(run, "ended_at") == NULL) {
+    change_report(in, run, "Run %" PRId64 " of %s is %s.", number, in->state.text,
+                  doc_flag(run, "canceling") ? "being canceled" : doc_text(run, "status", ""));
+    if (json_object_get(run, "ended_at") == NULL) {
         output_add_line(&in->out, "Follow it with: tfledger run show %s %" PRId64 " --follow",
                         name_as_word(&in->state).text, number);
     }
@@ -151,9 +150,7 @@ static enum status choose_configuration(struct invocation *in, json_t *request, 
     if (!is_applied && !invocation_has(in, &flag_plan_only)) {
         return change_confirm(in, err);
     }
-    if (invocation_has(in, &flag_json)) {
-        buf_release(&in->out);
-    }
+    buf_truncate(&in->out, invocation_has(in, &flag_json) ? 0 : in->out.len);
     return ST_OK;
 }
 
@@ -176,11 +173,18 @@ static enum status start(struct invocation *in, struct error *err)
     return status;
 }
 
-/* Shows the run, asks, and posts. */
-static enum status act(struct invocation *in, const char *action, const char *effect,
-                       json_t **changed, struct error *err)
+/* Shows the run, asks, and posts to the route that is named as the command's second word. */
+static enum status act(struct invocation *in, struct error *err)
 {
+    const char *action = strchr(in->command->name, ' ') + 1;
+    const char *effect =
+        in->command == &command_run_confirm   ? "applies a plan to the infrastructure of"
+        : in->command == &command_run_discard ? "discards a run of"
+        : in->command == &command_run_cancel
+            ? "cancels a run of"
+            : "removes for good the configuration, variables, plan and logs of a run of";
     json_auto_t *run = NULL;
+    json_auto_t *changed = NULL;
     json_auto_t *request = json_object();
     enum status status = fetch(in, &run, err);
 
@@ -191,17 +195,11 @@ static enum status act(struct invocation *in, const char *action, const char *ef
         mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), action);
     output_add_line(&in->out, "This %s %s:", effect, in->state.text);
     describe_run(&in->out, "Run:", run);
-    return change_post_as_shown(in, leaf, run, request, changed, err);
-}
-
-static enum status decide(struct invocation *in, const char *decision, const char *effect,
-                          struct error *err)
-{
-    json_auto_t *run = NULL;
-    enum status status = act(in, decision, effect, &run, err);
-
-    if (status == ST_OK) {
-        report(in, run);
+    status = change_post_as_shown(in, leaf, run, request, &changed, err);
+    if (status == ST_OK && in->command == &command_run_purge) {
+        change_report(in, changed, "They are removed. The run's records stay.");
+    } else if (status == ST_OK) {
+        report(in, changed);
     }
     return status;
 }
@@ -215,47 +213,18 @@ static enum status purge_unused(struct invocation *in, struct error *err)
                     in->state.text);
     enum status status = change_post(in, "configurations/purge", request, &reply, err);
     if (status == ST_OK) {
-        SCOPED_FREE char *sentence = mem_printf(
-            "Uploads removed: %zu.", json_array_size(json_object_get(reply, "configurations")));
-
-        change_report(in, reply, sentence);
+        change_report(in, reply, "Uploads removed: %zu.",
+                      json_array_size(json_object_get(reply, "configurations")));
     }
     return status;
 }
 
 static enum status purge(struct invocation *in, struct error *err)
 {
-    json_auto_t *run = NULL;
-
     if (invocation_has(in, &flag_unused) == (invocation_operand(in, 1) != NULL)) {
         return error_set(err, ST_INVALID, "give either RUN or --unused");
     }
-    if (invocation_has(in, &flag_unused)) {
-        return purge_unused(in, err);
-    }
-    enum status status =
-        act(in, "purge", "removes for good the configuration, variables, plan and logs of a run of",
-            &run, err);
-
-    if (status == ST_OK) {
-        change_report(in, run, "They are removed. The run's records stay.");
-    }
-    return status;
-}
-
-static enum status confirm(struct invocation *in, struct error *err)
-{
-    return decide(in, "confirm", "applies a plan to the infrastructure of", err);
-}
-
-static enum status discard(struct invocation *in, struct error *err)
-{
-    return decide(in, "discard", "discards a run of", err);
-}
-
-static enum status cancel(struct invocation *in, struct error *err)
-{
-    return decide(in, "cancel", "cancels a run of", err);
+    return invocation_has(in, &flag_unused) ? purge_unused(in, err) : act(in, err);
 }
 
 const struct command command_run_show = {
@@ -267,8 +236,6 @@ const struct command command_run_show = {
     .example = "tfledger run show acme/app 12 --follow",
     .flags = {&flag_follow, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = show,
 };
 
@@ -282,8 +249,6 @@ const struct command command_run_start = {
     .flags = {&flag_plan_only, &flag_destroy, &flag_last_applied, &flag_message, &flag_yes,
               &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = start,
 };
 
@@ -296,9 +261,7 @@ const struct command command_run_confirm = {
     .example = "tfledger run confirm acme/app 12 --reason 'change 4711'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
-    .run = confirm,
+    .run = act,
 };
 
 const struct command command_run_discard = {
@@ -309,9 +272,7 @@ const struct command command_run_discard = {
     .example = "tfledger run discard acme/app 12 --reason 'replaces the database'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
-    .run = discard,
+    .run = act,
 };
 
 const struct command command_run_cancel = {
@@ -323,9 +284,7 @@ const struct command command_run_cancel = {
     .example = "tfledger run cancel acme/app 12",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
-    .run = cancel,
+    .run = act,
 };
 
 const struct command command_run_purge = {
@@ -338,7 +297,5 @@ const struct command command_run_purge = {
     .example = "tfledger run purge acme/app 12 --reason 'its log printed a password'",
     .flags = {&flag_unused, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = purge,
 };

@@ -33,7 +33,7 @@ static enum status run(struct invocation *in, struct error *err)
     listing_add(in, reply,
                 &(struct listing){"runs", is_whole ? "No runs." : "No runs that can be read.",
                                   of_all ? columns : columns + 1});
-    for (size_t i = 0; i < json_array_size(damaged) && !invocation_has(in, &flag_json); i++) {
+    for (size_t i = 0; i < json_array_size(damaged); i++) {
         const json_t *row = json_array_get(damaged, i);
 
         output_add_line(&in->out, "The runs of %s cannot be listed: %s.",
@@ -54,7 +54,5 @@ const struct command command_runs = {
     .example = "tfledger runs acme/app --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

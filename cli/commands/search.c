@@ -12,7 +12,7 @@ static const struct flag flag_duplicates = {
 static const struct flag flag_fresh = {"fresh", .help = "First look for other nodes' writes"};
 
 enum {
-    /* A sweep this young may be the search's own. */
+    /* An index that was refreshed this recently needs no note about its age. */
     FRESH_MS = 1000
 };
 
@@ -84,7 +84,7 @@ static enum status run(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID, "give either the text to search for, or --duplicates");
     }
     enum status status = fetch(in, listing.key, fresh, &reply, err);
-    /* "There is none" is the answer that must not be out of date. */
+    /* An empty answer must not be out of date, so it is asked for again with `fresh`. */
     if (status == ST_OK && !fresh && json_array_size(json_object_get(reply, listing.key)) == 0) {
         status = fetch(in, listing.key, true, &reply, err);
     }
@@ -113,6 +113,5 @@ const struct command command_search = {
     .example = "tfledger search vpc-0a1b2c3d",
     .flags = {&flag_by, &flag_duplicates, &flag_fresh, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .calls_server = true,
     .run = run,
 };

@@ -63,7 +63,5 @@ const struct command command_show = {
     .example = "tfledger show prod/network 41 > network.tfstate",
     .flags = {&flag_refusal},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

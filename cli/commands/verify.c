@@ -14,7 +14,7 @@ static const struct flag flag_against = {"against", "FILE",
                                          .help = "Also compare with this checkpoint"};
 
 /* Findings are printed as they come, so that any number of them fits in memory. */
-struct audit {
+struct verification {
     struct invocation *in;
     bool json;
     bool on_terminal;
@@ -27,9 +27,9 @@ struct audit {
     int64_t notes;
 };
 
-static void audit_release(struct audit *audit)
+static void verification_release(struct verification *check)
 {
-    checkpoint_release(&audit->checkpoint);
+    checkpoint_release(&check->checkpoint);
 }
 
 static const char *plural(int64_t count)
@@ -37,53 +37,53 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void show_progress(const struct audit *audit, bool shown)
+static void show_progress(const struct verification *check, bool shown)
 {
-    if (audit->on_terminal) {
+    if (check->on_terminal) {
         fputs("\r\x1b[K", stderr);
     }
-    if (audit->on_terminal && shown) {
+    if (check->on_terminal && shown) {
         fprintf(stderr, "Verifying: journal %" PRId64 ", entries read: %" PRId64,
-                audit->journals + 1, audit->entries);
+                check->journals + 1, check->entries);
     }
 }
 
-static void add_finding(struct audit *audit, const json_t *finding)
+static void add_finding(struct verification *check, const json_t *finding)
 {
-    struct buf *out = &audit->in->out;
+    struct buf *out = &check->in->out;
     bool note = text_equals(doc_text(finding, "level", ""), "note");
 
-    if (audit->json) {
-        buf_add_text(out, audit->problems + audit->notes > 0 ? ",\n" : "\n");
+    if (check->json) {
+        buf_add_text(out, check->problems + check->notes > 0 ? ",\n" : "\n");
         output_add_json(out, finding);
         buf_truncate(out, out->len - 1);
     } else {
         output_add_line(out, "%s: %s", note ? "Note" : "Problem", doc_text(finding, "message", ""));
         output_add_line(out, "    %s", doc_text(finding, "remedy", ""));
     }
-    audit->notes += note;
-    audit->problems += !note;
+    check->notes += note;
+    check->problems += !note;
 }
 
 static enum status take_findings(void *self, const json_t *page, struct error *err)
 {
-    struct audit *audit = self;
+    struct verification *check = self;
     const json_t *findings = json_object_get(page, "findings");
 
-    audit->entries += doc_number(page, "entries", 0);
-    audit->head = doc_number(page, "head", 0);
+    check->entries += doc_number(page, "entries", 0);
+    check->head = doc_number(page, "head", 0);
     for (size_t i = 0; i < json_array_size(findings); i++) {
-        add_finding(audit, json_array_get(findings, i));
+        add_finding(check, json_array_get(findings, i));
     }
-    show_progress(audit, false);
-    enum status status = output_flush(&audit->in->out, err);
-    show_progress(audit, true);
+    show_progress(check, false);
+    enum status status = output_flush(&check->in->out, err);
+    show_progress(check, true);
     return status;
 }
 
-static enum status check_journal(struct audit *audit, const char *journal, struct error *err)
+static enum status check_journal(struct verification *check, const char *journal, struct error *err)
 {
-    const json_t *known = json_object_get(audit->checkpoint.heads, journal);
+    const json_t *known = json_object_get(check->checkpoint.heads, journal);
     SCOPED_FREE char *path = mem_strdup("/v1/verify");
     SCOPED_FREE char *number =
         known == NULL ? NULL : mem_printf("%" PRId64, doc_number(known, "number", 0));
@@ -92,42 +92,42 @@ static enum status check_journal(struct audit *audit, const char *journal, struc
     client_path_add_query(&path, "number", number);
     client_path_add_query(&path, "record", doc_text(known, "record", NULL));
     enum status status =
-        client_each_page(audit->in->client, path, "findings", take_findings, audit, err);
-    audit->journals += status == ST_OK && audit->head > 0;
-    json_object_del(audit->checkpoint.heads, journal);
+        client_each_page(check->in->client, path, "findings", take_findings, check, err);
+    check->journals += status == ST_OK && check->head > 0;
+    json_object_del(check->checkpoint.heads, journal);
     return status;
 }
 
 static enum status take_journals(void *self, const json_t *page, struct error *err)
 {
-    struct audit *audit = self;
+    struct verification *check = self;
     const json_t *rows = json_object_get(page, "journals");
     const char *store = doc_text(page, "store", "");
 
-    if (audit->against != NULL && !text_equals(store, audit->checkpoint.store)) {
+    if (check->against != NULL && !text_equals(store, check->checkpoint.store)) {
         return error_set(err, ST_FAILED,
                          "%s is a checkpoint of another store: its id is %s, and this one's is %s. "
                          "Check the file, and --url or --store. If they are right, the store or "
                          "its marker was replaced",
-                         audit->against, audit->checkpoint.store, store);
+                         check->against, check->checkpoint.store, store);
     }
-    enum status status = take_findings(audit, page, err);
+    enum status status = take_findings(check, page, err);
     for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
-        status = check_journal(audit, doc_text(json_array_get(rows, i), "journal", ""), err);
+        status = check_journal(check, doc_text(json_array_get(rows, i), "journal", ""), err);
     }
     return status;
 }
 
-static enum status check_all(struct audit *audit, struct error *err)
+static enum status check_all(struct verification *check, struct error *err)
 {
-    struct invocation *in = audit->in;
+    struct invocation *in = check->in;
     const char *state = invocation_operand(in, 0) != NULL ? in->state.text : NULL;
     SCOPED_FREE char *path = mem_strdup("/v1/journals");
 
     client_path_add_query(&path, "state", state);
-    enum status status = client_each_page(in->client, path, "journals", take_journals, audit, err);
+    enum status status = client_each_page(in->client, path, "journals", take_journals, check, err);
     bool is_unknown = status == ST_REFUSED && err->cause == CAUSE_NO_STATE;
-    json_auto_t *unlisted = json_copy(audit->checkpoint.heads);
+    json_auto_t *unlisted = json_copy(check->checkpoint.heads);
     const char *journal = NULL;
     const json_t *head = NULL;
 
@@ -137,67 +137,67 @@ static enum status check_all(struct audit *audit, struct error *err)
 
         if ((status == ST_OK || is_unknown) &&
             (state == NULL || (journal_name_parse(journal, &of) && text_equals(of.text, state)))) {
-            status = check_journal(audit, journal, err);
+            status = check_journal(check, journal, err);
             is_unknown = false;
         }
     }
     return status;
 }
 
-static enum status load_checkpoint(struct audit *audit, struct error *err)
+static enum status load_checkpoint(struct verification *check, struct error *err)
 {
     SCOPED(buf) text = {0};
 
-    if (text_file_read(audit->against, CHECKPOINT_MAX_BYTES, &text, err) != ST_OK) {
+    if (text_file_read(check->against, CHECKPOINT_MAX_BYTES, &text, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "--against");
     }
-    if (checkpoint_parse(buf_span(&text), &audit->checkpoint, err) != ST_OK) {
+    if (checkpoint_parse(buf_span(&text), &check->checkpoint, err) != ST_OK) {
         error_append(err, ". Give the file as `tfledger checkpoint` printed it");
-        return error_wrap(err, ST_INVALID, "checkpoint %s", audit->against);
+        return error_wrap(err, ST_INVALID, "checkpoint %s", check->against);
     }
     return ST_OK;
 }
 
-static void add_summary(const struct audit *audit, bool complete)
+static void add_summary(const struct verification *check, bool complete)
 {
-    if (audit->json) {
-        buf_printf(&audit->in->out,
+    if (check->json) {
+        buf_printf(&check->in->out,
                    "\n], \"journals\": %" PRId64 ", \"entries\": %" PRId64
                    ", \"problems\": %" PRId64 ", \"notes\": %" PRId64 ", \"complete\": %s}\n",
-                   audit->journals, audit->entries, audit->problems, audit->notes,
+                   check->journals, check->entries, check->problems, check->notes,
                    complete ? "true" : "false");
     } else if (complete) {
-        output_add_line(&audit->in->out,
+        output_add_line(&check->in->out,
                         "Checked %" PRId64 " %s in %" PRId64 " journal%s%s: %" PRId64
                         " problem%s, %" PRId64 " note%s.",
-                        audit->entries, audit->entries == 1 ? "entry" : "entries", audit->journals,
-                        plural(audit->journals), audit->against ? ", against the checkpoint" : "",
-                        audit->problems, plural(audit->problems), audit->notes,
-                        plural(audit->notes));
+                        check->entries, check->entries == 1 ? "entry" : "entries", check->journals,
+                        plural(check->journals), check->against ? ", against the checkpoint" : "",
+                        check->problems, plural(check->problems), check->notes,
+                        plural(check->notes));
     }
 }
 
 static enum status run(struct invocation *in, struct error *err)
 {
-    SCOPED(audit) audit = {
+    SCOPED(verification) check = {
         .in = in,
         .json = invocation_has(in, &flag_json),
         .on_terminal = isatty(STDERR_FILENO) == 1,
         .against = invocation_value(in, &flag_against),
     };
-    enum status status = audit.against != NULL ? load_checkpoint(&audit, err) : ST_OK;
+    enum status status = check.against != NULL ? load_checkpoint(&check, err) : ST_OK;
 
     if (status != ST_OK) {
         return status;
     }
-    buf_add_text(&in->out, audit.json ? "{\"findings\": [" : "");
-    status = check_all(&audit, err);
-    show_progress(&audit, false);
-    add_summary(&audit, status == ST_OK);
+    buf_add_text(&in->out, check.json ? "{\"findings\": [" : "");
+    status = check_all(&check, err);
+    show_progress(&check, false);
+    add_summary(&check, status == ST_OK);
     if (status == ST_UNAVAILABLE) {
         return error_wrap(err, status, "the check could not be finished");
     }
-    return status == ST_OK && audit.problems > 0 ? error_set(err, ST_DAMAGED, "%s", "") : status;
+    return status == ST_OK && check.problems > 0 ? error_set(err, ST_DAMAGED, "%s", "") : status;
 }
 
 const struct command command_verify = {
@@ -210,7 +210,5 @@ const struct command command_verify = {
     .example = "tfledger verify --against heads.txt",
     .flags = {&flag_against, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

@@ -16,11 +16,10 @@ static enum status run(struct invocation *in, struct error *err)
     json_auto_t *reply = NULL;
     enum status status = client_get(in->client, "/v1/whoami", &reply, err);
 
-    if (status == ST_OK && invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, reply);
-    } else if (status == ST_OK) {
+    if (status == ST_OK) {
         json_auto_t *rows = json_pack("[O]", reply);
 
+        output_set_json(in, reply);
         table_add(&in->out, columns, rows);
     }
     return status;
@@ -33,6 +32,5 @@ const struct command command_whoami = {
     .example = "tfledger whoami",
     .flags = {&flag_json},
     .groups = FOR_CLIENT,
-    .calls_server = true,
     .run = run,
 };

@@ -29,9 +29,8 @@ static enum status run(struct invocation *in, struct error *err)
     json_auto_t *refusal = NULL;
     enum status status = client_get(in->client, path, &refusal, err);
 
-    if (status == ST_OK && invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, refusal);
-    } else if (status == ST_OK) {
+    if (status == ST_OK) {
+        output_set_json(in, refusal);
         explain(in, refusal);
     }
     return status;
@@ -46,7 +45,5 @@ const struct command command_why = {
     .example = "tfledger why prod/network",
     .flags = {&flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

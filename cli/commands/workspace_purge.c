@@ -5,20 +5,12 @@
 #include "cli/client/client.h"
 #include "cli/output/output.h"
 
-static size_t count_of(const json_t *reply)
-{
-    return json_array_size(json_object_get(reply, "entries"));
-}
-
 static enum status conclude(struct invocation *in, const json_t *reply, const char *sentence,
                             struct error *err)
 {
     const json_t *damaged = json_object_get(reply, "damaged");
 
-    if (invocation_has(in, &flag_json)) {
-        buf_release(&in->out);
-    }
-    change_report(in, reply, sentence);
+    change_report(in, reply, "%s", sentence);
     return json_array_size(damaged) == 0
                ? ST_OK
                : error_set(err, ST_REFUSED,
@@ -39,7 +31,8 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    if (count_of(plan) == 0) {
+    size_t count = json_array_size(json_object_get(plan, "entries"));
+    if (count == 0) {
         return conclude(in, plan,
                         "There are no earlier values to remove. A current value stays until "
                         "`tfledger workspace set` replaces or removes it.",
@@ -48,7 +41,7 @@ static enum status run(struct invocation *in, struct error *err)
     output_add_line(&in->out,
                     "This removes the earlier values of the variables of %s, for good: those that "
                     "%zu changes left.",
-                    in->state.text, count_of(plan));
+                    in->state.text, count);
     output_add_line(&in->out, "The current values stay. Runs and exports may hold a secret too, "
                               "and it was readable: change it.");
     if (invocation_has(in, &flag_dry_run)) {
@@ -71,7 +64,5 @@ const struct command command_workspace_purge = {
     .example = "tfledger workspace purge acme/app --reason 'a password was set as plain'",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

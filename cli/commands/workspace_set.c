@@ -68,18 +68,6 @@ static void add_tags(const char *text, json_t *request)
     json_object_set_new(request, "tag_bindings", bindings);
 }
 
-static void add_reads(const char *text, json_t *request)
-{
-    SCOPED(strings) items = {0};
-    json_t *reads = json_array();
-
-    split_list(text, &items);
-    for (size_t i = 0; i < items.count; i++) {
-        json_array_append_new(reads, doc_string(items.items[i]));
-    }
-    json_object_set_new(request, "reads", reads);
-}
-
 static enum status add_settings(const struct invocation *in, json_t *request, struct error *err)
 {
     const char *binary = invocation_value(in, &flag_binary);
@@ -94,7 +82,10 @@ static enum status add_settings(const struct invocation *in, json_t *request, st
         add_tags(invocation_value(in, &flag_tags), request);
     }
     if (invocation_has(in, &flag_reads)) {
-        add_reads(invocation_value(in, &flag_reads), request);
+        SCOPED(strings) patterns = {0};
+
+        split_list(invocation_value(in, &flag_reads), &patterns);
+        json_object_set_new(request, "reads", doc_strings(&patterns));
     }
     if (approver == NULL) {
         return ST_OK;
@@ -261,7 +252,5 @@ const struct command command_workspace_set = {
               &flag_tags, &flag_project, &flag_var, &flag_hcl, &flag_env, &flag_sensitive,
               &flag_remove_var, &flag_remove_env, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .names_state = true,
-    .calls_server = true,
     .run = run,
 };

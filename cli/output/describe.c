@@ -67,7 +67,7 @@ void cell_kind(struct buf *out, const json_t *row, const char *key)
     }
 }
 
-/* A lock has the client's claims itself; an origin has them in its `lock`. */
+/* What the client said of itself. A lock has that at its top, and a record in its `lock`. */
 static const char *claim_of(const json_t *row, const char *key)
 {
     return doc_text(row, key, doc_text(json_object_get(row, "lock"), key, ""));
@@ -241,16 +241,6 @@ void cell_run_changes(struct buf *out, const json_t *row, const char *key)
     }
 }
 
-static void cell_numbers(struct buf *out, const json_t *row, const char *key)
-{
-    const json_t *numbers = json_object_get(row, key);
-
-    for (size_t i = 0; i < json_array_size(numbers); i++) {
-        buf_printf(out, "%s%" PRId64, i > 0 ? " " : "",
-                   (int64_t)json_integer_value(json_array_get(numbers, i)));
-    }
-}
-
 void describe_configuration(struct buf *out, const char *label, const json_t *configuration)
 {
     static const struct phrase title[] = {
@@ -271,7 +261,7 @@ void describe_run(struct buf *out, const char *label, const json_t *run)
         {"", cell_run_kind, NULL},
         {"", cell_text, "status"},
         {"changes: ", cell_run_changes, NULL},
-        {"wrote versions: ", cell_numbers, "versions"},
+        {"wrote versions: ", cell_words, "versions"},
         {0},
     };
     static const struct phrase scope[] = {

@@ -92,7 +92,7 @@ void differences_add(struct buf *out, const json_t *diff)
     add_counts(out, json_object_get(counts, "output"), "Outputs");
 }
 
-void differences_warn_of_removed(struct buf *out, const json_t *diff, const char *lacker)
+void differences_warn_of_removed(struct buf *out, const json_t *diff, const char *side)
 {
     const json_t *changes = json_object_get(diff, "changes");
     bool first = true;
@@ -108,7 +108,7 @@ void differences_warn_of_removed(struct buf *out, const json_t *diff, const char
                 out,
                 "Warning: the head has resources that %s lacks. If they still exist, no "
                 "state will manage them until `tfledger restore` puts them back:",
-                lacker);
+                side);
         }
         first = false;
         output_add_line(out, "    %s", doc_text(change, "address", ""));

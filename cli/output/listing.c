@@ -16,9 +16,8 @@ void listing_add(struct invocation *in, const json_t *reply, const struct listin
 {
     const json_t *rows = json_object_get(reply, listing->key);
 
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, reply);
-    } else if (json_array_size(rows) == 0) {
+    output_set_json(in, reply);
+    if (json_array_size(rows) == 0) {
         output_add_line(&in->out, "%s", listing->none);
     } else {
         table_add(&in->out, listing->columns, rows);
@@ -35,4 +34,13 @@ enum status listing_print(struct invocation *in, const char *path, const struct 
         listing_add(in, reply, listing);
     }
     return status;
+}
+
+enum status listing_run(struct invocation *in, struct error *err)
+{
+    const struct listing *listing = in->command->listing;
+    SCOPED_FREE char *path = in->state.text[0] != '\0' ? client_path(&in->state, "%s", listing->key)
+                                                       : mem_printf("/v1/%s", listing->key);
+
+    return listing_print(in, path, listing, err);
 }

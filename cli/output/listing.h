@@ -14,7 +14,11 @@ struct listing {
 enum status listing_print(struct invocation *in, const char *path, const struct listing *listing,
                           struct error *err);
 
-/* Its two halves, for a command that has more to say. */
+/* The whole of a command that prints its `listing`, from the route that is named as the array is.
+ */
+enum status listing_run(struct invocation *in, struct error *err);
+
+/* The two halves of listing_print, for a command that has more to say. */
 enum status listing_fetch(struct invocation *in, const char *path, const char *key, json_t **reply,
                           struct error *err);
 void listing_add(struct invocation *in, const json_t *reply, const struct listing *listing);

@@ -32,12 +32,13 @@ enum status output_flush(struct buf *out, struct error *err)
     return status;
 }
 
-__attribute__((format(printf, 2, 0))) static void add_line(struct buf *out, const char *format,
-                                                           va_list args)
+void output_add_line(struct buf *out, const char *format, ...)
 {
-    char *formatted = NULL;
-    SCOPED_FREE char *line = mem_check(vasprintf(&formatted, format, args) < 0 ? NULL : formatted);
+    va_list args;
 
+    va_start(args, format);
+    SCOPED_FREE char *line = mem_vprintf(format, args);
+    va_end(args);
     text_add_printable(out, span_of(line));
     buf_add_char(out, '\n');
 }
@@ -48,18 +49,10 @@ void output_note(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    add_line(&line, format, args);
+    SCOPED_FREE char *text = mem_vprintf(format, args);
     va_end(args);
-    fprintf(stderr, "tfledger: %s", line.data);
-}
-
-void output_add_line(struct buf *out, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    add_line(out, format, args);
-    va_end(args);
+    output_add_line(&line, "tfledger: %s", text);
+    fputs(line.data, stderr);
 }
 
 void output_add_lines(struct buf *out, struct buf *line, struct span bytes)
@@ -80,4 +73,12 @@ void output_add_json(struct buf *out, const json_t *value)
     SCOPED_FREE char *text = mem_check(json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII));
 
     buf_printf(out, "%s\n", text);
+}
+
+void output_set_json(struct invocation *in, const json_t *reply)
+{
+    if (invocation_has(in, &flag_json)) {
+        buf_truncate(&in->json, 0);
+        output_add_json(&in->json, reply);
+    }
 }

@@ -1,9 +1,8 @@
 /* What commands print. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/doc.h"
-#include "base/error.h"
+#include "cli/command.h"
 
 bool output_is_terminal(void);
 
@@ -27,3 +26,6 @@ void output_add_lines(struct buf *out, struct buf *line, struct span bytes);
 
 /* Indented, and in ASCII, so that it too is safe for a terminal. */
 void output_add_json(struct buf *out, const json_t *value);
+
+/* With --json, the command prints `reply` in place of the text in `in->out`. */
+void output_set_json(struct invocation *in, const json_t *reply);

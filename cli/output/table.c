@@ -37,8 +37,13 @@ void cell_words(struct buf *out, const json_t *row, const char *key)
     const json_t *words = json_object_get(row, key);
 
     for (size_t i = 0; i < json_array_size(words); i++) {
+        const json_t *word = json_array_get(words, i);
+
         buf_add_text(out, i > 0 ? " " : "");
-        buf_add_text(out, json_string_value(json_array_get(words, i)));
+        if (json_is_integer(word)) {
+            doc_dump(word, out);
+        }
+        buf_add_text(out, json_string_value(word));
     }
 }
 
@@ -102,15 +107,15 @@ static void render(struct rendered *rendered, const struct column *column, const
 static void add_line(struct buf *out, const struct column *columns, const struct rendered *rendered,
                      size_t line)
 {
-    size_t owed = 0; /* Spaces are written only once text follows them. */
+    size_t pending = 0; /* Spaces are written only once text follows them. */
 
     for (size_t i = 0; columns[i].heading != NULL; i++) {
         const char *text = rendered[i].texts.items[line];
         size_t slack = rendered[i].width - width_of(text);
 
         if (rendered[i].shown) {
-            buf_printf(out, "%*s%s", (int)(owed + (columns[i].right ? slack : 0)), "", text);
-            owed = GAP + (columns[i].right ? 0 : slack);
+            buf_printf(out, "%*s%s", (int)(pending + (columns[i].right ? slack : 0)), "", text);
+            pending = GAP + (columns[i].right ? 0 : slack);
         }
     }
     buf_add_char(out, '\n');

@@ -20,7 +20,7 @@ void table_add(struct buf *out, const struct column *columns, const json_t *rows
 /* These show the member `key`. */
 table_cell cell_text;
 table_cell cell_number; /* A negative one stands for "not known". */
-table_cell cell_words;  /* A list of strings. */
+table_cell cell_words;  /* A list of strings or numbers. */
 table_cell cell_size;
 table_cell cell_time;
 table_cell cell_duration;

@@ -71,10 +71,7 @@ void workspace_print(struct invocation *in, const json_t *workspace)
     const json_t *variables = json_object_get(workspace, "variables");
     const char *warning = doc_text(workspace, "warning", NULL);
 
-    if (invocation_has(in, &flag_json)) {
-        output_add_json(&in->out, workspace);
-        return;
-    }
+    output_set_json(in, workspace);
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         SCOPED(buf) text = {0};
 

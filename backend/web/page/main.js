@@ -1,7 +1,7 @@
 // Shows the view that the address names.
 import { failedWith } from "./core/api.js";
-import { fill, h, landmark } from "./core/dom.js";
-import { currentPlace, visit } from "./core/links.js";
+import { fill, h, elementById } from "./core/dom.js";
+import { currentPlace, navigate } from "./core/links.js";
 import { forget, identify } from "./core/session.js";
 import { applyTheme, drawBar } from "./parts/bar.js";
 import { button } from "./parts/controls.js";
@@ -17,7 +17,7 @@ import { statesView } from "./views/states.js";
 import { tokensView } from "./views/tokens.js";
 
 /** @import {Child} from "./core/dom.js" */
-/** @typedef {(visit: import("./core/types.js").Visit) => Child | Promise<Child>} View */
+/** @typedef {(context: import("./core/types.js").ViewContext) => Child | Promise<Child>} View */
 
 const VIEWS = new Map(
   /** @type {[string, View][]} */ ([
@@ -30,7 +30,7 @@ const VIEWS = new Map(
   ]),
 );
 
-const main = landmark("view");
+const main = elementById("view");
 let leaving = new AbortController();
 
 /**
@@ -55,7 +55,7 @@ async function draw({ view, name, query }, signal) {
         h("h1", "", name ?? "tfledger"),
         failure(
           error,
-          button("Try again", () => visit()),
+          button("Try again", () => navigate()),
         ),
       ];
     }

@@ -125,6 +125,22 @@ export function pager(path, key, { query, signal }) {
 }
 
 /**
+ * The rows of a side list, as far as they can be read: a fault there must not hide the states.
+ * @param {string} key Names the route, and the member that holds the rows.
+ * @param {Call} options
+ */
+export async function readableRows(key, options) {
+  const next = pager(key, key, options);
+  const rows = [];
+  for (let more = true; more;) {
+    const page = await next().catch(() => ({ rows: [], more: false }));
+    rows.push(...page.rows);
+    more = page.more;
+  }
+  return rows;
+}
+
+/**
  * A plain link would lack the header that goes with the cookie.
  * @param {string} path
  * @param {string} filename

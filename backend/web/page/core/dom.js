@@ -67,6 +67,6 @@ export function fill(parent, ...children) {
 }
 
 /** @param {string} id Of an element in index.html. */
-export function landmark(id) {
+export function elementById(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }

@@ -48,7 +48,7 @@ export function bytes(size) {
 }
 
 /** @param {string} text */
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /**
  * A server's message starts small and has no full stop. It may begin with a state's name or end in a

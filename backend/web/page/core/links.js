@@ -53,7 +53,8 @@ export function runLink(name, id) {
  * and what a writer put there would pass for the server's own record.
  * @param {string} name
  */
-const leavesItsRoute = (name) => name.split("/").some((part) => [".", "..", "-"].includes(part));
+const hasReservedSegment = (name) =>
+  name.split("/").some((part) => [".", "..", "-"].includes(part));
 
 /** Where the user is. Without a `name`, `view` is the whole path; with one, it is the state's tab. */
 export function currentPlace() {
@@ -62,7 +63,7 @@ export function currentPlace() {
   const query = new URLSearchParams(search);
   try {
     const decoded = decodeURIComponent(name ?? "");
-    return decoded && !leavesItsRoute(decoded)
+    return decoded && !hasReservedSegment(decoded)
       ? { view: tab, name: decoded, query }
       : { view: path, query };
   } catch {
@@ -71,7 +72,7 @@ export function currentPlace() {
 }
 
 /**
- * Notes a filter in the address, without a new visit.
+ * Notes a filter in the address, without drawing the view again.
  * @param {Query} query
  */
 export function remember(query) {
@@ -79,10 +80,10 @@ export function remember(query) {
 }
 
 /**
- * Visits a link, afresh if the user is there already.
+ * Goes to a link. If the user is there already, the view is drawn again.
  * @param {string} link
  */
-export function visit(link = location.hash) {
+export function navigate(link = location.hash) {
   if (link === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
   else location.hash = link;
 }

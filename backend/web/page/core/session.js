@@ -10,6 +10,15 @@ let known;
 /** What the server has turned on. */
 let offered = { runs: false, encryption: false };
 
+/** @type {{filters: {label: string, kinds: string[]}[]}} The server's groups of kinds of records. */
+let kinds = { filters: [] };
+
+export const kindFilters = () => kinds.filters;
+
+/** Gives the label of the kind's group, such as "Recoveries". */
+export const groupOf = (kind = "") =>
+  kinds.filters.find((each) => each.kinds.includes(kind))?.label;
+
 export function features() {
   return offered;
 }
@@ -21,7 +30,7 @@ export function caller() {
 /** For drawing a view, which then acts only as this caller. */
 export async function identify() {
   const get = (/** @type {string} */ path) => call(path, { asAnybody: true });
-  if (!known) [known, offered] = await Promise.all([get("whoami"), get("features")]);
+  if (!known) [known, offered, kinds] = await Promise.all(["whoami", "features", "kinds"].map(get));
   actAs(known?.revision);
 }
 

@@ -124,8 +124,8 @@
 
 /**
  * What a view is given. `signal` aborts when the user leaves it.
- * @typedef {{query: URLSearchParams, signal: AbortSignal}} Visit
- * @typedef {Visit & {state: State}} StateVisit
+ * @typedef {{query: URLSearchParams, signal: AbortSignal}} ViewContext
+ * @typedef {ViewContext & {state: State}} StateContext
  */
 
 export {};

@@ -3,12 +3,12 @@
 import { call, download, failedWith, post, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
-import { stateLink, visit } from "../core/links.js";
+import { navigate, stateLink } from "../core/links.js";
 import { hasContent } from "../core/operations.js";
 import { may } from "../core/session.js";
 import { diffPreview } from "./changes.js";
 import { button } from "./controls.js";
-import { ask, openDialog } from "./dialog.js";
+import { ask, showResult } from "./dialog.js";
 import { notice, toast, warning } from "./feedback.js";
 import { icon } from "./icons.js";
 import { facts, operationName, when } from "./labels.js";
@@ -50,23 +50,10 @@ async function previewAgainstHead(state, to) {
 async function change(state, route, body, done) {
   /** @type {Version} */
   const made = await post(statePath(state.name, route), { ...body, expect: state.version });
-  const leave = () => visit(stateLink(state.name));
+  const leave = () => navigate(stateLink(state.name));
   toast(`${done} The current version is v${made.version}.`);
   if (!made.warning) return leave();
-  const dialog = openDialog(
-    done,
-    h(
-      "div",
-      "stack",
-      warning(made.warning),
-      h(
-        "div",
-        "actions end",
-        button("Close", () => dialog.close()),
-      ),
-    ),
-  );
-  dialog.addEventListener("close", leave);
+  showResult({ title: done, verb: "Close", closed: leave }, warning(made.warning));
 }
 
 /**
@@ -160,7 +147,7 @@ export function restoreButton(state, address, { version, id }) {
 async function changeLock(state, route, body, done) {
   await post(statePath(state.name, route), body);
   toast(done);
-  visit();
+  navigate();
 }
 
 /** @param {State} state */

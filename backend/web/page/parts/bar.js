@@ -1,6 +1,6 @@
 // The bar at the top of every view.
-import { fill, h, landmark } from "../core/dom.js";
-import { viewLink, visit } from "../core/links.js";
+import { fill, h, elementById } from "../core/dom.js";
+import { navigate, viewLink } from "../core/links.js";
 import { caller, features, signOut } from "../core/session.js";
 import { button, linkButton } from "./controls.js";
 import { icon } from "./icons.js";
@@ -36,7 +36,7 @@ export const navLink = (href, isCurrent, ...label) =>
 /** @param {import("../core/types.js").Caller} user */
 function account({ actor, kind, grants }) {
   if (kind === "anonymous") return linkButton("Sign in", viewLink("sign-in"));
-  const leave = () => signOut().then(() => visit(viewLink("")));
+  const leave = () => signOut().then(() => navigate(viewLink("")));
   return [
     h("span", { class: "user", title: grants.join(", ") }, actor),
     kind !== "certificate" &&
@@ -51,11 +51,11 @@ export function drawBar(section) {
   const link = (view, symbol, label) =>
     navLink(viewLink(view), view === section, icon(symbol), label);
   fill(
-    landmark("bar"),
+    elementById("bar"),
     h(
       "div",
       "bar",
-      button("Skip to content", () => landmark("view").focus(), "skip"),
+      button("Skip to content", () => elementById("view").focus(), "skip"),
       h(
         "a",
         { class: "brand", href: viewLink("") },

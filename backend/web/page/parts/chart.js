@@ -80,7 +80,7 @@ export function chart(name, operations) {
     `M0 ${scale.y(oldest.version)}` +
     versions.map(({ version }) => `V${scale.y(version)}H${scale.x(version + 1)}`).join("");
   const alarms = operations.filter((operation) => operation.alarm).slice(0, ALARMS_MAX);
-  const calm =
+  const ordinary =
     operations.length > HOVER_TARGETS_MAX
       ? []
       : operations.filter((operation) => !alarms.includes(operation));
@@ -114,7 +114,7 @@ export function chart(name, operations) {
           svg("path", { class: "area", d: `${line}V100H0z` }),
           svg("path", { class: "trace", d: line }),
         ),
-        calm.map((operation) => marker(name, operation, scale, -1)),
+        ordinary.map((operation) => marker(name, operation, scale, -1)),
         alarms.map((operation, rank) => marker(name, operation, scale, rank)),
       ),
       h(

@@ -1,7 +1,7 @@
 // Buttons, fields and forms.
 import { h } from "../core/dom.js";
 import { sentence } from "../core/format.js";
-import { visit } from "../core/links.js";
+import { navigate } from "../core/links.js";
 import { toast } from "./feedback.js";
 import { icon } from "./icons.js";
 
@@ -131,7 +131,7 @@ export function linkForm(linkOf, ...content) {
   const form = h("form", "toolbar", ...content);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    visit(linkOf(valuesOf(form)));
+    navigate(linkOf(valuesOf(form)));
   });
   return form;
 }

@@ -10,7 +10,7 @@ import { actionFailure, isOutdated, loading } from "./feedback.js";
  * @param {string} title
  * @param {Child[]} content
  */
-export function openDialog(title, ...content) {
+function openDialog(title, ...content) {
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
@@ -21,6 +21,17 @@ export function openDialog(title, ...content) {
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+}
+
+/**
+ * Shows a result, and calls `closed` once the user has dismissed it.
+ * @param {{title: string, verb: string, closed: () => void}} how
+ * @param {Child[]} content
+ */
+export function showResult({ title, verb, closed }, ...content) {
+  const close = button(verb, () => dialog.close(), "primary");
+  const dialog = openDialog(title, h("div", "stack", content, h("div", "actions end", close)));
+  dialog.addEventListener("close", closed);
 }
 
 /** @param {boolean} required */

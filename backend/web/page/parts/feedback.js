@@ -1,8 +1,8 @@
 // Loading, empty and error views, notices and toasts.
 import { ApiError, call, failedWith } from "../core/api.js";
-import { fill, h, landmark } from "../core/dom.js";
+import { fill, h, elementById } from "../core/dom.js";
 import { sentence } from "../core/format.js";
-import { visit } from "../core/links.js";
+import { navigate } from "../core/links.js";
 import { forget } from "../core/session.js";
 import { icon } from "./icons.js";
 
@@ -54,6 +54,9 @@ export function empty(symbol, title, text, ...actions) {
     ...actions,
   );
 }
+
+/** @param {Parameters<typeof empty>} parts */
+export const emptyCard = (...parts) => h("div", "card", empty(...parts));
 
 /**
  * @param {import("./labels.js").Tone} tone
@@ -112,7 +115,7 @@ export const actionFailure = (error) =>
   failure(
     error,
     isOutdated(error) &&
-      h("button", { type: "button", class: "button", onclick: () => visit() }, "Reload"),
+      h("button", { type: "button", class: "button", onclick: () => navigate() }, "Reload"),
   );
 
 /**
@@ -124,7 +127,7 @@ export const actionFailure = (error) =>
 export function readFailure(error, retry) {
   if (failedWith(error, "unauthenticated", "caller_changed")) {
     forget();
-    call("whoami").catch(() => visit());
+    call("whoami").catch(() => navigate());
   }
   const mayPass = retry && !(error instanceof ApiError && error.isLasting);
   return failure(error, mayPass && h("button", { class: "button", onclick: retry }, "Try again"));
@@ -153,6 +156,6 @@ export function later(load) {
  */
 export function toast(message, symbol = "check") {
   const note = h("div", "toast", icon(symbol), message);
-  fill(landmark("toast"), note);
+  fill(elementById("toast"), note);
   setTimeout(() => note.remove(), symbol === "check" ? 5000 : 15_000);
 }

@@ -23,7 +23,7 @@ async function pause(ms) {
  * @param {{signal: AbortSignal, problem: HTMLElement, everyMs: number, waitFirst?: boolean}} how
  * @param {() => Promise<boolean>} step
  */
-export async function keepUp({ signal, problem, everyMs, waitFirst }, step) {
+export async function poll({ signal, problem, everyMs, waitFirst }, step) {
   if (waitFirst) await pause(everyMs);
   while (!signal.aborted) {
     try {

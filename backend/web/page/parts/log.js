@@ -6,7 +6,7 @@ import { Terminal, plainText } from "../core/terminal.js";
 import { button } from "./controls.js";
 import { loading } from "./feedback.js";
 import { icon } from "./icons.js";
-import { keepUp } from "./live.js";
+import { poll } from "./live.js";
 
 /** The browser lays out only the blocks that are in sight. Its search still finds the others. */
 const BLOCK_LINES = 200;
@@ -72,7 +72,7 @@ export function liveLog(run, phase, signal) {
   const screen = new Screen();
   const [problem, note] = [h("div"), h("div", "muted", loading())];
   let offset = 0;
-  void keepUp({ signal, problem, everyMs: POLL_MS }, async () => {
+  void poll({ signal, problem, everyMs: POLL_MS }, async () => {
     let piece;
     do {
       piece = await call(runPath(run, "log"), { query: { phase, offset }, signal });

@@ -2,7 +2,7 @@
 import { call, post, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
-import { runLink, visit } from "../core/links.js";
+import { navigate, runLink } from "../core/links.js";
 import { runPath } from "../core/runs.js";
 import { may } from "../core/session.js";
 import { button, field, input, select } from "./controls.js";
@@ -160,7 +160,7 @@ export function newRunButton(name) {
           configuration: Number(configuration),
           request_id,
         });
-        visit(runLink(name, run.number));
+        navigate(runLink(name, run.number));
       },
     });
   return may("write", name) && button([icon("play"), "New run"], open, "primary");

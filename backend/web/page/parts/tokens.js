@@ -2,9 +2,9 @@
 import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { words } from "../core/format.js";
-import { visit } from "../core/links.js";
+import { navigate } from "../core/links.js";
 import { button, snippet } from "./controls.js";
-import { ask, openDialog } from "./dialog.js";
+import { ask, showResult } from "./dialog.js";
 import { toast, warning } from "./feedback.js";
 import { badge, facts, when } from "./labels.js";
 
@@ -26,22 +26,12 @@ export const grantList = (grants) =>
  * @param {Child} [advice]
  */
 export function showSecret(title, secret, advice) {
-  const dialog = openDialog(
-    title,
-    h(
-      "div",
-      "stack",
-      warning("Copy the secret now. It is not stored, and cannot be shown again"),
-      snippet("Secret", secret),
-      advice,
-      h(
-        "div",
-        "actions end",
-        button("Done", () => dialog.close(), "primary"),
-      ),
-    ),
+  showResult(
+    { title, verb: "Done", closed: () => navigate() },
+    warning("Copy the secret now. It is not stored, and cannot be shown again"),
+    snippet("Secret", secret),
+    advice,
   );
-  dialog.addEventListener("close", () => visit());
 }
 
 /**
@@ -50,19 +40,19 @@ export function showSecret(title, secret, advice) {
  * @param {Child[]} origin
  */
 export function tokenRow(list, { name, revision, grants, status, expires, time }, ...origin) {
-  const loser =
+  const users =
     list === "tokens" ? "Whatever uses it, or a login made with it," : "Whatever uses it";
   const revoke = () =>
     ask({
       title: `Revoke ${name}`,
       verb: "Revoke",
       danger: true,
-      text: `${loser} loses ${grants.join(", ")} at once, even in the middle of an apply. This cannot be undone.`,
+      text: `${users} loses ${grants.join(", ")} at once, even in the middle of an apply. This cannot be undone.`,
       act: async ({ reason }) => {
         const query = { reason, revision };
         await call(`${list}/${encodeURIComponent(name)}`, { method: "DELETE", query });
         toast(`Revoked ${name}.`);
-        visit();
+        navigate();
       },
     });
   return h(

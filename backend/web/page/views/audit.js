@@ -2,30 +2,27 @@ import { download, pager } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clock, day, words } from "../core/format.js";
 import { refusalLink, runLink, stateLink, viewLink } from "../core/links.js";
+import { groupOf, kindFilters } from "../core/session.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, quotedReason, versionTitle } from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
 
-/** @import {Audited, Visit} from "../core/types.js" */
+/** @import {Audited, ViewContext} from "../core/types.js" */
 
 const FILTERS = ["prefix", "actor", "kind", "since", "until"];
 
-/** @type {[string, string, import("../parts/labels.js").Tone][]} */
-const KINDS = [
-  ["write", "Writes", "plain"],
-  ["rollback,restore,adopt", "Recoveries", "good"],
-  ["refusal,refusal_repeat", "Refusals", "warn"],
-  ["hold,force_unlock,takeover", "Locks", "accent"],
-  ["run_start,run_planned,run_confirm,run_discard,run_cancel,run_end", "Runs", "accent"],
-  ["delete,purge,prune,run_purge,workspace_purge", "Removals", "bad"],
-  ["reveal", "Reveals", "bad"],
-  ["import", "Imports", "plain"],
-  ["workspace_create,workspace_change,workspace_delete", "Workspaces", "accent"],
-  ["token_create,token_revoke", "Tokens", "accent"],
-  ["login_approve,login_create,login_revoke", "Logins", "accent"],
-];
+/** @type {Map<string | undefined, import("../parts/labels.js").Tone>} By the label of a group. */
+const TONES = new Map([
+  [undefined, "plain"],
+  ["Writes", "plain"],
+  ["Imports", "plain"],
+  ["Recoveries", "good"],
+  ["Refusals", "warn"],
+  ["Removals", "bad"],
+  ["Reveals", "bad"],
+]);
 
 /** @param {Audited} entry */
 function details(entry) {
@@ -53,7 +50,7 @@ function details(entry) {
 /** @param {Audited} entry */
 function entryRow(entry) {
   const { state, kind = "", time } = entry;
-  const tone = KINDS.find(([kinds]) => kinds.split(",").includes(kind))?.[2] ?? "plain";
+  const tone = TONES.get(groupOf(kind)) ?? "accent";
   return h(
     "tr",
     "",
@@ -72,13 +69,15 @@ function entryRow(entry) {
   );
 }
 
-/** @param {Visit} visit */
+/** @param {ViewContext} context */
 export function auditView({ query, signal }) {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, query.get(name) ?? ""]));
   const isFiltered = Object.values(filters).some(Boolean);
   /** @type {(label: string, name: string, placeholder: string) => HTMLElement} */
   const text = (label, name, placeholder) =>
     field(label, input({ name, value: filters[name], placeholder }));
+  /** @type {[string, string][]} */
+  const groups = kindFilters().map(({ kinds, label }) => [kinds.join(), label]);
   let lastDay = "";
   const row = (/** @type {Audited} */ entry) => {
     const isNewDay = day(entry.time) !== lastDay;
@@ -91,17 +90,7 @@ export function auditView({ query, signal }) {
     (values) => viewLink("audit", values),
     text("State prefix", "prefix", "prod/"),
     text("Actor", "actor", "Anybody"),
-    field(
-      "Kind",
-      select(
-        "kind",
-        [
-          ["", "Everything"],
-          ...KINDS.map(([kinds, label]) => /** @type {[string, string]} */ ([kinds, label])),
-        ],
-        filters.kind,
-      ),
-    ),
+    field("Kind", select("kind", [["", "Everything"], ...groups], filters.kind)),
     text("Since", "since", "7d, or 2026-01-31"),
     text("Until", "until", "Now"),
     submit("Filter"),

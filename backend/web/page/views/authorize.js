@@ -2,7 +2,7 @@
 import { call, failedWith } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { moment } from "../core/format.js";
-import { viewLink, visit } from "../core/links.js";
+import { navigate, viewLink } from "../core/links.js";
 import { caller, signOut } from "../core/session.js";
 import { button, linkButton } from "../parts/controls.js";
 import { actionFailure, failure, notice } from "../parts/feedback.js";
@@ -37,7 +37,8 @@ function declined() {
 function switchUser() {
   const hasSession = !["anonymous", "certificate"].includes(caller()?.kind ?? "");
   return (
-    hasSession && button("Sign in as somebody else", () => signOut().then(() => visit()), "quiet")
+    hasSession &&
+    button("Sign in as somebody else", () => signOut().then(() => navigate()), "quiet")
   );
 }
 
@@ -73,7 +74,7 @@ function question(card, offer, query) {
   ];
 }
 
-/** @param {import("../core/types.js").Visit} visit */
+/** @param {import("../core/types.js").ViewContext} context */
 export async function authorizeView({ query, signal }) {
   const asked = Object.fromEntries(query);
   const card = h("div", "sign-in consent card stack");

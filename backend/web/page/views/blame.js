@@ -9,7 +9,7 @@ import { empty, warning } from "../parts/feedback.js";
 import { facts, originFacts, quotedReason, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 
-/** @import {Blamed, State, StateVisit} from "../core/types.js" */
+/** @import {Blamed, State, StateContext} from "../core/types.js" */
 
 const INSTANCES_SHOWN = 10;
 
@@ -81,7 +81,7 @@ function blameWarnings({ complete, gaps = [] }) {
   ];
 }
 
-/** @param {StateVisit} visit */
+/** @param {StateContext} context */
 export function blameTab({ state, query, signal }) {
   const address = query.get("address") ?? "";
   return [

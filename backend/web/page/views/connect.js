@@ -77,7 +77,7 @@ terraform init`;
   ];
 }
 
-/** @param {import("../core/types.js").StateVisit} visit */
+/** @param {import("../core/types.js").StateContext} context */
 export function connectTab({ state: { name }, query }) {
   const names = workspaceOf(name);
   const isCloud = names && query.get("with") === "cloud";

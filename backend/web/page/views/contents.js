@@ -5,17 +5,17 @@ import { remember, stateLink } from "../core/links.js";
 import { may } from "../core/session.js";
 import { downloadButton, restoreButton, rollbackButton } from "../parts/actions.js";
 import { button, filterBox, input, linkButton, linkForm, submit } from "../parts/controls.js";
-import { empty, later, notice } from "../parts/feedback.js";
+import { empty, emptyCard, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, originFacts, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
 
 /** @import {Child} from "../core/dom.js" */
-/** @import {Output, Resource, StateVisit, Version} from "../core/types.js" */
+/** @import {Output, Resource, StateContext, Version} from "../core/types.js" */
 
 /**
  * The choice of a version, around what `draw` shows of it.
- * @param {StateVisit} visit
+ * @param {StateContext} context
  * @param {string} tab
  * @param {(version: number, path: string) => {tool: Child, list: Child}} draw
  */
@@ -32,11 +32,7 @@ function ofVersion({ state, query, signal }, tab, draw) {
     submit("Show"),
   );
   if (number === 0)
-    return h(
-      "div",
-      "card",
-      empty("box", "This state has no version", "There is nothing to list yet."),
-    );
+    return emptyCard("box", "This state has no version", "There is nothing to list yet.");
   return later(async () => {
     const path = statePath(state.name, `versions/${number}`);
     /** @type {Version} */
@@ -44,15 +40,11 @@ function ofVersion({ state, query, signal }, tab, draw) {
     if (version.kind === "delete") {
       return [
         picker,
-        h(
-          "div",
-          "card",
-          empty(
-            "box",
-            `v${number} deleted the state`,
-            "The versions before it are kept.",
-            linkButton(`Show v${number - 1}`, stateLink(state.name, tab, { version: number - 1 })),
-          ),
+        emptyCard(
+          "box",
+          `v${number} deleted the state`,
+          "The versions before it are kept.",
+          linkButton(`Show v${number - 1}`, stateLink(state.name, tab, { version: number - 1 })),
         ),
       ];
     }
@@ -78,10 +70,10 @@ function ofVersion({ state, query, signal }, tab, draw) {
 /** @param {string} provider Such as `provider["registry.terraform.io/hashicorp/aws"].west`. */
 const shortProvider = (provider) => provider.replace(/^.*provider\["(?:[^"/]+\/)?([^"]+)"\]/, "$1");
 
-/** @param {StateVisit} visit */
-export function resourcesTab(visit) {
-  const { state, query, signal } = visit;
-  return ofVersion(visit, "resources", (version, path) => {
+/** @param {StateContext} context */
+export function resourcesTab(context) {
+  const { state, query, signal } = context;
+  return ofVersion(context, "resources", (version, path) => {
     /** @param {Resource} resource */
     const row = ({ address, type, provider = "", mode }) =>
       h(
@@ -128,10 +120,10 @@ function outputValue({ sensitive, value }) {
   return h("pre", "", value);
 }
 
-/** @param {StateVisit} visit */
-export function outputsTab(visit) {
-  const { state, signal } = visit;
-  return ofVersion(visit, "outputs", (version, path) => {
+/** @param {StateContext} context */
+export function outputsTab(context) {
+  const { state, signal } = context;
+  return ofVersion(context, "outputs", (version, path) => {
     const [tool, list] = [h("div", "line"), h("div")];
     /** @param {Output} output */
     const row = (output) =>

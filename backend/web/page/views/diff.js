@@ -13,7 +13,7 @@ import { icon } from "../parts/icons.js";
 import { facts, originFacts, quotedReason, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
 
-/** @import {Change, Diff, Entry, State, StateVisit} from "../core/types.js" */
+/** @import {Change, Diff, Entry, State, StateContext} from "../core/types.js" */
 
 /** @param {Entry | null | undefined} side */
 const refOf = (side) => (side?.id ? `refusal:${side.id}` : String(side?.version ?? 0));
@@ -62,7 +62,7 @@ function row(state, { from, to }, change) {
 
 /**
  * The choice of how much to show.
- * @param {StateVisit} visit
+ * @param {StateContext} context
  * @param {Diff} paths The diff without values.
  * @param {(diff: Diff) => void} changed
  */
@@ -98,10 +98,10 @@ function valueSwitch({ state, query, signal }, paths, changed) {
 }
 
 /**
- * @param {StateVisit} visit
+ * @param {StateContext} context
  * @param {Diff} paths The diff without values.
  */
-function changeList(visit, paths) {
+function changeList(context, paths) {
   const list = h("div");
   let [diff, filter] = [paths, ""];
   /** @type {(shown: Diff, text: string) => void} */
@@ -111,7 +111,7 @@ function changeList(visit, paths) {
       list,
       pagedList({
         next: pagesOf(diff.changes.filter(({ address }) => address.toLowerCase().includes(filter))),
-        row: (change) => row(visit.state, diff, change),
+        row: (change) => row(context.state, diff, change),
         none: () =>
           filter
             ? empty("search", "No change matches", "The filter looks at addresses.")
@@ -127,16 +127,16 @@ function changeList(visit, paths) {
       h("div", "grow", diffSummary(paths)),
       paths.changes.length > 20 && filterBox("Filter changes", "", (text) => draw(diff, text)),
       paths.changes.length > 0 &&
-        may("read", visit.state.name) &&
-        valueSwitch(visit, paths, (shown) => draw(shown, filter)),
+        may("read", context.state.name) &&
+        valueSwitch(context, paths, (shown) => draw(shown, filter)),
     ),
     list,
   ];
 }
 
-/** @param {StateVisit} visit */
-export function diffTab(visit) {
-  const { state, query, signal } = visit;
+/** @param {StateContext} context */
+export function diffTab(context) {
+  const { state, query, signal } = context;
   const asked = { from: query.get("from"), to: query.get("to"), address: query.get("address") };
   const [from, to] = /** @type {const} */ (["from", "to"]).map((name) =>
     input({
@@ -172,7 +172,7 @@ export function diffTab(visit) {
           sideCard(state, "To", diff.to),
         ),
         diff.to?.message && notice("warn", "inbox", sentence(diff.to.message)),
-        ...changeList(visit, diff),
+        ...changeList(context, diff),
       ];
     }),
   ];

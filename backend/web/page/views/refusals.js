@@ -10,7 +10,7 @@ import { icon } from "../parts/icons.js";
 import { badge, entryBadges, facts, originFacts } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 
-/** @import {Refusal, State, StateVisit} from "../core/types.js" */
+/** @import {Refusal, State, StateContext} from "../core/types.js" */
 
 /**
  * @param {State} state
@@ -49,7 +49,7 @@ function refusalRow(state, refusal) {
   );
 }
 
-/** @param {StateVisit} visit */
+/** @param {StateContext} context */
 export function refusalsTab({ state, signal }) {
   return pagedList({
     next: pager(statePath(state.name, "refusals"), "refusals", { signal }),

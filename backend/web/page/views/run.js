@@ -9,12 +9,12 @@ import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, quotedReason, when } from "../parts/labels.js";
-import { keepUp, redrawing } from "../parts/live.js";
+import { poll, redrawing } from "../parts/live.js";
 import { liveLog } from "../parts/log.js";
 import { cancelButton, confirmButton, discardButton } from "../parts/run_actions.js";
 import { changeSummary, runBadge, runTitle, triggerFacts } from "../parts/runs.js";
 
-/** @import {Run, Visit} from "../core/types.js" */
+/** @import {Run, ViewContext} from "../core/types.js" */
 /** @import {Decided} from "../parts/run_actions.js" */
 
 const POLL_MS = 1000;
@@ -90,7 +90,7 @@ function waitingText({ workspace, status, separate_approver, may: allowed }) {
  * @param {Run} run
  * @param {Decided} decided
  */
-function standing(run, decided) {
+function statusNotice(run, decided) {
   const { workspace, status, detail, ended_by, ended_at, expires } = run;
   const told = detail && h("p", "", sentence(detail));
   if (stageOf(run) === "waiting") {
@@ -178,7 +178,7 @@ function phaseCard(phase, signal) {
 /**
  * @param {string} name
  * @param {string} id The run's id, or its number.
- * @param {Visit} visit
+ * @param {ViewContext} context
  */
 export async function runView(name, id, { signal }) {
   const [top, problem] = [h("div", "stack"), h("div")];
@@ -192,7 +192,7 @@ export async function runView(name, id, { signal }) {
   };
   const drawTop = redrawing(top, (/** @type {Run} */ run) => [
     runHeading(run, decided),
-    standing(run, decided),
+    statusNotice(run, decided),
   ]);
   const show = (/** @type {Run} */ run) => {
     drawTop(run);
@@ -206,6 +206,6 @@ export async function runView(name, id, { signal }) {
     if (decisions === before) show(run);
     return decisions !== before || stageOf(run) !== "over";
   };
-  if (await refresh()) void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
+  if (await refresh()) void poll({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
   return [h("div", "stack", top, problem, ...phases.map(({ place }) => place)), announcement];
 }

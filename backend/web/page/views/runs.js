@@ -6,14 +6,14 @@ import { stateLink } from "../core/links.js";
 import { stageOf } from "../core/runs.js";
 import { features } from "../core/session.js";
 import { linkButton } from "../parts/controls.js";
-import { empty, later, notice, warning } from "../parts/feedback.js";
+import { empty, emptyCard, later, notice, warning } from "../parts/feedback.js";
 import { heading, moreButton } from "../parts/lists.js";
-import { keepUp, redrawing } from "../parts/live.js";
+import { poll, redrawing } from "../parts/live.js";
 import { newRunButton } from "../parts/run_actions.js";
 import { runRow } from "../parts/runs.js";
 import { missingView } from "./missing.js";
 
-/** @import {Run, StateVisit, Visit, Workspace} from "../core/types.js" */
+/** @import {Run, StateContext, ViewContext, Workspace} from "../core/types.js" */
 
 const POLL_MS = 3000;
 
@@ -27,14 +27,10 @@ const GROUPS = [
 /** @param {Run[]} runs */
 function groupsOf(runs) {
   if (runs.length === 0) {
-    return h(
-      "div",
-      "card",
-      empty(
-        "play",
-        "No recent runs",
-        "Set a workspace to remote mode in its Settings. Then terraform plan and apply run on an agent, and show here.",
-      ),
+    return emptyCard(
+      "play",
+      "No recent runs",
+      "Set a workspace to remote mode in its Settings. Then terraform plan and apply run on an agent, and show here.",
     );
   }
   return GROUPS.map(([title, stages]) => {
@@ -63,7 +59,7 @@ const overviewOf = ({ runs, damaged }) => [
   (runs.length > 0 || damaged.length === 0) && groupsOf(runs),
 ];
 
-/** @param {Visit} visit */
+/** @param {ViewContext} context */
 export function runsView({ signal }) {
   if (!features().runs) return missingView();
   return [
@@ -76,7 +72,7 @@ export function runsView({ signal }) {
         return true;
       };
       await refresh();
-      void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
+      void poll({ signal, problem, everyMs: POLL_MS, waitFirst: true }, refresh);
       return [problem, groups];
     }),
   ];
@@ -93,7 +89,7 @@ const localNotice = ({ name }) =>
 
 /**
  * Follows the first page. Older runs stay as they were fetched.
- * @param {StateVisit} visit
+ * @param {StateContext} context
  * @param {Workspace} workspace
  */
 export async function runsTab({ signal }, workspace) {
@@ -121,7 +117,7 @@ export async function runsTab({ signal }, workspace) {
     return more;
   };
   const more = await extend();
-  void keepUp({ signal, problem, everyMs: POLL_MS, waitFirst: true }, async () => {
+  void poll({ signal, problem, everyMs: POLL_MS, waitFirst: true }, async () => {
     take((await call(path, { signal })).runs);
     return true;
   });

@@ -3,7 +3,7 @@ import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { stateLink, viewLink } from "../core/links.js";
 import { linkForm, searchBox, select, submit } from "../parts/controls.js";
-import { empty, warning } from "../parts/feedback.js";
+import { empty, emptyCard, warning } from "../parts/feedback.js";
 import { facts } from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
 
@@ -73,7 +73,7 @@ function results(query, signal) {
   });
 }
 
-/** @param {import("../core/types.js").Visit} visit */
+/** @param {import("../core/types.js").ViewContext} context */
 export function searchView({ query, signal }) {
   const [q, by] = [query.get("q") ?? "", query.get("by")];
   const fields = select("by", FIELDS, by);
@@ -88,14 +88,10 @@ export function searchView({ query, signal }) {
     ),
     q
       ? results({ q, by }, signal)
-      : h(
-          "div",
-          "card",
-          empty(
-            "box",
-            "Look across all states",
-            "Type part of an address, id, ARN, name, type, module or provider.",
-          ),
+      : emptyCard(
+          "box",
+          "Look across all states",
+          "Type part of an address, id, ARN, name, type, module or provider.",
         ),
   ];
 }

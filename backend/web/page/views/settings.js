@@ -7,7 +7,7 @@ import { saveWorkspace } from "../parts/workspace.js";
 import { variablesCard } from "./variables.js";
 
 /** @import {Child} from "../core/dom.js" */
-/** @import {StateVisit, Workspace} from "../core/types.js" */
+/** @import {StateContext, Workspace} from "../core/types.js" */
 
 /**
  * @typedef {object} Section
@@ -155,7 +155,7 @@ function sectionForm({ title, fields, read }, workspace) {
 }
 
 /**
- * @param {StateVisit} _
+ * @param {StateContext} _
  * @param {Workspace} workspace
  */
 export function settingsTab(_, workspace) {

@@ -1,6 +1,6 @@
 import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { currentPlace, viewLink, visit } from "../core/links.js";
+import { currentPlace, navigate, viewLink } from "../core/links.js";
 import { signIn } from "../core/session.js";
 import { field, input, linkButton, valuesOf } from "../parts/controls.js";
 import { failure, notice } from "../parts/feedback.js";
@@ -45,7 +45,7 @@ function providerFailure(code) {
 
 /**
  * Stands in for any view while nobody is signed in, so that its link survives.
- * @param {import("../core/types.js").Visit} visit
+ * @param {import("../core/types.js").ViewContext} context
  */
 export function signInView({ query, signal }) {
   const back = currentPlace().view === "sign-in" ? viewLink("") : location.hash || viewLink("");
@@ -71,7 +71,7 @@ export function signInView({ query, signal }) {
     event.preventDefault();
     confirm.disabled = true;
     signIn(valuesOf(form).token).then(
-      () => visit(back),
+      () => navigate(back),
       (error) => {
         fill(problem, failure(error));
         confirm.disabled = false;

@@ -25,12 +25,12 @@ import { settingsTab } from "./settings.js";
 import { timelineTab } from "./timeline.js";
 
 /** @import {Child} from "../core/dom.js" */
-/** @import {State, StateVisit, Visit} from "../core/types.js" */
+/** @import {State, StateContext, ViewContext} from "../core/types.js" */
 
 /** @param {string} name */
 const hasRuns = (name) => features().runs && workspaceOf(name);
 
-/** @type {{key: string, draw: (visit: StateVisit) => Child, label?: string, under?: string, only?: (name: string) => unknown}[]} */
+/** @type {{key: string, draw: (context: StateContext) => Child, label?: string, under?: string, only?: (name: string) => unknown}[]} */
 const TABS = [
   { key: "", label: "Timeline", draw: timelineTab },
   { key: "runs", label: "Runs", draw: withWorkspace(runsTab), only: hasRuns },
@@ -85,7 +85,7 @@ function stateHeading(state) {
 /**
  * A name without a version can still have refused writes, and the lock of its first apply.
  * @param {string} name
- * @param {Visit} visit
+ * @param {ViewContext} context
  * @param {string} [nearest]
  * @returns {Promise<State>}
  */
@@ -97,17 +97,17 @@ async function unwrittenState(name, { signal }, nearest) {
 /**
  * @param {string} name
  * @param {string} key
- * @param {Visit} visit
+ * @param {ViewContext} context
  */
-export async function stateView(name, key, visit) {
+export async function stateView(name, key, context) {
   const [, runId] = /^runs\/([\w-]+)$/.exec(key) ?? [];
-  if (runId && hasRuns(name)) return runView(name, runId, visit);
+  if (runId && hasRuns(name)) return runView(name, runId, context);
   const tabs = TABS.filter(({ only }) => !only || only(name));
   const tab = tabs.find((candidate) => candidate.key === key);
   if (!tab) return missingView();
   /** @type {State} */
-  const state = await call(statePath(name), { signal: visit.signal }).catch((error) => {
-    if (failedWith(error, "no_state")) return unwrittenState(name, visit, error.nearest);
+  const state = await call(statePath(name), { signal: context.signal }).catch((error) => {
+    if (failedWith(error, "no_state")) return unwrittenState(name, context, error.nearest);
     throw error;
   });
   const lockingRun = runFact(name, state.holder?.id);
@@ -138,6 +138,6 @@ export async function stateView(name, key, visit) {
           ),
       ),
     ),
-    h("div", "stack", tab.draw({ ...visit, state })),
+    h("div", "stack", tab.draw({ ...context, state })),
   ];
 }

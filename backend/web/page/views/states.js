@@ -1,5 +1,5 @@
 // All states, as a tree by prefix. The first page shows at once, and the rest arrive behind it.
-import { pager } from "../core/api.js";
+import { pager, readableRows } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { remember, stateLink, viewLink } from "../core/links.js";
@@ -12,7 +12,7 @@ import { badge, stateBadges, when } from "../parts/labels.js";
 import { PAGE_ROWS, heading, moreButton, table } from "../parts/lists.js";
 import { connectSteps } from "./connect.js";
 
-/** @import {State, Visit} from "../core/types.js" */
+/** @import {State, ViewContext} from "../core/types.js" */
 /** @typedef {{prefix: string, label: string, depth: number, folders: Map<string, Folder>, states: State[], all: State[]}} Folder */
 
 const REDRAW_MS = 400;
@@ -244,34 +244,16 @@ async function loadRest(tree, next, progress) {
 }
 
 /**
- * The workspaces that `init` or a setting made, which may have no version yet.
- * @param {AbortSignal} signal
- */
-async function registeredWorkspaces(signal) {
-  const next = pager("workspaces", "workspaces", { query: { registered: true }, signal });
-  /** @type {string[]} */
-  const all = [];
-  try {
-    for (let rows, more = true; more;) {
-      ({ rows, more } = await next());
-      all.push(...rows.map(({ name }) => name));
-    }
-  } catch {
-    // A fault there must not hide the states.
-  }
-  return all;
-}
-
-/**
- * Those workspaces, and the names that a first apply has locked.
+ * The names that may have no version yet: workspaces that `init` or a setting made, and those that
+ * a first apply has locked.
  * @param {AbortSignal} signal
  */
 async function mayBeUnwritten(signal) {
   const [workspaces, holders] = await Promise.all([
-    registeredWorkspaces(signal),
+    readableRows("workspaces", { query: { registered: true }, signal }),
     fetchHolders(signal),
   ]);
-  const names = new Set([...workspaces, ...holders.keys()]);
+  const names = new Set([...workspaces.map(({ name }) => name), ...holders.keys()]);
   return [...names].map((name) => ({ name, version: 0, holder: holders.get(name) }));
 }
 
@@ -296,7 +278,7 @@ function noStates() {
   );
 }
 
-/** @param {Visit} visit */
+/** @param {ViewContext} context */
 export function statesView({ query, signal }) {
   return [
     heading("States", "Every version of each is kept, with who wrote it and when."),

@@ -4,10 +4,11 @@ import { fill, h } from "../core/dom.js";
 import { moment, plural } from "../core/format.js";
 import { stateLink } from "../core/links.js";
 import { hasContent, operationsOf, resourcesOf, sidesOf } from "../core/operations.js";
+import { groupOf } from "../core/session.js";
 import { rollbackButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
 import { input, linkButton, linkForm, submit } from "../parts/controls.js";
-import { empty, later, notice } from "../parts/feedback.js";
+import { emptyCard, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import {
   badge,
@@ -22,7 +23,7 @@ import {
 import { moreButton } from "../parts/lists.js";
 
 /** @import {Operation} from "../core/operations.js" */
-/** @import {State, StateVisit, Version} from "../core/types.js" */
+/** @import {State, StateContext, Version} from "../core/types.js" */
 
 /**
  * @param {State} state
@@ -51,7 +52,7 @@ function stepRow(state, version) {
 function operationRow(state, operation) {
   const { versions, first, last, changes, alarm } = operation;
   const count = resourcesOf(last);
-  const isRepair = ["rollback", "restore", "adopt"].includes(last.kind ?? "");
+  const isRepair = groupOf(last.kind) === "Recoveries";
   const isBad = Boolean(alarm) || last.kind === "damaged";
   return h(
     "li",
@@ -158,18 +159,14 @@ function jumpForm({ name, version }, start) {
   );
 }
 
-/** @param {StateVisit} visit */
+/** @param {StateContext} context */
 export function timelineTab({ state, query, signal }) {
   if (state.version === 0) {
-    return h(
-      "div",
-      "card",
-      empty(
-        "clock",
-        "This state has no version",
-        "Check its name, or connect a client. Writes that were refused are under Refusals.",
-        linkButton("Connect", stateLink(state.name, "connect")),
-      ),
+    return emptyCard(
+      "clock",
+      "This state has no version",
+      "Check its name, or connect a client. Writes that were refused are under Refusals.",
+      linkButton("Connect", stateLink(state.name, "connect")),
     );
   }
   const start = Math.min(Number(query.get("version")) || state.version, state.version);

@@ -91,7 +91,7 @@ function create() {
 /** @param {import("../core/types.js").Token} token */
 const storedRow = (token) => tokenRow("tokens", token, token.actor && `Made by ${token.actor}`);
 
-/** @param {import("../core/types.js").Visit} visit */
+/** @param {import("../core/types.js").ViewContext} context */
 export function tokensView({ query, signal }) {
   return [
     heading(

@@ -1,0 +1,47 @@
+/* The commands that show workspaces. */
+#include "cli/output/workspace.h"
+#include "cli/client/client.h"
+#include "cli/output/listing.h"
+
+static const struct column columns[] = {
+    {"NAME", "name", .cell = cell_text},
+    {"MODE", "mode", .cell = cell_text},
+    {"CLIENT", .cell = cell_client, .optional = true},
+    {"PROJECT", "project", .cell = cell_text, .optional = true},
+    {"TAGS", .cell = cell_tags, .optional = true},
+    {0},
+};
+
+const struct command command_workspace_list = {
+    .name = "workspace list",
+    .summary = "List the workspaces",
+    .details = "Also those that have no state yet.",
+    .example = "tfledger workspace list",
+    .flags = {&flag_json},
+    .groups = FOR_CLIENT,
+    .listing = &(const struct listing){"workspaces", "No workspaces.", columns},
+    .run = listing_run,
+};
+
+static enum status show_workspace(struct invocation *in, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "workspace");
+    json_auto_t *reply = NULL;
+    enum status status = client_get(in->client, path, &reply, err);
+
+    if (status == ST_OK) {
+        workspace_print(in, reply);
+    }
+    return status;
+}
+
+const struct command command_workspace_show = {
+    .name = "workspace show",
+    .operands = "NAME",
+    .summary = "Show a workspace's settings and variables",
+    .details = "Values take the role read. A sensitive one is never shown.",
+    .example = "tfledger workspace show acme/app",
+    .flags = {&flag_json},
+    .groups = FOR_CLIENT,
+    .run = show_workspace,
+};
