@@ -11,6 +11,7 @@
 #include "cli/client/import_target.h"
 #include "cli/migrate_sources.h"
 #include "cli/output/import_report.h"
+#include "cli/output/output.h"
 #include "migrate/runner.h"
 
 #define CLEAR_LINE "\r\033[K"
@@ -34,18 +35,18 @@ static void note_interrupt(int number)
     interrupted = true;
 }
 
-static void catch_interrupts(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = note_interrupt,
-                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+static void handle_interrupts(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+
+    for (size_t i = 0; i < COUNT_OF(interrupts); i++) {
         struct sigaction before;
 
         /* As under nohup. */
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
-            sigaction(numbers[i], &action, NULL);
+        if (sigaction(interrupts[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+            sigaction(interrupts[i], &action, NULL);
         }
     }
 }
@@ -64,28 +65,23 @@ static void draw_bar(void *self)
             units_size(migration->bytes_done).text, interrupted ? ", stopping" : "");
 }
 
-static void run_with_bar(struct invocation *in, struct migration *migration)
+static void run_with_bar(struct migration *migration, enum migration_mode mode)
 {
-    SCOPED(import_target) server;
-    struct ticker *ticker =
-        isatty(STDERR_FILENO) == 1 ? ticker_new(BAR_INTERVAL_MS, draw_bar, migration) : NULL;
+    struct ticker *ticker = migration->planned > 0 && isatty(STDERR_FILENO) == 1
+                                ? ticker_new(BAR_INTERVAL_MS, draw_bar, migration)
+                                : NULL;
 
-    import_target_init(&server, in->client, invocation_value(in, &flag_reason));
-    migration->target = &server.target;
-    migration->clock = &system_clock;
-    migration->stop = &interrupted;
-    migration->force = invocation_has(in, &flag_force);
-    catch_interrupts();
-    migration_run(migration);
-    migration->target = NULL;
+    handle_interrupts(note_interrupt);
+    migration_run(migration, mode);
     if (ticker != NULL) {
         ticker_free(ticker);
         fputs(CLEAR_LINE, stderr);
     }
 }
 
-static enum status judge(const struct migration *migration, bool is_dry, struct error *err)
+static enum status exit_status(const struct migration *migration, struct error *err)
 {
+    bool is_dry = migration->mode == MIGRATION_DRY_RUN;
     size_t missing = 0;
     size_t skipped = 0;
     size_t empty = 0;
@@ -95,9 +91,9 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
     for (size_t i = 0; i < migration->count; i++) {
         const struct migration_item *item = &migration->items[i];
 
-        missing += item->message != NULL || (item->outcome == OUTCOME_PLANNED && !is_dry);
+        missing += item->message != NULL || item->outcome == OUTCOME_PLANNED;
         skipped += item->skipped.count;
-        empty += item->outcome == OUTCOME_EMPTY && item->taken == NULL;
+        empty += item->outcome == OUTCOME_EMPTY && item->settings == NULL;
         refused += json_array_size(json_object_get(item->taken, "refused"));
         status = item->status == ST_UNAVAILABLE ? ST_UNAVAILABLE : status;
     }
@@ -108,11 +104,12 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
         return error_set(err, status,
                          "%zu of %zu states %s; mend the cause and run it again, which brings only "
                          "what is missing",
-                         missing, migration->count, is_dry ? "would be left" : "did not arrive");
+                         missing, migration->count, is_dry ? "would not arrive" : "did not arrive");
     }
     if (skipped > 0) {
         return error_set(err, ST_REFUSED,
-                         "every current version arrived, but %zu older could not be read", skipped);
+                         "every current version %s, but %zu older could not be read",
+                         is_dry ? "would arrive" : "arrived", skipped);
     }
     if (refused > 0) {
         return error_set(err, ST_REFUSED,
@@ -125,32 +122,73 @@ static enum status judge(const struct migration *migration, bool is_dry, struct 
                : error_set(err, ST_REFUSED, "the source holds no state; check its address");
 }
 
-enum status import_run(struct invocation *in, struct migration *migration, struct error *err)
+static bool preview_found_work(const struct migration *migration)
 {
-    bool is_dry = invocation_has(in, &flag_dry_run);
+    bool found = migration->versions_done > 0;
 
-    if (is_dry) {
-        migration_preview(migration);
-    } else if (migration->planned > 0) {
-        json_auto_t *caller = NULL;
-        enum status status = client_get(in->client, "/v1/whoami", &caller, err);
-
-        if (invocation_has(in, &flag_force)) {
-            buf_add_text(&in->out, "With --force, this also replaces a state that has moved on "
-                                   "here, even if the source has "
-                                   "nothing new.\nWhat was applied here since then stops being "
-                                   "current; a rollback brings it back.\n");
-        }
-        if (status == ST_OK) {
-            status = change_confirm(in, err);
-        }
-        if (status != ST_OK) {
-            buf_release(&in->out);
-            return status;
-        }
-        run_with_bar(in, migration);
+    for (size_t i = 0; i < migration->count; i++) {
+        found |= migration->items[i].settings != NULL;
     }
+    return found;
+}
+
+/* Without a question there is a preview only for --force, which has to say what it replaces. */
+static enum status confirm_and_run(struct invocation *in, struct migration *migration,
+                                   const char *promise, struct error *err)
+{
+    if (migration->force || !invocation_has(in, &flag_yes)) {
+        run_with_bar(migration, MIGRATION_PREVIEW);
+        if (migration->target_lost) {
+            return error_set(err, ST_UNAVAILABLE,
+                             "the server stopped answering, and nothing was changed; run it again");
+        }
+        if (interrupted) {
+            return error_set(err, ST_REFUSED, "interrupted; nothing was changed");
+        }
+        if (!preview_found_work(migration)) {
+            return ST_OK;
+        }
+        handle_interrupts(SIG_DFL);
+        import_report_states(in, migration);
+    }
+    output_add_line(&in->out, "%s", promise);
+    enum status status = change_confirm(in, err);
+
     buf_release(&in->out);
-    import_report(in, migration, is_dry);
-    return judge(migration, is_dry, err);
+    if (status == ST_OK) {
+        run_with_bar(migration, MIGRATION_WRITE);
+    }
+    return status;
+}
+
+enum status import_run(struct invocation *in, struct migration *migration, const char *promise,
+                       struct error *err)
+{
+    SCOPED(import_target) server;
+    SCOPED(grants) grants = {0};
+    json_auto_t *caller = NULL;
+    enum status status =
+        migration->planned > 0 ? client_get(in->client, "/v1/whoami", &caller, err) : ST_OK;
+
+    import_target_init(&server, in->client, invocation_value(in, &flag_reason));
+    if (status == ST_OK && caller != NULL) {
+        status = grants_add_list(&grants, json_object_get(caller, "grants"), err);
+    }
+    migration->target = &server.target;
+    migration->grants = &grants;
+    migration->clock = &system_clock;
+    migration->stop = &interrupted;
+    migration->force = invocation_has(in, &flag_force);
+    if (status == ST_OK && invocation_has(in, &flag_dry_run)) {
+        run_with_bar(migration, MIGRATION_DRY_RUN);
+    } else if (status == ST_OK && migration->planned > 0) {
+        status = confirm_and_run(in, migration, promise, err);
+    }
+    migration->target = NULL;
+    migration->grants = NULL;
+    if (status != ST_OK) {
+        return status;
+    }
+    import_report(in, migration);
+    return exit_status(migration, err);
 }

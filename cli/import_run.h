@@ -7,6 +7,7 @@
 /* Is set by the first SIGINT, SIGTERM or SIGHUP during a run. A second one ends the process. */
 const atomic_bool *import_interrupted(void);
 
-/* Takes a planned migration, of which only `source` was set. Confirms what is in `in->out`, runs
- * it unless --dry-run is given, and adds the report. Fails unless every state arrived whole. */
-enum status import_run(struct invocation *in, struct migration *migration, struct error *err);
+/* Takes a planned migration. Shows each state's result and the sentence `promise`, asks, runs it,
+ * and adds the report; with --dry-run, only the report. Fails unless every state arrived whole. */
+enum status import_run(struct invocation *in, struct migration *migration, const char *promise,
+                       struct error *err);

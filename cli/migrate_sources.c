@@ -100,7 +100,8 @@ static enum status check_destination(const struct invocation *in, bool renames,
     if (renames || invocation_has(in, &flag_force)) {
         return error_set(
             err, ST_INVALID,
-            "--store makes a verbatim copy, which neither renames nor replaces. For "
+            "--store makes a verbatim copy, which takes every state, and neither renames nor "
+            "replaces. For "
             "that, start a server on the new store, and give --url in place of --store");
     }
     if (!other_store_is_at(invocation_operand(in, 0), options)) {

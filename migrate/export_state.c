@@ -62,9 +62,10 @@ static json_t *last_of(const json_t *rows)
 /* A damaged version has no time. */
 static bool may_be_same_version(struct version_row a, struct version_row b)
 {
-    return a.version == b.version && (a.record.by.time == NULL || b.record.by.time == NULL ||
-                                      (text_equals(a.record.by.time, b.record.by.time) &&
-                                       a.record.content.serial == b.record.content.serial));
+    return a.version == b.version &&
+           (a.record.by.time == NULL || b.record.by.time == NULL ||
+            (text_equals(version_row_written_at(&a), version_row_written_at(&b)) &&
+             a.record.content.serial == b.record.content.serial));
 }
 
 /* Version numbers mean nothing across stores, and a backup must not follow one that was emptied. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/suggest.h"
 #include "base/text.h"
 
 const char *outcome_name(enum outcome outcome)
@@ -22,16 +23,36 @@ void migration_item_set_head(struct migration_item *item, json_t *head)
     item->head = version_row_decode(head);
 }
 
+void migration_item_reset(struct migration_item *item)
+{
+    free(item->message);
+    strings_release(&item->skipped);
+    strings_release(&item->notes);
+    json_decref(item->settings);
+    json_decref(item->taken);
+    json_decref(item->replaced);
+    migration_item_set_head(item, NULL);
+    *item = (struct migration_item){.state = item->state,
+                                    .wanted = item->wanted,
+                                    .head = item->head,
+                                    .got_organization = item->got_organization,
+                                    .is_planned = item->is_planned,
+                                    .announced = item->announced};
+    if (item->is_planned) {
+        name_parse(item->wanted, &item->name, &(struct error){0});
+    }
+}
+
+static void item_release(struct migration_item *item)
+{
+    migration_item_reset(item);
+    free(item->wanted);
+}
+
 void migration_release(struct migration *migration)
 {
     for (size_t i = 0; i < migration->count; i++) {
-        free(migration->items[i].wanted);
-        free(migration->items[i].message);
-        strings_release(&migration->items[i].skipped);
-        migration_item_set_head(&migration->items[i], NULL);
-        json_decref(migration->items[i].settings);
-        json_decref(migration->items[i].taken);
-        strings_release(&migration->items[i].notes);
+        item_release(&migration->items[i]);
     }
     free(migration->items);
     source_states_release(&migration->states);
@@ -105,9 +126,58 @@ enum status migration_plan(struct migration *migration, struct naming *naming, s
         }
     }
     for (size_t i = 0; i < migration->count; i++) {
-        migration->planned += items[i].outcome == OUTCOME_PLANNED;
+        items[i].is_planned = items[i].outcome == OUTCOME_PLANNED;
+        migration->planned += items[i].is_planned;
     }
     return naming_check_used(naming, err);
+}
+
+static enum status check_named(const struct migration *migration, const char *name,
+                               struct error *err)
+{
+    struct suggestion nearest = {.typed = name};
+
+    for (size_t i = 0; i < migration->count; i++) {
+        const struct migration_item *item = &migration->items[i];
+
+        if (text_equals(item->wanted, name) || text_equals(item->state->origin, name)) {
+            return ST_OK;
+        }
+        if (item->wanted != NULL) {
+            suggestion_offer(&nearest, item->wanted);
+        }
+    }
+    return nearest.best != NULL
+               ? error_set(err, ST_INVALID, "--only %s matches no state; did you mean %s?", name,
+                           nearest.best)
+               : error_set(err, ST_INVALID,
+                           "--only %s matches no state; --dry-run without it shows the names",
+                           name);
+}
+
+enum status migration_keep_only(struct migration *migration, const struct strings *names,
+                                struct error *err)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < names->count; i++) {
+        if (check_named(migration, names->items[i], err) != ST_OK) {
+            return ST_INVALID;
+        }
+    }
+    for (struct migration_item *item = migration->items; item < migration->items + migration->count;
+         item++) {
+        if ((item->wanted != NULL && strings_contain(names, item->wanted)) ||
+            strings_contain(names, item->state->origin)) {
+            migration->items[kept++] = *item;
+        } else {
+            migration->planned -= item->is_planned;
+            item_release(item);
+        }
+    }
+    migration->count = kept;
+    migration->is_named = true;
+    return ST_OK;
 }
 
 bool migration_is_stopped(const struct migration *migration)

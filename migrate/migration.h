@@ -2,6 +2,7 @@
  * A migration keeps no notes: what the target has recorded says what is still to do. */
 #pragma once
 
+#include "backend/auth/grant.h"
 #include "migrate/naming.h"
 #include "migrate/target.h"
 
@@ -32,6 +33,17 @@ struct migration_item {
     json_t *settings;        /* Its workspace's, at the source; or NULL. */
     json_t *taken;           /* What the target did with them; or NULL. */
     struct strings notes;
+
+    bool is_planned;   /* It has a name of its own, and is not excluded or left from the start. */
+    bool needs_force;  /* It failed because it would have replaced what is at the target. */
+    json_t *replaced;  /* The target's version that `force` took the place of; or NULL. */
+    int64_t announced; /* The number of the version that the last preview would replace; or 0. */
+};
+
+enum migration_mode {
+    MIGRATION_WRITE,
+    MIGRATION_DRY_RUN, /* Reads all that a run would, and changes nothing. */
+    MIGRATION_PREVIEW, /* The same, but takes for granted that older versions can be read. */
 };
 
 /* Start with the members before `states`, which are borrowed. */
@@ -39,14 +51,19 @@ struct migration {
     const struct source *source;
     const struct target *target;
     const struct clock *clock;
-    const atomic_bool *stop; /* May be NULL. */
+    const atomic_bool *stop;     /* May be NULL. */
+    const struct grants *grants; /* The caller's, for a preview. May be NULL. */
+    /* Replaces a state that has diverged, but only the version that a preview has announced. */
     bool force;
+    /* The user named each state, so `force` also puts back one that has only moved on here. */
+    bool is_named;
 
     struct source_states states;
     struct migration_item *items; /* In the order of the names. */
     size_t count;
     size_t planned;
     bool renames;
+    enum migration_mode mode; /* Of the run that is under way, or was the last. */
 
     /* These may be read during a run. */
     atomic_size_t states_done;
@@ -59,6 +76,14 @@ void migration_release(struct migration *migration);
 
 /* Lists and names the states. Asks the target nothing. */
 enum status migration_plan(struct migration *migration, struct naming *naming, struct error *err);
+
+/* Drops every state but those that `names` gives, by name or by origin.
+ * ST_INVALID: one of them matches no state. */
+enum status migration_keep_only(struct migration *migration, const struct strings *names,
+                                struct error *err);
+
+/* Forgets what a run found, but for what it announced. */
+void migration_item_reset(struct migration_item *item);
 
 /* Takes over `head`, which may be NULL. */
 void migration_item_set_head(struct migration_item *item, json_t *head);

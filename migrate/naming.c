@@ -1,5 +1,6 @@
 #include "migrate/naming.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -19,15 +20,15 @@ void naming_release(struct naming *naming)
     *naming = (struct naming){0};
 }
 
-enum status naming_add_rule(struct naming *naming, struct span text, struct error *err)
+static enum status add_rule(struct naming *naming, struct span from, struct span to, int line,
+                            struct error *err)
 {
-    const char *equals = text.len == 0 ? NULL : memrchr(text.data, '=', text.len);
-    size_t split = equals == NULL ? 0 : (size_t)(equals - text.data);
-    struct span from = span_trim(span_slice(text, 0, split));
-    struct span to = span_trim(span_slice(text, split + 1, SIZE_MAX));
-
     if (from.len == 0) {
         return error_set(err, ST_INVALID, "a mapping must be FROM=TO, such as old/app=prod/app");
+    }
+    if (to.len == 0 && from.data[from.len - 1] != '/') {
+        return error_set(err, ST_INVALID,
+                         "the mapping has no TO; to leave a state out, write FROM=-");
     }
     for (size_t i = 0; i < naming->count; i++) {
         const struct naming_rule *rule = &naming->rules[i];
@@ -40,8 +41,64 @@ enum status naming_add_rule(struct naming *naming, struct span text, struct erro
         }
     }
     naming->rules = mem_resize(naming->rules, naming->count + 1, sizeof(*naming->rules));
-    naming->rules[naming->count++] = (struct naming_rule){span_dup(from), span_dup(to), false};
+    naming->rules[naming->count++] =
+        (struct naming_rule){span_dup(from), span_dup(to), line, false};
     return ST_OK;
+}
+
+enum status naming_add_rule(struct naming *naming, const char *text, struct error *err)
+{
+    const char *equals = strrchr(text, '=');
+    size_t split = equals == NULL ? 0 : (size_t)(equals - text);
+
+    return add_rule(naming, span_trim((struct span){text, split}),
+                    span_trim(span_slice(span_of(text), split + 1, SIZE_MAX)), 0, err);
+}
+
+/* The place of the last '=' that is in neither quotes nor a comment; 0 if there is none. FROM may
+ * hold a '=' without quotes, as the key env=prod/app does. */
+static size_t find_separator(const char *line)
+{
+    size_t found = 0;
+    size_t start =
+        strchr("\"'", line[0]) != NULL ? strcspn(line + 1, (char[]){line[0], '\0'}) + 1 : 0;
+
+    for (size_t at = start; line[at] != '\0'; at++) {
+        char next = line[at + 1 + strspn(line + at + 1, " \t")];
+
+        found = line[at] == '=' ? at : found;
+        if ((line[at] == '=' && (next == '"' || next == '\'')) ||
+            (isblank((unsigned char)line[at]) && (next == '#' || next == ';'))) {
+            break;
+        }
+    }
+    return found;
+}
+
+static enum status add_line(struct naming *naming, struct span text, int number, struct error *err)
+{
+    SCOPED_FREE char *line = span_dup(text);
+    size_t split = find_separator(line);
+    struct typed_value from;
+    struct typed_value to;
+
+    if (typed_value_parse(span_slice(text, 0, split), &from, err) != ST_OK ||
+        typed_value_parse(span_slice(text, split + 1, SIZE_MAX), &to, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    SCOPED_FREE char *name = span_dup(to.text);
+    if (split > 0 && !text_is_plain(to.text)) {
+        return error_set(err, ST_INVALID,
+                         "TO must be UTF-8, without a tab or another control character");
+    }
+    /* A name may hold these, but more often they start a remark or are left over from a list. */
+    if (split > 0 && !to.is_quoted && strpbrk(name, " #;,\"'`\\<>|") != NULL) {
+        return error_set(
+            err, ST_INVALID,
+            "TO holds a space or one of # ; , \" ' ` \\ < > |. Put it in quotes if that "
+            "is part of the name; a comment starts with a space and #");
+    }
+    return add_rule(naming, from.text, to.text, number, err);
 }
 
 enum status naming_add_file(struct naming *naming, const char *path, struct error *err)
@@ -51,9 +108,15 @@ enum status naming_add_file(struct naming *naming, const char *path, struct erro
     if (text_file_read(path, MAP_MAX_BYTES, &text, err) != ST_OK) {
         return ST_INVALID;
     }
+    /* A script that failed leaves an empty file, and every state would get the wrong name. */
+    if (span_trim(buf_span(&text)).len == 0) {
+        return error_set(err, ST_INVALID, "%s is empty; if that is meant, put a comment in it",
+                         path);
+    }
+    naming->path = path;
     struct lines lines = {.rest = buf_span(&text)};
     for (struct span line; lines_next(&lines, &line);) {
-        if (naming_add_rule(naming, line, err) != ST_OK) {
+        if (add_line(naming, line, lines.number, err) != ST_OK) {
             return error_wrap(err, ST_INVALID, "%s, line %d", path, lines.number);
         }
     }
@@ -125,11 +188,16 @@ bool naming_renames(const struct naming *naming)
 enum status naming_check_used(const struct naming *naming, struct error *err)
 {
     for (size_t i = 0; i < naming->count; i++) {
-        if (!naming->rules[i].used) {
-            return error_set(err, ST_INVALID,
-                             "the mapping of %s matches no state, so nothing was changed; "
-                             "--dry-run without it shows the names and sources",
-                             naming->rules[i].from);
+        const struct naming_rule *rule = &naming->rules[i];
+
+        if (!rule->used) {
+            error_format(err, CAUSE_NONE,
+                         "the mapping of %s matches no state, so nothing was changed; "
+                         "--dry-run without it shows the names and sources",
+                         rule->from);
+            return rule->line == 0
+                       ? ST_INVALID
+                       : error_wrap(err, ST_INVALID, "%s, line %d", naming->path, rule->line);
         }
     }
     return ST_OK;

@@ -6,20 +6,23 @@
 struct naming_rule {
     char *from; /* A suggested name or an origin; or, ending in '/', the start of names. */
     char *to;   /* "-" leaves the state out. */
+    int line;   /* In the file; 0 if it is from none. */
     bool used;
 };
 
 /* Zeroed changes no name. */
 struct naming {
     const char *prefix; /* Borrowed. */
+    const char *path;   /* Of the file, likewise. */
     struct naming_rule *rules;
     size_t count;
 };
 
 void naming_release(struct naming *naming);
 
-/* These read FROM=TO: one, or a file with one on each line. They fail with ST_INVALID. */
-enum status naming_add_rule(struct naming *naming, struct span text, struct error *err);
+/* These read FROM=TO: one, or a file with one on each line, which may have quotes and
+ * comments. They fail with ST_INVALID. */
+enum status naming_add_rule(struct naming *naming, const char *text, struct error *err);
 enum status naming_add_file(struct naming *naming, const char *path, struct error *err);
 
 /* For the caller to free, and not yet checked. NULL: the state is left out.

@@ -45,6 +45,9 @@ static enum status bring_settings(const struct migration *migration, struct migr
         return ST_OK;
     }
     enum status status = read_settings(migration, item, err);
+    if (migration->mode != MIGRATION_WRITE) {
+        return status;
+    }
     if (status == ST_OK && item->settings != NULL) {
         status = target->take_settings(target->self, &item->name, item->state->origin,
                                        item->settings, &item->taken, err);
@@ -59,7 +62,7 @@ static enum status run_item(void *self, size_t index, struct error *err)
     struct migration *migration = self;
     struct migration_item *item = &migration->items[index];
 
-    if (item->outcome != OUTCOME_PLANNED || migration_is_stopped(migration)) {
+    if (!item->is_planned || migration_is_stopped(migration)) {
         return ST_OK;
     }
     item->status = transfer_state(migration, item, err);
@@ -70,41 +73,26 @@ static enum status run_item(void *self, size_t index, struct error *err)
     if (item->status != ST_OK) {
         item->outcome = item->status == ST_LOCKED ? OUTCOME_LEFT : OUTCOME_FAILED;
         item->message =
-            mem_printf("%s%s", err->message,
-                       item->head.record.importing
-                           ? ". It is half-imported, and answers 503 until a run finishes it or "
-                             "`tfledger rollback` chooses its current version"
-                           : "");
+            !item->head.record.importing
+                ? mem_strdup(err->message)
+                : mem_printf("%s. It %s half-imported, and answers 503 until a run finishes it or "
+                             "`tfledger rollback` chooses its current version",
+                             err->message, migration->mode == MIGRATION_WRITE ? "is" : "would be");
     }
     migration->states_done++;
     return ST_OK;
 }
 
-static enum status preview_item(void *self, size_t index, struct error *err)
+void migration_run(struct migration *migration, enum migration_mode mode)
 {
-    struct migration *migration = self;
-    struct migration_item *item = &migration->items[index];
-
-    if (item->outcome == OUTCOME_PLANNED) {
-        item->status = read_settings(migration, item, err);
+    migration->mode = mode;
+    migration->states_done = 0;
+    migration->versions_done = 0;
+    migration->bytes_done = 0;
+    for (size_t i = 0; i < migration->count; i++) {
+        if (migration->items[i].is_planned) {
+            migration_item_reset(&migration->items[i]);
+        }
     }
-    if (item->status != ST_OK) {
-        item->outcome = OUTCOME_FAILED;
-        item->message = mem_strdup(err->message);
-    }
-    return ST_OK;
-}
-
-void migration_preview(struct migration *migration)
-{
-    struct error unused;
-
-    parallel_for(migration->count, preview_item, migration, &unused);
-}
-
-void migration_run(struct migration *migration)
-{
-    struct error unused;
-
-    parallel_for(migration->count, run_item, migration, &unused);
+    parallel_for(migration->count, run_item, migration, &(struct error){0});
 }

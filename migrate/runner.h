@@ -3,8 +3,6 @@
 
 #include "migrate/migration.h"
 
-/* For a dry run: reads the settings of each planned item. */
-void migration_preview(struct migration *migration);
-
-/* Gives each planned item its outcome, unless stopped. */
-void migration_run(struct migration *migration);
+/* Gives each planned item its outcome, unless stopped. A preview takes the same steps as the run
+ * that may follow it, and only pretends to append. */
+void migration_run(struct migration *migration, enum migration_mode mode);

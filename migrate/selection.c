@@ -43,8 +43,10 @@ static void select_in_order(struct selection *selection, const struct source_ver
         }
     }
     /* The source has dropped the version that came last, so only times say what is newer. */
-    if (!selection->resumes && earlier->newest.by.time != NULL) {
-        units_parse_time(earlier->newest.by.time, &since_ms);
+    if (!selection->resumes) {
+        struct version_row newest = version_row_decode(earlier->newest.json);
+
+        units_parse_time(version_row_written_at(&newest), &since_ms);
     }
     for (size_t i = start; i + 1 < versions->count; i++) {
         const struct source_version *version = &versions->items[i];

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/lock/holder.h"
 #include "base/text.h"
 #include "migrate/selection.h"
 #include "migrate/state_file.h"
@@ -60,6 +61,33 @@ static enum status from_target(struct transfer *transfer, enum status status,
     return status;
 }
 
+/* Does what the server would, as far as its head and the caller's grants show that. */
+static enum status pretend_to_append(const struct transfer *transfer,
+                                     const struct import_version *import, json_t **appended,
+                                     struct error *err)
+{
+    const struct lock_view *holder = &transfer->head->holder;
+    const struct grants *grants = transfer->migration->grants;
+    struct version_row row = version_row_decode(NULL);
+
+    if (grants != NULL && !grants_allow(grants, ACTION_ADMIN, transfer->item->name.text)) {
+        return error_refuse(err, CAUSE_FORBIDDEN,
+                            "this token lacks the role admin on it; use one that has it");
+    }
+    if (text_equals(holder->kind, HOLDER_CLIENT)) {
+        return error_refuse(err, CAUSE_LOCKED,
+                            "%s has locked it here; wait until that has finished", holder->actor);
+    }
+    row.version = transfer->head->version + 1;
+    row.record.kind = import->content != NULL ? KIND_IMPORT : KIND_DELETE;
+    row.record.importing = import->more;
+    if (import->content != NULL && import->content->body != NULL) {
+        row.record.content = content_facts_of(import->content);
+    }
+    *appended = version_row_encode(&row);
+    return ST_OK;
+}
+
 static enum status append(struct transfer *transfer, const struct source_version *version,
                           const struct content *content, struct error *err)
 {
@@ -81,10 +109,18 @@ static enum status append(struct transfer *transfer, const struct source_version
     if (version->deleted && item->head.version == 0) {
         return ST_OK;
     }
-    enum status status = transfer->target->append(transfer->target->self, &item->name,
-                                                  transfer->head->version, &import, &appended, err);
+    enum status status = transfer->migration->mode != MIGRATION_WRITE
+                             ? pretend_to_append(transfer, &import, &appended, err)
+                             : from_target(transfer,
+                                           transfer->target->append(
+                                               transfer->target->self, &item->name,
+                                               transfer->head->version, &import, &appended, err),
+                                           err);
     if (status != ST_OK) {
-        return from_target(transfer, status, err);
+        return status;
+    }
+    if (transfer->forces && item->replaced == NULL) {
+        item->replaced = json_incref((json_t *)transfer->head->json);
     }
     migration_item_set_head(item, appended);
     item->brought++;
@@ -106,7 +142,9 @@ static enum status append_older(struct transfer *transfer, const struct selectio
     for (size_t i = 0; i < older->count; i++) {
         const struct source_version *version = &transfer->reading.versions.items[older->indexes[i]];
         SCOPED(content) content = {0};
-        enum status status = reading_load(&transfer->reading, version, &content, err);
+        enum status status = transfer->migration->mode == MIGRATION_PREVIEW
+                                 ? ST_OK
+                                 : reading_load(&transfer->reading, version, &content, err);
 
         if (status == ST_DAMAGED) {
             reading_skip(&transfer->reading, err);
@@ -164,27 +202,39 @@ static enum status compare_with_head(struct transfer *transfer, const struct con
     return from_target(transfer, status, err);
 }
 
+/* A run replaces no other version than the one that its preview announced. It may have to force
+ * again after its own first version, if the reply to that was lost. */
+static bool may_replace_head(const struct transfer *transfer)
+{
+    int64_t announced = transfer->item->announced;
+
+    return transfer->migration->force &&
+           (transfer->migration->mode != MIGRATION_WRITE || transfer->head->version == announced ||
+            (announced > 0 && head_is_from_source(transfer) && transfer->head->record.importing));
+}
+
 static enum status refuse_to_replace(const struct transfer *transfer, const struct earlier *earlier,
                                      struct error *err)
 {
     const char *why = "was here before, and did not come from this source";
 
-    if (head_is_from_source(transfer) && deletes_live_state(transfer)) {
+    if (transfer->migration->force) {
+        why = "has changed since this run showed what it would replace";
+    } else if (head_is_from_source(transfer) && deletes_live_state(transfer)) {
         return error_refuse(
             err, CAUSE_STATE_EXISTS,
-            "%s was deleted at the source since it was imported, but may be in use here, so it "
-            "stays. Leave it out with --map NAME=-, or pass --force to delete it here too",
+            "%s was deleted at the source since it was imported, but may be in use "
+            "here, so it stays. Leave it out with --map NAME=-, or delete it here too",
             transfer->item->name.text);
-    }
-    if (head_is_from_source(transfer)) {
+    } else if (head_is_from_source(transfer)) {
         why = "was imported before, and what would be current now has another lineage or no higher "
               "serial";
     } else if (earlier->newest.json != NULL) {
         why = "has moved on here since it was imported, and the source has changed too";
     }
     return error_refuse(err, CAUSE_STATE_EXISTS,
-                        "%s %s, so it was not replaced. Look at `tfledger history %s`; then choose "
-                        "another name, or pass --force",
+                        "%s %s, so it is not replaced. Look at `tfledger history %s`; then choose "
+                        "another name, or replace it",
                         transfer->item->name.text, why, name_as_word(&transfer->item->name).text);
 }
 
@@ -220,7 +270,8 @@ static enum status bring(struct transfer *transfer, const struct earlier *earlie
     if (status != ST_OK || (same && (older.count == 0 || !transfer->migration->force))) {
         return status;
     }
-    if (transfer->forces && !transfer->migration->force) {
+    if (transfer->forces && !may_replace_head(transfer)) {
+        transfer->item->needs_force = true;
         return refuse_to_replace(transfer, earlier, err);
     }
     status = append_older(transfer, &older, err);
@@ -294,7 +345,8 @@ static enum status attempt(struct transfer *transfer, struct error *err)
                            err);
     }
     earlier_init(&earlier, history, transfer->reading.origin);
-    if (is_up_to_date(transfer, &earlier.newest) && !transfer->migration->force) {
+    if (is_up_to_date(transfer, &earlier.newest) &&
+        !(transfer->migration->force && transfer->migration->is_named)) {
         item->outcome = OUTCOME_MOVED_ON;
         return ST_OK;
     }
@@ -370,7 +422,10 @@ enum status transfer_state(struct migration *migration, struct migration_item *i
     if (status == ST_OK && transfer.reading.versions.count > 0) {
         status = attempt_with_retries(&transfer, err);
     }
-    if (status == ST_OK) {
+    if (migration->mode != MIGRATION_WRITE) {
+        item->announced = version_row_decode(item->replaced).version;
+    }
+    if (status == ST_OK && (migration->mode == MIGRATION_WRITE || item->brought == 0)) {
         status = read_back_all(&transfer, err);
     }
     reading_release(&transfer.reading);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/net.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "settings/home.h"
 
 #define SAVED_NAME "admin-token"
@@ -31,10 +32,10 @@ static enum status check_token(struct span token, const char *origin, struct err
         fit = token.data[i] >= ' ' && token.data[i] <= '~';
     }
     if (!fit) {
-        return error_set(err, ST_INVALID,
-                         "the token in %s must be one line of ASCII, not empty, with no space "
-                         "around it, and not saved with a BOM or as UTF-16",
-                         origin);
+        return error_set(
+            err, ST_INVALID,
+            "the token in %s must be one line of ASCII, not empty, with no space around it",
+            origin);
     }
     return ST_OK;
 }
@@ -61,33 +62,82 @@ static enum status take_setting(const struct settings *settings, const struct se
     return ST_OK;
 }
 
+/* The one line of a token file that is neither blank nor a comment, without any quotes. */
+static enum status find_token(const char *path, struct span text, struct span *token,
+                              struct error *err)
+{
+    struct lines lines = {.rest = text};
+    struct span line = {0};
+    struct typed_value value;
+
+    if (!lines_next(&lines, &line)) {
+        return check_token(SPAN(""), path, err);
+    }
+    if (typed_value_parse(line, &value, err) != ST_OK) {
+        return error_wrap(err, ST_INVALID, "%s:%d", path, lines.number);
+    }
+    SCOPED_FREE char *where = mem_printf("%s:%d", path, lines.number);
+    if (!value.is_quoted && (value.comment.len > 0 || memchr(line.data, ' ', line.len) != NULL)) {
+        return error_set(err, ST_INVALID,
+                         "%s: the line has several words; keep only the token, or put it in quotes",
+                         where);
+    }
+    if (lines_next(&lines, &line)) {
+        return error_set(err, ST_INVALID,
+                         "%s:%d: a token must be one line, and this is a second; keep one token, "
+                         "and start a comment with #",
+                         path, lines.number);
+    }
+    *token = value.text;
+    return check_token(*token, where, err);
+}
+
+/* A shell expression that gives `token` from the file, whose bytes are `raw`. It works from any
+ * folder, and follows a link that is pointed elsewhere. */
+static char *lookup_in_file(const char *path, struct span raw, struct span token)
+{
+    SCOPED_FREE char *here = path[0] == '/' ? NULL : realpath(".", NULL);
+    SCOPED_FREE char *full = here == NULL ? mem_strdup(path) : mem_printf("%s/%s", here, path);
+    SCOPED(buf) word = {0};
+    SCOPED(buf) printable = {0};
+
+    text_add_shell_word(&word, full);
+    if (raw.len <= token.len + 1 && span_equals(span_slice(raw, 0, token.len), token) &&
+        (raw.len == token.len || raw.data[token.len] == '\n')) {
+        return mem_printf("\"$(cat %s)\"", word.data);
+    }
+    /* Dropping all but printable ASCII undoes line ends, a byte order mark and UTF-16 alike. */
+    for (size_t i = 0; i < raw.len; i++) {
+        if (raw.data[i] >= ' ' && raw.data[i] <= '~') {
+            buf_add_char(&printable, raw.data[i]);
+        }
+    }
+    const char *start = memmem(printable.data, printable.len, token.data, token.len);
+    size_t offset = (size_t)(start - printable.data);
+    return mem_printf("\"$(LC_ALL=C tr -cd ' -~' <%s | cut -c %zu-%zu)\"", word.data, offset + 1,
+                      offset + token.len);
+}
+
 static enum status take_file(const char *path, struct credential *credential, struct error *err)
 {
-    SCOPED(buf) content = {0};
-    SCOPED(buf) lookup = {0};
-    enum status status = file_read(path, TOKEN_FILE_MAX_BYTES, &content, err);
+    SCOPED(buf) raw = {0};
+    SCOPED(buf) text = {0};
+    struct span token = {0};
+    enum status status = file_read(path, TOKEN_FILE_MAX_BYTES, &raw, err);
 
     if (status != ST_OK) {
         return error_wrap(err, status, "read the token");
     }
-    struct span token = buf_span(&content);
-    while (token.len > 0 &&
-           (token.data[token.len - 1] == '\n' || token.data[token.len - 1] == '\r')) {
-        token.len--;
+    buf_add(&text, buf_span(&raw));
+    if (text_decode(&text, err) != ST_OK) {
+        return error_wrap(err, ST_INVALID, "%s", path);
     }
-    if (check_token(token, path, err) != ST_OK) {
+    if (find_token(path, buf_span(&text), &token, err) != ST_OK) {
         return ST_INVALID;
     }
-    /* The expression must work from any folder, and follow a link that is pointed elsewhere. */
-    SCOPED_FREE char *here = path[0] == '/' ? NULL : realpath(".", NULL);
-    SCOPED_FREE char *full = here == NULL ? mem_strdup(path) : mem_printf("%s/%s", here, path);
-
-    buf_add_text(&lookup, strchr(content.data, '\r') == NULL ? "\"$(cat " : "\"$(tr -d '\\r' <");
-    text_add_shell_word(&lookup, full);
-    buf_add_text(&lookup, ")\"");
     credential->token = span_dup(token);
     credential->origin = mem_strdup(path);
-    credential->lookup = buf_detach(&lookup);
+    credential->lookup = lookup_in_file(path, buf_span(&raw), token);
     return ST_OK;
 }
 

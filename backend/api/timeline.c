@@ -44,10 +44,6 @@ static json_t *view_audited(const json_t *row)
         doc_copy_member(view, entry.record, "entries");
         doc_copy_member(view, json_object_get(entry.record, "row"), "settings");
     }
-    if (json_object_get(view, "imported_at") != NULL) {
-        doc_set_text(view, "original_time", doc_text(entry.record, "time", NULL));
-        doc_set_time(view, "time", doc_number(row, "time", 0));
-    }
     return view;
 }
 

@@ -45,7 +45,7 @@ static enum status add_versions(struct exchange *exchange, const struct filter *
             *below = page.rows[i].number + 1;
             break;
         }
-        if (filter_takes(filter, page.rows[i].record)) {
+        if (filter_takes(filter, &page.rows[i])) {
             json_array_append_new(rows, view_version(&page.rows[i]));
         }
     }

@@ -1,5 +1,6 @@
 #include "backend/api/view.h"
 
+#include "backend/ledger/records/version.h"
 #include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
@@ -42,6 +43,12 @@ json_t *view_version(const struct entry *version)
 
     if (kind_of(view) == KIND_WRITE && json_object_get(view, "lock") == NULL) {
         doc_set_flag(view, "unlocked", true);
+    }
+    /* An import counts from when it came here, although its record has the source's time. */
+    struct version record = version_of(version);
+    if (record.imported_at != NULL) {
+        doc_set_text(view, "time", record.imported_at);
+        doc_set_text(view, "original_time", record.by.time);
     }
     return view;
 }

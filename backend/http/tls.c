@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 enum {
@@ -49,7 +50,7 @@ static enum status read_pem(const char *path, struct buf *pem, struct error *err
     if (status == ST_OK && pem->len == 0) {
         return error_set(err, ST_INVALID, "the file is empty. Give one in PEM");
     }
-    return status == ST_OK ? ST_OK : ST_INVALID;
+    return status == ST_OK ? text_decode(pem, err) : ST_INVALID;
 }
 
 static enum status read_chain(const char *path, struct chain *chain, struct error *err)

@@ -1,8 +1,9 @@
 #include "backend/insight/filter.h"
 
+#include "backend/ledger/records/version.h"
+#include "backend/ledger/recover/import.h"
 #include "base/moment.h"
 #include "base/text.h"
-#include "base/units.h"
 
 enum status filter_parse_time(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
                               struct error *err)
@@ -15,13 +16,13 @@ bool filter_takes_kind(const struct filter *filter, const char *kind)
     return filter->kinds == NULL || text_list_has(filter->kinds, kind);
 }
 
-bool filter_takes(const struct filter *filter, const json_t *record)
+bool filter_takes(const struct filter *filter, const struct entry *entry)
 {
     int64_t time_ms = 0;
 
-    units_parse_time(doc_text(record, "time", ""), &time_ms);
-    return record == NULL ||
+    import_arrival(entry, &time_ms);
+    return entry->record == NULL ||
            (time_ms >= filter->since_ms && time_ms < filter->until_ms &&
-            filter_takes_kind(filter, doc_text(record, "kind", "")) &&
-            (filter->actor == NULL || text_equals(filter->actor, doc_text(record, "actor", ""))));
+            filter_takes_kind(filter, field_get_text(entry->record, "kind")) &&
+            (filter->actor == NULL || text_equals(filter->actor, version_of(entry).by.actor)));
 }

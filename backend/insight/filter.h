@@ -1,7 +1,7 @@
 /* Choosing entries by who made them, when, and of what kind. */
 #pragma once
 
-#include "base/doc.h"
+#include "backend/journal/entry.h"
 #include "base/error.h"
 
 /* Borrows its text. */
@@ -19,5 +19,5 @@ enum status filter_parse_time(const char *text, const char *what, int64_t now_ms
 
 bool filter_takes_kind(const struct filter *filter, const char *kind);
 
-/* A record that cannot be read (NULL) passes, since it might have. */
-bool filter_takes(const struct filter *filter, const json_t *record);
+/* An import goes by when it came here. A damaged entry passes, since it might have. */
+bool filter_takes(const struct filter *filter, const struct entry *entry);

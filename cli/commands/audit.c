@@ -50,6 +50,7 @@ static const struct column columns[] = {
     {"KIND", .cell = cell_kind},
     {"ENTRY", .cell = cell_entry},
     {"BY", .cell = cell_who},
+    {"ORIGINALLY", "original_time", cell_original, .optional = true},
     {"FROM", "address", cell_text, .optional = true},
     {"DETAIL", .cell = cell_detail, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},

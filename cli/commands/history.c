@@ -72,6 +72,7 @@ static const struct column columns[] = {
     {"CONTENT", .cell = cell_retention, .optional = true},
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
+    {"ORIGINALLY", "original_time", cell_original, .optional = true},
     {"OPERATION", .cell = cell_apply, .optional = true},
     {"RUN", "run", cell_run, .right = true, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},

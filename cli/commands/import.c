@@ -25,7 +25,7 @@ static enum status check_standard_input(const struct invocation *in, struct erro
 static enum status run(struct invocation *in, struct error *err)
 {
     SCOPED(source) source = {0};
-    SCOPED(migration) migration = {.source = &source};
+    SCOPED(migration) migration = {.source = &source, .is_named = true};
     SCOPED(strings) problems = {0};
     SCOPED(buf) current = {0};
     enum status status = check_standard_input(in, err);
@@ -44,14 +44,14 @@ static enum status run(struct invocation *in, struct error *err)
         return status;
     }
     file_set_describe(&source, &current);
-    output_add_line(&in->out, "This makes %s the current version of %s.", current.data,
-                    in->state.text);
-    status = import_run(in, &migration, err);
+    SCOPED_FREE char *promise =
+        mem_printf("This makes %s the current version of %s.", current.data, in->state.text);
+    status = import_run(in, &migration, promise, err);
 
     const struct migration_item *item = &migration.items[0];
     if (item->outcome == OUTCOME_MOVED_ON) {
         return error_refuse(err, CAUSE_STATE_EXISTS,
-                            "%s has moved on here since this was imported, so it was not replaced. "
+                            "%s has moved on here since this was imported, so it is not replaced. "
                             "To go back, use `tfledger rollback`, or pass --force",
                             in->state.text);
     }

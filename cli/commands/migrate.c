@@ -1,14 +1,12 @@
 #include "cli/client/client.h"
 #include "cli/import_run.h"
 #include "cli/migrate_sources.h"
-#include "cli/output/import_report.h"
-#include "cli/output/output.h"
 #include "migrate/sources/table.h"
 #include "settings/credential.h"
 
 const struct flag flag_force = {
     .name = "force",
-    .help = "Also replace a state that has moved on here, or was here before. This is recorded"};
+    .help = "Replace a state that has diverged here, or was here before. This is recorded"};
 static const struct flag flag_prefix = {
     .name = "prefix", .shape = "FOLDER", .help = "Put every name under this, after any mapping"};
 static const struct flag flag_map = {
@@ -18,6 +16,12 @@ static const struct flag flag_map = {
     .repeats = true};
 static const struct flag flag_map_file = {
     .name = "map-file", .shape = "FILE", .help = "Read a FROM=TO from each line"};
+
+static const struct flag flag_only = {
+    .name = "only",
+    .shape = "NAME",
+    .help = "Bring only this state. With --force, put it back even if the source has nothing new",
+    .repeats = true};
 
 static enum status read_naming(const struct invocation *in, struct naming *naming,
                                struct error *err)
@@ -29,7 +33,7 @@ static enum status read_naming(const struct invocation *in, struct naming *namin
     naming->prefix = invocation_value(in, &flag_prefix);
     invocation_values(in, &flag_map, &rules);
     for (size_t i = 0; i < rules.count && status == ST_OK; i++) {
-        status = naming_add_rule(naming, span_of(rules.items[i]), err);
+        status = naming_add_rule(naming, rules.items[i], err);
     }
     return status;
 }
@@ -42,22 +46,24 @@ static enum status run(struct invocation *in, struct error *err)
     SCOPED(naming) naming = {0};
     SCOPED(source) source = {0};
     SCOPED(migration) migration = {.source = &source};
+    SCOPED(strings) only = {0};
     bool handled = false;
     enum status status = read_naming(in, &naming, err);
 
+    invocation_values(in, &flag_only, &only);
     if (status == ST_OK) {
-        status =
-            migrate_copy_verbatim(in, naming.prefix != NULL || naming.count > 0, &handled, err);
+        status = migrate_copy_verbatim(in, naming.prefix != NULL || naming.count + only.count > 0,
+                                       &handled, err);
     }
     if (status != ST_OK || handled) {
         return status;
     }
     status = migrate_read_source_flags(in, &options, err);
-    if (status == ST_OK && !invocation_has(in, &flag_dry_run)) {
+    if (status == ST_OK) {
         status = client_open(&in->settings, &in->client, err);
     }
     if (status == ST_OK) {
-        /* Only a dry run gets here with a token that cannot be read, and it needs none. */
+        /* The client has read the same token, so this does not fail. */
         credential_for_client(&in->settings, &own, &(struct error){0});
         options.own_token = own.token;
         status = source_open(&source, invocation_operand(in, 0), &options, err);
@@ -65,17 +71,13 @@ static enum status run(struct invocation *in, struct error *err)
     if (status == ST_OK) {
         status = migration_plan(&migration, &naming, err);
     }
-    if (status != ST_OK) {
-        return status;
+    if (status == ST_OK && only.count > 0) {
+        status = migration_keep_only(&migration, &only, err);
     }
-    if (!invocation_has(in, &flag_yes)) {
-        import_report_states(&in->out, &migration);
-    }
-    output_add_line(
-        &in->out,
-        "This brings what is new in %zu of %zu states. The source's states are not changed.",
-        migration.planned, migration.count);
-    return import_run(in, &migration, err);
+    return status != ST_OK
+               ? status
+               : import_run(in, &migration,
+                            "This brings what is new. The source's states are not changed.", err);
 }
 
 const struct command command_migrate = {
@@ -85,7 +87,7 @@ const struct command command_migrate = {
     .details = "Bytes, lineage, serial and times are kept. It can be interrupted, and run again to "
                "bring only what is new. docs/migrating.md lists the kinds of SOURCE.",
     .example = "tfledger migrate s3://old-states/teams --prefix legacy --dry-run",
-    .flags = {&flag_dry_run, &flag_prefix, &flag_map, &flag_map_file,
+    .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file,
               MIGRATE_SOURCE_FLAGS &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = MIGRATE_GROUPS,
     .opens_no_client = true,

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/client/client.h"
 #include "cli/output/output.h"
 #include "cli/output/workspace.h"
@@ -113,18 +114,24 @@ static enum status read_input(const char *key, struct buf *value, struct error *
 static enum status read_value(const char *key, const char *path, struct buf *value,
                               struct error *err)
 {
-    SCOPED(buf) raw = {0};
-    enum status status = text_equals(path, "-") ? read_input(key, &raw, err)
-                                                : file_read(path, VALUE_MAX_BYTES, &raw, err);
-    if (status != ST_OK) {
+    enum status status = text_equals(path, "-") ? read_input(key, value, err)
+                                                : file_read(path, VALUE_MAX_BYTES, value, err);
+    if (status != ST_OK || text_decode(value, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "the value of %s", key);
     }
-    size_t mark_len = span_starts_with(buf_span(&raw), "\xef\xbb\xbf") ? 3 : 0;
-    buf_add(value, span_slice(buf_span(&raw), mark_len, SIZE_MAX));
-
     size_t len = strcspn(buf_text(value), "\r\n");
     if (span_trim(span_slice(buf_span(value), len, SIZE_MAX)).len == 0) {
         buf_truncate(value, len);
+    }
+    struct span trimmed = span_trim(buf_span(value));
+    if (trimmed.len > 0 && trimmed.len < value->len &&
+        memchr(trimmed.data, '\n', trimmed.len) == NULL &&
+        memchr(trimmed.data, '\r', trimmed.len) == NULL) {
+        return error_set(
+            err, ST_INVALID,
+            "the value of %s has a space or an empty line around it, at line 1. Remove "
+            "that, or if it is meant, give the value as %s=VALUE",
+            key, key);
     }
     if (value->len == 0) {
         return error_set(err, ST_INVALID,

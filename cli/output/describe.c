@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/journal/removal.h"
+#include "backend/ledger/records/version.h"
 #include "base/text.h"
 #include "cli/output/output.h"
 
@@ -111,6 +112,20 @@ void cell_resources(struct buf *out, const json_t *row, const char *key)
     }
 }
 
+void cell_original(struct buf *out, const json_t *row, const char *key)
+{
+    struct version version = version_decode(row);
+    const char *time = doc_text(row, key, NULL);
+
+    /* Where the source knew no time, the record has that of the import. */
+    if (time != NULL && version.by.time != NULL && strcmp(time, version.by.time) < 0) {
+        cell_time(out, row, key);
+    }
+    if (version.origin.actor != NULL) {
+        buf_printf(out, "%sby %s", out->len > 0 ? " " : "", version.origin.actor);
+    }
+}
+
 /* Leaves out the facts that the object lacks. `phrases` ends with one that has no cell. */
 static void add_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
                         const char *separator)
@@ -163,11 +178,9 @@ static const struct phrase content[] = {
 };
 
 static const struct phrase origin[] = {
-    {"by ", cell_who, NULL},
-    {"from ", cell_text, "address"},
-    {"at ", cell_time, "time"},
-    {"reason: ", cell_text, "reason"},
-    {0},
+    {"by ", cell_who, NULL},           {"from ", cell_text, "address"},
+    {"at ", cell_time, "time"},        {"originally ", cell_original, "original_time"},
+    {"reason: ", cell_text, "reason"}, {0},
 };
 
 void describe_version(struct buf *out, const char *label, const json_t *version)

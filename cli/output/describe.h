@@ -15,6 +15,8 @@ table_cell cell_ranges;
 
 /* The lock in the member `key`: "apply by admin (ann@laptop)". */
 table_cell cell_holder;
+/* When an imported version was written at its source, which `key` holds, and by whom. */
+table_cell cell_original;
 
 /* Cells about a run: "saved plan, destroy", and "+2 ~0 -1". */
 table_cell cell_run_kind;

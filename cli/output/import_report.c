@@ -1,10 +1,13 @@
 #include "cli/output/import_report.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/output/backend_block.h"
+#include "cli/output/describe.h"
+#include "cli/output/force_command.h"
 #include "cli/output/import_settings.h"
 #include "cli/output/output.h"
 #include "cli/output/table.h"
@@ -28,7 +31,7 @@ static bool is_workspace(const struct migration_item *item)
     return item->settings != NULL;
 }
 
-static json_t *describe_item(const struct migration_item *item)
+static json_t *describe_item(const struct invocation *in, const struct migration_item *item)
 {
     json_t *row = json_object();
 
@@ -47,18 +50,24 @@ static json_t *describe_item(const struct migration_item *item)
     if (item->head.record.kind == KIND_DELETE) {
         doc_set_flag(row, "deleted", true);
     }
+    if (item->needs_force) {
+        SCOPED_FREE char *command = force_command(in, item->wanted);
+
+        doc_set_text(row, "command", command);
+    }
+    json_object_set(row, "replaces", item->replaced);
     json_object_set_new(row, "skipped", doc_strings(&item->skipped));
     json_object_set_new(row, "settings", import_settings_describe(item));
     json_object_set_new(row, "notes", doc_strings(&item->notes));
     return row;
 }
 
-static json_t *describe_items(const struct migration *migration)
+static json_t *describe_items(const struct invocation *in, const struct migration *migration)
 {
     json_t *rows = json_array();
 
     for (size_t i = 0; i < migration->count; i++) {
-        json_array_append_new(rows, describe_item(&migration->items[i]));
+        json_array_append_new(rows, describe_item(in, &migration->items[i]));
     }
     return rows;
 }
@@ -72,18 +81,38 @@ static void cell_serial(struct buf *out, const json_t *row, const char *key)
     }
 }
 
-void import_report_states(struct buf *out, const struct migration *migration)
+static void cell_result(struct buf *out, const json_t *row, const char *key)
 {
+    cell_text(out, row, key);
+    buf_add_text(out, json_object_get(row, "replaces") != NULL ? " by force" : "");
+}
+
+static void add_replaced(struct buf *out, const struct migration_item *item, bool is_done)
+{
+    int64_t number = version_row_decode(item->replaced).version;
+
+    output_add_line(out, "%s version %" PRId64 " of %s:", is_done ? "Replaced" : "Would replace",
+                    number, item->name.text);
+    describe_version(out, "", item->replaced);
+    if (is_done && kind_of(item->replaced) != KIND_DELETE) {
+        output_add_line(out, "  To bring it back, run: tfledger rollback %s %" PRId64,
+                        name_as_word(&item->name).text, number);
+    }
+}
+
+void import_report_states(struct invocation *in, const struct migration *migration)
+{
+    struct buf *out = &in->out;
     static const struct column columns[] = {
         {"NAME", "name", cell_text, false, false},
-        {"RESULT", "result", cell_text, false, false},
+        {"RESULT", "result", cell_result, false, false},
         {"NEW VERSIONS", "imported", cell_number, true, true},
         {"SERIAL", "serial", cell_serial, true, true},
         {"WORKSPACE", "workspace", cell_text, false, true},
         {"SOURCE", "source", cell_text, false, false},
         {0},
     };
-    json_auto_t *rows = describe_items(migration);
+    json_auto_t *rows = describe_items(in, migration);
 
     table_add(out, columns, rows);
     for (size_t i = 0; i < migration->count; i++) {
@@ -93,11 +122,19 @@ void import_report_states(struct buf *out, const struct migration *migration)
             output_add_line(out, "Skipped an old version of %s: %s", item->name.text,
                             item->skipped.items[j]);
         }
+        if (item->replaced != NULL) {
+            add_replaced(out, item, migration->mode == MIGRATION_WRITE);
+        }
         import_settings_add(out, item);
         if (item->message != NULL) {
             output_add_line(out, "%s %s (%s): %s",
                             item->outcome == OUTCOME_LEFT ? "Left" : "Failed:", item->wanted,
                             item->state->origin, item->message);
+        }
+        if (item->needs_force) {
+            output_add_line(out,
+                            "  To make the source's version current for this one state, run: %s",
+                            doc_text(json_array_get(rows, i), "command", ""));
         }
     }
 }
@@ -196,13 +233,14 @@ static void add_cloud_switch(struct invocation *in, const struct migration *migr
 
 static void add_json(struct invocation *in, const struct migration *migration, bool is_dry)
 {
-    json_t *rows = describe_items(migration);
+    json_t *rows = describe_items(in, migration);
     json_auto_t *report = json_pack("{sb sI so}", "dry_run", is_dry, "imported",
                                     (json_int_t)migration->versions_done, "states", rows);
 
     for (size_t i = 0; i < migration->count; i++) {
         const struct migration_item *item = &migration->items[i];
-        SCOPED_FREE char *address = has_arrived(item) ? address_of(in, &item->name) : NULL;
+        SCOPED_FREE char *address =
+            has_arrived(item) && !is_dry ? address_of(in, &item->name) : NULL;
 
         doc_set_text(json_array_get(rows, i), "address", address);
         doc_set_text(json_array_get(rows, i), "warning",
@@ -212,8 +250,9 @@ static void add_json(struct invocation *in, const struct migration *migration, b
     output_add_json(&in->out, report);
 }
 
-void import_report(struct invocation *in, const struct migration *migration, bool is_dry)
+void import_report(struct invocation *in, const struct migration *migration)
 {
+    bool is_dry = migration->mode == MIGRATION_DRY_RUN;
     size_t compared = 0;
 
     if (invocation_has(in, &flag_json)) {
@@ -221,11 +260,10 @@ void import_report(struct invocation *in, const struct migration *migration, boo
         return;
     }
     if (migration->count > 0) {
-        import_report_states(&in->out, migration);
+        import_report_states(in, migration);
     }
     if (is_dry) {
-        output_add_line(&in->out,
-                        "This was a dry run: nothing was changed, and the server was not asked.");
+        output_add_line(&in->out, "This was a dry run: nothing was changed.");
         return;
     }
     for (size_t i = 0; i < migration->count; i++) {

@@ -4,8 +4,8 @@
 #include "cli/command.h"
 #include "migrate/migration.h"
 
-/* A table of the states, and why any is left. */
-void import_report_states(struct buf *out, const struct migration *migration);
+/* A table of the states, what is replaced, and why any is left. */
+void import_report_states(struct invocation *in, const struct migration *migration);
 
 /* That, and how to switch to what arrived; or all of it as JSON. */
-void import_report(struct invocation *in, const struct migration *migration, bool is_dry);
+void import_report(struct invocation *in, const struct migration *migration);

@@ -10,7 +10,7 @@ void record_add_version(struct source_versions *versions, int64_t number, const 
 {
     struct source_version *version = source_versions_add(versions);
     struct version_row row = version_row_decode(record);
-    const char *time = row.record.by.time != NULL ? row.record.by.time : "";
+    const char *time = version_row_written_at(&row);
 
     *version = (struct source_version){
         .id = mem_printf("%" PRId64 " %.40s", number, time),

@@ -113,7 +113,7 @@ migrate_until_midway() {
     assert_contains "$output" "typo matches no state"
     run -1 --separate-stderr tfledger migrate old --dry-run --json --prefix in --map a=b --map-file map
     assert_json "$output" '[.states[] | "\(.name) \(.result)"] | sort | join(",")' \
-        'in/b left,in/b left,in/broken planned,in/c/lock left,in/d/dev planned,in/prod/x planned,null excluded'
+        'in/b left,in/b left,in/broken failed,in/c/lock left,in/d/dev imported,in/prod/x imported,null excluded'
     assert_json "$(api GET /v1/states)" .states '[]'
 
     run -1 tfledger migrate old --yes --map a=b --map-file map
@@ -127,17 +127,46 @@ migrate_until_midway() {
     run -3 tfledger migrate old --yes
 }
 
-@test "--force says before it asks that it replaces a state which has only moved on here" {
+@test "one diverged state gets a command of its own, and --force leaves the others" {
     local_state app 1
-    tfledger migrate old --yes
-    assert_equal "$(post_state app 2 app)" 200
+    local_state db 1
+    touch -d 2020-02-03T04:05:06Z old/app/terraform.tfstate
+    tfledger migrate old --prefix in --yes
+    assert_contains "$(tfledger history in/app --since 1h)" 2020-02-03
+    assert_equal "$(post_state in/app 5 app)" 200
+    assert_equal "$(post_state in/db 5 db)" 200
+    local_state db 2
 
-    run ! script -qec 'tfledger migrate old --force' /dev/null <<<n
-    assert_contains "${output%%Go ahead*}" "has moved on here, even if the source has nothing new"
-    assert_equal "$(serials app)" '[1,2]'
+    run -1 --separate-stderr tfledger migrate old --prefix in --dry-run --json
+    assert_json "$output" '[.states[].result]' '["moved_on","failed"]'
+    assert_json "$output" '.states[1].command' 'tfledger migrate old --prefix in --only in/db --force'
+    run -2 tfledger migrate old --prefix in --only in/dv --force --yes
+    assert_contains "$output" "did you mean in/db?"
+    run -1 tfledger migrate old --prefix in --force <<<n
+    assert_contains "${output%%Go ahead*}" "Would replace version 2 of in/db"
+    assert_equal "$(serials in/db)" '[1,5]'
 
-    run -0 script -qec 'tfledger migrate old --force' /dev/null <<<y
-    assert_equal "$(serials app)" '[1,2,1]'
+    run -0 tfledger migrate old --prefix in --force --yes
+    assert_contains "$output" "tfledger rollback in/db 2"
+    assert_equal "$(serials in/app) $(serials in/db)" '[1,5] [1,5,2]'
+    run -1 tfledger import in/app old/app/terraform.tfstate --dry-run
+    run -0 tfledger import in/app old/app/terraform.tfstate --dry-run --force
+    assert_contains "$output" "Would replace version 2 of in/app"
+    tfledger migrate old --prefix in --only in/app --force --yes
+    assert_equal "$(serials in/app)" '[1,5,1]'
+}
+
+@test "a token file gives its token however it was saved, or names the line" {
+    printf '%s \n' "$TFLEDGER_TOKEN" >spaced
+    printf '# for CI\r\n\r\n  "%s"\r\n' "$TFLEDGER_TOKEN" | iconv -t UTF-16 >wide
+    for file in spaced wide; do
+        tfledger list --token-file $file
+        eval "$(tfledger env app --token-file $file)"
+        assert_equal "$TF_HTTP_PASSWORD" "$TFLEDGER_TOKEN"
+    done
+    printf '\n%s # CI\n' "$TFLEDGER_TOKEN" >remark
+    run -2 tfledger list --token-file remark
+    assert_contains "$output" "remark:2: "
 }
 
 @test "the token that env exports is not sent to a source, whatever its form" {

@@ -17,8 +17,10 @@ hcp_start() {
     export TFE_TOKEN=s3cret
 }
 
+# Without the revision, which differs from one store to another.
 settings() {
-    tfledger workspace show "$1" --json
+    local shown
+    shown=$(tfledger workspace show "$1" --json) && jq 'del(.revision)' <<<"$shown"
 }
 
 @test "a team leaves HCP Terraform, and changes only the hostname" {

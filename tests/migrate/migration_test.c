@@ -31,6 +31,7 @@ struct fixture {
     size_t first;                 /* Those before it have expired. */
     size_t count;
     bool ordered;
+    bool is_named;
     atomic_int reads;
     int stop_at_read;
     atomic_bool stop;
@@ -145,7 +146,11 @@ static const char *run(struct fixture *fx, bool force)
     fx->stop = false;
     plan(fx, &fx->last);
     fx->last.force = force;
-    migration_run(&fx->last);
+    fx->last.is_named = fx->is_named;
+    if (force) {
+        migration_run(&fx->last, MIGRATION_PREVIEW);
+    }
+    migration_run(&fx->last, MIGRATION_WRITE);
     return outcome_name(fx->last.items[0].outcome);
 }
 
@@ -179,7 +184,7 @@ static void a_history_keeps_its_order_and_a_rerun_reads_only_the_new(void **stat
     assert_string_equal(run(fx, false), "imported");
     assert_int_equal(fx->last.items[0].skipped.count, 1);
     assert_history(fx, "a7 b1 - a3");
-    assert_member(fx->site, "versions.3.time", "1970-01-01T00:00:02.000Z");
+    assert_member(fx->site, "versions.3.original_time", "1970-01-01T00:00:02.000Z");
 
     assert_string_equal(run(fx, false), "unchanged");
     assert_int_equal(fx->reads, 0);
@@ -264,6 +269,65 @@ static void a_state_that_moved_on_is_replaced_only_by_force(void **state)
     assert_member(fx->site, "versions.1.forced", "true");
 }
 
+static void force_puts_back_a_state_that_only_moved_on_if_it_is_named(void **state)
+{
+    struct fixture *fx = *state;
+
+    add(fx, 1, "a");
+    assert_string_equal(run(fx, false), "imported");
+    assert_int_equal(site_post(fx->site, "/state/app", 5, "a", "here"), 200);
+    assert_string_equal(run(fx, true), "moved_on");
+    assert_history(fx, "a1 a5");
+    fx->is_named = true;
+    assert_string_equal(run(fx, true), "imported");
+    assert_history(fx, "a1 a5 a1");
+}
+
+static void force_replaces_only_the_version_that_was_announced(void **state)
+{
+    struct fixture *fx = *state;
+
+    add(fx, 1, "a");
+    add(fx, 2, "a");
+    assert_int_equal(site_post(fx->site, "/state/app", 5, "b", "here"), 200);
+    plan(fx, &fx->last);
+    fx->last.force = true;
+    migration_run(&fx->last, MIGRATION_PREVIEW);
+    assert_int_equal(fx->last.items[0].brought, 2);
+    assert_int_equal(fx->last.items[0].announced, 1);
+    assert_int_equal(site_post(fx->site, "/state/app", 6, "b", "meanwhile"), 200);
+    migration_run(&fx->last, MIGRATION_WRITE);
+    assert_contains(fx->last.items[0].message, "has changed since");
+    assert_history(fx, "b5 b6");
+}
+
+static const char *dry_run(struct fixture *fx)
+{
+    migration_run(&fx->last, MIGRATION_DRY_RUN);
+    return outcome_name(fx->last.items[0].outcome);
+}
+
+static void a_dry_run_gives_the_result_of_a_run(void **state)
+{
+    struct fixture *fx = *state;
+    SCOPED(grants) none = {0};
+
+    add(fx, BAD, NULL);
+    add(fx, 1, "a");
+    plan(fx, &fx->last);
+    assert_string_equal(dry_run(fx), "imported");
+    assert_int_equal(fx->last.items[0].skipped.count, 1);
+    assert_history(fx, "");
+    fx->last.grants = &none;
+    assert_string_equal(dry_run(fx), "failed");
+    assert_string_equal(run(fx, false), "imported");
+    assert_string_equal(dry_run(fx), "unchanged");
+    add(fx, 2, "a");
+    assert_int_equal(site_lock(fx->site, "LOCK", "/state/app", "A"), 200);
+    assert_string_equal(dry_run(fx), "failed");
+    assert_contains(fx->last.items[0].message, "has locked it here");
+}
+
 /* A stack that has switched need not have written here yet when its old state is cleared away. */
 static void a_later_delete_at_the_source_needs_force(void **state)
 {
@@ -297,7 +361,7 @@ static void a_source_may_have_dropped_what_was_brought(void **state)
 
 static void *run_rival(void *migration)
 {
-    migration_run(migration);
+    migration_run(migration, MIGRATION_WRITE);
     return NULL;
 }
 
@@ -313,7 +377,7 @@ static void racing_runs_make_no_duplicates(void **state)
     plan(fx, &rival);
     plan(fx, &fx->last);
     assert_int_equal(pthread_create(&thread, NULL, run_rival, &rival), 0);
-    migration_run(&fx->last);
+    migration_run(&fx->last, MIGRATION_WRITE);
     pthread_join(thread, NULL);
     assert_int_equal(rival.versions_done + fx->last.versions_done, 9);
     assert_history(fx, "a1 a2 a3 a4 a5 a6 a7 a8 a9");
@@ -350,6 +414,9 @@ int main(void)
         runner_test(a_bad_current_version_is_not_replaced_by_an_older_one),
         runner_test(without_an_order_serials_decide_but_the_last_is_current),
         runner_test(a_state_that_moved_on_is_replaced_only_by_force),
+        runner_test(force_puts_back_a_state_that_only_moved_on_if_it_is_named),
+        runner_test(force_replaces_only_the_version_that_was_announced),
+        runner_test(a_dry_run_gives_the_result_of_a_run),
         runner_test(a_later_delete_at_the_source_needs_force),
         runner_test(a_source_may_have_dropped_what_was_brought),
         runner_test(racing_runs_make_no_duplicates),

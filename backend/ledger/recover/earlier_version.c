@@ -49,47 +49,6 @@ static enum status check_found(const struct earlier_version *found, const struct
     return ST_OK;
 }
 
-/* The versions after `last` came later than the time. Those that carry on the history of one source
- * were current there before, and their original times may be in any order. */
-static enum status look_among_imports(struct ledger *ledger, const struct name *name, int64_t last,
-                                      struct earlier_version *found, struct error *err)
-{
-    const char *known = import_source(found->version.record);
-    SCOPED_FREE char *source = known == NULL ? NULL : mem_strdup(known);
-
-    while (last < found->head && (source != NULL || found->version.number == 0)) {
-        SCOPED(entry_page) batch = {0};
-        int64_t left = found->head - last;
-        size_t count = left < LEDGER_PAGE_ROWS ? (size_t)left : LEDGER_PAGE_ROWS;
-        enum status status = journal_read_many(ledger->journals, versions_of(name).text, last + 1,
-                                               count, batch.rows, err);
-
-        if (status != ST_OK) {
-            return status;
-        }
-        for (struct entry *row = batch.rows; row < batch.rows + count; row++, last++) {
-            int64_t written_ms = INT64_MAX;
-
-            if (row->damage != NULL) {
-                found->uncertain = true;
-                continue;
-            }
-            if (source == NULL && import_source(row->record) != NULL) {
-                source = mem_strdup(import_source(row->record));
-            }
-            if (source == NULL || !text_equals(source, import_source(row->record))) {
-                return ST_OK;
-            }
-            units_parse_time(doc_text(row->record, "time", ""), &written_ms);
-            if (written_ms <= found->at_ms) {
-                entry_move(&found->version, row);
-                found->uncertain = false;
-            }
-        }
-    }
-    return ST_OK;
-}
-
 static enum status find_at(struct ledger *ledger, const struct name *name, int64_t time_ms,
                            struct earlier_version *found, struct error *err)
 {
@@ -113,8 +72,9 @@ static enum status find_at(struct ledger *ledger, const struct name *name, int64
         }
     }
     found->uncertain = found->version.number != low;
-    if (status == ST_OK) {
-        status = look_among_imports(ledger, name, low, found, err);
+    /* The older versions that an import brings are history, and were never current here. */
+    while (status == ST_OK && version_of(&found->version).importing) {
+        status = read_sound(ledger, name, found->version.number - 1, &found->version, err);
     }
     return status == ST_OK ? check_found(found, name, when, err) : status;
 }

@@ -1,15 +1,14 @@
 #include "backend/store/aws/fetch.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <string.h>
 
 #include "backend/store/aws/sigv4.h"
 #include "backend/store/aws/xml.h"
 #include "base/doc.h"
-#include "base/file.h"
 #include "base/http_client.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 enum {
@@ -54,12 +53,12 @@ static enum status read_token(const struct aws_source *source, struct buf *token
 {
     if (source->token_file == NULL) {
         buf_add_text(token, source->token);
-    } else if (file_read(source->token_file, TOKEN_MAX_BYTES, token, err) != ST_OK) {
+    } else if (text_file_read(source->token_file, TOKEN_MAX_BYTES, token, err) != ST_OK) {
         return error_wrap(err, ST_FAILED, "read the token file");
     }
-    while (token->len > 0 && isspace((unsigned char)token->data[token->len - 1])) {
-        buf_truncate(token, token->len - 1);
-    }
+    SCOPED(buf) trimmed = {0};
+    buf_add(&trimmed, span_trim(buf_span(token)));
+    buf_move(token, &trimmed);
     return ST_OK;
 }
 

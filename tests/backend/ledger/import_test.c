@@ -15,12 +15,14 @@ static void an_import_keeps_bytes_order_and_time(void **state)
     assert_int_equal(site_post(site, IMPORT "id=b&expect=1", 2, "foreign", "two"), 200);
     assert_state(site, "/state/app", 2, "foreign", "two");
     assert_state(site, "/state/app?version=1", 9, "ours", "one");
-    assert_reads(site, S "/versions/1", "time", "2020-02-03T04:05:06.000Z");
+    assert_reads(site, S "/versions/1", "original_time", "2020-02-03T04:05:06.000Z");
     assert_member(site, "kind", "import");
     assert_member(site, "origin.source", "s3://old/app");
     assert_member(site, "origin.id", "a");
     assert_member(site, "origin.actor", "ci");
-    assert_string_not_equal(site_member(site, "imported_at").text, site_member(site, "time").text);
+    assert_string_equal(site_member(site, "imported_at").text, site_member(site, "time").text);
+    assert_reads(site, S "/versions?since=2025-01-01", "versions.#", "2");
+    assert_reads(site, S "/versions?until=2025-01-01", "versions.#", "0");
 
     assert_int_equal(site_call(site, "POST", S "/rollback", "{\"version\":1}"), 200);
     assert_state(site, "/state/app", 10, "ours", "one");

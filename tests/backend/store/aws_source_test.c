@@ -142,6 +142,11 @@ static void variables_win_over_the_profile(void **state)
     assert_int_equal(choose(fx), ST_OK);
     assert_string_equal(fx->config.region, "from-file");
     assert_string_equal(fx->config.s3_endpoint, "http://localhost:1/#");
+    write_config(fx, "[default]\nregion eu-west-1\n");
+    expect_refusal(fx, ":2: expected `name = value`");
+    write_config(fx, "[default]\nregion = \"quoted\"\n");
+    assert_int_equal(choose(fx), ST_OK);
+    assert_string_equal(fx->config.region, "quoted");
     aws_env_set("AWS_DEFAULT_REGION", "second");
     aws_env_set("AWS_ENDPOINT_URL", "http://localhost:2");
     aws_env_set("AWS_ENDPOINT_URL_S3", "http://localhost:3");

@@ -8,7 +8,7 @@ all_history() {
         while read -r number rest; do
             echo "$name $number $rest $(api GET "/state/$path?version=$number" 2>&1 | cksum)"
         done < <(api GET "/v1/states/$path/-/versions" |
-            jq -r '.versions[] | "\(.version) \(.time) \((.origin // .).actor)"')
+            jq -r '.versions[] | "\(.version) \(.original_time // .time) \((.origin // .).actor)"')
     done < <(api GET '/v1/states?all=true' | jq -r '.states[].name | "\(@uri) \(.)"')
 }
 

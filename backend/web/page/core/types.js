@@ -10,6 +10,8 @@
  * @typedef {object} Entry
  * @property {string} [kind]
  * @property {string} [time]
+ * @property {string} [original_time]
+ * @property {{actor?: string}} [origin]
  * @property {string} [actor]
  * @property {string} [login]
  * @property {string} [address]

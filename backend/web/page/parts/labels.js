@@ -30,9 +30,27 @@ export const facts = (...items) =>
     items.filter(Boolean).map((item) => h("span", "", item)),
   );
 
+/**
+ * When an imported version was written at its source, and by whom, as far as the source knew.
+ * @param {Entry} entry
+ */
+export function originalFact({ time = "", original_time = time, origin }) {
+  const parts = [
+    original_time < time && moment(original_time),
+    origin?.actor && `by ${origin.actor}`,
+  ];
+  return parts.some(Boolean) && `Originally ${parts.filter(Boolean).join(" ")}`;
+}
+
 /** @param {Entry} entry */
-export function originFacts({ actor, lock, time }) {
-  return [actor && h("span", "actor", actor), lock?.who !== actor && lock?.who, when(time)];
+export function originFacts(entry) {
+  const { actor, lock, time } = entry;
+  return [
+    actor && h("span", "actor", actor),
+    lock?.who !== actor && lock?.who,
+    when(time),
+    originalFact(entry),
+  ];
 }
 
 /** @param {Entry} entry */

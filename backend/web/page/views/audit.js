@@ -6,7 +6,7 @@ import { groupOf, kindFilters } from "../core/session.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, quotedReason, versionTitle } from "../parts/labels.js";
+import { badge, facts, originalFact, quotedReason, versionTitle } from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
 
 /** @import {Audited, ViewContext} from "../core/types.js" */
@@ -30,6 +30,7 @@ function details(entry) {
   return facts(
     version && h("a", { href: stateLink(state, "diff", { to: version }) }, `v${version}`),
     version && versionTitle(entry),
+    originalFact(entry),
     kind?.startsWith("refusal") &&
       refusal &&
       h("a", { href: refusalLink(state, refusal) }, `#${refusal} ${words(entry.error ?? "")}`),
