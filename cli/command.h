@@ -89,6 +89,7 @@ struct command {
     X(workspace_list)                                                                              \
     X(workspace_show)                                                                              \
     X(workspace_set)                                                                               \
+    X(workspace_accept)                                                                            \
     X(workspace_purge)                                                                             \
     X(import)                                                                                      \
     X(migrate)                                                                                     \

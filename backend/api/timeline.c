@@ -8,6 +8,7 @@
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
+#include "backend/workspaces/records.h"
 #include "base/text.h"
 
 enum {
@@ -42,6 +43,9 @@ static json_t *view_audited(const json_t *row)
         doc_copy_member(view, entry.record, "changed");
         doc_copy_member(view, entry.record, "source");
         doc_copy_member(view, entry.record, "entries");
+        if (kind_of(entry.record) == KIND_WORKSPACE_ACCEPT) {
+            doc_set_number(view, "damaged", workspace_record_decode(entry.record).row.settled_at);
+        }
         doc_copy_member(view, json_object_get(entry.record, "row"), "settings");
     }
     return view;

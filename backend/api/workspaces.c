@@ -179,7 +179,8 @@ static enum status import_workspace(struct exchange *exchange, struct error *err
 {
     static const char *const members[] = {"source", "settings", "reason", NULL};
     struct workspace_request request;
-    json_t *report = NULL;
+    json_auto_t *report = json_object();
+    SCOPED(workspace) changed = {0};
 
     if (exchange_check_members(exchange, members, err) != ST_OK ||
         start_request(exchange, json_object_get(exchange->document, "settings"), &request, err) !=
@@ -190,8 +191,31 @@ static enum status import_workspace(struct exchange *exchange, struct error *err
     if (span_of(request.source).len == 0) {
         return error_set(err, ST_INVALID, "give the source that the settings come from");
     }
-    enum status status = workspaces_import(exchange->options->workspaces, &request, &report, err);
-    return status == ST_OK ? exchange_reply(exchange, report) : status;
+    request.report = report;
+
+    enum status status = workspaces_change(exchange->options->workspaces, &request, &changed, err);
+    return status == ST_OK ? exchange_reply(exchange, json_incref(report)) : status;
+}
+
+static enum status accept_damage(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"entry", "reason", NULL};
+    struct workspace_request request = {.actor = exchange->actor};
+    int64_t entry = NUMBER_NONE;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_body_number(exchange, "entry", 1, &entry, err) != ST_OK ||
+        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (entry == NUMBER_NONE) {
+        return error_set(err, ST_INVALID, "give the number of the damaged entry as `entry`");
+    }
+    enum status status =
+        workspaces_accept_damage(exchange->options->workspaces, &request, entry, err);
+    return status == ST_OK
+               ? exchange_reply(exchange, json_pack("{sI}", "accepted", (json_int_t)entry))
+               : status;
 }
 
 /* The revision is that of the entries which a dry run listed. */
@@ -269,6 +293,7 @@ static const struct route rows[] = {
     {"POST", "/v1/states/{name}/-/workspace/import", import_workspace, MAY_ADMIN,     BODY_SETTINGS, false},
     {"POST", "/v1/states/{name}/-/workspace/purge",  purge_workspace,  MAY_ADMIN,     BODY_DOCUMENT, false},
     {"GET",  "/v1/workspaces",                       list_workspaces,  MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST", "/v1/workspaces/accept",                accept_damage,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"GET",  "/v1/features",                         list_features,    MAY_SIGNED_IN, BODY_NONE,     false},
 };
 /* clang-format on */

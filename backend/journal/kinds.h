@@ -65,6 +65,7 @@ enum kind_filter {
     X(WORKSPACE_CREATE, "workspace_create", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
     X(WORKSPACE_CHANGE, "workspace_change", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
     X(WORKSPACE_DELETE, "workspace_delete", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
+    X(WORKSPACE_ACCEPT, "workspace_accept", UNCOUNTED, FILTER_WORKSPACES, NULL)                    \
     X(WORKSPACE_PURGE, "workspace_purge", UNCOUNTED, FILTER_REMOVALS, NULL)                        \
     X(SNAPSHOT, "snapshot", UNCOUNTED, FILTER_NONE, NULL)                                          \
     X(TOKEN_CREATE, "token_create", UNCOUNTED, FILTER_TOKENS, NULL)                                \

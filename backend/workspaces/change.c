@@ -1,58 +1,61 @@
 /* Creating, changing and deleting a workspace. */
 #include "backend/ledger/recover/change.h"
+
+#include <inttypes.h>
+
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/records/version.h"
 #include "backend/ledger/states.h"
 #include "backend/workspaces/edit.h"
 #include "backend/workspaces/import.h"
 #include "backend/workspaces/variables.h"
 #include "base/text.h"
 
-/* The next entry, in the making. */
-struct draft {
+/* One try at an edit. */
+struct edit_draft {
     struct registry_view view;
     struct workspace old;
-    json_t *row;
-    json_t *changed;   /* The names of settings. */
-    json_t *variables; /* With values, if they change. */
+    json_t *settings; /* Those that are set, as they will be. */
+    json_t *imported; /* May be NULL. */
+    int64_t variables_at;
+    json_t *changed;        /* The names of settings. */
+    struct body *variables; /* With values, if they change. */
     json_t *edit;
     json_t *report; /* Of an import. */
 };
 
-static void draft_release(struct draft *draft)
+static void edit_draft_release(struct edit_draft *draft)
 {
     registry_view_release(&draft->view);
     workspace_release(&draft->old);
-    json_decref(draft->row);
+    json_decref(draft->settings);
+    json_decref(draft->imported);
     json_decref(draft->changed);
-    json_decref(draft->variables);
+    body_free(draft->variables);
     json_decref(draft->edit);
     json_decref(draft->report);
+    *draft = (struct edit_draft){0};
 }
 
-static enum status draft_init(struct draft *draft, struct workspaces *workspaces,
-                              const struct name *name, struct error *err)
+/* For a decider. If the view is newer than `head`, the append fails and is tried again. */
+static enum status read_view(struct workspaces *workspaces, const struct entry *head,
+                             const char *name, struct registry_view *view, struct error *err)
 {
-    enum status status = registry_read(workspaces->registry, name->text, false, &draft->view, err);
+    enum status status = registry_snapshot_if_due(workspaces->registry, head, err);
 
-    if (status == ST_OK) {
-        workspace_init(&draft->old, workspaces, &draft->view, name);
-        draft->row = draft->old.row.json == NULL ? json_pack("{s{}}", "settings")
-                                                 : json_deep_copy(draft->old.row.json);
-        draft->changed = json_array();
-    }
-    return status;
+    return status == ST_OK ? workspaces_read(workspaces, name, false, view, err) : status;
 }
 
-static enum status draft_variables(struct draft *draft, struct workspaces *workspaces,
+static enum status draft_variables(struct edit_draft *draft, struct workspaces *workspaces,
                                    const json_t *items, struct error *err)
 {
-    json_t *settings = json_object_get(draft->row, "settings");
     size_t others = json_array_size(draft->changed);
-    json_auto_t *variables = json_is_null(items) ? json_array() : NULL;
+    json_auto_t *variables = NULL;
+    SCOPED(buf) text = {0};
     enum status status = ST_OK;
 
-    /* Without reading the old ones, so that there is a way on from a damaged body. */
-    if (json_is_null(items) && json_object_get(settings, "variables") != NULL) {
+    /* Null removes them all without reading them, which is the way on from a damaged body. */
+    if (json_is_null(items) && json_object_get(draft->settings, "variables") != NULL) {
         json_array_append_new(draft->changed, json_string("variables"));
     } else if (!json_is_null(items)) {
         bool encrypted = ledger_options_of(workspaces->options.ledger)->keys != NULL;
@@ -65,114 +68,130 @@ static enum status draft_variables(struct draft *draft, struct workspaces *works
     if (status != ST_OK || json_array_size(draft->changed) == others) {
         return status;
     }
-    json_object_del(settings, "variables");
-    json_object_del(draft->row, "variables_at");
+    json_object_del(draft->settings, "variables");
+    draft->variables_at = 0;
     if (json_array_size(variables) > 0) {
-        json_object_set_new(settings, "variables", variables_without_values(variables));
-        doc_set_number(draft->row, "variables_at", draft->view.head.number + 1);
-        draft->variables = json_pack("{sO}", "variables", variables);
+        json_auto_t *document = json_pack("{sO}", "variables", variables);
+
+        doc_dump(document, &text);
+        json_object_set_new(draft->settings, "variables", variables_without_values(variables));
+        draft->variables = body_of_bytes(buf_span(&text));
+        draft->variables_at = draft->view.head.number + 1;
     }
     return ST_OK;
 }
 
-static enum status draft_edit(struct draft *draft, struct workspaces *workspaces,
-                              const struct workspace_request *request, struct error *err)
+static enum status draft_edit(struct edit_draft *draft, struct workspaces *workspaces,
+                              const struct workspace_request *request, bool is_new,
+                              struct error *err)
 {
-    json_t *settings = json_object_get(draft->row, "settings");
-    enum status status = ST_OK;
+    const struct workspace_row *old = &draft->old.row;
 
+    draft->settings = old->settings != NULL ? json_deep_copy(old->settings) : json_object();
+    draft->imported = json_deep_copy(old->imported);
+    draft->variables_at = old->variables_at;
+    draft->changed = json_array();
+
+    enum status status =
+        edit_apply(is_new ? request->first_edit : NULL, request->grants, draft->settings, err);
     if (request->source == NULL) {
         draft->edit = json_deep_copy(request->edit);
-    } else {
-        status = import_settings(workspaces, &draft->old, request, draft->row, &draft->edit,
+    } else if (status == ST_OK) {
+        status = import_settings(workspaces, &draft->old, request, &draft->imported, &draft->edit,
                                  &draft->report, err);
     }
     if (status == ST_OK) {
-        status = edit_apply(draft->edit, request->grants, settings, err);
+        status = edit_apply(draft->edit, request->grants, draft->settings, err);
     }
     const json_t *items = json_object_get(draft->edit, "variables");
-    edit_list_changes(draft->old.row.settings, settings, draft->changed);
+    edit_list_changes(old->settings, draft->settings, draft->changed);
     if (status == ST_OK && items != NULL) {
         status = draft_variables(draft, workspaces, items, err);
     }
     if (request->source == NULL) {
-        import_note_changes(draft->row, draft->changed);
+        import_mark_changes(draft->imported, draft->changed);
     }
     return status;
 }
 
-json_t *workspace_record_new(enum kind kind, const struct workspace_request *request)
+struct workspace_record workspace_record_start(enum kind kind,
+                                               const struct workspace_request *request)
 {
-    json_t *fields = record_new(kind, &request->actor, request->reason);
-
-    doc_set_text(fields, "workspace", request->name->text);
-    return fields;
+    return (struct workspace_record){
+        .kind = kind,
+        .by = authorship_of(&request->actor, request->reason),
+        .workspace = request->name != NULL ? request->name->text : ALL_WORKSPACES,
+        .source = request->source,
+    };
 }
 
-static enum status try_change(struct workspaces *workspaces,
-                              const struct workspace_request *request, struct workspace *changed,
-                              json_t **report, struct error *err)
-{
-    SCOPED(draft) draft = {0};
-    SCOPED(entry) head = {0};
-    enum status status = draft_init(&draft, workspaces, request->name, err);
+struct changing {
+    struct workspaces *workspaces;
+    const struct workspace_request *request;
+    struct edit_draft draft;
+    bool is_new;
+};
 
+static enum status decide_change(void *self, const struct entry *head, struct journal_draft *next,
+                                 struct error *err)
+{
+    struct changing *changing = self;
+    struct workspaces *workspaces = changing->workspaces;
+    const struct workspace_request *request = changing->request;
+    struct edit_draft *draft = &changing->draft;
+    SCOPED(entry) version = {0};
+
+    edit_draft_release(draft);
+
+    enum status status = read_view(workspaces, head, request->name->text, &draft->view, err);
     if (status == ST_OK) {
-        status = revision_check(request->actor.revision, workspace_revision(&draft.old),
+        workspace_init(&draft->old, workspaces, &draft->view, request->name);
+        status = workspace_check_trusted(&draft->old, err);
+    }
+    if (status == ST_OK) {
+        status = revision_check(request->actor.revision, workspace_revision(&draft->old),
                                 "the workspace", err);
     }
-    if (status == ST_OK && draft.old.row.json == NULL) {
-        status = workspaces_state_head(workspaces, request->name, &head, err);
+    if (status == ST_OK && draft->old.row.json == NULL) {
+        status = workspaces_state_head(workspaces, request->name, &version, err);
     }
-    bool is_new = draft.old.row.json == NULL && !state_is_live(&head);
-    if (status == ST_OK && is_new) {
-        status = edit_apply(request->first_edit, request->grants,
-                            json_object_get(draft.row, "settings"), err);
-    }
+    changing->is_new = draft->old.row.json == NULL && !state_is_live(&version);
     if (status == ST_OK) {
-        status = draft_edit(&draft, workspaces, request, err);
+        status = draft_edit(draft, workspaces, request, changing->is_new, err);
     }
-    if (status != ST_OK) {
+    if (status != ST_OK || (!changing->is_new && json_array_size(draft->changed) == 0)) {
         return status;
     }
-    bool settles = is_new || edit_goes_beyond_labels(draft.edit);
+    struct workspace_record record = workspace_record_start(
+        changing->is_new ? KIND_WORKSPACE_CREATE : KIND_WORKSPACE_CHANGE, request);
 
-    if (is_new || json_array_size(draft.changed) > 0 || (settles && draft.old.doubted)) {
-        json_auto_t *fields =
-            workspace_record_new(is_new ? KIND_WORKSPACE_CREATE : KIND_WORKSPACE_CHANGE, request);
-
-        doc_set_text(draft.row, "created_by", is_new ? request->actor.name : NULL);
-        if (is_new) {
-            doc_set_number(draft.row, "created_at", draft.view.head.number + 1);
-        }
-        if (settles) {
-            doc_set_number(draft.row, "settled_at", draft.view.head.number + 1);
-        }
-        if (draft.view.damaged > 0 && !edit_goes_beyond_labels(draft.edit)) {
-            doc_set_flag(fields, "labels_only", true);
-        }
-        doc_set_text(fields, "source", request->source);
-        json_object_set(fields, "changed", draft.changed);
-        json_object_set(fields, "row", draft.row);
-        json_object_set(draft.view.rows, request->name->text, draft.row);
-        status = registry_append(workspaces->registry, &draft.view, fields, draft.variables, err);
+    record.changed = draft->changed;
+    record.row = draft->old.row;
+    record.row.settings = draft->settings;
+    record.row.imported = draft->imported;
+    record.row.variables_at = draft->variables_at;
+    record.row.settled_at = head->number + 1;
+    if (changing->is_new) {
+        record.row.created_by = request->actor.name;
+        record.row.created_at = head->number + 1;
     }
-    if (status == ST_OK) {
-        workspace_init(changed, workspaces, &draft.view, request->name);
-    }
-    if (status == ST_OK && report != NULL) {
-        json_object_set_new(draft.report, "created", json_boolean(is_new));
-        json_object_set(draft.report, "changed", draft.changed);
-        *report = json_incref(draft.report);
-    }
-    return status;
+    field_put_workspace_row(draft->view.rows, request->name->text, record.row);
+    *next = (struct journal_draft){workspace_record_encode(&record), draft->variables};
+    return ST_OK;
 }
 
-static enum status commit_change(struct workspaces *workspaces,
-                                 const struct workspace_request *request, struct workspace *changed,
-                                 json_t **report, struct error *err)
+static enum status update_registry(struct workspaces *workspaces, journal_decider *decide,
+                                   void *self, struct error *err)
 {
-    enum status status = ST_EXISTS;
+    return journal_update(ledger_journals(workspaces->options.ledger), WORKSPACES_JOURNAL, decide,
+                          self, NULL, err);
+}
+
+enum status workspaces_change(struct workspaces *workspaces,
+                              const struct workspace_request *request, struct workspace *changed,
+                              struct error *err)
+{
+    struct changing changing = {.workspaces = workspaces, .request = request};
 
     if (!workspace_name_fits(request->name->text)) {
         return error_refuse(err, CAUSE_BAD_NAME,
@@ -180,27 +199,51 @@ static enum status commit_change(struct workspaces *workspaces,
                             "slash",
                             request->name->text);
     }
-    /* Each further round means that another entry was committed. */
-    while (status == ST_EXISTS) {
-        status = try_change(workspaces, request, changed, report, err);
+    enum status status = update_registry(workspaces, decide_change, &changing, err);
+    if (status == ST_OK) {
+        workspace_init(changed, workspaces, &changing.draft.view, request->name);
     }
+    if (status == ST_OK && request->report != NULL) {
+        json_object_update(request->report, changing.draft.report);
+        doc_set_flag(request->report, "created", changing.is_new);
+        json_object_set(request->report, "changed", changing.draft.changed);
+    }
+    edit_draft_release(&changing.draft);
     return status;
 }
 
-enum status workspaces_change(struct workspaces *workspaces,
-                              const struct workspace_request *request, struct workspace *changed,
-                              struct error *err)
+struct accepting {
+    struct workspaces *workspaces;
+    struct workspace_record record;
+};
+
+static enum status decide_accept(void *self, const struct entry *head, struct journal_draft *next,
+                                 struct error *err)
 {
-    return commit_change(workspaces, request, changed, NULL, err);
+    const struct accepting *accepting = self;
+    SCOPED(registry_view) view = {0};
+    enum status status = read_view(accepting->workspaces, head, ALL_WORKSPACES, &view, err);
+
+    if (status == ST_OK && view.damaged != accepting->record.row.settled_at) {
+        return error_refuse(
+            err, CAUSE_CHANGED,
+            "entry %" PRId64 " of " WORKSPACES_JOURNAL " is not the damaged one that "
+            "puts settings in doubt. If there is one, `tfledger workspace show` names it",
+            accepting->record.row.settled_at);
+    }
+    next->fields = workspace_record_encode(&accepting->record);
+    return status;
 }
 
-enum status workspaces_import(struct workspaces *workspaces,
-                              const struct workspace_request *request, json_t **report,
-                              struct error *err)
+enum status workspaces_accept_damage(struct workspaces *workspaces,
+                                     const struct workspace_request *request, int64_t entry,
+                                     struct error *err)
 {
-    SCOPED(workspace) changed = {0};
+    struct accepting accepting = {workspaces,
+                                  workspace_record_start(KIND_WORKSPACE_ACCEPT, request)};
 
-    return commit_change(workspaces, request, &changed, report, err);
+    accepting.record.row.settled_at = entry;
+    return update_registry(workspaces, decide_accept, &accepting, err);
 }
 
 /* Whoever may write can create one by a typing mistake, and so may take that back. */
@@ -208,7 +251,7 @@ static enum status check_may_delete(const struct workspace_request *request,
                                     const struct registry_view *view, const struct entry *head,
                                     struct error *err)
 {
-    const json_t *row = json_object_get(view->rows, request->name->text);
+    struct workspace_row row = field_get_workspace_row(view->rows, request->name->text);
     const char *obstacle = NULL;
 
     if (grants_allow(request->grants, ACTION_ADMIN, request->name->text)) {
@@ -216,12 +259,11 @@ static enum status check_may_delete(const struct workspace_request *request,
     }
     if (state_is_live(head)) {
         obstacle = "it has a state";
-    } else if (edit_goes_beyond_labels(json_object_get(row, "settings"))) {
+    } else if (edit_goes_beyond_labels(row.settings)) {
         obstacle = "it has settings";
-    } else if (row != NULL &&
-               !text_equals(doc_text(row, "created_by", NULL), request->actor.name)) {
+    } else if (row.json != NULL && !text_equals(row.created_by, request->actor.name)) {
         obstacle = "somebody else created it";
-    } else if (row != NULL && view->damaged > 0) {
+    } else if (row.json != NULL && view->damaged > 0) {
         obstacle = "a damaged entry of " WORKSPACES_JOURNAL " may hold its settings";
     }
     return obstacle == NULL
@@ -234,7 +276,7 @@ static enum status check_may_delete(const struct workspace_request *request,
 
 static enum status check_empty(const struct name *name, const struct entry *head, struct error *err)
 {
-    int64_t resources = state_is_live(head) ? doc_number(head->record, "resources", -1) : 0;
+    int64_t resources = state_is_live(head) ? version_of(head).content.resources : 0;
 
     /* A client takes any 409 to mean that there are resources, and drops the text. */
     if (resources < 0) {
@@ -251,58 +293,66 @@ static enum status check_empty(const struct name *name, const struct entry *head
                                          name->text);
 }
 
-static enum status try_delete(struct workspaces *workspaces,
-                              const struct workspace_request *request, bool force,
-                              struct error *err)
-{
-    SCOPED(registry_view) view = {0};
-    SCOPED(entry) head = {0};
-    SCOPED(entry) tombstone = {0};
-    SCOPED(server_lock) server_lock = {0};
-    struct ledger *ledger = workspaces->options.ledger;
-    json_auto_t *fields = workspace_record_new(KIND_WORKSPACE_DELETE, request);
-    enum status status =
-        registry_read(workspaces->registry, request->name->text, false, &view, err);
-    const json_t *row = json_object_get(view.rows, request->name->text);
+struct deleting {
+    struct workspaces *workspaces;
+    const struct workspace_request *request;
+    bool force;
+    struct server_lock lock; /* Held until the record is appended. */
+};
 
+static enum status decide_delete(void *self, const struct entry *head, struct journal_draft *next,
+                                 struct error *err)
+{
+    struct deleting *deleting = self;
+    const struct workspace_request *request = deleting->request;
+    struct ledger *ledger = deleting->workspaces->options.ledger;
+    struct workspace_record record = workspace_record_start(KIND_WORKSPACE_DELETE, request);
+    SCOPED(registry_view) view = {0};
+    SCOPED(entry) version = {0};
+    SCOPED(entry) tombstone = {0};
+
+    server_lock_release(&deleting->lock);
+    deleting->lock = (struct server_lock){0};
+
+    enum status status = read_view(deleting->workspaces, head, request->name->text, &view, err);
     if (status == ST_OK) {
-        status = workspaces_state_head(workspaces, request->name, &head, err);
+        status = workspaces_state_head(deleting->workspaces, request->name, &version, err);
     }
     if (status == ST_OK) {
-        status = check_may_delete(request, &view, &head, err);
+        status = check_may_delete(request, &view, &version, err);
     }
-    if (status == ST_OK && !force) {
-        status = check_empty(request->name, &head, err);
+    if (status == ST_OK && !deleting->force) {
+        status = check_empty(request->name, &version, err);
     }
-    if (status == ST_OK && state_is_live(&head)) {
+    if (status == ST_OK && state_is_live(&version)) {
         struct change_request change = {request->name, request->actor, request->reason,
-                                        head.number};
+                                        version.number};
 
         status = ledger_delete(ledger, &change, &tombstone, err);
     }
-    if (status != ST_OK || row == NULL) {
+    if (status != ST_OK || json_object_size(view.rows) == 0) {
         return status;
     }
     /* A first apply may be under way, or have just ended. */
-    status = server_lock_init(&server_lock, ledger, request->name, &request->actor, "delete", err);
-    if (status == ST_OK && state_is_live(&server_lock.head)) {
+    status =
+        server_lock_init(&deleting->lock, ledger, request->name, &request->actor, "delete", err);
+    if (status == ST_OK && state_is_live(&deleting->lock.head)) {
         return error_refuse(err, CAUSE_HEAD_MOVED,
                             "%s was written meanwhile, so the workspace stays. Look again with: "
                             "tfledger history %s",
                             request->name->text, name_as_word(request->name).text);
     }
-    return status == ST_OK ? registry_append(workspaces->registry, &view, fields, NULL, err)
-                           : status;
+    next->fields = workspace_record_encode(&record);
+    return status;
 }
 
 enum status workspaces_delete(struct workspaces *workspaces,
                               const struct workspace_request *request, bool force,
                               struct error *err)
 {
-    enum status status = ST_EXISTS;
+    struct deleting deleting = {.workspaces = workspaces, .request = request, .force = force};
+    enum status status = update_registry(workspaces, decide_delete, &deleting, err);
 
-    while (status == ST_EXISTS) {
-        status = try_delete(workspaces, request, force, err);
-    }
+    server_lock_release(&deleting.lock);
     return status;
 }

@@ -4,11 +4,11 @@
 
 #include "backend/workspaces/internal.h"
 
-/* Gives the edit that brings `request->edit` in, and the report of workspaces_import without
- * `created` and `changed`. Updates `imported` in `row`, which is a copy of the workspace's. */
+/* Gives the edit that brings `request->edit` in, and the report of workspaces_change without
+ * `created` and `changed`. Replaces `imported`, which is a copy of the row's, or NULL. */
 enum status import_settings(struct workspaces *workspaces, const struct workspace *workspace,
-                            const struct workspace_request *request, json_t *row, json_t **edit,
-                            json_t **report, struct error *err);
+                            const struct workspace_request *request, json_t **imported,
+                            json_t **edit, json_t **report, struct error *err);
 
-/* Notes in the row that these settings were changed here. */
-void import_note_changes(json_t *row, const json_t *changed);
+/* Marks these settings as changed here, in a row's `imported`. */
+void import_mark_changes(json_t *imported, const json_t *changed);

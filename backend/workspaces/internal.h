@@ -9,6 +9,14 @@ struct workspaces {
     struct registry *registry;
 };
 
+/* No workspace has this name. The `settled_at` of its row is the newest damaged entry that an admin
+ * has accepted. */
+#define ALL_WORKSPACES ""
+
+/* As registry_read, but damage that has been accepted does not count. */
+enum status workspaces_read(struct workspaces *workspaces, const char *name, bool is_prefix,
+                            struct registry_view *view, struct error *err);
+
 /* From its row in the view, if it has one. */
 void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
                     const struct registry_view *view, const struct name *name);
@@ -17,4 +25,5 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
 enum status workspaces_state_head(struct workspaces *workspaces, const struct name *name,
                                   struct entry *head, struct error *err);
 
-json_t *workspace_record_new(enum kind kind, const struct workspace_request *request);
+struct workspace_record workspace_record_start(enum kind kind,
+                                               const struct workspace_request *request);

@@ -30,13 +30,13 @@ static void survey_add(struct survey *survey, const struct name *name, const str
     if (entry->record == NULL && entry->number % REGISTRY_SNAPSHOT_EVERY != 0) {
         json_array_append_new(survey->damaged, json_integer(entry->number));
     }
-    if (!text_equals(doc_text(entry->record, "workspace", NULL), name->text) ||
+    if (!text_equals(workspace_record_decode(entry->record).workspace, name->text) ||
         kind_of(entry->record) == KIND_WORKSPACE_PURGE) {
         return;
     }
     survey->is_known = true;
-    if (!doc_flag(entry->record, "labels_only")) {
-        survey->current = doc_number(json_object_get(entry->record, "row"), "variables_at", 0);
+    if (!workspace_record_decode(entry->record).labels_only) {
+        survey->current = workspace_record_decode(entry->record).row.variables_at;
     }
     if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
         json_array_append_new(survey->holders, json_integer(entry->number));
@@ -78,7 +78,9 @@ static enum status decide_values_order(void *self, const struct entry *head,
          i < json_array_size(order->numbers) && i < order->first + ENTRIES_PER_ORDER_MAX; i++) {
         ranges_add(ranges, json_integer_value(json_array_get(order->numbers, i)));
     }
-    *fields = workspace_record_new(KIND_WORKSPACE_PURGE, order->request);
+    struct workspace_record record = workspace_record_start(KIND_WORKSPACE_PURGE, order->request);
+
+    *fields = workspace_record_encode(&record);
     json_object_set_new(*fields, "entries", ranges);
     return registry_snapshot_if_due(order->registry, head, err);
 }

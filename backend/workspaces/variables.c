@@ -11,9 +11,17 @@ enum {
     VALUES_MAX_BYTES = 512 * 1024,
 };
 
-static const char *category_of(const json_t *item)
+struct variable variable_of_item(const json_t *item)
 {
-    return doc_text(item, "category", "terraform");
+    struct variable variable = variable_decode(item);
+
+    variable.category = variable.category != NULL ? variable.category : "terraform";
+    return variable;
+}
+
+char *variable_full_name(const json_t *item)
+{
+    return mem_printf("%s.%s", variable_of_item(item).category, variable_of_item(item).key);
 }
 
 static enum status check_members(const json_t *item, struct error *err)
@@ -35,49 +43,48 @@ static enum status check_members(const json_t *item, struct error *err)
 
 static enum status check_name(const json_t *item, struct error *err)
 {
-    const char *key = doc_text(item, "key", "");
-    bool is_env = text_equals(category_of(item), "env");
+    const char *key = variable_of_item(item).key;
+    bool is_env = text_equals(variable_of_item(item).category, "env");
 
-    if (!is_env && !text_equals(category_of(item), "terraform")) {
+    if (!is_env && !text_equals(variable_of_item(item).category, "terraform")) {
         return error_set(err, ST_INVALID, "its category must be terraform or env");
     }
     return variable_name_check(key, is_env, err);
 }
 
 /* The size of the list if it is not there. */
-static size_t find(const json_t *variables, const json_t *item)
+static size_t find_variable(const json_t *variables, const struct variable *wanted)
 {
     size_t i = 0;
 
     for (; i < json_array_size(variables); i++) {
-        const json_t *variable = json_array_get(variables, i);
+        struct variable variable = variable_of_item(json_array_get(variables, i));
 
-        if (json_equal(json_object_get(variable, "key"), json_object_get(item, "key")) &&
-            text_equals(category_of(variable), category_of(item))) {
+        if (text_equals(variable.key, wanted->key) &&
+            text_equals(variable.category, wanted->category)) {
             break;
         }
     }
     return i;
 }
 
-static enum status check_result(const json_t *old, const json_t *item, const json_t *result,
-                                bool encrypted, struct error *err)
+static enum status check_result(const struct variable *result, bool reveals, bool encrypted,
+                                struct error *err)
 {
-    if (json_object_get(result, "value") == NULL) {
+    if (result->value == NULL) {
         return error_set(err, ST_INVALID, "it is new, so give its value");
     }
-    if (doc_flag(old, "sensitive") && !doc_flag(result, "sensitive") &&
-        json_object_get(item, "value") == NULL) {
+    if (reveals) {
         return error_set(err, ST_INVALID,
                          "a sensitive value is never shown. Give a new value along with "
                          "sensitive: false");
     }
-    if (doc_flag(result, "sensitive") && !encrypted) {
+    if (result->sensitive && !encrypted) {
         return error_set(err, ST_INVALID,
                          "it is sensitive, and this server stores without encryption. Make a key "
                          "with `tfledger key new`, and start the server with --key-file");
     }
-    if (doc_flag(result, "hcl") && text_equals(category_of(result), "env")) {
+    if (result->hcl && text_equals(result->category, "env")) {
         return error_set(err, ST_INVALID, "an environment variable is text, and cannot be hcl");
     }
     return ST_OK;
@@ -86,32 +93,33 @@ static enum status check_result(const json_t *old, const json_t *item, const jso
 static enum status merge_one(const json_t *item, bool encrypted, json_t *variables, bool *differs,
                              struct error *err)
 {
+    struct variable given = variable_of_item(item);
+
     if (check_members(item, err) != ST_OK || check_name(item, err) != ST_OK) {
         return ST_INVALID;
     }
-    size_t index = find(variables, item);
-    const json_t *old = json_array_get(variables, index);
+    size_t index = find_variable(variables, &given);
+    struct variable old = variable_of_item(json_array_get(variables, index));
 
     if (doc_flag(item, "remove")) {
         *differs = json_array_remove(variables, index) == 0;
         return ST_OK;
     }
-    json_auto_t *result = old != NULL
-                              ? json_deep_copy(old)
-                              : json_pack("{ss ss sb sb}", "key", "", "category", category_of(item),
-                                          "hcl", false, "sensitive", false);
-    json_object_update_new(result, json_deep_copy(item));
-    json_object_del(result, "remove");
-    if (check_result(old, item, result, encrypted, err) != ST_OK) {
+    json_auto_t *merged = variable_encode(&old);
+    json_object_update_new(merged, json_deep_copy(item));
+    json_object_del(merged, "remove");
+
+    struct variable result = variable_of_item(merged);
+    if (check_result(&result, old.sensitive && !result.sensitive && given.value == NULL, encrypted,
+                     err) != ST_OK) {
         return ST_INVALID;
     }
     /* Whether anything was recorded must not confirm a guess at a sensitive value. */
-    *differs = !json_equal(old, result) ||
-               (doc_flag(old, "sensitive") && json_object_get(item, "value") != NULL);
-    if (old == NULL) {
-        json_array_append(variables, result);
+    *differs = !json_equal(old.json, merged) || (old.sensitive && given.value != NULL);
+    if (old.json == NULL) {
+        json_array_append(variables, merged);
     } else {
-        json_array_set(variables, index, result);
+        json_array_set(variables, index, merged);
     }
     return ST_OK;
 }
@@ -144,8 +152,9 @@ enum status variables_merge(const json_t *items, bool encrypted, json_t *variabl
             return error_wrap(err, ST_INVALID, "variable %zu", i + 1);
         }
         if (differs) {
-            json_array_append_new(
-                changed, json_sprintf("%s.%s", category_of(item), doc_text(item, "key", "")));
+            SCOPED_FREE char *name = variable_full_name(item);
+
+            json_array_append_new(changed, json_string(name));
         }
     }
     return check_size(variables, err);

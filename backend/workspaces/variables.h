@@ -1,8 +1,14 @@
 /* A workspace's variables: a list of {key, category, hcl, sensitive, value}. */
 #pragma once
 
-#include "base/doc.h"
+#include "backend/workspaces/records.h"
 #include "base/error.h"
+
+/* As variable_decode, and a missing category is "terraform". */
+struct variable variable_of_item(const json_t *item);
+
+/* "CATEGORY.KEY", for the caller to free. */
+char *variable_full_name(const json_t *item);
 
 /* Merges the items of an edit into `variables`, and adds "CATEGORY.KEY" to the list `changed` for
  * each that differs afterwards.

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "backend/ledger/states.h"
@@ -20,6 +21,22 @@ void workspaces_free(struct workspaces *workspaces)
     free(workspaces);
 }
 
+enum status workspaces_read(struct workspaces *workspaces, const char *name, bool is_prefix,
+                            struct registry_view *view, struct error *err)
+{
+    SCOPED(registry_view) all = {0};
+    enum status status = registry_read(workspaces->registry, name, is_prefix, view, err);
+
+    json_object_del(view->rows, ALL_WORKSPACES);
+    if (status == ST_OK && view->damaged > 0) {
+        status = registry_read(workspaces->registry, ALL_WORKSPACES, false, &all, err);
+    }
+    if (field_get_workspace_row(all.rows, ALL_WORKSPACES).settled_at >= view->damaged) {
+        view->damaged = 0;
+    }
+    return status;
+}
+
 void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
                     const struct registry_view *view, const struct name *name)
 {
@@ -35,7 +52,7 @@ void workspace_init(struct workspace *workspace, const struct workspaces *worksp
     *workspace = (struct workspace){
         .name = *name,
         .remote = remote,
-        .doubted = row.settled_at < view->damaged,
+        .doubted = row.settled_at < view->damaged ? view->damaged : 0,
         .settings = workspace_settings_decode(settings),
         .row = row,
     };
@@ -82,7 +99,7 @@ enum status workspaces_get(struct workspaces *workspaces, const struct name *nam
 {
     SCOPED(registry_view) view = {0};
     SCOPED(entry) head = {0};
-    enum status status = registry_read(workspaces->registry, name->text, false, &view, err);
+    enum status status = workspaces_read(workspaces, name->text, false, &view, err);
     bool registered = json_object_size(view.rows) > 0;
 
     if (status == ST_OK && !registered && workspace_name_fits(name->text)) {
@@ -103,14 +120,15 @@ enum status workspaces_get(struct workspaces *workspaces, const struct name *nam
 
 enum status workspace_check_trusted(const struct workspace *workspace, struct error *err)
 {
-    if (!workspace->doubted) {
+    if (workspace->doubted == 0) {
         return ST_OK;
     }
     return error_set(err, ST_DAMAGED,
-                     "an entry of " WORKSPACES_JOURNAL " is damaged, and may have changed the "
-                     "settings of %s. Restore the object that `tfledger verify` names, or check "
-                     "the settings and save them again",
-                     workspace->name.text);
+                     WORKSPACES_JOURNAL "/%s is damaged, and may have changed the settings of %s. "
+                                        "Restore it from a backup. If there is none, have an admin "
+                                        "check the workspaces' settings, and "
+                                        "run: tfledger workspace accept %" PRId64,
+                     entry_file(workspace->doubted).text, workspace->name.text, workspace->doubted);
 }
 
 enum status workspaces_get_trusted(struct workspaces *workspaces, const struct name *name,
@@ -199,8 +217,8 @@ enum status workspaces_list(struct workspaces *workspaces, const struct workspac
     SCOPED(listing) listing = {.query = query};
     const char *key = NULL;
     json_t *row = NULL;
-    enum status status = registry_read(
-        workspaces->registry, query->prefix == NULL ? "" : query->prefix, true, &listing.view, err);
+    enum status status = workspaces_read(workspaces, query->prefix == NULL ? "" : query->prefix,
+                                         true, &listing.view, err);
 
     if (status == ST_OK && !query->registered_only) {
         status = add_unregistered(workspaces->options.ledger, &listing, err);

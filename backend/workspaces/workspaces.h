@@ -20,8 +20,8 @@ void workspaces_free(struct workspaces *workspaces);
 
 struct workspace {
     struct name name;
-    bool remote;  /* Its runs are made by agents. */
-    bool doubted; /* A damaged entry may have changed its settings. Saving them ends that. */
+    bool remote;     /* Its runs are made by agents. */
+    int64_t doubted; /* The damaged entry that may have changed its settings, or 0. */
     struct workspace_settings settings; /* With every member, and the `mode` that is in force. */
     struct workspace_row row;           /* Its `json` is NULL if the workspace is not registered. */
 };
@@ -41,7 +41,7 @@ bool workspace_name_fits(const char *name);
 enum status workspaces_get(struct workspaces *workspaces, const struct name *name,
                            struct workspace *workspace, struct error *err);
 
-/* ST_DAMAGED if it is doubted, so that no run should start or be confirmed. */
+/* ST_DAMAGED if it is doubted, so that it takes no edit, and no run starts or is confirmed. */
 enum status workspace_check_trusted(const struct workspace *workspace, struct error *err);
 
 /* workspaces_get, and then that check. */
@@ -75,7 +75,8 @@ struct workspace_request {
     struct actor actor;
     const struct grants *grants; /* The caller's. They bound what `reads` may gain. */
     const char *reason;          /* May be NULL. */
-    const char *source;          /* Only for workspaces_import: where `edit` comes from. */
+    const char *source;          /* NULL, or the migration that `edit` comes from. */
+    json_t *report;              /* An object that such an import fills, else NULL. */
 
     /* An object, or NULL. Each member of `settings` replaces the old one, and null unsets it.
      * But `variables` is merged by key and category: an item leaves out what is to stay, and
@@ -86,6 +87,13 @@ struct workspace_request {
 
 /* Applies the edit to the newest settings, and creates the workspace if there is none. An edit
  * that changes nothing appends nothing, so a repeat does no harm.
+ *
+ * With a `source`, a member of `edit` is that source's whole setting, and `variables` is all of
+ * them. It then takes only what is not set here, or is still as this source left it. The report has
+ * `created`, and four lists: the names that are `changed`, `kept` though they differ, and `missing`
+ * for want of a value; and why others are `refused`.
+ *
+ * ST_DAMAGED: as from workspace_check_trusted.
  * ST_INVALID: the edit is wrong, or has a sensitive variable while nothing is encrypted.
  * ST_REFUSED: CAUSE_BAD_NAME; CAUSE_FORBIDDEN, for `reads`; CAUSE_CHANGED, for the actor's
  * `revision`. */
@@ -93,13 +101,11 @@ enum status workspaces_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
                               struct error *err);
 
-/* Like workspaces_change, for settings that a migration brings. A member of `edit` is the source's
- * whole setting, and `variables` is all of them. Takes only what is not set here, or is still as
- * this source left it. The report has `created`, and four lists: the names that are `changed`,
- * `kept` though they differ, and `missing` for want of a value; and why others are `refused`. */
-enum status workspaces_import(struct workspaces *workspaces,
-                              const struct workspace_request *request, json_t **report,
-                              struct error *err);
+/* Records that the settings of all workspaces are to be trusted without the damaged `entry`. The
+ * request names no workspace. ST_REFUSED: CAUSE_CHANGED, if `entry` is not the one in question. */
+enum status workspaces_accept_damage(struct workspaces *workspaces,
+                                     const struct workspace_request *request, int64_t entry,
+                                     struct error *err);
 
 /* Records it, then drops every value of its variables but the current ones; also after a delete.
  * Repeating it finishes one that was cut short. The report lists the numbers of those `entries`,

@@ -47,6 +47,7 @@ static const struct expectation expectations[] = {
     {"POST", "/v1/states/{name}/-/workspace", ADMIN},
     {"POST", "/v1/states/{name}/-/workspace/import", ADMIN},
     {"POST", "/v1/states/{name}/-/workspace/purge", ADMIN},
+    {"POST", "/v1/workspaces/accept", ADMIN},
     {"GET", "/v1/workspaces", ANY_TOKEN},
     {"GET", "/v1/features", ANY_TOKEN},
 

@@ -198,22 +198,44 @@ static void a_cold_node_starts_from_the_newest_sound_snapshot(void **state)
     assert_member(site, "doubted", "false");
 }
 
-static void damage_puts_older_settings_in_doubt_until_they_are_saved(void **state)
+static unsigned accept_entry(struct site *site, const char *number)
 {
+    SCOPED_FREE char *body = mem_printf("{\"entry\":%s}", number);
+
+    return site_call(site, "POST", "/v1/workspaces/accept", body);
+}
+
+static void damaged_settings_take_no_edit_until_an_admin_accepts_the_loss(void **state)
+{
+    static const char *const names[] = {"acme/app", "acme/other", "acme/new"};
     struct site *site = *state;
+    struct error err;
 
     edit(site, "acme/app", "{}");
     edit(site, "acme/other", "{}");
     edit(site, "acme/app", "{'separate_approver':true}");
+    edit(site, "acme/later", "{}");
     site_flip_bit(site, ENTRY("0000000003"), 20);
     site_restart(site);
-    add_workspaces(site, REGISTRY_SNAPSHOT_EVERY);
-    edit(site, "acme/app", "{'add_tags':['x']}");
-    edit(site, "acme/other", "{'separate_approver':false}");
+    for (int i = 0; i < REGISTRY_SNAPSHOT_EVERY; i++) {
+        edit(site, "acme/later", i % 2 == 0 ? "{'project':'a'}" : "{'project':'b'}");
+    }
     site_restart(site);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        assert_int_equal(try_edit(&site->node, names[i], "{'add_tags':['x']}", &err), ST_DAMAGED);
+        assert_int_equal(try_edit(&site->node, names[i], "{'binary':'tofu'}", &err), ST_DAMAGED);
+        assert_contains(err.message, "tfledger workspace accept 3");
+    }
     look(site, "acme/app");
     assert_member(site, "doubted", "true");
-    look(site, "acme/other");
+
+    assert_refused(site, accept_entry(site, "2"), 409, "changed");
+    assert_int_equal(accept_entry(site, "3"), 200);
+    assert_reads(site, "/v1/audit?kind=workspace_accept", "entries.0.damaged", "3");
+    add_workspaces(site, REGISTRY_SNAPSHOT_EVERY);
+    site_restart(site);
+    edit(site, "acme/other", "{'binary':'tofu'}");
+    look(site, "acme/app");
     assert_member(site, "doubted", "false");
 }
 
@@ -224,6 +246,7 @@ static void a_mended_entry_counts_again(void **state)
     edit(site, "acme/app", "{'separate_approver':true}");
     site_flip_bit(site, ENTRY("0000000001"), 20);
     site_restart(site);
+    assert_int_equal(accept_entry(site, "1"), 200);
     add_workspaces(site, REGISTRY_SNAPSHOT_EVERY);
     site_flip_bit(site, ENTRY("0000000001"), 20);
     for (int round = 0; round < 2; round++) {
@@ -234,7 +257,27 @@ static void a_mended_entry_counts_again(void **state)
     }
 }
 
-/* Any writer's `init` can add tags, or make a workspace whose creation was lost. */
+static enum status draft_record(void *self, const struct entry *head, struct journal_draft *draft,
+                                struct error *err)
+{
+    (void)head;
+    (void)err;
+    draft->fields = self;
+    return ST_OK;
+}
+
+/* Appends a change of tags as stores have it from nodes that took edits during damage. */
+static void add_labels_only(struct site *site, const char *kind, const char *name, const char *row)
+{
+    json_t *record = json_pack("{ss ss s[s] sb so}", "kind", kind, "workspace", name, "changed",
+                               "tags", "labels_only", true, "row", doc_parse(span_of(row)));
+    struct error err;
+
+    assert_int_equal(journal_update(ledger_journals(site->node.ledger), WORKSPACES_JOURNAL,
+                                    draft_record, record, NULL, &err),
+                     ST_OK);
+}
+
 static void tags_added_during_damage_do_not_undo_the_mended_entry(void **state)
 {
     struct site *site = *state;
@@ -252,10 +295,17 @@ static void tags_added_during_damage_do_not_undo_the_mended_entry(void **state)
         site_flip_bit(site, lost[i], 20);
     }
     site_restart(site);
-    edit(site, "acme/app", "{'add_tags':['x']}");
-    edit(site, "acme/new", "{'add_tags':['x']}");
-    edit(site, "acme/new", "{'add_tags':['y']}");
-    edit(site, "acme/gone", "{'add_tags':['x']}");
+    add_labels_only(site, "workspace_change", "acme/app",
+                    "{\"settings\":{\"project\":\"p\",\"reads\":[\"acme/"
+                    "net\"],\"tags\":[\"x\"]},\"created_at\":1,\"settled_at\":1}");
+    add_labels_only(site, "workspace_create", "acme/new",
+                    "{\"settings\":{\"tags\":[\"x\"]},\"created_at\":7,\"settled_at\":7}");
+    add_labels_only(site, "workspace_change", "acme/new",
+                    "{\"settings\":{\"tags\":[\"x\",\"y\"]},\"created_at\":7,\"settled_at\":7}");
+    add_labels_only(site, "workspace_change", "acme/gone",
+                    "{\"settings\":{\"variables\":[{\"key\":\"a\"}],\"tags\":[\"x\"]},\"variables_"
+                    "at\":4,\"created_at\":4,\"settled_at\":4}");
+    look(site, "acme/app");
     for (size_t i = 0; i < COUNT_OF(lost); i++) {
         site_flip_bit(site, lost[i], 20);
     }
@@ -343,7 +393,7 @@ int main(void)
         site_test(bad_edits_are_explained_and_quote_no_value),
         site_test(a_sensitive_value_cannot_be_made_visible),
         site_test(a_cold_node_starts_from_the_newest_sound_snapshot),
-        site_test(damage_puts_older_settings_in_doubt_until_they_are_saved),
+        site_test(damaged_settings_take_no_edit_until_an_admin_accepts_the_loss),
         site_test(a_mended_entry_counts_again),
         site_test(tags_added_during_damage_do_not_undo_the_mended_entry),
         site_test(edits_count_after_a_stray_object_is_removed),

@@ -137,8 +137,7 @@ function sectionForm({ title, fields, read }, workspace) {
     event.preventDefault();
     const wanted = read(valuesOf(form));
     const edited = Object.entries(wanted).filter(
-      // Saving them all again says that they are right.
-      ([key, value]) => workspace.doubted || JSON.stringify(value) !== JSON.stringify(saved[key]),
+      ([key, value]) => JSON.stringify(value) !== JSON.stringify(saved[key]),
     );
     fill(problem);
     if (edited.length === 0) return toast("Nothing was changed.");

@@ -1,0 +1,46 @@
+#include <inttypes.h>
+
+#include "backend/journal/entry.h"
+#include "base/text.h"
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
+
+static enum status accept_damage(struct invocation *in, struct error *err)
+{
+    json_auto_t *request = json_object();
+    json_auto_t *reply = NULL;
+    int64_t entry = 0;
+
+    if (!text_to_number(span_of(in->operands.items[0]), ENTRY_NUMBER_MAX, &entry) || entry == 0) {
+        return error_set(err, ST_INVALID,
+                         "NUMBER is the damaged entry's, as `tfledger workspace show` gives it");
+    }
+    output_add_line(
+        &in->out,
+        "This trusts the settings of all workspaces as they read without entry %" PRId64
+        ". Whatever that entry changed stays undone, such as turning on a separate approver.",
+        entry);
+    doc_set_number(request, "entry", entry);
+    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
+
+    enum status status = change_confirm(in, err);
+    if (status == ST_OK) {
+        status = client_call(in->client, "POST", "/v1/workspaces/accept", request, &reply, err);
+    }
+    if (status == ST_OK) {
+        change_report(in, reply, "The workspaces take edits and runs again.");
+    }
+    return status;
+}
+
+const struct command command_workspace_accept = {
+    .name = "workspace accept",
+    .operands = "NUMBER",
+    .summary = "Go on without a damaged entry of the workspaces' settings",
+    .details = "For an entry that no backup has. Check the workspaces' settings first.",
+    .example = "tfledger workspace accept 42 --reason 'no backup; settings checked'",
+    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .run = accept_damage,
+};
