@@ -112,8 +112,8 @@ static char *lookup_in_file(const char *path, struct span raw, struct span token
             buf_add_char(&printable, raw.data[i]);
         }
     }
-    const char *start = memmem(printable.data, printable.len, token.data, token.len);
-    size_t offset = (size_t)(start - printable.data);
+    const char *start = memmem(buf_text(&printable), printable.len, token.data, token.len);
+    size_t offset = (size_t)(start - buf_text(&printable));
     return mem_printf("\"$(LC_ALL=C tr -cd ' -~' <%s | cut -c %zu-%zu)\"", word.data, offset + 1,
                       offset + token.len);
 }
@@ -122,7 +122,7 @@ static enum status take_file(const char *path, struct credential *credential, st
 {
     SCOPED(buf) raw = {0};
     SCOPED(buf) text = {0};
-    struct span token = {0};
+    struct span token = SPAN("");
     enum status status = file_read(path, TOKEN_FILE_MAX_BYTES, &raw, err);
 
     if (status != ST_OK) {
