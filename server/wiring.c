@@ -275,7 +275,14 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
     }
     enum status status =
         open_store(wiring, settings, at.store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
-    return status == ST_OK ? open_locks(wiring, settings, at.locks.data, err) : status;
+    if (status != ST_OK) {
+        return status;
+    }
+    /* Opening file locks writes a little, and a server must start on a full disk to prune it. */
+    store_reserve(wiring->store, STORE_RESERVE_USE);
+    status = open_locks(wiring, settings, at.locks.data, err);
+    store_reserve(wiring->store, STORE_RESERVE_MAKE);
+    return status;
 }
 
 enum status wiring_load_certificates(struct wiring *wiring, const struct settings *settings,

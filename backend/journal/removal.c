@@ -162,7 +162,13 @@ static enum status draft_order(void *self, const struct entry *head, struct jour
     SCOPED(orders) earlier = {0};
     enum status status = removal_finish(next->removal, head, &earlier, err);
 
-    return status == ST_OK ? next->decide(next->self, head, &earlier, &draft->fields, err) : status;
+    if (status == ST_OK) {
+        status = next->decide(next->self, head, &earlier, &draft->fields, err);
+    }
+    if (status == ST_OK && draft->fields != NULL) {
+        store_reserve(next->removal->journals->store, STORE_RESERVE_USE);
+    }
+    return status;
 }
 
 enum status removal_record(const struct removal *removal, removal_decider *decide, void *self,
@@ -172,8 +178,14 @@ enum status removal_record(const struct removal *removal, removal_decider *decid
     enum status status = journal_update(removal->journals, removal->journal, draft_order,
                                         &(struct next_order){removal, decide, self}, &order, err);
 
+    store_reserve(removal->journals->store, STORE_RESERVE_REFILL);
     *number = order.number;
-    return status == ST_OK && order.number != 0 ? finish_order(removal, &order, err) : status;
+    if (status == ST_OK && order.number != 0) {
+        status = finish_order(removal, &order, err);
+        /* What the order's own entry has taken is free again only now. */
+        store_reserve(removal->journals->store, STORE_RESERVE_REFILL);
+    }
+    return status;
 }
 
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,

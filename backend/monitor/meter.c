@@ -64,6 +64,11 @@ static void metered_store_inspect(void *self, struct findings *findings)
     store_inspect(((struct metered *)self)->store, findings);
 }
 
+static void metered_store_reserve(void *self, enum store_reserve change)
+{
+    store_reserve(((struct metered *)self)->store, change);
+}
+
 static void metered_store_free(void *self)
 {
     store_free(((struct metered *)self)->store);
@@ -79,6 +84,7 @@ struct store *store_metered(struct store *inner, struct meter *meter)
         .replace = metered_store_replace,
         .inspect = metered_store_inspect,
         .free = metered_store_free,
+        .reserve = metered_store_reserve,
     };
     struct metered *metered = mem_alloc(sizeof(*metered));
 

@@ -53,6 +53,11 @@ static void retrying_inspect(void *self, struct findings *findings)
     store_inspect(retrying->inner, findings);
 }
 
+static void retrying_reserve(void *self, enum store_reserve change)
+{
+    store_reserve(((struct retrying *)self)->inner, change);
+}
+
 struct store *store_retrying(struct store *inner, const struct clock *clock, int64_t wait_ms)
 {
     static const struct store_driver driver = {
@@ -62,6 +67,7 @@ struct store *store_retrying(struct store *inner, const struct clock *clock, int
         .replace = retrying_replace,
         .inspect = retrying_inspect,
         .free = free,
+        .reserve = retrying_reserve,
     };
     struct retrying *retrying = mem_alloc(sizeof(*retrying));
 

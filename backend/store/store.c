@@ -59,6 +59,13 @@ void store_inspect(struct store *store, struct findings *findings)
     store->driver->inspect(store->self, findings);
 }
 
+void store_reserve(struct store *store, enum store_reserve change)
+{
+    if (store->driver->reserve != NULL) {
+        store->driver->reserve(store->self, change);
+    }
+}
+
 void store_object_release(struct store_object *object)
 {
     buf_release(&object->bytes);

@@ -15,7 +15,8 @@
 
 enum {
     STORE_TAG_SIZE = 128,
-    STORE_PAGE_MAX = 1000
+    STORE_PAGE_MAX = 1000,
+    STORE_RESERVE_PIECE_BYTES = 256 * 1024
 };
 
 struct store_range {
@@ -43,6 +44,12 @@ struct store_page {
     bool more;            /* If set, `names` is not empty: ask again after the last. */
 };
 
+enum store_reserve {
+    STORE_RESERVE_MAKE,
+    STORE_RESERVE_USE,    /* Frees a piece, for the small writes that a removal starts with. */
+    STORE_RESERVE_REFILL, /* Due straight after those, before other writers take the space. */
+};
+
 struct store_driver {
     /* Stores all of `body`, durably, or none of it, and never replaces an object.
      * ST_EXISTS: the key is taken, perhaps by our own retry.
@@ -68,6 +75,9 @@ struct store_driver {
     void (*inspect)(void *self, struct findings *findings);
 
     void (*free)(void *self);
+
+    /* Changes the space that is held back for removals on a full disk. NULL if none can be. */
+    void (*reserve)(void *self, enum store_reserve change);
 };
 
 /* Takes over `self`. `location` is for messages, and holds no credential. */
@@ -83,6 +93,7 @@ enum status store_list(struct store *store, const struct store_query *query,
 enum status store_replace(struct store *store, const char *key, const char *tag, struct span body,
                           struct error *err);
 void store_inspect(struct store *store, struct findings *findings);
+void store_reserve(struct store *store, enum store_reserve change);
 
 void store_object_release(struct store_object *object);
 void store_page_release(struct store_page *page);

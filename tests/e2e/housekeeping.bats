@@ -72,6 +72,23 @@ has_metric() {
     tfledger verify
 }
 
+@test "a node that starts finishes a purge that was cut short, which verify reports until then" {
+    local object=${STORE_URL#file:}/states/app/versions/0000000001.zst
+    node_start
+    write_versions app 2
+    cp "$object" unpurged
+    tfledger purge app 1 --yes
+    node_kill
+    cp unpurged "$object"
+    run -1 tfledger verify --store "$STORE_URL"
+    assert_contains "$output" "still has its body"
+    run -1 tfledger show app 1 --store "$STORE_URL"
+
+    node_start
+    eventually tfledger verify
+    assert_equal "$(zstd -dc "$object" | wc -c)" 0
+}
+
 @test "the metrics pass promtool, name no state, and have all that the alerts and the manual use" {
     require_program promtool
     node_start receiver

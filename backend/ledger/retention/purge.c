@@ -163,9 +163,12 @@ enum status ledger_purge(struct ledger *ledger, const struct purge_request *requ
     if (request->dry_run) {
         return check_and_find_copies(&purge, err);
     }
-    /* The lock keeps a rollback from making a copy that the search would miss. */
+    /* The lock keeps a rollback from making a copy that the search would miss. It may be a file on
+     * the store's disk, and that may be full. */
+    store_reserve(ledger->options.store, STORE_RESERVE_USE);
     enum status status = server_lock_init(&server_lock, ledger, request->name, &request->actor,
                                           kind_table[KIND_PURGE].name, err);
+    store_reserve(ledger->options.store, STORE_RESERVE_REFILL);
     if (status == ST_OK) {
         status = check_and_find_copies(&purge, err);
     }

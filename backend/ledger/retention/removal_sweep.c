@@ -62,6 +62,7 @@ bool removal_sweep_run(struct removal_sweep *sweep)
     bool is_up = ledger_names(sweep->no_retry, NULL, &names, &err) == ST_OK &&
                  sweep_journal(sweep, WORKSPACES_JOURNAL, NULL);
 
+    store_reserve(journals_store(ledger_journals(sweep->no_retry)), STORE_RESERVE_MAKE);
     for (size_t i = 0; is_up && i < names.count && !sweep->stopping; i++) {
         struct name name;
 

@@ -1,5 +1,6 @@
 /* Goes round all states for purges and prunes that a node recorded and did not finish, and does the
- * same for the workspaces' values. Any number of nodes may. Runs have a sweep of their own. */
+ * same for the workspaces' values. Any number of nodes may. Runs have a sweep of their own. Each
+ * round also fills up the store's reserve of space. */
 #pragma once
 
 #include "backend/ledger/ledger.h"

@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "backend/store/file/inspect.h"
+#include "backend/store/file/reserve.h"
 #include "base/digest.h"
 #include "base/file.h"
 
 #define SCRATCH ".tmp"
+#define RESERVE SCRATCH "/reserve"
 
 enum {
     SYNCED_SLOTS = 4096,
@@ -223,6 +225,15 @@ static enum status write_draft(struct file_store *store, struct span body, struc
     return status;
 }
 
+static bool is_taken(const struct file_store *store, const char *key)
+{
+    SCOPED(descriptor) file = {-1};
+    struct stat info;
+    struct error ignored;
+
+    return open_object(store, key, &file, &info, &ignored) == ST_OK;
+}
+
 static enum status create(void *self, const char *key, struct span body, struct error *err)
 {
     SCOPED(file_draft) draft = {0};
@@ -232,6 +243,10 @@ static enum status create(void *self, const char *key, struct span body, struct 
     /* The draft comes first, so that a full disk leaves no empty folder to be listed. */
     if (status == ST_OK) {
         status = write_draft(self, body, &draft, err);
+    }
+    /* A server's start creates a key that is taken, and a full disk must not stop it. */
+    if (status == ST_UNAVAILABLE && is_taken(self, key)) {
+        status = error_set(err, ST_EXISTS, "%s exists already", key);
     }
     if (status == ST_OK) {
         status = prepare_folder(self, folder, err);
@@ -279,12 +294,22 @@ static enum status replace(void *self, const char *key, const char *tag, struct 
     if (status == ST_OK) {
         status = write_draft(store, body, &draft, err);
     }
+    /* The disk may be full, and an entry without its body is small and frees the old one's space.
+     */
+    bool uses_reserve = status == ST_UNAVAILABLE && body.len < STORE_RESERVE_PIECE_BYTES;
+    if (uses_reserve) {
+        reserve_change(store->root, RESERVE, STORE_RESERVE_USE);
+        status = write_draft(store, body, &draft, err);
+    }
     if (status == ST_OK) {
         status = swap_if_unchanged(store, key, tag, &draft, err);
     }
     if (status == ST_OK) {
         /* The old content may have been purged, and must not live on under a temporary name. */
         file_sweep(store->root, SCRATCH);
+    }
+    if (uses_reserve) {
+        reserve_change(store->root, RESERVE, STORE_RESERVE_REFILL);
     }
     return conclude(store, status, err);
 }
@@ -382,6 +407,16 @@ static void inspect(void *self, struct findings *findings)
     store_file_inspect(store->root, store->path, findings);
 }
 
+static void file_store_reserve(void *self, enum store_reserve change)
+{
+    struct file_store *store = self;
+    struct error ignored;
+
+    if (change != STORE_RESERVE_MAKE || prepare_folder(store, SCRATCH, &ignored) == ST_OK) {
+        reserve_change(store->root, RESERVE, change);
+    }
+}
+
 static void file_store_free(void *self)
 {
     struct file_store *store = self;
@@ -395,7 +430,8 @@ static void file_store_free(void *self)
     free(store);
 }
 
-static const struct store_driver driver = {create, get, list, replace, inspect, file_store_free};
+static const struct store_driver driver = {
+    create, get, list, replace, inspect, file_store_free, file_store_reserve};
 
 enum status store_file_open(const char *folder, bool make, struct store **store, struct error *err)
 {
