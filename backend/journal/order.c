@@ -91,9 +91,9 @@ static json_t *targets_in(const struct order *order, const char *topic, const js
     return json_pack("{so?}", journal, json_deep_copy(ranges));
 }
 
-json_t *order_targets(const struct entry *entry)
+json_t *order_targets(const struct entry *order_entry)
 {
-    struct order order = order_decode(entry->record);
+    struct order order = order_decode(order_entry->record);
     json_auto_t *purged = json_array();
 
     switch (order.kind) {

@@ -27,15 +27,15 @@ char *order_journal_for(const char *journal);
 
 /* The entries that an order names by their numbers: ranges, by journal. The order that ends or
  * purges a run names none, since it covers the entries that have the run's number. */
-json_t *order_targets(const struct entry *order);
+json_t *order_targets(const struct entry *order_entry);
 
 /* When the entry came into the store, as its record spells it. The `covers_until` of a purge or a
  * prune is the latest of these among its targets. So if the store loses a target and another entry
  * takes that number, the order does not cover the new one. */
 const char *order_stamp(const struct entry *entry);
 
-/* Whether `order` is one, and orders the removal of the body of `entry`. */
-bool order_covers(const struct entry *order, const struct entry *entry);
+/* Whether `order_entry` is an order, and orders the removal of the body of `entry`. */
+bool order_covers(const struct entry *order_entry, const struct entry *entry);
 
 /* False for the order with which every run ends, which nobody has asked for. */
 bool order_is_asked_for(const struct entry *order);

@@ -131,7 +131,7 @@ static enum status finish_order(const struct removal *removal, const struct entr
     if (status != ST_OK) {
         return error_wrap(err, status,
                           "the %s is on record as event %" PRId64
-                          " of %s and is not finished, so run it again",
+                          " of %s and will be finished once the store allows it",
                           kind_table[kind_of(order->record)].name, order->number, removal->journal);
     }
     cache_put(finished, key.text, SPAN("finished"));

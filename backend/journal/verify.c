@@ -281,8 +281,8 @@ static void check_not_ordered_removed(struct walk *walk, const struct entry *ent
 
     if (order != NULL && order_is_asked_for(order)) {
         report(walk, "unfinished", entry->number,
-               "A running server finishes it within minutes. If it stays, look for "
-               "removal_unfinished in the server's log, or run the purge again.",
+               "A running server finishes it within minutes. If it stays, look for the "
+               "cause in the server's log, or run the purge again.",
                mem_printf("%s/%s still has its body, although the %s in event %" PRId64
                           " ordered it removed",
                           walk->query->journal, entry_file(entry->number).text,

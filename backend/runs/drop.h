@@ -1,5 +1,5 @@
 /* Removing the bodies that runs leave. An entry of `runs` orders it, and the next is appended
- * only once that is done, so the head tells whether anything is left. */
+ * only once that is done, or says that it is not. So the head tells whether anything is left. */
 #pragma once
 
 #include "backend/runs/run_journal.h"

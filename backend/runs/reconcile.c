@@ -19,7 +19,10 @@ enum status reconcile_commit(struct run_journal *journal, struct run_record reco
 {
     enum status status = drop_finish(journal, err);
 
-    /* Runs go on in a store that refuses to replace entries. The sweep logs that failure. */
+    /* Runs go on in a store that refuses to replace entries. The sweep logs that failure. A purge
+     * stays in force meanwhile, since the entries after it say that it is unfinished. */
+    record.after_unfinished = status == ST_FAILED && (journal->newest.kind == KIND_RUN_PURGE ||
+                                                      journal->newest.after_unfinished);
     return status == ST_OK || status == ST_FAILED
                ? run_journal_append(journal, record, run, body, err)
                : status;

@@ -146,6 +146,7 @@ CODEC_DECLARE(run_index, RUN_INDEX_FIELDS)
     X(flag, spent_at_end)                                                                          \
     X(text_or_null, drop)                                                                          \
     X(number_or_zero, configuration)                                                               \
+    X(flag, after_unfinished)                                                                      \
     X(json, entries)                                                                               \
     X(number_or_zero, run)                                                                         \
     X(run_status, status)                                                                          \

@@ -69,6 +69,9 @@ static enum status list(void *self, const struct store_query *query, struct stor
 static enum status replace(void *self, const char *key, const char *tag, struct span body,
                            struct error *err)
 {
+    if (((struct faulty *)self)->faults->denies_replace) {
+        return error_set(err, ST_FAILED, "injected denial");
+    }
     RETURN_BY_FATE(self, "replace", store_replace(inner(self), key, tag, body, err), (void)0);
 }
 

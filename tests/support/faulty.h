@@ -11,10 +11,11 @@ enum faulty_service {
 
 struct faults {
     /* The plan. */
-    unsigned nth;      /* The call that fails, counted from 1. 0: none. */
-    bool after_effect; /* It takes effect first. */
-    bool for_good;     /* Its service stays down. */
-    bool down[2];      /* By service: every call fails, without effect. */
+    unsigned nth;        /* The call that fails, counted from 1. 0: none. */
+    bool after_effect;   /* It takes effect first. */
+    bool for_good;       /* Its service stays down. */
+    bool down[2];        /* By service: every call fails, without effect. */
+    bool denies_replace; /* Every replace fails with ST_FAILED, as under a bucket policy. */
 
     /* Runs once, before the first call with this name, such as "create" or "set_base". */
     const char *interrupt_at;

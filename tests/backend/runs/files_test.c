@@ -214,6 +214,34 @@ static void a_purge_removes_all_of_one_run_and_the_store_still_verifies(void **s
     assert_reads(site, "/v1/verify?journal=states/acme%252Fapp/run-logs", "findings.#", "1");
 }
 
+static void a_purge_on_record_is_in_force_after_later_runs_until_a_sweep_finishes_it(void **state)
+{
+    struct site *site = *state;
+    SCOPED_BODY *body = NULL;
+    struct error err;
+
+    run_start(site, RUN_PLAN);
+
+    struct site_job job = run_claim(site);
+    send_log(site, &job, 0, "x", 1);
+    site_job_finish(site, &job, true);
+    site->faults.denies_replace = true;
+    assert_int_not_equal(site_call(site, "POST", RUNS_V1 "/-/runs/1/purge", "{}"), 200);
+    site_switch(site);
+    for (int later_runs = 0; later_runs < 2; later_runs++) {
+        assert_int_equal(runs_read_plan(site_runs(site), &runs_name, 1, FORM_JSON, &body, &err),
+                         ST_REFUSED);
+        assert_int_equal(err.cause, CAUSE_PURGED);
+        assert_reads(site, "/v1/verify?journal=states/acme%252Fapp/run-logs", "findings.0.kind",
+                     "unfinished");
+        run_start(site, RUN_PLAN);
+    }
+    site->faults.denies_replace = false;
+    runs_sweep(site_runs(site));
+    assert_true(run_entry_is_dropped(site, "run-logs", 1));
+    assert_store_verifies(site);
+}
+
 static void a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended(void **state)
 {
     struct site *site = *state;
@@ -302,6 +330,7 @@ int main(void)
         agent_test(a_plan_without_its_bundle_cannot_be_confirmed),
         agent_test(a_bundle_that_lands_after_its_plan_is_dropped_too),
         agent_test(a_purge_removes_all_of_one_run_and_the_store_still_verifies),
+        agent_test(a_purge_on_record_is_in_force_after_later_runs_until_a_sweep_finishes_it),
         agent_test(a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended),
         agent_test(a_piece_of_log_that_lands_after_the_purge_is_dropped_too),
         agent_test(uploads_that_no_run_used_can_be_purged),
