@@ -131,7 +131,7 @@ static enum status open_object(const struct file_store *store, const char *key,
     return file_make_durable(store->root, key, info, err);
 }
 
-static void describe(const struct stat *info, char tag[STORE_TAG_SIZE])
+static void tag_from_status(const struct stat *info, char tag[STORE_TAG_SIZE])
 {
     snprintf(tag, STORE_TAG_SIZE, "%jx-%jx-%jx.%lx", (uintmax_t)info->st_ino,
              (uintmax_t)info->st_size, (uintmax_t)info->st_mtim.tv_sec,
@@ -149,7 +149,7 @@ static enum status read_object(const struct file_store *store, const char *key,
     if (status != ST_OK) {
         return status;
     }
-    describe(&info, object->tag);
+    tag_from_status(&info, object->tag);
     if (range.offset >= (size_t)info.st_size) {
         return ST_OK;
     }
@@ -162,8 +162,8 @@ static enum status read_object(const struct file_store *store, const char *key,
     return file_read_some(file.fd, key, len, &object->bytes, err);
 }
 
-static enum status get(void *self, const char *key, struct store_range range,
-                       struct store_object *object, struct error *err)
+static enum status file_store_get(void *self, const char *key, struct store_range range,
+                                  struct store_object *object, struct error *err)
 {
     SCOPED(store_object) found = {0};
     enum status status = check_key(key, err);
@@ -234,7 +234,8 @@ static bool is_taken(const struct file_store *store, const char *key)
     return open_object(store, key, &file, &info, &ignored) == ST_OK;
 }
 
-static enum status create(void *self, const char *key, struct span body, struct error *err)
+static enum status file_store_create(void *self, const char *key, struct span body,
+                                     struct error *err)
 {
     SCOPED(file_draft) draft = {0};
     SCOPED_FREE char *folder = file_folder(key);
@@ -277,15 +278,15 @@ static enum status swap_if_unchanged(const struct file_store *store, const char 
     if (status != ST_OK) {
         return status == ST_ABSENT ? ST_CHANGED : status;
     }
-    describe(&info, found);
+    tag_from_status(&info, found);
     if (strcmp(found, tag) != 0) {
         return error_set(err, ST_CHANGED, "%s changed after it was read", key);
     }
     return file_draft_replace(draft, key, err);
 }
 
-static enum status replace(void *self, const char *key, const char *tag, struct span body,
-                           struct error *err)
+static enum status file_store_replace(void *self, const char *key, const char *tag,
+                                      struct span body, struct error *err)
 {
     struct file_store *store = self;
     SCOPED(file_draft) draft = {0};
@@ -381,8 +382,8 @@ static enum status read_page(const struct file_store *store, const struct store_
     return status;
 }
 
-static enum status list(void *self, const struct store_query *query, struct store_page *page,
-                        struct error *err)
+static enum status file_store_list(void *self, const struct store_query *query,
+                                   struct store_page *page, struct error *err)
 {
     SCOPED(store_page) found = {0};
     enum status status = conclude(self, read_page(self, query, &found, err), err);
@@ -395,7 +396,7 @@ static enum status list(void *self, const struct store_query *query, struct stor
     return status;
 }
 
-static void inspect(void *self, struct findings *findings)
+static void file_store_inspect(void *self, struct findings *findings)
 {
     const struct file_store *store = self;
     struct error err;
@@ -430,8 +431,9 @@ static void file_store_free(void *self)
     free(store);
 }
 
-static const struct store_driver driver = {
-    create, get, list, replace, inspect, file_store_free, file_store_reserve};
+static const struct store_driver driver = {file_store_create,  file_store_get,     file_store_list,
+                                           file_store_replace, file_store_inspect, file_store_free,
+                                           file_store_reserve};
 
 enum status store_file_open(const char *folder, bool make, struct store **store, struct error *err)
 {

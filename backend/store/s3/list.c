@@ -20,7 +20,7 @@ struct walk {
     char *after;
     struct s3_listing last;
     struct strings found;
-    char *horizon; /* If set, what sorts after it may still have others come before it. */
+    char *ordered_to; /* If set, what sorts after it may still have others come before it. */
 };
 
 static void walk_release(struct walk *walk)
@@ -30,7 +30,7 @@ static void walk_release(struct walk *walk)
     free(walk->after);
     s3_listing_release(&walk->last);
     strings_release(&walk->found);
-    free(walk->horizon);
+    free(walk->ordered_to);
 }
 
 /* Servers repeat the folder that `after` names, and consoles make an object of a folder itself. */
@@ -42,8 +42,8 @@ static void keep_if_wanted(struct walk *walk, const char *key)
     }
 }
 
-static enum status ask(const struct walk *walk, const char *prefix, const char *token,
-                       struct s3_listing *listing, struct error *err)
+static enum status request_listing(const struct walk *walk, const char *prefix, const char *token,
+                                   struct s3_listing *listing, struct error *err)
 {
     /* One more for a repeat of `after`, and one to learn whether others follow. */
     size_t wanted = (walk->limit < KEYS_ASKED_MIN ? KEYS_ASKED_MIN : walk->limit) + 2;
@@ -76,16 +76,16 @@ static enum status ask(const struct walk *walk, const char *prefix, const char *
 
 /* SeaweedFS sorts a folder without its '/', so it gives "a/" before "a-b/", where S3 gives it
  * after. This and the next function keep such a folder from being skipped between two pages. */
-static void move_horizon(struct walk *walk)
+static void advance_ordered_to(struct walk *walk)
 {
     for (size_t i = 0; i < walk->last.keys.count; i++) {
         struct span key = span_of(walk->last.keys.items[i]);
 
         key.len -= key.len > 0 && key.data[key.len - 1] == '/';
         SCOPED_FREE char *bare = span_dup(key);
-        if (walk->horizon == NULL || strcmp(bare, walk->horizon) > 0) {
-            free(walk->horizon);
-            walk->horizon = mem_strdup(bare);
+        if (walk->ordered_to == NULL || strcmp(bare, walk->ordered_to) > 0) {
+            free(walk->ordered_to);
+            walk->ordered_to = mem_strdup(bare);
         }
     }
 }
@@ -100,7 +100,7 @@ static enum status find_folders_sorted_early(struct walk *walk, struct error *er
             SCOPED_FREE char *folder = mem_printf("%.*s/", (int)len, after.data);
             SCOPED(s3_listing) inside = {0};
 
-            status = ask(walk, folder, NULL, &inside, err);
+            status = request_listing(walk, folder, NULL, &inside, err);
             if (inside.keys.count > 0) {
                 keep_if_wanted(walk, folder);
             }
@@ -109,10 +109,10 @@ static enum status find_folders_sorted_early(struct walk *walk, struct error *er
     return status;
 }
 
-static enum status walk_on(struct walk *walk, struct error *err)
+static enum status read_next_listing(struct walk *walk, struct error *err)
 {
     SCOPED_FREE char *token = mem_strdup(walk->last.token);
-    enum status status = ask(walk, walk->prefix, token, &walk->last, err);
+    enum status status = request_listing(walk, walk->prefix, token, &walk->last, err);
 
     if (status != ST_OK) {
         return status;
@@ -127,14 +127,14 @@ static enum status walk_on(struct walk *walk, struct error *err)
     if (!s3_client_met_seaweedfs(walk->client)) {
         return ST_OK;
     }
-    move_horizon(walk);
+    advance_ordered_to(walk);
     return token == NULL ? find_folders_sorted_early(walk, err) : ST_OK;
 }
 
 static void fill_page(struct walk *walk, struct store_page *page)
 {
     char **keys = walk->found.items;
-    const char *horizon = walk->last.truncated ? walk->horizon : NULL;
+    const char *ordered_to = walk->last.truncated ? walk->ordered_to : NULL;
 
     store_page_release(page);
     page->more = walk->last.truncated;
@@ -143,7 +143,7 @@ static void fill_page(struct walk *walk, struct store_page *page)
         if (i > 0 && strcmp(keys[i], keys[i - 1]) == 0) {
             continue;
         }
-        if (page->names.count == walk->limit || (horizon && strcmp(keys[i], horizon) > 0)) {
+        if (page->names.count == walk->limit || (ordered_to && strcmp(keys[i], ordered_to) > 0)) {
             page->more = true;
             break;
         }
@@ -164,7 +164,7 @@ enum status s3_list(struct s3_client *client, const char *root, const struct sto
         walk.after = mem_printf("%s%s", walk.folder, query->after);
     }
     do {
-        enum status status = walk_on(&walk, err);
+        enum status status = read_next_listing(&walk, err);
 
         if (status != ST_OK) {
             return status;

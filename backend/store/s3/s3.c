@@ -18,8 +18,8 @@ struct s3_store {
     char *sse_kms_key_id;
 };
 
-static enum status wrap(const struct s3_store *s3, enum status status, const char *verb,
-                        const char *key, struct error *err)
+static enum status name_object_in_error(const struct s3_store *s3, enum status status,
+                                        const char *verb, const char *key, struct error *err)
 {
     return status == ST_OK
                ? ST_OK
@@ -124,7 +124,7 @@ static enum status read_object(const struct s3_store *s3, const char *key, struc
 static enum status s3_get(void *self, const char *key, struct store_range range,
                           struct store_object *object, struct error *err)
 {
-    return wrap(self, read_object(self, key, range, object, err), "read", key, err);
+    return name_object_in_error(self, read_object(self, key, range, object, err), "read", key, err);
 }
 
 static enum status key_is_taken(struct error *err)
@@ -182,7 +182,7 @@ static enum status s3_create(void *self, const char *key, struct span body, stru
     } else if (status == ST_ABSENT) {
         status = write_object(s3, key, NULL, body, err);
     }
-    return wrap(s3, status, "create", key, err);
+    return name_object_in_error(s3, status, "create", key, err);
 }
 
 static enum status s3_replace(void *self, const char *key, const char *tag, struct span body,
@@ -197,7 +197,7 @@ static enum status s3_replace(void *self, const char *key, const char *tag, stru
     } else if (status == ST_OK) {
         status = write_object(self, key, tag, body, err);
     }
-    return wrap(self, status, "replace", key, err);
+    return name_object_in_error(self, status, "replace", key, err);
 }
 
 static enum status s3_list_folder(void *self, const struct store_query *query,
@@ -205,7 +205,8 @@ static enum status s3_list_folder(void *self, const struct store_query *query,
 {
     const struct s3_store *s3 = self;
 
-    return wrap(s3, s3_list(s3->client, s3->root, query, page, err), "list", query->folder, err);
+    return name_object_in_error(s3, s3_list(s3->client, s3->root, query, page, err), "list",
+                                query->folder, err);
 }
 
 static void s3_inspect_bucket(void *self, struct findings *findings)
