@@ -33,7 +33,9 @@ push() {
     run -2 tfledger diff app --reveal --store "$STORE_URL"
     assert_equal "$(head_version app)" 2
 
-    api POST /state/app --data-binary '{"serial": 3, "lineage": "a", "encrypted_data": "x"}'
+    api LOCK /state/app -d "$(lock_json one)"
+    api POST '/state/app?ID=one' --data-binary '{"serial": 3, "lineage": "a", "encrypted_data": "x"}'
+    api UNLOCK /state/app -d "$(lock_json one)"
     run -1 tfledger diff app
     assert_contains "$output" opaque
     run -0 tfledger undo app --yes

@@ -70,7 +70,7 @@ lock_as() {
 
 @test "both clients print a refusal's reason, and OpenTofu a hold's" {
     node_start main --explain-refusals --require-lock
-    assert_equal "$(post_state app 1)" 428
+    assert_equal "$(post_state app 1)" 307
     tfledger lock app --reason 'moving house' --yes
     # Terraform 1.11 prints the holder's ID, but its own lock's details.
     local -A shown=([tofu]='moving house' [terraform]=$(api GET /v1/locks | jq -er '.locks[0].id'))
