@@ -49,7 +49,7 @@ void access_hide_fault(struct exchange *exchange, const struct credentials *cred
     }
 }
 
-static enum status lock_was_taken_with(void *self, const char *voucher, bool *taken,
+static enum status lock_was_taken_with(void *self, const char *jwt_mac, bool *taken,
                                        struct error *err)
 {
     const struct attempt *attempt = self;
@@ -65,7 +65,7 @@ static enum status lock_was_taken_with(void *self, const char *voucher, bool *ta
         return keep_cause_in_log(exchange, status, err);
     }
     const char *id = http_request_query(exchange->request, "ID");
-    *taken = holder_is_proved_by(&holder, (struct lock_proof){.voucher = voucher,
+    *taken = holder_is_proved_by(&holder, (struct lock_proof){.jwt_mac = jwt_mac,
                                                               .id = step != STEP_WRITE_BY_ID ? NULL
                                                                     : id != NULL             ? id
                                                                                              : ""});
@@ -99,10 +99,11 @@ enum status access_identify(struct exchange *exchange, const struct route *route
     struct client_certificate certificate;
     struct credentials credentials = credentials_of(exchange, &certificate);
     struct caller *caller = &exchange->caller;
-    struct lock_witness witness = {lock_was_taken_with, &(struct attempt){exchange, route}};
-    enum status status = route->access == MAY_ANYBODY
-                             ? ST_OK
-                             : auth_identify_under_lock(auth, &credentials, witness, caller, err);
+    struct jwt_lock_check lock_check = {lock_was_taken_with, &(struct attempt){exchange, route}};
+    enum status status =
+        route->access == MAY_ANYBODY
+            ? ST_OK
+            : auth_identify_under_lock(auth, &credentials, lock_check, caller, err);
 
     if (status == ST_REFUSED && exchange->request->certificate.flaw != NULL) {
         error_append(err, ". The client certificate was not accepted: %s",
@@ -119,7 +120,7 @@ enum status access_identify(struct exchange *exchange, const struct route *route
         .name = caller->actor,
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
-        .voucher = caller->voucher.text[0] != '\0' ? caller->voucher.text : NULL,
+        .jwt_mac = caller->jwt_mac.text[0] != '\0' ? caller->jwt_mac.text : NULL,
         .login = caller->login[0] != '\0' ? caller->login : NULL,
     };
     return status;

@@ -3,7 +3,7 @@
 #include "backend/api/handlers.h"
 #include "backend/api/query.h"
 #include "backend/api/view.h"
-#include "backend/auth/token_table.h"
+#include "backend/auth/tokens.h"
 #include "backend/insight/audit_csv.h"
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/follow.h"

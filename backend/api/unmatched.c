@@ -4,7 +4,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/query.h"
-#include "backend/auth/token_table.h"
+#include "backend/auth/tokens.h"
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/lock/locking.h"

@@ -19,7 +19,7 @@ struct auth {
     struct sessions *sessions;
     struct throttle *throttle;
     struct run_verifier runs;
-    struct wait_limit unverified; /* JWTs that wait for the witness. */
+    struct wait_limit unverified; /* JWTs that wait for their lock to be checked. */
 };
 
 struct auth *auth_new(const struct auth_options *options)
@@ -104,9 +104,9 @@ static bool looks_like_jwt(struct span secret)
     return secret.len > 0 && memchr(secret.data, '.', secret.len) != NULL;
 }
 
-/* On a lock it stands in for the signature, so whoever can write to the lock service must not be
- * able to make one. */
-static struct sha256_hex voucher_for(const struct auth *auth, struct span jwt)
+/* A lock that notes this hash shows that the JWT's signature was checked. So the hash is keyed, and
+ * whoever can write to the lock service cannot make one. */
+static struct sha256_hex jwt_mac_of(const struct auth *auth, struct span jwt)
 {
     return sha256_to_hex(sha256_hmac(sha256_span(&auth->admin_hash), jwt));
 }
@@ -122,7 +122,7 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
     if (jwt->verify != NULL && looks_like_jwt(secret)) {
         enum status status = jwt->verify(jwt->self, secret, caller, err);
 
-        caller->voucher = voucher_for(auth, secret);
+        caller->jwt_mac = jwt_mac_of(auth, secret);
         return status;
     }
     if (logins_is_secret(secret)) {
@@ -223,12 +223,12 @@ static bool read_unverified(const struct auth *auth, const struct credentials *c
         jwt->read_unverified(jwt->self, buf_span(&secret), claimed, &ignored) != ST_OK) {
         return false;
     }
-    claimed->voucher = voucher_for(auth, buf_span(&secret));
+    claimed->jwt_mac = jwt_mac_of(auth, buf_span(&secret));
     return judge_expiry(auth, claimed, &ignored) == ST_OK;
 }
 
 enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
-                                     struct lock_witness witness, struct caller *caller,
+                                     struct jwt_lock_check lock_check, struct caller *caller,
                                      struct error *err)
 {
     enum status status = auth_identify(auth, credentials, caller, err);
@@ -243,7 +243,8 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
     if (!wait_limit_enter(&auth->unverified)) {
         return error_set(err, ST_UNAVAILABLE, "too many JWTs wait to be checked. Try again");
     }
-    enum status asked = witness.was_taken_with(witness.self, claimed.voucher.text, &taken, &fault);
+    enum status asked =
+        lock_check.was_taken_with(lock_check.self, claimed.jwt_mac.text, &taken, &fault);
     wait_limit_leave(&auth->unverified);
     if (asked != ST_OK) {
         return error_set(err, ST_UNAVAILABLE, "%s", fault.message);

@@ -71,15 +71,15 @@ enum status auth_identify(struct auth *auth, const struct credentials *credentia
                           struct caller *caller, struct error *err);
 
 /* Answers whether the lock that a request comes under was taken with that very credential. */
-struct lock_witness {
-    enum status (*was_taken_with)(void *self, const char *voucher, bool *taken, struct error *err);
+struct jwt_lock_check {
+    enum status (*was_taken_with)(void *self, const char *jwt_mac, bool *taken, struct error *err);
     void *self;
 };
 
 /* As auth_identify, for a request that may finish an apply. A JWT whose key is gone or out of reach
  * passes if it took the lock, since it was verified then. It is marked `expired`. */
 enum status auth_identify_under_lock(struct auth *auth, const struct credentials *credentials,
-                                     struct lock_witness witness, struct caller *caller,
+                                     struct jwt_lock_check lock_check, struct caller *caller,
                                      struct error *err);
 
 /* Whether it has a token or ticket that this node has yet to see, and so may well be made up.

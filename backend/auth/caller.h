@@ -31,9 +31,9 @@ struct caller {
     bool from_provider; /* They signed in at an OIDC provider, and did not just show a JWT. */
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
-    struct sha256_hex fingerprint; /* Of this very credential. Empty unless it can expire. */
+    struct sha256_hex fingerprint; /* Hash of the credential, if it can expire. */
     struct sha256 token_hash;      /* Of a stored token's secret. */
-    struct sha256_hex voucher;     /* Of a JWT. Unlike that, only a node can work it out. */
+    struct sha256_hex jwt_mac;     /* Keyed hash of a JWT, which ties a lock to it. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */
     char run[RUN_ID_SIZE];         /* Of a CALLER_RUN: the run's id, and that of its lock. */
 };

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "backend/auth/daily_limit.h"
 #include "backend/auth/parent.h"
-#include "backend/auth/token_cache.h"
 #include "backend/auth/tokens.h"
 #include "base/random.h"
 #include "base/revision.h"
@@ -19,6 +17,7 @@
  * the code. */
 static const struct token_journal journal = {
     .name = "system/logins",
+    .subject = "the logins",
     .draft_kind = KIND_LOGIN_APPROVE,
     .create_kind = KIND_LOGIN_CREATE,
     .revoke_kind = KIND_LOGIN_REVOKE,
@@ -36,10 +35,9 @@ struct logins *logins_new(const struct auth_options *options, struct tokens *tok
     struct logins *logins = mem_alloc(sizeof(*logins));
 
     *logins = (struct logins){
-        .cache = token_cache_new(&journal, options->journals, options->clock),
+        .cache = token_cache_new(journal, options->journals, options->clock),
         .clock = options->clock,
-        .parents = {tokens, options->certificate, sha256_of(span_of(options->admin_token)),
-                    .open = options->admin_token == NULL},
+        .parents = parents_of(options, tokens),
     };
     return logins;
 }
@@ -69,7 +67,7 @@ bool logins_is_unknown(struct logins *logins, struct span secret)
            !token_cache_has_seen(logins->cache, sha256_of(secret));
 }
 
-static json_t *describe(const struct logins *logins, const json_t *record, bool in_doubt)
+static json_t *describe_login(const struct logins *logins, const json_t *record, bool in_doubt)
 {
     json_t *view = token_describe(record, in_doubt, clock_wall_ms(logins->clock));
 
@@ -89,13 +87,51 @@ static void set_fresh_name(json_t *record)
     doc_set_text(record, "name", name);
 }
 
+/* When the credential of a person who may have a login ends; 0 if the server cannot know. */
+static enum status find_parents_end(const struct logins *logins, const struct caller *person,
+                                    int64_t *end_ms, struct error *err)
+{
+    SCOPED(caller) token = {0};
+    enum status status = ST_OK;
+
+    switch (person->kind) {
+    case CALLER_ANONYMOUS:
+    case CALLER_ADMIN:
+        return ST_OK;
+    case CALLER_TOKEN:
+        /* The person's own expiry may be that of a session, which the login is meant to outlast. */
+        status = tokens_verify_hash(logins->parents.tokens, person->token_hash, &token, err);
+        *end_ms = token.expires_ms;
+        return status == ST_ABSENT
+                   ? error_refuse(err, CAUSE_UNAUTHENTICATED,
+                                  "your token was just revoked. Sign in with another")
+                   : status;
+    case CALLER_CERTIFICATE:
+        *end_ms = person->expires_ms;
+        return ST_OK;
+    case CALLER_OIDC:
+        /* A job must not trade a JWT of minutes for a token of days. */
+        return person->from_provider
+                   ? ST_OK
+                   : error_refuse(err, CAUSE_FORBIDDEN,
+                                  "a JWT cannot be traded for a token that outlives it. Use the "
+                                  "JWT itself, or sign in to the page through your provider");
+    default:
+        return caller_refuse_to_mint(err);
+    }
+}
+
 static enum status note_request(struct logins *logins, const struct login_request *request,
                                 json_t *record, const char *expiry_key, struct error *err)
 {
     int64_t expires_ms = clock_wall_ms(logins->clock) + request->lifetime_ms;
-    enum status status = parent_note(&logins->parents, request->person, request->certificate,
-                                     record, &expires_ms, err);
+    int64_t end_ms = 0;
+    enum status status = find_parents_end(logins, request->person, &end_ms, err);
 
+    if (end_ms != 0 && end_ms < expires_ms) {
+        expires_ms = end_ms;
+    }
+    parent_note(record, request->person, request->certificate);
     set_fresh_name(record);
     doc_set_text(record, "description", request->description);
     doc_set_time(record, expiry_key, expires_ms);
@@ -122,7 +158,6 @@ static enum status check_room(void *self, const struct token_table *table, json_
 {
     const struct logins *logins = self;
     int64_t now_ms = clock_wall_ms(logins->clock);
-    size_t count = 0;
 
     if (token_table_made_today(table, fields, now_ms) >= LOGINS_PER_DAY_MAX) {
         return error_refuse(
@@ -131,12 +166,7 @@ static enum status check_room(void *self, const struct token_table *table, json_
             "Use one that you have, or try again after midnight UTC",
             LOGINS_PER_DAY_MAX);
     }
-    for (size_t i = 0; i < table->count; i++) {
-        const struct token *at = &table->tokens[i];
-
-        count += at->expires_ms > now_ms && daily_limit_is_shared(at->record, fields);
-    }
-    return count < LOGINS_PER_PERSON_MAX
+    return token_table_held(table, fields, now_ms) < LOGINS_PER_PERSON_MAX
                ? ST_OK
                : error_refuse(err, CAUSE_TOO_MANY_LOGINS,
                               "you have %d logins, which is the limit. Revoke one under Tokens on "
@@ -152,8 +182,8 @@ static void add_secret(const struct logins *logins, json_t *fields, const char *
     parent_bind(&logins->parents, fields, buf_span(secret));
 }
 
-static enum status issue(struct logins *logins, struct token_condition condition, json_t *fields,
-                         json_t **login, struct error *err)
+static enum status issue_login(struct logins *logins, struct token_condition condition,
+                               json_t *fields, json_t **login, struct error *err)
 {
     SCOPED(entry) appended = {0};
     SCOPED(buf) secret = {0};
@@ -161,7 +191,7 @@ static enum status issue(struct logins *logins, struct token_condition condition
     add_secret(logins, fields, SECRET_SUFFIX, &secret);
     enum status status = token_cache_append_if(logins->cache, condition, fields, &appended, err);
     if (status == ST_OK) {
-        *login = describe(logins, appended.record, false);
+        *login = describe_login(logins, appended.record, false);
         doc_set_text(*login, "secret", buf_text(&secret));
     }
     return status;
@@ -173,16 +203,15 @@ enum status logins_create(struct logins *logins, const struct login_request *req
     json_auto_t *fields = record_new(journal.create_kind, &request->actor, NULL);
     enum status status = note_request(logins, request, fields, "expires", err);
 
-    return status == ST_OK
-               ? issue(logins, (struct token_condition){check_room, logins}, fields, login, err)
-               : status;
+    return status == ST_OK ? issue_login(logins, (struct token_condition){check_room, logins},
+                                         fields, login, err)
+                           : status;
 }
 
 enum status logins_approve(struct logins *logins, const struct login_request *request,
                            struct sha256 binding, struct buf *code, struct error *err)
 {
     json_auto_t *fields = record_new(journal.draft_kind, &request->actor, NULL);
-    SCOPED(entry) appended = {0};
     enum status status = note_request(logins, request, fields, "token_expires", err);
 
     if (status != ST_OK) {
@@ -192,38 +221,7 @@ enum status logins_approve(struct logins *logins, const struct login_request *re
     doc_set_text(fields, "binding", sha256_to_hex(binding).text);
     add_secret(logins, fields, CODE_SUFFIX, code);
     return token_cache_append_if(logins->cache, (struct token_condition){check_room, logins},
-                                 fields, &appended, err);
-}
-
-struct found {
-    json_t *record;
-    int64_t expires_ms;
-};
-
-static void found_release(struct found *found)
-{
-    json_decref(found->record);
-}
-
-/* Logging in again is cheap, so one in doubt just ends. */
-static enum status take(void *self, const struct token_table *table, const struct token *token,
-                        struct error *err)
-{
-    (void)table;
-    (void)err;
-    *(struct found *)self = (struct found){json_deep_copy(token->record), token->expires_ms};
-    return token->in_doubt ? ST_ABSENT : ST_OK;
-}
-
-/* ST_ABSENT: there is none, or its parent has ended. */
-static enum status find(struct logins *logins, struct span secret, struct found *found,
-                        struct grants *grants, struct error *err)
-{
-    enum status status =
-        token_cache_use(logins->cache, sha256_of(secret), (struct token_user){take, found}, err);
-
-    return status == ST_OK ? parent_check(&logins->parents, found->record, secret, grants, err)
-                           : status;
+                                 fields, NULL, err);
 }
 
 static enum status check_unspent(void *code_hash, const struct token_table *table, json_t *fields,
@@ -237,57 +235,63 @@ static enum status check_unspent(void *code_hash, const struct token_table *tabl
 enum status logins_redeem(struct logins *logins, struct span code, struct sha256 binding,
                           const char *address, json_t **login, struct error *err)
 {
-    SCOPED(found) draft = {0};
-    SCOPED(grants) grants = {0};
+    SCOPED(token) draft = {0};
+    SCOPED(caller) person = {0};
     struct sha256 code_hash = sha256_of(code);
     struct sha256 bound;
     enum status status =
-        has_form(code, CODE_SUFFIX) ? find(logins, code, &draft, &grants, err) : ST_ABSENT;
+        has_form(code, CODE_SUFFIX)
+            ? parent_verify(&logins->parents, logins->cache, code, &draft, &person, err)
+            : ST_ABSENT;
 
     if (status != ST_OK) {
         return status;
     }
     if (clock_wall_ms(logins->clock) >= draft.expires_ms ||
-        !sha256_from_hex(doc_text(draft.record, "binding", ""), &bound) ||
-        !sha256_equals(bound, binding)) {
+        !token_record_digest(draft.record.binding, &bound) || !sha256_equals(bound, binding)) {
         return ST_ABSENT;
     }
-    struct actor actor = {.name = doc_text(draft.record, "actor", ""), .address = address};
-    json_auto_t *fields = record_new(journal.create_kind, &actor, NULL);
-    parent_copy(fields, draft.record);
-    doc_copy_member(fields, draft.record, "name");
-    doc_copy_member(fields, draft.record, "description");
-    doc_set_text(fields, "expires", doc_text(draft.record, "token_expires", ""));
-    return issue(logins, (struct token_condition){check_unspent, &code_hash}, fields, login, err);
+    json_auto_t *fields = token_record_encode(&(struct token_record){
+        .kind = journal.create_kind,
+        .by = {.actor = draft.record.by.actor, .address = address},
+        .parent = draft.record.parent,
+        .name = draft.name,
+        .description = draft.record.description,
+        .expires = draft.record.token_expires != NULL ? draft.record.token_expires : "",
+    });
+    return issue_login(logins, (struct token_condition){check_unspent, &code_hash}, fields, login,
+                       err);
 }
 
 static bool belongs_to(const struct token *token, const char *person)
 {
-    return token != NULL && !token->is_draft &&
-           (person == NULL || text_equals(doc_text(token->record, "actor", NULL), person));
+    return token != NULL && token->record.kind == journal.create_kind &&
+           (person == NULL || text_equals(token->record.by.actor, person));
+}
+
+struct login_filter {
+    const struct logins *logins;
+    const char *person;
+};
+
+static json_t *describe_if_listed(void *self, const struct token *token, bool in_doubt)
+{
+    const struct login_filter *filter = self;
+
+    return belongs_to(token, filter->person) &&
+                   !parent_is_revoked(&filter->logins->parents, &token->record.parent)
+               ? describe_login(filter->logins, token->json, in_doubt)
+               : NULL;
 }
 
 enum status logins_list(struct logins *logins, const char *person, json_t **list, struct error *err)
 {
-    const struct token_table *table = NULL;
-    enum status status = tokens_refresh(logins->parents.tokens, err);
+    struct login_filter filter = {logins, person};
+    json_auto_t *parents = NULL; /* Listed so that parent_is_revoked is up to date. */
+    enum status status = tokens_list(logins->parents.tokens, &parents, err);
 
-    if (status == ST_OK) {
-        status = token_cache_open(logins->cache, FRESH_NOW, &table, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    *list = json_array();
-    for (size_t i = 0; i < table->count; i++) {
-        const struct token *at = &table->tokens[i];
-
-        if (belongs_to(at, person) && !parent_is_revoked(&logins->parents, at->record)) {
-            json_array_append_new(*list, describe(logins, at->record, at->in_doubt));
-        }
-    }
-    token_cache_close(logins->cache);
-    return ST_OK;
+    return status == ST_OK ? token_cache_list(logins->cache, describe_if_listed, &filter, list, err)
+                           : status;
 }
 
 struct revoker {
@@ -300,14 +304,14 @@ static enum status check_owner(void *self, const struct token_table *table, json
                                struct error *err)
 {
     const struct revoker *revoker = self;
-    const struct token *token = token_table_by_name(table, doc_text(fields, "name", ""));
+    const struct token *token = token_table_by_name(table, token_record_decode(fields).name);
 
     if (!belongs_to(token, revoker->person)) {
         return error_refuse(err, CAUSE_NO_TOKEN,
                             "there is no login of that name that you may revoke");
     }
-    doc_set_text(fields, "person", doc_text(token->record, "actor", NULL));
-    return revision_check(revoker->revision, revision_of(token->record), "the login", err);
+    doc_set_text(fields, "person", token->record.by.actor);
+    return revision_check(revoker->revision, revision_of(token->json), "the login", err);
 }
 
 enum status logins_revoke(struct logins *logins, const char *name, const char *person,
@@ -315,18 +319,19 @@ enum status logins_revoke(struct logins *logins, const char *name, const char *p
 {
     json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
     struct revoker revoker = {person, actor->revision};
-    SCOPED(entry) appended = {0};
 
     doc_set_text(fields, "name", name);
     return token_cache_append_if(logins->cache, (struct token_condition){check_owner, &revoker},
-                                 fields, &appended, err);
+                                 fields, NULL, err);
 }
 
 enum status logins_verify(struct logins *logins, struct span secret, struct caller *caller,
                           struct error *err)
 {
-    SCOPED(found) found = {0};
-    enum status status = find(logins, secret, &found, &caller->grants, err);
+    SCOPED(token) found = {0};
+    SCOPED(caller) person = {0};
+    enum status status =
+        parent_verify(&logins->parents, logins->cache, secret, &found, &person, err);
 
     if (status == ST_ABSENT) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -335,8 +340,9 @@ enum status logins_verify(struct logins *logins, struct span secret, struct call
     }
     if (status == ST_OK) {
         caller->kind = CALLER_LOGIN;
-        text_copy(caller->actor, sizeof(caller->actor), doc_text(found.record, "actor", ""));
-        text_copy(caller->login, sizeof(caller->login), doc_text(found.record, "name", ""));
+        text_copy(caller->actor, sizeof(caller->actor), authorship_name(found.record.by));
+        text_copy(caller->login, sizeof(caller->login), found.name);
+        grants_add_all(&caller->grants, &person.grants);
         caller_set_expiry(caller, found.expires_ms, secret);
     }
     return status;

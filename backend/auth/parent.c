@@ -3,14 +3,15 @@
 #include "backend/auth/tokens.h"
 #include "base/text.h"
 
-static bool is_of_kind(const json_t *record, enum caller_kind kind)
+struct parents parents_of(const struct auth_options *options, struct tokens *tokens)
 {
-    return text_equals(doc_text(record, "credential", NULL), caller_kind_name(kind));
+    return (struct parents){tokens, options->certificate, sha256_of(span_of(options->admin_token)),
+                            .open = options->admin_token == NULL};
 }
 
-static bool read_digest(const json_t *record, const char *key, struct sha256 *digest)
+static bool is_of_kind(const struct parent *parent, enum caller_kind kind)
 {
-    return sha256_from_hex(doc_text(record, key, ""), digest);
+    return text_equals(parent->credential, caller_kind_name(kind));
 }
 
 /* Keyed with the secret, it is of no help in guessing a weak admin's token. */
@@ -19,110 +20,80 @@ static struct sha256 admin_proof(const struct parents *parents, struct span secr
     return sha256_hmac(secret, sha256_span(&parents->admin_hash));
 }
 
-static void lower(int64_t *expires_ms, int64_t end_ms)
+void parent_note(json_t *record, const struct caller *person, const char *certificate)
 {
-    if (end_ms != 0 && end_ms < *expires_ms) {
-        *expires_ms = end_ms;
-    }
-}
+    json_auto_t *grants = grants_describe(&person->grants);
+    struct sha256_hex token = sha256_to_hex(person->token_hash);
+    struct parent parent = {
+        .credential = caller_kind_name(person->kind),
+        .grants = grants,
+        .token_sha256 = person->kind == CALLER_TOKEN ? token.text : NULL,
+        .certificate = person->kind == CALLER_CERTIFICATE ? certificate : NULL,
+        .from_provider = person->from_provider,
+    };
 
-/* The person's own expiry may be that of a session, which the login is meant to outlast. */
-static enum status note_token(const struct parents *parents, const struct caller *person,
-                              json_t *record, int64_t *expires_ms, struct error *err)
-{
-    SCOPED(caller) token = {0};
-    enum status status = tokens_verify_hash(parents->tokens, person->token_hash, &token, err);
-
-    lower(expires_ms, token.expires_ms);
-    doc_set_text(record, "token_sha256", sha256_to_hex(person->token_hash).text);
-    return status == ST_ABSENT ? error_refuse(err, CAUSE_UNAUTHENTICATED,
-                                              "your token was just revoked. Sign in with another")
-                               : status;
-}
-
-enum status parent_note(const struct parents *parents, const struct caller *person,
-                        const char *certificate, json_t *record, int64_t *expires_ms,
-                        struct error *err)
-{
-    doc_set_text(record, "credential", caller_kind_name(person->kind));
-    json_object_set_new(record, "grants", grants_describe(&person->grants));
-    switch (person->kind) {
-    case CALLER_ANONYMOUS:
-    case CALLER_ADMIN:
-        return ST_OK;
-    case CALLER_TOKEN:
-        return note_token(parents, person, record, expires_ms, err);
-    case CALLER_CERTIFICATE:
-        doc_set_text(record, "certificate", certificate);
-        lower(expires_ms, person->expires_ms);
-        return ST_OK;
-    case CALLER_OIDC:
-        /* A job must not trade a JWT of minutes for a token of days. */
-        return person->from_provider
-                   ? ST_OK
-                   : error_refuse(err, CAUSE_FORBIDDEN,
-                                  "a JWT cannot be traded for a token that outlives it. Use the "
-                                  "JWT itself, or sign in to the page through your provider");
-    default:
-        return caller_refuse_to_mint(err);
-    }
-}
-
-void parent_copy(json_t *record, const json_t *from)
-{
-    static const char *const members[] = {"credential", "grants", "token_sha256", "certificate"};
-
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
-        doc_copy_member(record, from, members[i]);
-    }
+    field_put_parent_inline(record, NULL, parent);
 }
 
 void parent_bind(const struct parents *parents, json_t *record, struct span secret)
 {
+    struct parent parent = parent_decode(record);
+
     doc_set_text(record, "secret_sha256", sha256_to_hex(sha256_of(secret)).text);
-    if (is_of_kind(record, CALLER_ADMIN)) {
+    if (is_of_kind(&parent, CALLER_ADMIN)) {
         doc_set_text(record, "admin_proof", sha256_to_hex(admin_proof(parents, secret)).text);
     }
 }
 
-/* For those whose grants the server keeps. */
-static enum status ask_again(const struct parents *parents, const json_t *record,
-                             struct caller *person, struct error *err)
+/* The server keeps the grants of tokens and certificates. The others have those of their record. */
+static enum status recall_person(const struct parents *parents, const struct token_record *record,
+                                 struct span secret, struct caller *person, struct error *err)
 {
     const struct certificate_verifier *verifier = &parents->certificates;
-    struct client_certificate certificate = {doc_text(record, "certificate", NULL), "", 0};
-    struct sha256 token_hash;
+    const struct parent *parent = &record->parent;
+    struct client_certificate certificate = {parent->certificate, "", 0};
+    struct sha256 digest;
 
-    if (read_digest(record, "token_sha256", &token_hash)) {
-        return tokens_verify_hash(parents->tokens, token_hash, person, err);
+    if (token_record_digest(parent->token_sha256, &digest)) {
+        return tokens_verify_hash(parents->tokens, digest, person, err);
     }
-    return certificate.name != NULL && verifier->verify != NULL &&
-                   verifier->verify(verifier->self, &certificate, person, err) == ST_OK
-               ? ST_OK
-               : ST_ABSENT;
+    if (certificate.name != NULL && verifier->verify != NULL) {
+        return verifier->verify(verifier->self, &certificate, person, err) == ST_OK ? ST_OK
+                                                                                    : ST_ABSENT;
+    }
+    if (token_record_digest(record->admin_proof, &digest) &&
+        sha256_equals(digest, admin_proof(parents, secret))) {
+        person->kind = CALLER_ADMIN;
+    } else if (is_of_kind(parent, CALLER_OIDC)) {
+        person->kind = CALLER_OIDC;
+        person->from_provider = parent->from_provider;
+    } else if (is_of_kind(parent, CALLER_ANONYMOUS) && parents->open) {
+        person->kind = CALLER_ANONYMOUS;
+    } else {
+        return ST_ABSENT;
+    }
+    text_copy(person->actor, sizeof(person->actor), authorship_name(record->by));
+    return grants_add_list(&person->grants, parent->grants, err);
 }
 
-enum status parent_check(const struct parents *parents, const json_t *record, struct span secret,
-                         struct grants *grants, struct error *err)
+/* Signing in again is cheap, so a token in doubt just ends. */
+enum status parent_verify(const struct parents *parents, struct token_cache *cache,
+                          struct span secret, struct token *token, struct caller *person,
+                          struct error *err)
 {
-    SCOPED(caller) person = {0};
-    struct sha256 proof;
+    enum status status = token_cache_find(cache, sha256_of(secret), token, err);
 
-    if (is_of_kind(record, CALLER_OIDC) ||
-        (is_of_kind(record, CALLER_ANONYMOUS) && parents->open) ||
-        (read_digest(record, "admin_proof", &proof) &&
-         sha256_equals(proof, admin_proof(parents, secret)))) {
-        return grants_add_list(grants, json_object_get(record, "grants"), err);
+    if (status != ST_OK) {
+        return status;
     }
-    enum status status = ask_again(parents, record, &person, err);
-    grants_add_all(grants, &person.grants);
-    return status;
+    return token->doubt != NULL ? ST_ABSENT
+                                : recall_person(parents, &token->record, secret, person, err);
 }
 
-bool parent_is_revoked(const struct parents *parents, const json_t *record)
+bool parent_is_revoked(const struct parents *parents, const struct parent *parent)
 {
     struct sha256 token_hash;
 
-    return read_digest(record, "token_sha256", &token_hash) &&
+    return token_record_digest(parent->token_sha256, &token_hash) &&
            !tokens_has_seen(parents->tokens, token_hash);
 }

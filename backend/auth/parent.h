@@ -1,9 +1,11 @@
-/* The credential that a login came from: what its record says of it, and whether it still holds. */
+/* The credential that a login or a session came from: what its record says of it, and whether it
+ * still holds. */
 #pragma once
 
 #include "backend/auth/auth.h"
+#include "backend/auth/token_cache.h"
 
-/* What can tell. Pointers are borrowed. */
+/* What is needed to check a parent. Pointers are borrowed. */
 struct parents {
     struct tokens *tokens;
     struct certificate_verifier certificates;
@@ -11,20 +13,20 @@ struct parents {
     bool open; /* Everybody is let in. */
 };
 
-/* Adds it to `record`, and lowers `expires_ms` to its end.
- * ST_REFUSED: CAUSE_FORBIDDEN, if that caller is no person. */
-enum status parent_note(const struct parents *parents, const struct caller *person,
-                        const char *certificate, json_t *record, int64_t *expires_ms,
-                        struct error *err);
+struct parents parents_of(const struct auth_options *options, struct tokens *tokens);
 
-void parent_copy(json_t *record, const json_t *from);
+/* Adds the caller's credential to `record`. `certificate` is the name in the request's, or NULL. */
+void parent_note(json_t *record, const struct caller *person, const char *certificate);
 
-/* Sets the digest of the record's secret, and whatever else depends on the secret. */
+/* After that: sets the digest of the record's secret, and whatever else depends on the secret. */
 void parent_bind(const struct parents *parents, json_t *record, struct span secret);
 
-/* Adds what the person may do now. ST_ABSENT: the credential has ended. */
-enum status parent_check(const struct parents *parents, const json_t *record, struct span secret,
-                         struct grants *grants, struct error *err);
+/* Finds the token that has `secret`, and fills a zeroed `person` with its parent as that is now.
+ * Both are to be released in any case.
+ * ST_ABSENT: there is none, damage may hide its revocation, or its parent has ended. */
+enum status parent_verify(const struct parents *parents, struct token_cache *cache,
+                          struct span secret, struct token *token, struct caller *person,
+                          struct error *err);
 
 /* Whether it is a stored token that this node no longer has. Never waits. */
-bool parent_is_revoked(const struct parents *parents, const json_t *record);
+bool parent_is_revoked(const struct parents *parents, const struct parent *parent);

@@ -5,11 +5,16 @@
 
 #include "backend/auth/auth.h"
 
+enum {
+    SIGN_INS_PER_DAY_MAX = 200
+};
+
 /* Borrows `tokens`, and what `options` points to. */
 struct sessions *sessions_new(const struct auth_options *options, struct tokens *tokens);
 void sessions_free(struct sessions *sessions);
 
-/* For a caller who has just been verified, and whose expiry becomes that of the session. */
+/* For a caller who has just been verified, and whose expiry becomes that of the session.
+ * ST_REFUSED: CAUSE_TOO_MANY_SIGN_INS. */
 enum status sessions_start(struct sessions *sessions, struct caller *caller, const char *address,
                            struct buf *ticket, struct error *err);
 

@@ -2,16 +2,18 @@
 
 #include <string.h>
 
-#include "backend/auth/daily_limit.h"
+#include "backend/auth/grant.h"
 #include "base/revision.h"
 #include "base/text.h"
 #include "base/units.h"
 
-static void token_release(struct token *token)
+#define DAY_MS (INT64_C(24) * 3600 * 1000)
+
+void token_release(struct token *token)
 {
     free(token->name);
-    grants_release(&token->grants);
-    json_decref(token->record);
+    free(token->doubt);
+    json_decref(token->json);
 }
 
 void token_table_release(struct token_table *table)
@@ -20,10 +22,7 @@ void token_table_release(struct token_table *table)
         token_release(&table->tokens[i]);
     }
     free(table->tokens);
-    free(table->damage);
     json_decref(table->tally.counts);
-    entry_release(&table->head);
-    *table = (struct token_table){0};
 }
 
 /* Where the name is, or would go. */
@@ -72,48 +71,74 @@ static void remove_token(struct token_table *table, const char *name)
 static bool read_expiry(const json_t *record, int64_t *expires_ms)
 {
     return json_object_get(record, "expires") == NULL ||
-           units_parse_time(doc_text(record, "expires", ""), expires_ms);
+           units_parse_time(field_get_text(record, "expires"), expires_ms);
 }
 
-static void count_token(struct token_tally *tally, const struct token *token)
+static int64_t time_of(const struct entry *entry)
 {
-    SCOPED_FREE char *person = daily_limit_person(token->record);
-    int64_t day = daily_limit_day_of_record(token->record);
+    int64_t time_ms = 0;
+
+    units_parse_time(entry_fields_decode(entry->record).time, &time_ms);
+    return time_ms;
+}
+
+/* For the caller to free. */
+static char *person_of(struct token_record record)
+{
+    const char *token = record.parent.token_sha256;
+
+    return mem_printf("%s:%s", token != NULL ? token : "", authorship_name(record.by));
+}
+
+static void count_token(struct token_tally *tally, const struct token *token, int64_t day)
+{
+    SCOPED_FREE char *person = person_of(token->record);
 
     if (tally->counts == NULL || day != tally->day) {
         json_decref(tally->counts);
         *tally = (struct token_tally){day, token->number, json_object()};
     }
-    doc_set_number(tally->counts, person, doc_number(tally->counts, person, 0) + 1);
+    doc_set_number(tally->counts, person, field_get_number(tally->counts, person) + 1);
 }
 
 int64_t token_table_made_today(const struct token_table *table, const json_t *record,
                                int64_t now_ms)
 {
-    SCOPED_FREE char *person = daily_limit_person(record);
+    SCOPED_FREE char *person = person_of(token_record_decode(record));
 
-    return table->tally.day == daily_limit_day(now_ms) ? doc_number(table->tally.counts, person, 0)
-                                                       : 0;
+    return table->tally.day == now_ms / DAY_MS ? field_get_number(table->tally.counts, person) : 0;
 }
 
-static bool add_token(struct token_table *table, const char *name, const struct entry *entry,
-                      bool is_draft)
+int64_t token_table_held(const struct token_table *table, const json_t *record, int64_t now_ms)
 {
-    json_t *record = entry->record;
+    SCOPED_FREE char *person = person_of(token_record_decode(record));
+    int64_t count = 0;
+
+    for (size_t i = 0; i < table->count; i++) {
+        SCOPED_FREE char *owner = person_of(table->tokens[i].record);
+
+        count += table->tokens[i].expires_ms > now_ms && text_equals(owner, person);
+    }
+    return count;
+}
+
+static bool add_token(struct token_table *table, const char *name, const struct entry *entry)
+{
     struct token token = {.name = mem_strdup(name),
-                          .record = json_incref(record),
-                          .number = entry->number,
-                          .is_draft = is_draft};
+                          .json = json_incref(entry->record),
+                          .record = token_record_decode(entry->record),
+                          .number = entry->number};
+    SCOPED(grants) grants = {0};
     struct error ignored;
 
-    if (!sha256_from_hex(doc_text(record, "secret_sha256", ""), &token.secret_hash) ||
-        !read_expiry(record, &token.expires_ms) ||
-        grants_add_list(&token.grants, json_object_get(record, "grants"), &ignored) != ST_OK) {
+    if (!token_record_digest(token.record.secret_sha256, &token.secret_hash) ||
+        !read_expiry(token.json, &token.expires_ms) ||
+        grants_add_list(&grants, token.record.parent.grants, &ignored) != ST_OK) {
         token_release(&token);
         return false;
     }
     if (token_table_by_name(table, name) == NULL) {
-        count_token(&table->tally, &token);
+        count_token(&table->tally, &token, time_of(entry) / DAY_MS);
     }
     remove_token(table, name);
 
@@ -125,99 +150,68 @@ static bool add_token(struct token_table *table, const char *name, const struct 
     return true;
 }
 
-static bool may_forget(const struct token *token, int64_t forget_ms, int64_t now_ms)
+static bool may_forget(const struct token_table *table, const struct token *token, int64_t now_ms)
 {
-    return token->expires_ms != 0 && token->expires_ms < now_ms - (token->is_draft ? 0 : forget_ms);
+    const struct token_journal *journal = table->journal;
+    int64_t kept_ms = token->record.kind == journal->draft_kind ? 0 : journal->forget_ms;
+
+    return journal->forget_ms > 0 && token->expires_ms != 0 && token->expires_ms < now_ms - kept_ms;
 }
 
-int64_t token_table_needed_from(const struct token_table *table,
-                                const struct token_journal *journal, int64_t now_ms)
+int64_t token_table_needed_from(const struct token_table *table, int64_t next, int64_t now_ms)
 {
-    int64_t first =
-        table->tally.day == daily_limit_day(now_ms) ? table->tally.first : table->head.number + 1;
+    int64_t first = table->tally.day == now_ms / DAY_MS ? table->tally.first : next;
 
     for (size_t i = 0; i < table->count; i++) {
         const struct token *token = &table->tokens[i];
 
-        if (token->number < first && !may_forget(token, journal->forget_ms, now_ms)) {
+        if (token->number < first && !may_forget(table, token, now_ms)) {
             first = token->number;
         }
     }
     return first;
 }
 
-/* By the record's time, so that all nodes have the same table. */
-static void forget_expired(struct token_table *table, int64_t forget_ms, const json_t *record)
+/* Starting late can only lose a token, since its revocation comes after it. */
+int64_t token_journal_first_needed(const struct token_journal *journal, const struct entry *entry,
+                                   int64_t now_ms)
 {
-    int64_t now_ms = 0;
+    int64_t noted = token_record_decode(entry->record).needed_from;
+    int64_t end_ms = time_of(entry) + journal->session_ms;
+    int64_t expires_ms = 0;
 
-    units_parse_time(doc_text(record, "time", ""), &now_ms);
-    for (size_t i = table->count; i-- > 0;) {
-        const struct token *token = &table->tokens[i];
-
-        if (may_forget(token, forget_ms, now_ms)) {
-            remove_token(table, token->name);
-        }
+    if (journal->session_ms == 0) {
+        return noted >= 1 && noted <= entry->number ? noted : 1;
     }
+    read_expiry(entry->record, &expires_ms);
+    bool is_over = end_ms < now_ms && expires_ms < now_ms;
+    return is_over && time_of(entry) / DAY_MS < now_ms / DAY_MS ? entry->number : 0;
 }
 
-/* False if the record is not understood. */
-static bool apply_record(struct token_table *table, const struct token_journal *journal,
-                         const struct entry *entry)
+bool token_table_apply(struct token_table *table, const struct entry *entry)
 {
-    const json_t *record = entry->record;
-    enum kind kind = kind_of(record);
-    const char *name = doc_text(record, "name", NULL);
-    bool is_draft = kind != KIND_UNKNOWN && kind == journal->draft_kind;
+    const struct token_journal *journal = table->journal;
+    struct token_record record = token_record_decode(entry->record);
+    bool revokes = record.kind == journal->revoke_kind;
+    struct entry_file session = entry_file(revokes ? record.session : entry->number);
+    const char *name = journal->session_ms > 0 ? session.text : record.name;
+    int64_t time_ms = time_of(entry);
 
-    if (journal->forget_ms > 0) {
-        forget_expired(table, journal->forget_ms, record);
+    /* By the record's time, so that all nodes have the same table. */
+    for (size_t i = table->count; i-- > 0;) {
+        if (may_forget(table, &table->tokens[i], time_ms)) {
+            remove_token(table, table->tokens[i].name);
+        }
     }
-    if (name != NULL && kind == journal->revoke_kind) {
+    if (name == NULL || record.kind == KIND_UNKNOWN) {
+        return false;
+    }
+    if (revokes) {
         remove_token(table, name);
         return true;
     }
-    return name != NULL && (is_draft || kind == journal->create_kind) &&
-           add_token(table, name, entry, is_draft);
-}
-
-/* What was lost can have revoked any token made before it, and none made after it. */
-static void cast_doubt(struct token_table *table, char *damage)
-{
-    for (size_t i = 0; i < table->count; i++) {
-        table->tokens[i].in_doubt = true;
-    }
-    free(table->damage);
-    table->damage = damage;
-}
-
-static bool follows(const struct entry *head, const struct entry *entry)
-{
-    const char *previous = doc_text(entry->record, "previous", NULL);
-
-    return head->record == NULL || text_equals(previous, ENTRY_AFTER_DAMAGE) ||
-           text_equals(previous, sha256_to_hex(head->record_hash).text);
-}
-
-void token_table_apply(struct token_table *table, const struct token_journal *journal,
-                       struct entry *entry)
-{
-    struct entry_file file = entry_file(entry->number);
-
-    if (entry->record == NULL) {
-        cast_doubt(table, mem_strdup(entry->damage));
-        table->unreadable = entry->number;
-    } else {
-        if (!follows(&table->head, entry)) {
-            cast_doubt(table,
-                       mem_printf("the entry before %s/%s was changed", journal->name, file.text));
-        }
-        if (!apply_record(table, journal, entry)) {
-            cast_doubt(table, mem_printf("%s/%s is not understood by this release", journal->name,
-                                         file.text));
-        }
-    }
-    entry_move(&table->head, entry);
+    return (record.kind == journal->draft_kind || record.kind == journal->create_kind) &&
+           add_token(table, name, entry);
 }
 
 json_t *token_describe(const json_t *record, bool in_doubt, int64_t now_ms)

@@ -1,61 +1,65 @@
-/* The stored tokens, as their journal's entries add up. Not safe from several threads. */
+/* What a journal of stored tokens, logins or sessions adds up to. Not safe from several threads. */
 #pragma once
 
-#include "backend/auth/grant.h"
+#include "backend/auth/records.h"
 #include "backend/journal/entry.h"
 
-#define TOKENS_JOURNAL "system/tokens"
-
-/* A journal of tokens, and the kinds of its records. */
 struct token_journal {
     const char *name;
+    const char *subject;  /* For messages, such as "the tokens". */
     enum kind draft_kind; /* Holds a name until it expires or a token takes it. Optional. */
     enum kind create_kind;
     enum kind revoke_kind;
     int64_t forget_ms; /* How long after its expiry a token may leave the table. 0: never. */
+    /* For sessions, which have no name and go by the number of their entry: how long one lasts. */
+    int64_t session_ms;
 };
 
 struct token {
     char *name;
     struct sha256 secret_hash;
-    struct grants grants;
     int64_t expires_ms; /* 0: never. */
-    json_t *record;
-    int64_t number; /* The entry that made it. */
-    bool is_draft;
-    bool in_doubt; /* A later entry is damaged, and may have revoked it. */
+    json_t *json;
+    struct token_record record; /* Borrows from `json`. */
+    int64_t number;             /* The entry that made it. */
+    char *doubt; /* In a copy from the cache: the damage that may hide its revocation, or NULL. */
 };
 
-/* The tokens of one day, also those that are gone. A draft and its token count as one. */
+void token_release(struct token *token);
+
+/* The tokens of one day, from midnight UTC, also those that are gone. Anybody who can sign in adds
+ * to journals that never shrink, so that is limited. A draft and its token count as one. */
 struct token_tally {
     int64_t day;
     int64_t first;  /* The first entry that is counted. */
-    json_t *counts; /* By daily_limit_person. NULL until there is one. */
+    json_t *counts; /* By person. NULL until there is one. */
 };
 
-/* Zeroed, it is an empty journal's. */
 struct token_table {
+    const struct token_journal *journal;
     struct token *tokens; /* In the order of their names. */
     size_t count;
-    struct entry head;  /* The last entry applied. */
-    char *damage;       /* What was wrong last, or NULL. */
-    int64_t unreadable; /* The last entry whose record could not be read, or 0. */
     struct token_tally tally;
 };
 
 void token_table_release(struct token_table *table);
 
-/* Takes over the entry that follows `head`. An empty table may start at any entry. */
-void token_table_apply(struct token_table *table, const struct token_journal *journal,
-                       struct entry *entry);
+/* False if the record is not understood. An empty table may start at any entry. */
+bool token_table_apply(struct token_table *table, const struct entry *entry);
 
-/* The oldest entry that a node has to read, to know all that still matters at that time. */
-int64_t token_table_needed_from(const struct token_table *table,
-                                const struct token_journal *journal, int64_t now_ms);
+/* The oldest entry that a node has to read, to know all that still matters at that time. It is
+ * `next` if no earlier one does. */
+int64_t token_table_needed_from(const struct token_table *table, int64_t next, int64_t now_ms);
 
-/* How many tokens the person of `record` has made on the day of `now_ms`. */
+/* What `entry` tells of that to a node that has yet to read the journal; 0 if nothing. */
+int64_t token_journal_first_needed(const struct token_journal *journal, const struct entry *entry,
+                                   int64_t now_ms);
+
+/* How many tokens the person of `record` has made on the day of `now_ms`, and how many of theirs
+ * have not expired. A stored token that is made again under its old name is another person. */
 int64_t token_table_made_today(const struct token_table *table, const json_t *record,
                                int64_t now_ms);
+int64_t token_table_held(const struct token_table *table, const json_t *record, int64_t now_ms);
 
 /* NULL if there is none. The second takes the same time wherever the token is. */
 const struct token *token_table_by_name(const struct token_table *table, const char *name);

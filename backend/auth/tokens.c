@@ -18,6 +18,7 @@ enum {
 
 static const struct token_journal journal = {
     .name = TOKENS_JOURNAL,
+    .subject = "the tokens",
     .create_kind = KIND_TOKEN_CREATE,
     .revoke_kind = KIND_TOKEN_REVOKE,
 };
@@ -31,7 +32,7 @@ struct tokens *tokens_new(struct journals *journals, const struct clock *clock)
 {
     struct tokens *tokens = mem_alloc(sizeof(*tokens));
 
-    *tokens = (struct tokens){.cache = token_cache_new(&journal, journals, clock), .clock = clock};
+    *tokens = (struct tokens){.cache = token_cache_new(journal, journals, clock), .clock = clock};
     return tokens;
 }
 
@@ -91,7 +92,7 @@ static enum status check_name(const char *name, struct error *err)
 static enum status check_name_is_free(void *unused, const struct token_table *table, json_t *fields,
                                       struct error *err)
 {
-    const char *name = doc_text(fields, "name", "");
+    const char *name = token_record_decode(fields).name;
 
     (void)unused;
     return token_table_by_name(table, name) == NULL
@@ -105,13 +106,13 @@ static enum status check_name_is_free(void *unused, const struct token_table *ta
 static enum status check_may_revoke(void *revision, const struct token_table *table, json_t *fields,
                                     struct error *err)
 {
-    const char *name = doc_text(fields, "name", "");
+    const char *name = token_record_decode(fields).name;
     const struct token *token = token_table_by_name(table, name);
 
     if (token == NULL) {
         return error_refuse(err, CAUSE_NO_TOKEN, "there is no token named %s", name);
     }
-    return revision_check(revision, revision_of(token->record), "the token of that name", err);
+    return revision_check(revision, revision_of(token->json), "the token of that name", err);
 }
 
 static enum status check_request(const struct token_request *request, struct error *err)
@@ -161,70 +162,48 @@ enum status tokens_revoke(struct tokens *tokens, const char *name, const struct 
                           const char *reason, struct error *err)
 {
     json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
-    SCOPED(entry) appended = {0};
     enum status status = check_name(name, err);
 
     if (status == ST_OK) {
         doc_set_text(fields, "name", name);
         status = token_cache_append_if(
             tokens->cache, (struct token_condition){check_may_revoke, (void *)actor->revision},
-            fields, &appended, err);
+            fields, NULL, err);
     }
     return status;
 }
 
-enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
+static json_t *describe_stored_token(void *self, const struct token *token, bool in_doubt)
 {
-    const struct token_table *table = NULL;
-    enum status status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
+    const struct tokens *tokens = self;
 
-    if (status != ST_OK) {
-        return status;
-    }
-    *list = json_array();
-    for (size_t i = 0; i < table->count; i++) {
-        const struct token *token = &table->tokens[i];
-
-        json_array_append_new(
-            *list, token_describe(token->record, token->in_doubt, clock_wall_ms(tokens->clock)));
-    }
-    token_cache_close(tokens->cache);
-    return ST_OK;
+    return token_describe(token->json, in_doubt, clock_wall_ms(tokens->clock));
 }
 
-static enum status admit(void *self, const struct token_table *table, const struct token *token,
-                         struct error *err)
+enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
 {
-    struct caller *caller = self;
-
-    if (token->in_doubt) {
-        return error_set(err, ST_DAMAGED,
-                         "the token %s may have been revoked, since %s. Put that object back; "
-                         "or, with the admin's token, revoke this token and create it again",
-                         token->name, table->damage);
-    }
-    caller_set_name(caller, CALLER_TOKEN, token->name);
-    grants_add_all(&caller->grants, &token->grants);
-    caller->token_hash = token->secret_hash;
-    caller->expires_ms = token->expires_ms;
-    return ST_OK;
+    return token_cache_list(tokens->cache, describe_stored_token, tokens, list, err);
 }
 
 enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
                                struct error *err)
 {
-    return token_cache_use(tokens->cache, hash, (struct token_user){admit, caller}, err);
-}
+    SCOPED(token) token = {0};
+    enum status status = token_cache_find(tokens->cache, hash, &token, err);
 
-enum status tokens_refresh(struct tokens *tokens, struct error *err)
-{
-    const struct token_table *table = NULL;
-    enum status status = token_cache_open(tokens->cache, FRESH_NOW, &table, err);
-
-    if (status == ST_OK) {
-        token_cache_close(tokens->cache);
+    if (status != ST_OK) {
+        return status;
     }
-    return status;
+    if (token.doubt != NULL) {
+        return error_set(err, ST_DAMAGED,
+                         "the token %s may have been revoked, since %s. Put that object back; "
+                         "or, with the admin's token, revoke this token and create it again",
+                         token.name, token.doubt);
+    }
+    caller_set_name(caller, CALLER_TOKEN, token.name);
+    caller->token_hash = token.secret_hash;
+    caller->expires_ms = token.expires_ms;
+    return grants_add_list(&caller->grants, token.record.parent.grants, err);
 }
 
 bool tokens_has_seen(struct tokens *tokens, struct sha256 hash)

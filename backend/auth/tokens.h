@@ -5,6 +5,8 @@
 #include "backend/auth/caller.h"
 #include "backend/ledger/ledger.h"
 
+#define TOKENS_JOURNAL "system/tokens"
+
 /* Borrows `journals`. */
 struct tokens *tokens_new(struct journals *journals, const struct clock *clock);
 void tokens_free(struct tokens *tokens);
@@ -38,9 +40,8 @@ enum status tokens_verify(struct tokens *tokens, struct span secret, struct call
 enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
                                struct error *err);
 
-/* Whether this node knows of that token, as of tokens_refresh or later. Only that one waits. */
+/* Whether this node knows of that token, as of the last tokens_list or later. Never waits. */
 bool tokens_has_seen(struct tokens *tokens, struct sha256 hash);
-enum status tokens_refresh(struct tokens *tokens, struct error *err);
 
 /* Whether it has the form of a token, and this node has yet to see it. Never waits. */
 bool tokens_is_unknown(struct tokens *tokens, struct span secret);

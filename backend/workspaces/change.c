@@ -76,7 +76,7 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
         doc_dump(document, &text);
         json_object_set_new(draft->settings, "variables", variables_without_values(variables));
         draft->variables = body_of_bytes(buf_span(&text));
-        draft->variables_at = draft->view.head.number + 1;
+        draft->variables_at = draft->view.head + 1;
     }
     return ST_OK;
 }

@@ -1,83 +1,13 @@
 #include "backend/workspaces/registry.h"
 
-#include <pthread.h>
-
-#include "backend/journal/journal.h"
+#include "backend/journal/projection.h"
+#include "backend/workspaces/records.h"
 #include "base/text.h"
-
-enum {
-    /* A stray object with a huge number must not keep a node reading for ever. */
-    SNAPSHOTS_TRIED_MAX = 64,
-};
-
-/* What the entries up to `number` add up to. */
-struct table {
-    int64_t number;
-    int64_t damaged;
-    json_t *rows;
-};
 
 struct registry {
     struct journals *journals;
-    pthread_mutex_t mutex; /* Never held across a call to the store. */
-    struct table table;
+    struct projection *projection; /* Its state is a JSON object of the rows, by name. */
 };
-
-static void table_release(struct table *table)
-{
-    json_decref(table->rows);
-    *table = (struct table){0};
-}
-
-struct registry *registry_new(struct journals *journals)
-{
-    struct registry *registry = mem_alloc(sizeof(*registry));
-
-    registry->journals = journals;
-    pthread_mutex_init(&registry->mutex, NULL);
-    registry->table.rows = json_object();
-    return registry;
-}
-
-void registry_free(struct registry *registry)
-{
-    table_release(&registry->table);
-    pthread_mutex_destroy(&registry->mutex);
-    free(registry);
-}
-
-struct journals *registry_journals(struct registry *registry)
-{
-    return registry->journals;
-}
-
-void registry_view_release(struct registry_view *view)
-{
-    entry_release(&view->head);
-    json_decref(view->rows);
-    view->rows = NULL;
-}
-
-enum status registry_document(struct registry *registry, int64_t number, json_t **document,
-                              struct error *err)
-{
-    SCOPED(entry) entry = {0};
-    SCOPED_BODY *body = NULL;
-    SCOPED(buf) text = {0};
-    enum status status =
-        journal_read_whole(registry->journals, WORKSPACES_JOURNAL, number, &entry, &body, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    if (body != NULL) {
-        body_add_to(body, &text);
-    }
-    *document = doc_parse(buf_span(&text));
-    return *document != NULL ? ST_OK
-                             : error_set(err, ST_DAMAGED, WORKSPACES_JOURNAL "/%s has no document",
-                                         entry_file(number).text);
-}
 
 /* Its writer could not read an earlier entry, which may be readable now. */
 static json_t *row_with_labels(const json_t *old, const json_t *record)
@@ -93,7 +23,7 @@ static json_t *row_with_labels(const json_t *old, const json_t *record)
         json_object_del(settings, key);
         doc_copy_member(settings, json_object_get(written, "settings"), key);
     }
-    if (doc_number(old, "settled_at", 0) == doc_number(written, "settled_at", 0)) {
+    if (workspace_row_decode(old).settled_at == workspace_row_decode(written).settled_at) {
         doc_copy_member(row, written, "imported");
     }
     return row;
@@ -103,222 +33,110 @@ static json_t *row_after(const json_t *old, const json_t *record)
 {
     bool creates = old == NULL && kind_of(record) == KIND_WORKSPACE_CREATE;
 
-    return doc_flag(record, "labels_only") && !creates
+    return workspace_record_decode(record).labels_only && !creates
                ? row_with_labels(old, record)
                : json_deep_copy(json_object_get(record, "row"));
 }
 
-/* Passes over an entry that another thread has applied meanwhile. */
-static void table_apply(struct table *table, const struct entry *entry)
+static void *rows_new(const void *self, json_t *snapshot)
 {
-    const char *name = doc_text(entry->record, "workspace", NULL);
-    const json_t *row = json_object_get(entry->record, "row");
+    json_t *rows = json_object_get(snapshot, "rows");
 
-    if (entry->number != table->number + 1) {
-        return;
-    }
-    table->number = entry->number;
-    if (entry->record == NULL && entry->number % REGISTRY_SNAPSHOT_EVERY != 0) {
-        table->damaged = entry->number;
-    } else if (name != NULL && row != NULL) {
-        json_object_set_new(table->rows, name,
-                            row_after(json_object_get(table->rows, name), entry->record));
+    (void)self;
+    return snapshot == NULL ? json_object() : json_is_object(rows) ? json_incref(rows) : NULL;
+}
+
+static void rows_free(void *rows)
+{
+    json_decref(rows);
+}
+
+static json_t *rows_save(const void *rows)
+{
+    return json_pack("{sO}", "rows", rows);
+}
+
+static bool rows_apply(void *rows, const struct entry *entry)
+{
+    const char *name = workspace_record_decode(entry->record).workspace;
+
+    if (name != NULL && json_object_get(entry->record, "row") != NULL) {
+        json_object_set_new(rows, name, row_after(json_object_get(rows, name), entry->record));
     } else if (name != NULL && kind_of(entry->record) == KIND_WORKSPACE_DELETE) {
-        json_object_del(table->rows, name);
+        json_object_del(rows, name);
     }
+    return true;
 }
 
-/* Applies the entries after `known`, up to the head. `mutex` guards the table, or is NULL. */
-static enum status replay(struct registry *registry, int64_t known, const struct entry *head,
-                          struct table *table, pthread_mutex_t *mutex, struct error *err)
+struct registry *registry_new(struct journals *journals)
 {
-    enum status status = ST_OK;
+    static const struct projection_rules rules = {
+        .journal = WORKSPACES_JOURNAL,
+        .subject = "the workspaces",
+        .state_new = rows_new,
+        .state_free = rows_free,
+        .apply = rows_apply,
+        .snapshot_every = REGISTRY_SNAPSHOT_EVERY,
+        .save = rows_save,
+    };
+    struct registry *registry = mem_alloc(sizeof(*registry));
 
-    while (status == ST_OK && known < head->number) {
-        struct entry entries[REGISTRY_SNAPSHOT_EVERY] = {0};
-        size_t left = (size_t)(head->number - known - 1);
-        size_t count = left < COUNT_OF(entries) ? left : COUNT_OF(entries);
-
-        status = journal_read_many(registry->journals, WORKSPACES_JOURNAL, known + 1, count,
-                                   entries, err);
-        if (mutex != NULL) {
-            pthread_mutex_lock(mutex);
-        }
-        for (size_t i = 0; i < count; i++) {
-            if (status == ST_OK) {
-                table_apply(table, &entries[i]);
-            }
-            entry_release(&entries[i]);
-        }
-        table_apply(table, head);
-        if (mutex != NULL) {
-            pthread_mutex_unlock(mutex);
-        }
-        known += (int64_t)count + (count == left);
-    }
-    return status;
+    *registry = (struct registry){journals, projection_new(journals, &rules)};
+    return registry;
 }
 
-static enum status is_mended(struct registry *registry, int64_t damaged, bool *mended,
-                             struct error *err)
+void registry_free(struct registry *registry)
 {
-    SCOPED(entry) entry = {0};
-    enum status status =
-        damaged == 0 ? ST_OK
-                     : journal_read(registry->journals, WORKSPACES_JOURNAL, damaged, &entry, err);
-
-    *mended = entry.record != NULL;
-    return status;
+    projection_free(registry->projection);
+    free(registry);
 }
 
-/* Fills `table` from the newest usable snapshot up to `number`. Without one it is empty. */
-static enum status load_snapshot(struct registry *registry, int64_t number, struct table *table,
-                                 struct error *err)
+struct journals *registry_journals(struct registry *registry)
 {
-    int64_t at = number - number % REGISTRY_SNAPSHOT_EVERY;
-
-    for (int failed = 0; at > 0; at -= REGISTRY_SNAPSHOT_EVERY) {
-        json_auto_t *snapshot = NULL;
-        bool mended = false;
-        enum status status = registry_document(registry, at, &snapshot, err);
-        int64_t damaged = doc_number(snapshot, "damaged", 0);
-
-        if (status == ST_OK) {
-            status = is_mended(registry, damaged, &mended, err);
-        }
-        if (status == ST_OK && !mended && json_is_object(json_object_get(snapshot, "rows"))) {
-            *table = (struct table){at, damaged, json_incref(json_object_get(snapshot, "rows"))};
-            return ST_OK;
-        }
-        if (status != ST_OK && status != ST_DAMAGED) {
-            return status;
-        }
-        if (!mended && ++failed == SNAPSHOTS_TRIED_MAX) {
-            return error_set(err, ST_DAMAGED,
-                             WORKSPACES_JOURNAL "/%s is out of sequence. Remove it",
-                             entry_file(number).text);
-        }
-    }
-    table->rows = json_object();
-    return ST_OK;
+    return registry->journals;
 }
 
-/* `known` is the table's number before the head was read. It is the higher of the two once a stray
- * object has been removed. */
-static enum status rebuild(struct registry *registry, int64_t known, const struct entry *head,
-                           struct error *err)
+void registry_view_release(struct registry_view *view)
 {
-    SCOPED(table) table = {0};
-    enum status status = load_snapshot(registry, head->number, &table, err);
-
-    if (status == ST_OK) {
-        status = replay(registry, table.number, head, &table, NULL, err);
-    }
-    pthread_mutex_lock(&registry->mutex);
-    if (status == ST_OK &&
-        (table.number >= registry->table.number || registry->table.number == known)) {
-        struct table old = registry->table;
-
-        registry->table = table;
-        table = old;
-    }
-    pthread_mutex_unlock(&registry->mutex);
-    return status;
+    json_decref(view->rows);
+    view->rows = NULL;
 }
 
-static enum status catch_up(struct registry *registry, struct entry *head, struct error *err)
+enum status registry_document(struct registry *registry, int64_t number, json_t **document,
+                              struct error *err)
 {
-    bool mended = false;
-
-    pthread_mutex_lock(&registry->mutex);
-    int64_t known = registry->table.number;
-    int64_t damaged = registry->table.damaged;
-    pthread_mutex_unlock(&registry->mutex);
-
-    enum status status = journal_head(registry->journals, WORKSPACES_JOURNAL, head, err);
-    if (status == ST_OK) {
-        status = is_mended(registry, damaged, &mended, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    return mended || head->number < known || head->number - known > REGISTRY_SNAPSHOT_EVERY
-               ? rebuild(registry, known, head, err)
-               : replay(registry, known, head, &registry->table, &registry->mutex, err);
+    return projection_document(registry->projection, number, document, err);
 }
 
 enum status registry_read(struct registry *registry, const char *name, bool is_prefix,
                           struct registry_view *view, struct error *err)
 {
+    const struct projection_view *current = NULL;
     const char *key = NULL;
     json_t *row = NULL;
-    enum status status = catch_up(registry, &view->head, err);
+    enum status status = projection_open(registry->projection, FRESH_NOW, &current, err);
 
     if (status != ST_OK) {
-        return error_wrap(err, status, "read the workspaces");
+        return status;
     }
+    view->head = current->head.number;
     view->rows = json_object();
-    pthread_mutex_lock(&registry->mutex);
-    view->damaged = registry->table.damaged;
+    view->damaged = current->damaged;
     if (is_prefix) {
-        json_object_foreach (registry->table.rows, key, row) {
+        json_object_foreach (current->state, key, row) {
             if (span_starts_with(span_of(key), name)) {
                 json_object_set_new(view->rows, key, json_deep_copy(row));
             }
         }
     } else {
-        doc_copy_member(view->rows, registry->table.rows, name);
+        doc_copy_member(view->rows, current->state, name);
     }
-    pthread_mutex_unlock(&registry->mutex);
+    projection_close(registry->projection);
     return ST_OK;
-}
-
-static enum status append(struct registry *registry, const struct entry *head, json_t *fields,
-                          const json_t *document, struct error *err)
-{
-    SCOPED(entry) appended = {0};
-    SCOPED_BODY *body = NULL;
-
-    if (document != NULL) {
-        SCOPED(buf) text = {0};
-
-        doc_dump(document, &text);
-        body = body_of_bytes(buf_span(&text));
-    }
-    return journal_append(registry->journals, WORKSPACES_JOURNAL, head, fields, body, &appended,
-                          err);
-}
-
-/* Rows that are newer than `head` do no harm: the append then fails. */
-static enum status append_snapshot(struct registry *registry, const struct entry *head,
-                                   struct error *err)
-{
-    SCOPED(registry_view) all = {0};
-    enum status status = registry_read(registry, "", true, &all, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
-    json_auto_t *fields = json_pack("{ss}", "kind", "snapshot");
-    json_auto_t *snapshot =
-        json_pack("{sO sI}", "rows", all.rows, "damaged", (json_int_t)all.damaged);
-    return append(registry, head, fields, snapshot, err);
 }
 
 enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
                                      struct error *err)
 {
-    if ((head->number + 1) % REGISTRY_SNAPSHOT_EVERY != 0) {
-        return ST_OK;
-    }
-    enum status status = append_snapshot(registry, head, err);
-    return status == ST_OK ? error_set(err, ST_EXISTS, "a snapshot was due") : status;
-}
-
-enum status registry_append(struct registry *registry, const struct registry_view *view,
-                            json_t *fields, const json_t *document, struct error *err)
-{
-    enum status status = registry_snapshot_if_due(registry, &view->head, err);
-
-    return status == ST_OK ? append(registry, &view->head, fields, document, err) : status;
+    return projection_snapshot_if_due(registry->projection, head, err);
 }

@@ -16,9 +16,9 @@ void registry_free(struct registry *registry);
 
 struct journals *registry_journals(struct registry *registry);
 
-/* A copy of some rows, no older than `head`. */
+/* A copy of some rows, as of entry `head`. */
 struct registry_view {
-    struct entry head;
+    int64_t head;
     json_t *rows;    /* By name. */
     int64_t damaged; /* The newest change that could not be read, or 0. */
 };
@@ -32,11 +32,6 @@ enum status registry_read(struct registry *registry, const char *name, bool is_p
 /* ST_EXISTS: the entry after `head` is a snapshot's, and has been committed; so read again. */
 enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
                                      struct error *err);
-
-/* Commits the entry after the view's head. `document` becomes its body, and may be NULL.
- * ST_EXISTS: that number is taken, so read again. */
-enum status registry_append(struct registry *registry, const struct registry_view *view,
-                            json_t *fields, const json_t *document, struct error *err);
 
 /* The body of an entry. */
 enum status registry_document(struct registry *registry, int64_t number, json_t **document,

@@ -42,11 +42,11 @@ bool holder_is_proved_by(const struct holder *holder, struct lock_proof proof)
 
     return holder_is(holder, HOLDER_CLIENT) &&
            (proof.id != NULL || proof.actor != NULL || proof.fingerprint != NULL ||
-            proof.voucher != NULL) &&
+            proof.jwt_mac != NULL) &&
            matches_if_offered(proof.id, holder->lock.id) &&
            matches_if_offered(proof.actor, notes->by.actor) &&
            matches_if_offered(proof.fingerprint, notes->fingerprint) &&
-           matches_if_offered(proof.voucher, notes->voucher) &&
+           matches_if_offered(proof.jwt_mac, notes->voucher) &&
            (!proof.by_identity || notes->by_identity) &&
            (notes->by.visit == NULL || matches_if_offered(proof.client_session, notes->by.visit)) &&
            (proof.claims == NULL || (text_equals(proof.claims->who, notes->who) &&

@@ -47,7 +47,7 @@ struct lock_proof {
     const char *id;
     const char *actor;
     const char *fingerprint; /* Empty: the lock must have none either. */
-    const char *voucher;
+    const char *jwt_mac;
     bool by_identity;                 /* The lock must be one whose ID its client was never told. */
     const char *client_session;       /* Compared only if the lock has one too. */
     const struct lock_claims *claims; /* Their `who` and `operation`. */

@@ -124,7 +124,7 @@ static void add_notes(const struct lock_request *request, struct buf *out)
         .kind = request->kind,
         .by = authorship_of(&request->actor, NULL),
         .fingerprint = request->actor.fingerprint,
-        .voucher = request->actor.voucher,
+        .voucher = request->actor.jwt_mac,
         .operation = claims->operation,
         .who = claims->who,
         .info = claims->info,

@@ -10,7 +10,7 @@ struct actor {
     const char *address;
     const char *revision; /* Of what they act on, as they saw it; or NULL. See base/revision.h. */
     const char *fingerprint; /* Of a credential that can expire, or NULL. Noted only on locks. */
-    const char *voucher;     /* A keyed hash of the caller's JWT, or NULL. Noted only on locks. */
+    const char *jwt_mac;     /* A keyed hash of the caller's JWT, or NULL. Noted only on locks. */
     const char *login;       /* The name of the login that they used, or NULL. */
     const char
         *client_session; /* See lock/client_session.h. NULL if the request is part of none. */

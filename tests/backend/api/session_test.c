@@ -1,4 +1,4 @@
-#include "backend/auth/session_log.h"
+#include "backend/auth/sessions.h"
 #include "base/file.h"
 #include "tests/support/site_browser.h"
 #include "tests/support/site_token.h"

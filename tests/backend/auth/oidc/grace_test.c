@@ -58,7 +58,7 @@ static void apply_outlasts_its_issuer(void **state)
     assert_can_only_finish(fx, 503);
 }
 
-static void a_lock_planted_in_the_lock_service_vouches_for_no_jwt(void **state)
+static void a_lock_planted_in_the_lock_service_lets_no_jwt_in(void **state)
 {
     struct oidc_site *fx = *state;
     struct caller forger = {0};
@@ -98,7 +98,7 @@ int main(void)
         oidc_test(apply_outlasts_its_jwt),
         oidc_test(apply_outlasts_its_key_on_a_node_that_never_saw_it),
         oidc_test(apply_outlasts_its_issuer),
-        oidc_test(a_lock_planted_in_the_lock_service_vouches_for_no_jwt),
+        oidc_test(a_lock_planted_in_the_lock_service_lets_no_jwt_in),
         oidc_test(lock_does_not_outlast_the_rule_or_the_grace),
     };
 

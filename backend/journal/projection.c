@@ -1,0 +1,441 @@
+#include "backend/journal/projection.h"
+
+#include <pthread.h>
+
+#include "backend/journal/internal.h"
+#include "backend/journal/iterator.h"
+#include "base/text.h"
+
+enum {
+    LATELY_MS = 1000,
+    PACE_MS = 50,
+    /* A node that is further behind starts again from a snapshot, or the first needed entry. */
+    BEHIND_MAX = 128,
+    /* A stray object with a huge number must not keep a node reading for ever. */
+    REPLAYED_MAX = 1000000,
+    DAMAGED_SNAPSHOTS_MAX = 64,
+};
+
+/* One catch-up. It finds all that was committed before it started. */
+struct refresh {
+    int64_t number; /* From 1 up. */
+    int64_t start_ms;
+};
+
+struct projection {
+    struct projection_rules rules;
+    struct journals *journals;
+
+    pthread_mutex_t mutex; /* Never held across a call to the store. */
+    pthread_cond_t refresh_ended;
+    struct projection_view view; /* Only the thread that refreshes changes it. */
+    bool refreshing;
+    struct refresh latest;
+    struct refresh confirmed; /* The last that succeeded. */
+    int64_t outdated;         /* Those up to this number may have missed an append of ours. */
+    int64_t failed;           /* The number of the last that failed. */
+    enum status failure;
+    struct error failure_err;
+};
+
+struct projection *projection_new(struct journals *journals, const struct projection_rules *rules)
+{
+    struct projection *projection = mem_alloc(sizeof(*projection));
+
+    projection->rules = *rules;
+    projection->journals = journals;
+    projection->view.state = rules->state_new(rules->self, NULL);
+    pthread_mutex_init(&projection->mutex, NULL);
+    pthread_cond_init(&projection->refresh_ended, NULL);
+    return projection;
+}
+
+static void release_view(const struct projection *projection, struct projection_view *view)
+{
+    if (view->state != NULL) {
+        projection->rules.state_free(view->state);
+    }
+    entry_release(&view->head);
+    free(view->damage);
+}
+
+void projection_free(struct projection *projection)
+{
+    release_view(projection, &projection->view);
+    pthread_cond_destroy(&projection->refresh_ended);
+    pthread_mutex_destroy(&projection->mutex);
+    free(projection);
+}
+
+static bool is_snapshot(const struct projection *projection, int64_t number)
+{
+    return projection->rules.snapshot_every > 0 && number % projection->rules.snapshot_every == 0;
+}
+
+static bool follows(const struct entry *head, const struct entry *entry)
+{
+    const char *previous = entry_fields_decode(entry->record).previous;
+
+    return head->record == NULL || entry->record == NULL ||
+           text_equals(previous, ENTRY_AFTER_DAMAGE) ||
+           text_equals(previous, sha256_to_hex(head->record_hash).text);
+}
+
+/* Takes over `damage`. */
+static void note_damage(struct projection_view *view, int64_t number, bool unreadable, char *damage)
+{
+    free(view->damage);
+    view->damaged = number;
+    view->unreadable = unreadable;
+    view->damage = damage;
+}
+
+/* Takes over `entry`. */
+static void apply_entry(struct projection *projection, struct projection_view *view,
+                        struct entry *entry)
+{
+    const struct projection_rules *rules = &projection->rules;
+    struct entry_file file = entry_file(entry->number);
+    bool is_change = !is_snapshot(projection, entry->number);
+
+    pthread_mutex_lock(&projection->mutex);
+    if (!follows(&view->head, entry)) {
+        note_damage(view, entry->number - 1, false,
+                    mem_printf("the entry before %s/%s was changed", rules->journal, file.text));
+    }
+    if (is_change && entry->record == NULL) {
+        note_damage(view, entry->number, true, mem_strdup(entry->damage));
+    } else if (is_change && !rules->apply(view->state, entry)) {
+        note_damage(
+            view, entry->number, false,
+            mem_printf("%s/%s is not understood by this release", rules->journal, file.text));
+    }
+    entry_move(&view->head, entry);
+    pthread_mutex_unlock(&projection->mutex);
+}
+
+static enum status refuse_stray(const struct projection *projection, const struct entry *head,
+                                struct error *err)
+{
+    return error_set(err, ST_DAMAGED, "%s/%s is out of sequence. Remove it",
+                     projection->rules.journal, entry_file(head->number).text);
+}
+
+/* Applies the entries after the view's, up to `head`, which it then takes over.
+ * ST_CHANGED: the view is the live one, and the journal went on from another entry than its last.
+ */
+static enum status replay(struct projection *projection, struct projection_view *view,
+                          struct entry *head, struct error *err)
+{
+    int64_t first = view->head.number + 1;
+    SCOPED(journal_iterator) entries = journal_forwards(
+        projection->journals, projection->rules.journal, first, head->number - 1, err);
+
+    if (head->number - first > REPLAYED_MAX) {
+        return refuse_stray(projection, head, err);
+    }
+    for (int64_t number = first, last = head->number; number <= last; number++) {
+        struct entry *entry = number == last ? head : journal_next(&entries);
+
+        if (entry == NULL) {
+            return entries.status;
+        }
+        if (view == &projection->view && !follows(&view->head, entry)) {
+            return ST_CHANGED;
+        }
+        apply_entry(projection, view, entry);
+    }
+    return ST_OK;
+}
+
+/* ST_CHANGED: that entry can be read by now. 0 names none. */
+static enum status check_still_damaged(struct projection *projection, int64_t number,
+                                       struct error *err)
+{
+    SCOPED(entry) entry = {0};
+    enum status status = number == 0 ? ST_OK
+                                     : journal_read(journals_no_retry(projection->journals),
+                                                    projection->rules.journal, number, &entry, err);
+
+    return status == ST_OK && entry.record != NULL ? ST_CHANGED : status;
+}
+
+enum status projection_document(struct projection *projection, int64_t number, json_t **document,
+                                struct error *err)
+{
+    const char *journal = projection->rules.journal;
+    SCOPED(entry) entry = {0};
+    SCOPED_BODY *body = NULL;
+    SCOPED(buf) text = {0};
+    enum status status =
+        journal_read_whole(projection->journals, journal, number, &entry, &body, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (body != NULL) {
+        body_add_to(body, &text);
+    }
+    *document = doc_parse(buf_span(&text));
+    return *document != NULL ? ST_OK
+                             : error_set(err, ST_DAMAGED, "%s/%s has no document", journal,
+                                         entry_file(number).text);
+}
+
+/* Fills `view` from the newest usable snapshot, if there is one. */
+static enum status load_snapshot(struct projection *projection, const struct entry *head,
+                                 struct projection_view *view, struct error *err)
+{
+    const struct projection_rules *rules = &projection->rules;
+    int64_t at = head->number - head->number % rules->snapshot_every;
+
+    for (int failures = 0; at > 0; at -= rules->snapshot_every) {
+        json_auto_t *snapshot = NULL;
+        enum status status = projection_document(projection, at, &snapshot, err);
+        int64_t damaged = field_get_number(snapshot, "damaged");
+
+        if (status == ST_OK) {
+            status = check_still_damaged(projection, damaged, err);
+        }
+        if (status == ST_OK && (view->state = rules->state_new(rules->self, snapshot)) != NULL) {
+            view->head.number = at;
+            note_damage(view, damaged, damaged > 0,
+                        mem_printf("%s/%s is damaged", rules->journal, entry_file(damaged).text));
+            return ST_OK;
+        }
+        if (status != ST_OK && status != ST_DAMAGED && status != ST_CHANGED) {
+            return status;
+        }
+        if (status != ST_CHANGED && ++failures == DAMAGED_SNAPSHOTS_MAX) {
+            return refuse_stray(projection, head, err);
+        }
+    }
+    return ST_OK;
+}
+
+/* The search ends at damage, which puts all before it in doubt anyway. */
+static enum status skip_unneeded(struct projection *projection, const struct entry *head,
+                                 struct projection_view *view, struct error *err)
+{
+    const struct projection_rules *rules = &projection->rules;
+    SCOPED(journal_iterator) earlier =
+        journal_backwards(projection->journals, rules->journal, head->number - 1, 1, err);
+
+    earlier.batch_size = 1;
+    for (const struct entry *entry = head; entry != NULL; entry = journal_next(&earlier)) {
+        int64_t first =
+            entry->record == NULL ? entry->number : rules->first_needed(rules->self, entry);
+
+        if (first > 0) {
+            view->head.number = (first < entry->number ? first : entry->number) - 1;
+            break;
+        }
+    }
+    return earlier.status;
+}
+
+static enum status rebuild(struct projection *projection, struct entry *head, struct error *err)
+{
+    const struct projection_rules *rules = &projection->rules;
+    struct projection_view view = {0};
+    enum status status = rules->snapshot_every > 0     ? load_snapshot(projection, head, &view, err)
+                         : rules->first_needed != NULL ? skip_unneeded(projection, head, &view, err)
+                                                       : ST_OK;
+
+    if (view.state == NULL) {
+        view.state = rules->state_new(rules->self, NULL);
+    }
+    if (status == ST_OK) {
+        status = replay(projection, &view, head, err);
+    }
+    if (status == ST_OK) {
+        struct projection_view old = projection->view;
+
+        /* A snapshot may itself be the head. */
+        if (head->number > 0) {
+            entry_move(&view.head, head);
+        }
+        pthread_mutex_lock(&projection->mutex);
+        projection->view = view;
+        pthread_mutex_unlock(&projection->mutex);
+        view = old;
+    }
+    release_view(projection, &view);
+    return status;
+}
+
+static bool can_go_on(const struct projection *projection, const struct entry *head)
+{
+    const struct entry *known = &projection->view.head;
+    bool can_skip = projection->rules.snapshot_every > 0 || projection->rules.first_needed != NULL;
+
+    if (head->number <= known->number) {
+        return head->number == known->number &&
+               (head->record == NULL || sha256_equals(head->record_hash, known->record_hash));
+    }
+    return !can_skip || (known->number > 0 && head->number - known->number <= BEHIND_MAX);
+}
+
+/* The first requests try once, so that each waiting caller can keep its own deadline. */
+static enum status catch_up(struct projection *projection, struct error *err)
+{
+    struct projection_view *view = &projection->view;
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(journals_no_retry(projection->journals),
+                                      projection->rules.journal, &head, err);
+
+    if (status == ST_OK && view->unreadable) {
+        status = check_still_damaged(projection, view->damaged, err);
+    }
+    if (status == ST_OK) {
+        status = can_go_on(projection, &head) ? replay(projection, view, &head, err) : ST_CHANGED;
+    }
+    return status == ST_CHANGED ? rebuild(projection, &head, err) : status;
+}
+
+/* Called with the mutex, and lets go of it meanwhile. */
+static void refresh_view(struct projection *projection)
+{
+    struct error err;
+
+    projection->refreshing = true;
+    projection->latest.number++;
+    projection->latest.start_ms = clock_steady_ms(projection->journals->clock);
+    pthread_mutex_unlock(&projection->mutex);
+    enum status status = catch_up(projection, &err);
+    pthread_mutex_lock(&projection->mutex);
+
+    if (status == ST_OK) {
+        projection->confirmed = projection->latest;
+    } else {
+        projection->failed = projection->latest.number;
+        projection->failure = status;
+        projection->failure_err = err;
+    }
+    projection->refreshing = false;
+    pthread_cond_broadcast(&projection->refresh_ended);
+}
+
+/* Called with the mutex, and returns with it. */
+static enum status await_freshness(struct projection *projection, enum freshness freshness,
+                                   struct error *err)
+{
+    const struct clock *clock = projection->journals->clock;
+    int64_t since_ms = clock_steady_ms(clock) - LATELY_MS;
+    int64_t too_old = freshness == FRESH_LATELY ? projection->outdated : projection->latest.number;
+    int64_t failed_before = projection->failed;
+
+    while (projection->confirmed.number <= too_old || projection->confirmed.start_ms < since_ms) {
+        int64_t early_ms = projection->latest.start_ms + PACE_MS - clock_steady_ms(clock);
+
+        if (projection->failed != failed_before) {
+            *err = projection->failure_err;
+            return projection->failure;
+        }
+        if (projection->refreshing) {
+            pthread_cond_wait(&projection->refresh_ended, &projection->mutex);
+        } else if (freshness == FRESH_PACED && early_ms > 0) {
+            pthread_mutex_unlock(&projection->mutex);
+            clock_sleep_ms(clock, early_ms);
+            pthread_mutex_lock(&projection->mutex);
+        } else {
+            refresh_view(projection);
+        }
+    }
+    return ST_OK;
+}
+
+const struct projection_view *projection_peek(struct projection *projection)
+{
+    pthread_mutex_lock(&projection->mutex);
+    return &projection->view;
+}
+
+void projection_close(struct projection *projection)
+{
+    pthread_mutex_unlock(&projection->mutex);
+}
+
+enum status projection_open(struct projection *projection, enum freshness freshness,
+                            const struct projection_view **view, struct error *err)
+{
+    struct backoff backoff = journals_backoff(projection->journals);
+    enum status status = ST_OK;
+
+    do {
+        *view = projection_peek(projection);
+        status = await_freshness(projection, freshness, err);
+        if (status == ST_OK) {
+            return ST_OK;
+        }
+        projection_close(projection);
+        /* Retries must not flood a store that is failing. */
+        freshness = freshness == FRESH_LATELY ? FRESH_LATELY : FRESH_PACED;
+    } while (status == ST_UNAVAILABLE && backoff_pause(&backoff));
+    return error_wrap(err, status, "read %s", projection->rules.subject);
+}
+
+/* A view that is newer than `head` does no harm: the append then fails. */
+enum status projection_snapshot_if_due(struct projection *projection, const struct entry *head,
+                                       struct error *err)
+{
+    const struct projection_view *view = NULL;
+    SCOPED(entry) appended = {0};
+    SCOPED(buf) text = {0};
+
+    if (!is_snapshot(projection, head->number + 1)) {
+        return ST_OK;
+    }
+    enum status status = projection_open(projection, FRESH_NOW, &view, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *snapshot = projection->rules.save(view->state);
+    doc_set_number(snapshot, "damaged", view->damaged);
+    doc_dump(snapshot, &text);
+    json_decref(snapshot);
+    projection_close(projection);
+
+    json_auto_t *fields = json_pack("{ss}", "kind", kind_table[KIND_SNAPSHOT].name);
+    SCOPED_BODY *body = body_of_bytes(buf_span(&text));
+    status = journal_append(projection->journals, projection->rules.journal, head, fields, body,
+                            &appended, err);
+    return status == ST_OK ? error_set(err, ST_EXISTS, "a snapshot was due") : status;
+}
+
+struct update {
+    struct projection *projection;
+    projection_decider *decide;
+    void *self;
+};
+
+static enum status decide_on_view(void *self, const struct entry *head, struct journal_draft *draft,
+                                  struct error *err)
+{
+    const struct update *update = self;
+    const struct projection_view *view = NULL;
+    enum status status = projection_snapshot_if_due(update->projection, head, err);
+
+    if (status == ST_OK) {
+        status = projection_open(update->projection, FRESH_NOW, &view, err);
+    }
+    if (status == ST_OK) {
+        status = view->head.number == head->number ? update->decide(update->self, view, draft, err)
+                                                   : ST_EXISTS;
+        projection_close(update->projection);
+    }
+    return status;
+}
+
+enum status projection_update(struct projection *projection, projection_decider *decide, void *self,
+                              struct entry *appended, struct error *err)
+{
+    struct update update = {projection, decide, self};
+    enum status status = journal_update(projection->journals, projection->rules.journal,
+                                        decide_on_view, &update, appended, err);
+
+    pthread_mutex_lock(&projection->mutex);
+    projection->outdated = projection->latest.number;
+    pthread_mutex_unlock(&projection->mutex);
+    return status;
+}
