@@ -38,6 +38,10 @@ plain_markers() {
 
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
     tfledger verify --store "file:$WORK/copy" --key-file keys --against heads
+    # The queue of a node that has served the copy may lack the runs that are copied next.
+    echo '{"listed":{},"recent":{}}' >copy/run-queue.json
+    tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
+    assert_equal "$(cat copy/run-queue.json)" '{}'
     tfledger export saved --all --store "file:$WORK/copy" --key-file keys
     assert_json "$(cat saved/runs/acme%2Fdraft/0000000001.json)" .kind plan
     run -0 cat saved/runs/acme%2Fapp/0000000001.json
