@@ -91,10 +91,10 @@ static void prepare(struct trial *trial)
     if (before->versions > 0) {
         check(trial, call(trial, "POST", "/state/@", STATE(1, "one")) == 200);
         check(trial, call(trial, "POST", "/state/@", STATE(2, "two")) == 200);
+        if (before->versions > 2) {
+            check(trial, call(trial, "POST", "/state/@", STATE(3, "three")) == 200);
+        }
         check(trial, call(trial, "POST", "/state/@", STATE(1, "kept")) == 409);
-    }
-    if (before->versions > 2) {
-        check(trial, call(trial, "POST", "/state/@", STATE(3, "three")) == 200);
     }
     if (before->holder != NULL) {
         check(trial, call(trial, "LOCK", "/state/@", LOCK_A) == 200);
