@@ -77,7 +77,8 @@ LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
 LIBRARY_LIBS = $(eval LIBRARY_LIBS := $(shell pkg-config --libs $(MODULES)))$(LIBRARY_LIBS)
 SOURCE_FLAGS = -std=gnu17 -I. -D_GNU_SOURCE -DTFLEDGER_VERSION=\"$(VERSION)\" $(LIBRARY_CFLAGS)
 COMPILE_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)
-LINK_FLAGS = -pthread $(CFLAGS) $(LDFLAGS) $(LIBRARY_LIBS)
+# base/mem.c counts what is freed, for the memory budget.
+LINK_FLAGS = -pthread -Wl,--wrap=free $(CFLAGS) $(LDFLAGS) $(LIBRARY_LIBS)
 
 find = $(sort $(shell find $(wildcard $(1)) -type f \( $(2) \)))
 PRODUCT := base settings lockd backend migrate agent server cli

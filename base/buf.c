@@ -45,10 +45,9 @@ struct span span_trim(struct span text)
 
 char *span_dup(struct span text)
 {
-    struct buf copy = {0};
+    char *copy = mem_alloc(text.len + 1);
 
-    buf_add(&copy, text);
-    return copy.data;
+    return text.len > 0 ? memcpy(copy, text.data, text.len) : copy;
 }
 
 void buf_release(struct buf *buf)
@@ -117,14 +116,12 @@ void buf_add_char(struct buf *buf, char byte)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
-    char *text = NULL;
     va_list args;
 
     va_start(args, format);
-    int len = vasprintf(&text, format, args);
+    SCOPED_FREE char *text = mem_vprintf(format, args);
     va_end(args);
-    buf_add(buf, (struct span){mem_check(len < 0 ? NULL : text), (size_t)len});
-    free(text);
+    buf_add_text(buf, text);
 }
 
 struct span buf_span(const struct buf *buf)

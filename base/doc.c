@@ -1,5 +1,6 @@
 #include "base/doc.h"
 
+#include "base/budget.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -12,6 +13,28 @@ json_t *doc_parse(struct span text)
         return NULL;
     }
     return value;
+}
+
+size_t doc_count_values(struct span text)
+{
+    size_t values = 1;
+
+    for (size_t i = 0; i < text.len; i++) {
+        values += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+    }
+    return values;
+}
+
+enum status doc_parse_within_budget(struct span text, json_t **object, struct error *err)
+{
+    /* The most is taken by a member that is an empty object, since that has a hash table. */
+    const size_t value_bytes = 384;
+    enum status status = budget_reserve(doc_count_values(text) * value_bytes + 3 * text.len, err);
+
+    if (status == ST_OK) {
+        *object = doc_parse(text);
+    }
+    return status;
 }
 
 static int add_dumped(const char *bytes, size_t len, void *out)

@@ -6,10 +6,17 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "base/error.h"
 
 /* NULL unless the text is one object without a repeated key. jansson's own message quotes the
  * input, which may be secret, so it is not passed on. */
 json_t *doc_parse(struct span text);
+
+/* The same for a text that may be large. Fails as budget_reserve does. */
+enum status doc_parse_within_budget(struct span text, json_t **object, struct error *err);
+
+/* An upper bound on the number of values in a JSON text. */
+size_t doc_count_values(struct span text);
 
 /* Adds it on one line, without spaces. */
 void doc_dump(const json_t *value, struct buf *out);

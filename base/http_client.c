@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/net.h"
 #include "base/units.h"
@@ -41,6 +42,8 @@ struct transfer {
     int64_t moved_at_ms;
     bool too_large;
     bool abandoned;
+    enum status budget_status; /* With `budget_error`. */
+    struct error budget_error;
     char detail[CURL_ERROR_SIZE];
 };
 
@@ -181,11 +184,14 @@ static size_t on_body(const char *data, size_t size, size_t count, void *self)
         transfer->too_large = true;
         return 0;
     }
-    if (body->data == NULL &&
-        curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced) ==
-            CURLE_OK &&
-        announced > 0) {
-        buf_reserve(body, announced < PRESIZE_MAX_BYTES ? (size_t)announced : PRESIZE_MAX_BYTES);
+    if (body->data == NULL) {
+        curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    }
+    announced = announced < PRESIZE_MAX_BYTES ? announced : PRESIZE_MAX_BYTES;
+    transfer->budget_status =
+        budget_grow(body, announced > 0 ? (size_t)announced : bytes.len, &transfer->budget_error);
+    if (transfer->budget_status != ST_OK) {
+        return 0;
     }
     buf_add(body, bytes);
     return bytes.len;
@@ -297,6 +303,10 @@ static enum status explain(const struct transfer *transfer, CURLcode code, struc
 {
     long os_error = 0;
 
+    if (transfer->budget_status != ST_OK) {
+        *err = transfer->budget_error;
+        return transfer->budget_status;
+    }
     switch (code) {
     case CURLE_ABORTED_BY_CALLBACK:
         if (transfer->abandoned) {

@@ -55,6 +55,7 @@ void http_client_free(struct http_client *client);
 /* ST_OK: a whole reply arrived, whatever its status.
  * ST_UNAVAILABLE: none did, or only a part. The server may have acted all the same.
  * ST_FAILED: trying again cannot help, as with a certificate that is not trusted.
+ * Also fails as budget_reserve does.
  * Messages name the host and port, and no other part of the URL. */
 enum status http_client_call(struct http_client *client, const struct http_call *call,
                              struct http_answer *answer, struct error *err);

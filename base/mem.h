@@ -1,9 +1,10 @@
-/* Allocation and scope cleanup. Inputs are bounded before they are allocated for, so a failed
- * allocation aborts. */
+/* Allocation and scope cleanup. A failed allocation aborts, so inputs are bounded before they are
+ * allocated for: by a limit of their own, or by budget.h. */
 #pragma once
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 /* Declares a struct that `type_release` cleans up when it leaves its scope. */
@@ -36,3 +37,15 @@ void *mem_check(void *allocated) __attribute__((returns_nonnull));
 void mem_return_spare(void);
 
 void mem_free_at(void *pointer_address);
+
+/* Measures what some threads have allocated, here or through jansson, less what they have freed. */
+struct mem_meter {
+    _Atomic int64_t bytes;
+    _Atomic int64_t largest_block;
+};
+
+/* Makes `meter`, which may be NULL, this thread's. Returns the one that it had, up to date. */
+struct mem_meter *mem_meter_swap(struct mem_meter *meter);
+
+/* Adds what a library allocated by itself to this thread's meter. Negative when it is freed. */
+void mem_count(int64_t bytes);

@@ -1,7 +1,8 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
+
+#include "base/thread.h"
 
 enum {
     EXTRA_THREADS_MAX = 7
@@ -41,7 +42,7 @@ enum status parallel_for(size_t count, parallel_step *step, void *self, struct e
 
     /* Where a thread cannot be had, the others do its share. */
     while (started < EXTRA_THREADS_MAX && started + 1 < count &&
-           pthread_create(&threads[started], NULL, run_steps, &work) == 0) {
+           thread_start(&threads[started], run_steps, &work)) {
         started++;
     }
     run_steps(&work);

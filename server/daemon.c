@@ -1,6 +1,5 @@
 #include "server/daemon.h"
 
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -9,6 +8,7 @@
 #include "backend/auth/tokens.h"
 #include "backend/web/page.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "server/background_jobs.h"
 #include "server/transport.h"
 #include "server/wiring.h"
@@ -18,6 +18,7 @@ struct daemon {
     bool locks_only;
     daemon_welcome *welcome;
     struct log log;
+    struct memory_limit memory;
     struct transport transport;
     sigset_t stop_signals;
     sigset_t signals; /* Those, and SIGHUP. */
@@ -34,16 +35,6 @@ static void raise_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
-}
-
-/* Left alone, glibc keeps each thread's largest buffers for that thread's next request. */
-static void return_large_buffers(void)
-{
-#ifdef M_MMAP_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, 1536 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
-    mallopt(M_ARENA_MAX, 2);
-#endif
 }
 
 /* Only a warning: an orchestrator sets variables of its own, named after the service. */
@@ -87,7 +78,7 @@ static void welcome(const struct daemon *daemon, const char *bound_url,
     }
 }
 
-static void log_listening(const struct log *log, const char *url, const struct wiring *wiring)
+static void log_listening(const struct daemon *daemon, const char *url, const struct wiring *wiring)
 {
     json_t *fields = json_object();
 
@@ -95,8 +86,10 @@ static void log_listening(const struct log *log, const char *url, const struct w
     doc_set_text(fields, "store", store_location(wiring->store));
     doc_set_text(fields, "locks", locks_location(wiring->locks));
     doc_set_text(fields, "key", wiring->keys == NULL ? NULL : keys_current(wiring->keys).text);
+    doc_set_text(fields, "memory", units_size(daemon->memory.bytes).text);
+    doc_set_text(fields, "memory_from", daemon->memory.origin);
     doc_set_text(fields, "version", TFLEDGER_VERSION);
-    log_write(log, LOG_LEVEL_INFO, "listening", fields);
+    log_write(&daemon->log, LOG_LEVEL_INFO, "listening", fields);
 }
 
 static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
@@ -111,7 +104,7 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     if (status != ST_OK) {
         return status;
     }
-    log_listening(&daemon->log, http_server_url(server), wiring);
+    log_listening(daemon, http_server_url(server), wiring);
     welcome(daemon, http_server_url(server), credential);
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
         transport_reload(&daemon->transport, &daemon->log);
@@ -177,6 +170,9 @@ static enum status open_and_serve(struct daemon *daemon, struct error *err)
                     "every user of this machine can read and change every state");
     }
     background_jobs_attach(&jobs, &wiring);
+    wiring.memory = memory_shares_of(&daemon->memory, daemon->settings);
+    daemon->transport.options.threads_max = wiring.memory.connections;
+    daemon->transport.options.log = &daemon->log;
     wiring_build_api(&wiring, daemon->settings, credential.token, &daemon->log, daemon->locks_only);
     background_jobs_start(&jobs, &wiring, daemon->locks_only);
     status = serve(daemon, &wiring, &credential, err);
@@ -204,7 +200,8 @@ enum status daemon_run(const struct settings *settings, bool locks_only,
     /* A write past a limit on file size then fails like one to a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     raise_file_limit();
-    return_large_buffers();
+    daemon.memory = memory_limit_find(settings, "");
+    memory_prepare_process(&daemon.memory);
     warn_of_mistyped_variables(&daemon.log);
 
     enum status status = open_and_serve(&daemon, err);

@@ -23,6 +23,8 @@ const struct route_table *const node_route_tables[] = {
 
 void node_init(struct node *node, struct node_options options)
 {
+    node->budget = options.budget.bytes > 0 ? budget_new(&options.budget) : NULL;
+    options.index.budget = options.api.budget = node->budget;
     node->ledger = ledger_new(&options.ledger);
 
     options.index.ledger = node->ledger;
@@ -60,6 +62,7 @@ bool node_release(struct node *node)
         workspaces_free(node->workspaces);
         auth_free(node->auth);
         ledger_free(store_is_idle ? node->ledger : NULL);
+        budget_free(store_is_idle ? node->budget : NULL);
     }
     *node = (struct node){0};
     return store_is_idle;

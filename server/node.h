@@ -5,9 +5,11 @@
 
 #include "backend/api/api.h"
 #include "backend/runs/runs.h"
+#include "base/budget.h"
 
 /* The members by which one part borrows another are left empty: node_init sets them. */
 struct node_options {
+    struct budget_options budget; /* Without `bytes`, there is none. */
     struct ledger_options ledger;
     struct index_options index;
     struct auth_options auth;
@@ -17,6 +19,7 @@ struct node_options {
 };
 
 struct node {
+    struct budget *budget;
     struct ledger *ledger;
     struct index *index; /* NULL on a node that serves only locks. */
     struct auth *auth;

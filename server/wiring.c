@@ -320,7 +320,10 @@ static struct index_options index_options_of(const struct wiring *wiring,
                                              struct buf *folder)
 {
     struct index_options options = {
-        .db = {.store_id = wiring->marker.store_id, .warn = warn_of_index, .self = (void *)log},
+        .db = {.store_id = wiring->marker.store_id,
+               .memory_bytes = wiring->memory.index_bytes,
+               .warn = warn_of_index,
+               .self = (void *)log},
     };
     struct error err;
 
@@ -359,7 +362,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
                       const char *admin_token, const struct log *log, bool locks_only)
 {
     SCOPED(buf) index_folder = {0};
-    struct node_options options = {0};
+    struct node_options options = {.budget = wiring->memory.budget};
 
     options.ledger = (struct ledger_options){
         .store = wiring->store,
@@ -370,9 +373,8 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .require_lock = settings->require_lock.on,
         .depth_max = (size_t)settings->max_json_depth.number,
         /* Files are in the page cache anyway, and damage to them then shows at once. */
-        .head_cache_bytes = folder_of(store_location(wiring->store)) != NULL
-                                ? 0
-                                : (size_t)settings->head_cache_size.number,
+        .head_cache_bytes =
+            folder_of(store_location(wiring->store)) != NULL ? 0 : wiring->memory.head_cache_bytes,
         .plan_takeover_ms = settings->plan_lock_takeover.number,
         .lock_expiry_ms = settings->lock_expiry.number,
     };
@@ -393,8 +395,6 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .public_url = settings->public_url.text,
         .state_max_bytes = settings->max_state_size.number,
         .lock_max_bytes = settings->max_lock_size.number,
-        .large_upload_bytes = settings->large_upload_size.number,
-        .large_uploads_max = (size_t)settings->max_large_uploads.number,
         .history_cache_bytes = options.ledger.head_cache_bytes / 12,
         .explain_refusals = settings->explain_refusals.on,
         .locks_only = locks_only,

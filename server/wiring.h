@@ -4,6 +4,7 @@
 #include "backend/auth/certificates.h"
 #include "backend/auth/oidc/oidc.h"
 #include "backend/journal/marker.h"
+#include "server/memory.h"
 #include "server/node.h"
 #include "settings/settings.h"
 
@@ -19,7 +20,8 @@ struct wiring {
     struct locks *locks;
     struct metrics *metrics; /* Borrowed. May be NULL. */
     struct certificates certificates;
-    struct oidc *oidc; /* NULL: no JWT is accepted. */
+    struct oidc *oidc;           /* NULL: no JWT is accepted. */
+    struct memory_shares memory; /* Zeroed, as for a command: no limit, and no cache. */
     struct node node;
 };
 

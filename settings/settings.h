@@ -54,8 +54,7 @@ struct settings {
     struct setting_value max_json_depth;
     struct setting_value max_lock_size;
     struct setting_value max_connections;
-    struct setting_value large_upload_size;
-    struct setting_value max_large_uploads;
+    struct setting_value memory_limit;
     struct setting_value head_cache_size;
     struct setting_value request_timeout;
     struct setting_value idle_timeout;

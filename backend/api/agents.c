@@ -58,7 +58,9 @@ static enum status send_bundle(struct exchange *exchange, struct error *err)
     enum status status = job_read_bundle(&job, &body, err);
 
     if (status == ST_OK) {
-        download_whole(&exchange->request->reply, body);
+        status = download_whole(&exchange->request->reply, body, err);
+    }
+    if (status == ST_OK) {
         http_reply_set_header(&exchange->request->reply, "Content-Type", "application/gzip");
     }
     return status;

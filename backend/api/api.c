@@ -6,12 +6,12 @@
 #include "backend/api/unmatched.h"
 #include "backend/auth/tokens.h"
 #include "backend/monitor/metrics.h"
+#include "base/budget.h"
 #include "base/cache.h"
 #include "base/text.h"
 
 struct api {
     struct api_options options;
-    atomic_size_t large_uploads;
     struct cache *history_rows;
 };
 
@@ -20,6 +20,7 @@ struct dispatch {
     const struct route_table *table;
     const struct route *route;
     struct intake intake;
+    struct budget_account *account; /* NULL until the request is let in. */
     int64_t start_us;
 };
 
@@ -54,6 +55,7 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
         dispatch->table->reword_failure(&dispatch->exchange);
     }
     intake_release(&dispatch->intake);
+    budget_shrink();
 }
 
 static enum status read_parts(struct dispatch *dispatch, const struct path_parts *parts,
@@ -89,6 +91,26 @@ static enum status identify_and_read_parts(struct dispatch *dispatch,
     return status;
 }
 
+static enum budget_priority priority_of(const struct route *route)
+{
+    if (route->body == BODY_STATE || route->body == BODY_OWN) {
+        return BUDGET_UPLOAD;
+    }
+    return span_starts_with(span_of(route->pattern), "/v1/") ? BUDGET_QUERY : BUDGET_CLIENT;
+}
+
+static enum status open_body(struct api *api, struct dispatch *dispatch, struct error *err)
+{
+    dispatch->account = budget_account_new(api->options.budget, priority_of(dispatch->route));
+
+    BUDGET_SCOPE(dispatch->account);
+    enum status status =
+        intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body, err);
+    return status == ST_OK && dispatch->route->body == BODY_OWN
+               ? dispatch->table->open_body(&dispatch->exchange, dispatch->route, err)
+               : status;
+}
+
 static enum status admit(struct api *api, struct dispatch *dispatch, struct error *err)
 {
     struct http_request *request = dispatch->exchange.request;
@@ -117,14 +139,7 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     if (status == ST_OK && dispatch->route->access != MAY_ANYBODY) {
         status = http_request_take_place(request, err);
     }
-    if (status == ST_OK) {
-        status = intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body,
-                             &api->large_uploads, err);
-    }
-    if (status == ST_OK && dispatch->route->body == BODY_OWN) {
-        status = dispatch->table->open_body(&dispatch->exchange, dispatch->route, err);
-    }
-    return status;
+    return status == ST_OK ? open_body(api, dispatch, err) : status;
 }
 
 static void begin(void *self, struct http_request *request)
@@ -152,6 +167,7 @@ static void begin(void *self, struct http_request *request)
 static void receive(void *self, struct http_request *request, struct span bytes)
 {
     struct dispatch *dispatch = request->app_state;
+    BUDGET_SCOPE(dispatch->account);
     struct error err;
     enum status status = intake_add(&dispatch->intake, bytes, &err);
 
@@ -180,6 +196,7 @@ static enum status call_handler(struct dispatch *dispatch, struct error *err)
 static void handle(void *self, struct http_request *request)
 {
     struct dispatch *dispatch = request->app_state;
+    BUDGET_SCOPE(dispatch->account);
     struct error err;
     enum status status = intake_finish(&dispatch->intake, &err);
 
@@ -195,6 +212,7 @@ static void handle(void *self, struct http_request *request)
     }
     content_release(&dispatch->exchange.content);
     intake_release(&dispatch->intake);
+    budget_shrink();
 }
 
 static enum log_level level_of(const struct exchange *exchange, bool delivered)
@@ -278,6 +296,9 @@ static void end(void *self, struct http_request *request, bool delivered)
     free(exchange->id);
     free(exchange->org);
     free(exchange->secret);
+    /* First, since a thread of the stream's may work for the account. */
+    http_stream_release(&request->reply.stream);
+    budget_account_free(dispatch->account);
     free(dispatch);
     request->app_state = NULL;
 }

@@ -16,6 +16,7 @@ struct api_options {
     struct oidc *oidc;       /* May be NULL. */
     struct index *index;     /* May be NULL with `locks_only`. */
     struct metrics *metrics; /* May be NULL. */
+    struct budget *budget;   /* May be NULL. */
     const struct log *log;
     const char *public_url; /* Where browsers find the server, without a path. May be NULL. */
     const struct route_table *const
@@ -24,8 +25,6 @@ struct api_options {
     bool login_by_paste; /* Offer no OAuth, so that the clients ask for a token. */
     int64_t state_max_bytes;
     int64_t lock_max_bytes;
-    int64_t large_upload_bytes; /* An upload past this size counts against the next limit. */
-    size_t large_uploads_max;
     size_t history_cache_bytes;
     bool explain_refusals; /* Refuse writes with a 307 that makes the client print the reason. */
     bool locks_only;       /* Serve only the lock routes, and health. */

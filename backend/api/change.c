@@ -1,4 +1,5 @@
 #include "backend/ledger/recover/change.h"
+#include "backend/api/download.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
 #include "backend/insight/diff.h"
@@ -178,11 +179,11 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    json_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
-                             view_side(&plan.sides[1]), "warnings", plan.warnings);
-    json_object_update_new(view,
-                           diff_describe(&plan.sides[0], &plan.result, &(struct diff_options){0}));
-    return exchange_reply(exchange, view);
+    json_auto_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
+                                  view_side(&plan.sides[1]), "warnings", plan.warnings);
+    SCOPED_BODY *reply = NULL;
+    status = diff_write(&plan.sides[0], &plan.result, &(struct diff_options){0}, view, &reply, err);
+    return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }
 
 enum status change_delete(struct exchange *exchange, struct error *err)

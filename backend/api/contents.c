@@ -29,6 +29,7 @@ enum status version_contents(struct exchange *exchange, struct error *err)
 {
     SCOPED(side) side = {0};
     struct contents_query query;
+    json_t *reply = NULL;
     enum status status = read_query(exchange, &query, err);
 
     if (status == ST_OK) {
@@ -40,5 +41,8 @@ enum status version_contents(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = side_split(&side, err);
     }
-    return status == ST_OK ? exchange_reply(exchange, contents_describe(&side, &query)) : status;
+    if (status == ST_OK) {
+        status = contents_describe(&side, &query, &reply, err);
+    }
+    return status == ST_OK ? exchange_reply_large(exchange, reply, err) : status;
 }

@@ -1,4 +1,5 @@
 #include "backend/insight/diff.h"
+#include "backend/api/download.h"
 #include "backend/api/handlers.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
@@ -124,9 +125,11 @@ static enum status answer(struct exchange *exchange, enum diff_show show, struct
     if (status != ST_OK) {
         return status;
     }
-    json_t *view = json_pack("{so so}", "from", view_side(&sides[0]), "to", view_side(&sides[1]));
-    json_object_update_new(view, diff_describe(&sides[0], &sides[1], &comparison.options));
-    return exchange_reply(exchange, view);
+    json_auto_t *view =
+        json_pack("{so so}", "from", view_side(&sides[0]), "to", view_side(&sides[1]));
+    SCOPED_BODY *reply = NULL;
+    status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
+    return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }
 
 enum status diff_paths(struct exchange *exchange, struct error *err)

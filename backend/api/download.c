@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/prefetch.h"
 
 /* Below this, starting a thread costs more than it saves. */
@@ -12,7 +13,6 @@ enum {
 struct download {
     struct buf texts; /* The one before the part, then the one after. */
     size_t before_len;
-    int64_t size; /* Of the whole reply. */
     size_t texts_sent;
     struct body_reader *reader;
     struct tfstate_extent left; /* What is still to be skipped, and to be sent. */
@@ -73,64 +73,33 @@ static void download_free(void *self)
     free(download);
 }
 
-static struct download *download_new(struct span before, struct body *body,
-                                     struct tfstate_extent part, struct span after)
+enum status download_part(struct http_reply *reply, struct span before, struct body *body,
+                          struct tfstate_extent part, struct span after, struct error *err)
 {
+    /* A cache that also holds the body may drop it, and leave it to this download. */
+    if (body->references > 1) {
+        mem_count((int64_t)body->packed.len);
+    }
+    enum status status = budget_reserve(body->reader_bytes, err);
+    if (status != ST_OK) {
+        return status;
+    }
     struct download *download = mem_alloc(sizeof(*download));
-
     buf_add(&download->texts, before);
     buf_add(&download->texts, after);
     download->before_len = before.len;
-    download->size = (int64_t)download->texts.len + part.len;
     download->reader = body_reader_new(body);
     download->left = part;
-    download->prefetch = part.len >= UNPACK_AHEAD_MIN_BYTES ? prefetch_new(unpack, download) : NULL;
-    return download;
-}
-
-static struct download *download_new_whole(struct body *body)
-{
-    return download_new(SPAN(""), body, (struct tfstate_extent){0, body->size}, SPAN(""));
-}
-
-static void answer(struct http_reply *reply, struct download *download)
-{
     reply->status = 200;
-    reply->stream = (struct http_stream){download_read, download_free, download, download->size};
+    reply->stream = (struct http_stream){download_read, download_free, download,
+                                         (int64_t)download->texts.len + part.len};
     http_reply_add_header(reply, "Content-Type", "application/json");
+    download->prefetch = part.len >= UNPACK_AHEAD_MIN_BYTES ? prefetch_new(unpack, download) : NULL;
+    return ST_OK;
 }
 
-void download_part(struct http_reply *reply, struct span before, struct body *body,
-                   struct tfstate_extent part, struct span after)
+enum status download_whole(struct http_reply *reply, struct body *body, struct error *err)
 {
-    answer(reply, download_new(before, body, part, after));
-}
-
-void download_whole(struct http_reply *reply, struct body *body)
-{
-    answer(reply, download_new_whole(body));
-}
-
-void download_guess_init(struct download_guess *guess, struct body *likely)
-{
-    *guess = (struct download_guess){likely, likely == NULL ? NULL : download_new_whole(likely)};
-}
-
-void download_guess_release(struct download_guess *guess)
-{
-    if (guess->download != NULL) {
-        download_free(guess->download);
-    }
-    *guess = (struct download_guess){0};
-}
-
-void download_guessed(struct http_reply *reply, struct body *body, struct download_guess *guess)
-{
-    if (body != guess->body) {
-        download_guess_release(guess);
-        download_whole(reply, body);
-        return;
-    }
-    answer(reply, guess->download);
-    *guess = (struct download_guess){0};
+    return download_part(reply, SPAN(""), body, (struct tfstate_extent){0, body->size}, SPAN(""),
+                         err);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/ledger/read.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 enum {
@@ -41,6 +42,18 @@ enum status exchange_reply(struct exchange *exchange, json_t *body)
     http_reply_json(&exchange->request->reply, 200, body);
     json_decref(body);
     return ST_OK;
+}
+
+enum status exchange_reply_large(struct exchange *exchange, json_t *body, struct error *err)
+{
+    size_t len = json_dumpb(body, NULL, 0, JSON_COMPACT);
+    enum status status = budget_grow(&exchange->request->reply.body, len + 1, err);
+
+    if (status != ST_OK) {
+        json_decref(body);
+        return status;
+    }
+    return exchange_reply(exchange, body);
 }
 
 enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,

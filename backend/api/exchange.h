@@ -46,6 +46,9 @@ void exchange_warn(struct exchange *exchange, const char *format, ...)
 /* Answers 200, and takes over `body`. */
 enum status exchange_reply(struct exchange *exchange, json_t *body);
 
+/* The same for a reply whose size depends on a state. Fails as budget_reserve does. */
+enum status exchange_reply_large(struct exchange *exchange, json_t *body, struct error *err);
+
 /* Answers 200 with {key: rows, "next"}, and takes over `rows`. `next` may be NULL. */
 enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
                                 const char *next);

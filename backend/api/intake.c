@@ -1,5 +1,6 @@
 #include "backend/api/intake.h"
 
+#include "base/budget.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -22,16 +23,6 @@ static enum status admit_state(struct intake *intake, int64_t size, struct error
     if (size > options->state_max_bytes) {
         return refuse_size("the state", options->state_max_bytes,
                            "Raise max_state_size, then push the client's errored.tfstate", err);
-    }
-    if (size > options->large_upload_bytes && !intake->is_large) {
-        intake->is_large = true;
-        if ((*intake->large_uploads)++ >= options->large_uploads_max) {
-            return error_refuse(err, CAUSE_BUSY,
-                                "%zu uploads of over %s are under way, which is the limit. Try "
-                                "again, or raise max_large_uploads",
-                                options->large_uploads_max,
-                                units_size(options->large_upload_bytes).text);
-        }
     }
     return ST_OK;
 }
@@ -80,9 +71,9 @@ static int64_t announced_size(const struct intake *intake)
 }
 
 enum status intake_init(struct intake *intake, struct exchange *exchange, enum body_kind kind,
-                        atomic_size_t *large_uploads, struct error *err)
+                        struct error *err)
 {
-    *intake = (struct intake){.exchange = exchange, .kind = kind, .large_uploads = large_uploads};
+    *intake = (struct intake){.exchange = exchange, .kind = kind};
 
     enum status status = admit(intake, announced_size(intake), err);
     if (status == ST_OK && http_request_header(exchange->request, "Content-MD5") != NULL) {
@@ -100,6 +91,9 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
     intake->received += (int64_t)bytes.len;
 
     enum status status = admit(intake, intake->received, err);
+    if (status == ST_OK) {
+        status = budget_reserve(0, err);
+    }
     if (status != ST_OK) {
         return status;
     }
@@ -148,8 +142,8 @@ enum status intake_finish(struct intake *intake, struct error *err)
         return exchange->sink.finish(exchange->sink.self, err);
     }
     if (intake->document.len > 0) {
-        exchange->document = doc_parse(buf_span(&intake->document));
-        if (exchange->document == NULL) {
+        status = doc_parse_within_budget(buf_span(&intake->document), &exchange->document, err);
+        if (status == ST_OK && exchange->document == NULL) {
             return error_refuse(err, CAUSE_MALFORMED,
                                 "the body is not one JSON object in UTF-8, with each key once. "
                                 "docs/protocol.md shows what this route takes");
@@ -160,9 +154,6 @@ enum status intake_finish(struct intake *intake, struct error *err)
 
 void intake_release(struct intake *intake)
 {
-    if (intake->is_large) {
-        (*intake->large_uploads)--;
-    }
     if (intake->kind == BODY_OWN && intake->exchange->sink.self != NULL) {
         intake->exchange->sink.free(intake->exchange->sink.self);
         intake->exchange->sink = (struct body_sink){0};

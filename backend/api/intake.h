@@ -1,7 +1,5 @@
-/* Reads a request's body within its limits. */
+/* Reads a request's body within its limits and the memory budget. */
 #pragma once
-
-#include <stdatomic.h>
 
 #include "backend/api/exchange.h"
 #include "base/digest.h"
@@ -18,17 +16,15 @@ enum body_kind {
 struct intake {
     struct exchange *exchange;
     enum body_kind kind;
-    atomic_size_t *large_uploads; /* The server's count of those under way. */
-    bool is_large;
     int64_t received;
     struct digest md5; /* Only if the request has a Content-MD5. */
     struct buf document;
     struct upload *upload;
 };
 
-/* Each can be ST_REFUSED, after which only intake_release is due. */
+/* Each can fail, after which only intake_release is due. */
 enum status intake_init(struct intake *intake, struct exchange *exchange, enum body_kind kind,
-                        atomic_size_t *large_uploads, struct error *err);
+                        struct error *err);
 enum status intake_add(struct intake *intake, struct span bytes, struct error *err);
 enum status intake_finish(struct intake *intake, struct error *err);
 

@@ -75,7 +75,7 @@ enum status resource_blame(struct exchange *exchange, struct error *err)
     int64_t next = doc_number(reply, "next", 0);
     json_object_set_new(reply, "next", next == 0 ? json_null() : json_sprintf("%" PRId64, next));
     doc_set_flag(reply, "complete", doc_number(reply, "pending", 0) == 0);
-    return exchange_reply(exchange, json_incref(reply));
+    return exchange_reply_large(exchange, json_incref(reply), err);
 }
 
 static bool may_read(void *exchange, const char *name)
@@ -103,7 +103,7 @@ static enum status search(struct exchange *exchange, const char *text, struct er
             exchange,
             "no current resource that you may see has that text. Try a shorter part of it");
     }
-    return status == ST_OK ? exchange_reply(exchange, reply) : status;
+    return status == ST_OK ? exchange_reply_large(exchange, reply, err) : status;
 }
 
 enum status resource_search(struct exchange *exchange, struct error *err)

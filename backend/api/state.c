@@ -31,17 +31,10 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
 
 enum status state_download(struct exchange *exchange, int64_t number, struct error *err)
 {
-    SCOPED_BODY *likely =
-        number == 0 ? ledger_likely_body(exchange->ledger, &exchange->name) : NULL;
     SCOPED_BODY *body = NULL;
-    SCOPED(download_guess) guess = {0};
-
-    download_guess_init(&guess, likely);
     enum status status = read_version(exchange, number, &body, err);
-    if (status == ST_OK) {
-        download_guessed(&exchange->request->reply, body, &guess);
-    }
-    return status;
+
+    return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
 
 enum status state_read(struct exchange *exchange, struct error *err)
@@ -70,14 +63,11 @@ enum status refusal_read(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = ledger_refusal(exchange->ledger, &exchange->name, id, &refusal, &body, err);
     }
-    if (status == ST_OK) {
-        download_whole(&exchange->request->reply, body);
-    }
-    return status;
+    return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
 
-static void download_outputs(struct http_reply *reply, const struct content *content,
-                             const char *resources)
+static enum status download_outputs(struct http_reply *reply, const struct content *content,
+                                    const char *resources, struct error *err)
 {
     const struct tfstate_summary *summary = &content->summary;
     bool in_module = summary->format > 0 && summary->format <= FORMAT_WITH_MODULES;
@@ -93,8 +83,8 @@ static void download_outputs(struct http_reply *reply, const struct content *con
     buf_truncate(&before, before.len - 1);
     buf_printf(&before, ",%s\"outputs\":%s", in_module ? "\"modules\":[{\"path\":[\"root\"]," : "",
                summary->outputs_at.len == 0 ? "{}" : "");
-    download_part(reply, buf_span(&before), content->body, summary->outputs_at,
-                  in_module ? SPAN(",\"resources\":{}}]}\n") : span_of(after));
+    return download_part(reply, buf_span(&before), content->body, summary->outputs_at,
+                         in_module ? SPAN(",\"resources\":{}}]}\n") : span_of(after), err);
 }
 
 enum status state_download_outputs(struct exchange *exchange, const char *resources,
@@ -120,8 +110,7 @@ enum status state_download_outputs(struct exchange *exchange, const char *resour
                             "this state has the format of Terraform 0.11 or older. Read its "
                             "outputs at /outputs/NAME, or apply once with a newer client");
     }
-    download_outputs(&exchange->request->reply, &content, resources);
-    return ST_OK;
+    return download_outputs(&exchange->request->reply, &content, resources, err);
 }
 
 enum status state_outputs(struct exchange *exchange, struct error *err)

@@ -27,6 +27,8 @@ struct peer {
     int socket;
     _Atomic int64_t progress_ms;
     _Atomic bool parting;
+    _Atomic int64_t paused_at_ms; /* 0 unless its clock is paused. */
+    _Atomic int64_t paused_ms;    /* In this phase. */
 
     /* Under the mutex of `struct connections`. */
     TAILQ_ENTRY(peer) link;
@@ -95,9 +97,13 @@ static bool has_overstayed(const struct peer *peer, int64_t now)
     if (peer->parting) {
         return now - peer->phase_ms > PARTING_MS;
     }
+    if (peer->paused_at_ms != 0) {
+        return false;
+    }
     /* Headers count as no progress, so that they cannot be dribbled for ever. */
-    return peer->phase != PHASE_HANDLING && (now - peer->progress_ms > silence_ms ||
-                                             now - peer->phase_ms > limits->request_timeout_ms);
+    return peer->phase != PHASE_HANDLING &&
+           (now - peer->progress_ms > silence_ms ||
+            now - peer->phase_ms - peer->paused_ms > limits->request_timeout_ms);
 }
 
 static void patrol(void *self)
@@ -202,6 +208,7 @@ static bool enter(struct peer *peer, enum phase phase, struct span last_words)
     bool listed = !peer->dropped && !peer->parting;
     if (listed) {
         peer->phase = phase;
+        peer->paused_ms = 0;
         peer->progress_ms = peer->phase_ms = now_ms();
         buf_truncate(&peer->last_words, 0);
         buf_add(&peer->last_words, last_words);
@@ -231,7 +238,8 @@ enum status peer_admit(struct peer *peer, struct error *err)
     if (status == ST_OK && connections->requests >= connections->limits.requests_max) {
         status = error_refuse(err, CAUSE_BUSY,
                               "this server is working for %zu connections already, which is its "
-                              "limit. Try again, or raise max_connections",
+                              "limit. Try again, or raise max_connections. A node with little "
+                              "memory has a lower limit",
                               connections->requests);
     } else if (status == ST_OK) {
         peer->admitted = true;
@@ -269,6 +277,18 @@ void peer_waiting(struct peer *peer)
 void peer_progress(struct peer *peer)
 {
     peer->progress_ms = now_ms();
+}
+
+void peer_pause(struct peer *peer)
+{
+    peer->paused_at_ms = now_ms();
+}
+
+void peer_resume(struct peer *peer)
+{
+    peer_progress(peer);
+    peer->paused_ms += peer->progress_ms - peer->paused_at_ms;
+    peer->paused_at_ms = 0;
 }
 
 bool peer_is_parting(const struct peer *peer)

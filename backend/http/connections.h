@@ -49,6 +49,11 @@ void peer_waiting(struct peer *peer);
 /* Some of a body moved. */
 void peer_progress(struct peer *peer);
 
+/* The time between these two is the server's, as when an upload waits for memory, and counts
+ * against neither timeout. */
+void peer_pause(struct peer *peer);
+void peer_resume(struct peer *peer);
+
 /* An encrypted peer that overstays has only its input shut at first. That wakes its own thread,
  * which has a moment to take the last words and send them. They are given once, and only then. */
 bool peer_is_parting(const struct peer *peer);

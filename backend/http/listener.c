@@ -3,12 +3,20 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/net.h"
 #include "base/text.h"
+
+enum {
+    PAUSE_MS = 100,
+    WARNING_INTERVAL_MS = 60000,
+    /* In case shutting the socket down does not wake the thread. */
+    POLL_MS = 1000,
+};
 
 /* Copied out of a `struct sockaddr`, which may be of either family. */
 union ip_address {
@@ -78,7 +86,7 @@ static enum status bind_to(const struct addrinfo *found, bool loopback_only,
         return status;
     }
     bool v6 = strchr(host, ':') != NULL;
-    listener->socket = fd;
+    *listener = (struct listener){.socket = fd};
     snprintf(listener->authority, sizeof(listener->authority), "%s%s%s:%u", v6 ? "[" : "", host,
              v6 ? "]" : "",
              ntohs(bound.any.sa_family == AF_INET6 ? bound.v6.sin6_port : bound.v4.sin_port));
@@ -96,4 +104,57 @@ enum status listener_open(const char *address, bool loopback_only, struct listen
         freeaddrinfo(found);
     }
     return status == ST_OK ? ST_OK : error_wrap(err, status, "listen on %s", address);
+}
+
+void listener_release(struct listener *listener)
+{
+    close(listener->socket);
+}
+
+static void *accept_connections(void *self)
+{
+    struct listener *listener = self;
+    int64_t warn_at_ms = INT64_MIN;
+
+    while (!listener->stopping) {
+        union ip_address peer = {0};
+        socklen_t len = sizeof(peer);
+
+        if (poll(&(struct pollfd){listener->socket, POLLIN, 0}, 1, POLL_MS) <= 0) {
+            continue;
+        }
+        int fd = accept4(listener->socket, &peer.any, &len, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0) {
+            listener->take(listener->self, fd, &peer.any, len);
+        } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
+            const char *cause = strerror(errno);
+
+            if (listener->log != NULL && clock_steady_ms(&system_clock) >= warn_at_ms) {
+                log_message(listener->log, LOG_LEVEL_WARNING, "accept_paused",
+                            "%s, so new connections wait until others close. Raise the limit on "
+                            "open files (LimitNOFILE, or ulimit -n), or lower max_connections",
+                            cause);
+                warn_at_ms = clock_steady_ms(&system_clock) + WARNING_INTERVAL_MS;
+            }
+            clock_sleep_ms(&system_clock, PAUSE_MS);
+        }
+    }
+    return NULL;
+}
+
+void listener_start(struct listener *listener, listener_taker *take, void *self,
+                    const struct log *log)
+{
+    listener->take = take;
+    listener->self = self;
+    listener->log = log;
+    mem_check(pthread_create(&listener->thread, NULL, accept_connections, listener) == 0 ? listener
+                                                                                         : NULL);
+}
+
+void listener_stop(struct listener *listener)
+{
+    listener->stopping = true;
+    shutdown(listener->socket, SHUT_RDWR);
+    pthread_join(listener->thread, NULL);
 }

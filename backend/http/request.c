@@ -58,11 +58,17 @@ void http_request_add_header(struct http_request *request, struct span name, str
     }
 }
 
+void http_stream_release(struct http_stream *stream)
+{
+    if (stream->free != NULL) {
+        stream->free(stream->self);
+    }
+    *stream = (struct http_stream){0};
+}
+
 void http_reply_release(struct http_reply *reply)
 {
-    if (reply->stream.free != NULL) {
-        reply->stream.free(reply->stream.self);
-    }
+    http_stream_release(&reply->stream);
     strings_release(&reply->headers);
     buf_release(&reply->body);
     free(reply->message);

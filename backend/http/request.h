@@ -32,6 +32,8 @@ struct http_stream {
     int64_t size;
 };
 
+void http_stream_release(struct http_stream *stream);
+
 struct http_reply {
     unsigned status;        /* 0 until the request is answered. */
     struct strings headers; /* Name, value, name, value... */

@@ -5,7 +5,6 @@
 #include <microhttpd.h>
 #include <poll.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "backend/http/connections.h"
 #include "backend/http/listener.h"
@@ -134,7 +133,7 @@ static enum MHD_Result send_reply(struct transfer *transfer, struct MHD_Connecti
             ? MHD_create_response_from_callback((uint64_t)reply->stream.size, STREAM_PIECE_BYTES,
                                                 read_stream, transfer, NULL)
             : MHD_create_response_from_buffer(reply->body.len, reply->body.data,
-                                              MHD_RESPMEM_MUST_COPY));
+                                              MHD_RESPMEM_PERSISTENT));
     for (size_t i = 0; i + 1 < reply->headers.count; i += 2) {
         MHD_add_response_header(response, reply->headers.items[i], reply->headers.items[i + 1]);
     }
@@ -260,7 +259,9 @@ static enum MHD_Result on_request(void *self, struct MHD_Connection *connection,
     }
     if (*upload_len > 0) {
         if (request->reply.status == 0) {
+            peer_pause(transfer->peer);
             server->app.receive(server->app.self, request, (struct span){upload, *upload_len});
+            peer_resume(transfer->peer);
             if (request->reply.status != 0) {
                 start_discarding(transfer);
             }
@@ -310,7 +311,7 @@ static void on_completed(void *self, struct MHD_Connection *connection, void **c
 static void server_free(struct http_server *server)
 {
     connections_free(server->connections);
-    close(server->listener.socket);
+    listener_release(&server->listener);
     buf_release(&server->too_slow_reply);
     free(server->too_slow_message);
     free(server->url);
@@ -348,12 +349,37 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
     return -1;
 }
 
+static void add_connection(void *daemon, int socket, const struct sockaddr *address, socklen_t len)
+{
+    MHD_add_connection(daemon, socket, address, len);
+}
+
+/* Lowers the limits until the connections' threads fit in `threads_max`. Returns how many threads
+ * there may be: more than the limits, for connections that cannot be dropped or have yet to close.
+ */
+static size_t fit_limits(struct connections_limits *limits, size_t threads_max)
+{
+    size_t threads = 2 * limits->connections_max + WAITING_CONNECTIONS;
+
+    if (threads_max == 0 || threads <= threads_max) {
+        return threads;
+    }
+    if (limits->connections_max > threads_max * 7 / 8) {
+        limits->connections_max = threads_max * 7 / 8;
+    }
+    if (limits->requests_max > threads_max * 3 / 4) {
+        limits->requests_max = threads_max * 3 / 4;
+    }
+    return threads_max;
+}
+
 enum status http_server_start(const struct http_options *options, struct http_app app,
                               struct http_server **started, struct error *err)
 {
     struct connections_limits limits = {
         options->connections_max, options->connections_max + SPARE_CONNECTIONS,
         options->request_timeout_ms, options->idle_timeout_ms, options->tls != NULL};
+    size_t threads_max = fit_limits(&limits, options->threads_max);
     struct listener listener;
     enum status status = listener_open(options->listen, options->loopback_only, &listener, err);
 
@@ -370,12 +396,8 @@ enum status http_server_start(const struct http_options *options, struct http_ap
     server->url = mem_printf("%s://%s", server->tls != NULL ? "https" : "http", listener.authority);
     prepare_too_slow(server, options);
 
-    /* The library's own limit only bounds connections that cannot be dropped, or have yet to close.
-     */
     struct MHD_OptionItem settings[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listener.socket, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(2 * limits.connections_max + WAITING_CONNECTIONS),
-         NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)threads_max, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, server},
@@ -385,15 +407,16 @@ enum status http_server_start(const struct http_options *options, struct http_ap
         {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)no_certificate},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
-                                          MHD_USE_ITC | (server->tls != NULL ? MHD_USE_TLS : 0),
-                                      0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, settings,
-                                      MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+            MHD_USE_NO_LISTEN_SOCKET | (server->tls != NULL ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
     if (server->daemon == NULL) {
         server_free(server);
         return error_set(err, ST_FAILED,
                          "the HTTP server did not start. Check the limits on threads and files");
     }
+    listener_start(&server->listener, add_connection, server->daemon, options->log);
     *started = server;
     return ST_OK;
 }
@@ -405,9 +428,7 @@ const char *http_server_url(const struct http_server *server)
 
 void http_server_stop(struct http_server *server)
 {
-    MHD_quiesce_daemon(server->daemon);
-    /* Refuses new connections at once. The library may use the descriptor until it has stopped. */
-    shutdown(server->listener.socket, SHUT_RDWR);
+    listener_stop(&server->listener);
     connections_drain(server->connections);
     MHD_stop_daemon(server->daemon);
     server_free(server);

@@ -5,6 +5,7 @@
 #include "backend/http/request.h"
 #include "backend/http/tls.h"
 #include "base/error.h"
+#include "base/log.h"
 
 struct http_server;
 
@@ -12,6 +13,8 @@ struct http_options {
     const char *listen; /* HOST:PORT or [IPV6]:PORT. Port 0 takes a free one. */
     bool loopback_only; /* Any other address is ST_REFUSED. */
     size_t connections_max;
+    size_t threads_max;         /* How many connections there is memory for. 0: any number. */
+    const struct log *log;      /* Borrowed. May be NULL. */
     int64_t request_timeout_ms; /* For a request to arrive whole, and for a reply to be read. */
     int64_t idle_timeout_ms;    /* For silence on a connection. */
 

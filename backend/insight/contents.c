@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/tfstate/excerpts.h"
+#include "base/budget.h"
 
 static bool matches(const struct item *item, const struct contents_query *query)
 {
@@ -21,25 +22,35 @@ static json_t *describe_resource(const struct item *item)
     return view;
 }
 
-static void add_outputs(const struct side *side, const struct contents_query *query, json_t *rows)
+static bool is_listed_output(const struct item *item, const struct contents_query *query)
+{
+    return item->kind == ITEM_OUTPUT && matches(item, query);
+}
+
+static enum status add_outputs(const struct side *side, const struct contents_query *query,
+                               json_t *rows, struct error *err)
 {
     const struct inventory *inventory = &side->inventory;
-    SCOPED_FREE size_t *places = mem_alloc((inventory->count + 1) * sizeof(*places));
     SCOPED(excerpts) excerpts = {0};
     SCOPED(tree) tree = {0};
+    size_t offset = 0;
 
     for (size_t i = 0; i < inventory->count; i++) {
-        if (inventory->items[i].kind == ITEM_OUTPUT) {
-            places[i] = excerpts_ask(&excerpts, inventory->items[i].at);
+        if (is_listed_output(&inventory->items[i], query)) {
+            excerpts_ask(&excerpts, inventory->items[i].at);
         }
     }
-    excerpts_fetch(&excerpts, side->body);
-    for (size_t i = 0; i < inventory->count; i++) {
+    enum status status = excerpts_fetch(&excerpts, side->body, err);
+    for (size_t i = 0; status == ST_OK && i < inventory->count; i++) {
         const struct item *item = &inventory->items[i];
 
-        if (item->kind == ITEM_OUTPUT && matches(item, query)) {
-            struct span json =
-                span_slice(buf_span(&excerpts.bytes), places[i], (size_t)item->at.len);
+        if (!is_listed_output(item, query)) {
+            continue;
+        }
+        struct span json = span_slice(buf_span(&excerpts.bytes), offset, (size_t)item->at.len);
+        offset += json.len;
+        status = budget_reserve(2 * tree_memory_bytes(json), err);
+        if (status == ST_OK) {
             json_t *view = json_object();
 
             doc_set_text(view, "name", item->resource->name);
@@ -47,14 +58,17 @@ static void add_outputs(const struct side *side, const struct contents_query *qu
             json_array_append_new(rows, view);
         }
     }
+    return status;
 }
 
-json_t *contents_describe(const struct side *side, const struct contents_query *query)
+enum status contents_describe(const struct side *side, const struct contents_query *query,
+                              json_t **reply, struct error *err)
 {
-    json_t *view = json_pack("{s[] s[] sn}", "resources", "outputs", "next");
+    json_auto_t *view = json_pack("{s[] s[] sn}", "resources", "outputs", "next");
+    enum status status = ST_OK;
     json_t *resources = json_object_get(view, "resources");
 
-    for (size_t i = (size_t)query->after; i < side->inventory.count; i++) {
+    for (size_t i = (size_t)query->after; status == ST_OK && i < side->inventory.count; i++) {
         const struct item *item = &side->inventory.items[i];
 
         if (item->kind == ITEM_OUTPUT || !matches(item, query)) {
@@ -67,9 +81,13 @@ json_t *contents_describe(const struct side *side, const struct contents_query *
             break;
         }
         json_array_append_new(resources, describe_resource(item));
+        status = budget_reserve(0, err);
     }
-    if (query->after == 0) {
-        add_outputs(side, query, json_object_get(view, "outputs"));
+    if (status == ST_OK && query->after == 0) {
+        status = add_outputs(side, query, json_object_get(view, "outputs"), err);
     }
-    return view;
+    if (status == ST_OK) {
+        *reply = json_incref(view);
+    }
+    return status;
 }

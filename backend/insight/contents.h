@@ -11,5 +11,6 @@ struct contents_query {
     enum diff_show show;
 };
 
-/* {"resources", "outputs", "next"}, from a side that is split. */
-json_t *contents_describe(const struct side *side, const struct contents_query *query);
+/* {"resources", "outputs", "next"}, from a side that is split. Fails as budget_reserve does. */
+enum status contents_describe(const struct side *side, const struct contents_query *query,
+                              json_t **reply, struct error *err);

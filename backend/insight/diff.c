@@ -1,13 +1,16 @@
 #include "backend/insight/diff.h"
 
 #include "backend/tfstate/excerpts.h"
+#include "base/budget.h"
 #include "base/parallel.h"
 
 /* The instances that differ are unpacked a batch at a time. Each batch takes a pass over the
  * bodies, so it grows with them. */
 enum {
     BATCH_MIN_BYTES = 4 * 1024 * 1024,
-    BATCH_SHARE = 8
+    BATCH_SHARE = 16,
+    /* A path of up to 1 KiB, and the JSON around it. A row has two lists of them. */
+    ROW_PATHS_BYTES = 2 * PATHS_MAX * 1536,
 };
 
 static const char *const kind_names[ITEM_KINDS] = {"resource", "data", "output"};
@@ -15,7 +18,17 @@ static const char *const kind_names[ITEM_KINDS] = {"resource", "data", "output"}
 struct batch {
     struct body *bodies[2];
     struct excerpts excerpts[2];
+    size_t offsets[2]; /* Of the next row's items in the excerpts. */
+    struct tree trees[2];
 };
+
+static void batch_release(struct batch *batch)
+{
+    for (size_t side = 0; side < 2; side++) {
+        excerpts_release(&batch->excerpts[side]);
+        tree_release(&batch->trees[side]);
+    }
+}
 
 static bool is_wanted(const struct delta_row *row, const struct address *only)
 {
@@ -38,18 +51,15 @@ static enum status fetch_side(void *self, size_t side, struct error *err)
 {
     struct batch *batch = self;
 
-    (void)err;
-    excerpts_fetch(&batch->excerpts[side], batch->bodies[side]);
-    return ST_OK;
+    return excerpts_fetch(&batch->excerpts[side], batch->bodies[side], err);
 }
 
 /* Returns how many of the rows it took. */
-static size_t fetch_batch(struct batch *batch, const struct delta_row *rows, size_t count,
-                          enum diff_show show)
+static size_t fill_batch(struct batch *batch, const struct delta_row *rows, size_t count,
+                         enum diff_show show)
 {
     size_t room = BATCH_MIN_BYTES;
     size_t taken = 0;
-    struct error never;
 
     for (size_t side = 0; side < 2; side++) {
         room += batch->bodies[side] == NULL ? 0 : (size_t)batch->bodies[side]->size / BATCH_SHARE;
@@ -61,7 +71,6 @@ static size_t fetch_batch(struct batch *batch, const struct delta_row *rows, siz
             }
         }
     }
-    parallel_for(2, fetch_side, batch, &never);
     return taken;
 }
 
@@ -79,32 +88,58 @@ static json_t *describe_row(const struct delta_row *row)
     return view;
 }
 
-static void describe_batch(const struct batch *batch, const struct delta_row *rows, size_t count,
-                           enum diff_show show, json_t *changes)
+/* Adds the batch's next row to `text`, as JSON. */
+static enum status dump_row(struct batch *batch, const struct delta_row *row, enum diff_show show,
+                            struct buf *text, struct error *err)
 {
-    struct tree trees[2] = {0};
-    size_t offsets[2] = {0};
+    struct span json[2] = {0};
+    const struct tree_node *nodes[2] = {0};
 
-    for (const struct delta_row *row = rows; row < rows + count; row++) {
-        const struct tree_node *nodes[2] = {0};
-        json_t *view = describe_row(row);
-
-        for (size_t side = 0; side < 2 && has_paths(row, show); side++) {
-            if (item_on(row, side) != NULL) {
-                struct span json = span_slice(buf_span(&batch->excerpts[side].bytes), offsets[side],
-                                              (size_t)item_on(row, side)->at.len);
-
-                nodes[side] = tree_parse(&trees[side], json);
-                offsets[side] += json.len;
-            }
+    for (size_t side = 0; side < 2 && has_paths(row, show); side++) {
+        if (item_on(row, side) != NULL) {
+            json[side] = span_slice(buf_span(&batch->excerpts[side].bytes), batch->offsets[side],
+                                    (size_t)item_on(row, side)->at.len);
+            batch->offsets[side] += json[side].len;
         }
-        if (has_paths(row, show)) {
-            paths_describe(row, nodes[0], nodes[1], show, view);
-        }
-        json_array_append_new(changes, view);
     }
-    tree_release(&trees[0]);
-    tree_release(&trees[1]);
+    /* Twice: the values are written out once more into the row, and then into its text. */
+    enum status status = budget_reserve(
+        ROW_PATHS_BYTES + 2 * (tree_memory_bytes(json[0]) + tree_memory_bytes(json[1])), err);
+    if (status != ST_OK) {
+        return status;
+    }
+    for (size_t side = 0; side < 2; side++) {
+        nodes[side] = json[side].len == 0 ? NULL : tree_parse(&batch->trees[side], json[side]);
+    }
+    json_auto_t *view = describe_row(row);
+    if (has_paths(row, show)) {
+        paths_describe(row, nodes[0], nodes[1], show, view);
+    }
+    doc_dump(view, text);
+    return ST_OK;
+}
+
+/* Writes the rows with commas between them. Only one is held uncompressed at a time. */
+static enum status write_rows(const struct side *before, const struct side *after,
+                              const struct delta *delta, enum diff_show show,
+                              struct body_writer *writer, struct error *err)
+{
+    enum status status = ST_OK;
+
+    for (size_t done = 0; status == ST_OK && done < delta->count;) {
+        SCOPED(batch) batch = {.bodies = {before->body, after->body}};
+        SCOPED(buf) text = {0};
+        size_t end = done + fill_batch(&batch, delta->rows + done, delta->count - done, show);
+
+        status = parallel_for(2, fetch_side, &batch, err);
+        for (; status == ST_OK && done < end; done++) {
+            buf_truncate(&text, 0);
+            buf_add_text(&text, done > 0 ? "," : "");
+            status = dump_row(&batch, &delta->rows[done], show, &text, err);
+            body_writer_add(writer, buf_span(&text));
+        }
+    }
+    return status;
 }
 
 static json_t *describe_counts(const struct delta *delta)
@@ -136,28 +171,30 @@ static void narrow(struct delta *delta, const struct address *only)
     delta->count = kept;
 }
 
-json_t *diff_describe(const struct side *before, const struct side *after,
-                      const struct diff_options *options)
+enum status diff_write(const struct side *before, const struct side *after,
+                       const struct diff_options *options, json_t *view, struct body **reply,
+                       struct error *err)
 {
     SCOPED(delta) delta = {0};
-    json_t *changes = json_array();
+    SCOPED(buf) start = {0};
+    struct body_writer *writer = body_writer_new();
 
     delta_between(&before->inventory, &after->inventory, &delta);
     narrow(&delta, options->only);
-
-    json_t *view = json_pack("{so so}", "counts", describe_counts(&delta), "changes", changes);
+    json_object_set_new(view, "counts", describe_counts(&delta));
     if (options->limit > 0 && delta.count > (size_t)options->limit) {
         delta.count = (size_t)options->limit;
         doc_set_flag(view, "truncated", true);
     }
-    for (size_t done = 0; done < delta.count;) {
-        struct batch batch = {.bodies = {before->body, after->body}};
-        size_t taken = fetch_batch(&batch, delta.rows + done, delta.count - done, options->show);
+    doc_dump(view, &start);
+    body_writer_add(writer, span_slice(buf_span(&start), 0, start.len - 1));
+    body_writer_add(writer, SPAN(",\"changes\":["));
 
-        describe_batch(&batch, delta.rows + done, taken, options->show, changes);
-        excerpts_release(&batch.excerpts[0]);
-        excerpts_release(&batch.excerpts[1]);
-        done += taken;
+    enum status status = write_rows(before, after, &delta, options->show, writer, err);
+    if (status == ST_OK) {
+        body_writer_add(writer, SPAN("]}\n"));
+        *reply = body_writer_finish(writer);
     }
-    return view;
+    body_writer_free(writer);
+    return status;
 }

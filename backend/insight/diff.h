@@ -11,6 +11,9 @@ struct diff_options {
     int64_t limit;              /* Of rows; the counts still cover all. 0 for none. */
 };
 
-/* {"counts", "changes", "truncated"}, as docs/diff.md gives them. Both sides must be split. */
-json_t *diff_describe(const struct side *before, const struct side *after,
-                      const struct diff_options *options);
+/* Gives the JSON text of the object `view` with "counts", "changes" and "truncated" added, as
+ * docs/diff.md has them. It can be larger than both states, so it is compressed as it is made. Both
+ * sides must be split. Fails as budget_reserve does. */
+enum status diff_write(const struct side *before, const struct side *after,
+                       const struct diff_options *options, json_t *view, struct body **reply,
+                       struct error *err);

@@ -9,6 +9,7 @@
 
 struct index_options {
     struct ledger *ledger; /* Borrowed. */
+    struct budget *budget; /* Borrowed. May be NULL. */
     struct db_options db;  /* With keys, `folder` is only cleared. */
     /* How often a thread looks for other nodes' writes. 0: there is no thread, and every search
      * looks for itself. */

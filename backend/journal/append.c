@@ -2,6 +2,7 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/rekey.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 /* ST_CHANGED: the store has gone on to another key than that of `ours`, and this node has it. */
@@ -106,6 +107,10 @@ enum status journal_append(struct journals *journals, const char *journal, const
         return error_set(err, ST_FAILED, "%s is full. Go on under another name", journal);
     }
     enum status status = journals_choose_key(journals, head, &key, err);
+    /* The object is a copy of the body, for which every reservation has room. */
+    if (status == ST_OK && body != NULL) {
+        status = budget_reserve(0, err);
+    }
     if (status == ST_OK) {
         struct clock_reading clock = journals_read_clock(journals);
         json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();

@@ -3,11 +3,17 @@
 #include <assert.h>
 #include <zstd.h>
 
+#include "base/budget.h"
 #include "base/stream_fanout.h"
 
 enum {
     COMPRESSION_LEVEL = 1,
     PIECE_BYTES = 64 * 1024,
+    /* We write windows of 512 KiB, and `zstd -19` of 8 MiB. A reader holds one in memory. */
+    WINDOW_LOG_MAX = 23,
+    /* What zstd allocates at our level. */
+    PACKING_BYTES = 1400 * 1024,
+    UNPACKING_BYTES = 1024 * 1024,
     LARGE_BYTES = 8 * 1024 * 1024
 };
 
@@ -23,6 +29,7 @@ struct body_writer {
 struct body_reader {
     struct body *body;
     ZSTD_DCtx *zstd;
+    int64_t zstd_bytes;
     ZSTD_inBuffer input;
     bool ended;
 };
@@ -35,6 +42,7 @@ static struct body *body_new(struct buf *storage, size_t offset, int64_t size)
     body->packed = span_slice(buf_span(&body->storage), offset, SIZE_MAX);
     body->size = size;
     body->references = 1;
+    body->reader_bytes = UNPACKING_BYTES;
     return body;
 }
 
@@ -63,6 +71,9 @@ static struct body_reader *borrowing_reader_new(const struct body *body)
     struct body_reader *reader = mem_alloc(sizeof(*reader));
 
     reader->zstd = mem_check(ZSTD_createDCtx());
+    ZSTD_DCtx_setParameter(reader->zstd, ZSTD_d_windowLogMax, WINDOW_LOG_MAX);
+    reader->zstd_bytes = (int64_t)body->reader_bytes;
+    mem_count(reader->zstd_bytes);
     reader->input = (ZSTD_inBuffer){body->packed.data, body->packed.len, 0};
     return reader;
 }
@@ -79,6 +90,7 @@ void body_reader_free(struct body_reader *reader)
 {
     if (reader != NULL) {
         ZSTD_freeDCtx(reader->zstd);
+        mem_count(-reader->zstd_bytes);
         body_free(reader->body);
         free(reader);
     }
@@ -104,7 +116,8 @@ size_t body_reader_read(struct body_reader *reader, char *room, size_t len)
 }
 
 /* True if the frame is whole, is all that there is, and holds `size` bytes. */
-static bool unpack(struct body *body, void (*take)(void *self, struct span bytes), void *self)
+static bool unpack(const struct body *body, void (*take)(void *self, struct span bytes), void *self,
+                   size_t *reader_bytes)
 {
     struct body_reader *reader = borrowing_reader_new(body);
     SCOPED_FREE char *piece = mem_resize(NULL, PIECE_BYTES, 1);
@@ -116,13 +129,15 @@ static bool unpack(struct body *body, void (*take)(void *self, struct span bytes
         take(self, (struct span){piece, len});
     }
     bool sound = reader->ended && reader->input.pos == reader->input.size && total == body->size;
+    *reader_bytes = ZSTD_sizeof_DCtx(reader->zstd);
     body_reader_free(reader);
     return sound;
 }
 
 void body_visit(struct body *body, void (*take)(void *self, struct span bytes), void *self)
 {
-    bool sound = unpack(body, take, self);
+    size_t reader_bytes = 0;
+    bool sound = unpack(body, take, self, &reader_bytes);
 
     assert(sound);
 }
@@ -138,7 +153,7 @@ struct body *body_from_packed(struct buf *storage, size_t offset, int64_t size)
     SCOPED(digest) digest = {0};
 
     digest_init(&digest, DIGEST_SHA256);
-    if (!unpack(body, add_to_digest, &digest)) {
+    if (!unpack(body, add_to_digest, &digest, &body->reader_bytes)) {
         body_free(body);
         return NULL;
     }
@@ -188,6 +203,7 @@ struct body_writer *body_writer_new_with(struct body_extras extras)
     size_t count = 1;
 
     writer->zstd = mem_check(ZSTD_createCCtx());
+    mem_count(PACKING_BYTES);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     /* Lets plain `zstd -d` notice damage too. */
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
@@ -211,6 +227,7 @@ void body_writer_free(struct body_writer *writer)
     if (writer != NULL) {
         fanout_free(writer->fanout);
         ZSTD_freeCCtx(writer->zstd);
+        mem_count(-PACKING_BYTES);
         digest_release(&writer->digest);
         buf_release(&writer->packed);
         /* Before a large entry is built, which needs the packed bytes once more. */
@@ -257,4 +274,22 @@ static void add_bytes(void *out, struct span bytes)
 void body_add_to(struct body *body, struct buf *out)
 {
     body_visit(body, add_bytes, out);
+}
+
+enum status body_unpack(struct body *body, struct buf *out, struct error *err)
+{
+    enum status status = budget_grow(out, (size_t)body->size, err);
+
+    if (status == ST_OK) {
+        body_add_to(body, out);
+    }
+    return status;
+}
+
+enum status body_parse(struct body *body, json_t **object, struct error *err)
+{
+    SCOPED(buf) text = {0};
+    enum status status = body_unpack(body, &text, err);
+
+    return status == ST_OK ? doc_parse_within_budget(buf_span(&text), object, err) : status;
 }

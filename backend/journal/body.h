@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/digest.h"
+#include "base/doc.h"
 
 /* Never changed once made, so threads may share it. */
 struct body {
@@ -13,6 +14,7 @@ struct body {
     int64_t size;       /* This and `digest` are of the plain bytes. */
     struct sha256 digest;
     struct buf storage;
+    size_t reader_bytes; /* The memory that each reader of it takes. */
     _Atomic int references;
 };
 
@@ -31,7 +33,13 @@ void body_free_at(struct body **body);
 /* Passes the plain bytes to `take`, in order. */
 void body_visit(struct body *body, void (*take)(void *self, struct span bytes), void *self);
 
+/* For commands. A node uses the next two. */
 void body_add_to(struct body *body, struct buf *out);
+
+/* These hold the plain bytes whole, and so fail as budget_reserve does. The first adds them to
+ * `out`. The second gives what doc_parse makes of them. */
+enum status body_unpack(struct body *body, struct buf *out, struct error *err);
+enum status body_parse(struct body *body, json_t **object, struct error *err);
 
 /* Further work on the plain bytes, which a writer shares out between its threads. It is complete
  * once the writer has finished, and may go on until the writer is freed. */

@@ -89,10 +89,8 @@ enum status sides_outline(struct side sides[2], struct error *err)
 {
     enum status status = parallel_for(2, outline_one, sides, err);
 
-    if (status == ST_OK) {
-        outlines_refine(side_state(&sides[0]), side_state(&sides[1]));
-    }
-    return status;
+    return status == ST_OK ? outlines_refine(side_state(&sides[0]), side_state(&sides[1]), err)
+                           : status;
 }
 
 static enum status split_one(void *sides, size_t index, struct error *err)

@@ -8,8 +8,6 @@ enum {
     /* After its configuration was made, an upload has this long to start, and to be stored. */
     UPLOAD_START_MS = 10 * 60 * 1000,
     UPLOAD_END_MS = 60 * 60 * 1000,
-    /* A node holds uploads of at most this many times the largest size. */
-    UPLOADS_HELD = 2,
 };
 
 struct new_file {
@@ -244,9 +242,6 @@ struct upload {
 static enum status upload_add(void *self, struct span bytes, struct error *err)
 {
     struct upload *upload = self;
-    struct runs *runs = upload->target.runs;
-    const struct run_limits *limits = &runs->limits;
-    int64_t held = atomic_fetch_add(&runs->upload_bytes, (int64_t)bytes.len) + (int64_t)bytes.len;
 
     upload->size += (int64_t)bytes.len;
     if (upload->size > upload->target.max_bytes) {
@@ -254,10 +249,6 @@ static enum status upload_add(void *self, struct span bytes, struct error *err)
                             "the upload is over the limit of %s. Leave files out with "
                             ".terraformignore, or raise %s",
                             units_size(upload->target.max_bytes).text, upload->target.setting);
-    }
-    if (held / UPLOADS_HELD > limits->bundle_bytes &&
-        held / UPLOADS_HELD > limits->configuration_bytes) {
-        return error_refuse(err, CAUSE_BUSY, "too many uploads are under way. Try again");
     }
     body_writer_add(upload->writer, bytes);
     return ST_OK;
@@ -278,7 +269,6 @@ static void upload_free(void *self)
 {
     struct upload *upload = self;
 
-    upload->target.runs->upload_bytes -= upload->size;
     body_writer_free(upload->writer);
     free(upload);
 }

@@ -27,7 +27,6 @@ struct runs {
     const struct clock *clock;
     struct cache *records; /* See records_read. */
     struct cache *memos;
-    _Atomic int64_t upload_bytes;
     pthread_mutex_t rebuilding_queue; /* Keeps many requests from scanning the store at once. */
     struct ticker *sweeper;
     int64_t scanned_ms; /* This and the next are the sweeper's. */

@@ -275,7 +275,7 @@ static enum status take_pieces(struct reading *reading, const struct log_positio
             SCOPED(buf) piece = {0};
 
             if (batch.bodies[i] != NULL) {
-                body_add_to(batch.bodies[i], &piece);
+                status = body_unpack(batch.bodies[i], &piece, err);
                 int64_t before = batch.ends[i] - (int64_t)piece.len;
                 reading->skip = start > before ? start - before : 0;
                 take_bytes(reading, buf_span(&piece));

@@ -73,14 +73,14 @@ enum status records_read_document(struct runs *runs, const char *journal, int64_
                                   json_t **document, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    SCOPED(buf) text = {0};
     enum status status = records_read_body(runs, journal, number, &body, err);
 
+    if (status == ST_OK) {
+        status = body_parse(body, document, err);
+    }
     if (status != ST_OK) {
         return status;
     }
-    body_add_to(body, &text);
-    *document = doc_parse(buf_span(&text));
     return *document != NULL ? ST_OK
                              : error_set(err, ST_DAMAGED, "the body of %s/%s is not JSON", journal,
                                          entry_file(number).text);

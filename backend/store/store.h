@@ -58,7 +58,8 @@ struct store_driver {
 
     /* What it returns is durable.
      * ST_ABSENT: the storage itself answered that it has no such key. A missing bucket, folder or
-     * permission is a failure. */
+     * permission is a failure.
+     * ST_REFUSED: the object can never fit in the memory budget (see base/budget.h). */
     enum status (*get)(void *self, const char *key, struct store_range range,
                        struct store_object *object, struct error *err);
 

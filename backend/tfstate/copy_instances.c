@@ -4,6 +4,7 @@
 
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/excerpts.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 /* Puts `text`, and then a part of the source, in the place of a part of the head. */
@@ -13,6 +14,11 @@ struct edit {
     size_t excerpt_at;
     size_t excerpt_len;
     size_t order;
+};
+
+enum {
+    /* An instance takes up to three edits, each with an excerpt, in arrays that double. */
+    EDITS_BYTES = 3 * 3 * sizeof(struct edit)
 };
 
 /* The instances of one resource. */
@@ -405,13 +411,24 @@ enum status copy_instances(struct split_state head, struct split_state source,
     if (!is_regular(chosen) || !is_regular(plan.all)) {
         return refuse_irregular(err);
     }
-    enum status status = plan_edits(&plan, chosen, err);
+    enum status status = budget_reserve(chosen.count * EDITS_BYTES, err);
+    if (status == ST_OK) {
+        status = plan_edits(&plan, chosen, err);
+    }
+    if (status == ST_OK) {
+        status = excerpts_fetch(&plan.excerpts, source.body, err);
+    }
+    if (status == ST_OK) {
+        status = budget_reserve(2 * (head.body->packed.len + source.body->packed.len), err);
+    }
     if (status != ST_OK) {
         return status;
     }
-    excerpts_fetch(&plan.excerpts, source.body);
     *result = apply_edits(&plan);
     status = inventory_read(*result, result_inventory, err);
+    if (status != ST_OK && (status != ST_REFUSED || err->cause == CAUSE_TOO_LARGE)) {
+        return status;
+    }
     return status == ST_OK && changes_only(head.inventory, result_inventory, address)
                ? ST_OK
                : refuse_irregular(err);

@@ -25,6 +25,19 @@ const struct item *delta_item(const struct delta_row *row)
     return row->after != NULL ? row->after : row->before;
 }
 
+size_t delta_rows_bytes(const struct delta *delta)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < delta->count; i++) {
+        const struct delta_row *row = &delta->rows[i];
+
+        bytes += item_row_bytes(delta_item(row)) +
+                 (row->action == DELTA_MOVED ? item_row_bytes(row->before) : 0);
+    }
+    return bytes;
+}
+
 const char *delta_action_name(enum delta_action action)
 {
     static const char *const names[DELTA_ACTIONS] = {"added", "changed", "removed", "moved"};

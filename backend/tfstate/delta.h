@@ -33,6 +33,9 @@ void delta_release(struct delta *delta);
 void delta_between(const struct inventory *before, const struct inventory *after,
                    struct delta *delta);
 
+/* The sum of item_row_bytes over the rows' items, with both of a move's. */
+size_t delta_rows_bytes(const struct delta *delta);
+
 /* The row's item as it is now, or as it last was. */
 const struct item *delta_item(const struct delta_row *row);
 

@@ -1,5 +1,6 @@
 #include "backend/tfstate/excerpts.h"
 
+#include "base/budget.h"
 #include <assert.h>
 
 enum {
@@ -45,14 +46,16 @@ static void read_exactly(struct body_reader *reader, char *room, int64_t len)
     assert(got == (size_t)len);
 }
 
-void excerpts_fetch(struct excerpts *excerpts, struct body *body)
+enum status excerpts_fetch(struct excerpts *excerpts, struct body *body, struct error *err)
 {
-    if (excerpts->count == 0) {
-        return;
+    enum status status = budget_grow(&excerpts->bytes, excerpts->size, err);
+
+    if (status != ST_OK || excerpts->count == 0) {
+        return status;
     }
     struct body_reader *reader = body_reader_new(body);
     SCOPED_FREE char *skipped = mem_resize(NULL, SKIP_SIZE, 1);
-    char *room = buf_reserve(&excerpts->bytes, excerpts->size);
+    char *room = excerpts->bytes.data;
     int64_t offset = 0;
 
     qsort(excerpts->items, excerpts->count, sizeof(struct excerpt), by_offset);
@@ -68,4 +71,5 @@ void excerpts_fetch(struct excerpts *excerpts, struct body *body)
     }
     buf_advance(&excerpts->bytes, excerpts->size);
     body_reader_free(reader);
+    return ST_OK;
 }

@@ -17,5 +17,5 @@ void excerpts_release(struct excerpts *excerpts);
  * the one that was asked for last. */
 size_t excerpts_ask(struct excerpts *excerpts, struct tfstate_extent at);
 
-/* Fills `bytes`. `body` may be NULL if nothing was asked for. */
-void excerpts_fetch(struct excerpts *excerpts, struct body *body);
+/* Fills `bytes`. `body` may be NULL if nothing was asked for. Fails as budget_reserve does. */
+enum status excerpts_fetch(struct excerpts *excerpts, struct body *body, struct error *err);

@@ -5,6 +5,7 @@
 
 #include "backend/tfstate/address.h"
 #include "backend/tfstate/item.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 /* What a value means, given where it stands. */
@@ -46,7 +47,12 @@ enum part {
 enum {
     ANY_TYPE = -1,
     PART_DEPTH = 6,
-    DEPTH_MAX = 10000 /* As in Go. */
+    DEPTH_MAX = 10000, /* As in Go. */
+    NAME_MAX_BYTES = 1024,
+    SHORTENED_START_SIZE = 129,
+    SHORTENED_DIGEST_DIGITS = 32,
+    /* For a row's own structures, in a list or a database. */
+    ROW_BYTES = 64,
 };
 
 static const struct place {
@@ -92,6 +98,8 @@ static const struct place {
  * a resource's address lacks its module, and an item's is only what follows its resource's. */
 struct splitter {
     struct scanner *scanner;
+    enum status status; /* Of the memory budget. After a failure, the rest is ignored. */
+    struct error error;
     struct buf window; /* The bytes from `window_at` on. */
     int64_t window_at;
     int64_t needed_from; /* The end of the last value that was dealt with. */
@@ -148,6 +156,25 @@ void inventory_release(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
+size_t item_row_bytes(const struct item *item)
+{
+    const struct resource *resource = item->resource;
+
+    return ROW_BYTES + strlen(item->address) + strlen(item->id) + strlen(item->arn) +
+           strlen(item->name) + strlen(resource->type) + strlen(resource->module) +
+           strlen(resource->provider);
+}
+
+size_t inventory_rows_bytes(const struct inventory *inventory)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < inventory->count; i++) {
+        bytes += item_row_bytes(&inventory->items[i]);
+    }
+    return bytes;
+}
+
 static struct resource *add_resource(struct resource ***list, size_t *count)
 {
     struct resource *resource = mem_alloc(sizeof(*resource));
@@ -172,31 +199,62 @@ static struct span bytes_at(const struct splitter *splitter, struct tfstate_exte
                       (size_t)at.len);
 }
 
-static const struct tree_node *parse(struct splitter *splitter, int64_t start, int64_t end)
+static bool has_memory(struct splitter *splitter, size_t bytes)
 {
-    return tree_parse(&splitter->tree,
-                      bytes_at(splitter, (struct tfstate_extent){start, end - start}));
+    if (splitter->status == ST_OK) {
+        splitter->status = budget_reserve(bytes, &splitter->error);
+    }
+    return splitter->status == ST_OK;
 }
 
-static const struct tree_node *parse_value(struct splitter *splitter,
-                                           const struct scan_value *value)
+/* NULL if there is no such value, or no memory for it. */
+static const struct tree_node *parse_at(struct splitter *splitter, struct tfstate_extent at)
 {
-    return parse(splitter, value->start, value->end);
+    struct span json = at.len == 0 ? SPAN("") : bytes_at(splitter, at);
+
+    return at.len > 0 && has_memory(splitter, tree_memory_bytes(json))
+               ? tree_parse(&splitter->tree, json)
+               : NULL;
+}
+
+/* For a name that each of a resource's instances repeats, in its address or beside it. A very long
+ * one is replaced by its start and its digest, which tell it apart just as well. */
+static void set_name(char **name, struct span text)
+{
+    char start[SHORTENED_START_SIZE];
+
+    item_set_text(name, text);
+    if (strlen(*name) > NAME_MAX_BYTES) {
+        text_copy(start, sizeof(start), *name);
+        free(*name);
+        *name = mem_printf("%s\u2026%.*s", start, SHORTENED_DIGEST_DIGITS,
+                           sha256_to_hex(sha256_of(text)).text);
+    }
+}
+
+static void set_name_from(struct splitter *splitter, char **name, const struct scan_value *value)
+{
+    SCOPED(buf) text = {0};
+
+    node_add_text(&text, parse_at(splitter, extent_of(value)));
+    set_name(name, buf_span(&text));
 }
 
 /* The scanner's own copy of a key may be clipped. */
 static const struct tree_node *parse_key(struct splitter *splitter, const struct scan_value *value)
 {
-    return parse(splitter, value->key_start, value->start);
+    return parse_at(splitter,
+                    (struct tfstate_extent){value->key_start, value->start - value->key_start});
 }
 
 static struct item *add_item(struct splitter *splitter, struct inventory *inventory,
                              const struct scan_value *value, bool parsed)
 {
     struct item item = {.resource = splitter->resource, .at = extent_of(value)};
+    const struct tree_node *object = parsed ? parse_at(splitter, item.at) : NULL;
 
-    if (parsed) {
-        item_describe(&item, parse_value(splitter, value), &splitter->canonical);
+    if (object != NULL) {
+        item_describe(&item, object, &splitter->canonical);
     } else {
         item.fingerprint = sha256_of(bytes_at(splitter, item.at));
         item.id = mem_strdup("");
@@ -208,16 +266,10 @@ static struct item *add_item(struct splitter *splitter, struct inventory *invent
     return &inventory->items[inventory->count++];
 }
 
-/* NULL if the instance has no such member. */
-static const struct tree_node *parse_member(struct splitter *splitter, struct tfstate_extent at)
-{
-    return at.len == 0 ? NULL : tree_parse(&splitter->tree, bytes_at(splitter, at));
-}
-
 static void add_instance(struct splitter *splitter, const struct scan_value *value)
 {
     struct item *item = add_item(splitter, &splitter->current, value, !splitter->outline);
-    const struct tree_node *key = parse_member(splitter, splitter->index_key_at);
+    const struct tree_node *key = parse_at(splitter, splitter->index_key_at);
     SCOPED(buf) suffix = {0};
     SCOPED(buf) text = {0};
 
@@ -230,7 +282,7 @@ static void add_instance(struct splitter *splitter, const struct scan_value *val
         buf_printf(&suffix, "[%s]", buf_text(&text));
     }
     buf_truncate(&text, 0);
-    node_add_text(&text, parse_member(splitter, splitter->deposed_at));
+    node_add_text(&text, parse_at(splitter, splitter->deposed_at));
     item->deposed = text.len > 0;
     if (item->deposed) {
         address_add_deposed(&suffix, buf_span(&text));
@@ -286,11 +338,14 @@ static void name_old_resource(struct splitter *splitter, const struct scan_value
     splitter->is_data = span_starts_with(span_of(key), "data.");
 
     char *rest = key + (splitter->is_data ? strlen("data.") : 0);
-    item_set_text(&splitter->resource->type, span_of(strsep(&rest, ".")));
-    item_set_text(&splitter->resource->name, span_of(strsep(&rest, ".")));
+    set_name(&splitter->resource->type, span_of(strsep(&rest, ".")));
+    set_name(&splitter->resource->name, span_of(strsep(&rest, ".")));
     buf_truncate(&splitter->old_key, 0);
     if (rest != NULL) {
-        buf_printf(&splitter->old_key, "[%s]", rest);
+        SCOPED_FREE char *index = NULL;
+
+        set_name(&index, span_of(rest));
+        buf_printf(&splitter->old_key, "[%s]", index);
     }
 }
 
@@ -311,7 +366,7 @@ static void close_resource(struct splitter *splitter, struct inventory *inventor
 static void read_old_path(struct splitter *splitter, const struct tree_node *path)
 {
     buf_truncate(&splitter->old_module, 0);
-    for (size_t i = 1; i < path->count; i++) {
+    for (size_t i = 1; path != NULL && i < path->count; i++) {
         buf_add_text(&splitter->old_module, i == 1 ? "module." : ".module.");
         node_add_text(&splitter->old_module, &path->children[i]);
     }
@@ -320,14 +375,14 @@ static void read_old_path(struct splitter *splitter, const struct tree_node *pat
 static void close_old_module(struct splitter *splitter)
 {
     struct inventory *old = &splitter->old;
+    SCOPED_FREE char *module = NULL;
 
-    for (; splitter->first_resource < old->resource_count; splitter->first_resource++) {
-        item_set_text(&old->resources[splitter->first_resource]->module,
-                      buf_span(&splitter->old_module));
+    set_name(&module, buf_span(&splitter->old_module));
+    while (splitter->first_resource < old->resource_count && has_memory(splitter, 0)) {
+        item_set_text(&old->resources[splitter->first_resource++]->module, span_of(module));
     }
-    for (; splitter->first_output < old->output_count; splitter->first_output++) {
-        item_set_text(&old->outputs[splitter->first_output]->module,
-                      buf_span(&splitter->old_module));
+    while (splitter->first_output < old->output_count && has_memory(splitter, 0)) {
+        item_set_text(&old->outputs[splitter->first_output++]->module, span_of(module));
     }
     buf_truncate(&splitter->old_module, 0);
 }
@@ -352,6 +407,9 @@ static bool enter(void *self, const struct scan_value *value)
     struct splitter *splitter = self;
     const struct place *place = place_of(splitter, value);
 
+    if (splitter->status != ST_OK) {
+        return false;
+    }
     splitter->parts[value->depth] = place->part;
     if (place->part == PART_RESOURCE) {
         open_resource(splitter, &splitter->current);
@@ -371,16 +429,16 @@ static void leave_resource_part(struct splitter *splitter, enum part part,
 
     switch (part) {
     case PART_MODULE:
-        item_set_from_node(&resource->module, parse_value(splitter, value));
+        set_name_from(splitter, &resource->module, value);
         break;
     case PART_TYPE:
-        item_set_from_node(&resource->type, parse_value(splitter, value));
+        set_name_from(splitter, &resource->type, value);
         break;
     case PART_NAME:
-        item_set_from_node(&resource->name, parse_value(splitter, value));
+        set_name_from(splitter, &resource->name, value);
         break;
     case PART_PROVIDER:
-        item_set_from_node(&resource->provider, parse_value(splitter, value));
+        set_name_from(splitter, &resource->provider, value);
         break;
     case PART_MODE:
         splitter->is_data = span_equals(scan_text_span(&value->text), SPAN("data"));
@@ -405,6 +463,9 @@ static void leave(void *self, const struct scan_value *value)
     struct splitter *splitter = self;
     enum part part = place_of(splitter, value)->part;
 
+    if (splitter->status != ST_OK) {
+        return;
+    }
     /* An instance stays in the window until it is whole. */
     if (value->depth > 0 && splitter->parts[value->depth - 1] == PART_INSTANCE) {
         if (part != PART_NONE) {
@@ -436,7 +497,7 @@ static void leave(void *self, const struct scan_value *value)
                        value);
         break;
     case PART_OLD_PATH:
-        read_old_path(splitter, parse_value(splitter, value));
+        read_old_path(splitter, parse_at(splitter, extent_of(value)));
         break;
     case PART_OLD_MODULE:
         close_old_module(splitter);
@@ -445,6 +506,7 @@ static void leave(void *self, const struct scan_value *value)
         leave_resource_part(splitter, part, value);
     }
     splitter->needed_from = value->end;
+    has_memory(splitter, tree_memory_bytes(SPAN("")));
 }
 
 struct splitter *splitter_new(void)
@@ -475,6 +537,9 @@ void splitter_add(struct splitter *splitter, struct span bytes)
 {
     struct buf *window = &splitter->window;
 
+    if (!has_memory(splitter, bytes.len)) {
+        return;
+    }
     buf_add(window, bytes);
     scanner_add(splitter->scanner, bytes);
 
@@ -503,31 +568,42 @@ static int item_order(const void *left, const void *right)
     return order != 0 ? order : (a->at.offset > b->at.offset) - (a->at.offset < b->at.offset);
 }
 
-static void complete_addresses(struct inventory *inventory)
+/* Drops the outputs of modules, which only old formats list. */
+static void keep_root_outputs(struct inventory *inventory)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < inventory->resource_count; i++) {
-        struct resource *resource = inventory->resources[i];
-
-        if (resource->module[0] != '\0') {
-            put_in_front(&resource->address, resource->module, ".");
-        }
-    }
     for (size_t i = 0; i < inventory->count; i++) {
         struct item *item = &inventory->items[i];
 
         if (item->kind == ITEM_OUTPUT && item->resource->module[0] != '\0') {
             item_release(item);
         } else {
-            put_in_front(&item->address, item->resource->address, "");
             inventory->items[kept++] = *item;
         }
     }
     inventory->count = kept;
-    if (kept > 0) {
-        qsort(inventory->items, kept, sizeof(struct item), item_order);
+}
+
+static bool complete_addresses(struct splitter *splitter, struct inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->resource_count && has_memory(splitter, 0); i++) {
+        struct resource *resource = inventory->resources[i];
+
+        if (resource->module[0] != '\0') {
+            put_in_front(&resource->address, resource->module, ".");
+        }
     }
+    for (size_t i = 0; i < inventory->count && has_memory(splitter, 0); i++) {
+        put_in_front(&inventory->items[i].address, inventory->items[i].resource->address, "");
+    }
+    return has_memory(splitter, 0);
+}
+
+static enum status budget_failure(const struct splitter *splitter, struct error *err)
+{
+    *err = splitter->error;
+    return splitter->status;
 }
 
 enum status splitter_finish(struct splitter *splitter, struct inventory *inventory,
@@ -536,6 +612,9 @@ enum status splitter_finish(struct splitter *splitter, struct inventory *invento
     const bool *seen = splitter->seen;
     enum status status = scanner_finish(splitter->scanner, err);
 
+    if (splitter->status != ST_OK) {
+        return budget_failure(splitter, err);
+    }
     if (status != ST_OK) {
         return status;
     }
@@ -549,7 +628,13 @@ enum status splitter_finish(struct splitter *splitter, struct inventory *invento
                             "it is opaque: its format is none of 1 to 4, which this server reads");
     }
     struct inventory *chosen = splitter->format == 4 ? &splitter->current : &splitter->old;
-    complete_addresses(chosen);
+    keep_root_outputs(chosen);
+    if (!complete_addresses(splitter, chosen)) {
+        return budget_failure(splitter, err);
+    }
+    if (chosen->count > 0) {
+        qsort(chosen->items, chosen->count, sizeof(struct item), item_order);
+    }
     chosen->format = splitter->format;
     *inventory = *chosen;
     *chosen = (struct inventory){0};

@@ -18,7 +18,9 @@ enum item_key {
     ITEM_KEY_STRING, /* for_each */
 };
 
-/* Every string here and in an item is UTF-8, and empty rather than NULL. */
+/* Every string here and in an item is UTF-8, and empty rather than NULL. A module, type, name or
+ * provider of over 1,024 bytes is shortened to its start, an ellipsis, and a digest of the whole.
+ */
 struct resource {
     char *address; /* module.net["a"].data.aws_vpc.main */
     char *module;  /* module.net["a"] */
@@ -68,8 +70,13 @@ struct split_state {
 
 void inventory_release(struct inventory *inventory);
 
+/* About how much memory a row takes that has all of an item's strings; and a row for each item. */
+size_t item_row_bytes(const struct item *item);
+size_t inventory_rows_bytes(const struct inventory *inventory);
+
 /* ST_REFUSED: CAUSE_OPAQUE if the state is encrypted or of an unknown format, or as
- * scanner_finish. Parts of an unexpected shape are passed over. */
+ * scanner_finish. Also fails as budget_reserve does. Parts of an unexpected shape are passed over.
+ */
 enum status inventory_read(struct body *body, struct inventory *inventory, struct error *err);
 
 /* The same without parsing instances: their fingerprints are of their bytes, and they have no id,

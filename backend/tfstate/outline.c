@@ -2,6 +2,7 @@
 
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/item.h"
+#include "base/budget.h"
 #include "base/doc.h"
 #include "base/parallel.h"
 
@@ -15,6 +16,8 @@ struct refining {
     struct buf bytes;
     struct buf scratch;
     struct tree tree;
+    enum status status; /* Of the memory budget, with `err`. */
+    struct error *err;
 };
 
 static void refining_release(struct refining *refining)
@@ -30,14 +33,17 @@ static void take_piece(void *self, struct span piece)
 {
     struct refining *refining = self;
 
-    for (; refining->done < refining->count; refining->done++) {
+    for (; refining->status == ST_OK && refining->done < refining->count; refining->done++) {
         struct item *item = refining->items[refining->done];
         int64_t had = (int64_t)refining->bytes.len;
 
         buf_add(&refining->bytes,
                 span_slice(piece, (size_t)(item->at.offset + had - refining->offset),
                            (size_t)(item->at.len - had)));
-        if ((int64_t)refining->bytes.len < item->at.len) {
+        bool is_whole = (int64_t)refining->bytes.len == item->at.len;
+        refining->status = budget_reserve(
+            tree_memory_bytes(is_whole ? buf_span(&refining->bytes) : SPAN("")), refining->err);
+        if (!is_whole || refining->status != ST_OK) {
             break;
         }
         item_describe(item, tree_parse(&refining->tree, buf_span(&refining->bytes)),
@@ -60,7 +66,7 @@ static enum status parse_wanted(void *sides, size_t index, struct error *err)
     struct refining *refining = ((struct refining **)sides)[index];
     struct inventory *inventory = refining->outline.inventory;
 
-    (void)err;
+    refining->err = err;
     refining->items = mem_resize(NULL, inventory->count, sizeof(struct item *));
     for (size_t i = 0; i < inventory->count; i++) {
         if (refining->wanted[i]) {
@@ -71,7 +77,7 @@ static enum status parse_wanted(void *sides, size_t index, struct error *err)
         qsort(refining->items, refining->count, sizeof(struct item *), by_offset);
         body_visit(refining->outline.body, take_piece, refining);
     }
-    return ST_OK;
+    return refining->status;
 }
 
 /* `types` gets the item's, if it has no counterpart at its address. */
@@ -95,11 +101,12 @@ static void want_movable(struct refining *refining, const json_t *left, const js
     for (size_t i = 0; i < inventory->count; i++) {
         const char *type = inventory->items[i].resource->type;
 
-        refining->wanted[i] |= doc_flag(left, type) && doc_flag(came, type);
+        refining->wanted[i] |=
+            json_object_get(left, type) != NULL && json_object_get(came, type) != NULL;
     }
 }
 
-void outlines_refine(struct split_state before, struct split_state after)
+enum status outlines_refine(struct split_state before, struct split_state after, struct error *err)
 {
     SCOPED(refining) old = {before, .wanted = mem_alloc(before.inventory->count)};
     SCOPED(refining) new = {after, .wanted = mem_alloc(after.inventory->count)};
@@ -107,7 +114,6 @@ void outlines_refine(struct split_state before, struct split_state after)
     SCOPED(delta) by_bytes = {0};
     json_auto_t *left = json_object();
     json_auto_t *came = json_object();
-    struct error none;
 
     delta_between(before.inventory, after.inventory, &by_bytes);
     for (size_t i = 0; i < by_bytes.count; i++) {
@@ -116,5 +122,5 @@ void outlines_refine(struct split_state before, struct split_state after)
     }
     want_movable(&old, left, came);
     want_movable(&new, left, came);
-    parallel_for(COUNT_OF(sides), parse_wanted, sides, &none);
+    return parallel_for(COUNT_OF(sides), parse_wanted, sides, err);
 }

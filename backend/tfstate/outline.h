@@ -4,5 +4,5 @@
 #include "backend/tfstate/inventory.h"
 
 /* Takes inventories from inventory_outline. delta_between then gives what it would for whole ones.
- */
-void outlines_refine(struct split_state before, struct split_state after);
+ Fails as budget_reserve does. */
+enum status outlines_refine(struct split_state before, struct split_state after, struct error *err);

@@ -3,8 +3,15 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "base/doc.h"
+
 enum {
-    BLOCK_SIZE = 64 * 1024
+    BLOCK_SIZE = 64 * 1024,
+    /* A node is kept once, is pending in an array that doubles, and may be sorted as text. */
+    VALUE_BYTES = 4 * sizeof(struct tree_node),
+    TEXT_COPIES = 4,
+    /* Up to this size, it is quicker to assume the worst than to count the values. */
+    UNCOUNTED_MAX_BYTES = 4096,
 };
 
 struct tree_block {
@@ -240,6 +247,14 @@ const struct tree_node *tree_parse(struct tree *tree, struct span json)
     skip_separators(&parser);
     parse_value(&parser, &root, 0);
     return keep(tree, &root, sizeof(root));
+}
+
+size_t tree_memory_bytes(struct span json)
+{
+    size_t values =
+        json.len > UNCOUNTED_MAX_BYTES ? doc_count_values(json) : UNCOUNTED_MAX_BYTES / 2;
+
+    return values * VALUE_BYTES + json.len * TEXT_COPIES;
 }
 
 bool node_is(const struct tree_node *node, enum scan_type type)

@@ -31,6 +31,9 @@ void tree_release(struct tree *tree);
  * call. */
 const struct tree_node *tree_parse(struct tree *tree, struct span json);
 
+/* The memory that it can take to parse `json`, and to write it out again a few times. */
+size_t tree_memory_bytes(struct span json);
+
 /* These take NULL for a node that is missing. */
 bool node_is(const struct tree_node *node, enum scan_type type);
 const struct tree_node *node_member(const struct tree_node *object, struct span key);

@@ -45,7 +45,9 @@ static enum status preview(struct invocation *in, json_t *head, json_t *source, 
     *plan =
         json_pack("{sO? sO so}", "from", head, "to", source, "message", doc_string(err->message));
     status = get_diff(in, 0, number, &content, err);
-    return status == ST_REFUSED && err->cause == CAUSE_OPAQUE ? ST_OK : status;
+    return status == ST_REFUSED && (err->cause == CAUSE_OPAQUE || err->cause == CAUSE_TOO_LARGE)
+               ? ST_OK
+               : status;
 }
 
 /* `expect` is the head that `source` was chosen for, or NULL if it was chosen by its number. */

@@ -10,10 +10,10 @@ static const struct {
     const char *name;
     measure *run;
 } parts[] = {
-    {"cycle", measure_cycle}, {"floor", measure_floor},       {"requests", measure_requests},
-    {"size", measure_size},   {"memory", measure_memory},     {"clients", measure_clients},
-    {"diff", measure_diff},   {"versions", measure_versions}, {"states", measure_states},
-    {"apply", measure_apply},
+    {"cycle", measure_cycle},     {"floor", measure_floor},   {"requests", measure_requests},
+    {"size", measure_size},       {"memory", measure_memory}, {"capped", measure_capped},
+    {"clients", measure_clients}, {"diff", measure_diff},     {"versions", measure_versions},
+    {"states", measure_states},   {"apply", measure_apply},
 };
 
 static int run_parts(void *self)

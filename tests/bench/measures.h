@@ -14,6 +14,9 @@ measure measure_floor;
 /* load.c: many clients. */
 measure measure_memory, measure_clients;
 
+/* capped.c: the heaviest loads, under a limit on memory. */
+measure measure_capped;
+
 /* scale.c: long histories and many states. */
 measure measure_versions, measure_states;
 

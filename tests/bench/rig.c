@@ -1,6 +1,7 @@
 #include "tests/bench/rig.h"
 
 #include <err.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
@@ -121,6 +122,9 @@ void server_start(struct rig *rig, struct server *server, const char *prefix, bo
 {
     SCOPED_FREE char *store = mem_printf("s3://tfstate/%s", prefix);
     SCOPED_FREE char *log = mem_printf("%s/node-%td.log", rig->folder, server - rig->servers);
+    SCOPED_FREE char *cap = rig->memory_cap_bytes > 0
+                                ? mem_printf("--as=%" PRId64, rig->memory_cap_bytes)
+                                : mem_strdup("--");
     struct backoff backoff = backoff_start(&system_clock, 30000);
     struct error failure;
     int port = 0;
@@ -128,8 +132,8 @@ void server_start(struct rig *rig, struct server *server, const char *prefix, bo
     server_stop(server);
     unlink(log);
     setenv("AWS_ENDPOINT_URL", through_proxy ? proxy_url(rig->proxy) : rig->minio_url, 1);
-    server->pid = launch(SERVICE_ARGS(PROGRAM, "serve", "--listen", "127.0.0.1:0", "--store", store,
-                                      "--create", "--locks", getenv("REDIS_URL")),
+    server->pid = launch(SERVICE_ARGS("prlimit", cap, PROGRAM, "serve", "--listen", "127.0.0.1:0",
+                                      "--store", store, "--create", "--locks", getenv("REDIS_URL")),
                          log);
     while (port == 0) {
         SCOPED(buf) said = {0};
@@ -225,6 +229,23 @@ double time_write(const struct rig *rig, const struct server *server, const char
     double start = now_ms();
     post(rig, server, url, sample);
     return now_ms() - start;
+}
+
+void write_text(const struct rig *rig, const struct server *server, const char *name,
+                struct span text)
+{
+    SCOPED_FREE char *url = mem_printf("%s/state/%s", server->url, name);
+
+    call(rig, "POST", url, &server->headers, text, NULL);
+}
+
+json_t *read_json(const struct rig *rig, const struct server *server, const char *target)
+{
+    SCOPED_FREE char *url = mem_printf("%s%s", server->url, target);
+    SCOPED(buf) reply = {0};
+
+    call(rig, "GET", url, &server->headers, SPAN(""), &reply);
+    return doc_parse(buf_span(&reply));
 }
 
 static void require_whole(size_t bytes, const struct sample *sample)

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/doc.h"
 #include "base/http_client.h"
 #include "tests/bench/sample.h"
 #include "tests/support/proxy.h"
@@ -28,7 +29,8 @@ struct rig {
     char *folder;
     struct http_client *http;
     struct server servers[2];
-    int missed; /* Targets. */
+    int64_t memory_cap_bytes; /* The RLIMIT_AS of nodes that start from now on. 0: none. */
+    int missed;               /* Targets. */
 };
 
 void rig_init(struct rig *rig);
@@ -64,6 +66,10 @@ double time_bare(const struct rig *rig, const struct sample *sample);
 /* On MinIO too: a GET of a key that is absent, and a conditional PUT with the making of its MD5. */
 double time_probe(const struct rig *rig, const char *key);
 double time_create(const struct rig *rig, const char *key, struct span bytes);
+
+void write_text(const struct rig *rig, const struct server *server, const char *name,
+                struct span text);
+json_t *read_json(const struct rig *rig, const struct server *server, const char *target);
 
 /* The size of an object in the bucket. */
 size_t stored_bytes(const struct rig *rig, const char *key);

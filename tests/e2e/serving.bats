@@ -40,17 +40,11 @@ lock_as() {
     assert_equal "$(api GET /state/slow)" "$BODY"
 }
 
-@test "max_connections, max_large_uploads and request_timeout take effect" {
+@test "max_connections and request_timeout take effect" {
     node_start main --max-connections 1
     write_begin
     assert_equal "$(post_state other 1)" 503
     assert_contains "$(<reply)" max_connections
-    exec {SLOW}>&-
-
-    node_start uploads --max-large-uploads 1 --large-upload-size 10
-    write_begin
-    assert_equal "$(post_state other 1)" 503
-    assert_contains "$(<reply)" max_large_uploads
     exec {SLOW}>&-
 
     node_start hasty --request-timeout 1s --idle-timeout 10m

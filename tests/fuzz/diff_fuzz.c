@@ -30,7 +30,7 @@ static void check_cuts(struct span json, const struct inventory *whole)
 static void check_diff(const struct side *before, const struct side *after)
 {
     for (enum diff_show show = DIFF_PATHS; show <= DIFF_REVEAL; show++) {
-        json_auto_t *diff = diff_describe(before, after, &(struct diff_options){.show = show});
+        json_auto_t *diff = states_diff(before, after, show);
         SCOPED(buf) text = {0};
 
         doc_dump(diff, &text);
@@ -43,11 +43,10 @@ static void check_diff(const struct side *before, const struct side *after)
 static void check_outline(const struct side *before, const struct side *after)
 {
     struct side lazy[2] = {{.body = body_share(before->body)}, {.body = body_share(after->body)}};
-    struct diff_options options = {.show = DIFF_REVEAL};
     struct error err;
     enum status status = sides_outline(lazy, &err);
-    json_auto_t *expected = diff_describe(before, after, &options);
-    json_auto_t *found = diff_describe(&lazy[0], &lazy[1], &options);
+    json_auto_t *expected = states_diff(before, after, DIFF_REVEAL);
+    json_auto_t *found = states_diff(&lazy[0], &lazy[1], DIFF_REVEAL);
 
     assert(status == ST_OK && json_equal(expected, found));
     side_release(&lazy[0]);

@@ -16,6 +16,7 @@ void site_restart(struct site *site)
 {
     assert_true(node_release(&site->node));
     node_init(&site->node, (struct node_options){
+                               .budget = site->budget_options,
                                .ledger = site->ledger_options,
                                .index = site->index_options,
                                .auth = {.admin_token = site->admin_token,
@@ -105,13 +106,13 @@ int site_setup(void **state)
         .wait_ms = 30000,
         .depth_max = 1000,
     };
+    site->budget_options =
+        (struct budget_options){.bytes = 1 << 30, .threads_max = 64, .wait_s = 120};
     site->api_options = (struct api_options){
         .log = &site->log,
         .login_lifetime_ms = SITE_LOGIN_MS,
         .state_max_bytes = 1 << 24,
         .lock_max_bytes = 1 << 16,
-        .large_upload_bytes = 1 << 20,
-        .large_uploads_max = 2,
     };
     site_restart(site);
     *state = site;

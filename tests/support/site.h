@@ -20,6 +20,7 @@ struct site {
     struct faults faults;
 
     /* What the next site_restart uses. */
+    struct budget_options budget_options;
     struct ledger_options ledger_options;
     struct api_options api_options;
     struct run_limits run_limits;

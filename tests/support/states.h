@@ -1,6 +1,7 @@
 /* Small states for tests, written with ' in the place of ". */
 #pragma once
 
+#include "backend/insight/diff.h"
 #include "backend/ledger/side.h"
 #include "tests/support/site.h"
 
@@ -19,3 +20,11 @@ unsigned states_call(struct site *site, const char *method, const char *target, 
 
 /* Gives the side these bytes as its body, and splits it. */
 enum status states_split(struct span json, struct side *side, struct error *err);
+
+/* What diff_write gives, parsed. */
+json_t *states_diff(const struct side *before, const struct side *after, enum diff_show show);
+
+/* Adds a state with one resource of that name, which has `count` instances with these attributes.
+ */
+void states_add_counted(struct buf *out, int serial, const char *name, size_t count,
+                        const char *attributes);

@@ -76,10 +76,7 @@ static enum status read_plan(struct exchange *exchange, const char *form, struct
     enum status status = runs_read_plan(exchange->options->runs, &exchange->name,
                                         exchange->id_number, form, &body, err);
 
-    if (status == ST_OK) {
-        download_whole(&exchange->request->reply, body);
-    }
-    return status;
+    return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
 
 enum status client_read_plan_json(struct exchange *exchange, struct error *err)

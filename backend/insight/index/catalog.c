@@ -1,16 +1,26 @@
 /* The instances of each state's newest version, for search. */
 #include "backend/insight/index/internal.h"
+#include "backend/ledger/records/version.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
 enum {
-    LARGE_STATE_BYTES = 1024 * 1024
+    LARGE_STATE_BYTES = 1024 * 1024,
+    /* The rows, their index, and their text once more in the catalog. */
+    STORED_COPIES = 3,
+};
+
+enum progress {
+    PROGRESS_FAILED,
+    PROGRESS_DEFERRED, /* To a pass that takes one state at a time, so each has all the memory. */
+    PROGRESS_DONE,
 };
 
 struct round {
     const struct effort *effort;
     struct strings names;
-    bool *done;
+    enum progress *progress;
+    bool is_parallel;
 };
 
 static struct db_value unless_empty(const char *text)
@@ -29,10 +39,12 @@ static bool is_current(struct db *db, const struct track *track)
     return json_array_size(rows) > 0;
 }
 
-static void replace_rows(struct db *db, const char *state, const struct snapshot *head)
+static void replace_rows(struct db *db, const char *state, const struct snapshot *head, bool fits)
 {
     db_run(db, "DELETE FROM resources WHERE state = ?", DB_TEXT(state));
-    for (size_t i = 0; i < head->inventory.count; i++) {
+    db_run(db, "DELETE FROM catalog WHERE state = ?", DB_TEXT(state));
+    fits = fits && db_has_room(db, STORED_COPIES * inventory_rows_bytes(&head->inventory));
+    for (size_t i = 0; fits && i < head->inventory.count; i++) {
         const struct item *item = &head->inventory.items[i];
 
         if (item->kind != ITEM_OUTPUT) {
@@ -45,89 +57,105 @@ static void replace_rows(struct db *db, const char *state, const struct snapshot
         }
     }
     db_run(db,
-           "INSERT OR REPLACE INTO catalog SELECT ?1, ?2, ?3,"
+           "INSERT INTO catalog SELECT ?1, ?2, ?3,"
            " lower(printf('%s %s', group_concat(address), group_concat(DISTINCT provider))),"
            " lower(printf('%s %s %s', group_concat(id), group_concat(arn), group_concat(name)))"
            " FROM resources WHERE state = ?1",
-           DB_TEXT(state), DB_NUMBER(head->number), DB_TEXT(head->gap));
+           DB_TEXT(state), DB_NUMBER(head->number),
+           DB_TEXT(fits ? head->gap : cause_name(CAUSE_TOO_LARGE)));
 }
 
 enum status catalog_put(struct index *index, const struct track *track, const struct snapshot *head,
                         struct error *err)
 {
+    /* SQLite joins the text of all rows, and copies that. */
+    enum status reserved = budget_reserve(2 * inventory_rows_bytes(&head->inventory), err);
+
+    if (reserved != ST_OK && reserved != ST_REFUSED) {
+        return reserved;
+    }
     db_begin(index->db);
     json_auto_t *tracked =
         db_rows(index->db, "SELECT 1 FROM journals WHERE id = ?", DB_NUMBER(track->id));
 
     if (json_array_size(tracked) > 0 && !is_current(index->db, track)) {
-        replace_rows(index->db, track->state.text, head);
+        replace_rows(index->db, track->state.text, head, reserved == ST_OK);
     }
     return db_end(index->db, err);
 }
 
-static enum status take_head(const struct effort *effort, const struct track *track,
-                             struct error *err)
+static enum progress take_head(const struct round *round, const struct track *track)
 {
     SCOPED(snapshot) head = {0};
-    enum status status = snapshot_read(effort, track, track->head.number, &head, err);
+    struct error err;
 
-    return status == ST_OK ? catalog_put(effort->index, track, &head, err) : status;
+    if (round->is_parallel && version_of(&track->head).content.size >= LARGE_STATE_BYTES) {
+        return PROGRESS_DEFERRED;
+    }
+    if (snapshot_read(round->effort, track, track->head.number, &head, &err) != ST_OK) {
+        return PROGRESS_FAILED;
+    }
+    if (round->is_parallel && (text_equals(head.gap, cause_name(CAUSE_TOO_LARGE)) ||
+                               inventory_rows_bytes(&head.inventory) >= LARGE_STATE_BYTES)) {
+        return PROGRESS_DEFERRED;
+    }
+    return catalog_put(round->effort->index, track, &head, &err) == ST_OK ? PROGRESS_DONE
+                                                                          : PROGRESS_FAILED;
 }
 
-static enum status refresh(const struct effort *effort, const char *name, struct error *err)
+static enum progress refresh_state(const struct round *round, const char *name)
 {
-    struct index *index = effort->index;
+    struct index *index = round->effort->index;
     SCOPED(track) track = {0};
-    enum status status = track_open_versions(effort, name, &track, err);
+    struct error err;
 
-    if (status != ST_OK || track.head.number == 0) {
-        return status;
+    if (effort_is_over(round->effort) ||
+        track_open_versions(round->effort, name, &track, &err) != ST_OK) {
+        return PROGRESS_FAILED;
     }
     if (track.compared < track.head.number) {
         backlog_add(index, index->uncompared, name);
     }
     db_begin(index->db);
-    bool current = is_current(index->db, &track);
-    status = db_end(index->db, err);
-    if (status != ST_OK || current) {
-        return status;
+    bool current = track.head.number == 0 || is_current(index->db, &track);
+    if (db_end(index->db, &err) != ST_OK) {
+        return PROGRESS_FAILED;
     }
-    if (effort_passes_over(effort, &track)) {
-        return error_set(err, ST_UNAVAILABLE, "it is left to a search");
+    if (current) {
+        return PROGRESS_DONE;
     }
-    if (!effort->unasked || doc_number(track.head.record, "size", 0) < LARGE_STATE_BYTES) {
-        return take_head(effort, &track, err);
-    }
-    pthread_mutex_lock(&index->splitting);
-    status = take_head(effort, &track, err);
-    pthread_mutex_unlock(&index->splitting);
-    return status;
+    return effort_passes_over(round->effort, &track) ? PROGRESS_FAILED : take_head(round, &track);
 }
 
 /* One state's failure must not keep the others from being searched. */
-static enum status refresh_one(void *self, size_t place, struct error *err)
+static enum status refresh_in_parallel(void *self, size_t place, struct error *err)
 {
     struct round *round = self;
 
-    round->done[place] = !effort_is_over(round->effort) &&
-                         refresh(round->effort, round->names.items[place], err) == ST_OK;
+    (void)err;
+    round->progress[place] = refresh_state(round, round->names.items[place]);
     return ST_OK;
 }
 
 void catalog_catch_up(const struct effort *effort, json_t *names, json_t *left)
 {
     struct index *index = effort->index;
-    SCOPED_FREE bool *done = mem_alloc(json_object_size(names) + 1);
+    SCOPED_FREE enum progress *progress =
+        mem_resize(NULL, json_object_size(names), sizeof(*progress));
     json_auto_t *backlog = backlog_copy(index, index->uncatalogued);
-    struct round round = {.effort = effort, .done = done};
+    struct round round = {.effort = effort, .progress = progress, .is_parallel = true};
     struct error err;
 
     for (void *at = json_object_iter(names); at != NULL; at = json_object_iter_next(names, at)) {
         strings_add(&round.names, span_of(json_object_iter_key(at)));
     }
-    parallel_for(round.names.count, refresh_one, &round, &err);
+    parallel_for(round.names.count, refresh_in_parallel, &round, &err);
+    round.is_parallel = false;
     for (size_t i = 0; i < round.names.count; i++) {
-        if (done[i]) {
+        if (progress[i] == PROGRESS_DEFERRED) {
+            progress[i] = refresh_state(&round, round.names.items[i]);
+        }
+        if (progress[i] == PROGRESS_DONE) {
             backlog_remove(index, index->uncatalogued, backlog, round.names.items[i]);
         } else {
             backlog_add(index, index->uncatalogued, round.names.items[i]);

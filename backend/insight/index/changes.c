@@ -29,17 +29,20 @@ static enum status put_version(struct db *db, const struct track *track,
     const int64_t *counts = delta.counts[ITEM_MANAGED];
 
     db_begin(db);
+    /* An address is stored in two tables, whose pages are not full. */
+    bool fits = db_has_room(db, 2 * delta_rows_bytes(&delta));
     json_auto_t *inserted =
         db_rows(db,
-                "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, ?8 WHERE "
-                "NOT EXISTS"
+                "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+                " WHERE NOT EXISTS"
                 " (SELECT 1 FROM versions WHERE journal = ?1 AND number = ?3 AND gap = 'purged')"
                 " RETURNING number",
                 DB_NUMBER(track->id), DB_NUMBER(version->number),
                 has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL), DB_NUMBER(counts[DELTA_ADDED]),
                 DB_NUMBER(counts[DELTA_CHANGED]), DB_NUMBER(counts[DELTA_REMOVED]),
-                DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(record));
-    for (size_t i = 0; json_array_size(inserted) > 0 && i < delta.count; i++) {
+                DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(fits ? NULL : cause_name(CAUSE_TOO_LARGE)),
+                DB_TEXT(record));
+    for (size_t i = 0; fits && json_array_size(inserted) > 0 && i < delta.count; i++) {
         const struct delta_row *row = &delta.rows[i];
         const char *action = has_base ? delta_action_name(row->action) : "present";
 

@@ -7,6 +7,7 @@
 
 #include "backend/insight/index/schema.h"
 #include "backend/insight/index/slot.h"
+#include "base/budget.h"
 #include "base/digest.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -15,6 +16,11 @@
 
 enum {
     STATEMENTS_MAX = 64,
+    PAGE_BYTES = 4096,
+    FILE_CACHE_MAX_BYTES = 32 * 1024 * 1024,
+    /* A result is checked against the memory budget each time it has grown by this much. */
+    RESULT_STEP_BYTES = 256 * 1024,
+    COLUMN_BYTES = 160,
     /* A disk that fails this often is left alone. */
     FILE_FAILURES_MAX = 3
 };
@@ -31,7 +37,10 @@ struct db {
     struct slot slot;
     sqlite3 *sqlite;
     struct statement statements[STATEMENTS_MAX];
-    int failure; /* The first in this transaction. */
+    int failure;               /* The first in this transaction. */
+    enum status budget_status; /* Likewise, with `budget_error`. */
+    struct error budget_error;
+    size_t unreserved_bytes; /* Of this transaction's results. */
     int file_failures;
 };
 
@@ -114,6 +123,22 @@ static json_t *read_row(sqlite3_stmt *statement)
     return row;
 }
 
+/* Other threads wait for the database meanwhile, so this cannot wait for memory. */
+static bool has_memory_for_row(struct db *db, sqlite3_stmt *statement)
+{
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        bool is_text = sqlite3_column_type(statement, i) == SQLITE_TEXT;
+
+        db->unreserved_bytes +=
+            COLUMN_BYTES + (is_text ? (size_t)sqlite3_column_bytes(statement, i) : 0);
+    }
+    if (db->unreserved_bytes >= RESULT_STEP_BYTES && db->budget_status == ST_OK) {
+        db->budget_status = budget_reserve_now(2 * db->unreserved_bytes, &db->budget_error);
+        db->unreserved_bytes = 0;
+    }
+    return db->budget_status == ST_OK;
+}
+
 json_t *db_query(struct db *db, const char *sql, const struct db_value *values, size_t count)
 {
     json_t *rows = json_array();
@@ -127,14 +152,29 @@ json_t *db_query(struct db *db, const char *sql, const struct db_value *values, 
         result = bind_value(statement, (int)i + 1, &values[i]);
     }
     if (result == SQLITE_OK) {
-        while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+        while ((result = sqlite3_step(statement)) == SQLITE_ROW &&
+               has_memory_for_row(db, statement)) {
             json_array_append_new(rows, read_row(statement));
         }
     }
-    db->failure = result == SQLITE_DONE ? SQLITE_OK : result;
+    db->failure = result == SQLITE_DONE || result == SQLITE_ROW ? SQLITE_OK : result;
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return rows;
+}
+
+bool db_has_room(struct db *db, size_t bytes)
+{
+    if (db->slot.path != NULL || db->options.memory_bytes == 0) {
+        return true;
+    }
+    json_auto_t *rows =
+        db_rows(db,
+                "SELECT 1 FROM pragma_page_count, pragma_freelist_count"
+                " WHERE (page_count - freelist_count) * ? <= ?",
+                DB_NUMBER(PAGE_BYTES),
+                DB_NUMBER((int64_t)(db->options.memory_bytes / 4 * 3) - (int64_t)bytes));
+    return bytes == 0 || json_array_size(rows) > 0;
 }
 
 static void run_script(struct db *db, const char *sql)
@@ -171,6 +211,20 @@ static bool ensure_schema(struct db *db)
     return json_array_size(same) == 1;
 }
 
+static void limit_memory(struct db *db)
+{
+    size_t limit = db->options.memory_bytes;
+    size_t cached = limit > 0 && limit < FILE_CACHE_MAX_BYTES ? limit : FILE_CACHE_MAX_BYTES;
+    SCOPED(buf) script = {0};
+
+    buf_printf(&script, "PRAGMA page_size = %d; PRAGMA cache_size = %zu;", PAGE_BYTES,
+               cached / PAGE_BYTES);
+    if (db->slot.path == NULL && limit > 0) {
+        buf_printf(&script, "PRAGMA max_page_count = %zu", limit / PAGE_BYTES);
+    }
+    run_script(db, buf_text(&script));
+}
+
 /* What is deleted is overwritten, and no write-ahead log keeps a copy: a purge relies on that. */
 static bool connect_to(struct db *db, const char *path)
 {
@@ -184,8 +238,10 @@ static bool connect_to(struct db *db, const char *path)
     }
     run_script(db, "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;"
                    "PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
-                   "PRAGMA cell_size_check = ON; PRAGMA cache_size = -32768");
+                   "PRAGMA cell_size_check = ON");
+    limit_memory(db);
     if (ensure_schema(db)) {
+        run_script(db, index_retry_too_large);
         return true;
     }
     disconnect(db);
@@ -255,6 +311,8 @@ void db_free(struct db *db)
 void db_begin(struct db *db)
 {
     pthread_mutex_lock(&db->mutex);
+    db->budget_status = ST_OK;
+    db->unreserved_bytes = 0;
     json_decref(db_query(db, "BEGIN", NULL, 0));
 }
 
@@ -273,9 +331,13 @@ static void start_again(struct db *db)
 
 enum status db_end(struct db *db, struct error *err)
 {
-    enum status status = ST_OK;
+    enum status status = db->budget_status;
 
-    json_decref(db_query(db, "COMMIT", NULL, 0));
+    if (status != ST_OK) {
+        *err = db->budget_error;
+    }
+    json_decref(db_query(db, status == ST_OK ? "COMMIT" : "ROLLBACK", NULL, 0));
+    db->budget_status = ST_OK;
     if (db->failure != SQLITE_OK) {
         status = error_set(err, ST_UNAVAILABLE, "the index failed (%s), and is being rebuilt",
                            sqlite3_errstr(db->failure));

@@ -8,6 +8,8 @@
 struct db_options {
     const char *folder; /* NULL: in memory. */
     const char *store_id;
+    size_t memory_bytes; /* For its pages: all of them, or those of a file that are cached. 0: no
+                            limit. */
     /* May be NULL. Is told why the database was emptied, or is in memory against the options. */
     void (*warn)(void *self, const char *message);
     void *self;
@@ -48,9 +50,13 @@ struct db_value {
 #define DB_NUMBER(value) ((struct db_value){.is_number = true, .number = (value)})
 
 /* Statements run between these two, in one transaction, while other threads wait. Once one fails
- * the rest do nothing, and db_end gives ST_UNAVAILABLE. */
+ * the rest do nothing, and db_end gives ST_UNAVAILABLE. If it had no memory for its rows, db_end
+ * fails as budget_reserve does instead, and the database stays. */
 void db_begin(struct db *db);
 enum status db_end(struct db *db, struct error *err);
+
+/* Whether that much more can be stored. A database in memory keeps its last quarter for records. */
+bool db_has_room(struct db *db, size_t bytes);
 
 /* `sql` is a literal. Gives a list of objects, by the columns' names and without their NULLs. */
 json_t *db_query(struct db *db, const char *sql, const struct db_value *values, size_t count);

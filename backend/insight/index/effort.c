@@ -2,7 +2,8 @@
 #include "backend/insight/index/internal.h"
 
 enum {
-    /* Splitting a state takes memory of about half its size, and comparing takes two. */
+    /* Comparing larger versions takes seconds of CPU for each write, which few would ever ask for.
+     */
     UNASKED_MAX_BYTES = 64 * 1024 * 1024,
     ATTEMPTS_MAX = 5,
 };

@@ -30,6 +30,7 @@ struct index *index_new(const struct index_options *options)
         .ledger = options->ledger,
         .no_retry = ledger_new_no_retry(options->ledger),
         .clock = ledger_options_of(options->ledger)->clock,
+        .budget = options->budget,
         .db = db_new(&db),
         .sweep_ms = options->sweep_ms,
         .catch_up_ms = options->catch_up_ms,
@@ -37,7 +38,6 @@ struct index *index_new(const struct index_options *options)
         .uncompared = json_object(),
     };
     pthread_mutex_init(&index->mutex, NULL);
-    pthread_mutex_init(&index->splitting, NULL);
     if (index->sweep_ms > 0) {
         index->observer = ledger_observe(index->ledger, note_commit, index);
         index->ticker = worker_start(index);
@@ -71,7 +71,6 @@ bool index_free(struct index *index)
     json_decref(index->uncatalogued);
     json_decref(index->uncompared);
     pthread_mutex_destroy(&index->mutex);
-    pthread_mutex_destroy(&index->splitting);
     free(index);
     return true;
 }

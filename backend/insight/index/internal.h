@@ -7,6 +7,7 @@
 #include "backend/insight/index.h"
 #include "backend/ledger/follow.h"
 #include "backend/tfstate/inventory.h"
+#include "base/budget.h"
 #include "base/ticker.h"
 
 /* When all the states were last looked at. Zeroed: never. */
@@ -30,6 +31,7 @@ struct index {
     struct ledger *ledger;
     struct ledger *no_retry; /* Reads the same store, and waits out no failure. */
     const struct clock *clock;
+    struct budget *budget;
     struct db *db;
     int64_t sweep_ms;
     int64_t catch_up_ms;
@@ -37,7 +39,6 @@ struct index {
     struct ticker *ticker;
     struct worker worker;
     _Atomic bool stopping;
-    pthread_mutex_t splitting; /* Unasked, large states are read one at a time. */
 
     pthread_mutex_t mutex; /* Guards the rest, and is never held across other work. */
     json_t *uncatalogued;  /* Names, each with the `marks` of when it was last added. */

@@ -35,3 +35,9 @@ const char index_schema[] =
     "  record TEXT, damage TEXT, PRIMARY KEY (journal, number));"
     "CREATE INDEX timeline ON records (time, journal, number, state, kind, actor);"
     "CREATE INDEX damaged ON records (journal, number) WHERE damage IS NOT NULL;";
+
+const char index_retry_too_large[] =
+    "UPDATE journals SET compared = 0"
+    "  WHERE id IN (SELECT journal FROM versions INDEXED BY gaps WHERE gap = 'too_large');"
+    "DELETE FROM versions INDEXED BY gaps WHERE gap = 'too_large';"
+    "DELETE FROM catalog WHERE gap = 'too_large';";

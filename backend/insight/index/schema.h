@@ -2,3 +2,6 @@
 #pragma once
 
 extern const char index_schema[];
+
+/* Run on a file that is opened again: the node may have more memory this time. */
+extern const char index_retry_too_large[];

@@ -97,9 +97,8 @@ static bool catalog_backlog(struct index *index)
     return json_array_size(left) == 0;
 }
 
-static void tick(void *self)
+static void run_round(struct index *index)
 {
-    struct index *index = self;
     struct worker *worker = &index->worker;
     int64_t retry_ms = index->sweep_ms < RETRY_MS ? index->sweep_ms : RETRY_MS;
     struct sweep last;
@@ -123,6 +122,19 @@ static void tick(void *self)
         worker->catalog_after_ms = clock_steady_ms(index->clock) + retry_ms;
     }
     worker->marks = marks_now(index);
+}
+
+static void tick(void *self)
+{
+    struct index *index = self;
+    struct budget_account *account = budget_account_new(index->budget, BUDGET_QUERY);
+
+    {
+        BUDGET_SCOPE(account);
+
+        run_round(index);
+    }
+    budget_account_free(account);
 }
 
 struct ticker *worker_start(struct index *index)

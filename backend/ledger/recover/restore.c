@@ -4,6 +4,7 @@
 #include "backend/ledger/records/version.h"
 #include "backend/tfstate/copy_instances.h"
 #include "backend/tfstate/delta.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 struct restoring {
@@ -91,13 +92,18 @@ static void warn_of_shared_ids(const struct delta *since, const struct address *
     }
 }
 
-static json_t *find_warnings(const struct side *head, const struct side *source,
-                             const struct address *address)
+static enum status find_warnings(const struct side *head, const struct side *source,
+                                 const struct address *address, json_t **found, struct error *err)
 {
     SCOPED(delta) since = {0};
-    json_t *warnings = json_array();
 
     delta_between(&source->inventory, &head->inventory, &since);
+    /* An instance may be named in two warnings, and those are copied into the reply. */
+    enum status status = budget_reserve(4 * delta_rows_bytes(&since), err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *warnings = *found = json_array();
     for (size_t i = 0; i < since.count; i++) {
         const struct delta_row *row = &since.rows[i];
         SCOPED_FREE char *text = NULL;
@@ -119,7 +125,7 @@ static json_t *find_warnings(const struct side *head, const struct side *source,
         }
     }
     warn_of_shared_ids(&since, address, warnings);
-    return warnings;
+    return ST_OK;
 }
 
 static enum status make_plan(void *self, const struct entry *newest, struct body **body,
@@ -156,9 +162,8 @@ static enum status make_plan(void *self, const struct entry *newest, struct body
             "shows the versions that changed it",
             buf_text(&request->address->text), side_ref_name(source->ref).text);
     }
-    plan->warnings = find_warnings(head, source, request->address);
     *body = plan->result.body;
-    return ST_OK;
+    return find_warnings(head, source, request->address, &plan->warnings, err);
 }
 
 enum status restore_preview(struct ledger *ledger, const struct restore_request *request,

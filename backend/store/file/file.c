@@ -13,6 +13,7 @@
 
 #include "backend/store/file/inspect.h"
 #include "backend/store/file/reserve.h"
+#include "base/budget.h"
 #include "base/digest.h"
 #include "base/file.h"
 
@@ -158,8 +159,8 @@ static enum status read_object(const struct file_store *store, const char *key,
     if (range.offset > 0 && lseek(file.fd, (off_t)range.offset, SEEK_SET) < 0) {
         return file_failure("read", key, err);
     }
-    buf_reserve(&object->bytes, len);
-    return file_read_some(file.fd, key, len, &object->bytes, err);
+    status = budget_grow(&object->bytes, len, err);
+    return status == ST_OK ? file_read_some(file.fd, key, len, &object->bytes, err) : status;
 }
 
 static enum status file_store_get(void *self, const char *key, struct store_range range,

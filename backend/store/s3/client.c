@@ -156,6 +156,9 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
         .reply_limit = request->key != NULL ? OBJECT_MAX_BYTES : DOCUMENT_MAX_BYTES,
     };
     status = http_client_call(client->http, &call, &reply->http, err);
+    if (status == ST_REFUSED) {
+        return status;
+    }
     if (status != ST_OK) {
         error_append(err, "%s",
                      status == ST_FAILED ? " (see AWS_ENDPOINT_URL and AWS_CA_BUNDLE)"

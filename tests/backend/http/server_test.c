@@ -122,22 +122,35 @@ static void a_request_past_max_connections_is_told_to_retry(void **state)
     await_served(&second, "GET /state/app", "");
 }
 
-static void large_uploads_are_limited_and_small_ones_pass(void **state)
+static void an_upload_waits_for_memory_past_both_timeouts_while_locks_go_on(void **state)
 {
     struct front *front = *state;
-    SCOPED(buf) large = {0};
+    struct error err;
 
-    front->site->api_options.large_upload_bytes = 100;
-    front->site->api_options.large_uploads_max = 1;
+    /* The pool is too small for any upload, and this test takes the rest. */
+    front->site->budget_options.bytes = 4 << 20;
+    front->options.idle_timeout_ms = front->options.request_timeout_ms = 2000;
     front_start(front);
-    add_padded_state(&large, 101);
-    SCOPED(wire) first = start_write(front, large.len);
-    SCOPED(wire) second = wire_open(front);
-    assert_reply(&second, wire_call(&second, "POST /state/b", large.data), 503,
-                 "max_large_uploads");
-    assert_int_equal(wire_call(&second, "POST /state/small", STATE), 200);
-    wire_release(&first);
-    await_served(&second, "POST /state/b", large.data);
+    struct budget *budget = front->site->node.budget;
+    struct budget_account *other = budget_account_new(budget, BUDGET_QUERY);
+    {
+        BUDGET_SCOPE(other);
+
+        assert_int_equal(budget_reserve(2 << 20, &err), ST_OK);
+    }
+    SCOPED(wire) writer = start_write(front, strlen(STATE));
+    wire_send(&writer, SPAN(STATE));
+    for (struct backoff patience = backoff_start(&system_clock, 60000);
+         budget_usage(budget).waiting == 0;) {
+        assert_true(backoff_pause(&patience));
+    }
+    /* This one is closed for its silence, which shows that the timeouts have passed. */
+    SCOPED(wire) locker = wire_open(front);
+    assert_int_equal(wire_call(&locker, "LOCK /state/b", "{\"ID\":\"1\"}"), 200);
+    assert_int_equal(wire_read(&locker), 0);
+
+    budget_account_free(other);
+    assert_int_equal(wire_read(&writer), 200);
 }
 
 static void a_stalled_body_gets_408_and_an_idle_connection_is_closed(void **state)
@@ -319,7 +332,7 @@ int main(void)
         front_test(an_oversize_body_gets_413_however_it_is_sent),
         front_test(size_and_depth_are_accepted_up_to_their_limits),
         front_test(a_request_past_max_connections_is_told_to_retry),
-        front_test(large_uploads_are_limited_and_small_ones_pass),
+        front_test(an_upload_waits_for_memory_past_both_timeouts_while_locks_go_on),
         front_test(a_stalled_body_gets_408_and_an_idle_connection_is_closed),
         front_test(a_dribbled_body_gets_408),
         front_test(dribbled_headers_count_as_silence),

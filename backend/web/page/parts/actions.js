@@ -36,7 +36,7 @@ async function previewAgainstHead(state, to) {
     ];
   } catch (error) {
     // An unreadable head is just when one needs to go back.
-    if (!failedWith(error, "opaque", "damaged", "key_missing")) throw error;
+    if (!failedWith(error, "opaque", "damaged", "key_missing", "too_large")) throw error;
     return warning(`There is no diff to show: ${/** @type {Error} */ (error).message}`);
   }
 }

@@ -250,10 +250,10 @@ static void uploads_are_held_to_the_limits_by_the_size_of_the_state(void **state
     assert_titled(site, site_call(site, "POST", APP_WORKSPACE "/state-versions", padded.data), 413,
                   "too_large");
 
-    site->api_options.large_upload_bytes = 10;
-    site->api_options.large_uploads_max = 0;
+    site->budget_options.bytes = 1 << 20;
     site_restart(site);
-    assert_titled(site, app_write(site, 2, "a", "fits"), 503, "busy");
+    assert_titled(site, app_write(site, 2, "a", "fits"), 413, "too_large");
+    assert_contains(buf_text(&site->answer.body), "memory_limit");
 }
 
 static void damage_is_a_permanent_failure_and_never_an_empty_state(void **state)
