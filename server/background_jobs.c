@@ -65,7 +65,7 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
                             has_webhooks ? webhooks_tell_stale_lock : NULL, jobs->webhooks);
     if (!locks_only) {
         start_removal_sweep(jobs, &wiring->node);
-        prune_schedule_start(jobs->schedule, wiring->node.ledger);
+        prune_schedule_start(jobs->schedule, wiring->node.ledger, wiring->node.budget);
     }
 }
 

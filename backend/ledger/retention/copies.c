@@ -129,7 +129,8 @@ static enum status read_content(struct copy_search *search, enum place place, st
     if (status == ST_OK) {
         status = content_from_body(body, &search->content, err);
     }
-    return status == ST_DAMAGED || status == ST_REFUSED ? ST_OK : status;
+    return status == ST_DAMAGED || (status == ST_REFUSED && err->cause != CAUSE_TOO_LARGE) ? ST_OK
+                                                                                           : status;
 }
 
 /* Notes the copies that are known without the body: the source, and those that a purge recorded. */

@@ -28,6 +28,7 @@ struct prune_schedule {
     size_t count;
     const struct log *log;
     struct ledger *ledger;
+    struct budget *budget;
     struct ticker *ticker;
     _Atomic bool stopping;
 };
@@ -186,11 +187,17 @@ void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
 static void run_due_rules(void *self)
 {
     struct prune_schedule *schedule = self;
+    struct budget_account *account = budget_account_new(schedule->budget, BUDGET_QUERY);
 
-    prune_schedule_run(schedule, schedule->ledger, &system_clock);
+    {
+        BUDGET_SCOPE(account);
+        prune_schedule_run(schedule, schedule->ledger, &system_clock);
+    }
+    budget_account_free(account);
 }
 
-void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger)
+void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger,
+                          struct budget *budget)
 {
     int64_t interval_ms = LOOK_INTERVAL_MS;
 
@@ -200,6 +207,7 @@ void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger
         }
     }
     schedule->ledger = ledger;
+    schedule->budget = budget;
     if (schedule->count > 0) {
         schedule->ticker = ticker_new(interval_ms, run_due_rules, schedule);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/ledger/ledger.h"
+#include "base/budget.h"
 #include "base/log.h"
 #include "settings/settings.h"
 
@@ -19,4 +20,5 @@ void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
                         const struct clock *clock);
 
 /* From now on, does that from a thread of its own. */
-void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger);
+void prune_schedule_start(struct prune_schedule *schedule, struct ledger *ledger,
+                          struct budget *budget);
