@@ -16,7 +16,7 @@ enum {
     /* Its buffer, the used part of its stack, TLS, and a request too small for the budget. */
     CONNECTION_BYTES = 256 * 1024,
     STACK_BYTES = MIB,
-    CONNECTIONS_MIN = 16,
+    CONNECTIONS_MIN = 32,
     CONNECTIONS_PER_HELPER = 4,
     WAIT_S = 120,
     TEXT_MAX_BYTES = 64 * 1024,
@@ -114,18 +114,21 @@ struct memory_shares memory_shares_of(const struct memory_limit *limit,
     size_t rest = total - smaller(PROGRAM_BYTES + (size_t)limit->mapped_bytes, total / 2);
     size_t sixteenth = rest / 16;
     size_t thread_bytes = CONNECTION_BYTES + (limit->counts_addresses ? STACK_BYTES : 0);
-    size_t threads = 3 * sixteenth / (thread_bytes + thread_bytes / CONNECTIONS_PER_HELPER);
+    size_t connection_bytes = thread_bytes + thread_bytes / CONNECTIONS_PER_HELPER;
+    size_t fewest = smaller(CONNECTIONS_MIN, rest / 2 / connection_bytes);
+    size_t usual = 3 * sixteenth / connection_bytes;
     bool index_in_memory =
         settings->key_file.text != NULL || text_equals(settings->index_dir.text, "memory");
     struct memory_shares shares = {
-        .connections = threads > CONNECTIONS_MIN ? threads : CONNECTIONS_MIN,
+        .connections = usual > fewest ? usual : fewest,
         .head_cache_bytes = smaller(sixteenth, (size_t)settings->head_cache_size.number),
         .index_bytes = index_in_memory ? 3 * sixteenth : sixteenth,
     };
 
     /* One more sixteenth is left for what the allocator cannot use again or give back. */
     shares.budget = (struct budget_options){
-        .bytes = rest - 4 * sixteenth - shares.head_cache_bytes - shares.index_bytes,
+        .bytes = rest - sixteenth - shares.connections * connection_bytes -
+                 shares.head_cache_bytes - shares.index_bytes,
         .threads_max = shares.connections / CONNECTIONS_PER_HELPER,
         .wait_s = WAIT_S,
     };

@@ -137,7 +137,8 @@ static enum status admit(struct api *api, struct dispatch *dispatch, struct erro
     }
     /* An unauthenticated caller who did not read the answer would keep the place. */
     if (status == ST_OK && dispatch->route->access != MAY_ANYBODY) {
-        status = http_request_take_place(request, err);
+        status =
+            http_request_take_place(request, priority_of(dispatch->route) == BUDGET_QUERY, err);
     }
     return status == ST_OK ? open_body(api, dispatch, err) : status;
 }

@@ -229,13 +229,14 @@ void peer_free(struct peer *peer)
     free(peer);
 }
 
-enum status peer_admit(struct peer *peer, struct error *err)
+enum status peer_admit(struct peer *peer, bool is_query, struct error *err)
 {
     struct connections *connections = peer->connections;
+    size_t most = connections->limits.requests_max;
 
     pthread_mutex_lock(&connections->mutex);
     enum status status = connections_check_open(connections, err);
-    if (status == ST_OK && connections->requests >= connections->limits.requests_max) {
+    if (status == ST_OK && connections->requests >= most - (is_query ? most / 4 : 0)) {
         status = error_refuse(err, CAUSE_BUSY,
                               "this server is working for %zu connections already, which is its "
                               "limit. Try again, or raise max_connections. A node with little "

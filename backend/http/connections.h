@@ -30,9 +30,10 @@ enum status connections_check_open(struct connections *connections, struct error
 struct peer *peer_new(struct connections *connections, int socket);
 void peer_free(struct peer *peer);
 
-/* Counts a request as being worked on, until peer_refused or peer_waiting.
+/* Counts a request as being worked on, until peer_refused or peer_waiting. A query is not given
+ * the last quarter of the places.
  * ST_REFUSED: CAUSE_BUSY. */
-enum status peer_admit(struct peer *peer, struct error *err);
+enum status peer_admit(struct peer *peer, bool is_query, struct error *err);
 
 /* The body is arriving. If the peer is dropped now, it is first sent `last_words`. */
 void peer_receiving(struct peer *peer, struct span last_words);

@@ -111,9 +111,9 @@ const char *http_form_value(const struct strings *pairs, const char *name)
     return find_value(pairs, name, strcmp);
 }
 
-enum status http_request_take_place(struct http_request *request, struct error *err)
+enum status http_request_take_place(struct http_request *request, bool is_query, struct error *err)
 {
-    return request->peer == NULL ? ST_OK : peer_admit(request->peer, err);
+    return request->peer == NULL ? ST_OK : peer_admit(request->peer, is_query, err);
 }
 
 bool http_request_is_awaited(const struct http_request *request)

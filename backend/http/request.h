@@ -91,9 +91,10 @@ void http_reply_add_header(struct http_reply *reply, const char *name, const cha
 void http_reply_set_header(struct http_reply *reply, const char *name, const char *value);
 
 /* Counts the request against the server's limit, and has a stop wait for it. For `begin` to call
- * once it knows the caller, so that unauthenticated callers cannot use the places up.
+ * once it knows the caller, so that unauthenticated callers cannot use the places up. Queries,
+ * which may wait long for memory, leave a quarter of them to clients.
  * ST_REFUSED: CAUSE_BUSY. */
-enum status http_request_take_place(struct http_request *request, struct error *err);
+enum status http_request_take_place(struct http_request *request, bool is_query, struct error *err);
 
 /* Whether the client is still connected, and so waits for the answer. */
 bool http_request_is_awaited(const struct http_request *request);

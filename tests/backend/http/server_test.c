@@ -153,6 +153,24 @@ static void an_upload_waits_for_memory_past_both_timeouts_while_locks_go_on(void
     assert_int_equal(wire_read(&writer), 200);
 }
 
+static void queries_leave_some_connections_to_clients(void **state)
+{
+    struct front *front = *state;
+    struct wire writers[3];
+
+    front->options.connections_max = 4;
+    front_start(front);
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        writers[i] = start_write(front, strlen(STATE));
+    }
+    SCOPED(wire) wire = wire_open(front);
+    assert_reply(&wire, wire_call(&wire, "GET /v1/states", ""), 503, "max_connections");
+    assert_int_equal(wire_call(&wire, "POST /state/b", STATE), 200);
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        wire_release(&writers[i]);
+    }
+}
+
 static void a_stalled_body_gets_408_and_an_idle_connection_is_closed(void **state)
 {
     struct front *front = *state;
@@ -333,6 +351,7 @@ int main(void)
         front_test(size_and_depth_are_accepted_up_to_their_limits),
         front_test(a_request_past_max_connections_is_told_to_retry),
         front_test(an_upload_waits_for_memory_past_both_timeouts_while_locks_go_on),
+        front_test(queries_leave_some_connections_to_clients),
         front_test(a_stalled_body_gets_408_and_an_idle_connection_is_closed),
         front_test(a_dribbled_body_gets_408),
         front_test(dribbled_headers_count_as_silence),
