@@ -47,7 +47,8 @@ static void start_removal_sweep(struct background_jobs *jobs, const struct node 
     bool is_sooner = index_ms > 0 && index_ms < REMOVAL_SWEEP_MS;
 
     jobs->removals = removal_sweep_new(&(struct removal_sweep_options){
-        node->ledger, jobs->log, is_sooner ? index_ms : REMOVAL_SWEEP_MS, tell_index, node->index});
+        node->ledger, jobs->log, is_sooner ? index_ms : REMOVAL_SWEEP_MS, tell_index, node->index,
+        node->budget});
     removal_sweep_start(jobs->removals);
 }
 

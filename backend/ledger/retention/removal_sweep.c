@@ -77,14 +77,17 @@ static void sweep_if_due(void *self)
     struct removal_sweep *sweep = self;
     const struct clock *clock = ledger_options_of(sweep->no_retry)->clock;
     int64_t every_ms = sweep->options.every_ms;
+    struct budget_account *account = budget_account_new(sweep->options.budget, BUDGET_QUERY);
 
     /* So that a jump that has ended is not taken for part of a later one. */
     journals_read_clock(ledger_journals(sweep->no_retry));
     if (clock_steady_ms(clock) >= sweep->due_ms) {
+        BUDGET_SCOPE(account);
         int64_t pause_ms = removal_sweep_run(sweep) || every_ms < RETRY_MS ? every_ms : RETRY_MS;
 
         sweep->due_ms = clock_steady_ms(clock) + pause_ms;
     }
+    budget_account_free(account);
 }
 
 void removal_sweep_start(struct removal_sweep *sweep)

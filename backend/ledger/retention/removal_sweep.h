@@ -5,6 +5,7 @@
 
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
+#include "base/budget.h"
 #include "base/log.h"
 
 struct removal_sweep_options {
@@ -16,6 +17,7 @@ struct removal_sweep_options {
      * so that what keeps anything from the bodies can drop it. May be NULL. */
     void (*tell)(void *self, const struct name *name, int64_t event);
     void *self;
+    struct budget *budget; /* Borrowed. May be NULL. */
 };
 
 struct removal_sweep *removal_sweep_new(const struct removal_sweep_options *options);
