@@ -15,7 +15,6 @@
 
 enum {
     NOTE_MAX_BYTES = 64 * 1024,
-    STATE_MAX_BYTES = 2000 * 1000 * 1000,
 };
 
 static int open_locked(const char *path, int how)

@@ -11,6 +11,10 @@
 #define FOLDER_HOME "home"
 #define FOLDER_TMP "tmp"
 
+enum {
+    STATE_MAX_BYTES = 2000 * 1000 * 1000
+};
+
 struct job_folder {
     char *home; /* The agent's folder. */
     char *path;

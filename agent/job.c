@@ -8,7 +8,6 @@
 #include "base/units.h"
 
 enum {
-
     DETAIL_SIZE = 1000,
 };
 
@@ -28,12 +27,11 @@ static void log_job(const struct job *job, enum log_level level, const char *eve
  * it. */
 static bool send_state(const struct job *job, struct span body, struct error *outcome)
 {
+    SCOPED_FREE char *state = server_state_path(job->state_name);
     SCOPED(buf) path = {0};
     SCOPED(http_answer) answer = {0};
 
-    buf_add_text(&path, "/state/");
-    text_add_url_encoded(&path, span_of(job->state_name), "/");
-    buf_add_text(&path, "?ID=");
+    buf_printf(&path, "%s?ID=", state);
     text_add_url_encoded(&path, span_of(job->order.run), "");
 
     struct server_call call = {"POST", path.data, body, job->order.token, .retries = true};

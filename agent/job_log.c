@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <string.h>
 
-#include "agent/mask.h"
-#include "agent/variables.h"
+#include "backend/tfstate/secret.h"
 #include "base/text.h"
 #include "base/ticker.h"
 
@@ -24,9 +24,14 @@ struct job_log {
     struct ticker *ticker;
     _Atomic enum job_status job_status;
 
-    pthread_mutex_t mutex; /* For these two. */
-    struct mask mask;
-    struct buf text;
+    /* The job's thread's. */
+    struct secrets secrets;
+    struct buf unmasked; /* The line that has not ended yet, and what is held back. */
+    bool is_holding;
+    size_t taken_bytes;
+
+    pthread_mutex_t mutex;
+    struct buf text; /* Masked. The mutex guards it. */
 
     /* The ticker's, while there is one. */
     size_t sent;
@@ -90,48 +95,113 @@ static void send_if_due(void *self)
 struct job_log *job_log_new(struct server_client *server, const struct job_order *order)
 {
     struct job_log *log = mem_alloc(sizeof(*log));
-    struct span token = span_of(order->token);
 
     log->server = server;
     log->order = order;
     log->sent_at_ms = clock_steady_ms(&system_clock);
-    if (token.len > 0) {
-        strings_add(&log->mask.secrets, token);
-    }
-    variables_add_secrets(order->variables, &log->mask.secrets);
+    log->secrets.is_for_log = true;
+    secrets_add_variable_part(&log->secrets, span_of(order->token));
+    secrets_add_variables(&log->secrets, order->json);
     pthread_mutex_init(&log->mutex, NULL);
     log->ticker = ticker_new(TICK_MS, send_if_due, log);
     return log;
 }
 
+/* Whether the line starts a plan's list of changes, or an apply's list of outputs. */
+static bool starts_report(struct span line)
+{
+    static const char *const starts[] = {
+        "Terraform will perform the following actions",
+        "OpenTofu will perform the following actions",
+        "Note: Objects have changed outside of",
+        "Changes to Outputs:",
+        "Outputs:",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (span_starts_with(line, starts[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Moves the lines that have ended into the text to be sent. */
+static void mask_lines(struct job_log *log, bool may_hold)
+{
+    struct span rest = buf_span(&log->unmasked);
+    SCOPED(buf) masked = {0};
+    SCOPED(buf) left = {0};
+
+    log->is_holding = false;
+    for (const char *end; !log->is_holding && (end = memchr(rest.data, '\n', rest.len)) != NULL;) {
+        struct span line = {rest.data, (size_t)(end + 1 - rest.data)};
+
+        log->is_holding = may_hold && starts_report(line);
+        secrets_add_masked(&log->secrets, line, &masked);
+        rest = span_slice(rest, line.len, SIZE_MAX);
+    }
+    buf_add(&left, rest);
+    buf_move(&log->unmasked, &left);
+    pthread_mutex_lock(&log->mutex);
+    buf_add(&log->text, buf_span(&masked));
+    pthread_mutex_unlock(&log->mutex);
+}
+
+void job_log_add_secrets(struct job_log *log, const struct strings *marked)
+{
+    secrets_add_marked(&log->secrets, marked);
+    mask_lines(log, false);
+}
+
+bool job_log_is_holding(const struct job_log *log)
+{
+    return log->is_holding;
+}
+
+void job_log_drop_held(struct job_log *log)
+{
+    buf_release(&log->unmasked);
+    log->is_holding = false;
+}
+
 void job_log_finish(struct job_log *log)
 {
     ticker_free(log->ticker);
-    mask_add(&log->mask, SPAN(""), true, &log->text);
+    mask_lines(log, false);
+    secrets_add_masked(&log->secrets, buf_span(&log->unmasked), &log->text);
     while (log->job_status != JOB_LOST && unsent_bytes(log) > 0 && send_piece(log, true)) {
     }
     pthread_mutex_destroy(&log->mutex);
-    mask_release(&log->mask);
+    secrets_release(&log->secrets);
+    buf_release(&log->unmasked);
     buf_release(&log->text);
     free(log);
 }
 
-static void add_to_log(struct job_log *log, struct span bytes, bool is_note)
+static void add_to_log(struct job_log *log, struct span bytes)
 {
-    pthread_mutex_lock(&log->mutex);
-    if (is_note || log->text.len < LOG_MAX_BYTES) {
-        mask_add(&log->mask, bytes, false, &log->text);
-        if (!is_note && log->text.len >= LOG_MAX_BYTES) {
-            buf_release(&log->mask.held);
-            buf_add_text(&log->text, "\nThe rest of the client's output is left out.\n");
-        }
+    buf_add(&log->unmasked, bytes);
+    if (!log->is_holding && bytes.len > 0 && memchr(bytes.data, '\n', bytes.len) != NULL) {
+        mask_lines(log, true);
     }
-    pthread_mutex_unlock(&log->mutex);
 }
 
 void job_log_add(struct job_log *log, struct span bytes)
 {
-    add_to_log(log, bytes, false);
+    if (log->taken_bytes >= LOG_MAX_BYTES) {
+        return;
+    }
+    log->taken_bytes += bytes.len;
+    add_to_log(log, bytes);
+    if (log->taken_bytes >= LOG_MAX_BYTES) {
+        /* A line that is cut off may end in a part of a secret. */
+        const char *text = buf_text(&log->unmasked);
+        const char *end = memrchr(text, '\n', log->unmasked.len);
+
+        buf_truncate(&log->unmasked, end == NULL ? 0 : (size_t)(end + 1 - text));
+        add_to_log(log, SPAN("\nThe rest of the client's output is left out.\n"));
+    }
 }
 
 void job_log_note(struct job_log *log, const char *format, ...)
@@ -145,7 +215,7 @@ void job_log_note(struct job_log *log, const char *format, ...)
     va_end(args);
     text_add_printable(&line, span_of(text));
     buf_add_char(&line, '\n');
-    add_to_log(log, buf_span(&line), true);
+    add_to_log(log, buf_span(&line));
 }
 
 enum job_status job_log_status(struct job_log *log)

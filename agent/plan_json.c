@@ -5,394 +5,422 @@
 #include "agent/variables.h"
 #include "base/text.h"
 
-json_t *plan_json_parse(struct span text)
-{
-    json_error_t why;
-    json_t *doc = json_loadb(text.data, text.len, JSON_ALLOW_NUL, &why);
+/* Only the members that hold values or keys are touched, so that a secret which is also a word of
+ * the format breaks no tool. */
+#define VALUE_MEMBERS "value,constant_value,default,generated_config,message,source,config_values"
+#define ATTRIBUTE_MEMBERS "values,identity,before_identity,after_identity,importing"
+#define KEY_MEMBERS                                                                                \
+    "after_unknown,before_sensitive,after_sensitive,sensitive_values,replace_paths,attribute,"     \
+    "index,instance_key"
 
-    if (doc == NULL && json_error_code(&why) == json_error_numeric_overflow) {
-        doc = json_loadb(text.data, text.len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-    }
-    if (!json_is_object(doc)) {
-        json_decref(doc);
-        return NULL;
-    }
-    return doc;
+static const struct tree_node *member(const struct tree_node *object, const char *key)
+{
+    return node_member(object, span_of(key));
 }
 
-static bool has_action(const json_t *change, const char *action)
+static size_t count_of(const struct tree_node *node)
 {
-    const json_t *actions = json_object_get(change, "actions");
-
-    return text_equals(json_string_value(json_array_get(actions, 0)), action) ||
-           text_equals(json_string_value(json_array_get(actions, 1)), action);
+    return node == NULL ? 0 : node->count;
 }
 
-json_t *plan_json_summary(const json_t *plan)
+static bool is_written(const struct tree_node *node, const char *json)
 {
-    const json_t *resources = json_object_get(plan, "resource_changes");
+    return node != NULL && span_equals(node->raw, span_of(json));
+}
+
+static bool has_action(const struct tree_node *change, const char *quoted)
+{
+    const struct tree_node *actions = member(change, "actions");
+
+    return is_written(node_element(actions, 0), quoted) ||
+           is_written(node_element(actions, 1), quoted);
+}
+
+json_t *plan_json_summary(const struct tree_node *plan)
+{
+    const struct tree_node *resources = member(plan, "resource_changes");
     json_int_t added = 0;
     json_int_t changed = 0;
     json_int_t destroyed = 0;
     json_int_t imported = 0;
 
-    for (size_t i = 0; i < json_array_size(resources); i++) {
-        const json_t *resource = json_array_get(resources, i);
-        const json_t *change = json_object_get(resource, "change");
+    for (size_t i = 0; i < count_of(resources); i++) {
+        const struct tree_node *change = member(&resources->children[i], "change");
 
-        if (text_equals(doc_text(resource, "mode", NULL), "managed")) {
-            added += has_action(change, "create");
-            changed += has_action(change, "update");
-            destroyed += has_action(change, "delete");
-            imported += json_is_object(json_object_get(change, "importing"));
+        if (is_written(member(&resources->children[i], "mode"), "\"managed\"")) {
+            added += has_action(change, "\"create\"");
+            changed += has_action(change, "\"update\"");
+            destroyed += has_action(change, "\"delete\"");
+            imported += node_is(member(change, "importing"), SCAN_OBJECT);
         }
     }
     return json_pack("{sI sI sI sI}", "add", added, "change", changed, "destroy", destroyed,
                      "import", imported);
 }
 
-/* One place in a change: its two values, and the marks that say which parts are sensitive. */
-struct place {
-    json_t *before;
-    json_t *after;
-    const json_t *before_marks;
-    const json_t *after_marks;
-    bool is_sensitive;
+static const struct tree_node *variable_value(const struct tree_node *plan, struct span name)
+{
+    return member(node_member(member(plan, "variables"), name), "value");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void collect_marked_below(const struct tree_node *part, bool by_name, struct strings *found)
+{
+    static const char *const pairs[][2] = {{"before", "before_sensitive"},
+                                           {"after", "after_sensitive"},
+                                           {"values", "sensitive_values"},
+                                           {"value", "sensitive"}};
+
+    for (size_t i = 0; i < part->count; i++) {
+        const struct tree_node *child = &part->children[i];
+        size_t pair = 0;
+
+        while (pair < COUNT_OF(pairs) && !(span_equals(child->key, span_of(pairs[pair][0])) &&
+                                           member(part, pairs[pair][1]) != NULL)) {
+            pair++;
+        }
+        if (pair == COUNT_OF(pairs)) {
+            collect_marked_below(child, by_name, found);
+            continue;
+        }
+        json_auto_t *marks = mark_tree_new();
+        mark_tree_add_plan(marks, member(part, pairs[pair][1]));
+        marks_collect(marks_top(marks), child, by_name, found);
+    }
+}
+
+void plan_json_collect_marked(const struct tree_node *plan, bool by_name, struct strings *found)
+{
+    const struct tree_node *declared =
+        member(member(member(plan, "configuration"), "root_module"), "variables");
+
+    collect_marked_below(plan, by_name, found);
+    for (size_t i = 0; i < count_of(declared); i++) {
+        const struct tree_node *variable = &declared->children[i];
+        struct marks marks = {.whole = node_is(member(variable, "sensitive"), SCAN_TRUE)};
+
+        marks_collect(marks, variable_value(plan, variable->key), false, found);
+    }
+}
+
+/* Bytes of the plan, and what is written in their place. */
+struct edit {
+    struct span raw;
+    char *text;
 };
 
-/* Of the same type, as the client checks it against the schema. */
-static json_t *stand_in(json_t *value, bool differs)
-{
-    if (json_is_string(value)) {
-        return json_string(differs ? "(changed sensitive value)" : "(sensitive value)");
-    }
-    if (json_is_number(value)) {
-        return json_integer(differs);
-    }
-    return json_is_boolean(value) ? json_boolean(differs) : json_incref(value);
-}
-
-/* `key` is NULL for a list. */
-static json_t *child_of(const json_t *parent, const char *key, size_t index)
-{
-    return key != NULL ? json_object_get(parent, key) : json_array_get(parent, index);
-}
-
-static void replace_child(json_t *parent, const char *key, size_t index, bool differs)
-{
-    json_t *child = child_of(parent, key, index);
-
-    if (child != NULL && key != NULL) {
-        json_object_set_new(parent, key, stand_in(child, differs));
-    } else if (child != NULL) {
-        json_array_set_new(parent, index, stand_in(child, differs));
-    }
-}
-
-struct places {
-    struct place *items;
+struct redaction {
+    struct secrets secrets;
+    bool heeds_marks; /* And names. If not, only what contains a secret text is hidden. */
+    struct edit *edits;
     size_t count;
-    const struct strings *secrets;
 };
 
-struct digits {
-    char text[32];
-};
-
-/* Empty unless it is a number that is long enough to be told from others. */
-static struct digits digits_of(const json_t *value)
+static void redaction_release(struct redaction *redaction)
 {
-    struct digits digits = {""};
-
-    if (json_is_integer(value)) {
-        snprintf(digits.text, sizeof(digits.text), "%" JSON_INTEGER_FORMAT,
-                 json_integer_value(value));
-    } else if (json_is_real(value)) {
-        snprintf(digits.text, sizeof(digits.text), "%.15g", json_real_value(value));
-    }
-    return strlen(digits.text) >= SECRET_MIN_BYTES ? digits : (struct digits){""};
+    secrets_release(&redaction->secrets);
+    free(redaction->edits);
 }
 
-/* A short secret counts only as the whole of a string. */
-static bool holds_secret(const json_t *value, const struct strings *secrets)
+static void add_edit(struct redaction *redaction, struct span raw, char *text)
 {
-    struct digits digits = digits_of(value);
-    struct span text = json_is_string(value)
-                           ? (struct span){json_string_value(value), json_string_length(value)}
-                           : span_of(digits.text);
+    redaction->edits = mem_grow(redaction->edits, redaction->count, sizeof(struct edit));
+    redaction->edits[redaction->count++] = (struct edit){raw, text};
+}
 
-    for (size_t i = 0; text.len > 0 && i < secrets->count; i++) {
-        size_t len = strlen(secrets->items[i]);
+static int by_position(const void *left, const void *right)
+{
+    const char *a = ((const struct edit *)left)->raw.data;
+    const char *b = ((const struct edit *)right)->raw.data;
 
-        if ((len >= SECRET_MIN_BYTES || len == text.len) &&
-            memmem(text.data, text.len, secrets->items[i], len) != NULL) {
-            return true;
+    return (a > b) - (a < b);
+}
+
+/* Adds the node's text with the edits so far, which all lie within it, and forgets those. */
+static void add_edited(struct redaction *redaction, const struct tree_node *node, struct buf *out)
+{
+    const char *done = node->raw.data;
+
+    if (redaction->count > 0) {
+        qsort(redaction->edits, redaction->count, sizeof(struct edit), by_position);
+    }
+    for (size_t i = 0; i < redaction->count; i++) {
+        struct edit edit = redaction->edits[i];
+
+        if (edit.raw.data >= done) {
+            buf_add(out, (struct span){done, (size_t)(edit.raw.data - done)});
+            buf_add_text(out, edit.text);
+            done = edit.raw.data + edit.raw.len;
+        }
+        free(edit.text);
+    }
+    buf_add(out, span_slice(node->raw, (size_t)(done - node->raw.data), SIZE_MAX));
+    free(redaction->edits);
+    redaction->edits = NULL;
+    redaction->count = 0;
+}
+
+static void hide_if_secret_key(struct redaction *redaction, struct span key, struct span raw)
+{
+    SCOPED(buf) shown = {0};
+
+    if (secrets_add_key(&redaction->secrets, key, &shown)) {
+        add_edit(redaction, raw, mem_printf("\"%s\"", buf_text(&shown)));
+    }
+}
+
+/* Hides the secret keys at any depth, but for the first if those are names of attributes, which the
+ * client looks up. With `in_strings`, strings are keys too, as in a path. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void hide_keys(struct redaction *redaction, const struct tree_node *node,
+                      bool are_attributes, bool in_strings)
+{
+    SCOPED(buf) text = {0};
+
+    if (in_strings && node_is(node, SCAN_STRING)) {
+        node_add_text(&text, node);
+        hide_if_secret_key(redaction, buf_span(&text), node->raw);
+    }
+    for (size_t i = 0; i < count_of(node); i++) {
+        const struct tree_node *child = &node->children[i];
+
+        if (node->type == SCAN_OBJECT && !are_attributes) {
+            hide_if_secret_key(redaction, child->key, node_raw_key(child));
+        }
+        hide_keys(redaction, child, false, in_strings);
+    }
+}
+
+static void hide_address_keys(struct redaction *redaction, const struct tree_node *string)
+{
+    SCOPED(buf) text = {0};
+
+    node_add_text(&text, string);
+    SCOPED_FREE char *hidden = secrets_hide_keys(&redaction->secrets, buf_text(&text));
+    if (strcmp(hidden, buf_text(&text)) != 0) {
+        json_auto_t *quoted = doc_string(hidden);
+
+        add_edit(redaction, string->raw, mem_check(json_dumps(quoted, JSON_ENCODE_ANY)));
+    }
+}
+
+/* A stand-in has the value's type, as the client checks it against the schema. */
+static void put_stand_in(struct redaction *redaction, const struct tree_node *value, bool differs)
+{
+    static const char *const stand_ins[][2] = {
+        [SCAN_NULL] = {"null", "null"},
+        [SCAN_FALSE] = {"false", "true"},
+        [SCAN_TRUE] = {"false", "true"},
+        [SCAN_NUMBER] = {"0", "1"},
+        [SCAN_STRING] = {"\"(sensitive value)\"", "\"(changed sensitive value)\""},
+        [SCAN_ARRAY] = {"[]", "[]"},
+        [SCAN_OBJECT] = {"{}", "{}"},
+    };
+
+    if (value != NULL && value->count == 0) {
+        add_edit(redaction, value->raw, mem_strdup(stand_ins[value->type][differs]));
+    }
+}
+
+static bool is_secret_leaf(struct redaction *redaction, struct marks marks,
+                           const struct tree_node *value)
+{
+    return count_of(value) == 0 && secret_is_within(&redaction->secrets, marks, value);
+}
+
+/* What is secret on either side is hidden on both, and stays equal or unequal, so that the plan
+ * reads the same. Either side may be NULL. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void hide_values(struct redaction *redaction, const struct tree_node *before,
+                        const struct tree_node *after, struct marks marks)
+{
+    marks.by_name &= redaction->heeds_marks;
+    if (is_secret_leaf(redaction, marks, before) || is_secret_leaf(redaction, marks, after)) {
+        put_stand_in(redaction, before, false);
+        put_stand_in(redaction, after,
+                     before == NULL || after == NULL || !span_equals(before->raw, after->raw));
+    }
+    for (size_t i = 0; node_is(before, SCAN_OBJECT) && i < before->count; i++) {
+        struct span key = before->children[i].key;
+
+        hide_values(redaction, &before->children[i], node_member(after, key),
+                    marks_member(marks, key));
+    }
+    for (size_t i = 0; node_is(after, SCAN_OBJECT) && i < after->count; i++) {
+        struct span key = after->children[i].key;
+
+        if (node_member(before, key) == NULL) {
+            hide_values(redaction, NULL, &after->children[i], marks_member(marks, key));
         }
     }
-    return false;
-}
-
-static void add_place(struct places *places, struct place place)
-{
-    places->items = mem_grow(places->items, places->count, sizeof(place));
-    places->items[places->count++] = place;
-}
-
-static json_t *if_nested(json_t *value)
-{
-    return json_is_object(value) || json_is_array(value) ? value : NULL;
-}
-
-/* What either side marks is hidden on both, and stays equal or unequal, so the plan reads the
- * same. */
-static void redact_child(struct place at, const char *key, size_t index, struct places *places)
-{
-    json_t *before = child_of(at.before, key, index);
-    json_t *after = child_of(at.after, key, index);
-    struct place child = {if_nested(before), if_nested(after),
-                          child_of(at.before_marks, key, index),
-                          child_of(at.after_marks, key, index), at.is_sensitive};
-
-    child.is_sensitive |= json_is_true(child.before_marks) || json_is_true(child.after_marks);
-    if (child.before != NULL || child.after != NULL) {
-        add_place(places, child);
-    }
-    if (child.is_sensitive || holds_secret(before, places->secrets) ||
-        holds_secret(after, places->secrets)) {
-        bool differs = !json_equal(before, after);
-
-        replace_child(at.before, key, index, false);
-        replace_child(at.after, key, index, differs);
+    for (size_t i = 0; node_element(before, i) != NULL || node_element(after, i) != NULL; i++) {
+        hide_values(redaction, node_element(before, i), node_element(after, i),
+                    marks_element(marks, i));
     }
 }
 
-static void redact_children(struct place at, struct places *places)
+static void hide_in_change(struct redaction *redaction, const struct tree_node *change,
+                           bool is_output)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
+    json_auto_t *tree = mark_tree_new();
 
-    json_object_foreach (at.before, key, value) {
-        redact_child(at, key, 0, places);
+    if (redaction->heeds_marks) {
+        mark_tree_add_plan(tree, member(change, "before_sensitive"));
+        mark_tree_add_plan(tree, member(change, "after_sensitive"));
     }
-    json_object_foreach (at.after, key, value) {
-        if (json_object_get(at.before, key) == NULL) {
-            redact_child(at, key, 0, places);
-        }
+    struct marks marks = marks_top(tree);
+    marks.by_name = is_output && secret_is_name(change->key);
+    hide_values(redaction, member(change, "before"), member(change, "after"), marks);
+}
+
+static bool is_among(struct span key, const char *list)
+{
+    SCOPED_FREE char *word = span_dup(key);
+
+    return key.len > 0 && text_list_has(list, word);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
+static void hide_in_part(struct redaction *redaction, const struct tree_node *part, bool is_output)
+{
+    bool lists_outputs = !is_output && span_equals(part->key, SPAN("output_changes"));
+    /* Its "values" are resources, and not attributes. */
+    bool is_state = span_equals(part->key, SPAN("prior_state"));
+    bool is_change =
+        !lists_outputs && (member(part, "before") != NULL || member(part, "after") != NULL);
+
+    if (is_change) {
+        hide_in_change(redaction, part, is_output);
+    } else if (part->type == SCAN_STRING) {
+        hide_address_keys(redaction, part);
+    } else if (part->too_deep) {
+        hide_values(redaction, part, NULL, (struct marks){0});
     }
-    for (size_t i = 0; i < json_array_size(at.before) || i < json_array_size(at.after); i++) {
-        redact_child(at, NULL, i, places);
-    }
-}
+    for (size_t i = 0; i < part->count; i++) {
+        const struct tree_node *child = &part->children[i];
+        struct span key = lists_outputs ? SPAN("") : child->key;
 
-/* A list of just that member, which gives a bare value a parent. */
-static json_t *boxed(const json_t *change, const char *key)
-{
-    return json_pack("[O?]", json_object_get(change, key));
-}
-
-static void redact_place(struct place top, const struct strings *secrets)
-{
-    struct places places = {.secrets = secrets};
-
-    add_place(&places, top);
-    for (size_t i = 0; i < places.count; i++) {
-        redact_children(places.items[i], &places);
-    }
-    free(places.items);
-}
-
-static void redact_change(json_t *change, const struct strings *secrets, bool heeds_marks)
-{
-    json_auto_t *before = boxed(change, "before");
-    json_auto_t *after = boxed(change, "after");
-    json_auto_t *before_marks = heeds_marks ? boxed(change, "before_sensitive") : NULL;
-    json_auto_t *after_marks = heeds_marks ? boxed(change, "after_sensitive") : NULL;
-
-    redact_place((struct place){before, after, before_marks, after_marks, false}, secrets);
-    json_object_update_existing_new(change,
-                                    json_pack("{sO sO}", "before", json_array_get(before, 0),
-                                              "after", json_array_get(after, 0)));
-}
-
-static void redact_member(json_t *object, const char *key, const struct strings *secrets,
-                          bool is_sensitive)
-{
-    json_auto_t *value = boxed(object, key);
-
-    redact_place((struct place){.before = value, .is_sensitive = is_sensitive}, secrets);
-    json_object_set(object, key, json_array_get(value, 0));
-}
-
-static void add_children(json_t *queue, json_t *parent)
-{
-    const char *key = NULL;
-    json_t *child = NULL;
-
-    json_array_extend(queue, parent);
-    json_object_foreach (parent, key, child) {
-        json_array_append(queue, child);
-    }
-}
-
-/* The client has evaluated the value, so this finds what no reading of its HCL would. */
-static void add_leaves(json_t *value, struct strings *secrets)
-{
-    json_auto_t *queue = json_pack("[O]", value);
-
-    for (size_t i = 0; i < json_array_size(queue); i++) {
-        json_t *part = json_array_get(queue, i);
-        struct digits digits = digits_of(part);
-        const char *text = json_is_string(part) ? json_string_value(part) : digits.text;
-
-        if (text[0] != '\0') {
-            strings_add(secrets, span_of(text));
-        }
-        add_children(queue, part);
-    }
-}
-
-/* Only members that hold values are touched, so that a secret which is also a word of the format,
- * or part of an address, breaks no tool. */
-static void redact_everywhere(json_t *plan, const struct strings *secrets)
-{
-    json_auto_t *queue = json_pack("[O]", plan);
-
-    for (size_t i = 0; i < json_array_size(queue); i++) {
-        json_t *part = json_array_get(queue, i);
-        bool is_change = json_is_array(json_object_get(part, "actions"));
-        bool names_changes = part == json_object_get(plan, "output_changes");
-        const char *key = NULL;
-        json_t *child = NULL;
-
-        if (is_change) {
-            redact_change(part, secrets, false);
-        }
-        json_array_extend(queue, part);
-        json_object_foreach (part, key, child) {
-            if (is_change && text_list_has("before,after", key)) {
-                continue;
-            }
-            if (!names_changes &&
-                text_list_has("value,values,constant_value,default,identity,before_identity,"
-                              "after_identity,importing,generated_config,message,source,"
-                              "config_values",
-                              key)) {
-                redact_member(part, key, secrets, false);
-            } else if (if_nested(child) != NULL) {
-                json_array_append(queue, child);
-            }
+        if (is_change && is_among(key, "before,after")) {
+            hide_keys(redaction, child, !is_output, false);
+        } else if (is_among(key, KEY_MEMBERS)) {
+            hide_keys(redaction, child, !is_output, true);
+        } else if (!is_state && is_among(key, VALUE_MEMBERS "," ATTRIBUTE_MEMBERS)) {
+            hide_values(redaction, child, NULL, (struct marks){0});
+            hide_keys(redaction, child, is_among(key, ATTRIBUTE_MEMBERS), false);
+        } else {
+            hide_in_part(redaction, child, lists_outputs);
         }
     }
 }
 
-/* Passes over JSON text up to its next number, which is empty at the end. */
-static struct span next_number(const char **rest)
+/* The client has evaluated the variables, so the plan shows what no reading of their HCL would. */
+static void add_variables(struct redaction *redaction, const struct tree_node *plan,
+                          const struct job_order *order, struct strings *names)
 {
-    const char *at = *rest;
+    SCOPED(strings) parts = {0};
 
-    for (bool quoted = false; *at != '\0' && (quoted || strchr("-0123456789", *at) == NULL); at++) {
-        quoted ^= *at == '"';
-        at += *at == '\\';
+    secrets_add_variables(&redaction->secrets, order->json);
+    variables_add_sensitive_names(order->variables, names);
+    for (size_t i = 0; i < names->count; i++) {
+        marks_collect((struct marks){.whole = true}, variable_value(plan, span_of(names->items[i])),
+                      false, &parts);
     }
-    *rest = at + strspn(at, "+-.0123456789eE");
-    return (struct span){at, (size_t)(*rest - at)};
-}
-
-/* A plan's numbers have more digits than a double. Stand-ins keep their types, so the numbers of
- * the two texts pair up. */
-static void add_with_numbers_of(const char *original, const char *text, struct buf *out)
-{
-    while (*text != '\0') {
-        const char *start = text;
-        struct span now = next_number(&text);
-        struct span was = next_number(&original);
-        double number = strtod(now.data, NULL);
-
-        buf_add(out, (struct span){start, (size_t)(now.data - start)});
-        buf_add(out, now.len > 0 && number == strtod(was.data, NULL) ? was : now);
+    for (size_t i = 0; i < parts.count; i++) {
+        secrets_add_variable_part(&redaction->secrets, span_of(parts.items[i]));
     }
 }
 
-void plan_json_hide_variables(json_t *plan, const json_t *variables, struct buf *text)
+void plan_json_add_whole(const struct tree_node *plan, const struct job_order *order,
+                         struct buf *out)
 {
-    SCOPED(strings) secrets = {0};
+    SCOPED(redaction) redaction = {0};
     SCOPED(strings) names = {0};
-    SCOPED(buf) original = {0};
 
-    variables_add_secrets(variables, &secrets);
-    variables_add_sensitive_names(variables, &names);
-    if (secrets.count == 0 && names.count == 0) {
+    add_variables(&redaction, plan, order, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        hide_values(&redaction, variable_value(plan, span_of(names.items[i])), NULL,
+                    (struct marks){.whole = true});
+    }
+    hide_in_part(&redaction, plan, false);
+    add_edited(&redaction, plan, out);
+}
+
+/* Starts a member of the object that `out` ends in. */
+static void add_key(struct buf *out, struct span quoted)
+{
+    buf_add_text(out, out->data[out->len - 1] == '{' ? "" : ",");
+    buf_add(out, quoted);
+    buf_add_char(out, ':');
+}
+
+static void add_member(struct redaction *redaction, const char *quoted,
+                       const struct tree_node *value, struct buf *out)
+{
+    if (value != NULL) {
+        add_key(out, span_of(quoted));
+        hide_in_part(redaction, value, false);
+        add_edited(redaction, value, out);
+    }
+}
+
+/* A large provider's schemas run to megabytes, so only those of the `types` are added. They are two
+ * levels below the providers. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than `levels`. */
+static void add_schemas(const struct tree_node *node, int levels, const json_t *types,
+                        struct buf *out)
+{
+    bool lists_types = levels == 0 && is_among(node->key, "resource_schemas,data_source_schemas");
+
+    add_key(out, node_raw_key(node));
+    if (node->type != SCAN_OBJECT || (levels <= 0 && !lists_types)) {
+        buf_add(out, node->raw);
         return;
     }
-    for (size_t i = 0; i < names.count; i++) {
-        json_t *variable = json_object_get(json_object_get(plan, "variables"), names.items[i]);
+    buf_add_char(out, '{');
+    for (size_t i = 0; i < node->count; i++) {
+        struct span key = node->children[i].key;
 
-        if (json_object_get(variable, "value") != NULL) {
-            add_leaves(json_object_get(variable, "value"), &secrets);
-            redact_member(variable, "value", &secrets, true);
+        if (!lists_types || json_object_getn(types, key.data, key.len) != NULL) {
+            add_schemas(&node->children[i], levels - 1, types, out);
         }
     }
-    redact_everywhere(plan, &secrets);
-
-    SCOPED_FREE char *hidden = mem_check(json_dumps(plan, JSON_COMPACT));
-    buf_move(&original, text);
-    add_with_numbers_of(buf_text(&original), hidden, text);
+    buf_add_char(out, '}');
 }
 
-static void redact_resources(const json_t *resources, const struct strings *secrets, json_t *types)
+static void add_types(const struct tree_node *resources, json_t *types)
 {
-    for (size_t i = 0; i < json_array_size(resources); i++) {
-        const json_t *resource = json_array_get(resources, i);
+    for (size_t i = 0; i < count_of(resources); i++) {
+        SCOPED(buf) type = {0};
 
-        redact_change(json_object_get(resource, "change"), secrets, true);
-        doc_set_flag(types, doc_text(resource, "type", ""), true);
+        node_add_text(&type, member(&resources->children[i], "type"));
+        doc_set_flag(types, buf_text(&type), true);
     }
 }
 
-/* A large provider's schemas run to megabytes. */
-static void keep_schemas_of(const json_t *types, json_t *schemas)
+void plan_json_add_redacted(const struct tree_node *plan, const struct tree_node *schemas,
+                            const struct job_order *order, struct buf *out)
 {
-    const char *type = NULL;
-    json_t *schema = NULL;
-    void *next = NULL;
-
-    json_object_foreach_safe(schemas, next, type, schema)
-    {
-        if (!doc_flag(types, type)) {
-            json_object_del(schemas, type);
-        }
-    }
-}
-
-void plan_json_add_redacted(json_t *plan, json_t *schemas, const struct strings *secrets,
-                            struct buf *out)
-{
-    json_t *resources = json_object_get(plan, "resource_changes");
-    json_t *drift = json_object_get(plan, "resource_drift");
-    json_t *outputs = json_object_get(plan, "output_changes");
-    json_t *providers = json_object_get(schemas, "provider_schemas");
+    const struct tree_node *providers = member(schemas, "provider_schemas");
+    SCOPED(redaction) redaction = {.heeds_marks = true};
+    SCOPED(strings) names = {0};
+    SCOPED(strings) marked = {0};
     json_auto_t *types = json_object();
-    const char *key = NULL;
-    json_t *value = NULL;
 
-    redact_resources(resources, secrets, types);
-    redact_resources(drift, secrets, types);
-    json_object_foreach (outputs, key, value) {
-        redact_change(value, secrets, true);
-    }
-    json_object_foreach (providers, key, value) {
-        keep_schemas_of(types, json_object_get(value, "resource_schemas"));
-        keep_schemas_of(types, json_object_get(value, "data_source_schemas"));
-    }
-    json_auto_t *redacted = json_pack(
-        "{sO* sO* sO* sO* sO* sO* sO*}", "plan_format_version",
-        json_object_get(plan, "format_version"), "resource_changes", resources, "resource_drift",
-        drift, "relevant_attributes", json_object_get(plan, "relevant_attributes"),
-        "output_changes", outputs, "provider_format_version",
-        json_object_get(schemas, "format_version"), "provider_schemas", providers);
-    /* With more digits, 0.1 would gain a tail. */
-    SCOPED_FREE char *text =
-        mem_check(json_dumps(redacted, JSON_COMPACT | JSON_REAL_PRECISION(15)));
+    add_variables(&redaction, plan, order, &names);
+    plan_json_collect_marked(plan, false, &marked);
+    secrets_add_marked(&redaction.secrets, &marked);
+    add_types(member(plan, "resource_changes"), types);
+    add_types(member(plan, "resource_drift"), types);
 
-    buf_add_text(out, text);
+    buf_add_char(out, '{');
+    add_member(&redaction, "\"plan_format_version\"", member(plan, "format_version"), out);
+    add_member(&redaction, "\"resource_changes\"", member(plan, "resource_changes"), out);
+    add_member(&redaction, "\"resource_drift\"", member(plan, "resource_drift"), out);
+    add_member(&redaction, "\"relevant_attributes\"", member(plan, "relevant_attributes"), out);
+    add_member(&redaction, "\"output_changes\"", member(plan, "output_changes"), out);
+    add_member(&redaction, "\"provider_format_version\"", member(schemas, "format_version"), out);
+    if (providers != NULL) {
+        add_schemas(providers, 2, types, out);
+    }
+    buf_add_char(out, '}');
 }

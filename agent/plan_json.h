@@ -1,21 +1,22 @@
-/* What `show -json` says of a plan. */
+/* What `show -json` says of a plan. A plan is a tree from tree_parse_checked. What is written from
+ * it keeps the plan's own bytes, and so all its numbers, wherever nothing is hidden. */
 #pragma once
 
-#include "base/doc.h"
-
-/* NULL unless it is an object. Unlike doc_parse, it takes every string and number that a plan can
- * hold. */
-json_t *plan_json_parse(struct span text);
+#include "agent/order.h"
+#include "backend/tfstate/secret.h"
 
 /* {add, change, destroy, import}, counted as the client's own last line counts them. */
-json_t *plan_json_summary(const json_t *plan);
+json_t *plan_json_summary(const struct tree_node *plan);
 
-/* Puts a stand-in of the same type wherever the value of one of a job's sensitive `variables`
- * appears, in the plan and in `text`, which it was parsed from. Keys and addresses stay. */
-void plan_json_hide_variables(json_t *plan, const json_t *variables, struct buf *text);
+/* Adds the values that the plan marks; with `by_name`, those of secret names too. */
+void plan_json_collect_marked(const struct tree_node *plan, bool by_name, struct strings *found);
+
+/* Adds the whole plan, with a stand-in of the same type for each value or key that contains what is
+ * or was a sensitive variable of the workspace. */
+void plan_json_add_whole(const struct tree_node *plan, const struct job_order *order,
+                         struct buf *out);
 
 /* Adds what a client needs to print the plan, given `providers schema -json`: no variables,
- * configuration or state, and a stand-in for each value that is marked sensitive or has one of
- * `secrets` in it. Changes the plan and the schemas. */
-void plan_json_add_redacted(json_t *plan, json_t *schemas, const struct strings *secrets,
-                            struct buf *out);
+ * configuration or state, and a stand-in for all that is secret. */
+void plan_json_add_redacted(const struct tree_node *plan, const struct tree_node *schemas,
+                            const struct job_order *order, struct buf *out);

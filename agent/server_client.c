@@ -1,5 +1,7 @@
 #include "agent/server_client.h"
 
+#include "base/text.h"
+
 enum {
     OUTAGE_MAX_MS = 15 * 60 * 1000,
     REPLY_MAX_BYTES = 64 * 1024 * 1024,
@@ -117,4 +119,13 @@ enum status server_client_send(struct server_client *server, const struct server
         status = try_nodes(server, call, answer, err);
     } while (status == ST_UNAVAILABLE && !*server->no_retry && backoff_pause(&backoff));
     return status;
+}
+
+char *server_state_path(const char *name)
+{
+    struct buf path = {0};
+
+    buf_add_text(&path, "/state/");
+    text_add_url_encoded(&path, span_of(name), "/");
+    return buf_detach(&path);
 }

@@ -27,3 +27,6 @@ struct server_call {
  * ST_UNAVAILABLE: no node answered. ST_FAILED: as for http_client_call. */
 enum status server_client_send(struct server_client *server, const struct server_call *call,
                                struct http_answer *answer, struct error *err);
+
+/* /state/NAME, for the caller to free. */
+char *server_state_path(const char *name);

@@ -231,6 +231,24 @@ static enum status write_inputs(struct steps *steps, struct error *err)
                : status;
 }
 
+/* Has the log mask what the workspace's state marks now. */
+static enum status mask_state_secrets(const struct job *job, struct error *err)
+{
+    SCOPED_FREE char *path = server_state_path(job->state_name);
+    struct server_call call = {"GET", path, .token = job->order.token,
+                               .reply_limit = STATE_MAX_BYTES, .retries = true};
+    SCOPED(http_answer) answer = {0};
+    SCOPED(strings) marked = {0};
+    enum status status = server_client_send(job->context->server, &call, &answer, err);
+
+    if (status != ST_OK && answer.status != 404) {
+        return error_wrap(err, status, "read the state, to keep its secrets out of the log");
+    }
+    marks_collect_state(buf_span(&answer.body), &marked);
+    job_log_add_secrets(job->log, &marked);
+    return ST_OK;
+}
+
 /* An apply has the plan's modules, and installs the providers that the plan's lock file names. What
  * a good `init` prints is advice for a terminal, so only a failed one is shown. */
 static enum status run_init(struct steps *steps, struct error *err)
@@ -260,44 +278,49 @@ static enum status upload(const struct job *job, const char *leaf, struct span b
     return status == ST_OK ? ST_OK : error_wrap(err, status, "upload %s", leaf);
 }
 
-static enum status upload_redacted(struct steps *steps, json_t *plan, struct error *err)
+static enum status upload_redacted(struct steps *steps, const struct tree_node *plan,
+                                   struct error *err)
 {
     SCOPED(strings) words = loading_command(steps, "providers schema -json -no-color");
-    SCOPED(strings) secrets = {0};
     SCOPED(buf) text = {0};
+    SCOPED(buf) redacted = {0};
+    SCOPED(tree) tree = {0};
     enum status status = run_client(steps, &words, &text, NULL, err);
 
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *schemas = plan_json_parse(buf_span(&text));
+    const struct tree_node *schemas = tree_parse_checked(&tree, buf_span(&text));
     if (schemas == NULL) {
         return error_set(err, ST_FAILED, "`providers schema -json` did not print JSON");
     }
-    buf_truncate(&text, 0);
-    variables_add_secrets(steps->job->order.variables, &secrets);
-    plan_json_add_redacted(plan, schemas, &secrets, &text);
-    return upload(steps->job, "files/redacted", buf_span(&text), err);
+    plan_json_add_redacted(plan, schemas, &steps->job->order, &redacted);
+    return upload(steps->job, "files/redacted", buf_span(&redacted), err);
 }
 
 static enum status describe_plan(struct steps *steps, struct error *err)
 {
     struct job *job = steps->job;
     SCOPED(strings) words = loading_command(steps, "show -json -no-color");
+    SCOPED(strings) marked = {0};
     SCOPED(buf) text = {0};
+    SCOPED(buf) whole = {0};
+    SCOPED(tree) tree = {0};
 
     strings_printf(&words, "%s/" PLAN_FILE, steps->view.folder);
     enum status status = run_client(steps, &words, &text, NULL, err);
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *plan = plan_json_parse(buf_span(&text));
+    const struct tree_node *plan = tree_parse_checked(&tree, buf_span(&text));
     if (plan == NULL) {
         return error_set(err, ST_FAILED, "`show -json` did not print JSON");
     }
     job->changes = plan_json_summary(plan);
-    plan_json_hide_variables(plan, job->order.variables, &text);
-    status = upload(job, "files/json", buf_span(&text), err);
+    plan_json_collect_marked(plan, true, &marked);
+    job_log_add_secrets(job->log, &marked);
+    plan_json_add_whole(plan, &job->order, &whole);
+    status = upload(job, "files/json", buf_span(&whole), err);
     if (status == ST_OK) {
         status = upload_redacted(steps, plan, err);
     }
@@ -395,7 +418,16 @@ static enum status run_apply(struct steps *steps, struct error *err)
     strings_printf(&words, "%s/" PLAN_FILE, steps->view.folder);
     /* An agent that stalled must not start what the server has given up on. */
     job_log_confirm(job->log);
-    return status == ST_OK ? run_client(steps, &words, NULL, NULL, err) : status;
+    if (status == ST_OK) {
+        status = run_client(steps, &words, NULL, NULL, err);
+    }
+    struct error unread; /* The apply is done, whatever becomes of its log. */
+    if (status == ST_OK && job_log_is_holding(job->log) &&
+        mask_state_secrets(job, &unread) != ST_OK) {
+        job_log_drop_held(job->log);
+        job_log_note(job->log, "The outputs are left out: %s.", unread.message);
+    }
+    return status;
 }
 
 enum status steps_run(struct job *job, struct error *err)
@@ -418,6 +450,9 @@ enum status steps_run(struct job *job, struct error *err)
     }
     if (status == ST_OK) {
         status = write_inputs(&steps, err);
+    }
+    if (status == ST_OK) {
+        status = mask_state_secrets(job, err);
     }
     if (status == ST_OK) {
         status = run_init(&steps, err);

@@ -105,66 +105,6 @@ enum status variables_add_environment(const json_t *variables, struct strings *e
     return ST_OK;
 }
 
-/* The client indents and prefixes what it quotes, so each line is looked for alone. */
-static void add_lines(struct strings *secrets, const char *text)
-{
-    while (*text != '\0') {
-        size_t len = strcspn(text, "\n");
-        struct span line = span_trim((struct span){text, len});
-
-        if (line.len >= SECRET_MIN_BYTES) {
-            strings_add(secrets, line);
-        }
-        text += len + (text[len] == '\n');
-    }
-}
-
-/* A client prints each string of a list or a map alone, with its escapes or without. */
-static void add_hcl_strings(struct strings *secrets, const char *text)
-{
-    for (const char *start = strchr(text, '"'); start != NULL; start = strchr(text, '"')) {
-        text = start + 1;
-        while (*text != '\0' && *text != '"' && *text != '\n') {
-            text += text[0] == '\\' && text[1] != '\0' ? 2 : 1;
-        }
-        if (*text != '"') {
-            continue;
-        }
-        size_t len = (size_t)(++text - start);
-        char next = text[strspn(text, " \t")];
-        SCOPED_FREE char *written = span_dup((struct span){start + 1, len - 2});
-        json_auto_t *meant = json_loadb(start, len, JSON_DECODE_ANY, NULL);
-
-        /* Keys stay, as they do in a sensitive map. */
-        if (next != '=' && next != ':') {
-            add_lines(secrets, written);
-            add_lines(secrets, meant == NULL ? "" : json_string_value(meant));
-        }
-    }
-}
-
-void variables_add_secrets(const json_t *variables, struct strings *secrets)
-{
-    for (size_t i = 0; i < json_array_size(variables); i++) {
-        const json_t *variable = json_array_get(variables, i);
-        const char *value = doc_text(variable, "value", "");
-
-        if (doc_flag(variable, "sensitive")) {
-            json_auto_t *string = json_string(value);
-            SCOPED_FREE char *quoted = mem_check(json_dumps(string, JSON_ENCODE_ANY));
-
-            quoted[strlen(quoted) - 1] = '\0';
-            add_lines(secrets, value);
-            if (strcmp(quoted + 1, value) != 0) {
-                add_lines(secrets, quoted + 1);
-            }
-            if (doc_flag(variable, "hcl")) {
-                add_hcl_strings(secrets, value);
-            }
-        }
-    }
-}
-
 void variables_add_sensitive_names(const json_t *variables, struct strings *names)
 {
     for (int is_environment = 0; is_environment <= 1; is_environment++) {

@@ -5,11 +5,6 @@
 #include "base/doc.h"
 #include "base/error.h"
 
-enum {
-    /* Masking shorter texts would riddle the log, and show what they are. */
-    SECRET_MIN_BYTES = 6
-};
-
 /* Writes each Terraform variable to a file of its own in the open folder, so that the client's
  * error about one quotes no other. Adds the files' names.
  * ST_INVALID: a key is not a name. */
@@ -20,9 +15,6 @@ enum status variables_write(const json_t *variables, int folder, struct strings 
  * that variable. ST_INVALID: a key is not a name. */
 enum status variables_add_environment(const json_t *variables, struct strings *environment,
                                       struct strings *ignored, struct error *err);
-
-/* Adds the texts that would give a sensitive variable away in a log. */
-void variables_add_secrets(const json_t *variables, struct strings *secrets);
 
 /* Adds the names of the Terraform variables that a sensitive one sets, also by way of TF_VAR_. */
 void variables_add_sensitive_names(const json_t *variables, struct strings *names);

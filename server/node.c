@@ -21,14 +21,17 @@ const struct route_table *const node_route_tables[] = {
 };
 /* clang-format on */
 
+static enum status read_secret_variables(void *workspaces, const struct name *name,
+                                         json_t **variables, struct error *err)
+{
+    return workspaces_secrets(workspaces, name, variables, err);
+}
+
 void node_init(struct node *node, struct node_options options)
 {
     node->budget = options.budget.bytes > 0 ? budget_new(&options.budget) : NULL;
     options.index.budget = options.api.budget = node->budget;
     node->ledger = ledger_new(&options.ledger);
-
-    options.index.ledger = node->ledger;
-    node->index = options.api.locks_only ? NULL : index_new(&options.index);
 
     options.auth.journals = ledger_journals(node->ledger);
     options.auth.clock = options.ledger.clock;
@@ -39,6 +42,10 @@ void node_init(struct node *node, struct node_options options)
         .runs = options.runs.on,
         .remote_by_default = options.remote_by_default,
     });
+    options.index.ledger = node->ledger;
+    options.index.variables = (struct variable_source){read_secret_variables, node->workspaces};
+    node->index = options.api.locks_only ? NULL : index_new(&options.index);
+
     struct runs_options runs = {node->ledger, node->workspaces, node->auth, options.api.log,
                                 options.runs};
     node->runs = options.runs.on ? runs_new(&runs) : NULL;
@@ -59,7 +66,9 @@ bool node_release(struct node *node)
     if (node->api != NULL) {
         api_free(node->api);
         runs_free(node->runs);
-        workspaces_free(node->workspaces);
+        if (store_is_idle) {
+            workspaces_free(node->workspaces);
+        }
         auth_free(node->auth);
         ledger_free(store_is_idle ? node->ledger : NULL);
         budget_free(store_is_idle ? node->budget : NULL);

@@ -6,6 +6,7 @@
 #include "backend/ledger/recover/earlier_version.h"
 #include "backend/ledger/recover/import.h"
 #include "backend/ledger/recover/restore.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -175,14 +176,20 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
         status = restore_perform(exchange->ledger, &request, &plan, &appended, err);
         return status == ST_OK ? reply_version(exchange, &appended) : status;
     }
+    json_auto_t *variables = NULL;
     status = restore_preview(exchange->ledger, &request, &plan, err);
+    if (status == ST_OK) {
+        status =
+            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
+    }
     if (status != ST_OK) {
         return status;
     }
     json_auto_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
                                   view_side(&plan.sides[1]), "warnings", plan.warnings);
     SCOPED_BODY *reply = NULL;
-    status = diff_write(&plan.sides[0], &plan.result, &(struct diff_options){0}, view, &reply, err);
+    status = diff_write(&plan.sides[0], &plan.result,
+                        &(struct diff_options){.variables = variables}, view, &reply, err);
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }
 

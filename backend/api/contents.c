@@ -2,6 +2,7 @@
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/ledger/read.h"
+#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 
 enum {
@@ -30,6 +31,7 @@ enum status version_contents(struct exchange *exchange, struct error *err)
     SCOPED(side) side = {0};
     struct contents_query query;
     json_t *reply = NULL;
+    json_auto_t *variables = NULL;
     enum status status = read_query(exchange, &query, err);
 
     if (status == ST_OK) {
@@ -40,6 +42,11 @@ enum status version_contents(struct exchange *exchange, struct error *err)
     }
     if (status == ST_OK) {
         status = side_split(&side, err);
+    }
+    if (status == ST_OK) {
+        status =
+            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
+        query.variables = variables;
     }
     if (status == ST_OK) {
         status = contents_describe(&side, &query, &reply, err);

@@ -5,6 +5,7 @@
 #include "backend/api/view.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/reveal.h"
+#include "backend/workspaces/workspaces.h"
 
 struct comparison {
     struct side sides[2];
@@ -73,13 +74,20 @@ static enum status check_address(struct exchange *exchange, const struct compari
 {
     const struct side *sides = comparison->sides;
     struct suggestion nearest = {.typed = buf_text(&comparison->address.text)};
+    SCOPED(secrets) secrets = {0};
 
+    enum status status =
+        diff_add_secrets(&sides[0], &sides[1], &comparison->options, &secrets, err);
+    if (status != ST_OK) {
+        return status;
+    }
     for (const struct side *side = sides; side < sides + 2; side++) {
         for (size_t i = 0; i < side->inventory.count; i++) {
             if (address_covers(&comparison->address, side->inventory.items[i].address)) {
                 return ST_OK;
             }
-            address_offer(&nearest, side->inventory.items[i].address);
+            SCOPED_FREE char *shown = secrets_hide_keys(&secrets, side->inventory.items[i].address);
+            address_offer(&nearest, shown);
         }
     }
     error_format(err, CAUSE_NONE, "neither side of this diff has the address %s", nearest.typed);
@@ -111,8 +119,14 @@ static enum status answer(struct exchange *exchange, enum diff_show show, struct
 {
     SCOPED(comparison) comparison = {.options.show = show};
     const struct side *sides = comparison.sides;
+    json_auto_t *variables = NULL;
     enum status status = load(exchange, &comparison, err);
 
+    if (status == ST_OK) {
+        status =
+            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
+        comparison.options.variables = variables;
+    }
     if (status == ST_OK && sides[0].entry.number == 0 && sides[1].entry.number == 0) {
         status = unmatched_check_state(exchange, &exchange->name, err);
     }

@@ -5,18 +5,23 @@
 #include "backend/tfstate/excerpts.h"
 #include "base/budget.h"
 
-static bool matches(const struct item *item, const struct contents_query *query)
+/* The filter sees only what the reply would show, so that it cannot test guesses at a key. */
+static bool matches(const struct item *item, const struct contents_query *query,
+                    struct secrets *secrets)
 {
-    return query->filter == NULL || strcasestr(item->address, query->filter) != NULL;
+    SCOPED_FREE char *shown =
+        query->filter == NULL ? NULL : secrets_hide_keys(secrets, item->address);
+
+    return shown == NULL || strcasestr(shown, query->filter) != NULL;
 }
 
-static json_t *describe_resource(const struct item *item)
+static json_t *describe_resource(const struct item *item, struct secrets *secrets)
 {
     json_t *view = json_object();
 
-    doc_set_text(view, "address", item->address);
+    secrets_set_address(secrets, view, "address", item->address);
     doc_set_text(view, "type", item->resource->type);
-    doc_set_text(view, "module", item->resource->module);
+    secrets_set_address(secrets, view, "module", item->resource->module);
     doc_set_text(view, "provider", item->resource->provider);
     doc_set_text(view, "mode", item->kind == ITEM_DATA ? "data" : "managed");
     return view;
@@ -24,11 +29,11 @@ static json_t *describe_resource(const struct item *item)
 
 static bool is_listed_output(const struct item *item, const struct contents_query *query)
 {
-    return item->kind == ITEM_OUTPUT && matches(item, query);
+    return item->kind == ITEM_OUTPUT && matches(item, query, &(struct secrets){0});
 }
 
 static enum status add_outputs(const struct side *side, const struct contents_query *query,
-                               json_t *rows, struct error *err)
+                               struct secrets *secrets, json_t *rows, struct error *err)
 {
     const struct inventory *inventory = &side->inventory;
     SCOPED(excerpts) excerpts = {0};
@@ -53,8 +58,8 @@ static enum status add_outputs(const struct side *side, const struct contents_qu
         if (status == ST_OK) {
             json_t *view = json_object();
 
-            doc_set_text(view, "name", item->resource->name);
-            paths_describe_output(tree_parse(&tree, json), query->show, view);
+            paths_describe_output(item->resource->name, tree_parse(&tree, json), query->show,
+                                  secrets, view);
             json_array_append_new(rows, view);
         }
     }
@@ -65,13 +70,15 @@ enum status contents_describe(const struct side *side, const struct contents_que
                               json_t **reply, struct error *err)
 {
     json_auto_t *view = json_pack("{s[] s[] sn}", "resources", "outputs", "next");
-    enum status status = ST_OK;
     json_t *resources = json_object_get(view, "resources");
+    SCOPED(secrets) secrets = {0};
+    enum status status = inventory_add_secrets(&side->inventory, &secrets, err);
 
+    secrets_add_variables(&secrets, query->variables);
     for (size_t i = (size_t)query->after; status == ST_OK && i < side->inventory.count; i++) {
         const struct item *item = &side->inventory.items[i];
 
-        if (item->kind == ITEM_OUTPUT || !matches(item, query)) {
+        if (item->kind == ITEM_OUTPUT || !matches(item, query, &secrets)) {
             continue;
         }
         if (json_array_size(resources) == (size_t)query->limit) {
@@ -80,11 +87,11 @@ enum status contents_describe(const struct side *side, const struct contents_que
             doc_set_text(view, "next", next);
             break;
         }
-        json_array_append_new(resources, describe_resource(item));
+        json_array_append_new(resources, describe_resource(item, &secrets));
         status = budget_reserve(0, err);
     }
     if (status == ST_OK && query->after == 0) {
-        status = add_outputs(side, query, json_object_get(view, "outputs"), err);
+        status = add_outputs(side, query, &secrets, json_object_get(view, "outputs"), err);
     }
     if (status == ST_OK) {
         *reply = json_incref(view);

@@ -9,6 +9,7 @@ struct contents_query {
     int64_t after;      /* The `next` of the page before, or 0. */
     int64_t limit;      /* Of resources. The first page has all outputs. */
     enum diff_show show;
+    const json_t *variables; /* For secrets_add_variables. */
 };
 
 /* {"resources", "outputs", "next"}, from a side that is split. Fails as budget_reserve does. */

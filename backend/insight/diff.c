@@ -17,6 +17,7 @@ static const char *const kind_names[ITEM_KINDS] = {"resource", "data", "output"}
 
 struct batch {
     struct body *bodies[2];
+    struct secrets *secrets;
     struct excerpts excerpts[2];
     size_t offsets[2]; /* Of the next row's items in the excerpts. */
     struct tree trees[2];
@@ -74,16 +75,16 @@ static size_t fill_batch(struct batch *batch, const struct delta_row *rows, size
     return taken;
 }
 
-static json_t *describe_row(const struct delta_row *row)
+static json_t *describe_row(const struct delta_row *row, struct secrets *secrets)
 {
     const struct item *item = delta_item(row);
     json_t *view = json_object();
 
     doc_set_text(view, "action", delta_action_name(row->action));
     doc_set_text(view, "kind", kind_names[item->kind]);
-    doc_set_text(view, "address", item->address);
+    secrets_set_address(secrets, view, "address", item->address);
     if (row->action == DELTA_MOVED) {
-        doc_set_text(view, "moved_from", row->before->address);
+        secrets_set_address(secrets, view, "moved_from", row->before->address);
     }
     return view;
 }
@@ -111,23 +112,36 @@ static enum status dump_row(struct batch *batch, const struct delta_row *row, en
     for (size_t side = 0; side < 2; side++) {
         nodes[side] = json[side].len == 0 ? NULL : tree_parse(&batch->trees[side], json[side]);
     }
-    json_auto_t *view = describe_row(row);
+    json_auto_t *view =
+        describe_row(row, show == DIFF_REVEAL ? &(struct secrets){0} : batch->secrets);
     if (has_paths(row, show)) {
-        paths_describe(row, nodes[0], nodes[1], show, view);
+        paths_describe(row, nodes[0], nodes[1], show, batch->secrets, view);
     }
     doc_dump(view, text);
     return ST_OK;
 }
 
+enum status diff_add_secrets(const struct side *before, const struct side *after,
+                             const struct diff_options *options, struct secrets *secrets,
+                             struct error *err)
+{
+    enum status status = inventory_add_secrets(&before->inventory, secrets, err);
+
+    secrets_add_variables(secrets, options->variables);
+    return status == ST_OK ? inventory_add_secrets(&after->inventory, secrets, err) : status;
+}
+
 /* Writes the rows with commas between them. Only one is held uncompressed at a time. */
 static enum status write_rows(const struct side *before, const struct side *after,
-                              const struct delta *delta, enum diff_show show,
+                              const struct delta *delta, const struct diff_options *options,
                               struct body_writer *writer, struct error *err)
 {
-    enum status status = ST_OK;
+    enum diff_show show = options->show;
+    SCOPED(secrets) secrets = {0};
+    enum status status = diff_add_secrets(before, after, options, &secrets, err);
 
     for (size_t done = 0; status == ST_OK && done < delta->count;) {
-        SCOPED(batch) batch = {.bodies = {before->body, after->body}};
+        SCOPED(batch) batch = {.bodies = {before->body, after->body}, .secrets = &secrets};
         SCOPED(buf) text = {0};
         size_t end = done + fill_batch(&batch, delta->rows + done, delta->count - done, show);
 
@@ -190,7 +204,7 @@ enum status diff_write(const struct side *before, const struct side *after,
     body_writer_add(writer, span_slice(buf_span(&start), 0, start.len - 1));
     body_writer_add(writer, SPAN(",\"changes\":["));
 
-    enum status status = write_rows(before, after, &delta, options->show, writer, err);
+    enum status status = write_rows(before, after, &delta, options, writer, err);
     if (status == ST_OK) {
         body_writer_add(writer, SPAN("]}\n"));
         *reply = body_writer_finish(writer);

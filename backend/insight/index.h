@@ -7,6 +7,12 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
+/* Gives a state's variables for secrets_add_variables, or leaves them NULL. */
+struct variable_source {
+    enum status (*read)(void *self, const struct name *name, json_t **variables, struct error *err);
+    void *self;
+};
+
 struct index_options {
     struct ledger *ledger; /* Borrowed. */
     struct budget *budget; /* Borrowed. May be NULL. */
@@ -14,7 +20,8 @@ struct index_options {
     /* How often a thread looks for other nodes' writes. 0: there is no thread, and every search
      * looks for itself. */
     int64_t sweep_ms;
-    int64_t catch_up_ms; /* How long a query may catch up. 0: as long as it takes. */
+    int64_t catch_up_ms;              /* How long a query may catch up. 0: as long as it takes. */
+    struct variable_source variables; /* May be zeroed. */
 };
 
 struct index *index_new(const struct index_options *options);

@@ -1,6 +1,5 @@
 #include "backend/insight/paths.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "backend/tfstate/address.h"
@@ -19,6 +18,7 @@ struct pair {
 
 struct walk {
     enum diff_show show;
+    struct secrets *secrets;
     struct buf path;
     json_t *rows;
     bool truncated;
@@ -75,14 +75,14 @@ static json_t *text_of(const struct buf *text)
     return json_string(buf_text(&valid));
 }
 
-static bool may_show(enum diff_show show, bool marked)
+static bool may_show(enum diff_show show, bool is_secret)
 {
-    return show >= (marked ? DIFF_REVEAL : DIFF_VALUES);
+    return show >= (is_secret ? DIFF_REVEAL : DIFF_VALUES);
 }
 
 /* Adds a row if the texts differ. An empty one is a value that is not there. */
 static void report(struct walk *walk, const struct buf *before, const struct buf *after,
-                   bool marked)
+                   bool is_secret)
 {
     char path[PATH_SIZE];
 
@@ -100,10 +100,10 @@ static void report(struct walk *walk, const struct buf *before, const struct buf
                  delta_action_name(before->len == 0  ? DELTA_ADDED
                                    : after->len == 0 ? DELTA_REMOVED
                                                      : DELTA_CHANGED));
-    if (marked) {
+    if (is_secret) {
         doc_set_flag(row, "sensitive", true);
     }
-    if (may_show(walk->show, marked)) {
+    if (may_show(walk->show, is_secret)) {
         if (before->len > 0) {
             json_object_set_new(row, "before", text_of(before));
         }
@@ -115,7 +115,7 @@ static void report(struct walk *walk, const struct buf *before, const struct buf
 }
 
 static void compare_whole(struct walk *walk, struct pair pair,
-                          void (*add)(struct buf *, const struct tree_node *), bool marked)
+                          void (*add)(struct buf *, const struct tree_node *), bool is_secret)
 {
     SCOPED(buf) before = {0};
     SCOPED(buf) after = {0};
@@ -126,7 +126,7 @@ static void compare_whole(struct walk *walk, struct pair pair,
     if (pair.after != NULL) {
         add(&after, pair.after);
     }
-    report(walk, &before, &after, marked);
+    report(walk, &before, &after, is_secret);
 }
 
 /* An attribute of a dynamic type is stored as {"value", "type"}, which its paths pass over. */
@@ -152,32 +152,53 @@ static bool is_nothing(const struct tree_node *node)
     return node == NULL || node->type == SCAN_NULL;
 }
 
+static bool holds_secret(const struct walk *walk, struct pair pair, struct marks marks)
+{
+    return secret_is_within(walk->secrets, marks, pair.before) ||
+           secret_is_within(walk->secrets, marks, pair.after);
+}
+
 /* Whether the differences are told apart within. What came or went whole is one row, unless a part
  * of it is to be masked. */
-static bool is_entered(const struct walk *walk, struct pair pair, const struct marks *marks)
+static bool is_entered(const struct walk *walk, struct pair pair, struct marks marks)
 {
     const struct tree_node *some = is_nothing(pair.after) ? pair.before : pair.after;
 
-    if ((marks->whole && walk->show != DIFF_REVEAL) ||
+    if ((marks.whole && walk->show != DIFF_REVEAL) ||
         count_of(pair.before) + count_of(pair.after) == 0) {
         return false;
     }
     if (is_nothing(pair.before) || is_nothing(pair.after)) {
-        return walk->show == DIFF_VALUES && marks->count > 0;
+        return walk->show == DIFF_VALUES && holds_secret(walk, pair, marks);
     }
     return node_is(pair.before, some->type);
 }
 
-static void compare(struct walk *walk, struct pair pair, const struct marks *marks);
+static void compare(struct walk *walk, struct pair pair, struct marks marks);
+
+/* Adds a key to the path. True if it is secret. */
+static bool add_key_to_path(struct walk *walk, struct span key)
+{
+    SCOPED(buf) shown = {0};
+    bool is_secret = secrets_add_key(walk->secrets, key, &shown);
+
+    key = walk->show == DIFF_REVEAL ? key : buf_span(&shown);
+    if (address_is_name(key)) {
+        buf_add_char(&walk->path, '.');
+        buf_add(&walk->path, key);
+    } else {
+        address_add_key(&walk->path, key);
+    }
+    return is_secret;
+}
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-static void compare_children(struct walk *walk, struct pair pair, const struct marks *marks)
+static void compare_children(struct walk *walk, struct pair pair, struct marks marks)
 {
     bool by_index = node_is(pair.before, SCAN_ARRAY) || node_is(pair.after, SCAN_ARRAY);
     struct zip zip = {.parents = pair};
     size_t stem = walk->path.len;
     struct pair child;
-    char digits[24];
 
     for (size_t i = 0; !walk->truncated && zip_next(&zip, &child); i++) {
         struct span step = either(child)->key;
@@ -185,44 +206,34 @@ static void compare_children(struct walk *walk, struct pair pair, const struct m
         if (has_same_bytes(child)) {
             continue;
         }
+        struct marks inner = by_index ? marks_element(marks, i) : marks_member(marks, step);
         if (by_index) {
-            snprintf(digits, sizeof(digits), "%zu", i);
-            step = span_of(digits);
-            buf_printf(&walk->path, "[%s]", digits);
-        } else if (address_is_name(step)) {
-            buf_add_char(&walk->path, '.');
-            buf_add(&walk->path, step);
+            buf_printf(&walk->path, "[%zu]", i);
         } else {
-            address_add_key(&walk->path, step);
+            inner.whole |= add_key_to_path(walk, step);
         }
-        SCOPED(marks) inner = marks_step(marks, step);
-        compare(walk, child, &inner);
+        compare(walk, child, inner);
         buf_truncate(&walk->path, stem);
     }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than TREE_DEPTH_MAX. */
-static void compare(struct walk *walk, struct pair pair, const struct marks *marks)
+static void compare(struct walk *walk, struct pair pair, struct marks marks)
 {
     struct pair inner = {unwrapped(pair.before), unwrapped(pair.after)};
     bool wrapped = inner.before != pair.before || inner.after != pair.after;
-    struct marks effective = *marks;
     size_t rows = json_array_size(walk->rows);
 
     /* What looks like a wrapper may be a block with those two attributes, and its value marked. */
-    if (wrapped) {
-        SCOPED(marks) as_block = marks_step(marks, SPAN("value"));
-
-        effective.whole |= marks_any(&as_block);
-    }
-    if (is_entered(walk, inner, &effective)) {
-        compare_children(walk, inner, &effective);
+    marks.whole |= wrapped && marks_any(marks_member(marks, SPAN("value")));
+    if (is_entered(walk, inner, marks)) {
+        compare_children(walk, inner, marks);
     } else {
-        compare_whole(walk, inner, node_add_canonical, marks_any(&effective));
+        compare_whole(walk, inner, node_add_canonical, holds_secret(walk, inner, marks));
     }
     /* Then only the type can differ. */
     if (wrapped && json_array_size(walk->rows) == rows) {
-        compare_whole(walk, pair, node_add_canonical, marks_any(&effective));
+        compare_whole(walk, pair, node_add_canonical, holds_secret(walk, pair, marks));
     }
 }
 
@@ -232,75 +243,80 @@ static void start_path(struct walk *walk, struct span name)
     text_add_valid(&walk->path, name);
 }
 
-static struct marks marks_of_attribute(const struct marks *all, struct span name, const char *type)
+/* Starts the path, and gives the attribute's marks. Old formats flatten keys: "tags.Name". */
+static struct marks start_attribute(struct walk *walk, struct marks all, struct span name)
 {
-    /* Old formats flatten: "tags.Name". */
     const char *dot = memchr(name.data, '.', name.len);
-    struct marks marks =
-        marks_step(all, span_slice(name, 0, dot == NULL ? SIZE_MAX : (size_t)(dot - name.data)));
+    size_t stem = dot == NULL ? name.len : (size_t)(dot - name.data);
+    struct span keys = span_slice(name, stem + 1, SIZE_MAX);
+    struct marks marks = marks_member(all, span_slice(name, 0, stem));
 
-    /* The clients copy this input to the output, but not its marks. */
-    if (span_equals(name, SPAN("output")) && text_equals(type, "terraform_data")) {
-        struct marks input = marks_step(all, SPAN("input"));
-
-        input.whole |= marks_any(&marks);
-        marks_release(&marks);
-        return input;
+    marks.whole |= dot != NULL && marks_any(marks);
+    marks.by_name |= secret_is_name(keys);
+    if (secrets_occur_in(walk->secrets, keys)) {
+        start_path(walk, span_slice(name, 0, stem));
+        marks.whole |= add_key_to_path(walk, keys);
+    } else {
+        start_path(walk, name);
     }
-    marks.whole |= dot != NULL && marks_any(&marks);
     return marks;
 }
 
-static void compare_attributes(struct walk *walk, struct pair instances, const char *type)
+static void compare_attributes(struct walk *walk, struct pair instances)
 {
     struct zip zip = {
         .parents = {instance_attributes(instances.before), instance_attributes(instances.after)}};
     bool one_sided = instances.before == NULL || instances.after == NULL;
-    SCOPED(marks) all = {0};
+    json_auto_t *tree = mark_tree_new();
     struct pair child;
 
-    marks_add(&all, instances.before);
-    marks_add(&all, instances.after);
+    mark_tree_add_item(tree, instances.before);
+    mark_tree_add_item(tree, instances.after);
     while (!walk->truncated && zip_next(&zip, &child)) {
         if (!has_same_bytes(child) && !(one_sided && is_nothing(either(child)))) {
-            SCOPED(marks) marks = marks_of_attribute(&all, either(child)->key, type);
-
-            start_path(walk, either(child)->key);
-            compare(walk, child, &marks);
+            compare(walk, child, start_attribute(walk, marks_top(tree), either(child)->key));
         }
     }
 }
 
-static bool output_is_marked(const struct tree_node *output)
+/* An output is marked whole or not at all, so these borrow nothing. */
+static struct marks marks_of_output(struct pair outputs, const char *name)
 {
-    const struct tree_node *flag = node_member(output, SPAN("sensitive"));
+    json_auto_t *tree = mark_tree_new();
 
-    return !is_nothing(flag) && !node_is(flag, SCAN_FALSE);
+    mark_tree_add_item(tree, outputs.before);
+    mark_tree_add_item(tree, outputs.after);
+    return (struct marks){.whole = marks_any(marks_top(tree)),
+                          .by_name = secret_is_name(span_of(name))};
 }
 
-void paths_describe_output(const struct tree_node *output, enum diff_show show, json_t *view)
+void paths_describe_output(const char *name, const struct tree_node *output, enum diff_show show,
+                           struct secrets *secrets, json_t *view)
 {
     const struct tree_node *value = node_member(output, SPAN("value"));
+    struct marks marks = marks_of_output((struct pair){.after = output}, name);
+    bool is_secret = marks.whole || secret_is_within(secrets, marks, value);
     SCOPED(buf) text = {0};
 
-    doc_set_flag(view, "sensitive", output_is_marked(output));
-    if (value != NULL && may_show(show, output_is_marked(output))) {
+    doc_set_text(view, "name", name);
+    doc_set_flag(view, "sensitive", is_secret);
+    if (value != NULL && may_show(show, is_secret)) {
         node_add_canonical(&text, value);
         json_object_set_new(view, "value", text_of(&text));
     }
 }
 
 /* The keys of an output's maps are a part of its value, so without values it is not entered. */
-static void compare_output(struct walk *walk, struct pair outputs)
+static void compare_output(struct walk *walk, struct pair outputs, const char *name)
 {
-    struct marks marks = {.whole =
-                              output_is_marked(outputs.before) || output_is_marked(outputs.after)};
+    struct pair values = members(outputs, SPAN("value"));
+    struct marks marks = marks_of_output(outputs, name);
 
     start_path(walk, SPAN("value"));
     if (walk->show == DIFF_PATHS) {
-        compare_whole(walk, members(outputs, SPAN("value")), node_add_canonical, marks.whole);
+        compare_whole(walk, values, node_add_canonical, holds_secret(walk, values, marks));
     } else {
-        compare(walk, members(outputs, SPAN("value")), &marks);
+        compare(walk, values, marks);
     }
 }
 
@@ -348,17 +364,18 @@ static void compare_metadata(struct walk *walk, const struct delta_row *row, str
 }
 
 void paths_describe(const struct delta_row *row, const struct tree_node *before,
-                    const struct tree_node *after, enum diff_show show, json_t *view)
+                    const struct tree_node *after, enum diff_show show, struct secrets *secrets,
+                    json_t *view)
 {
     const struct item *item = delta_item(row);
     const struct tree_node *status = node_member(after, SPAN("status"));
     struct pair objects = {before, after};
-    struct walk walk = {.show = show, .rows = json_array()};
+    struct walk walk = {.show = show, .secrets = secrets, .rows = json_array()};
 
     if (item->kind == ITEM_OUTPUT) {
-        compare_output(&walk, objects);
+        compare_output(&walk, objects, item->resource->name);
     } else {
-        compare_attributes(&walk, objects, item->resource->type);
+        compare_attributes(&walk, objects);
     }
     bool value_changed = json_array_size(walk.rows) > 0;
     json_object_set_new(view, "attributes", walk.rows);

@@ -97,19 +97,24 @@ static enum status gather_variables(const struct run_journal *journal, const str
                                     const struct workspace *workspace, struct body **body,
                                     struct error *err)
 {
-    json_auto_t *variables = NULL;
+    json_auto_t *stored = NULL;
     json_auto_t *inputs = NULL;
     enum status status =
-        workspaces_variables(journal->runs->workspaces, workspace, &variables, err);
+        workspaces_stored_variables(journal->runs->workspaces, workspace, &stored, err);
 
     if (status == ST_OK) {
         status = records_read_document(journal->runs, runs_of(journal->name).text, run->own.start,
                                        &inputs, err);
     }
     if (status == ST_OK) {
-        json_array_extend(variables, json_object_get(inputs, "variables"));
-        *body =
-            body_of_document(run_journal_own(journal, json_pack("{sO}", "variables", variables)));
+        json_auto_t *fixed = json_pack("{s[]}", "variables");
+
+        json_array_extend(json_object_get(fixed, "variables"),
+                          json_object_get(stored, "variables"));
+        json_array_extend(json_object_get(fixed, "variables"),
+                          json_object_get(inputs, "variables"));
+        doc_copy_member(fixed, stored, "former_secrets");
+        *body = body_of_document(fixed);
     }
     return status;
 }
@@ -234,6 +239,7 @@ static enum status hand_over_job(const struct run_journal *journal, const struct
     if (status == ST_OK) {
         claiming->job = describe_job(journal, run, claiming->claim);
         doc_copy_member(claiming->job, fixed, "variables");
+        doc_copy_member(claiming->job, fixed, "former_secrets");
     }
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/excerpts.h"
+#include "backend/tfstate/identity.h"
 #include "base/budget.h"
 #include "base/text.h"
 
@@ -187,7 +188,7 @@ static enum status check_compatible(const struct item *staying, const struct ite
 /* The next apply destroys a deposed object, so it must not be the one that is in use. */
 static enum status check_deposed(const struct item *staying, struct group chosen, struct error *err)
 {
-    for (size_t i = 0; i < chosen.count && delta_id_identifies(staying->id); i++) {
+    for (size_t i = 0; i < chosen.count && identity_id_is_distinct(staying->id); i++) {
         const struct item *coming = chosen.items[i];
 
         if (coming->deposed != staying->deposed && text_equals(coming->id, staying->id)) {

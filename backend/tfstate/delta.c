@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backend/tfstate/address.h"
-#include "base/text.h"
+#include "backend/tfstate/identity.h"
 
 /* A managed instance of either side, with the row that adds or removes it, if there is one. */
 struct candidate {
@@ -110,11 +110,6 @@ static void pair_equals(struct candidate *group, size_t count)
     }
 }
 
-bool delta_id_identifies(const char *id)
-{
-    return id[0] != '\0' && !text_equals(id, "none") && !text_equals(id, "-");
-}
-
 static void pair_by(struct candidate *all, size_t count, candidate_order *key)
 {
     qsort_r(all, count, sizeof(*all), by_key_then_place, (void *)&key);
@@ -122,7 +117,8 @@ static void pair_by(struct candidate *all, size_t count, candidate_order *key)
         while (end < count && key(&all[start], &all[end]) == 0) {
             end++;
         }
-        if (key == by_content || (end - start == 2 && delta_id_identifies(all[start].item->id))) {
+        if (key == by_content ||
+            (end - start == 2 && identity_id_is_distinct(all[start].item->id))) {
             pair_equals(all + start, end - start);
         }
     }

@@ -41,6 +41,3 @@ const struct item *delta_item(const struct delta_row *row);
 
 /* "added", "changed", "removed" or "moved". */
 const char *delta_action_name(enum delta_action action);
-
-/* Whether an id tells objects apart. Some providers give them all the same. */
-bool delta_id_identifies(const char *id);

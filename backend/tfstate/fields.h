@@ -1,4 +1,4 @@
-/* What the members of an instance or an output mean: which count, and which are marked. */
+/* What the members of an instance or an output mean, and which of them count. */
 #pragma once
 
 #include "base/json/tree.h"
@@ -11,22 +11,5 @@ void field_add_canonical(struct buf *out, const struct tree_node *field);
 /* The object that holds them, in any format; or NULL. */
 const struct tree_node *instance_attributes(const struct tree_node *instance);
 
-/* The paths of an instance's "sensitive_attributes" that lead to or through some value. */
-struct marks {
-    const struct tree_node **paths;
-    size_t count;
-    size_t depth; /* How many steps of each have been taken. */
-    bool whole;   /* The value is marked, with all that it holds. */
-};
-
-void marks_release(struct marks *marks);
-
-/* Adds those of an instance, or NULL, to the marks of "attributes". A mark that cannot be read
- * covers all that it might. */
-void marks_add(struct marks *marks, const struct tree_node *instance);
-
-/* The marks of a member, or of an element given by its index in decimal. */
-struct marks marks_step(const struct marks *marks, struct span step);
-
-/* Whether it or something in it is marked. */
-bool marks_any(const struct marks *marks);
+/* Whether it is missing, null, false, 0 or empty. */
+bool node_is_blank(const struct tree_node *node);

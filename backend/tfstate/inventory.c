@@ -30,6 +30,7 @@ enum part {
     PART_INSTANCE,
     PART_INDEX_KEY,
     PART_DEPOSED,
+    PART_MARKS,
     /* Format 3 and older. */
     PART_OLD_MODULES,
     PART_OLD_MODULE,
@@ -47,7 +48,6 @@ enum part {
 enum {
     ANY_TYPE = -1,
     PART_DEPTH = 6,
-    DEPTH_MAX = 10000, /* As in Go. */
     NAME_MAX_BYTES = 1024,
     SHORTENED_START_SIZE = 129,
     SHORTENED_DIGEST_DIGITS = 32,
@@ -71,6 +71,7 @@ static const struct place {
     {NULL, PART_INSTANCES, SCAN_OBJECT, PART_INSTANCE, true},
     {"index_key", PART_INSTANCE, ANY_TYPE, PART_INDEX_KEY, false},
     {"deposed", PART_INSTANCE, ANY_TYPE, PART_DEPOSED, false},
+    {"sensitive_attributes", PART_INSTANCE, ANY_TYPE, PART_MARKS, false},
     {NULL, PART_RESOURCES, SCAN_OBJECT, PART_RESOURCE, true},
     {NULL, PART_OUTPUTS, SCAN_OBJECT, PART_OUTPUT, false},
     {NULL, PART_NONE, SCAN_OBJECT, PART_STATE, true},
@@ -115,8 +116,9 @@ struct splitter {
     struct resource *resource; /* The one that is open. */
     bool is_data;
     bool outline;
-    struct tfstate_extent index_key_at; /* This and the next: of the instance that is open. */
+    struct tfstate_extent index_key_at; /* This and the next two: of the instance that is open. */
     struct tfstate_extent deposed_at;
+    bool has_marks;
     size_t first_item;     /* Of that resource. */
     struct buf old_key;    /* Its "[0]". */
     struct buf old_module; /* Of the module that is open, with where its parts start. */
@@ -151,6 +153,7 @@ void inventory_release(struct inventory *inventory)
         item_release(&inventory->items[i]);
     }
     free(inventory->items);
+    strings_release(&inventory->marked);
     free_resources(inventory->resources, inventory->resource_count);
     free_resources(inventory->outputs, inventory->output_count);
     *inventory = (struct inventory){0};
@@ -173,6 +176,22 @@ size_t inventory_rows_bytes(const struct inventory *inventory)
         bytes += item_row_bytes(&inventory->items[i]);
     }
     return bytes;
+}
+
+enum status inventory_add_secrets(const struct inventory *inventory, struct secrets *secrets,
+                                  struct error *err)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < inventory->marked.count; i++) {
+        bytes +=
+            MATCHER_BYTES_PER_PATTERN + MATCHER_BYTES_PER_BYTE * strlen(inventory->marked.items[i]);
+    }
+    enum status status = budget_reserve(bytes, err);
+    if (status == ST_OK) {
+        secrets_add_marked(secrets, &inventory->marked);
+    }
+    return status;
 }
 
 static struct resource *add_resource(struct resource ***list, size_t *count)
@@ -251,9 +270,13 @@ static struct item *add_item(struct splitter *splitter, struct inventory *invent
                              const struct scan_value *value, bool parsed)
 {
     struct item item = {.resource = splitter->resource, .at = extent_of(value)};
-    const struct tree_node *object = parsed ? parse_at(splitter, item.at) : NULL;
+    const struct tree_node *object =
+        parsed || splitter->has_marks ? parse_at(splitter, item.at) : NULL;
 
     if (object != NULL) {
+        item_add_marked(object, &inventory->marked);
+    }
+    if (object != NULL && parsed) {
         item_describe(&item, object, &splitter->canonical);
     } else {
         item.fingerprint = sha256_of(bytes_at(splitter, item.at));
@@ -415,6 +438,7 @@ static bool enter(void *self, const struct scan_value *value)
         open_resource(splitter, &splitter->current);
     } else if (place->part == PART_INSTANCE) {
         splitter->index_key_at = splitter->deposed_at = (struct tfstate_extent){0};
+        splitter->has_marks = false;
     } else if (place->part == PART_OLD_RESOURCE) {
         open_resource(splitter, &splitter->old);
         name_old_resource(splitter, value);
@@ -468,7 +492,9 @@ static void leave(void *self, const struct scan_value *value)
     }
     /* An instance stays in the window until it is whole. */
     if (value->depth > 0 && splitter->parts[value->depth - 1] == PART_INSTANCE) {
-        if (part != PART_NONE) {
+        if (part == PART_MARKS) {
+            splitter->has_marks = !span_equals(bytes_at(splitter, extent_of(value)), SPAN("[]"));
+        } else if (part != PART_NONE) {
             *(part == PART_DEPOSED ? &splitter->deposed_at : &splitter->index_key_at) =
                 extent_of(value);
         }
@@ -514,7 +540,7 @@ struct splitter *splitter_new(void)
     struct splitter *splitter = mem_alloc(sizeof(*splitter));
     struct scan_visitor visitor = {enter, leave, splitter, PART_DEPTH};
 
-    splitter->scanner = scanner_new(visitor, DEPTH_MAX, SCAN_VECTOR);
+    splitter->scanner = scanner_new(visitor, SCAN_DEPTH_MAX, SCAN_VECTOR);
     return splitter;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/journal/body.h"
+#include "backend/tfstate/secret.h"
 #include "backend/tfstate/summary.h"
 
 enum item_kind {
@@ -16,6 +17,13 @@ enum item_key {
     ITEM_KEY_NONE,
     ITEM_KEY_NUMBER, /* count */
     ITEM_KEY_STRING, /* for_each */
+};
+
+/* Within what an id names one object. */
+enum id_reach {
+    ID_IN_STATE,
+    ID_IN_PROVIDER, /* With the same provider configuration and `scope`, in any state. */
+    ID_GLOBAL,      /* With the same `scope`. */
 };
 
 /* Every string here and in an item is UTF-8, and empty rather than NULL. A module, type, name or
@@ -40,11 +48,13 @@ struct item {
     const struct resource *resource; /* An output has one too, with only a name and an address. */
     enum item_key key;
     bool deposed;
-    /* These attributes, if they are strings or numbers and neither are marked sensitive nor repeat
-     * a value that is. */
+    /* These attributes, if they are strings or numbers and are not marked sensitive. They may still
+     * contain a secret text, as may the keys in the address. */
     char *id;
     char *arn;
     char *name;
+    struct sha256 scope; /* Of the attributes that say where the object is. See identity.h. */
+    enum id_reach id_reach;
     struct sha256 fingerprint; /* Of what it holds, whatever its address, order and whitespace. */
     struct tfstate_extent at;
 };
@@ -57,6 +67,7 @@ struct inventory {
     size_t resource_count;
     struct resource **outputs;
     size_t output_count;
+    struct strings marked; /* The secret_excerpt of each marked value. */
     int64_t format;
     struct tfstate_extent resources_at; /* Format 4: the value of "resources". */
     struct tfstate_extent serial_at;
@@ -69,6 +80,10 @@ struct split_state {
 };
 
 void inventory_release(struct inventory *inventory);
+
+/* Adds the values that the state marks. Fails as budget_reserve does. */
+enum status inventory_add_secrets(const struct inventory *inventory, struct secrets *secrets,
+                                  struct error *err);
 
 /* About how much memory a row takes that has all of an item's strings; and a row for each item. */
 size_t item_row_bytes(const struct item *item);

@@ -10,3 +10,6 @@ void item_set_from_node(char **text, const struct tree_node *node);
 
 /* Sets the fingerprint, `id`, `arn` and `name`. `scratch` is for reuse between calls. */
 void item_describe(struct item *item, const struct tree_node *object, struct buf *scratch);
+
+/* Adds the secret_excerpt of each value that it marks. */
+void item_add_marked(const struct tree_node *object, struct strings *excerpts);

@@ -6,6 +6,7 @@
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/states.h"
+#include "backend/tfstate/secret.h"
 #include "backend/workspaces/edit.h"
 #include "backend/workspaces/import.h"
 #include "backend/workspaces/variables.h"
@@ -68,13 +69,23 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
     if (status != ST_OK || json_array_size(draft->changed) == others) {
         return status;
     }
+    json_auto_t *stored = NULL;
+    status = workspaces_stored_variables(workspaces, &draft->old, &stored, err);
+    if (status != ST_OK && status != ST_DAMAGED && status != ST_REFUSED) {
+        return status;
+    }
+    /* The state may still hold the values that are going, and they must stay hidden. */
+    json_auto_t *former = secrets_former(stored, variables);
     json_object_del(draft->settings, "variables");
     draft->variables_at = 0;
     if (json_array_size(variables) > 0) {
-        json_auto_t *document = json_pack("{sO}", "variables", variables);
+        json_object_set_new(draft->settings, "variables", variables_without_values(variables));
+    }
+    if (json_array_size(variables) > 0 || json_array_size(former) > 0) {
+        json_auto_t *document = json_pack("{sO sO*}", "variables", variables, "former_secrets",
+                                          json_array_size(former) > 0 ? former : NULL);
 
         doc_dump(document, &text);
-        json_object_set_new(draft->settings, "variables", variables_without_values(variables));
         draft->variables = body_of_bytes(buf_span(&text));
         draft->variables_at = draft->view.head + 1;
     }

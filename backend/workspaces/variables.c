@@ -6,7 +6,6 @@
 #include "settings/variable_name.h"
 
 enum {
-
     VARIABLES_MAX = 500,
     VALUES_MAX_BYTES = 512 * 1024,
 };

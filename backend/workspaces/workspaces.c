@@ -139,20 +139,47 @@ enum status workspaces_get_trusted(struct workspaces *workspaces, const struct n
     return status == ST_OK ? workspace_check_trusted(workspace, err) : status;
 }
 
+enum status workspaces_stored_variables(struct workspaces *workspaces,
+                                        const struct workspace *workspace, json_t **stored,
+                                        struct error *err)
+{
+    int64_t number = workspace->row.variables_at;
+    enum status status =
+        number == 0 ? ST_OK : registry_document(workspaces->registry, number, stored, err);
+
+    return status == ST_OK
+               ? ST_OK
+               : error_wrap(err, status, "read the variables of %s", workspace->name.text);
+}
+
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
                                  json_t **variables, struct error *err)
 {
-    int64_t number = workspace->row.variables_at;
-    json_auto_t *document = NULL;
-    enum status status =
-        number == 0 ? ST_OK : registry_document(workspaces->registry, number, &document, err);
+    json_auto_t *stored = NULL;
+    enum status status = workspaces_stored_variables(workspaces, workspace, &stored, err);
+    json_t *list = json_object_get(stored, "variables");
 
-    if (status != ST_OK) {
-        return error_wrap(err, status, "read the variables of %s", workspace->name.text);
+    if (status == ST_OK) {
+        *variables = list == NULL ? json_array() : json_incref(list);
     }
-    json_t *list = json_object_get(document, "variables");
-    *variables = list == NULL ? json_array() : json_incref(list);
-    return ST_OK;
+    return status;
+}
+
+enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
+                               json_t **stored, struct error *err)
+{
+    SCOPED(workspace) workspace = {0};
+
+    /* Without encryption there are no sensitive variables. */
+    if (ledger_options_of(workspaces->options.ledger)->keys == NULL ||
+        !workspace_name_fits(name->text)) {
+        return ST_OK;
+    }
+    enum status status = workspaces_get(workspaces, name, &workspace, err);
+    if (status == ST_OK) {
+        status = workspaces_stored_variables(workspaces, &workspace, stored, err);
+    }
+    return status == ST_REFUSED || status == ST_DAMAGED ? ST_OK : status;
 }
 
 void workspace_list_release(struct workspace_list *list)

@@ -52,6 +52,16 @@ enum status workspaces_get_trusted(struct workspaces *workspaces, const struct n
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
                                  json_t **variables, struct error *err);
 
+/* The stored {"variables", "former_secrets"}, or NULL if it has never had any. */
+enum status workspaces_stored_variables(struct workspaces *workspaces,
+                                        const struct workspace *workspace, json_t **stored,
+                                        struct error *err);
+
+/* The same for any state, to tell what is secret in it. Gives NULL if the state is no workspace, or
+ * its variables cannot be read for good: that must not keep it from being looked at and mended. */
+enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
+                               json_t **stored, struct error *err);
+
 struct workspaces_query {
     const char *prefix;                               /* Of the state's name. May be NULL. */
     bool registered_only;                             /* Saves looking through the states. */

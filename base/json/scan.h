@@ -8,6 +8,10 @@
 #include "base/error.h"
 #include "base/json/scan_text.h"
 
+enum {
+    SCAN_DEPTH_MAX = 10000 /* As in Go, which the clients use. */
+};
+
 enum scan_type {
     SCAN_NULL,
     SCAN_FALSE,

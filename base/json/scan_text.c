@@ -77,6 +77,16 @@ void scan_text_add_char(struct buf *out, uint32_t code_point)
     buf_advance(out, encode(buf_reserve(out, 4), code_point));
 }
 
+void scan_text_unescape_next(struct buf *out, struct span *raw)
+{
+    if (raw->len > 1 && raw->data[0] == '\\') {
+        scan_text_add_char(out, take_escape(raw));
+    } else {
+        buf_add(out, span_slice(*raw, 0, 1));
+        *raw = span_slice(*raw, 1, SIZE_MAX);
+    }
+}
+
 void scan_text_add_unescaped(struct buf *out, struct span raw)
 {
     while (raw.len > 0) {
@@ -86,7 +96,7 @@ void scan_text_add_unescaped(struct buf *out, struct span raw)
         buf_add(out, span_slice(raw, 0, plain));
         raw = span_slice(raw, plain, SIZE_MAX);
         if (escape != NULL) {
-            scan_text_add_char(out, take_escape(&raw));
+            scan_text_unescape_next(out, &raw);
         }
     }
 }

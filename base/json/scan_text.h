@@ -21,8 +21,11 @@ struct scan_text {
  * that. A stray byte or half a surrogate pair becomes U+FFFD. */
 void scan_text_decode(struct scan_text *text, struct span raw);
 
-/* Decodes all of `raw`, however long. Stray bytes stay as they are. */
+/* Decodes all of `raw`, however long, and whether or not it is valid. Stray bytes stay as they are.
+ */
 void scan_text_add_unescaped(struct buf *out, struct span raw);
+/* The same for the first byte or escape of `raw`, which it takes off. */
+void scan_text_unescape_next(struct buf *out, struct span *raw);
 /* As UTF-8. */
 void scan_text_add_char(struct buf *out, uint32_t code_point);
 

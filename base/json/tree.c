@@ -257,6 +257,34 @@ size_t tree_memory_bytes(struct span json)
     return values * VALUE_BYTES + json.len * TEXT_COPIES;
 }
 
+const struct tree_node *tree_parse_checked(struct tree *tree, struct span text)
+{
+    struct scanner *scanner = scanner_new((struct scan_visitor){0}, SCAN_DEPTH_MAX, SCAN_VECTOR);
+    struct error ignored;
+
+    scanner_add(scanner, text);
+    bool is_json = scanner_finish(scanner, &ignored) == ST_OK;
+    scanner_free(scanner);
+
+    const struct tree_node *root = is_json ? tree_parse(tree, text) : NULL;
+    return node_is(root, SCAN_OBJECT) ? root : NULL;
+}
+
+struct span node_raw_key(const struct tree_node *member)
+{
+    const char *end = member->raw.data;
+
+    while (end[-1] != '"') {
+        end--;
+    }
+    /* A quote within the key has a backslash before it, and the opening one cannot. */
+    const char *start = end - 2;
+    while (start[0] != '"' || start[-1] == '\\') {
+        start--;
+    }
+    return (struct span){start, (size_t)(end - start)};
+}
+
 bool node_is(const struct tree_node *node, enum scan_type type)
 {
     return node != NULL && node->type == type;

@@ -34,6 +34,12 @@ const struct tree_node *tree_parse(struct tree *tree, struct span json);
 /* The memory that it can take to parse `json`, and to write it out again a few times. */
 size_t tree_memory_bytes(struct span json);
 
+/* The same for text that has not been checked. NULL unless it is a JSON object. */
+const struct tree_node *tree_parse_checked(struct tree *tree, struct span text);
+
+/* The key of an object's member as it is written, with its quotes. */
+struct span node_raw_key(const struct tree_node *member);
+
 /* These take NULL for a node that is missing. */
 bool node_is(const struct tree_node *node, enum scan_type type);
 const struct tree_node *node_member(const struct tree_node *object, struct span key);

@@ -29,6 +29,7 @@ struct fixture {
     unsigned cue_status; /* ...200 cancels, and any other is the answer. */
     unsigned state_status;
     const char *state_reply;
+    const char *stored_state;
     bool interrupts; /* The agent gets its second signal while it hands the state in. */
 
     pthread_mutex_t mutex;
@@ -70,6 +71,10 @@ static void serve(void *self, const struct mock_request *request, struct mock_re
         } else if (strstr(request->path, "json") != NULL) {
             buf_add(&fx->json, buf_span(&request->body));
         }
+    } else if (strcmp(request->method, "GET") == 0 &&
+               strcmp(request->path, "/state/acme/app") == 0) {
+        mock_reply_set(reply, fx->stored_state == NULL ? 404 : 200,
+                       fx->stored_state == NULL ? "" : fx->stored_state);
     } else {
         buf_printf(&fx->state, "%s?%s, %s: %s", request->path, request->query,
                    http_headers_find(&request->headers, "Authorization"), buf_text(&request->body));
@@ -346,7 +351,32 @@ static void the_redacted_plan_lacks_a_secret_that_the_configuration_does_not_mar
     plan_with_a_secret(fx, "echo '{\"output_changes\": {\"o\": {\"before\": {\"a\": \"old\"}, "
                            "\"after\": {\"a\": \"is hunter2\", \"b\": \"open\"}}}}'");
     assert_contains(buf_text(&fx->redacted),
-                    "{\"a\":\"(changed sensitive value)\",\"b\":\"open\"}");
+                    "{\"a\": \"(changed sensitive value)\", \"b\": \"open\"}");
+}
+
+static void the_log_masks_what_the_state_marks_wherever_it_is_cut(void **state)
+{
+    struct fixture *fx = *state;
+
+    fx->stored_state =
+        "{\"outputs\":{\"o\":{\"value\":\"of-an-output\",\"sensitive\":true}},"
+        "\"resources\":[{\"instances\":[{\"attributes\":{\"a\":\"attribute\",\"b\":\"not-marked\"},"
+        "\"sensitive_attributes\":[[{\"value\":\"a\"}]]}]}]}";
+    run(fx,
+        "echo of-an-output not-marked; for c in a t t r i b u t e; do printf $c; sleep 0.01; done",
+        "finished", "");
+    assert_contains(buf_text(&fx->log), "\n*** not-marked\n***");
+}
+
+static void a_plans_report_waits_for_what_the_plan_marks(void **state)
+{
+    struct fixture *fx = *state;
+
+    plan_with_a_secret(fx,
+                       "[ $1 = plan ] && printf 'Changes to Outputs:\\na newly-marked copy\\n' || "
+                       "echo '{\"output_changes\": {\"o\": {\"after\": \"newly-marked\", "
+                       "\"after_sensitive\": true}}}'");
+    assert_contains(buf_text(&fx->log), "Outputs:\na *** copy\n");
 }
 
 static void a_run_gets_the_authorities_and_no_key_from_their_file(void **state)
@@ -448,6 +478,8 @@ int main(void)
         TEST(every_command_gets_the_variables_that_modules_may_depend_on),
         TEST(but_not_from_a_client_that_would_refuse_them),
         TEST(the_redacted_plan_lacks_a_secret_that_the_configuration_does_not_mark),
+        TEST(the_log_masks_what_the_state_marks_wherever_it_is_cut),
+        TEST(a_plans_report_waits_for_what_the_plan_marks),
         TEST(a_run_gets_the_authorities_and_no_key_from_their_file),
         TEST(the_plans_json_lacks_the_sensitive_variables_and_nothing_else),
         TEST(a_path_inside_the_store_is_not_shown_to_runs),

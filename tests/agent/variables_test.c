@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/mask.h"
+#include "backend/tfstate/secret.h"
 #include "base/file.h"
 #include "tests/support/scratch.h"
 #include "tests/support/unit.h"
@@ -86,10 +86,38 @@ static void variables_that_the_run_depends_on_are_ignored(void **state)
     assert_int_equal(ignored.count, COUNT_OF(keys) - 2);
 }
 
-static void secrets_are_masked_wherever_the_text_is_cut(void **state)
+static void assert_masked(json_t *variables, const char *text, const char *expected)
 {
-    struct span text =
-        SPAN("a hunthunter2 hunter2-long \"pa\\\"ssword\" | line two; public on hunt");
+    json_auto_t *holder = json_pack("{sO}", "variables", variables);
+    json_auto_t *later = json_pack("{so}", "former_secrets", secrets_former(holder, NULL));
+    const json_t *holders[] = {holder, later};
+
+    for (size_t i = 0; i < COUNT_OF(holders); i++) {
+        SCOPED(secrets) secrets = {.is_for_log = true};
+        SCOPED(buf) out = {0};
+
+        secrets_add_variables(&secrets, holders[i]);
+        secrets_add_masked(&secrets, span_of(text), &out);
+        assert_string_equal(buf_text(&out), expected);
+    }
+}
+
+static void a_long_value_is_masked_to_its_ends(void **state)
+{
+    SCOPED(buf) value = {0};
+
+    (void)state;
+    for (int i = 0; i < 300; i++) {
+        buf_printf(&value, "%d.", i);
+    }
+    json_auto_t *variables = json_pack("[o]", variable("env", "A", value.data, "sensitive"));
+    SCOPED_FREE char *text = mem_printf("<%s>\\", value.data);
+    assert_masked(variables, text, "<***>\\");
+}
+
+static void sensitive_values_are_masked_also_after_their_removal(void **state)
+{
+    const char *text = "a hunthunter2 hunter2-long \"pa\\\"ssword\" | line two; public on hunt";
     json_auto_t *variables =
         json_pack("[oooooo]", variable("env", "A", "hunter2", "sensitive"),
                   variable("env", "B", "hunter2-long", "sensitive"),
@@ -98,15 +126,7 @@ static void secrets_are_masked_wherever_the_text_is_cut(void **state)
                   variable("env", "E", "on", "sensitive"), variable("env", "F", "public", NULL));
 
     (void)state;
-    for (size_t cut = 0; cut <= text.len; cut++) {
-        SCOPED(mask) mask = {0};
-        SCOPED(buf) out = {0};
-
-        variables_add_secrets(variables, &mask.secrets);
-        mask_add(&mask, span_slice(text, 0, cut), false, &out);
-        mask_add(&mask, span_slice(text, cut, SIZE_MAX), true, &out);
-        assert_string_equal(buf_text(&out), "a hunt*** *** \"***\" | ***; public on hunt");
-    }
+    assert_masked(variables, text, "a hunt*** *** \"***\" | ***; public on hunt");
 }
 
 static void the_strings_in_sensitive_hcl_are_masked(void **state)
@@ -115,14 +135,11 @@ static void the_strings_in_sensitive_hcl_are_masked(void **state)
         "terraform", "m",
         "{ \"username\" = \"on\", a = \"first\\\"one\", b = [\"second\\nanother\"] }", "sensitive");
     json_auto_t *variables = json_pack("[o]", map);
-    SCOPED(mask) mask = {0};
-    SCOPED(buf) out = {0};
 
     (void)state;
     doc_set_flag(map, "hcl", true);
-    variables_add_secrets(variables, &mask.secrets);
-    mask_add(&mask, SPAN("username on first\"one \"first\\\"one\" another second"), true, &out);
-    assert_string_equal(buf_text(&out), "username on *** \"***\" *** ***");
+    assert_masked(variables, "username on first\"one \"first\\\"one\" another second",
+                  "username on *** \"***\" *** ***");
 }
 
 int main(void)
@@ -131,7 +148,8 @@ int main(void)
         cmocka_unit_test(the_last_value_of_each_gets_a_file),
         cmocka_unit_test(a_key_that_is_no_name_is_refused_without_its_value),
         cmocka_unit_test(variables_that_the_run_depends_on_are_ignored),
-        cmocka_unit_test(secrets_are_masked_wherever_the_text_is_cut),
+        cmocka_unit_test(sensitive_values_are_masked_also_after_their_removal),
+        cmocka_unit_test(a_long_value_is_masked_to_its_ends),
         cmocka_unit_test(the_strings_in_sensitive_hcl_are_masked),
     };
 

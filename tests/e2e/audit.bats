@@ -57,8 +57,8 @@ index_holds() {
     curl -fsS -u "test:$TFLEDGER_TOKEN" -X LOCK "$URL/state/a" \
         -d '{"ID":"one","Operation":"OperationTypeApply","Who":"\u001b[2J"}'
     put 'a?ID=one' 2 y
-    put 'a?ID=one' 3 z
-    put b 1 z
+    put 'a?ID=one' 3 z1
+    put b 1 z1
     tfledger lock b --reason '=cmd()' --yes
 
     run -0 tfledger history a

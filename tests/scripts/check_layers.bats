@@ -65,3 +65,11 @@ setup() {
     source_file backend/extra/extra.c '<stddef.h>'
     assert_found "backend/extra/extra.c is in no layer"
 }
+
+@test "of the backend, the agent may include only the rule for secrets" {
+    source_file backend/tfstate/secret.h '"base/buf.h"'
+    source_file agent/job_log.c '"backend/tfstate/secret.h"'
+    run -0 "$BATS_TEST_DIRNAME/../../scripts/check-layers" .
+    source_file backend/tfstate/secret.h '"backend/journal/journal.h"'
+    assert_found "agent must not know of this"
+}

@@ -1,6 +1,7 @@
 /* The instances of each state's newest version, for search. */
 #include "backend/insight/index/internal.h"
 #include "backend/ledger/records/version.h"
+#include "backend/tfstate/identity.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -28,6 +29,28 @@ static struct db_value unless_empty(const char *text)
     return DB_TEXT(text[0] == '\0' ? NULL : text);
 }
 
+static struct db_value unless_secret(struct secrets *secrets, const char *text)
+{
+    return unless_empty(secrets_occur_in(secrets, span_of(text)) ? "" : text);
+}
+
+static void insert_resource(struct db *db, const char *state, const struct item *item,
+                            struct secrets *secrets)
+{
+    SCOPED_FREE char *address = secrets_hide_keys(secrets, item->address);
+    SCOPED_FREE char *module = secrets_hide_keys(secrets, item->resource->module);
+    struct db_value id = unless_secret(secrets, item->id);
+    struct sha256_hex object;
+    bool is_identified = id.text != NULL && identity_of(item, true, &object);
+
+    db_run(db, "INSERT OR IGNORE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+           DB_TEXT(state), DB_TEXT(address),
+           DB_TEXT(item->kind == ITEM_MANAGED ? "managed" : "data"), DB_TEXT(item->resource->type),
+           unless_empty(module), unless_empty(item->resource->provider), id,
+           unless_secret(secrets, item->arn), unless_secret(secrets, item->name),
+           DB_TEXT(is_identified ? object.text : NULL));
+}
+
 /* Damage may have been mended since. */
 static bool is_current(struct db *db, const struct track *track)
 {
@@ -39,7 +62,8 @@ static bool is_current(struct db *db, const struct track *track)
     return json_array_size(rows) > 0;
 }
 
-static void replace_rows(struct db *db, const char *state, const struct snapshot *head, bool fits)
+static void replace_rows(struct db *db, const char *state, struct secrets *secrets,
+                         const struct snapshot *head, bool fits)
 {
     db_run(db, "DELETE FROM resources WHERE state = ?", DB_TEXT(state));
     db_run(db, "DELETE FROM catalog WHERE state = ?", DB_TEXT(state));
@@ -48,12 +72,7 @@ static void replace_rows(struct db *db, const char *state, const struct snapshot
         const struct item *item = &head->inventory.items[i];
 
         if (item->kind != ITEM_OUTPUT) {
-            db_run(db, "INSERT OR IGNORE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                   DB_TEXT(state), DB_TEXT(item->address),
-                   DB_TEXT(item->kind == ITEM_MANAGED ? "managed" : "data"),
-                   DB_TEXT(item->resource->type), unless_empty(item->resource->module),
-                   unless_empty(item->resource->provider), unless_empty(item->id),
-                   unless_empty(item->arn), unless_empty(item->name));
+            insert_resource(db, state, item, secrets);
         }
     }
     db_run(db,
@@ -68,9 +87,13 @@ static void replace_rows(struct db *db, const char *state, const struct snapshot
 enum status catalog_put(struct index *index, const struct track *track, const struct snapshot *head,
                         struct error *err)
 {
-    /* SQLite joins the text of all rows, and copies that. */
-    enum status reserved = budget_reserve(2 * inventory_rows_bytes(&head->inventory), err);
+    SCOPED(secrets) secrets = {0};
+    enum status reserved = snapshot_secrets(index, track, head, &secrets, err);
 
+    /* SQLite joins the text of all rows, and copies that. */
+    if (reserved == ST_OK) {
+        reserved = budget_reserve(2 * inventory_rows_bytes(&head->inventory), err);
+    }
     if (reserved != ST_OK && reserved != ST_REFUSED) {
         return reserved;
     }
@@ -79,7 +102,7 @@ enum status catalog_put(struct index *index, const struct track *track, const st
         db_rows(index->db, "SELECT 1 FROM journals WHERE id = ?", DB_NUMBER(track->id));
 
     if (json_array_size(tracked) > 0 && !is_current(index->db, track)) {
-        replace_rows(index->db, track->state.text, head, reserved == ST_OK);
+        replace_rows(index->db, track->state.text, &secrets, head, reserved == ST_OK);
     }
     return db_end(index->db, err);
 }

@@ -1,25 +1,33 @@
 /* Compares versions with their predecessors, newest first, since those are asked for first. The
  * bodies are read for it each time, so that no fingerprint is ever stored. */
+#include <string.h>
+
 #include "backend/insight/index/internal.h"
 #include "backend/tfstate/delta.h"
 
-static void put_change(struct db *db, const struct track *track, const char *filed, int64_t number,
-                       const char *action, const struct delta_row *row)
+static void put_change(struct db *db, const struct track *track, int64_t number, const char *action,
+                       const struct delta_row *row, struct secrets *secrets)
 {
-    db_run(db, "INSERT OR IGNORE INTO addresses VALUES (?, ?)", DB_NUMBER(track->id),
-           DB_TEXT(filed));
-    db_run(db, "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)", DB_NUMBER(track->id),
-           DB_TEXT(filed), DB_NUMBER(number), DB_TEXT(action),
-           DB_TEXT(row->action == DELTA_MOVED ? row->after->address : NULL),
-           DB_TEXT(row->action == DELTA_MOVED ? row->before->address : NULL));
+    SCOPED_FREE char *address = secrets_hide_keys(secrets, delta_item(row)->address);
+    SCOPED_FREE char *origin =
+        row->action == DELTA_MOVED ? secrets_hide_keys(secrets, row->before->address) : NULL;
+    const char *filed[] = {address, origin};
+
+    for (size_t i = 0; i < COUNT_OF(filed) && filed[i] != NULL; i++) {
+        db_run(db, "INSERT OR IGNORE INTO addresses VALUES (?, ?)", DB_NUMBER(track->id),
+               DB_TEXT(filed[i]));
+        db_run(db, "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)", DB_NUMBER(track->id),
+               DB_TEXT(filed[i]), DB_NUMBER(number), DB_TEXT(action),
+               DB_TEXT(origin != NULL ? address : NULL), DB_TEXT(origin));
+    }
 }
 
 /* A `base` numbered 0 is empty. Past version 1 that means that nothing earlier can be read, and so
  * that nobody can tell when the instances came. Nothing is noted if either version was purged while
- * it was being read. */
+ * it was being read. `secrets` is NULL if they do not fit into memory. */
 static enum status put_version(struct db *db, const struct track *track,
                                const struct snapshot *base, const struct snapshot *version,
-                               struct error *err)
+                               struct secrets *secrets, struct error *err)
 {
     SCOPED(delta) delta = {0};
     SCOPED_FREE char *record = track_record_text(&version->entry);
@@ -30,7 +38,7 @@ static enum status put_version(struct db *db, const struct track *track,
 
     db_begin(db);
     /* An address is stored in two tables, whose pages are not full. */
-    bool fits = db_has_room(db, 2 * delta_rows_bytes(&delta));
+    bool fits = secrets != NULL && db_has_room(db, 2 * delta_rows_bytes(&delta));
     json_auto_t *inserted =
         db_rows(db,
                 "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
@@ -46,10 +54,7 @@ static enum status put_version(struct db *db, const struct track *track,
         const struct delta_row *row = &delta.rows[i];
         const char *action = has_base ? delta_action_name(row->action) : "present";
 
-        put_change(db, track, delta_item(row)->address, version->number, action, row);
-        if (row->action == DELTA_MOVED) {
-            put_change(db, track, row->before->address, version->number, action, row);
-        }
+        put_change(db, track, version->number, action, row, secrets);
     }
     return db_end(db, err);
 }
@@ -93,6 +98,17 @@ static enum status find_below(struct db *db, const struct track *track, int64_t 
     return db_end(db, err);
 }
 
+/* Of all that a change's row holds, only such a key can be secret. */
+static bool has_string_keys(const struct inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (strchr(inventory->items[i].address, '"') != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Finds the nearest readable version below `version`, compares the two, and leaves that one in
  * `version` for the next step. */
 static enum status step_down(const struct effort *effort, const struct track *track,
@@ -113,8 +129,16 @@ static enum status step_down(const struct effort *effort, const struct track *tr
             status = take(effort, track, number, &base, err);
         }
     } while (status == ST_OK && base.gap != NULL);
-    if (status == ST_OK) {
-        status = put_version(db, track, &base, version, err);
+    SCOPED(secrets) secrets = {0};
+    bool is_too_large = false;
+    if (status == ST_OK &&
+        (has_string_keys(&base.inventory) || has_string_keys(&version->inventory))) {
+        status = snapshot_secrets(effort->index, track, version, &secrets, err);
+        status = status == ST_OK ? inventory_add_secrets(&base.inventory, &secrets, err) : status;
+        is_too_large = status == ST_REFUSED;
+    }
+    if (status == ST_OK || is_too_large) {
+        status = put_version(db, track, &base, version, is_too_large ? NULL : &secrets, err);
     }
     snapshot_release(version);
     *version = base;

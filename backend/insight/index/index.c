@@ -34,6 +34,7 @@ struct index *index_new(const struct index_options *options)
         .db = db_new(&db),
         .sweep_ms = options->sweep_ms,
         .catch_up_ms = options->catch_up_ms,
+        .variables = options->variables,
         .uncatalogued = json_object(),
         .uncompared = json_object(),
     };

@@ -7,6 +7,7 @@
 #include "backend/insight/index.h"
 #include "backend/ledger/follow.h"
 #include "backend/tfstate/inventory.h"
+#include "backend/tfstate/secret.h"
 #include "base/budget.h"
 #include "base/ticker.h"
 
@@ -32,6 +33,7 @@ struct index {
     struct ledger *no_retry; /* Reads the same store, and waits out no failure. */
     const struct clock *clock;
     struct budget *budget;
+    struct variable_source variables;
     struct db *db;
     int64_t sweep_ms;
     int64_t catch_up_ms;
@@ -129,6 +131,11 @@ struct snapshot {
     struct entry entry;
     struct inventory inventory;
 };
+
+/* Fills `secrets` with what the index must not keep of a version. */
+enum status snapshot_secrets(struct index *index, const struct track *track,
+                             const struct snapshot *snapshot, struct secrets *secrets,
+                             struct error *err);
 
 void snapshot_release(struct snapshot *snapshot);
 enum status snapshot_read(const struct effort *effort, const struct track *track, int64_t number,

@@ -22,13 +22,13 @@ const char index_schema[] =
     "  origin TEXT, PRIMARY KEY (journal, filed, number, action)) WITHOUT ROWID;"
 
     /* The newest version's instances. `words` and `secrets` are all their text in lower case, by
-     * which a search passes over a state in one step. */
+     * which a search passes over a state in one step. `object` is from identity_of. */
     "CREATE TABLE catalog (state TEXT PRIMARY KEY, version INT, gap TEXT, words TEXT,"
     "  secrets TEXT);"
     "CREATE TABLE resources (state TEXT, address TEXT, mode TEXT, type TEXT, module TEXT,"
-    "  provider TEXT, id TEXT, arn TEXT, name TEXT, PRIMARY KEY (state, address)) WITHOUT ROWID;"
-    "CREATE INDEX managed ON resources (type, id, state, mode)"
-    "  WHERE mode = 'managed' AND id IS NOT NULL;"
+    "  provider TEXT, id TEXT, arn TEXT, name TEXT, object TEXT,"
+    "  PRIMARY KEY (state, address)) WITHOUT ROWID;"
+    "CREATE INDEX objects ON resources (type, id, object, state) WHERE object IS NOT NULL;"
 
     /* The timeline. */
     "CREATE TABLE records (journal TEXT, number INT, state TEXT, time INT, kind TEXT, actor TEXT,"

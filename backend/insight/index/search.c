@@ -107,10 +107,10 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
     text_to_number(span_of(query->after), INT32_MAX, &skipped);
     json_t *rows =
         db_rows(db,
-                "SELECT type, id FROM resources INDEXED BY managed"
-                " WHERE mode = 'managed' AND id IS NOT NULL AND passes(?1, state)"
-                " GROUP BY type, id HAVING min(state) != max(state)"
-                " ORDER BY type, id LIMIT ?2 OFFSET ?3",
+                "SELECT type, id, object FROM resources INDEXED BY objects"
+                " WHERE object IS NOT NULL AND passes(?1, state)"
+                " GROUP BY type, id, object HAVING min(state) != max(state)"
+                " ORDER BY type, id, object LIMIT ?2 OFFSET ?3",
                 DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1), DB_NUMBER(skipped));
 
     json_object_set_new(reply, "duplicates", rows);
@@ -124,10 +124,12 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
 
         json_object_set_new(row, "holders",
                             db_rows(db,
-                                    "SELECT state, address FROM resources WHERE mode = 'managed'"
+                                    "SELECT state, address FROM resources WHERE object = ?"
                                     " AND type = ? AND id = ? AND passes(?, state) ORDER BY 1, 2",
+                                    DB_TEXT(doc_text(row, "object", "")),
                                     DB_TEXT(doc_text(row, "type", "")),
                                     DB_TEXT(doc_text(row, "id", "")), DB_TEST(&query->may_read)));
+        json_object_del(row, "object");
     }
 }
 

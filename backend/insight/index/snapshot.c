@@ -24,3 +24,16 @@ enum status snapshot_read(const struct effort *effort, const struct track *track
     }
     return status;
 }
+
+enum status snapshot_secrets(struct index *index, const struct track *track,
+                             const struct snapshot *snapshot, struct secrets *secrets,
+                             struct error *err)
+{
+    struct variable_source source = index->variables;
+    json_auto_t *variables = NULL;
+    enum status status =
+        source.read == NULL ? ST_OK : source.read(source.self, &track->state, &variables, err);
+
+    secrets_add_variables(secrets, variables);
+    return status == ST_OK ? inventory_add_secrets(&snapshot->inventory, secrets, err) : status;
+}

@@ -4,6 +4,7 @@
 #include "backend/ledger/records/version.h"
 #include "backend/tfstate/copy_instances.h"
 #include "backend/tfstate/delta.h"
+#include "backend/tfstate/identity.h"
 #include "base/budget.h"
 #include "base/text.h"
 
@@ -53,11 +54,13 @@ static enum status check_sides(const struct side *head, const struct side *sourc
  * was. The caller frees it. */
 static char *object_changed(const struct item *item, const struct item *other)
 {
-    if (item == NULL || item->kind != ITEM_MANAGED || !delta_id_identifies(item->id) ||
+    struct sha256_hex identity;
+
+    if (item == NULL || !identity_of(item, false, &identity) ||
         (other != NULL && text_equals(item->id, other->id))) {
         return NULL;
     }
-    return mem_printf("%s %s %s", item->resource->type, item->resource->provider, item->id);
+    return mem_strdup(identity.text);
 }
 
 /* Not every move shows as one: `state mv` can shift objects between addresses that both sides have.
