@@ -6,17 +6,33 @@
 #include "backend/insight/index/internal.h"
 #include "backend/ledger/observe.h"
 #include "backend/ledger/read.h"
+#include "base/codec.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
 /* Between the state and the address in a cursor. No name has an empty segment. */
-#define CURSOR_JOINT "//"
+#define CURSOR_SEPARATOR "//"
 
 enum {
     TEXT_MAX_BYTES = 2048,
     /* A sweep this many intervals old shows that the thread does not get through. */
     SWEEPS_MISSED_MAX = 3
 };
+
+/* The columns of `resources` that are read back from a query's rows. */
+#define RESOURCE_ROW_FIELDS(X)                                                                     \
+    X(text, state)                                                                                 \
+    X(text, address)                                                                               \
+    X(text, type)                                                                                  \
+    X(text, id)                                                                                    \
+    X(text, object)
+CODEC_DECLARE(resource_row, RESOURCE_ROW_FIELDS)
+CODEC_DEFINE(resource_row, RESOURCE_ROW_FIELDS)
+
+static struct resource_row resource_at(const json_t *rows, size_t place)
+{
+    return resource_row_decode(json_array_get(rows, place));
+}
 
 static void keep_visible(json_t *names, const struct text_test *test)
 {
@@ -30,7 +46,8 @@ static void keep_visible(json_t *names, const struct text_test *test)
     }
 }
 
-/* Says in `report` how far it got. Hidden states leave no trace in that, nor in the time taken. */
+/* Brings the catalog up to date, and says in `report` how far it got. Hidden states leave no trace
+ * in that, nor in the time taken. */
 static enum status catch_up(struct index *index, const struct search_query *query,
                             const struct text_test *visible, json_t *report, struct error *err)
 {
@@ -65,10 +82,11 @@ static enum status catch_up(struct index *index, const struct search_query *quer
 
 static void add_matches(struct db *db, const struct search_query *query, json_t *reply)
 {
-    const char *joint = query->after == NULL ? NULL : strstr(query->after, CURSOR_JOINT);
+    const char *separator = query->after == NULL ? NULL : strstr(query->after, CURSOR_SEPARATOR);
     SCOPED_FREE char *state =
-        joint == NULL ? mem_strdup("")
-                      : span_dup((struct span){query->after, (size_t)(joint - query->after)});
+        separator == NULL
+            ? mem_strdup("")
+            : span_dup((struct span){query->after, (size_t)(separator - query->after)});
     /* clang-format off */
     json_t *rows = db_rows(db,
         "SELECT c.state, c.version, r.address, r.mode, r.type, r.module, r.provider,"
@@ -85,15 +103,14 @@ static void add_matches(struct db *db, const struct search_query *query, json_t 
         " ORDER BY c.state, r.address LIMIT ?7",
         DB_TEXT(query->text), DB_TEXT(query->by), DB_TEST(&query->may_see),
         DB_TEST(&query->may_read), DB_TEXT(state),
-        DB_TEXT(joint == NULL ? "" : joint + strlen(CURSOR_JOINT)),
+        DB_TEXT(separator == NULL ? "" : separator + strlen(CURSOR_SEPARATOR)),
         DB_NUMBER(LEDGER_PAGE_ROWS + 1));
     /* clang-format on */
 
     json_object_set_new(reply, "resources", rows);
     if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {
-        const json_t *last = json_array_get(rows, LEDGER_PAGE_ROWS - 1);
-        SCOPED_FREE char *next = mem_printf("%s" CURSOR_JOINT "%s", doc_text(last, "state", ""),
-                                            doc_text(last, "address", ""));
+        struct resource_row last = resource_at(rows, LEDGER_PAGE_ROWS - 1);
+        SCOPED_FREE char *next = mem_printf("%s" CURSOR_SEPARATOR "%s", last.state, last.address);
 
         doc_set_text(reply, "next", next);
     }
@@ -121,14 +138,14 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
+        struct resource_row shared = resource_row_decode(row);
 
         json_object_set_new(row, "holders",
                             db_rows(db,
                                     "SELECT state, address FROM resources WHERE object = ?"
                                     " AND type = ? AND id = ? AND passes(?, state) ORDER BY 1, 2",
-                                    DB_TEXT(doc_text(row, "object", "")),
-                                    DB_TEXT(doc_text(row, "type", "")),
-                                    DB_TEXT(doc_text(row, "id", "")), DB_TEST(&query->may_read)));
+                                    DB_TEXT(shared.object), DB_TEXT(shared.type),
+                                    DB_TEXT(shared.id), DB_TEST(&query->may_read)));
         json_object_del(row, "object");
     }
 }
@@ -143,7 +160,7 @@ struct shown_states {
 static void add_shown(json_t *states, const json_t *rows)
 {
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_object_set_new(states, doc_text(json_array_get(rows, i), "state", ""), json_null());
+        json_object_set_new(states, resource_at(rows, i).state, json_null());
     }
 }
 
@@ -183,7 +200,8 @@ static enum status check_not_removed(struct index *index, const json_t *reply, s
     return status == ST_OK && shown.dropped ? ST_CHANGED : status;
 }
 
-static enum status find(struct index *index, const void *self, json_t **reply, struct error *err)
+static enum status answer_search(struct index *index, const void *self, json_t **reply,
+                                 struct error *err)
 {
     const struct search_query *query = self;
     const struct text_test *visible = query->text == NULL ? &query->may_read : &query->may_see;
@@ -236,7 +254,7 @@ enum status search_find(struct index *index, const struct search_query *query, j
     }
     if (query->after != NULL &&
         (query->text == NULL ? !text_to_number(span_of(query->after), INT32_MAX, &count)
-                             : strstr(query->after, CURSOR_JOINT) == NULL)) {
+                             : strstr(query->after, CURSOR_SEPARATOR) == NULL)) {
         return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
     }
     enum status status = ST_CHANGED;
@@ -244,7 +262,7 @@ enum status search_find(struct index *index, const struct search_query *query, j
     while (status == ST_CHANGED) {
         json_auto_t *found = NULL;
 
-        status = index_answer(index, find, query, &found, err);
+        status = index_answer(index, answer_search, query, &found, err);
         if (status == ST_OK && (status = check_not_removed(index, found, err)) == ST_OK) {
             *reply = json_incref(found);
         }
