@@ -240,13 +240,13 @@ static void hide_values(struct redaction *redaction, const struct tree_node *bef
         put_stand_in(redaction, after,
                      before == NULL || after == NULL || !span_equals(before->raw, after->raw));
     }
-    for (size_t i = 0; node_is(before, SCAN_OBJECT) && i < before->count; i++) {
+    for (size_t i = 0; before != NULL && before->type == SCAN_OBJECT && i < before->count; i++) {
         struct span key = before->children[i].key;
 
         hide_values(redaction, &before->children[i], node_member(after, key),
                     marks_member(marks, key));
     }
-    for (size_t i = 0; node_is(after, SCAN_OBJECT) && i < after->count; i++) {
+    for (size_t i = 0; after != NULL && after->type == SCAN_OBJECT && i < after->count; i++) {
         struct span key = after->children[i].key;
 
         if (node_member(before, key) == NULL) {
