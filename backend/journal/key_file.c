@@ -144,11 +144,13 @@ static const char *parse_line(struct span line, struct key_file *file)
     if (word.len > 0 && file->authentication != AUTHENTICATION_PENDING) {
         file->authentication = key.authentication;
     }
-    const struct key_line *known = key_file_find(file, &key.id);
-    if (known == NULL) {
-        file->lines[file->count++] = key;
-    } else if (word.len > 0) {
-        file->lines[known - file->lines] = key;
+    size_t place = 0;
+    while (place < file->count && !text_equals(file->lines[place].id.text, key.id.text)) {
+        place++;
+    }
+    if (place == file->count || word.len > 0) {
+        file->lines[place] = key;
+        file->count += place == file->count;
     }
     return NULL;
 }

@@ -6,19 +6,14 @@ struct walk {
     void *self;
 };
 
-/* The journals are `depth` levels below `folder`. */
-static enum status walk_folder(const struct walk *walk, const char *folder, int depth,
-                               struct error *err)
+typedef enum status folder_visitor(const struct walk *walk, const char *folder, struct error *err);
+
+static enum status each_folder_in(const struct walk *walk, const char *folder,
+                                  folder_visitor *visit, struct error *err)
 {
     SCOPED(buf) after = {0};
     enum status status = ST_OK;
 
-    if (depth == 0) {
-        SCOPED(entry) head = {0};
-
-        status = journal_head(walk->journals, folder, &head, err);
-        return status == ST_OK ? walk->visit(walk->self, folder, &head, err) : status;
-    }
     for (bool more = true; more && status == ST_OK;) {
         SCOPED(store_page) page = {0};
         struct store_query query = {folder, NULL, after.data, STORE_PAGE_MAX};
@@ -31,7 +26,7 @@ static enum status walk_folder(const struct walk *walk, const char *folder, int 
                 SCOPED_FREE char *child =
                     mem_printf("%s/%.*s", folder, (int)name.len - 1, name.data);
 
-                status = walk_folder(walk, child, depth - 1, err);
+                status = visit(walk, child, err);
             }
             buf_truncate(&after, 0);
             buf_add(&after, name);
@@ -41,14 +36,27 @@ static enum status walk_folder(const struct walk *walk, const char *folder, int 
     return status;
 }
 
+static enum status visit_journal(const struct walk *walk, const char *journal, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(walk->journals, journal, &head, err);
+
+    return status == ST_OK ? walk->visit(walk->self, journal, &head, err) : status;
+}
+
+static enum status visit_journals_in(const struct walk *walk, const char *folder, struct error *err)
+{
+    return each_folder_in(walk, folder, visit_journal, err);
+}
+
 enum status journals_walk(struct journals *journals, journal_visitor *visit, void *self,
                           struct error *err)
 {
     struct walk walk = {journals, visit, self};
-    enum status status = walk_folder(&walk, "states", 2, err);
+    enum status status = each_folder_in(&walk, "states", visit_journals_in, err);
 
     if (status == ST_OK) {
-        status = walk_folder(&walk, "system", 1, err);
+        status = visit_journals_in(&walk, "system", err);
     }
     /* A store that vanished midway lists as empty, which must not pass for done. */
     return status == ST_OK ? journals_check_marker(journals, err) : status;
