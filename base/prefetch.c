@@ -72,7 +72,7 @@ struct prefetch *prefetch_new(prefetch_source *source, void *self)
     prefetch->ring = mem_resize(NULL, PIECES, PIECE_BYTES);
     pthread_mutex_init(&prefetch->mutex, NULL);
     pthread_cond_init(&prefetch->moved, NULL);
-    if (!thread_start_beside(&prefetch->thread, fill_pieces, prefetch)) {
+    if (!thread_start(&prefetch->thread, fill_pieces, prefetch)) {
         destroy(prefetch);
         return NULL;
     }

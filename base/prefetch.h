@@ -7,7 +7,7 @@
 typedef size_t prefetch_source(void *self, char *room, size_t len);
 
 /* `source` is called in order, one call at a time, until the prefetch is freed. NULL if no thread
- * can run beside the caller. */
+ * can be had. */
 struct prefetch *prefetch_new(prefetch_source *source, void *self);
 
 /* May come before the stream's end. NULL is fine. */

@@ -8,7 +8,6 @@
 enum {
     PIECE_BYTES = 64 * 1024,
     PIECES = 8,
-    EARLY_BACKLOG_PIECES = 2,
 };
 
 struct progress {
@@ -118,16 +117,6 @@ static void work_down_to(struct fanout *fanout, size_t pieces)
     pthread_mutex_unlock(&fanout->mutex);
 }
 
-/* Until the pieces are first used up, the caller would only wait for its source. Later, it keeps
- * them full instead, so that the second thread never runs dry. */
-static void work_early(struct fanout *fanout)
-{
-    pthread_mutex_lock(&fanout->mutex);
-    while (backlog(fanout) > EARLY_BACKLOG_PIECES && work(fanout, true)) {
-    }
-    pthread_mutex_unlock(&fanout->mutex);
-}
-
 static struct buf *piece_to_fill(struct fanout *fanout)
 {
     struct buf *piece = &fanout->pieces[fanout->handed % PIECES];
@@ -161,9 +150,7 @@ void fanout_add(struct fanout *fanout, struct span bytes)
         if (piece->len == PIECE_BYTES) {
             hand_over(fanout);
             if (fanout->handed == 1) {
-                fanout->has_thread = thread_start_beside(&fanout->thread, help, fanout);
-            } else if (fanout->handed <= PIECES) {
-                work_early(fanout);
+                fanout->has_thread = thread_start(&fanout->thread, help, fanout);
             }
         }
     }

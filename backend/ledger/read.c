@@ -114,11 +114,6 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     return status;
 }
 
-struct body *ledger_likely_body(struct ledger *ledger, const struct name *name)
-{
-    return head_cache_peek(ledger, name);
-}
-
 enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,
                            struct error *err)
 {

@@ -24,10 +24,6 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
 enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *version, struct body **body, struct error *err);
 
-/* A share of the body that ledger_read will probably give for the current version; or NULL. It may
- * have been replaced or purged, so none of it may be sent unless ledger_read then gives it too. */
-struct body *ledger_likely_body(struct ledger *ledger, const struct name *name);
-
 /* The current version's record alone. Refused as ledger_read is. */
 enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,
                            struct error *err);

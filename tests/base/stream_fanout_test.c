@@ -1,6 +1,6 @@
 /* Also runs under ThreadSanitizer. */
-#include <sched.h>
 
+#include "base/budget.h"
 #include "base/random.h"
 #include "base/stream_fanout.h"
 #include "tests/support/unit.h"
@@ -75,38 +75,19 @@ static void each_stage_gets_every_byte_in_order_and_then_its_end(void **state)
     }
 }
 
-/* Returns the processors that were allowed before. */
-static cpu_set_t keep_to_one_processor(void)
+static void without_a_second_thread_the_caller_does_it_all(void **state)
 {
-    cpu_set_t before;
-    cpu_set_t one;
-
-    CPU_ZERO(&one);
-    CPU_SET((size_t)sched_getcpu(), &one);
-    assert_int_equal(sched_getaffinity(0, sizeof(before), &before), 0);
-    assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
-    return before;
-}
-
-static void on_one_processor_the_caller_does_it_all(void **state)
-{
-    cpu_set_t before = keep_to_one_processor();
+    struct budget *budget =
+        budget_new(&(struct budget_options){.bytes = 1 << 30, .threads_max = 0});
+    struct budget_account *account = budget_account_new(budget, BUDGET_UPLOAD);
 
     (void)state;
-    expect_whole(FANOUT_STAGES_MAX, LONG_BYTES, 1000);
-    assert_int_equal(sched_setaffinity(0, sizeof(before), &before), 0);
-}
-
-static void the_caller_starts_work_before_it_runs_out_of_room(void **state)
-{
-    cpu_set_t before = keep_to_one_processor();
-    struct collector collector = {0};
-
-    (void)state;
-    fanout_free(feed(&collector, 1, (struct span){sent, 256 * 1024}, 1000));
-    assert_int_equal(sched_setaffinity(0, sizeof(before), &before), 0);
-    assert_true(buf_equals(&collector.got, (struct span){sent, 128 * 1024}));
-    buf_release(&collector.got);
+    {
+        BUDGET_SCOPE(account);
+        expect_whole(FANOUT_STAGES_MAX, LONG_BYTES, 1000);
+    }
+    budget_account_free(account);
+    budget_free(budget);
 }
 
 static void a_stream_that_is_dropped_has_no_end(void **state)
@@ -128,8 +109,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_stage_gets_every_byte_in_order_and_then_its_end),
-        cmocka_unit_test(on_one_processor_the_caller_does_it_all),
-        cmocka_unit_test(the_caller_starts_work_before_it_runs_out_of_room),
+        cmocka_unit_test(without_a_second_thread_the_caller_does_it_all),
         cmocka_unit_test(a_stream_that_is_dropped_has_no_end),
     };
 

@@ -7,13 +7,10 @@
 #include "backend/store/s3/address.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "base/thread.h"
 
 enum {
     SILENCE_TIMEOUT_MS = 30000,
     DOCUMENT_MAX_BYTES = 16 << 20,
-    /* Below this, starting a thread costs more than it saves. */
-    HASH_BESIDE_MIN_BYTES = 256 << 10,
 };
 
 /* The most that one PUT can store. */
@@ -65,19 +62,6 @@ void s3_client_free(struct s3_client *client)
     }
 }
 
-struct payload {
-    struct span bytes;
-    struct sha256_hex sha256;
-};
-
-static void *hash_payload(void *self)
-{
-    struct payload *payload = self;
-
-    payload->sha256 = sha256_to_hex(sha256_of(payload->bytes));
-    return NULL;
-}
-
 /* Some servers check this and not the SHA-256, and Object Lock demands it. */
 static void add_content_md5(struct strings *headers, struct span body)
 {
@@ -90,21 +74,13 @@ static void add_content_md5(struct strings *headers, struct span body)
 /* Returns the body's SHA-256, for the signature. */
 static struct sha256_hex add_digests(struct strings *headers, const struct s3_request *request)
 {
-    struct payload payload = {.bytes = request->body};
-    pthread_t thread;
-    bool beside = payload.bytes.len >= HASH_BESIDE_MIN_BYTES &&
-                  thread_start_beside(&thread, hash_payload, &payload);
+    struct sha256_hex sha256 = sha256_to_hex(sha256_of(request->body));
 
     if (strcmp(request->method, "PUT") == 0) {
         add_content_md5(headers, request->body);
     }
-    if (beside) {
-        pthread_join(thread, NULL);
-    } else {
-        hash_payload(&payload);
-    }
-    http_headers_add(headers, "x-amz-content-sha256", payload.sha256.text);
-    return payload.sha256;
+    http_headers_add(headers, "x-amz-content-sha256", sha256.text);
+    return sha256;
 }
 
 /* Gives the URL, to free, and fills `headers`. */
