@@ -43,7 +43,7 @@ static bool list_visible_names(struct exchange *exchange, struct strings *visibl
     SCOPED(workspace_list) workspaces = {0};
     json_auto_t *locks = NULL;
     struct error fault;
-    bool is_whole = ledger_names(exchange->ledger, NULL, &all, &fault) == ST_OK &&
+    bool is_whole = ledger_names(ledger_journals(exchange->ledger), NULL, &all, &fault) == ST_OK &&
                     workspaces_list(exchange->options->workspaces,
                                     &(struct workspaces_query){.registered_only = true},
                                     &workspaces, &fault) == ST_OK &&

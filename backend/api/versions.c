@@ -5,6 +5,7 @@
 #include "backend/api/query.h"
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
+#include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
@@ -118,19 +119,19 @@ static enum status render(struct plain_page *page, int64_t first, int64_t last, 
     SCOPED_FREE char *journal = ledger_journal_of(&exchange->name, true);
     SCOPED(entry_page) read = {0};
     json_auto_t *rows = json_array();
-    size_t count = (size_t)(last - first + 1);
-    enum status status =
-        ledger_journal_read(exchange->ledger, journal, first, count, read.rows, err);
+    SCOPED(journal_iterator) versions =
+        journal_backwards(ledger_journals(exchange->ledger), journal, last, first, err);
 
-    if (status != ST_OK) {
-        return status;
+    for (struct entry *version; (version = journal_next(&versions)) != NULL;) {
+        json_array_append_new(rows, view_version(version));
+        entry_move(&read.rows[read.count++], version);
     }
-    for (size_t i = count; i > 0; i--) {
-        json_array_append_new(rows, view_version(&read.rows[i - 1]));
+    if (versions.status != ST_OK) {
+        return versions.status;
     }
     add_counts_and_pins(exchange, page->retention, rows);
-    for (size_t i = 0; i < count; i++) {
-        const struct entry *version = &read.rows[count - 1 - i];
+    for (size_t i = 0; i < read.count; i++) {
+        const struct entry *version = &read.rows[i];
         struct buf *text = &page->rows[page->top - version->number];
 
         buf_truncate(text, 0);

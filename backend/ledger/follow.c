@@ -6,7 +6,7 @@
 #define SYSTEM_FOLDER "system"
 
 /* Adds the folders in `folder`, without their final slash. */
-static enum status list_folders(struct ledger *ledger, const char *folder, const char *prefix,
+static enum status list_folders(struct journals *journals, const char *folder, const char *prefix,
                                 struct strings *found, struct error *err)
 {
     SCOPED(buf) after = {0};
@@ -14,7 +14,7 @@ static enum status list_folders(struct ledger *ledger, const char *folder, const
     for (bool more = true; more;) {
         SCOPED(store_page) page = {0};
         struct store_query query = {folder, prefix, after.data, STORE_PAGE_MAX};
-        enum status status = journals_list(ledger->journals, &query, &page, err);
+        enum status status = journals_list(journals, &query, &page, err);
 
         if (status != ST_OK) {
             return error_wrap(err, status, "list %s", folder);
@@ -30,10 +30,10 @@ static enum status list_folders(struct ledger *ledger, const char *folder, const
         }
         more = page.more;
     }
-    return journals_check_marker(ledger->journals, err);
+    return journals_check_marker(journals, err);
 }
 
-enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,
+enum status ledger_names(struct journals *journals, const char *prefix, struct strings *names,
                          struct error *err)
 {
     SCOPED(buf) flat = {0};
@@ -43,7 +43,7 @@ enum status ledger_names(struct ledger *ledger, const char *prefix, struct strin
     name_add_flat(&flat, span_of(prefix));
     enum status status = flat.len > NAME_FLAT_MAX
                              ? ST_OK
-                             : list_folders(ledger, STATES_FOLDER, flat.data, &folders, err);
+                             : list_folders(journals, STATES_FOLDER, flat.data, &folders, err);
     for (size_t i = 0; status == ST_OK && i < folders.count; i++) {
         if (name_from_flat(span_of(folders.items[i]), &name)) {
             strings_add(names, span_of(name.text));
@@ -56,7 +56,7 @@ enum status ledger_system_journals(struct ledger *ledger, struct strings *journa
                                    struct error *err)
 {
     SCOPED(strings) topics = {0};
-    enum status status = list_folders(ledger, SYSTEM_FOLDER, NULL, &topics, err);
+    enum status status = list_folders(ledger->journals, SYSTEM_FOLDER, NULL, &topics, err);
 
     for (size_t i = 0; status == ST_OK && i < topics.count; i++) {
         SCOPED_FREE char *journal = mem_printf(SYSTEM_FOLDER "/%s", topics.items[i]);
@@ -71,24 +71,12 @@ char *ledger_journal_of(const struct name *name, bool versions)
     return mem_strdup((versions ? versions_of(name) : events_of(name)).text);
 }
 
-enum status ledger_journal_head(struct ledger *ledger, const char *journal, struct entry *head,
-                                struct error *err)
-{
-    return journal_head(ledger->journals, journal, head, err);
-}
-
-enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
-                                size_t count, struct entry *entries, struct error *err)
-{
-    return journal_read_many(ledger->journals, journal, first, count, entries, err);
-}
-
-enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
+enum status ledger_version_body(struct journals *journals, struct ledger *writer,
                                 const struct name *name, int64_t number, struct entry *version,
                                 struct body **body, struct error *err)
 {
     *body = head_cache_recent(writer, name, number, version);
-    return *body != NULL ? ST_OK
-                         : journal_read_stored(ledger->journals, versions_of(name).text, number,
-                                               version, body, err);
+    return *body != NULL
+               ? ST_OK
+               : journal_read_stored(journals, versions_of(name).text, number, version, body, err);
 }

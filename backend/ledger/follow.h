@@ -7,7 +7,7 @@
 
 /* Adds the names that start with `prefix`, which may be NULL, and have a folder in the store. As
  * any listing, it may omit some. */
-enum status ledger_names(struct ledger *ledger, const char *prefix, struct strings *names,
+enum status ledger_names(struct journals *journals, const char *prefix, struct strings *names,
                          struct error *err);
 
 /* Adds the journals that belong to no state, such as system/tokens. */
@@ -17,15 +17,9 @@ enum status ledger_system_journals(struct ledger *ledger, struct strings *journa
 /* The journal of a state's versions, or else of its events. For the caller to free. */
 char *ledger_journal_of(const struct name *name, bool versions);
 
-/* As journal_head and journal_read_many. */
-enum status ledger_journal_head(struct ledger *ledger, const char *journal, struct entry *head,
-                                struct error *err);
-enum status ledger_journal_read(struct ledger *ledger, const char *journal, int64_t first,
-                                size_t count, struct entry *entries, struct error *err);
-
 /* A version at or below the head, as from journal_read_stored, or from the memory of a `writer`
  * that has just committed or replaced it. Its purge may be on record, so look at the state's orders
  * before anything from it is shown. */
-enum status ledger_version_body(struct ledger *ledger, struct ledger *writer,
+enum status ledger_version_body(struct journals *journals, struct ledger *writer,
                                 const struct name *name, int64_t number, struct entry *version,
                                 struct body **body, struct error *err);

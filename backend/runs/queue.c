@@ -118,7 +118,7 @@ static enum status add_workspace(void *self, size_t index, struct error *err)
 static enum status rebuild_queue(struct runs *runs, struct stored_queue *stored, struct error *err)
 {
     struct rebuild rebuild = {runs, {0}, stored, PTHREAD_MUTEX_INITIALIZER};
-    enum status status = ledger_names(runs->ledger, NULL, &rebuild.names, err);
+    enum status status = ledger_names(ledger_journals(runs->ledger), NULL, &rebuild.names, err);
 
     set_content(stored, json_pack("{s{} s{}}", "listed", "recent"));
     if (status == ST_OK) {

@@ -105,7 +105,7 @@ static enum status old_store_states(void *self, struct source_states *states, st
 {
     struct old_store *old = self;
     SCOPED(strings) names = {0};
-    enum status status = ledger_names(old->ledger, NULL, &names, err);
+    enum status status = ledger_names(ledger_journals(old->ledger), NULL, &names, err);
 
     if (status == ST_OK) {
         add_workspaces(old, states);

@@ -68,7 +68,7 @@ static enum status copy_records(const struct effort *effort, const struct track 
 {
     struct db *db = effort->index->db;
     SCOPED(journal_iterator) batch =
-        journal_forwards(ledger_journals(effort->ledger), track->journal, first, last, err);
+        journal_forwards(effort->journals, track->journal, first, last, err);
     /* The range is one batch, so this fetches all of it before the database is locked. */
     const struct entry *entry = journal_next(&batch);
 
@@ -143,7 +143,7 @@ static enum status add_system_journals(struct index *index, const char *unlisted
 static enum status refresh_all(struct index *index, const struct audit_query *query,
                                struct error *err)
 {
-    SCOPED(refresh) refresh = {.effort = effort_start(index, index->ledger, 0)};
+    SCOPED(refresh) refresh = {.effort = effort_start(index, FAILURES_RETRIED, 0)};
     json_auto_t *names = NULL;
     enum status status = track_names(&refresh.effort, query->prefix, &names, err);
 

@@ -15,6 +15,16 @@ struct counting {
     const json_t *versions;
 };
 
+/* The columns of the queries here that are read again. */
+#define BLAME_ROW_FIELDS(X) X(number_or_none, number) X(number_or_none, base)
+CODEC_DECLARE(blame_row, BLAME_ROW_FIELDS)
+CODEC_DEFINE(blame_row, BLAME_ROW_FIELDS)
+
+static struct blame_row row_at(const json_t *rows, size_t place)
+{
+    return blame_row_decode(json_array_get(rows, place));
+}
+
 static int64_t number_at(const json_t *versions, size_t place)
 {
     return doc_number(json_array_get(versions, place), "version", 0);
@@ -27,7 +37,7 @@ static enum status find_counts(struct index *index, const void *query, json_t **
     const struct counting *counting = query;
     size_t count = json_array_size(counting->versions);
     struct effort effort =
-        effort_start(index, index->no_retry,
+        effort_start(index, FAILURES_NOT_RETRIED,
                      (index->catch_up_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
     SCOPED(track) track = {0};
     enum status status = removed_open_versions(&effort, counting->name, &track, err);
@@ -63,7 +73,7 @@ static enum status find_counts(struct index *index, const void *query, json_t **
 
 static void add_counts(json_t *version, json_t *row)
 {
-    int64_t base = doc_number(row, "base", -1);
+    int64_t base = blame_row_decode(row).base;
 
     doc_copy_member(version, row, "gap");
     json_object_del(row, "gap");
@@ -111,8 +121,7 @@ static enum status recheck_damage(const struct effort *effort, const struct trac
     for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
         SCOPED(snapshot) version = {0};
 
-        status = snapshot_read(effort, track, doc_number(json_array_get(rows, i), "number", 0),
-                               &version, err);
+        status = snapshot_read(effort, track, row_at(rows, i).number, &version, err);
         if (status == ST_OK && !text_equals(version.gap, cause_name(CAUSE_DAMAGED))) {
             return track_forget(effort->index, track, err);
         }
@@ -157,7 +166,7 @@ static void add_versions(struct db *db, const struct track *track, const struct 
     int64_t bottom = 0;
 
     if (json_array_remove(versions, LEDGER_PAGE_ROWS) == 0) {
-        bottom = doc_number(json_array_get(versions, LEDGER_PAGE_ROWS - 1), "number", 0);
+        bottom = row_at(versions, LEDGER_PAGE_ROWS - 1).number;
         doc_set_number(reply, "next", bottom);
     }
     json_auto_t *changes =
@@ -171,9 +180,9 @@ static void add_versions(struct db *db, const struct track *track, const struct 
                 DB_NUMBER(top));
     for (size_t i = 0, at = 0; i < json_array_size(versions); i++) {
         json_t *own = json_array();
-        int64_t number = doc_number(json_array_get(versions, i), "number", 0);
+        int64_t number = row_at(versions, i).number;
 
-        for (; doc_number(json_array_get(changes, at), "number", -1) == number; at++) {
+        for (; row_at(changes, at).number == number; at++) {
             json_object_del(json_array_get(changes, at), "number");
             json_array_append(own, json_array_get(changes, at));
         }
@@ -207,7 +216,7 @@ static enum status find_changes(struct index *index, const void *self, json_t **
                                 struct error *err)
 {
     const struct blame_query *query = self;
-    struct effort effort = effort_start(index, index->ledger, index->catch_up_ms);
+    struct effort effort = effort_start(index, FAILURES_RETRIED, index->catch_up_ms);
     SCOPED(track) track = {0};
     enum status status = removed_open_versions(&effort, query->name, &track, err);
 

@@ -54,12 +54,10 @@ static void insert_resource(struct db *db, const char *state, const struct item 
 /* Damage may have been mended since. */
 static bool is_current(struct db *db, const struct track *track)
 {
-    json_auto_t *rows = db_rows(db,
-                                "SELECT 1 FROM catalog WHERE state = ?1 AND"
-                                " (version > ?2 OR (version = ?2 AND gap IS NOT 'damaged'))",
-                                DB_TEXT(track->state.text), DB_NUMBER(track->head.number));
-
-    return json_array_size(rows) > 0;
+    return db_number(db,
+                     "SELECT 1 FROM catalog WHERE state = ?1 AND"
+                     " (version > ?2 OR (version = ?2 AND gap IS NOT 'damaged'))",
+                     DB_TEXT(track->state.text), DB_NUMBER(track->head.number)) == 1;
 }
 
 static void replace_rows(struct db *db, const char *state, struct secrets *secrets,
@@ -98,10 +96,8 @@ enum status catalog_put(struct index *index, const struct track *track, const st
         return reserved;
     }
     db_begin(index->db);
-    json_auto_t *tracked =
-        db_rows(index->db, "SELECT 1 FROM journals WHERE id = ?", DB_NUMBER(track->id));
-
-    if (json_array_size(tracked) > 0 && !is_current(index->db, track)) {
+    if (db_number(index->db, "SELECT 1 FROM journals WHERE id = ?", DB_NUMBER(track->id)) == 1 &&
+        !is_current(index->db, track)) {
         replace_rows(index->db, track->state.text, &secrets, head, reserved == ST_OK);
     }
     return db_end(index->db, err);

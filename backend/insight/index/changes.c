@@ -39,18 +39,18 @@ static enum status put_version(struct db *db, const struct track *track,
     db_begin(db);
     /* An address is stored in two tables, whose pages are not full. */
     bool fits = secrets != NULL && db_has_room(db, 2 * delta_rows_bytes(&delta));
-    json_auto_t *inserted =
-        db_rows(db,
-                "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
-                " WHERE NOT EXISTS"
-                " (SELECT 1 FROM versions WHERE journal = ?1 AND number = ?3 AND gap = 'purged')"
-                " RETURNING number",
-                DB_NUMBER(track->id), DB_NUMBER(version->number),
-                has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL), DB_NUMBER(counts[DELTA_ADDED]),
-                DB_NUMBER(counts[DELTA_CHANGED]), DB_NUMBER(counts[DELTA_REMOVED]),
-                DB_NUMBER(counts[DELTA_MOVED]), DB_TEXT(fits ? NULL : cause_name(CAUSE_TOO_LARGE)),
-                DB_TEXT(record));
-    for (size_t i = 0; fits && json_array_size(inserted) > 0 && i < delta.count; i++) {
+    int64_t inserted =
+        db_number(db,
+                  "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+                  " WHERE NOT EXISTS"
+                  " (SELECT 1 FROM versions WHERE journal = ?1 AND number = ?3 AND gap = 'purged')"
+                  " RETURNING number",
+                  DB_NUMBER(track->id), DB_NUMBER(version->number),
+                  has_base ? DB_NUMBER(base->number) : DB_TEXT(NULL),
+                  DB_NUMBER(counts[DELTA_ADDED]), DB_NUMBER(counts[DELTA_CHANGED]),
+                  DB_NUMBER(counts[DELTA_REMOVED]), DB_NUMBER(counts[DELTA_MOVED]),
+                  DB_TEXT(fits ? NULL : cause_name(CAUSE_TOO_LARGE)), DB_TEXT(record));
+    for (size_t i = 0; fits && inserted > 0 && i < delta.count; i++) {
         const struct delta_row *row = &delta.rows[i];
         const char *action = has_base ? delta_action_name(row->action) : "present";
 
@@ -60,8 +60,8 @@ static enum status put_version(struct db *db, const struct track *track,
 }
 
 /* Reads a version, and notes what it tells without a comparison. */
-static enum status take(const struct effort *effort, const struct track *track, int64_t number,
-                        struct snapshot *snapshot, struct error *err)
+static enum status read_version(const struct effort *effort, const struct track *track,
+                                int64_t number, struct snapshot *snapshot, struct error *err)
 {
     struct db *db = effort->index->db;
     enum status status = snapshot_read(effort, track, number, snapshot, err);
@@ -86,13 +86,12 @@ static enum status find_below(struct db *db, const struct track *track, int64_t 
                               bool readable, int64_t *number, struct error *err)
 {
     db_begin(db);
-    json_auto_t *rows =
-        db_rows(db,
-                "WITH RECURSIVE run (n) AS (SELECT ?3 UNION ALL SELECT n - 1 FROM run, versions"
-                "  WHERE n >= ?2 AND journal = ?1 AND number = n AND (gap IS NOT NULL OR NOT ?4))"
-                " SELECT min(n) AS n FROM run",
-                DB_NUMBER(track->id), DB_NUMBER(bottom), DB_NUMBER(top), DB_NUMBER(readable));
-    int64_t found = doc_number(json_array_get(rows, 0), "n", 0);
+    int64_t found =
+        db_number(db,
+                  "WITH RECURSIVE run (n) AS (SELECT ?3 UNION ALL SELECT n - 1 FROM run, versions"
+                  "  WHERE n >= ?2 AND journal = ?1 AND number = n AND (gap IS NOT NULL OR NOT ?4))"
+                  " SELECT min(n) AS n FROM run",
+                  DB_NUMBER(track->id), DB_NUMBER(bottom), DB_NUMBER(top), DB_NUMBER(readable));
 
     *number = found >= bottom ? found : 0;
     return db_end(db, err);
@@ -126,7 +125,7 @@ static enum status step_down(const struct effort *effort, const struct track *tr
         snapshot_release(&base);
         status = find_below(db, track, 1, number - 1, true, &number, err);
         if (status == ST_OK && number > 0) {
-            status = take(effort, track, number, &base, err);
+            status = read_version(effort, track, number, &base, err);
         }
     } while (status == ST_OK && base.gap != NULL);
     SCOPED(secrets) secrets = {0};
@@ -181,7 +180,7 @@ enum status changes_catch_up(const struct effort *effort, struct track *track, i
         }
         if (version.number != last) {
             snapshot_release(&version);
-            status = take(effort, track, last, &version, err);
+            status = read_version(effort, track, last, &version, err);
         }
         if (status == ST_OK && version.gap == NULL && !effort->index->stopping) {
             status = step_down(effort, track, &version, err);

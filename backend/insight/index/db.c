@@ -163,18 +163,23 @@ json_t *db_query(struct db *db, const char *sql, const struct db_value *values, 
     return rows;
 }
 
+int64_t db_take_number(json_t *rows)
+{
+    int64_t number =
+        json_integer_value(json_object_iter_value(json_object_iter(json_array_get(rows, 0))));
+
+    json_decref(rows);
+    return number;
+}
+
 bool db_has_room(struct db *db, size_t bytes)
 {
-    if (db->slot.path != NULL || db->options.memory_bytes == 0) {
-        return true;
-    }
-    json_auto_t *rows =
-        db_rows(db,
-                "SELECT 1 FROM pragma_page_count, pragma_freelist_count"
-                " WHERE (page_count - freelist_count) * ? <= ?",
-                DB_NUMBER(PAGE_BYTES),
-                DB_NUMBER((int64_t)(db->options.memory_bytes / 4 * 3) - (int64_t)bytes));
-    return bytes == 0 || json_array_size(rows) > 0;
+    return db->slot.path != NULL || db->options.memory_bytes == 0 || bytes == 0 ||
+           bytes + (size_t)db_number(db,
+                                     "SELECT (page_count - freelist_count) * ?"
+                                     " FROM pragma_page_count, pragma_freelist_count",
+                                     DB_NUMBER(PAGE_BYTES)) <=
+               db->options.memory_bytes / 4 * 3;
 }
 
 static void run_script(struct db *db, const char *sql)
@@ -207,8 +212,7 @@ static bool ensure_schema(struct db *db)
         db_run(db, "INSERT INTO identity VALUES (?)", DB_TEXT(identity));
         run_script(db, "COMMIT");
     }
-    json_auto_t *same = db_rows(db, "SELECT 1 FROM identity WHERE text = ?", DB_TEXT(identity));
-    return json_array_size(same) == 1;
+    return db_number(db, "SELECT count(*) FROM identity WHERE text = ?", DB_TEXT(identity)) == 1;
 }
 
 static void limit_memory(struct db *db)

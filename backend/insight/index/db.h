@@ -61,6 +61,10 @@ bool db_has_room(struct db *db, size_t bytes);
 /* `sql` is a literal. Gives a list of objects, by the columns' names and without their NULLs. */
 json_t *db_query(struct db *db, const char *sql, const struct db_value *values, size_t count);
 
+/* The first column of the first row, as a number; or 0. Frees the rows. */
+int64_t db_take_number(json_t *rows);
+
+#define db_number(db, sql, ...) db_take_number(db_rows(db, sql, __VA_ARGS__))
 #define db_rows(db, sql, ...)                                                                      \
     db_query(db, sql, (const struct db_value[]){__VA_ARGS__},                                      \
              sizeof((const struct db_value[]){__VA_ARGS__}) / sizeof(struct db_value))

@@ -1,5 +1,6 @@
 /* How long a query or a round may catch up, and how often a query is tried. */
 #include "backend/insight/index/internal.h"
+#include "backend/ledger/records/version.h"
 
 enum {
     /* Comparing larger versions takes seconds of CPU for each write, which few would ever ask for.
@@ -8,16 +9,20 @@ enum {
     ATTEMPTS_MAX = 5,
 };
 
-struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms)
+struct effort effort_start(struct index *index, enum store_failures failures, int64_t limit_ms)
 {
+    struct journals *journals = ledger_journals(index->ledger);
     int64_t deadline_ms = limit_ms == 0 ? INT64_MAX : clock_steady_ms(index->clock) + limit_ms;
 
-    return (struct effort){.index = index, .ledger = ledger, .deadline_ms = deadline_ms};
+    return (struct effort){.index = index,
+                           .journals = failures == FAILURES_RETRIED ? journals
+                                                                    : journals_no_retry(journals),
+                           .deadline_ms = deadline_ms};
 }
 
 bool effort_passes_over(const struct effort *effort, const struct track *track)
 {
-    return effort->unasked && doc_number(track->head.record, "size", 0) > UNASKED_MAX_BYTES;
+    return effort->unasked && version_of(&track->head).content.size > UNASKED_MAX_BYTES;
 }
 
 bool effort_is_over(const struct effort *effort)

@@ -28,7 +28,6 @@ struct index *index_new(const struct index_options *options)
     }
     *index = (struct index){
         .ledger = options->ledger,
-        .no_retry = ledger_new_no_retry(options->ledger),
         .clock = ledger_options_of(options->ledger)->clock,
         .budget = options->budget,
         .db = db_new(&db),
@@ -68,7 +67,6 @@ bool index_free(struct index *index)
         return false;
     }
     db_free(index->db);
-    ledger_free(index->no_retry);
     json_decref(index->uncatalogued);
     json_decref(index->uncompared);
     pthread_mutex_destroy(&index->mutex);

@@ -30,7 +30,6 @@ struct worker {
 
 struct index {
     struct ledger *ledger;
-    struct ledger *no_retry; /* Reads the same store, and waits out no failure. */
     const struct clock *clock;
     struct budget *budget;
     struct variable_source variables;
@@ -52,15 +51,20 @@ struct index {
 /* One query's or one round's catching up. */
 struct effort {
     struct index *index;
-    struct ledger *ledger;
+    struct journals *journals;
     int64_t deadline_ms;
     bool unasked; /* It is the thread's, and no query waits for it. */
 };
 
 /* effort.c */
 
+enum store_failures {
+    FAILURES_RETRIED,
+    FAILURES_NOT_RETRIED,
+};
+
 /* A `limit_ms` of 0 is none. */
-struct effort effort_start(struct index *index, struct ledger *ledger, int64_t limit_ms);
+struct effort effort_start(struct index *index, enum store_failures failures, int64_t limit_ms);
 bool effort_is_over(const struct effort *effort);
 
 /* Runs `attempt` again if the index lost something meanwhile. */

@@ -59,8 +59,7 @@ static enum status add_removed(const struct effort *effort, const struct track *
     if (last < 1 || last > track->head.number) {
         return ST_OK;
     }
-    enum status status =
-        journal_read(ledger_journals(effort->ledger), track->journal, last, &version, err);
+    enum status status = journal_read(effort->journals, track->journal, last, &version, err);
     if (version.damage != NULL || order_covers(event, &version)) {
         json_array_extend(ranges, versions);
     }
@@ -73,7 +72,7 @@ static enum status apply_orders(const struct effort *effort, struct track *track
 {
     struct db *db = effort->index->db;
     SCOPED(journal_iterator) events =
-        journal_forwards(ledger_journals(effort->ledger), events_of(&track->state).text,
+        journal_forwards(effort->journals, events_of(&track->state).text,
                          newest < track->removals ? 1 : track->removals + 1, newest, err);
     json_auto_t *ranges = json_array();
     enum status status = ST_OK;
@@ -104,8 +103,7 @@ static enum status read_newest_order(const struct effort *effort, const struct n
                                      int64_t *newest, struct error *err)
 {
     SCOPED(orders) orders = {0};
-    enum status status =
-        orders_read(ledger_journals(effort->ledger), events_of(name).text, NULL, &orders, err);
+    enum status status = orders_read(effort->journals, events_of(name).text, NULL, &orders, err);
 
     *newest = orders_newest(&orders)->number;
     return status;
@@ -163,7 +161,7 @@ void index_scrub(struct index *index)
 
 void index_drop_removed(struct index *index, const struct name *name, int64_t event)
 {
-    struct effort effort = effort_start(index, index->no_retry, 0);
+    struct effort effort = effort_start(index, FAILURES_NOT_RETRIED, 0);
     bool dropped = false;
     struct error ignored;
 

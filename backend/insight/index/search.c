@@ -51,7 +51,7 @@ static void keep_visible(json_t *names, const struct text_test *test)
 static enum status catch_up(struct index *index, const struct search_query *query,
                             const struct text_test *visible, json_t *report, struct error *err)
 {
-    struct effort effort = effort_start(index, index->ledger, index->catch_up_ms);
+    struct effort effort = effort_start(index, FAILURES_RETRIED, index->catch_up_ms);
     json_auto_t *names = NULL;
     struct sweep sweep;
 
@@ -184,7 +184,7 @@ static enum status check_shown_state(void *self, size_t place, struct error *err
  * ST_CHANGED: one of the reply's states has had a removal, so search again. */
 static enum status check_not_removed(struct index *index, const json_t *reply, struct error *err)
 {
-    struct shown_states shown = {.effort = effort_start(index, index->ledger, 0)};
+    struct shown_states shown = {.effort = effort_start(index, FAILURES_RETRIED, 0)};
     const json_t *duplicates = json_object_get(reply, "duplicates");
     json_auto_t *states = json_object();
 

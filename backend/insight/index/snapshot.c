@@ -11,7 +11,7 @@ enum status snapshot_read(const struct effort *effort, const struct track *track
                           struct snapshot *snapshot, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    enum status status = ledger_version_body(effort->ledger, effort->index->ledger, &track->state,
+    enum status status = ledger_version_body(effort->journals, effort->index->ledger, &track->state,
                                              number, &snapshot->entry, &body, err);
 
     snapshot->number = number;

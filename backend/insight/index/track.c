@@ -2,6 +2,14 @@
 #include "backend/ledger/integrity.h"
 #include "base/text.h"
 
+/* A row of the table `journals`. */
+#define TRACKED_FIELDS(X)                                                                          \
+    X(number, id)                                                                                  \
+    X(number, number)                                                                              \
+    X(text_or_null, hash) X(number, compared) X(number, removals) X(number, copied)
+CODEC_DECLARE(tracked, TRACKED_FIELDS)
+CODEC_DEFINE(tracked, TRACKED_FIELDS)
+
 void track_release(struct track *track)
 {
     free(track->journal);
@@ -49,10 +57,10 @@ static json_t *select_journal(struct db *db, const char *journal)
 
 /* Whether the entry last seen is still in the store, which a restore from a backup may undo. */
 static enum status check_seen(const struct effort *effort, const struct track *track,
-                              const json_t *seen, bool *holds, struct error *err)
+                              struct tracked seen, bool *holds, struct error *err)
 {
-    int64_t number = doc_number(seen, "number", 0);
-    const char *hash = doc_text(seen, "hash", NULL);
+    int64_t number = seen.number;
+    const char *hash = seen.hash;
     SCOPED(entry) older = {0};
     const struct entry *found = &track->head;
 
@@ -61,8 +69,7 @@ static enum status check_seen(const struct effort *effort, const struct track *t
         return ST_OK;
     }
     if (number < track->head.number) {
-        enum status status =
-            ledger_journal_read(effort->ledger, track->journal, number, 1, &older, err);
+        enum status status = journal_read(effort->journals, track->journal, number, &older, err);
 
         if (status != ST_OK) {
             return status;
@@ -86,10 +93,11 @@ static enum status note_head(struct db *db, struct track *track, struct error *e
            DB_TEXT(track->journal), DB_NUMBER(new_id), DB_TEXT(track->state.text),
            DB_NUMBER(track->head.number), DB_TEXT(track->head.record == NULL ? NULL : hash.text));
     json_auto_t *rows = select_journal(db, track->journal);
-    track->id = doc_number(json_array_get(rows, 0), "id", 0);
-    track->compared = doc_number(json_array_get(rows, 0), "compared", 0);
-    track->removals = doc_number(json_array_get(rows, 0), "removals", 0);
-    track->copied = doc_number(json_array_get(rows, 0), "copied", 0);
+    struct tracked row = tracked_decode(json_array_get(rows, 0));
+    track->id = row.id;
+    track->compared = row.compared;
+    track->removals = row.removals;
+    track->copied = row.copied;
     return db_end(db, err);
 }
 
@@ -105,17 +113,18 @@ enum status track_open(const struct effort *effort, const char *journal, struct 
     }
     /* Before the head, so that another thread cannot have seen a later one. */
     db_begin(db);
-    json_auto_t *seen = select_journal(db, journal);
+    json_auto_t *rows = select_journal(db, journal);
+    struct tracked seen = tracked_decode(json_array_get(rows, 0));
     enum status status = db_end(db, err);
 
     if (status == ST_OK) {
-        status = ledger_journal_head(effort->ledger, journal, &track->head, err);
+        status = journal_head(effort->journals, journal, &track->head, err);
     }
     if (status == ST_OK) {
-        status = check_seen(effort, track, json_array_get(seen, 0), &holds, err);
+        status = check_seen(effort, track, seen, &holds, err);
     }
     if (status == ST_OK && !holds) {
-        track->id = doc_number(json_array_get(seen, 0), "id", 0);
+        track->id = seen.id;
         status = track_forget(effort->index, track, err);
     }
     return status == ST_OK ? note_head(db, track, err) : status;
@@ -139,7 +148,7 @@ enum status track_names(const struct effort *effort, const char *prefix, json_t 
 {
     struct db *db = effort->index->db;
     SCOPED(strings) listed = {0};
-    enum status status = ledger_names(effort->ledger, prefix, &listed, err);
+    enum status status = ledger_names(effort->journals, prefix, &listed, err);
 
     if (status != ST_OK) {
         return status;

@@ -38,7 +38,7 @@ static bool has_rested_enough(struct index *index)
 
 static struct effort start_unasked(struct index *index, int64_t limit_ms)
 {
-    struct effort effort = effort_start(index, index->no_retry, limit_ms);
+    struct effort effort = effort_start(index, FAILURES_NOT_RETRIED, limit_ms);
 
     effort.unasked = true;
     return effort;

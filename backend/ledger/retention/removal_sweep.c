@@ -59,7 +59,7 @@ bool removal_sweep_run(struct removal_sweep *sweep)
 {
     SCOPED(strings) names = {0};
     struct error err;
-    bool is_up = ledger_names(sweep->no_retry, NULL, &names, &err) == ST_OK &&
+    bool is_up = ledger_names(ledger_journals(sweep->no_retry), NULL, &names, &err) == ST_OK &&
                  sweep_journal(sweep, WORKSPACES_JOURNAL, NULL);
 
     store_reserve(journals_store(ledger_journals(sweep->no_retry)), STORE_RESERVE_MAKE);
