@@ -166,20 +166,18 @@ enum status projection_document(struct projection *projection, int64_t number, j
     const char *journal = projection->rules.journal;
     SCOPED(entry) entry = {0};
     SCOPED_BODY *body = NULL;
-    SCOPED(buf) text = {0};
     enum status status =
         journal_read_whole(projection->journals, journal, number, &entry, &body, err);
 
+    if (status == ST_OK && body != NULL) {
+        status = body_parse(body, document, err);
+    }
     if (status != ST_OK) {
         return status;
     }
-    if (body != NULL) {
-        body_add_to(body, &text);
-    }
-    *document = doc_parse(buf_span(&text));
-    return *document != NULL ? ST_OK
-                             : error_set(err, ST_DAMAGED, "%s/%s has no document", journal,
-                                         entry_file(number).text);
+    return body != NULL && *document != NULL ? ST_OK
+                                             : error_set(err, ST_DAMAGED, "%s/%s has no document",
+                                                         journal, entry_file(number).text);
 }
 
 /* Fills `view` from the newest usable snapshot, if there is one. */

@@ -116,7 +116,12 @@ static void a_side_may_be_a_refusal_a_tombstone_or_opaque(void **state)
                    "no_resource");
     assert_int_equal(site_call(site, "DELETE", "/state/app", NULL), 200);
     assert_reads(site, S "/diff", "changes.0.action", "removed");
-    write_state(site, "{'serial':9,'lineage':'a','encrypted_data':'x','encryption_version':'v0'}");
+    /* After its refused write, this actor needs a lock to write what the server cannot read. */
+    assert_int_equal(site_lock(site, "LOCK", "/state/app", "1"), 200);
+    assert_int_equal(
+        states_call(site, "POST", "/state/app?ID=1",
+                    "{'serial':9,'lineage':'a','encrypted_data':'x','encryption_version':'v0'}"),
+        200);
     assert_refused(site, site_call(site, "GET", S "/diff", NULL), 422, "opaque");
     assert_refused(site, site_call(site, "GET", S "/diff?from=9&to=1", NULL), 404, "no_version");
     assert_refused(site, site_call(site, "GET", S "/diff?to=x", NULL), 400, "bad_request");
