@@ -20,6 +20,8 @@ struct cache {
     TAILQ_HEAD(, item) by_use; /* Longest unused first. */
     size_t used_bytes;
     size_t budget_bytes;
+    const _Atomic int64_t *epoch; /* May be NULL. */
+    int64_t epoch_of_items;
 };
 
 static int compare_items(const void *a, const void *b)
@@ -70,6 +72,27 @@ struct cache *cache_new(size_t budget_bytes)
     return cache;
 }
 
+struct cache *cache_new_for_epoch(size_t budget_bytes, const _Atomic int64_t *epoch)
+{
+    struct cache *cache = cache_new(budget_bytes);
+
+    cache->epoch = epoch;
+    return cache;
+}
+
+/* Takes the mutex, and drops the items of an earlier epoch. */
+static void lock_current(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->mutex);
+    if (cache->epoch != NULL && *cache->epoch != cache->epoch_of_items) {
+        cache->epoch_of_items = *cache->epoch;
+        tdestroy(cache->by_key, item_free);
+        cache->by_key = NULL;
+        cache->used_bytes = 0;
+        TAILQ_INIT(&cache->by_use);
+    }
+}
+
 void cache_free(struct cache *cache)
 {
     if (cache != NULL) {
@@ -92,7 +115,7 @@ static struct item *use(struct cache *cache, const char *key)
 
 bool cache_get(struct cache *cache, const char *key, struct buf *value)
 {
-    pthread_mutex_lock(&cache->mutex);
+    lock_current(cache);
     struct item *item = use(cache, key);
     if (item != NULL) {
         buf_add(value, buf_span(&item->value));
@@ -103,7 +126,7 @@ bool cache_get(struct cache *cache, const char *key, struct buf *value)
 
 void *cache_get_shared(struct cache *cache, const char *key)
 {
-    pthread_mutex_lock(&cache->mutex);
+    lock_current(cache);
     struct item *item = use(cache, key);
     void *value = item == NULL ? NULL : item->kind->share(item->shared);
     pthread_mutex_unlock(&cache->mutex);
@@ -114,7 +137,7 @@ static void insert(struct cache *cache, const char *key, struct item *item)
 {
     item->key = mem_strdup(key);
 
-    pthread_mutex_lock(&cache->mutex);
+    lock_current(cache);
     struct item *old = find(cache, key);
     if (old != NULL) {
         drop(cache, old);
@@ -140,6 +163,26 @@ void cache_put(struct cache *cache, const char *key, struct span value)
 
     buf_add(&item->value, value);
     insert(cache, key, item);
+}
+
+void cache_remove(struct cache *cache, const char *key)
+{
+    lock_current(cache);
+    struct item *item = find(cache, key);
+    if (item != NULL) {
+        drop(cache, item);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}
+
+void cache_add_keys(struct cache *cache, struct strings *keys)
+{
+    lock_current(cache);
+    for (struct item *item = TAILQ_FIRST(&cache->by_use); item != NULL;
+         item = TAILQ_NEXT(item, by_use)) {
+        strings_add(keys, span_of(item->key));
+    }
+    pthread_mutex_unlock(&cache->mutex);
 }
 
 void cache_put_shared(struct cache *cache, const char *key, const struct cache_kind *kind,

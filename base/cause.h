@@ -48,6 +48,7 @@
     X(DAMAGED, "damaged", 500)                                                                     \
     X(KEY_MISSING, "key_missing", 500)                                                             \
     X(UNAVAILABLE, "unavailable", 503)                                                             \
+    X(REWOUND, "rewound", 503)                                                                     \
     X(IMPORTING, "importing", 503)                                                                 \
     X(BUSY, "busy", 503)
 

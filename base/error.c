@@ -54,6 +54,8 @@ enum cause error_cause(enum status status, const struct error *err)
         return CAUSE_BAD_REQUEST;
     case ST_DAMAGED:
         return CAUSE_DAMAGED;
+    case ST_FAILED:
+        return err->cause == CAUSE_REWOUND ? CAUSE_REWOUND : CAUSE_UNAVAILABLE;
     default:
         return CAUSE_UNAVAILABLE;
     }

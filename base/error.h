@@ -23,7 +23,7 @@ enum {
 };
 
 struct error {
-    enum cause cause; /* Meaningful with ST_REFUSED only. */
+    enum cause cause; /* Meaningful with ST_REFUSED only; but CAUSE_REWOUND comes with ST_FAILED. */
     char message[ERROR_MESSAGE_SIZE];
 };
 

@@ -94,6 +94,7 @@ struct command {
     X(import)                                                                                      \
     X(migrate)                                                                                     \
     X(export)                                                                                      \
+    X(store_accept)                                                                                \
     X(verify)                                                                                      \
     X(checkpoint)                                                                                  \
     X(doctor)                                                                                      \

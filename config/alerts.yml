@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: "Calls from {{ $labels.instance }} to the {{ $labels.service }} keep failing."
 
+      - alert: TfledgerStoreRewound
+        expr: max(tfledger_rewound_journals) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The store has gone back in time. Run tfledger store accept --dry-run.
+
       - alert: TfledgerSlowWrites
         expr: >-
           histogram_quantile(0.95, sum by (le) (rate(

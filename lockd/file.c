@@ -1,5 +1,6 @@
 /* The folder holds
  *     <SHA-256 of the name>.lock   a lock; only ever replaced whole, so reading needs no guard
+ *     witnesses/                   see witness_file.h
  *     guard                        empty; a change holds a record lock on the name's own byte
  *     tmp/                         files that are being written */
 #include "lockd/file.h"
@@ -15,6 +16,7 @@
 #include "base/file.h"
 #include "lockd/driver.h"
 #include "lockd/lock_file.h"
+#include "lockd/witness_file.h"
 
 #define SUFFIX ".lock"
 
@@ -330,9 +332,38 @@ static enum status folder_ping(const struct folder *folder, struct error *err)
                : file_draft_write(&draft, AT_FDCWD, folder->scratch, SPAN("ping\n"), err);
 }
 
+static enum status folder_witness(const struct folder *folder, const struct locks_call *call,
+                                  struct error *err)
+{
+    SCOPED(change) change = {folder, mem_printf("%s/" WITNESS_FOLDER, folder->path),
+                             .guard.fd = -1};
+    enum status status =
+        call->new_text == NULL ? ST_OK : take_guard(&change, call->witness->name, err);
+
+    return status == ST_OK ? witness_file_swap(change.path, call->witness, call->new_text, err)
+                           : status;
+}
+
+static enum status folder_list_witnesses(const struct folder *folder, struct strings *names,
+                                         struct error *err)
+{
+    SCOPED_FREE char *path = mem_printf("%s/" WITNESS_FOLDER, folder->path);
+
+    return witness_files_list(path, names, err);
+}
+
 static enum status folder_call(void *self, const struct locks_call *call, struct error *err)
 {
+    struct error ignored; /* A lock does not depend on the witness that comes with it. */
+
+    if (call->witness != NULL && call->verb != LOCK_WITNESS) {
+        folder_witness(self, call, &ignored);
+    }
     switch (call->verb) {
+    case LOCK_WITNESS:
+        return folder_witness(self, call, err);
+    case LOCK_LIST_WITNESSES:
+        return folder_list_witnesses(self, call->names, err);
     case LOCK_GET:
         return folder_get(self, call->key.name, call->holder, err);
     case LOCK_LIST:

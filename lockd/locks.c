@@ -9,9 +9,15 @@ struct locks {
 };
 
 const char *const lock_verb_names[LOCK_VERB_COUNT] = {
-    [LOCK_TAKE] = "take",       [LOCK_SET_BASE] = "set_base", [LOCK_RENEW] = "renew",
-    [LOCK_RELEASE] = "release", [LOCK_GET] = "get",           [LOCK_LIST] = "list",
+    [LOCK_TAKE] = "take",
+    [LOCK_SET_BASE] = "set_base",
+    [LOCK_RENEW] = "renew",
+    [LOCK_RELEASE] = "release",
+    [LOCK_GET] = "get",
+    [LOCK_LIST] = "list",
     [LOCK_PING] = "ping",
+    [LOCK_WITNESS] = "witness",
+    [LOCK_LIST_WITNESSES] = "list_witnesses",
 };
 
 struct locks *locks_new(const struct locks_driver *driver, void *self, const char *location)
@@ -90,6 +96,19 @@ enum status locks_list(struct locks *locks, struct lock_list *list, struct error
 enum status locks_ping(struct locks *locks, struct error *err)
 {
     return locks_call(locks, &(struct locks_call){.verb = LOCK_PING}, err);
+}
+
+enum status locks_witness(struct locks *locks, struct witness_slot *slot, const char *new_text,
+                          struct error *err)
+{
+    struct locks_call call = {LOCK_WITNESS, .new_text = new_text, .witness = slot};
+
+    return locks_call(locks, &call, err);
+}
+
+enum status locks_list_witnesses(struct locks *locks, struct strings *names, struct error *err)
+{
+    return locks_call(locks, &(struct locks_call){LOCK_LIST_WITNESSES, .names = names}, err);
 }
 
 void locks_inspect(struct locks *locks, struct findings *findings)

@@ -44,6 +44,15 @@ enum lock_release {
     LOCK_RELEASE_WITHOUT_BASE
 };
 
+/* Beside the locks, the service keeps witnesses: a short text under a name, which the journals use
+ * to remember their newest entry outside the store. Any of them may be lost, or go back to an
+ * earlier text. */
+struct witness_slot {
+    char name[512];
+    bool answered;  /* The service has filled `text`. */
+    char text[128]; /* Empty if it keeps none. */
+};
+
 /* The functions at the end of this file say what each verb does. */
 enum lock_verb {
     LOCK_TAKE,
@@ -53,6 +62,8 @@ enum lock_verb {
     LOCK_GET,
     LOCK_LIST,
     LOCK_PING,
+    LOCK_WITNESS,
+    LOCK_LIST_WITNESSES,
     LOCK_VERB_COUNT
 };
 
@@ -67,9 +78,13 @@ struct locks_call {
     int64_t base;
     int64_t ttl_ms; /* The time from now after which the lock lapses; 0 is never. */
     enum lock_release when;
+    const char *new_text;
 
     struct lock *holder;
     struct lock_list *list;
+    struct strings *names;
+    /* With a verb about one lock, the same call also reads this witness, unless it is NULL. */
+    struct witness_slot *witness;
 };
 
 struct locks_driver {
@@ -117,6 +132,14 @@ enum status locks_list(struct locks *locks, struct lock_list *list, struct error
 
 /* Whether a lock could be taken now. */
 enum status locks_ping(struct locks *locks, struct error *err);
+
+/* Reads a witness into `slot`. Before that, unless `new_text` is NULL, replaces it with that, if it
+ * still is what `slot` holds. */
+enum status locks_witness(struct locks *locks, struct witness_slot *slot, const char *new_text,
+                          struct error *err);
+
+/* Adds the names of all witnesses. */
+enum status locks_list_witnesses(struct locks *locks, struct strings *names, struct error *err);
 
 void locks_inspect(struct locks *locks, struct findings *findings);
 

@@ -13,6 +13,7 @@ struct redis {
     struct redis_pool *pool;
     const struct clock *clock;
     char *key;
+    char *witnesses_key;
     char script_sha1[2 * SHA_DIGEST_LENGTH + 1];
 };
 
@@ -26,6 +27,9 @@ static char *extra_argument(const struct locks_call *call)
 {
     if (call->verb == LOCK_SET_BASE) {
         return mem_printf("%" PRId64, call->base);
+    }
+    if (call->verb == LOCK_WITNESS) {
+        return mem_strdup(or_empty(call->new_text));
     }
     return mem_strdup(call->when == LOCK_RELEASE_WITHOUT_BASE ? "without_base"
                                                               : or_empty(call->info));
@@ -43,9 +47,11 @@ static enum status send_script(const struct redis *redis, struct redis_connectio
     redis_batch_release(batch);
     redis_batch_add(batch,
                     REDIS_WORDS(with_source ? "EVAL" : "EVALSHA",
-                                with_source ? redis_script : redis->script_sha1, "1", redis->key,
-                                lock_verb_names[call->verb], or_empty(call->key.name),
-                                or_empty(call->key.id), ttl_ms, extra));
+                                with_source ? redis_script : redis->script_sha1, "2", redis->key,
+                                redis->witnesses_key, lock_verb_names[call->verb],
+                                or_empty(call->key.name), or_empty(call->key.id), ttl_ms, extra,
+                                call->witness != NULL ? call->witness->name : "",
+                                call->new_text != NULL ? call->witness->text : ""));
     redis_batch_add(batch, REDIS_HELLO);
     enum status status = redis_connection_run(connection, batch, err);
     return status == ST_OK ? redis_hello_check_primary(batch->replies[1], err) : status;
@@ -86,8 +92,8 @@ static enum status explain_damage(const struct redis *redis, const char *name, s
                      buf_text(&shown));
 }
 
-static enum status read_answer(const struct redis *redis, const redisReply *answer,
-                               struct lock_list *found, struct error *err)
+static enum status read_answer(const struct redis *redis, const struct locks_call *call,
+                               const redisReply *answer, struct lock_list *found, struct error *err)
 {
     const char *outcome = redis_reply_text(redis_reply_item(answer, 0));
     const redisReply *second = redis_reply_item(answer, 1);
@@ -100,12 +106,21 @@ static enum status read_answer(const struct redis *redis, const redisReply *answ
     if (text_equals(outcome, "damaged")) {
         return explain_damage(redis, or_empty(redis_reply_text(second)), err);
     }
-    if (!redis_reply_number(second, &now_ms)) {
+    const char *witness = redis_reply_text(redis_reply_item(answer, 2));
+    if (!redis_reply_number(second, &now_ms) || witness == NULL) {
         return redis_reply_unexpected(err);
     }
-    for (size_t i = 2; i < redis_reply_count(answer); i++) {
+    if (call->witness != NULL) {
+        text_copy(call->witness->text, sizeof(call->witness->text), witness);
+        call->witness->answered = true;
+    }
+    for (size_t i = 3; i < redis_reply_count(answer); i++) {
         SCOPED(lock) lock = {0};
 
+        if (call->names != NULL) {
+            strings_add(call->names, span_of(redis_reply_text(redis_reply_item(answer, i))));
+            continue;
+        }
         if (!read_lock(redis_reply_item(answer, i), now_ms, &lock)) {
             return redis_reply_unexpected(err);
         }
@@ -132,7 +147,7 @@ static enum status run_script(const struct redis *redis, const struct locks_call
         status = send_script(redis, connection, call, true, &batch, err);
     }
     if (status == ST_OK) {
-        status = read_answer(redis, batch.replies[0], found, err);
+        status = read_answer(redis, call, batch.replies[0], found, err);
     }
     bool failed = status == ST_UNAVAILABLE || status == ST_FAILED;
     if (failed) {
@@ -188,6 +203,7 @@ static void redis_free(void *self)
 
     redis_pool_free(redis->pool);
     free(redis->key);
+    free(redis->witnesses_key);
     free(redis);
 }
 
@@ -208,6 +224,8 @@ enum status locks_redis_open(const char *url, const struct redis_options *option
     redis->pool = pool;
     redis->clock = options->clock;
     redis->key = mem_printf("tfledger:%s:locks", or_empty(options->scope));
+    /* The braces put it in the hash slot of the locks, so that one script may use both. */
+    redis->witnesses_key = mem_printf("tfledger:{%s}:witnesses", redis->key);
     SHA1((const unsigned char *)redis_script, strlen(redis_script), sha1);
     text_from_bytes_hex(redis->script_sha1, sha1, sizeof(sha1));
     redis_url_describe(redis_pool_url(pool), &location);

@@ -1,11 +1,14 @@
 #include "server/background_jobs.h"
 
+#include "backend/journal/accept.h"
 #include "backend/ledger/retention/removal_sweep.h"
 #include "backend/ledger/retention/schedule.h"
 #include "backend/monitor/metrics.h"
 #include "backend/monitor/webhooks.h"
+#include "base/ticker.h"
 
 enum {
+    FOLLOW_REWINDS_MS = 10000,
     REMOVAL_SWEEP_MS = 5 * 60 * 1000
 };
 
@@ -52,6 +55,13 @@ static void start_removal_sweep(struct background_jobs *jobs, const struct node 
     removal_sweep_start(jobs->removals);
 }
 
+static void follow_rewinds(void *ledger)
+{
+    struct error ignored; /* Requests report a store that fails, and the next round tries again. */
+
+    journals_follow_rewinds(journals_no_retry(ledger_journals(ledger)), &ignored);
+}
+
 void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
                            bool locks_only)
 {
@@ -62,6 +72,8 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
         jobs->announcing =
             ledger_observe(wiring->node.ledger, webhooks_tell_commit, jobs->webhooks);
     }
+    follow_rewinds(wiring->node.ledger);
+    jobs->following = ticker_new(FOLLOW_REWINDS_MS, follow_rewinds, wiring->node.ledger);
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
                             has_webhooks ? webhooks_tell_stale_lock : NULL, jobs->webhooks);
     if (!locks_only) {
@@ -74,6 +86,8 @@ void background_jobs_stop(struct background_jobs *jobs)
 {
     prune_schedule_free(jobs->schedule);
     removal_sweep_free(jobs->removals);
+    ticker_free(jobs->following);
+    jobs->following = NULL;
     watch_free(jobs->watch);
     observer_free(jobs->announcing);
     observer_free(jobs->counting);

@@ -14,6 +14,7 @@ struct background_jobs {
     struct removal_sweep *removals;
     struct observer *counting;
     struct observer *announcing;
+    struct ticker *following; /* Takes up the rewinds that other nodes record. */
     struct watch *watch;
 };
 

@@ -31,6 +31,7 @@ void wiring_release(struct wiring *wiring)
         store_free(wiring->store);
     }
     certificates_release(&wiring->certificates);
+    free(wiring->store_identity);
     oidc_free(wiring->oidc);
     keys_free(store_is_idle ? wiring->keys : NULL);
     *wiring = (struct wiring){0};
@@ -143,7 +144,13 @@ static enum status open_store(struct wiring *wiring, const struct settings *sett
                          use == MARKER_READ ? "" : "; to start a new store there, pass --create");
     }
     keys_bind(wiring->keys, wiring->marker.store_id);
-    return status == ST_OK ? ST_OK : error_wrap(err, status, "open the store");
+    if (status != ST_OK) {
+        return error_wrap(err, status, "open the store");
+    }
+    free(wiring->store_identity);
+    wiring->store_identity =
+        mem_printf("%s %s", wiring->marker.store_id, store_place(wiring->store));
+    return ST_OK;
 }
 
 static enum status open_locks_driver(struct wiring *wiring, const struct settings *settings,
@@ -368,6 +375,8 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .store = wiring->store,
         .locks = wiring->locks,
         .keys = wiring->keys,
+        .store_identity = wiring->store_identity,
+        .log = log,
         .clock = &system_clock,
         .wait_ms = settings->wait.number,
         .require_lock = settings->require_lock.on,

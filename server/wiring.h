@@ -17,6 +17,7 @@ struct wiring {
     struct keys *keys; /* NULL without a key file. */
     struct store *store;
     struct marker marker;
+    char *store_identity; /* The marker's id, which copies share, and the store's place. */
     struct locks *locks;
     struct metrics *metrics; /* Borrowed. May be NULL. */
     struct certificates certificates;

@@ -35,6 +35,12 @@ static enum status keep_cause_in_log(struct exchange *exchange, enum status stat
                                      struct error *err)
 {
     doc_set_text(exchange->log_fields, "cause", err->message);
+    if (error_cause(status, err) == CAUSE_REWOUND) {
+        error_format(err, CAUSE_REWOUND,
+                     "the credential cannot be checked, since the store has gone back in time. "
+                     "With the admin's own token, run: tfledger store accept");
+        return status;
+    }
     return error_set(err, status,
                      "the credential cannot be checked for now. Try again; the server's log has "
                      "the cause");

@@ -29,7 +29,8 @@ struct api *api_new(const struct api_options *options)
     struct api *api = mem_alloc(sizeof(*api));
 
     api->options = *options;
-    api->history_rows = cache_new(options->history_cache_bytes);
+    api->history_rows =
+        journals_cache_new(ledger_journals(options->ledger), options->history_cache_bytes);
     return api;
 }
 

@@ -55,7 +55,7 @@ enum status session_begin(struct exchange *exchange, struct error *err);
 handler sign_in_list, sign_in_start, sign_in_finish;
 
 /* integrity.c */
-handler journals_get, journal_verify;
+handler journals_get, journal_verify, store_accept;
 
 /* health.c */
 handler health_live, health_ready;

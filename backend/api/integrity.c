@@ -2,6 +2,7 @@
 
 #include "backend/api/handlers.h"
 #include "backend/api/unmatched.h"
+#include "backend/ledger/recover/rewind.h"
 #include "base/text.h"
 
 enum status journals_get(struct exchange *exchange, struct error *err)
@@ -68,4 +69,21 @@ enum status journal_verify(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, json_pack("{sO sI sI ss?}", "findings", page.findings,
                                               "entries", (json_int_t)page.entries, "head",
                                               (json_int_t)page.head, "next", page.next));
+}
+
+enum status store_accept(struct exchange *exchange, struct error *err)
+{
+    static const char *const members[] = {"dry_run", "reason", NULL};
+    struct accept_request request = {.actor = exchange->actor};
+    json_t *losses = NULL;
+
+    if (exchange_check_members(exchange, members, err) != ST_OK ||
+        exchange_dry_run(exchange, &request.dry_run, err) != ST_OK ||
+        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    enum status status = ledger_accept_store(exchange->ledger, &request, &losses, err);
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{sb so}", "dry_run",
+                                                                request.dry_run, "losses", losses))
+                           : status;
 }

@@ -54,6 +54,7 @@ const struct route routes[] = {
     {"GET",            "/v1/duplicates",            resource_duplicates, MAY_SIGNED_IN, BODY_NONE, false},
     {"GET",            "/v1/journals",              journals_get,    MAY_ADMIN,     BODY_NONE,     false},
     {"GET",            "/v1/verify",                journal_verify,  MAY_ADMIN,     BODY_NONE,     false},
+    {"POST",           "/v1/store/accept",          store_accept,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"GET",            "/v1/tokens",                token_list,      MAY_ADMIN,     BODY_NONE,     false},
     {"POST",           "/v1/tokens",                token_create,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"DELETE",         "/v1/tokens/{id}",           token_revoke,    MAY_ADMIN,     BODY_NONE,     false},

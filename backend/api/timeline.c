@@ -6,6 +6,7 @@
 #include "backend/auth/tokens.h"
 #include "backend/insight/audit_csv.h"
 #include "backend/insight/index/audit.h"
+#include "backend/journal/rewinds.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/records.h"
@@ -19,6 +20,7 @@ enum {
 static json_t *view_audited(const json_t *row)
 {
     static const char *const of_system[] = {"name", "grants", "expires", "person", "description"};
+    static const char *const of_rewinds[] = {"of_journal", "lost_head", "count", "losses"};
     const char *journal = doc_text(row, "journal", "");
     SCOPED(entry) entry = {
         .number = doc_number(row, "number", 0),
@@ -38,6 +40,9 @@ static json_t *view_audited(const json_t *row)
     doc_set_text(view, "state", of_state ? state.text : NULL);
     for (size_t i = 0; !of_state && i < COUNT_OF(of_system); i++) {
         doc_copy_member(view, entry.record, of_system[i]);
+    }
+    for (size_t i = 0; text_equals(journal, REWINDS_JOURNAL) && i < COUNT_OF(of_rewinds); i++) {
+        doc_copy_member(view, entry.record, of_rewinds[i]);
     }
     if (text_equals(journal, WORKSPACES_JOURNAL)) {
         doc_copy_member(view, entry.record, "changed");

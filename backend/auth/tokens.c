@@ -196,8 +196,8 @@ enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct
     }
     if (token.doubt != NULL) {
         return error_set(err, ST_DAMAGED,
-                         "the token %s may have been revoked, since %s. Put that object back; "
-                         "or, with the admin's token, revoke this token and create it again",
+                         "the token %s may have been revoked, since %s. With the admin's token, "
+                         "revoke this token and create it again; or put a damaged object back",
                          token.name, token.doubt);
     }
     caller_set_name(caller, CALLER_TOKEN, token.name);

@@ -94,7 +94,7 @@ static enum status decode_own(struct journals *journals, const char *journal, in
     return ST_OK;
 }
 
-enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
+enum status journal_commit(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err)
 {
@@ -132,33 +132,6 @@ enum status journal_append(struct journals *journals, const char *journal, const
     status = rekey_if_late(journals, journal, &ours, start_ms, err);
     if (status == ST_OK) {
         entry_move(appended, &ours);
-    }
-    return status;
-}
-
-static void journal_draft_release(struct journal_draft *draft)
-{
-    json_decref(draft->fields);
-}
-
-enum status journal_update(struct journals *journals, const char *journal, journal_decider *decide,
-                           void *self, struct entry *appended, struct error *err)
-{
-    SCOPED(entry) unwanted = {0};
-    enum status status = ST_EXISTS;
-
-    while (status == ST_EXISTS) {
-        SCOPED(entry) head = {0};
-        SCOPED(journal_draft) draft = {0};
-
-        status = journal_head(journals, journal, &head, err);
-        if (status == ST_OK) {
-            status = decide(self, &head, &draft, err);
-        }
-        if (status == ST_OK && draft.fields != NULL) {
-            status = journal_append(journals, journal, &head, draft.fields, draft.body,
-                                    appended != NULL ? appended : &unwanted, err);
-        }
     }
     return status;
 }

@@ -1,51 +1,66 @@
-/* Finding a journal's newest entry, and remembering it. */
+#include "backend/journal/head.h"
+
 #include <string.h>
 
 #include "backend/journal/hint.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/marker.h"
 #include "base/cache.h"
+#include "base/text.h"
 
 enum {
-    /* After this long, a head is read again and looked beyond with a listing. */
+    /* After this long, a head is looked beyond with a listing. */
     HEAD_IDLE_MS = 10 * 60 * 1000,
     /* A node this far behind skips ahead with a listing. */
     PROBES_PER_HINT = 4,
 };
 
 /* What the cache of heads holds for a journal, before the entry's header. */
-struct sighting {
-    int64_t number;
+struct remembered_head {
+    struct sighting sighting;
     int64_t steady_ms;
 };
 
 /* A damaged head is not remembered, so that a repair shows at once. */
 void journal_remember_head(struct journals *journals, const char *journal, const struct entry *head)
 {
-    struct sighting sighting = {head->number, clock_steady_ms(journals->clock)};
+    struct remembered_head noted = {sighting_of(journals, head), clock_steady_ms(journals->clock)};
     SCOPED(buf) value = {0};
 
     if (head->record != NULL) {
-        buf_add(&value, (struct span){(const char *)&sighting, sizeof(sighting)});
+        buf_add(&value, (struct span){(const char *)&noted, sizeof(noted)});
         buf_add(&value, buf_span(&head->header));
         cache_put(journals->shared->heads, journal, buf_span(&value));
     }
 }
 
-/* Fills `head` if one is remembered, and returns whether it was seen lately. */
-static bool recall_head(struct journals *journals, const char *journal, struct entry *head)
+/* Fills `head`, which may be NULL, if one is remembered. */
+static struct remembered_head recall_head(struct journals *journals, const char *journal,
+                                          struct entry *head)
 {
     SCOPED(buf) value = {0};
-    struct sighting sighting;
+    struct remembered_head noted = {0};
 
-    if (!cache_get(journals->shared->heads, journal, &value)) {
-        return false;
+    if (cache_get(journals->shared->heads, journal, &value)) {
+        memcpy(&noted, value.data, sizeof(noted));
     }
-    memcpy(&sighting, value.data, sizeof(sighting));
-    entry_decode(journal, sighting.number, span_slice(buf_span(&value), sizeof(sighting), SIZE_MAX),
-                 head);
-    entry_unlock(head, journals->shared->keys);
-    return clock_steady_ms(journals->clock) - sighting.steady_ms < HEAD_IDLE_MS;
+    if (noted.sighting.number > 0 && head != NULL) {
+        entry_decode(journal, noted.sighting.number,
+                     span_slice(buf_span(&value), sizeof(noted), SIZE_MAX), head);
+        entry_unlock(head, journals->shared->keys);
+    }
+    return noted;
+}
+
+static bool was_seen_lately(struct journals *journals, struct remembered_head noted)
+{
+    return noted.sighting.number > 0 &&
+           clock_steady_ms(journals->clock) - noted.steady_ms < HEAD_IDLE_MS;
+}
+
+struct sighting head_last_sighting(struct journals *journals, const char *journal)
+{
+    return recall_head(journals, journal, NULL).sighting;
 }
 
 void journal_last_seen(struct journals *journals, const char *journal, struct entry *head)
@@ -57,7 +72,7 @@ bool journal_likely_head(struct journals *journals, const char *journal, struct 
 {
     SCOPED(entry) recalled = {0};
 
-    if (!recall_head(journals, journal, &recalled)) {
+    if (!was_seen_lately(journals, recall_head(journals, journal, &recalled))) {
         return false;
     }
     entry_move(head, &recalled);
@@ -78,49 +93,167 @@ enum status journals_check_whole(struct journals *journals, struct error *err)
     return status;
 }
 
-/* Moves `head` to the last entry that a listing shows, or reads it again. */
-static enum status skip_ahead(struct journals *journals, const char *journal, struct entry *head,
-                              struct error *err)
+struct head_search head_search_start(struct journals *journals, const char *journal)
+{
+    return (struct head_search){journals, journal,
+                                .witness = journal_witness_slot(journals, journal)};
+}
+
+void head_search_release(struct head_search *search)
+{
+    entry_release(&search->remembered);
+    entry_release(&search->head);
+}
+
+/* Moves the head to the last entry that a listing shows after it, if there is one. */
+static enum status skip_ahead(struct head_search *search, struct error *err)
 {
     int64_t last = 0;
-    enum status status = hint_last_number(journals->store, journal, head->number, &last, err);
+    enum status status =
+        hint_last_number(search->journals->store, search->journal, search->head.number, &last, err);
 
-    if (status != ST_OK || last == 0) {
+    if (status != ST_OK || last == search->head.number) {
         return status;
     }
-    status = journal_probe(journals, journal, last, head, err);
-    if (status == ST_ABSENT && (status = journals_check_marker(journals, err)) == ST_OK) {
+    status = journal_probe(search->journals, search->journal, last, &search->head, err);
+    if (status == ST_ABSENT && (status = journals_check_marker(search->journals, err)) == ST_OK) {
         return error_set(err, ST_DAMAGED,
-                         "%s/%s was seen, and is now gone from the store. Put it back; or, if the "
-                         "store was restored on purpose, restart this node",
-                         journal, entry_file(last).text);
+                         "the store lists %s/%s, and does not have it. If objects are being "
+                         "removed or restored, try again when that is done",
+                         search->journal, entry_file(last).text);
     }
     return status;
 }
 
-enum status journal_head(struct journals *journals, const char *journal, struct entry *head,
-                         struct error *err)
+/* Moves the head on until the number after it is absent. */
+static enum status probe_onwards(struct head_search *search, bool list_first, struct error *err)
 {
-    SCOPED(entry) newest = {0};
-    bool seen_lately = recall_head(journals, journal, &newest);
-    int64_t known = newest.number;
-    enum status status = seen_lately ? ST_OK : skip_ahead(journals, journal, &newest, err);
+    struct journals *journals = search->journals;
+    struct entry *head = &search->head;
+    enum status status = list_first ? skip_ahead(search, err) : ST_OK;
 
     for (int probes = 1; status == ST_OK; probes++) {
-        status = newest.number != known ? journals_check_whole(journals, err) : ST_OK;
+        bool is_new = head->number != 0 && head->number != search->remembered.number;
+
+        status = is_new ? journals_check_whole(journals, err) : ST_OK;
         if (status == ST_OK) {
-            status = journal_probe(journals, journal, newest.number + 1, &newest, err);
+            status = journal_probe(journals, search->journal, head->number + 1, head, err);
         }
         if (status == ST_OK && probes % PROBES_PER_HINT == 0) {
-            status = skip_ahead(journals, journal, &newest, err);
+            status = skip_ahead(search, err);
         }
     }
     if (status == ST_ABSENT) {
-        status = newest.number == 0 ? journals_check_marker(journals, err) : ST_OK;
-    }
-    if (status == ST_OK) {
-        journal_remember_head(journals, journal, &newest);
-        entry_move(head, &newest);
+        status = head->number == 0 ? journals_check_marker(journals, err) : ST_OK;
     }
     return status;
+}
+
+enum status head_run_calls(struct journals *journals, size_t count, parallel_step *call, void *self,
+                           struct error *err)
+{
+    int64_t start_ms = clock_steady_ms(journals->clock);
+    bool overlaps = journals->shared->store_is_slow;
+    enum status status = overlaps ? parallel_for(count, call, self, err) : ST_OK;
+
+    for (size_t i = 0; !overlaps && status == ST_OK && i < count; i++) {
+        status = call(self, i, err);
+    }
+    if (count > 1) {
+        journals->shared->store_is_slow = clock_steady_ms(journals->clock) > start_ms;
+    }
+    return status;
+}
+
+/* The calls that confirm a remembered head. */
+struct confirmation {
+    struct head_search *search;
+    size_t probes;
+    struct entry found[2]; /* The head and the entry after it. Number 0 if absent. */
+};
+
+static void confirmation_release(struct confirmation *confirmation)
+{
+    entry_release(&confirmation->found[0]);
+    entry_release(&confirmation->found[1]);
+}
+
+static enum status make_confirming_call(void *self, size_t index, struct error *err)
+{
+    struct confirmation *confirmation = self;
+    struct head_search *search = confirmation->search;
+
+    if (index == confirmation->probes) {
+        witness_read(search->journals, &search->witness);
+        return ST_OK;
+    }
+    enum status status =
+        journal_probe(search->journals, search->journal, search->remembered.number + (int64_t)index,
+                      &confirmation->found[index], err);
+    /* A head that is archived or denied is still there. If the whole store fails, so do the calls
+     * that look beyond it. */
+    if (status == ST_FAILED && index == 0) {
+        entry_decode(search->journal, search->remembered.number,
+                     buf_span(&search->remembered.header), &confirmation->found[0]);
+        entry_unlock(&confirmation->found[0], search->journals->shared->keys);
+        return ST_OK;
+    }
+    return status == ST_ABSENT ? ST_OK : status;
+}
+
+enum status head_find(struct head_search *search, struct error *err)
+{
+    struct remembered_head noted =
+        recall_head(search->journals, search->journal, &search->remembered);
+    bool lately = was_seen_lately(search->journals, noted);
+    SCOPED(confirmation) calls = {search, .probes = lately ? 2 : noted.sighting.number > 0};
+    enum status status = head_run_calls(search->journals, calls.probes + !search->witness.answered,
+                                        make_confirming_call, &calls, err);
+
+    search->sighting = noted.sighting;
+    if (status != ST_OK) {
+        return status;
+    }
+    bool has_grown = calls.found[1].number > 0;
+    entry_move(&search->head, &calls.found[has_grown]);
+    if (lately && !has_grown && search->head.number > 0) {
+        return ST_OK;
+    }
+    return probe_onwards(search, !has_grown, err);
+}
+
+static bool is_another(const struct entry *entry, struct sighting sighting)
+{
+    return entry->record != NULL && !sha256_equals(entry->record_hash, sighting.record);
+}
+
+enum status head_check_sighting(struct head_search *search, struct sighting sighting, bool *is_lost,
+                                struct error *err)
+{
+    struct entry *head = &search->head;
+    SCOPED(entry) earlier = {0};
+    enum status status = ST_OK;
+
+    /* It may have been committed during the search. Sightings follow commits, so a search that
+     * starts only now cannot miss it. */
+    if (sighting.number > head->number) {
+        status = journal_probe(search->journals, search->journal, sighting.number, head, err);
+        if (status == ST_OK || status == ST_ABSENT) {
+            status = probe_onwards(search, status == ST_ABSENT, err);
+        }
+    }
+    if (status != ST_OK || sighting.number == 0) {
+        *is_lost = false;
+        return status;
+    }
+    if (sighting.number >= head->number) {
+        *is_lost = sighting.number > head->number || is_another(head, sighting);
+        return *is_lost ? journals_check_marker(search->journals, err) : ST_OK;
+    }
+    if (!text_equals(field_get_text(head->record, "previous"),
+                     sha256_to_hex(sighting.record).text)) {
+        status = journal_read(search->journals, search->journal, sighting.number, &earlier, err);
+    }
+    *is_lost = is_another(&earlier, sighting);
+    return status == ST_FAILED ? ST_OK : status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/journal/journal.h"
+#include "backend/journal/rewind.h"
 
 /* One way to reach the store: with retries, or without. */
 struct journals {
@@ -9,11 +10,13 @@ struct journals {
     struct store *store;
     const struct clock *clock;
     int64_t wait_ms;
+    bool takes_rewound;
 };
 
 struct journals_shared {
     struct journals retrying;
     struct journals no_retry;
+    struct journals even_if_rewound;
     struct cache *heads; /* See head.c. */
     struct cache
         *orders; /* By journal, see order.c; and by an order's hash, that it is finished. */
@@ -24,6 +27,22 @@ struct journals_shared {
     _Atomic int64_t whole_until_ms;
     journal_listener *listener;
     void *listener_self;
+
+    _Atomic bool store_is_slow; /* See head_run_calls. */
+
+    /* See witness.c. */
+    struct locks *witness;
+    char scope[32];
+    _Atomic int64_t witness_paused_until_ms;
+    _Atomic int64_t latest_ms;
+
+    /* See rewind.h. */
+    struct cache *losses;
+    _Atomic int64_t accepted_ms; /* The latest acceptance that this node knows of. */
+    _Atomic int64_t epoch;
+    struct sighting followed; /* The last record that journals_follow_rewinds has dealt with. */
+    journal_loss_listener *loss_listener;
+    void *loss_listener_self;
 };
 
 /* An entry's record and seal. ST_ABSENT: there is no such object. */
@@ -33,6 +52,11 @@ enum status journal_probe(struct journals *journals, const char *journal, int64_
 /* An entry with its whole object. A missing object is noted in the entry as damage. */
 enum status journal_fetch(struct journals *journals, const char *journal, int64_t number,
                           struct entry *entry, struct store_object *object, struct error *err);
+
+/* As journal_append, but takes the caller's word for `head`, and leaves the witness alone. */
+enum status journal_commit(struct journals *journals, const char *journal, const struct entry *head,
+                           json_t *fields, const struct body *body, struct entry *appended,
+                           struct error *err);
 
 void journal_remember_head(struct journals *journals, const char *journal,
                            const struct entry *head);

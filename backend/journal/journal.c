@@ -16,13 +16,17 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
     struct journals_shared *shared = mem_alloc(sizeof(*shared));
 
     *shared = (struct journals_shared){
-        .retrying = {shared, store_retrying(store, clock, wait_ms), clock, wait_ms},
-        .no_retry = {shared, store_retrying(store, clock, 0), clock, 0},
+        .retrying = {shared, store_retrying(store, clock, wait_ms), clock, wait_ms, false},
+        .no_retry = {shared, store_retrying(store, clock, 0), clock, 0, false},
         .heads = cache_new(HEADS_BUDGET_BYTES),
-        .orders = cache_new(ORDERS_BUDGET_BYTES),
         .key_trusted_until_ms = INT64_MIN,
+        .orders = cache_new_for_epoch(ORDERS_BUDGET_BYTES, &shared->epoch),
+        .losses = cache_new(HEADS_BUDGET_BYTES),
+        .witness_paused_until_ms = INT64_MIN,
     };
     clock_watch_init(&shared->clock_watch, clock);
+    shared->even_if_rewound = shared->retrying;
+    shared->even_if_rewound.takes_rewound = true;
     return &shared->retrying;
 }
 
@@ -34,6 +38,7 @@ void journals_free(struct journals *journals)
         store_free(shared->retrying.store);
         store_free(shared->no_retry.store);
         cache_free(shared->heads);
+        cache_free(shared->losses);
         cache_free(shared->orders);
         clock_watch_release(&shared->clock_watch);
         free(shared);
@@ -43,6 +48,16 @@ void journals_free(struct journals *journals)
 struct journals *journals_no_retry(struct journals *journals)
 {
     return &journals->shared->no_retry;
+}
+
+struct journals *journals_even_if_rewound(struct journals *journals)
+{
+    return &journals->shared->even_if_rewound;
+}
+
+struct cache *journals_cache_new(struct journals *journals, size_t budget_bytes)
+{
+    return cache_new_for_epoch(budget_bytes, &journals->shared->epoch);
 }
 
 void journals_use_keys(struct journals *journals, const struct keys *keys)

@@ -5,6 +5,7 @@
 #include "backend/journal/entry.h"
 #include "backend/store/store.h"
 #include "base/clock_watch.h"
+#include "lockd/locks.h"
 
 /* Borrows `store`, which is not wrapped for retries. */
 struct journals *journals_new(struct store *store, const struct clock *clock, int64_t wait_ms);
@@ -18,6 +19,10 @@ void journals_use_keys(struct journals *journals, const struct keys *keys);
  * ST_REFUSED: CAUSE_KEY_MISSING, so this node cannot write. */
 enum status journals_check_key(struct journals *journals, struct error *err);
 
+/* Before any other call. `locks`, which is borrowed and not wrapped for retries, then remembers
+ * each journal's head. `scope` tells this store from every other, also from its copies. */
+void journals_use_witness(struct journals *journals, struct locks *locks, const char *scope);
+
 typedef void journal_listener(void *self, const char *journal, const struct entry *previous,
                               const struct entry *entry);
 
@@ -30,11 +35,20 @@ struct journals *journals_no_retry(struct journals *journals);
 /* The clock that stamps entries. Read it every minute or so, or a jump that has ended is missed. */
 struct clock_reading journals_read_clock(struct journals *journals);
 
+/* The same journals, for what must be kept whatever has happened: a rewound journal is reported,
+ * and then taken as the store has it. Not to be freed. */
+struct journals *journals_even_if_rewound(struct journals *journals);
+
+/* A cache for what was read from journals. It is emptied when entries may have been replaced by
+ * others, after a rewind. A projection needs none: it follows the chain of hashes. */
+struct cache *journals_cache_new(struct journals *journals, size_t budget_bytes);
+
 /* The pauses with which these journals wait out a failing store. */
 struct backoff journals_backoff(const struct journals *journals);
 
 /* The newest entry, confirmed by the store; it may be damaged. Number 0 means that the store is
- * there and holds no such journal. */
+ * there and holds no such journal.
+ * ST_FAILED with CAUSE_REWOUND: the store has lost a later one. See rewind.h. */
 enum status journal_head(struct journals *journals, const char *journal, struct entry *head,
                          struct error *err);
 
@@ -70,12 +84,24 @@ enum status journal_read_stored(struct journals *journals, const char *journal, 
                                 struct entry *entry, struct body **body, struct error *err);
 
 /* Commits the entry after `head`, with `fields` in its record. `body` may be NULL.
- * ST_EXISTS: another writer was first.
+ * ST_EXISTS: another writer was first, or `head` is gone. Ask journal_head again.
  * ST_UNSURE: it may have landed, or may still land.
  * ST_REFUSED: CAUSE_KEY_MISSING, as from journals_check_key; or CAUSE_TOO_LARGE, for the record. */
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err);
+
+/* journal_head and journal_append each ask the lock service for the journal's witness. A caller
+ * that is about to call that service anyway can have this slot filled there, and pass it on. A slot
+ * that is NULL or has no answer is asked for as usual. */
+struct witness_slot journal_witness_slot(const struct journals *journals, const char *journal);
+enum status journal_head_witnessed(struct journals *journals, const char *journal,
+                                   const struct witness_slot *witness, struct entry *head,
+                                   struct error *err);
+enum status journal_append_witnessed(struct journals *journals, const char *journal,
+                                     const struct witness_slot *witness, const struct entry *head,
+                                     json_t *fields, const struct body *body,
+                                     struct entry *appended, struct error *err);
 
 struct journal_draft {
     json_t *fields;          /* For the record, and freed for the decider. NULL appends nothing. */

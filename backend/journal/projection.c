@@ -105,6 +105,9 @@ static void apply_entry(struct projection *projection, struct projection_view *v
     }
     if (is_change && entry->record == NULL) {
         note_damage(view, entry->number, true, mem_strdup(entry->damage));
+    } else if (kind_of(entry->record) == KIND_REWIND_ACCEPT) {
+        note_damage(view, entry->number, false,
+                    mem_printf("%s lost entries when the store went back in time", rules->journal));
     } else if (is_change && !rules->apply(view->state, entry)) {
         note_damage(
             view, entry->number, false,

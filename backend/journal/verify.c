@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 #define RESTORE "Restore it from a backup, or from the bucket's old versions."
-#define RESTART " If the store was put back to an earlier time on purpose, restart this node."
+#define ACCEPT " If the store was put back on purpose, run `tfledger store accept`."
 
 enum {
     PAGE_ENTRIES = 100,
@@ -302,7 +302,7 @@ static void judge(struct walk *walk, struct reading *reading)
         check_witness(
             walk, entry, &walk->query->checkpoint, "the checkpoint names",
             "Restore the journal from a backup, and find out who can write to the store.");
-        check_witness(walk, entry, &walk->query->node, "this node saw", RESTORE RESTART);
+        check_witness(walk, entry, &walk->query->node, "this node saw", RESTORE ACCEPT);
     }
     if (reading->damage != NULL) {
         report(walk, reading->fault->kind, walk->done, reading->fault->remedy,
@@ -336,7 +336,7 @@ static enum status cross_hole(struct walk *walk, struct error *err)
         buf_add_text(&text, first == 1 ? ": the whole journal is gone" : ": the tail was cut");
     }
     json_t *finding =
-        report(walk, "removed", first, seen ? RESTORE RESTART : RESTORE, buf_detach(&text));
+        report(walk, "removed", first, seen ? RESTORE ACCEPT : RESTORE, buf_detach(&text));
     doc_set_number(finding, "last", walk->done);
     entry_release(&walk->previous);
     return ST_OK;

@@ -16,10 +16,15 @@ static void release(void *body)
 
 static const struct cache_kind bodies = {share, release};
 
+struct body *head_cache_peek(struct ledger *ledger, const struct name *name)
+{
+    return cache_get_shared(ledger->head_bodies, name->text);
+}
+
 struct body *head_cache_get(struct ledger *ledger, const struct name *name,
                             const struct entry *head)
 {
-    struct body *body = cache_get_shared(ledger->head_bodies, name->text);
+    struct body *body = head_cache_peek(ledger, name);
 
     /* The record's digest decides, so it does not matter which version the body came from. */
     if (body != NULL && !entry_matches(head, body)) {

@@ -8,6 +8,9 @@
 struct body *head_cache_get(struct ledger *ledger, const struct name *name,
                             const struct entry *head);
 
+/* Whichever body is kept for the name, unconfirmed; or NULL. */
+struct body *head_cache_peek(struct ledger *ledger, const struct name *name);
+
 void head_cache_put(struct ledger *ledger, const struct name *name, struct body *body);
 
 /* Notes that this node has committed `version` after `previous`. Both stay at hand for a while, for

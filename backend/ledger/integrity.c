@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/journal/marker.h"
+#include "backend/journal/rewind.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
 #include "base/parallel.h"
@@ -118,10 +119,9 @@ static enum status add_head(void *self, size_t index, struct error *err)
     struct journals *journals = census->ledger->journals;
     json_t *row = json_array_get(census->rows, index);
     const char *journal = doc_text(row, "journal", "");
-    SCOPED(entry) seen = {0};
     SCOPED(entry) head = {0};
 
-    journal_last_seen(journals, journal, &seen);
+    struct sighting seen = journal_expected_head(journals, journal);
     enum status status = verify_head(journals_store(journals), journal, seen.number, &head, err);
     doc_set_number(row, "number", head.number);
     doc_set_text(row, "record", head.record != NULL ? sha256_to_hex(head.record_hash).text : NULL);
@@ -160,7 +160,6 @@ enum status ledger_list_journals(struct ledger *ledger, const struct journals_qu
 enum status ledger_verify(struct ledger *ledger, struct verify_query query,
                           struct verify_page *page, struct error *err)
 {
-    SCOPED(entry) seen = {0};
     struct name state;
 
     if (!journal_name_parse(query.journal, &state)) {
@@ -168,8 +167,8 @@ enum status ledger_verify(struct ledger *ledger, struct verify_query query,
                          "journal must be one that /v1/journals lists, such as "
                          "states/app/versions");
     }
-    journal_last_seen(ledger->journals, query.journal, &seen);
-    struct sha256_hex record = sha256_to_hex(seen.record_hash);
+    struct sighting seen = journal_expected_head(ledger->journals, query.journal);
+    struct sha256_hex record = sha256_to_hex(seen.record);
     query.keys = ledger->options.keys;
     query.node = (struct witness){seen.number, record.text};
 

@@ -3,6 +3,7 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/internal.h"
+#include "backend/ledger/recover/rewind.h"
 #include "base/cache.h"
 #include "base/text.h"
 #include "lockd/retry.h"
@@ -19,9 +20,9 @@ static struct ledger *ledger_over(const struct ledger_options *options, struct j
     ledger->options = *options;
     ledger->journals = journals;
     ledger->head_bodies = cache_new(options->head_cache_bytes);
-    ledger->recent = cache_new(options->head_cache_bytes / RECENT_SHARE);
-    ledger->kept = cache_new(KEPT_BUDGET_BYTES);
-    ledger->waiting = cache_new(KEPT_BUDGET_BYTES);
+    ledger->recent = journals_cache_new(journals, options->head_cache_bytes / RECENT_SHARE);
+    ledger->kept = journals_cache_new(journals, KEPT_BUDGET_BYTES);
+    ledger->waiting = journals_cache_new(journals, KEPT_BUDGET_BYTES);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     return ledger;
 }
@@ -34,7 +35,9 @@ struct ledger *ledger_new(const struct ledger_options *options)
     ledger->owns_journals = true;
     journals_use_keys(ledger->journals, options->keys);
     journals_use_listener(ledger->journals, observers_notify, ledger);
+    journals_use_loss_listener(ledger->journals, ledger_handle_loss, ledger);
     if (options->locks != NULL) {
+        journals_use_witness(ledger->journals, options->locks, options->store_identity);
         ledger->locks = locks_retrying(options->locks, options->clock, options->wait_ms);
     }
     return ledger;

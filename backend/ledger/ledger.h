@@ -6,12 +6,16 @@
 
 #include "backend/journal/journal.h"
 #include "backend/ledger/records/authorship.h"
+#include "base/log.h"
 #include "lockd/locks.h"
 
 struct ledger_options {
     struct store *store;     /* Borrowed, and not wrapped for retries: the ledger does that. */
     struct locks *locks;     /* Likewise. NULL makes a ledger that only reads. */
     const struct keys *keys; /* Borrowed. NULL: bodies are not encrypted. */
+    const char
+        *store_identity;   /* The same on all nodes of a store, and different for its copies. */
+    const struct log *log; /* Borrowed. May be NULL. */
     const struct clock *clock;
     int64_t wait_ms; /* How long to wait out a failing store or lock service. */
     bool require_lock;

@@ -2,12 +2,13 @@
 
 #include <string.h>
 
+#include "backend/journal/rewinds.h"
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/internal.h"
 
-/* Only bytes are copied on the writer's thread. */
-struct tiding {
-    STAILQ_ENTRY(tiding) link;
+/* A commit that waits to be told. Only bytes are copied on the writer's thread. */
+struct queued_commit {
+    STAILQ_ENTRY(queued_commit) link;
     char *journal;
     int64_t number;
     struct buf header;
@@ -22,54 +23,56 @@ struct observer {
     void *self;
     pthread_t thread;
     pthread_cond_t changed;
-    STAILQ_HEAD(, tiding) backlog;
+    STAILQ_HEAD(, queued_commit) backlog;
     size_t pending; /* With the one being told. */
     bool stopping;
     _Atomic int64_t missed;
 };
 
-static void tell(const struct observer *observer, struct tiding *tiding)
+static void deliver_commit(const struct observer *observer, struct queued_commit *queued)
 {
     SCOPED(entry) entry = {0};
     SCOPED(entry) previous = {0};
-    struct name name;
+    struct name name = {0};
+    bool is_of_store = strcmp(queued->journal, REWINDS_JOURNAL) == 0;
 
-    if (journal_name_parse(tiding->journal, &name) && name.text[0] != '\0') {
-        entry_decode(tiding->journal, tiding->number, buf_span(&tiding->header), &entry);
-        if (tiding->number > 1) {
-            entry_decode(tiding->journal, tiding->number - 1, buf_span(&tiding->previous_header),
-                         &previous);
-        }
-        bool is_version = strcmp(tiding->journal, versions_of(&name).text) == 0;
-        bool is_of_run = strcmp(tiding->journal, runs_of(&name).text) == 0;
-
-        if (is_version || is_of_run || strcmp(tiding->journal, events_of(&name).text) == 0) {
-            observer->listen(observer->self,
-                             &(struct commit){&name, is_version, is_of_run, &entry, &previous});
-        }
+    entry_decode(queued->journal, queued->number, buf_span(&queued->header), &entry);
+    if (queued->number > 1) {
+        entry_decode(queued->journal, queued->number - 1, buf_span(&queued->previous_header),
+                     &previous);
     }
-    buf_release(&tiding->header);
-    buf_release(&tiding->previous_header);
-    free(tiding->journal);
-    free(tiding);
+    journal_name_parse(
+        is_of_store ? rewind_record_decode(entry.record).of_journal : queued->journal, &name);
+
+    bool is_version = strcmp(queued->journal, versions_of(&name).text) == 0;
+    bool is_of_run = strcmp(queued->journal, runs_of(&name).text) == 0;
+    if (is_of_store || is_version || is_of_run ||
+        strcmp(queued->journal, events_of(&name).text) == 0) {
+        observer->listen(observer->self,
+                         &(struct commit){&name, is_version, is_of_run, &entry, &previous});
+    }
+    buf_release(&queued->header);
+    buf_release(&queued->previous_header);
+    free(queued->journal);
+    free(queued);
 }
 
-static void *run(void *self)
+static void *run_observer(void *self)
 {
     struct observer *observer = self;
     pthread_mutex_t *mutex = &observer->ledger->observers_mutex;
 
     pthread_mutex_lock(mutex);
     while (!observer->stopping || !STAILQ_EMPTY(&observer->backlog)) {
-        struct tiding *tiding = STAILQ_FIRST(&observer->backlog);
+        struct queued_commit *queued = STAILQ_FIRST(&observer->backlog);
 
-        if (tiding == NULL) {
+        if (queued == NULL) {
             pthread_cond_wait(&observer->changed, mutex);
             continue;
         }
         STAILQ_REMOVE_HEAD(&observer->backlog, link);
         pthread_mutex_unlock(mutex);
-        tell(observer, tiding);
+        deliver_commit(observer, queued);
         pthread_mutex_lock(mutex);
         observer->pending--;
         pthread_cond_broadcast(&observer->changed);
@@ -91,12 +94,13 @@ void observers_notify(void *self, const char *journal, const struct entry *previ
             observer->missed++;
             continue;
         }
-        struct tiding *tiding = mem_alloc(sizeof(*tiding));
+        struct queued_commit *queued = mem_alloc(sizeof(*queued));
 
-        *tiding = (struct tiding){.journal = mem_printf("%s", journal), .number = entry->number};
-        buf_add(&tiding->header, buf_span(&entry->header));
-        buf_add(&tiding->previous_header, buf_span(&previous->header));
-        STAILQ_INSERT_TAIL(&observer->backlog, tiding, link);
+        *queued =
+            (struct queued_commit){.journal = mem_printf("%s", journal), .number = entry->number};
+        buf_add(&queued->header, buf_span(&entry->header));
+        buf_add(&queued->previous_header, buf_span(&previous->header));
+        STAILQ_INSERT_TAIL(&observer->backlog, queued, link);
         observer->pending++;
         pthread_cond_broadcast(&observer->changed);
     }
@@ -110,7 +114,7 @@ struct observer *ledger_observe(struct ledger *ledger, commit_listener *listen, 
     *observer = (struct observer){.ledger = ledger, .listen = listen, .self = self};
     STAILQ_INIT(&observer->backlog);
     pthread_cond_init(&observer->changed, NULL);
-    if (pthread_create(&observer->thread, NULL, run, observer) != 0) {
+    if (pthread_create(&observer->thread, NULL, run_observer, observer) != 0) {
         abort();
     }
     pthread_mutex_lock(&ledger->observers_mutex);

@@ -1,4 +1,5 @@
-/* Being told of each version, event and record of a run that this node commits. */
+/* Being told of each version, event, record of a run and record of a rewind that this node commits.
+ */
 #pragma once
 
 #include "backend/journal/entry.h"
@@ -11,8 +12,8 @@ enum {
 
 /* Good only during the call. The entries are the listener's own copies, and are not unlocked. */
 struct commit {
-    const struct name *name;
-    bool is_version; /* With neither of these, it is an event. */
+    const struct name *name; /* Its text is empty for a record that is about no state. */
+    bool is_version;         /* With neither of these, it is an event. */
     bool is_of_run;
     const struct entry *entry;
     const struct entry *previous; /* Number 0 before the first. It may be damaged. */

@@ -33,8 +33,16 @@ static enum status read_head(void *self, size_t index, struct error *err)
 {
     struct batch *batch = self;
 
-    return journal_head(batch->ledger->journals, versions_of(&batch->found.names[index]).text,
-                        &batch->found.heads[index], err);
+    struct entry *head = &batch->found.heads[index];
+    enum status status = journal_head(batch->ledger->journals,
+                                      versions_of(&batch->found.names[index]).text, head, err);
+
+    /* One rewound state must not hide the others. */
+    if (status == ST_FAILED && err->cause == CAUSE_REWOUND) {
+        head->damage = mem_strdup(err->message);
+        return ST_OK;
+    }
+    return status;
 }
 
 static bool read_name(const struct states_query *query, struct span folder, struct name *name)

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "backend/journal/accept.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/write/refusal.h"
 #include "backend/monitor/run_outcome.h"
@@ -16,8 +17,9 @@ enum {
 
 /* Listed, so that each counter starts at 0 and its first step shows. The last takes the rest. */
 static const char *const refusal_causes[] = {
-    "locked",       "lock_lost",   "lock_required", "superseded", "lineage_mismatch",
-    "stale_serial", "unavailable", "key_missing",   "damaged",    "other"};
+    "locked",           "lock_lost",    "lock_required", "superseded",
+    "lineage_mismatch", "stale_serial", "unavailable",   "key_missing",
+    "damaged",          "rewound",      "other"};
 
 struct series {
     struct route_label route;
@@ -219,6 +221,9 @@ void metrics_render_health(struct ledger *ledger, struct buf *out)
     family_add_plain(
         family_begin(out, "ready", "gauge", "1 if the store and the locks answer now."),
         ledger_ready(ledger, &ignored) == ST_OK);
+    family_add_plain(family_begin(out, "rewound_journals", "gauge",
+                                  "Journals that have lost their newest entries, and are refused."),
+                     journals_count_rewound(ledger_journals(ledger)));
     if (ledger_locks(ledger, false, &locks, &ignored) == ST_OK) {
         render_locks(locks, out);
     }

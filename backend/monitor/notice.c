@@ -21,7 +21,7 @@ static json_t *notice_new(enum kind event, const char *state, const char *occasi
     id.text[ID_DIGITS] = '\0';
     doc_set_text(notice, "id", id.text);
     field_put_kind(notice, "event", event);
-    doc_set_text(notice, "state", state);
+    doc_set_text(notice, "state", state[0] == '\0' ? NULL : state);
     return notice;
 }
 
@@ -45,7 +45,8 @@ static json_t *describe(enum kind event, const struct commit *commit)
 {
     static const char *const members[] = {"time",      "actor", "reason",       "serial",
                                           "resources", "error", "from_version", "from_refusal",
-                                          "refusal",   "head",  "of_version"};
+                                          "refusal",   "head",  "of_version",   "of_journal",
+                                          "lost_head", "count"};
     static const char *const locks[] = {"lock", "holder"};
     const json_t *record = commit->entry->record;
     json_t *notice = notice_new(event, commit->name->text, doc_text(record, "write_id", ""));
@@ -163,6 +164,9 @@ json_t *notice_for_slack(const json_t *notice)
         const char *within;
     } lines[] = {
         {"State", "state", NULL},
+        {"Journal", "of_journal", NULL},
+        {"Lost up to", "lost_head", NULL},
+        {"Journals with losses", "count", NULL},
         {"Run", "run", NULL},
         {"Version", "version", NULL},
         {"Version", "of_version", NULL},

@@ -153,8 +153,10 @@ void webhooks_free(struct webhooks *webhooks)
 
 static bool wants(const struct hook *hook, const json_t *notice)
 {
+    const char *state = field_get_text_or_null(notice, "state");
+
     return hook->wanted[field_get_kind(notice, "event")] &&
-           span_starts_with(span_of(doc_text(notice, "state", "")), hook->prefix) &&
+           (state == NULL || span_starts_with(span_of(state), hook->prefix)) &&
            doc_number(notice, "dropped", INT64_MAX) >= hook->drop_threshold;
 }
 

@@ -31,8 +31,8 @@ struct runs *runs_new(const struct runs_options *options)
         .log = options->log,
         .journals = ledger_journals(options->ledger),
         .clock = clock,
-        .records = cache_new(RECORDS_BUDGET_BYTES),
-        .memos = cache_new(MEMOS_BUDGET_BYTES),
+        .records = journals_cache_new(ledger_journals(options->ledger), RECORDS_BUDGET_BYTES),
+        .memos = journals_cache_new(ledger_journals(options->ledger), MEMOS_BUDGET_BYTES),
         .rebuilding_queue = PTHREAD_MUTEX_INITIALIZER,
         .scanned_ms = clock_steady_ms(clock),
     };

@@ -6,13 +6,14 @@ struct store {
     const struct store_driver *driver;
     void *self;
     char *location;
+    char *place;
 };
 
 struct store *store_new(const struct store_driver *driver, void *self, const char *location)
 {
     struct store *store = mem_alloc(sizeof(*store));
 
-    *store = (struct store){driver, self, mem_strdup(location)};
+    *store = (struct store){driver, self, mem_strdup(location), NULL};
     return store;
 }
 
@@ -21,6 +22,7 @@ void store_free(struct store *store)
     if (store != NULL) {
         store->driver->free(store->self);
         free(store->location);
+        free(store->place);
         free(store);
     }
 }
@@ -28,6 +30,16 @@ void store_free(struct store *store)
 const char *store_location(const struct store *store)
 {
     return store->location;
+}
+
+void store_set_place(struct store *store, char *place)
+{
+    store->place = place;
+}
+
+const char *store_place(const struct store *store)
+{
+    return store->place;
 }
 
 enum status store_create(struct store *store, const char *key, struct span body, struct error *err)

@@ -86,6 +86,11 @@ struct store *store_new(const struct store_driver *driver, void *self, const cha
 void store_free(struct store *store);
 const char *store_location(const struct store *store);
 
+/* Where the store is, the same however its location was spelled. Set by the driver that reaches the
+ * storage, which hands `place` over; NULL on a driver that wraps another. */
+void store_set_place(struct store *store, char *place);
+const char *store_place(const struct store *store);
+
 enum status store_create(struct store *store, const char *key, struct span body, struct error *err);
 enum status store_get(struct store *store, const char *key, struct store_range range,
                       struct store_object *object, struct error *err);

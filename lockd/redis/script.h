@@ -1,12 +1,13 @@
 /* The Lua script that makes each call of locks.h one atomic step. */
 #pragma once
 
-/* Its one key is a hash with a field for each lock. Its arguments are the step (take, set_base,
- * renew, release, get, list or ping), name, ID, time to live, and what else the step takes: the
- * info, the base, or "without_base".
+/* Its keys are two hashes, with a field for each lock and for each witness. Its arguments are the
+ * verb, name, ID and time to live; what else the verb takes (the info, the base, "without_base", or
+ * a witness's new text); and a witness's name and old text.
  *
- * It answers [OUTCOME, NOW_MS, LOCK...], where the outcome is ok, absent or locked and a lock is as
- * below; or ["damaged", NAME]. All are strings, since Lua would round a large number. */
+ * It answers [OUTCOME, NOW_MS, WITNESS, ITEM...], where the outcome is ok, absent or locked, and an
+ * item is a lock as below or a witness's name; or ["damaged", NAME]. All are strings, since Lua
+ * would round a large number. */
 extern const char redis_script[];
 
 enum redis_script_column {

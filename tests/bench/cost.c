@@ -77,7 +77,8 @@ void measure_requests(struct rig *rig)
     report(rig, "PUTs in a warm cycle", series_median(&puts), 1,
            "100 cycles made %u requests, and background work %u more", total,
            later.puts + later.others);
-    report(rig, "GETs in a warm cycle", series_median(&gets), 2, "%g carried state",
+    /* LOCK and GET each prove the head and the absence of the next entry; POST proves the head. */
+    report(rig, "GETs in a warm cycle", series_median(&gets), 5, "%g carried state",
            series_median(&state_reads));
     rig->missed += series_median(&state_reads) > 0;
 }

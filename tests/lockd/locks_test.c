@@ -300,6 +300,30 @@ static int release_all(void **state)
     return status != ST_OK;
 }
 
+static void witness_is_replaced_only_if_unchanged_and_comes_with_a_lock(void **state)
+{
+    struct lock_fixture *fx = *state;
+    struct witness_slot slot = {.name = "scope states/a%2Fb/versions"};
+    struct witness_slot stale = slot;
+    struct witness_slot beside = slot;
+    struct locks_call get = {LOCK_GET, .key.name = "a", .holder = &fx->holder, .witness = &beside};
+    SCOPED(strings) names = {0};
+
+    assert_status(fx, locks_witness(fx->locks, &slot, NULL, &fx->err), ST_OK);
+    assert_true(slot.answered);
+    assert_string_equal(slot.text, "");
+    assert_status(fx, locks_witness(fx->locks, &slot, "first", &fx->err), ST_OK);
+    assert_status(fx, locks_witness(fx->locks, &stale, "rival", &fx->err), ST_OK);
+    assert_string_equal(stale.text, "first");
+    assert_status(fx, locks_witness(fx->locks, &slot, "second", &fx->err), ST_OK);
+
+    assert_status(fx, locks_call(fx->locks, &get, &fx->err), ST_ABSENT);
+    assert_string_equal(beside.text, "second");
+    assert_status(fx, locks_list_witnesses(fx->locks, &names, &fx->err), ST_OK);
+    assert_int_equal(names.count, 1);
+    assert_string_equal(names.items[0], slot.name);
+}
+
 static int with_files(void **state)
 {
     lock_fixture_set_up(state);
@@ -372,6 +396,7 @@ static int run_contract(const char *driver, CMFixtureFunction set_up)
         cmocka_unit_test_teardown(renewal_resets_idle_time_but_not_age, release_all),
         cmocka_unit_test_teardown(odd_names_are_distinct_and_listed_by_bytes, release_all),
         cmocka_unit_test_teardown(id_and_info_come_back_byte_for_byte, release_all),
+        cmocka_unit_test(witness_is_replaced_only_if_unchanged_and_comes_with_a_lock),
         cmocka_unit_test_teardown(every_race_has_one_winner, release_all),
     };
 

@@ -85,6 +85,9 @@ static void release_outputs(const struct locks_call *call)
     if (call->holder != NULL) {
         lock_release(call->holder);
     }
+    if (call->witness != NULL) {
+        call->witness->answered = false;
+    }
     if (call->list != NULL) {
         lock_list_release(call->list);
     }

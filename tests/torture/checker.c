@@ -21,6 +21,7 @@ struct check {
     struct index jobs;
     struct index versions;
     struct index sightings; /* Each one's `version` is raised to the highest seen until then. */
+    struct index rewinds;
     struct breaches *breaches;
 };
 
@@ -44,9 +45,14 @@ static int64_t state_of(const struct event *event)
     return event->state;
 }
 
-static bool is_no_fault(const struct event *event)
+static bool is_rewind(const struct event *event)
 {
-    return event->kind < EVENT_FIRST_FAULT;
+    return event->kind == EVENT_STORE_REWOUND;
+}
+
+static bool is_of_a_state(const struct event *event)
+{
+    return event->kind < EVENT_FIRST_FAULT || is_rewind(event);
 }
 
 static bool is_version(const struct event *event)
@@ -136,10 +142,36 @@ static bool is_refusal(int64_t status)
     return status == 409 || status == 410 || status == 412 || status == 423 || status == 428;
 }
 
+/* The first rewind that had not ended when the request began, if the two overlap. */
+static const struct event *rewind_during(const struct check *check, const struct event *request)
+{
+    size_t ended = count_below(&check->rewinds, request->start_us);
+    const struct event *rewind = &check->rewinds.events[ended];
+
+    return ended < check->rewinds.count && rewind->start_us <= request->end_us ? rewind : NULL;
+}
+
+/* A later version than the lost one can be served: a write that was under way may land after the
+ * cut, which leaves a hole in the history but its head in place. */
+static void check_rewound(struct check *check, const struct event *request)
+{
+    const struct event *rewind = rewind_during(check, request);
+
+    if (rewind != NULL && rewind->start_us <= request->start_us &&
+        request->end_us <= rewind->end_us && request->status == 200 && request->version != 0 &&
+        request->version <= rewind->version) {
+        breach(check, RULE_REWINDS_REFUSED, request, "a rewound state was served or written");
+    }
+}
+
 static void check_status(struct check *check, const struct event *request)
 {
     int64_t status = request->status;
 
+    /* Its source may be in such a hole. */
+    if (status == 500 && request->kind == EVENT_ROLLBACK && rewind_during(check, request) != NULL) {
+        return;
+    }
     if (status == 404) {
         if (request->kind != EVENT_READ || seen_before(check, request->start_us) > 0) {
             breach(check, RULE_NO_FALSE_ABSENCE, request, "a fault was a 404");
@@ -199,6 +231,7 @@ static void check_kept(struct check *check, const struct event *write)
 static void check_request(struct check *check, const struct event *request)
 {
     check_status(check, request);
+    check_rewound(check, request);
     if (request->status == 200 && request->kind == EVENT_READ) {
         check_read(check, request);
     }
@@ -263,9 +296,9 @@ static void check_succession(struct check *check, const struct event *version)
 
 static void check_state(struct slice events, struct breaches *breaches)
 {
-    struct check check = {index_of(events, is_no_fault, job_of),
-                          index_of(events, is_version, version_of),
-                          index_of(events, is_success, end_of), breaches};
+    struct check check = {
+        index_of(events, is_of_a_state, job_of), index_of(events, is_version, version_of),
+        index_of(events, is_success, end_of), index_of(events, is_rewind, end_of), breaches};
     int64_t highest = 0;
     int64_t previous = 0;
 
@@ -293,6 +326,7 @@ static void check_state(struct slice events, struct breaches *breaches)
     free(check.jobs.events);
     free(check.versions.events);
     free(check.sightings.events);
+    free(check.rewinds.events);
 }
 
 void breaches_release(struct breaches *breaches)
@@ -306,7 +340,7 @@ void checker_run(const struct history *history, struct breaches *breaches)
         return;
     }
     struct slice all = {history->events, history->events + history->count};
-    struct index states = index_of(all, is_no_fault, state_of);
+    struct index states = index_of(all, is_of_a_state, state_of);
 
     for (const struct event *next = states.events; next < states.events + states.count;) {
         struct slice state = with_key(&states, next->state);

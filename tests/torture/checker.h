@@ -12,6 +12,7 @@ enum rule {
     RULE_REFUSALS_KEPT,
     RULE_NO_GAPS,
     RULE_KNOWN_ANSWERS,
+    RULE_REWINDS_REFUSED,
     RULES,
 };
 

@@ -251,6 +251,22 @@ static void status_that_no_fault_explains(void **state)
     assert_only_breach(events, RULE_KNOWN_ANSWERS, "no fault explains");
 }
 
+static void read_from_memory_of_a_version_that_the_store_has_lost(void **state)
+{
+    struct event *events = *state;
+
+    events[SPARE] = (struct event){EVENT_STORE_REWOUND, AT(48, 55, 0), .version = 4};
+    assert_only_breach(events, RULE_REWINDS_REFUSED, "a rewound state was served");
+}
+
+static void write_that_is_acknowledged_in_a_rewound_store(void **state)
+{
+    struct event *events = *state;
+
+    events[SPARE] = (struct event){EVENT_STORE_REWOUND, AT(26, 27, 0), .version = 2};
+    assert_only_breach(events, RULE_REWINDS_REFUSED, "a rewound state was served or written");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_sound_history, free_history)
 
 int main(void)
@@ -275,6 +291,8 @@ int main(void)
         TEST(outage_that_claims_to_keep_but_has_other_bytes),
         TEST(gap_in_the_versions),
         TEST(status_that_no_fault_explains),
+        TEST(read_from_memory_of_a_version_that_the_store_has_lost),
+        TEST(write_that_is_acknowledged_in_a_rewound_store),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

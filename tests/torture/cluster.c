@@ -21,7 +21,7 @@ enum {
 
 static void export_settings(struct cluster *cluster)
 {
-    SCOPED_FREE char *locks = mem_printf("redis://127.0.0.1:%d", service_port(cluster->redis));
+    struct error failure;
     char token[RANDOM_ID_SIZE];
 
     random_id(token);
@@ -29,16 +29,21 @@ static void export_settings(struct cluster *cluster)
     http_headers_add(&cluster->headers, "Authorization", bearer);
     http_headers_add(&cluster->headers, "Content-Type", "application/json");
     service_export(cluster->minio);
+    if (s3_client_open(CLUSTER_BUCKET, &(struct s3_options){0}, &cluster->bucket, &failure) !=
+        ST_OK) {
+        errx(EXIT_FAILURE, "%s", failure.message);
+    }
     setenv("AWS_ENDPOINT_URL", proxy_url(cluster->store), 1);
     setenv("HOME", service_dir(cluster->minio), 1);
     setenv("TFLEDGER_ADMIN_TOKEN", token, 1);
-    setenv("TFLEDGER_LOCKS", locks, 1);
 }
 
-void cluster_init(struct cluster *cluster, const char *program, const char *folder)
+void cluster_init(struct cluster *cluster, const char *program, const char *folder,
+                  bool nodes_apart)
 {
     launch_clear_settings();
-    *cluster = (struct cluster){program, service_new("minio"), .redis = service_new("redis")};
+    *cluster = (struct cluster){program, service_new("minio"), .redis = service_new("redis"),
+                                .nodes_apart = nodes_apart};
     service_start(cluster->minio, NULL);
     service_start(cluster->redis, NULL);
     cluster->client =
@@ -66,16 +71,20 @@ void cluster_release(struct cluster *cluster)
     service_free(cluster->redis);
     service_free(cluster->minio);
     proxy_free(cluster->store);
+    s3_client_free(cluster->bucket);
     http_client_free(cluster->client);
     strings_release(&cluster->headers);
 }
 
 static void spawn(const struct cluster *cluster, struct cluster_node *node)
 {
+    SCOPED_FREE char *locks = mem_printf("redis://127.0.0.1:%d/%td", service_port(cluster->redis),
+                                         cluster->nodes_apart ? node - cluster->nodes : 0);
+    const char *store = "s3://" CLUSTER_BUCKET "/" CLUSTER_PREFIX;
     /* The wait is short, so that outages also end in 503. */
     const char *const *words =
-        SERVICE_ARGS(cluster->program, "serve", "--listen", "127.0.0.1:0", "--store",
-                     "s3://tfstate/torture", "--create", "--require-lock", "--wait", "1s");
+        SERVICE_ARGS(cluster->program, "serve", "--listen", "127.0.0.1:0", "--store", store,
+                     "--locks", locks, "--create", "--require-lock", "--wait", "1s");
 
     node->pid = launch(words, node->log);
 }

@@ -4,9 +4,13 @@
 
 #include <sys/types.h>
 
+#include "backend/store/s3/client.h"
 #include "base/http_client.h"
 #include "tests/support/proxy.h"
 #include "tests/support/service.h"
+
+#define CLUSTER_BUCKET "tfstate"
+#define CLUSTER_PREFIX "torture"
 
 enum {
     CLUSTER_NODES = 3
@@ -24,13 +28,16 @@ struct cluster {
     struct service *minio;
     struct service *redis;
     struct proxy *store;
+    struct s3_client *bucket; /* Goes around that proxy. */
+    bool nodes_apart; /* Each node has a Redis database of its own, and so its own witness. */
     struct cluster_node nodes[CLUSTER_NODES];
     struct http_client *client;
     struct strings headers;
 };
 
 /* Changes the environment, so it comes before any thread. The nodes' logs go into `folder`. */
-void cluster_init(struct cluster *cluster, const char *program, const char *folder);
+void cluster_init(struct cluster *cluster, const char *program, const char *folder,
+                  bool nodes_apart);
 void cluster_release(struct cluster *cluster);
 
 void node_start(const struct cluster *cluster, struct cluster_node *node);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/doc.h"
+#include "tests/torture/rewind.h"
 #include "tests/torture/run.h"
 
 enum {
@@ -107,6 +108,8 @@ static const struct fault {
     {0, EVENT_NODE_KILLED, kill_node, 2000},
     {0, EVENT_NODE_PAUSED, pause_node, 2000},
     {1, EVENT_REDIS_FLUSHED, flush_redis, 3000},
+    /* In the lane of Redis: with the witness lost as well, a cold node cannot tell. */
+    {1, EVENT_STORE_REWOUND, rewind_store, 1500},
     {1, EVENT_REDIS_RESTARTED, restart_redis, 8000},
     {1, EVENT_REDIS_FLUSHED, flush_redis, 2000},
     {2, EVENT_MINIO_RESTARTED, restart_minio, 30000},
@@ -139,7 +142,7 @@ void *faults_play(void *player)
         }
         struct event event = {fault->kind, .start_us = event_now_us()};
         if (fault->inject(lane, &event)) {
-            event.end_us = event_now_us();
+            event.end_us = event.end_us != 0 ? event.end_us : event_now_us();
             recorder_add(lane->run->recorder, &event);
         }
     }

@@ -45,6 +45,7 @@ const char *event_name(enum event_kind kind)
         [EVENT_NODE_REPLY_DROPPED] = "node_reply_dropped",
         [EVENT_STORE_REPLY_DROPPED] = "store_reply_dropped",
         [EVENT_LOCK_FORCED] = "lock_forced",
+        [EVENT_STORE_REWOUND] = "store_rewound",
     };
 
     return names[kind];

@@ -25,6 +25,7 @@ enum event_kind {
     EVENT_NODE_REPLY_DROPPED,
     EVENT_STORE_REPLY_DROPPED,
     EVENT_LOCK_FORCED,
+    EVENT_STORE_REWOUND, /* From start to end, the store lacked `version` and all later ones. */
     EVENT_KINDS,
 
     EVENT_LAST_REQUEST = EVENT_ROLLBACK,

@@ -108,7 +108,8 @@ static int torture(void *self)
         recorder_new(path, &run.recorder, &failure) != ST_OK) {
         errx(EXIT_FAILURE, "%s", failure.message);
     }
-    cluster_init(&run.cluster, options->program, options->out);
+    /* A shared witness would see through the store's false "absent", and leave nothing to catch. */
+    cluster_init(&run.cluster, options->program, options->out, options->sabotage == SABOTAGE_GET);
     proxy_sabotage(run.cluster.store, options->sabotage);
     play(&run, options);
     proxy_sabotage(run.cluster.store, SABOTAGE_NONE);

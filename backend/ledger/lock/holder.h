@@ -22,6 +22,9 @@ struct holder {
     json_t *notes_json; /* What they borrow from. */
     char who[CLAIM_SIZE];
     char operation[CLAIM_SIZE];
+    /* Of the state's versions, from the same call to the lock service. Also set without a holder.
+     */
+    struct witness_slot witness;
 };
 
 /* What a client says of itself in a lock's body. None is NULL. */

@@ -137,12 +137,29 @@ static void add_notes(const struct lock_request *request, struct buf *out)
     doc_dump(notes, out);
 }
 
+/* Makes a call that reports a lock, and reads the witness of the state's versions with it. */
+static enum status call_for_holder(struct ledger *ledger, const struct name *name,
+                                   struct locks_call call, struct holder *holder, struct error *err)
+{
+    struct witness_slot witness = journal_witness_slot(ledger->journals, versions_of(name).text);
+    SCOPED(lock) lock = {0};
+
+    call.key.name = name->text;
+    call.holder = &lock;
+    call.witness = &witness;
+
+    enum status status = ledger->locks == NULL ? ST_ABSENT : locks_call(ledger->locks, &call, err);
+    if (status == ST_OK || status == ST_LOCKED || status == ST_ABSENT) {
+        holder_set(holder, &lock);
+        holder->witness = witness;
+    }
+    return status;
+}
+
 static enum status take_once(struct ledger *ledger, const struct lock_request *request,
                              int64_t ttl_ms, struct holder *holder, struct error *err)
 {
-    struct lock_key key = {request->name->text, request->claims.id};
     SCOPED(buf) notes = {0};
-    SCOPED(lock) lock = {0};
 
     add_notes(request, &notes);
     if (notes.len > NOTES_MAX_BYTES) {
@@ -150,11 +167,12 @@ static enum status take_once(struct ledger *ledger, const struct lock_request *r
             err, CAUSE_TOO_LARGE,
             "what the lock says of its holder is over 256 KiB. Shorten its Who and Info");
     }
-    enum status status = locks_take(ledger->locks, key, buf_text(&notes), ttl_ms, &lock, err);
+    struct locks_call call = {LOCK_TAKE, .key.id = request->claims.id, .info = buf_text(&notes),
+                              .ttl_ms = ttl_ms};
+    enum status status = call_for_holder(ledger, request->name, call, holder, err);
     if (status != ST_OK && status != ST_LOCKED) {
         return error_wrap(err, status, "take the lock");
     }
-    holder_set(holder, &lock);
     /* Anybody can read a hold's ID, and must not pass for its holder with it. */
     return holder_is(holder, request->kind) ? status : ST_LOCKED;
 }
@@ -197,8 +215,8 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
                              struct holder *holder, struct error *err)
 {
     SCOPED(entry) head = {0};
-    enum status status =
-        journal_head(ledger->journals, versions_of(request->name).text, &head, err);
+    enum status status = journal_head_witnessed(ledger->journals, versions_of(request->name).text,
+                                                &holder->witness, &head, err);
 
     if (status == ST_OK) {
         status = journals_check_key(ledger->journals, err);
@@ -333,15 +351,11 @@ enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *re
 enum status ledger_holder(struct ledger *ledger, const struct name *name, struct holder *holder,
                           struct error *err)
 {
-    SCOPED(lock) lock = {0};
     enum status status =
-        ledger->locks == NULL ? ST_ABSENT : locks_get(ledger->locks, name->text, &lock, err);
+        call_for_holder(ledger, name, (struct locks_call){.verb = LOCK_GET}, holder, err);
 
-    if (status != ST_OK && status != ST_ABSENT) {
-        return error_wrap(err, status, "read the lock");
-    }
-    holder_set(holder, &lock);
-    return ST_OK;
+    return status == ST_OK || status == ST_ABSENT ? ST_OK
+                                                  : error_wrap(err, status, "read the lock");
 }
 
 enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struct error *err)

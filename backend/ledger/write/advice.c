@@ -36,6 +36,9 @@ static const struct {
                       "import finish first: adopting ends it where it stands."},
     {CAUSE_DAMAGED, "The newest version could not be read, so the write could not be judged. "
                     "`tfledger verify` names what is damaged."},
+    {CAUSE_REWOUND,
+     "The store went back in time. The kept write is a lost version that a node still held, or one "
+     "that was made from it. It may be the only record of what was created since the backup."},
     {CAUSE_KEY_MISSING, "The node lacked the newest version's key, so the write could not be "
                         "judged. Give every node the same key file."},
 };

@@ -150,8 +150,9 @@ enum status refusal_keep(struct ledger *ledger, const struct name *name, const s
 {
     struct keeping keeping = {ledger, events_of(name), event, body, 0};
     SCOPED(entry) appended = {0};
-    enum status status = journal_update(ledger->journals, keeping.events.text, draft_refusal,
-                                        &keeping, &appended, err);
+    enum status status =
+        journal_update(journals_even_if_rewound(ledger->journals), keeping.events.text,
+                       draft_refusal, &keeping, &appended, err);
 
     if (status == ST_OK) {
         *id = keeping.twin != 0 ? keeping.twin : appended.number;

@@ -145,8 +145,9 @@ static enum status commit_write(struct attempt *attempt, struct error *err)
         locks_renew(ledger->options.locks, key, 0, &ignored);
     }
     json_auto_t *fields = version_encode(&version);
-    enum status status = journal_append(ledger->journals, versions_of(attempt->name).text,
-                                        facts->head, fields, facts->content->body, appended, err);
+    enum status status = journal_append_witnessed(ledger->journals, versions_of(attempt->name).text,
+                                                  &attempt->holder.witness, facts->head, fields,
+                                                  facts->content->body, appended, err);
     if (status == ST_OK) {
         head_cache_advance(ledger, attempt->name, facts->head, appended, facts->content->body);
     }
@@ -178,11 +179,7 @@ static enum status confirm_repeat(struct attempt *attempt, struct error *err)
                                             attempt->head.number, &stored, &body, err);
 
     if (status == ST_OK && !sha256_equals(stored.record_hash, attempt->head.record_hash)) {
-        status =
-            error_set(err, ST_DAMAGED,
-                      "%s/%s is not the entry that this node saw. If the store was restored on "
-                      "purpose, restart this node",
-                      versions.text, entry_file(stored.number).text);
+        return ST_EXISTS; /* It was replaced just now, which the next look at the head reports. */
     }
     if (status != ST_OK) {
         return keep_unjudged(attempt, status, err);
@@ -224,7 +221,7 @@ enum status ledger_write(struct ledger *ledger, const struct name *name,
     }
     attempt.facts = (struct write_facts){writer, content, &attempt.head, &attempt.holder,
                                          ledger->options.require_lock};
-    /* A commit proves the head that it follows, so accepting needs no probe. Anything else does. */
+    /* An append proves the head that it follows, so only the other verdicts need it confirmed. */
     if (journal_likely_head(ledger->journals, versions_of(name).text, &attempt.head) &&
         judge_write(&attempt) == VERDICT_ACCEPT) {
         status = commit_write(&attempt, err);

@@ -461,5 +461,8 @@ enum status store_file_open(const char *folder, bool make, struct store **store,
     pthread_mutex_init(&self->mutex, NULL);
     root.fd = -1;
     *store = store_new(&driver, self, location);
+
+    char *real_path = realpath(folder, NULL);
+    store_set_place(*store, real_path != NULL ? real_path : mem_strdup(self->path));
     return ST_OK;
 }

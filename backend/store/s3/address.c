@@ -1,5 +1,6 @@
 #include "backend/store/s3/address.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -69,6 +70,24 @@ static bool fits_a_host_name(const char *bucket, bool with_dots)
            is_made_of(bucket, with_dots ? LABEL_CHARACTERS "." : LABEL_CHARACTERS);
 }
 
+static char *server_of(const struct aws_url *url)
+{
+    char *server = mem_printf("%s%s", url->authority, url->path);
+
+    for (char *c = server; *c != '\0'; c++) {
+        *c = (char)tolower((unsigned char)*c);
+    }
+    /* Other hosts under amazonaws.com are machines and load balancers, with servers of their own.
+     */
+    if (strstr(server, ".amazonaws.com") != NULL &&
+        (span_starts_with(span_of(server), "s3.") || span_starts_with(span_of(server), "s3-") ||
+         strstr(server, ".s3.") != NULL)) {
+        free(server);
+        return mem_strdup("aws");
+    }
+    return server;
+}
+
 enum status s3_address_init(struct s3_address *address, const struct aws_config *config,
                             const char *bucket, const char *addressing, struct error *err)
 {
@@ -96,6 +115,7 @@ enum status s3_address_init(struct s3_address *address, const struct aws_config 
         .authority =
             is_virtual ? mem_printf("%s.%s", bucket, url.authority) : mem_strdup(url.authority),
         .root = is_virtual ? mem_strdup(url.path) : mem_printf("%s/%s", url.path, bucket),
+        .server = server_of(&url),
     };
     return ST_OK;
 }
@@ -105,6 +125,7 @@ void s3_address_release(struct s3_address *address)
     free(address->scheme);
     free(address->authority);
     free(address->root);
+    free(address->server);
     *address = (struct s3_address){0};
 }
 

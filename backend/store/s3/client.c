@@ -164,3 +164,8 @@ bool s3_client_met_seaweedfs(const struct s3_client *client)
 {
     return client->met_seaweedfs;
 }
+
+const char *s3_client_server(const struct s3_client *client)
+{
+    return client->address.server;
+}

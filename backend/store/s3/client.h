@@ -30,5 +30,8 @@ void s3_client_free(struct s3_client *client);
 enum status s3_client_send(struct s3_client *client, const struct s3_request *request,
                            struct s3_reply *reply, struct error *err);
 
+/* See `server` in struct s3_address. */
+const char *s3_client_server(const struct s3_client *client);
+
 /* Whether a reply so far came from SeaweedFS, which departs from S3 in ways that need care. */
 bool s3_client_met_seaweedfs(const struct s3_client *client);

@@ -278,5 +278,7 @@ enum status store_s3_open(const char *url, const struct s3_options *options, str
     *s3 = (struct s3_store){client, buf_detach(&bucket), buf_detach(&root),
                             mem_strdup(options->sse), mem_strdup(options->sse_kms_key_id)};
     *store = store_new(&s3_driver, s3, url);
+    store_set_place(*store, mem_printf("s3://%s/%s/%s", s3_client_server(client), s3->bucket,
+                                       s3->root == NULL ? "" : s3->root));
     return ST_OK;
 }

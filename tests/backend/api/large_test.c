@@ -118,7 +118,7 @@ static void what_is_unpacked_ahead_is_sent_only_if_the_store_confirms_it(void **
     assert_int_equal(site_call(site, "POST", APP, first.data), 200);
     site->faults.store_calls = 0;
     expect_read(site, APP, &first);
-    assert_int_equal(site->faults.store_calls, 1);
+    assert_int_equal(site->faults.store_calls, 2);
 
     site_switch(site);
     assert_int_equal(site_call(site, "POST", APP, second.data), 200);

@@ -50,6 +50,7 @@ static const struct expectation expectations[] = {
     {"GET", "/v1/duplicates", ANY_TOKEN},
     {"GET", "/v1/journals", ADMIN},
     {"GET", "/v1/verify", ADMIN},
+    {"POST", "/v1/store/accept", ADMIN},
     {"GET", "/v1/tokens", ADMIN},
     {"POST", "/v1/tokens", ADMIN},
     {"DELETE", "/v1/tokens/{id}", ADMIN},

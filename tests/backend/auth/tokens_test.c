@@ -53,7 +53,8 @@ static void calls_do_not_each_ask_the_store(void **state)
         assert_int_equal(sign_in(site, UNKNOWN), 401);
         assert_in_range(calls, 0, 20);
     }
-    assert_in_range(site->faults.store_calls, 1, 20);
+    /* Each look confirms the head, and probes the number after it. */
+    assert_in_range(site->faults.store_calls, 1, 2 * 20);
 }
 
 static void a_failing_store_is_waited_for_and_then_is_neither_yes_nor_no(void **state)

@@ -53,8 +53,8 @@ static void history_filters_and_pages(void **state)
 
     site->faults.store_calls = 0;
     assert_reads(site, BLAME "aws_instance.a", "complete", "true");
-    /* One looks for a newer version, and one for a purge. */
-    assert_int_equal(site->faults.store_calls, 2);
+    /* Two confirm the head and look for a newer version, and one looks for a purge. */
+    assert_int_equal(site->faults.store_calls, 3);
 }
 
 static void blame_follows_an_instance_and_a_module(void **state)

@@ -212,7 +212,8 @@ static void idle_node_notices_that_its_head_is_gone(void **state)
     fake_s3_remove(fx->s3, "x/" JOURNAL "/0000000002.zst");
     fx->time.now_ms += 3600 * 1000;
     assert_false(journal_likely_head(fx->journals, JOURNAL, &fx->head));
-    assert_int_equal(journal_head(fx->journals, JOURNAL, &fx->head, &fx->err), ST_DAMAGED);
+    assert_int_equal(journal_head(fx->journals, JOURNAL, &fx->head, &fx->err), ST_FAILED);
+    assert_int_equal(fx->err.cause, CAUSE_REWOUND);
 }
 
 static void record_longer_than_a_probe_is_read_whole(void **state)

@@ -62,7 +62,7 @@ static void repeat_of_a_removed_head_is_not_acknowledged(void **state)
 
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
     site_remove(site, VERSION_1);
-    assert_refused(site, site_post(site, APP, 1, "a", "one"), 500, "damaged");
+    assert_refused(site, site_post(site, APP, 1, "a", "one"), 503, "rewound");
     assert_state(site, API "/refusals/1/body", 1, "a", "one");
     empty_the_store(site);
     assert_refused(site, site_post(site, APP, 1, "a", "one"), 503, "unavailable");
@@ -75,10 +75,11 @@ static void repeat_of_a_head_that_another_took_the_place_of_is_not_acknowledged(
 
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
     site_remove(site, VERSION_1);
+    move(site, "locks/witnesses", "lost");
     site_switch(site);
     assert_int_equal(site_post(site, APP, 1, "b", "other"), 200);
     site_switch(site);
-    assert_refused(site, site_post(site, APP, 1, "a", "one"), 500, "damaged");
+    assert_refused(site, site_post(site, APP, 1, "a", "one"), 503, "rewound");
     assert_state(site, API "/refusals/1/body", 1, "a", "one");
 }
 
@@ -89,7 +90,7 @@ static void write_is_kept_when_the_head_has_vanished(void **state)
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
     site_remove(site, VERSION_1);
     site->time.now_ms += HOUR_MS;
-    assert_refused(site, site_post(site, APP, 2, "a", "two"), 500, "damaged");
+    assert_refused(site, site_post(site, APP, 2, "a", "two"), 503, "rewound");
     assert_state(site, API "/refusals/1/body", 2, "a", "two");
 }
 

@@ -298,7 +298,7 @@ static void loser_of_a_race_is_judged_again(void **state)
     assert_state(site, APP, 2, "a", "theirs");
 }
 
-static void warm_write_is_one_store_call(void **state)
+static void warm_write_is_one_probe_and_one_create(void **state)
 {
     struct site *site = *state;
 
@@ -306,7 +306,7 @@ static void warm_write_is_one_store_call(void **state)
     assert_int_equal(site_lock(site, "LOCK", APP, "A"), 200);
     site->faults.store_calls = 0;
     assert_int_equal(site_post(site, APP "?ID=A", 2, "a", "two"), 200);
-    assert_int_equal(site->faults.store_calls, 1);
+    assert_int_equal(site->faults.store_calls, 2);
 }
 
 static void cached_head_is_served_only_while_the_store_confirms_it(void **state)
@@ -318,7 +318,7 @@ static void cached_head_is_served_only_while_the_store_confirms_it(void **state)
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 200);
     site->faults.store_calls = 0;
     assert_state(site, APP, 1, "a", "one");
-    assert_int_equal(site->faults.store_calls, 1);
+    assert_int_equal(site->faults.store_calls, 2);
 
     site_switch(site);
     assert_int_equal(site_post(site, APP, 2, "a", "two"), 200);
@@ -352,7 +352,7 @@ int main(void)
         site_test(write_is_kept_when_only_the_locks_fail),
         site_test(node_that_is_behind_judges_by_the_true_head),
         site_test(loser_of_a_race_is_judged_again),
-        site_test(warm_write_is_one_store_call),
+        site_test(warm_write_is_one_probe_and_one_create),
         site_test(cached_head_is_served_only_while_the_store_confirms_it),
     };
 

@@ -190,7 +190,7 @@ static void a_cold_node_starts_from_the_newest_sound_snapshot(void **state)
     assert_in_range(cold_list_calls(site, "260"), 1, 20);
     site->faults.store_calls = 0;
     look(site, "acme/w1");
-    assert_int_equal(site->faults.store_calls, 1);
+    assert_int_equal(site->faults.store_calls, 2);
 
     site_flip_bit(site, ENTRY("0000000256"), 20);
     assert_in_range(cold_list_calls(site, "260"), 128, 150);

@@ -1,0 +1,123 @@
+/* Appending after a head that is proved to be there still. */
+#include "backend/journal/head.h"
+#include "backend/journal/internal.h"
+#include "backend/journal/rewind.h"
+
+struct head_proof {
+    struct journals *journals;
+    const char *journal;
+    const struct entry *head;
+    struct witness_slot witness;
+    bool is_stored;
+};
+
+/* A damaged record cannot be compared, and is not a reason to refuse what follows it. */
+static bool is_same_entry(const struct entry *a, const struct entry *b)
+{
+    return a->number == b->number && (a->record == NULL || b->record == NULL ||
+                                      sha256_equals(a->record_hash, b->record_hash));
+}
+
+static enum status make_proving_call(void *self, size_t index, struct error *err)
+{
+    struct head_proof *proof = self;
+    SCOPED(entry) stored = {0};
+
+    if (index == 1) {
+        witness_read(proof->journals, &proof->witness);
+        return ST_OK;
+    }
+    enum status status =
+        proof->head->number == 0
+            ? ST_OK
+            : journal_probe(proof->journals, proof->journal, proof->head->number, &stored, err);
+    proof->is_stored = status == ST_OK && is_same_entry(&stored, proof->head);
+    return status == ST_UNAVAILABLE ? status : ST_OK;
+}
+
+/* The commit itself proves that nothing follows the head. But it would also succeed in a store that
+ * has lost the head, or what followed it.
+ * ST_EXISTS: journal_head gives another head, or says what is wrong. */
+static enum status prove_head(struct head_proof *proof, struct error *err)
+{
+    SCOPED(entry) found = {0};
+    enum status status = head_run_calls(proof->journals, proof->witness.answered ? 1 : 2,
+                                        make_proving_call, proof, err);
+
+    if (status != ST_OK ||
+        (proof->is_stored &&
+         !journal_may_have_moved(proof->journals, proof->journal, &proof->witness, proof->head))) {
+        return status;
+    }
+    status = journal_head(proof->journals, proof->journal, &found, err);
+    if (status == ST_UNAVAILABLE || (status == ST_OK && is_same_entry(&found, proof->head))) {
+        proof->witness.answered = false;
+        return status;
+    }
+    return error_set(err, ST_EXISTS, "the newest entry of %s has changed", proof->journal);
+}
+
+/* If the witness knows of another entry, either a writer has followed ours already, or the store
+ * was cut after the proof, and ours has filled a hole. That must not be acknowledged. */
+static enum status witness_commit(struct head_proof *proof, const struct entry *appended,
+                                  struct error *err)
+{
+    SCOPED(entry) found = {0};
+
+    witness_raise(proof->journals, &proof->witness, appended);
+    if (journal_may_have_moved(proof->journals, proof->journal, &proof->witness, appended) &&
+        journal_head(proof->journals, proof->journal, &found, err) == ST_FAILED &&
+        err->cause == CAUSE_REWOUND) {
+        return ST_EXISTS;
+    }
+    return ST_OK;
+}
+
+enum status journal_append_witnessed(struct journals *journals, const char *journal,
+                                     const struct witness_slot *witness, const struct entry *head,
+                                     json_t *fields, const struct body *body,
+                                     struct entry *appended, struct error *err)
+{
+    struct head_proof proof = {journals, journal, head,
+                               .witness = witness_take_over(journals, journal, witness)};
+    enum status status = prove_head(&proof, err);
+
+    if (status == ST_OK) {
+        status = journal_commit(journals, journal, head, fields, body, appended, err);
+    }
+    return status == ST_OK ? witness_commit(&proof, appended, err) : status;
+}
+
+enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
+                           json_t *fields, const struct body *body, struct entry *appended,
+                           struct error *err)
+{
+    return journal_append_witnessed(journals, journal, NULL, head, fields, body, appended, err);
+}
+
+static void journal_draft_release(struct journal_draft *draft)
+{
+    json_decref(draft->fields);
+}
+
+enum status journal_update(struct journals *journals, const char *journal, journal_decider *decide,
+                           void *self, struct entry *appended, struct error *err)
+{
+    SCOPED(entry) unwanted = {0};
+    enum status status = ST_EXISTS;
+
+    while (status == ST_EXISTS) {
+        SCOPED(entry) head = {0};
+        SCOPED(journal_draft) draft = {0};
+
+        status = journal_head(journals, journal, &head, err);
+        if (status == ST_OK) {
+            status = decide(self, &head, &draft, err);
+        }
+        if (status == ST_OK && draft.fields != NULL) {
+            status = journal_append(journals, journal, &head, draft.fields, draft.body,
+                                    appended != NULL ? appended : &unwanted, err);
+        }
+    }
+    return status;
+}

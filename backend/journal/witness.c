@@ -1,0 +1,160 @@
+#include "backend/journal/witness.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/journal/internal.h"
+#include "base/text.h"
+
+enum {
+    SCOPE_DIGITS = 16,
+    /* After a failure, the lock service is left alone for this many times as long as the failure
+     * took, so that one that hangs holds up few reads. */
+    PAUSE_FACTOR = 10,
+};
+
+void journals_use_witness(struct journals *journals, struct locks *locks, const char *scope)
+{
+    journals->shared->witness = locks;
+    text_copy(journals->shared->scope, SCOPE_DIGITS + 1,
+              sha256_to_hex(sha256_of(span_of(scope))).text);
+}
+
+struct witness_slot journal_witness_slot(const struct journals *journals, const char *journal)
+{
+    struct witness_slot slot = {0};
+
+    snprintf(slot.name, sizeof(slot.name), "%s %s", journals->shared->scope, journal);
+    return slot;
+}
+
+void journals_note_time(struct journals *journals, int64_t time_ms)
+{
+    _Atomic int64_t *latest_ms = &journals->shared->latest_ms;
+
+    for (int64_t known_ms = *latest_ms;
+         known_ms < time_ms && !atomic_compare_exchange_weak(latest_ms, &known_ms, time_ms);) {
+    }
+}
+
+int64_t journals_time_ms(struct journals *journals)
+{
+    int64_t now_ms = clock_wall_ms(journals->clock);
+    int64_t latest_ms = journals->shared->latest_ms;
+
+    return now_ms > latest_ms ? now_ms : latest_ms;
+}
+
+struct sighting sighting_of(struct journals *journals, const struct entry *entry)
+{
+    return (struct sighting){entry->number, entry->record_hash, journals_time_ms(journals), false};
+}
+
+static void call_witness(struct journals *journals, struct witness_slot *slot, const char *new_text)
+{
+    struct journals_shared *shared = journals->shared;
+    int64_t start_ms = clock_steady_ms(journals->clock);
+    struct error ignored; /* The metrics count it, and a lock's own calls report it. */
+
+    slot->answered = false;
+    if (shared->witness != NULL && start_ms >= shared->witness_paused_until_ms &&
+        locks_witness(shared->witness, slot, new_text, &ignored) != ST_OK) {
+        shared->witness_paused_until_ms =
+            start_ms + PAUSE_FACTOR * (clock_steady_ms(journals->clock) - start_ms);
+    }
+}
+
+void witness_end_pause(struct journals *journals)
+{
+    struct witness_slot slot = journal_witness_slot(journals, "");
+    struct journals_shared *shared = journals->shared;
+    struct error ignored;
+
+    if (clock_steady_ms(journals->clock) < shared->witness_paused_until_ms &&
+        locks_witness(shared->witness, &slot, NULL, &ignored) == ST_OK) {
+        shared->witness_paused_until_ms = INT64_MIN;
+    }
+}
+
+struct witness_slot witness_take_over(struct journals *journals, const char *journal,
+                                      const struct witness_slot *given)
+{
+    if (given == NULL || !given->answered) {
+        return journal_witness_slot(journals, journal);
+    }
+    journals->shared->witness_paused_until_ms = INT64_MIN;
+    return *given;
+}
+
+void witness_read(struct journals *journals, struct witness_slot *slot)
+{
+    if (!slot->answered) {
+        call_witness(journals, slot, NULL);
+    }
+}
+
+/* The text is NUMBER RECORD_SHA256 SEEN_MS, and then " lost" if it is. */
+struct sighting witness_sighting(struct journals *journals, const struct witness_slot *slot)
+{
+    struct witness_slot copy = *slot;
+    char *rest = copy.text;
+    const char *number = strsep(&rest, " ");
+    const char *record = strsep(&rest, " ");
+    const char *seen_ms = strsep(&rest, " ");
+    struct sighting sighting = {.lost = rest != NULL};
+
+    if (!slot->answered || seen_ms == NULL ||
+        !text_to_number(span_of(number), ENTRY_NUMBER_MAX, &sighting.number) ||
+        !sha256_from_hex(record, &sighting.record) ||
+        !text_to_number(span_of(seen_ms), INT64_MAX / 2, &sighting.seen_ms)) {
+        return (struct sighting){0};
+    }
+    journals_note_time(journals, sighting.seen_ms);
+    return sighting;
+}
+
+void witness_replace(struct journals *journals, struct witness_slot *slot, struct sighting sighting)
+{
+    SCOPED_FREE char *text = mem_printf("%" PRId64 " %s %" PRId64 "%s", sighting.number,
+                                        sha256_to_hex(sighting.record).text, sighting.seen_ms,
+                                        sighting.lost ? " lost" : "");
+
+    call_witness(journals, slot, text);
+}
+
+void witness_raise(struct journals *journals, struct witness_slot *slot, const struct entry *entry)
+{
+    enum {
+        TRIES = 8
+    };
+    struct sighting ours = sighting_of(journals, entry);
+
+    witness_read(journals, slot);
+    for (int i = 0; i < TRIES && entry->record != NULL && slot->answered; i++) {
+        struct sighting theirs = witness_sighting(journals, slot);
+
+        if (theirs.lost || theirs.number >= ours.number) {
+            return;
+        }
+        witness_replace(journals, slot, ours);
+    }
+}
+
+enum status witness_list(struct journals *journals, struct strings *names, struct error *err)
+{
+    SCOPED(strings) all = {0};
+    struct witness_slot prefix = journal_witness_slot(journals, "");
+    enum status status = journals->shared->witness == NULL
+                             ? ST_OK
+                             : locks_list_witnesses(journals->shared->witness, &all, err);
+
+    for (size_t i = 0; i < all.count; i++) {
+        if (span_starts_with(span_of(all.items[i]), prefix.name)) {
+            strings_add(names, span_of(all.items[i] + strlen(prefix.name)));
+        }
+    }
+    return status == ST_OK ? ST_OK
+                           : error_wrap(err, status, "ask the lock service what it remembers");
+}

@@ -1,0 +1,20 @@
+/* What the ledger does about a store that has gone back in time. backend/journal/rewind.h says how
+ * that is found. */
+#pragma once
+
+#include "backend/journal/rewind.h"
+#include "backend/ledger/ledger.h"
+
+/* Logs the loss, and keeps a lost version that this node still holds as a refused write. `self` is
+ * the ledger. */
+journal_loss_listener ledger_handle_loss;
+
+struct accept_request {
+    struct actor actor;
+    const char *reason;
+    bool dry_run;
+};
+
+/* Accepts the whole store as it is. `losses` becomes the protocol's list of Loss objects. */
+enum status ledger_accept_store(struct ledger *ledger, const struct accept_request *request,
+                                json_t **losses, struct error *err);

@@ -1,0 +1,89 @@
+#include <inttypes.h>
+
+#include "cli/client/change.h"
+#include "cli/client/client.h"
+#include "cli/output/output.h"
+#include "cli/output/table.h"
+
+#define ROUTE "/v1/store/accept"
+
+static const struct column columns[] = {
+    {"STATE", "state", cell_text, .optional = true},
+    {"JOURNAL", "journal", .cell = cell_text},
+    {"HAD", "lost_head", cell_number, .right = true},
+    {"HAS", "head", cell_number, .right = true},
+    {0},
+};
+
+static void describe_losses(struct buf *out, const json_t *losses)
+{
+    if (json_array_size(losses) == 0) {
+        output_add_line(out, "Nothing is known to be lost.");
+        return;
+    }
+    output_add_line(out, "The store has lost the newest entries of these journals:");
+    table_add(out, columns, losses);
+    output_add_line(out, "Accepting gives those entries up. A plan then does not know what the "
+                         "lost versions created.");
+    for (size_t i = 0; i < json_array_size(losses); i++) {
+        const json_t *loss = json_array_get(losses, i);
+
+        if (doc_flag(loss, "ends_credentials")) {
+            output_add_line(
+                out,
+                "It also ends every credential in %s, since any of them may have been revoked.",
+                doc_text(loss, "journal", ""));
+        }
+    }
+}
+
+static enum status run_store_accept(struct invocation *in, struct error *err)
+{
+    json_auto_t *request = json_pack("{sb}", "dry_run", true);
+    json_auto_t *plan = NULL;
+    json_auto_t *reply = NULL;
+    enum status status = client_call(in->client, "POST", ROUTE, request, &plan, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    describe_losses(&in->out, json_object_get(plan, "losses"));
+    if (invocation_has(in, &flag_dry_run)) {
+        if (invocation_has(in, &flag_json)) {
+            buf_release(&in->out);
+        }
+        change_report(in, plan, "This was a dry run: nothing was changed.");
+        return ST_OK;
+    }
+    doc_set_flag(request, "dry_run", false);
+    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
+    status = change_confirm(in, err);
+    if (status == ST_OK) {
+        status = client_call(in->client, "POST", ROUTE, request, &reply, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!invocation_has(in, &flag_json) &&
+        !json_equal(json_object_get(plan, "losses"), json_object_get(reply, "losses"))) {
+        output_add_line(&in->out, "The store changed meanwhile.");
+        describe_losses(&in->out, json_object_get(reply, "losses"));
+    }
+    change_report(in, reply,
+                  "The store is accepted as it is. `tfledger refusals NAME` lists the lost "
+                  "versions that a node still held, which you can adopt.");
+    return ST_OK;
+}
+
+const struct command command_store_accept = {
+    .name = "store accept",
+    .summary = "Go on from a store that has gone back in time",
+    .details =
+        "After a restore from a backup, the nodes refuse each state that has lost its newest "
+        "versions. This lists what is lost, and accepts the whole store as it is. If tokens or "
+        "logins were lost, all earlier ones stop working. No node needs a restart.",
+    .example = "tfledger store accept --dry-run",
+    .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT,
+    .run = run_store_accept,
+};
