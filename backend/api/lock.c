@@ -80,8 +80,13 @@ enum status lock_take(struct exchange *exchange, struct error *err)
                                    .is_awaited = exchange_is_awaited,
                                    .self = exchange};
     SCOPED(holder) holder = {0};
-    enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
 
+    /* Refused only at its write, an apply would have changed the infrastructure already. */
+    if (text_equals(request.claims.operation, "OperationTypeApply") &&
+        access_require(exchange, ACTION_WRITE, exchange->name.text, err) != ST_OK) {
+        return error_wrap(err, ST_REFUSED, "lock for an apply");
+    }
+    enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
     return answer_client(exchange, status, &holder, err);
 }
 

@@ -86,6 +86,10 @@ has_reached_the_gate_or_ended() {
     node_use main
     TF_HTTP_PASSWORD=$(tfledger token create ci --grant plan:app)
     tf app plan
+    # The role cannot save a state, so its apply must stop before it creates anything.
+    run -1 tf app apply -auto-approve
+    assert_contains "$output" "Error acquiring the state lock"
+    assert_lacks "$output" Creating
 
     run -0 tfledger token revoke ci
     is_turned_away "$TF_HTTP_PASSWORD"

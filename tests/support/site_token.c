@@ -31,3 +31,12 @@ void site_token_revoke(struct site *site, const char *name)
 
     assert_int_equal(site_call_as(site, SITE_TOKEN, "DELETE", target, NULL), 200);
 }
+
+unsigned site_lock_for_plan(struct site *site, const char *method, const char *target,
+                            const char *id)
+{
+    SCOPED_FREE char *body =
+        mem_printf("{\"ID\":\"%s\",\"Operation\":\"OperationTypePlan\",\"Who\":\"me@here\"}", id);
+
+    return site_call(site, method, target, body);
+}

@@ -11,3 +11,7 @@ void site_token_revoke(struct site *site, const char *name);
 /* site_call with this token, for this call only. */
 unsigned site_call_as(struct site *site, const char *token, const char *method, const char *target,
                       const char *body);
+
+/* site_lock with the body of a plan's lock, which the role plan may take. */
+unsigned site_lock_for_plan(struct site *site, const char *method, const char *target,
+                            const char *id);

@@ -13,19 +13,32 @@ static void plan_releases_only_its_own_lock(void **state)
 
     assert_int_equal(site_post(site, APP, 1, "a", "x"), 200);
     site->token = mine.text;
-    assert_int_equal(site_lock(site, "LOCK", APP, "a"), 200);
+    assert_int_equal(site_lock_for_plan(site, "LOCK", APP, "a"), 200);
     assert_refused(site, site_call(site, "UNLOCK", APP, NULL), 403, "forbidden");
     site->token = other.text;
-    assert_refused(site, site_lock(site, "UNLOCK", APP, "a"), 403, "forbidden");
-    assert_refused(site, site_lock(site, "DELETE", APP "/lock", "a"), 403, "forbidden");
+    assert_refused(site, site_lock_for_plan(site, "UNLOCK", APP, "a"), 403, "forbidden");
+    assert_refused(site, site_lock_for_plan(site, "DELETE", APP "/lock", "a"), 403, "forbidden");
     assert_reads(site, "/v1/locks", "locks.0.actor", "mine");
     site->token = mine.text;
-    assert_int_equal(site_lock(site, "UNLOCK", APP, "a"), 200);
+    assert_int_equal(site_lock_for_plan(site, "UNLOCK", APP, "a"), 200);
     assert_reads(site, S "/events", "events.#", "0");
 
-    assert_int_equal(site_lock(site, "LOCK", APP, "b"), 200);
+    assert_int_equal(site_lock_for_plan(site, "LOCK", APP, "b"), 200);
     assert_int_equal(site_call_as(site, writer.text, "UNLOCK", APP, NULL), 200);
     assert_reads(site, S "/events", "events.0.actor", "writer");
+}
+
+static void apply_that_could_not_write_is_stopped_at_its_lock(void **state)
+{
+    struct site *site = *state;
+    struct site_text planner = site_token_new(site, "planner", "plan:app", NULL);
+
+    site->token = planner.text;
+    assert_refused(site, site_lock(site, "LOCK", APP, "a"), 403, "forbidden");
+    assert_contains(site_member(site, "message").text, "needs the role write on app");
+    assert_refused(site, site_lock(site, "POST", APP "/lock", "a"), 403, "forbidden");
+    assert_reads(site, "/v1/locks", "locks.#", "0");
+    assert_int_equal(site_lock_for_plan(site, "LOCK", APP, "a"), 200);
 }
 
 static void only_an_admin_releases_a_hold(void **state)
@@ -92,7 +105,8 @@ static struct site_text outlive_token(struct site *site, const char *grant)
 
     struct site_text token = site_token_new(site, "ci", grant, "1m");
     site->token = token.text;
-    assert_int_equal(site_lock(site, "LOCK", APP, "a"), 200);
+    bool only_plans = span_starts_with(span_of(grant), "plan:");
+    assert_int_equal((only_plans ? site_lock_for_plan : site_lock)(site, "LOCK", APP, "a"), 200);
     site->token = SITE_TOKEN;
     site->time.now_ms += 60000;
     return token;
@@ -125,7 +139,7 @@ static void grace_adds_no_grant(void **state)
 
     site->token = token.text;
     assert_int_equal(site_post(site, APP "?ID=a", 2, "first", "new"), 401);
-    assert_int_equal(site_lock(site, "UNLOCK", APP, "a"), 200);
+    assert_int_equal(site_lock_for_plan(site, "UNLOCK", APP, "a"), 200);
 }
 
 static void an_expired_tokens_write_is_kept_once_its_lock_is_gone(void **state)
@@ -284,6 +298,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(plan_releases_only_its_own_lock),
+        site_test(apply_that_could_not_write_is_stopped_at_its_lock),
         site_test(only_an_admin_releases_a_hold),
         site_test(pages_leave_no_trace_of_hidden_names),
         site_test(an_expired_token_finishes_its_apply_and_no_more),

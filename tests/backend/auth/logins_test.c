@@ -49,9 +49,9 @@ static void login_acts_as_its_person_and_no_further(void **state)
     assert_int_equal(site_call(site, "GET", "/state/prod/app", NULL), 403);
 
     /* The role plan releases only its own lock. */
-    assert_int_equal(site_lock(site, "LOCK", APP, "a"), 200);
+    assert_int_equal(site_lock_for_plan(site, "LOCK", APP, "a"), 200);
     site->token = ann.text;
-    assert_int_equal(site_lock(site, "UNLOCK", APP, "a"), 200);
+    assert_int_equal(site_lock_for_plan(site, "UNLOCK", APP, "a"), 200);
 }
 
 static void history_names_the_person_and_the_login(void **state)
