@@ -48,8 +48,10 @@ handler token_create, token_list, token_revoke, token_whoami;
 
 /* session.c */
 handler session_create, session_delete;
-/* Starts a session for `exchange->caller`, and sets its cookie. Does not answer. */
-enum status session_begin(struct exchange *exchange, struct error *err);
+/* Starts a session for `exchange->caller`, and sets its cookie. Ends the one that the browser had,
+ * unless `replaced_ticket` is NULL. Does not answer. */
+enum status session_begin(struct exchange *exchange, const char *replaced_ticket,
+                          struct error *err);
 
 /* sign_in.c: through a provider. */
 handler sign_in_list, sign_in_start, sign_in_finish;

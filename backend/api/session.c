@@ -3,7 +3,7 @@
 #include "backend/api/handlers.h"
 #include "backend/auth/sessions.h"
 
-enum status session_begin(struct exchange *exchange, struct error *err)
+enum status session_begin(struct exchange *exchange, const char *replaced_ticket, struct error *err)
 {
     struct sessions *sessions = auth_sessions(exchange->options->auth);
     SCOPED(buf) ticket = {0};
@@ -16,6 +16,10 @@ enum status session_begin(struct exchange *exchange, struct error *err)
     }
     enum status status =
         sessions_start(sessions, &exchange->caller, exchange->request->address, &ticket, err);
+    /* The browser is about to lose that ticket, and could then never sign a copy of it out. */
+    if (status == ST_OK && replaced_ticket != NULL) {
+        status = sessions_end(sessions, replaced_ticket, exchange->request->address, err);
+    }
     if (status == ST_OK) {
         browser_set_cookie(exchange, &session_cookie, buf_text(&ticket),
                            sessions_time_left_ms(sessions, &exchange->caller));
@@ -44,7 +48,9 @@ enum status session_create(struct exchange *exchange, struct error *err)
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
     }
     if (status == ST_OK) {
-        status = session_begin(exchange, err);
+        SCOPED_FREE char *replaced_ticket = browser_cookie(exchange, &session_cookie);
+
+        status = session_begin(exchange, replaced_ticket, err);
     }
     return status == ST_OK ? token_whoami(exchange, err) : status;
 }

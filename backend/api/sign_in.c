@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "backend/api/browser.h"
 #include "backend/api/handlers.h"
 #include "backend/auth/oidc/code_flow.h"
@@ -67,19 +69,29 @@ static enum status check_issuer(const struct exchange *exchange, struct error *e
     return oidc_find_provider(exchange->options->oidc, exchange->id, &provider, err);
 }
 
+/* What the callback needs, as "TICKET\nHASH": the session that it replaces, whose own cookie does
+ * not come back from the provider, and where the page was. */
+static char *make_note(const struct exchange *exchange)
+{
+    const char *hash = http_request_query(exchange->request, "return");
+    SCOPED_FREE char *ticket = browser_cookie(exchange, &session_cookie);
+
+    return mem_printf("%.128s\n%s", ticket != NULL ? ticket : "",
+                      hash != NULL && strlen(hash) <= RETURN_MAX_BYTES ? hash : "");
+}
+
 enum status sign_in_start(struct exchange *exchange, struct error *err)
 {
     if (check_issuer(exchange, err) != ST_OK) {
         return ST_INVALID;
     }
-    const char *hash = http_request_query(exchange->request, "return");
+    SCOPED_FREE char *note = make_note(exchange);
     SCOPED_FREE char *callback = url_of(exchange, exchange->id, "/callback");
     SCOPED(buf) location = {0};
     SCOPED(buf) memo = {0};
 
-    if (code_flow_start(exchange->options->oidc, &(struct code_flow){exchange->id, callback},
-                        span_of(hash).len <= RETURN_MAX_BYTES ? hash : NULL, &location, &memo,
-                        err) != ST_OK) {
+    if (code_flow_start(exchange->options->oidc, &(struct code_flow){exchange->id, callback}, note,
+                        &location, &memo, err) != ST_OK) {
         return return_failure(exchange, "unavailable", err->message);
     }
     browser_set_cookie(exchange, &flow_cookie, buf_text(&memo), CODE_FLOW_MS);
@@ -87,16 +99,18 @@ enum status sign_in_start(struct exchange *exchange, struct error *err)
 }
 
 static enum status finish(struct exchange *exchange, const struct code_flow *flow, const char *memo,
-                          const char *code, struct span hash, struct error *err)
+                          const char *code, const char *note, struct error *err)
 {
+    size_t ticket_len = strcspn(note, "\n");
+    SCOPED_FREE char *replaced_ticket = span_dup((struct span){note, ticket_len});
     enum status status =
         code_flow_finish(exchange->options->oidc, flow, memo, code, &exchange->caller, err);
 
     if (status == ST_OK) {
-        status = session_begin(exchange, err);
+        status = session_begin(exchange, replaced_ticket, err);
     }
     if (status == ST_OK) {
-        return return_to_page(exchange, hash);
+        return return_to_page(exchange, span_slice(span_of(note), ticket_len + 1, SIZE_MAX));
     }
     if (status != ST_REFUSED) {
         return return_failure(exchange, "unavailable", err->message);
@@ -119,10 +133,10 @@ enum status sign_in_finish(struct exchange *exchange, struct error *err)
     SCOPED_FREE char *callback = url_of(exchange, exchange->id, "/callback");
     SCOPED_FREE char *memo = browser_cookie(exchange, &flow_cookie);
     struct code_flow flow = {exchange->id, callback};
-    SCOPED(buf) hash = {0};
+    SCOPED(buf) note = {0};
 
     if (!code_flow_resume(exchange->options->oidc, &flow, memo,
-                          http_request_query(exchange->request, "state"), &hash)) {
+                          http_request_query(exchange->request, "state"), &note)) {
         return return_failure(exchange, "expired",
                               "this browser did not start that sign-in, or did so too long ago");
     }
@@ -133,7 +147,7 @@ enum status sign_in_finish(struct exchange *exchange, struct error *err)
 
         return return_failure(exchange, "denied", message);
     }
-    enum status status = finish(exchange, &flow, memo, code, buf_span(&hash), err);
+    enum status status = finish(exchange, &flow, memo, code, buf_text(&note), err);
     browser_set_cookie(exchange, &flow_cookie, "", 0);
     return status;
 }

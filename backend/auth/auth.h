@@ -13,6 +13,9 @@ struct jwt_verifier {
     /* The same but for the signature, so the result proves nothing by itself. May be NULL. */
     enum status (*read_unverified)(void *self, struct span jwt, struct caller *caller,
                                    struct error *err);
+    /* Sets the claims of a caller from those of an earlier one, and gives it the grants that they
+     * earn now. False if that is none. */
+    bool (*regrant)(void *self, const json_t *claims, struct caller *caller);
     void *self;
 };
 

@@ -27,6 +27,7 @@ static const struct {
 void caller_release(struct caller *caller)
 {
     grants_release(&caller->grants);
+    json_decref(caller->claims);
     *caller = (struct caller){0};
 }
 

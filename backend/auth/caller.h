@@ -5,6 +5,7 @@
 
 #include "backend/auth/grant.h"
 #include "base/digest.h"
+#include "base/doc.h"
 
 enum {
     ACTOR_SIZE = 256,
@@ -29,6 +30,7 @@ struct caller {
                                     kinds. */
     char login[LOGIN_NAME_SIZE]; /* Which of that person's logins it is; else empty. */
     bool from_provider; /* They signed in at an OIDC provider, and did not just show a JWT. */
+    json_t *claims;     /* Of a JWT: the issuer, and the claims that earned its grants. */
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
     struct sha256_hex fingerprint; /* Hash of the credential, if it can expire. */

@@ -5,7 +5,8 @@
 
 struct parents parents_of(const struct auth_options *options, struct tokens *tokens)
 {
-    return (struct parents){tokens, options->certificate, sha256_of(span_of(options->admin_token)),
+    return (struct parents){tokens, options->certificate, options->jwt,
+                            sha256_of(span_of(options->admin_token)),
                             .open = options->admin_token == NULL};
 }
 
@@ -29,6 +30,7 @@ void parent_note(json_t *record, const struct caller *person, const char *certif
         .grants = grants,
         .token_sha256 = person->kind == CALLER_TOKEN ? token.text : NULL,
         .certificate = person->kind == CALLER_CERTIFICATE ? certificate : NULL,
+        .claims = person->claims,
         .from_provider = person->from_provider,
     };
 
@@ -45,7 +47,8 @@ void parent_bind(const struct parents *parents, json_t *record, struct span secr
     }
 }
 
-/* The server keeps the grants of tokens and certificates. The others have those of their record. */
+/* Tokens, certificates and claims get the grants that they have now. The others have those of their
+ * record. */
 static enum status recall_person(const struct parents *parents, const struct token_record *record,
                                  struct span secret, struct caller *person, struct error *err)
 {
@@ -73,6 +76,12 @@ static enum status recall_person(const struct parents *parents, const struct tok
         return ST_ABSENT;
     }
     text_copy(person->actor, sizeof(person->actor), authorship_name(record->by));
+    if (parent->claims != NULL) {
+        const struct jwt_verifier *jwt = &parents->jwt;
+
+        return jwt->regrant != NULL && jwt->regrant(jwt->self, parent->claims, person) ? ST_OK
+                                                                                       : ST_ABSENT;
+    }
     return grants_add_list(&person->grants, parent->grants, err);
 }
 

@@ -9,6 +9,7 @@
 struct parents {
     struct tokens *tokens;
     struct certificate_verifier certificates;
+    struct jwt_verifier jwt;
     struct sha256 admin_hash;
     bool open; /* Everybody is let in. */
 };

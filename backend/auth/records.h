@@ -10,6 +10,7 @@
     X(json, grants)                                                                                \
     X(text_or_null, token_sha256)                                                                  \
     X(text_or_null, certificate)                                                                   \
+    X(json, claims)                                                                                \
     X(flag, from_provider)
 CODEC_DECLARE(parent, PARENT_FIELDS)
 

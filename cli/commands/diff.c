@@ -10,7 +10,7 @@ static const struct flag flag_refusal = {"refusal", "ID",
 static const struct flag flag_address = {"address", "ADDRESS",
                                          .help = "Only this instance, resource or module"};
 static const struct flag flag_values = {"values",
-                                        .help = "Show values, but not those marked sensitive"};
+                                        .help = "Show values, but not those that are secret"};
 static const struct flag flag_reveal = {"reveal", .help = "Show every value. This is recorded"};
 
 static enum status fetch(struct invocation *in, json_t **diff, struct error *err)

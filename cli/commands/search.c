@@ -109,7 +109,7 @@ const struct command command_search = {
     .operands = "[TEXT]",
     .summary = "Find which state and address hold a resource",
     .details = "TEXT is part of an id, ARN, name, address, type, module or provider, in any letter "
-               "case. Values that are marked sensitive are never searched.",
+               "case. Values that are secret are never searched.",
     .example = "tfledger search vpc-0a1b2c3d",
     .flags = {&flag_by, &flag_duplicates, &flag_fresh, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -207,6 +207,29 @@ static enum status check_start(const struct oidc *oidc, const struct jwt *jwt, s
     return ST_OK;
 }
 
+/* The caller keeps only the claims that its rules read, since a session puts them on record. */
+static void apply_rules(const struct oidc *oidc, const struct trusted_issuer *issuer,
+                        const json_t *claims, struct caller *caller)
+{
+    json_decref(caller->claims);
+    caller->claims = json_object();
+    doc_copy_member(caller->claims, claims, "iss");
+    for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
+         rule = section_next(oidc->settings, "rule", rule)) {
+        const char *name = NULL;
+        json_t *value = NULL;
+
+        if (!rule_is_for(rule, issuer) || !rule_apply(rule, claims, &caller->grants)) {
+            continue;
+        }
+        json_object_foreach ((json_t *)claims, name, value) {
+            if (rule_reads_claim(rule, name)) {
+                json_object_set_new(caller->claims, name, json_deep_copy(value));
+            }
+        }
+    }
+}
+
 static enum status admit(const struct oidc *oidc, const struct trusted_issuer *issuer,
                          const struct jwt *jwt, const struct sign_in *sign_in,
                          struct caller *caller, struct error *err)
@@ -225,12 +248,7 @@ static enum status admit(const struct oidc *oidc, const struct trusted_issuer *i
     }
     caller_set_name(caller, CALLER_OIDC, name);
     caller->from_provider = sign_in != NULL;
-    for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
-         rule = section_next(oidc->settings, "rule", rule)) {
-        if (rule_is_for(rule, issuer)) {
-            rule_apply(rule, jwt->claims, &caller->grants);
-        }
-    }
+    apply_rules(oidc, issuer, jwt->claims, caller);
     /* Anybody can get a JWT from a public issuer, so one without a grant is not signed in. */
     if (caller->grants.count == 0) {
         return error_refuse(err, sign_in != NULL ? CAUSE_FORBIDDEN : CAUSE_UNAUTHENTICATED,
@@ -274,10 +292,20 @@ static enum status read_unverified(void *self, struct span jwt, struct caller *c
     return identify(self, jwt, false, NULL, caller, err);
 }
 
+static bool regrant(void *self, const json_t *claims, struct caller *caller)
+{
+    const struct trusted_issuer *issuer = issuer_at(self, doc_text(claims, "iss", NULL));
+
+    if (issuer != NULL) {
+        apply_rules(self, issuer, claims, caller);
+    }
+    return caller->grants.count > 0;
+}
+
 struct jwt_verifier oidc_verifier(struct oidc *oidc)
 {
     return (struct jwt_verifier){
-        .verify = verify, .read_unverified = read_unverified, .self = oidc};
+        .verify = verify, .read_unverified = read_unverified, .regrant = regrant, .self = oidc};
 }
 
 void oidc_checkup(struct oidc *oidc, struct findings *findings)

@@ -149,12 +149,12 @@ enum status rule_check(const struct section *rule, struct error *err)
     return ST_OK;
 }
 
-void rule_apply(const struct section *rule, const json_t *claims, struct grants *grants)
+bool rule_apply(const struct section *rule, const json_t *claims, struct grants *grants)
 {
     EACH_ENTRY(condition, rule, "claim.")
     {
         if (!holds(condition, claims)) {
-            return;
+            return false;
         }
     }
     EACH_ENTRY(grant, rule, "grant")
@@ -166,4 +166,21 @@ void rule_apply(const struct section *rule, const json_t *claims, struct grants 
             grants_add(grants, buf_text(&text), &ignored);
         }
     }
+    return true;
+}
+
+bool rule_reads_claim(const struct section *rule, const char *name)
+{
+    SCOPED_FREE char *placeholder = mem_printf("{%s}", name);
+    bool found = false;
+
+    EACH_ENTRY(condition, rule, "claim.")
+    {
+        found |= text_equals(condition->suffix, name);
+    }
+    EACH_ENTRY(grant, rule, "grant")
+    {
+        found |= strstr(grant->value.text, placeholder) != NULL;
+    }
+    return found;
 }

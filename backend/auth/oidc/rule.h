@@ -7,6 +7,9 @@
 /* Fails with ST_INVALID, naming the line. */
 enum status rule_check(const struct section *rule, struct error *err);
 
-/* Adds the grants of a checked rule, if all its conditions hold. One that needs a claim which is
- * unfit for a pattern is left out. */
-void rule_apply(const struct section *rule, const json_t *claims, struct grants *grants);
+/* Adds the grants of a checked rule, if all its conditions hold, and says whether they do. A grant
+ * that needs a claim which is unfit for a pattern is left out. */
+bool rule_apply(const struct section *rule, const json_t *claims, struct grants *grants);
+
+/* Whether a condition or a grant names that claim. */
+bool rule_reads_claim(const struct section *rule, const char *name);

@@ -86,6 +86,18 @@ static void copied_cookie_is_dead_after_sign_out(void **state)
     assert_member(site, "entries.0.actor", "admin");
 }
 
+static void signing_in_again_ends_the_session_that_it_replaces(void **state)
+{
+    struct site *site = *state;
+    struct site_text old = site_sign_in(site, SITE_TOKEN);
+
+    assert_int_equal(site_browse(site, old.text, "POST", "/v1/session", "{\"token\":\"no\"}"), 401);
+    assert_int_equal(whoami(site, old), 200);
+    assert_int_equal(site_browse(site, old.text, "POST", "/v1/session", ADMIN_BODY), 200);
+    assert_int_equal(whoami(site, site_cookie(site)), 200);
+    assert_int_equal(whoami(site, old), 401);
+}
+
 static void person_has_a_bounded_number_of_sign_ins_a_day_on_any_node(void **state)
 {
     struct site *site = *state;
@@ -288,6 +300,7 @@ int main(void)
         site_test(session_has_its_tokens_grants_on_any_node),
         site_test(cookie_counts_only_under_v1_and_with_the_header),
         site_test(copied_cookie_is_dead_after_sign_out),
+        site_test(signing_in_again_ends_the_session_that_it_replaces),
         site_test(person_has_a_bounded_number_of_sign_ins_a_day_on_any_node),
         site_test(session_ends_with_its_lifetime_or_its_token_and_has_no_grace),
         site_test(session_ends_when_its_credential_is_withdrawn),

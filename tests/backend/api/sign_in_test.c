@@ -13,6 +13,8 @@ struct fixture {
     struct login *login;
     struct settings settings;
     struct oidc *oidc;
+    const char *rule;          /* The lines of the one rule. */
+    struct site_text session;  /* What the browser sends to start a flow. */
     struct site_text cookie;   /* Of the flow. */
     struct site_text callback; /* Where the provider sent the browser. */
     struct error err;
@@ -22,8 +24,8 @@ static enum status load(struct fixture *fx, const char *public_url, const char *
 {
     SCOPED_FREE char *text =
         mem_printf("%s\n[issuer corp]\nurl = %s\nclient_id = " LOGIN_CLIENT "\n%s\n"
-                   "[rule r]\nissuer = corp\nclaim.groups = platform\ngrant = admin:dev/*\n",
-                   public_url, fx->login->issuer->url, issuer_lines);
+                   "[rule r]\nissuer = corp\n%s\n",
+                   public_url, fx->login->issuer->url, issuer_lines, fx->rule);
 
     oidc_free(fx->oidc);
     fx->oidc = NULL;
@@ -47,6 +49,7 @@ static int setup(void **state)
 
     site_setup((void **)&fx->site);
     fx->login = login_start(&fx->site->time.clock);
+    fx->rule = "claim.groups = platform\ngrant = admin:dev/*";
     settings_init(&fx->settings);
     configure(fx, "audience = " ISSUER_AUDIENCE);
     *state = fx;
@@ -76,7 +79,8 @@ static void go_to_provider(struct fixture *fx, const char *query)
 {
     struct http_client *client = http_client_new(&(struct http_client_options){0});
     SCOPED_FREE char *start = mem_printf("/v1/sign-in/corp%s", query);
-    struct http_call call = {.method = "GET", .url = visit(fx, "Host: forged.test\n", start)};
+    SCOPED_FREE char *headers = mem_printf("Host: forged.test\n%s", fx->session.text);
+    struct http_call call = {.method = "GET", .url = visit(fx, headers, start)};
     SCOPED(http_answer) answer = {0};
 
     snprintf(fx->cookie.text, sizeof(fx->cookie.text), "Sec-Fetch-Site: cross-site\n%.400s",
@@ -267,6 +271,47 @@ static void person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none(v
     assert_member(site, "grants", "[\"admin:dev/*\"]");
 }
 
+static void signing_in_again_ends_the_session_that_it_replaces(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+
+    fx->session = site_sign_in(site, SITE_TOKEN);
+    go_to_provider(fx, "?return=%23/audit");
+    assert_int_equal(site_browse(site, fx->session.text, "GET", "/v1/whoami", NULL), 200);
+    assert_string_equal(come_back(fx), HOME "/#/audit");
+    assert_int_equal(site_browse(site, site_cookie(site).text, "GET", "/v1/whoami", NULL), 200);
+    assert_int_equal(site_browse(site, fx->session.text, "GET", "/v1/whoami", NULL), 401);
+}
+
+static void sessions_and_logins_follow_the_rules_as_they_are_now(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+
+    fx->rule = "claim.groups = platform\ngrant = admin:dev/{sub}/*";
+    configure(fx, "");
+    sign_in(fx, "");
+    struct site_text session = site_cookie(site);
+    struct site_text login = site_login(site, session);
+
+    fx->rule = "claim.groups = platform\ngrant = read:dev/{sub}/*";
+    configure(fx, "");
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 200);
+    assert_member(site, "grants", "[\"read:dev/ada/*\"]");
+    assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 200);
+    assert_member(site, "grants", "[\"read:dev/ada/*\"]");
+
+    fx->rule = "claim.groups = others\ngrant = read:dev/{sub}/*";
+    configure(fx, "");
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 401);
+    assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 401);
+
+    site->jwt = (struct jwt_verifier){0};
+    site_restart(site);
+    assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 401);
+}
+
 #define flow_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -279,6 +324,8 @@ int main(void)
         flow_test(id_token_is_no_password_unless_the_settings_say_so),
         flow_test(client_secret_is_sent_as_the_provider_takes_it),
         flow_test(failing_provider_sends_the_browser_back),
+        flow_test(signing_in_again_ends_the_session_that_it_replaces),
+        flow_test(sessions_and_logins_follow_the_rules_as_they_are_now),
         flow_test(provider_needs_a_sound_public_url),
         flow_test(person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none),
     };

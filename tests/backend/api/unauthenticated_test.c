@@ -68,7 +68,7 @@ static int setup(void **state)
 
     struct front *front = *state;
     front->options.connections_max = 1;
-    front->site->jwt = (struct jwt_verifier){refuse_jwt, read_jwt, NULL};
+    front->site->jwt = (struct jwt_verifier){.verify = refuse_jwt, .read_unverified = read_jwt};
     return 0;
 }
 
