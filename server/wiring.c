@@ -271,6 +271,23 @@ enum status wiring_open_bare_locks(struct wiring *wiring, const struct settings 
                                       : ST_INVALID;
 }
 
+/* A current state can be years old, so a rule that takes objects by their age loses states. */
+static enum status check_store_keeps_entries(struct store *store, struct error *err)
+{
+    SCOPED(findings) findings = {0};
+
+    store_inspect(store, &findings);
+    for (size_t i = 0; i < findings.count; i++) {
+        const struct finding *finding = &findings.items[i];
+
+        if (finding->level == FINDING_FAILURE && text_equals(finding->check, "store.lifecycle")) {
+            return error_set(err, ST_FAILED, "%s cannot be served: %s. %s", store_location(store),
+                             finding->message, finding->remedy);
+        }
+    }
+    return ST_OK;
+}
+
 enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
                                  struct error *err)
 {
@@ -282,6 +299,9 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
     }
     enum status status =
         open_store(wiring, settings, at.store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
+    if (status == ST_OK) {
+        status = check_store_keeps_entries(wiring->store, err);
+    }
     if (status != ST_OK) {
         return status;
     }

@@ -19,6 +19,8 @@ assert_check() {
         -H "Content-MD5: $(printf %s "$rule" | openssl md5 -binary | base64)"
     run -1 tfledger doctor "${STORE_ARGS[@]}" --create --json
     assert_check store.lifecycle failure tidy
+    run -1 serve_briefly --store s3://tfstate/expiring --locks "file:$WORK/locks" --create
+    assert_contains "$output" 'the lifecycle rule "tidy" deletes entries'
 
     AWS_SECRET_ACCESS_KEY=hunter2 run -1 tfledger doctor "${STORE_ARGS[@]}" --json
     assert_check store.marker failure Signature
