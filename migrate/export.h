@@ -1,5 +1,5 @@
-/* Writes states into a folder as plain files. Run again, it adds what is new, and never loses or
- * overwrites content. */
+/* Writes states into a folder as plain files. Run again, it adds what is new, and removes only
+ * the content that has been purged. */
 #pragma once
 
 #include "backend/ledger/name.h"

@@ -14,8 +14,21 @@ struct export_outcome {
 enum status export_state(const struct export_plan *plan, const json_t *state,
                          struct export_outcome *outcome, struct error *err);
 
+/* A state that an earlier run has exported. All is borrowed. */
+struct exported_state {
+    const struct export_plan *plan;
+    const struct name *name;
+    const char *folder;
+    json_t *records;
+    struct strings *notes;
+};
+
+/* Removes the files of what has been purged, and marks their rows. The caller saves the records. */
+enum status export_follow_purges(const struct exported_state *state, struct error *err);
+
 /* Writes a file of settings for each workspace. */
 void export_workspaces(const struct export_plan *plan, struct export_outcome *outcome);
 
-/* Writes each run that has ended and is not in the folder yet, with its logs. */
+/* Writes each run that has ended and is not in the folder yet, with its logs. One that has been
+ * purged since loses them. */
 void export_runs(const struct export_plan *plan, struct export_outcome *outcome);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "migrate/disk.h"
 #include "migrate/export_folder.h"
 #include "migrate/export_parts.h"
 
@@ -22,6 +23,23 @@ static enum status add_log(const struct export_plan *plan, const struct name *na
     return status;
 }
 
+/* Whether the file holds the logs of this very run, and the server has purged them since. */
+static bool has_purged_logs(const struct export_plan *plan, const struct name *name,
+                            const json_t *run, const char *path)
+{
+    const struct export_reader *reader = &plan->reader;
+    SCOPED(buf) file = {0};
+    SCOPED(buf) text = {0};
+    struct error err = {0};
+    json_auto_t *saved = disk_read(path, &file, &err) == ST_OK ? doc_parse(buf_span(&file)) : NULL;
+
+    return json_equal(json_object_get(saved, "time"), json_object_get(run, "time")) &&
+           json_object_get(saved, "missing") == NULL &&
+           reader->run_log(reader->self, name, doc_number(run, "number", 0), "plan", &text, &err) !=
+               ST_OK &&
+           err.cause == CAUSE_PURGED;
+}
+
 static enum status write_run(const struct export_plan *plan, const struct name *name, json_t *run,
                              struct error *err)
 {
@@ -30,7 +48,8 @@ static enum status write_run(const struct export_plan *plan, const struct name *
     SCOPED_FREE char *path =
         mem_printf("%s/%010" PRId64 ".json", folder, doc_number(run, "number", 0));
 
-    if (doc_text(run, "ended_at", NULL) == NULL || access(path, F_OK) == 0) {
+    if (doc_text(run, "ended_at", NULL) == NULL ||
+        (access(path, F_OK) == 0 && !has_purged_logs(plan, name, run, path))) {
         return ST_OK;
     }
     enum status status = add_log(plan, name, run, "plan", err);

@@ -348,6 +348,17 @@ static enum status run_job(struct job *job, const json_t *state, struct error *e
     return status;
 }
 
+static enum status follow_purges(struct job *job, struct error *err)
+{
+    struct exported_state state = {job->plan, &job->name, job->folder, job->records,
+                                   &job->outcome->notes};
+
+    json_decref(job->saved);
+    job->saved = json_deep_copy(job->records);
+    enum status status = export_follow_purges(&state, err);
+    return status == ST_OK ? save_records(job, err) : status;
+}
+
 enum status export_state(const struct export_plan *plan, const json_t *state,
                          struct export_outcome *outcome, struct error *err)
 {
@@ -358,6 +369,9 @@ enum status export_state(const struct export_plan *plan, const json_t *state,
         job.folder = export_state_folder(plan->root, &job.name);
         job.scratch = mem_printf("%s/" EXPORT_SCRATCH, plan->root);
         status = run_job(&job, state, err);
+    }
+    if (status == ST_OK && job.saved != NULL) {
+        status = follow_purges(&job, err);
     }
     /* Only single versions go missing on purpose. */
     return note_failure(&job, status == ST_REFUSED ? ST_FAILED : status, err);

@@ -154,8 +154,8 @@ const struct command command_export = {
     .operands = "[PREFIX] DIR",
     .summary = "Write states to a folder as plain .tfstate files",
     .details = "Each state gets a folder with its current content and its records. Run again, it "
-               "adds what is new and keeps what was there, so it serves as a backup. `tfledger "
-               "migrate DIR` brings it back.",
+               "adds what is new and removes only what was purged, so it serves as a backup. "
+               "`tfledger migrate DIR` brings it back.",
     .example = "tfledger export prod/ /backups/tfledger --all",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -76,6 +76,19 @@ static bool is_worth_entering(const char *path)
            lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+/* The name of such a file does not tell whether it is a stack's state, a copy or errored.tfstate.
+ */
+static void leave_other_file(const char *root, const char *path, struct source_states *states)
+{
+    *source_states_add(states) = (struct source_state){
+        .origin = mem_strdup(path),
+        .name = mem_strdup(path + (text_equals(root, "/") ? 0 : strlen(root)) + 1),
+        .left = mem_strdup("only files named " STATE_FILE " are brought. If a stack uses this "
+                           "one, run: tfledger import NAME FILE. Otherwise leave it out with "
+                           "--map NAME=-"),
+    };
+}
+
 static void scan_folder(const char *root, const char *folder, struct strings *queue,
                         struct source_states *states)
 {
@@ -90,6 +103,9 @@ static void scan_folder(const char *root, const char *folder, struct strings *qu
         has_backup = has_backup || is_backup(names.items[i]);
         if (is_worth_entering(path)) {
             strings_add(queue, span_of(path));
+        } else if (fnmatch("*.tfstate", names.items[i], 0) == 0 &&
+                   !text_equals(names.items[i], STATE_FILE)) {
+            leave_other_file(root, path, states);
         }
     }
     if (!listed || has_backup || strings_contain(&names, STATE_FILE)) {

@@ -96,6 +96,29 @@ setup() {
     assert_equal "$(tfledger show prod/app)" "$(state_json 3)"
 }
 
+@test "a rerun removes what was purged since, and keeps what was pruned" {
+    assert_equal "$(post_state prod/app 1 first leaked)" 409
+    assert_equal "$(post_state prod/app 4 first leaked)" 200
+    tfledger export out --all
+    for serial in 5 6; do
+        assert_equal "$(post_state prod/app "$serial")" 200
+    done
+    tfledger purge prod/app 4 --yes
+    tfledger purge prod/app --refusal 1 --yes
+    tfledger prune --keep-versions 1 --yes
+    run -1 tfledger show prod/app 1
+
+    run -0 tfledger export out
+    assert_contains "$output" 'versions/0000000004.tfstate, which was purged'
+    run -1 grep -r leaked out
+    assert_equal "$(<"$APP/versions/0000000001.tfstate")" "$(state_json 1)"
+    tfledger export out --all
+
+    node_start_empty restored
+    tfledger migrate out --yes
+    assert_json "$(tfledger history prod/app --json)" '[.versions[].serial]' '[6,5,3,2,1]'
+}
+
 @test "the manifest shows an export that did not finish" {
     tfledger export out
     mv out/states kept

@@ -28,7 +28,6 @@ static void finds_states_backups_and_workspaces(void **state)
     put(probe, "a/b/terraform.tfstate.1700000001.backup", "new", 15);
     put(probe, "a/b/terraform.tfstate.d/dev/terraform.tfstate", "dev", 1);
     put(probe, "a/b/.terraform/terraform.tfstate", "settings", 1);
-    put(probe, "a/other.tfstate", "other", 1);
     assert_int_equal(symlink("..", loop), 0);
 
     assert_string_equal(probe_read(probe, "%s/root", probe->folder),
@@ -36,6 +35,17 @@ static void finds_states_backups_and_workspaces(void **state)
     assert_contains(buf_text(&probe->details), "1970-01-01T00:01:00.000Z");
     assert_string_equal(probe_read(probe, "%s/root/a/b/terraform.tfstate.d/dev/", probe->folder),
                         "b/dev[dev]: dev\n");
+}
+
+static void reports_a_state_file_of_another_name(void **state)
+{
+    struct probe *probe = *state;
+
+    put(probe, "a/other.tfstate", "other", 1);
+    put(probe, "a/other.tfstate.backup", "older", 1);
+    assert_contains(probe_read(probe, "%s/root", probe->folder),
+                    "a/other.tfstate: left: only files named");
+    assert_null(strstr(buf_text(&probe->told), "backup"));
 }
 
 static void leaves_a_state_only_while_its_lock_is_live(void **state)
@@ -78,6 +88,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         probe_test(finds_states_backups_and_workspaces),
+        probe_test(reports_a_state_file_of_another_name),
         probe_test(leaves_a_state_only_while_its_lock_is_live),
         probe_test(never_takes_a_backup_for_an_emptied_state),
         probe_test(explains_what_is_no_folder),
