@@ -69,7 +69,7 @@ assert_findings() {
     damage_body "$(version_key b 1)"
 
     assert_findings 1 "damaged a/1, removed a/3, damaged b/1"
-    assert_contains "$output" "restart this node"
+    assert_contains "$output" "tfledger store accept"
     run -1 tfledger checkpoint
     assert_contains "$output" "states/a/versions 3 damaged"
 }
@@ -88,7 +88,9 @@ assert_findings() {
 
     node_stop
     store_remove "$(version_key cut 2)" states/{gone,rewritten}/versions/000000000{1,2}.zst
-    rm -rf store/states/gone
+    # With the witnesses gone too, only the checkpoint remembers.
+    rm -rf store/states/gone store/locks/witnesses
+    [[ $STORE_URL == file:* ]] || redis-cli -u "$REDIS_URL" flushall
     node_start
     write_versions rewritten 1 3
     assert_findings 0 ""

@@ -19,7 +19,7 @@ load support/e2e
     done
 
     # The same store, spelled another way.
-    AWS_ENDPOINT_URL=$AWS_ENDPOINT_URL/ node_start cold --store "$STORE_URL/"
+    AWS_ENDPOINT_URL=$AWS_ENDPOINT_URL/ node_launch cold serve --store "$STORE_URL/" --locks "$REDIS_URL"
     for node in cold warm; do
         node_use "$node"
         run -1 tf app plan
@@ -51,7 +51,7 @@ load support/e2e
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
     assert_equal "$(post_state app 2)" 200
 
-    node_start copy --store "file:$WORK/copy"
+    node_launch copy serve --store "file:$WORK/copy" --locks "$REDIS_URL"
     assert_json "$(api GET /state/app)" .serial 1
     assert_equal "$(post_state app 7)" 200
     node_use original

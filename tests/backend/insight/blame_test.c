@@ -122,6 +122,7 @@ static void a_store_restored_from_a_backup_is_indexed_afresh(void **state)
     assert_reads(site, BLAME "aws_instance.c", "versions.0.version", "4");
     site_remove(site, OBJECT(4));
     site_switch(site);
+    assert_int_equal(site_call(site, "POST", "/v1/store/accept", "{}"), 200);
     site_put_resources(site, APP, "c=1+x");
     site_put_resources(site, APP, "c=1+y");
     site_switch(site);

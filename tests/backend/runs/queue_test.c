@@ -48,7 +48,7 @@ static void open_runs_go_on_with_a_damaged_queue(void **state)
     assert_runs_go_on(site);
 }
 
-static void a_rebuilt_queue_has_ended_runs_and_costs_an_idle_node_one_look(void **state)
+static void a_rebuilt_queue_has_ended_runs_and_costs_an_idle_node_one_read(void **state)
 {
     struct site *site = *state;
 
@@ -57,7 +57,7 @@ static void a_rebuilt_queue_has_ended_runs_and_costs_an_idle_node_one_look(void 
     assert_reads(site, "/v1/runs", "runs.0.status", "planned_and_finished");
     site->faults.store_calls = 0;
     runs_sweep(site_runs(site));
-    assert_int_equal(site->faults.store_calls, 2);
+    assert_int_equal(site->faults.store_calls, 1);
 }
 
 static size_t queue_size(struct site *site)
@@ -90,7 +90,7 @@ int main(void)
         agent_test(verify_checkpoint_and_audit_find_runs_without_the_queue),
         agent_test(open_runs_go_on_without_the_queue),
         agent_test(open_runs_go_on_with_a_damaged_queue),
-        agent_test(a_rebuilt_queue_has_ended_runs_and_costs_an_idle_node_one_look),
+        agent_test(a_rebuilt_queue_has_ended_runs_and_costs_an_idle_node_one_read),
         agent_test(the_queue_does_not_grow_with_the_runs),
     };
 
