@@ -11,9 +11,18 @@
 
 void suspicion_release(struct suspicion *suspicion)
 {
-    entry_release(&suspicion->first);
+    for (size_t i = 0; i < suspicion->count; i++) {
+        entry_release(&suspicion->events[i]);
+    }
+    free(suspicion->events);
     entry_release(&suspicion->last_refusal);
-    entry_release(&suspicion->last_fault);
+}
+
+bool suspicion_is_fault(const struct entry *event)
+{
+    const char *error = event_of(event).error;
+
+    return error != NULL && cause_http_status(cause_named(error)) >= 500;
 }
 
 bool suspicion_covers(const struct ledger *ledger, const struct entry *entry)
@@ -29,6 +38,27 @@ static void keep_copy(const char *journal, const struct entry *event, struct ent
     entry_decode(journal, event->number, buf_span(&event->header), copy);
 }
 
+/* Whether `later` looks like the next try of the client that was refused in `earlier`. */
+static bool is_next_try(const struct entry *earlier, const struct entry *later)
+{
+    struct event a = event_of(earlier);
+    struct event b = event_of(later);
+
+    return a.error != NULL && b.error != NULL && !suspicion_is_fault(earlier) &&
+           !suspicion_is_fault(later) && a.head == b.head &&
+           (a.content.serial == b.content.serial || a.content.serial == b.content.serial - 1);
+}
+
+static void add_event(const char *journal, const struct entry *event, struct suspicion *suspicion)
+{
+    if (suspicion->count == 0 || !is_next_try(event, &suspicion->events[suspicion->count - 1])) {
+        suspicion->events =
+            mem_grow(suspicion->events, suspicion->count, sizeof(*suspicion->events));
+        suspicion->events[suspicion->count++] = (struct entry){0};
+    }
+    keep_copy(journal, event, &suspicion->events[suspicion->count - 1]);
+}
+
 /* Events come newest first. */
 static void note_event(const char *journal, const struct entry *entry, const struct writer *writer,
                        struct suspicion *suspicion)
@@ -40,26 +70,21 @@ static void note_event(const char *journal, const struct entry *entry, const str
         client_session_made(&writer->actor, event.holder.actor, event.holder.visit)) {
         suspicion->lost_lock |=
             writer->lock.id == NULL || text_equals(writer->lock.id, event.holder.id);
-        keep_copy(journal, entry, &suspicion->first);
+        add_event(journal, entry, suspicion);
     }
     if (event.error == NULL ||
         !client_session_made(&writer->actor, event.by.actor, event.by.visit)) {
         return;
     }
-    enum cause cause = cause_named(event.error);
-    bool is_fault = cause_http_status(cause) >= 500;
-    struct entry *last = is_fault ? &suspicion->last_fault : &suspicion->last_refusal;
-
     /* No serial gets another lineage accepted, and a session is one client whatever it sends. */
-    if (cause == CAUSE_LINEAGE_MISMATCH && writer->actor.client_session == NULL) {
+    if (cause_named(event.error) == CAUSE_LINEAGE_MISMATCH &&
+        writer->actor.client_session == NULL) {
         return;
     }
-    if (last->number == 0) {
-        keep_copy(journal, entry, last);
+    if (suspicion->last_refusal.number == 0 && !suspicion_is_fault(entry)) {
+        keep_copy(journal, entry, &suspicion->last_refusal);
     }
-    if (!is_fault) {
-        keep_copy(journal, entry, &suspicion->first);
-    }
+    add_event(journal, entry, suspicion);
 }
 
 enum status suspicion_load(struct ledger *ledger, const struct name *name,

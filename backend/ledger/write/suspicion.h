@@ -12,9 +12,11 @@
 /* What the state's events of the last day say of a writer, or of its client session if it has one.
  * Zeroed if they say nothing. */
 struct suspicion {
-    struct entry first;        /* The oldest event that makes it suspect. */
-    struct entry last_refusal; /* The newest such refusal. */
-    struct entry last_fault;   /* Its newest write that was refused for a fault of the server's. */
+    /* Its broken locks and refused writes, newest first. Of one client's successive refusals at one
+     * head, only the first is here. */
+    struct entry *events;
+    size_t count;
+    struct entry last_refusal; /* The newest that was not for a fault of the server's. */
     bool lost_lock; /* A lock of its was broken: the one that it names, if it names one. */
 };
 
@@ -23,6 +25,9 @@ void suspicion_release(struct suspicion *suspicion);
 enum status suspicion_load(struct ledger *ledger, const struct name *name,
                            const struct writer *writer, struct suspicion *suspicion,
                            struct error *err);
+
+/* Whether the event is a write that was refused for a fault of the server's. */
+bool suspicion_is_fault(const struct entry *event);
 
 /* The last version that the client behind `event` can have read or written: a broken lock's last
  * version, or the newest whose serial is below a refused write's. 0 if there is none. */

@@ -24,10 +24,14 @@ static enum status check_session(const struct write_facts *facts, const struct s
                             event_of(&suspicion->last_refusal).error,
                             refusal_id(&suspicion->last_refusal));
     }
-    if (suspicion->lost_lock) {
-        return error_refuse(err, CAUSE_LOCK_LOST,
-                            "this write has no lock: %s took the lock of %s away",
-                            authorship_name(event_of(&suspicion->first).by), actor->name);
+    for (size_t i = 0; suspicion->lost_lock && i < suspicion->count; i++) {
+        struct event event = event_of(&suspicion->events[i]);
+
+        if (event.error == NULL) {
+            return error_refuse(err, CAUSE_LOCK_LOST,
+                                "this write has no lock: %s took the lock of %s away",
+                                authorship_name(event.by), actor->name);
+        }
     }
     if (facts->head->number != began_at && !client_session_made(actor, head.actor, head.visit)) {
         return error_refuse(err, CAUSE_SUPERSEDED,
@@ -71,18 +75,6 @@ static enum status check_repeat(struct ledger *ledger, const struct name *name,
                      authorship_name(head.by), facts->head->number);
 }
 
-/* After a fault the client sends the same bytes again. If they never became current, its next write
- * has the serial after theirs. */
-static bool follows_fault(const struct write_facts *facts, const struct entry *fault)
-{
-    struct content_facts refused = event_of(fault).content;
-    struct version head = version_of(facts->head);
-
-    return fault->number != 0 && facts->content->summary.serial == refused.serial + 1 &&
-           !(text_equals(head.by.actor, facts->writer->actor.name) &&
-             head.content.serial == refused.serial && head.content.size == refused.size);
-}
-
 /* Leaves `body` NULL for number 0 and for a delete. The same if it was purged or is damaged, unless
  * it is `needed`. */
 static enum status read_body(struct ledger *ledger, struct journal_name journal, int64_t number,
@@ -94,6 +86,96 @@ static enum status read_body(struct ledger *ledger, struct journal_name journal,
                     : journal_read_whole(ledger->journals, journal.text, number, &entry, body, err);
 
     return !needed && (status == ST_DAMAGED || entry_purge_note(&entry) != NULL) ? ST_OK : status;
+}
+
+/* After a fault the client sends the same bytes again, and they may have become current then. */
+static enum status find_resend(struct ledger *ledger, const struct name *name,
+                               const struct entry *fault, int64_t base, int64_t head, bool *found,
+                               struct error *err)
+{
+    struct content_facts refused = event_of(fault).content;
+    SCOPED(journal_iterator) later =
+        journal_forwards(ledger->journals, versions_of(name).text, base + 1, head, err);
+    SCOPED_BODY *body = NULL;
+    const struct entry *version = NULL;
+
+    later.batch_size = 1;
+    do {
+        version = journal_next(&later);
+    } while (version != NULL && version_of(version).content.serial < refused.serial);
+    if (version == NULL || version_of(version).content.size != refused.size) {
+        return later.status;
+    }
+    enum status status = read_body(ledger, events_of(name), refusal_id(fault), false, &body, err);
+    *found = body != NULL && entry_matches(version, body);
+    return status;
+}
+
+/* One of the versions that a write may have been made from, and the event that shows it. */
+struct base {
+    int64_t version;
+    int64_t event;
+};
+
+/* Clients that share an actor may each have read another version, so there can be several. */
+struct bases {
+    struct base *items; /* By their events, newest first. */
+    size_t count;
+    const struct entry *refusal; /* The newest refused write that counts, or a blank entry. */
+};
+
+static void bases_release(struct bases *bases)
+{
+    free(bases->items);
+}
+
+static void bases_add(struct bases *bases, struct base base)
+{
+    if (bases->count == 0 || bases->items[bases->count - 1].version != base.version) {
+        bases->items = mem_grow(bases->items, bases->count, sizeof(*bases->items));
+        bases->count++;
+    }
+    bases->items[bases->count - 1] = base;
+}
+
+/* A write that met a fault counts only if it never became current, and its client has gone on: the
+ * next serial is that of this write, or of a refused one that counts. */
+static enum status find_bases(struct ledger *ledger, const struct name *name,
+                              const struct write_facts *facts, const struct suspicion *suspicion,
+                              struct bases *bases, struct error *err)
+{
+    json_auto_t *previous_serials =
+        json_pack("[I]", (json_int_t)facts->content->summary.serial - 1);
+    int64_t head = facts->head->number;
+    enum status status = ST_OK;
+
+    bases->refusal = &suspicion->last_refusal;
+    for (size_t i = 0; status == ST_OK && i < suspicion->count; i++) {
+        const struct entry *event = &suspicion->events[i];
+        int64_t serial = event_of(event).content.serial;
+        bool is_fault = suspicion_is_fault(event);
+        bool was_resent = false;
+        int64_t base = 0;
+
+        if (is_fault && !doc_has_number(previous_serials, serial)) {
+            continue;
+        }
+        status = suspicion_find_base(ledger, name, event, head, &base, err);
+        if (status == ST_OK && is_fault) {
+            status = find_resend(ledger, name, event, base, head, &was_resent, err);
+        }
+        if (was_resent) {
+            continue;
+        }
+        json_array_append_new(previous_serials, json_integer(serial - 1));
+        if (is_fault && event->number > bases->refusal->number) {
+            bases->refusal = event;
+        }
+        if (base != head) {
+            bases_add(bases, (struct base){base, event->number});
+        }
+    }
+    return status;
 }
 
 static enum status count_undone(struct ledger *ledger, const struct name *name,
@@ -118,24 +200,14 @@ static enum status count_undone(struct ledger *ledger, const struct name *name,
                : status;
 }
 
-static enum status check_content(struct ledger *ledger, const struct name *name,
-                                 const struct write_facts *facts, const struct suspicion *suspicion,
-                                 struct error *err)
+static enum status check_base(struct ledger *ledger, const struct name *name,
+                              const struct write_facts *facts, struct base base,
+                              const struct entry *refusal, struct error *err)
 {
-    bool after_fault = follows_fault(facts, &suspicion->last_fault);
-    const struct entry *refusal = after_fault ? &suspicion->last_fault : &suspicion->last_refusal;
-    const struct entry *first = suspicion->first.number != 0 ? &suspicion->first : refusal;
     const char *actor = facts->writer->actor.name;
-    int64_t base = 0;
     size_t undone = 0;
+    enum status status = count_undone(ledger, name, facts, base.version, refusal, &undone, err);
 
-    if (first->number == 0) {
-        return ST_OK;
-    }
-    enum status status = suspicion_find_base(ledger, name, first, facts->head->number, &base, err);
-    if (status == ST_OK && base != facts->head->number) {
-        status = count_undone(ledger, name, facts, base, refusal, &undone, err);
-    }
     if (status == ST_REFUSED && err->cause == CAUSE_OPAQUE) {
         /* Under a shared lock that would refuse every script, so there the serial has to do. */
         if (rules_lock_id(facts) != NULL &&
@@ -148,7 +220,7 @@ static enum status check_content(struct ledger *ledger, const struct name *name,
             "%s lost a lock or had a write refused within the last day (event %" PRId64
             "), and the server cannot see into this state to tell whether this "
             "write undoes later work. Use a lock",
-            actor, first->number);
+            actor, base.event);
     }
     if (status != ST_OK || undone == 0) {
         return status;
@@ -158,7 +230,20 @@ static enum status check_content(struct ledger *ledger, const struct name *name,
                         "resource%s after version %" PRId64
                         ", which %s may never have read: it lost a "
                         "lock or had a write refused within the last day (event %" PRId64 ")",
-                        undone, undone == 1 ? "" : "s", base, actor, first->number);
+                        undone, undone == 1 ? "" : "s", base.version, actor, base.event);
+}
+
+static enum status check_content(struct ledger *ledger, const struct name *name,
+                                 const struct write_facts *facts, const struct suspicion *suspicion,
+                                 struct error *err)
+{
+    SCOPED(bases) bases = {0};
+    enum status status = find_bases(ledger, name, facts, suspicion, &bases, err);
+
+    for (size_t i = bases.count; status == ST_OK && i > 0; i--) {
+        status = check_base(ledger, name, facts, bases.items[i - 1], bases.refusal, err);
+    }
+    return status;
 }
 
 enum verdict unread_work_judge(struct ledger *ledger, const struct name *name,

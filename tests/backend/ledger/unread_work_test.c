@@ -164,6 +164,62 @@ static void a_write_that_met_a_fault_or_a_lock_makes_suspect_too(void **state)
     assert_refused(site, post_to(site, "/state/b", 3, "k1 a1 c1"), 410, "superseded");
 }
 
+static void every_later_save_of_an_apply_that_met_a_fault_is_refused(void **state)
+{
+    struct site *site = *state;
+
+    for (int64_t faults = 1; faults <= 2; faults++) {
+        SCOPED_FREE char *target = mem_printf("/state/case%" PRId64, faults);
+
+        assert_int_equal(post_to(site, target, 1, "k1"), 200);
+        assert_int_equal(post_to(site, target, 2, "k1 b1"), 200);
+        site->faults.down[FAULTY_LOCKS] = true;
+        for (int64_t serial = 2; serial < 2 + faults; serial++) {
+            assert_int_equal(post_to(site, target, serial, "k1 a1"), 503);
+        }
+        site->faults.down[FAULTY_LOCKS] = false;
+        for (int64_t serial = 3; serial <= 5; serial++) {
+            assert_refused(site, post_to(site, target, serial, "k1 a1"), 410, "superseded");
+        }
+        assert_holds(site, target, 2, "k1 b1");
+    }
+}
+
+static void one_person_without_locks_gets_through_two_faults(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(post(site, 1, "k1"), 200);
+    site->faults.down[FAULTY_LOCKS] = true;
+    assert_int_equal(post(site, 2, "k1 a1"), 503);
+    site->faults.down[FAULTY_LOCKS] = false;
+    assert_int_equal(post(site, 2, "k1 a1"), 200);
+    site->faults.down[FAULTY_LOCKS] = true;
+    assert_int_equal(post(site, 3, "k1 a2"), 503);
+    site->faults.down[FAULTY_LOCKS] = false;
+    assert_int_equal(post(site, 4, "k1 a2 c1"), 200);
+}
+
+static void a_second_overlap_in_one_day_is_judged_from_its_own_base(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(post(site, 1, "k1"), 200);
+    assert_int_equal(post(site, 2, "k1 b1"), 200);
+    assert_int_equal(post(site, 2, "k1 a1"), 409);
+    assert_int_equal(post(site, 3, "k2 b1"), 200);
+
+    /* A colleague puts k back as it was at first, while this actor's next apply runs. */
+    struct site_text other = site_token_new(site, "other", "write:*", NULL);
+    site->token = other.text;
+    assert_int_equal(post(site, 4, "k1 b1"), 200);
+    site->token = SITE_TOKEN;
+    assert_int_equal(post(site, 4, "k2 b1 a1"), 409);
+    assert_refused(site, post(site, 5, "k2 b1 a1"), 410, "superseded");
+    assert_refused(site, post(site, 6, "k2 b1 a1"), 410, "superseded");
+    assert_int_equal(post(site, 5, "k1 b1 a1"), 200);
+}
+
 static void a_script_that_lost_its_lock_replaces_nothing_under_the_next(void **state)
 {
     struct site *site = *state;
@@ -242,6 +298,9 @@ int main(void)
         site_test(a_lock_of_its_own_clears_a_suspect),
         site_test(one_person_without_locks_adds_and_destroys),
         site_test(a_write_that_met_a_fault_or_a_lock_makes_suspect_too),
+        site_test(every_later_save_of_an_apply_that_met_a_fault_is_refused),
+        site_test(one_person_without_locks_gets_through_two_faults),
+        site_test(a_second_overlap_in_one_day_is_judged_from_its_own_base),
         site_test(a_script_that_lost_its_lock_replaces_nothing_under_the_next),
         site_test(a_suspect_needs_a_lock_for_an_encrypted_state),
         site_test(the_slower_of_two_first_applies_is_told_that_it_saved_nothing),
