@@ -50,13 +50,13 @@ enum status encryption_read(struct store *store, const struct keys *keys,
     return ST_OK;
 }
 
-enum status encryption_check(struct store *store, const struct keys *keys, struct error *err)
+enum status encryption_check_key_file(struct store *store, const struct keys *keys,
+                                      struct encryption_note *note, struct error *err)
 {
-    struct encryption_note note;
-    enum status status = encryption_read(store, keys, &note, err);
+    enum status status = encryption_read(store, keys, note, err);
 
-    if (status == ST_OK && note.authentication == AUTHENTICATION_ON &&
-        keys_authentication(keys) != AUTHENTICATION_ON) {
+    if (status == ST_OK && note->authentication == AUTHENTICATION_ON &&
+        keys_authentication(keys) == AUTHENTICATION_OFF) {
         return error_refuse(err, CAUSE_KEY_MISSING,
                             "the records of %s are authenticated, and the key file %s does not say "
                             "so. Replace it with the file that `tfledger rekey --authenticate` has "
@@ -64,6 +64,26 @@ enum status encryption_check(struct store *store, const struct keys *keys, struc
                             store_location(store), keys->path);
     }
     return status;
+}
+
+/* A node follows the note to an older key only with its key file, since that key may have leaked.
+ * Nor may it stay with its own, which `rekey` may have called unneeded. */
+enum status encryption_check(struct store *store, const struct keys *keys, struct error *err)
+{
+    /* Another thread may read a newer note meanwhile. */
+    struct key_id before = keys != NULL ? keys_current(keys) : (struct key_id){0};
+    struct encryption_note note;
+    enum status status = encryption_check_key_file(store, keys, &note, err);
+
+    if (status != ST_OK || note.key.text[0] == '\0' || text_equals(note.key.text, before.text) ||
+        text_equals(note.key.text, keys_current(keys).text)) {
+        return status;
+    }
+    return error_refuse(err, CAUSE_KEY_MISSING,
+                        "the current key of %s is %s, and this node has gone on to key %s. Give "
+                        "every node the same key file, with the newest key last, and run `tfledger "
+                        "rekey` with it",
+                        store_location(store), note.key.text, keys_current(keys).text);
 }
 
 static enum status write_note(struct store *store, const struct encryption_note *old,

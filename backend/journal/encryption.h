@@ -26,8 +26,12 @@ struct encryption_note {
 enum status encryption_read(struct store *store, const struct keys *keys,
                             struct encryption_note *note, struct error *err);
 
-/* Whether a node with `keys` is fit to write to the store. As encryption_read, and also refuses a
- * key file from before the store was authenticated. */
+/* As encryption_read, and also refuses a key file from before the store was authenticated. */
+enum status encryption_check_key_file(struct store *store, const struct keys *keys,
+                                      struct encryption_note *note, struct error *err);
+
+/* Whether a node with `keys` is fit to write to the store. As encryption_check_key_file, and also
+ * refuses a node whose current key is not the store's. */
 enum status encryption_check(struct store *store, const struct keys *keys, struct error *err);
 
 /* Ends well only once the note names the current key of `keys`, and has got at least as far as

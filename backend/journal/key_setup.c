@@ -112,7 +112,8 @@ enum status key_setup_start(struct store *store, const struct keys *keys, const 
                             struct error *err)
 {
     enum authentication authentication = keys_authentication(keys);
-    enum status status = encryption_check(store, keys, err);
+    struct encryption_note note;
+    enum status status = encryption_check_key_file(store, keys, &note, err);
 
     if (status != ST_OK || keys == NULL) {
         return status == ST_OK ? check_plain_store(store, clock, err) : status;

@@ -11,6 +11,7 @@ struct key_set {
     pthread_mutex_t mutex;
     struct key_file known; /* In the order in which they were first seen. */
     size_t current;
+    struct key_id last; /* In the file, as it was last read. */
     struct stat loaded; /* Of the file, before it was last read. */
     char store_id[RANDOM_ID_SIZE];
 };
@@ -32,6 +33,7 @@ enum status keys_load(const char *path, struct keys **keys, struct error *err)
     struct key_set *set = mem_alloc(sizeof(*set));
 
     *set = (struct key_set){.known = file, .current = file.count - 1, .loaded = info};
+    set->last = file.lines[set->current].id;
     pthread_mutex_init(&set->mutex, NULL);
     *keys = mem_alloc(sizeof(**keys));
     **keys = (struct keys){mem_strdup(path), (info.st_mode & S_IROTH) != 0, set};
@@ -79,6 +81,7 @@ static void reload_if_changed(const struct keys *keys)
     }
     old = set->known;
     set->loaded = info;
+    set->last = file.lines[file.count - 1].id;
     set->known.lines = mem_resize(NULL, old.count + file.count, sizeof(*old.lines));
     memcpy(set->known.lines, old.lines, old.count * sizeof(*old.lines));
     for (size_t i = 0; i < file.count; i++) {
@@ -133,8 +136,12 @@ bool keys_advance(const struct keys *keys, const struct key_id *id)
     struct key_set *set = keys->set;
 
     pthread_mutex_lock(&set->mutex);
-    const struct key_line *line = find_line(keys, id);
-    if (line != NULL && line > &set->known.lines[set->current]) {
+    if (!text_equals(id->text, set->known.lines[set->current].id.text)) {
+        reload_if_changed(keys);
+    }
+    const struct key_line *line = key_file_find(&set->known, id);
+    if (line != NULL &&
+        (line > &set->known.lines[set->current] || text_equals(id->text, set->last.text))) {
         set->current = (size_t)(line - set->known.lines);
     }
     pthread_mutex_unlock(&set->mutex);

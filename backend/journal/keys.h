@@ -34,7 +34,8 @@ bool keys_find(const struct keys *keys, const struct key_id *id, struct key *key
 /* The key for new entries: the file's last when it was loaded, until keys_advance. */
 struct key_id keys_current(const struct keys *keys);
 
-/* Makes that key the current one, unless it is older. False if they lack it. Takes NULL. */
+/* Makes that key the current one if it is newer, or is now the file's last. False if they lack it.
+ * Takes NULL. */
 bool keys_advance(const struct keys *keys, const struct key_id *id);
 
 /* Adds the ids of the keys that are older than the current one. */

@@ -275,6 +275,23 @@ static void a_store_moves_over_although_each_call_fails_once(void **state)
     assert_int_equal(key_setup_start(site->store, NULL, &system_clock, &err), ST_REFUSED);
 }
 
+static void what_an_earlier_release_wrote_after_the_move_can_be_accepted(void **state)
+{
+    struct site *site = *state;
+    SCOPED(rekey_result) result = {0};
+    SCOPED_FREE char *path = site_path(site, "keys");
+    struct error err;
+
+    write_with_a_key(site);
+    plant_token(site, NULL);
+    assert_int_equal(key_file_set_authentication(path, AUTHENTICATION_PENDING, &err), ST_OK);
+    assert_int_equal(start_cold(site, "keys"), ST_REFUSED);
+    assert_int_equal(rekey_with(site, site->store, "keys", true, &result), ST_OK);
+    assert_int_equal(result.tally.failed, 0);
+    assert_int_equal(start_cold(site, "keys"), ST_OK);
+    assert_int_equal(read_with_planted_token(site), 200);
+}
+
 static void rotate_in(struct site *site, const char *file)
 {
     SCOPED(rekey_result) result = {0};
@@ -341,6 +358,34 @@ static void a_node_that_lacks_the_new_key_refuses_at_lock_until_it_has_it(void *
     assert_int_equal(site_post(site, "/state/new?ID=id", 1, "a", "one"), 200);
 }
 
+/* An old key that is put back at the end of a file becomes the newest. */
+static void a_node_never_writes_under_a_key_that_rekey_went_back_from(void **state)
+{
+    struct site *site = *state;
+    SCOPED(rekey_result) result = {0};
+    SCOPED(buf) first = {0};
+    SCOPED(buf) reordered = {0};
+
+    write_with_a_key(site);
+    get_file(site, "keys", &first);
+    rotate(site);
+    assert_int_equal(site_post(site, "/state/app", 2, "a", "two"), 200);
+    remove_older_keys(site, "keys");
+    get_file(site, "keys", &reordered);
+    buf_printf(&reordered, "\n%s", buf_text(&first));
+    put_file(site, "reordered", buf_span(&reordered));
+    assert_int_equal(rekey_with(site, site->store, "reordered", false, &result), ST_OK);
+    assert_int_equal(result.unneeded.count, 1);
+    assert_refused(site, site_lock(site, "LOCK", "/state/app", "id"), 500, "key_missing");
+    assert_refused(site, site_post(site, "/state/app", 3, "a", "three"), 500, "key_missing");
+
+    put_file(site, "keys", buf_span(&reordered));
+    assert_int_equal(site_post(site, "/state/app", 3, "a", "three"), 200);
+    put_file(site, "keys", buf_span(&first));
+    assert_int_equal(start_cold(site, "keys"), ST_OK);
+    assert_state(site, "/state/app", 3, "a", "three");
+}
+
 static void a_node_without_keys_writes_nothing_once_rekey_has_run(void **state)
 {
     struct site *site = *state;
@@ -389,9 +434,11 @@ int main(void)
         site_test(no_changed_byte_of_a_header_is_accepted),
         site_test(resetting_the_store_does_not_turn_the_check_off),
         site_test(a_store_moves_over_although_each_call_fails_once),
+        site_test(what_an_earlier_release_wrote_after_the_move_can_be_accepted),
         site_test(a_running_node_takes_up_the_new_key_and_every_entry_is_renewed),
         site_test(a_write_that_lands_after_rekey_ends_up_under_the_new_key),
         site_test(a_node_that_lacks_the_new_key_refuses_at_lock_until_it_has_it),
+        site_test(a_node_never_writes_under_a_key_that_rekey_went_back_from),
         site_test(a_node_without_keys_writes_nothing_once_rekey_has_run),
         site_test(a_lost_replace_of_the_note_is_tried_again),
     };
