@@ -54,6 +54,10 @@ enum status removal_apply(struct journals *journals, const struct entry *order, 
     SCOPED(entry) entry = {0};
     enum status status = journal_read(journals, journal, number, &entry, err);
 
+    /* Other nodes may have the key of its MAC, and would serve it once the order is finished. */
+    if (status == ST_OK && entry.damage != NULL) {
+        return entry_check_key(&entry, err);
+    }
     if (status != ST_OK || !is_to_go(order, &entry)) {
         return status;
     }

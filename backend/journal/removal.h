@@ -1,6 +1,7 @@
 /* Removing bodies on purpose, for purges, prunes and the end of a run alike. An order is recorded
  * first; then each entry that it covers gets a seal without a salt that names the order. Any node
- * can finish an order, any number of times. It needs no key, and no sound body. */
+ * can finish an order, any number of times. It needs no sound body, and no key but that of the MAC.
+ */
 #pragma once
 
 #include "backend/journal/order.h"

@@ -107,6 +107,34 @@ static void a_prune_on_record_is_in_force(void **state)
     assert_is_unfinished_until_a_sweep(site, VERIFY VERSIONS, "1");
 }
 
+static void a_node_that_lacks_the_targets_key_leaves_a_purge_in_force(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *path = site_path(site, "keys");
+    SCOPED(buf) keys = {0};
+    struct error err;
+
+    site_add_key(site);
+    put_three(site);
+    site_add_key(site);
+    site_put_resources(site, APP, "a=2");
+    site->faults = (struct faults){.denies_replace = true};
+    assert_int_not_equal(site_call(site, "POST", S "/purge", "{\"version\":1}"), 200);
+    site->faults = (struct faults){0};
+
+    assert_int_equal(file_read(path, SIZE_MAX / 2, &keys, &err), ST_OK);
+    buf_truncate(&keys, keys.len - 1);
+    assert_int_equal(file_replace(path, site->folder, span_of(strrchr(keys.data, '\n')), &err),
+                     ST_OK);
+    site_add_key(site);
+    assert_refused(site, site_call(site, "POST", S "/pin", "{\"version\":4}"), 500, "key_missing");
+
+    assert_int_equal(file_replace(path, site->folder, buf_span(&keys), &err), ST_OK);
+    assert_refused(site, site_call(site, "GET", APP "?version=1", NULL), 410, "purged");
+    assert_int_equal(site_call(site, "POST", S "/pin", "{\"version\":4}"), 200);
+    assert_reads(site, VERIFY VERSIONS, "findings", "[]");
+}
+
 static void a_refusal_whose_purge_is_on_record_is_kept_anew(void **state)
 {
     struct site *site = *state;
@@ -286,6 +314,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         site_test(a_purge_on_record_is_in_force_and_any_node_finishes_it),
         site_test(a_prune_on_record_is_in_force),
+        site_test(a_node_that_lacks_the_targets_key_leaves_a_purge_in_force),
         site_test(a_refusal_whose_purge_is_on_record_is_kept_anew),
         site_test(the_purge_of_a_workspaces_values_is_finished_after_later_changes),
         site_test(the_read_of_a_current_version_looks_at_no_event),
