@@ -129,50 +129,33 @@ void rekey_result_release(struct rekey_result *result)
     strings_release(&result->unneeded);
 }
 
-static enum status load_keys(const struct rekey_request *request, struct store *store,
-                             struct keys **keys, struct error *err)
-{
-    struct marker marker;
-    enum status status = marker_open(store, MARKER_READ, request->clock, &marker, err);
-
-    if (status == ST_OK) {
-        status = keys_load(request->key_file, keys, err);
-    }
-    if (status == ST_OK) {
-        keys_bind(*keys, marker.store_id);
-    }
-    return status;
-}
-
 /* A file from `key new` requires MACs, and may be meant for a store that has none yet. Then the
- * file itself has to say that they are pending: a rerun could not trust the store to. */
+ * file itself has to say that they are pending: a rerun could not trust the store to. Keys never
+ * stop requiring MACs, so the changed file is loaded into `pending`. */
 static enum status admit_new_key_file(const struct rekey_request *request, struct store *store,
-                                      struct error *err)
+                                      struct keys **pending, struct error *err)
 {
+    const struct keys *keys = request->keys;
     struct encryption_note note;
-    struct keys *keys = NULL;
-    enum status status = load_keys(request, store, &keys, err);
     struct mac_search search = {.keys = keys};
+    enum status status = encryption_read(store, keys, &note, err);
 
-    if (status == ST_OK) {
-        status = encryption_read(store, keys, &note, err);
-    }
     if (status == ST_OK && keys_authentication(keys) == AUTHENTICATION_ON) {
         status = search_store(request->store, request->clock, request->wait_ms, &search, err);
     }
-    keys_free(keys);
-    return status == ST_OK && search.has_entries && !search.found
-               ? key_file_set_authentication(request->key_file, AUTHENTICATION_PENDING, err)
-               : status;
+    if (status != ST_OK || !search.has_entries || search.found) {
+        return status;
+    }
+    status = key_file_set_authentication(keys->path, AUTHENTICATION_PENDING, err);
+    return status == ST_OK ? keys_load(keys->path, pending, err) : status;
 }
 
-static enum status finish_authentication(const struct rekey_request *request, struct store *store,
-                                         const struct keys *keys, struct error *err)
+static enum status finish_authentication(struct store *store, const struct keys *keys,
+                                         struct error *err)
 {
-    enum status status =
-        keys_authentication(keys) == AUTHENTICATION_ON
-            ? ST_OK
-            : key_file_set_authentication(request->key_file, AUTHENTICATION_ON, err);
+    enum status status = keys_authentication(keys) == AUTHENTICATION_ON
+                             ? ST_OK
+                             : key_file_set_authentication(keys->path, AUTHENTICATION_ON, err);
 
     return status == ST_OK ? announce(store, keys, AUTHENTICATION_ON, err) : status;
 }
@@ -216,7 +199,7 @@ static enum status rekey_with(const struct rekey_request *request, struct journa
         status = check_still_current(store, keys, &result->key, err);
     }
     if (status == ST_OK && request->authenticate) {
-        status = finish_authentication(request, store, keys, err);
+        status = finish_authentication(store, keys, err);
     }
     if (status == ST_OK && result->tally.failed == 0) {
         keys_add_older(keys, &result->unneeded);
@@ -230,17 +213,22 @@ enum status key_setup_rekey(const struct rekey_request *request, struct rekey_re
 {
     struct journals *journals = journals_new(request->store, request->clock, request->wait_ms);
     struct store *store = journals_store(journals);
-    struct keys *keys = NULL;
-    enum status status = request->authenticate ? admit_new_key_file(request, store, err) : ST_OK;
+    struct keys *pending = NULL;
+    struct marker marker;
+    enum status status = marker_open(store, MARKER_READ, request->clock, &marker, err);
 
     if (status == ST_OK) {
-        status = load_keys(request, store, &keys, err);
+        keys_bind(request->keys, marker.store_id);
+        status = request->authenticate ? admit_new_key_file(request, store, &pending, err) : ST_OK;
     }
     if (status == ST_OK) {
+        struct keys *keys = pending != NULL ? pending : request->keys;
+
+        keys_bind(keys, marker.store_id);
         journals_use_keys(journals, keys);
         status = rekey_with(request, journals, keys, result, err);
     }
     journals_free(journals);
-    keys_free(keys);
+    keys_free(pending);
     return status;
 }

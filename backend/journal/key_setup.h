@@ -11,7 +11,7 @@ enum status key_setup_start(struct store *store, const struct keys *keys, const 
 
 struct rekey_request {
     struct store *store;
-    const char *key_file; /* Only `authenticate` changes it. */
+    struct keys *keys; /* Only `authenticate` changes their file. */
     const struct clock *clock;
     int64_t wait_ms;  /* For a failing store. */
     int64_t drain_ms; /* The longest that a node waits for one request to the store. */

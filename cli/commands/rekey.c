@@ -84,13 +84,13 @@ static void report_text(struct buf *out, const struct rekey_result *result)
                                             "node, and run this with --authenticate.");
 }
 
-static enum status rekey(struct invocation *in, struct store *store, struct error *err)
+static enum status rekey(struct invocation *in, const struct wiring *wiring, struct error *err)
 {
     struct display display = {isatty(STDERR_FILENO) == 1, clock_steady_ms(&system_clock)};
     SCOPED(rekey_result) result = {0};
     struct rekey_request request = {
-        .store = store,
-        .key_file = in->settings.key_file.text,
+        .store = wiring->store,
+        .keys = wiring->keys,
         .clock = &system_clock,
         .wait_ms = in->settings.wait.number,
         .drain_ms = wiring_timeout_ms(&in->settings),
@@ -148,7 +148,7 @@ static enum status run(struct invocation *in, struct error *err)
                         wiring.keys->path);
     }
     status = change_confirm(in, err);
-    return status == ST_OK ? rekey(in, wiring.store, err) : status;
+    return status == ST_OK ? rekey(in, &wiring, err) : status;
 }
 
 const struct command command_rekey = {

@@ -155,7 +155,8 @@ markers_found() {
     run -0 tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys --yes
     assert_contains "$output" "2 read, 1 re-encrypted"
     assert_contains "$output" "Key $old is no longer needed for the states that the store lists"
-    assert_json "$(tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys --yes --json)" \
+    # A key file may be a pipe, which can be read only once.
+    assert_json "$(tfledger rekey --store "$STORE_URL" --wait 2s --key-file <(cat keys) --yes --json)" \
         '[.rewritten, .unneeded_keys]' "[0,[\"$old\"]]"
     assert_equal "$(post_state app 3)" 200
     sed -i "/^$old/d" keys

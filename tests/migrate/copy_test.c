@@ -271,7 +271,7 @@ static void rekey_with_a_new_key(struct target *target, struct store *store)
     SCOPED_FREE char *path = mem_printf("%s/keys", target->folder);
     struct rekey_watcher watcher = {fail_on_problem, ignore_progress, NULL};
     struct fake_clock time;
-    struct rekey_request request = {store, path, &time.clock, .authenticate = true,
+    struct rekey_request request = {store, NULL, &time.clock, .authenticate = true,
                                     .watcher = watcher};
     SCOPED(rekey_result) result = {0};
     struct key_id id;
@@ -279,7 +279,9 @@ static void rekey_with_a_new_key(struct target *target, struct store *store)
 
     assert_int_equal(key_file_add_new(path, 0, &id, &count, &target->err), ST_OK);
     fake_clock_init(&time);
+    assert_int_equal(keys_load(path, &request.keys, &target->err), ST_OK);
     assert_int_equal(key_setup_rekey(&request, &result, &target->err), ST_OK);
+    keys_free(request.keys);
 }
 
 static void follows_the_sources_rekeys_and_never_undoes_the_copys(void **state)

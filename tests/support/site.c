@@ -54,12 +54,14 @@ void site_add_key(struct site *site)
     /* What the site has stored without a key gets its MACs. */
     if (earlier == NULL) {
         struct fake_clock time;
-        struct rekey_request request = {site->store, path, &time.clock, .authenticate = true,
+        struct rekey_request request = {site->store, NULL, &time.clock, .authenticate = true,
                                         .watcher = {fail_on_problem, ignore_progress, NULL}};
         SCOPED(rekey_result) result = {0};
 
         fake_clock_init(&time);
+        assert_int_equal(keys_load(path, &request.keys, &err), ST_OK);
         assert_int_equal(key_setup_rekey(&request, &result, &err), ST_OK);
+        keys_free(request.keys);
     }
     assert_int_equal(marker_open(site->store, MARKER_READ, &system_clock, &marker, &err), ST_OK);
     assert_int_equal(keys_load(path, &site->keys, &err), ST_OK);

@@ -28,7 +28,7 @@ static enum status rekey_with(struct site *site, struct store *store, const char
 {
     SCOPED_FREE char *path = site_path(site, file);
     struct rekey_request request = {store,
-                                    path,
+                                    NULL,
                                     &site->time.clock,
                                     .drain_ms = ENCRYPTION_DRAIN_MIN_MS,
                                     .authenticate = authenticate,
@@ -37,7 +37,10 @@ static enum status rekey_with(struct site *site, struct store *store, const char
 
     rekey_result_release(result);
     *result = (struct rekey_result){0};
-    return key_setup_rekey(&request, result, &err);
+    assert_int_equal(keys_load(path, &request.keys, &err), ST_OK);
+    enum status status = key_setup_rekey(&request, result, &err);
+    keys_free(request.keys);
+    return status;
 }
 
 static void put_file(struct site *site, const char *key, struct span bytes)
