@@ -245,12 +245,13 @@ static enum status add_known(struct journals *journals, const char *journal,
     return status;
 }
 
-/* Goes back from `head`, as far as the head that `known` has, which may be NULL. */
-static enum status search_orders(struct journals *journals, const char *journal, int64_t head,
+/* Goes back through `range`, as far as the head that `known` has, which may be NULL. */
+static enum status search_orders(struct journals *journals, const char *journal, struct range range,
                                  const struct order_search *known, struct orders *orders,
                                  struct error *err)
 {
-    SCOPED(journal_iterator) entries = journal_backwards(journals, journal, head, 1, err);
+    SCOPED(journal_iterator) entries =
+        journal_backwards(journals, journal, range.last, range.first, err);
     int damaged_in_a_row = 0;
 
     orders_release(orders);
@@ -283,6 +284,7 @@ static enum status find_orders(struct journals *journals, const char *journal,
                                struct orders *orders, struct error *err)
 {
     struct order record = order_decode(head->record);
+    struct range all = {1, head->number};
 
     orders_release(orders);
     /* Each step of a run asks, so the usual answer for runs takes no request. */
@@ -294,9 +296,9 @@ static enum status find_orders(struct journals *journals, const char *journal,
     }
     enum status status = is_known_head(known, head)
                              ? add_known(journals, journal, known, orders, err)
-                             : search_orders(journals, journal, head->number, known, orders, err);
+                             : search_orders(journals, journal, all, known, orders, err);
     if (status == ST_CHANGED) {
-        status = search_orders(journals, journal, head->number, NULL, orders, err);
+        status = search_orders(journals, journal, all, NULL, orders, err);
     }
     if (status == ST_OK && orders->damaged == 0) {
         remember_search(journals, journal, head, orders);
@@ -310,6 +312,29 @@ enum status orders_read_for(struct journals *journals, const char *journal, stru
     SCOPED_FREE char *of_orders = order_journal_for(journal);
 
     return of_orders != NULL ? orders_read(journals, of_orders, NULL, orders, err) : ST_OK;
+}
+
+/* A refusal's purge comes after it, so earlier events do not matter, and need not be readable. */
+static enum status read_later_order(struct journals *journals, const char *events, int64_t refusal,
+                                    struct orders *orders, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(journals, events, &head, err);
+
+    return status == ST_OK
+               ? search_orders(journals, events, (struct range){refusal + 1, head.number}, NULL,
+                               orders, err)
+               : status;
+}
+
+enum status orders_read_for_entry(struct journals *journals, const char *journal, int64_t number,
+                                  struct orders *orders, struct error *err)
+{
+    enum status status = orders_read_for(journals, journal, orders, err);
+
+    return status == ST_FAILED && has_topic(journal, "events")
+               ? read_later_order(journals, journal, number, orders, err)
+               : status;
 }
 
 enum status orders_read(struct journals *journals, const char *journal, const struct entry *head,

@@ -59,6 +59,10 @@ enum status orders_read(struct journals *journals, const char *journal, const st
 enum status orders_read_for(struct journals *journals, const char *journal, struct orders *orders,
                             struct error *err);
 
+/* The same for one entry, which is spared the failure to read an entry that cannot cover it. */
+enum status orders_read_for_entry(struct journals *journals, const char *journal, int64_t number,
+                                  struct orders *orders, struct error *err);
+
 /* The order that has yet to remove the body of `entry`, or NULL. */
 const struct entry *orders_covering(const struct orders *orders, const struct entry *entry);
 

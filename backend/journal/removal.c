@@ -200,7 +200,7 @@ enum status journal_read_whole(struct journals *journals, const char *journal, i
     /* Of the workspaces' values only those in force are ever read, and no order covers those. */
     enum status status = text_equals(journal, WORKSPACES_JOURNAL)
                              ? ST_OK
-                             : orders_read_for(journals, journal, &orders, err);
+                             : orders_read_for_entry(journals, journal, number, &orders, err);
 
     if (status != ST_OK) {
         return status;
