@@ -29,6 +29,7 @@ struct projection {
     pthread_mutex_t mutex; /* Never held across a call to the store. */
     pthread_cond_t refresh_ended;
     struct projection_view view; /* Only the thread that refreshes changes it. */
+    bool is_authenticated;       /* Every entry in the view had to have a MAC. */
     bool refreshing;
     struct refresh latest;
     struct refresh confirmed; /* The last that succeeded. */
@@ -282,16 +283,27 @@ static enum status catch_up(struct projection *projection, struct error *err)
 {
     struct projection_view *view = &projection->view;
     SCOPED(entry) head = {0};
+    bool requires_mac =
+        keys_authentication(projection->journals->shared->keys) == AUTHENTICATION_ON;
     enum status status = journal_head(journals_no_retry(projection->journals),
                                       projection->rules.journal, &head, err);
 
+    if (status == ST_OK && requires_mac && !projection->is_authenticated && view->head.number > 0) {
+        status = ST_CHANGED;
+    }
     if (status == ST_OK && view->unreadable) {
         status = check_still_damaged(projection, view->damaged, err);
     }
     if (status == ST_OK) {
         status = can_go_on(projection, &head) ? replay(projection, view, &head, err) : ST_CHANGED;
     }
-    return status == ST_CHANGED ? rebuild(projection, &head, err) : status;
+    if (status == ST_CHANGED) {
+        status = rebuild(projection, &head, err);
+    }
+    if (status == ST_OK) {
+        projection->is_authenticated = requires_mac;
+    }
+    return status;
 }
 
 /* Called with the mutex, and lets go of it meanwhile. */

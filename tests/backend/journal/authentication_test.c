@@ -295,6 +295,29 @@ static void what_an_earlier_release_wrote_after_the_move_can_be_accepted(void **
     assert_int_equal(read_with_planted_token(site), 200);
 }
 
+static void a_running_node_forgets_a_token_that_was_planted_before_it_got_the_file(void **state)
+{
+    struct site *site = *state;
+    SCOPED(rekey_result) result = {0};
+    SCOPED(buf) keys = {0};
+    SCOPED_FREE char *path = site_path(site, "keys");
+    struct error err;
+
+    add_key(site, "keys");
+    assert_int_equal(key_file_set_authentication(path, AUTHENTICATION_OFF, &err), ST_OK);
+    assert_int_equal(start_cold(site, "keys"), ST_OK);
+    assert_int_equal(site_post(site, "/state/app", 1, "a", "one"), 200);
+    get_file(site, "keys", &keys);
+    put_file(site, "moved", buf_span(&keys));
+    assert_int_equal(rekey_with(site, site->store, "moved", true, &result), ST_OK);
+    plant_token(site, NULL);
+    assert_int_equal(read_with_planted_token(site), 200);
+
+    assert_int_equal(key_file_set_authentication(path, AUTHENTICATION_ON, &err), ST_OK);
+    clock_sleep_ms(&site->time.clock, ENCRYPTION_TRUSTED_MS);
+    assert_int_equal(read_with_planted_token(site), 401);
+}
+
 static void rotate_in(struct site *site, const char *file)
 {
     SCOPED(rekey_result) result = {0};
@@ -438,6 +461,7 @@ int main(void)
         site_test(resetting_the_store_does_not_turn_the_check_off),
         site_test(a_store_moves_over_although_each_call_fails_once),
         site_test(what_an_earlier_release_wrote_after_the_move_can_be_accepted),
+        site_test(a_running_node_forgets_a_token_that_was_planted_before_it_got_the_file),
         site_test(a_running_node_takes_up_the_new_key_and_every_entry_is_renewed),
         site_test(a_write_that_lands_after_rekey_ends_up_under_the_new_key),
         site_test(a_node_that_lacks_the_new_key_refuses_at_lock_until_it_has_it),
