@@ -23,7 +23,7 @@ static json_t *find_holders(struct exchange *exchange)
     for (size_t i = 0; i < json_array_size(locks); i++) {
         json_t *lock = json_array_get(locks, i);
 
-        json_object_set(by_name, doc_text(lock, "name", ""), lock);
+        json_object_set(by_name, lock_view_decode(lock).name, lock);
     }
     return by_name;
 }

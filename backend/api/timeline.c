@@ -30,8 +30,7 @@ static json_t *view_audited(const json_t *row)
     struct name state;
     struct error none;
     bool of_state = name_parse(doc_text(row, "state", ""), &state, &none) == ST_OK;
-    SCOPED_FREE char *versions = of_state ? ledger_journal_of(&state, true) : NULL;
-    json_t *view = text_equals(journal, versions) ? view_version(&entry)
+    json_t *view = of_state && text_equals(journal, versions_of(&state).text) ? view_version(&entry)
                    : of_state && text_equals(journal, runs_of(&state).text)
                        ? view_run_record(&entry)
                        : view_event(&entry);

@@ -7,8 +7,8 @@
 #include "backend/insight/index/blame.h"
 #include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
-#include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/retention/pin.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -25,8 +25,7 @@ static void add_counts_and_pins(struct exchange *exchange, const struct entry *r
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
 
-        if (doc_has_number(json_object_get(retention->record, "pins"),
-                           doc_number(row, "version", 0))) {
+        if (doc_has_number(event_of(retention).pins, doc_number(row, "version", 0))) {
             doc_set_flag(row, "pinned", true);
         }
     }
@@ -113,14 +112,14 @@ static bool is_final(const struct plain_page *page, const struct entry *version,
 }
 
 /* Reads and renders the rows from `first` up to `last`. */
-static enum status render(struct plain_page *page, int64_t first, int64_t last, struct error *err)
+static enum status render_rows(struct plain_page *page, int64_t first, int64_t last,
+                               struct error *err)
 {
     struct exchange *exchange = page->exchange;
-    SCOPED_FREE char *journal = ledger_journal_of(&exchange->name, true);
+    SCOPED(journal_iterator) versions = journal_backwards(
+        ledger_journals(exchange->ledger), versions_of(&exchange->name).text, last, first, err);
     SCOPED(entry_page) read = {0};
     json_auto_t *rows = json_array();
-    SCOPED(journal_iterator) versions =
-        journal_backwards(ledger_journals(exchange->ledger), journal, last, first, err);
 
     for (struct entry *version; (version = journal_next(&versions)) != NULL;) {
         json_array_append_new(rows, view_version(version));
@@ -182,7 +181,7 @@ static enum status reply_plain(struct exchange *exchange, const struct entry *re
             last_missing = number;
         }
     }
-    status = first_missing == 0 ? ST_OK : render(&page, first_missing, last_missing, err);
+    status = first_missing == 0 ? ST_OK : render_rows(&page, first_missing, last_missing, err);
     if (status == ST_OK) {
         reply_rows(&page, bottom);
     }

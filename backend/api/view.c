@@ -41,7 +41,7 @@ json_t *view_version(const struct entry *version)
 {
     json_t *view = view_entry(version, "version", version->number);
 
-    if (kind_of(view) == KIND_WRITE && json_object_get(view, "lock") == NULL) {
+    if (kind_of(view) == KIND_WRITE && version_of(version).lock.json == NULL) {
         doc_set_flag(view, "unlocked", true);
     }
     /* An import counts from when it came here, although its record has the source's time. */

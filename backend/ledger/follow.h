@@ -1,4 +1,4 @@
-/* Reading journals entry by entry, for what keeps a digest of them. */
+/* What the index needs from the ledger: the names of all journals, and the bodies of versions. */
 #pragma once
 
 #include "backend/journal/entry.h"

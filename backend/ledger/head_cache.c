@@ -4,17 +4,17 @@
 
 #include "base/cache.h"
 
-static void *share(void *body)
+static void *share_body(void *body)
 {
     return body_share(body);
 }
 
-static void release(void *body)
+static void release_body(void *body)
 {
     body_free(body);
 }
 
-static const struct cache_kind bodies = {share, release};
+static const struct cache_kind bodies = {share_body, release_body};
 
 struct body *head_cache_peek(struct ledger *ledger, const struct name *name)
 {

@@ -13,8 +13,8 @@ struct body *head_cache_peek(struct ledger *ledger, const struct name *name);
 
 void head_cache_put(struct ledger *ledger, const struct name *name, struct body *body);
 
-/* Notes that this node has committed `version` after `previous`. Both stay at hand for a while, for
- * head_cache_recent. */
+/* Notes that this node has committed `version` after `previous`. Both stay in memory for a while,
+ * for head_cache_recent. */
 void head_cache_advance(struct ledger *ledger, const struct name *name,
                         const struct entry *previous, const struct entry *version,
                         struct body *body);

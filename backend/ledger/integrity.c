@@ -17,18 +17,18 @@ static struct journal_name (*const topics[])(const struct name *name) = {
     events_of, run_files_of, run_logs_of, runs_of, versions_of,
 };
 
-struct census {
+struct journal_list {
     struct ledger *ledger;
     json_t *rows;
     json_t *findings;
     char *next;
 };
 
-static void census_release(struct census *census)
+static void journal_list_release(struct journal_list *journal_list)
 {
-    json_decref(census->rows);
-    json_decref(census->findings);
-    free(census->next);
+    json_decref(journal_list->rows);
+    json_decref(journal_list->findings);
+    free(journal_list->next);
 }
 
 bool journal_name_parse(const char *journal, struct name *state)
@@ -55,19 +55,19 @@ bool journal_name_parse(const char *journal, struct name *state)
     return false;
 }
 
-static void add_row(struct census *census, const char *journal)
+static void add_row(struct journal_list *journal_list, const char *journal)
 {
-    json_array_append_new(census->rows, json_pack("{so}", "journal", doc_string(journal)));
+    json_array_append_new(journal_list->rows, json_pack("{so}", "journal", doc_string(journal)));
 }
 
-static void add_state(struct census *census, const struct name *state)
+static void add_state(struct journal_list *journal_list, const struct name *state)
 {
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
-        add_row(census, topics[i](state).text);
+        add_row(journal_list, topics[i](state).text);
     }
 }
 
-static void add_child(struct census *census, const char *folder, const char *child)
+static void add_child(struct journal_list *journal_list, const char *folder, const char *child)
 {
     size_t len = strcspn(child, "/");
     bool of_state = text_equals(folder, STATES_FOLDER);
@@ -76,16 +76,16 @@ static void add_child(struct census *census, const char *folder, const char *chi
     struct name state;
 
     if (child[len] != '/' || !journal_name_parse(journal, &state)) {
-        json_array_append_new(census->findings, verify_stray(folder, child));
+        json_array_append_new(journal_list->findings, verify_stray(folder, child));
     } else if (of_state) {
-        add_state(census, &state);
+        add_state(journal_list, &state);
     } else {
-        add_row(census, journal);
+        add_row(journal_list, journal);
     }
 }
 
 /* A cursor is FOLDER/CHILD, with the child percent-encoded. */
-static enum status add_page(struct census *census, const char *after, struct error *err)
+static enum status add_page(struct journal_list *journal_list, const char *after, struct error *err)
 {
     bool system = span_starts_with(span_of(after), SYSTEM_FOLDER "/");
     const char *folder = system ? SYSTEM_FOLDER : STATES_FOLDER;
@@ -99,9 +99,9 @@ static enum status add_page(struct census *census, const char *after, struct err
     }
     struct store_query query = {folder, NULL, child.len > 0 ? child.data : NULL,
                                 LEDGER_PAGE_ROWS / 2};
-    enum status status = journals_list(census->ledger->journals, &query, &page, err);
+    enum status status = journals_list(journal_list->ledger->journals, &query, &page, err);
     for (size_t i = 0; i < page.names.count; i++) {
-        add_child(census, folder, page.names.items[i]);
+        add_child(journal_list, folder, page.names.items[i]);
     }
     if (page.more) {
         buf_printf(&next, "%s/", folder);
@@ -109,15 +109,15 @@ static enum status add_page(struct census *census, const char *after, struct err
     } else if (!system) {
         buf_add_text(&next, SYSTEM_FOLDER "/");
     }
-    census->next = mem_strdup(next.data);
+    journal_list->next = mem_strdup(next.data);
     return status;
 }
 
 static enum status add_head(void *self, size_t index, struct error *err)
 {
-    struct census *census = self;
-    struct journals *journals = census->ledger->journals;
-    json_t *row = json_array_get(census->rows, index);
+    struct journal_list *journal_list = self;
+    struct journals *journals = journal_list->ledger->journals;
+    json_t *row = json_array_get(journal_list->rows, index);
     const char *journal = doc_text(row, "journal", "");
     SCOPED(entry) head = {0};
 
@@ -132,18 +132,19 @@ static enum status add_head(void *self, size_t index, struct error *err)
 enum status ledger_list_journals(struct ledger *ledger, const struct journals_query *query,
                                  json_t **page, struct error *err)
 {
-    SCOPED(census) census = {.ledger = ledger, .rows = json_array(), .findings = json_array()};
+    SCOPED(journal_list) journal_list = {
+        .ledger = ledger, .rows = json_array(), .findings = json_array()};
     struct marker marker;
     enum status status = ST_OK;
 
     if (query->state != NULL) {
-        add_state(&census, query->state);
+        add_state(&journal_list, query->state);
     } else {
-        status = add_page(&census, span_of(query->after).len > 0 ? query->after : STATES_FOLDER "/",
-                          err);
+        status = add_page(&journal_list,
+                          span_of(query->after).len > 0 ? query->after : STATES_FOLDER "/", err);
     }
     if (status == ST_OK && query->heads) {
-        status = parallel_for(json_array_size(census.rows), add_head, &census, err);
+        status = parallel_for(json_array_size(journal_list.rows), add_head, &journal_list, err);
     }
     if (status == ST_OK) {
         status = marker_open(journals_store(ledger->journals), MARKER_READ, ledger->options.clock,
@@ -152,8 +153,9 @@ enum status ledger_list_journals(struct ledger *ledger, const struct journals_qu
     if (status != ST_OK) {
         return status == ST_ABSENT ? ST_FAILED : status;
     }
-    *page = json_pack("{so sO sO ss?}", "store", doc_string(marker.store_id), "journals",
-                      census.rows, "findings", census.findings, "next", census.next);
+    *page =
+        json_pack("{so sO sO ss?}", "store", doc_string(marker.store_id), "journals",
+                  journal_list.rows, "findings", journal_list.findings, "next", journal_list.next);
     return ST_OK;
 }
 

@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/head_cache.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/recover/import.h"
+#include "backend/ledger/records/version.h"
 #include "backend/ledger/write/refusal.h"
 
 enum status ledger_head(struct ledger *ledger, const struct name *name, struct entry *head,
@@ -21,29 +22,14 @@ enum status ledger_head(struct ledger *ledger, const struct name *name, struct e
     return status;
 }
 
-/* `err` holds the refusal. Nothing follows a remembered head in a store that was emptied, either.
- */
-static enum status confirm_absence(struct ledger *ledger, struct error *err)
-{
-    struct error failure;
-    enum status status = journals_check_marker(ledger->journals, &failure);
-
-    if (status == ST_OK) {
-        return ST_REFUSED;
-    }
-    *err = failure;
-    return status;
-}
-
-static enum status check_version(struct ledger *ledger, const struct name *name,
-                                 const struct entry *head, int64_t number, struct error *err)
+static enum status check_version(const struct name *name, const struct entry *head, int64_t number,
+                                 struct error *err)
 {
     if (number < 1 || number > head->number) {
-        error_format(err, CAUSE_NO_VERSION,
-                     "%s has versions 1 to %" PRId64 ", and no version %" PRId64
-                     ". See them with: tfledger history %s",
-                     name->text, head->number, number, name_as_word(name).text);
-        return confirm_absence(ledger, err);
+        return error_refuse(err, CAUSE_NO_VERSION,
+                            "%s has versions 1 to %" PRId64 ", and no version %" PRId64
+                            ". See them with: tfledger history %s",
+                            name->text, head->number, number, name_as_word(name).text);
     }
     return ST_OK;
 }
@@ -55,7 +41,7 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
     enum status status = ledger_head(ledger, name, &head, err);
 
     if (status == ST_OK) {
-        status = check_version(ledger, name, &head, number, err);
+        status = check_version(name, &head, number, err);
     }
     return status == ST_OK
                ? journal_read(ledger->journals, versions_of(name).text, number, version, err)
@@ -93,7 +79,7 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
         status = import_check_finished(&head, err);
     }
     if (status == ST_OK) {
-        status = check_version(ledger, name, &head, wanted, err);
+        status = check_version(name, &head, wanted, err);
     }
     if (status != ST_OK) {
         return status;
@@ -121,7 +107,7 @@ enum status ledger_current(struct ledger *ledger, const struct name *name, struc
     enum status status = ledger_head(ledger, name, version, err);
 
     if (status != ST_OK ||
-        (version->damage == NULL && entry_has_body(version) && !import_is_unfinished(version))) {
+        (version->damage == NULL && entry_has_body(version) && !version_of(version).importing)) {
         return status;
     }
     entry_release(version);
@@ -143,10 +129,9 @@ enum status ledger_refusal(struct ledger *ledger, const struct name *name, int64
         return status;
     }
     if (event.damage == NULL && kind_of(event.record) != KIND_REFUSAL) {
-        error_format(err, CAUSE_NO_REFUSAL,
-                     "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
-                     name->text, id, name_as_word(name).text);
-        return confirm_absence(ledger, err);
+        return error_refuse(err, CAUSE_NO_REFUSAL,
+                            "%s has no refusal %" PRId64 ". See them with: tfledger refusals %s",
+                            name->text, id, name_as_word(name).text);
     }
     if (body == NULL) {
         entry_move(refusal, &event);
@@ -171,49 +156,6 @@ void entry_page_release(struct entry_page *page)
     page->next = 0;
 }
 
-typedef bool row_filter(const struct entry *entry);
-
-static bool any_entry(const struct entry *entry)
-{
-    (void)entry;
-    return true;
-}
-
-/* A damaged event may have been one. */
-static bool kept_write(const struct entry *entry)
-{
-    return entry->damage != NULL || kind_of(entry->record) == KIND_REFUSAL;
-}
-
-static bool refused_write(const struct entry *entry)
-{
-    return entry->damage != NULL || refusal_id(entry) != 0;
-}
-
-/* Adds rows from `top` downwards, until the page has at least `enough` or the journal ends. */
-static enum status fill_page(struct ledger *ledger, const char *journal, int64_t top,
-                             row_filter *wanted, size_t enough, struct entry_page *page,
-                             struct error *err)
-{
-    while (top > 0 && page->count < enough) {
-        SCOPED(entry_page) batch = {0};
-        size_t count = top < LEDGER_PAGE_ROWS ? (size_t)top : LEDGER_PAGE_ROWS;
-        enum status status = journal_read_many(ledger->journals, journal, top - (int64_t)count + 1,
-                                               count, batch.rows, err);
-
-        if (status != ST_OK) {
-            return status;
-        }
-        for (; count > 0 && page->count < LEDGER_PAGE_ROWS; count--, top--) {
-            if (wanted(&batch.rows[count - 1])) {
-                entry_move(&page->rows[page->count++], &batch.rows[count - 1]);
-            }
-        }
-    }
-    page->next = top > 0 ? top + 1 : 0;
-    return ST_OK;
-}
-
 int64_t ledger_page_top(const struct entry *head, int64_t below)
 {
     return below > 0 && below <= head->number ? below - 1 : head->number;
@@ -232,40 +174,49 @@ enum status ledger_page(struct ledger *ledger, const struct name *name, enum led
         return status;
     }
     int64_t top = ledger_page_top(&head, below);
-    return fill_page(ledger, journal.text, top, rows == LEDGER_REFUSALS ? kept_write : any_entry,
-                     LEDGER_PAGE_ROWS, page, err);
+    SCOPED(journal_iterator) entries =
+        journal_backwards(ledger->journals, journal.text, top, 1, err);
+
+    for (struct entry *entry;
+         page->count < LEDGER_PAGE_ROWS && (entry = journal_next(&entries)) != NULL; top--) {
+        /* A damaged event may have been a refusal. */
+        if (rows != LEDGER_REFUSALS || entry->damage != NULL ||
+            kind_of(entry->record) == KIND_REFUSAL) {
+            entry_move(&page->rows[page->count++], entry);
+        }
+    }
+    page->next = top > 0 ? top + 1 : 0;
+    return entries.status;
 }
 
 enum status ledger_last_refusal(struct ledger *ledger, const struct name *name, struct entry *event,
                                 struct error *err)
 {
-    struct journal_name events = events_of(name);
     SCOPED(entry) newest = {0};
-    SCOPED(entry_page) page = {0};
-    enum status status = journal_head(ledger->journals, events.text, &newest, err);
+    enum status status = journal_head(ledger->journals, events_of(name).text, &newest, err);
 
-    if (status == ST_OK && refusal_id(&newest) != 0) {
-        entry_move(event, &newest);
-        return ST_OK;
-    }
-    if (status == ST_OK) {
-        status = fill_page(ledger, events.text, newest.number, refused_write, 1, &page, err);
-    }
     if (status != ST_OK) {
         return status;
     }
-    if (page.count == 0) {
-        return error_refuse(err, CAUSE_NO_REFUSAL,
-                            "no refused write is kept for %s. A write that was not authenticated, "
-                            "too large or not a state is not kept: the server's log has its cause",
-                            name->text);
+    SCOPED(journal_iterator) earlier =
+        journal_backwards(ledger->journals, events_of(name).text, newest.number - 1, 1, err);
+    for (struct entry *entry = &newest; entry != NULL; entry = journal_next(&earlier)) {
+        if (entry->damage != NULL) {
+            return error_set(err, ST_DAMAGED,
+                             "%s, and may be the latest refusal. Restore it from a backup. See the "
+                             "others with: tfledger refusals %s",
+                             entry->damage, name_as_word(name).text);
+        }
+        if (refusal_id(entry) != 0) {
+            entry_move(event, entry);
+            return ST_OK;
+        }
     }
-    if (page.rows[0].damage != NULL) {
-        return error_set(err, ST_DAMAGED,
-                         "%s, and may be the latest refusal. Restore it from a backup. See the "
-                         "others with: tfledger refusals %s",
-                         page.rows[0].damage, name_as_word(name).text);
+    if (earlier.status != ST_OK) {
+        return earlier.status;
     }
-    entry_move(event, &page.rows[0]);
-    return ST_OK;
+    return error_refuse(err, CAUSE_NO_REFUSAL,
+                        "no refused write is kept for %s. A write that was not authenticated, "
+                        "too large or not a state is not kept: the server's log has its cause",
+                        name->text);
 }

@@ -1,7 +1,7 @@
 #include "backend/ledger/states.h"
 
 #include "backend/ledger/internal.h"
-#include "backend/ledger/recover/import.h"
+#include "backend/ledger/records/version.h"
 #include "base/parallel.h"
 
 struct batch {
@@ -18,7 +18,7 @@ static void batch_release(struct batch *batch)
 
 bool state_is_live(const struct entry *head)
 {
-    return entry_has_body(head) || head->damage != NULL || import_is_unfinished(head);
+    return entry_has_body(head) || head->damage != NULL || version_of(head).importing;
 }
 
 void states_page_release(struct states_page *page)

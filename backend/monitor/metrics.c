@@ -91,7 +91,8 @@ void metrics_count_request(struct metrics *metrics, struct route_label route, un
     }
 }
 
-static void count(_Atomic int64_t *counters, const char *const *words, size_t len, const char *word)
+static void count_word(_Atomic int64_t *counters, const char *const *words, size_t len,
+                       const char *word)
 {
     size_t i = 0;
 
@@ -113,11 +114,11 @@ void metrics_count_commit(void *self, const struct commit *commit)
 
         metrics->runs_started += kind == KIND_RUN_START;
         if (outcome != NULL) {
-            count(metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT, outcome);
+            count_word(metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT, outcome);
         }
     } else if (refusal_id(commit->entry) != 0) {
-        count(metrics->refusals, refusal_causes, COUNT_OF(refusal_causes),
-              doc_text(commit->entry->record, "error", NULL));
+        count_word(metrics->refusals, refusal_causes, COUNT_OF(refusal_causes),
+                   event_of(commit->entry).error);
     } else {
         metrics->events[kind_table[kind].counter == COUNTED_EVENT ? kind : KIND_UNKNOWN]++;
     }
@@ -200,7 +201,7 @@ static void render_locks(const json_t *locks, struct buf *out)
     int64_t oldest_ms = 0;
 
     for (size_t i = 0; i < json_array_size(locks); i++) {
-        int64_t age_ms = doc_number(json_array_get(locks, i), "age_ms", 0);
+        int64_t age_ms = lock_view_decode(json_array_get(locks, i)).age_ms;
 
         oldest_ms = age_ms > oldest_ms ? age_ms : oldest_ms;
     }

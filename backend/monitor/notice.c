@@ -49,8 +49,8 @@ static json_t *describe(enum kind event, const struct commit *commit)
                                           "lost_head", "count"};
     static const char *const locks[] = {"lock", "holder"};
     const json_t *record = commit->entry->record;
-    json_t *notice = notice_new(event, commit->name->text, doc_text(record, "write_id", ""));
-    int64_t before = doc_number(commit->previous->record, "resources", -1);
+    json_t *notice = notice_new(event, commit->name->text, authorship_decode(record).write_id);
+    int64_t before = version_of(commit->previous).content.resources;
 
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         doc_copy_member(notice, record, members[i]);
@@ -82,7 +82,7 @@ static json_t *notice_of_run(const struct commit *commit)
         return NULL;
     }
     json_t *notice = notice_new(failed ? KIND_RUN_FAILED : KIND_RUN_WAITING, commit->name->text,
-                                doc_text(record, "write_id", ""));
+                                authorship_decode(record).write_id);
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         doc_copy_member(notice, record, members[i]);
     }
@@ -102,8 +102,8 @@ json_t *notice_of_commit(const struct commit *commit)
 
 json_t *notice_of_drop(const struct commit *commit)
 {
-    int64_t before = doc_number(commit->previous->record, "resources", -1);
-    int64_t after = doc_number(commit->entry->record, "resources", -1);
+    int64_t before = version_of(commit->previous).content.resources;
+    int64_t after = version_of(commit->entry).content.resources;
 
     /* An import replays what happened long ago, and sends no webhook. */
     if (!commit->is_version || after < 0 || before <= after ||

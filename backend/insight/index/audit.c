@@ -159,11 +159,8 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
 
         status = name_parse(json_object_iter_key(at), &name, err);
         if (status == ST_OK && query->may_see.passes(query->may_see.self, name.text)) {
-            SCOPED_FREE char *versions = ledger_journal_of(&name, true);
-            SCOPED_FREE char *events = ledger_journal_of(&name, false);
-
-            strings_add(&refresh.journals, span_of(versions));
-            strings_add(&refresh.journals, span_of(events));
+            strings_add(&refresh.journals, span_of(versions_of(&name).text));
+            strings_add(&refresh.journals, span_of(events_of(&name).text));
             strings_add(&refresh.journals, span_of(runs_of(&name).text));
         }
     }

@@ -2,7 +2,6 @@
 
 #include "backend/ledger/internal.h"
 #include "backend/ledger/records/event.h"
-#include "backend/ledger/recover/import.h"
 #include "base/digest.h"
 #include "base/random.h"
 #include "base/text.h"

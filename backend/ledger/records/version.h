@@ -43,3 +43,6 @@ struct version version_of(const struct entry *entry);
 
 /* Blank but for these. `reason` may be NULL. */
 struct version version_start(enum kind kind, const struct actor *actor, const char *reason);
+
+/* ST_REFUSED: CAUSE_IMPORTING, if the state with this head is half-imported. */
+enum status import_check_finished(const struct entry *head, struct error *err);

@@ -21,23 +21,6 @@ const char *import_source(const json_t *record)
     return version_decode(record).origin.source;
 }
 
-bool import_is_unfinished(const struct entry *head)
-{
-    return version_of(head).importing;
-}
-
-enum status import_check_finished(const struct entry *head, struct error *err)
-{
-    if (!import_is_unfinished(head)) {
-        return ST_OK;
-    }
-    return error_refuse(err, CAUSE_IMPORTING,
-                        "this state is half-imported: version %" PRId64 " is not the newest that "
-                        "its source had. Wait for the import, or run it again. If the source is "
-                        "gone, choose the current version with `tfledger rollback`",
-                        head->number);
-}
-
 /* A user and password before a URL's host, or the query of a web address. */
 static bool may_hold_credential(const char *text)
 {

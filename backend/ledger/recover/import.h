@@ -36,8 +36,3 @@ bool import_arrival(const struct entry *entry, int64_t *time_ms);
 
 /* NULL unless the version was imported. */
 const char *import_source(const json_t *record);
-
-bool import_is_unfinished(const struct entry *head);
-
-/* ST_REFUSED: CAUSE_IMPORTING, if the state is half-imported. */
-enum status import_check_finished(const struct entry *head, struct error *err);

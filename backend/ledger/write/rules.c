@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "backend/ledger/lock/client_session.h"
-#include "backend/ledger/recover/import.h"
 #include "base/text.h"
 
 #define refuse(why, cause, ...) (error_format(why, cause, __VA_ARGS__), VERDICT_REFUSE)
