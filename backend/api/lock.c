@@ -101,7 +101,6 @@ enum status lock_give_back(struct exchange *exchange, struct error *err)
     struct lock_claims claims = read_claims(exchange->document);
     struct unlock_request request = start_unlock(exchange);
     SCOPED(holder) holder = {0};
-    enum status status = ST_OK;
 
     /* Only an empty body forces: one that lacks its ID is a mistake. */
     if (exchange->document != NULL) {
@@ -109,11 +108,12 @@ enum status lock_give_back(struct exchange *exchange, struct error *err)
         request.proof = access_lock_proof(exchange, claims.id);
         request.proof.actor = exchange->actor.name;
         request.proof.claims = &claims;
-        status = lock_id_check(claims.id, err);
+        enum status checked = lock_id_check(claims.id, err);
+        if (checked != ST_OK) {
+            return checked;
+        }
     }
-    if (status == ST_OK) {
-        status = ledger_unlock(exchange->ledger, &request, &holder, err);
-    }
+    enum status status = ledger_unlock(exchange->ledger, &request, &holder, err);
     return answer_client(exchange, status, &holder, err);
 }
 
