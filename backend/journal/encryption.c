@@ -55,7 +55,7 @@ enum status encryption_check_key_file(struct store *store, const struct keys *ke
 {
     enum status status = encryption_read(store, keys, note, err);
 
-    if (status == ST_OK && note->authentication == AUTHENTICATION_ON &&
+    if (status == ST_OK && keys != NULL && note->authentication == AUTHENTICATION_ON &&
         keys_authentication(keys) == AUTHENTICATION_OFF) {
         return error_refuse(err, CAUSE_KEY_MISSING,
                             "the records of %s are authenticated, and the key file %s does not say "
