@@ -189,8 +189,9 @@ node_modules/.package-lock.json: package-lock.json
 	@echo "Installing with npm: what checks and tests the page"
 	@npm ci --ignore-scripts --no-audit --no-fund --loglevel error >/dev/null
 
-lint-layers:
+lint-layers: $(LIBRARY_SOURCES:%.c=$(GCC_OUT)/%.o)
 	@scripts/check-layers
+	@scripts/check-calls $^
 
 # The object stands for the source, its headers and its flags, and shows that clang accepts them.
 build/tidy/%.ok: build/asan/%.o .clang-tidy

@@ -73,3 +73,23 @@ setup() {
     source_file backend/tfstate/secret.h '"backend/journal/journal.h"'
     assert_found "agent must not know of this"
 }
+
+@test "a folder's internal.h is its own" {
+    source_file backend/ledger/internal.h '"base/buf.h"'
+    source_file backend/ledger/write/write.c '"backend/ledger/internal.h"'
+    run -0 "$BATS_TEST_DIRNAME/../../scripts/check-layers" .
+    source_file backend/runs/run_lock.c '"backend/ledger/internal.h"'
+    source_file backend/ledger/read.h '"backend/ledger/internal.h"'
+    assert_found "backend/runs/run_lock.c:1: backend/ledger/internal.h is for its own folder"
+    assert_contains "$output" "backend/ledger/read.h:1: a header that others can include"
+}
+
+@test "files that call each other in a circle are found" {
+    echo 'void b(void); void a(void) { b(); }' >a.c
+    echo 'void c(void); void b(void) { c(); }' >b.c
+    echo 'void a(void); void c(void) { a(); }' >c.c
+    gcc -c a.c b.c c.c
+    run -0 "$BATS_TEST_DIRNAME/../../scripts/check-calls" a.o b.o
+    run -1 "$BATS_TEST_DIRNAME/../../scripts/check-calls" a.o b.o c.o
+    assert_contains "$output" c.o
+}
