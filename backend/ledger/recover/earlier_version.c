@@ -1,5 +1,6 @@
 #include "backend/ledger/recover/earlier_version.h"
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/version.h"
@@ -49,6 +50,39 @@ static enum status check_found(const struct earlier_version *found, const struct
     return ST_OK;
 }
 
+/* The versions after `last` came later than the time. Those that carry on the history of one source
+ * were current there before, and their original times may be in any order. */
+static enum status look_among_imports(struct ledger *ledger, const struct name *name, int64_t last,
+                                      struct earlier_version *found, struct error *err)
+{
+    const char *known = version_of(&found->version).origin.source;
+    SCOPED_FREE char *source = mem_strdup(known);
+    SCOPED(journal_iterator) later =
+        journal_forwards(ledger->journals, versions_of(name).text, last + 1, found->head, err);
+
+    if (source == NULL && found->version.number != 0) {
+        return ST_OK;
+    }
+    for (struct entry *entry; (entry = journal_next(&later)) != NULL;) {
+        struct version version = version_of(entry);
+        int64_t written_ms = 0;
+
+        if (entry->damage != NULL) {
+            found->uncertain = true;
+            continue;
+        }
+        source = source != NULL ? source : mem_strdup(version.origin.source);
+        if (!text_equals(source, version.origin.source)) {
+            break;
+        }
+        if (units_parse_time(version.by.time, &written_ms) && written_ms <= found->at_ms) {
+            entry_move(&found->version, entry);
+            found->uncertain = false;
+        }
+    }
+    return later.status;
+}
+
 static enum status find_at(struct ledger *ledger, const struct name *name, int64_t time_ms,
                            struct earlier_version *found, struct error *err)
 {
@@ -72,9 +106,8 @@ static enum status find_at(struct ledger *ledger, const struct name *name, int64
         }
     }
     found->uncertain = found->version.number != low;
-    /* The older versions that an import brings are history, and were never current here. */
-    while (status == ST_OK && version_of(&found->version).importing) {
-        status = read_sound(ledger, name, found->version.number - 1, &found->version, err);
+    if (status == ST_OK) {
+        status = look_among_imports(ledger, name, low, found, err);
     }
     return status == ST_OK ? check_found(found, name, when, err) : status;
 }

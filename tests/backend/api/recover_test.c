@@ -100,7 +100,7 @@ static void an_import_over_a_history_was_not_current_before_it_came(void **state
     assert_refused(site, site_call(site, "GET", S "/at?time=2002-01-01", NULL), 404, "no_version");
 }
 
-static void an_import_counts_from_when_it_came_here(void **state)
+static void imported_times_need_not_be_in_order(void **state)
 {
     static const char *const days[] = {"2001-01-01", "2009-01-01", "2009-01-01", "2003-01-01",
                                        "2010-01-01"};
@@ -112,10 +112,11 @@ static void an_import_counts_from_when_it_came_here(void **state)
     site->time.now_ms += 48 * 3600 * 1000;
     import_at(site, "s", 5, "2026-01-02");
     import_at(site, "another", 6, "2000-01-01");
+    assert_reads(site, S "/at?time=2002-01-01", "to.version", "1");
+    assert_reads(site, S "/at?time=2004-01-01", "to.version", "4");
     assert_reads(site, S "/at?time=2026-01-01%2012:00", "to.version", "5");
-    assert_reads(site, S "/at?time=2026-01-02%2012:00", "to.version", "5");
-    assert_reads(site, S "/at?time=2026-01-04", "to.version", "7");
-    assert_refused(site, site_call(site, "GET", S "/at?time=2004-01-01", NULL), 404, "no_version");
+    assert_reads(site, S "/at?time=2026-01-02%2012:00", "to.version", "6");
+    assert_refused(site, site_call(site, "GET", S "/at?time=2000-06-01", NULL), 404, "no_version");
 }
 
 static void check_passes_only_on_what_it_knows(void **state)
@@ -145,7 +146,7 @@ int main(void)
         site_test(undo_gets_past_damage),
         site_test(a_time_finds_the_version_that_was_current),
         site_test(an_import_over_a_history_was_not_current_before_it_came),
-        site_test(an_import_counts_from_when_it_came_here),
+        site_test(imported_times_need_not_be_in_order),
         site_test(check_passes_only_on_what_it_knows),
     };
 
