@@ -80,8 +80,9 @@ setup() {
     run -0 "$BATS_TEST_DIRNAME/../../scripts/check-layers" .
     source_file backend/runs/run_lock.c '"backend/ledger/internal.h"'
     source_file backend/ledger/read.h '"backend/ledger/internal.h"'
-    assert_found "backend/runs/run_lock.c:1: backend/ledger/internal.h is for its own folder"
-    assert_contains "$output" "backend/ledger/read.h:1: a header that others can include"
+    source_file cli/main.c '"backend/ledger/read.h"'
+    assert_found "backend/runs/run_lock.c includes backend/ledger/internal.h, which is internal"
+    assert_contains "$output" "cli/main.c includes backend/ledger/read.h, which is internal"
 }
 
 @test "files that call each other in a circle are found" {
