@@ -3,8 +3,8 @@
 #include "backend/api/handlers.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
+#include "backend/ledger/events.h"
 #include "backend/ledger/read.h"
-#include "backend/ledger/reveal.h"
 #include "backend/workspaces/workspaces.h"
 
 struct comparison {
@@ -101,18 +101,25 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
     SCOPED_FREE char *compared =
         mem_printf("%s to %s", side_ref_name(comparison->sides[0].ref).text,
                    side_ref_name(comparison->sides[1].ref).text);
-    json_auto_t *notes = json_object();
     const char *reason = NULL;
     enum status status = exchange_check_members(exchange, (const char *[]){"reason", NULL}, err);
 
     if (status == ST_OK) {
         status = exchange_reason(exchange, &reason, err);
     }
-    doc_set_text(notes, "compared", compared);
-    doc_set_text(notes, "resource", comparison->address.text.data);
-    return status == ST_OK ? ledger_record_reveal(exchange->ledger, &exchange->name,
-                                                  &exchange->actor, reason, notes, err)
-                           : status;
+    if (status != ST_OK) {
+        return status;
+    }
+    if (ledger_options_of(exchange->ledger)->locks == NULL) {
+        return error_set(err, ST_INVALID,
+                         "a reveal is recorded, which needs a server. Drop --store, or read the "
+                         "state with `tfledger show`");
+    }
+    struct event reveal = event_start(KIND_REVEAL, &exchange->actor, reason);
+
+    reveal.compared = compared;
+    reveal.resource = comparison->address.text.data;
+    return ledger_record_event(exchange->ledger, &exchange->name, reveal, err);
 }
 
 static enum status answer(struct exchange *exchange, enum diff_show show, struct error *err)

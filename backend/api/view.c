@@ -1,7 +1,7 @@
 #include "backend/api/view.h"
 
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/records/version.h"
-#include "backend/ledger/write/refusal.h"
 #include "base/text.h"
 
 /* What callers see of a record. The chain and the digest stay inside. */

@@ -1,7 +1,7 @@
 /* Committing the next entry. */
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
-#include "backend/journal/rekey.h"
+#include "backend/journal/rekey_entry.h"
 #include "base/budget.h"
 #include "base/text.h"
 
@@ -64,7 +64,9 @@ static enum status rekey_if_late(struct journals *journals, const char *journal,
                              : check_key_is_current(journals, ours, err);
 
     if (status == ST_CHANGED) {
-        status = rekey_entry(journals, journal, ours->number, err);
+        struct rekey_job job = {keys_current(journals->shared->keys), .number = ours->number};
+
+        status = rekey_entry(journals, journal, &job, err);
     }
     return status == ST_OK ? ST_OK
                            : error_wrap(err, ST_UNSURE,

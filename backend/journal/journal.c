@@ -3,7 +3,6 @@
 #include "backend/journal/marker.h"
 #include "backend/store/retry.h"
 #include "base/cache.h"
-#include "base/parallel.h"
 
 enum {
     HEADER_USUAL_BYTES = 8192,
@@ -138,29 +137,6 @@ enum status journal_read(struct journals *journals, const char *journal, int64_t
         return note_removal(journals, journal, number, entry, err);
     }
     return status;
-}
-
-struct reading {
-    struct journals *journals;
-    const char *journal;
-    int64_t first;
-    struct entry *entries;
-};
-
-static enum status read_one(void *self, size_t index, struct error *err)
-{
-    struct reading *reading = self;
-
-    return journal_read(reading->journals, reading->journal, reading->first + (int64_t)index,
-                        &reading->entries[index], err);
-}
-
-enum status journal_read_many(struct journals *journals, const char *journal, int64_t first,
-                              size_t count, struct entry *entries, struct error *err)
-{
-    struct reading reading = {journals, journal, first, entries};
-
-    return parallel_for(count, read_one, &reading, err);
 }
 
 enum status journal_fetch(struct journals *journals, const char *journal, int64_t number,

@@ -67,10 +67,6 @@ struct store *journals_store(struct journals *journals);
 enum status journal_read(struct journals *journals, const char *journal, int64_t number,
                          struct entry *entry, struct error *err);
 
-/* Reads `count` entries, from `first` upwards, several at a time. */
-enum status journal_read_many(struct journals *journals, const char *journal, int64_t first,
-                              size_t count, struct entry *entries, struct error *err);
-
 /* An entry at or below a head, with its body checked; NULL if it has none. A body whose removal is
  * on record counts as removed, even if the store still has it.
  * ST_DAMAGED, or ST_REFUSED with CAUSE_KEY_MISSING or CAUSE_PURGED: `entry` is filled all the same.

@@ -2,9 +2,9 @@
 
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
+#include "backend/journal/rekey_entry.h"
 #include "backend/journal/walk.h"
 #include "base/parallel.h"
-#include "base/text.h"
 
 enum {
     BATCH_ENTRIES = 64,
@@ -19,73 +19,25 @@ struct rekeying {
     struct rekey_tally *tally;
 };
 
-struct job {
-    struct key_id target;
-    int64_t number;
-    bool mac_only;
-    bool rewritten;
-    char *problem;
-};
-
 /* Jobs of one journal that run side by side. */
 struct batch {
     const struct rekeying *rekeying;
     const char *journal;
-    struct job jobs[BATCH_ENTRIES];
+    struct rekey_job jobs[BATCH_ENTRIES];
     size_t count;
 };
-
-static bool keeps_body(const struct entry *entry)
-{
-    return entry_has_body(entry) && entry_purge_note(entry) == NULL;
-}
-
-static bool is_done(const struct entry *entry, const struct job *job)
-{
-    const struct seal_secrets *secrets = &entry->secrets;
-
-    return entry->mac.state == MAC_VALID && text_equals(entry->mac.key_id.text, job->target.text) &&
-           (job->mac_only || !keeps_body(entry) ||
-            (secrets->state == SEAL_OPEN && text_equals(secrets->key_id.text, job->target.text)));
-}
-
-static enum status decide_replacement(void *self, const struct entry *entry, struct buf *object,
-                                      struct replacement *replacement, struct error *err)
-{
-    struct job *job = self;
-
-    if (is_done(entry, job)) {
-        return ST_OK;
-    }
-    replacement->mac_only = job->mac_only || !keeps_body(entry);
-    enum status status =
-        replacement->mac_only ? ST_OK : entry_open_body(entry, object, &replacement->body, err);
-    job->rewritten = replacement->wanted = status == ST_OK;
-    return status;
-}
-
-enum status rekey_entry(struct journals *journals, const char *journal, int64_t number,
-                        struct error *err)
-{
-    struct job job = {.target = keys_current(journals->shared->keys)};
-
-    return journal_replace(journals, journal, number, decide_replacement, &job, err);
-}
 
 static enum status run_job(void *self, size_t index, struct error *err)
 {
     struct batch *batch = self;
     struct journals *journals = batch->rekeying->journals;
-    struct job *job = &batch->jobs[index];
-    enum status status =
-        journal_replace(journals, batch->journal, job->number, decide_replacement, job, err);
+    struct rekey_job *job = &batch->jobs[index];
+    enum status status = rekey_entry(journals, batch->journal, job, err);
 
     if (status == ST_DAMAGED || status == ST_REFUSED) {
         job->problem = mem_strdup(err->message);
         job->mac_only = true;
-        status = batch->rekeying->mac_all ? journal_replace(journals, batch->journal, job->number,
-                                                            decide_replacement, job, err)
-                                          : ST_OK;
+        status = batch->rekeying->mac_all ? rekey_entry(journals, batch->journal, job, err) : ST_OK;
     }
     job->rewritten = job->rewritten && status == ST_OK && job->problem == NULL;
     return status == ST_DAMAGED ? ST_OK : status;
@@ -122,9 +74,10 @@ static enum status rekey_journal(void *self, const char *journal, const struct e
     enum status status = ST_OK;
 
     for (struct entry *entry; status == ST_OK && (entry = journal_next(&entries)) != NULL;) {
-        struct job job = {keys_current(rekeying->journals->shared->keys), .number = entry->number};
+        struct rekey_job job = {keys_current(rekeying->journals->shared->keys),
+                                .number = entry->number};
 
-        if (is_done(entry, &job)) {
+        if (rekey_is_done(entry, &job)) {
             rekeying->tally->entries++;
         } else if (entry_fields_decode(entry->record).size > OVERLAPPED_MAX_BYTES) {
             status = run_batch(&(struct batch){rekeying, journal, {job}, 1}, err);

@@ -23,7 +23,3 @@ struct rekey_watcher {
 enum status rekey_store(struct journals *journals, bool mac_all,
                         const struct rekey_watcher *watcher, struct rekey_tally *tally,
                         struct error *err);
-
-/* One entry. ST_DAMAGED, ST_REFUSED: as from journal_read_whole. */
-enum status rekey_entry(struct journals *journals, const char *journal, int64_t number,
-                        struct error *err);

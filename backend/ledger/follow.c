@@ -66,11 +66,6 @@ enum status ledger_system_journals(struct ledger *ledger, struct strings *journa
     return status;
 }
 
-char *ledger_journal_of(const struct name *name, bool versions)
-{
-    return mem_strdup((versions ? versions_of(name) : events_of(name)).text);
-}
-
 enum status ledger_version_body(struct journals *journals, struct ledger *writer,
                                 const struct name *name, int64_t number, struct entry *version,
                                 struct body **body, struct error *err)

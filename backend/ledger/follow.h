@@ -14,9 +14,6 @@ enum status ledger_names(struct journals *journals, const char *prefix, struct s
 enum status ledger_system_journals(struct ledger *ledger, struct strings *journals,
                                    struct error *err);
 
-/* The journal of a state's versions, or else of its events. For the caller to free. */
-char *ledger_journal_of(const struct name *name, bool versions);
-
 /* A version at or below the head, as from journal_read_stored, or from the memory of a `writer`
  * that has just committed or replaced it. Its purge may be on record, so look at the state's orders
  * before anything from it is shown. */

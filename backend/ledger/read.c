@@ -5,8 +5,8 @@
 #include "backend/journal/iterator.h"
 #include "backend/ledger/head_cache.h"
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/ledger/records/version.h"
-#include "backend/ledger/write/refusal.h"
 
 enum status ledger_head(struct ledger *ledger, const struct name *name, struct entry *head,
                         struct error *err)

@@ -5,7 +5,7 @@
 
 #include "backend/journal/accept.h"
 #include "backend/ledger/lock/locking.h"
-#include "backend/ledger/write/refusal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/monitor/run_outcome.h"
 #include "backend/monitor/webhooks.h"
 #include "base/text.h"

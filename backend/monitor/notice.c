@@ -1,7 +1,7 @@
 #include "backend/monitor/notice.h"
 
 #include "backend/ledger/lock/holder.h"
-#include "backend/ledger/write/refusal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/monitor/run_outcome.h"
 #include "base/text.h"
 

@@ -3,7 +3,7 @@
 
 #include "backend/api/routes.h"
 
-/* routes.c. Who asks, with the client session that the workspace's id names. */
+/* locks.c. Who asks, with the client session that the workspace's id names. */
 struct actor cloud_state_actor(const struct exchange *exchange);
 
 /* locks.c */

@@ -7,6 +7,14 @@
 #include "backend/ledger/lock/client_session.h"
 #include "base/text.h"
 
+struct actor cloud_state_actor(const struct exchange *exchange)
+{
+    struct actor actor = exchange->actor;
+
+    actor.client_session = cloud_id_session(exchange->id);
+    return actor;
+}
+
 /* The clients want a workspace, and read nothing of it. */
 static enum status answer(struct exchange *exchange, const struct holder *holder, bool locked)
 {

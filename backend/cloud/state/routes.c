@@ -25,14 +25,6 @@ static enum status locate(struct exchange *exchange, const struct route *route, 
                           &number, &exchange->name, err);
 }
 
-struct actor cloud_state_actor(const struct exchange *exchange)
-{
-    struct actor actor = exchange->actor;
-
-    actor.client_session = cloud_id_session(exchange->id);
-    return actor;
-}
-
 static enum apply_step step_of(const struct route *route)
 {
     if (route->handle == cloud_state_write) {

@@ -139,8 +139,7 @@ enum status track_open_versions(const struct effort *effort, const char *state, 
     if (status != ST_OK) {
         return status;
     }
-    SCOPED_FREE char *journal = ledger_journal_of(&name, true);
-    return track_open(effort, journal, track, err);
+    return track_open(effort, versions_of(&name).text, track, err);
 }
 
 enum status track_names(const struct effort *effort, const char *prefix, json_t **names,

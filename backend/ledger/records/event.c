@@ -15,3 +15,12 @@ struct event event_start(enum kind kind, const struct actor *actor, const char *
     event.by = authorship_of(actor, reason);
     return event;
 }
+
+int64_t refusal_id(const struct entry *event)
+{
+    enum kind kind = kind_of(event->record);
+
+    return kind == KIND_REFUSAL_REPEAT ? event_of(event).refusal
+           : kind == KIND_REFUSAL      ? event->number
+                                       : 0;
+}

@@ -32,3 +32,6 @@ CODEC_DECLARE(event, EVENT_FIELDS)
 /* As version_of and version_start. */
 struct event event_of(const struct entry *entry);
 struct event event_start(enum kind kind, const struct actor *actor, const char *reason);
+
+/* The id of the kept bytes that an event is about; 0 if it is about none. */
+int64_t refusal_id(const struct entry *event);

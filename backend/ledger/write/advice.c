@@ -5,7 +5,7 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
-#include "backend/ledger/write/refusal.h"
+#include "backend/ledger/records/event.h"
 #include "base/text.h"
 
 static const struct {

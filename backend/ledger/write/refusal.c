@@ -29,15 +29,6 @@ struct keeping {
     int64_t twin;
 };
 
-int64_t refusal_id(const struct entry *event)
-{
-    enum kind kind = kind_of(event->record);
-
-    return kind == KIND_REFUSAL_REPEAT ? event_of(event).refusal
-           : kind == KIND_REFUSAL      ? event->number
-                                       : 0;
-}
-
 static size_t mark_count(const struct buf *marks)
 {
     return marks->len / sizeof(struct mark);

@@ -10,6 +10,3 @@
  * id, and get an event without a body unless the newest one says the same. */
 enum status refusal_keep(struct ledger *ledger, const struct name *name, const struct event *event,
                          const struct body *body, int64_t *id, struct error *err);
-
-/* The id of the kept bytes that an event is about; 0 if it is about none. */
-int64_t refusal_id(const struct entry *event);

@@ -5,7 +5,7 @@
 #include "backend/journal/iterator.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/lock/client_session.h"
-#include "backend/ledger/write/refusal.h"
+#include "backend/ledger/records/event.h"
 #include "backend/tfstate/undone.h"
 #include "base/text.h"
 

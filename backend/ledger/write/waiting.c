@@ -5,7 +5,7 @@
 #include "backend/journal/iterator.h"
 #include "backend/journal/survey.h"
 #include "backend/ledger/internal.h"
-#include "backend/ledger/write/refusal.h"
+#include "backend/ledger/records/event.h"
 #include "base/cache.h"
 
 enum {
