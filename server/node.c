@@ -12,7 +12,6 @@ const struct route_table *const node_route_tables[] = {
     &state_routes,
     &login_routes,
     &oauth_routes,
-    &account_routes,
     &agent_routes,
     &run_client_routes,
     &run_variables_routes,

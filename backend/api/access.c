@@ -20,15 +20,10 @@ static struct credentials credentials_of(const struct exchange *exchange,
     };
 }
 
-static enum apply_step step_of(const struct exchange *exchange, const struct route *route)
+static enum apply_step step_of(const struct exchange *exchange)
 {
-    return exchange->table->step_of == NULL ? STEP_NONE : exchange->table->step_of(route);
+    return exchange->table->step_of == NULL ? STEP_NONE : exchange->table->step_of(exchange->route);
 }
-
-struct attempt {
-    struct exchange *exchange;
-    const struct route *route;
-};
 
 /* The names of buckets and hosts are not for unauthenticated callers. */
 static enum status keep_cause_in_log(struct exchange *exchange, enum status status,
@@ -58,9 +53,8 @@ void access_hide_fault(struct exchange *exchange, const struct credentials *cred
 static enum status lock_was_taken_with(void *self, const char *jwt_mac, bool *taken,
                                        struct error *err)
 {
-    const struct attempt *attempt = self;
-    struct exchange *exchange = attempt->exchange;
-    enum apply_step step = step_of(exchange, attempt->route);
+    struct exchange *exchange = self;
+    enum apply_step step = step_of(exchange);
     SCOPED(holder) holder = {0};
 
     if (exchange->name.text[0] == '\0' || step == STEP_NONE) {
@@ -92,8 +86,10 @@ static enum status check_local_host(const struct http_request *request, struct e
                         "addresses. Use one of those, or turn no_auth off");
 }
 
-enum status access_identify(struct exchange *exchange, const struct route *route, struct error *err)
+enum status access_identify(struct exchange *exchange, struct error *err)
 {
+    const struct route *route = exchange->route;
+
     if (browser_check_origin(exchange, err) != ST_OK) {
         return ST_REFUSED;
     }
@@ -105,7 +101,7 @@ enum status access_identify(struct exchange *exchange, const struct route *route
     struct client_certificate certificate;
     struct credentials credentials = credentials_of(exchange, &certificate);
     struct caller *caller = &exchange->caller;
-    struct jwt_lock_check lock_check = {lock_was_taken_with, &(struct attempt){exchange, route}};
+    struct jwt_lock_check lock_check = {lock_was_taken_with, exchange};
     enum status status =
         route->access == MAY_ANYBODY
             ? ST_OK
@@ -132,11 +128,10 @@ enum status access_identify(struct exchange *exchange, const struct route *route
     return status;
 }
 
-/* An apply reads, writes and unlocks. */
-static enum status check_grace(struct exchange *exchange, const struct route *route,
-                               struct error *err)
+/* A credential that has expired may still finish its apply, which reads, writes and unlocks. */
+static enum status check_grace(struct exchange *exchange, struct error *err)
 {
-    enum apply_step step = step_of(exchange, route);
+    enum apply_step step = step_of(exchange);
     SCOPED(holder) holder = {0};
 
     /* The ledger judges a write, since it must keep one whose lock is gone. */
@@ -159,15 +154,18 @@ static enum status check_grace(struct exchange *exchange, const struct route *ro
 }
 
 /* A client needs only its backend's routes. /v1 has variables, kept writes and who did what. */
-static bool is_open_to_runs(const struct exchange *exchange, const struct route *route)
+static bool is_open_to_runs(const struct exchange *exchange)
 {
+    const struct route *route = exchange->route;
+
     return !exchange->table->closed_to_runs && !span_starts_with(span_of(route->pattern), "/v1/") &&
            !text_equals(route->pattern, "/metrics") &&
-           (route->access != MAY_WRITE || step_of(exchange, route) != STEP_NONE);
+           (route->access != MAY_WRITE || step_of(exchange) != STEP_NONE);
 }
 
-enum status access_check(struct exchange *exchange, const struct route *route, struct error *err)
+enum status access_check(struct exchange *exchange, struct error *err)
 {
+    const struct route *route = exchange->route;
     const struct caller *caller = &exchange->caller;
     const char *name = exchange->name.text[0] != '\0' ? exchange->name.text : NULL;
     enum action action = (enum action)route->access;
@@ -175,7 +173,7 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     if (route->access == MAY_NOBODY) {
         return error_refuse(err, CAUSE_FORBIDDEN, "this route is open to nobody");
     }
-    if (caller->kind == CALLER_RUN && !is_open_to_runs(exchange, route)) {
+    if (caller->kind == CALLER_RUN && !is_open_to_runs(exchange)) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "a run's token only reads and writes state. Use a token of your own");
     }
@@ -188,20 +186,20 @@ enum status access_check(struct exchange *exchange, const struct route *route, s
     bool granted = route->access == MAY_ANYBODY || route->access == MAY_SIGNED_IN ||
                    grants_allow(&caller->grants, action, name);
     if (caller->expired) {
-        return granted ? check_grace(exchange, route, err) : caller_refuse_expired(caller, err);
+        return granted ? check_grace(exchange, err) : caller_refuse_expired(caller, err);
     }
     return granted ? ST_OK : access_require(exchange, action, name, err);
 }
 
-enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err)
+enum status access_confirm(struct exchange *exchange, struct error *err)
 {
     struct client_certificate certificate;
     struct credentials credentials = credentials_of(exchange, &certificate);
     SCOPED(caller) again = {0};
     bool can_end = exchange->caller.kind == CALLER_TOKEN || exchange->caller.kind == CALLER_LOGIN ||
-                   (exchange->ticket != NULL && route->access != MAY_ANYBODY);
+                   (exchange->ticket != NULL && exchange->route->access != MAY_ANYBODY);
 
-    return can_end && route->body != BODY_NONE
+    return can_end && exchange->route->body != BODY_NONE
                ? auth_identify(exchange->options->auth, &credentials, &again, err)
                : ST_OK;
 }

@@ -7,15 +7,14 @@
 
 /* Fills `exchange->caller` and `exchange->actor`, unless the route is open to anybody.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED; or CAUSE_FORBIDDEN, if another site made the request. */
-enum status access_identify(struct exchange *exchange, const struct route *route,
-                            struct error *err);
+enum status access_identify(struct exchange *exchange, struct error *err);
 
 /* Needs `exchange->name`. Its answer does not depend on whether that state exists.
  * ST_REFUSED: CAUSE_FORBIDDEN; or CAUSE_UNAUTHENTICATED, for a credential that has expired. */
-enum status access_check(struct exchange *exchange, const struct route *route, struct error *err);
+enum status access_check(struct exchange *exchange, struct error *err);
 
 /* Once a body has arrived, which can take minutes: fails if the token was revoked meanwhile. */
-enum status access_confirm(struct exchange *exchange, const struct route *route, struct error *err);
+enum status access_confirm(struct exchange *exchange, struct error *err);
 
 /* For handlers. A NULL `name` is the whole server. A credential that has expired may do nothing
  * here. */

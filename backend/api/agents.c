@@ -9,14 +9,8 @@
 
 #define JOB "/v1/agent/jobs/{id}"
 
-enum {
-    LOG_POST_MAX_BYTES = 1024 * 1024
-};
-
-static enum status locate_job(struct exchange *exchange, const struct route *route,
-                              struct error *err)
+static enum status locate_job(struct exchange *exchange, struct error *err)
 {
-    (void)route;
     return exchange->id[0] == '\0'
                ? ST_OK
                : cloud_id_parse(exchange->id, run_phase_names[cloud_id_phase(exchange->id)],
@@ -66,30 +60,6 @@ static enum status send_bundle(struct exchange *exchange, struct error *err)
     return status;
 }
 
-static enum status text_add(void *self, struct span bytes, struct error *err)
-{
-    struct buf *text = self;
-
-    if (text->len + bytes.len > LOG_POST_MAX_BYTES) {
-        return error_refuse(err, CAUSE_TOO_LARGE, "send at most 1 MiB of log at a time");
-    }
-    buf_add(text, bytes);
-    return ST_OK;
-}
-
-static enum status text_finish(void *self, struct error *err)
-{
-    (void)self;
-    (void)err;
-    return ST_OK;
-}
-
-static void text_free(void *self)
-{
-    buf_release(self);
-    free(self);
-}
-
 static enum status add_log(struct exchange *exchange, struct error *err)
 {
     struct job job = job_of(exchange);
@@ -101,7 +71,7 @@ static enum status add_log(struct exchange *exchange, struct error *err)
         return error_set(err, ST_INVALID, "offset must be the one from the last answer");
     }
     if (status == ST_OK) {
-        status = job_add_log(&job, offset, buf_span(exchange->sink.self), &offset, &stop, err);
+        status = job_add_log(&job, offset, exchange->bytes, &offset, &stop, err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{sI sb}", "offset",
                                                                 (json_int_t)offset, "cancel", stop))
@@ -123,24 +93,18 @@ static enum status finish_job(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, json_pack("{sb}", "finished", true)) : status;
 }
 
-static enum status open_body(struct exchange *exchange, const struct route *route,
-                             struct error *err)
+static enum status open_file(struct exchange *exchange, struct error *err)
 {
     struct job job = job_of(exchange);
 
-    if (route->handle != add_log) {
-        return job_open_file(&job, strrchr(route->pattern, '/') + 1, &exchange->sink, err);
-    }
-    exchange->sink =
-        (struct body_sink){text_add, text_finish, text_free, mem_alloc(sizeof(struct buf))};
-    return ST_OK;
+    return job_open_file(&job, strrchr(exchange->route->pattern, '/') + 1, &exchange->sink, err);
 }
 
 /* clang-format off */
 static const struct route rows[] = {
     {"POST", "/v1/agent/claim",                     claim_job,   MAY_SIGNED_IN, BODY_DOCUMENT, false},
     {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     BODY_NONE,     false},
-    {"POST", JOB "/log",                            add_log,     MAY_AGENT,     BODY_OWN,      false},
+    {"POST", JOB "/log",                            add_log,     MAY_AGENT,     BODY_LOG,      false},
     {"PUT",  JOB "/files/bundle",                   put_file,    MAY_AGENT,     BODY_OWN,      false},
     {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     BODY_OWN,      false},
     {"PUT",  JOB "/files/redacted",                 put_file,    MAY_AGENT,     BODY_OWN,      false},
@@ -153,5 +117,5 @@ const struct route_table agent_routes = {
     .route_count = COUNT_OF(rows),
     .check_open = runs_check_on,
     .locate = locate_job,
-    .open_body = open_body,
+    .open_body = open_file,
 };

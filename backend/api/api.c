@@ -17,8 +17,6 @@ struct api {
 
 struct dispatch {
     struct exchange exchange;
-    const struct route_table *table;
-    const struct route *route;
     struct intake intake;
     struct budget_account *account; /* NULL until the request is let in. */
     int64_t start_us;
@@ -52,38 +50,36 @@ static void answer_failure(struct dispatch *dispatch, enum status status, const 
     if (cause == CAUSE_UNAUTHENTICATED && !browser_is_page(dispatch->exchange.request)) {
         http_reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"tfledger\"");
     }
-    if (dispatch->table->reword_failure != NULL) {
-        dispatch->table->reword_failure(&dispatch->exchange);
+    if (dispatch->exchange.table->reword_failure != NULL) {
+        dispatch->exchange.table->reword_failure(&dispatch->exchange);
     }
     intake_release(&dispatch->intake);
     budget_shrink();
 }
 
-static enum status read_parts(struct dispatch *dispatch, const struct path_parts *parts,
+static enum status read_parts(struct exchange *exchange, const struct path_parts *parts,
                               struct error *err)
 {
     SCOPED_FREE char *name = span_dup(parts->name);
 
-    dispatch->exchange.id = span_dup(parts->id);
-    dispatch->exchange.org = span_dup(parts->org);
-    dispatch->exchange.secret = span_dup(parts->secret);
-    if (!pattern_has_name(dispatch->route->pattern)) {
-        return dispatch->table->locate == NULL
-                   ? ST_OK
-                   : dispatch->table->locate(&dispatch->exchange, dispatch->route, err);
+    exchange->id = span_dup(parts->id);
+    exchange->org = span_dup(parts->org);
+    exchange->secret = span_dup(parts->secret);
+    if (!pattern_has_name(exchange->route->pattern)) {
+        return exchange->table->locate == NULL ? ST_OK : exchange->table->locate(exchange, err);
     }
     /* The path has had its trailing slash taken off: another is an empty segment. */
     SCOPED_FREE char *whole = mem_printf("%s/", name);
-    return name_parse(whole, &dispatch->exchange.name, err);
+    return name_parse(whole, &exchange->name, err);
 }
 
 /* Signing in may need the name, but only a caller who has signed in is told of a bad one. */
-static enum status identify_and_read_parts(struct dispatch *dispatch,
+static enum status identify_and_read_parts(struct exchange *exchange,
                                            const struct path_parts *parts, struct error *err)
 {
     struct error bad_parts;
-    enum status parsed = read_parts(dispatch, parts, &bad_parts);
-    enum status status = access_identify(&dispatch->exchange, dispatch->route, err);
+    enum status parsed = read_parts(exchange, parts, &bad_parts);
+    enum status status = access_identify(exchange, err);
 
     if (status == ST_OK && parsed != ST_OK) {
         *err = bad_parts;
@@ -94,54 +90,56 @@ static enum status identify_and_read_parts(struct dispatch *dispatch,
 
 static enum budget_priority priority_of(const struct route *route)
 {
-    if (route->body == BODY_STATE || route->body == BODY_OWN) {
+    if (route->body == BODY_STATE || route->body == BODY_OWN || route->body == BODY_LOG ||
+        route->body == BODY_FORM) {
         return BUDGET_UPLOAD;
     }
     return span_starts_with(span_of(route->pattern), "/v1/") ? BUDGET_QUERY : BUDGET_CLIENT;
 }
 
-static enum status open_body(struct api *api, struct dispatch *dispatch, struct error *err)
+static enum status open_body(struct dispatch *dispatch, struct error *err)
 {
-    dispatch->account = budget_account_new(api->options.budget, priority_of(dispatch->route));
+    struct exchange *exchange = &dispatch->exchange;
+    const struct route *route = exchange->route;
 
+    dispatch->account = budget_account_new(exchange->options->budget, priority_of(route));
     BUDGET_SCOPE(dispatch->account);
-    enum status status =
-        intake_init(&dispatch->intake, &dispatch->exchange, dispatch->route->body, err);
-    return status == ST_OK && dispatch->route->body == BODY_OWN
-               ? dispatch->table->open_body(&dispatch->exchange, dispatch->route, err)
-               : status;
+    enum status status = intake_init(&dispatch->intake, exchange, route->body, err);
+    return status == ST_OK && route->body == BODY_OWN ? exchange->table->open_body(exchange, err)
+                                                      : status;
 }
 
-static enum status admit(struct api *api, struct dispatch *dispatch, struct error *err)
+static enum status admit(struct dispatch *dispatch, struct error *err)
 {
-    struct http_request *request = dispatch->exchange.request;
+    struct exchange *exchange = &dispatch->exchange;
+    struct http_request *request = exchange->request;
     struct route_match match;
     SCOPED(buf) allowed = {0};
-    enum status status = route_find(&api->options, request, &match, &allowed, err);
+    enum status status = route_find(exchange->options, request, &match, &allowed, err);
 
-    dispatch->table = dispatch->exchange.table = match.table;
-    dispatch->route = match.route;
+    exchange->table = match.table;
+    exchange->route = match.route;
     if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
     }
     if (status == ST_OK) {
-        status = identify_and_read_parts(dispatch, &match.parts, err);
+        status = identify_and_read_parts(exchange, &match.parts, err);
     }
     if (status == ST_OK) {
-        status = shown_read(&dispatch->exchange, err);
+        status = shown_read(exchange, err);
     }
-    if (status == ST_OK && dispatch->table->check_open != NULL) {
-        status = dispatch->table->check_open(&dispatch->exchange, err);
+    if (status == ST_OK && exchange->table->check_open != NULL) {
+        status = exchange->table->check_open(exchange, err);
     }
     if (status == ST_OK) {
-        status = access_check(&dispatch->exchange, dispatch->route, err);
+        status = access_check(exchange, err);
     }
     /* An unauthenticated caller who did not read the answer would keep the place. */
-    if (status == ST_OK && dispatch->route->access != MAY_ANYBODY) {
+    if (status == ST_OK && exchange->route->access != MAY_ANYBODY) {
         status =
-            http_request_take_place(request, priority_of(dispatch->route) == BUDGET_QUERY, err);
+            http_request_take_place(request, priority_of(exchange->route) == BUDGET_QUERY, err);
     }
-    return status == ST_OK ? open_body(api, dispatch, err) : status;
+    return status == ST_OK ? open_body(dispatch, err) : status;
 }
 
 static void begin(void *self, struct http_request *request)
@@ -160,7 +158,7 @@ static void begin(void *self, struct http_request *request)
         .error_members = json_object(),
         .log_fields = json_object(),
     };
-    enum status status = request->reply.status == 0 ? admit(api, dispatch, &err) : ST_OK;
+    enum status status = request->reply.status == 0 ? admit(dispatch, &err) : ST_OK;
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
     }
@@ -179,12 +177,11 @@ static void receive(void *self, struct http_request *request, struct span bytes)
     }
 }
 
-static enum status call_handler(struct dispatch *dispatch, struct error *err)
+static enum status call_handler(struct exchange *exchange, struct error *err)
 {
-    struct exchange *exchange = &dispatch->exchange;
     struct http_reply *reply = &exchange->request->reply;
-    enum status handled = dispatch->route->handle(exchange, err);
-    enum status status = unmatched_check_answer(exchange, dispatch->route, handled, err);
+    enum status handled = exchange->route->handle(exchange, err);
+    enum status status = unmatched_check_answer(exchange, handled, err);
 
     if (handled == ST_OK && status != ST_OK) {
         http_reply_release(reply);
@@ -204,10 +201,10 @@ static void handle(void *self, struct http_request *request)
 
     (void)self;
     if (status == ST_OK) {
-        status = access_confirm(&dispatch->exchange, dispatch->route, &err);
+        status = access_confirm(&dispatch->exchange, &err);
     }
     if (status == ST_OK) {
-        status = call_handler(dispatch, &err);
+        status = call_handler(&dispatch->exchange, &err);
     }
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
@@ -261,16 +258,14 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
         doc_set_text(fields, "error", cause_name(request->reply.cause));
         doc_set_text(fields, "message", message);
     }
-    if (!delivered) {
-        doc_set_flag(fields, "disconnected", true);
-    }
+    field_put_flag(fields, "disconnected", !delivered);
     log_write(exchange->options->log, level_of(exchange, delivered), "request", fields);
 }
 
 static void count_request(const struct dispatch *dispatch)
 {
     const struct exchange *exchange = &dispatch->exchange;
-    const struct route *route = dispatch->route;
+    const struct route *route = exchange->route;
     struct route_label label = route == NULL ? (struct route_label){"other", "other"}
                                              : (struct route_label){route->methods, route->pattern};
 

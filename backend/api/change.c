@@ -1,6 +1,7 @@
 #include "backend/ledger/recover/change.h"
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
+#include "backend/api/routes.h"
 #include "backend/api/view.h"
 #include "backend/insight/diff.h"
 #include "backend/ledger/recover/earlier_version.h"
@@ -10,17 +11,20 @@
 #include "base/text.h"
 #include "base/units.h"
 
+static struct change_request request_of(const struct exchange *exchange)
+{
+    return (struct change_request){&exchange->name, exchange->actor, NULL, CHANGE_ANY_HEAD};
+}
+
+/* For a route that takes only these two. */
 static enum status read_request(struct exchange *exchange, struct change_request *request,
                                 struct error *err)
 {
-    *request = (struct change_request){&exchange->name, exchange->actor, NULL, CHANGE_ANY_HEAD};
+    const struct parameter body[] = {{"expect", .expect = &request->expect},
+                                     {"reason", .reason = &request->reason}};
 
-    enum status status = exchange_reason(exchange, &request->reason, err);
-    if (status == ST_OK) {
-        status = exchange_query_number(exchange, "expect", 0, &request->expect, err);
-    }
-    return status == ST_OK ? exchange_body_number(exchange, "expect", 0, &request->expect, err)
-                           : status;
+    *request = request_of(exchange);
+    return exchange_read_body(exchange, body, COUNT_OF(body), err);
 }
 
 static enum status reply_version(struct exchange *exchange, const struct entry *version)
@@ -42,22 +46,16 @@ typedef enum status restorer(struct ledger *ledger, const struct change_request 
 static enum status restore(struct exchange *exchange, const char *member, restorer *perform,
                            struct error *err)
 {
-    const char *const members[] = {member, "expect", "reason", NULL};
-    struct change_request request;
+    struct change_request request = request_of(exchange);
     SCOPED(entry) appended = {0};
     int64_t number = 0;
-    enum status status = exchange_check_members(exchange, members, err);
+    const struct parameter body[] = {
+        {member, .number = &number, .required = true},
+        {"expect", .expect = &request.expect},
+        {"reason", .reason = &request.reason},
+    };
+    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
-    if (status == ST_OK) {
-        status = exchange_body_number(exchange, member, 1, &number, err);
-    }
-    if (status == ST_OK && number == 0) {
-        return error_set(err, ST_INVALID, "the body names no %s. Send {\"%s\": NUMBER}", member,
-                         member);
-    }
-    if (status == ST_OK) {
-        status = read_request(exchange, &request, err);
-    }
     if (status == ST_OK) {
         status = perform(exchange->ledger, &request, number, &appended, err);
     }
@@ -111,15 +109,11 @@ enum status undo_find(struct exchange *exchange, struct error *err)
 
 enum status change_undo(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"expect", "reason", NULL};
     struct change_request request;
     SCOPED(earlier_version) found = {0};
     SCOPED(entry) appended = {0};
-    enum status status = exchange_check_members(exchange, members, err);
+    enum status status = read_request(exchange, &request, err);
 
-    if (status == ST_OK) {
-        status = read_request(exchange, &request, err);
-    }
     if (status == ST_OK) {
         status = ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
     }
@@ -135,44 +129,43 @@ enum status change_undo(struct exchange *exchange, struct error *err)
 }
 
 static enum status read_restore(struct exchange *exchange, struct restore_request *request,
-                                struct address *address, struct error *err)
+                                struct address *address, bool *dry_run, struct error *err)
 {
-    static const char *const members[] = {"address", "version", "refusal", "dry_run",
-                                          "expect",  "reason",  NULL};
-    const json_t *dry_run = json_object_get(exchange->document, "dry_run");
     const char *text = "";
     int64_t version = 0;
     int64_t refusal = 0;
+    const struct parameter body[] = {
+        {"address", .text = &text},
+        {"version", .number = &version},
+        {"refusal", .number = &refusal},
+        {"dry_run", .dry_run = dry_run},
+        {"expect", .expect = &request->change.expect},
+        {"reason", .reason = &request->change.reason},
+    };
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_text(exchange, "address", &text, err) != ST_OK ||
-        exchange_body_number(exchange, "version", 1, &version, err) != ST_OK ||
-        exchange_body_number(exchange, "refusal", 1, &refusal, err) != ST_OK ||
-        read_request(exchange, &request->change, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
-    if ((version == 0) == (refusal == 0) || (dry_run != NULL && !json_is_boolean(dry_run))) {
-        return error_set(
-            err, ST_INVALID,
-            "send an address, either a version or a refusal, and perhaps dry_run as true or false");
+    if ((version == 0) == (refusal == 0)) {
+        return error_set(err, ST_INVALID, "send an address, and either a version or a refusal");
     }
     request->source = (struct side_ref){refusal != 0, version + refusal};
-    request->address = address;
     return address_parse(text, address, err);
 }
 
 enum status change_restore_address(struct exchange *exchange, struct error *err)
 {
-    struct restore_request request;
     SCOPED(address) address = {0};
+    struct restore_request request = {.change = request_of(exchange), .address = &address};
     SCOPED(restore_plan) plan = {0};
     SCOPED(entry) appended = {0};
-    enum status status = read_restore(exchange, &request, &address, err);
+    bool dry_run = false;
+    enum status status = read_restore(exchange, &request, &address, &dry_run, err);
 
     if (status != ST_OK) {
         return status;
     }
-    if (!doc_flag(exchange->document, "dry_run")) {
+    if (!dry_run) {
         status = restore_perform(exchange->ledger, &request, &plan, &appended, err);
         return status == ST_OK ? reply_version(exchange, &appended) : status;
     }
@@ -217,15 +210,15 @@ static enum status read_switch(const struct exchange *exchange, const char *key,
                : error_set(err, ST_INVALID, "%s must be true or false", key);
 }
 
-static enum status import(struct exchange *exchange, const struct content *content,
-                          struct error *err)
+/* Without a body, it imports a deletion. */
+enum status change_import(struct exchange *exchange, struct error *err)
 {
     const char *time = http_request_query(exchange->request, "time");
     struct import_version version = {
         .source = http_request_query(exchange->request, "source"),
         .id = http_request_query(exchange->request, "id"),
         .actor = http_request_query(exchange->request, "actor"),
-        .content = content,
+        .content = exchange->route->body == BODY_STATE ? &exchange->content : NULL,
     };
     struct change_request request;
     SCOPED(entry) appended = {0};
@@ -248,14 +241,4 @@ static enum status import(struct exchange *exchange, const struct content *conte
     }
     doc_set_number(exchange->log_fields, "version", appended.number);
     return exchange_reply(exchange, view_version(&appended));
-}
-
-enum status change_import(struct exchange *exchange, struct error *err)
-{
-    return import(exchange, &exchange->content, err);
-}
-
-enum status change_import_delete(struct exchange *exchange, struct error *err)
-{
-    return import(exchange, NULL, err);
 }

@@ -51,7 +51,8 @@ static enum status choose_sides(struct exchange *exchange, struct side_ref *from
     return status == ST_OK ? find_head(exchange, from, to->is_refusal, err) : status;
 }
 
-static enum status load(struct exchange *exchange, struct comparison *comparison, struct error *err)
+static enum status load_comparison(struct exchange *exchange, struct comparison *comparison,
+                                   struct error *err)
 {
     const char *address = http_request_query(exchange->request, "address");
     struct side *sides = comparison->sides;
@@ -102,11 +103,8 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
         mem_printf("%s to %s", side_ref_name(comparison->sides[0].ref).text,
                    side_ref_name(comparison->sides[1].ref).text);
     const char *reason = NULL;
-    enum status status = exchange_check_members(exchange, (const char *[]){"reason", NULL}, err);
+    enum status status = exchange_reason(exchange, &reason, err);
 
-    if (status == ST_OK) {
-        status = exchange_reason(exchange, &reason, err);
-    }
     if (status != ST_OK) {
         return status;
     }
@@ -122,12 +120,12 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
     return ledger_record_event(exchange->ledger, &exchange->name, reveal, err);
 }
 
-static enum status answer(struct exchange *exchange, enum diff_show show, struct error *err)
+static enum status reply_diff(struct exchange *exchange, enum diff_show show, struct error *err)
 {
     SCOPED(comparison) comparison = {.options.show = show};
     const struct side *sides = comparison.sides;
     json_auto_t *variables = NULL;
-    enum status status = load(exchange, &comparison, err);
+    enum status status = load_comparison(exchange, &comparison, err);
 
     if (status == ST_OK) {
         status =
@@ -155,15 +153,15 @@ static enum status answer(struct exchange *exchange, enum diff_show show, struct
 
 enum status diff_paths(struct exchange *exchange, struct error *err)
 {
-    return answer(exchange, DIFF_PATHS, err);
+    return reply_diff(exchange, DIFF_PATHS, err);
 }
 
 enum status diff_values(struct exchange *exchange, struct error *err)
 {
-    return answer(exchange, DIFF_VALUES, err);
+    return reply_diff(exchange, DIFF_VALUES, err);
 }
 
 enum status diff_reveal(struct exchange *exchange, struct error *err)
 {
-    return answer(exchange, DIFF_REVEAL, err);
+    return reply_diff(exchange, DIFF_REVEAL, err);
 }

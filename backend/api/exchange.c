@@ -64,6 +64,14 @@ enum status exchange_reply_page(struct exchange *exchange, const char *key, json
         exchange, json_pack("{so so}", key, rows, "next", next ? doc_string(next) : json_null()));
 }
 
+enum status exchange_reply_numbered(struct exchange *exchange, const char *key, json_t *rows,
+                                    int64_t next)
+{
+    SCOPED_FREE char *text = next == 0 ? NULL : mem_printf("%" PRId64, next);
+
+    return exchange_reply_page(exchange, key, rows, text);
+}
+
 enum status exchange_reply_by_name(struct exchange *exchange, const char *key, const json_t *all)
 {
     const char *after = http_request_query(exchange->request, "after");
@@ -105,80 +113,100 @@ enum status exchange_query_number(const struct exchange *exchange, const char *k
     return text == NULL ? ST_OK : parse_number(text, key, min, number, err);
 }
 
-enum status exchange_body_number(const struct exchange *exchange, const char *key, int64_t min,
-                                 int64_t *number, struct error *err)
-{
-    const json_t *value = json_object_get(exchange->document, key);
-    SCOPED(buf) dumped = {0};
-
-    if (value == NULL || json_is_null(value)) {
-        return ST_OK;
-    }
-    doc_dump(value, &dumped);
-    return parse_number(doc_text(exchange->document, key, buf_text(&dumped)), key, min, number,
-                        err);
-}
-
 enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err)
 {
     return parse_number(exchange->id, "the number in the path", 1, number, err);
 }
 
-enum status exchange_body_text(const struct exchange *exchange, const char *key, const char **text,
+/* A number may also come as a string of digits. */
+static enum status read_number(const json_t *value, const struct parameter *parameter,
                                struct error *err)
 {
-    const json_t *value = json_object_get(exchange->document, key);
+    SCOPED(buf) dumped = {0};
 
-    if (value != NULL && !json_is_null(value) && !json_is_string(value)) {
-        return error_set(err, ST_INVALID, "%s must be a string", key);
+    doc_dump(value, &dumped);
+    const char *text = json_is_string(value) ? json_string_value(value) : buf_text(&dumped);
+    return parameter->number != NULL
+               ? parse_number(text, parameter->name, 1, parameter->number, err)
+               : parse_number(text, parameter->name, 0, parameter->expect, err);
+}
+
+static enum status read_value(const json_t *value, const struct parameter *parameter,
+                              struct error *err)
+{
+    const char **text = parameter->text != NULL ? parameter->text : parameter->reason;
+    bool *flag = parameter->flag != NULL ? parameter->flag : parameter->dry_run;
+
+    if (text != NULL) {
+        *text = json_string_value(value);
+        return *text != NULL ? ST_OK
+                             : error_set(err, ST_INVALID, "%s must be a string", parameter->name);
     }
-    *text = doc_text(exchange->document, key, *text);
+    if (flag != NULL) {
+        *flag = json_is_true(value);
+        return json_is_boolean(value)
+                   ? ST_OK
+                   : error_set(err, ST_INVALID, "%s must be true or false", parameter->name);
+    }
+    if (parameter->json != NULL) {
+        *parameter->json = value;
+        return ST_OK;
+    }
+    return read_number(value, parameter, err);
+}
+
+enum status parameters_read(const json_t *object, const struct parameter *parameters, size_t count,
+                            struct error *err)
+{
+    for (const struct parameter *row = parameters; row < parameters + count; row++) {
+        const json_t *value = json_object_get(object, row->name);
+        bool is_given = value != NULL && (!json_is_null(value) || row->dry_run != NULL);
+
+        if (is_given && read_value(value, row, err) != ST_OK) {
+            return ST_INVALID;
+        }
+        if (!is_given && row->required) {
+            return error_set(err, ST_INVALID, "the body names no %s. Send {\"%s\": NUMBER}",
+                             row->name, row->name);
+        }
+        if (row->reason != NULL && span_of(*row->reason).len > REASON_MAX_BYTES) {
+            return error_set(err, ST_INVALID, "the %s is over %d bytes. Shorten it", row->name,
+                             REASON_MAX_BYTES);
+        }
+    }
     return ST_OK;
 }
 
-enum status exchange_check_members(const struct exchange *exchange, const char *const *known,
-                                   struct error *err)
+enum status exchange_read_body(const struct exchange *exchange, const struct parameter *parameters,
+                               size_t count, struct error *err)
 {
-    SCOPED(buf) list = {0};
-    size_t present = 0;
+    SCOPED(buf) names = {0};
+    size_t known = 0;
 
-    for (; *known != NULL; known++) {
-        present += json_object_get(exchange->document, *known) != NULL;
-        buf_printf(&list, "%s%s", list.len > 0 ? ", " : "", *known);
+    for (const struct parameter *row = parameters; row < parameters + count; row++) {
+        const char *in_query = http_request_query(exchange->request, row->name);
+
+        known += json_object_get(exchange->document, row->name) != NULL;
+        buf_printf(&names, "%s%s", names.len > 0 ? ", " : "", row->name);
+        if (row->reason != NULL) {
+            *row->reason = in_query;
+        }
+        if (row->expect != NULL &&
+            exchange_query_number(exchange, row->name, 0, row->expect, err) != ST_OK) {
+            return ST_INVALID;
+        }
+        if (row->dry_run != NULL && in_query != NULL) {
+            return error_set(err, ST_INVALID, "dry_run must be true or false, and in the body");
+        }
     }
-    if (present < json_object_size(exchange->document)) {
+    if (known < json_object_size(exchange->document)) {
         return error_set(err, ST_INVALID, "the body has an unknown member. This route takes: %s",
-                         buf_text(&list));
+                         buf_text(&names));
     }
-    return ST_OK;
-}
-
-enum status exchange_body_reason(const struct exchange *exchange, const char *key,
-                                 const char **reason, struct error *err)
-{
-    enum status status = exchange_body_text(exchange, key, reason, err);
-
-    if (status == ST_OK && span_of(*reason).len > REASON_MAX_BYTES) {
-        return error_set(err, ST_INVALID, "the %s is over %d bytes. Shorten it", key,
-                         REASON_MAX_BYTES);
-    }
-    return status;
+    return parameters_read(exchange->document, parameters, count, err);
 }
 
 enum status exchange_reason(const struct exchange *exchange, const char **reason, struct error *err)
 {
-    *reason = http_request_query(exchange->request, "reason");
-    return exchange_body_reason(exchange, "reason", reason, err);
-}
-
-enum status exchange_dry_run(const struct exchange *exchange, bool *dry_run, struct error *err)
-{
-    const json_t *value = json_object_get(exchange->document, "dry_run");
-
-    if ((value != NULL && !json_is_boolean(value)) ||
-        http_request_query(exchange->request, "dry_run") != NULL) {
-        return error_set(err, ST_INVALID, "dry_run must be true or false, and in the body");
-    }
-    *dry_run = json_is_true(value);
-    return ST_OK;
+    return exchange_read_body(exchange, &(struct parameter){"reason", .reason = reason}, 1, err);
 }

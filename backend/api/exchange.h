@@ -11,6 +11,7 @@ struct exchange {
     struct ledger *ledger;
     struct cache *history_rows; /* See versions.c. */
     struct http_request *request;
+    const struct route *route;       /* NULL if the request matches none. */
     const struct route_table *table; /* Whose route it is. */
     struct caller caller;
     struct actor actor;
@@ -21,9 +22,10 @@ struct exchange {
     int64_t id_number;      /* The number in an id of HCP's form, once the table has located it. */
     char *ticket;           /* Of the session, if the request has one that counts. */
     json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
+    struct span bytes;      /* The body, if it is a log or a form. */
     struct content content; /* The body, if it is a state. */
     struct body_sink sink;  /* What took the body, if the table of routes reads it itself. */
-    int64_t sink_state_bytes; /* How much of a state that has had, for the limits on states. */
+    int64_t sink_state_bytes; /* The size of the state that the sink has taken so far. */
 
     json_t *error_members; /* What a failing handler adds to the error's reply. */
     json_t *log_fields;    /* What a handler adds to the request's line in the log. */
@@ -53,33 +55,42 @@ enum status exchange_reply_large(struct exchange *exchange, json_t *body, struct
 enum status exchange_reply_page(struct exchange *exchange, const char *key, json_t *rows,
                                 const char *next);
 
+/* The same where `next` is a number, or 0 on the last page. */
+enum status exchange_reply_numbered(struct exchange *exchange, const char *key, json_t *rows,
+                                    int64_t next);
+
 /* The same, with the page that ?after= asks for. `all` is in the order of its rows' `name`. */
 enum status exchange_reply_by_name(struct exchange *exchange, const char *key, const json_t *all);
 
-/* These read a whole number of at least `min`. One that is missing leaves `number` alone.
- * ST_INVALID: it is something else. */
+/* These read a whole number: of at least `min`, or the route's {id}. One that is missing leaves
+ * `number` alone. ST_INVALID: it is something else. */
 enum status exchange_query_number(const struct exchange *exchange, const char *key, int64_t min,
                                   int64_t *number, struct error *err);
-enum status exchange_body_number(const struct exchange *exchange, const char *key, int64_t min,
-                                 int64_t *number, struct error *err);
 enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err);
 
-/* ST_INVALID: the member is there, and is neither a string nor null. */
-enum status exchange_body_text(const struct exchange *exchange, const char *key, const char **text,
-                               struct error *err);
+/* A member that a caller may send, and where its value goes. One of the pointers is set, and gives
+ * the type. A member that is missing or null leaves the value alone. */
+struct parameter {
+    const char *name;
+    const char **text;
+    const char **reason; /* Text that goes on record, and so must be short. */
+    int64_t *number;     /* From 1 up. */
+    int64_t *expect;     /* The version that a state must be at, from 0 up. */
+    bool *flag;
+    bool *dry_run; /* A flag that may not be null, which must not pass for "go ahead". */
+    const json_t **json;
+    bool required; /* Only for a `number`. */
+};
 
-/* ST_INVALID: the body has a member that is not in the NULL-terminated list. A mistyped `expect`
- * must not be passed over. */
-enum status exchange_check_members(const struct exchange *exchange, const char *const *known,
-                                   struct error *err);
-
-/* As exchange_body_text, for text that goes on record. ST_INVALID: it is too long for that. */
-enum status exchange_body_reason(const struct exchange *exchange, const char *key,
-                                 const char **reason, struct error *err);
-
-/* From the body, else from the query; NULL if neither has one. */
-enum status exchange_reason(const struct exchange *exchange, const char **reason,
+/* Reads these members of `object`, and ignores the others. ST_INVALID: a value is wrong. */
+enum status parameters_read(const json_t *object, const struct parameter *parameters, size_t count,
                             struct error *err);
 
-/* ST_INVALID: anything but a plain true or false, which must not pass for "go ahead". */
-enum status exchange_dry_run(const struct exchange *exchange, bool *dry_run, struct error *err);
+/* The same for the request's body, which may have no other member, so that a mistyped `expect` is
+ * not ignored. The query may also give a `reason` or an `expect`. */
+enum status exchange_read_body(const struct exchange *exchange, const struct parameter *parameters,
+                               size_t count, struct error *err);
+
+/* The same for a route that takes only a reason. */
+enum status exchange_reason(const struct exchange *exchange, const char **reason,
+                            struct error *err);

@@ -28,7 +28,7 @@ handler versions_list;
 handler resource_blame, resource_search, resource_duplicates;
 
 /* change.c */
-handler change_rollback, change_adopt, change_delete, change_import, change_import_delete;
+handler change_rollback, change_adopt, change_delete, change_import;
 handler moment_find, undo_find, change_undo, change_restore_address;
 
 /* contents.c */

@@ -162,9 +162,9 @@ static enum status list_entries(struct exchange *exchange, enum ledger_rows kind
     for (size_t i = 0; i < page.count; i++) {
         json_array_append_new(rows, view(&page.rows[i]));
     }
-    SCOPED_FREE char *next = page.next == 0 ? NULL : mem_printf("%" PRId64, page.next);
     status = kind == LEDGER_REFUSALS ? mark_waiting(exchange, rows, err) : ST_OK;
-    return status == ST_OK ? exchange_reply_page(exchange, key, json_incref(rows), next) : status;
+    return status == ST_OK ? exchange_reply_numbered(exchange, key, json_incref(rows), page.next)
+                           : status;
 }
 
 enum status refusals_list(struct exchange *exchange, struct error *err)

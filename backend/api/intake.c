@@ -7,49 +7,41 @@
 enum {
     DOCUMENT_MAX_BYTES = 64 * 1024,
     SETTINGS_MAX_BYTES = 4 * 1024 * 1024,
+    FORM_MAX_BYTES = 4096,
+    LOG_MAX_BYTES = 1024 * 1024,
 };
 
-static enum status refuse_size(const char *what, int64_t limit, const char *next_step,
+static enum status check_limit(const char *what, int64_t size, int64_t limit, const char *next_step,
                                struct error *err)
 {
-    return error_refuse(err, CAUSE_TOO_LARGE, "%s is over the limit of %s. %s", what,
-                        units_size(limit).text, next_step);
-}
-
-static enum status admit_state(struct intake *intake, int64_t size, struct error *err)
-{
-    const struct api_options *options = intake->exchange->options;
-
-    if (size > options->state_max_bytes) {
-        return refuse_size("the state", options->state_max_bytes,
-                           "Raise max_state_size, then push the client's errored.tfstate", err);
-    }
-    return ST_OK;
+    return size <= limit ? ST_OK
+                         : error_refuse(err, CAUSE_TOO_LARGE, "%s is over the limit of %s. %s",
+                                        what, units_size(limit).text, next_step);
 }
 
 /* `size` is what was announced, or what has come so far. */
-static enum status admit(struct intake *intake, int64_t size, struct error *err)
+static enum status check_size(const struct intake *intake, enum body_kind kind, int64_t size,
+                              struct error *err)
 {
-    int64_t lock_max_bytes = intake->exchange->options->lock_max_bytes;
+    const struct api_options *options = intake->exchange->options;
 
-    switch (intake->kind) {
+    switch (kind) {
     case BODY_STATE:
-        return admit_state(intake, size, err);
+        return check_limit("the state", size, options->state_max_bytes,
+                           "Raise max_state_size, then push the client's errored.tfstate", err);
+    case BODY_LOCK:
+        return check_limit("the lock", size, options->lock_max_bytes,
+                           "Send a shorter one, or raise max_lock_size", err);
+    case BODY_SETTINGS:
+        return check_limit("the body", size, SETTINGS_MAX_BYTES, "Send fewer variables", err);
+    case BODY_DOCUMENT:
+        return check_limit("the body", size, DOCUMENT_MAX_BYTES, "Send a shorter one", err);
+    case BODY_FORM:
+        return check_limit("the form", size, FORM_MAX_BYTES, "Send a shorter one", err);
+    case BODY_LOG:
+        return check_limit("the log", size, LOG_MAX_BYTES, "Send less at a time", err);
     case BODY_OWN:
         return ST_OK;
-    case BODY_LOCK:
-        return size <= lock_max_bytes
-                   ? ST_OK
-                   : refuse_size("the lock", lock_max_bytes,
-                                 "Send a shorter one, or raise max_lock_size", err);
-    case BODY_SETTINGS:
-        return size <= SETTINGS_MAX_BYTES
-                   ? ST_OK
-                   : refuse_size("the body", SETTINGS_MAX_BYTES, "Send fewer variables", err);
-    case BODY_DOCUMENT:
-        return size <= DOCUMENT_MAX_BYTES
-                   ? ST_OK
-                   : refuse_size("the body", DOCUMENT_MAX_BYTES, "Send a shorter one", err);
     default:
         /* Above all, an unlock that was sent to the state's address must not delete the state. */
         return size <= 0 ? ST_OK
@@ -75,7 +67,7 @@ enum status intake_init(struct intake *intake, struct exchange *exchange, enum b
 {
     *intake = (struct intake){.exchange = exchange, .kind = kind};
 
-    enum status status = admit(intake, announced_size(intake), err);
+    enum status status = check_size(intake, kind, announced_size(intake), err);
     if (status == ST_OK && http_request_header(exchange->request, "Content-MD5") != NULL) {
         digest_init(&intake->md5, DIGEST_MD5);
     }
@@ -90,7 +82,7 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
 {
     intake->received += (int64_t)bytes.len;
 
-    enum status status = admit(intake, intake->received, err);
+    enum status status = check_size(intake, intake->kind, intake->received, err);
     if (status == ST_OK) {
         status = budget_reserve(0, err);
     }
@@ -106,10 +98,11 @@ enum status intake_add(struct intake *intake, struct span bytes, struct error *e
     }
     if (intake->kind == BODY_OWN) {
         status = intake->exchange->sink.add(intake->exchange->sink.self, bytes, err);
-        return status == ST_OK ? admit_state(intake, intake->exchange->sink_state_bytes, err)
-                               : status;
+        return status == ST_OK
+                   ? check_size(intake, BODY_STATE, intake->exchange->sink_state_bytes, err)
+                   : status;
     }
-    buf_add(&intake->document, bytes);
+    buf_add(&intake->bytes, bytes);
     return ST_OK;
 }
 
@@ -141,8 +134,10 @@ enum status intake_finish(struct intake *intake, struct error *err)
     if (intake->kind == BODY_OWN) {
         return exchange->sink.finish(exchange->sink.self, err);
     }
-    if (intake->document.len > 0) {
-        status = doc_parse_within_budget(buf_span(&intake->document), &exchange->document, err);
+    if (intake->kind == BODY_FORM || intake->kind == BODY_LOG) {
+        exchange->bytes = buf_span(&intake->bytes);
+    } else if (intake->bytes.len > 0) {
+        status = doc_parse_within_budget(buf_span(&intake->bytes), &exchange->document, err);
         if (status == ST_OK && exchange->document == NULL) {
             return error_refuse(err, CAUSE_MALFORMED,
                                 "the body is not one JSON object in UTF-8, with each key once. "
@@ -160,6 +155,6 @@ void intake_release(struct intake *intake)
     }
     upload_free(intake->upload); /* First, since it may be adding to the digest. */
     digest_release(&intake->md5);
-    buf_release(&intake->document);
+    buf_release(&intake->bytes);
     *intake = (struct intake){0};
 }

@@ -9,6 +9,8 @@ enum body_kind {
     BODY_DOCUMENT, /* Small JSON, for `exchange.document`. */
     BODY_SETTINGS, /* The same, with room for all of a workspace's variables. */
     BODY_LOCK,     /* The same, within the limit on a lock's size. */
+    BODY_FORM,     /* A few bytes, for `exchange.bytes`. */
+    BODY_LOG,      /* The same, with room for a piece of a run's log. */
     BODY_STATE,    /* Streamed into `exchange.content`. */
     BODY_OWN,      /* Streamed into `exchange.sink`, which the route's table opens. */
 };
@@ -18,7 +20,7 @@ struct intake {
     enum body_kind kind;
     int64_t received;
     struct digest md5; /* Only if the request has a Content-MD5. */
-    struct buf document;
+    struct buf bytes;  /* Of a body that is not streamed. */
     struct upload *upload;
 };
 

@@ -73,13 +73,12 @@ enum status journal_verify(struct exchange *exchange, struct error *err)
 
 enum status store_accept(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"dry_run", "reason", NULL};
     struct accept_request request = {.actor = exchange->actor};
     json_t *losses = NULL;
+    const struct parameter body[] = {{"dry_run", .dry_run = &request.dry_run},
+                                     {"reason", .reason = &request.reason}};
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_dry_run(exchange, &request.dry_run, err) != ST_OK ||
-        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
     enum status status = ledger_accept_store(exchange->ledger, &request, &losses, err);

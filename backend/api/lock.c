@@ -119,17 +119,12 @@ enum status lock_give_back(struct exchange *exchange, struct error *err)
 
 enum status lock_force(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"id", "reason", NULL};
     struct unlock_request request = start_unlock(exchange);
     SCOPED(holder) holder = {0};
-    enum status status = exchange_check_members(exchange, members, err);
+    const struct parameter body[] = {{"id", .text = &request.id},
+                                     {"reason", .reason = &request.reason}};
+    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
-    if (status == ST_OK) {
-        status = exchange_body_text(exchange, "id", &request.id, err);
-    }
-    if (status == ST_OK) {
-        status = exchange_reason(exchange, &request.reason, err);
-    }
     if (status == ST_OK) {
         status = ledger_unlock(exchange->ledger, &request, &holder, err);
     }
@@ -144,15 +139,11 @@ enum status lock_force(struct exchange *exchange, struct error *err)
 }
 
 /* Only a state that exists can be held, and with `expect` only while it has that version. */
-static enum status check_state_to_hold(struct exchange *exchange, struct error *err)
+static enum status check_state_to_hold(struct exchange *exchange, int64_t expect, struct error *err)
 {
     SCOPED(entry) head = {0};
-    int64_t expect = -1;
-
-    if (exchange_body_number(exchange, "expect", 0, &expect, err) != ST_OK) {
-        return ST_INVALID;
-    }
     enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+
     if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
         status = unmatched_check_state(exchange, &exchange->name, err);
     }
@@ -167,7 +158,7 @@ static enum status check_state_to_hold(struct exchange *exchange, struct error *
 
 enum status lock_hold(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"reason", "expect", NULL};
+    int64_t expect = -1;
     char id[RANDOM_ID_SIZE];
     struct lock_request request = {
         .name = &exchange->name,
@@ -176,17 +167,16 @@ enum status lock_hold(struct exchange *exchange, struct error *err)
         .claims = {id, "maintenance", exchange->actor.name, NULL, TFLEDGER_VERSION, "", ""},
     };
     SCOPED(holder) holder = {0};
-    enum status status = exchange_check_members(exchange, members, err);
+    const struct parameter body[] = {{"reason", .reason = &request.claims.info},
+                                     {"expect", .expect = &expect}};
+    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
     random_id(id);
-    if (status == ST_OK) {
-        status = exchange_reason(exchange, &request.claims.info, err);
-    }
     if (status == ST_OK && span_of(request.claims.info).len == 0) {
         return error_set(err, ST_INVALID, "a hold needs a reason, which clients will be shown");
     }
     if (status == ST_OK) {
-        status = check_state_to_hold(exchange, err);
+        status = check_state_to_hold(exchange, expect, err);
     }
     if (status == ST_OK) {
         status = ledger_lock(exchange->ledger, &request, &holder, err);

@@ -5,33 +5,25 @@
 #include "backend/ledger/retention/purge.h"
 #include "base/units.h"
 
-static enum status read_purge(struct exchange *exchange, struct purge_request *request,
-                              struct error *err)
-{
-    static const char *const members[] = {"version", "refusal", "dry_run", "reason", NULL};
-
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_number(exchange, "version", 1, &request->version, err) != ST_OK ||
-        exchange_body_number(exchange, "refusal", 1, &request->refusal, err) != ST_OK ||
-        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    if ((request->version == 0) == (request->refusal == 0)) {
-        return error_set(err, ST_INVALID,
-                         "name one thing to purge. Send {\"version\": N} or {\"refusal\": ID}");
-    }
-    return exchange_reason(exchange, &request->reason, err);
-}
-
 enum status retention_purge(struct exchange *exchange, struct error *err)
 {
     struct purge_request request = {.name = &exchange->name, .actor = exchange->actor};
     SCOPED(purge_outcome) outcome = {0};
-    enum status status = read_purge(exchange, &request, err);
+    const struct parameter body[] = {
+        {"version", .number = &request.version},
+        {"refusal", .number = &request.refusal},
+        {"dry_run", .dry_run = &request.dry_run},
+        {"reason", .reason = &request.reason},
+    };
 
-    if (status == ST_OK) {
-        status = ledger_purge(exchange->ledger, &request, &outcome, err);
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
+        return ST_INVALID;
     }
+    if ((request.version == 0) == (request.refusal == 0)) {
+        return error_set(err, ST_INVALID,
+                         "name one thing to purge. Send {\"version\": N} or {\"refusal\": ID}");
+    }
+    enum status status = ledger_purge(exchange->ledger, &request, &outcome, err);
     if (status != ST_OK) {
         return status;
     }
@@ -43,29 +35,21 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
     doc_set_number(reply, request.version != 0 ? "version" : "refusal",
                    request.version + request.refusal);
     doc_set_number(reply, "head", outcome.head);
-    if (outcome.has_runs) {
-        doc_set_flag(reply, "has_runs", true);
-    }
-    if (outcome.event != 0) {
-        doc_set_number(reply, "event", outcome.event);
-    }
+    field_put_flag(reply, "has_runs", outcome.has_runs);
+    field_put_number_or_zero(reply, "event", outcome.event);
     doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
     return exchange_reply(exchange, reply);
 }
 
 static enum status set_pin(struct exchange *exchange, bool pinned, struct error *err)
 {
-    static const char *const members[] = {"version", "reason", NULL};
     struct pin_request request = {&exchange->name, exchange->actor, .pinned = pinned};
     int64_t event = 0;
+    const struct parameter body[] = {{"version", .number = &request.version, .required = true},
+                                     {"reason", .reason = &request.reason}};
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_number(exchange, "version", 1, &request.version, err) != ST_OK ||
-        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
-    }
-    if (request.version == 0) {
-        return error_set(err, ST_INVALID, "the body names no version. Send {\"version\": NUMBER}");
     }
     enum status status = ledger_pin(exchange->ledger, &request, &event, err);
     if (status != ST_OK) {
@@ -88,17 +72,18 @@ enum status retention_unpin(struct exchange *exchange, struct error *err)
 static enum status read_prune(struct exchange *exchange, struct prune_request *request,
                               struct error *err)
 {
-    static const char *const members[] = {"keep_versions", "keep_age", "up_to", "as_of",
-                                          "dry_run",       "reason",   NULL};
     struct prune_limits *limits = &request->limits;
     const char *age = NULL;
+    const struct parameter body[] = {
+        {"keep_versions", .number = &limits->keep_versions},
+        {"keep_age", .text = &age},
+        {"up_to", .number = &request->up_to},
+        {"as_of", .number = &request->as_of},
+        {"dry_run", .dry_run = &request->dry_run},
+        {"reason", .reason = &request->reason},
+    };
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_number(exchange, "keep_versions", 1, &limits->keep_versions, err) != ST_OK ||
-        exchange_body_text(exchange, "keep_age", &age, err) != ST_OK ||
-        exchange_body_number(exchange, "up_to", 1, &request->up_to, err) != ST_OK ||
-        exchange_body_number(exchange, "as_of", 1, &request->as_of, err) != ST_OK ||
-        exchange_dry_run(exchange, &request->dry_run, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
     if (age != NULL &&
@@ -108,18 +93,13 @@ static enum status read_prune(struct exchange *exchange, struct prune_request *r
     if (limits->keep_versions == 0 && age == NULL) {
         return error_set(err, ST_INVALID, "say what to keep. Send keep_versions, keep_age or both");
     }
-    return exchange_reason(exchange, &request->reason, err);
-}
-
-static bool is_awaited(void *request)
-{
-    return http_request_is_awaited(request);
+    return ST_OK;
 }
 
 enum status retention_prune(struct exchange *exchange, struct error *err)
 {
-    struct prune_request request = {&exchange->name, exchange->actor, .is_awaited = is_awaited,
-                                    .self = exchange->request};
+    struct prune_request request = {&exchange->name, exchange->actor,
+                                    .is_awaited = exchange_is_awaited, .self = exchange};
     SCOPED(prune_outcome) outcome = {0};
     enum status status = read_prune(exchange, &request, err);
 

@@ -38,7 +38,7 @@ const struct route routes[] = {
     {"POST",           STATE "/restore",            change_restore_address, MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/adopt",              change_adopt,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",           STATE "/import",             change_import,   MAY_ADMIN,     BODY_STATE,    false},
-    {"DELETE",         STATE "/import",             change_import_delete, MAY_ADMIN, BODY_NONE,    false},
+    {"DELETE",         STATE "/import",             change_import,   MAY_ADMIN,     BODY_NONE,     false},
     {"POST",            STATE "/purge",              retention_purge,    MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",            STATE "/pin",                retention_pin,      MAY_ADMIN,     BODY_DOCUMENT, false},
     {"POST",            STATE "/unpin",              retention_unpin,    MAY_ADMIN,     BODY_DOCUMENT, false},

@@ -48,17 +48,16 @@ struct route_table {
     bool closed_to_runs; /* A run's own token opens none of its routes, as none under /v1. */
 
     /* Refuses all its routes while what they serve is turned off. May be NULL. */
-    enum status (*check_open)(const struct exchange *exchange, struct error *err);
+    handler *check_open;
 
     /* For a route without {name}: sets `exchange->name` from the path alone, if the route is about
      * a state. May be NULL. */
-    enum status (*locate)(struct exchange *exchange, const struct route *route, struct error *err);
+    handler *locate;
 
     /* For a route with BODY_OWN: sets `exchange->sink`, once the caller is allowed in. */
-    enum status (*open_body)(struct exchange *exchange, const struct route *route,
-                             struct error *err);
+    handler *open_body;
 
-    /* May be NULL, if no route is one. */
+    /* May be NULL, if no route is a step of an apply. */
     enum apply_step (*step_of)(const struct route *route);
 
     /* Rewrites the reply, which holds the usual form of the error. May be NULL. */

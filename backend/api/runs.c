@@ -15,7 +15,7 @@ enum {
     UTF8_TAIL_MAX = 3,
 };
 
-enum status runs_check_on(const struct exchange *exchange, struct error *err)
+enum status runs_check_on(struct exchange *exchange, struct error *err)
 {
     if (exchange->options->runs != NULL) {
         return ST_OK;
@@ -23,18 +23,6 @@ enum status runs_check_on(const struct exchange *exchange, struct error *err)
     return error_refuse(err, CAUSE_UNKNOWN_PATH,
                         "remote runs are off on this server. To turn them on, start it with "
                         "--runs, and start a `tfledger agent`; docs/runs.md says how");
-}
-
-enum status request_flag(const json_t *object, const char *key, bool *flag, struct error *err)
-{
-    const json_t *value = json_object_get(object, key);
-
-    if (json_is_boolean(value)) {
-        *flag = json_is_true(value);
-    } else if (value != NULL && !json_is_null(value)) {
-        return error_set(err, ST_INVALID, "%s must be true or false", key);
-    }
-    return ST_OK;
 }
 
 /* The engine's `may` is what the status allows, whoever asks. This narrows it to the caller. */
@@ -107,15 +95,9 @@ static enum status list_runs(struct exchange *exchange, struct error *err)
 
         status = workspaces_get(exchange->options->workspaces, &exchange->name, &workspace, err);
     }
-    SCOPED_FREE char *cursor = next == 0 ? NULL : mem_printf("%" PRId64, next);
     return status == ST_OK
-               ? exchange_reply_page(exchange, "runs", views_for_caller(exchange, runs), cursor)
+               ? exchange_reply_numbered(exchange, "runs", views_for_caller(exchange, runs), next)
                : status;
-}
-
-static bool may_audit(void *exchange, const char *name)
-{
-    return access_allows(exchange, ACTION_AUDIT, name);
 }
 
 static enum status list_all_runs(struct exchange *exchange, struct error *err)
@@ -123,7 +105,7 @@ static enum status list_all_runs(struct exchange *exchange, struct error *err)
     json_auto_t *runs = json_array();
     json_auto_t *damaged = json_array();
     enum status status =
-        runs_list_all(exchange->options->runs, may_audit, exchange, runs, damaged, err);
+        runs_list_all(exchange->options->runs, access_shows, exchange, runs, damaged, err);
 
     return status == ST_OK ? exchange_reply(exchange, json_pack("{so sn sO}", "runs",
                                                                 views_for_caller(exchange, runs),
@@ -143,8 +125,6 @@ static enum status list_offer(struct exchange *exchange, struct error *err)
 
 static enum status start_run(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"kind",       "destroy",       "message",
-                                          "request_id", "configuration", NULL};
     const char *kind = NULL;
     json_auto_t *run = NULL;
     struct run_request request = {
@@ -153,13 +133,15 @@ static enum status start_run(struct exchange *exchange, struct error *err)
         .trigger = browser_is_page(exchange->request) ? "page" : "api",
         .reuses = true,
     };
+    const struct parameter body[] = {
+        {"kind", .text = &kind},
+        {"destroy", .flag = &request.destroy},
+        {"message", .text = &request.message},
+        {"request_id", .text = &request.request_id},
+        {"configuration", .number = &request.configuration},
+    };
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_text(exchange, "kind", &kind, err) != ST_OK ||
-        exchange_body_text(exchange, "message", &request.message, err) != ST_OK ||
-        exchange_body_text(exchange, "request_id", &request.request_id, err) != ST_OK ||
-        exchange_body_number(exchange, "configuration", 1, &request.configuration, err) != ST_OK ||
-        request_flag(exchange->document, "destroy", &request.destroy, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
     request.kind = kind == NULL ? RUN_APPLY : field_get_run_kind(exchange->document, "kind");
@@ -170,30 +152,16 @@ static enum status start_run(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
 }
 
-static enum status read_reason(const struct exchange *exchange, const char **reason,
-                               struct error *err)
-{
-    enum status status =
-        exchange_check_members(exchange, (const char *const[]){"reason", NULL}, err);
-
-    return status == ST_OK ? exchange_reason(exchange, reason, err) : status;
-}
-
-static enum status read_number_and_reason(const struct exchange *exchange, int64_t *number,
-                                          const char **reason, struct error *err)
-{
-    enum status status = read_number(exchange, number, err);
-
-    return status == ST_OK ? read_reason(exchange, reason, err) : status;
-}
-
 static enum status purge_run(struct exchange *exchange, struct error *err)
 {
     json_auto_t *run = NULL;
     const char *reason = NULL;
     int64_t number = 0;
-    enum status status = read_number_and_reason(exchange, &number, &reason, err);
+    enum status status = read_number(exchange, &number, err);
 
+    if (status == ST_OK) {
+        status = exchange_reason(exchange, &reason, err);
+    }
     if (status == ST_OK) {
         status = runs_purge(exchange->options->runs, &exchange->name, number, &exchange->actor,
                             reason, &run, err);
@@ -208,7 +176,7 @@ static enum status purge_unused(struct exchange *exchange, struct error *err)
 {
     json_auto_t *purged = json_array();
     const char *reason = NULL;
-    enum status status = read_reason(exchange, &reason, err);
+    enum status status = exchange_reason(exchange, &reason, err);
 
     if (status == ST_OK) {
         status = runs_purge_unused(exchange->options->runs, &exchange->name, &exchange->actor,
@@ -229,8 +197,11 @@ static enum status decide_run(struct exchange *exchange, enum run_decision decis
     json_auto_t *run = NULL;
     const char *reason = NULL;
     int64_t number = 0;
-    enum status status = read_number_and_reason(exchange, &number, &reason, err);
+    enum status status = read_number(exchange, &number, err);
 
+    if (status == ST_OK) {
+        status = exchange_reason(exchange, &reason, err);
+    }
     if (status == ST_OK) {
         status = runs_decide(exchange->options->runs, &exchange->name, number, decision,
                              asker_of(exchange), reason, &run, err);

@@ -17,9 +17,5 @@ static inline struct run_asker asker_of(const struct exchange *exchange)
     return (struct run_asker){&exchange->caller, &exchange->actor};
 }
 
-/* Reads a member of what a caller sent. One that is missing or null leaves the output alone.
- * ST_INVALID: it has another type. */
-enum status request_flag(const json_t *object, const char *key, bool *flag, struct error *err);
-
 /* For `table.check_open`. ST_REFUSED: CAUSE_UNKNOWN_PATH, saying how to turn runs on. */
-enum status runs_check_on(const struct exchange *exchange, struct error *err);
+handler runs_check_on;

@@ -31,15 +31,12 @@ enum status session_create(struct exchange *exchange, struct error *err)
 {
     struct auth *auth = exchange->options->auth;
     struct credentials credentials = {.address = exchange->request->address};
-    enum status status = exchange_check_members(exchange, (const char *[]){"token", NULL}, err);
+    const struct parameter token = {"token", .text = &credentials.secret};
 
-    if (status == ST_OK) {
-        status = exchange_body_text(exchange, "token", &credentials.secret, err);
+    if (exchange_read_body(exchange, &token, 1, err) != ST_OK) {
+        return ST_INVALID;
     }
-    if (status != ST_OK) {
-        return status;
-    }
-    status = auth_identify(auth, &credentials, &exchange->caller, err);
+    enum status status = auth_identify(auth, &credentials, &exchange->caller, err);
     access_hide_fault(exchange, &credentials, status, err);
     if (status == ST_OK && exchange->caller.expired) {
         status = caller_refuse_expired(&exchange->caller, err);

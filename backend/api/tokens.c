@@ -5,20 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static enum status read_lifetime(const struct exchange *exchange, int64_t *lifetime_ms,
-                                 struct error *err)
-{
-    const char *text = NULL;
-    enum status status = exchange_body_text(exchange, "expires_in", &text, err);
-
-    if (text != NULL && (!units_parse_duration(text, lifetime_ms) || *lifetime_ms == 0)) {
-        return error_set(err, ST_INVALID,
-                         "a token's lifetime must be above 0, such as 30d or 12h. Leave it out, "
-                         "and the token never expires");
-    }
-    return status;
-}
-
 static enum status check_patterns(struct exchange *exchange, const struct grants *grants,
                                   struct error *err)
 {
@@ -34,22 +20,28 @@ static enum status check_patterns(struct exchange *exchange, const struct grants
 
 enum status token_create(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"name", "grants", "expires_in", NULL};
     SCOPED(grants) grants = {0};
     struct token_request request = {.name = "", .grants = &grants, .actor = exchange->actor};
+    const json_t *wanted = NULL;
+    const char *lifetime = NULL;
     json_t *token = NULL;
+    const struct parameter body[] = {
+        {"name", .text = &request.name},
+        {"grants", .json = &wanted},
+        {"expires_in", .text = &lifetime},
+    };
     enum status status = exchange->caller.kind == CALLER_LOGIN
                              ? caller_refuse_to_mint(err)
-                             : exchange_check_members(exchange, members, err);
+                             : exchange_read_body(exchange, body, COUNT_OF(body), err);
 
     if (status == ST_OK) {
-        status = exchange_body_text(exchange, "name", &request.name, err);
+        status = grants_add_list(&grants, wanted, err);
     }
-    if (status == ST_OK) {
-        status = grants_add_list(&grants, json_object_get(exchange->document, "grants"), err);
-    }
-    if (status == ST_OK) {
-        status = read_lifetime(exchange, &request.lifetime_ms, err);
+    if (status == ST_OK && lifetime != NULL &&
+        (!units_parse_duration(lifetime, &request.lifetime_ms) || request.lifetime_ms == 0)) {
+        return error_set(err, ST_INVALID,
+                         "a token's lifetime must be above 0, such as 30d or 12h. Leave it out, "
+                         "and the token never expires");
     }
     if (status == ST_OK) {
         status = check_patterns(exchange, &grants, err);

@@ -270,13 +270,12 @@ static enum status check_filters(struct exchange *exchange, struct error *err)
     return exchange->is_filtered && actor != NULL ? check_actor(exchange, actor, err) : ST_OK;
 }
 
-enum status unmatched_check_answer(struct exchange *exchange, const struct route *route,
-                                   enum status status, struct error *err)
+enum status unmatched_check_answer(struct exchange *exchange, enum status status, struct error *err)
 {
     bool is_404 = status == ST_REFUSED && cause_http_status(err->cause) == 404;
 
-    if (!span_starts_with(span_of(route->pattern), "/v1/") || (status != ST_OK && !is_404) ||
-        query_text(exchange, "after") != NULL ||
+    if (!span_starts_with(span_of(exchange->route->pattern), "/v1/") ||
+        (status != ST_OK && !is_404) || query_text(exchange, "after") != NULL ||
         text_equals(query_text(exchange, "nearest"), "false")) {
         return status;
     }

@@ -11,8 +11,8 @@
 /* For the dispatcher, with what the handler returned. Looks for the mistake behind a 404 or an
  * empty answer, so that a read which finds something costs nothing more. Gives the status to answer
  * with. */
-enum status unmatched_check_answer(struct exchange *exchange, const struct route *route,
-                                   enum status status, struct error *err);
+enum status unmatched_check_answer(struct exchange *exchange, enum status status,
+                                   struct error *err);
 
 /* For a handler that would record something under any name. Leaves `err` alone unless it fails.
  * ST_REFUSED: CAUSE_NO_STATE, if the name surely has no version, event, run, lock or workspace. */

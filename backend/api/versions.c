@@ -67,9 +67,8 @@ static enum status reply_filtered(struct exchange *exchange, const struct filter
             break;
         }
     }
-    SCOPED_FREE char *next = below == 0 ? NULL : mem_printf("%" PRId64, below);
     add_counts_and_pins(exchange, retention, rows);
-    return exchange_reply_page(exchange, "versions", json_incref(rows), next);
+    return exchange_reply_numbered(exchange, "versions", json_incref(rows), below);
 }
 
 /* An unfiltered page, as text. A record never changes, so its row is good until the next pin, purge

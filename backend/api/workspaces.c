@@ -20,9 +20,7 @@ static json_t *view_of(const struct exchange *exchange, const struct workspace *
     doc_set_text(view, "revision", workspace_revision(workspace).text);
     doc_set_text(view, "own_mode", workspace_own_mode(workspace));
     json_object_set_new(view, "runs", json_boolean(has_runs(exchange)));
-    if (workspace->doubted) {
-        doc_set_flag(view, "doubted", true);
-    }
+    field_put_flag(view, "doubted", workspace->doubted != 0);
     return view;
 }
 
@@ -72,21 +70,18 @@ static enum status get_workspace(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, full_view_of(exchange, &workspace)) : status;
 }
 
-static enum status start_request(struct exchange *exchange, const json_t *edit,
-                                 struct workspace_request *request, struct error *err)
+static struct workspace_request request_of(const struct exchange *exchange)
 {
-    *request = (struct workspace_request){
-        .name = &exchange->name,
-        .actor = exchange->actor,
-        .grants = &exchange->caller.grants,
-        .edit = edit,
-    };
-    return exchange_reason(exchange, &request->reason, err);
+    return (struct workspace_request){
+        .name = &exchange->name, .actor = exchange->actor, .grants = &exchange->caller.grants};
 }
 
+/* All the body's members but `reason` make up the edit. */
 static enum status read_request(struct exchange *exchange, struct workspace_request *request,
                                 json_t *edit, struct error *err)
 {
+    const struct parameter reason = {"reason", .reason = &request->reason};
+
     json_object_update(edit, exchange->document);
     json_object_del(edit, "reason");
     if (text_equals(doc_text(edit, "mode", NULL), "remote") && !has_runs(exchange)) {
@@ -94,7 +89,9 @@ static enum status read_request(struct exchange *exchange, struct workspace_requ
                          "this server has runs turned off, so no workspace can be remote, and "
                          "nothing was changed. Start the server with --runs");
     }
-    return start_request(exchange, edit, request, err);
+    request->edit = edit;
+    request->reason = http_request_query(exchange->request, "reason");
+    return parameters_read(exchange->document, &reason, 1, err);
 }
 
 /* A mistyped key would leave the variable in place, and it may be a secret. */
@@ -144,7 +141,7 @@ static enum status check_names(struct exchange *exchange, const struct workspace
 static enum status change_workspace(struct exchange *exchange, struct error *err)
 {
     struct workspaces *workspaces = exchange->options->workspaces;
-    struct workspace_request request;
+    struct workspace_request request = request_of(exchange);
     json_auto_t *edit = json_object();
     SCOPED(workspace) before = {0};
     SCOPED(workspace) after = {0};
@@ -177,15 +174,16 @@ static enum status change_workspace(struct exchange *exchange, struct error *err
 
 static enum status import_workspace(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"source", "settings", "reason", NULL};
-    struct workspace_request request;
+    struct workspace_request request = request_of(exchange);
     json_auto_t *report = json_object();
     SCOPED(workspace) changed = {0};
+    const struct parameter body[] = {
+        {"source", .reason = &request.source},
+        {"settings", .json = &request.edit},
+        {"reason", .reason = &request.reason},
+    };
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        start_request(exchange, json_object_get(exchange->document, "settings"), &request, err) !=
-            ST_OK ||
-        exchange_body_reason(exchange, "source", &request.source, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
     if (span_of(request.source).len == 0) {
@@ -199,17 +197,13 @@ static enum status import_workspace(struct exchange *exchange, struct error *err
 
 static enum status accept_damage(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"entry", "reason", NULL};
     struct workspace_request request = {.actor = exchange->actor};
-    int64_t entry = NUMBER_NONE;
+    int64_t entry = 0;
+    const struct parameter body[] = {{"entry", .number = &entry, .required = true},
+                                     {"reason", .reason = &request.reason}};
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_body_number(exchange, "entry", 1, &entry, err) != ST_OK ||
-        exchange_reason(exchange, &request.reason, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
-    }
-    if (entry == NUMBER_NONE) {
-        return error_set(err, ST_INVALID, "give the number of the damaged entry as `entry`");
     }
     enum status status =
         workspaces_accept_damage(exchange->options->workspaces, &request, entry, err);
@@ -236,14 +230,13 @@ static enum status check_purge_as_shown(struct exchange *exchange,
 
 static enum status purge_workspace(struct exchange *exchange, struct error *err)
 {
-    static const char *const members[] = {"dry_run", "reason", NULL};
-    struct workspace_request request;
+    struct workspace_request request = request_of(exchange);
     json_t *report = NULL;
     bool dry_run = false;
+    const struct parameter body[] = {{"dry_run", .dry_run = &dry_run},
+                                     {"reason", .reason = &request.reason}};
 
-    if (exchange_check_members(exchange, members, err) != ST_OK ||
-        exchange_dry_run(exchange, &dry_run, err) != ST_OK ||
-        start_request(exchange, NULL, &request, err) != ST_OK) {
+    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
         return ST_INVALID;
     }
     enum status status = check_purge_as_shown(exchange, &request, err);

@@ -1,4 +1,4 @@
-/* What a client asks before every command. */
+/* What a client asks before every command, and to check a pasted token. */
 #include "backend/cloud/cloud.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/login/login.h"
@@ -28,11 +28,22 @@ static enum status list_entitlements(struct exchange *exchange, struct error *er
         jsonapi_resource("entitlement-sets", exchange->org, json_pack("{sb}", "operations", true)));
 }
 
+static enum status show_account(struct exchange *exchange, struct error *err)
+{
+    const char *actor = exchange->caller.actor;
+
+    (void)err;
+    return jsonapi_reply(
+        exchange, 200,
+        jsonapi_resource("users", actor, json_pack("{so}", "username", doc_string(actor))));
+}
+
 /* clang-format off */
 static const struct route rows[] = {
     {"GET", "/.well-known/terraform.json",                    discover,          MAY_ANYBODY,   BODY_NONE, false},
     {"GET", CLOUD_API "/ping",                                ping,              MAY_ANYBODY,   BODY_NONE, false},
     {"GET", CLOUD_API "/organizations/{org}/entitlement-set", list_entitlements, MAY_SIGNED_IN, BODY_NONE, false},
+    {"GET", CLOUD_API "/account/details",                     show_account,      MAY_SIGNED_IN, BODY_NONE, false},
 };
 /* clang-format on */
 

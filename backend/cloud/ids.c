@@ -18,6 +18,7 @@ enum status cloud_name_of(const char *org, const char *workspace, struct name *n
 static const char *id_kind_of(const char *pattern, const char *id)
 {
     static const char *const kinds[][2] = {{"/workspaces/{id}", "ws"},
+                                           {"/state-versions/{id}", "sv"},
                                            {"/runs/{id}", "run"},
                                            {"/plans/{id}", "plan"},
                                            {"/applies/{id}", "apply"},
@@ -32,13 +33,13 @@ static const char *id_kind_of(const char *pattern, const char *id)
     return strstr(pattern, "/logs/{id}") != NULL ? run_phase_names[cloud_id_phase(id)] : NULL;
 }
 
-enum status cloud_locate(struct exchange *exchange, const struct route *route, struct error *err)
+enum status cloud_locate(struct exchange *exchange, struct error *err)
 {
     if (exchange->id[0] == '\0') {
         return ST_OK;
     }
     return exchange->org[0] != '\0'
                ? cloud_name_of(exchange->org, exchange->id, &exchange->name, err)
-               : cloud_id_parse(exchange->id, id_kind_of(route->pattern, exchange->id),
+               : cloud_id_parse(exchange->id, id_kind_of(exchange->route->pattern, exchange->id),
                                 &exchange->id_number, &exchange->name, err);
 }

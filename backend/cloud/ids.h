@@ -9,4 +9,4 @@ enum status cloud_name_of(const char *org, const char *workspace, struct name *n
                           struct error *err);
 
 /* For `table.locate`. With {org}, {id} is a workspace's name; without, it is an id. */
-enum status cloud_locate(struct exchange *exchange, const struct route *route, struct error *err);
+handler cloud_locate;

@@ -3,9 +3,8 @@
 
 #include "backend/api/routes.h"
 
-extern const struct route_table login_routes;   /* What the page calls. */
-extern const struct route_table oauth_routes;   /* Where a client trades its code. */
-extern const struct route_table account_routes; /* Where a client checks a pasted token. */
+extern const struct route_table login_routes; /* What the page calls. */
+extern const struct route_table oauth_routes; /* Where a client trades its code. */
 
 /* Discovery's `login.v1`; NULL if tokens are to be pasted. */
 json_t *oauth_describe(const struct exchange *exchange);

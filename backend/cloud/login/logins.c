@@ -63,30 +63,19 @@ static enum status approve(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, json_pack("{ss}", "redirect", buf_text(&url)));
 }
 
-static enum status read_description(const struct exchange *exchange, const char **description,
-                                    struct error *err)
+static enum status create(struct exchange *exchange, struct error *err)
 {
-    enum status status =
-        exchange_check_members(exchange, (const char *[]){"description", NULL}, err);
+    struct login_request request = request_of(exchange);
+    json_t *login = NULL;
+    const struct parameter description = {"description", .text = &request.description};
+    enum status status = exchange_read_body(exchange, &description, 1, err);
+    struct span text = span_of(request.description);
 
-    if (status == ST_OK) {
-        status = exchange_body_text(exchange, "description", description, err);
-    }
-    struct span text = span_of(*description);
     if (status == ST_OK && (text.len > DESCRIPTION_MAX_BYTES || !text_is_plain(text))) {
         return error_set(err, ST_INVALID,
                          "a description is one line of at most %d bytes. Shorten it",
                          DESCRIPTION_MAX_BYTES);
     }
-    return status;
-}
-
-static enum status create(struct exchange *exchange, struct error *err)
-{
-    struct login_request request = request_of(exchange);
-    json_t *login = NULL;
-    enum status status = read_description(exchange, &request.description, err);
-
     if (status == ST_OK) {
         status = logins_create(logins_of(exchange), &request, &login, err);
     }

@@ -19,7 +19,6 @@ enum {
     STATE_MAX_BYTES = 256,
     VERIFIER_MIN_BYTES = 43,
     VERIFIER_MAX_BYTES = 128,
-    FORM_MAX_BYTES = 4096,
 };
 
 json_t *oauth_describe(const struct exchange *exchange)
@@ -110,51 +109,14 @@ void oauth_add_redirect(struct buf *url, const struct authorization *authorizati
     text_add_url_encoded(url, span_of(authorization->state), "");
 }
 
-struct form {
-    struct buf text;
-    struct strings pairs;
-};
-
-static enum status form_add(void *self, struct span bytes, struct error *err)
+static enum status parse_form(struct span body, struct strings *form, struct error *err)
 {
-    struct form *form = self;
+    SCOPED_FREE char *text = span_dup(body);
 
-    if (form->text.len + bytes.len > FORM_MAX_BYTES) {
-        return error_refuse(err, CAUSE_TOO_LARGE, "the form is over %s. Send a shorter one",
-                            units_size(FORM_MAX_BYTES).text);
-    }
-    buf_add(&form->text, bytes);
-    return ST_OK;
-}
-
-static enum status form_finish(void *self, struct error *err)
-{
-    struct form *form = self;
-    const char *text = buf_text(&form->text);
-
-    return strlen(text) == form->text.len && http_form_parse(text, &form->pairs)
+    return strlen(text) == body.len && http_form_parse(text, form)
                ? ST_OK
                : error_refuse(err, CAUSE_MALFORMED,
                               "the form has a bad percent-escape, or a NUL. Write '%%' as %%25");
-}
-
-static void form_free(void *self)
-{
-    struct form *form = self;
-
-    buf_release(&form->text);
-    strings_release(&form->pairs);
-    free(form);
-}
-
-static enum status open_form(struct exchange *exchange, const struct route *route,
-                             struct error *err)
-{
-    (void)route;
-    (void)err;
-    exchange->sink =
-        (struct body_sink){form_add, form_finish, form_free, mem_alloc(sizeof(struct form))};
-    return ST_OK;
 }
 
 static enum status refuse(struct exchange *exchange, const char *error, const char *message,
@@ -193,20 +155,23 @@ static enum status redeem(struct exchange *exchange, const struct strings *form,
 
 static enum status trade_code(struct exchange *exchange, struct error *err)
 {
-    const struct strings *form = &((struct form *)exchange->sink.self)->pairs;
+    SCOPED(strings) form = {0};
     json_auto_t *login = NULL;
     int64_t expires_ms = 0;
-    enum status status = check_client(exchange, form, err);
 
+    if (parse_form(exchange->bytes, &form, err) != ST_OK) {
+        return ST_REFUSED;
+    }
+    enum status status = check_client(exchange, &form, err);
     if (status != ST_OK) {
         doc_set_text(exchange->error_members, "error", "invalid_client");
         return status;
     }
-    if (!text_equals(http_form_value(form, "grant_type"), "authorization_code")) {
+    if (!text_equals(http_form_value(&form, "grant_type"), "authorization_code")) {
         return refuse(exchange, "unsupported_grant_type",
                       "the grant_type is not authorization_code", err);
     }
-    status = redeem(exchange, form, &login, err);
+    status = redeem(exchange, &form, &login, err);
     if (status != ST_OK) {
         return status;
     }
@@ -234,12 +199,11 @@ static void reword_failure(struct exchange *exchange)
 }
 
 static const struct route rows[] = {
-    {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, BODY_OWN, false},
+    {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, BODY_FORM, false},
 };
 
 const struct route_table oauth_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
-    .open_body = open_form,
     .reword_failure = reword_failure,
 };

@@ -87,7 +87,8 @@ static enum status decide_run(struct exchange *exchange, enum run_decision decis
 {
     json_auto_t *run = NULL;
     const char *comment = NULL;
-    enum status status = exchange_body_reason(exchange, "comment", &comment, err);
+    enum status status = parameters_read(
+        exchange->document, &(struct parameter){"comment", .reason = &comment}, 1, err);
 
     if (status == ST_OK) {
         status = runs_decide(exchange->options->runs, &exchange->name, exchange->id_number,

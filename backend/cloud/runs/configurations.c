@@ -21,14 +21,17 @@ static enum status reply_configuration(struct exchange *exchange,
 
 enum status client_add_configuration(struct exchange *exchange, struct error *err)
 {
-    const json_t *attributes = jsonapi_attributes(exchange);
     struct configuration configuration = {0};
     struct run_secret secret;
     bool starts_run = false;
+    const struct parameter attributes[] = {
+        {"speculative", .flag = &configuration.speculative},
+        {"provisional", .flag = &configuration.provisional},
+        {"auto-queue-runs", .flag = &starts_run},
+    };
 
-    if (request_flag(attributes, "speculative", &configuration.speculative, err) != ST_OK ||
-        request_flag(attributes, "provisional", &configuration.provisional, err) != ST_OK ||
-        request_flag(attributes, "auto-queue-runs", &starts_run, err) != ST_OK) {
+    if (parameters_read(jsonapi_attributes(exchange), attributes, COUNT_OF(attributes), err) !=
+        ST_OK) {
         return ST_INVALID;
     }
     if (starts_run) {
@@ -50,10 +53,8 @@ enum status client_get_configuration(struct exchange *exchange, struct error *er
     return status == ST_OK ? reply_configuration(exchange, &configuration, NULL) : status;
 }
 
-enum status client_open_upload(struct exchange *exchange, const struct route *route,
-                               struct error *err)
+enum status client_open_upload(struct exchange *exchange, struct error *err)
 {
-    (void)route;
     return runs_open_upload(exchange->options->runs, &exchange->name, exchange->id_number,
                             exchange->secret, &exchange->sink, err);
 }

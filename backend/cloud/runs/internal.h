@@ -22,16 +22,8 @@ json_t *resource_of_phase(const struct exchange *exchange, const json_t *json,
                           enum run_phase phase);
 
 /* The handlers of the clients' API. */
-handler client_add_configuration;
-handler client_get_configuration;
-handler client_end_upload;
-handler client_get_phase;
-handler client_read_log;
-handler client_read_plan_json;
-handler client_read_plan_redacted;
-
-enum status client_open_upload(struct exchange *exchange, const struct route *route,
-                               struct error *err);
+handler client_add_configuration, client_get_configuration, client_open_upload, client_end_upload;
+handler client_get_phase, client_read_log, client_read_plan_json, client_read_plan_redacted;
 
 #define UPLOADS "configuration-uploads"
 #define LOGS "logs"

@@ -4,44 +4,32 @@
 #include "backend/cloud/runs/internal.h"
 #include "base/text.h"
 
-static const char *const known_attributes[] = {
-    "auto-apply", "is-destroy",   "message",       "plan-only", "refresh",
-    "save-plan",  "refresh-only", "replace-addrs", "variables", "target-addrs",
-};
-
 static const char *const client_flags[][2] = {
     {"allow-config-generation", "-generate-config-out"},
     {"invoke-action-addrs", "-invoke"},
 };
 
-static const json_t *member_unless_null(const json_t *object, const char *key)
+static bool is_unset(const json_t *value)
 {
-    const json_t *value = json_object_get(object, key);
-
-    return json_is_null(value) ? NULL : value;
-}
-
-static bool is_harmless(const char *key, const json_t *value)
-{
-    for (size_t i = 0; i < COUNT_OF(known_attributes); i++) {
-        if (text_equals(key, known_attributes[i])) {
-            return true;
-        }
-    }
     return json_is_null(value) || json_is_false(value) ||
            (json_is_array(value) && json_array_size(value) == 0);
 }
 
 /* An option that was passed over could make a narrow run into a whole apply. */
-static enum status check_attributes(const json_t *attributes, struct error *err)
+static enum status check_attributes(const json_t *attributes, const struct parameter *known,
+                                    size_t count, struct error *err)
 {
     const char *key = NULL;
     json_t *value = NULL;
 
     json_object_foreach ((json_t *)attributes, key, value) {
+        bool is_harmless = is_unset(value);
         char shown[64];
 
-        if (is_harmless(key, value)) {
+        for (size_t i = 0; i < count; i++) {
+            is_harmless |= text_equals(key, known[i].name);
+        }
+        if (is_harmless) {
             continue;
         }
         text_copy(shown, sizeof(shown), key);
@@ -61,29 +49,28 @@ static enum status check_attributes(const json_t *attributes, struct error *err)
 static enum status read_attributes(const json_t *attributes, struct run_request *request,
                                    struct error *err)
 {
-    const json_t *message = member_unless_null(attributes, "message");
     bool refresh = true;
     bool saved = false;
     bool plan_only = false;
+    const struct parameter known[] = {
+        {"auto-apply", .flag = &request->auto_apply},
+        {"is-destroy", .flag = &request->destroy},
+        {"refresh-only", .flag = &request->refresh_only},
+        {"refresh", .flag = &refresh},
+        {"save-plan", .flag = &saved},
+        {"plan-only", .flag = &plan_only},
+        {"message", .text = &request->message},
+        {"target-addrs", .json = &request->targets},
+        {"replace-addrs", .json = &request->replace},
+        {"variables", .json = &request->variables},
+    };
 
-    if (check_attributes(attributes, err) != ST_OK ||
-        request_flag(attributes, "auto-apply", &request->auto_apply, err) != ST_OK ||
-        request_flag(attributes, "is-destroy", &request->destroy, err) != ST_OK ||
-        request_flag(attributes, "refresh-only", &request->refresh_only, err) != ST_OK ||
-        request_flag(attributes, "refresh", &refresh, err) != ST_OK ||
-        request_flag(attributes, "save-plan", &saved, err) != ST_OK ||
-        request_flag(attributes, "plan-only", &plan_only, err) != ST_OK) {
+    if (check_attributes(attributes, known, COUNT_OF(known), err) != ST_OK ||
+        parameters_read(attributes, known, COUNT_OF(known), err) != ST_OK) {
         return ST_INVALID;
-    }
-    if (message != NULL && !json_is_string(message)) {
-        return error_set(err, ST_INVALID, "message must be a string");
     }
     request->kind = plan_only ? RUN_PLAN : saved ? RUN_SAVED : RUN_APPLY;
     request->skip_refresh = !refresh;
-    request->message = json_string_value(message);
-    request->targets = member_unless_null(attributes, "target-addrs");
-    request->replace = member_unless_null(attributes, "replace-addrs");
-    request->variables = member_unless_null(attributes, "variables");
     return ST_OK;
 }
 
@@ -113,7 +100,7 @@ enum status request_from_client(struct exchange *exchange, struct run_request *r
     if (status == ST_OK) {
         status = access_require(exchange, ACTION_WRITE, exchange->name.text, err);
     }
-    /* It is also what tells a repeated request from a new one. */
+    /* The configuration also tells a repeated request from a new one. */
     if (status == ST_OK) {
         status = read_related(exchange, "configuration-version", "cv", &request->configuration,
                               &uploaded_to, err);

@@ -17,6 +17,4 @@ enum status cloud_state_reply(struct exchange *exchange, unsigned status,
                               const struct entry *version);
 
 /* upload.c */
-handler cloud_state_write;
-enum status cloud_state_open_upload(struct exchange *exchange, const struct route *route,
-                                    struct error *err);
+handler cloud_state_open_upload, cloud_state_write;

@@ -42,15 +42,9 @@ enum status cloud_state_current(struct exchange *exchange, struct error *err)
 
 enum status cloud_state_download(struct exchange *exchange, struct error *err)
 {
-    int64_t number = 0;
-    enum status status = cloud_id_parse(exchange->id, "sv", &number, &exchange->name, err);
-
-    if (status != ST_OK) {
-        return status;
-    }
     /* Not access_allows: a credential in its grace must get the whole state too. */
     return grants_allow(&exchange->caller.grants, ACTION_READ, exchange->name.text)
-               ? state_download(exchange, number, err)
+               ? state_download(exchange, exchange->id_number, err)
                : state_download_outputs(exchange, PLAN_STOPPER, err);
 }
 

@@ -17,14 +17,6 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-static enum status locate(struct exchange *exchange, const struct route *route, struct error *err)
-{
-    int64_t number = 0;
-
-    return cloud_id_parse(exchange->id, route->handle == cloud_state_download ? "sv" : "ws",
-                          &number, &exchange->name, err);
-}
-
 static enum apply_step step_of(const struct route *route)
 {
     if (route->handle == cloud_state_write) {
@@ -37,7 +29,7 @@ static enum apply_step step_of(const struct route *route)
 const struct route_table state_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
-    .locate = locate,
+    .locate = cloud_locate,
     .open_body = cloud_state_open_upload,
     .step_of = step_of,
     .reword_failure = jsonapi_reword_failure,

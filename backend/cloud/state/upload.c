@@ -17,7 +17,7 @@ enum {
     BODY_SPARE_BYTES = 64 * 1024
 };
 
-struct arrival {
+struct incoming_state {
     struct exchange *exchange;
     struct envelope *envelope;
     struct upload *upload;
@@ -27,10 +27,10 @@ struct arrival {
 
 static void take_state(void *self, struct span bytes)
 {
-    struct arrival *arrival = self;
+    struct incoming_state *incoming = self;
 
-    arrival->exchange->sink_state_bytes += (int64_t)bytes.len;
-    upload_add(arrival->upload, bytes);
+    incoming->exchange->sink_state_bytes += (int64_t)bytes.len;
+    upload_add(incoming->upload, bytes);
 }
 
 static enum status check_size(const struct exchange *exchange, int64_t size, struct error *err)
@@ -46,47 +46,45 @@ static enum status check_size(const struct exchange *exchange, int64_t size, str
                         BODY_PER_STATE, units_size(limit).text);
 }
 
-static enum status arrival_add(void *self, struct span bytes, struct error *err)
+static enum status incoming_add(void *self, struct span bytes, struct error *err)
 {
-    struct arrival *arrival = self;
+    struct incoming_state *incoming = self;
 
-    arrival->received += (int64_t)bytes.len;
-    envelope_add(arrival->envelope, bytes);
-    return check_size(arrival->exchange, arrival->received, err);
+    incoming->received += (int64_t)bytes.len;
+    envelope_add(incoming->envelope, bytes);
+    return check_size(incoming->exchange, incoming->received, err);
 }
 
-static enum status arrival_finish(void *self, struct error *err)
+static enum status incoming_finish(void *self, struct error *err)
 {
-    struct arrival *arrival = self;
-    enum status status = envelope_finish(arrival->envelope, &arrival->facts, err);
+    struct incoming_state *incoming = self;
+    enum status status = envelope_finish(incoming->envelope, &incoming->facts, err);
 
-    if (status == ST_OK && arrival->facts.has_state) {
-        status = upload_finish(arrival->upload, &arrival->exchange->content, err);
+    if (status == ST_OK && incoming->facts.has_state) {
+        status = upload_finish(incoming->upload, &incoming->exchange->content, err);
     }
-    upload_free(arrival->upload);
-    arrival->upload = NULL;
+    upload_free(incoming->upload);
+    incoming->upload = NULL;
     return status;
 }
 
-static void arrival_free(void *self)
+static void incoming_free(void *self)
 {
-    struct arrival *arrival = self;
+    struct incoming_state *incoming = self;
 
-    envelope_free(arrival->envelope);
-    upload_free(arrival->upload);
-    free(arrival);
+    envelope_free(incoming->envelope);
+    upload_free(incoming->upload);
+    free(incoming);
 }
 
-enum status cloud_state_open_upload(struct exchange *exchange, const struct route *route,
-                                    struct error *err)
+enum status cloud_state_open_upload(struct exchange *exchange, struct error *err)
 {
-    struct arrival *arrival = mem_alloc(sizeof(*arrival));
+    struct incoming_state *incoming = mem_alloc(sizeof(*incoming));
 
-    (void)route;
-    arrival->exchange = exchange;
-    arrival->envelope = envelope_new(take_state, arrival);
-    arrival->upload = upload_new(exchange->ledger);
-    exchange->sink = (struct body_sink){arrival_add, arrival_finish, arrival_free, arrival};
+    incoming->exchange = exchange;
+    incoming->envelope = envelope_new(take_state, incoming);
+    incoming->upload = upload_new(exchange->ledger);
+    exchange->sink = (struct body_sink){incoming_add, incoming_finish, incoming_free, incoming};
     return check_size(exchange, exchange->request->length, err);
 }
 
@@ -112,9 +110,9 @@ static void add_next_steps(const struct exchange *exchange, const struct write_o
 
 enum status cloud_state_write(struct exchange *exchange, struct error *err)
 {
-    const struct arrival *arrival = exchange->sink.self;
+    const struct incoming_state *incoming = exchange->sink.self;
 
-    if (!arrival->facts.has_state) {
+    if (!incoming->facts.has_state) {
         exchange->is_routine = true;
         jsonapi_reply_error(&exchange->request->reply, 422, SEND_THE_STATE, NULL);
         return ST_OK;
@@ -124,7 +122,7 @@ enum status cloud_state_write(struct exchange *exchange, struct error *err)
     SCOPED(write_outcome) outcome = {0};
 
     writer.forces =
-        arrival->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text);
+        incoming->facts.force && access_allows(exchange, ACTION_ADMIN, exchange->name.text);
 
     enum status status =
         ledger_write(exchange->ledger, &exchange->name, &writer, &exchange->content, &outcome, err);
@@ -133,7 +131,7 @@ enum status cloud_state_write(struct exchange *exchange, struct error *err)
         return cloud_state_reply(exchange, 201, &outcome.version);
     }
     if (outcome.refusal != 0) {
-        add_next_steps(exchange, &outcome, arrival->facts.force, err);
+        add_next_steps(exchange, &outcome, incoming->facts.force, err);
     }
     return status;
 }
