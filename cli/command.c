@@ -12,6 +12,9 @@ const struct command *const commands[] = {
 };
 
 const struct flag flag_dry_run = {"dry-run", .help = "Show what would be done, and change nothing"};
+const struct flag flag_force = {
+    "force",
+    .help = "Replace a state that has diverged here, or was here before. This is recorded"};
 const struct flag flag_help = {"help", .help = "Show this help"};
 const struct flag flag_json = {"json", .help = "Print JSON, as the API gives it"};
 const struct flag flag_limit = {"limit", "N", .help = "Show only the newest N"};

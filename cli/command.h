@@ -17,6 +17,7 @@ struct flag {
 };
 
 extern const struct flag flag_dry_run;
+extern const struct flag flag_force;
 extern const struct flag flag_help;
 extern const struct flag flag_json;
 extern const struct flag flag_limit;

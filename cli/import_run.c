@@ -9,12 +9,9 @@
 #include "base/units.h"
 #include "cli/client/change.h"
 #include "cli/client/import_target.h"
-#include "cli/migrate_sources.h"
 #include "cli/output/import_report.h"
 #include "cli/output/output.h"
 #include "migrate/runner.h"
-
-#define CLEAR_LINE "\r\033[K"
 
 enum {
     BAR_WIDTH = 24,
@@ -60,9 +57,9 @@ static void draw_bar(void *self)
     for (size_t i = 0; i < BAR_WIDTH; i++) {
         bar[i] = i < done * BAR_WIDTH / migration->planned ? '#' : '-';
     }
-    fprintf(stderr, CLEAR_LINE "[%s] %zu/%zu states, %" PRId64 " versions, %s%s", bar, done,
-            migration->planned, (int64_t)migration->versions_done,
-            units_size(migration->bytes_done).text, interrupted ? ", stopping" : "");
+    output_progress("[%s] %zu/%zu states, %" PRId64 " versions, %s%s", bar, done,
+                    migration->planned, (int64_t)migration->versions_done,
+                    units_size(migration->bytes_done).text, interrupted ? ", stopping" : "");
 }
 
 static void run_with_bar(struct migration *migration, enum migration_mode mode)
@@ -75,7 +72,7 @@ static void run_with_bar(struct migration *migration, enum migration_mode mode)
     migration_run(migration, mode);
     if (ticker != NULL) {
         ticker_free(ticker);
-        fputs(CLEAR_LINE, stderr);
+        output_clear_progress();
     }
 }
 

@@ -133,9 +133,9 @@ static void pause_for(const struct source_options *options, int64_t pause_ms)
     }
 }
 
-static enum status exchange(struct remote *remote, const struct source_options *options,
-                            struct http_call call, bool trusted, struct http_answer *answer,
-                            struct error *err)
+static enum status send_with_retries(struct remote *remote, const struct source_options *options,
+                                     struct http_call call, bool trusted,
+                                     struct http_answer *answer, struct error *err)
 {
     SCOPED(strings) headers = {0};
     struct backoff backoff = source_backoff(options);
@@ -165,22 +165,13 @@ static enum status exchange(struct remote *remote, const struct source_options *
     }
 }
 
-enum status remote_send(struct remote *remote, const char *method, const char *url,
-                        struct span body, struct http_answer *answer, struct error *err)
+enum status remote_send(struct remote *remote, struct http_call call, bool is_cleanup,
+                        struct http_answer *answer, struct error *err)
 {
-    struct http_call call = {.method = method, .url = url, .body = body};
+    struct source_options options = remote->options;
 
-    return exchange(remote, &remote->options, call, true, answer, err);
-}
-
-enum status remote_send_regardless(struct remote *remote, const char *method, const char *url,
-                                   struct span body, struct http_answer *answer, struct error *err)
-{
-    struct http_call call = {.method = method, .url = url, .body = body};
-    struct source_options deaf = remote->options;
-
-    deaf.stop = NULL;
-    return exchange(remote, &deaf, call, true, answer, err);
+    options.stop = is_cleanup ? NULL : options.stop;
+    return send_with_retries(remote, &options, call, true, answer, err);
 }
 
 enum status remote_refusal(const struct remote *remote, unsigned http_status, struct error *err)
@@ -209,8 +200,8 @@ enum status remote_get(struct remote *remote, const char *home, const char *targ
         }
         SCOPED_FREE char *url = url_part(&at, CURLUPART_URL, 0);
         struct http_call call = {.method = "GET", .url = url};
-        enum status status =
-            exchange(remote, &remote->options, call, same_service(&start, &at), &answer, err);
+        enum status status = send_with_retries(remote, &remote->options, call,
+                                               same_service(&start, &at), &answer, err);
         if (status != ST_OK) {
             return status;
         }

@@ -25,13 +25,10 @@ enum status remote_url_shown(const char *url, char **shown, struct error *err);
 bool remote_would_leak(const struct remote *remote, const char *home, const char *url);
 
 /* ST_OK: a reply that is not worth repeating, whatever its status. Waits out failures and rate
- * limits until the user interrupts. It sends the credentials, so ask remote_would_leak first. */
-enum status remote_send(struct remote *remote, const char *method, const char *url,
-                        struct span body, struct http_answer *answer, struct error *err);
-
-/* The same, for a call that must be made although the user has interrupted. */
-enum status remote_send_regardless(struct remote *remote, const char *method, const char *url,
-                                   struct span body, struct http_answer *answer, struct error *err);
+ * limits until the user interrupts; a call that `is_cleanup` goes on even then. It sends the
+ * credentials, so ask remote_would_leak first. */
+enum status remote_send(struct remote *remote, struct http_call call, bool is_cleanup,
+                        struct http_answer *answer, struct error *err);
 
 /* GETs `target`, which may be relative to `home`, and follows redirects.
  * ST_ABSENT: 404, 410 or 204. */

@@ -127,9 +127,8 @@ static enum status append(struct transfer *transfer, const struct source_version
     transfer->migration->versions_done++;
     transfer->forces = false;
     if (content->body != NULL) {
-        transfer->sent_versions =
-            mem_resize(transfer->sent_versions, transfer->sent_version_count + 1,
-                       sizeof(*transfer->sent_versions));
+        transfer->sent_versions = mem_grow(transfer->sent_versions, transfer->sent_version_count,
+                                           sizeof(*transfer->sent_versions));
         transfer->sent_versions[transfer->sent_version_count++] =
             (struct sent_version){transfer->head->version, content->body->digest};
     }
@@ -240,8 +239,8 @@ static enum status refuse_to_replace(const struct transfer *transfer, const stru
 
 /* The current version is read first and appended last. If it is bad, a history in the source's own
  * order still comes, but stays half-imported, so that an admin can choose from it. */
-static enum status bring(struct transfer *transfer, const struct earlier *earlier,
-                         struct error *err)
+static enum status bring_new_versions(struct transfer *transfer, const struct earlier *earlier,
+                                      struct error *err)
 {
     SCOPED(content) current = {0};
     SCOPED(selection) older = {0};
@@ -320,7 +319,7 @@ static enum status fetch_head(struct transfer *transfer, struct error *err)
 }
 
 /* Starts from what the target has now, so it can follow a lost reply or another run's work. */
-static enum status attempt(struct transfer *transfer, struct error *err)
+static enum status attempt_transfer(struct transfer *transfer, struct error *err)
 {
     const struct target *target = transfer->target;
     struct migration_item *item = transfer->item;
@@ -350,7 +349,7 @@ static enum status attempt(struct transfer *transfer, struct error *err)
         item->outcome = OUTCOME_MOVED_ON;
         return ST_OK;
     }
-    return bring(transfer, &earlier, err);
+    return bring_new_versions(transfer, &earlier, err);
 }
 
 static enum status attempt_with_retries(struct transfer *transfer, struct error *err)
@@ -361,7 +360,7 @@ static enum status attempt_with_retries(struct transfer *transfer, struct error 
 
     do {
         transfer->may_retry = false;
-        status = attempt(transfer, err);
+        status = attempt_transfer(transfer, err);
         if (transfer->head->version != seen) {
             seen = transfer->head->version;
             backoff =

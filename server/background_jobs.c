@@ -26,7 +26,7 @@ enum status background_jobs_init(struct background_jobs *jobs, const struct sett
 
 void background_jobs_release(struct background_jobs *jobs)
 {
-    background_jobs_stop(jobs);
+    prune_schedule_free(jobs->schedule);
     metrics_free(jobs->metrics);
     webhooks_free(jobs->webhooks);
     *jobs = (struct background_jobs){0};
@@ -87,13 +87,8 @@ void background_jobs_stop(struct background_jobs *jobs)
     prune_schedule_free(jobs->schedule);
     removal_sweep_free(jobs->removals);
     ticker_free(jobs->following);
-    jobs->following = NULL;
     watch_free(jobs->watch);
     observer_free(jobs->announcing);
     observer_free(jobs->counting);
     jobs->schedule = NULL;
-    jobs->removals = NULL;
-    jobs->watch = NULL;
-    jobs->announcing = NULL;
-    jobs->counting = NULL;
 }

@@ -26,7 +26,7 @@ void background_jobs_release(struct background_jobs *jobs);
 /* Before wiring_build_api: puts meters around the open drivers. */
 void background_jobs_attach(struct background_jobs *jobs, struct wiring *wiring);
 
-/* Between these two, the wiring's ledger must live. */
+/* Each start needs one stop, and the wiring's ledger must live until then. */
 void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
                            bool locks_only);
 void background_jobs_stop(struct background_jobs *jobs);

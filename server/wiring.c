@@ -88,19 +88,22 @@ static enum status locate_store(const struct settings *settings, struct buf *loc
     return check_location("store", location->data, "s3://", "s3://BUCKET/PREFIX", err);
 }
 
-static enum status locate_locks(const struct settings *settings, const char *store,
-                                struct buf *location, struct error *err)
+static enum status locate_locks(const struct settings *settings, struct buf *location,
+                                struct error *err)
 {
     if (settings->locks.text != NULL) {
         buf_add_text(location, settings->locks.text);
         return check_location("locks", location->data, "redis", "redis://HOST:PORT", err);
     }
-    if (folder_of(store) == NULL) {
+    if (locate_store(settings, location, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    if (folder_of(location->data) == NULL) {
         return error_set(err, ST_INVALID,
                          "a store on S3 needs --locks: redis://HOST:PORT, or file:DIR if all "
                          "its servers run on this machine");
     }
-    buf_printf(location, "%s/locks", store);
+    buf_add_text(location, "/locks");
     return ST_OK;
 }
 
@@ -231,23 +234,6 @@ enum status wiring_open_to_read(struct wiring *wiring, const struct settings *se
     return open_store(wiring, settings, store.data, MARKER_READ, err);
 }
 
-struct locations {
-    struct buf store;
-    struct buf locks;
-};
-
-static void locations_release(struct locations *locations)
-{
-    buf_release(&locations->store);
-    buf_release(&locations->locks);
-}
-
-static bool locate(const struct settings *settings, struct locations *at, struct error *err)
-{
-    return locate_store(settings, &at->store, err) == ST_OK &&
-           locate_locks(settings, at->store.data, &at->locks, err) == ST_OK;
-}
-
 bool wiring_would_create(const struct settings *settings)
 {
     return settings->create.on || settings->store.text == NULL;
@@ -256,19 +242,24 @@ bool wiring_would_create(const struct settings *settings)
 enum status wiring_open_bare_store(struct wiring *wiring, const struct settings *settings,
                                    struct error *err)
 {
-    SCOPED(locations) at = {0};
+    SCOPED(buf) store = {0};
+    SCOPED(buf) locks = {0};
 
-    return locate(settings, &at, err) ? open_driver(wiring, settings, at.store.data, false, err)
-                                      : ST_INVALID;
+    if (locate_store(settings, &store, err) != ST_OK ||
+        locate_locks(settings, &locks, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    return open_driver(wiring, settings, store.data, false, err);
 }
 
 enum status wiring_open_bare_locks(struct wiring *wiring, const struct settings *settings,
                                    struct error *err)
 {
-    SCOPED(locations) at = {0};
+    SCOPED(buf) locks = {0};
 
-    return locate(settings, &at, err) ? open_locks_driver(wiring, settings, at.locks.data, err)
-                                      : ST_INVALID;
+    return locate_locks(settings, &locks, err) == ST_OK
+               ? open_locks_driver(wiring, settings, locks.data, err)
+               : ST_INVALID;
 }
 
 /* A current state can be years old, so a rule that takes objects by their age loses states. */
@@ -291,14 +282,16 @@ static enum status check_store_keeps_entries(struct store *store, struct error *
 enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *settings,
                                  struct error *err)
 {
-    SCOPED(locations) at = {0};
+    SCOPED(buf) store = {0};
+    SCOPED(buf) locks = {0};
     bool create = wiring_would_create(settings);
 
-    if (!locate(settings, &at, err)) {
+    if (locate_store(settings, &store, err) != ST_OK ||
+        locate_locks(settings, &locks, err) != ST_OK) {
         return ST_INVALID;
     }
     enum status status =
-        open_store(wiring, settings, at.store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
+        open_store(wiring, settings, store.data, create ? MARKER_CREATE : MARKER_SERVE, err);
     if (status == ST_OK) {
         status = check_store_keeps_entries(wiring->store, err);
     }
@@ -307,7 +300,7 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
     }
     /* Opening file locks writes a little, and a server must start on a full disk to prune it. */
     store_reserve(wiring->store, STORE_RESERVE_USE);
-    status = open_locks(wiring, settings, at.locks.data, err);
+    status = open_locks(wiring, settings, locks.data, err);
     store_reserve(wiring->store, STORE_RESERVE_MAKE);
     return status;
 }

@@ -77,14 +77,30 @@ enum status change_confirm(struct invocation *in, struct error *err)
     return ST_OK;
 }
 
+static enum status post_action(struct invocation *in, const char *action, const json_t *request,
+                               json_t **reply, struct error *err)
+{
+    SCOPED_FREE char *path = client_path(&in->state, "%s", action);
+
+    return client_call(in->client, "POST", path, request, reply, err);
+}
+
+enum status change_preview(struct invocation *in, const char *action, json_t *request,
+                           json_t **plan, struct error *err)
+{
+    json_auto_t *dry = json_pack("{sb}", "dry_run", true);
+
+    json_object_update(dry, request);
+    return post_action(in, action, dry, plan, err);
+}
+
 enum status change_post(struct invocation *in, const char *action, json_t *request, json_t **reply,
                         struct error *err)
 {
-    SCOPED_FREE char *path = client_path(&in->state, "%s", action);
     enum status status = change_confirm(in, err);
 
     doc_set_text(request, "reason", invocation_value(in, &flag_reason));
-    return status == ST_OK ? client_call(in->client, "POST", path, request, reply, err) : status;
+    return status == ST_OK ? post_action(in, action, request, reply, err) : status;
 }
 
 enum status change_post_as_shown(struct invocation *in, const char *action, const json_t *shown,

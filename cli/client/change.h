@@ -15,7 +15,12 @@ void change_describe_head(struct invocation *in, const json_t *head);
  * ST_REFUSED: the answer is not yes. ST_INVALID: there is no answer. */
 enum status change_confirm(struct invocation *in, struct error *err);
 
-/* Confirms, then posts `request` to the state's `action`, with --reason added. */
+/* Posts `request` as a dry run. `action` is the route below the command's state, or below /v1 if
+ * the command names none. */
+enum status change_preview(struct invocation *in, const char *action, json_t *request,
+                           json_t **plan, struct error *err);
+
+/* Confirms, then posts `request` to `action`, with --reason added. */
 enum status change_post(struct invocation *in, const char *action, json_t *request, json_t **reply,
                         struct error *err);
 

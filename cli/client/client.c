@@ -1,5 +1,6 @@
 #include "cli/client/client.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -134,6 +135,11 @@ void client_free(struct client *client)
     free(client);
 }
 
+const char *client_url(const struct client *client)
+{
+    return buf_text(&client->url);
+}
+
 char *client_path_under(const char *root, const struct name *state)
 {
     struct buf path = {0};
@@ -151,7 +157,7 @@ char *client_path(const struct name *state, const char *leaf_format, ...)
     va_start(args, leaf_format);
     SCOPED_FREE char *leaf = mem_vprintf(leaf_format, args);
     va_end(args);
-    return mem_printf("%s/-/%s", stem, leaf);
+    return state->text[0] != '\0' ? mem_printf("%s/-/%s", stem, leaf) : mem_printf("/v1/%s", leaf);
 }
 
 void client_path_add_query(char **path, const char *name, const char *value)
@@ -165,6 +171,13 @@ void client_path_add_query(char **path, const char *name, const char *value)
     text_add_url_encoded(&longer, span_of(value), "");
     free(*path);
     *path = buf_detach(&longer);
+}
+
+void client_path_add_number(char **path, const char *name, int64_t value)
+{
+    SCOPED_FREE char *text = value < 0 ? NULL : mem_printf("%" PRId64, value);
+
+    client_path_add_query(path, name, text);
 }
 
 static enum status refuse_foreign_reply(const struct client *client, unsigned http_status,
@@ -208,8 +221,8 @@ static void print_warning(const struct http_answer *answer)
     }
 }
 
-static enum status exchange(struct client *client, struct http_call call,
-                            struct http_answer *answer, struct error *err)
+static enum status send_request(struct client *client, struct http_call call,
+                                struct http_answer *answer, struct error *err)
 {
     SCOPED_FREE char *url = mem_printf("%s%s", buf_text(&client->url), call.url);
 
@@ -237,7 +250,7 @@ static enum status call_for_object(struct client *client, struct http_call call,
                                    struct error *err)
 {
     SCOPED(http_answer) answer = {0};
-    enum status status = exchange(client, call, &answer, err);
+    enum status status = send_request(client, call, &answer, err);
 
     if (status != ST_OK) {
         return status;
@@ -385,7 +398,7 @@ enum status client_stream(struct client *client, const char *path, client_sink *
     struct http_call call = {
         .method = "GET", .url = path, .sink = pass_on, .sink_self = &streaming};
     SCOPED(http_answer) answer = {0};
-    enum status status = exchange(client, call, &answer, err);
+    enum status status = send_request(client, call, &answer, err);
 
     if (streaming.status != ST_OK) {
         *err = streaming.err;

@@ -18,6 +18,9 @@ enum status client_open(const struct settings *settings, struct client **client,
 /* NULL is fine. */
 void client_free(struct client *client);
 
+/* The server's address, without a final slash. */
+const char *client_url(const struct client *client);
+
 /* Adds the `url` setting without a final slash. ST_INVALID: it is not a server's address. */
 enum status client_add_url(struct buf *out, const struct settings *settings, struct error *err);
 
@@ -25,12 +28,15 @@ enum status client_add_url(struct buf *out, const struct settings *settings, str
 enum status client_tls_files(const struct settings *settings, struct http_client_options *options,
                              struct error *err);
 
-/* Paths, for the caller to free: /v1/states/NAME/-/LEAF, and ROOT/NAME. */
+/* Paths, for the caller to free: /v1/states/NAME/-/LEAF, or /v1/LEAF if the name is empty; and
+ * ROOT/NAME. */
 char *client_path(const struct name *state, const char *leaf_format, ...)
     __attribute__((format(printf, 2, 3)));
 char *client_path_under(const char *root, const struct name *state);
 /* Adds a member to the query of the path in `*path`. A NULL `value` adds nothing. */
 void client_path_add_query(char **path, const char *name, const char *value);
+/* The same for a number. A negative one adds nothing. */
+void client_path_add_number(char **path, const char *name, int64_t value);
 
 /* `body` may be NULL. `reply` is an object. */
 enum status client_call(struct client *client, const char *method, const char *path,

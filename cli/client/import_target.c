@@ -1,7 +1,5 @@
 #include "cli/client/import_target.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "base/units.h"
 
@@ -26,25 +24,18 @@ static enum status get_history(void *self, const struct name *name, json_t **ver
     return client_rows(server->client, path, "versions", versions, err);
 }
 
-static void add_number(char **path, const char *key, int64_t number)
-{
-    SCOPED_FREE char *text = mem_printf("%" PRId64, number);
-
-    client_path_add_query(path, key, text);
-}
-
 static enum status read_version(void *self, const struct name *name, int64_t number,
                                 struct buf *bytes, struct error *err)
 {
     const struct import_target *server = self;
     SCOPED_FREE char *path = client_path_under("/state", name);
 
-    add_number(&path, "version", number);
+    client_path_add_number(&path, "version", number);
     return client_download(server->client, path, bytes, err);
 }
 
-/* A negative size gives room back. One upload alone may pass the budget. */
-static void claim_room(struct import_target *server, int64_t size)
+/* A negative size ends a reservation. One upload alone may pass the budget. */
+static void reserve_bytes(struct import_target *server, int64_t size)
 {
     pthread_mutex_lock(&server->mutex);
     while (size > 0 && server->bytes_under_way > 0 &&
@@ -56,15 +47,6 @@ static void claim_room(struct import_target *server, int64_t size)
     pthread_mutex_unlock(&server->mutex);
 }
 
-static enum status post_body(struct client *client, const char *path, struct body *body,
-                             json_t **reply, struct error *err)
-{
-    SCOPED(buf) plain = {0};
-
-    body_add_to(body, &plain);
-    return client_post_bytes(client, path, buf_span(&plain), reply, err);
-}
-
 static enum status append(void *self, const struct name *name, int64_t expect,
                           const struct import_version *version, json_t **appended,
                           struct error *err)
@@ -72,7 +54,7 @@ static enum status append(void *self, const struct name *name, int64_t expect,
     struct import_target *server = self;
     SCOPED_FREE char *path = client_path(name, "import");
 
-    add_number(&path, "expect", expect);
+    client_path_add_number(&path, "expect", expect);
     client_path_add_query(&path, "source", version->source);
     client_path_add_query(&path, "id", version->id);
     client_path_add_query(&path, "actor", version->actor);
@@ -86,9 +68,13 @@ static enum status append(void *self, const struct name *name, int64_t expect,
         return client_call(server->client, "DELETE", path, NULL, appended, err);
     }
     struct body *body = version->content->body;
-    claim_room(server, body->size);
-    enum status status = post_body(server->client, path, body, appended, err);
-    claim_room(server, -body->size);
+    struct buf plain = {0};
+
+    reserve_bytes(server, body->size);
+    body_add_to(body, &plain);
+    enum status status = client_post_bytes(server->client, path, buf_span(&plain), appended, err);
+    buf_release(&plain);
+    reserve_bytes(server, -body->size);
     return status;
 }
 

@@ -24,15 +24,15 @@ static enum status run(struct invocation *in, struct error *err)
     output_add_line(&in->out, "The history is kept, and no infrastructure is touched.");
 
     SCOPED_FREE char *path = client_path_under("/state", &in->state);
-    SCOPED_FREE char *version = mem_printf("%" PRId64, doc_number(head, "version", 0));
-    client_path_add_query(&path, "expect", version);
+    int64_t version = doc_number(head, "version", 0);
+    client_path_add_number(&path, "expect", version);
     client_path_add_query(&path, "reason", invocation_value(in, &flag_reason));
     status = change_confirm(in, err);
     if (status == ST_OK) {
         status = client_call(in->client, "DELETE", path, NULL, &reply, err);
     }
     if (status == ST_OK) {
-        change_report(in, reply, "%s is deleted. To undo that: tfledger rollback %s %s",
+        change_report(in, reply, "%s is deleted. To undo that: tfledger rollback %s %" PRId64,
                       in->state.text, name_as_word(&in->state).text, version);
     }
     return status;

@@ -91,20 +91,13 @@ static enum status read_run_log(void *client, const struct name *name, int64_t n
     }
 }
 
-static void add_lines(struct buf *out, const char *level, const json_t *lines)
-{
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        output_add_line(out, "%s: %s", level, json_string_value(json_array_get(lines, i)));
-    }
-}
-
 static void add_report(struct buf *out, const char *root, const json_t *manifest)
 {
     int64_t states = doc_number(manifest, "states", 0);
     int64_t files = doc_number(manifest, "files_written", 0);
 
-    add_lines(out, "Note", json_object_get(manifest, "notes"));
-    add_lines(out, "Problem", json_object_get(manifest, "problems"));
+    output_add_each(out, "Note: ", json_object_get(manifest, "notes"));
+    output_add_each(out, "Problem: ", json_object_get(manifest, "problems"));
     output_add_line(out,
                     "Exported %" PRId64 " state%s to %s, with %" PRId64 " new file%s. The files "
                     "hold the states' secrets, unencrypted.",

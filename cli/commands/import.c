@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "cli/import_run.h"
-#include "cli/migrate_sources.h"
 #include "cli/output/output.h"
 #include "migrate/file_set.h"
 

@@ -1,27 +1,21 @@
 #include "cli/client/client.h"
 #include "cli/import_run.h"
-#include "cli/migrate_sources.h"
+#include "cli/migrate_copy.h"
 #include "migrate/sources/table.h"
 #include "settings/credential.h"
 
-const struct flag flag_force = {
-    .name = "force",
-    .help = "Replace a state that has diverged here, or was here before. This is recorded"};
-static const struct flag flag_prefix = {
-    .name = "prefix", .shape = "FOLDER", .help = "Put every name under this, after any mapping"};
-static const struct flag flag_map = {
-    .name = "map",
-    .shape = "FROM=TO",
-    .help = "Rename a state, by its name or source; with FROM/ all under it. TO - leaves it out",
-    .repeats = true};
-static const struct flag flag_map_file = {
-    .name = "map-file", .shape = "FILE", .help = "Read a FROM=TO from each line"};
-
-static const struct flag flag_only = {
-    .name = "only",
-    .shape = "NAME",
-    .help = "Bring only this state. With --force, put it back even if the source has nothing new",
-    .repeats = true};
+/* clang-format off */
+static const struct flag flag_prefix = {"prefix", "FOLDER", .help = "Put every name under this, after any mapping"};
+static const struct flag flag_map = {"map", "FROM=TO", "Rename a state, by its name or source; with FROM/ all under it. TO - leaves it out", .repeats = true};
+static const struct flag flag_map_file = {"map-file", "FILE", .help = "Read a FROM=TO from each line"};
+static const struct flag flag_only = {"only", "NAME", "Bring only this state. With --force, put it back even if the source has nothing new", .repeats = true};
+static const struct flag flag_key_prefix = {"workspace-key-prefix", "PREFIX", .help = "From s3: where workspaces are (default: env:)"};
+static const struct flag flag_lock_address = {"lock-address", "URL", .help = "From http: where to lock (default: SOURCE; GitLab's /lock)"};
+static const struct flag flag_lock_method = {"lock-method", "METHOD", .help = "From http: how to lock (default: LOCK; GitLab's POST)"};
+static const struct flag flag_unlock_address = {"unlock-address", "URL", .help = "From http: where to unlock (default: the lock address)"};
+static const struct flag flag_unlock_method = {"unlock-method", "METHOD", .help = "From http: how to unlock (default: UNLOCK; GitLab's DELETE)"};
+static const struct flag flag_no_lock = {"no-lock", .help = "From http: read without taking the lock"};
+/* clang-format on */
 
 static enum status read_naming(const struct invocation *in, struct naming *naming,
                                struct error *err)
@@ -41,27 +35,36 @@ static enum status read_naming(const struct invocation *in, struct naming *namin
 static enum status run(struct invocation *in, struct error *err)
 {
     struct source_options options = {
-        .settings = &in->settings, .clock = &system_clock, .stop = import_interrupted()};
+        .settings = &in->settings,
+        .clock = &system_clock,
+        .stop = import_interrupted(),
+        .workspace_key_prefix = invocation_value(in, &flag_key_prefix),
+        .lock_address = invocation_value(in, &flag_lock_address),
+        .lock_method = invocation_value(in, &flag_lock_method),
+        .unlock_address = invocation_value(in, &flag_unlock_address),
+        .unlock_method = invocation_value(in, &flag_unlock_method),
+        .no_lock = invocation_has(in, &flag_no_lock),
+    };
     SCOPED(credential) own = {0};
     SCOPED(naming) naming = {0};
     SCOPED(source) source = {0};
     SCOPED(migration) migration = {.source = &source};
     SCOPED(strings) only = {0};
-    bool handled = false;
     enum status status = read_naming(in, &naming, err);
 
     invocation_values(in, &flag_only, &only);
-    if (status == ST_OK) {
-        status = migrate_copy_verbatim(in, naming.prefix != NULL || naming.count + only.count > 0,
-                                       &handled, err);
-    }
-    if (status != ST_OK || handled) {
+    if (status != ST_OK) {
         return status;
     }
-    status = migrate_read_source_flags(in, &options, err);
-    if (status == ST_OK) {
-        status = client_open(&in->settings, &in->client, err);
+    /* Only the flag counts: the variable and the settings file name a server's store, which must
+     * not be written to. */
+    if (in->settings.store.source == SOURCE_FLAG) {
+        return migrate_copy_store(in, naming.prefix != NULL || naming.count + only.count > 0, err);
     }
+    if (options.no_lock && (options.lock_address != NULL || options.lock_method != NULL)) {
+        return error_set(err, ST_INVALID, "--no-lock takes no lock; drop it, or the --lock- flags");
+    }
+    status = client_open(&in->settings, &in->client, err);
     if (status == ST_OK) {
         /* The client has read the same token, so this does not fail. */
         credential_for_client(&in->settings, &own, &(struct error){0});
@@ -87,9 +90,10 @@ const struct command command_migrate = {
     .details = "Bytes, lineage, serial and times are kept. It can be interrupted, and run again to "
                "bring only what is new. docs/migrating.md lists the kinds of SOURCE.",
     .example = "tfledger migrate s3://old-states/teams --prefix legacy --dry-run",
-    .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file,
-              MIGRATE_SOURCE_FLAGS &flag_force, &flag_reason, &flag_yes, &flag_json},
-    .groups = MIGRATE_GROUPS,
+    .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file, &flag_key_prefix,
+              &flag_lock_address, &flag_lock_method, &flag_unlock_address, &flag_unlock_method,
+              &flag_no_lock, &flag_force, &flag_reason, &flag_yes, &flag_json},
+    .groups = FOR_CLIENT | FOR_STORE | FOR_REWRITE,
     .opens_no_client = true,
     .run = run,
 };

@@ -49,13 +49,11 @@ static enum status preview_purge(struct invocation *in, json_t *request, json_t 
     SCOPED_FREE char *record =
         client_path(&in->state, "%s/%" PRId64, refusal != 0 ? "refusals" : "versions",
                     doc_number(request, "version", refusal));
-    SCOPED_FREE char *path = client_path(&in->state, "purge");
     json_auto_t *target = NULL;
     enum status status = client_get(in->client, record, &target, err);
 
-    doc_set_flag(request, "dry_run", true);
     if (status == ST_OK) {
-        status = client_call(in->client, "POST", path, request, plan, err);
+        status = change_preview(in, "purge", request, plan, err);
     }
     if (status != ST_OK) {
         return status;
@@ -91,7 +89,6 @@ static enum status run(struct invocation *in, struct error *err)
         change_report(in, plan, "This was a dry run: nothing was changed.");
         return ST_OK;
     }
-    doc_set_flag(request, "dry_run", false);
     status = change_post(in, "purge", request, &reply, err);
     if (status != ST_OK) {
         return status;

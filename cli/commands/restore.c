@@ -25,7 +25,6 @@ static void describe_plan(struct invocation *in, const json_t *plan)
 
 static enum status run(struct invocation *in, struct error *err)
 {
-    SCOPED_FREE char *path = client_path(&in->state, "restore");
     json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
     struct side_ref source;
@@ -36,14 +35,12 @@ static enum status run(struct invocation *in, struct error *err)
     }
     doc_set_text(request, "address", invocation_operand(in, 1));
     doc_set_number(request, source.is_refusal ? "refusal" : "version", source.number);
-    doc_set_flag(request, "dry_run", true);
 
-    enum status status = client_call(in->client, "POST", path, request, &plan, err);
+    enum status status = change_preview(in, "restore", request, &plan, err);
     if (status != ST_OK) {
         return status;
     }
     describe_plan(in, plan);
-    json_object_del(request, "dry_run");
     doc_set_number(request, "expect", doc_number(json_object_get(plan, "head"), "version", 0));
     return change_conclude(in, "restore", request, plan, err);
 }

@@ -20,7 +20,7 @@ static const struct column columns[] = {
 static enum status run(struct invocation *in, struct error *err)
 {
     bool of_all = invocation_operand(in, 0) == NULL;
-    SCOPED_FREE char *path = of_all ? mem_strdup("/v1/runs") : client_path(&in->state, "runs");
+    SCOPED_FREE char *path = client_path(&in->state, "runs");
     json_auto_t *reply = NULL;
     enum status status = listing_fetch(in, path, "runs", &reply, err);
 

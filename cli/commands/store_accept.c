@@ -5,8 +5,6 @@
 #include "cli/output/output.h"
 #include "cli/output/table.h"
 
-#define ROUTE "/v1/store/accept"
-
 static const struct column columns[] = {
     {"STATE", "state", cell_text, .optional = true},
     {"JOURNAL", "journal", .cell = cell_text},
@@ -39,33 +37,24 @@ static void describe_losses(struct buf *out, const json_t *losses)
 
 static enum status run_store_accept(struct invocation *in, struct error *err)
 {
-    json_auto_t *request = json_pack("{sb}", "dry_run", true);
+    json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
     json_auto_t *reply = NULL;
-    enum status status = client_call(in->client, "POST", ROUTE, request, &plan, err);
+    enum status status = change_preview(in, "store/accept", request, &plan, err);
 
     if (status != ST_OK) {
         return status;
     }
     describe_losses(&in->out, json_object_get(plan, "losses"));
     if (invocation_has(in, &flag_dry_run)) {
-        if (invocation_has(in, &flag_json)) {
-            buf_release(&in->out);
-        }
         change_report(in, plan, "This was a dry run: nothing was changed.");
         return ST_OK;
     }
-    doc_set_flag(request, "dry_run", false);
-    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
-    status = change_confirm(in, err);
-    if (status == ST_OK) {
-        status = client_call(in->client, "POST", ROUTE, request, &reply, err);
-    }
+    status = change_post(in, "store/accept", request, &reply, err);
     if (status != ST_OK) {
         return status;
     }
-    if (!invocation_has(in, &flag_json) &&
-        !json_equal(json_object_get(plan, "losses"), json_object_get(reply, "losses"))) {
+    if (!json_equal(json_object_get(plan, "losses"), json_object_get(reply, "losses"))) {
         output_add_line(&in->out, "The store changed meanwhile.");
         describe_losses(&in->out, json_object_get(reply, "losses"));
     }

@@ -1,8 +1,7 @@
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "backend/ledger/integrity.h"
+#include "base/codec.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "cli/checkpoint.h"
@@ -17,7 +16,6 @@ static const struct flag flag_against = {"against", "FILE",
 struct verification {
     struct invocation *in;
     bool json;
-    bool on_terminal;
     const char *against;
     struct checkpoint checkpoint; /* A journal is taken off once it is checked. */
     int64_t head;                 /* Of the journal at hand. */
@@ -35,17 +33,6 @@ static void verification_release(struct verification *check)
 static const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static void show_progress(const struct verification *check, bool shown)
-{
-    if (check->on_terminal) {
-        fputs("\r\x1b[K", stderr);
-    }
-    if (check->on_terminal && shown) {
-        fprintf(stderr, "Verifying: journal %" PRId64 ", entries read: %" PRId64,
-                check->journals + 1, check->entries);
-    }
 }
 
 static void add_finding(struct verification *check, const json_t *finding)
@@ -75,9 +62,10 @@ static enum status take_findings(void *self, const json_t *page, struct error *e
     for (size_t i = 0; i < json_array_size(findings); i++) {
         add_finding(check, json_array_get(findings, i));
     }
-    show_progress(check, false);
+    output_clear_progress();
     enum status status = output_flush(&check->in->out, err);
-    show_progress(check, true);
+    output_progress("Verifying: journal %" PRId64 ", entries read: %" PRId64, check->journals + 1,
+                    check->entries);
     return status;
 }
 
@@ -85,11 +73,9 @@ static enum status check_journal(struct verification *check, const char *journal
 {
     const json_t *known = json_object_get(check->checkpoint.heads, journal);
     SCOPED_FREE char *path = mem_strdup("/v1/verify");
-    SCOPED_FREE char *number =
-        known == NULL ? NULL : mem_printf("%" PRId64, doc_number(known, "number", 0));
 
     client_path_add_query(&path, "journal", journal);
-    client_path_add_query(&path, "number", number);
+    client_path_add_number(&path, "number", doc_number(known, "number", NUMBER_NONE));
     client_path_add_query(&path, "record", doc_text(known, "record", NULL));
     enum status status =
         client_each_page(check->in->client, path, "findings", take_findings, check, err);
@@ -182,7 +168,6 @@ static enum status run(struct invocation *in, struct error *err)
     SCOPED(verification) check = {
         .in = in,
         .json = invocation_has(in, &flag_json),
-        .on_terminal = isatty(STDERR_FILENO) == 1,
         .against = invocation_value(in, &flag_against),
     };
     enum status status = check.against != NULL ? load_checkpoint(&check, err) : ST_OK;
@@ -192,7 +177,7 @@ static enum status run(struct invocation *in, struct error *err)
     }
     buf_add_text(&in->out, check.json ? "{\"findings\": [" : "");
     status = check_all(&check, err);
-    show_progress(&check, false);
+    output_clear_progress();
     add_summary(&check, status == ST_OK);
     if (status == ST_UNAVAILABLE) {
         return error_wrap(err, status, "the check could not be finished");

@@ -22,12 +22,7 @@ static enum status accept_damage(struct invocation *in, struct error *err)
         ". Whatever that entry changed stays undone, such as turning on a separate approver.",
         entry);
     doc_set_number(request, "entry", entry);
-    doc_set_text(request, "reason", invocation_value(in, &flag_reason));
-
-    enum status status = change_confirm(in, err);
-    if (status == ST_OK) {
-        status = client_call(in->client, "POST", "/v1/workspaces/accept", request, &reply, err);
-    }
+    enum status status = change_post(in, "workspaces/accept", request, &reply, err);
     if (status == ST_OK) {
         change_report(in, reply, "The workspaces take edits and runs again.");
     }

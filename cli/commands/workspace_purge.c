@@ -22,11 +22,10 @@ static enum status conclude(struct invocation *in, const json_t *reply, const ch
 
 static enum status run(struct invocation *in, struct error *err)
 {
-    SCOPED_FREE char *path = client_path(&in->state, "workspace/purge");
-    json_auto_t *request = json_pack("{sb}", "dry_run", true);
+    json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
     json_auto_t *reply = NULL;
-    enum status status = client_call(in->client, "POST", path, request, &plan, err);
+    enum status status = change_preview(in, "workspace/purge", request, &plan, err);
 
     if (status != ST_OK) {
         return status;
@@ -47,7 +46,6 @@ static enum status run(struct invocation *in, struct error *err)
     if (invocation_has(in, &flag_dry_run)) {
         return conclude(in, plan, "This was a dry run: nothing was changed.", err);
     }
-    doc_set_flag(request, "dry_run", false);
     status = change_post_as_shown(in, "workspace/purge", plan, request, &reply, err);
     return status == ST_OK
                ? conclude(in, reply,

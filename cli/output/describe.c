@@ -11,13 +11,6 @@
 
 #define OPERATION_PREFIX "OperationType"
 
-/* One fact in a line of them. */
-struct phrase {
-    const char *before;
-    table_cell *cell;
-    const char *key;
-};
-
 void cell_ranges(struct buf *out, const json_t *row, const char *key)
 {
     const json_t *ranges = json_object_get(row, key);
@@ -126,9 +119,8 @@ void cell_original(struct buf *out, const json_t *row, const char *key)
     }
 }
 
-/* Leaves out the facts that the object lacks. `phrases` ends with one that has no cell. */
-static void add_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
-                        const char *separator)
+void describe_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
+                      const char *separator)
 {
     size_t start = out->len;
 
@@ -148,7 +140,7 @@ void cell_holder(struct buf *out, const json_t *row, const char *key)
     static const struct phrase holder[] = {
         {"", cell_operation, NULL}, {"by ", cell_who, NULL}, {0}};
 
-    add_phrases(out, json_object_get(row, key), holder, " ");
+    describe_phrases(out, json_object_get(row, key), holder, " ");
 }
 
 static void describe(struct buf *out, const char *label, const json_t *object,
@@ -160,7 +152,7 @@ static void describe(struct buf *out, const char *label, const json_t *object,
     for (; *lines != NULL; lines++) {
         SCOPED(buf) line = {0};
 
-        add_phrases(&line, object, *lines, ", ");
+        describe_phrases(&line, object, *lines, ", ");
         if (line.len > 0) {
             output_add_line(out, "  %-8s %s", label, line.data);
             label = "";

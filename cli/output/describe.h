@@ -22,6 +22,17 @@ table_cell cell_original;
 table_cell cell_run_kind;
 table_cell cell_run_changes;
 
+/* One fact in a line of them. */
+struct phrase {
+    const char *before;
+    table_cell *cell;
+    const char *key;
+};
+
+/* Leaves out the facts that the object lacks. `phrases` ends with one that has no cell. */
+void describe_phrases(struct buf *out, const json_t *object, const struct phrase *phrases,
+                      const char *separator);
+
 /* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
 void describe_version(struct buf *out, const char *label, const json_t *version);
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal);

@@ -139,28 +139,16 @@ void import_report_states(struct invocation *in, const struct migration *migrati
     }
 }
 
-static char *address_of(const struct invocation *in, const struct name *name)
-{
-    SCOPED(buf) url = {0};
-    struct error ignored; /* The client has checked it. */
-
-    client_add_url(&url, &in->settings, &ignored);
-    return backend_address(buf_text(&url), name);
-}
-
 static void add_block(struct invocation *in, const struct name *name)
 {
-    SCOPED(buf) url = {0};
-    struct error ignored; /* The client has checked it. */
 
-    client_add_url(&url, &in->settings, &ignored);
     buf_add_char(&in->out, '\n');
     output_add_line(
         &in->out,
         "For %s, put this in place of the backend or cloud block. `tfledger backend %s` prints it:",
         name->text, name_as_word(name).text);
     buf_add_char(&in->out, '\n');
-    backend_block_add(&in->out, buf_text(&url), name, "  ");
+    backend_block_add(&in->out, client_url(in->client), name, "  ");
 }
 
 static void add_switch(struct invocation *in, const struct migration *migration)
@@ -203,8 +191,6 @@ static void add_switch(struct invocation *in, const struct migration *migration)
 
 static void add_cloud_switch(struct invocation *in, const struct migration *migration)
 {
-    SCOPED(buf) url = {0};
-    struct error ignored; /* The client has checked it. */
     bool any = false;
 
     for (size_t i = 0; i < migration->count; i++) {
@@ -213,9 +199,8 @@ static void add_cloud_switch(struct invocation *in, const struct migration *migr
     if (!any) {
         return;
     }
-    client_add_url(&url, &in->settings, &ignored);
-    bool has_tls = span_starts_with(buf_span(&url), "https://");
-    const char *rest = has_tls ? buf_text(&url) + strlen("https://") : "HOST";
+    bool has_tls = span_starts_with(span_of(client_url(in->client)), "https://");
+    const char *rest = has_tls ? client_url(in->client) + strlen("https://") : "HOST";
     SCOPED_FREE char *host = span_dup((struct span){rest, strcspn(rest, "/")});
 
     buf_add_text(&in->out,
@@ -239,8 +224,9 @@ static void add_json(struct invocation *in, const struct migration *migration, b
 
     for (size_t i = 0; i < migration->count; i++) {
         const struct migration_item *item = &migration->items[i];
-        SCOPED_FREE char *address =
-            has_arrived(item) && !is_dry ? address_of(in, &item->name) : NULL;
+        SCOPED_FREE char *address = has_arrived(item) && !is_dry
+                                        ? backend_address(client_url(in->client), &item->name)
+                                        : NULL;
 
         doc_set_text(json_array_get(rows, i), "address", address);
         doc_set_text(json_array_get(rows, i), "warning",

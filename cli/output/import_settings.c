@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/output/describe.h"
 #include "cli/output/output.h"
 #include "cli/output/workspace.h"
 
@@ -31,29 +32,19 @@ json_t *import_settings_describe(const struct migration_item *item)
 
 static void add_offer(struct buf *out, const char *name, const json_t *report)
 {
-    static const struct {
-        const char *label;
-        const char *key;
-        table_cell *cell;
-    } parts[] = {
-        {"tags", NULL, cell_tags},
-        {"project", "project", cell_text},
-        {"directory", "working_directory", cell_text},
-        {"mode", "mode", cell_text},
-        {"client", NULL, cell_client},
-        {"also reads", "reads", cell_words},
-        {"variables", "variables", cell_words},
+    static const struct phrase parts[] = {
+        {"tags ", cell_tags, NULL},
+        {"project ", cell_text, "project"},
+        {"directory ", cell_text, "working_directory"},
+        {"mode ", cell_text, "mode"},
+        {"client ", cell_client, NULL},
+        {"also reads ", cell_words, "reads"},
+        {"variables ", cell_words, "variables"},
+        {0},
     };
     SCOPED(buf) line = {0};
 
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        SCOPED(buf) text = {0};
-
-        parts[i].cell(&text, report, parts[i].key);
-        if (text.len > 0) {
-            buf_printf(&line, "%s%s %s", line.len > 0 ? "; " : "", parts[i].label, text.data);
-        }
-    }
+    describe_phrases(&line, report, parts, "; ");
     if (line.len > 0) {
         output_add_line(out, "Settings of %s at the source: %s", name, line.data);
     }

@@ -39,8 +39,7 @@ enum status listing_print(struct invocation *in, const char *path, const struct 
 enum status listing_run(struct invocation *in, struct error *err)
 {
     const struct listing *listing = in->command->listing;
-    SCOPED_FREE char *path = in->state.text[0] != '\0' ? client_path(&in->state, "%s", listing->key)
-                                                       : mem_printf("/v1/%s", listing->key);
+    SCOPED_FREE char *path = client_path(&in->state, "%s", listing->key);
 
     return listing_print(in, path, listing, err);
 }

@@ -55,6 +55,30 @@ void output_note(const char *format, ...)
     fputs(line.data, stderr);
 }
 
+void output_progress(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    SCOPED_FREE char *text = mem_vprintf(format, args);
+    va_end(args);
+    if (isatty(STDERR_FILENO) == 1) {
+        fprintf(stderr, "\r\x1b[K%s", text);
+    }
+}
+
+void output_clear_progress(void)
+{
+    output_progress("%s", "");
+}
+
+void output_add_each(struct buf *out, const char *before, const json_t *texts)
+{
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        output_add_line(out, "%s%s", before, json_string_value(json_array_get(texts, i)));
+    }
+}
+
 void output_add_lines(struct buf *out, struct buf *line, struct span bytes)
 {
     for (size_t i = 0; i < bytes.len; i++) {

@@ -16,9 +16,16 @@ enum status output_flush(struct buf *out, struct error *err);
 /* One line on standard error, after "tfledger: ", and safe for a terminal. */
 void output_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* These draw and erase one line on standard error, but only if that is a terminal. */
+void output_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void output_clear_progress(void);
+
 /* Adds one line, safe for a terminal whatever the arguments hold. */
 void output_add_line(struct buf *out, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Adds such a line for each string of a JSON list, with `before` in front of it. */
+void output_add_each(struct buf *out, const char *before, const json_t *texts);
 
 /* Adds the lines that `bytes` complete, safe for a terminal. The rest waits in `line`, since a
  * piece may end inside a character. */

@@ -17,10 +17,7 @@ void bucket_objects_release(struct bucket_objects *objects)
 
 void bucket_objects_take(struct bucket_objects *objects, struct bucket_object *object)
 {
-    if (objects->count == objects->capacity) {
-        objects->capacity = 2 * objects->capacity + 1;
-        objects->items = mem_resize(objects->items, objects->capacity, sizeof(*objects->items));
-    }
+    objects->items = mem_grow(objects->items, objects->count, sizeof(*object));
     objects->items[objects->count++] = *object;
     *object = (struct bucket_object){0};
 }

@@ -14,7 +14,6 @@ struct bucket_object {
 struct bucket_objects {
     struct bucket_object *items;
     size_t count;
-    size_t capacity;
 };
 
 void bucket_objects_release(struct bucket_objects *objects);

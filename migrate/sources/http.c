@@ -230,8 +230,9 @@ static enum status take_lock(struct backend *backend, const char *id, struct spa
                              struct error *err)
 {
     SCOPED(http_answer) answer = {0};
-    enum status status = remote_send(&backend->remote, backend->lock.method, backend->lock.address,
-                                     body, &answer, err);
+    struct http_call call = {
+        .method = backend->lock.method, .url = backend->lock.address, .body = body};
+    enum status status = remote_send(&backend->remote, call, false, &answer, err);
     json_auto_t *holder = doc_parse(buf_span(&answer.body));
     bool taken = answer.status == 409 || answer.status == 423;
 
@@ -262,8 +263,9 @@ static enum status take_lock(struct backend *backend, const char *id, struct spa
 static enum status release_lock(struct backend *backend, struct span body, struct error *err)
 {
     SCOPED(http_answer) answer = {0};
-    enum status status = remote_send_regardless(&backend->remote, backend->unlock.method,
-                                                backend->unlock.address, body, &answer, err);
+    struct http_call call = {
+        .method = backend->unlock.method, .url = backend->unlock.address, .body = body};
+    enum status status = remote_send(&backend->remote, call, true, &answer, err);
 
     if (status == ST_OK && answer.status / 100 != 2) {
         return remote_refusal(&backend->remote, answer.status, err);
