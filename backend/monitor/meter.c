@@ -28,45 +28,12 @@ static enum status record_call(struct meter *meter, size_t call, int64_t start_u
     return status;
 }
 
-#define RETURN_METERED(id, service, function, ...)                                                 \
-    do {                                                                                           \
-        struct metered *metered = self;                                                            \
-        int64_t start_us = stopwatch_us();                                                         \
-        return record_call(metered->meter, id, start_us, function(metered->service, __VA_ARGS__)); \
-    } while (0)
-
-static enum status metered_store_create(void *self, const char *key, struct span body,
-                                        struct error *err)
+static enum status metered_store_call(void *self, const struct store_call *call, struct error *err)
 {
-    RETURN_METERED(METERED_CREATE, store, store_create, key, body, err);
-}
+    struct metered *metered = self;
+    int64_t start_us = stopwatch_us();
 
-static enum status metered_store_get(void *self, const char *key, struct store_range range,
-                                     struct store_object *object, struct error *err)
-{
-    RETURN_METERED(METERED_GET, store, store_get, key, range, object, err);
-}
-
-static enum status metered_store_list(void *self, const struct store_query *query,
-                                      struct store_page *page, struct error *err)
-{
-    RETURN_METERED(METERED_LIST, store, store_list, query, page, err);
-}
-
-static enum status metered_store_replace(void *self, const char *key, const char *tag,
-                                         struct span body, struct error *err)
-{
-    RETURN_METERED(METERED_REPLACE, store, store_replace, key, tag, body, err);
-}
-
-static void metered_store_inspect(void *self, struct findings *findings)
-{
-    store_inspect(((struct metered *)self)->store, findings);
-}
-
-static void metered_store_reserve(void *self, enum store_reserve change)
-{
-    store_reserve(((struct metered *)self)->store, change);
+    return record_call(metered->meter, call->verb, start_us, store_call(metered->store, call, err));
 }
 
 static void metered_store_free(void *self)
@@ -77,24 +44,20 @@ static void metered_store_free(void *self)
 
 struct store *store_metered(struct store *inner, struct meter *meter)
 {
-    static const struct store_driver driver = {
-        .create = metered_store_create,
-        .get = metered_store_get,
-        .list = metered_store_list,
-        .replace = metered_store_replace,
-        .inspect = metered_store_inspect,
-        .free = metered_store_free,
-        .reserve = metered_store_reserve,
-    };
+    static const struct store_wrapper wrapper = {metered_store_call, metered_store_free};
     struct metered *metered = mem_alloc(sizeof(*metered));
 
     *metered = (struct metered){meter, .store = inner};
-    return store_new(&driver, metered, store_location(inner));
+    return store_wrap(inner, &wrapper, metered);
 }
 
 static enum status metered_locks_call(void *self, const struct locks_call *call, struct error *err)
 {
-    RETURN_METERED(METERED_LOCKS + (size_t)call->verb, locks, locks_call, call, err);
+    struct metered *metered = self;
+    int64_t start_us = stopwatch_us();
+
+    return record_call(metered->meter, METERED_LOCKS + (size_t)call->verb, start_us,
+                       locks_call(metered->locks, call, err));
 }
 
 static void metered_locks_inspect(void *self, struct findings *findings)

@@ -5,12 +5,9 @@
 #include "backend/store/store.h"
 #include "lockd/locks.h"
 
-enum metered_call {
-    METERED_CREATE,
-    METERED_GET,
-    METERED_LIST,
-    METERED_REPLACE,
-    METERED_LOCKS, /* The first of those by `enum lock_verb`. */
+/* Calls are numbered by `enum store_verb`, and from METERED_LOCKS on by `enum lock_verb`. */
+enum {
+    METERED_LOCKS = STORE_VERB_COUNT,
     METERED_COUNT = METERED_LOCKS + LOCK_VERB_COUNT
 };
 

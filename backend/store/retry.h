@@ -1,4 +1,4 @@
-/* A driver around another that waits out ST_UNAVAILABLE, for up to `wait_ms` a call. `create` still
+/* A store around another that waits out ST_UNAVAILABLE, for up to `wait_ms` a call. `create` still
  * tries once: only its caller can tell whose object it then finds. */
 #pragma once
 

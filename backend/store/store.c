@@ -3,8 +3,10 @@
 #include <assert.h>
 
 struct store {
-    const struct store_driver *driver;
-    void *self;
+    const struct store_driver *driver; /* That of the innermost store. */
+    void *driver_self;
+    const struct store_wrapper *wrapper; /* If set, it takes each call in place of the driver. */
+    void *wrapper_self;
     char *location;
     char *place;
 };
@@ -13,18 +15,32 @@ struct store *store_new(const struct store_driver *driver, void *self, const cha
 {
     struct store *store = mem_alloc(sizeof(*store));
 
-    *store = (struct store){driver, self, mem_strdup(location), NULL};
+    *store = (struct store){driver, self, .location = mem_strdup(location)};
+    return store;
+}
+
+struct store *store_wrap(struct store *inner, const struct store_wrapper *wrapper, void *self)
+{
+    struct store *store = store_new(inner->driver, inner->driver_self, inner->location);
+
+    store->wrapper = wrapper;
+    store->wrapper_self = self;
     return store;
 }
 
 void store_free(struct store *store)
 {
-    if (store != NULL) {
-        store->driver->free(store->self);
-        free(store->location);
-        free(store->place);
-        free(store);
+    if (store == NULL) {
+        return;
     }
+    if (store->wrapper != NULL) {
+        store->wrapper->free(store->wrapper_self);
+    } else {
+        store->driver->free(store->driver_self);
+    }
+    free(store->location);
+    free(store->place);
+    free(store);
 }
 
 const char *store_location(const struct store *store)
@@ -42,39 +58,59 @@ const char *store_place(const struct store *store)
     return store->place;
 }
 
+enum status store_call(struct store *store, const struct store_call *call, struct error *err)
+{
+    const struct store_driver *driver = store->driver;
+
+    if (store->wrapper != NULL) {
+        return store->wrapper->call(store->wrapper_self, call, err);
+    }
+    switch (call->verb) {
+    case STORE_CREATE:
+        return driver->create(store->driver_self, call->key, call->body, err);
+    case STORE_GET:
+        return driver->get(store->driver_self, call->key, call->range, call->object, err);
+    case STORE_LIST:
+        return driver->list(store->driver_self, call->query, call->page, err);
+    default:
+        return driver->replace(store->driver_self, call->key, call->tag, call->body, err);
+    }
+}
+
 enum status store_create(struct store *store, const char *key, struct span body, struct error *err)
 {
-    return store->driver->create(store->self, key, body, err);
+    return store_call(store, &(struct store_call){STORE_CREATE, key, .body = body}, err);
 }
 
 enum status store_get(struct store *store, const char *key, struct store_range range,
                       struct store_object *object, struct error *err)
 {
-    return store->driver->get(store->self, key, range, object, err);
+    return store_call(store, &(struct store_call){STORE_GET, key, .range = range, .object = object},
+                      err);
 }
 
 enum status store_list(struct store *store, const struct store_query *query,
                        struct store_page *page, struct error *err)
 {
     assert(query->limit >= 1 && query->limit <= STORE_PAGE_MAX);
-    return store->driver->list(store->self, query, page, err);
+    return store_call(store, &(struct store_call){STORE_LIST, .query = query, .page = page}, err);
 }
 
 enum status store_replace(struct store *store, const char *key, const char *tag, struct span body,
                           struct error *err)
 {
-    return store->driver->replace(store->self, key, tag, body, err);
+    return store_call(store, &(struct store_call){STORE_REPLACE, key, tag, .body = body}, err);
 }
 
 void store_inspect(struct store *store, struct findings *findings)
 {
-    store->driver->inspect(store->self, findings);
+    store->driver->inspect(store->driver_self, findings);
 }
 
 void store_reserve(struct store *store, enum store_reserve change)
 {
     if (store->driver->reserve != NULL) {
-        store->driver->reserve(store->self, change);
+        store->driver->reserve(store->driver_self, change);
     }
 }
 

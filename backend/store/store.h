@@ -47,7 +47,7 @@ struct store_page {
 enum store_reserve {
     STORE_RESERVE_MAKE,
     STORE_RESERVE_USE,    /* Frees a piece, for the small writes that a removal starts with. */
-    STORE_RESERVE_REFILL, /* Due straight after those, before other writers take the space. */
+    STORE_RESERVE_REFILL, /* To come straight after those, before other writers take the space. */
 };
 
 struct store_driver {
@@ -87,7 +87,7 @@ void store_free(struct store *store);
 const char *store_location(const struct store *store);
 
 /* Where the store is, the same however its location was spelled. Set by the driver that reaches the
- * storage, which hands `place` over; NULL on a driver that wraps another. */
+ * storage, which hands `place` over; NULL on a store that wraps another. */
 void store_set_place(struct store *store, char *place);
 const char *store_place(const struct store *store);
 
@@ -100,6 +100,37 @@ enum status store_replace(struct store *store, const char *key, const char *tag,
                           struct error *err);
 void store_inspect(struct store *store, struct findings *findings);
 void store_reserve(struct store *store, enum store_reserve change);
+
+enum store_verb {
+    STORE_CREATE,
+    STORE_GET,
+    STORE_LIST,
+    STORE_REPLACE,
+    STORE_VERB_COUNT
+};
+
+/* One of those four calls as a value, with the arguments that its verb takes. */
+struct store_call {
+    enum store_verb verb;
+    const char *key;
+    const char *tag;
+    struct span body;
+    struct store_range range;
+    struct store_object *object;
+    const struct store_query *query;
+    struct store_page *page;
+};
+
+enum status store_call(struct store *store, const struct store_call *call, struct error *err);
+
+/* Does one thing around every call of another store, as retries and metrics do. */
+struct store_wrapper {
+    enum status (*call)(void *self, const struct store_call *call, struct error *err);
+    void (*free)(void *self);
+};
+
+/* Takes over `self`. store_inspect and store_reserve go straight to `inner`. */
+struct store *store_wrap(struct store *inner, const struct store_wrapper *wrapper, void *self);
 
 void store_object_release(struct store_object *object);
 void store_page_release(struct store_page *page);
