@@ -71,7 +71,7 @@ static enum status claim_job(struct agent *agent, json_t **order, struct error *
 
     add_claim(agent, &text);
     struct server_call call = {"POST", "/v1/agent/claim", buf_span(&text),
-                               .silence_ms = CLAIM_WAIT_MS};
+                               .timeout_ms = CLAIM_WAIT_MS};
     enum status status = server_client_send(agent->context.server, &call, &answer, err);
     if (status != ST_OK) {
         return status;
@@ -87,8 +87,8 @@ static enum status claim_job(struct agent *agent, json_t **order, struct error *
     return ST_OK;
 }
 
-/* Only a server that refuses from the start is a failure. Later, it may be in the midst of a
- * change. */
+/* A refusal ends the agent only if it has never connected. Later, the server may just be in the
+ * middle of an upgrade or a change of settings. */
 static enum status ask_for_work(struct agent *agent, json_t **order, struct error *err)
 {
     const struct log *log = &agent->context.options->log;
@@ -223,10 +223,10 @@ enum status agent_run(const struct agent_options *options, struct error *err)
         sigaddset(&agent.signals, SIGHUP);
     }
     pthread_sigmask(SIG_BLOCK, &agent.signals, NULL);
-    /* If it were left ignored, no child's exit status could be had. */
+    /* If SIGCHLD were left ignored, no child's exit status could be had. */
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
-    /* Its memory, and its clients', holds secrets. */
+    /* A core dump of the agent or of a client would hold secrets. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
     if (sandbox_init(&context->sandbox, options, err) != ST_OK ||

@@ -166,8 +166,7 @@ static enum status unpack_entry(struct archive *reader, struct archive_entry *en
     if (status != ST_OK || is_folder) {
         return status;
     }
-    const char *slash = strrchr(path, '/');
-    const char *name = slash == NULL ? path : slash + 1;
+    const char *name = basename(path);
     if (archive_entry_filetype(entry) == AE_IFREG) {
         return unpack_file(reader, entry, parent.fd, name, err);
     }
@@ -223,7 +222,7 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
     }
     for (int got;
          status == ST_OK && (got = archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
-        /* A name beyond ASCII earns a warning in the C locale, and keeps its bytes. */
+        /* A name beyond ASCII causes a warning in the C locale, and keeps its bytes. */
         status = got == ARCHIVE_OK || got == ARCHIVE_WARN
                      ? unpack_entry(reader, entry, root, &usage, err)
                      : damaged(reader, err);
@@ -339,7 +338,7 @@ static enum status pack_folder(struct packer *packer, const char *path, struct e
     enum status status = nofollow_open_folder(packer->root, path, NULL, &folder, err);
 
     if (status == ST_OK) {
-        status = nofollow_list(folder.fd, path, &names, err);
+        status = folder_list(folder.fd, path, &names, err);
     }
     for (size_t i = 0; status == ST_OK && i < names.count; i++) {
         SCOPED_FREE char *inner = mem_printf("%s%s", path, names.items[i]);

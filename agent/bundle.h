@@ -19,9 +19,8 @@ enum status bundle_unpack(struct span archive, int root, struct bundle_limits li
 struct bundle_packing {
     struct bundle_limits limits;
     size_t packed_max_bytes;
-    struct strings skipped; /* Paths to leave out, with all below them. */
-    struct strings
-        unsupported; /* Filled with the paths that were left out as unpacking refuses them. */
+    struct strings skipped;     /* Paths to leave out, with all below them. */
+    struct strings unsupported; /* Output: paths left out because unpacking refuses them. */
 };
 
 void bundle_packing_release(struct bundle_packing *packing);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "agent/nofollow.h"
-#include "agent/process.h"
 #include "agent/variables.h"
 
 /* A plan file records the server's name, and its apply may be on an agent that knows the server by

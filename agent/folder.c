@@ -162,7 +162,7 @@ static void log_states(int home, const char *path, const struct log *log)
     struct error err;
 
     if (nofollow_open_folder(home, STATES, NULL, &states, &err) == ST_OK) {
-        nofollow_list(states.fd, STATES, &names, &err);
+        folder_list(states.fd, STATES, &names, &err);
     }
     for (size_t i = 0; i < names.count; i++) {
         log_message(log, LOG_LEVEL_ERROR, "state_on_disk",
@@ -178,7 +178,7 @@ void job_folders_sweep(const char *home, const struct log *log)
     SCOPED(strings) names = {0};
     struct error err;
 
-    if (guard.fd < 0 || nofollow_list(guard.fd, home, &names, &err) != ST_OK) {
+    if (guard.fd < 0 || folder_list(guard.fd, home, &names, &err) != ST_OK) {
         return;
     }
     log_states(guard.fd, home, log);

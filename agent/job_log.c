@@ -15,7 +15,7 @@ enum {
     BATCH_MS = 1000,
     PIECE_MAX_BYTES = 512 * 1024,
     LOG_MAX_BYTES = 64 * 1024 * 1024,
-    SILENCE_MIN_MS = 10 * 1000,
+    SEND_TIMEOUT_MIN_MS = 10 * 1000,
 };
 
 struct job_log {
@@ -61,7 +61,7 @@ static bool send_piece(struct job_log *log, bool retries)
     pthread_mutex_unlock(&log->mutex);
 
     struct server_call call = {"POST", path, buf_span(&piece), .retries = retries,
-                               .silence_ms = SILENCE_MIN_MS + log->order->heartbeat_ms};
+                               .timeout_ms = SEND_TIMEOUT_MIN_MS + log->order->heartbeat_ms};
     enum status status = server_client_send(log->server, &call, &answer, &err);
     log->sent_at_ms = clock_steady_ms(&system_clock);
     if (answer.status == 410 || answer.status == 401 || answer.status == 403) {

@@ -1,6 +1,5 @@
 #include "agent/nofollow.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -65,12 +64,10 @@ enum status nofollow_open_folder(int root, const char *path, int64_t *made,
 }
 
 static enum status open_parent(int root, const char *path, struct descriptor *parent,
-                               const char **name, struct error *err)
+                               struct error *err)
 {
     SCOPED_FREE char *folder = file_folder(path);
-    const char *slash = strrchr(path, '/');
 
-    *name = slash == NULL ? path : slash + 1;
     return nofollow_open_folder(root, folder, NULL, parent, err);
 }
 
@@ -78,9 +75,9 @@ enum status nofollow_read(int root, const char *path, size_t limit, struct buf *
                           struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
-    const char *name = NULL;
+    const char *name = basename(path);
     struct stat info;
-    enum status status = open_parent(root, path, &parent, &name, err);
+    enum status status = open_parent(root, path, &parent, err);
 
     if (status != ST_OK) {
         return status;
@@ -101,8 +98,8 @@ enum status nofollow_read(int root, const char *path, size_t limit, struct buf *
 enum status nofollow_write(int root, const char *path, struct span body, struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
-    const char *name = NULL;
-    enum status status = open_parent(root, path, &parent, &name, err);
+    const char *name = basename(path);
+    enum status status = open_parent(root, path, &parent, err);
 
     if (status != ST_OK) {
         return status;
@@ -113,34 +110,14 @@ enum status nofollow_write(int root, const char *path, struct span body, struct 
     return file.fd >= 0 && file_write_all(file.fd, body) ? ST_OK : file_failure("write", path, err);
 }
 
-enum status nofollow_list(int folder, const char *path, struct strings *names, struct error *err)
-{
-    int fd = openat(folder, ".", FOLDER_FLAGS);
-    DIR *listing = fd < 0 ? NULL : mem_check(fdopendir(fd));
-    const struct dirent *entry = NULL;
-
-    if (listing == NULL) {
-        return file_failure("list", path, err);
-    }
-    while (errno = 0, (entry = readdir(listing)) != NULL) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
-            strings_add(names, span_of(entry->d_name));
-        }
-    }
-    enum status status = errno == 0 ? ST_OK : file_failure("list", path, err);
-    closedir(listing);
-    strings_sort(names);
-    return status;
-}
-
 static bool remove_if_leaf(int parent, const char *name)
 {
     return unlinkat(parent, name, 0) == 0 || errno == ENOENT ||
            unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-/* Where this fails, what comes next says why. */
-static bool allow_all(int parent, const char *name)
+/* A failure can be ignored: the call that needed the permission reports it. */
+static bool make_accessible(int parent, const char *name)
 {
     return fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -151,16 +128,16 @@ static enum status flatten_folder(int top, const char *name, const char *path, s
 {
     SCOPED(strings) names = {0};
 
-    allow_all(top, name);
+    make_accessible(top, name);
     SCOPED(descriptor) folder = {openat(top, name, FOLDER_FLAGS)};
     enum status status = folder.fd < 0 ? file_failure("empty", path, err)
-                                       : nofollow_list(folder.fd, path, &names, err);
+                                       : folder_list(folder.fd, path, &names, err);
     for (size_t i = 0; status == ST_OK && i < names.count; i++) {
         char fresh[RANDOM_ID_SIZE];
 
         if (!remove_if_leaf(folder.fd, names.items[i])) {
             random_id(fresh);
-            allow_all(folder.fd, names.items[i]);
+            make_accessible(folder.fd, names.items[i]);
             if (renameat(folder.fd, names.items[i], top, fresh) != 0) {
                 status = file_failure("empty", path, err);
             }
@@ -173,8 +150,8 @@ static enum status flatten_folder(int top, const char *name, const char *path, s
 enum status nofollow_remove(int root, const char *path, struct error *err)
 {
     SCOPED(descriptor) parent = {-1};
-    const char *name = NULL;
-    enum status status = open_parent(root, path, &parent, &name, err);
+    const char *name = basename(path);
+    enum status status = open_parent(root, path, &parent, err);
 
     while (status == ST_OK && !remove_if_leaf(parent.fd, name)) {
         SCOPED(strings) names = {0};
@@ -182,10 +159,10 @@ enum status nofollow_remove(int root, const char *path, struct error *err)
         if (errno != ENOTEMPTY && errno != EEXIST) {
             return file_failure("remove", path, err);
         }
-        allow_all(parent.fd, name);
+        make_accessible(parent.fd, name);
         SCOPED(descriptor) top = {openat(parent.fd, name, FOLDER_FLAGS)};
-        status = top.fd < 0 ? file_failure("empty", path, err)
-                            : nofollow_list(top.fd, path, &names, err);
+        status =
+            top.fd < 0 ? file_failure("empty", path, err) : folder_list(top.fd, path, &names, err);
         if (status == ST_OK && names.count == 0) {
             return remove_if_leaf(parent.fd, name) ? ST_OK : file_failure("remove", path, err);
         }

@@ -21,8 +21,5 @@ enum status nofollow_read(int root, const char *path, size_t limit, struct buf *
 /* Takes the place of any file or link that is there. Its folder must exist. */
 enum status nofollow_write(int root, const char *path, struct span body, struct error *err);
 
-/* The names in an open folder, sorted. */
-enum status nofollow_list(int folder, const char *path, struct strings *names, struct error *err);
-
 /* Removes it with all it holds, whatever the modes and the depth. That it is missing is fine. */
 enum status nofollow_remove(int root, const char *path, struct error *err);

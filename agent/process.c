@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -43,17 +42,6 @@ struct child {
     bool overflowed;
     struct process_end end;
 };
-
-void strings_printf(struct strings *list, const char *format, ...)
-{
-    SCOPED_FREE char *text = NULL;
-    va_list args;
-
-    va_start(args, format);
-    int len = vasprintf(&text, format, args);
-    va_end(args);
-    strings_add(list, span_of(mem_check(len < 0 ? NULL : text)));
-}
 
 static void child_release(struct child *child)
 {
@@ -299,17 +287,17 @@ static char *real_program(const char *path)
 
 char *process_find_program(const char *name)
 {
+    SCOPED(strings) folders = {0};
     char *found = NULL;
 
     if (strchr(name, '/') != NULL) {
         return real_program(name);
     }
-    for (const char *rest = getenv("PATH"); found == NULL && rest != NULL && *rest != '\0';) {
-        size_t len = strcspn(rest, ":");
-        SCOPED_FREE char *path = mem_printf("%.*s/%s", (int)len, rest, name);
+    strings_split(&folders, getenv("PATH"), ":");
+    for (size_t i = 0; found == NULL && i < folders.count; i++) {
+        SCOPED_FREE char *path = mem_printf("%s/%s", folders.items[i], name);
 
         found = real_program(path);
-        rest += len + (rest[len] == ':');
     }
     return found;
 }

@@ -24,10 +24,6 @@ struct process {
     size_t output_max_bytes;
 };
 
-/* Adds one element to such a list. */
-void strings_printf(struct strings *list, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 struct process_end {
     int code; /* As a shell gives it: 128 and up for a signal. */
     bool interrupted;

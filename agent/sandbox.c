@@ -164,11 +164,6 @@ static void add_part(struct strings *words, const char *how, const char *folder,
 void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,
                        const char *job_folder, const char *binary)
 {
-    static const char *const confinement[] = {
-        "--unshare-all", "--share-net", "--new-session", "--die-with-parent",
-        "--cap-drop",    "ALL",         "--proc",        "/proc",
-        "--dev",         "/dev",        "--tmpfs",       "/tmp",
-    };
     struct strings *words = &view->wrapper;
 
     if (sandbox->bwrap == NULL) {
@@ -183,9 +178,8 @@ void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,
         .mirror = sandbox->mirror == NULL ? NULL : mem_strdup(INSIDE "/mirror"),
     };
     strings_add(words, span_of(sandbox->bwrap));
-    for (size_t i = 0; i < COUNT_OF(confinement); i++) {
-        strings_add(words, span_of(confinement[i]));
-    }
+    strings_split(words, "--unshare-all --share-net --new-session --die-with-parent", " ");
+    strings_split(words, "--cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp", " ");
     for (size_t i = 0; i < sandbox->mounts.count; i += 2) {
         add_bind(words, "--ro-bind-try", sandbox->mounts.items[i], sandbox->mounts.items[i + 1]);
     }
@@ -194,8 +188,7 @@ void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,
     add_part(words, "--bind", job_folder, FOLDER_WORK);
     add_part(words, "--bind", job_folder, FOLDER_HOME);
     add_part(words, "--bind", job_folder, FOLDER_TMP);
-    strings_add(words, SPAN("--remount-ro"));
-    strings_add(words, SPAN("/"));
+    strings_split(words, "--remount-ro /", " ");
 }
 
 void sandbox_view_release(struct sandbox_view *view)

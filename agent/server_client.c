@@ -50,18 +50,10 @@ static enum status check_answer(const char *url, const struct http_answer *answe
     }
     json_auto_t *reply = doc_parse(buf_span(&answer->body));
     const char *message = doc_text(reply, "message", NULL);
-    bool may_pass = answer->status >= 500 || answer->status == 429 || answer->status == 408;
 
     error_format(err, CAUSE_NONE, "%s answered %u: %s", url, answer->status,
                  message != NULL ? message : "that is not tfledger's answer; check any proxy");
-    return may_pass ? ST_UNAVAILABLE : ST_REFUSED;
-}
-
-static bool is_before(void *self)
-{
-    const int64_t *deadline_ms = self;
-
-    return clock_steady_ms(&system_clock) < *deadline_ms;
+    return http_status_is_transient(answer->status) ? ST_UNAVAILABLE : ST_REFUSED;
 }
 
 static enum status try_node(struct server_client *server, const char *node,
@@ -72,15 +64,13 @@ static enum status try_node(struct server_client *server, const char *node,
     SCOPED_FREE char *bearer = token == NULL ? NULL : mem_printf("Bearer %s", token);
     SCOPED_FREE char *url = mem_printf("%s%s", node, call->path);
     SCOPED(strings) headers = {0};
-    int64_t deadline_ms = clock_steady_ms(&system_clock) + call->silence_ms;
     struct http_call request = {
         .method = call->method,
         .url = url,
         .headers = &headers,
         .body = call->body,
         .reply_limit = call->reply_limit > REPLY_MAX_BYTES ? call->reply_limit : REPLY_MAX_BYTES,
-        .is_awaited = call->silence_ms > 0 ? is_before : NULL,
-        .awaited_self = &deadline_ms,
+        .timeout_ms = call->timeout_ms,
     };
 
     http_headers_add(&headers, "Authorization", bearer);

@@ -19,7 +19,7 @@ struct server_call {
     struct span body;
     const char *token;  /* NULL: the agent's. */
     size_t reply_limit; /* 0: enough for any JSON reply. */
-    int64_t silence_ms; /* After this long it turns to the next node. 0: it waits for long. */
+    int64_t timeout_ms; /* For each node. 0: it gives up only after a long silence. */
     bool retries;       /* It keeps trying through an outage. Else each node gets one try. */
 };
 

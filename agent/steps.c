@@ -27,8 +27,7 @@ struct steps {
     struct buf directory; /* Where the client runs, as a path in the job's folder. */
     struct strings environment;
     struct strings variable_files;
-    struct buf first_line; /* The start of the first line that the last command printed, apart from
-                              its debug log. */
+    struct buf first_line; /* How the last command's output starts, without its debug log. */
     bool has_first_line;
 };
 
@@ -80,18 +79,13 @@ static void take_output(void *self, struct span bytes)
     job_log_add(steps->job->log, bytes);
 }
 
-/* The client, and the words of `text`. */
-static struct strings command(const struct steps *steps, const char *text)
+/* The client's path, followed by the words of `text`. */
+static struct strings client_command(const struct steps *steps, const char *text)
 {
     struct strings words = {0};
 
     strings_add(&words, span_of(steps->view.binary));
-    while (*text != '\0') {
-        size_t len = strcspn(text, " ");
-
-        strings_add(&words, (struct span){text, len});
-        text += len + (text[len] == ' ');
-    }
+    strings_split(&words, text, " ");
     return words;
 }
 
@@ -106,7 +100,7 @@ static void add_variable_files(const struct steps *steps, struct strings *words)
 /* A command that only loads the configuration. */
 static struct strings loading_command(const struct steps *steps, const char *text)
 {
-    struct strings words = command(steps, text);
+    struct strings words = client_command(steps, text);
 
     if (binary_loads_with_variables(&steps->binary)) {
         add_variable_files(steps, &words);
@@ -124,7 +118,7 @@ static enum status run_client(struct steps *steps, const struct strings *words, 
     const char *verb = words->items[1];
     int64_t grace_ms = job->context->options->cancel_grace_ms;
     SCOPED_FREE char *folder = mem_printf("%s/%s", steps->view.folder, steps->setup.directory);
-    bool retries = strcmp(verb, "apply") == 0 || grace_ms < SHORT_GRACE_MS;
+    bool gets_full_grace = strcmp(verb, "apply") == 0 || grace_ms < SHORT_GRACE_MS;
     struct process process = {
         .wrapper = &steps->view.wrapper,
         .environment = &steps->environment,
@@ -133,7 +127,7 @@ static enum status run_client(struct steps *steps, const struct strings *words, 
         .print = take_output,
         .must_stop = must_stop,
         .self = steps,
-        .grace_ms = retries ? grace_ms : SHORT_GRACE_MS,
+        .grace_ms = gets_full_grace ? grace_ms : SHORT_GRACE_MS,
         .output = output,
         .output_max_bytes = JSON_MAX_BYTES,
     };
@@ -375,7 +369,7 @@ static enum status run_plan(struct steps *steps, struct error *err)
     struct job *job = steps->job;
     const struct job_order *order = &job->order;
     SCOPED(strings) words =
-        command(steps, "plan -input=false -lock=false -no-color -detailed-exitcode");
+        client_command(steps, "plan -input=false -lock=false -no-color -detailed-exitcode");
 
     strings_printf(&words, "-out=%s/" PLAN_FILE, steps->view.folder);
     add_variable_files(steps, &words);
@@ -408,7 +402,7 @@ static enum status run_plan(struct steps *steps, struct error *err)
 static enum status run_apply(struct steps *steps, struct error *err)
 {
     struct job *job = steps->job;
-    SCOPED(strings) words = command(steps, "apply -input=false -lock=false -no-color");
+    SCOPED(strings) words = client_command(steps, "apply -input=false -lock=false -no-color");
     enum status status = job_folder_expect_state(&job->folder, buf_text(&steps->directory),
                                                  job->order.run, job->state_name, err);
 

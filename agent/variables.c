@@ -5,7 +5,6 @@
 
 #include "agent/nofollow.h"
 #include "agent/order.h"
-#include "agent/process.h"
 #include "base/text.h"
 #include "settings/variable_name.h"
 

@@ -47,16 +47,12 @@ static _Thread_local int64_t thread_reserved;
 struct budget *budget_new(const struct budget_options *options)
 {
     struct budget *budget = mem_alloc(sizeof(*budget));
-    pthread_condattr_t steady;
 
     budget->options = *options;
     budget->pool_bytes = (int64_t)options->bytes / 4;
     budget->exclusive_bytes = (int64_t)options->bytes - budget->pool_bytes;
     pthread_mutex_init(&budget->mutex, NULL);
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&budget->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    pthread_cond_init(&budget->changed, NULL);
     TAILQ_INIT(&budget->waiters);
     return budget;
 }
@@ -186,7 +182,7 @@ static int64_t wanted_by(struct budget_account *account)
         account->meter.bytes -= used;
         used = 0;
     }
-    /* Then that block has been freed. */
+    /* A block that is larger than all that is in use has been freed. */
     if (largest > used) {
         account->meter.largest_block = largest = used;
     }
@@ -212,9 +208,9 @@ static void enqueue_waiter(struct budget *budget, struct waiter *waiter)
 static bool await_change(struct budget *budget, enum budget_priority priority,
                          const struct timespec *deadline)
 {
-    return (priority == BUDGET_UPLOAD
-                ? pthread_cond_wait(&budget->changed, &budget->mutex)
-                : pthread_cond_timedwait(&budget->changed, &budget->mutex, deadline)) == 0;
+    return (priority == BUDGET_UPLOAD ? pthread_cond_wait(&budget->changed, &budget->mutex)
+                                      : pthread_cond_clockwait(&budget->changed, &budget->mutex,
+                                                               CLOCK_MONOTONIC, deadline)) == 0;
 }
 
 static enum status await_grant(struct budget_account *account, bool may_wait, struct error *err)
@@ -285,7 +281,7 @@ enum status budget_reserve_now(size_t bytes, struct error *err)
 enum status budget_grow(struct buf *buf, size_t len, struct error *err)
 {
     bool grows = len >= buf->capacity - buf->len && buf->len + len > UNBUDGETED_BYTES;
-    /* Twice, since it may become the largest block. */
+    /* The length counts twice, since the buffer may become the account's largest block. */
     enum status status = grows ? budget_reserve(len < SIZE_MAX / 2 ? 2 * len : len, err) : ST_OK;
 
     if (status == ST_OK) {

@@ -28,7 +28,7 @@ struct budget_options {
 };
 
 struct budget *budget_new(const struct budget_options *options);
-/* Due after all its accounts are freed. NULL is fine. */
+/* All its accounts must have been freed. NULL is fine. */
 void budget_free(struct budget *budget);
 
 /* A NULL budget gives a NULL account. Every call here takes that, and it sets no limit. */
@@ -70,7 +70,7 @@ void budget_shrink(void);
 bool budget_take_thread(void);
 void budget_return_thread(void);
 
-/* For monitoring and tests. */
+/* Lets a test see what is granted, and who waits. */
 struct budget_usage {
     int64_t granted_bytes;
     size_t waiting;

@@ -32,6 +32,15 @@ struct span span_slice(struct span text, size_t offset, size_t len)
     return (struct span){text.data + offset, len < rest ? len : rest};
 }
 
+bool span_cut(struct span *rest, char separator, struct span *front)
+{
+    const char *found = rest->len == 0 ? NULL : memchr(rest->data, separator, rest->len);
+
+    *front = span_slice(*rest, 0, found == NULL ? SIZE_MAX : (size_t)(found - rest->data));
+    *rest = span_slice(*rest, front->len + 1, SIZE_MAX);
+    return found != NULL;
+}
+
 struct span span_trim(struct span text)
 {
     while (text.len > 0 && isspace((unsigned char)text.data[0])) {
@@ -165,11 +174,28 @@ void strings_release(struct strings *list)
 
 void strings_add(struct strings *list, struct span text)
 {
-    if (list->count == list->capacity) {
-        list->capacity = 2 * list->capacity + 8;
-        list->items = mem_resize(list->items, list->capacity, sizeof(char *));
-    }
+    list->items = mem_grow(list->items, list->count, sizeof(char *));
     list->items[list->count++] = span_dup(text);
+}
+
+void strings_printf(struct strings *list, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    SCOPED_FREE char *text = mem_vprintf(format, args);
+    va_end(args);
+    strings_add(list, span_of(text));
+}
+
+void strings_split(struct strings *list, const char *text, const char *separators)
+{
+    while (text != NULL && *(text += strspn(text, separators)) != '\0') {
+        struct span word = {text, strcspn(text, separators)};
+
+        strings_add(list, word);
+        text += word.len;
+    }
 }
 
 static int compare_strings(const void *a, const void *b)

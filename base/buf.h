@@ -20,6 +20,9 @@ bool span_equals(struct span a, struct span b);
 bool span_starts_with(struct span text, const char *prefix);
 /* At most `len` bytes from `offset`; SIZE_MAX takes the rest. Never out of bounds. */
 struct span span_slice(struct span text, size_t offset, size_t len);
+/* Moves what is before the first `separator` to `front`, and leaves what is after it in `rest`.
+ * False if there is no separator, and `front` then takes everything. */
+bool span_cut(struct span *rest, char separator, struct span *front);
 /* Without white space at either end. */
 struct span span_trim(struct span text);
 /* A string for the caller to free. */
@@ -55,12 +58,15 @@ void buf_move(struct buf *to, struct buf *from);
 struct strings {
     char **items;
     size_t count;
-    size_t capacity;
 };
 
 void strings_release(struct strings *list);
 /* Adds a copy. */
 void strings_add(struct strings *list, struct span text);
-/* By bytes. */
+void strings_printf(struct strings *list, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Adds each word of `text`, which may be NULL. Any run of the `separators` ends a word. */
+void strings_split(struct strings *list, const char *text, const char *separators);
+/* Sorts by bytes, as strcmp does. */
 void strings_sort(struct strings *list);
 bool strings_contain(const struct strings *list, const char *text);

@@ -46,7 +46,7 @@ static void item_free(void *pointer)
     free(item);
 }
 
-static struct item *find(struct cache *cache, const char *key)
+static struct item *find_item(struct cache *cache, const char *key)
 {
     struct item wanted = {.key = (char *)key};
     struct item **found = tfind(&wanted, &cache->by_key, compare_items);
@@ -54,7 +54,7 @@ static struct item *find(struct cache *cache, const char *key)
     return found == NULL ? NULL : *found;
 }
 
-static void drop(struct cache *cache, struct item *item)
+static void drop_item(struct cache *cache, struct item *item)
 {
     tdelete(item, &cache->by_key, compare_items);
     TAILQ_REMOVE(&cache->by_use, item, by_use);
@@ -102,9 +102,9 @@ void cache_free(struct cache *cache)
     }
 }
 
-static struct item *use(struct cache *cache, const char *key)
+static struct item *use_item(struct cache *cache, const char *key)
 {
-    struct item *item = find(cache, key);
+    struct item *item = find_item(cache, key);
 
     if (item != NULL) {
         TAILQ_REMOVE(&cache->by_use, item, by_use);
@@ -116,7 +116,7 @@ static struct item *use(struct cache *cache, const char *key)
 bool cache_get(struct cache *cache, const char *key, struct buf *value)
 {
     lock_current(cache);
-    struct item *item = use(cache, key);
+    struct item *item = use_item(cache, key);
     if (item != NULL) {
         buf_add(value, buf_span(&item->value));
     }
@@ -127,20 +127,20 @@ bool cache_get(struct cache *cache, const char *key, struct buf *value)
 void *cache_get_shared(struct cache *cache, const char *key)
 {
     lock_current(cache);
-    struct item *item = use(cache, key);
+    struct item *item = use_item(cache, key);
     void *value = item == NULL ? NULL : item->kind->share(item->shared);
     pthread_mutex_unlock(&cache->mutex);
     return value;
 }
 
-static void insert(struct cache *cache, const char *key, struct item *item)
+static void insert_item(struct cache *cache, const char *key, struct item *item)
 {
     item->key = mem_strdup(key);
 
     lock_current(cache);
-    struct item *old = find(cache, key);
+    struct item *old = find_item(cache, key);
     if (old != NULL) {
-        drop(cache, old);
+        drop_item(cache, old);
     }
     if (item_cost(item) > cache->budget_bytes / 2) {
         item_free(item);
@@ -152,7 +152,7 @@ static void insert(struct cache *cache, const char *key, struct item *item)
     for (struct item *oldest = TAILQ_FIRST(&cache->by_use), *next = NULL;
          oldest != NULL && cache->used_bytes > cache->budget_bytes; oldest = next) {
         next = TAILQ_NEXT(oldest, by_use);
-        drop(cache, oldest);
+        drop_item(cache, oldest);
     }
     pthread_mutex_unlock(&cache->mutex);
 }
@@ -162,15 +162,15 @@ void cache_put(struct cache *cache, const char *key, struct span value)
     struct item *item = mem_alloc(sizeof(*item));
 
     buf_add(&item->value, value);
-    insert(cache, key, item);
+    insert_item(cache, key, item);
 }
 
 void cache_remove(struct cache *cache, const char *key)
 {
     lock_current(cache);
-    struct item *item = find(cache, key);
+    struct item *item = find_item(cache, key);
     if (item != NULL) {
-        drop(cache, item);
+        drop_item(cache, item);
     }
     pthread_mutex_unlock(&cache->mutex);
 }
@@ -191,5 +191,5 @@ void cache_put_shared(struct cache *cache, const char *key, const struct cache_k
     struct item *item = mem_alloc(sizeof(*item));
 
     *item = (struct item){.kind = kind, .shared = kind->share(value), .shared_bytes = bytes};
-    insert(cache, key, item);
+    insert_item(cache, key, item);
 }

@@ -4,17 +4,15 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
+#include <openssl/sha.h>
 
 #include "base/text.h"
 
 struct sha256 sha256_of(struct span bytes)
 {
-    SCOPED(digest) digest = {0};
     struct sha256 out;
 
-    digest_init(&digest, DIGEST_SHA256);
-    digest_add(&digest, bytes);
-    digest_finish(&digest, out.bytes);
+    mem_check(SHA256((const unsigned char *)bytes.data, bytes.len, out.bytes));
     return out;
 }
 
@@ -70,8 +68,8 @@ void digest_add(struct digest *digest, struct span bytes)
     assert(ok == 1);
 }
 
-/* Each step of MD5 waits for the one before, which leaves most of the processor idle. Given the two
- * in turns of one block, it works on the other digest meanwhile. */
+/* Each step of MD5 depends on the one before, which leaves most of the processor idle. Alternating
+ * between the digests block by block lets the processor compute both at once. */
 void digest_add_both(struct digest *first, struct digest *second, struct span bytes)
 {
     const size_t block = 64;

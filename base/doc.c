@@ -83,6 +83,16 @@ bool doc_has_number(const json_t *list, int64_t number)
     return false;
 }
 
+bool doc_has_text(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (text_equals(json_string_value(json_array_get(list, i)), text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 json_t *doc_string(const char *text)
 {
     SCOPED(buf) valid = {0};

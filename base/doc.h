@@ -26,8 +26,9 @@ const char *doc_text(const json_t *object, const char *key, const char *fallback
 int64_t doc_number(const json_t *object, const char *key, int64_t fallback);
 bool doc_flag(const json_t *object, const char *key);
 
-/* Whether a list, which may be NULL, holds that number. */
+/* Whether a list, which may be NULL, holds that value. */
 bool doc_has_number(const json_t *list, int64_t number);
+bool doc_has_text(const json_t *list, const char *text);
 
 /* A JSON string from any bytes: those that are not UTF-8 are replaced. */
 json_t *doc_string(const char *text);

@@ -21,7 +21,7 @@ enum {
 
 static const struct {
     int code;
-    bool passing;
+    bool is_transient;
     const char *advice;
 } failures[] = {
     {ENOSPC, true, "; the disk is full, so free some space on it"},
@@ -51,7 +51,7 @@ bool file_describe_errno(const char *action, const char *path, struct error *err
     for (size_t i = 0; i < COUNT_OF(failures); i++) {
         if (failures[i].code == code) {
             error_append(err, "%s", failures[i].advice);
-            return failures[i].passing;
+            return failures[i].is_transient;
         }
     }
     return false;
@@ -133,7 +133,7 @@ enum status folder_sync(int root, const char *path, struct error *err)
     return sync_outcome(sync_names(root, path), path, err);
 }
 
-static enum status folder_secure_one(int root, const char *path, bool make, struct error *err)
+static enum status folder_sync_step(int root, const char *path, bool make, struct error *err)
 {
     SCOPED_FREE char *parent = file_folder(path);
     bool made = make && mkdirat(root, path, 0700) == 0;
@@ -156,7 +156,7 @@ static enum status folder_secure_one(int root, const char *path, bool make, stru
     return sync_outcome(code, parent, err);
 }
 
-static enum status folder_secure(int root, const char *path, bool make, struct error *err)
+static enum status folder_sync_path(int root, const char *path, bool make, struct error *err)
 {
     size_t len = strlen(path);
 
@@ -166,7 +166,7 @@ static enum status folder_secure(int root, const char *path, bool make, struct e
     for (size_t end = 1; end <= len; end++) {
         if ((end == len || path[end] == '/') && path[end - 1] != '/') {
             SCOPED_FREE char *step = span_dup((struct span){path, end});
-            enum status status = folder_secure_one(root, step, make, err);
+            enum status status = folder_sync_step(root, step, make, err);
 
             if (status != ST_OK) {
                 return status;
@@ -178,12 +178,12 @@ static enum status folder_secure(int root, const char *path, bool make, struct e
 
 enum status folder_make_at(int root, const char *path, struct error *err)
 {
-    return folder_secure(root, path, true, err);
+    return folder_sync_path(root, path, true, err);
 }
 
 enum status folder_make_durable(const char *path, struct error *err)
 {
-    return folder_secure(AT_FDCWD, path, false, err);
+    return folder_sync_path(AT_FDCWD, path, false, err);
 }
 
 enum status folder_make(const char *path, struct error *err)
@@ -216,9 +216,9 @@ bool file_write_all(int fd, struct span body)
     return true;
 }
 
-/* The kernel's own stamps move in ticks, and inode numbers are reused: without this, two contents
- * of one path could have the same status. */
-static void stamp_finely(int fd)
+/* The kernel's timestamps are coarse, and inode numbers are reused. Without this, stat() could give
+ * the same result for two contents of one path. */
+static void set_precise_mtime(int fd)
 {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
 
@@ -238,11 +238,11 @@ enum status file_draft_write(struct file_draft *draft, int root, const char *scr
         return file_failure("make a file in", scratch, err);
     }
     SCOPED(file_draft) fresh = {root, fd, mem_strdup(path), false};
-    /* The lock tells file_sweep that the writer lives. */
+    /* The lock tells file_sweep that the writer is still running. */
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 || !file_write_all(fd, body)) {
         return file_failure("write a file in", scratch, err);
     }
-    stamp_finely(fd);
+    set_precise_mtime(fd);
     if (fsync(fd) != 0) {
         return file_failure("sync a file in", scratch, err);
     }
@@ -319,7 +319,7 @@ enum status file_replace(const char *path, const char *scratch, struct span body
     return status != ST_OK ? status : file_draft_replace(&draft, path, err);
 }
 
-static void sweep_one(int folder, const char *name)
+static void remove_if_abandoned(int folder, const char *name)
 {
     SCOPED(descriptor) file = {openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)};
     struct stat info;
@@ -341,17 +341,36 @@ static void sweep_one(int folder, const char *name)
     unlinkat(folder, name, 0);
 }
 
+enum status folder_list(int folder, const char *path, struct strings *names, struct error *err)
+{
+    int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : mem_check(fdopendir(fd));
+    const struct dirent *entry = NULL;
+
+    if (listing == NULL) {
+        return file_failure("list", path, err);
+    }
+    while (errno = 0, (entry = readdir(listing)) != NULL) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            strings_add(names, span_of(entry->d_name));
+        }
+    }
+    enum status status = errno == 0 ? ST_OK : file_failure("list", path, err);
+    closedir(listing);
+    strings_sort(names);
+    return status;
+}
+
 void file_sweep(int root, const char *scratch)
 {
     SCOPED(descriptor) folder = {openat(root, scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-    struct dirent **entries = NULL;
-    int count = folder.fd < 0 ? 0 : scandirat(folder.fd, ".", &entries, NULL, NULL);
+    SCOPED(strings) names = {0};
+    struct error ignored;
 
-    for (int i = 0; i < count; i++) {
-        if (span_starts_with(span_of(entries[i]->d_name), DRAFT_PREFIX)) {
-            sweep_one(folder.fd, entries[i]->d_name);
+    folder_list(folder.fd, scratch, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        if (span_starts_with(span_of(names.items[i]), DRAFT_PREFIX)) {
+            remove_if_abandoned(folder.fd, names.items[i]);
         }
-        free(entries[i]);
     }
-    free((void *)entries);
 }

@@ -62,6 +62,8 @@ bool file_write_all(int fd, struct span body);
 /* Also syncs the folders that it finds, for whoever made them may not have. Never makes `root`. */
 enum status folder_make_at(int root, const char *path, struct error *err);
 
+/* Adds the names in an open folder, and sorts them. `path` is for messages. */
+enum status folder_list(int folder, const char *path, struct strings *names, struct error *err);
 /* Makes the names in a folder durable. */
 enum status folder_sync(int root, const char *path, struct error *err);
 

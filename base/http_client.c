@@ -15,7 +15,7 @@ enum {
     HEADERS_MAX = 256,
     CONNECT_TIMEOUT_MS = 5000,
     RECEIVE_BUFFER_BYTES = 100 << 10,
-    /* A Content-Length is only a claim, so it earns no more memory than this in advance. */
+    /* A Content-Length is only a claim, so no more than this is allocated in advance. */
     PRESIZE_MAX_BYTES = 64 << 20,
 };
 
@@ -57,9 +57,7 @@ void http_answer_release(struct http_answer *answer)
 void http_headers_add(struct strings *headers, const char *name, const char *value)
 {
     if (value != NULL) {
-        SCOPED_FREE char *line = mem_printf("%s: %s", name, value);
-
-        strings_add(headers, span_of(line));
+        strings_printf(headers, "%s: %s", name, value);
     }
 }
 
@@ -80,6 +78,11 @@ const char *http_headers_find(const struct strings *headers, const char *name)
 const char *http_answer_header(const struct http_answer *answer, const char *name)
 {
     return http_headers_find(&answer->headers, name);
+}
+
+bool http_status_is_transient(unsigned status)
+{
+    return status >= 500 || status == 408 || status == 429;
 }
 
 static void start_curl(void)
@@ -216,9 +219,10 @@ static int on_progress(void *self, curl_off_t to_receive, curl_off_t received, c
     return transfer->abandoned || (timeout_ms > 0 && now_ms - transfer->moved_at_ms > timeout_ms);
 }
 
-static void set_connection(CURL *handle, const struct http_client *client, const char *url)
+static void set_connection(CURL *handle, const struct http_client *client,
+                           const struct http_call *call)
 {
-    curl_easy_setopt(handle, CURLOPT_URL, url);
+    curl_easy_setopt(handle, CURLOPT_URL, call->url);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
     curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -230,8 +234,9 @@ static void set_connection(CURL *handle, const struct http_client *client, const
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_BYTES);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)client->connect_timeout_ms);
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "tfledger/" TFLEDGER_VERSION);
-    if (client->no_proxy || net_url_is_loopback(url)) {
+    if (client->no_proxy || net_url_is_loopback(call->url)) {
         curl_easy_setopt(handle, CURLOPT_PROXY, "");
     }
     if (client->ca_file != NULL) {
@@ -299,7 +304,8 @@ static enum status check_headers(const struct strings *headers, struct error *er
 }
 
 /* curl's detailed text can quote a URL or a proxy's password, so only that on TLS is passed on. */
-static enum status explain(const struct transfer *transfer, CURLcode code, struct error *err)
+static enum status explain_failure(const struct transfer *transfer, CURLcode code,
+                                   struct error *err)
 {
     long os_error = 0;
 
@@ -314,6 +320,8 @@ static enum status explain(const struct transfer *transfer, CURLcode code, struc
         }
         return error_set(err, ST_UNAVAILABLE, "no answer for %s",
                          units_duration(transfer->client->silence_timeout_ms).text);
+    case CURLE_OPERATION_TIMEDOUT:
+        return error_set(err, ST_UNAVAILABLE, "no answer in time");
     case CURLE_WRITE_ERROR:
         return error_set(err, ST_FAILED, "%s",
                          transfer->too_large ? "the reply is too large"
@@ -344,22 +352,6 @@ static enum status explain(const struct transfer *transfer, CURLcode code, struc
     }
 }
 
-static void prefix_with_peer(struct error *err, const char *url)
-{
-    CURLU *parsed = mem_check(curl_url());
-    char *host = NULL;
-    char *port = NULL;
-
-    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-        curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK) {
-        error_prefix(err, "%s:%s", host, port);
-    }
-    curl_free(host);
-    curl_free(port);
-    curl_url_cleanup(parsed);
-}
-
 enum status http_client_call(struct http_client *client, const struct http_call *call,
                              struct http_answer *answer, struct error *err)
 {
@@ -371,7 +363,7 @@ enum status http_client_call(struct http_client *client, const struct http_call 
     struct transfer transfer = {.client = client, .call = call, .handle = take_handle(client)};
     struct curl_slist *headers = header_list(call->headers);
 
-    set_connection(transfer.handle, client, call->url);
+    set_connection(transfer.handle, client, call);
     set_method(transfer.handle, call);
     set_callbacks(&transfer);
     curl_easy_setopt(transfer.handle, CURLOPT_HTTPHEADER, headers);
@@ -382,8 +374,12 @@ enum status http_client_call(struct http_client *client, const struct http_call 
         *answer = transfer.answer;
         answer->status = status_of(transfer.handle);
     } else {
-        status = explain(&transfer, code, err);
-        prefix_with_peer(err, call->url);
+        SCOPED(net_url) url = {0};
+
+        status = explain_failure(&transfer, code, err);
+        if (net_url_parse(&url, call->url)) {
+            error_prefix(err, "%s:%s", url.host, url.port);
+        }
         http_answer_release(&transfer.answer);
     }
     return_handle(client, transfer.handle);

@@ -24,6 +24,7 @@ struct http_call {
     struct span body;
     size_t reply_limit; /* More than this in memory is ST_FAILED. 0: no limit. */
 
+    int64_t timeout_ms; /* For the whole call, which is then ST_UNAVAILABLE. 0: no limit. */
     /* If set, is given the body of a 2xx reply as it arrives, in place of `http_answer.body`.
      * Returning false ends the call with ST_FAILED. */
     bool (*sink)(void *self, struct span bytes);
@@ -48,6 +49,9 @@ struct http_answer {
 void http_answer_release(struct http_answer *answer);
 /* The value, or NULL. Letter case in `name` does not matter. */
 const char *http_answer_header(const struct http_answer *answer, const char *name);
+
+/* Whether the same request may succeed later. */
+bool http_status_is_transient(unsigned status);
 
 struct http_client *http_client_new(const struct http_client_options *options);
 void http_client_free(struct http_client *client);

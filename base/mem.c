@@ -126,14 +126,12 @@ char *mem_printf(const char *format, ...)
 /* By itself, glibc gives back only what is at the end of its heap. */
 void mem_return_spare(void)
 {
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
-    /* One client's buffers are less, and so stay for its next request. */
+    /* One client's buffers take less than this, so they are kept for its next request. */
     const size_t kept_bytes = 8 << 20;
 
     if (mallinfo2().fordblks > kept_bytes) {
         malloc_trim(0);
     }
-#endif
 }
 
 void mem_free_at(void *pointer_address)

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* Tables cut times off at the second. Which end of it a time written as they write it stands for.
+/* Tables show times to the second. This says whether such a time means that second's start or end.
  */
 enum moment_edge {
     MOMENT_START,

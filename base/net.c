@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/buf.h"
+#include "base/text.h"
 
 bool net_host_is_loopback(const char *host)
 {
@@ -25,25 +25,57 @@ bool net_host_is_loopback(const char *host)
     return inet_pton(AF_INET6, bare, &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
 }
 
-bool net_url_is_loopback(const char *url)
+/* NULL if the URL has no such part. */
+static char *url_part(CURLU *parsed, CURLUPart which, unsigned flags)
 {
-    CURLU *parsed = mem_check(curl_url());
-    char *host = NULL;
-    bool loopback = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-                    curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-                    net_host_is_loopback(host);
+    char *part = NULL;
 
-    curl_free(host);
-    curl_url_cleanup(parsed);
-    return loopback;
+    curl_url_get(parsed, which, &part, flags);
+    char *copy = mem_strdup(part);
+    curl_free(part);
+    return copy;
 }
 
-bool net_url_is_web(const char *url)
+bool net_url_parse(struct net_url *url, const char *text)
 {
     CURLU *parsed = mem_check(curl_url());
-    bool whole = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+    bool valid = curl_url_set(parsed, CURLUPART_URL, text, 0) == CURLUE_OK;
+    SCOPED_FREE char *user = url_part(parsed, CURLUPART_USER, 0);
+    SCOPED_FREE char *password = url_part(parsed, CURLUPART_PASSWORD, 0);
+    SCOPED_FREE char *unusual_port = url_part(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
 
+    *url = (struct net_url){
+        .scheme = url_part(parsed, CURLUPART_SCHEME, 0),
+        .host = url_part(parsed, CURLUPART_HOST, 0),
+        .port = url_part(parsed, CURLUPART_PORT, CURLU_DEFAULT_PORT),
+        .path = url_part(parsed, CURLUPART_PATH, 0),
+        .has_user = user != NULL || password != NULL,
+    };
     curl_url_cleanup(parsed);
-    return whole && (span_starts_with(span_of(url), "https://") ||
-                     span_starts_with(span_of(url), "http://"));
+    if (!valid || url->host == NULL ||
+        !(text_equals(url->scheme, "http") || text_equals(url->scheme, "https"))) {
+        return false;
+    }
+    url->authority =
+        unusual_port == NULL ? mem_strdup(url->host) : mem_printf("%s:%s", url->host, unusual_port);
+    for (size_t len = span_of(url->path).len; len > 0 && url->path[len - 1] == '/'; len--) {
+        url->path[len - 1] = '\0';
+    }
+    return true;
+}
+
+void net_url_release(struct net_url *url)
+{
+    free(url->scheme);
+    free(url->host);
+    free(url->port);
+    free(url->authority);
+    free(url->path);
+}
+
+bool net_url_is_loopback(const char *text)
+{
+    SCOPED(net_url) url = {0};
+
+    return net_url_parse(&url, text) && net_host_is_loopback(url.host);
 }

@@ -7,8 +7,18 @@
  * up. */
 bool net_host_is_loopback(const char *host);
 
-/* Whether the URL's host is; false for what is not a URL. */
-bool net_url_is_loopback(const char *url);
+/* An http or https URL, taken apart. */
+struct net_url {
+    char *scheme;
+    char *host;
+    char *port;      /* The scheme's own, if the URL names none. */
+    char *authority; /* The host, and the port unless it is the scheme's own. */
+    char *path;      /* Without a final '/'. */
+    bool has_user;   /* It has a user name or a password. */
+};
 
-/* Whether it is a whole http:// or https:// URL. */
-bool net_url_is_web(const char *url);
+/* False unless `text` is such a URL. The caller releases `url` in either case. */
+bool net_url_parse(struct net_url *url, const char *text);
+void net_url_release(struct net_url *url);
+/* Whether `text` is such a URL, with a loopback host. */
+bool net_url_is_loopback(const char *text);

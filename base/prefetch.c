@@ -55,7 +55,7 @@ static void *fill_pieces(void *self)
     return NULL;
 }
 
-static void destroy(struct prefetch *prefetch)
+static void prefetch_destroy(struct prefetch *prefetch)
 {
     pthread_cond_destroy(&prefetch->moved);
     pthread_mutex_destroy(&prefetch->mutex);
@@ -73,7 +73,7 @@ struct prefetch *prefetch_new(prefetch_source *source, void *self)
     pthread_mutex_init(&prefetch->mutex, NULL);
     pthread_cond_init(&prefetch->moved, NULL);
     if (!thread_start(&prefetch->thread, fill_pieces, prefetch)) {
-        destroy(prefetch);
+        prefetch_destroy(prefetch);
         return NULL;
     }
     return prefetch;
@@ -89,7 +89,7 @@ void prefetch_free(struct prefetch *prefetch)
     pthread_cond_signal(&prefetch->moved);
     pthread_mutex_unlock(&prefetch->mutex);
     pthread_join(prefetch->thread, NULL);
-    destroy(prefetch);
+    prefetch_destroy(prefetch);
 }
 
 /* Empty at the stream's end. */

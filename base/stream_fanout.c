@@ -76,7 +76,7 @@ static void run_stage(struct fanout *fanout, size_t index)
 
 /* False if no stage is free and has work. The threads look from opposite ends, so that a stage's
  * tables mostly stay in one processor's cache. */
-static bool work(struct fanout *fanout, bool from_last)
+static bool run_free_stage(struct fanout *fanout, bool from_last)
 {
     for (size_t i = 0; i < fanout->count; i++) {
         size_t index = from_last ? fanout->count - 1 - i : i;
@@ -89,13 +89,13 @@ static bool work(struct fanout *fanout, bool from_last)
     return false;
 }
 
-static void *help(void *self)
+static void *fanout_thread(void *self)
 {
     struct fanout *fanout = self;
 
     pthread_mutex_lock(&fanout->mutex);
     for (;;) {
-        while (work(fanout, false)) {
+        while (run_free_stage(fanout, false)) {
         }
         if (fanout->ended) {
             break;
@@ -110,7 +110,7 @@ static void work_down_to(struct fanout *fanout, size_t pieces)
 {
     pthread_mutex_lock(&fanout->mutex);
     while (backlog(fanout) > pieces) {
-        if (!work(fanout, true)) {
+        if (!run_free_stage(fanout, true)) {
             pthread_cond_wait(&fanout->moved, &fanout->mutex);
         }
     }
@@ -150,13 +150,13 @@ void fanout_add(struct fanout *fanout, struct span bytes)
         if (piece->len == PIECE_BYTES) {
             hand_over(fanout);
             if (fanout->handed == 1) {
-                fanout->has_thread = thread_start(&fanout->thread, help, fanout);
+                fanout->has_thread = thread_start(&fanout->thread, fanout_thread, fanout);
             }
         }
     }
 }
 
-static void dismiss_thread(struct fanout *fanout)
+static void stop_thread(struct fanout *fanout)
 {
     if (fanout->has_thread) {
         pthread_mutex_lock(&fanout->mutex);
@@ -182,7 +182,7 @@ void fanout_free(struct fanout *fanout)
     if (fanout == NULL) {
         return;
     }
-    dismiss_thread(fanout);
+    stop_thread(fanout);
     for (size_t i = 0; i < PIECES; i++) {
         buf_release(&fanout->pieces[i]);
     }

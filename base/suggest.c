@@ -44,7 +44,7 @@ static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b
     return cost[a_len][b_len];
 }
 
-static void offer(struct suggestion *suggestion, struct span word)
+static void consider_word(struct suggestion *suggestion, struct span word)
 {
     const char *typed = suggestion->typed;
     size_t typed_len = strlen(typed);
@@ -79,7 +79,7 @@ static void offer(struct suggestion *suggestion, struct span word)
 
 void suggestion_offer(struct suggestion *suggestion, const char *word)
 {
-    offer(suggestion, span_of(word));
+    consider_word(suggestion, span_of(word));
 }
 
 void suggestion_offer_starts(struct suggestion *suggestion, const char *word,
@@ -87,7 +87,7 @@ void suggestion_offer_starts(struct suggestion *suggestion, const char *word,
 {
     for (size_t len = 0; word[len] != '\0' && len < sizeof(suggestion->kept);) {
         len += 1 + strcspn(word + len + 1, separators);
-        offer(suggestion, (struct span){word, len});
+        consider_word(suggestion, (struct span){word, len});
     }
 }
 

@@ -60,15 +60,23 @@ bool text_equals(const char *a, const char *b)
 
 bool text_list_has(const char *list, const char *word)
 {
-    for (const char *rest = list; rest[0] != '\0';) {
-        struct span item = {rest, strcspn(rest, ",")};
-
+    for (struct span rest = span_of(list), item; rest.len > 0;) {
+        span_cut(&rest, ',', &item);
         if (span_equals(item, span_of(word))) {
             return true;
         }
-        rest += item.len + (rest[item.len] == ',');
     }
     return false;
+}
+
+size_t text_count(const char *text, char wanted)
+{
+    size_t count = 0;
+
+    for (; *text != '\0'; text++) {
+        count += *text == wanted;
+    }
+    return count;
 }
 
 void text_copy(char *to, size_t size, const char *from)
@@ -178,6 +186,16 @@ bool text_add_url_decoded(struct buf *out, struct span text)
         buf_add_char(out, c);
     }
     return true;
+}
+
+bool text_add_form_decoded(struct buf *out, struct span text)
+{
+    SCOPED_FREE char *spaced = span_dup(text);
+
+    for (char *plus = strchr(spaced, '+'); plus != NULL; plus = strchr(plus, '+')) {
+        *plus = ' ';
+    }
+    return text_add_url_decoded(out, span_of(spaced));
 }
 
 void text_from_bytes_hex(char *hex, const void *bytes, size_t len)

@@ -15,9 +15,10 @@ bool text_is_plain(struct span text);
 /* Either may be NULL, which equals nothing. */
 bool text_equals(const char *a, const char *b);
 
-/* Whether it is one of the words that commas separate. */
+/* Whether `word` is in a list such as "a,b,c". */
 bool text_list_has(const char *list, const char *word);
 
+size_t text_count(const char *text, char wanted);
 /* Copies what fits, never half a character. NULL copies as empty. */
 void text_copy(char *to, size_t size, const char *from);
 
@@ -39,6 +40,8 @@ void text_add_url_encoded(struct buf *out, struct span text, const char *keep);
 
 /* Undoes percent-encoding; '+' is left alone. False for a bad escape or a NUL. */
 bool text_add_url_decoded(struct buf *out, struct span text);
+/* The same for a query or a form, where '+' is a space. */
+bool text_add_form_decoded(struct buf *out, struct span text);
 
 /* Lower case. `hex` needs room for 2 * len + 1. */
 void text_from_bytes_hex(char *hex, const void *bytes, size_t len);

@@ -1,6 +1,8 @@
 #include "base/ticker.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -10,9 +12,7 @@ struct ticker {
     void (*tick)(void *self);
     void *self;
     pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t stop_asked;
-    bool stopping;
+    sem_t stop; /* Posted once, to end the thread. */
 };
 
 static struct timespec time_after(clockid_t clock, int64_t wait_ms)
@@ -26,26 +26,16 @@ static struct timespec time_after(clockid_t clock, int64_t wait_ms)
     return until;
 }
 
-/* False once the ticker is to stop. */
-static bool wait_one_interval(struct ticker *ticker)
-{
-    struct timespec until = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
-
-    pthread_mutex_lock(&ticker->mutex);
-    while (!ticker->stopping &&
-           pthread_cond_timedwait(&ticker->stop_asked, &ticker->mutex, &until) == 0) {
-    }
-    bool go_on = !ticker->stopping;
-    pthread_mutex_unlock(&ticker->mutex);
-    return go_on;
-}
-
-static void *run(void *argument)
+static void *ticker_thread(void *argument)
 {
     struct ticker *ticker = argument;
+    struct timespec next = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
 
-    while (wait_one_interval(ticker)) {
-        ticker->tick(ticker->self);
+    while (sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &next) != 0) {
+        if (errno != EINTR) {
+            ticker->tick(ticker->self);
+            next = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
+        }
     }
     return NULL;
 }
@@ -53,51 +43,34 @@ static void *run(void *argument)
 struct ticker *ticker_new(int64_t interval_ms, void (*tick)(void *self), void *self)
 {
     struct ticker *ticker = mem_alloc(sizeof(*ticker));
-    pthread_condattr_t steady;
 
     *ticker = (struct ticker){.interval_ms = interval_ms, .tick = tick, .self = self};
-    pthread_mutex_init(&ticker->mutex, NULL);
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&ticker->stop_asked, &steady);
-    pthread_condattr_destroy(&steady);
-    /* A thread is refused for want of memory, or of something that costs as little. */
-    return mem_check(pthread_create(&ticker->thread, NULL, run, ticker) == 0 ? ticker : NULL);
-}
-
-static void ask_to_stop(struct ticker *ticker)
-{
-    pthread_mutex_lock(&ticker->mutex);
-    ticker->stopping = true;
-    pthread_cond_signal(&ticker->stop_asked);
-    pthread_mutex_unlock(&ticker->mutex);
-}
-
-static void destroy(struct ticker *ticker)
-{
-    pthread_cond_destroy(&ticker->stop_asked);
-    pthread_mutex_destroy(&ticker->mutex);
-    free(ticker);
+    sem_init(&ticker->stop, 0, 0);
+    /* Failing to start a thread is treated like running out of memory. */
+    return mem_check(pthread_create(&ticker->thread, NULL, ticker_thread, ticker) == 0 ? ticker
+                                                                                       : NULL);
 }
 
 void ticker_free(struct ticker *ticker)
 {
     if (ticker != NULL) {
-        ask_to_stop(ticker);
+        sem_post(&ticker->stop);
         pthread_join(ticker->thread, NULL);
-        destroy(ticker);
+        sem_destroy(&ticker->stop);
+        free(ticker);
     }
 }
 
 bool ticker_free_within(struct ticker *ticker, int64_t wait_ms)
 {
-    struct timespec until = time_after(CLOCK_REALTIME, wait_ms);
+    struct timespec deadline = time_after(CLOCK_REALTIME, wait_ms);
 
-    ask_to_stop(ticker);
-    if (pthread_timedjoin_np(ticker->thread, NULL, &until) != 0) {
+    sem_post(&ticker->stop);
+    if (pthread_timedjoin_np(ticker->thread, NULL, &deadline) != 0) {
         pthread_detach(ticker->thread);
         return false;
     }
-    destroy(ticker);
+    sem_destroy(&ticker->stop);
+    free(ticker);
     return true;
 }

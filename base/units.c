@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -78,89 +79,55 @@ struct units_text units_size(int64_t bytes)
     return out;
 }
 
-/* Takes one of `choices` off the front of `text`. */
-static bool take_mark(const char **text, const char *choices)
+/* Whether `text` starts like `shape`, in which 9 is any digit. Letter case does not matter. */
+static bool starts_like(const char *text, const char *shape)
 {
-    bool found = **text != '\0' && strchr(choices, **text) != NULL;
-
-    *text += found;
-    return found;
-}
-
-/* Takes exactly `len` digits off the front of `text`. */
-static bool take_field(const char **text, size_t len, int max, int *field)
-{
-    int64_t value = 0;
-
-    if (strspn(*text, DIGITS) != len || !text_to_number((struct span){*text, len}, max, &value)) {
-        return false;
+    for (; *shape != '\0'; shape++, text++) {
+        if (*shape == '9' ? !isdigit((unsigned char)*text)
+                          : toupper((unsigned char)*text) != *shape) {
+            return false;
+        }
     }
-    *text += len;
-    *field = (int)value;
     return true;
 }
 
-/* Gives the start of that day, in UTC. */
-static bool take_date(const char **text, int64_t *time_s)
+/* Takes "Z", "+01:00" or "-01:00", with nothing after it. */
+static bool parse_zone(const char *text, int *offset_s)
 {
-    int year = 0;
-    int month = 0;
-    int day = 0;
+    struct tm zone = {0};
+    bool is_offset = (starts_like(text, "+99:99") || starts_like(text, "-99:99")) &&
+                     text_equals(strptime(text + 1, "%H:%M", &zone), "");
 
-    if (!take_field(text, 4, 9999, &year) || !take_mark(text, "-") ||
-        !take_field(text, 2, 12, &month) || !take_mark(text, "-") ||
-        !take_field(text, 2, 31, &day)) {
-        return false;
-    }
-    struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    *time_s = timegm(&parts);
-    return parts.tm_mon == month - 1; /* timegm turns February 30 into March. */
+    *offset_s = (text[0] == '-' ? -1 : 1) * (zone.tm_hour * 3600 + zone.tm_min * 60);
+    return is_offset || strcasecmp(text, "Z") == 0;
 }
 
-static bool take_hours_and_minutes(const char **text, int *duration_s)
-{
-    int hours = 0;
-    int minutes = 0;
-    bool found = take_field(text, 2, 23, &hours) && take_mark(text, ":") &&
-                 take_field(text, 2, 59, &minutes);
-
-    *duration_s = hours * 3600 + minutes * 60;
-    return found;
-}
-
-static bool take_fraction(const char **text, int *fraction_ms)
-{
-    size_t digits = strspn(*text, DIGITS);
-
-    for (size_t i = 0; i < 3; i++) {
-        *fraction_ms = *fraction_ms * 10 + (i < digits ? (*text)[i] - '0' : 0);
-    }
-    *text += digits;
-    return digits > 0;
-}
-
-/* strptime will not do: it takes fields of any width, so that "26" is the year 26. */
 bool units_parse_time(const char *text, int64_t *time_ms)
 {
-    int64_t day_s = 0;
-    int minute_s = 0;
-    int seconds = 0;
+    struct tm date = {0};
+    struct tm clock = {0};
     int fraction_ms = 0;
     int offset_s = 0;
+    /* By itself, strptime takes fields of any width, so that "26" would be the year 26. */
+    const char *rest =
+        starts_like(text, "9999-99-99T99:99:99") ? strptime(text, "%F", &date) : NULL;
 
-    if (!take_date(&text, &day_s) || !take_mark(&text, "Tt") ||
-        !take_hours_and_minutes(&text, &minute_s) || !take_mark(&text, ":") ||
-        !take_field(&text, 2, 60, &seconds) ||
-        (take_mark(&text, ".") && !take_fraction(&text, &fraction_ms))) {
+    rest = rest != NULL && starts_like(rest, "T") ? strptime(rest + 1, "%T", &clock) : NULL;
+    if (rest != NULL && starts_like(rest, ".9")) {
+        size_t digits = strspn(++rest, DIGITS);
+
+        for (size_t i = 0; i < 3; i++) {
+            fraction_ms = fraction_ms * 10 + (i < digits ? rest[i] - '0' : 0);
+        }
+        rest += digits;
+    }
+    int day = date.tm_mday;
+    int64_t day_s = timegm(&date); /* This turns February 30 into a day of March. */
+    if (rest == NULL || date.tm_mday != day || clock.tm_sec > 60 || !parse_zone(rest, &offset_s)) {
         return false;
     }
-    bool west = text[0] == '-';
-    bool zoned = take_mark(&text, "Zz") ||
-                 (take_mark(&text, "+-") && take_hours_and_minutes(&text, &offset_s));
-    if (!zoned || text[0] != '\0') {
-        return false;
-    }
-    *time_ms = (day_s + minute_s + seconds + (west ? offset_s : -offset_s)) * 1000 + fraction_ms;
+    int clock_s = clock.tm_hour * 3600 + clock.tm_min * 60 + clock.tm_sec;
+    *time_ms = (day_s + clock_s - offset_s) * 1000 + fraction_ms;
     return true;
 }
 

@@ -5,7 +5,6 @@
  *     tmp/                         files that are being written */
 #include "lockd/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -266,42 +265,24 @@ static bool is_lock_file(const char *entry)
     return digits == (size_t)2 * SHA256_SIZE && strcmp(entry + digits, SUFFIX) == 0;
 }
 
-/* Sorted, since a file that is replaced meanwhile can be seen twice. */
-static enum status list_files(const struct folder *folder, struct strings *names, struct error *err)
-{
-    DIR *dir = opendir(folder->path);
-
-    if (dir == NULL) {
-        return folder_failed(folder, "list", err);
-    }
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(dir);
-        if (entry == NULL) {
-            break;
-        }
-        if (is_lock_file(entry->d_name)) {
-            strings_add(names, span_of(entry->d_name));
-        }
-    }
-    enum status status = errno == 0 ? ST_OK : folder_failed(folder, "list", err);
-    closedir(dir);
-    strings_sort(names);
-    return status;
-}
-
-static enum status folder_list(const struct folder *folder, struct lock_list *list,
-                               struct error *err)
+static enum status folder_list_locks(const struct folder *folder, struct lock_list *list,
+                                     struct error *err)
 {
     SCOPED(strings) names = {0};
     SCOPED(lock_list) found = {0};
-    enum status status = list_files(folder, &names, err);
+    SCOPED(descriptor) opened = {open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 
+    if (opened.fd < 0) {
+        return folder_failed(folder, "list", err);
+    }
+    enum status status = folder_list(opened.fd, folder->path, &names, err);
     if (status != ST_OK) {
-        return status;
+        return as_failure(status);
     }
     for (size_t i = 0; i < names.count; i++) {
-        if (i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0) {
+        /* A file that is replaced meanwhile can be listed twice. */
+        if (!is_lock_file(names.items[i]) ||
+            (i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0)) {
             continue;
         }
         SCOPED_FREE char *path = mem_printf("%s/%s", folder->path, names.items[i]);
@@ -367,7 +348,7 @@ static enum status folder_call(void *self, const struct locks_call *call, struct
     case LOCK_GET:
         return folder_get(self, call->key.name, call->holder, err);
     case LOCK_LIST:
-        return folder_list(self, call->list, err);
+        return folder_list_locks(self, call->list, err);
     case LOCK_PING:
         return folder_ping(self, err);
     default:
@@ -381,7 +362,7 @@ static void folder_inspect(void *self, struct findings *findings)
     SCOPED(lock_list) list = {0};
     struct error err;
 
-    if (folder_ping(self, &err) != ST_OK || folder_list(self, &list, &err) != ST_OK) {
+    if (folder_ping(self, &err) != ST_OK || folder_list_locks(self, &list, &err) != ST_OK) {
         findings_add(findings, FINDING_FAILURE, "locks.folder",
                      "Mend the folder, or name another with --locks.", "%s", err.message);
         return;

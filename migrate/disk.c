@@ -1,6 +1,6 @@
 #include "migrate/disk.h"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -8,21 +8,10 @@
 
 enum status disk_list(const char *folder, struct strings *names, struct error *err)
 {
-    struct dirent **found = NULL;
-    int count = scandir(folder, &found, NULL, NULL);
+    SCOPED(descriptor) opened = {open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 
-    if (count < 0) {
-        return file_failure("list", folder, err);
-    }
-    for (int i = 0; i < count; i++) {
-        if (!text_equals(found[i]->d_name, ".") && !text_equals(found[i]->d_name, "..")) {
-            strings_add(names, span_of(found[i]->d_name));
-        }
-        free(found[i]);
-    }
-    free(found);
-    strings_sort(names);
-    return ST_OK;
+    return opened.fd < 0 ? file_failure("list", folder, err)
+                         : folder_list(opened.fd, folder, names, err);
 }
 
 bool disk_has_file(const char *text, const char *name)

@@ -12,17 +12,13 @@ enum {
     SECURITY_LEVEL = 2
 };
 
-struct authority {
-    X509_STORE *store;
-};
-
-/* An expired authority stays in the chain, and gives it its end. */
-static int pass_expiry(int ok, X509_STORE_CTX *context)
+/* An expired certificate stays in the chain, so that earliest_expiry_ms can report it. */
+static int ignore_expiry(int ok, X509_STORE_CTX *context)
 {
     return ok != 0 || X509_STORE_CTX_get_error(context) == X509_V_ERR_CERT_HAS_EXPIRED;
 }
 
-enum status authority_parse(struct span pem, struct authority **authority, struct error *err)
+enum status authority_parse(struct span pem, X509_STORE **authority, struct error *err)
 {
     BIO *input = mem_check(BIO_new_mem_buf(pem.len > 0 ? pem.data : "", (int)pem.len));
     X509_STORE *store = mem_check(X509_STORE_new());
@@ -43,22 +39,13 @@ enum status authority_parse(struct span pem, struct authority **authority, struc
     /* Listing an intermediate trusts it alone, and not all that its root has signed. */
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
     X509_STORE_set_purpose(store, X509_PURPOSE_SSL_CLIENT);
-    X509_STORE_set_verify_cb(store, pass_expiry);
+    X509_STORE_set_verify_cb(store, ignore_expiry);
     X509_VERIFY_PARAM_set_auth_level(X509_STORE_get0_param(store), SECURITY_LEVEL);
-    *authority = mem_alloc(sizeof(**authority));
-    (*authority)->store = store;
+    *authority = store;
     return ST_OK;
 }
 
-void authority_free(struct authority *authority)
-{
-    if (authority != NULL) {
-        X509_STORE_free(authority->store);
-        free(authority);
-    }
-}
-
-static int64_t earliest_end_ms(STACK_OF(X509) * chain)
+static int64_t earliest_expiry_ms(STACK_OF(X509) * chain)
 {
     int64_t earliest_ms = INT64_MAX;
 
@@ -94,13 +81,13 @@ static bool read_name(const X509 *leaf, char name[HTTP_CERTIFICATE_NAME_SIZE])
     return usable;
 }
 
-static void judge(const struct authority *authority, STACK_OF(X509) * shown,
-                  struct http_certificate *certificate)
+static void verify_chain(X509_STORE *authority, STACK_OF(X509) * shown,
+                         struct http_certificate *certificate)
 {
     X509_STORE_CTX *context = mem_check(X509_STORE_CTX_new());
     X509 *leaf = sk_X509_value(shown, 0);
 
-    if (X509_STORE_CTX_init(context, authority->store, leaf, shown) != 1) {
+    if (X509_STORE_CTX_init(context, authority, leaf, shown) != 1) {
         certificate->flaw = "it cannot be checked";
     } else if (X509_verify_cert(context) != 1) {
         certificate->flaw = X509_verify_cert_error_string(X509_STORE_CTX_get_error(context));
@@ -108,13 +95,13 @@ static void judge(const struct authority *authority, STACK_OF(X509) * shown,
         certificate->flaw = "its subject needs exactly one common name, in plain text";
     } else {
         certificate->verified = true;
-        certificate->expires_ms = earliest_end_ms(X509_STORE_CTX_get0_chain(context));
+        certificate->expires_ms = earliest_expiry_ms(X509_STORE_CTX_get0_chain(context));
     }
     X509_STORE_CTX_free(context);
 }
 
-struct http_certificate authority_verify(const struct authority *authority,
-                                         const struct span *chain, size_t count)
+struct http_certificate authority_verify(X509_STORE *authority, const struct span *chain,
+                                         size_t count)
 {
     struct http_certificate certificate = {0};
     STACK_OF(X509) *shown = mem_check(sk_X509_new_null());
@@ -130,7 +117,7 @@ struct http_certificate authority_verify(const struct authority *authority,
     }
     if (count > 0 && certificate.flaw == NULL) {
         certificate.digest = sha256_to_hex(sha256_of(chain[0]));
-        judge(authority, shown, &certificate);
+        verify_chain(authority, shown, &certificate);
     }
     sk_X509_pop_free(shown, X509_free);
     ERR_clear_error();

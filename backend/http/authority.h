@@ -2,16 +2,14 @@
  * the certificate that it shows. Safe from any thread. */
 #pragma once
 
+#include <openssl/x509_vfy.h>
+
 #include "backend/http/request.h"
 
-struct authority;
+/* Gives a store for X509_STORE_free. ST_INVALID: `pem` holds no certificate, or a damaged one. */
+enum status authority_parse(struct span pem, X509_STORE **authority, struct error *err);
 
-/* ST_INVALID: `pem` holds no certificate, or a damaged one. */
-enum status authority_parse(struct span pem, struct authority **authority, struct error *err);
-/* NULL is fine. */
-void authority_free(struct authority *authority);
-
-/* `chain` is DER, the client's own first. Checks signatures, purpose and the dates of beginning.
- * The end is only reported, as the earliest in the chain, since an apply may outlast it. */
-struct http_certificate authority_verify(const struct authority *authority,
-                                         const struct span *chain, size_t count);
+/* `chain` is DER, the client's own first. Checks signatures, purpose and start dates. The earliest
+ * expiry in the chain is reported and not enforced, since an apply may outlast it. */
+struct http_certificate authority_verify(X509_STORE *authority, const struct span *chain,
+                                         size_t count);

@@ -8,25 +8,17 @@
 #include "base/ticker.h"
 
 enum {
-    PATROL_MS = 200,
+    CHECK_EVERY_MS = 200,
     /* A client that has stopped sending a refused body is waiting for the answer. */
     REFUSED_SILENCE_MS = 2000,
-    PARTING_MS = 2000,
-};
-
-enum phase {
-    PHASE_WAITING,
-    PHASE_RECEIVING,
-    PHASE_REFUSED,
-    PHASE_HANDLING,
-    PHASE_SENDING,
+    CLOSING_MS = 2000,
 };
 
 struct peer {
     struct connections *connections;
     int socket;
     _Atomic int64_t progress_ms;
-    _Atomic bool parting;
+    _Atomic bool closing;
     _Atomic int64_t paused_at_ms; /* 0 unless its clock is paused. */
     _Atomic int64_t paused_ms;    /* In this phase. */
 
@@ -34,7 +26,7 @@ struct peer {
     TAILQ_ENTRY(peer) link;
     enum phase phase;
     int64_t phase_ms;
-    struct buf last_words;
+    struct buf final_reply;
     bool admitted;
     bool dropped;
     bool timed_out;
@@ -42,7 +34,7 @@ struct peer {
 
 struct connections {
     struct connections_limits limits;
-    struct ticker *patrol;
+    struct ticker *timeout_checker;
     pthread_mutex_t mutex;
     pthread_cond_t request_ended;
     TAILQ_HEAD(, peer) peers; /* Those not dropped, by when their phase began. */
@@ -56,7 +48,7 @@ static int64_t now_ms(void)
     return clock_steady_ms(&system_clock);
 }
 
-static void unlist(struct peer *peer)
+static void unlist_peer(struct peer *peer)
 {
     if (!peer->dropped) {
         TAILQ_REMOVE(&peer->connections->peers, peer, link);
@@ -65,37 +57,37 @@ static void unlist(struct peer *peer)
     }
 }
 
-/* libmicrohttpd cannot answer in the middle of a body, so the last words go straight out. */
-static void drop(struct peer *peer)
+/* libmicrohttpd cannot answer in the middle of a body, so the final reply goes straight out. */
+static void drop_peer(struct peer *peer)
 {
-    if (peer->last_words.len > 0 && !peer->connections->limits.encrypted) {
-        send(peer->socket, peer->last_words.data, peer->last_words.len,
+    if (peer->final_reply.len > 0 && !peer->connections->limits.encrypted) {
+        send(peer->socket, peer->final_reply.data, peer->final_reply.len,
              MSG_DONTWAIT | MSG_NOSIGNAL);
     }
     shutdown(peer->socket, SHUT_RDWR);
-    unlist(peer);
+    unlist_peer(peer);
 }
 
-static void dismiss(struct peer *peer, int64_t now)
+static void time_out_peer(struct peer *peer, int64_t now)
 {
     peer->timed_out = true;
-    if (peer->connections->limits.encrypted && peer->last_words.len > 0 && !peer->parting) {
-        peer->parting = true;
+    if (peer->connections->limits.encrypted && peer->final_reply.len > 0 && !peer->closing) {
+        peer->closing = true;
         peer->phase_ms = now;
         shutdown(peer->socket, SHUT_RD);
     } else {
-        drop(peer);
+        drop_peer(peer);
     }
 }
 
-static bool has_overstayed(const struct peer *peer, int64_t now)
+static bool has_timed_out(const struct peer *peer, int64_t now)
 {
     const struct connections_limits *limits = &peer->connections->limits;
     int64_t silence_ms =
         peer->phase == PHASE_REFUSED ? REFUSED_SILENCE_MS : limits->idle_timeout_ms;
 
-    if (peer->parting) {
-        return now - peer->phase_ms > PARTING_MS;
+    if (peer->closing) {
+        return now - peer->phase_ms > CLOSING_MS;
     }
     if (peer->paused_at_ms != 0) {
         return false;
@@ -106,7 +98,7 @@ static bool has_overstayed(const struct peer *peer, int64_t now)
             now - peer->phase_ms - peer->paused_ms > limits->request_timeout_ms);
 }
 
-static void patrol(void *self)
+static void check_timeouts(void *self)
 {
     struct connections *connections = self;
     int64_t now = now_ms();
@@ -115,8 +107,8 @@ static void patrol(void *self)
     for (struct peer *peer = TAILQ_FIRST(&connections->peers), *next = NULL; peer != NULL;
          peer = next) {
         next = TAILQ_NEXT(peer, link);
-        if (has_overstayed(peer, now)) {
-            dismiss(peer, now);
+        if (has_timed_out(peer, now)) {
+            time_out_peer(peer, now);
         }
     }
     pthread_mutex_unlock(&connections->mutex);
@@ -130,13 +122,13 @@ struct connections *connections_new(const struct connections_limits *limits)
     pthread_mutex_init(&connections->mutex, NULL);
     pthread_cond_init(&connections->request_ended, NULL);
     TAILQ_INIT(&connections->peers);
-    connections->patrol = ticker_new(PATROL_MS, patrol, connections);
+    connections->timeout_checker = ticker_new(CHECK_EVERY_MS, check_timeouts, connections);
     return connections;
 }
 
 void connections_free(struct connections *connections)
 {
-    ticker_free(connections->patrol);
+    ticker_free(connections->timeout_checker);
     pthread_cond_destroy(&connections->request_ended);
     pthread_mutex_destroy(&connections->mutex);
     free(connections);
@@ -159,7 +151,8 @@ enum status connections_check_open(struct connections *connections, struct error
                : ST_OK;
 }
 
-/* Those who wait to be signed in have bounds of their own, and must not crowd others out. */
+/* Drops the connection that has been idle longest. Requests that wait for authentication are not
+ * counted: base/wait_limit.h bounds them, and they must not push other connections out. */
 static void make_room(struct connections *connections)
 {
     struct peer *oldest = NULL;
@@ -173,7 +166,7 @@ static void make_room(struct connections *connections)
         oldest = oldest == NULL && is_idle ? peer : oldest;
     }
     if (oldest != NULL && counted >= connections->limits.connections_max) {
-        drop(oldest);
+        drop_peer(oldest);
     }
 }
 
@@ -195,7 +188,7 @@ struct peer *peer_new(struct connections *connections, int socket)
     return peer;
 }
 
-static bool enter(struct peer *peer, enum phase phase, struct span last_words)
+bool peer_enter(struct peer *peer, enum phase phase, struct span final_reply)
 {
     struct connections *connections = peer->connections;
 
@@ -205,13 +198,13 @@ static bool enter(struct peer *peer, enum phase phase, struct span last_words)
         connections->requests--;
         pthread_cond_signal(&connections->request_ended);
     }
-    bool listed = !peer->dropped && !peer->parting;
+    bool listed = !peer->dropped && !peer->closing;
     if (listed) {
         peer->phase = phase;
         peer->paused_ms = 0;
         peer->progress_ms = peer->phase_ms = now_ms();
-        buf_truncate(&peer->last_words, 0);
-        buf_add(&peer->last_words, last_words);
+        buf_truncate(&peer->final_reply, 0);
+        buf_add(&peer->final_reply, final_reply);
         TAILQ_REMOVE(&connections->peers, peer, link);
         TAILQ_INSERT_TAIL(&connections->peers, peer, link);
     }
@@ -221,11 +214,11 @@ static bool enter(struct peer *peer, enum phase phase, struct span last_words)
 
 void peer_free(struct peer *peer)
 {
-    peer_waiting(peer);
+    peer_enter(peer, PHASE_WAITING, SPAN(""));
     pthread_mutex_lock(&peer->connections->mutex);
-    unlist(peer);
+    unlist_peer(peer);
     pthread_mutex_unlock(&peer->connections->mutex);
-    buf_release(&peer->last_words);
+    buf_release(&peer->final_reply);
     free(peer);
 }
 
@@ -250,31 +243,6 @@ enum status peer_admit(struct peer *peer, bool is_query, struct error *err)
     return status;
 }
 
-void peer_receiving(struct peer *peer, struct span last_words)
-{
-    enter(peer, PHASE_RECEIVING, last_words);
-}
-
-void peer_refused(struct peer *peer, struct span last_words)
-{
-    enter(peer, PHASE_REFUSED, last_words);
-}
-
-bool peer_handling(struct peer *peer)
-{
-    return enter(peer, PHASE_HANDLING, SPAN(""));
-}
-
-void peer_sending(struct peer *peer)
-{
-    enter(peer, PHASE_SENDING, SPAN(""));
-}
-
-void peer_waiting(struct peer *peer)
-{
-    enter(peer, PHASE_WAITING, SPAN(""));
-}
-
 void peer_progress(struct peer *peer)
 {
     peer->progress_ms = now_ms();
@@ -292,16 +260,16 @@ void peer_resume(struct peer *peer)
     peer->paused_at_ms = 0;
 }
 
-bool peer_is_parting(const struct peer *peer)
+bool peer_is_closing(const struct peer *peer)
 {
-    return peer->parting;
+    return peer->closing;
 }
 
-void peer_take_last_words(struct peer *peer, struct buf *words)
+void peer_take_final_reply(struct peer *peer, struct buf *reply)
 {
     pthread_mutex_lock(&peer->connections->mutex);
-    if (peer->parting) {
-        buf_move(words, &peer->last_words);
+    if (peer->closing) {
+        buf_move(reply, &peer->final_reply);
     }
     pthread_mutex_unlock(&peer->connections->mutex);
 }

@@ -1,7 +1,5 @@
 #include "backend/http/local.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 enum {
@@ -24,10 +22,7 @@ static bool deliver_reply(const struct http_call *call, struct http_reply *reply
 
     answer->status = reply->status;
     for (size_t i = 0; i + 1 < reply->headers.count; i += 2) {
-        SCOPED_FREE char *line =
-            mem_printf("%s: %s", reply->headers.items[i], reply->headers.items[i + 1]);
-
-        strings_add(&answer->headers, span_of(line));
+        http_headers_add(&answer->headers, reply->headers.items[i], reply->headers.items[i + 1]);
     }
     for (int64_t left = reply->stream.size; left > 0;) {
         size_t len = reply->stream.read(reply->stream.self, piece,
@@ -50,11 +45,11 @@ enum status http_local_call(struct http_app app, const struct http_call *call,
     text_copy(request.address, sizeof(request.address), "local");
     request.length = (int64_t)call->body.len;
     for (size_t i = 0; call->headers != NULL && i < call->headers->count; i++) {
-        struct span line = span_of(call->headers->items[i]);
-        size_t name_len = strcspn(line.data, ":");
+        struct span value = span_of(call->headers->items[i]);
+        struct span name;
 
-        http_request_add_header(&request, span_slice(line, 0, name_len),
-                                span_slice(line, name_len + strlen(": "), SIZE_MAX));
+        span_cut(&value, ':', &name);
+        http_request_add_header(&request, name, span_trim(value));
     }
     app.begin(app.self, &request);
     if (request.reply.status == 0 && call->body.len > 0) {

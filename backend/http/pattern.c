@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static struct span *slot_at(struct span pattern, struct path_parts *parts)
 {
     if (span_starts_with(pattern, "{org}")) {
@@ -35,16 +37,6 @@ static bool match_fixed(struct span pattern, struct span path, struct path_parts
     return path.len == 0;
 }
 
-static size_t count_slashes(const char *text)
-{
-    size_t count = 0;
-
-    for (; *text != '\0'; text++) {
-        count += *text == '/';
-    }
-    return count;
-}
-
 bool pattern_match(const char *pattern, const char *path, struct path_parts *parts)
 {
     const char *slot = strstr(pattern, "{name}");
@@ -66,7 +58,7 @@ bool pattern_match(const char *pattern, const char *path, struct path_parts *par
 
     /* What follows the name has a known number of segments, so count them from the end. */
     size_t name_len = rest.len;
-    for (size_t left = count_slashes(after); left > 0; left--) {
+    for (size_t left = text_count(after, '/'); left > 0; left--) {
         const char *slash = memrchr(rest.data, '/', name_len);
 
         if (slash == NULL) {

@@ -9,13 +9,9 @@
 
 static bool add_query_part(struct strings *query, struct span part)
 {
-    SCOPED_FREE char *spaced = span_dup(part);
     SCOPED(buf) decoded = {0};
+    bool valid = text_add_form_decoded(&decoded, part);
 
-    for (char *plus = strchr(spaced, '+'); plus != NULL; plus = strchr(plus, '+')) {
-        *plus = ' ';
-    }
-    bool valid = text_add_url_decoded(&decoded, span_of(spaced));
     strings_add(query, buf_span(&decoded));
     return valid;
 }
@@ -24,13 +20,11 @@ bool http_form_parse(const char *text, struct strings *pairs)
 {
     bool valid = true;
 
-    while (text[0] != '\0') {
-        struct span pair = {text, strcspn(text, "&")};
-        size_t name_len = strcspn(text, "=&");
-
-        valid &= add_query_part(pairs, span_slice(pair, 0, name_len));
-        valid &= add_query_part(pairs, span_slice(pair, name_len + 1, SIZE_MAX));
-        text += pair.len + (text[pair.len] == '&');
+    for (struct span rest = span_of(text), pair, name; rest.len > 0;) {
+        span_cut(&rest, '&', &pair);
+        span_cut(&pair, '=', &name);
+        valid &= add_query_part(pairs, name);
+        valid &= add_query_part(pairs, pair);
     }
     return valid;
 }

@@ -16,8 +16,8 @@ enum {
 
 /* The client's certificate. Zeroed: it showed none. */
 struct http_certificate {
-    bool verified;                         /* But for its end, which the reader must judge. */
-    const char *flaw;                      /* Why it is not. Static text. */
+    bool verified;                         /* Except for `expires_ms`, which the caller checks. */
+    const char *flaw;                      /* Why it is not verified. Static text. */
     char name[HTTP_CERTIFICATE_NAME_SIZE]; /* The subject's common name. */
     struct sha256_hex digest;
     int64_t expires_ms;

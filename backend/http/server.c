@@ -37,7 +37,7 @@ struct http_server {
     struct buf too_slow_reply;
 };
 
-struct visitor {
+struct socket_state {
     struct peer *peer;
     struct tls_link *link; /* NULL without TLS. */
 };
@@ -52,7 +52,7 @@ struct transfer {
     struct http_request request;
 };
 
-static void render(const struct http_reply *reply, struct buf *out)
+static void render_reply(const struct http_reply *reply, struct buf *out)
 {
     buf_printf(out, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n", reply->status,
                MHD_get_reason_phrase_for(reply->status), reply->body.len);
@@ -71,21 +71,21 @@ static void on_connection(void *self, struct MHD_Connection *connection, void **
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = self;
-    struct visitor *visitor = *context;
+    struct socket_state *state = *context;
 
     if (event != MHD_CONNECTION_NOTIFY_STARTED) {
-        tls_link_free(visitor->link);
-        peer_free(visitor->peer);
-        free(visitor);
+        tls_link_free(state->link);
+        peer_free(state->peer);
+        free(state);
         return;
     }
-    *context = visitor = mem_alloc(sizeof(*visitor));
-    visitor->peer = peer_new(server->connections, socket_of(connection));
+    *context = state = mem_alloc(sizeof(*state));
+    state->peer = peer_new(server->connections, socket_of(connection));
     if (server->tls != NULL) {
-        visitor->link = tls_link_new(
+        state->link = tls_link_new(
             server->tls,
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
-            socket_of(connection), visitor->peer);
+            socket_of(connection), state->peer);
     }
 }
 
@@ -93,12 +93,12 @@ static void on_connection(void *self, struct MHD_Connection *connection, void **
 static void *on_request_line(void *self, const char *target, struct MHD_Connection *connection)
 {
     struct transfer *transfer = mem_alloc(sizeof(*transfer));
-    const struct visitor *visitor =
+    const struct socket_state *state =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
     transfer->server = self;
-    transfer->peer = visitor->peer;
-    transfer->link = visitor->link;
+    transfer->peer = state->peer;
+    transfer->link = state->link;
     transfer->target = mem_strdup(target == NULL ? "" : target);
     return transfer;
 }
@@ -141,7 +141,7 @@ static enum MHD_Result send_reply(struct transfer *transfer, struct MHD_Connecti
         MHD_add_response_header(response, "Cache-Control", "no-store");
     }
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    peer_sending(transfer->peer);
+    peer_enter(transfer->peer, PHASE_SENDING, SPAN(""));
 
     enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
     MHD_destroy_response(response);
@@ -153,12 +153,13 @@ static void start_discarding(struct transfer *transfer)
 {
     SCOPED(buf) rendered = {0};
 
-    render(&transfer->request.reply, &rendered);
-    peer_refused(transfer->peer, buf_span(&rendered));
+    render_reply(&transfer->request.reply, &rendered);
+    peer_enter(transfer->peer, PHASE_REFUSED, buf_span(&rendered));
 }
 
-/* The request has no place meanwhile. Dropping the peer shuts its socket, which ends the wait. */
-static void hold_back(struct transfer *transfer)
+/* The request counts against no limit meanwhile. Dropping the peer shuts its socket, which ends the
+ * wait. */
+static void delay_reply(struct transfer *transfer)
 {
     struct pollfd hangup = {.fd = transfer->request.socket};
 
@@ -180,7 +181,7 @@ static enum status require_certificate(const struct http_certificate *certificat
                         certificate->verified ? "this one has expired" : flaw);
 }
 
-static enum status admit(struct transfer *transfer, struct error *err)
+static enum status check_admission(struct transfer *transfer, struct error *err)
 {
     struct http_certificate *certificate = &transfer->request.certificate;
 
@@ -192,14 +193,14 @@ static enum status admit(struct transfer *transfer, struct error *err)
     return status == ST_OK ? connections_check_open(transfer->server->connections, err) : status;
 }
 
-static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
-                             const char *method)
+static enum MHD_Result begin_request(struct transfer *transfer, struct MHD_Connection *connection,
+                                     const char *method)
 {
     struct http_server *server = transfer->server;
     struct http_request *request = &transfer->request;
     struct error err;
 
-    if (!peer_handling(transfer->peer)) {
+    if (!peer_enter(transfer->peer, PHASE_HANDLING, SPAN(""))) {
         return MHD_NO;
     }
     http_request_init(request, method, transfer->target);
@@ -211,20 +212,20 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, request);
     request->secure = transfer->link != NULL;
     proxies_find_client(&server->proxies, request);
-    if (request->reply.status == 0 && admit(transfer, &err) != ST_OK) {
+    if (request->reply.status == 0 && check_admission(transfer, &err) != ST_OK) {
         http_reply_error(&request->reply, err.cause, err.message, NULL);
     }
     transfer->begun = true;
     server->app.begin(server->app.self, request);
     if (request->reply.delay_ms > 0) {
-        hold_back(transfer);
+        delay_reply(transfer);
     }
 
     const char *expect = http_request_header(request, "Expect");
     if (request->reply.status == 0 && request->from_unauthenticated) {
-        peer_refused(transfer->peer, buf_span(&server->too_slow_reply));
+        peer_enter(transfer->peer, PHASE_REFUSED, buf_span(&server->too_slow_reply));
     } else if (request->reply.status == 0) {
-        peer_receiving(transfer->peer, buf_span(&server->too_slow_reply));
+        peer_enter(transfer->peer, PHASE_RECEIVING, buf_span(&server->too_slow_reply));
     } else if (expect != NULL && strcasecmp(expect, "100-continue") == 0) {
         return send_reply(transfer, connection);
     } else {
@@ -233,14 +234,14 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     return MHD_YES;
 }
 
-static void handle(struct transfer *transfer)
+static void handle_request(struct transfer *transfer)
 {
     const struct http_app *app = &transfer->server->app;
     struct http_request *request = &transfer->request;
 
     app->handle(app->self, request);
     if (request->reply.delay_ms > 0) {
-        hold_back(transfer);
+        delay_reply(transfer);
     }
 }
 
@@ -255,7 +256,7 @@ static enum MHD_Result on_request(void *self, struct MHD_Connection *connection,
     (void)url;
     (void)version;
     if (!transfer->begun) {
-        return begin(transfer, connection, method);
+        return begin_request(transfer, connection, method);
     }
     if (*upload_len > 0) {
         if (request->reply.status == 0) {
@@ -270,14 +271,14 @@ static enum MHD_Result on_request(void *self, struct MHD_Connection *connection,
         *upload_len = 0;
         return MHD_YES;
     }
-    if (!peer_handling(transfer->peer)) {
+    if (!peer_enter(transfer->peer, PHASE_HANDLING, SPAN(""))) {
         if (transfer->link != NULL) {
-            tls_link_part(transfer->link);
+            tls_link_send_final_reply(transfer->link);
         }
         return MHD_NO;
     }
     if (request->reply.status == 0) {
-        handle(transfer);
+        handle_request(transfer);
     }
     return send_reply(transfer, connection);
 }
@@ -301,7 +302,7 @@ static void on_completed(void *self, struct MHD_Connection *connection, void **c
         server->app.end(server->app.self, &transfer->request,
                         how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     }
-    peer_waiting(transfer->peer);
+    peer_enter(transfer->peer, PHASE_WAITING, SPAN(""));
     http_request_release(&transfer->request);
     free(transfer->target);
     free(transfer);
@@ -328,7 +329,7 @@ static void prepare_too_slow(struct http_server *server, const struct http_optio
                    units_duration(options->request_timeout_ms).text,
                    units_duration(options->idle_timeout_ms).text);
     http_reply_error(&reply, CAUSE_TOO_SLOW, server->too_slow_message, NULL);
-    render(&reply, &server->too_slow_reply);
+    render_reply(&reply, &server->too_slow_reply);
 }
 
 /* The library starts only with a certificate, or a way to get one. It is never asked, since each

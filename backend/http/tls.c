@@ -19,7 +19,7 @@ enum {
 struct tls {
     struct tls_files files;
     pthread_mutex_t mutex;
-    struct tls_edition *newest;
+    struct tls_snapshot *newest;
 };
 
 struct chain {
@@ -101,8 +101,8 @@ static enum status add_key(const char *path, const struct chain *chain,
     return status;
 }
 
-static enum status fill(const struct tls_files *files, struct tls_edition *edition,
-                        struct error *err)
+static enum status load_files(const struct tls_files *files, struct tls_snapshot *snapshot,
+                              struct error *err)
 {
     SCOPED(chain) chain = {0};
     SCOPED(buf) pem = {0};
@@ -110,12 +110,12 @@ static enum status fill(const struct tls_files *files, struct tls_edition *editi
     if (read_chain(files->cert, &chain, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "tls_cert %s", files->cert);
     }
-    if (add_key(files->key, &chain, edition->credentials, err) != ST_OK) {
+    if (add_key(files->key, &chain, snapshot->credentials, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "tls_key %s", files->key);
     }
     if (files->client_ca != NULL &&
         (read_pem(files->client_ca, &pem, err) != ST_OK ||
-         authority_parse(buf_span(&pem), &edition->authority, err) != ST_OK)) {
+         authority_parse(buf_span(&pem), &snapshot->authority, err) != ST_OK)) {
         return error_wrap(err, ST_INVALID, "tls_client_ca %s", files->client_ca);
     }
     return ST_OK;
@@ -123,22 +123,22 @@ static enum status fill(const struct tls_files *files, struct tls_edition *editi
 
 enum status tls_reload(struct tls *tls, struct error *err)
 {
-    struct tls_edition *edition = mem_alloc(sizeof(*edition));
+    struct tls_snapshot *snapshot = mem_alloc(sizeof(*snapshot));
 
-    edition->holders = 1;
-    gnutls_certificate_allocate_credentials(&edition->credentials);
-    mem_check(edition->credentials);
+    snapshot->holders = 1;
+    gnutls_certificate_allocate_credentials(&snapshot->credentials);
+    mem_check(snapshot->credentials);
 
-    enum status status = fill(&tls->files, edition, err);
+    enum status status = load_files(&tls->files, snapshot, err);
     if (status == ST_OK) {
         pthread_mutex_lock(&tls->mutex);
-        struct tls_edition *old = tls->newest;
-        edition->number = old == NULL ? 1 : old->number + 1;
-        tls->newest = edition;
+        struct tls_snapshot *old = tls->newest;
+        snapshot->number = old == NULL ? 1 : old->number + 1;
+        tls->newest = snapshot;
         pthread_mutex_unlock(&tls->mutex);
-        edition = old;
+        snapshot = old;
     }
-    tls_edition_drop(edition);
+    tls_snapshot_free(snapshot);
     return status;
 }
 
@@ -161,27 +161,27 @@ enum status tls_open(const struct tls_files *files, struct tls **opened, struct 
 void tls_free(struct tls *tls)
 {
     if (tls != NULL) {
-        tls_edition_drop(tls->newest);
+        tls_snapshot_free(tls->newest);
         pthread_mutex_destroy(&tls->mutex);
         free(tls);
     }
 }
 
-struct tls_edition *tls_edition_hold(struct tls *tls)
+struct tls_snapshot *tls_snapshot_take(struct tls *tls)
 {
     pthread_mutex_lock(&tls->mutex);
-    struct tls_edition *edition = tls->newest;
-    edition->holders++;
+    struct tls_snapshot *snapshot = tls->newest;
+    snapshot->holders++;
     pthread_mutex_unlock(&tls->mutex);
-    return edition;
+    return snapshot;
 }
 
-void tls_edition_drop(struct tls_edition *edition)
+void tls_snapshot_free(struct tls_snapshot *snapshot)
 {
-    if (edition != NULL && --edition->holders == 0) {
-        gnutls_certificate_free_credentials(edition->credentials);
-        authority_free(edition->authority);
-        free(edition);
+    if (snapshot != NULL && --snapshot->holders == 0) {
+        gnutls_certificate_free_credentials(snapshot->credentials);
+        X509_STORE_free(snapshot->authority);
+        free(snapshot);
     }
 }
 
@@ -202,7 +202,7 @@ static bool find_host_name(gnutls_x509_crt_t leaf, char host[HOST_SIZE])
 
 char *tls_url_for_clients(struct tls *tls, const char *url)
 {
-    struct tls_edition *edition = tls_edition_hold(tls);
+    struct tls_snapshot *snapshot = tls_snapshot_take(tls);
     const char *port = strrchr(url, ':');
     const char *host = url + strlen("https://");
     size_t bracket = host[0] == '[' ? 1 : 0;
@@ -211,8 +211,8 @@ char *tls_url_for_clients(struct tls *tls, const char *url)
     SCOPED(chain) chain = {0};
     char name[HOST_SIZE];
 
-    gnutls_certificate_get_x509_crt(edition->credentials, 0, &chain.items, &chain.count);
-    tls_edition_drop(edition);
+    gnutls_certificate_get_x509_crt(snapshot->credentials, 0, &chain.items, &chain.count);
+    tls_snapshot_free(snapshot);
     if (chain.count > 0 && gnutls_x509_crt_check_hostname(chain.items[0], bound) == 0 &&
         find_host_name(chain.items[0], name)) {
         return mem_printf("https://%s%s", name, port);

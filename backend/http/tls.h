@@ -25,13 +25,13 @@ enum status tls_reload(struct tls *tls, struct error *err);
 char *tls_url_for_clients(struct tls *tls, const char *url);
 
 /* What one reading of the files gave. */
-struct tls_edition {
+struct tls_snapshot {
     struct gnutls_certificate_credentials_st *credentials;
-    struct authority *authority; /* May be NULL. */
-    uint64_t number;             /* From 1. */
+    X509_STORE *authority; /* May be NULL. */
+    uint64_t number;       /* From 1. */
     _Atomic size_t holders;
 };
 
-/* The newest, which stays whole until it is dropped. */
-struct tls_edition *tls_edition_hold(struct tls *tls);
-void tls_edition_drop(struct tls_edition *edition);
+/* The newest, which stays valid until tls_snapshot_free. */
+struct tls_snapshot *tls_snapshot_take(struct tls *tls);
+void tls_snapshot_free(struct tls_snapshot *snapshot);

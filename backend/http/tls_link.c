@@ -5,33 +5,33 @@
 
 struct tls_link {
     struct tls *tls;
-    struct tls_edition *edition;
+    struct tls_snapshot *snapshot;
     gnutls_session_t session;
     int socket;
     struct peer *peer;
     struct http_certificate certificate;
-    uint64_t verified_by; /* An edition's number. */
+    uint64_t verified_by; /* A snapshot's number. */
 };
 
-void tls_link_part(struct tls_link *link)
+void tls_link_send_final_reply(struct tls_link *link)
 {
-    SCOPED(buf) words = {0};
+    SCOPED(buf) reply = {0};
 
-    peer_take_last_words(link->peer, &words);
-    if (words.len > 0) {
-        gnutls_record_send(link->session, words.data, words.len);
+    peer_take_final_reply(link->peer, &reply);
+    if (reply.len > 0) {
+        gnutls_record_send(link->session, reply.data, reply.len);
     }
 }
 
-/* The last moment to speak on the connection's own thread: once GnuTLS has seen the input end, it
- * sends nothing more. It allows a send while a receive is under way. */
-static ssize_t pull(gnutls_transport_ptr_t self, void *room, size_t len)
+/* GnuTLS sends nothing once it has seen the input end, so the final reply must go out before this
+ * returns 0. GnuTLS allows a send while a receive is under way. */
+static ssize_t read_input(gnutls_transport_ptr_t self, void *room, size_t len)
 {
     struct tls_link *link = self;
-    ssize_t got = peer_is_parting(link->peer) ? 0 : recv(link->socket, room, len, 0);
+    ssize_t got = peer_is_closing(link->peer) ? 0 : recv(link->socket, room, len, 0);
 
     if (got == 0) {
-        tls_link_part(link);
+        tls_link_send_final_reply(link);
     }
     return got;
 }
@@ -51,18 +51,18 @@ struct tls_link *tls_link_new(struct tls *tls, gnutls_session_t session, int soc
     gnutls_transport_ptr_t sender = NULL;
 
     *link = (struct tls_link){.tls = tls,
-                              .edition = tls_edition_hold(tls),
+                              .snapshot = tls_snapshot_take(tls),
                               .session = session,
                               .socket = socket,
                               .peer = peer};
-    gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, link->edition->credentials);
+    gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, link->snapshot->credentials);
     /* Even a required one is only asked for, so that its lack can be explained over HTTP. */
-    if (link->edition->authority != NULL) {
+    if (link->snapshot->authority != NULL) {
         gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
     }
     gnutls_transport_get_ptr2(session, &receiver, &sender);
     gnutls_transport_set_ptr2(session, link, sender);
-    gnutls_transport_set_pull_function(session, pull);
+    gnutls_transport_set_pull_function(session, read_input);
     gnutls_transport_set_pull_timeout_function(session, await_input);
     return link;
 }
@@ -71,7 +71,7 @@ void tls_link_free(struct tls_link *link)
 {
     if (link != NULL) {
         gnutls_credentials_clear(link->session);
-        tls_edition_drop(link->edition);
+        tls_snapshot_free(link->snapshot);
         free(link);
     }
 }
@@ -81,10 +81,10 @@ struct http_certificate tls_link_certificate(struct tls_link *link)
     unsigned count = 0;
     const gnutls_datum_t *shown = gnutls_certificate_get_peers(link->session, &count);
 
-    if (shown == NULL || link->edition->authority == NULL) {
+    if (shown == NULL || link->snapshot->authority == NULL) {
         return (struct http_certificate){0};
     }
-    struct tls_edition *newest = tls_edition_hold(link->tls);
+    struct tls_snapshot *newest = tls_snapshot_take(link->tls);
     if (link->verified_by != newest->number) {
         SCOPED_FREE struct span *chain = mem_resize(NULL, count, sizeof(*chain));
 
@@ -95,6 +95,6 @@ struct http_certificate tls_link_certificate(struct tls_link *link)
         /* One that is not valid yet may be so by the next request. */
         link->verified_by = link->certificate.verified ? newest->number : 0;
     }
-    tls_edition_drop(newest);
+    tls_snapshot_free(newest);
     return link->certificate;
 }

@@ -17,8 +17,8 @@ struct tls_link *tls_link_new(struct tls *tls, gnutls_session_t session, int soc
 /* NULL is fine. */
 void tls_link_free(struct tls_link *link);
 
-/* What the client showed, as the newest authority judges it. */
+/* What the client showed, verified against the newest tls_client_ca. */
 struct http_certificate tls_link_certificate(struct tls_link *link);
 
-/* Sends the peer its last words, if it was told to leave and has not had them. */
-void tls_link_part(struct tls_link *link);
+/* If the peer has timed out, sends its final reply, once: see peer_is_closing. */
+void tls_link_send_final_reply(struct tls_link *link);

@@ -5,7 +5,7 @@
 #include "backend/ledger/observe.h"
 #include "lockd/locks.h"
 
-/* These two give NULL if the commit is no such news. */
+/* These two give NULL if the commit calls for no such notice. */
 json_t *notice_of_commit(const struct commit *commit);
 json_t *notice_of_drop(const struct commit *commit);
 

@@ -8,9 +8,9 @@ const char *const run_outcomes[] = {"applied", "planned_and_finished", "discarde
 
 const char *run_outcome_of(const json_t *record)
 {
-    bool is_news = kind_of(record) != KIND_RUN_STEP && kind_of(record) != KIND_RUN_PURGE;
+    bool can_end_run = kind_of(record) != KIND_RUN_STEP && kind_of(record) != KIND_RUN_PURGE;
 
-    for (size_t i = 0; i < COUNT_OF(run_outcomes) && is_news; i++) {
+    for (size_t i = 0; i < COUNT_OF(run_outcomes) && can_end_run; i++) {
         if (text_equals(doc_text(record, "status", NULL), run_outcomes[i])) {
             return run_outcomes[i];
         }

@@ -9,13 +9,13 @@
 
 enum {
     ATTEMPT_MS = 10000,
-    FAREWELL_MS = 2000,
+    STOP_GRACE_MS = 2000,
     PAUSE_SLICE_MS = 50,
     REPLY_MAX_BYTES = 1024 * 1024,
 };
 
-struct parcel {
-    STAILQ_ENTRY(parcel) link;
+struct delivery {
+    STAILQ_ENTRY(delivery) link;
     char *id;
     char *event;
     struct buf body;
@@ -25,13 +25,12 @@ struct sender {
     struct sender_options options;
     struct http_client *client;
     pthread_t thread;
-    int64_t attempt_ends_ms;
+    struct sender_counts counts;
     _Atomic int64_t stop_at_ms; /* INT64_MAX until it is told to stop. */
 
     pthread_mutex_t mutex; /* Guards the rest. */
     pthread_cond_t changed;
-    STAILQ_HEAD(, parcel) queue; /* The first is under way. */
-    struct sender_tally tally;
+    STAILQ_HEAD(, delivery) queue; /* The first is under way. */
     bool overflowing;
 };
 
@@ -49,44 +48,43 @@ static bool is_awaited(void *self)
 {
     const struct sender *sender = self;
 
-    return now_ms() < sender->attempt_ends_ms && now_ms() < sender->stop_at_ms;
+    return now_ms() < sender->stop_at_ms;
 }
 
-static void add_headers(const struct sender *sender, const struct parcel *parcel,
+static void add_headers(const struct sender *sender, const struct delivery *delivery,
                         struct strings *headers)
 {
     SCOPED_FREE char *timestamp = mem_printf("%" PRId64, clock_wall_ms(&system_clock) / 1000);
 
     http_headers_add(headers, "Content-Type", "application/json");
-    http_headers_add(headers, "Tfledger-Delivery", parcel->id);
-    http_headers_add(headers, "Tfledger-Event", parcel->event);
+    http_headers_add(headers, "Tfledger-Delivery", delivery->id);
+    http_headers_add(headers, "Tfledger-Event", delivery->event);
     http_headers_add(headers, "Tfledger-Timestamp", timestamp);
     if (sender->options.secret != NULL) {
-        SCOPED_FREE char *message = mem_printf("%s.%s", timestamp, buf_text(&parcel->body));
+        SCOPED_FREE char *message = mem_printf("%s.%s", timestamp, buf_text(&delivery->body));
         struct sha256 mac = sha256_hmac(span_of(sender->options.secret), span_of(message));
-        SCOPED_FREE char *signature = mem_printf("sha256=%s", sha256_to_hex(mac).text);
-
-        http_headers_add(headers, "Tfledger-Signature", signature);
+        strings_printf(headers, "Tfledger-Signature: sha256=%s", sha256_to_hex(mac).text);
     }
 }
 
 /* ST_UNAVAILABLE: another try may help. */
-static enum status attempt(struct sender *sender, const struct parcel *parcel, struct error *err)
+static enum status post_once(struct sender *sender, const struct delivery *delivery,
+                             struct error *err)
 {
     SCOPED(strings) headers = {0};
     SCOPED(http_answer) answer = {0};
     struct http_call call = {.method = "POST",
                              .url = sender->options.url,
                              .headers = &headers,
-                             .body = buf_span(&parcel->body),
+                             .body = buf_span(&delivery->body),
                              .reply_limit = REPLY_MAX_BYTES,
+                             .timeout_ms = ATTEMPT_MS,
                              .is_awaited = is_awaited,
                              .awaited_self = sender};
 
-    add_headers(sender, parcel, &headers);
-    sender->attempt_ends_ms = now_ms() + ATTEMPT_MS;
+    add_headers(sender, delivery, &headers);
 
-    /* The client's own message names the host. */
+    /* The HTTP client's message names the host, which must not be logged, so it is replaced. */
     enum status status = http_client_call(sender->client, &call, &answer, err);
     if (status != ST_OK) {
         return error_set(
@@ -98,13 +96,12 @@ static enum status attempt(struct sender *sender, const struct parcel *parcel, s
     if (answer.status / 100 == 2) {
         return ST_OK;
     }
-    bool passing = answer.status >= 500 || answer.status == 408 || answer.status == 429;
-    return error_set(err, passing ? ST_UNAVAILABLE : ST_FAILED, "the receiver answered %u",
-                     answer.status);
+    return error_set(err, http_status_is_transient(answer.status) ? ST_UNAVAILABLE : ST_FAILED,
+                     "the receiver answered %u", answer.status);
 }
 
-static void warn(const struct sender *sender, const char *event, const char *id,
-                 const char *message)
+static void log_warning(const struct sender *sender, const char *event, const char *id,
+                        const char *message)
 {
     json_t *fields = json_object();
 
@@ -123,57 +120,55 @@ static bool pause_for(const struct sender *sender, int64_t pause_ms)
     return !is_stopping(sender);
 }
 
-static bool deliver(struct sender *sender, const struct parcel *parcel)
+static bool post_with_retries(struct sender *sender, const struct delivery *delivery)
 {
     struct error err = {.message = "the server is stopping"};
     enum status status = ST_UNAVAILABLE;
 
     for (int tries = 1; now_ms() < sender->stop_at_ms; tries++) {
-        status = attempt(sender, parcel, &err);
+        status = post_once(sender, delivery, &err);
         if (status == ST_OK) {
             return true;
         }
-        pthread_mutex_lock(&sender->mutex);
-        sender->tally.failed_attempts++;
-        pthread_mutex_unlock(&sender->mutex);
+        sender->counts.failed_attempts++;
         if (status != ST_UNAVAILABLE || tries == SENDER_ATTEMPTS) {
             break;
         }
         if (tries == 1) {
-            warn(sender, "webhook_failed", parcel->id, err.message);
+            log_warning(sender, "webhook_failed", delivery->id, err.message);
         }
         if (!pause_for(sender, sender->options.first_pause_ms << (tries - 1))) {
             break;
         }
     }
-    warn(sender, "webhook_dropped", parcel->id, err.message);
+    log_warning(sender, "webhook_dropped", delivery->id, err.message);
     return false;
 }
 
-static void *run(void *self)
+static void *sender_thread(void *self)
 {
     struct sender *sender = self;
 
     pthread_mutex_lock(&sender->mutex);
     while (!is_stopping(sender) || !STAILQ_EMPTY(&sender->queue)) {
-        struct parcel *parcel = STAILQ_FIRST(&sender->queue);
+        struct delivery *delivery = STAILQ_FIRST(&sender->queue);
 
-        if (parcel == NULL) {
+        if (delivery == NULL) {
             sender->overflowing = false;
             pthread_cond_wait(&sender->changed, &sender->mutex);
             continue;
         }
         pthread_mutex_unlock(&sender->mutex);
-        bool delivered = deliver(sender, parcel);
+        bool delivered = post_with_retries(sender, delivery);
         pthread_mutex_lock(&sender->mutex);
-        sender->tally.delivered += delivered;
-        sender->tally.given_up += !delivered;
-        sender->tally.queued--;
+        sender->counts.delivered += delivered;
+        sender->counts.given_up += !delivered;
+        sender->counts.queued--;
         STAILQ_REMOVE_HEAD(&sender->queue, link);
-        buf_release(&parcel->body);
-        free(parcel->event);
-        free(parcel->id);
-        free(parcel);
+        buf_release(&delivery->body);
+        free(delivery->event);
+        free(delivery->id);
+        free(delivery);
     }
     pthread_mutex_unlock(&sender->mutex);
     return NULL;
@@ -189,14 +184,15 @@ struct sender *sender_new(const struct sender_options *options)
     STAILQ_INIT(&sender->queue);
     pthread_mutex_init(&sender->mutex, NULL);
     pthread_cond_init(&sender->changed, NULL);
-    return mem_check(pthread_create(&sender->thread, NULL, run, sender) == 0 ? sender : NULL);
+    return mem_check(pthread_create(&sender->thread, NULL, sender_thread, sender) == 0 ? sender
+                                                                                       : NULL);
 }
 
 void sender_stop(struct sender *sender)
 {
     pthread_mutex_lock(&sender->mutex);
     if (!is_stopping(sender)) {
-        sender->stop_at_ms = now_ms() + FAREWELL_MS;
+        sender->stop_at_ms = now_ms() + STOP_GRACE_MS;
     }
     pthread_cond_signal(&sender->changed);
     pthread_mutex_unlock(&sender->mutex);
@@ -217,30 +213,28 @@ void sender_send(struct sender *sender, const char *id, const char *event, struc
     bool starts_overflowing = false;
 
     pthread_mutex_lock(&sender->mutex);
-    if (sender->tally.queued == SENDER_QUEUE_MAX) {
+    if (sender->counts.queued == SENDER_QUEUE_MAX) {
         starts_overflowing = !sender->overflowing;
         sender->overflowing = true;
-        sender->tally.overflowed++;
+        sender->counts.overflowed++;
     } else {
-        struct parcel *parcel = mem_alloc(sizeof(*parcel));
+        struct delivery *delivery = mem_alloc(sizeof(*delivery));
 
-        *parcel = (struct parcel){.id = mem_strdup(id), .event = mem_strdup(event)};
-        buf_add(&parcel->body, body);
-        STAILQ_INSERT_TAIL(&sender->queue, parcel, link);
-        sender->tally.queued++;
+        *delivery = (struct delivery){.id = mem_strdup(id), .event = mem_strdup(event)};
+        buf_add(&delivery->body, body);
+        STAILQ_INSERT_TAIL(&sender->queue, delivery, link);
+        sender->counts.queued++;
         pthread_cond_signal(&sender->changed);
     }
     pthread_mutex_unlock(&sender->mutex);
     if (starts_overflowing) {
-        warn(sender, "webhook_dropped", id,
-             "the queue is full, and drops what comes until it has room. Check the receiver");
+        log_warning(
+            sender, "webhook_dropped", id,
+            "the queue is full, and drops what comes until it has room. Check the receiver");
     }
 }
 
-struct sender_tally sender_tally(struct sender *sender)
+const struct sender_counts *sender_counts(const struct sender *sender)
 {
-    pthread_mutex_lock(&sender->mutex);
-    struct sender_tally tally = sender->tally;
-    pthread_mutex_unlock(&sender->mutex);
-    return tally;
+    return &sender->counts;
 }

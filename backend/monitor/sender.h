@@ -19,12 +19,12 @@ struct sender_options {
     const struct log *log;
 };
 
-struct sender_tally {
-    int64_t delivered;
-    int64_t failed_attempts;
-    int64_t given_up;
-    int64_t overflowed;
-    int64_t queued;
+struct sender_counts {
+    _Atomic int64_t delivered;
+    _Atomic int64_t failed_attempts;
+    _Atomic int64_t given_up;
+    _Atomic int64_t overflowed;
+    _Atomic int64_t queued;
 };
 
 struct sender *sender_new(const struct sender_options *options);
@@ -37,4 +37,4 @@ void sender_free(struct sender *sender);
 /* Never waits. With a full queue, the message is dropped. */
 void sender_send(struct sender *sender, const char *id, const char *event, struct span body);
 
-struct sender_tally sender_tally(struct sender *sender);
+const struct sender_counts *sender_counts(const struct sender *sender);

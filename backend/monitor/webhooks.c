@@ -11,7 +11,6 @@
 #include "settings/section.h"
 
 #define SECTION "webhook"
-#define SEPARATORS " \t,"
 
 enum {
     SECRET_MIN_BYTES = 16,
@@ -36,20 +35,16 @@ static enum status read_events(const struct section *section, bool wanted[KIND_C
                                struct error *err)
 {
     const struct setting_value *events = section_value(section, "events");
-    const char *rest = events->text;
-    bool is_valid = rest == NULL;
+    SCOPED(strings) names = {0};
 
-    memset(wanted, rest == NULL, KIND_COUNT * sizeof(*wanted));
-    while (rest != NULL && *(rest += strspn(rest, SEPARATORS)) != '\0') {
-        struct span word = {rest, strcspn(rest, SEPARATORS)};
-        enum kind kind = kind_named(word);
+    strings_split(&names, events->text, " \t,");
+    bool is_valid = events->text == NULL || names.count > 0;
+    memset(wanted, events->text == NULL, KIND_COUNT * sizeof(*wanted));
+    for (size_t i = 0; i < names.count; i++) {
+        enum kind kind = kind_named(span_of(names.items[i]));
 
-        is_valid = kind_table[kind].headline != NULL;
-        if (!is_valid) {
-            break;
-        }
+        is_valid &= kind_table[kind].headline != NULL;
         wanted[kind] = true;
-        rest += word.len;
     }
     if (is_valid) {
         return ST_OK;
@@ -69,8 +64,9 @@ static enum status check_section(const struct section *section, bool for_slack, 
     const struct setting_value *secret = section_value(section, "secret");
     const struct setting_value *prefix = section_value(section, "prefix");
     const struct setting_value *ca_file = section_value(section, "ca_file");
+    SCOPED(net_url) parsed = {0};
 
-    if (!net_url_is_web(url->text)) {
+    if (!net_url_parse(&parsed, url->text)) {
         error_format(err, CAUSE_NONE, "must be an https:// or http:// address");
         return section_blame(section, url, err);
     }
@@ -151,7 +147,7 @@ void webhooks_free(struct webhooks *webhooks)
     free(webhooks);
 }
 
-static bool wants(const struct hook *hook, const json_t *notice)
+static bool hook_wants(const struct hook *hook, const json_t *notice)
 {
     const char *state = field_get_text_or_null(notice, "state");
 
@@ -161,12 +157,12 @@ static bool wants(const struct hook *hook, const json_t *notice)
 }
 
 /* Takes over `notice`, which may be NULL. */
-static void announce(const struct webhooks *webhooks, json_t *notice)
+static void send_notice(const struct webhooks *webhooks, json_t *notice)
 {
     for (size_t i = 0; notice != NULL && i < webhooks->count; i++) {
         const struct hook *hook = &webhooks->hooks[i];
 
-        if (wants(hook, notice)) {
+        if (hook_wants(hook, notice)) {
             json_auto_t *payload = hook->for_slack ? notice_for_slack(notice) : json_incref(notice);
             SCOPED(buf) body = {0};
 
@@ -180,13 +176,13 @@ static void announce(const struct webhooks *webhooks, json_t *notice)
 
 void webhooks_tell_commit(void *self, const struct commit *commit)
 {
-    announce(self, notice_of_commit(commit));
-    announce(self, notice_of_drop(commit));
+    send_notice(self, notice_of_commit(commit));
+    send_notice(self, notice_of_drop(commit));
 }
 
 void webhooks_tell_stale_lock(void *self, const struct lock *lock, const char *fact)
 {
-    announce(self, notice_of_stale_lock(lock, fact));
+    send_notice(self, notice_of_stale_lock(lock, fact));
 }
 
 void webhooks_render(struct webhooks *webhooks, struct buf *out)
@@ -205,13 +201,13 @@ void webhooks_render(struct webhooks *webhooks, struct buf *out)
 
     for (size_t i = 0; i < webhooks->count; i++) {
         const char *name = webhooks->hooks[i].name;
-        struct sender_tally tally = sender_tally(webhooks->hooks[i].sender);
+        const struct sender_counts *counts = sender_counts(webhooks->hooks[i].sender);
 
-        family_add(delivered, tally.delivered, "webhook=\"%s\"", name);
-        family_add(failed, tally.failed_attempts, "webhook=\"%s\"", name);
-        family_add(dropped, tally.given_up, "webhook=\"%s\",cause=\"given_up\"", name);
-        family_add(dropped, tally.overflowed, "webhook=\"%s\",cause=\"queue_full\"", name);
-        family_add(queued, tally.queued, "webhook=\"%s\"", name);
+        family_add(delivered, counts->delivered, "webhook=\"%s\"", name);
+        family_add(failed, counts->failed_attempts, "webhook=\"%s\"", name);
+        family_add(dropped, counts->given_up, "webhook=\"%s\",cause=\"given_up\"", name);
+        family_add(dropped, counts->overflowed, "webhook=\"%s\",cause=\"queue_full\"", name);
+        family_add(queued, counts->queued, "webhook=\"%s\"", name);
     }
     buf_printf(out, "%s%s%s", failures.data, drops.data, queues.data);
 }

@@ -58,7 +58,7 @@ struct scanner {
     enum state escaped_from;
     int hex_digits; /* Still to come in an escape; 0 right after its backslash. */
 
-    size_t told_depth;         /* The visitor is told of values down to here. */
+    size_t visited_depth;      /* The visitor is told of values down to here. */
     struct scan_value *values; /* By depth. */
     const char *token;         /* Where in `chunk` the text to be told starts, or NULL. */
     bool carrying;             /* It started in an earlier chunk, and `carried` has that part. */
@@ -144,7 +144,7 @@ static void take_token(struct scanner *scanner, const char *end, struct scan_tex
     scanner->carrying = false;
 }
 
-static void tell_start(struct scanner *scanner, enum scan_type type, const char *at)
+static void visit_start(struct scanner *scanner, enum scan_type type, const char *at)
 {
     const struct scan_visitor *visitor = &scanner->visitor;
     struct scan_value *value = &scanner->values[scanner->depth];
@@ -158,7 +158,7 @@ static void tell_start(struct scanner *scanner, enum scan_type type, const char 
     scan_text_decode(&value->text, SPAN(""));
     if ((visitor->enter == NULL || visitor->enter(visitor->self, value)) &&
         scanner->depth < visitor->depth) {
-        struct scan_value *child = &scanner->values[++scanner->told_depth];
+        struct scan_value *child = &scanner->values[++scanner->visited_depth];
 
         child->index = 0;
         child->key_start = 0;
@@ -166,7 +166,7 @@ static void tell_start(struct scanner *scanner, enum scan_type type, const char 
     }
 }
 
-static void tell_end(struct scanner *scanner, const char *end)
+static void visit_end(struct scanner *scanner, const char *end)
 {
     struct scan_value *value = &scanner->values[scanner->depth];
 
@@ -177,16 +177,16 @@ static void tell_end(struct scanner *scanner, const char *end)
         take_token(scanner, value->type == SCAN_STRING ? end - 1 : end, &value->text);
     }
     value->end = offset_of(scanner, end);
-    scanner->told_depth = scanner->depth;
+    scanner->visited_depth = scanner->depth;
     if (scanner->visitor.leave != NULL) {
         scanner->visitor.leave(scanner->visitor.self, value);
     }
     value->index++;
 }
 
-STEP bool telling(const struct scanner *scanner)
+STEP bool is_visited(const struct scanner *scanner)
 {
-    return __builtin_expect(scanner->depth <= scanner->told_depth, false);
+    return __builtin_expect(scanner->depth <= scanner->visited_depth, false);
 }
 
 STEP void fail(struct scanner *scanner, struct cursor *cursor, const char *expected)
@@ -263,16 +263,16 @@ STEP bool skip_text(struct cursor *cursor)
 STEP void start_value(struct scanner *scanner, struct cursor *cursor, enum scan_type type,
                       enum state state)
 {
-    if (telling(scanner)) {
-        tell_start(scanner, type, cursor->at);
+    if (is_visited(scanner)) {
+        visit_start(scanner, type, cursor->at);
     }
     cursor->state = state;
 }
 
 STEP void end_value(struct scanner *scanner, struct cursor *cursor)
 {
-    if (telling(scanner)) {
-        tell_end(scanner, cursor->at);
+    if (is_visited(scanner)) {
+        visit_end(scanner, cursor->at);
     }
     cursor->state = AT_COMMA;
 }
@@ -351,7 +351,7 @@ STEP void read_key(struct scanner *scanner, struct cursor *cursor)
         fail(scanner, cursor, "a key in double quotes");
         return;
     }
-    if (telling(scanner)) {
+    if (is_visited(scanner)) {
         scanner->values[scanner->depth].key_start = offset_of(scanner, cursor->at);
         scanner->token = cursor->at + 1;
     }
@@ -378,7 +378,7 @@ STEP void read_text_stop(struct scanner *scanner, struct cursor *cursor)
         cursor->at++;
         end_value(scanner, cursor);
     } else if (*cursor->at == '"') {
-        if (telling(scanner)) {
+        if (is_visited(scanner)) {
             take_token(scanner, cursor->at, &scanner->values[scanner->depth].key);
         }
         cursor->at++;
@@ -476,7 +476,7 @@ STEP void read_number(struct scanner *scanner, struct cursor *cursor)
 }
 
 /* The steps stand in the order in which they mostly follow each other. */
-STEP enum state run(struct scanner *scanner, struct cursor cursor)
+STEP enum state run_steps(struct scanner *scanner, struct cursor cursor)
 {
     while (cursor.at < cursor.end && cursor.state != FAILED) {
         if (cursor.state == AT_KEY && skip_space(&cursor)) {
@@ -518,9 +518,10 @@ void scanner_add(struct scanner *scanner, struct span bytes)
     scanner->chunk = bytes.data;
     scanner->token = scanner->carrying ? bytes.data : NULL;
     /* Two calls, so that each is compiled for its own method. */
-    scanner->state = scanner->method == SCAN_VECTOR
-                         ? run(scanner, (struct cursor){bytes.data, end, scanner->state, true})
-                         : run(scanner, (struct cursor){bytes.data, end, scanner->state, false});
+    scanner->state =
+        scanner->method == SCAN_VECTOR
+            ? run_steps(scanner, (struct cursor){bytes.data, end, scanner->state, true})
+            : run_steps(scanner, (struct cursor){bytes.data, end, scanner->state, false});
     if (scanner->token != NULL) {
         if ((scanner->state == IN_ESCAPE ? scanner->escaped_from : scanner->state) == IN_STRING) {
             tap_string(scanner, end);

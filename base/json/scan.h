@@ -28,12 +28,11 @@ struct scan_value {
     size_t depth;                    /* 0 for the document itself. */
     int64_t index;                   /* Among its parent's elements or members. */
     enum scan_type type;
-    int64_t start;        /* The offset of its first byte. */
-    int64_t end;          /* The offset after its last byte. Set for `leave`. */
-    int64_t key_start;    /* The offset of its key's opening quote, if it has a key. */
-    struct scan_text key; /* Empty unless its parent is an object. */
-    struct scan_text
-        text; /* A scalar's: a string decoded, any other as written. Set for `leave`. */
+    int64_t start;         /* The offset of its first byte. */
+    int64_t end;           /* The offset after its last byte. Set for `leave`. */
+    int64_t key_start;     /* The offset of its key's opening quote, if it has a key. */
+    struct scan_text key;  /* Empty unless its parent is an object. */
+    struct scan_text text; /* For `leave`: a string decoded, another scalar as written. */
 };
 
 /* Is told of values as they come, so also of those before a fault. */

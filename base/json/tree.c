@@ -44,7 +44,7 @@ void tree_release(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-static void *keep(struct tree *tree, const void *bytes, size_t len)
+static void *copy_to_arena(struct tree *tree, const void *bytes, size_t len)
 {
     struct tree_block *block = tree->blocks;
     size_t room = (len + alignof(struct tree_node) - 1) / alignof(struct tree_node) *
@@ -66,7 +66,7 @@ static bool is_space(char byte)
     return (unsigned char)byte <= ' ';
 }
 
-/* Only valid JSON comes here, so commas and colons say nothing. */
+/* Only valid JSON comes here, so commas and colons need no checking. */
 static void skip_separators(struct parser *parser)
 {
     const char *at = parser->at;
@@ -112,7 +112,7 @@ static struct span parse_key(struct parser *parser)
         SCOPED(buf) decoded = {0};
 
         scan_text_add_unescaped(&decoded, key);
-        key = (struct span){keep(parser->tree, decoded.data, decoded.len), decoded.len};
+        key = (struct span){copy_to_arena(parser->tree, decoded.data, decoded.len), decoded.len};
     }
     skip_separators(parser);
     return key;
@@ -199,7 +199,7 @@ static void parse_children(struct parser *parser, struct tree_node *node, size_t
         if (node->type == SCAN_OBJECT) {
             node->count = sort_members(tree->pending + first, node->count);
         }
-        node->children = keep(tree, tree->pending + first, node->count * sizeof(*node));
+        node->children = copy_to_arena(tree, tree->pending + first, node->count * sizeof(*node));
     }
     tree->pending_count = first;
 }
@@ -246,7 +246,7 @@ const struct tree_node *tree_parse(struct tree *tree, struct span json)
     }
     skip_separators(&parser);
     parse_value(&parser, &root, 0);
-    return keep(tree, &root, sizeof(root));
+    return copy_to_arena(tree, &root, sizeof(root));
 }
 
 size_t tree_memory_bytes(struct span json)

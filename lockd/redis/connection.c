@@ -111,8 +111,8 @@ static enum status read_reply(struct redis_connection *connection, redisReply **
     return redis_reply_unexpected(err);
 }
 
-static enum status exchange(struct redis_connection *connection, struct redis_batch *batch,
-                            struct error *err)
+static enum status exchange_batch(struct redis_connection *connection, struct redis_batch *batch,
+                                  struct error *err)
 {
     enum status status = redis_stream_send(connection->stream, buf_span(&batch->request), err);
 
@@ -124,12 +124,12 @@ static enum status exchange(struct redis_connection *connection, struct redis_ba
 }
 
 /* `batch` ends up holding this one command, and its reply. */
-static enum status ask(struct redis_connection *connection, const char *const *words,
-                       struct redis_batch *batch, struct error *err)
+static enum status run_command(struct redis_connection *connection, const char *const *words,
+                               struct redis_batch *batch, struct error *err)
 {
     redis_batch_release(batch);
     redis_batch_add(batch, words);
-    enum status status = exchange(connection, batch, err);
+    enum status status = exchange_batch(connection, batch, err);
     return status == ST_OK ? redis_reply_check(batch->replies[0], err) : status;
 }
 
@@ -144,7 +144,7 @@ static enum status log_in(struct redis_connection *connection, struct error *err
     }
     redis_batch_add(&batch, login->user == NULL ? REDIS_WORDS("AUTH", password)
                                                 : REDIS_WORDS("AUTH", login->user, password));
-    enum status status = exchange(connection, &batch, err);
+    enum status status = exchange_batch(connection, &batch, err);
     return status == ST_OK ? redis_reply_check_login(batch.replies[0], err) : status;
 }
 
@@ -169,7 +169,7 @@ static enum status check_mode(const redisReply *hello, bool want_sentinel, struc
                          : "it is a sentinel; write the URL as redis+sentinel://HOST:PORT/MASTER");
 }
 
-static enum status connect_anew(struct redis_connection *connection, struct error *err)
+static enum status connect_and_log_in(struct redis_connection *connection, struct error *err)
 {
     const struct redis_login *login = &connection->login;
     SCOPED(redis_batch) batch = {0};
@@ -182,7 +182,7 @@ static enum status connect_anew(struct redis_connection *connection, struct erro
     connection->reader = mem_check(redisReaderCreate());
     status = log_in(connection, err);
     if (status == ST_OK) {
-        status = ask(connection, REDIS_HELLO, &batch, err);
+        status = run_command(connection, REDIS_HELLO, &batch, err);
     }
     if (status == ST_OK) {
         status = check_mode(batch.replies[0], login->sentinel, err);
@@ -190,7 +190,7 @@ static enum status connect_anew(struct redis_connection *connection, struct erro
     if (status == ST_OK && login->database != 0) {
         SCOPED_FREE char *number = mem_printf("%" PRId64, login->database);
 
-        status = ask(connection, REDIS_WORDS("SELECT", number), &batch, err);
+        status = run_command(connection, REDIS_WORDS("SELECT", number), &batch, err);
     }
     return status;
 }
@@ -198,15 +198,15 @@ static enum status connect_anew(struct redis_connection *connection, struct erro
 enum status redis_connection_run(struct redis_connection *connection, struct redis_batch *batch,
                                  struct error *err)
 {
-    struct error of_old;
+    struct error ignored;
 
-    if (connection->stream != NULL && exchange(connection, batch, &of_old) == ST_OK) {
+    if (connection->stream != NULL && exchange_batch(connection, batch, &ignored) == ST_OK) {
         return ST_OK;
     }
     disconnect(connection);
-    enum status status = connect_anew(connection, err);
+    enum status status = connect_and_log_in(connection, err);
     if (status == ST_OK) {
-        status = exchange(connection, batch, err);
+        status = exchange_batch(connection, batch, err);
     }
     if (status != ST_OK) {
         disconnect(connection);

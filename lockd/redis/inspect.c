@@ -24,7 +24,7 @@ static char *printable(struct span text)
     SCOPED(buf) shown = {0};
 
     text_add_printable(&shown, text);
-    return mem_strdup(buf_text(&shown));
+    return buf_detach(&shown);
 }
 
 /* NULL if INFO lacks it, or was denied. */

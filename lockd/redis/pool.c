@@ -149,7 +149,7 @@ void redis_pool_return(struct redis_pool *pool, struct redis_connection *connect
         /* The host name may lead elsewhere by now, and the idle ones would not notice. */
         close_idle(pool);
         if (pool->sentinels != NULL) {
-            redis_sentinels_doubt(pool->sentinels);
+            redis_sentinels_invalidate(pool->sentinels);
         }
     }
     pthread_mutex_lock(&pool->mutex);

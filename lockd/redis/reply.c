@@ -75,7 +75,7 @@ bool redis_reply_is_error(const redisReply *reply, const char *prefix)
 }
 
 /* An error that is not known is told as `otherwise`, or else quoted. */
-static enum status check(const redisReply *reply, const char *otherwise, struct error *err)
+static enum status explain_error(const redisReply *reply, const char *otherwise, struct error *err)
 {
     SCOPED(buf) quoted = {0};
 
@@ -102,15 +102,16 @@ static enum status check(const redisReply *reply, const char *otherwise, struct 
 
 enum status redis_reply_check(const redisReply *reply, struct error *err)
 {
-    return check(reply, NULL, err);
+    return explain_error(reply, NULL, err);
 }
 
 enum status redis_reply_check_login(const redisReply *reply, struct error *err)
 {
-    return check(reply,
-                 "it refused AUTH; check the user and password, and that it is Redis 6 or later, "
-                 "or Valkey",
-                 err);
+    return explain_error(
+        reply,
+        "it refused AUTH; check the user and password, and that it is Redis 6 or later, "
+        "or Valkey",
+        err);
 }
 
 enum status redis_reply_unexpected(struct error *err)

@@ -6,8 +6,8 @@ enum {
     ANSWER_LIFE_MS = 250,
     /* A silent sentinel costs a request this much... */
     TIMEOUT_MAX_MS = 1000,
-    /* ...so it is then left alone for a while, as long as the primary works. */
-    REST_MS = 10000,
+    /* ...so it is then skipped for a while, as long as the primary works. */
+    SKIP_MS = 10000,
     /* With fewer, the loss of one leaves no majority to fail over. */
     ENOUGH_SENTINELS = 3
 };
@@ -19,7 +19,7 @@ struct answer {
 
 struct sentinel {
     struct redis_connection *connection;
-    int64_t rests_until_ms;
+    int64_t skip_until_ms;
 };
 
 struct redis_sentinels {
@@ -33,7 +33,7 @@ struct redis_sentinels {
     bool asking;
     uint64_t rounds;
     int64_t asked_ms;
-    bool doubted;
+    bool is_stale;
     enum status status; /* ST_OK from the first answer on; until then `failure` says why not. */
     struct error failure;
     struct answer answer;
@@ -44,18 +44,20 @@ struct redis_sentinels *redis_sentinels_new(const struct redis_url *url,
                                             const struct clock *clock)
 {
     struct redis_sentinels *sentinels = mem_alloc(sizeof(*sentinels));
-    struct redis_login no_retry = *login;
+    struct redis_login with_short_timeout = *login;
 
-    no_retry.timeout_ms = login->timeout_ms < TIMEOUT_MAX_MS ? login->timeout_ms : TIMEOUT_MAX_MS;
+    with_short_timeout.timeout_ms =
+        login->timeout_ms < TIMEOUT_MAX_MS ? login->timeout_ms : TIMEOUT_MAX_MS;
     sentinels->master = url->master;
     sentinels->clock = clock;
     sentinels->count = url->host_count;
     for (size_t i = 0; i < url->host_count; i++) {
-        sentinels->members[i].connection = redis_connection_new(&url->hosts[i], &no_retry);
+        sentinels->members[i].connection =
+            redis_connection_new(&url->hosts[i], &with_short_timeout);
     }
     pthread_mutex_init(&sentinels->mutex, NULL);
     pthread_cond_init(&sentinels->round_ended, NULL);
-    sentinels->doubted = true;
+    sentinels->is_stale = true;
     sentinels->status = ST_UNAVAILABLE;
     return sentinels;
 }
@@ -100,8 +102,8 @@ static enum status read_answer(const struct redis_batch *batch, const char *mast
     return ST_OK;
 }
 
-static enum status ask_one(struct redis_connection *connection, const char *master,
-                           struct answer *answer, struct error *err)
+static enum status ask_sentinel(struct redis_connection *connection, const char *master,
+                                struct answer *answer, struct error *err)
 {
     SCOPED(redis_batch) batch = {0};
 
@@ -123,18 +125,19 @@ struct round {
 };
 
 /* All are asked, since one that is cut off with the old primary goes on naming it. */
-static void ask_all(struct redis_sentinels *sentinels, bool even_resting, struct round *round)
+static void ask_sentinels(struct redis_sentinels *sentinels, bool include_skipped,
+                          struct round *round)
 {
     for (size_t i = 0; i < sentinels->count; i++) {
         struct sentinel *member = &sentinels->members[i];
         struct answer answer = {0};
         struct error err;
 
-        if (!even_resting && clock_steady_ms(sentinels->clock) < member->rests_until_ms) {
+        if (!include_skipped && clock_steady_ms(sentinels->clock) < member->skip_until_ms) {
             continue;
         }
-        enum status status = ask_one(member->connection, sentinels->master, &answer, &err);
-        member->rests_until_ms = status == ST_OK ? 0 : clock_steady_ms(sentinels->clock) + REST_MS;
+        enum status status = ask_sentinel(member->connection, sentinels->master, &answer, &err);
+        member->skip_until_ms = status == ST_OK ? 0 : clock_steady_ms(sentinels->clock) + SKIP_MS;
         if (status != ST_OK && round->status != ST_FAILED) {
             round->status = status;
             round->failure = err;
@@ -146,24 +149,24 @@ static void ask_all(struct redis_sentinels *sentinels, bool even_resting, struct
 }
 
 /* Called with the mutex, which it gives up while it asks. */
-static void run_round(struct redis_sentinels *sentinels, bool even_resting, struct round *round)
+static void run_round(struct redis_sentinels *sentinels, bool include_skipped, struct round *round)
 {
-    bool doubted = sentinels->doubted;
+    bool is_stale = sentinels->is_stale;
 
     sentinels->asking = true;
     pthread_mutex_unlock(&sentinels->mutex);
-    ask_all(sentinels, even_resting || doubted, round);
+    ask_sentinels(sentinels, include_skipped || is_stale, round);
     pthread_mutex_lock(&sentinels->mutex);
 
-    if (round->answers > 0 && (doubted || round->newest.epoch >= sentinels->answer.epoch)) {
+    if (round->answers > 0 && (is_stale || round->newest.epoch >= sentinels->answer.epoch)) {
         sentinels->answer = round->newest;
         sentinels->status = ST_OK;
     } else if (sentinels->status != ST_OK) {
         sentinels->status = round->status;
         sentinels->failure = round->failure;
     }
-    if (doubted) {
-        sentinels->doubted = sentinels->status != ST_OK;
+    if (is_stale) {
+        sentinels->is_stale = sentinels->status != ST_OK;
     }
     sentinels->asking = false;
     sentinels->asked_ms = clock_steady_ms(sentinels->clock);
@@ -181,10 +184,10 @@ enum status redis_sentinels_find(struct redis_sentinels *sentinels, struct redis
     if (sentinels->asking) {
         uint64_t seen = sentinels->rounds;
 
-        while (sentinels->rounds == seen && (sentinels->doubted || age_ms > 2 * ANSWER_LIFE_MS)) {
+        while (sentinels->rounds == seen && (sentinels->is_stale || age_ms > 2 * ANSWER_LIFE_MS)) {
             pthread_cond_wait(&sentinels->round_ended, &sentinels->mutex);
         }
-    } else if (sentinels->doubted || age_ms >= ANSWER_LIFE_MS) {
+    } else if (sentinels->is_stale || age_ms >= ANSWER_LIFE_MS) {
         run_round(sentinels, false, &(struct round){0});
     }
     enum status status = sentinels->status;
@@ -198,10 +201,10 @@ enum status redis_sentinels_find(struct redis_sentinels *sentinels, struct redis
     return status;
 }
 
-void redis_sentinels_doubt(struct redis_sentinels *sentinels)
+void redis_sentinels_invalidate(struct redis_sentinels *sentinels)
 {
     pthread_mutex_lock(&sentinels->mutex);
-    sentinels->doubted = true;
+    sentinels->is_stale = true;
     pthread_mutex_unlock(&sentinels->mutex);
 }
 

@@ -17,7 +17,7 @@ enum status redis_sentinels_find(struct redis_sentinels *sentinels, struct redis
                                  struct error *err);
 
 /* The primary has failed: the next search asks again, and takes even an older answer. */
-void redis_sentinels_doubt(struct redis_sentinels *sentinels);
+void redis_sentinels_invalidate(struct redis_sentinels *sentinels);
 
 /* Adds how many of them answer. */
 void redis_sentinels_inspect(struct redis_sentinels *sentinels, struct findings *findings);

@@ -42,7 +42,7 @@ static void start_deadline(struct redis_stream *stream)
 }
 
 /* False with errno set. */
-static bool await(const struct redis_stream *stream, short event)
+static bool await_socket(const struct redis_stream *stream, short event)
 {
     for (;;) {
         int64_t left_ms = stream->deadline_ms - clock_steady_ms(&system_clock);
@@ -66,7 +66,7 @@ static bool socket_send(struct redis_stream *stream, const char *bytes, size_t l
         if (sent >= 0) {
             bytes += sent;
             len -= (size_t)sent;
-        } else if (errno != EAGAIN || !await(stream, POLLOUT)) {
+        } else if (errno != EAGAIN || !await_socket(stream, POLLOUT)) {
             stream->failure = errno;
             return false;
         }
@@ -76,7 +76,7 @@ static bool socket_send(struct redis_stream *stream, const char *bytes, size_t l
 
 static bool socket_receive(struct redis_stream *stream, char *bytes, size_t room, size_t *len)
 {
-    while (await(stream, POLLIN)) {
+    while (await_socket(stream, POLLIN)) {
         ssize_t received = recv(stream->fd, bytes, room, 0);
 
         if (received > 0) {
@@ -211,7 +211,7 @@ static int connect_to(struct redis_stream *stream, const struct addrinfo *candid
     setsockopt(stream->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
     start_deadline(stream);
     if (connect(stream->fd, candidate->ai_addr, candidate->ai_addrlen) != 0 &&
-        (errno != EINPROGRESS || !await(stream, POLLOUT) ||
+        (errno != EINPROGRESS || !await_socket(stream, POLLOUT) ||
          getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &failure, &size) != 0)) {
         failure = errno;
     }

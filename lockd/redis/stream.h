@@ -5,7 +5,7 @@
 #include "lockd/redis.h"
 #include "lockd/redis/url.h"
 
-/* Whom to trust, and what to show. Safe to share between threads. */
+/* The trusted authorities and the client certificate. Safe to share between threads. */
 struct redis_tls;
 struct redis_stream;
 

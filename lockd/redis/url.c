@@ -42,19 +42,8 @@ bool redis_address_set(struct redis_address *address, struct span host, struct s
     return true;
 }
 
-/* Takes what is before the first `separator` off the front, and that too. False if there is none,
- * and then takes all. */
-static bool cut(struct span *rest, char separator, struct span *front)
-{
-    const char *found = rest->len == 0 ? NULL : memchr(rest->data, separator, rest->len);
-
-    *front = span_slice(*rest, 0, found == NULL ? SIZE_MAX : (size_t)(found - rest->data));
-    *rest = span_slice(*rest, front->len + 1, SIZE_MAX);
-    return found != NULL;
-}
-
 /* Leaves `decoded` alone if there is no text. */
-static bool decode(struct span text, char **decoded)
+static bool decode_part(struct span text, char **decoded)
 {
     SCOPED(buf) bytes = {0};
 
@@ -75,12 +64,12 @@ static bool parse_address(struct span text, const char *default_port, struct red
 
     if (span_starts_with(text, "[")) {
         text = span_slice(text, 1, SIZE_MAX);
-        if (!cut(&text, ']', &host)) {
+        if (!span_cut(&text, ']', &host)) {
             return false;
         }
-        has_port = cut(&text, ':', &between);
+        has_port = span_cut(&text, ':', &between);
     } else {
-        has_port = cut(&text, ':', &host);
+        has_port = span_cut(&text, ':', &host);
     }
     return between.len == 0 &&
            redis_address_set(address, host, has_port ? text : span_of(default_port));
@@ -92,7 +81,7 @@ static enum status parse_hosts(struct span text, bool sentinel, struct redis_url
     for (bool more = true; more; url->host_count++) {
         struct span one;
 
-        more = cut(&text, ',', &one);
+        more = span_cut(&text, ',', &one);
         if (more && !sentinel) {
             return error_set(err, ST_INVALID,
                              "it names several hosts; name one, or use redis+sentinel://");
@@ -115,8 +104,8 @@ static enum status parse_path(struct span text, bool sentinel, struct redis_url 
     if (sentinel) {
         struct span master;
 
-        cut(&text, '/', &master);
-        if (!decode(master, &url->master) || url->master == NULL ||
+        span_cut(&text, '/', &master);
+        if (!decode_part(master, &url->master) || url->master == NULL ||
             !text_is_plain(span_of(url->master))) {
             return error_set(err, ST_INVALID,
                              "end it with /MASTER, the name that the sentinels monitor");
@@ -128,7 +117,7 @@ static enum status parse_path(struct span text, bool sentinel, struct redis_url 
     return ST_OK;
 }
 
-static enum status parse(const char *text, struct redis_url *url, struct error *err)
+static enum status parse_url(const char *text, struct redis_url *url, struct error *err)
 {
     const struct scheme *scheme = schemes;
     struct span front;
@@ -148,8 +137,8 @@ static enum status parse(const char *text, struct redis_url *url, struct error *
     if (at != NULL) {
         struct span credentials = {text, (size_t)(at - text)};
 
-        cut(&credentials, ':', &front);
-        if (!decode(front, &url->user) || !decode(credentials, &url->password)) {
+        span_cut(&credentials, ':', &front);
+        if (!decode_part(front, &url->user) || !decode_part(credentials, &url->password)) {
             return error_set(err, ST_INVALID,
                              "its user or password has a bad escape; write %% as %%25");
         }
@@ -159,7 +148,7 @@ static enum status parse(const char *text, struct redis_url *url, struct error *
         return error_set(err, ST_INVALID, "it takes no options; remove what starts at ? or #");
     }
     struct span rest = span_of(text);
-    cut(&rest, '/', &front);
+    span_cut(&rest, '/', &front);
     enum status status = parse_hosts(front, scheme->sentinel, url, err);
     return status == ST_OK ? parse_path(rest, scheme->sentinel, url, err) : status;
 }
@@ -168,7 +157,7 @@ enum status redis_url_parse(const char *text, struct redis_url *url, struct erro
 {
     struct redis_url parsed = {0};
 
-    if (parse(text, &parsed, err) != ST_OK) {
+    if (parse_url(text, &parsed, err) != ST_OK) {
         redis_url_release(&parsed);
         return error_wrap(err, ST_INVALID, "the Redis URL is not valid");
     }

@@ -109,7 +109,7 @@ static void assert_refused(struct fixture *fx, const struct item *items, const c
 
     assert_int_equal(unpack(fx, items), ST_INVALID);
     assert_contains(fx->err.message, why);
-    assert_int_equal(nofollow_list(AT_FDCWD, ".", &names, &fx->err), ST_OK);
+    assert_int_equal(folder_list(AT_FDCWD, ".", &names, &fx->err), ST_OK);
     assert_int_equal(names.count, 1);
 }
 

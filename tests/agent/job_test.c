@@ -166,7 +166,7 @@ static size_t states_on_disk(void)
     SCOPED(strings) names = {0};
     struct error err;
 
-    assert_int_equal(nofollow_list(folder.fd, "states", &names, &err), ST_OK);
+    assert_int_equal(folder_list(folder.fd, "states", &names, &err), ST_OK);
     return names.count;
 }
 

@@ -7,22 +7,24 @@
 #include "base/random.h"
 #include "base/text.h"
 
-/* A memo is START.SECRET.NOTE. What is derived from it holds for that very memo and address. */
-static char *derive(const struct code_flow *flow, const char *memo, const char *purpose)
+/* The browser keeps a memo, START.SECRET.NOTE. The state, the nonce and the PKCE verifier are keyed
+ * hashes of it, so each is valid only with that memo and that redirect address. */
+static struct sha256_hex derive_from_memo(const struct code_flow *flow, const char *memo,
+                                          const char *purpose)
 {
     SCOPED_FREE char *text = mem_printf("%s %s", purpose, flow->redirect_url);
 
-    return mem_strdup(sha256_to_hex(sha256_hmac(span_of(memo), span_of(text))).text);
+    return sha256_to_hex(sha256_hmac(span_of(memo), span_of(text)));
 }
 
 static void add_request(struct buf *form, const struct code_flow *flow, const char *memo)
 {
-    SCOPED_FREE char *state = derive(flow, memo, "state");
-    SCOPED_FREE char *nonce = derive(flow, memo, "nonce");
-    SCOPED_FREE char *verifier = derive(flow, memo, "verifier");
-    struct sha256 challenge = sha256_of(span_of(verifier));
+    struct sha256_hex state = derive_from_memo(flow, memo, "state");
+    struct sha256_hex nonce = derive_from_memo(flow, memo, "nonce");
+    struct sha256_hex verifier = derive_from_memo(flow, memo, "verifier");
+    struct sha256 challenge = sha256_of(span_of(verifier.text));
 
-    buf_printf(form, "response_type=code&state=%s&nonce=%s", state, nonce);
+    buf_printf(form, "response_type=code&state=%s&nonce=%s", state.text, nonce.text);
     buf_add_text(form, "&code_challenge_method=S256&code_challenge=");
     text_add_base64url(form, sha256_span(&challenge));
     provider_add_field(form, "redirect_uri", flow->redirect_url);
@@ -54,8 +56,8 @@ bool code_flow_resume(const struct oidc *oidc, const struct code_flow *flow, con
     if (last_dot == NULL) {
         return false;
     }
-    SCOPED_FREE char *expected = derive(flow, memo, "state");
-    return sha256_equals(sha256_of(span_of(expected)), sha256_of(span_of(state))) &&
+    struct sha256_hex expected = derive_from_memo(flow, memo, "state");
+    return sha256_equals(sha256_of(span_of(expected.text)), sha256_of(span_of(state))) &&
            text_to_number((struct span){memo, strcspn(memo, ".")}, INT64_MAX, &start_ms) &&
            oidc_now_ms(oidc) - start_ms < CODE_FLOW_MS &&
            text_add_base64url_decoded(note, span_of(last_dot + 1));
@@ -64,8 +66,8 @@ bool code_flow_resume(const struct oidc *oidc, const struct code_flow *flow, con
 enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, const char *memo,
                              const char *code, struct caller *caller, struct error *err)
 {
-    SCOPED_FREE char *nonce = derive(flow, memo, "nonce");
-    SCOPED_FREE char *verifier = derive(flow, memo, "verifier");
+    struct sha256_hex nonce = derive_from_memo(flow, memo, "nonce");
+    struct sha256_hex verifier = derive_from_memo(flow, memo, "verifier");
     struct provider *provider = NULL;
     SCOPED(buf) form = {0};
     SCOPED(buf) id_token = {0};
@@ -73,12 +75,12 @@ enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, co
 
     buf_add_text(&form, "grant_type=authorization_code");
     provider_add_field(&form, "code", code);
-    provider_add_field(&form, "code_verifier", verifier);
+    provider_add_field(&form, "code_verifier", verifier.text);
     provider_add_field(&form, "redirect_uri", flow->redirect_url);
     if (status == ST_OK) {
         status = provider_redeem(provider, buf_span(&form), &id_token, err);
     }
-    return status == ST_OK
-               ? oidc_verify_id_token(oidc, flow->issuer, buf_span(&id_token), nonce, caller, err)
-               : status;
+    return status == ST_OK ? oidc_verify_id_token(oidc, flow->issuer, buf_span(&id_token),
+                                                  nonce.text, caller, err)
+                           : status;
 }

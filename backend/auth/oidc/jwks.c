@@ -107,12 +107,9 @@ static EVP_PKEY *read_ed25519(const json_t *json)
 static bool is_for_signatures(const json_t *json)
 {
     const json_t *operations = json_object_get(json, "key_ops");
-    bool verifies = operations == NULL;
 
-    for (size_t i = 0; i < json_array_size(operations); i++) {
-        verifies |= text_equals(json_string_value(json_array_get(operations, i)), "verify");
-    }
-    return verifies && text_equals(doc_text(json, "use", "sig"), "sig");
+    return (operations == NULL || doc_has_text(operations, "verify")) &&
+           text_equals(doc_text(json, "use", "sig"), "sig");
 }
 
 static struct jwk read_key(const json_t *json)

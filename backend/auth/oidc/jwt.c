@@ -1,7 +1,5 @@
 #include "backend/auth/oidc/jwt.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 #define LAST_SECOND 253402300799.0 /* Of the year 9999. */
@@ -30,15 +28,12 @@ void jwt_release(struct jwt *jwt)
 /* Takes an encoded object and the dot after it off the front. NULL if they are not there. */
 static json_t *take_object(struct span *rest)
 {
-    const char *dot = rest->len == 0 ? NULL : memchr(rest->data, '.', rest->len);
     SCOPED(buf) json = {0};
+    struct span part;
 
-    if (dot == NULL) {
-        return NULL;
-    }
-    struct span part = {rest->data, (size_t)(dot - rest->data)};
-    *rest = span_slice(*rest, part.len + 1, SIZE_MAX);
-    return text_add_base64url_decoded(&json, part) ? doc_parse(buf_span(&json)) : NULL;
+    return span_cut(rest, '.', &part) && text_add_base64url_decoded(&json, part)
+               ? doc_parse(buf_span(&json))
+               : NULL;
 }
 
 static enum status read_header(struct jwt *jwt, struct error *err)

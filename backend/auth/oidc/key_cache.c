@@ -7,14 +7,14 @@
 struct key_cache {
     struct provider *provider;
     const struct clock *clock;
-    struct wait_limit missing; /* JWTs whose key it lacks. */
+    struct wait_limit missing; /* Counts the JWTs that wait for a missing key. */
 
     pthread_mutex_t mutex;
     pthread_cond_t fetch_ended;
     bool fetching;
     uint64_t attempts; /* Those that have ended. */
     int64_t attempted_ms;
-    bool failed; /* The last one. */
+    bool failed; /* Whether the last attempt did. */
     struct error failure;
     struct jwks *keys;
     int64_t fetched_ms;
@@ -101,8 +101,9 @@ static struct snapshot take_snapshot(const struct key_cache *cache)
     };
 }
 
-/* Never waits for another's fetch. `attempts` is from before its own. */
-static struct snapshot look(struct key_cache *cache)
+/* Refreshes stale keys, but never waits for another thread's fetch. The snapshot's `attempts` is
+ * the count from before this call. */
+static struct snapshot get_keys(struct key_cache *cache)
 {
     pthread_mutex_lock(&cache->mutex);
     uint64_t attempts = cache->attempts;
@@ -115,8 +116,9 @@ static struct snapshot look(struct key_cache *cache)
     return snapshot;
 }
 
-/* Gives the last fetch's failure, if it failed, in `err`. */
-static struct snapshot look_again(struct key_cache *cache, struct error *err)
+/* For a key that is missing: fetches, or waits for the fetch under way. Its failure goes to `err`.
+ */
+static struct snapshot refetch_keys(struct key_cache *cache, struct error *err)
 {
     pthread_mutex_lock(&cache->mutex);
     fetch_if_allowed(cache, KEYS_MISS_PAUSE_MS);
@@ -137,7 +139,7 @@ static enum status verify_in(const struct snapshot *snapshot, const struct jwt *
 
 enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, struct error *err)
 {
-    SCOPED(snapshot) first = look(cache);
+    SCOPED(snapshot) first = get_keys(cache);
     enum status status = verify_in(&first, jwt, err);
     struct error failure;
 
@@ -147,7 +149,7 @@ enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, str
     if (!wait_limit_enter(&cache->missing)) {
         return error_set(err, ST_UNAVAILABLE, "too many JWTs wait for its keys. Try again");
     }
-    SCOPED(snapshot) second = look_again(cache, &failure);
+    SCOPED(snapshot) second = refetch_keys(cache, &failure);
     wait_limit_leave(&cache->missing);
     status = verify_in(&second, jwt, err);
     if (status != ST_ABSENT) {

@@ -20,7 +20,7 @@ struct oidc {
     size_t count;
 };
 
-/* What an ID token must answer. Where this is NULL, the JWT is a password. */
+/* The sign-in that an ID token must belong to. NULL means that the JWT was sent as a password. */
 struct sign_in {
     const char *issuer;
     const char *nonce;
@@ -75,13 +75,13 @@ static enum status check_public_url(const char *url, struct error *err)
 static enum status add_issuer(struct oidc *oidc, const struct section *section, struct error *err)
 {
     const struct setting_value *url = section_value(section, "url");
-    const struct trusted_issuer *twin = issuer_at(oidc, url->text);
+    const struct trusted_issuer *duplicate = issuer_at(oidc, url->text);
     struct provider *provider = NULL;
 
-    if (twin != NULL) {
+    if (duplicate != NULL) {
         error_format(err, CAUSE_NONE,
                      "is also that of [issuer %s]; keep one section, with each audience in it",
-                     twin->section->name);
+                     duplicate->section->name);
         return section_blame(section, url, err);
     }
     if (check_purpose(oidc, section, err) != ST_OK ||
@@ -142,15 +142,11 @@ void oidc_free(struct oidc *oidc)
     free(oidc);
 }
 
-static bool is_for(const struct jwt *jwt, const char *party)
+static bool has_audience(const struct jwt *jwt, const char *party)
 {
     const json_t *audience = json_object_get(jwt->claims, "aud");
-    bool found = text_equals(json_string_value(audience), party);
 
-    for (size_t i = 0; i < json_array_size(audience) && !found; i++) {
-        found = text_equals(json_string_value(json_array_get(audience, i)), party);
-    }
-    return found;
+    return text_equals(json_string_value(audience), party) || doc_has_text(audience, party);
 }
 
 static enum status check_id_token(const struct section *issuer, const struct jwt *jwt,
@@ -159,7 +155,7 @@ static enum status check_id_token(const struct section *issuer, const struct jwt
     const char *client = client_of(issuer);
     const char *fault =
         !text_equals(issuer->name, sign_in->issuer) ? "is from another issuer (iss)"
-        : !is_for(jwt, client) || !text_equals(doc_text(jwt->claims, "azp", client), client)
+        : !has_audience(jwt, client) || !text_equals(doc_text(jwt->claims, "azp", client), client)
             ? "is not for this `client_id` (aud, azp)"
         : !text_equals(doc_text(jwt->claims, "nonce", NULL), sign_in->nonce)
             ? "is not for this sign-in (nonce)"
@@ -171,17 +167,18 @@ static enum status check_id_token(const struct section *issuer, const struct jwt
                               fault, sign_in->issuer);
 }
 
-/* One that is for the page is no password, whatever else it is for, unless the settings say so. */
+/* A JWT whose audience includes the page's client_id is an ID token. It is accepted as a password
+ * only if `audience` lists that client_id too. */
 static enum status check_audience(const struct section *issuer, const struct jwt *jwt,
                                   struct error *err)
 {
-    bool for_page = is_for(jwt, client_of(issuer));
+    bool for_page = has_audience(jwt, client_of(issuer));
     bool found = false;
 
     for (const struct section_entry *ours = section_entry_next(issuer, "audience", NULL);
          ours != NULL && !found; ours = section_entry_next(issuer, "audience", ours)) {
         found = for_page ? text_equals(ours->value.text, client_of(issuer))
-                         : is_for(jwt, ours->value.text);
+                         : has_audience(jwt, ours->value.text);
     }
     if (!found) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -192,7 +189,8 @@ static enum status check_audience(const struct section *issuer, const struct jwt
     return ST_OK;
 }
 
-static enum status check_start(const struct oidc *oidc, const struct jwt *jwt, struct error *err)
+static enum status check_not_before(const struct oidc *oidc, const struct jwt *jwt,
+                                    struct error *err)
 {
     int64_t now_ms = clock_wall_ms(oidc->clock);
     const char *fault = jwt->not_before_ms > now_ms + JWT_LEEWAY_MS ? "is not valid yet (nbf)"
@@ -230,16 +228,16 @@ static void apply_rules(const struct oidc *oidc, const struct trusted_issuer *is
     }
 }
 
-static enum status admit(const struct oidc *oidc, const struct trusted_issuer *issuer,
-                         const struct jwt *jwt, const struct sign_in *sign_in,
-                         struct caller *caller, struct error *err)
+static enum status apply_claims(const struct oidc *oidc, const struct trusted_issuer *issuer,
+                                const struct jwt *jwt, const struct sign_in *sign_in,
+                                struct caller *caller, struct error *err)
 {
     const char *subject = doc_text(jwt->claims, "sub", "");
     SCOPED_FREE char *name = mem_printf("%s:%s", issuer->section->name, subject);
     enum status addressed = sign_in != NULL ? check_id_token(issuer->section, jwt, sign_in, err)
                                             : check_audience(issuer->section, jwt, err);
 
-    if (addressed != ST_OK || check_start(oidc, jwt, err) != ST_OK) {
+    if (addressed != ST_OK || check_not_before(oidc, jwt, err) != ST_OK) {
         return ST_REFUSED;
     }
     if (subject[0] == '\0') {
@@ -259,8 +257,9 @@ static enum status admit(const struct oidc *oidc, const struct trusted_issuer *i
     return ST_OK;
 }
 
-static enum status identify(const struct oidc *oidc, struct span text, bool check_signature,
-                            const struct sign_in *sign_in, struct caller *caller, struct error *err)
+static enum status identify_bearer(const struct oidc *oidc, struct span text, bool check_signature,
+                                   const struct sign_in *sign_in, struct caller *caller,
+                                   struct error *err)
 {
     SCOPED(jwt) jwt = {0};
 
@@ -278,18 +277,18 @@ static enum status identify(const struct oidc *oidc, struct span text, bool chec
         return error_wrap(err, status, "issuer %s", issuer->section->name);
     }
     caller_set_expiry(caller, jwt.expires_ms + JWT_LEEWAY_MS, text);
-    return admit(oidc, issuer, &jwt, sign_in, caller, err);
+    return apply_claims(oidc, issuer, &jwt, sign_in, caller, err);
 }
 
-static enum status verify(void *self, struct span jwt, struct caller *caller, struct error *err)
+static enum status verify_jwt(void *self, struct span jwt, struct caller *caller, struct error *err)
 {
-    return identify(self, jwt, true, NULL, caller, err);
+    return identify_bearer(self, jwt, true, NULL, caller, err);
 }
 
 static enum status read_unverified(void *self, struct span jwt, struct caller *caller,
                                    struct error *err)
 {
-    return identify(self, jwt, false, NULL, caller, err);
+    return identify_bearer(self, jwt, false, NULL, caller, err);
 }
 
 static bool regrant(void *self, const json_t *claims, struct caller *caller)
@@ -305,7 +304,7 @@ static bool regrant(void *self, const json_t *claims, struct caller *caller)
 struct jwt_verifier oidc_verifier(struct oidc *oidc)
 {
     return (struct jwt_verifier){
-        .verify = verify, .read_unverified = read_unverified, .regrant = regrant, .self = oidc};
+        .verify = verify_jwt, .read_unverified = read_unverified, .regrant = regrant, .self = oidc};
 }
 
 void oidc_checkup(struct oidc *oidc, struct findings *findings)
@@ -358,7 +357,8 @@ enum status oidc_find_provider(const struct oidc *oidc, const char *name,
 enum status oidc_verify_id_token(const struct oidc *oidc, const char *issuer, struct span jwt,
                                  const char *nonce, struct caller *caller, struct error *err)
 {
-    enum status status = identify(oidc, jwt, true, &(struct sign_in){issuer, nonce}, caller, err);
+    enum status status =
+        identify_bearer(oidc, jwt, true, &(struct sign_in){issuer, nonce}, caller, err);
 
     return status == ST_OK && oidc_now_ms(oidc) >= caller->expires_ms
                ? caller_refuse_expired(caller, err)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/http_client.h"
 #include "base/net.h"
@@ -15,7 +14,8 @@ enum {
     DOCUMENT_MAX_BYTES = 1024 * 1024,
     CA_FILE_MAX_BYTES = 16 * 1024 * 1024,
     SILENCE_MS = 5000,
-    DOWNLOAD_MS = 10000,
+    /* Requests wait for these calls, so a reply that trickles in must end too. */
+    CALL_TIMEOUT_MS = 10000,
 };
 
 struct provider {
@@ -28,7 +28,7 @@ struct provider {
     struct http_client *client;
 };
 
-bool provider_url_is_safe(const char *url, bool loopback_will_do)
+bool provider_url_is_safe(const char *url, bool allow_loopback)
 {
     const char *host = url == NULL ? NULL : strstr(url, "://");
 
@@ -41,7 +41,7 @@ bool provider_url_is_safe(const char *url, bool loopback_will_do)
         return false;
     }
     return span_starts_with(span_of(url), "https://") ||
-           (loopback_will_do && span_starts_with(span_of(url), "http://") &&
+           (allow_loopback && span_starts_with(span_of(url), "http://") &&
             net_url_is_loopback(url));
 }
 
@@ -91,60 +91,46 @@ void provider_free(struct provider *provider)
     }
 }
 
-struct download {
-    struct buf *body;
-    int64_t deadline_ms;
-    bool cut_off;
-};
-
-/* Requests wait for this, so a reply that trickles must end too. */
-static bool take_bytes(void *self, struct span bytes)
+static enum status fetch_document(struct provider *provider, const char *url, struct buf *body,
+                                  struct error *err)
 {
-    struct download *download = self;
-
-    buf_add(download->body, bytes);
-    download->cut_off = download->body->len > DOCUMENT_MAX_BYTES ||
-                        clock_steady_ms(&system_clock) > download->deadline_ms;
-    return !download->cut_off;
-}
-
-static enum status get(struct provider *provider, const char *url, struct buf *body,
-                       struct error *err)
-{
-    struct download download = {body, clock_steady_ms(&system_clock) + DOWNLOAD_MS, false};
-    const struct http_call call = {.method = "GET",
-                                   .url = url,
-                                   .reply_limit = DOCUMENT_MAX_BYTES,
-                                   .sink = take_bytes,
-                                   .sink_self = &download};
+    const struct http_call call = {"GET", url, .reply_limit = DOCUMENT_MAX_BYTES,
+                                   .timeout_ms = CALL_TIMEOUT_MS};
     SCOPED(http_answer) answer = {0};
 
     if (http_client_call(provider->client, &call, &answer, err) != ST_OK) {
-        return download.cut_off ? error_set(err, ST_UNAVAILABLE, "it is too large, or too slow")
-                                : ST_UNAVAILABLE;
+        return ST_UNAVAILABLE;
     }
+    buf_move(body, &answer.body);
     return answer.status == 200
                ? ST_OK
                : error_set(err, ST_UNAVAILABLE, "the answer has status %u", answer.status);
 }
 
-enum status provider_discover(struct provider *provider, json_t **document, struct error *err)
+/* Gives the address that the discovery document has under `key`. `url` points into `document`,
+ * which the caller frees in any case. */
+static enum status discover_endpoint(struct provider *provider, const char *key, json_t **document,
+                                     const char **url, struct error *err)
 {
     int len = (int)strlen(provider->url);
-    SCOPED_FREE char *url =
+    SCOPED_FREE char *discovery_url =
         mem_printf("%.*s" DISCOVERY_PATH, len - (provider->url[len - 1] == '/'), provider->url);
     SCOPED(buf) body = {0};
 
-    if (get(provider, url, &body, err) != ST_OK) {
+    if (fetch_document(provider, discovery_url, &body, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the discovery document");
     }
-    json_auto_t *json = doc_parse(buf_span(&body));
-    if (!text_equals(doc_text(json, "issuer", NULL), provider->url)) {
+    *document = doc_parse(buf_span(&body));
+    if (!text_equals(doc_text(*document, "issuer", NULL), provider->url)) {
         return error_set(err, ST_UNAVAILABLE,
                          "the discovery document does not give `url` as its issuer; they must be "
                          "equal, down to a trailing slash");
     }
-    *document = json_incref(json);
+    *url = doc_text(*document, key, NULL);
+    if (!provider_url_is_safe(*url, span_starts_with(span_of(provider->url), "http://"))) {
+        return error_set(err, ST_UNAVAILABLE, "the discovery document has no https:// %s%s", key,
+                         text_equals(key, "jwks_uri") ? "; set jwks_url" : "");
+    }
     return ST_OK;
 }
 
@@ -154,17 +140,10 @@ enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, s
     json_auto_t *document = NULL;
     SCOPED(buf) body = {0};
 
-    if (url == NULL) {
-        if (provider_discover(provider, &document, err) != ST_OK) {
-            return ST_UNAVAILABLE;
-        }
-        url = doc_text(document, "jwks_uri", NULL);
-        if (!provider_url_is_safe(url, span_starts_with(span_of(provider->url), "http://"))) {
-            return error_set(err, ST_UNAVAILABLE,
-                             "the discovery document has no https:// jwks_uri; set jwks_url");
-        }
+    if (url == NULL && discover_endpoint(provider, "jwks_uri", &document, &url, err) != ST_OK) {
+        return ST_UNAVAILABLE;
     }
-    if (get(provider, url, &body, err) != ST_OK ||
+    if (fetch_document(provider, url, &body, err) != ST_OK ||
         jwks_parse(buf_span(&body), jwks, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the key set");
     }
@@ -178,7 +157,7 @@ void provider_add_field(struct buf *form, const char *name, const char *value)
 }
 
 /* Anybody can start a sign-in, and a slow provider must not tie up all of a node's requests. */
-static enum status take_turn(struct provider *provider, struct error *err)
+static enum status enter_sign_in_limit(struct provider *provider, struct error *err)
 {
     return wait_limit_enter(&provider->signing_in)
                ? ST_OK
@@ -186,28 +165,15 @@ static enum status take_turn(struct provider *provider, struct error *err)
                            "too many sign-ins wait for the provider. Try again");
 }
 
-/* `url` points into `document`. */
-static enum status find_endpoint(struct provider *provider, const char *key, json_t **document,
-                                 const char **url, struct error *err)
-{
-    if (provider_discover(provider, document, err) != ST_OK) {
-        return ST_UNAVAILABLE;
-    }
-    *url = doc_text(*document, key, NULL);
-    return provider_url_is_safe(*url, span_starts_with(span_of(provider->url), "http://"))
-               ? ST_OK
-               : error_set(err, ST_UNAVAILABLE, "the discovery document has no https:// %s", key);
-}
-
 enum status provider_authorize(struct provider *provider, struct span form, struct buf *location,
                                struct error *err)
 {
     json_auto_t *document = NULL;
     const char *url = NULL;
-    enum status status = take_turn(provider, err);
+    enum status status = enter_sign_in_limit(provider, err);
 
     if (status == ST_OK) {
-        status = find_endpoint(provider, "authorization_endpoint", &document, &url, err);
+        status = discover_endpoint(provider, "authorization_endpoint", &document, &url, err);
         wait_limit_leave(&provider->signing_in);
     }
     if (status == ST_OK) {
@@ -223,16 +189,12 @@ enum status provider_authorize(struct provider *provider, struct span form, stru
 static bool takes_basic(const json_t *document)
 {
     const json_t *methods = json_object_get(document, "token_endpoint_auth_methods_supported");
-    bool found = methods == NULL;
 
-    for (size_t i = 0; i < json_array_size(methods); i++) {
-        found |= text_equals(json_string_value(json_array_get(methods, i)), "client_secret_basic");
-    }
-    return found;
+    return methods == NULL || doc_has_text(methods, "client_secret_basic");
 }
 
-static void add_client(const struct provider *provider, const json_t *document, struct buf *form,
-                       struct strings *headers)
+static void add_client_credentials(const struct provider *provider, const json_t *document,
+                                   struct buf *form, struct strings *headers)
 {
     SCOPED(buf) pair = {0};
     SCOPED(buf) basic = {0};
@@ -252,29 +214,22 @@ static void add_client(const struct provider *provider, const json_t *document, 
     http_headers_add(headers, "Authorization", buf_text(&basic));
 }
 
-static bool is_in_time(void *deadline_ms)
-{
-    return clock_steady_ms(&system_clock) < *(const int64_t *)deadline_ms;
-}
-
-static enum status post(struct provider *provider, struct span form, struct http_answer *answer,
-                        struct error *err)
+static enum status post_to_token_endpoint(struct provider *provider, struct span form,
+                                          struct http_answer *answer, struct error *err)
 {
     json_auto_t *document = NULL;
     SCOPED(strings) headers = {0};
     SCOPED(buf) body = {0};
-    int64_t deadline_ms = clock_steady_ms(&system_clock) + DOWNLOAD_MS;
     struct http_call call = {.method = "POST",
                              .headers = &headers,
                              .reply_limit = DOCUMENT_MAX_BYTES,
-                             .is_awaited = is_in_time,
-                             .awaited_self = &deadline_ms};
+                             .timeout_ms = CALL_TIMEOUT_MS};
 
-    if (find_endpoint(provider, "token_endpoint", &document, &call.url, err) != ST_OK) {
+    if (discover_endpoint(provider, "token_endpoint", &document, &call.url, err) != ST_OK) {
         return ST_UNAVAILABLE;
     }
     buf_add(&body, form);
-    add_client(provider, document, &body, &headers);
+    add_client_credentials(provider, document, &body, &headers);
     http_headers_add(&headers, "Content-Type", "application/x-www-form-urlencoded");
     call.body = buf_span(&body);
     return http_client_call(provider->client, &call, answer, err);
@@ -284,10 +239,10 @@ enum status provider_redeem(struct provider *provider, struct span form, struct 
                             struct error *err)
 {
     SCOPED(http_answer) answer = {0};
-    enum status status = take_turn(provider, err);
+    enum status status = enter_sign_in_limit(provider, err);
 
     if (status == ST_OK) {
-        status = post(provider, form, &answer, err);
+        status = post_to_token_endpoint(provider, form, &answer, err);
         wait_limit_leave(&provider->signing_in);
     }
     if (status != ST_OK) {

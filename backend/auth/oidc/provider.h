@@ -11,12 +11,12 @@ enum status provider_new(const struct section *section, struct provider **provid
                          struct error *err);
 void provider_free(struct provider *provider);
 
-/* The discovery document, for json_decref. Every failure of these two is ST_UNAVAILABLE. */
-enum status provider_discover(struct provider *provider, json_t **document, struct error *err);
+/* Every failure is ST_UNAVAILABLE. */
 enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, struct error *err);
 
-/* Whether secrets can be sent there: https://, or if that will do, http:// on loopback. */
-bool provider_url_is_safe(const char *url, bool loopback_will_do);
+/* Whether secrets can be sent there: https://, or with `allow_loopback` also http:// on loopback.
+ */
+bool provider_url_is_safe(const char *url, bool allow_loopback);
 
 /* Adds "&name=value", encoded. */
 void provider_add_field(struct buf *form, const char *name, const char *value);

@@ -34,7 +34,7 @@ static bool scalar_matches(const char *condition, const json_t *claim)
     return add_scalar(&text, claim) && fnmatch(buf_text(&glob), buf_text(&text), 0) == 0;
 }
 
-static bool holds(const struct section_entry *condition, const json_t *claims)
+static bool condition_holds(const struct section_entry *condition, const json_t *claims)
 {
     const json_t *claim = json_object_get(claims, condition->suffix);
 
@@ -44,16 +44,6 @@ static bool holds(const struct section_entry *condition, const json_t *claims)
         }
     }
     return scalar_matches(condition->value.text, claim);
-}
-
-static size_t count_slashes(const char *text)
-{
-    size_t count = 0;
-
-    for (; *text != '\0'; text++) {
-        count += *text == '/';
-    }
-    return count;
 }
 
 /* The rule fixes how many segments a value fills, so that none reaches into another's names. */
@@ -66,18 +56,18 @@ static bool add_claim(struct buf *out, const struct section *rule, const char *n
     EACH_ENTRY(condition, rule, "claim.")
     {
         if (text_equals(condition->suffix, name)) {
-            slashes = count_slashes(condition->value.text);
+            slashes = text_count(condition->value.text, '/');
         }
     }
     bool fits = add_scalar(&value, json_object_get(claims, name)) && value.len > 0 &&
-                strchr(value.data, '*') == NULL && count_slashes(value.data) == slashes;
+                strchr(value.data, '*') == NULL && text_count(value.data, '/') == slashes;
     buf_add(out, buf_span(&value));
     return fits;
 }
 
 /* Puts a claim in the place of each {NAME}; with NULL `claims`, a stand-in. */
-static bool expand(struct buf *out, const struct section *rule, const char *grant,
-                   const json_t *claims)
+static bool expand_grant(struct buf *out, const struct section *rule, const char *grant,
+                         const json_t *claims)
 {
     size_t role_len = strcspn(grant, ":");
     const char *at = grant + role_len + (grant[role_len] == ':');
@@ -110,7 +100,7 @@ static bool expand(struct buf *out, const struct section *rule, const char *gran
 }
 
 /* Every JWT that gets as far as the rules has the right issuer and audience. */
-static bool narrows(const struct section_entry *condition)
+static bool is_restrictive(const struct section_entry *condition)
 {
     const char *text = condition->value.text;
 
@@ -121,13 +111,13 @@ static bool narrows(const struct section_entry *condition)
 enum status rule_check(const struct section *rule, struct error *err)
 {
     SCOPED(grants) grants = {0};
-    bool narrowed = false;
+    bool is_restricted = false;
 
     EACH_ENTRY(condition, rule, "claim.")
     {
-        narrowed |= narrows(condition);
+        is_restricted |= is_restrictive(condition);
     }
-    if (!narrowed) {
+    if (!is_restricted) {
         error_format(err, CAUSE_NONE,
                      "would let in everybody who can get a JWT from the issuer; add a condition "
                      "such as `claim.repository = acme/app`");
@@ -137,7 +127,7 @@ enum status rule_check(const struct section *rule, struct error *err)
     {
         SCOPED(buf) text = {0};
 
-        if (!expand(&text, rule, grant->value.text, NULL)) {
+        if (!expand_grant(&text, rule, grant->value.text, NULL)) {
             error_format(err, CAUSE_NONE,
                          "a claim must fill a whole segment, as in write:dev/{repository}/*");
             return section_blame(rule, &grant->value, err);
@@ -153,7 +143,7 @@ bool rule_apply(const struct section *rule, const json_t *claims, struct grants 
 {
     EACH_ENTRY(condition, rule, "claim.")
     {
-        if (!holds(condition, claims)) {
+        if (!condition_holds(condition, claims)) {
             return false;
         }
     }
@@ -162,7 +152,7 @@ bool rule_apply(const struct section *rule, const json_t *claims, struct grants 
         SCOPED(buf) text = {0};
         struct error ignored; /* A value such as ".." makes no name, and so no grant. */
 
-        if (expand(&text, rule, grant->value.text, claims)) {
+        if (expand_grant(&text, rule, grant->value.text, claims)) {
             grants_add(grants, buf_text(&text), &ignored);
         }
     }

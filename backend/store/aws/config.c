@@ -1,6 +1,5 @@
 #include "backend/store/aws/config.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,8 +42,8 @@ enum status aws_config_read_profile(const struct aws_config *config, struct aws_
 }
 
 /* A copy of the first that is set of two variables and a setting of the profile. */
-static char *choose(const struct aws_config *config, const char *variable, const char *second,
-                    const char *setting)
+static char *first_setting(const struct aws_config *config, const char *variable,
+                           const char *second, const char *setting)
 {
     const char *value = aws_variable(variable);
 
@@ -88,12 +87,13 @@ enum status aws_config_load(struct aws_config *config, struct error *err)
                          "the credentials file; correct it or unset it",
                          named);
     }
-    config->region = choose(config, "AWS_REGION", "AWS_DEFAULT_REGION", "region");
+    config->region = first_setting(config, "AWS_REGION", "AWS_DEFAULT_REGION", "region");
     if (config->region == NULL) {
         config->region = mem_strdup("us-east-1");
     }
-    config->ca_file = choose(config, "AWS_CA_BUNDLE", NULL, "ca_bundle");
-    config->s3_endpoint = choose(config, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url");
+    config->ca_file = first_setting(config, "AWS_CA_BUNDLE", NULL, "ca_bundle");
+    config->s3_endpoint =
+        first_setting(config, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url");
     if (config->s3_endpoint == NULL && aws_profile_get(&config->profile, "services") != NULL) {
         /* To ignore it could send states to AWS that were meant for another server. */
         return error_set(err, ST_INVALID,
@@ -122,49 +122,4 @@ char *aws_config_default_endpoint(const struct aws_config *config, const char *s
 
     return mem_printf("https://%s.%s.amazonaws.com%s", service, config->region,
                       in_china ? ".cn" : "");
-}
-
-static char *url_part(CURLU *parsed, CURLUPart which, unsigned flags)
-{
-    char *part = NULL;
-
-    curl_url_get(parsed, which, &part, flags);
-    char *copy = mem_strdup(part);
-    curl_free(part);
-    return copy;
-}
-
-bool aws_url_parse(struct aws_url *url, const char *text)
-{
-    CURLU *parsed = mem_check(curl_url());
-    bool valid = curl_url_set(parsed, CURLUPART_URL, text, CURLU_DISALLOW_USER) == CURLUE_OK;
-    SCOPED_FREE char *scheme = url_part(parsed, CURLUPART_SCHEME, 0);
-    SCOPED_FREE char *host = url_part(parsed, CURLUPART_HOST, 0);
-    SCOPED_FREE char *port = url_part(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
-    SCOPED_FREE char *whole_path = url_part(parsed, CURLUPART_PATH, 0);
-    struct span path = span_of(whole_path);
-
-    curl_url_cleanup(parsed);
-    if (!valid || host == NULL || !(text_equals(scheme, "http") || text_equals(scheme, "https"))) {
-        return false;
-    }
-    while (path.len > 0 && path.data[path.len - 1] == '/') {
-        path.len--;
-    }
-    *url = (struct aws_url){
-        .scheme = mem_strdup(scheme),
-        .host = mem_strdup(host),
-        .authority = port == NULL ? mem_strdup(host) : mem_printf("%s:%s", host, port),
-        .path = span_dup(path),
-    };
-    return true;
-}
-
-void aws_url_release(struct aws_url *url)
-{
-    free(url->scheme);
-    free(url->host);
-    free(url->authority);
-    free(url->path);
-    *url = (struct aws_url){0};
 }

@@ -26,15 +26,3 @@ enum status aws_config_read_profile(const struct aws_config *config, struct aws_
 
 /* Where AWS itself offers `service` in the region: a URL to free. */
 char *aws_config_default_endpoint(const struct aws_config *config, const char *service);
-
-/* An endpoint, taken apart. */
-struct aws_url {
-    char *scheme;
-    char *host;
-    char *authority; /* The host, and the port unless it is the scheme's own. */
-    char *path;      /* Without a final '/'. */
-};
-
-/* False unless it is an http or https URL without a user name or password. */
-bool aws_url_parse(struct aws_url *url, const char *text);
-void aws_url_release(struct aws_url *url);

@@ -34,8 +34,8 @@ static void fetch_release(struct fetch *fetch)
 }
 
 /* ST_OK for a 200 alone. */
-static enum status ask(struct fetch *fetch, const char *method, const char *path, struct span body,
-                       struct error *err)
+static enum status call_service(struct fetch *fetch, const char *method, const char *path,
+                                struct span body, struct error *err)
 {
     SCOPED_FREE char *url = mem_printf("%s%s", fetch->source->url, path);
     struct http_call call = {method, url, &fetch->headers, body, .reply_limit = REPLY_MAX_BYTES};
@@ -45,7 +45,7 @@ static enum status ask(struct fetch *fetch, const char *method, const char *path
     if (status != ST_OK || code == 200) {
         return status;
     }
-    return error_set(err, code >= 500 || code == 429 ? ST_UNAVAILABLE : ST_FAILED,
+    return error_set(err, http_status_is_transient(code) ? ST_UNAVAILABLE : ST_FAILED,
                      "the service answered %u", code);
 }
 
@@ -88,8 +88,8 @@ static enum status take_json(const struct fetch *fetch, struct aws_keys *keys, s
 static enum status explain_sts(const struct fetch *fetch, struct buf *token, enum status status,
                                struct error *err)
 {
-    static const char *const passing[] = {"IDPCommunicationError", "InvalidIdentityToken",
-                                          "ExpiredTokenException", "Throttling"};
+    static const char *const transient[] = {"IDPCommunicationError", "InvalidIdentityToken",
+                                            "ExpiredTokenException", "Throttling"};
     SCOPED(xml) reply = {0};
     SCOPED(buf) said = {0};
 
@@ -100,8 +100,8 @@ static enum status explain_sts(const struct fetch *fetch, struct buf *token, enu
     }
     aws_keys_add_redacted(&said, &(struct aws_keys){.token = token->data}, code);
     error_append(err, " %s", buf_text(&said));
-    for (size_t i = 0; i < COUNT_OF(passing); i++) {
-        if (strcmp(code, passing[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(transient); i++) {
+        if (strcmp(code, transient[i]) == 0) {
             return ST_UNAVAILABLE;
         }
     }
@@ -125,7 +125,7 @@ static enum status from_sts(struct fetch *fetch, struct aws_keys *keys, struct e
     };
     sigv4_add_query(&form, fields, COUNT_OF(fields));
     http_headers_add(&fetch->headers, "Content-Type", "application/x-www-form-urlencoded");
-    status = ask(fetch, "POST", "/", buf_span(&form), err);
+    status = call_service(fetch, "POST", "/", buf_span(&form), err);
     if (status != ST_OK) {
         return explain_sts(fetch, &token, status, err);
     }
@@ -143,7 +143,7 @@ static enum status from_container(struct fetch *fetch, struct aws_keys *keys, st
 
     if (status == ST_OK) {
         http_headers_add(&fetch->headers, "Authorization", token.len > 0 ? token.data : NULL);
-        status = ask(fetch, "GET", "", SPAN(""), err);
+        status = call_service(fetch, "GET", "", SPAN(""), err);
     }
     return status == ST_OK ? take_json(fetch, keys, err) : status;
 }
@@ -153,20 +153,20 @@ static enum status from_instance(struct fetch *fetch, struct aws_keys *keys, str
     SCOPED(buf) path = {0};
 
     http_headers_add(&fetch->headers, "X-aws-ec2-metadata-token-ttl-seconds", "60");
-    enum status status = ask(fetch, "PUT", "/latest/api/token", SPAN(""), err);
+    enum status status = call_service(fetch, "PUT", "/latest/api/token", SPAN(""), err);
     if (status != ST_OK) {
         return status;
     }
     strings_release(&fetch->headers);
     http_headers_add(&fetch->headers, "X-aws-ec2-metadata-token", buf_text(&fetch->answer.body));
     buf_add_text(&path, "/latest/meta-data/iam/security-credentials/");
-    status = ask(fetch, "GET", buf_text(&path), SPAN(""), err);
+    status = call_service(fetch, "GET", buf_text(&path), SPAN(""), err);
     if (status != ST_OK) {
         return status;
     }
     const char *role = buf_text(&fetch->answer.body);
     text_add_url_encoded(&path, (struct span){role, strcspn(role, "\r\n")}, "+=,@");
-    status = ask(fetch, "GET", buf_text(&path), SPAN(""), err);
+    status = call_service(fetch, "GET", buf_text(&path), SPAN(""), err);
     return status == ST_OK ? take_json(fetch, keys, err) : status;
 }
 

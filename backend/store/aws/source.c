@@ -15,9 +15,9 @@ typedef enum status chain_link(struct aws_source *source, const struct aws_confi
 static enum status set_url(struct aws_source *source, const char *text, const char *variable,
                            struct error *err)
 {
-    SCOPED(aws_url) url = {0};
+    SCOPED(net_url) url = {0};
 
-    if (!aws_url_parse(&url, text)) {
+    if (!net_url_parse(&url, text) || url.has_user) {
         return error_set(err, ST_INVALID, "set %s to an http or https URL without a password",
                          variable);
     }
@@ -108,9 +108,9 @@ static enum status from_profile(struct aws_source *source, const struct aws_conf
 /* Without TLS, the token may go only to this machine or to the agents of ECS and EKS. */
 static bool may_serve_credentials(const char *text)
 {
-    SCOPED(aws_url) url = {0};
+    SCOPED(net_url) url = {0};
 
-    return aws_url_parse(&url, text) &&
+    return net_url_parse(&url, text) && !url.has_user &&
            (text_equals(url.scheme, "https") || net_host_is_loopback(url.host) ||
             text_equals(url.host, ECS_AGENT_HOST) || text_equals(url.host, "169.254.170.23") ||
             text_equals(url.host, "[fd00:ec2::23]"));

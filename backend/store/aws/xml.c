@@ -35,10 +35,7 @@ static void on_start(void *self, const char *name, const char **attributes)
         refuse(builder);
         return;
     }
-    if (parent->count == parent->capacity) {
-        parent->capacity = 2 * parent->capacity + 1;
-        parent->children = mem_resize(parent->children, parent->capacity, sizeof(struct xml));
-    }
+    parent->children = mem_grow(parent->children, parent->count, sizeof(struct xml));
     struct xml *child = &parent->children[parent->count++];
     *child = (struct xml){.name = mem_strdup(namespace_end == NULL ? name : namespace_end + 1)};
     builder->open[++builder->depth] = child;

@@ -10,7 +10,6 @@ struct xml {
     struct buf text;
     struct xml *children;
     size_t count;
-    size_t capacity;
 };
 
 /* False unless `text` is one whole document, closing tag and all, whose root is called `name`.

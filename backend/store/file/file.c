@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,14 +13,14 @@
 #include "backend/store/file/inspect.h"
 #include "backend/store/file/reserve.h"
 #include "base/budget.h"
-#include "base/digest.h"
+#include "base/cache.h"
 #include "base/file.h"
 
 #define SCRATCH ".tmp"
 #define RESERVE SCRATCH "/reserve"
 
 enum {
-    SYNCED_SLOTS = 4096,
+    SYNCED_FOLDERS_BYTES = 1 << 20,
     WRITES_PER_SWEEP = 256
 };
 
@@ -31,8 +30,7 @@ struct file_store {
     struct stat root_info;
     atomic_uint writes;
     atomic_bool root_synced;
-    pthread_mutex_t mutex;      /* Guards `synced`. */
-    char *synced[SYNCED_SLOTS]; /* Some of the folders that are known to be durable. */
+    struct cache *synced; /* Its keys are folders that are known to be durable. */
 };
 
 static enum status check_root(const struct file_store *store, struct error *err)
@@ -53,7 +51,8 @@ static enum status check_root(const struct file_store *store, struct error *err)
 }
 
 /* No answer counts unless the folder that gave it is still the store. */
-static enum status conclude(const struct file_store *store, enum status status, struct error *err)
+static enum status finish_call(const struct file_store *store, enum status status,
+                               struct error *err)
 {
     enum status root_status = check_root(store, err);
 
@@ -65,19 +64,18 @@ static enum status conclude(const struct file_store *store, enum status status, 
 
 static enum status check_key(const char *key, struct error *err)
 {
-    for (const char *at = key;; at++) {
-        struct span segment = {at, strcspn(at, "/")};
+    struct span rest = span_of(key);
+    struct span segment;
 
+    for (bool more = true; more;) {
+        more = span_cut(&rest, '/', &segment);
         if (segment.len == 0 || segment.len > NAME_MAX || span_equals(segment, SPAN(".")) ||
             span_equals(segment, SPAN("..")) ||
-            (at == key && span_equals(segment, SPAN(SCRATCH)))) {
+            (segment.data == key && span_equals(segment, SPAN(SCRATCH)))) {
             return error_set(err, ST_INVALID, "\"%s\" cannot be a key", key);
         }
-        at += segment.len;
-        if (*at == '\0') {
-            return ST_OK;
-        }
     }
+    return ST_OK;
 }
 
 /* A link to a volume that is not mounted gives ENOENT too, and is a fault. */
@@ -170,7 +168,7 @@ static enum status file_store_get(void *self, const char *key, struct store_rang
     enum status status = check_key(key, err);
 
     if (status == ST_OK) {
-        status = conclude(self, read_object(self, key, range, &found, err), err);
+        status = finish_call(self, read_object(self, key, range, &found, err), err);
     }
     if (status == ST_OK) {
         buf_move(&object->bytes, &found.bytes);
@@ -179,24 +177,20 @@ static enum status file_store_get(void *self, const char *key, struct store_rang
     return status;
 }
 
-/* That a folder exists does not show that it is durable: its maker may be slow, or dead. So each
- * process syncs the way to a folder before its first write there. */
+/* That a folder exists does not show that it is durable: the process that made it may not have
+ * synced it. So each process syncs a folder and its parents before its first write there. */
 static enum status prepare_folder(struct file_store *store, const char *folder, struct error *err)
 {
-    struct sha256 hash = sha256_of(span_of(folder));
-    char **slot = &store->synced[(hash.bytes[0] << 8 | hash.bytes[1]) % SYNCED_SLOTS];
+    SCOPED(buf) unused = {0};
 
-    pthread_mutex_lock(&store->mutex);
-    bool known = *slot != NULL && strcmp(*slot, folder) == 0;
-    pthread_mutex_unlock(&store->mutex);
-    if (known && faccessat(store->root, folder, F_OK, 0) == 0) {
+    if (cache_get(store->synced, folder, &unused) && faccessat(store->root, folder, F_OK, 0) == 0) {
         return ST_OK;
     }
+    cache_remove(store->synced, folder);
     enum status status = folder_make_at(store->root, folder, err);
-    pthread_mutex_lock(&store->mutex);
-    free(*slot);
-    *slot = status == ST_OK ? mem_strdup(folder) : NULL;
-    pthread_mutex_unlock(&store->mutex);
+    if (status == ST_OK) {
+        cache_put(store->synced, folder, SPAN(""));
+    }
     return status;
 }
 
@@ -256,7 +250,7 @@ static enum status file_store_create(void *self, const char *key, struct span bo
     if (status == ST_OK) {
         status = file_draft_create(&draft, key, err);
     }
-    return conclude(self, status, err);
+    return finish_call(self, status, err);
 }
 
 /* A lock on the key's folder keeps out other threads and processes, and ends with its holder. */
@@ -313,7 +307,7 @@ static enum status file_store_replace(void *self, const char *key, const char *t
     if (uses_reserve) {
         reserve_change(store->root, RESERVE, STORE_RESERVE_REFILL);
     }
-    return conclude(store, status, err);
+    return finish_call(store, status, err);
 }
 
 static bool is_folder(DIR *folder, const struct dirent *entry)
@@ -387,7 +381,7 @@ static enum status file_store_list(void *self, const struct store_query *query,
                                    struct store_page *page, struct error *err)
 {
     SCOPED(store_page) found = {0};
-    enum status status = conclude(self, read_page(self, query, &found, err), err);
+    enum status status = finish_call(self, read_page(self, query, &found, err), err);
 
     if (status == ST_OK) {
         store_page_release(page);
@@ -423,10 +417,7 @@ static void file_store_free(void *self)
 {
     struct file_store *store = self;
 
-    for (size_t i = 0; i < SYNCED_SLOTS; i++) {
-        free(store->synced[i]);
-    }
-    pthread_mutex_destroy(&store->mutex);
+    cache_free(store->synced);
     close(store->root);
     free(store->path);
     free(store);
@@ -458,7 +449,7 @@ enum status store_file_open(const char *folder, bool make, struct store **store,
     self->root = root.fd;
     self->root_info = info;
     self->root_synced = make;
-    pthread_mutex_init(&self->mutex, NULL);
+    self->synced = cache_new(SYNCED_FOLDERS_BYTES);
     root.fd = -1;
     *store = store_new(&driver, self, location);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/net.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -70,7 +71,7 @@ static bool fits_a_host_name(const char *bucket, bool with_dots)
            is_made_of(bucket, with_dots ? LABEL_CHARACTERS "." : LABEL_CHARACTERS);
 }
 
-static char *server_of(const struct aws_url *url)
+static char *server_of(const struct net_url *url)
 {
     char *server = mem_printf("%s%s", url->authority, url->path);
 
@@ -92,10 +93,11 @@ enum status s3_address_init(struct s3_address *address, const struct aws_config 
                             const char *bucket, const char *addressing, struct error *err)
 {
     SCOPED_FREE char *regional = aws_config_default_endpoint(config, "s3");
-    SCOPED(aws_url) url = {0};
+    SCOPED(net_url) url = {0};
     bool is_virtual = text_equals(addressing, "virtual");
 
-    if (!aws_url_parse(&url, config->s3_endpoint != NULL ? config->s3_endpoint : regional)) {
+    if (!net_url_parse(&url, config->s3_endpoint != NULL ? config->s3_endpoint : regional) ||
+        url.has_user) {
         return error_set(err, ST_INVALID,
                          "the S3 endpoint is not usable; set AWS_ENDPOINT_URL (or "
                          "AWS_ENDPOINT_URL_S3) to an http:// or https:// URL without a password");

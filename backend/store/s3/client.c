@@ -22,7 +22,7 @@ struct s3_client {
     struct s3_address address;
     struct aws_credentials *credentials;
     struct http_client *http;
-    atomic_bool met_seaweedfs;
+    atomic_bool is_seaweedfs;
 };
 
 enum status s3_client_open(const char *bucket, const struct s3_options *options,
@@ -142,9 +142,9 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
         return status;
     }
     if (span_starts_with(span_of(http_answer_header(&reply->http, "Server")), "SeaweedFS")) {
-        client->met_seaweedfs = true;
+        client->is_seaweedfs = true;
     }
-    struct s3_asker asker = {
+    struct s3_request_facts facts = {
         .keys = &keys,
         .keys_origin = aws_credentials_origin(client->credentials),
         .region = client->config.region,
@@ -153,16 +153,16 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
                        http_headers_find(&headers, "If-Match") != NULL,
         .now_ms = clock_wall_ms(client->clock),
     };
-    status = s3_reply_judge(reply, &asker, err);
+    status = s3_reply_check(reply, &facts, err);
     if (s3_reply_blames_keys(reply)) {
         aws_credentials_drop(client->credentials, &keys);
     }
     return status;
 }
 
-bool s3_client_met_seaweedfs(const struct s3_client *client)
+bool s3_client_is_seaweedfs(const struct s3_client *client)
 {
-    return client->met_seaweedfs;
+    return client->is_seaweedfs;
 }
 
 const char *s3_client_server(const struct s3_client *client)

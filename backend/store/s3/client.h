@@ -34,4 +34,4 @@ enum status s3_client_send(struct s3_client *client, const struct s3_request *re
 const char *s3_client_server(const struct s3_client *client);
 
 /* Whether a reply so far came from SeaweedFS, which departs from S3 in ways that need care. */
-bool s3_client_met_seaweedfs(const struct s3_client *client);
+bool s3_client_is_seaweedfs(const struct s3_client *client);

@@ -62,7 +62,7 @@ static bool archives(const struct xml *rule)
     return false;
 }
 
-static void judge_rule(const struct xml *rule, struct findings *findings)
+static void check_rule(const struct xml *rule, struct findings *findings)
 {
     static const char remedy[] = "Remove the rule, or give it a prefix outside the store's.";
     const struct xml *expiration = xml_child(rule, "Expiration");
@@ -93,7 +93,7 @@ void s3_inspect_lifecycle(struct span document, const char *root, struct finding
     }
     for (const struct xml *rule = xml_child(&rules, "Rule"); rule; rule = xml_next(&rules, rule)) {
         if (reaches_entries(rule, root)) {
-            judge_rule(rule, findings);
+            check_rule(rule, findings);
         }
     }
     if (findings->count == before) {

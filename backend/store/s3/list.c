@@ -124,7 +124,7 @@ static enum status read_next_listing(struct walk *walk, struct error *err)
     for (size_t i = 0; i < walk->last.keys.count; i++) {
         keep_if_wanted(walk, walk->last.keys.items[i]);
     }
-    if (!s3_client_met_seaweedfs(walk->client)) {
+    if (!s3_client_is_seaweedfs(walk->client)) {
         return ST_OK;
     }
     advance_ordered_to(walk);

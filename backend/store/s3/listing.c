@@ -1,7 +1,5 @@
 #include "backend/store/s3/listing.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 bool s3_listing_add_key(struct buf *out, const struct xml *listing, const char *text)
@@ -14,11 +12,7 @@ bool s3_listing_add_key(struct buf *out, const struct xml *listing, const char *
         return true;
     }
     /* A space comes as '+' or as %20, and a plus always as %2B. */
-    SCOPED_FREE char *spaced = mem_strdup(text);
-    for (char *plus = strchr(spaced, '+'); plus != NULL; plus = strchr(plus, '+')) {
-        *plus = ' ';
-    }
-    return text_add_url_decoded(out, span_of(spaced));
+    return text_add_form_decoded(out, span_of(text));
 }
 
 static bool add_keys(struct strings *keys, const struct xml *root, const char *group,

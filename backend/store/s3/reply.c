@@ -7,48 +7,48 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum trouble {
-    TROUBLE_OTHER,
-    TROUBLE_PASSING,
-    TROUBLE_EXPIRED,
-    TROUBLE_KEYS,
-    TROUBLE_DENIED,
-    TROUBLE_SKEW,
-    TROUBLE_REGION,
-    TROUBLE_NO_BUCKET,
-    TROUBLE_NO_CONDITIONS,
-    TROUBLE_ARCHIVED,
-    TROUBLE_FULL,
-    TROUBLE_KMS,
-    TROUBLE_NOT_S3,
+enum error_class {
+    ERROR_OTHER,
+    ERROR_TRANSIENT,
+    ERROR_EXPIRED,
+    ERROR_KEYS,
+    ERROR_DENIED,
+    ERROR_SKEW,
+    ERROR_REGION,
+    ERROR_NO_BUCKET,
+    ERROR_NO_CONDITIONS,
+    ERROR_ARCHIVED,
+    ERROR_FULL,
+    ERROR_KMS,
+    ERROR_NOT_S3,
 };
 
 static const struct {
     const char *code;
-    enum trouble trouble;
+    enum error_class class;
 } known_codes[] = {
-    {"BadDigest", TROUBLE_PASSING},
-    {"IncompleteBody", TROUBLE_PASSING},
-    {"KMS.ThrottlingException", TROUBLE_PASSING},
-    {"RequestTimeout", TROUBLE_PASSING},
-    {"SlowDown", TROUBLE_PASSING},
-    {"ThrottlingException", TROUBLE_PASSING},
-    {"XAmzContentSHA256Mismatch", TROUBLE_PASSING},
-    {"ExpiredToken", TROUBLE_EXPIRED},
-    {"TokenRefreshRequired", TROUBLE_EXPIRED},
-    {"InvalidAccessKeyId", TROUBLE_KEYS},
-    {"InvalidToken", TROUBLE_KEYS},
-    {"InvalidTokenId", TROUBLE_KEYS},
-    {"SignatureDoesNotMatch", TROUBLE_KEYS},
-    {"RequestTimeTooSkewed", TROUBLE_SKEW},
-    {"AuthorizationHeaderMalformed", TROUBLE_REGION},
-    {"IllegalLocationConstraintException", TROUBLE_REGION},
-    {"InvalidRegion", TROUBLE_REGION},
-    {"NoSuchBucket", TROUBLE_NO_BUCKET},
-    {"InvalidObjectState", TROUBLE_ARCHIVED},
-    {"QuotaExceeded", TROUBLE_FULL},
-    {"XMinioAdminBucketQuotaExceeded", TROUBLE_FULL},
-    {"XMinioStorageFull", TROUBLE_FULL},
+    {"BadDigest", ERROR_TRANSIENT},
+    {"IncompleteBody", ERROR_TRANSIENT},
+    {"KMS.ThrottlingException", ERROR_TRANSIENT},
+    {"RequestTimeout", ERROR_TRANSIENT},
+    {"SlowDown", ERROR_TRANSIENT},
+    {"ThrottlingException", ERROR_TRANSIENT},
+    {"XAmzContentSHA256Mismatch", ERROR_TRANSIENT},
+    {"ExpiredToken", ERROR_EXPIRED},
+    {"TokenRefreshRequired", ERROR_EXPIRED},
+    {"InvalidAccessKeyId", ERROR_KEYS},
+    {"InvalidToken", ERROR_KEYS},
+    {"InvalidTokenId", ERROR_KEYS},
+    {"SignatureDoesNotMatch", ERROR_KEYS},
+    {"RequestTimeTooSkewed", ERROR_SKEW},
+    {"AuthorizationHeaderMalformed", ERROR_REGION},
+    {"IllegalLocationConstraintException", ERROR_REGION},
+    {"InvalidRegion", ERROR_REGION},
+    {"NoSuchBucket", ERROR_NO_BUCKET},
+    {"InvalidObjectState", ERROR_ARCHIVED},
+    {"QuotaExceeded", ERROR_FULL},
+    {"XMinioAdminBucketQuotaExceeded", ERROR_FULL},
+    {"XMinioStorageFull", ERROR_FULL},
 };
 
 void s3_reply_release(struct s3_reply *reply)
@@ -62,48 +62,49 @@ bool s3_reply_is(const struct s3_reply *reply, unsigned status, const char *code
     return reply->http.status == status && strcmp(reply->code, code) == 0;
 }
 
-static enum trouble trouble_of_code(const char *code)
+static enum error_class classify_code(const char *code)
 {
     for (size_t i = 0; i < COUNT_OF(known_codes); i++) {
         if (strcmp(code, known_codes[i].code) == 0) {
-            return known_codes[i].trouble;
+            return known_codes[i].class;
         }
     }
-    return span_starts_with(span_of(code), "KMS.") ? TROUBLE_KMS : TROUBLE_OTHER;
+    return span_starts_with(span_of(code), "KMS.") ? ERROR_KMS : ERROR_OTHER;
 }
 
 bool s3_reply_blames_keys(const struct s3_reply *reply)
 {
-    enum trouble trouble = trouble_of_code(reply->code);
+    enum error_class class = classify_code(reply->code);
 
-    return trouble == TROUBLE_EXPIRED || trouble == TROUBLE_KEYS;
+    return class == ERROR_EXPIRED || class == ERROR_KEYS;
 }
 
-static enum trouble trouble_of(const struct s3_reply *reply, const struct s3_asker *asker)
+static enum error_class classify_reply(const struct s3_reply *reply,
+                                       const struct s3_request_facts *facts)
 {
     unsigned status = reply->http.status;
-    enum trouble by_code = trouble_of_code(reply->code);
+    enum error_class by_code = classify_code(reply->code);
 
-    if (by_code != TROUBLE_OTHER) {
+    if (by_code != ERROR_OTHER) {
         return by_code;
     }
     if (status == 501) {
-        return asker->conditional ? TROUBLE_NO_CONDITIONS : TROUBLE_OTHER;
+        return facts->conditional ? ERROR_NO_CONDITIONS : ERROR_OTHER;
     }
-    if (status >= 500 || status == 408 || status == 409 || status == 429) {
-        return TROUBLE_PASSING;
+    if (http_status_is_transient(status) || status == 409) {
+        return ERROR_TRANSIENT;
     }
     if (status / 100 == 3) {
-        return TROUBLE_REGION;
+        return ERROR_REGION;
     }
     /* Not every server has a code for it. */
     if ((status == 400 || status == 403) && llabs(reply->skew_ms) > S3_SKEW_MAX_MS) {
-        return TROUBLE_SKEW;
+        return ERROR_SKEW;
     }
     if (status == 401 || status == 403) {
-        return TROUBLE_DENIED;
+        return ERROR_DENIED;
     }
-    return reply->code[0] == '\0' ? TROUBLE_NOT_S3 : TROUBLE_OTHER;
+    return reply->code[0] == '\0' ? ERROR_NOT_S3 : ERROR_OTHER;
 }
 
 void s3_reply_add_skew(const struct s3_reply *reply, struct buf *out)
@@ -112,58 +113,59 @@ void s3_reply_add_skew(const struct s3_reply *reply, struct buf *out)
                reply->skew_ms > 0 ? "ahead of" : "behind");
 }
 
-static void advise_on_region(const struct s3_reply *reply, const struct s3_asker *asker,
-                             const struct xml *error, struct buf *out)
+static void add_region_advice(const struct s3_reply *reply, const struct s3_request_facts *facts,
+                              const struct xml *error, struct buf *out)
 {
     const char *region = http_answer_header(&reply->http, "x-amz-bucket-region");
 
     if (region == NULL) {
         region = xml_text(error, "Region");
     }
-    if (span_of(region).len == 0 || text_equals(region, asker->region)) {
+    if (span_of(region).len == 0 || text_equals(region, facts->region)) {
         buf_printf(out,
                    "the bucket is not served at this address for region %s, and redirects are not "
                    "followed; check AWS_REGION and AWS_ENDPOINT_URL",
-                   asker->region);
+                   facts->region);
         return;
     }
-    buf_printf(out, "the bucket is not in %s; set AWS_REGION=", asker->region);
-    aws_keys_add_redacted(out, asker->keys, region);
+    buf_printf(out, "the bucket is not in %s; set AWS_REGION=", facts->region);
+    aws_keys_add_redacted(out, facts->keys, region);
 }
 
-static void advise(enum trouble trouble, const struct s3_reply *reply, const struct s3_asker *asker,
-                   const struct xml *error, struct buf *out)
+static void add_advice(enum error_class class, const struct s3_reply *reply,
+                       const struct s3_request_facts *facts, const struct xml *error,
+                       struct buf *out)
 {
     static const char *const fixed[] = {
-        [TROUBLE_OTHER] = "check the store's settings and its log",
-        [TROUBLE_PASSING] = "this usually passes; if it does not, check the store's health",
-        [TROUBLE_NO_BUCKET] = "the bucket does not exist; check its name and AWS_ENDPOINT_URL, or "
-                              "create it",
-        [TROUBLE_NO_CONDITIONS] = "this store rejects conditional writes, which keep writers from "
-                                  "overwriting each other, or the encryption that was asked for; "
-                                  "see docs/stores.md for stores that work",
-        [TROUBLE_ARCHIVED] = "the object was archived; restore it, and remove the rule that "
-                             "archives it",
-        [TROUBLE_FULL] = "the store is full; add space or raise the bucket's quota",
-        [TROUBLE_KMS] = "check that the KMS key exists, is enabled, and may be used by us",
-        [TROUBLE_NOT_S3] = "that is not an S3 error; check AWS_ENDPOINT_URL and any proxy between",
+        [ERROR_OTHER] = "check the store's settings and its log",
+        [ERROR_TRANSIENT] = "this usually passes; if it does not, check the store's health",
+        [ERROR_NO_BUCKET] = "the bucket does not exist; check its name and AWS_ENDPOINT_URL, or "
+                            "create it",
+        [ERROR_NO_CONDITIONS] = "this store rejects conditional writes, which keep writers from "
+                                "overwriting each other, or the encryption that was asked for; "
+                                "see docs/stores.md for stores that work",
+        [ERROR_ARCHIVED] = "the object was archived; restore it, and remove the rule that "
+                           "archives it",
+        [ERROR_FULL] = "the store is full; add space or raise the bucket's quota",
+        [ERROR_KMS] = "check that the KMS key exists, is enabled, and may be used by us",
+        [ERROR_NOT_S3] = "that is not an S3 error; check AWS_ENDPOINT_URL and any proxy between",
     };
 
-    switch (trouble) {
-    case TROUBLE_EXPIRED:
-        buf_printf(out, "the credentials from %s have expired; renew them", asker->keys_origin);
+    switch (class) {
+    case ERROR_EXPIRED:
+        buf_printf(out, "the credentials from %s have expired; renew them", facts->keys_origin);
         break;
-    case TROUBLE_KEYS:
+    case ERROR_KEYS:
         buf_printf(out,
                    "it does not accept the credentials from %s; check that they are current, "
                    "whole, and meant for this store",
-                   asker->keys_origin);
+                   facts->keys_origin);
         break;
-    case TROUBLE_DENIED:
+    case ERROR_DENIED:
         buf_printf(out, "access is denied to the credentials from %s; allow them %s",
-                   asker->keys_origin, asker->permission);
+                   facts->keys_origin, facts->permission);
         break;
-    case TROUBLE_SKEW:
+    case ERROR_SKEW:
         buf_add_text(out, "this machine's clock is ");
         if (reply->has_date) {
             s3_reply_add_skew(reply, out);
@@ -172,15 +174,16 @@ static void advise(enum trouble trouble, const struct s3_reply *reply, const str
         }
         buf_add_text(out, " the store's; set both by NTP");
         break;
-    case TROUBLE_REGION:
-        advise_on_region(reply, asker, error, out);
+    case ERROR_REGION:
+        add_region_advice(reply, facts, error, out);
         break;
     default:
-        buf_add_text(out, fixed[trouble]);
+        buf_add_text(out, fixed[class]);
     }
 }
 
-enum status s3_reply_judge(struct s3_reply *reply, const struct s3_asker *asker, struct error *err)
+enum status s3_reply_check(struct s3_reply *reply, const struct s3_request_facts *facts,
+                           struct error *err)
 {
     const char *date = http_answer_header(&reply->http, "Date");
     int64_t date_s = date == NULL ? -1 : curl_getdate(date, NULL);
@@ -188,7 +191,7 @@ enum status s3_reply_judge(struct s3_reply *reply, const struct s3_asker *asker,
     SCOPED(buf) said = {0};
 
     reply->has_date = date_s >= 0 && date_s < INT64_MAX / 2000;
-    reply->skew_ms = reply->has_date ? asker->now_ms - date_s * 1000 : 0;
+    reply->skew_ms = reply->has_date ? facts->now_ms - date_s * 1000 : 0;
     if (reply->http.status / 100 == 2) {
         return ST_OK;
     }
@@ -198,18 +201,18 @@ enum status s3_reply_judge(struct s3_reply *reply, const struct s3_asker *asker,
     const char *message = xml_text(&error, "Message");
     if (reply->code[0] != '\0') {
         buf_add_char(&said, ' ');
-        aws_keys_add_redacted(&said, asker->keys, reply->code);
+        aws_keys_add_redacted(&said, facts->keys, reply->code);
     }
     if (span_of(message).len > 0) {
         buf_add_text(&said, " (");
-        aws_keys_add_redacted(&said, asker->keys, message);
+        aws_keys_add_redacted(&said, facts->keys, message);
         buf_add_char(&said, ')');
     }
-    enum trouble trouble = trouble_of(reply, asker);
+    enum error_class class = classify_reply(reply, facts);
     buf_add_text(&said, ": ");
-    advise(trouble, reply, asker, &error, &said);
-    bool may_pass = trouble == TROUBLE_PASSING || trouble == TROUBLE_EXPIRED ||
-                    (trouble == TROUBLE_FULL && reply->http.status >= 500);
-    return error_set(err, may_pass ? ST_UNAVAILABLE : ST_FAILED, "S3 answered %u%s",
+    add_advice(class, reply, facts, &error, &said);
+    bool is_transient = class == ERROR_TRANSIENT || class == ERROR_EXPIRED ||
+                        (class == ERROR_FULL && reply->http.status >= 500);
+    return error_set(err, is_transient ? ST_UNAVAILABLE : ST_FAILED, "S3 answered %u%s",
                      reply->http.status, buf_text(&said));
 }

@@ -24,8 +24,8 @@ bool s3_reply_is(const struct s3_reply *reply, unsigned status, const char *code
 /* Whether other credentials might have been accepted. */
 bool s3_reply_blames_keys(const struct s3_reply *reply);
 
-/* What was asked, and by whom. */
-struct s3_asker {
+/* What an error message needs to know of the request. */
+struct s3_request_facts {
     const struct aws_keys *keys;
     const char *keys_origin;
     const char *region;
@@ -36,7 +36,8 @@ struct s3_asker {
 
 /* Fills in the rest of `reply` from `reply->http`. ST_OK for a 2xx, ST_UNAVAILABLE for an error
  * that may pass, else ST_FAILED. */
-enum status s3_reply_judge(struct s3_reply *reply, const struct s3_asker *asker, struct error *err);
+enum status s3_reply_check(struct s3_reply *reply, const struct s3_request_facts *facts,
+                           struct error *err);
 
 /* Adds "2m ahead of" or "2m behind". */
 void s3_reply_add_skew(const struct s3_reply *reply, struct buf *out);

@@ -173,7 +173,7 @@ static enum status s3_create(void *self, const char *key, struct span body, stru
     const struct s3_store *s3 = self;
     SCOPED(store_object) current = {0};
     /* On SeaweedFS a PUT would make a missing bucket anew, and a GET says that it is missing. */
-    enum status status = s3_client_met_seaweedfs(s3->client)
+    enum status status = s3_client_is_seaweedfs(s3->client)
                              ? read_object(s3, key, FIRST_BYTE, &current, err)
                              : ST_ABSENT;
 

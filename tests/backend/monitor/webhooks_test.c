@@ -316,11 +316,11 @@ static void only_a_passing_failure_is_retried_and_not_for_ever(void **state)
         fx->failure = cases[i].status;
         fx->failures = cases[i].failures;
         sender_send(sender, "the-id", "write", SPAN("{}"));
-        await(sender_tally(sender).queued == 0);
+        await(sender_counts(sender)->queued == 0);
         assert_int_equal(received(fx) - before, cases[i].requests);
         assert_string_equal(fx->ids.items[received(fx) - 1], "the-id");
-        assert_int_equal(sender_tally(sender).delivered, cases[i].delivered);
-        assert_int_equal(sender_tally(sender).given_up, 1 - cases[i].delivered);
+        assert_int_equal(sender_counts(sender)->delivered, cases[i].delivered);
+        assert_int_equal(sender_counts(sender)->given_up, 1 - cases[i].delivered);
         sender_free(sender);
     }
 }
