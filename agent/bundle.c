@@ -47,9 +47,9 @@ static enum status usage_add(struct usage *usage, const char *path, int64_t byte
     return ST_OK;
 }
 
-/* A link may climb only at the start of its target, through the real folders above it. From there
- * it descends, through folders or links that keep the same rule, so no chain of links gets out. A
- * later ".." could climb from wherever another link has led. */
+/* A target may have ".." only at its start, and no more often than there are real folders above the
+ * link. It then descends through folders, or links that keep the same rule, so no chain of links
+ * gets out. A later ".." would start from wherever another link has led. */
 static bool link_stays_inside(const char *path, const char *target)
 {
     struct span segment;

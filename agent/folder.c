@@ -114,7 +114,7 @@ enum status job_folder_save_state(const struct job_folder *folder, struct left_s
     if (status == ST_OK) {
         status = nofollow_read(folder->root.fd, file, STATE_MAX_BYTES, &state->body, err);
     }
-    /* The client writes a plain file. Anything else is the configuration's doing. */
+    /* The client writes a plain file, so anything else there was made by the configuration. */
     if (status == ST_ABSENT || status == ST_INVALID) {
         return ST_ABSENT;
     }

@@ -23,8 +23,8 @@ static void log_job(const struct job *job, enum log_level level, const char *eve
     log_write(&job->context->options->log, level, event, fields);
 }
 
-/* Sends it as the run's own write, which the ledger judges like any other. True if the server has
- * it. */
+/* Sends the state as the run's own write, which the ledger judges like any other. True if the
+ * server has it. */
 static bool send_state(const struct job *job, struct span body, struct error *outcome)
 {
     SCOPED_FREE char *state = server_state_path(job->state_name);

@@ -24,7 +24,7 @@ struct job_log {
     struct ticker *ticker;
     _Atomic enum job_status job_status;
 
-    /* The job's thread's. */
+    /* Used only by the job's thread. */
     struct secrets secrets;
     struct buf unmasked; /* The line that has not ended yet, and what is held back. */
     bool is_holding;
@@ -33,7 +33,7 @@ struct job_log {
     pthread_mutex_t mutex;
     struct buf text; /* Masked. The mutex guards it. */
 
-    /* The ticker's, while there is one. */
+    /* Used only by the ticker's thread, while that runs. */
     size_t sent;
     int64_t sent_at_ms;
 };

@@ -326,7 +326,7 @@ static enum status describe_plan(struct steps *steps, struct error *err)
     return status;
 }
 
-/* Providers are large and can be had again. The backend's settings are the next `init`'s to write.
+/* Providers are large and can be had again. The next `init` writes the backend's settings anew.
  */
 static enum status upload_bundle(const struct steps *steps, struct error *err)
 {

@@ -8,7 +8,7 @@
 struct item {
     char *key;
     struct buf value;
-    const struct cache_kind *kind; /* If set, `shared` stands in for `value`. */
+    const struct cache_kind *kind; /* If set, the item holds `shared` and not `value`. */
     void *shared;
     size_t shared_bytes;
     TAILQ_ENTRY(item) by_use;

@@ -19,7 +19,7 @@ struct clock_watch {
     pthread_mutex_t mutex;
     int64_t offset_ms;
     int64_t since_ms;           /* The steady time at which that offset was first seen. */
-    int64_t believed_offset_ms; /* The last that was believed; until then, the first. */
+    int64_t believed_offset_ms; /* The last offset that was believed, or else the first one seen. */
 };
 
 struct clock_reading {

@@ -149,7 +149,7 @@ static enum status folder_sync_step(int root, const char *path, bool make, struc
         }
     }
     int code = sync_names(root, parent);
-    /* Far above our own folders are some that we may not read, or that cannot be written. */
+    /* A parent that we did not make may be unreadable, or on a read-only file system. */
     if (!made && (code == EACCES || code == EINVAL || code == EROFS)) {
         return ST_OK;
     }
@@ -199,7 +199,7 @@ enum status file_make_durable(int root, const char *path, const struct stat *inf
     }
     SCOPED_FREE char *folder = file_folder(path);
     int code = sync_names(root, folder);
-    /* A read-only image has no fsync, and nothing that waits for one. */
+    /* A read-only image does not support fsync, and has nothing to sync. */
     return sync_outcome(code == EINVAL ? 0 : code, folder, err);
 }
 

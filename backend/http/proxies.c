@@ -45,19 +45,16 @@ static bool parse_network(const char *text, struct network *network)
 
 enum status proxies_parse(const char *list, struct proxies *proxies, struct error *err)
 {
-    SCOPED_FREE char *copy = span_dup(span_of(list));
-    struct proxies parsed = {0};
-    char *rest = NULL;
+    SCOPED(strings) words = {0};
 
-    for (char *word = strtok_r(copy, ", \t", &rest); word != NULL;
-         word = strtok_r(NULL, ", \t", &rest)) {
-        parsed.networks = mem_resize(parsed.networks, parsed.count + 1, sizeof(struct network));
-        if (!parse_network(word, &parsed.networks[parsed.count++])) {
-            error_format(err, CAUSE_NONE,
-                         "entry %zu is neither an IP address nor a range such as 10.0.0.0/8",
-                         parsed.count);
+    strings_split(&words, list, ", \t");
+    struct proxies parsed = {mem_alloc(words.count * sizeof(struct network)), words.count};
+    for (size_t i = 0; i < words.count; i++) {
+        if (!parse_network(words.items[i], &parsed.networks[i])) {
             proxies_release(&parsed);
-            return ST_INVALID;
+            return error_set(err, ST_INVALID,
+                             "entry %zu is neither an IP address nor a range such as 10.0.0.0/8",
+                             i + 1);
         }
     }
     *proxies = parsed;
@@ -70,7 +67,7 @@ void proxies_release(struct proxies *proxies)
     *proxies = (struct proxies){0};
 }
 
-static bool contains(const struct network *network, const struct in6_addr *address)
+static bool network_contains(const struct network *network, const struct in6_addr *address)
 {
     const uint8_t *ours = network->address.s6_addr;
     size_t whole = network->bits / 8;
@@ -86,26 +83,21 @@ static bool is_listed(const struct proxies *proxies, const char *text)
     bool valid = proxies->count > 0 && parse_address(text, &address) != 0;
 
     for (size_t i = 0; valid && i < proxies->count; i++) {
-        if (contains(&proxies->networks[i], &address)) {
+        if (network_contains(&proxies->networks[i], &address)) {
             return true;
         }
     }
     return false;
 }
 
+/* `hops` has a comma before each entry. False if there is none, or the last is not an address. */
 static bool take_last_hop(struct buf *hops, char address[HTTP_ADDRESS_SIZE])
 {
     const char *comma = strrchr(buf_text(hops), ',');
     struct sockaddr_in6 hop = {.sin6_family = AF_INET6};
+    SCOPED_FREE char *text = comma == NULL ? NULL : span_dup(span_trim(span_of(comma + 1)));
 
-    if (comma == NULL) {
-        return false;
-    }
-    const char *start = comma + 1 + strspn(comma + 1, " \t");
-    size_t len = strcspn(start, " \t");
-    SCOPED_FREE char *text = span_dup((struct span){start, len});
-    if (start[len + strspn(start + len, " \t")] != '\0' ||
-        parse_address(text, &hop.sin6_addr) == 0) {
+    if (text == NULL || parse_address(text, &hop.sin6_addr) == 0) {
         return false;
     }
     address_to_text((const struct sockaddr *)&hop, address);
@@ -117,17 +109,17 @@ void proxies_find_client(const struct proxies *proxies, struct http_request *req
 {
     const struct strings *headers = &request->headers;
     SCOPED(buf) hops = {0};
-    bool believed = is_listed(proxies, request->address);
+    bool is_trusted = is_listed(proxies, request->address);
     const char *scheme = http_request_header(request, "X-Forwarded-Proto");
 
-    request->secure |= believed && span_starts_with(span_of(scheme), "https");
+    request->secure |= is_trusted && span_starts_with(span_of(scheme), "https");
     /* Some proxies add a line of their own, after the one that the client made up. */
-    for (size_t i = 0; believed && i + 1 < headers->count; i += 2) {
+    for (size_t i = 0; is_trusted && i + 1 < headers->count; i += 2) {
         if (strcasecmp(headers->items[i], "X-Forwarded-For") == 0) {
             buf_printf(&hops, ",%s", headers->items[i + 1]);
         }
     }
-    while (believed) {
-        believed = take_last_hop(&hops, request->address) && is_listed(proxies, request->address);
+    while (is_trusted) {
+        is_trusted = take_last_hop(&hops, request->address) && is_listed(proxies, request->address);
     }
 }

@@ -31,6 +31,9 @@ struct family family_begin(struct buf *out, const char *name, const char *type, 
 /* `labels` is what goes between the braces. */
 void family_add(struct family family, int64_t value, const char *labels, ...)
     __attribute__((format(printf, 3, 4)));
-void family_add_plain(struct family family, int64_t value);
 void family_add_histogram(struct family family, const struct histogram *histogram,
                           const char *labels);
+
+/* A whole metric that has one sample, without labels. */
+void metric_add(struct buf *out, const char *name, const char *type, const char *help,
+                int64_t value);

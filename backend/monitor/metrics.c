@@ -186,8 +186,8 @@ void metrics_render(struct metrics *metrics, struct buf *out)
     add_kind_counters(
         family_begin(out, "events_total", "counter", "Other events that it recorded."),
         metrics->events, COUNTED_EVENT);
-    family_add_plain(family_begin(out, "runs_started_total", "counter", "Runs that it started."),
-                     metrics->runs_started);
+    metric_add(out, "runs_started_total", "counter", "Runs that it started.",
+               metrics->runs_started);
     add_counters(family_begin(out, "runs_ended_total", "counter", "Runs that it ended."), "status",
                  metrics->runs_ended, run_outcomes, RUN_OUTCOME_COUNT);
     meter_render(&metrics->meter, out);
@@ -205,11 +205,10 @@ static void render_locks(const json_t *locks, struct buf *out)
 
         oldest_ms = age_ms > oldest_ms ? age_ms : oldest_ms;
     }
-    family_add_plain(family_begin(out, "locks_held", "gauge", "Locks held now, through any node."),
-                     (int64_t)json_array_size(locks));
-    family_add_plain(family_begin(out, "oldest_lock_age_seconds", "gauge",
-                                  "Age of the oldest lock; 0 without one."),
-                     oldest_ms / 1000);
+    metric_add(out, "locks_held", "gauge", "Locks held now, through any node.",
+               (int64_t)json_array_size(locks));
+    metric_add(out, "oldest_lock_age_seconds", "gauge", "Age of the oldest lock; 0 without one.",
+               oldest_ms / 1000);
 }
 
 void metrics_render_health(struct ledger *ledger, struct buf *out)
@@ -219,12 +218,11 @@ void metrics_render_health(struct ledger *ledger, struct buf *out)
 
     family_add(family_begin(out, "build_info", "gauge", "Always 1, with the release as a label."),
                1, "version=\"%s\"", TFLEDGER_VERSION);
-    family_add_plain(
-        family_begin(out, "ready", "gauge", "1 if the store and the locks answer now."),
-        ledger_ready(ledger, &ignored) == ST_OK);
-    family_add_plain(family_begin(out, "rewound_journals", "gauge",
-                                  "Journals that have lost their newest entries, and are refused."),
-                     journals_count_rewound(ledger_journals(ledger)));
+    metric_add(out, "ready", "gauge", "1 if the store and the locks answer now.",
+               ledger_ready(ledger, &ignored) == ST_OK);
+    metric_add(out, "rewound_journals", "gauge",
+               "Journals that have lost their newest entries, and are refused.",
+               journals_count_rewound(ledger_journals(ledger)));
     if (ledger_locks(ledger, false, &locks, &ignored) == ST_OK) {
         render_locks(locks, out);
     }

@@ -146,7 +146,7 @@ enum status redis_pool_borrow(struct redis_pool *pool, struct redis_connection *
 void redis_pool_return(struct redis_pool *pool, struct redis_connection *connection, bool failed)
 {
     if (failed) {
-        /* The host name may lead elsewhere by now, and the idle ones would not notice. */
+        /* The host name may resolve to another server by now, which idle connections would miss. */
         close_idle(pool);
         if (pool->sentinels != NULL) {
             redis_sentinels_invalidate(pool->sentinels);

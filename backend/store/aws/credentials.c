@@ -22,7 +22,8 @@ struct aws_credentials {
     int64_t renew_at_ms;
     bool renewing;
     uint64_t attempts;
-    /* How the last attempt ended. Those who waited for it share it, and do not queue up to fail. */
+    /* How the last attempt ended. Threads that waited for it get this, and do not each try again.
+     */
     enum status outcome;
     struct error failure;
 };

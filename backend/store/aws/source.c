@@ -147,7 +147,7 @@ static enum status from_instance(struct aws_source *source, const struct aws_con
     const char *disabled = aws_variable("AWS_EC2_METADATA_DISABLED");
     const char *given = aws_variable(variable);
 
-    /* Another server has no use for an instance's role, and should not be shown its token. */
+    /* An S3 endpoint outside AWS cannot use the instance's role, and should not see its token. */
     if ((disabled != NULL && strcasecmp(disabled, "true") == 0) ||
         (config->s3_endpoint != NULL && given == NULL)) {
         return ST_ABSENT;

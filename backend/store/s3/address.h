@@ -12,7 +12,7 @@ struct s3_address {
     char *scheme;
     char *authority; /* The Host header. */
     char *root;      /* The bucket's path, without a final '/'. Empty for a virtual host. */
-    char *server;    /* Within what a bucket's name is unique. All endpoints of AWS are one. */
+    char *server;    /* The service in which bucket names are unique: "aws" for all of AWS. */
 };
 
 /* `addressing` is "auto", "path", "virtual" or NULL. ST_INVALID if it or the endpoint is wrong. */

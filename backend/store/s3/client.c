@@ -62,7 +62,7 @@ void s3_client_free(struct s3_client *client)
     }
 }
 
-/* Some servers check this and not the SHA-256, and Object Lock demands it. */
+/* Some servers check Content-MD5 and not the SHA-256, and Object Lock demands it. */
 static void add_content_md5(struct strings *headers, struct span body)
 {
     SCOPED(buf) encoded = {0};

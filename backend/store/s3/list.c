@@ -11,7 +11,7 @@ enum {
     REQUESTS_MAX = 1000,
 };
 
-/* Holds whole keys, a folder's with its '/'. */
+/* One listing in progress. Its keys are whole, and a folder's key ends with '/'. */
 struct walk {
     struct s3_client *client;
     size_t limit;
@@ -20,7 +20,7 @@ struct walk {
     char *after;
     struct s3_listing last;
     struct strings found;
-    char *ordered_to; /* If set, what sorts after it may still have others come before it. */
+    char *ordered_to; /* If set, the keys found are complete only up to this one. */
 };
 
 static void walk_release(struct walk *walk)
