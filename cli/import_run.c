@@ -18,7 +18,7 @@ enum {
     BAR_INTERVAL_MS = 100
 };
 
-/* A signal handler can reach nothing else. */
+/* Global, since a signal handler takes no context. */
 static atomic_bool interrupted;
 
 const atomic_bool *import_interrupted(void)
@@ -41,7 +41,7 @@ static void handle_interrupts(void (*handler)(int))
     for (size_t i = 0; i < COUNT_OF(interrupts); i++) {
         struct sigaction before;
 
-        /* As under nohup. */
+        /* A signal that is ignored, as SIGHUP is under nohup, stays ignored. */
         if (sigaction(interrupts[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
             sigaction(interrupts[i], &action, NULL);
         }
@@ -131,7 +131,7 @@ static bool preview_found_work(const struct migration *migration)
 
 /* Without a question there is a preview only for --force, which has to say what it replaces. */
 static enum status confirm_and_run(struct invocation *in, struct migration *migration,
-                                   const char *promise, struct error *err)
+                                   const char *summary, struct error *err)
 {
     if (migration->force || !invocation_has(in, &flag_yes)) {
         run_with_bar(migration, MIGRATION_PREVIEW);
@@ -148,7 +148,7 @@ static enum status confirm_and_run(struct invocation *in, struct migration *migr
         handle_interrupts(SIG_DFL);
         import_report_states(in, migration);
     }
-    output_add_line(&in->out, "%s", promise);
+    output_add_line(&in->out, "%s", summary);
     enum status status = change_confirm(in, err);
 
     buf_release(&in->out);
@@ -158,7 +158,7 @@ static enum status confirm_and_run(struct invocation *in, struct migration *migr
     return status;
 }
 
-enum status import_run(struct invocation *in, struct migration *migration, const char *promise,
+enum status import_run(struct invocation *in, struct migration *migration, const char *summary,
                        struct error *err)
 {
     SCOPED(import_target) server;
@@ -179,7 +179,7 @@ enum status import_run(struct invocation *in, struct migration *migration, const
     if (status == ST_OK && invocation_has(in, &flag_dry_run)) {
         run_with_bar(migration, MIGRATION_DRY_RUN);
     } else if (status == ST_OK && migration->planned > 0) {
-        status = confirm_and_run(in, migration, promise, err);
+        status = confirm_and_run(in, migration, summary, err);
     }
     migration->target = NULL;
     migration->grants = NULL;

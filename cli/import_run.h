@@ -7,7 +7,7 @@
 /* Is set by the first SIGINT, SIGTERM or SIGHUP during a run. A second one ends the process. */
 const atomic_bool *import_interrupted(void);
 
-/* Takes a planned migration. Shows each state's result and the sentence `promise`, asks, runs it,
+/* Takes a planned migration. Shows each state's result and the sentence `summary`, asks, runs it,
  * and adds the report; with --dry-run, only the report. Fails unless every state arrived whole. */
-enum status import_run(struct invocation *in, struct migration *migration, const char *promise,
+enum status import_run(struct invocation *in, struct migration *migration, const char *summary,
                        struct error *err);

@@ -117,7 +117,7 @@ static enum status dispatch(char *const *words, struct buf *out, struct error *e
     return run_command(words + wants_help, wants_help, out, err);
 }
 
-static enum status report(enum status status, const struct error *err)
+static enum status print_failure(enum status status, const struct error *err)
 {
     if (status != ST_OK && err->message[0] != '\0') {
         output_note("%s", err->message);
@@ -136,6 +136,6 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     enum status status = dispatch(argv + 1, &out, &err);
-    enum status written = report(output_flush(&out, &write_err), &write_err);
-    return (int)exit_code_of(report(status, &err) != ST_OK ? status : written);
+    enum status written = print_failure(output_flush(&out, &write_err), &write_err);
+    return (int)exit_code_of(print_failure(status, &err) != ST_OK ? status : written);
 }

@@ -143,7 +143,7 @@ enum status copy_put(const struct copy_plan *plan, const char *key, const char *
     if (status != ST_EXISTS && status != ST_CHANGED) {
         return status;
     }
-    /* It may have been our own retry. */
+    /* The other writer may have been our own earlier try, whose reply was lost. */
     SCOPED(store_object) found = {0};
     status = store_get(plan->to, key, STORE_WHOLE, &found, err);
     if (status == ST_OK && !buf_equals(&found.bytes, bytes)) {

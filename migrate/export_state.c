@@ -153,7 +153,7 @@ static enum status gather_rows(struct job *job, const json_t *state, struct erro
 }
 
 /* Notes the digest in the row, or why there is none. */
-static enum status download(struct job *job, const char *list, json_t *row, struct buf *bytes,
+static enum status download_row(struct job *job, const char *list, json_t *row, struct buf *bytes,
                             struct error *err)
 {
     const struct export_reader *reader = &job->plan->reader;
@@ -212,7 +212,7 @@ static enum status load_content(struct job *job, const char *list, json_t *row, 
         return ST_OK;
     }
     buf_release(bytes);
-    return download(job, list, row, bytes, err);
+    return download_row(job, list, row, bytes, err);
 }
 
 static enum status write_rows(struct job *job, const char *list, struct error *err)

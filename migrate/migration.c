@@ -61,7 +61,7 @@ void migration_release(struct migration *migration)
 }
 
 /* Takes over `message`. */
-static void leave(struct migration_item *item, char *message)
+static void mark_left(struct migration_item *item, char *message)
 {
     free(item->message);
     item->message = message;
@@ -77,9 +77,9 @@ static void name_item(struct migration_item *item, struct naming *naming)
         item->outcome = OUTCOME_EXCLUDED;
     } else if (name_parse(item->wanted, &item->name, &err) != ST_OK) {
         item->name = (struct name){0};
-        leave(item, mem_printf("%s. Give it another with --map", err.message));
+        mark_left(item, mem_printf("%s. Give it another with --map", err.message));
     } else if (item->state->left != NULL) {
-        leave(item, mem_strdup(item->state->left));
+        mark_left(item, mem_strdup(item->state->left));
     }
 }
 
@@ -94,7 +94,7 @@ static int by_name(const void *a, const void *b)
 
 static void leave_for_clash(struct migration_item *item, const struct migration_item *other)
 {
-    leave(item,
+    mark_left(item,
           mem_printf(
               "its name clashes with that of %s. Give one of them another with --map SOURCE=NAME",
               other->state->origin));

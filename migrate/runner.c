@@ -39,7 +39,7 @@ static enum status bring_settings(const struct migration *migration, struct migr
 {
     const struct target *target = migration->target;
 
-    /* They would make the workspace again, empty. */
+    /* Settings would create the deleted workspace again, without its state. */
     if (item->state->has_settings && item->head.record.kind == KIND_DELETE) {
         strings_add(&item->notes, SPAN("its settings are left out, since its state is deleted"));
         return ST_OK;
@@ -66,7 +66,7 @@ static enum status run_item(void *self, size_t index, struct error *err)
         return ST_OK;
     }
     item->status = transfer_state(migration, item, err);
-    /* Never without the state: a client would take the workspace for new, and create everything. */
+    /* Settings follow only a state that arrived. A client would take a workspace without its state for a new one, and create everything. */
     if (item->status == ST_OK) {
         item->status = bring_settings(migration, item, err);
     }

@@ -81,7 +81,7 @@ struct source_versions {
 /* Gives a zeroed item, which is valid until the next is added. */
 struct source_version *source_versions_add(struct source_versions *versions);
 void source_versions_release(struct source_versions *versions);
-/* Of those with one id, keeps the last. */
+/* Where several versions have the same id, keeps only the last. */
 void source_versions_drop_repeats(struct source_versions *versions);
 
 /* Several threads call these at once, each for another state, and none for a state that is left.

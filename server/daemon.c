@@ -63,7 +63,7 @@ static bool keep_waiting(void *self, const struct error *cause)
     return !daemon->stopped_early;
 }
 
-static void welcome(const struct daemon *daemon, const char *bound_url,
+static void print_welcome_text(const struct daemon *daemon, const char *bound_url,
                     const struct credential *credential)
 {
     struct tls *tls = daemon->transport.options.tls;
@@ -71,7 +71,7 @@ static void welcome(const struct daemon *daemon, const char *bound_url,
         tls != NULL ? tls_url_for_clients(tls, bound_url) : mem_strdup(bound_url);
     struct error err;
 
-    /* That nobody reads the welcome is no reason to stop serving. */
+    /* The server goes on even if its standard output cannot be written. */
     if (daemon->welcome(url, credential, daemon->locks_only, &err) != ST_OK &&
         err.message[0] != '\0') {
         log_message(&daemon->log, LOG_LEVEL_WARNING, "output_failed", "%s", err.message);
@@ -105,7 +105,7 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
         return status;
     }
     log_listening(daemon, http_server_url(server), wiring);
-    welcome(daemon, http_server_url(server), credential);
+    print_welcome_text(daemon, http_server_url(server), credential);
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
         transport_reload(&daemon->transport, &daemon->log);
     }

@@ -134,7 +134,7 @@ static enum status admit(struct dispatch *dispatch, struct error *err)
     if (status == ST_OK) {
         status = access_check(exchange, err);
     }
-    /* An unauthenticated caller who did not read the answer would keep the place. */
+    /* Open routes do not count against the limit on requests, which anybody could otherwise use up by not reading the answers. */
     if (status == ST_OK && exchange->route->access != MAY_ANYBODY) {
         status =
             http_request_take_place(request, priority_of(exchange->route) == BUDGET_QUERY, err);
@@ -142,7 +142,7 @@ static enum status admit(struct dispatch *dispatch, struct error *err)
     return status == ST_OK ? open_body(dispatch, err) : status;
 }
 
-static void begin(void *self, struct http_request *request)
+static void begin_request(void *self, struct http_request *request)
 {
     struct api *api = self;
     struct dispatch *dispatch = mem_alloc(sizeof(*dispatch));
@@ -164,7 +164,7 @@ static void begin(void *self, struct http_request *request)
     }
 }
 
-static void receive(void *self, struct http_request *request, struct span bytes)
+static void receive_body(void *self, struct http_request *request, struct span bytes)
 {
     struct dispatch *dispatch = request->app_state;
     BUDGET_SCOPE(dispatch->account);
@@ -192,7 +192,7 @@ static enum status call_handler(struct exchange *exchange, struct error *err)
     return status;
 }
 
-static void handle(void *self, struct http_request *request)
+static void handle_request(void *self, struct http_request *request)
 {
     struct dispatch *dispatch = request->app_state;
     BUDGET_SCOPE(dispatch->account);
@@ -222,7 +222,7 @@ static enum log_level level_of(const struct exchange *exchange, bool delivered)
         reply->cause == CAUSE_KEY_MISSING) {
         return LOG_LEVEL_ERROR;
     }
-    /* A step of signing in, a file that a browser has already, and a new state's first read. */
+    /* These statuses are normal: 303 is a step of signing in, 304 a file that a browser has already, and 404 a new state's first read. */
     bool routine = exchange->is_routine || reply->status == 303 || reply->status == 304 ||
                    reply->status == 404;
 
@@ -275,7 +275,7 @@ static void count_request(const struct dispatch *dispatch)
     }
 }
 
-static void end(void *self, struct http_request *request, bool delivered)
+static void end_request(void *self, struct http_request *request, bool delivered)
 {
     struct dispatch *dispatch = request->app_state;
     struct exchange *exchange = &dispatch->exchange;
@@ -293,7 +293,7 @@ static void end(void *self, struct http_request *request, bool delivered)
     free(exchange->id);
     free(exchange->org);
     free(exchange->secret);
-    /* First, since a thread of the stream's may work for the account. */
+    /* The stream goes first, since its thread may still allocate from the account. */
     http_stream_release(&request->reply.stream);
     budget_account_free(dispatch->account);
     free(dispatch);
@@ -302,5 +302,5 @@ static void end(void *self, struct http_request *request, bool delivered)
 
 struct http_app api_app(struct api *api)
 {
-    return (struct http_app){begin, receive, handle, end, api};
+    return (struct http_app){begin_request, receive_body, handle_request, end_request, api};
 }

@@ -20,7 +20,7 @@ void browser_set_cookie(struct exchange *exchange, const struct cookie *cookie, 
 /* Whether it has the page's header, which another site cannot make a browser send. */
 bool browser_is_page(const struct http_request *request);
 
-/* The session's ticket, to free; NULL unless the request has one that counts. */
+/* The session's ticket, to free. NULL unless the page sent the request, to a route under /v1. */
 char *browser_ticket(const struct exchange *exchange);
 
 /* ST_REFUSED: CAUSE_FORBIDDEN, if another site had a browser send it, and it is more than a link

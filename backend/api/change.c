@@ -43,7 +43,7 @@ static enum status reply_version(struct exchange *exchange, const struct entry *
 typedef enum status restorer(struct ledger *ledger, const struct change_request *request,
                              int64_t number, struct entry *appended, struct error *err);
 
-static enum status restore(struct exchange *exchange, const char *member, restorer *perform,
+static enum status restore_numbered(struct exchange *exchange, const char *member, restorer *perform,
                            struct error *err)
 {
     struct change_request request = request_of(exchange);
@@ -64,12 +64,12 @@ static enum status restore(struct exchange *exchange, const char *member, restor
 
 enum status change_rollback(struct exchange *exchange, struct error *err)
 {
-    return restore(exchange, "version", ledger_rollback, err);
+    return restore_numbered(exchange, "version", ledger_rollback, err);
 }
 
 enum status change_adopt(struct exchange *exchange, struct error *err)
 {
-    return restore(exchange, "refusal", ledger_adopt, err);
+    return restore_numbered(exchange, "refusal", ledger_adopt, err);
 }
 
 static enum status reply_earlier_version(struct exchange *exchange,

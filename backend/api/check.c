@@ -13,7 +13,7 @@ struct expectation {
     bool unlocked;
 };
 
-/* A guard must not pass because a condition was mistyped. */
+/* Unknown conditions are refused, so that a check cannot pass because one was mistyped. */
 static enum status read_expectation(const struct exchange *exchange, struct expectation *expected,
                                     struct error *err)
 {

@@ -20,7 +20,7 @@ struct exchange {
     char *org;
     char *secret;
     int64_t id_number;      /* The number in an id of HCP's form, once the table has located it. */
-    char *ticket;           /* Of the session, if the request has one that counts. */
+    char *ticket;           /* The session's cookie, if the page sent the request. */
     json_t *document;       /* The body, if it is a small one; NULL if that is empty. */
     struct span bytes;      /* The body, if it is a log or a form. */
     struct content content; /* The body, if it is a state. */
@@ -38,7 +38,7 @@ struct exchange {
 /* Answers and returns ST_OK, or leaves the answer to the dispatcher. */
 typedef enum status handler(struct exchange *exchange, struct error *err);
 
-/* For `lock_request.is_awaited`. */
+/* Whether the client is still connected. The signature is that of `is_awaited`. */
 bool exchange_is_awaited(void *exchange);
 
 /* Adds a line to the header Tfledger-Warning of a successful reply, percent-encoded. */

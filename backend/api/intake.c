@@ -125,7 +125,7 @@ enum status intake_finish(struct intake *intake, struct error *err)
         upload_free(intake->upload);
         intake->upload = NULL;
     }
-    /* This comes first as a cause: a body that was changed on the way is seldom a state. */
+    /* A body that was changed on the way usually fails to parse too. Report the real cause. */
     if (intake->md5.context != NULL && !md5_matches(intake)) {
         return error_refuse(err, CAUSE_MALFORMED,
                             "the body does not match its Content-MD5, which is the MD5 in base64, "
@@ -153,7 +153,7 @@ void intake_release(struct intake *intake)
         intake->exchange->sink.free(intake->exchange->sink.self);
         intake->exchange->sink = (struct body_sink){0};
     }
-    upload_free(intake->upload); /* First, since it may be adding to the digest. */
+    upload_free(intake->upload); /* Before the digest, to which its thread adds. */
     digest_release(&intake->md5);
     buf_release(&intake->bytes);
     *intake = (struct intake){0};

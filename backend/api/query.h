@@ -4,7 +4,7 @@
 #include "backend/api/exchange.h"
 #include "backend/insight/filter.h"
 
-/* An empty member, as a form sends, counts as none. */
+/* A member of the query, or NULL. An empty one, as a form sends, counts as missing. */
 const char *query_text(const struct exchange *exchange, const char *key);
 
 enum status query_filter(struct exchange *exchange, struct filter *filter, struct error *err);

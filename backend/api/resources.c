@@ -83,7 +83,7 @@ static bool may_read(void *exchange, const char *name)
     return access_allows(exchange, ACTION_READ, name);
 }
 
-static enum status search(struct exchange *exchange, const char *text, struct error *err)
+static enum status reply_search(struct exchange *exchange, const char *text, struct error *err)
 {
     const struct search_query query = {
         .text = text,
@@ -110,10 +110,10 @@ enum status resource_search(struct exchange *exchange, struct error *err)
 {
     const char *text = http_request_query(exchange->request, "q");
 
-    return search(exchange, text == NULL ? "" : text, err);
+    return reply_search(exchange, text == NULL ? "" : text, err);
 }
 
 enum status resource_duplicates(struct exchange *exchange, struct error *err)
 {
-    return search(exchange, NULL, err);
+    return reply_search(exchange, NULL, err);
 }

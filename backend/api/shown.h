@@ -4,7 +4,7 @@
 #include "backend/api/exchange.h"
 #include "base/revision.h"
 
-/* Of who the caller is, and of their grants. */
+/* A digest of the caller's name and grants, which the page sends back in Tfledger-Caller. */
 struct revision shown_caller_revision(const struct caller *caller);
 
 /* For an identified request. Checks the header Tfledger-Caller, and puts ?revision= into the actor,

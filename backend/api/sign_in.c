@@ -98,7 +98,7 @@ enum status sign_in_start(struct exchange *exchange, struct error *err)
     return redirect(exchange, buf_text(&location));
 }
 
-static enum status finish(struct exchange *exchange, const struct code_flow *flow, const char *memo,
+static enum status finish_sign_in(struct exchange *exchange, const struct code_flow *flow, const char *memo,
                           const char *code, const char *note, struct error *err)
 {
     size_t ticket_len = strcspn(note, "\n");
@@ -147,7 +147,7 @@ enum status sign_in_finish(struct exchange *exchange, struct error *err)
 
         return return_failure(exchange, "denied", message);
     }
-    enum status status = finish(exchange, &flow, memo, code, buf_text(&note), err);
+    enum status status = finish_sign_in(exchange, &flow, memo, code, buf_text(&note), err);
     browser_set_cookie(exchange, &flow_cookie, "", 0);
     return status;
 }

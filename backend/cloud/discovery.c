@@ -19,7 +19,7 @@ static enum status ping(struct exchange *exchange, struct error *err)
     return jsonapi_reply_empty(exchange, 204);
 }
 
-/* `false` would force local execution, which each workspace says for itself. */
+/* `operations` is always true, since false would make every workspace local, whatever its mode. */
 static enum status list_entitlements(struct exchange *exchange, struct error *err)
 {
     (void)err;

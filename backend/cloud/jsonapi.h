@@ -7,7 +7,7 @@
 json_t *jsonapi_resource(const char *type, const char *id, json_t *attributes);
 void jsonapi_relate(json_t *resource, const char *relationship, const char *type, const char *id);
 
-/* Of the request's document. Borrowed; NULL if it has none. */
+/* The request's attributes, and the `data` of one of its relationships. Borrowed; or NULL. */
 const json_t *jsonapi_attributes(const struct exchange *exchange);
 const json_t *jsonapi_related(const struct exchange *exchange, const char *relationship);
 

@@ -29,7 +29,7 @@ struct upload_target {
     struct name name;
     int64_t number;
     const char *form;    /* Static. NULL for a configuration. */
-    const char *setting; /* That gives `max_bytes`. */
+    const char *setting; /* The name of the setting that gives `max_bytes`. */
     int64_t max_bytes;
     enum status (*store)(const struct upload_target *target, struct body *body, struct error *err);
 };

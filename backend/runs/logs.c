@@ -40,7 +40,7 @@ static struct log_position position_in(const json_t *record, struct job_key key)
     struct log_position position =
         log_position_decode(json_object_get(log_record_decode(record).jobs, key.text));
 
-    /* It may then outlive the record. */
+    /* Without its JSON, the position can outlive the record. */
     position.json = NULL;
     return position;
 }
@@ -187,7 +187,7 @@ bool logs_take_writes(const struct run_journal *journal, const struct run *run)
                           draft_write_test, &record, NULL, &ignored) == ST_OK;
 }
 
-/* A log is an opening, what the agent sent, and a closing. A reading passes over them in turn. */
+/* A log is an opening, what the agent sent, and a closing. A reading takes from each in turn. */
 struct reading {
     struct runs *runs;
     const struct log_query *query;

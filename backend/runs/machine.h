@@ -44,7 +44,7 @@ bool run_has_lock(const struct run *run);
 
 /* What the clients are told of a phase. */
 const char *run_phase_status(const struct run *run, enum run_phase phase);
-/* If so, the phase's log has ended too. */
+/* Once a phase is over, its log has ended too. */
 bool run_phase_is_over(const struct run *run, enum run_phase phase);
 
 /* The event that an agent reports with this `outcome`; EVENT_COUNT if there is none. */
@@ -53,7 +53,7 @@ enum run_event run_event_of_outcome(const char *outcome);
 /* `event` must be allowed. */
 void run_advance(struct run *run, enum run_event event, int64_t now_ms);
 
-/* Due at each of a run's steps up to its approval, with the workspace's `separate_approver`. Once
+/* Call this at each of a run's steps up to its approval, with the workspace's `separate_approver`. Once
  * that was on, the run needs a separate approver for good. */
 void run_apply_approver_rule(struct run *run, bool separate_approver);
 

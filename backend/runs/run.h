@@ -154,7 +154,7 @@ CODEC_DECLARE(run_index, RUN_INDEX_FIELDS)
     X(run_index, index)
 CODEC_DECLARE(run_record, RUN_RECORD_FIELDS)
 
-/* Blank but for these. `reason` may be NULL. */
+/* A record with only its kind and its author. `reason` may be NULL. */
 struct run_record run_record_start(enum kind kind, const struct actor *actor, const char *reason);
 
 /* A record of `run-files`. */

@@ -28,7 +28,7 @@ static struct lock_request request_of(const struct name *name, const struct call
     };
 }
 
-/* A client can choose any ID, but not its actor. */
+/* Checks the fingerprint too, since a client could take a lock with a run's ID. */
 static bool is_held_by(const struct holder *holder, const struct caller *self)
 {
     return holder_is_proved_by(
@@ -76,7 +76,7 @@ static bool is_written_by(const json_t *version, const struct caller *self)
 }
 
 /* No lock is broken without an event, so one that is gone without any was forgotten. */
-static enum status find_breaking(const struct run_journal *journal, const struct run *run,
+static enum status find_forced_unlock(const struct run_journal *journal, const struct run *run,
                                  const struct caller *self, struct buf *loss, struct error *err)
 {
     struct journal_name events = events_of(journal->name);
@@ -102,7 +102,7 @@ struct retaking {
     const struct run_journal *journal;
     const struct caller *self;
     int64_t base;
-    bool overtaken;
+    bool was_written_by_other;
 };
 
 /* ledger_lock asks this after reading the state's head, and before making that the lock's base. The
@@ -118,9 +118,9 @@ static bool is_still_ours(void *self)
         ST_OK) {
         return false;
     }
-    retaking->overtaken =
+    retaking->was_written_by_other =
         head.number != retaking->base && !is_written_by(head.record, retaking->self);
-    return !retaking->overtaken;
+    return !retaking->was_written_by_other;
 }
 
 static enum status retake_lock(const struct run_journal *journal, const struct run *run,
@@ -134,7 +134,7 @@ static enum status retake_lock(const struct run_journal *journal, const struct r
     request.self = &retaking;
 
     enum status status = take_lock(journal, &request, self, &base, err);
-    if (status == ST_LOCKED || retaking.overtaken) {
+    if (status == ST_LOCKED || retaking.was_written_by_other) {
         buf_add_text(loss, "the lock service lost its lock, and somebody else came between");
         return ST_OK;
     }
@@ -158,7 +158,7 @@ enum status run_lock_keep(const struct run_journal *journal, const struct run *r
         /* It is also gone if the run has ended since its journal was read. */
         status = run_journal_check_current(journal, err);
         if (status == ST_OK) {
-            status = find_breaking(journal, run, &self, loss, err);
+            status = find_forced_unlock(journal, run, &self, loss, err);
         }
         return status != ST_OK || loss->len > 0 ? status
                                                 : retake_lock(journal, run, &self, loss, err);

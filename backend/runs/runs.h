@@ -51,7 +51,7 @@ struct run_asker {
     const struct actor *actor;
 };
 
-/* For an upload's or a log's URL, beside the id. It has the form that the log masks. */
+/* The secret in the URL of an upload or a log. It has the form of a token, so the log masks it. */
 struct run_secret {
     char text[96];
 };
@@ -95,7 +95,7 @@ struct run_request {
     struct run_asker asker;
     const char *trigger;   /* "cli", "page" or "api". */
     int64_t configuration; /* 0: the last uploaded. */
-    bool reuses;           /* It names one that was not uploaded for this very request. */
+    bool reuses;           /* The configuration was not uploaded for this request. */
     enum run_kind kind;
     bool destroy;
     bool skip_refresh;
@@ -188,7 +188,7 @@ struct log_query {
 enum status runs_read_log(struct runs *runs, const struct log_query *query, struct buf *text,
                           bool *done, struct error *err);
 
-/* It is good for that log until an hour after the run has ended. */
+/* The secret that opens that log, until an hour after the run has ended. */
 enum status runs_log_secret(struct runs *runs, const struct name *name, int64_t number,
                             enum run_phase phase, struct run_secret *secret, struct error *err);
 

@@ -13,7 +13,7 @@ enum {
 /* What the journal holds of one workspace. The nodes' rows are not asked: they may be older or
  * newer than the entries that were read. */
 struct survey {
-    json_t *holders; /* The numbers of the entries that have values. */
+    json_t *with_values; /* The numbers of the entries that have values. */
     json_t *damaged;
     int64_t current; /* The one whose values are in force, or 0. */
     bool is_known;
@@ -21,7 +21,7 @@ struct survey {
 
 static void survey_release(struct survey *survey)
 {
-    json_decref(survey->holders);
+    json_decref(survey->with_values);
     json_decref(survey->damaged);
 }
 
@@ -39,7 +39,7 @@ static void survey_add(struct survey *survey, const struct name *name, const str
         survey->current = workspace_record_decode(entry->record).row.variables_at;
     }
     if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
-        json_array_append_new(survey->holders, json_integer(entry->number));
+        json_array_append_new(survey->with_values, json_integer(entry->number));
     }
 }
 
@@ -88,7 +88,7 @@ static enum status decide_values_order(void *self, const struct entry *head,
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
                              bool dry_run, json_t **report, struct error *err)
 {
-    SCOPED(survey) survey = {.holders = json_array(), .damaged = json_array()};
+    SCOPED(survey) survey = {.with_values = json_array(), .damaged = json_array()};
     SCOPED(workspace) unregistered = {0};
     json_auto_t *old = json_array();
     struct removal removal = {.journals = registry_journals(workspaces->registry),
@@ -99,9 +99,9 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
     if (status == ST_OK && !survey.is_known) {
         status = workspaces_get(workspaces, request->name, &unregistered, err);
     }
-    for (size_t i = 0; i < json_array_size(survey.holders); i++) {
-        if (json_integer_value(json_array_get(survey.holders, i)) != survey.current) {
-            json_array_append(old, json_array_get(survey.holders, i));
+    for (size_t i = 0; i < json_array_size(survey.with_values); i++) {
+        if (json_integer_value(json_array_get(survey.with_values, i)) != survey.current) {
+            json_array_append(old, json_array_get(survey.with_values, i));
         }
     }
     for (size_t i = 0; status == ST_OK && !dry_run && i < json_array_size(old);

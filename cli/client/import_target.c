@@ -47,7 +47,7 @@ static void reserve_bytes(struct import_target *server, int64_t size)
     pthread_mutex_unlock(&server->mutex);
 }
 
-static enum status append(void *self, const struct name *name, int64_t expect,
+static enum status append_version(void *self, const struct name *name, int64_t expect,
                           const struct import_version *version, json_t **appended,
                           struct error *err)
 {
@@ -96,7 +96,7 @@ static enum status take_settings(void *self, const struct name *name, const char
 void import_target_init(struct import_target *server, struct client *client, const char *reason)
 {
     *server = (struct import_target){
-        .target = {server, get_head, get_history, read_version, append, take_settings},
+        .target = {server, get_head, get_history, read_version, append_version, take_settings},
         .client = client,
         .reason = reason,
         .mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -72,7 +72,7 @@ static enum status take_passed(const struct invocation *in, struct agent_options
     return ST_OK;
 }
 
-static void hide(struct agent_options *options, const char *location)
+static void hide_location(struct agent_options *options, const char *location)
 {
     if (location != NULL) {
         bool has_scheme = span_starts_with(span_of(location), "file:");
@@ -97,12 +97,12 @@ static void add_hidden(const struct settings *settings, struct agent_options *op
     struct error ignored;
 
     home_add_path(&data, "", "", &ignored);
-    hide(options, options->folder);
-    hide(options, data.data);
+    hide_location(options, options->folder);
+    hide_location(options, data.data);
     for (size_t i = 0; i < COUNT_OF(named); i++) {
-        hide(options, named[i].text);
+        hide_location(options, named[i].text);
         /* A command loads only the variables of its own settings. */
-        hide(options, getenv(setting_variable(setting_find(named[i].name)).text));
+        hide_location(options, getenv(setting_variable(setting_find(named[i].name)).text));
     }
 }
 
@@ -122,7 +122,7 @@ static enum status make_folder(const struct settings *settings, char **real, str
     return *real != NULL ? ST_OK : file_failure("find", path.data, err);
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_agent(struct invocation *in, struct error *err)
 {
     const struct settings *settings = &in->settings;
     char host[HOST_NAME_MAX + 1] = "";
@@ -167,5 +167,5 @@ const struct command command_agent = {
     .flags = {&flag_binary, &flag_fallback_url, &flag_hostname, &flag_read_only, &flag_pass_env},
     .groups = FOR_CLIENT | FOR_AGENT,
     .opens_no_client = true,
-    .run = run,
+    .run = run_agent,
 };

@@ -103,7 +103,7 @@ static enum status print_lines(struct invocation *in, const char *path, bool csv
     return status;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_audit(struct invocation *in, struct error *err)
 {
     const char *format = invocation_value(in, &flag_format);
     SCOPED_FREE char *path = mem_strdup("/v1/audit?limit=1000");
@@ -135,5 +135,5 @@ const struct command command_audit = {
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_format, &flag_limit,
               &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_audit,
 };

@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/output/backend_block.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_backend(struct invocation *in, struct error *err)
 {
     SCOPED(buf) url = {0};
     enum status status = client_add_url(&url, &in->settings, err);
@@ -23,5 +23,5 @@ const struct command command_backend = {
     .example = "tfledger backend prod/network > backend.tf",
     .groups = FOR_CLIENT,
     .opens_no_client = true,
-    .run = run,
+    .run = run_backend,
 };

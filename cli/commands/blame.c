@@ -62,7 +62,7 @@ static void add_gaps(struct buf *out, const json_t *gaps)
     }
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_blame(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "blame");
     json_auto_t *reply = NULL;
@@ -96,5 +96,5 @@ const struct command command_blame = {
     .example = "tfledger blame prod/network aws_db_instance.main",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_blame,
 };

@@ -8,7 +8,7 @@ static const struct flag flag_lineage = {"lineage", "LINEAGE", .help = "It must 
 static const struct flag flag_serial = {"serial", "N", .help = "It must have this serial"};
 static const struct flag flag_unlocked = {"unlocked", .help = "Nobody may hold its lock"};
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_check(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "check");
     json_auto_t *reply = NULL;
@@ -48,5 +48,5 @@ const struct command command_check = {
     .example = "tfledger check prod/network --serial 42 --unlocked",
     .flags = {&flag_lineage, &flag_serial, &flag_unlocked, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_check,
 };

@@ -36,7 +36,7 @@ static enum status print_page(void *self, const json_t *page, struct error *err)
     return output_flush(printing->out, err);
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_checkpoint(struct invocation *in, struct error *err)
 {
     struct printing printing = {.out = &in->out};
     enum status status = client_each_page(in->client, "/v1/journals?heads=true", "journals",
@@ -61,5 +61,5 @@ const struct command command_checkpoint = {
                "history and a removed state. It holds names and hashes, and no state content.",
     .example = "tfledger checkpoint > heads.txt",
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_checkpoint,
 };

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/args/manual.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_completion(struct invocation *in, struct error *err)
 {
     const char *kind = invocation_operand(in, 0);
 
@@ -25,5 +25,5 @@ const struct command command_completion = {
     .summary = "Print a shell's completion, or the man page",
     .details = "The package and `make install` put all three in place.",
     .example = "source <(tfledger completion bash)",
-    .run = run,
+    .run = run_completion,
 };

@@ -5,7 +5,7 @@
 #include "cli/client/client.h"
 #include "cli/output/output.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_delete(struct invocation *in, struct error *err)
 {
     json_auto_t *head = NULL;
     json_auto_t *reply = NULL;
@@ -46,5 +46,5 @@ const struct command command_delete = {
     .example = "tfledger delete dev/old --reason 'stack retired'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_delete,
 };

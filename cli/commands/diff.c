@@ -13,7 +13,7 @@ static const struct flag flag_values = {"values",
                                         .help = "Show values, but not those that are secret"};
 static const struct flag flag_reveal = {"reveal", .help = "Show every value. This is recorded"};
 
-static enum status fetch(struct invocation *in, json_t **diff, struct error *err)
+static enum status fetch_diff(struct invocation *in, json_t **diff, struct error *err)
 {
     const char *refusal = invocation_value(in, &flag_refusal);
     const char *to = invocation_operand(in, 2);
@@ -40,10 +40,10 @@ static enum status fetch(struct invocation *in, json_t **diff, struct error *err
     return client_call(in->client, reveal ? "POST" : "GET", path, body, diff, err);
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_diff(struct invocation *in, struct error *err)
 {
     json_auto_t *diff = NULL;
-    enum status status = fetch(in, &diff, err);
+    enum status status = fetch_diff(in, &diff, err);
 
     if (status != ST_OK) {
         return status;
@@ -67,5 +67,5 @@ const struct command command_diff = {
     .flags = {&flag_refusal, &flag_address, &flag_values, &flag_reveal, &flag_reason, &flag_limit,
               &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_diff,
 };

@@ -54,7 +54,7 @@ static void check_store(struct wiring *wiring, const struct settings *settings,
 }
 
 /* Fails only for a wrong setting. */
-static enum status examine(const struct settings *settings, struct findings *findings,
+static enum status run_checks(const struct settings *settings, struct findings *findings,
                            struct error *err)
 {
     SCOPED(wiring) wiring = {0};
@@ -121,11 +121,11 @@ static void add_text(struct buf *out, const struct findings *findings)
     }
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_doctor(struct invocation *in, struct error *err)
 {
     SCOPED(findings) findings = {0};
     size_t failures = 0;
-    enum status status = examine(&in->settings, &findings, err);
+    enum status status = run_checks(&in->settings, &findings, err);
 
     if (status != ST_OK) {
         return status;
@@ -152,5 +152,5 @@ const struct command command_doctor = {
     .example = "tfledger doctor --store s3://states/prod --locks redis://127.0.0.1:6379",
     .flags = {&flag_json},
     .groups = FOR_SERVER,
-    .run = run,
+    .run = run_doctor,
 };

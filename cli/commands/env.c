@@ -5,7 +5,7 @@
 #include "cli/output/exports.h"
 #include "cli/output/output.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_env(struct invocation *in, struct error *err)
 {
     SCOPED(buf) url = {0};
     SCOPED(credential) credential = {0};
@@ -55,5 +55,5 @@ const struct command command_env = {
     .example = "eval \"$(tfledger env)\"",
     .groups = FOR_CLIENT,
     .opens_no_client = true,
-    .run = run,
+    .run = run_env,
 };

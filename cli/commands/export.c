@@ -104,7 +104,7 @@ static void add_report(struct buf *out, const char *root, const json_t *manifest
                     states, states == 1 ? "" : "s", root, files, files == 1 ? "" : "s");
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_export(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = mem_strdup("/v1/states?all=true");
     json_auto_t *states = NULL;
@@ -152,5 +152,5 @@ const struct command command_export = {
     .example = "tfledger export prod/ /backups/tfledger --all",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_export,
 };

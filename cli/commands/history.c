@@ -80,7 +80,7 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_history(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "versions");
     json_auto_t *reply = NULL;
@@ -108,5 +108,5 @@ const struct command command_history = {
     .example = "tfledger history prod/network --limit 10",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_history,
 };

@@ -21,7 +21,7 @@ static enum status check_standard_input(const struct invocation *in, struct erro
     return ST_OK;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_import(struct invocation *in, struct error *err)
 {
     SCOPED(source) source = {0};
     SCOPED(migration) migration = {.source = &source, .is_named = true};
@@ -43,9 +43,9 @@ static enum status run(struct invocation *in, struct error *err)
         return status;
     }
     file_set_describe(&source, &current);
-    SCOPED_FREE char *promise =
+    SCOPED_FREE char *summary =
         mem_printf("This makes %s the current version of %s.", current.data, in->state.text);
-    status = import_run(in, &migration, promise, err);
+    status = import_run(in, &migration, summary, err);
 
     const struct migration_item *item = &migration.items[0];
     if (item->outcome == OUTCOME_MOVED_ON) {
@@ -70,5 +70,5 @@ const struct command command_import = {
     .example = "tfledger import prod/network terraform.tfstate terraform.tfstate.backup",
     .flags = {&flag_dry_run, &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_import,
 };

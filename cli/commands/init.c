@@ -4,7 +4,7 @@
 #include "server/wiring.h"
 #include "settings/credential.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_init(struct invocation *in, struct error *err)
 {
     SCOPED(wiring) wiring = {0};
     SCOPED(credential) credential = {0};
@@ -31,5 +31,5 @@ const struct command command_init = {
                "the store and the admin token. Those that exist are left as they are.",
     .example = "tfledger init --config /etc/tfledger/tfledger.ini",
     .groups = FOR_SERVER,
-    .run = run,
+    .run = run_init,
 };

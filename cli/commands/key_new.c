@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/output/output.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_key_new(struct invocation *in, struct error *err)
 {
     const char *path = invocation_operand(in, 0);
     struct key_id id;
@@ -35,5 +35,5 @@ const struct command command_key_new = {
     .details = "The file gets mode 0600, and keeps the keys that it has. Nodes write with the new "
                "key once `rekey` runs, or one of them restarts.",
     .example = "tfledger key new /etc/tfledger/keys",
-    .run = run,
+    .run = run_key_new,
 };

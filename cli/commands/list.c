@@ -18,7 +18,7 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_list(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = mem_strdup("/v1/states");
 
@@ -35,5 +35,5 @@ const struct command command_list = {
     .example = "tfledger list prod/",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_list,
 };

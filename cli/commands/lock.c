@@ -30,7 +30,7 @@ const struct command command_locks = {
 static const struct flag flag_hold_reason = {
     "reason", "TEXT", "Why; clients that meet the hold are shown this", .required = true};
 
-static enum status hold(struct invocation *in, struct error *err)
+static enum status run_lock(struct invocation *in, struct error *err)
 {
     json_auto_t *head = NULL;
     json_auto_t *request = json_object();
@@ -60,7 +60,7 @@ const struct command command_lock = {
     .example = "tfledger lock prod/network --reason 'moving to the new VPC'",
     .flags = {&flag_hold_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = hold,
+    .run = run_lock,
 };
 
 /* Looks in the list of locks, since a name without a version has no row, but may be locked. */
@@ -91,7 +91,7 @@ static enum status force_unlock(struct invocation *in, const json_t *lock, json_
     return change_post(in, "unlock", request, reply, err);
 }
 
-static enum status unlock(struct invocation *in, struct error *err)
+static enum status run_unlock(struct invocation *in, struct error *err)
 {
     json_auto_t *locks = NULL;
     json_auto_t *reply = NULL;
@@ -122,5 +122,5 @@ const struct command command_unlock = {
     .example = "tfledger unlock prod/network --reason 'the runner died'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = unlock,
+    .run = run_unlock,
 };

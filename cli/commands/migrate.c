@@ -32,7 +32,7 @@ static enum status read_naming(const struct invocation *in, struct naming *namin
     return status;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_migrate(struct invocation *in, struct error *err)
 {
     struct source_options options = {
         .settings = &in->settings,
@@ -95,5 +95,5 @@ const struct command command_migrate = {
               &flag_no_lock, &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE | FOR_REWRITE,
     .opens_no_client = true,
-    .run = run,
+    .run = run_migrate,
 };

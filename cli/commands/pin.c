@@ -6,7 +6,7 @@
 #include "cli/output/describe.h"
 #include "cli/output/output.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_pin(struct invocation *in, struct error *err)
 {
     bool pinning = in->command == &command_pin;
     json_auto_t *version = NULL;
@@ -42,7 +42,7 @@ const struct command command_pin = {
     .example = "tfledger pin prod/network 41 --reason 'before the migration'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_pin,
 };
 
 const struct command command_unpin = {
@@ -53,5 +53,5 @@ const struct command command_unpin = {
     .example = "tfledger unpin prod/network 41",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_pin,
 };

@@ -118,7 +118,7 @@ static enum status prune_shown(struct pruning *pruning, struct error *err)
     return status;
 }
 
-static void report(const struct pruning *pruning, bool dry_run)
+static void report_prune(const struct pruning *pruning, bool dry_run)
 {
     json_auto_t *reply = json_pack("{sb sO sI}", "dry_run", dry_run, "states", pruning->rows,
                                    "count", (json_int_t)pruning->count);
@@ -136,7 +136,7 @@ static void report(const struct pruning *pruning, bool dry_run)
                   pruning->count == 1 ? "" : "s");
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_prune(struct invocation *in, struct error *err)
 {
     SCOPED(pruning) pruning = {in, json_pack("{sb}", "dry_run", true), .rows = json_array()};
     SCOPED_FREE char *path = mem_strdup("/v1/states?all=true");
@@ -155,7 +155,7 @@ static enum status run(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    report(&pruning, dry_run);
+    report_prune(&pruning, dry_run);
     return pruning.skipped == 0
                ? ST_OK
                : error_set(err, ST_REFUSED, "states skipped: %zu", pruning.skipped);
@@ -174,5 +174,5 @@ const struct command command_prune = {
     .flags = {&flag_keep_versions, &flag_keep_age, &flag_dry_run, &flag_reason, &flag_yes,
               &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_prune,
 };

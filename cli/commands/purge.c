@@ -65,7 +65,7 @@ static enum status preview_purge(struct invocation *in, json_t *request, json_t 
     return ST_OK;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_purge(struct invocation *in, struct error *err)
 {
     json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
@@ -110,5 +110,5 @@ const struct command command_purge = {
     .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
     .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_purge,
 };

@@ -120,7 +120,7 @@ static enum status rekey(struct invocation *in, const struct wiring *wiring, str
     return ST_OK;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_rekey(struct invocation *in, struct error *err)
 {
     SCOPED(wiring) wiring = {0};
 
@@ -160,5 +160,5 @@ const struct command command_rekey = {
     .example = "tfledger rekey --store s3://states/prod --key-file /etc/tfledger/keys",
     .flags = {&flag_authenticate, &flag_yes, &flag_json},
     .groups = FOR_STORE | FOR_REWRITE,
-    .run = run,
+    .run = run_rekey,
 };

@@ -23,7 +23,7 @@ static void describe_plan(struct invocation *in, const json_t *plan)
     output_add_line(&in->out, "The rest of the state stays as it is.");
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_restore(struct invocation *in, struct error *err)
 {
     json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
@@ -56,5 +56,5 @@ const struct command command_restore = {
     .example = "tfledger restore prod/network aws_db_instance.main --from 41",
     .flags = {&flag_from, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_restore,
 };

@@ -26,7 +26,7 @@ static enum status get_diff(struct invocation *in, int64_t from, int64_t number,
 }
 
 /* A head that cannot be read is a reason to go back, so it must not prevent that. */
-static enum status preview(struct invocation *in, json_t *head, json_t *source, int64_t number,
+static enum status preview_change(struct invocation *in, json_t *head, json_t *source, int64_t number,
                            json_t **plan, struct error *err)
 {
     enum status status = get_diff(in, doc_number(head, "version", 0), number, plan, err);
@@ -74,7 +74,7 @@ static enum status make_current(struct invocation *in, json_t *source, const jso
     output_add_line(&in->out, "This changes the state %s:", in->state.text);
     change_describe_head(in, head);
     describe_side(&in->out, "To:", source);
-    status = preview(in, head, source, number, &plan, err);
+    status = preview_change(in, head, source, number, &plan, err);
     if (status != ST_OK) {
         buf_release(&in->out);
         return status;

@@ -19,7 +19,7 @@ static const struct flag flag_unused = {"unused",
                                         .help = "Remove the uploads that no run has used"};
 static const struct flag flag_message = {"message", "TEXT", .help = "What the run is for"};
 
-static enum status fetch(struct invocation *in, json_t **run, struct error *err)
+static enum status fetch_run(struct invocation *in, json_t **run, struct error *err)
 {
     SCOPED(buf) id = {0};
 
@@ -40,7 +40,7 @@ static enum status show_logs(struct invocation *in, json_t **run, struct error *
     if (status == ST_OK && follow) {
         json_decref(*run);
         *run = NULL;
-        status = fetch(in, run, err);
+        status = fetch_run(in, run, err);
     }
     if (status == ST_OK &&
         (doc_flag(*run, "auto_apply") || json_object_get(*run, "confirmed_at") != NULL)) {
@@ -52,7 +52,7 @@ static enum status show_logs(struct invocation *in, json_t **run, struct error *
 static enum status report_outcome(struct invocation *in, struct error *err)
 {
     json_auto_t *run = NULL;
-    enum status status = fetch(in, &run, err);
+    enum status status = fetch_run(in, &run, err);
 
     if (status != ST_OK) {
         return status;
@@ -74,14 +74,14 @@ static void explain_wait(struct invocation *in, const json_t *run)
     }
 }
 
-static enum status show(struct invocation *in, struct error *err)
+static enum status show_run(struct invocation *in, struct error *err)
 {
     json_auto_t *run = NULL;
 
     if (invocation_has(in, &flag_json) && invocation_has(in, &flag_follow)) {
         return error_set(err, ST_INVALID, "give --json or --follow, not both");
     }
-    enum status status = fetch(in, &run, err);
+    enum status status = fetch_run(in, &run, err);
     if (status != ST_OK) {
         return status;
     }
@@ -101,7 +101,7 @@ static enum status show(struct invocation *in, struct error *err)
     return status == ST_OK && invocation_has(in, &flag_follow) ? report_outcome(in, err) : status;
 }
 
-static void report(struct invocation *in, const json_t *run)
+static void report_run(struct invocation *in, const json_t *run)
 {
     int64_t number = doc_number(run, "number", 0);
 
@@ -154,7 +154,7 @@ static enum status choose_configuration(struct invocation *in, json_t *request, 
     return ST_OK;
 }
 
-static enum status start(struct invocation *in, struct error *err)
+static enum status start_run(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "runs");
     json_auto_t *request =
@@ -168,13 +168,13 @@ static enum status start(struct invocation *in, struct error *err)
         status = client_call(in->client, "POST", path, request, &run, err);
     }
     if (status == ST_OK) {
-        report(in, run);
+        report_run(in, run);
     }
     return status;
 }
 
 /* Shows the run, asks, and posts to the route that is named as the command's second word. */
-static enum status act(struct invocation *in, struct error *err)
+static enum status act_on_run(struct invocation *in, struct error *err)
 {
     const char *action = strchr(in->command->name, ' ') + 1;
     const char *effect =
@@ -186,7 +186,7 @@ static enum status act(struct invocation *in, struct error *err)
     json_auto_t *run = NULL;
     json_auto_t *changed = NULL;
     json_auto_t *request = json_object();
-    enum status status = fetch(in, &run, err);
+    enum status status = fetch_run(in, &run, err);
 
     if (status != ST_OK) {
         return status;
@@ -199,7 +199,7 @@ static enum status act(struct invocation *in, struct error *err)
     if (status == ST_OK && in->command == &command_run_purge) {
         change_report(in, changed, "They are removed. The run's records stay.");
     } else if (status == ST_OK) {
-        report(in, changed);
+        report_run(in, changed);
     }
     return status;
 }
@@ -219,12 +219,12 @@ static enum status purge_unused(struct invocation *in, struct error *err)
     return status;
 }
 
-static enum status purge(struct invocation *in, struct error *err)
+static enum status purge_runs(struct invocation *in, struct error *err)
 {
     if (invocation_has(in, &flag_unused) == (invocation_operand(in, 1) != NULL)) {
         return error_set(err, ST_INVALID, "give either RUN or --unused");
     }
-    return invocation_has(in, &flag_unused) ? purge_unused(in, err) : act(in, err);
+    return invocation_has(in, &flag_unused) ? purge_unused(in, err) : act_on_run(in, err);
 }
 
 const struct command command_run_show = {
@@ -236,7 +236,7 @@ const struct command command_run_show = {
     .example = "tfledger run show acme/app 12 --follow",
     .flags = {&flag_follow, &flag_json},
     .groups = FOR_CLIENT,
-    .run = show,
+    .run = show_run,
 };
 
 const struct command command_run_start = {
@@ -249,7 +249,7 @@ const struct command command_run_start = {
     .flags = {&flag_plan_only, &flag_destroy, &flag_last_applied, &flag_message, &flag_yes,
               &flag_json},
     .groups = FOR_CLIENT,
-    .run = start,
+    .run = start_run,
 };
 
 const struct command command_run_confirm = {
@@ -261,7 +261,7 @@ const struct command command_run_confirm = {
     .example = "tfledger run confirm acme/app 12 --reason 'change 4711'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = act,
+    .run = act_on_run,
 };
 
 const struct command command_run_discard = {
@@ -272,7 +272,7 @@ const struct command command_run_discard = {
     .example = "tfledger run discard acme/app 12 --reason 'replaces the database'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = act,
+    .run = act_on_run,
 };
 
 const struct command command_run_cancel = {
@@ -284,7 +284,7 @@ const struct command command_run_cancel = {
     .example = "tfledger run cancel acme/app 12",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = act,
+    .run = act_on_run,
 };
 
 const struct command command_run_purge = {
@@ -297,5 +297,5 @@ const struct command command_run_purge = {
     .example = "tfledger run purge acme/app 12 --reason 'its log printed a password'",
     .flags = {&flag_unused, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = purge,
+    .run = purge_runs,
 };

@@ -17,7 +17,7 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_runs(struct invocation *in, struct error *err)
 {
     bool of_all = invocation_operand(in, 0) == NULL;
     SCOPED_FREE char *path = client_path(&in->state, "runs");
@@ -54,5 +54,5 @@ const struct command command_runs = {
     .example = "tfledger runs acme/app --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_runs,
 };

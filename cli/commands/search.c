@@ -56,7 +56,7 @@ static void note_limits(const json_t *report)
     }
 }
 
-static enum status fetch(struct invocation *in, const char *key, bool fresh, json_t **reply,
+static enum status fetch_matches(struct invocation *in, const char *key, bool fresh, json_t **reply,
                          struct error *err)
 {
     const char *text = invocation_operand(in, 0);
@@ -70,7 +70,7 @@ static enum status fetch(struct invocation *in, const char *key, bool fresh, jso
     return listing_fetch(in, path, key, reply, err);
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_search(struct invocation *in, struct error *err)
 {
     bool duplicates = invocation_has(in, &flag_duplicates);
     bool fresh = invocation_has(in, &flag_fresh);
@@ -83,10 +83,10 @@ static enum status run(struct invocation *in, struct error *err)
     if (duplicates == (invocation_operand(in, 0) != NULL)) {
         return error_set(err, ST_INVALID, "give either the text to search for, or --duplicates");
     }
-    enum status status = fetch(in, listing.key, fresh, &reply, err);
+    enum status status = fetch_matches(in, listing.key, fresh, &reply, err);
     /* An empty answer must not be out of date, so it is asked for again with `fresh`. */
     if (status == ST_OK && !fresh && json_array_size(json_object_get(reply, listing.key)) == 0) {
-        status = fetch(in, listing.key, true, &reply, err);
+        status = fetch_matches(in, listing.key, true, &reply, err);
     }
     if (status != ST_OK) {
         return status;
@@ -113,5 +113,5 @@ const struct command command_search = {
     .example = "tfledger search vpc-0a1b2c3d",
     .flags = {&flag_by, &flag_duplicates, &flag_fresh, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_search,
 };

@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/output/welcome.h"
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_serve(struct invocation *in, struct error *err)
 {
     return daemon_run(&in->settings, in->command == &command_lockd, welcome_print, err);
 }
@@ -15,7 +15,7 @@ const struct command command_serve = {
                "requests in flight.",
     .example = "tfledger serve --store s3://states/prod --locks redis://127.0.0.1:6379 --create",
     .groups = FOR_SERVER,
-    .run = run,
+    .run = run_serve,
 };
 
 const struct command command_lockd = {
@@ -25,5 +25,5 @@ const struct command command_lockd = {
                "the servers that take the writes.",
     .example = "tfledger lockd --config /etc/tfledger/tfledger.ini --listen 127.0.0.1:8081",
     .groups = FOR_SERVER,
-    .run = run,
+    .run = run_serve,
 };

@@ -22,7 +22,7 @@ static enum status pass_on_escaped(void *self, struct span bytes, struct error *
     return output_flush(&out, err);
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_show(struct invocation *in, struct error *err)
 {
     const char *version = invocation_operand(in, 1);
     int64_t number = 0;
@@ -63,5 +63,5 @@ const struct command command_show = {
     .example = "tfledger show prod/network 41 > network.tfstate",
     .flags = {&flag_refusal},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_show,
 };

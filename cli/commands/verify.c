@@ -163,7 +163,7 @@ static void add_summary(const struct verification *check, bool complete)
     }
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_verify(struct invocation *in, struct error *err)
 {
     SCOPED(verification) check = {
         .in = in,
@@ -195,5 +195,5 @@ const struct command command_verify = {
     .example = "tfledger verify --against heads.txt",
     .flags = {&flag_against, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_verify,
 };

@@ -11,7 +11,7 @@ static const struct column columns[] = {
     {0},
 };
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_whoami(struct invocation *in, struct error *err)
 {
     json_auto_t *reply = NULL;
     enum status status = client_get(in->client, "/v1/whoami", &reply, err);
@@ -32,5 +32,5 @@ const struct command command_whoami = {
     .example = "tfledger whoami",
     .flags = {&flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_whoami,
 };

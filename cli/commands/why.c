@@ -3,7 +3,7 @@
 #include "cli/output/describe.h"
 #include "cli/output/output.h"
 
-static void explain(struct invocation *in, const json_t *refusal)
+static void explain_refusal(struct invocation *in, const json_t *refusal)
 {
     const json_t *advice = json_object_get(refusal, "advice");
 
@@ -23,7 +23,7 @@ static void explain(struct invocation *in, const json_t *refusal)
     }
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_why(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "why");
     json_auto_t *refusal = NULL;
@@ -31,7 +31,7 @@ static enum status run(struct invocation *in, struct error *err)
 
     if (status == ST_OK) {
         output_set_json(in, refusal);
-        explain(in, refusal);
+        explain_refusal(in, refusal);
     }
     return status;
 }
@@ -45,5 +45,5 @@ const struct command command_why = {
     .example = "tfledger why prod/network",
     .flags = {&flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
-    .run = run,
+    .run = run_why,
 };

@@ -5,7 +5,7 @@
 #include "cli/client/client.h"
 #include "cli/output/output.h"
 
-static enum status conclude(struct invocation *in, const json_t *reply, const char *sentence,
+static enum status report_purge(struct invocation *in, const json_t *reply, const char *sentence,
                             struct error *err)
 {
     const json_t *damaged = json_object_get(reply, "damaged");
@@ -20,7 +20,7 @@ static enum status conclude(struct invocation *in, const json_t *reply, const ch
                            (int64_t)json_integer_value(json_array_get(damaged, 0)));
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_workspace_purge(struct invocation *in, struct error *err)
 {
     json_auto_t *request = json_object();
     json_auto_t *plan = NULL;
@@ -32,7 +32,7 @@ static enum status run(struct invocation *in, struct error *err)
     }
     size_t count = json_array_size(json_object_get(plan, "entries"));
     if (count == 0) {
-        return conclude(in, plan,
+        return report_purge(in, plan,
                         "There are no earlier values to remove. A current value stays until "
                         "`tfledger workspace set` replaces or removes it.",
                         err);
@@ -44,11 +44,11 @@ static enum status run(struct invocation *in, struct error *err)
     output_add_line(&in->out, "The current values stay. Runs and exports may hold a secret too, "
                               "and it was readable: change it.");
     if (invocation_has(in, &flag_dry_run)) {
-        return conclude(in, plan, "This was a dry run: nothing was changed.", err);
+        return report_purge(in, plan, "This was a dry run: nothing was changed.", err);
     }
     status = change_post_as_shown(in, "workspace/purge", plan, request, &reply, err);
     return status == ST_OK
-               ? conclude(in, reply,
+               ? report_purge(in, reply,
                           "The earlier values are gone, and `tfledger audit` shows that.", err)
                : status;
 }
@@ -62,5 +62,5 @@ const struct command command_workspace_purge = {
     .example = "tfledger workspace purge acme/app --reason 'a password was set as plain'",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_workspace_purge,
 };

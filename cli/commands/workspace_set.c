@@ -226,7 +226,7 @@ static enum status build_request(const struct invocation *in, json_t *request, s
     return ST_OK;
 }
 
-static enum status run(struct invocation *in, struct error *err)
+static enum status run_workspace_set(struct invocation *in, struct error *err)
 {
     SCOPED_FREE char *path = client_path(&in->state, "workspace");
     json_auto_t *request = json_object();
@@ -259,5 +259,5 @@ const struct command command_workspace_set = {
               &flag_tags, &flag_project, &flag_var, &flag_hcl, &flag_env, &flag_sensitive,
               &flag_remove_var, &flag_remove_env, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = run,
+    .run = run_workspace_set,
 };

@@ -143,7 +143,7 @@ void cell_holder(struct buf *out, const json_t *row, const char *key)
     describe_phrases(out, json_object_get(row, key), holder, " ");
 }
 
-static void describe(struct buf *out, const char *label, const json_t *object,
+static void describe_object(struct buf *out, const char *label, const json_t *object,
                      const struct phrase *const *lines)
 {
     if (object == NULL) {
@@ -184,7 +184,7 @@ void describe_version(struct buf *out, const char *label, const json_t *version)
         {0},
     };
 
-    describe(out, label, version, (const struct phrase *const[]){title, content, origin, NULL});
+    describe_object(out, label, version, (const struct phrase *const[]){title, content, origin, NULL});
 }
 
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
@@ -196,7 +196,7 @@ void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
         {0},
     };
 
-    describe(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
+    describe_object(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
 }
 
 void describe_side(struct buf *out, const char *label, const json_t *side)
@@ -218,7 +218,7 @@ void describe_lock(struct buf *out, const char *label, const json_t *lock)
     };
     static const struct phrase note[] = {{"note: ", cell_text, "info"}, {0}};
 
-    describe(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
+    describe_object(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
 }
 
 void cell_run_kind(struct buf *out, const json_t *row, const char *key)
@@ -256,7 +256,7 @@ void describe_configuration(struct buf *out, const char *label, const json_t *co
         {0},
     };
 
-    describe(out, label, configuration, (const struct phrase *const[]){title, NULL});
+    describe_object(out, label, configuration, (const struct phrase *const[]){title, NULL});
 }
 
 void describe_run(struct buf *out, const char *label, const json_t *run)
@@ -289,6 +289,6 @@ void describe_run(struct buf *out, const char *label, const json_t *run)
     };
     static const struct phrase detail[] = {{"", cell_text, "detail"}, {0}};
 
-    describe(out, label, run,
+    describe_object(out, label, run,
              (const struct phrase *const[]){title, scope, start, approval, course, detail, NULL});
 }

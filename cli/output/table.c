@@ -86,7 +86,7 @@ static size_t width_of(const char *text)
     return width;
 }
 
-static void render(struct rendered *rendered, const struct column *column, const json_t *rows)
+static void render_column(struct rendered *rendered, const struct column *column, const json_t *rows)
 {
     strings_add(&rendered->texts, span_of(column->heading));
     rendered->width = width_of(column->heading);
@@ -133,7 +133,7 @@ void table_add(struct buf *out, const struct column *columns, const json_t *rows
     }
     struct rendered *rendered = mem_alloc((count + 1) * sizeof(*rendered));
     for (size_t i = 0; i < count; i++) {
-        render(&rendered[i], &columns[i], rows);
+        render_column(&rendered[i], &columns[i], rows);
     }
     for (size_t line = 0; line <= json_array_size(rows); line++) {
         add_line(out, columns, rendered, line);

@@ -10,7 +10,7 @@
 #define STATE_FILE "terraform.tfstate"
 #define WORKSPACES_FOLDER "terraform.tfstate.d"
 
-static char *join(const char *folder, const char *name)
+static char *join_path(const char *folder, const char *name)
 {
     return mem_printf("%s/%s", text_equals(folder, "/") ? "" : folder, name);
 }
@@ -98,7 +98,7 @@ static void scan_folder(const char *root, const char *folder, struct strings *qu
     bool has_backup = false;
 
     for (size_t i = 0; i < names.count; i++) {
-        SCOPED_FREE char *path = join(folder, names.items[i]);
+        SCOPED_FREE char *path = join_path(folder, names.items[i]);
 
         has_backup = has_backup || is_backup(names.items[i]);
         if (is_worth_entering(path)) {
@@ -113,7 +113,7 @@ static void scan_folder(const char *root, const char *folder, struct strings *qu
 
         name_state(root, folder, state);
         state->handle = mem_strdup(folder);
-        state->origin = listed ? join(folder, STATE_FILE) : mem_strdup(folder);
+        state->origin = listed ? join_path(folder, STATE_FILE) : mem_strdup(folder);
         state->left = listed ? reason_to_leave(state->origin, has_backup) : mem_strdup(err.message);
     }
 }
@@ -168,7 +168,7 @@ static enum status folder_versions(void *self, const struct source_state *state,
         return status;
     }
     for (size_t i = 0; i < names.count; i++) {
-        SCOPED_FREE char *path = join(state->handle, names.items[i]);
+        SCOPED_FREE char *path = join_path(state->handle, names.items[i]);
 
         if (is_backup(names.items[i])) {
             add_file(versions, path, err);

@@ -111,12 +111,12 @@ static enum status get_document(struct organization *organization, const char *p
 }
 
 /* To the runner, ST_ABSENT means that a version is gone for good. */
-static enum status required(enum status status)
+static enum status fail_if_absent(enum status status)
 {
     return status == ST_ABSENT ? ST_FAILED : status;
 }
 
-static enum status optional(enum status status)
+static enum status allow_absent(enum status status)
 {
     return status == ST_ABSENT ? ST_OK : status;
 }
@@ -136,7 +136,7 @@ static enum status get_object(struct organization *organization, const char *fol
     return status;
 }
 
-static const json_t *member(const json_t *object, const char *outer, const char *inner)
+static const json_t *nested_member(const json_t *object, const char *outer, const char *inner)
 {
     return json_object_get(json_object_get(object, outer), inner);
 }
@@ -156,8 +156,8 @@ static enum status get_all(struct organization *organization, const char *path, 
             return status;
         }
         json_array_extend(rows, json_object_get(page, "data"));
-        int64_t next = doc_number(member(page, "meta", "pagination"), "next-page", 0);
-        if (next == 0 && !json_is_string(member(page, "links", "next"))) {
+        int64_t next = doc_number(nested_member(page, "meta", "pagination"), "next-page", 0);
+        if (next == 0 && !json_is_string(nested_member(page, "links", "next"))) {
             return ST_OK;
         }
         if ((next != 0 && next != number + 1) ||
@@ -171,7 +171,7 @@ static enum status get_all(struct organization *organization, const char *path, 
 
 static bool is_locked(const json_t *workspace)
 {
-    return json_is_true(member(workspace, "attributes", "locked"));
+    return json_is_true(nested_member(workspace, "attributes", "locked"));
 }
 
 static enum status hcp_states(void *self, struct source_states *states, struct error *err)
@@ -180,7 +180,7 @@ static enum status hcp_states(void *self, struct source_states *states, struct e
     SCOPED_FREE char *path = mem_printf("organizations/%s/workspaces?", organization->name);
     json_auto_t *rows = json_array();
     json_auto_t *seen = json_object();
-    enum status status = required(get_all(organization, path, rows, err));
+    enum status status = fail_if_absent(get_all(organization, path, rows, err));
 
     for (size_t i = 0; status == ST_OK && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
@@ -216,7 +216,7 @@ static enum status hcp_versions(void *self, const struct source_state *state,
     enum status status = get_object(self, "workspaces", state->handle, "", &workspace, err);
 
     if (status != ST_OK || is_locked(workspace) || hcp_is_stateless(workspace)) {
-        return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : required(status);
+        return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : fail_if_absent(status);
     }
     buf_printf(&path, "state-versions?filter%%5Borganization%%5D%%5Bname%%5D=%s",
                organization->name);
@@ -229,7 +229,7 @@ static enum status hcp_versions(void *self, const struct source_state *state,
             get_object(self, "workspaces", state->handle, "/current-state-version", &current, err);
     }
     if (status != ST_OK) {
-        return required(status);
+        return fail_if_absent(status);
     }
     /* The list is newest first. */
     for (size_t i = json_array_size(rows); i > 0; i--) {
@@ -259,7 +259,7 @@ static enum status hcp_read(void *self, const struct source_state *state,
 
     (void)state;
     if (status != ST_OK) {
-        return required(status);
+        return fail_if_absent(status);
     }
     if (span_starts_with(span_of(doc_text(attributes, "status", "")), "backing_data_")) {
         return error_set(err, ST_ABSENT, "the source's retention policy has removed its content");
@@ -282,7 +282,7 @@ static enum status get_list(struct organization *organization, const char *id, c
     buf_printf(&path, "/%s?", leaf);
     enum status status = get_all(organization, buf_text(&path), found, err);
     *rows = status == ST_OK ? json_incref(found) : NULL;
-    return optional(status);
+    return allow_absent(status);
 }
 
 static enum status hcp_read_settings(void *self, const struct source_state *state,
@@ -290,11 +290,11 @@ static enum status hcp_read_settings(void *self, const struct source_state *stat
 {
     const char *id = state->handle;
     SCOPED(hcp_workspace) found = {0};
-    enum status status = required(get_object(self, "workspaces", id, "", &found.workspace, err));
+    enum status status = fail_if_absent(get_object(self, "workspaces", id, "", &found.workspace, err));
     const char *project = hcp_project_id(found.workspace);
 
     if (status == ST_OK && project != NULL) {
-        status = optional(get_object(self, "projects", project, "", &found.project, err));
+        status = allow_absent(get_object(self, "projects", project, "", &found.project, err));
     }
     /* These include what it inherits from its project. */
     if (status == ST_OK) {

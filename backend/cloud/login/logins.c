@@ -45,7 +45,7 @@ static enum status show_offer(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, offer) : status;
 }
 
-static enum status approve(struct exchange *exchange, struct error *err)
+static enum status approve_login(struct exchange *exchange, struct error *err)
 {
     struct login_request request = request_of(exchange);
     struct authorization authorization;
@@ -63,7 +63,7 @@ static enum status approve(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, json_pack("{ss}", "redirect", buf_text(&url)));
 }
 
-static enum status create(struct exchange *exchange, struct error *err)
+static enum status create_login(struct exchange *exchange, struct error *err)
 {
     struct login_request request = request_of(exchange);
     json_t *login = NULL;
@@ -86,7 +86,7 @@ static enum status create(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, login);
 }
 
-static enum status list(struct exchange *exchange, struct error *err)
+static enum status list_logins(struct exchange *exchange, struct error *err)
 {
     json_auto_t *logins = NULL;
     enum status status = logins_list(logins_of(exchange), reach_of(exchange), &logins, err);
@@ -115,11 +115,11 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",    "/v1/authorize",   show_offer, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   "/v1/authorize",   approve,    MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",    "/v1/logins",      list,       MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   "/v1/logins",      create,     MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"DELETE", "/v1/logins/{id}", revoke_one, MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",    "/v1/authorize",   show_offer,    MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",    "/v1/logins",      list_logins,   MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST",   "/v1/logins",      create_login,  MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"DELETE", "/v1/logins/{id}", revoke_one,    MAY_SIGNED_IN, BODY_NONE,     false},
 };
 /* clang-format on */
 

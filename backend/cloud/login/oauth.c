@@ -43,7 +43,7 @@ static enum status check_client(const struct exchange *exchange, const struct st
                : error_set(err, ST_INVALID, "the client_id is not " CLIENT_ID ". " START_AGAIN);
 }
 
-/* Whole strings are compared, so there is no URL to misread. */
+/* Compares whole strings, so that no error in parsing a URL can let another address in. */
 static bool is_client_address(const char *uri)
 {
     bool found = false;
@@ -119,14 +119,14 @@ static enum status parse_form(struct span body, struct strings *form, struct err
                               "the form has a bad percent-escape, or a NUL. Write '%%' as %%25");
 }
 
-static enum status refuse(struct exchange *exchange, const char *error, const char *message,
+static enum status refuse_grant(struct exchange *exchange, const char *error, const char *message,
                           struct error *err)
 {
     doc_set_text(exchange->error_members, "error", error);
     return error_set(err, ST_INVALID, "%s. " START_AGAIN, message);
 }
 
-static enum status redeem(struct exchange *exchange, const struct strings *form, json_t **login,
+static enum status redeem_code(struct exchange *exchange, const struct strings *form, json_t **login,
                           struct error *err)
 {
     struct auth *auth = exchange->options->auth;
@@ -146,7 +146,7 @@ static enum status redeem(struct exchange *exchange, const struct strings *form,
         credentials.address, login, err);
     if (status == ST_ABSENT) {
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
-        return refuse(exchange, "invalid_grant",
+        return refuse_grant(exchange, "invalid_grant",
                       "the code has expired, was used, or is from another login", err);
     }
     access_hide_fault(exchange, &credentials, status, err);
@@ -168,10 +168,10 @@ static enum status trade_code(struct exchange *exchange, struct error *err)
         return status;
     }
     if (!text_equals(http_form_value(&form, "grant_type"), "authorization_code")) {
-        return refuse(exchange, "unsupported_grant_type",
+        return refuse_grant(exchange, "unsupported_grant_type",
                       "the grant_type is not authorization_code", err);
     }
-    status = redeem(exchange, &form, &login, err);
+    status = redeem_code(exchange, &form, &login, err);
     if (status != ST_OK) {
         return status;
     }

@@ -7,7 +7,7 @@
 struct authorization {
     const char *redirect_uri;
     const char *state;
-    struct sha256 binding; /* What only that client can work out again. */
+    struct sha256 binding; /* Keyed hash that ties a code to this client's PKCE verifier. */
 };
 
 /* From the request's query. ST_INVALID or ST_REFUSED: the message quotes nothing of it. */

@@ -15,7 +15,7 @@ static bool is_unset(const json_t *value)
            (json_is_array(value) && json_array_size(value) == 0);
 }
 
-/* An option that was passed over could make a narrow run into a whole apply. */
+/* An option that was ignored could make a narrow run into a whole apply. */
 static enum status check_attributes(const json_t *attributes, const struct parameter *known,
                                     size_t count, struct error *err)
 {

@@ -40,7 +40,7 @@ static bool is_attribute(const struct scan_value *value, const char *key)
     return value->depth == ATTRIBUTE_DEPTH && has_key(value, key);
 }
 
-static bool enter(void *self, const struct scan_value *value)
+static bool enter_value(void *self, const struct scan_value *value)
 {
     (void)self;
     return value->type == SCAN_OBJECT &&
@@ -89,7 +89,7 @@ static size_t unescape_some(struct envelope *envelope, struct span raw)
     return 1;
 }
 
-static void tap(void *self, const struct scan_value *value, struct span raw)
+static void take_string_piece(void *self, const struct scan_value *value, struct span raw)
 {
     struct envelope *envelope = self;
 
@@ -127,7 +127,7 @@ static const char *note_attribute(struct envelope *envelope, const struct scan_v
     return NULL;
 }
 
-static void leave(void *self, const struct scan_value *value)
+static void leave_value(void *self, const struct scan_value *value)
 {
     struct envelope *envelope = self;
 
@@ -140,9 +140,9 @@ struct envelope *envelope_new(void (*take)(void *self, struct span bytes), void 
 {
     struct envelope *envelope = mem_alloc(sizeof(*envelope));
 
-    envelope->scanner = scanner_new((struct scan_visitor){enter, leave, envelope, ATTRIBUTE_DEPTH},
+    envelope->scanner = scanner_new((struct scan_visitor){enter_value, leave_value, envelope, ATTRIBUTE_DEPTH},
                                     DEPTH_MAX, SCAN_VECTOR);
-    scanner_tap(envelope->scanner, tap);
+    scanner_tap(envelope->scanner, take_string_piece);
     envelope->take = take;
     envelope->self = self;
     digest_init(&envelope->md5, DIGEST_MD5);

@@ -15,8 +15,8 @@ struct actor cloud_state_actor(const struct exchange *exchange)
     return actor;
 }
 
-/* The clients want a workspace, and read nothing of it. */
-static enum status answer(struct exchange *exchange, const struct holder *holder, bool locked)
+/* The clients require a workspace in the reply, but use none of its attributes. */
+static enum status reply_workspace(struct exchange *exchange, const struct holder *holder, bool locked)
 {
     const char *slash = strrchr(exchange->name.text, '/');
     const char *name = slash == NULL ? exchange->name.text : slash + 1;
@@ -69,7 +69,7 @@ enum status cloud_lock(struct exchange *exchange, struct error *err)
     if (status == ST_REFUSED && err->cause == CAUSE_LOCKED) {
         return answer_held(exchange, &holder, err);
     }
-    return status == ST_OK ? answer(exchange, &holder, true) : status;
+    return status == ST_OK ? reply_workspace(exchange, &holder, true) : status;
 }
 
 /* Succeeds if no lock is held, since that is what a retry finds. */
@@ -84,7 +84,7 @@ enum status cloud_unlock(struct exchange *exchange, struct error *err)
     if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
         return answer_held(exchange, &holder, err);
     }
-    return status == ST_OK ? answer(exchange, &holder, false) : status;
+    return status == ST_OK ? reply_workspace(exchange, &holder, false) : status;
 }
 
 /* The client cannot give the lock's ID, without which the role `plan` could not break its own. */
@@ -102,7 +102,7 @@ enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
     }
     /* A resend must not break the lock that a waiting job has taken since. */
     if (status == ST_OK && forced.len > 0 && !text_equals(seen.lock.id, forced.data)) {
-        return answer(exchange, &holder, holder_exists(&seen));
+        return reply_workspace(exchange, &holder, holder_exists(&seen));
     }
     if (status == ST_OK && !holder_exists(&seen)) {
         return error_refuse(err, CAUSE_NOT_LOCKED, "%s is not locked, so there is nothing to do",
@@ -119,5 +119,5 @@ enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
     if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
         return error_refuse(err, CAUSE_LOCKED, "%s", err->message);
     }
-    return status == ST_OK ? answer(exchange, &holder, false) : status;
+    return status == ST_OK ? reply_workspace(exchange, &holder, false) : status;
 }

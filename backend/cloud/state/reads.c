@@ -5,7 +5,7 @@
 #include "backend/cloud/state/handlers.h"
 #include "backend/ledger/read.h"
 
-/* As often as the clients save to other backends. */
+/* How often a client saves during an apply. It uses the same interval with other backends. */
 #define SNAPSHOT_SECONDS "20"
 
 /* An apply reads its state from the same address as `terraform_remote_state`, and would take one

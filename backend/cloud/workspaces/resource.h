@@ -12,7 +12,7 @@ json_t *workspace_resource(const struct exchange *exchange, const struct workspa
 enum status workspace_describe(const struct exchange *exchange, const struct workspace *workspace,
                                json_t **resource, struct error *err);
 
-/* Answers with that. For a client's command, the id begins a client session. */
+/* Answers with the described workspace. For a client's command, its id starts a client session. */
 enum status workspace_reply(struct exchange *exchange, unsigned status,
                             const struct workspace *workspace, struct error *err);
 

@@ -6,7 +6,7 @@
 #include "backend/cloud/workspaces/listing.h"
 #include "backend/cloud/workspaces/resource.h"
 
-static enum status find(struct exchange *exchange, struct workspace *workspace, struct error *err)
+static enum status find_workspace(struct exchange *exchange, struct workspace *workspace, struct error *err)
 {
     return workspaces_get(exchange->options->workspaces, &exchange->name, workspace, err);
 }
@@ -20,15 +20,15 @@ static struct workspace_request request_of(const struct exchange *exchange, cons
 }
 
 /* Also answers a PATCH. The clients send one with their version, which is not kept. */
-static enum status show(struct exchange *exchange, struct error *err)
+static enum status show_workspace(struct exchange *exchange, struct error *err)
 {
     SCOPED(workspace) workspace = {0};
-    enum status status = find(exchange, &workspace, err);
+    enum status status = find_workspace(exchange, &workspace, err);
 
     return status == ST_OK ? workspace_reply(exchange, 200, &workspace, err) : status;
 }
 
-static enum status update(struct exchange *exchange, struct error *err)
+static enum status update_workspace(struct exchange *exchange, struct error *err)
 {
     const json_t *attributes = jsonapi_attributes(exchange);
 
@@ -36,7 +36,7 @@ static enum status update(struct exchange *exchange, struct error *err)
         return error_set(err, ST_INVALID,
                          "this route changes no setting. Use `tfledger workspace`, or the page");
     }
-    return show(exchange, err);
+    return show_workspace(exchange, err);
 }
 
 /* A missing name becomes an empty one, which the registry refuses. */
@@ -64,7 +64,7 @@ static json_t *bindings_of(const json_t *resources)
     return bindings;
 }
 
-/* The refusal is the same whether or not it exists. A client comes here only if it does not. */
+/* The refusal does not say whether the workspace exists. A client creates only one that it has not found, so the name may be mistyped. */
 static enum status check_may_create(struct exchange *exchange, struct error *err)
 {
     const char *wanted = doc_text(jsonapi_attributes(exchange), "name", "");
@@ -80,7 +80,7 @@ static enum status check_may_create(struct exchange *exchange, struct error *err
 }
 
 /* The clients resend a POST, so one that exists already only gains the tags. */
-static enum status create(struct exchange *exchange, struct error *err)
+static enum status create_workspace(struct exchange *exchange, struct error *err)
 {
     const char *project_id = doc_text(jsonapi_related(exchange, "project"), "id", NULL);
     SCOPED(buf) project = {0};
@@ -116,7 +116,7 @@ static enum status add_labels(struct exchange *exchange, const char *key,
     if (!json_is_array(resources)) {
         return error_set(err, ST_INVALID, "data must be a list of tags");
     }
-    enum status status = find(exchange, &old, err);
+    enum status status = find_workspace(exchange, &old, err);
     struct workspace_request request = request_of(exchange, edit);
     return status == ST_OK
                ? workspaces_change(exchange->options->workspaces, &request, changed, err)
@@ -148,7 +148,7 @@ static enum status reply_bindings(struct exchange *exchange, const struct worksp
 static enum status list_bindings(struct exchange *exchange, struct error *err)
 {
     SCOPED(workspace) workspace = {0};
-    enum status status = find(exchange, &workspace, err);
+    enum status status = find_workspace(exchange, &workspace, err);
 
     return status == ST_OK ? reply_bindings(exchange, &workspace) : status;
 }
@@ -186,12 +186,12 @@ static enum status delete_if_empty(struct exchange *exchange, struct error *err)
 static const struct route rows[] = {
     {"GET",    O "/projects",                            listing_projects,   MAY_SIGNED_IN, BODY_NONE,     false},
     {"GET",    O "/workspaces",                          listing_workspaces, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   O "/workspaces",                          create,             MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"GET",    O "/workspaces/{id}",                     show,               MAY_OUTPUTS,   BODY_NONE,     false},
+    {"POST",   O "/workspaces",                          create_workspace,   MAY_SIGNED_IN, BODY_DOCUMENT, false},
+    {"GET",    O "/workspaces/{id}",                     show_workspace,     MAY_OUTPUTS,   BODY_NONE,     false},
     {"DELETE", O "/workspaces/{id}",                     delete_anyway,      MAY_WRITE,     BODY_NONE,     false},
     {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_if_empty,    MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",    W,                                        show,               MAY_OUTPUTS,   BODY_NONE,     false},
-    {"PATCH",  W,                                        update,             MAY_WRITE,     BODY_DOCUMENT, false},
+    {"GET",    W,                                        show_workspace,     MAY_OUTPUTS,   BODY_NONE,     false},
+    {"PATCH",  W,                                        update_workspace,   MAY_WRITE,     BODY_DOCUMENT, false},
     {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     BODY_DOCUMENT, false},
     {"GET",    W "/tag-bindings",                        list_bindings,      MAY_OUTPUTS,   BODY_NONE,     false},
     {"PATCH",  W "/tag-bindings",                        add_bindings,       MAY_WRITE,     BODY_DOCUMENT, false},
