@@ -4,6 +4,7 @@
 
 #include "backend/journal/survey.h"
 #include "backend/journal/verify.h"
+#include "backend/journal/walk.h"
 #include "base/parallel.h"
 #include "migrate/copy_entry.h"
 #include "migrate/copy_root.h"
@@ -50,37 +51,6 @@ void copy_report_release(struct copy_report *report)
     strings_release(&report->notes);
 }
 
-static void add_line(struct strings *lines, char *line)
-{
-    strings_add(lines, span_of(line));
-    free(line);
-}
-
-static enum status add_folders(struct store *store, const char *parent, struct strings *paths,
-                               struct error *err)
-{
-    SCOPED_FREE char *after = NULL;
-
-    for (;;) {
-        SCOPED(store_page) page = {0};
-        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
-        enum status status = store_list(store, &query, &page, err);
-
-        for (size_t i = 0; i < page.names.count; i++) {
-            struct span name = span_of(page.names.items[i]);
-
-            if (name.len > 1 && name.data[name.len - 1] == '/') {
-                add_line(paths, mem_printf("%s/%.*s", parent, (int)name.len - 1, name.data));
-            }
-        }
-        if (status != ST_OK || !page.more) {
-            return status;
-        }
-        free(after);
-        after = mem_strdup(page.names.items[page.names.count - 1]);
-    }
-}
-
 static enum status find_end(struct store *store, const char *journal, size_t *end,
                             struct error *err)
 {
@@ -108,20 +78,13 @@ static enum status measure_journal(void *self, size_t index, struct error *err)
                : status;
 }
 
-/* Fixes what this run copies: every journal, up to the head that it has now. */
+/* Decides what this run copies: every journal, up to the head that it has now. */
 static enum status list_entries(struct run *run, struct error *err)
 {
     struct store *from = run->plan->from;
-    SCOPED(strings) states = {0};
-    enum status status = add_folders(from, "states", &states, err);
+    enum status status = journals_list_names(from, &run->names, err);
     size_t total = 0;
 
-    for (size_t i = 0; status == ST_OK && i < states.count; i++) {
-        status = add_folders(from, states.items[i], &run->names, err);
-    }
-    if (status == ST_OK) {
-        status = add_folders(from, "system", &run->names, err);
-    }
     run->journals = mem_alloc((run->names.count + 1) * sizeof(*run->journals));
     if (status == ST_OK) {
         status = parallel_for(run->names.count, measure_journal, run, err);
@@ -214,17 +177,17 @@ static bool skip_if_diverged(struct journal *journal, struct copy_report *report
         at++;
     }
     if (at < journal->count) {
-        add_line(&report->problems,
-                 mem_printf("%s has diverged: entry %zu is another in the copy, or is damaged "
-                            "there. It is left as it is. To keep both histories, migrate into the "
-                            "running server with --prefix",
-                            journal->name, at + 1));
+        strings_printf(&report->problems,
+                       "%s has diverged: entry %zu is another in the copy, or is damaged "
+                       "there. It is left as it is. To keep both histories, migrate into the "
+                       "running server with --prefix",
+                       journal->name, at + 1);
         for (size_t i = 0; i < journal->count; i++) {
             journal->entries[i].action = COPY_NOTHING;
         }
     } else if (journal->copied > journal->count) {
-        add_line(&report->notes, mem_printf("%s has moved on in the copy, from entry %zu to %zu",
-                                            journal->name, journal->count, journal->copied));
+        strings_printf(&report->notes, "%s has moved on in the copy, from entry %zu to %zu",
+                       journal->name, journal->count, journal->copied);
     }
     return at < journal->count;
 }
@@ -242,10 +205,10 @@ static void fill_report(const struct run *run, struct copy_report *report)
             strings_add(&report->problems, span_of(entry->problem));
         } else if (before != NULL && before->has_record && entry->has_record &&
                    !sha256_equals(before->record, entry->previous)) {
-            add_line(&report->problems,
-                     mem_printf("%s/%s does not follow from the entry before it in the source. "
-                                "`tfledger verify` tells more",
-                                entry->journal, entry_file(entry->number).text));
+            strings_printf(&report->problems,
+                           "%s/%s does not follow from the entry before it in the source. "
+                           "`tfledger verify` tells more",
+                           entry->journal, entry_file(entry->number).text);
         }
     }
     if (run->root.keeps_keys) {

@@ -1,10 +1,8 @@
 #include "migrate/disk.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 enum status disk_list(const char *folder, struct strings *names, struct error *err)
 {

@@ -54,9 +54,7 @@ static enum status remove_if_purged(const struct exported_state *state, const ch
     json_object_del(row, "sha256");
     doc_set_text(row, "missing", why);
 
-    SCOPED_FREE char *note =
-        mem_printf("%s: removed %s, which was purged", state->name->text, path);
-    strings_add(state->notes, span_of(note));
+    strings_printf(state->notes, "%s: removed %s, which was purged", state->name->text, path);
     return ST_OK;
 }
 

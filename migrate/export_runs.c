@@ -65,12 +65,6 @@ static enum status write_run(const struct export_plan *plan, const struct name *
     return status == ST_OK ? export_write_document(plan->root, path, run, err) : status;
 }
 
-static void note_problem(struct export_outcome *outcome, const char *name, struct error *err)
-{
-    error_prefix(err, "the runs of %s", name);
-    strings_add(&outcome->problems, span_of(err->message));
-}
-
 /* False if the server has no runs at all. */
 static bool export_runs_of(const struct export_plan *plan, const char *text,
                            struct export_outcome *outcome)
@@ -88,11 +82,11 @@ static bool export_runs_of(const struct export_plan *plan, const char *text,
     }
     /* A state that is no workspace, and never had a run. */
     if (status != ST_OK && err.cause != CAUSE_NO_WORKSPACE) {
-        note_problem(outcome, text, &err);
+        strings_printf(&outcome->problems, "the runs of %s: %s", text, err.message);
     }
     for (size_t i = 0; i < json_array_size(runs); i++) {
         if (write_run(plan, &name, json_array_get(runs, i), &err) != ST_OK) {
-            note_problem(outcome, text, &err);
+            strings_printf(&outcome->problems, "the runs of %s: %s", text, err.message);
         }
     }
     return true;

@@ -38,11 +38,11 @@ static enum status note_failure(struct job *job, enum status status, const struc
     if (status == ST_OK || is_outage(status, err)) {
         return status;
     }
-    SCOPED_FREE char *line = mem_printf("%s: %s", job->name.text, err->message);
     unsigned http_status = cause_http_status(error_cause(status, err));
     bool on_purpose = http_status == 404 || http_status == 410;
 
-    strings_add(on_purpose ? &job->outcome->notes : &job->outcome->problems, span_of(line));
+    strings_printf(on_purpose ? &job->outcome->notes : &job->outcome->problems, "%s: %s",
+                   job->name.text, err->message);
     return ST_OK;
 }
 
@@ -154,7 +154,7 @@ static enum status gather_rows(struct job *job, const json_t *state, struct erro
 
 /* Notes the digest in the row, or why there is none. */
 static enum status download_row(struct job *job, const char *list, json_t *row, struct buf *bytes,
-                            struct error *err)
+                                struct error *err)
 {
     const struct export_reader *reader = &job->plan->reader;
     enum status status =

@@ -29,20 +29,12 @@ static enum status write_one(const char *root, const json_t *workspace, struct s
                                   "damage may have hidden a change. Run: tfledger verify"));
     }
     if (has_sensitive(workspace)) {
-        SCOPED_FREE char *note =
-            mem_printf("%s: sensitive variables are exported without their values", name.text);
-
-        strings_add(notes, span_of(note));
+        strings_printf(notes, "%s: sensitive variables are exported without their values",
+                       name.text);
     }
     SCOPED_FREE char *path = mem_printf("%s/%s", folder, name.flat);
     status = export_make_folder(folder, err);
     return status == ST_OK ? export_write_document(root, path, workspace, err) : status;
-}
-
-static void note_problem(struct export_outcome *outcome, struct error *err)
-{
-    error_prefix(err, "the workspaces' settings");
-    strings_add(&outcome->problems, span_of(err->message));
 }
 
 void export_workspaces(const struct export_plan *plan, struct export_outcome *outcome)
@@ -51,12 +43,12 @@ void export_workspaces(const struct export_plan *plan, struct export_outcome *ou
     struct error err = {0};
 
     if (plan->reader.workspaces(plan->reader.self, plan->prefix, &rows, &err) != ST_OK) {
-        note_problem(outcome, &err);
+        strings_printf(&outcome->problems, "the workspaces' settings: %s", err.message);
         return;
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         if (write_one(plan->root, json_array_get(rows, i), &outcome->notes, &err) != ST_OK) {
-            note_problem(outcome, &err);
+            strings_printf(&outcome->problems, "the workspaces' settings: %s", err.message);
         }
     }
 }

@@ -94,10 +94,11 @@ static int by_name(const void *a, const void *b)
 
 static void leave_for_clash(struct migration_item *item, const struct migration_item *other)
 {
-    mark_left(item,
-          mem_printf(
-              "its name clashes with that of %s. Give one of them another with --map SOURCE=NAME",
-              other->state->origin));
+    mark_left(
+        item,
+        mem_printf(
+            "its name clashes with that of %s. Give one of them another with --map SOURCE=NAME",
+            other->state->origin));
 }
 
 enum status migration_plan(struct migration *migration, struct naming *naming, struct error *err)

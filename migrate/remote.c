@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <strings.h>
 
-#include "base/text.h"
 #include "migrate/disk.h"
 
 enum {

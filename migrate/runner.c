@@ -66,7 +66,8 @@ static enum status run_item(void *self, size_t index, struct error *err)
         return ST_OK;
     }
     item->status = transfer_state(migration, item, err);
-    /* Settings follow only a state that arrived. A client would take a workspace without its state for a new one, and create everything. */
+    /* Settings follow only a state that arrived. A client would take a workspace without its state
+     * for a new one, and create everything. */
     if (item->status == ST_OK) {
         item->status = bring_settings(migration, item, err);
     }

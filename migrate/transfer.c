@@ -89,7 +89,7 @@ static enum status pretend_to_append(const struct transfer *transfer,
 }
 
 static enum status append_version(struct transfer *transfer, const struct source_version *version,
-                          const struct content *content, struct error *err)
+                                  const struct content *content, struct error *err)
 {
     struct migration_item *item = transfer->item;
     struct import_version import = {
@@ -274,7 +274,8 @@ static enum status bring_new_versions(struct transfer *transfer, const struct ea
         return refuse_to_replace(transfer, earlier, err);
     }
     status = append_older(transfer, &older, err);
-    return status == ST_OK ? append_version(transfer, current_version(transfer), &current, err) : status;
+    return status == ST_OK ? append_version(transfer, current_version(transfer), &current, err)
+                           : status;
 }
 
 /* A state that once arrived without its organization may be in use under that name, and must not

@@ -64,7 +64,7 @@ static bool keep_waiting(void *self, const struct error *cause)
 }
 
 static void print_welcome_text(const struct daemon *daemon, const char *bound_url,
-                    const struct credential *credential)
+                               const struct credential *credential)
 {
     struct tls *tls = daemon->transport.options.tls;
     SCOPED_FREE char *url =

@@ -26,5 +26,6 @@ struct memory_shares {
 struct memory_shares memory_shares_of(const struct memory_limit *limit,
                                       const struct settings *settings);
 
-/* Sets the allocator and the size of threads' stacks up for the limit. Call this before any thread starts. */
+/* Sets the allocator and the size of threads' stacks up for the limit. Call this before any thread
+ * starts. */
 void memory_prepare_process(const struct memory_limit *limit);

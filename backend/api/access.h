@@ -13,11 +13,12 @@ enum status access_identify(struct exchange *exchange, struct error *err);
  * ST_REFUSED: CAUSE_FORBIDDEN; or CAUSE_UNAUTHENTICATED, for a credential that has expired. */
 enum status access_check(struct exchange *exchange, struct error *err);
 
-/* Checks the credential again after the body has arrived, since that can take minutes, and the token may have been revoked meanwhile. */
+/* Checks the credential again after the body has arrived, since that can take minutes, and the
+ * token may have been revoked meanwhile. */
 enum status access_confirm(struct exchange *exchange, struct error *err);
 
-/* Whether the caller may do that to the state. A NULL `name` is the whole server. A credential that has expired may do nothing
- * here. */
+/* Whether the caller may do that to the state. A NULL `name` is the whole server. A credential that
+ * has expired may do nothing here. */
 bool access_allows(const struct exchange *exchange, enum action action, const char *name);
 
 /* The same, as a refusal that names the role: CAUSE_FORBIDDEN. */
@@ -35,7 +36,8 @@ enum unlock_reach access_unlock_reach(const struct exchange *exchange);
 void access_hide_fault(struct exchange *exchange, const struct credentials *credentials,
                        enum status status, struct error *err);
 
-/* The proof of a caller who names a lock by its ID. An expired credential must also be the one that took it. */
+/* The proof of a caller who names a lock by its ID. An expired credential must also be the one that
+ * took it. */
 struct lock_proof access_lock_proof(const struct exchange *exchange, const char *lock_id);
 
 /* The caller as a writer that claims `lock`. A run writes under its own lock, whatever it claims.

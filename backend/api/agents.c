@@ -5,7 +5,6 @@
 #include "backend/api/runs.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/jobs.h"
-#include "base/text.h"
 
 #define JOB "/v1/agent/jobs/{id}"
 

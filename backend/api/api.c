@@ -134,7 +134,8 @@ static enum status admit(struct dispatch *dispatch, struct error *err)
     if (status == ST_OK) {
         status = access_check(exchange, err);
     }
-    /* Open routes do not count against the limit on requests, which anybody could otherwise use up by not reading the answers. */
+    /* Open routes do not count against the limit on requests, which anybody could otherwise use up
+     * by not reading the answers. */
     if (status == ST_OK && exchange->route->access != MAY_ANYBODY) {
         status =
             http_request_take_place(request, priority_of(exchange->route) == BUDGET_QUERY, err);
@@ -222,7 +223,8 @@ static enum log_level level_of(const struct exchange *exchange, bool delivered)
         reply->cause == CAUSE_KEY_MISSING) {
         return LOG_LEVEL_ERROR;
     }
-    /* These statuses are normal: 303 is a step of signing in, 304 a file that a browser has already, and 404 a new state's first read. */
+    /* These statuses are normal: 303 is a step of signing in, 304 a file that a browser has
+     * already, and 404 a new state's first read. */
     bool routine = exchange->is_routine || reply->status == 303 || reply->status == 304 ||
                    reply->status == 404;
 

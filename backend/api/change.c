@@ -43,8 +43,8 @@ static enum status reply_version(struct exchange *exchange, const struct entry *
 typedef enum status restorer(struct ledger *ledger, const struct change_request *request,
                              int64_t number, struct entry *appended, struct error *err);
 
-static enum status restore_numbered(struct exchange *exchange, const char *member, restorer *perform,
-                           struct error *err)
+static enum status restore_numbered(struct exchange *exchange, const char *member,
+                                    restorer *perform, struct error *err)
 {
     struct change_request request = request_of(exchange);
     SCOPED(entry) appended = {0};

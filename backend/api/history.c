@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"

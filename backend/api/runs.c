@@ -1,8 +1,6 @@
 /* Runs under /v1, for the page and the commands. */
 #include "backend/api/runs.h"
 
-#include <inttypes.h>
-
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
 #include "backend/api/query.h"

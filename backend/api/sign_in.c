@@ -98,8 +98,9 @@ enum status sign_in_start(struct exchange *exchange, struct error *err)
     return redirect(exchange, buf_text(&location));
 }
 
-static enum status finish_sign_in(struct exchange *exchange, const struct code_flow *flow, const char *memo,
-                          const char *code, const char *note, struct error *err)
+static enum status finish_sign_in(struct exchange *exchange, const struct code_flow *flow,
+                                  const char *memo, const char *code, const char *note,
+                                  struct error *err)
 {
     size_t ticket_len = strcspn(note, "\n");
     SCOPED_FREE char *replaced_ticket = span_dup((struct span){note, ticket_len});

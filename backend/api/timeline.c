@@ -7,7 +7,6 @@
 #include "backend/insight/audit_csv.h"
 #include "backend/insight/index/audit.h"
 #include "backend/journal/rewinds.h"
-#include "backend/ledger/follow.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/records.h"
 #include "base/text.h"

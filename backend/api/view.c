@@ -2,7 +2,6 @@
 
 #include "backend/ledger/records/event.h"
 #include "backend/ledger/records/version.h"
-#include "base/text.h"
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {

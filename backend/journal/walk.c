@@ -1,62 +1,54 @@
 #include "backend/journal/walk.h"
 
-struct walk {
-    struct journals *journals;
-    journal_visitor *visit;
-    void *self;
-};
-
-typedef enum status folder_visitor(const struct walk *walk, const char *folder, struct error *err);
-
-static enum status each_folder_in(const struct walk *walk, const char *folder,
-                                  folder_visitor *visit, struct error *err)
+static enum status add_folders(struct store *store, const char *parent, struct strings *paths,
+                               struct error *err)
 {
-    SCOPED(buf) after = {0};
-    enum status status = ST_OK;
+    SCOPED_FREE char *after = NULL;
 
-    for (bool more = true; more && status == ST_OK;) {
+    for (;;) {
         SCOPED(store_page) page = {0};
-        struct store_query query = {folder, NULL, after.data, STORE_PAGE_MAX};
+        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
+        enum status status = store_list(store, &query, &page, err);
 
-        status = journals_list(walk->journals, &query, &page, err);
-        for (size_t i = 0; status == ST_OK && i < page.names.count; i++) {
+        for (size_t i = 0; i < page.names.count; i++) {
             struct span name = span_of(page.names.items[i]);
 
             if (name.len > 1 && name.data[name.len - 1] == '/') {
-                SCOPED_FREE char *child =
-                    mem_printf("%s/%.*s", folder, (int)name.len - 1, name.data);
-
-                status = visit(walk, child, err);
+                strings_printf(paths, "%s/%.*s", parent, (int)name.len - 1, name.data);
             }
-            buf_truncate(&after, 0);
-            buf_add(&after, name);
         }
-        more = page.more;
+        if (status != ST_OK || !page.more) {
+            return status;
+        }
+        free(after);
+        after = mem_strdup(page.names.items[page.names.count - 1]);
     }
-    return status;
 }
 
-static enum status visit_journal(const struct walk *walk, const char *journal, struct error *err)
+enum status journals_list_names(struct store *store, struct strings *names, struct error *err)
 {
-    SCOPED(entry) head = {0};
-    enum status status = journal_head(walk->journals, journal, &head, err);
+    SCOPED(strings) states = {0};
+    enum status status = add_folders(store, "states", &states, err);
 
-    return status == ST_OK ? walk->visit(walk->self, journal, &head, err) : status;
-}
-
-static enum status visit_journals_in(const struct walk *walk, const char *folder, struct error *err)
-{
-    return each_folder_in(walk, folder, visit_journal, err);
+    for (size_t i = 0; status == ST_OK && i < states.count; i++) {
+        status = add_folders(store, states.items[i], names, err);
+    }
+    return status == ST_OK ? add_folders(store, "system", names, err) : status;
 }
 
 enum status journals_walk(struct journals *journals, journal_visitor *visit, void *self,
                           struct error *err)
 {
-    struct walk walk = {journals, visit, self};
-    enum status status = each_folder_in(&walk, "states", visit_journals_in, err);
+    SCOPED(strings) names = {0};
+    enum status status = journals_list_names(journals_store(journals), &names, err);
 
-    if (status == ST_OK) {
-        status = visit_journals_in(&walk, "system", err);
+    for (size_t i = 0; status == ST_OK && i < names.count; i++) {
+        SCOPED(entry) head = {0};
+
+        status = journal_head(journals, names.items[i], &head, err);
+        if (status == ST_OK) {
+            status = visit(self, names.items[i], &head, err);
+        }
     }
     /* A store that vanished midway lists as empty, which must not pass for done. */
     return status == ST_OK ? journals_check_marker(journals, err) : status;

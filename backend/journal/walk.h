@@ -3,6 +3,9 @@
 
 #include "backend/journal/journal.h"
 
+/* Adds the names of all journals. A store that has vanished lists as empty. */
+enum status journals_list_names(struct store *store, struct strings *names, struct error *err);
+
 /* Any status but ST_OK ends the walk, and is its result. */
 typedef enum status journal_visitor(void *self, const char *journal, const struct entry *head,
                                     struct error *err);

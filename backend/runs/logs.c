@@ -1,7 +1,6 @@
 #include "backend/runs/logs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/parallel.h"
 #include "base/text.h"

@@ -53,8 +53,8 @@ enum run_event run_event_of_outcome(const char *outcome);
 /* `event` must be allowed. */
 void run_advance(struct run *run, enum run_event event, int64_t now_ms);
 
-/* Call this at each of a run's steps up to its approval, with the workspace's `separate_approver`. Once
- * that was on, the run needs a separate approver for good. */
+/* Call this at each of a run's steps up to its approval, with the workspace's `separate_approver`.
+ * Once that was on, the run needs a separate approver for good. */
 void run_apply_approver_rule(struct run *run, bool separate_approver);
 
 /* Whether an agent may take its job now, as far as the run alone can tell. */

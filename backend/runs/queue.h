@@ -20,12 +20,12 @@ void queue_release(struct queue *queue);
 /* `with_recent` adds the last workspaces that have left the queue. */
 enum status queue_read(struct runs *runs, bool with_recent, struct queue *queue, struct error *err);
 
-/* Call this before a run is stored, so that no crash can leave it out of the queue. Writes nothing if the
- * workspace was enqueued lately. ST_REFUSED: CAUSE_RUN_CONFLICT, if the queue is full. */
+/* Call this before a run is stored, so that no crash can leave it out of the queue. Writes nothing
+ * if the workspace was enqueued lately. ST_REFUSED: CAUSE_RUN_CONFLICT, if the queue is full. */
 enum status queue_ensure(struct runs *runs, const struct name *name, struct error *err);
 
-/* Call this after a run has come to need an agent, so that every node looks at once. If it fails, they
- * look a little later. */
+/* Call this after a run has come to need an agent, so that every node looks at once. If it fails,
+ * they look a little later. */
 void queue_enqueue(struct runs *runs, const struct name *name);
 
 /* For a workspace without open runs: takes it off the queue, unless it was enqueued lately. */

@@ -1,7 +1,6 @@
 #include "backend/runs/reconcile.h"
 
 #include "backend/auth/tokens.h"
-#include "backend/journal/removal.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"

@@ -77,7 +77,8 @@ static bool is_written_by(const json_t *version, const struct caller *self)
 
 /* No lock is broken without an event, so one that is gone without any was forgotten. */
 static enum status find_forced_unlock(const struct run_journal *journal, const struct run *run,
-                                 const struct caller *self, struct buf *loss, struct error *err)
+                                      const struct caller *self, struct buf *loss,
+                                      struct error *err)
 {
     struct journal_name events = events_of(journal->name);
     SCOPED(entry) head = {0};

@@ -90,8 +90,8 @@ static bool is_inner_folder(const json_t *value)
     if (!is_text(value)) {
         return false;
     }
-    SCOPED_FREE char *fenced = mem_printf("/%s/", json_string_value(value));
-    return fenced[1] != '/' && strstr(fenced, "/../") == NULL;
+    SCOPED_FREE char *between_slashes = mem_printf("/%s/", json_string_value(value));
+    return between_slashes[1] != '/' && strstr(between_slashes, "/../") == NULL;
 }
 
 static const struct member {
@@ -123,18 +123,8 @@ static json_t *unset_value(const struct member *member)
     return mem_check(json_loads(member->unset, JSON_DECODE_ANY, NULL));
 }
 
-static bool list_has(const json_t *list, const json_t *item)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_equal(json_array_get(list, i), item)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* `old` may be NULL. A list gets no item twice. */
-static json_t *merged(const json_t *old, const json_t *more)
+static json_t *merge_values(const json_t *old, const json_t *more)
 {
     if (json_is_object(more)) {
         json_t *object = old == NULL ? json_object() : json_deep_copy(old);
@@ -147,7 +137,7 @@ static json_t *merged(const json_t *old, const json_t *more)
     }
     json_t *list = old == NULL ? json_array() : json_deep_copy(old);
     for (size_t i = 0; i < json_array_size(more); i++) {
-        if (!list_has(list, json_array_get(more, i))) {
+        if (!doc_has_text(list, json_string_value(json_array_get(more, i)))) {
             json_array_append_new(list, json_deep_copy(json_array_get(more, i)));
         }
     }
@@ -166,8 +156,9 @@ static enum status set_member(const struct member *member, const json_t *value, 
         return ST_OK;
     }
     json_auto_t *result =
-        member->check(value) ? merged(adding ? json_object_get(settings, member->key) : NULL, value)
-                             : NULL;
+        member->check(value)
+            ? merge_values(adding ? json_object_get(settings, member->key) : NULL, value)
+            : NULL;
     if (result == NULL || !member->check(result)) {
         return error_set(err, ST_INVALID, "%s must be %s", member->key, member->shape);
     }
@@ -187,8 +178,7 @@ static enum status check_reads(const json_t *old, const json_t *wanted, const st
             return error_wrap(err, ST_INVALID, "item %zu of reads", i + 1);
         }
         /* A grant that covers a pattern's text covers every name that the pattern does. */
-        if (!list_has(old, json_array_get(wanted, i)) &&
-            !grants_allow(grants, ACTION_READ, pattern)) {
+        if (!doc_has_text(old, pattern) && !grants_allow(grants, ACTION_READ, pattern)) {
             return error_refuse(err, CAUSE_FORBIDDEN,
                                 "you may not read all of %s, so you cannot let runs read it. Ask "
                                 "somebody who may",

@@ -1,7 +1,6 @@
 /* Removing the earlier values of a workspace's variables for good. */
 #include "backend/journal/iterator.h"
 #include "backend/journal/removal.h"
-#include "backend/ledger/recover/change.h"
 #include "backend/workspaces/internal.h"
 #include "base/text.h"
 

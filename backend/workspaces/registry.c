@@ -2,7 +2,6 @@
 
 #include "backend/journal/projection.h"
 #include "backend/workspaces/records.h"
-#include "base/text.h"
 
 struct registry {
     struct journals *journals;

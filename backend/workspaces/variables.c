@@ -1,7 +1,5 @@
 #include "backend/workspaces/variables.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "settings/variable_name.h"
 

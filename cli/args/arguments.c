@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "base/text.h"
 #include "cli/args/options.h"
 
 static enum status refuse_command(const struct command *const *table, const char *first,

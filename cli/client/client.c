@@ -93,9 +93,7 @@ static enum status open_server(struct client *client, const struct settings *set
         return status;
     }
     if (client->credential.token != NULL) {
-        SCOPED_FREE char *header = mem_printf("Authorization: Bearer %s", client->credential.token);
-
-        strings_add(&client->headers, span_of(header));
+        strings_printf(&client->headers, "Authorization: Bearer %s", client->credential.token);
     }
     client->http = http_client_new(&options);
     return ST_OK;

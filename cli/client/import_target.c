@@ -48,8 +48,8 @@ static void reserve_bytes(struct import_target *server, int64_t size)
 }
 
 static enum status append_version(void *self, const struct name *name, int64_t expect,
-                          const struct import_version *version, json_t **appended,
-                          struct error *err)
+                                  const struct import_version *version, json_t **appended,
+                                  struct error *err)
 {
     struct import_target *server = self;
     SCOPED_FREE char *path = client_path(name, "import");

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/output/describe.h"

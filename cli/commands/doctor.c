@@ -55,7 +55,7 @@ static void check_store(struct wiring *wiring, const struct settings *settings,
 
 /* Fails only for a wrong setting. */
 static enum status run_checks(const struct settings *settings, struct findings *findings,
-                           struct error *err)
+                              struct error *err)
 {
     SCOPED(wiring) wiring = {0};
 

@@ -23,16 +23,10 @@ struct display {
     int64_t shown_ms;
 };
 
-static void clear_progress(const struct display *display)
-{
-    if (display->on_terminal) {
-        fputs("\r\x1b[K", stderr);
-    }
-}
-
 static void show_problem(void *self, const char *message)
 {
-    clear_progress(self);
+    (void)self;
+    output_clear_progress();
     output_note("%s", message);
 }
 
@@ -43,7 +37,7 @@ static void show_progress(void *self, const struct rekey_tally *tally)
 
     if (now_ms - display->shown_ms >= (display->on_terminal ? REDRAW_MS : PROGRESS_LINE_MS)) {
         display->shown_ms = now_ms;
-        clear_progress(display);
+        output_clear_progress();
         fprintf(stderr, "Entries so far: %" PRId64 " read, %" PRId64 " re-encrypted%s",
                 tally->entries, tally->rewritten, display->on_terminal ? "" : "\n");
     }
@@ -103,7 +97,7 @@ static enum status rekey(struct invocation *in, const struct wiring *wiring, str
                 units_duration(ENCRYPTION_TRUSTED_MS + request.drain_ms).text);
     }
     enum status status = key_setup_rekey(&request, &result, err);
-    clear_progress(&display);
+    output_clear_progress();
     if (status != ST_OK && result.key.text[0] != '\0') {
         error_append(err, ". Keep every key, and run this again to do the rest");
         error_prefix(err, "stopped after %" PRId64 " entries", result.tally.entries);

@@ -1,6 +1,5 @@
 #include "backend/ledger/side.h"
 #include "cli/client/change.h"
-#include "cli/client/client.h"
 #include "cli/output/describe.h"
 #include "cli/output/differences.h"
 #include "cli/output/output.h"

@@ -26,8 +26,8 @@ static enum status get_diff(struct invocation *in, int64_t from, int64_t number,
 }
 
 /* A head that cannot be read is a reason to go back, so it must not prevent that. */
-static enum status preview_change(struct invocation *in, json_t *head, json_t *source, int64_t number,
-                           json_t **plan, struct error *err)
+static enum status preview_change(struct invocation *in, json_t *head, json_t *source,
+                                  int64_t number, json_t **plan, struct error *err)
 {
     enum status status = get_diff(in, doc_number(head, "version", 0), number, plan, err);
 

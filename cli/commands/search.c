@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "base/units.h"
 #include "cli/client/client.h"
 #include "cli/output/listing.h"
@@ -57,7 +55,7 @@ static void note_limits(const json_t *report)
 }
 
 static enum status fetch_matches(struct invocation *in, const char *key, bool fresh, json_t **reply,
-                         struct error *err)
+                                 struct error *err)
 {
     const char *text = invocation_operand(in, 0);
     SCOPED_FREE char *path = mem_strdup(text != NULL ? "/v1/search" : "/v1/duplicates");

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/output/output.h"

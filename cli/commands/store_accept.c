@@ -1,7 +1,4 @@
-#include <inttypes.h>
-
 #include "cli/client/change.h"
-#include "cli/client/client.h"
 #include "cli/output/output.h"
 #include "cli/output/table.h"
 

@@ -3,7 +3,6 @@
 #include "backend/journal/entry.h"
 #include "base/text.h"
 #include "cli/client/change.h"
-#include "cli/client/client.h"
 #include "cli/output/output.h"
 
 static enum status accept_damage(struct invocation *in, struct error *err)

@@ -2,11 +2,10 @@
 
 #include "backend/ledger/follow.h"
 #include "cli/client/change.h"
-#include "cli/client/client.h"
 #include "cli/output/output.h"
 
 static enum status report_purge(struct invocation *in, const json_t *reply, const char *sentence,
-                            struct error *err)
+                                struct error *err)
 {
     const json_t *damaged = json_object_get(reply, "damaged");
 
@@ -33,9 +32,9 @@ static enum status run_workspace_purge(struct invocation *in, struct error *err)
     size_t count = json_array_size(json_object_get(plan, "entries"));
     if (count == 0) {
         return report_purge(in, plan,
-                        "There are no earlier values to remove. A current value stays until "
-                        "`tfledger workspace set` replaces or removes it.",
-                        err);
+                            "There are no earlier values to remove. A current value stays until "
+                            "`tfledger workspace set` replaces or removes it.",
+                            err);
     }
     output_add_line(&in->out,
                     "This removes the earlier values of the variables of %s, for good: those that "
@@ -49,7 +48,7 @@ static enum status run_workspace_purge(struct invocation *in, struct error *err)
     status = change_post_as_shown(in, "workspace/purge", plan, request, &reply, err);
     return status == ST_OK
                ? report_purge(in, reply,
-                          "The earlier values are gone, and `tfledger audit` shows that.", err)
+                              "The earlier values are gone, and `tfledger audit` shows that.", err)
                : status;
 }
 

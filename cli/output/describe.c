@@ -144,7 +144,7 @@ void cell_holder(struct buf *out, const json_t *row, const char *key)
 }
 
 static void describe_object(struct buf *out, const char *label, const json_t *object,
-                     const struct phrase *const *lines)
+                            const struct phrase *const *lines)
 {
     if (object == NULL) {
         output_add_line(out, "  %-8s nothing", label);
@@ -184,7 +184,8 @@ void describe_version(struct buf *out, const char *label, const json_t *version)
         {0},
     };
 
-    describe_object(out, label, version, (const struct phrase *const[]){title, content, origin, NULL});
+    describe_object(out, label, version,
+                    (const struct phrase *const[]){title, content, origin, NULL});
 }
 
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
@@ -196,7 +197,8 @@ void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
         {0},
     };
 
-    describe_object(out, label, refusal, (const struct phrase *const[]){title, content, origin, NULL});
+    describe_object(out, label, refusal,
+                    (const struct phrase *const[]){title, content, origin, NULL});
 }
 
 void describe_side(struct buf *out, const char *label, const json_t *side)
@@ -289,6 +291,7 @@ void describe_run(struct buf *out, const char *label, const json_t *run)
     };
     static const struct phrase detail[] = {{"", cell_text, "detail"}, {0}};
 
-    describe_object(out, label, run,
-             (const struct phrase *const[]){title, scope, start, approval, course, detail, NULL});
+    describe_object(
+        out, label, run,
+        (const struct phrase *const[]){title, scope, start, approval, course, detail, NULL});
 }

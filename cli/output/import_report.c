@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/output/backend_block.h"
 #include "cli/output/describe.h"

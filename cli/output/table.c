@@ -86,7 +86,8 @@ static size_t width_of(const char *text)
     return width;
 }
 
-static void render_column(struct rendered *rendered, const struct column *column, const json_t *rows)
+static void render_column(struct rendered *rendered, const struct column *column,
+                          const json_t *rows)
 {
     strings_add(&rendered->texts, span_of(column->heading));
     rendered->width = width_of(column->heading);

@@ -79,7 +79,8 @@ static enum status exported_states(void *root, struct source_states *states, str
             add_state(root, &name, states);
         }
     }
-    /* If the export is incomplete, a state may be missing, and its workspace must not arrive empty. */
+    /* If the export is incomplete, a state may be missing, and its workspace must not arrive empty.
+     */
     if (status == ST_OK && export_is_whole(manifest)) {
         status = add_stateless(root, &flat_names, states, err);
     }

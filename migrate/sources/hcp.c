@@ -216,7 +216,8 @@ static enum status hcp_versions(void *self, const struct source_state *state,
     enum status status = get_object(self, "workspaces", state->handle, "", &workspace, err);
 
     if (status != ST_OK || is_locked(workspace) || hcp_is_stateless(workspace)) {
-        return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE) : fail_if_absent(status);
+        return is_locked(workspace) ? error_set(err, ST_LOCKED, LOCKED_ADVICE)
+                                    : fail_if_absent(status);
     }
     buf_printf(&path, "state-versions?filter%%5Borganization%%5D%%5Bname%%5D=%s",
                organization->name);
@@ -290,7 +291,8 @@ static enum status hcp_read_settings(void *self, const struct source_state *stat
 {
     const char *id = state->handle;
     SCOPED(hcp_workspace) found = {0};
-    enum status status = fail_if_absent(get_object(self, "workspaces", id, "", &found.workspace, err));
+    enum status status =
+        fail_if_absent(get_object(self, "workspaces", id, "", &found.workspace, err));
     const char *project = hcp_project_id(found.workspace);
 
     if (status == ST_OK && project != NULL) {

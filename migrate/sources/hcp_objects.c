@@ -96,11 +96,10 @@ static void add_notes(const struct hcp_workspace *found, struct strings *notes)
         strings_add(notes, SPAN("the token may not read its variables, so they are left out"));
     }
     for (size_t i = 0; i < json_array_size(found->variable_sets); i++) {
-        SCOPED_FREE char *note = mem_printf(
+        strings_printf(
+            notes,
             "the variable set %s is left out. Set the variables that it needs from there by hand",
             doc_text(attributes_of(json_array_get(found->variable_sets, i)), "name", ""));
-
-        strings_add(notes, span_of(note));
     }
 }
 

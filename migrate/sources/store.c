@@ -2,7 +2,6 @@
 #include "backend/journal/marker.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/ledger.h"
-#include "backend/ledger/read.h"
 #include "backend/ledger/recover/import.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"

@@ -2,7 +2,6 @@
 #include "backend/auth/logins.h"
 #include "backend/api/access.h"
 #include "backend/api/unmatched.h"
-#include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
 #include "backend/cloud/login/oauth.h"
 #include "base/text.h"

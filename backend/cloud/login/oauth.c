@@ -4,7 +4,6 @@
 
 #include "backend/api/access.h"
 #include "backend/auth/logins.h"
-#include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -120,14 +119,14 @@ static enum status parse_form(struct span body, struct strings *form, struct err
 }
 
 static enum status refuse_grant(struct exchange *exchange, const char *error, const char *message,
-                          struct error *err)
+                                struct error *err)
 {
     doc_set_text(exchange->error_members, "error", error);
     return error_set(err, ST_INVALID, "%s. " START_AGAIN, message);
 }
 
-static enum status redeem_code(struct exchange *exchange, const struct strings *form, json_t **login,
-                          struct error *err)
+static enum status redeem_code(struct exchange *exchange, const struct strings *form,
+                               json_t **login, struct error *err)
 {
     struct auth *auth = exchange->options->auth;
     struct credentials credentials = {.secret = http_form_value(form, "code"),
@@ -147,7 +146,7 @@ static enum status redeem_code(struct exchange *exchange, const struct strings *
     if (status == ST_ABSENT) {
         exchange->request->reply.delay_ms = auth_note_failure(auth, &credentials);
         return refuse_grant(exchange, "invalid_grant",
-                      "the code has expired, was used, or is from another login", err);
+                            "the code has expired, was used, or is from another login", err);
     }
     access_hide_fault(exchange, &credentials, status, err);
     return status;
@@ -169,7 +168,7 @@ static enum status trade_code(struct exchange *exchange, struct error *err)
     }
     if (!text_equals(http_form_value(&form, "grant_type"), "authorization_code")) {
         return refuse_grant(exchange, "unsupported_grant_type",
-                      "the grant_type is not authorization_code", err);
+                            "the grant_type is not authorization_code", err);
     }
     status = redeem_code(exchange, &form, &login, err);
     if (status != ST_OK) {

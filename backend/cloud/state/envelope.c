@@ -140,8 +140,9 @@ struct envelope *envelope_new(void (*take)(void *self, struct span bytes), void 
 {
     struct envelope *envelope = mem_alloc(sizeof(*envelope));
 
-    envelope->scanner = scanner_new((struct scan_visitor){enter_value, leave_value, envelope, ATTRIBUTE_DEPTH},
-                                    DEPTH_MAX, SCAN_VECTOR);
+    envelope->scanner =
+        scanner_new((struct scan_visitor){enter_value, leave_value, envelope, ATTRIBUTE_DEPTH},
+                    DEPTH_MAX, SCAN_VECTOR);
     scanner_tap(envelope->scanner, take_string_piece);
     envelope->take = take;
     envelope->self = self;

@@ -16,7 +16,8 @@ struct actor cloud_state_actor(const struct exchange *exchange)
 }
 
 /* The clients require a workspace in the reply, but use none of its attributes. */
-static enum status reply_workspace(struct exchange *exchange, const struct holder *holder, bool locked)
+static enum status reply_workspace(struct exchange *exchange, const struct holder *holder,
+                                   bool locked)
 {
     const char *slash = strrchr(exchange->name.text, '/');
     const char *name = slash == NULL ? exchange->name.text : slash + 1;

@@ -4,7 +4,6 @@
 
 #include "backend/api/access.h"
 #include "backend/api/query.h"
-#include "backend/cloud/cloud.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/workspaces/resource.h"
 #include "base/text.h"
@@ -36,12 +35,7 @@ static enum status search_init(struct search *search, const struct exchange *exc
 
     search->exchange = exchange;
     search->part_of_name = query_text(exchange, "search[name]");
-    for (const char *rest = query_text(exchange, "search[tags]"); rest != NULL && *rest != '\0';) {
-        size_t len = strcspn(rest, ",");
-
-        strings_add(&search->tags, (struct span){rest, len});
-        rest += len + strspn(rest + len, ",");
-    }
+    strings_split(&search->tags, query_text(exchange, "search[tags]"), ",");
     for (size_t i = 0;; i++) {
         SCOPED_FREE char *key = mem_printf("filter[tagged][%zu][key]", i);
         SCOPED_FREE char *value = mem_printf("filter[tagged][%zu][value]", i);
@@ -67,14 +61,10 @@ static bool name_matches(void *self, const char *name)
 /* A plain tag counts as a key without a value. */
 static bool has_tag(const struct workspace_settings *settings, const char *key, const char *value)
 {
-    const json_t *tags = settings->tags;
     const char *bound = doc_text(settings->tag_bindings, key, NULL);
-    bool found = value[0] == '\0' ? bound != NULL : text_equals(bound, value);
 
-    for (size_t i = 0; !found && value[0] == '\0' && i < json_array_size(tags); i++) {
-        found = text_equals(json_string_value(json_array_get(tags, i)), key);
-    }
-    return found;
+    return value[0] != '\0' ? text_equals(bound, value)
+                            : bound != NULL || doc_has_text(settings->tags, key);
 }
 
 /* No client moves a workspace into a project, so one that is in none is found in each. */

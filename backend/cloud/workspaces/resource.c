@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/api/access.h"
-#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/ledger/lock/client_session.h"

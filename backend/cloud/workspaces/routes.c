@@ -6,7 +6,8 @@
 #include "backend/cloud/workspaces/listing.h"
 #include "backend/cloud/workspaces/resource.h"
 
-static enum status find_workspace(struct exchange *exchange, struct workspace *workspace, struct error *err)
+static enum status find_workspace(struct exchange *exchange, struct workspace *workspace,
+                                  struct error *err)
 {
     return workspaces_get(exchange->options->workspaces, &exchange->name, workspace, err);
 }
@@ -64,7 +65,8 @@ static json_t *bindings_of(const json_t *resources)
     return bindings;
 }
 
-/* The refusal does not say whether the workspace exists. A client creates only one that it has not found, so the name may be mistyped. */
+/* The refusal does not say whether the workspace exists. A client creates only one that it has not
+ * found, so the name may be mistyped. */
 static enum status check_may_create(struct exchange *exchange, struct error *err)
 {
     const char *wanted = doc_text(jsonapi_attributes(exchange), "name", "");
