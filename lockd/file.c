@@ -13,6 +13,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "lockd/driver.h"
 #include "lockd/lock_file.h"
 #include "lockd/witness_file.h"
@@ -131,7 +132,7 @@ static enum status change_begin(struct change *change, const struct folder *fold
         status = read_held(folder, change->path, &change->file, err);
     }
     change->held = status == ST_OK;
-    change->is_own = change->held && strcmp(change->file.lock.id, key.id) == 0;
+    change->is_own = change->held && text_equals(change->file.lock.id, key.id);
     return status == ST_ABSENT ? ST_OK : status;
 }
 
