@@ -93,11 +93,15 @@ static void a_reveal_is_recorded_or_shows_nothing(void **state)
     for (unsigned nth = 1; nth == 1 || site->faults.fired; nth++) {
         site->faults = (struct faults){.nth = nth, .for_good = true};
         site_call(site, "POST", S "/diff/reveal", NULL);
-        shown += strstr(buf_text(&site->answer.body), "SECRET") != NULL;
+        bool is_shown = strstr(buf_text(&site->answer.body), "SECRET") != NULL;
+
+        /* Recording a reveal needs the store, but not the lock service. */
+        assert_int_equal(is_shown, !site->faults.down[FAULTY_STORE]);
+        shown += is_shown;
     }
     site->faults = (struct faults){0};
-    assert_int_equal(shown, 2);
-    assert_reads(site, S "/events", "events.#", "2");
+    SCOPED_FREE char *count = mem_printf("%d", shown);
+    assert_reads(site, S "/events", "events.#", count);
 }
 
 static void a_side_may_be_a_refusal_a_tombstone_or_opaque(void **state)
