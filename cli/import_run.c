@@ -78,6 +78,7 @@ static void run_with_bar(struct migration *migration, enum migration_mode mode)
 static enum status exit_status(const struct migration *migration, struct error *err)
 {
     bool is_dry = migration->mode == MIGRATION_DRY_RUN;
+    size_t states = 0;
     size_t missing = 0;
     size_t skipped = 0;
     size_t empty = 0;
@@ -87,6 +88,10 @@ static enum status exit_status(const struct migration *migration, struct error *
     for (size_t i = 0; i < migration->count; i++) {
         const struct migration_item *item = &migration->items[i];
 
+        if (item->state->passed_over != NULL) {
+            continue;
+        }
+        states++;
         missing += item->message != NULL || item->outcome == OUTCOME_PLANNED;
         skipped += item->skipped.count;
         empty += item->outcome == OUTCOME_EMPTY && item->settings == NULL;
@@ -100,7 +105,7 @@ static enum status exit_status(const struct migration *migration, struct error *
         return error_set(err, status,
                          "%zu of %zu states %s; mend the cause and run it again, which brings only "
                          "what is missing",
-                         missing, migration->count, is_dry ? "would not arrive" : "did not arrive");
+                         missing, states, is_dry ? "would not arrive" : "did not arrive");
     }
     if (skipped > 0) {
         return error_set(err, ST_REFUSED,
@@ -113,7 +118,7 @@ static enum status exit_status(const struct migration *migration, struct error *
                          "run it again, or use `tfledger workspace set`",
                          refused);
     }
-    return empty < migration->count
+    return empty < states
                ? ST_OK
                : error_set(err, ST_REFUSED, "the source holds no state; check its address");
 }

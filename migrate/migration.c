@@ -75,6 +75,9 @@ static void name_item(struct migration_item *item, struct naming *naming)
     item->wanted = naming_apply(naming, item->state, &item->got_organization);
     if (item->wanted == NULL) {
         item->outcome = OUTCOME_EXCLUDED;
+    } else if (item->state->passed_over != NULL) {
+        item->outcome = OUTCOME_EXCLUDED;
+        item->message = mem_strdup(item->state->passed_over);
     } else if (name_parse(item->wanted, &item->name, &err) != ST_OK) {
         item->name = (struct name){0};
         mark_left(item, mem_printf("%s. Give it another with --map", err.message));

@@ -12,7 +12,7 @@ enum outcome {
     OUTCOME_UNCHANGED,
     OUTCOME_MOVED_ON, /* The source has nothing new, and the target has later versions. */
     OUTCOME_EMPTY,    /* The source has no state there. */
-    OUTCOME_EXCLUDED, /* By the mapping. */
+    OUTCOME_EXCLUDED, /* By the mapping, or passed over by the source. */
     OUTCOME_LEFT,     /* It is in use, or has no name of its own. */
     OUTCOME_FAILED,
 };

@@ -44,6 +44,8 @@ struct source_state {
     char *handle;       /* For the source's own use. */
     char *organization; /* If set, it goes before `name`, unless the user says otherwise. */
     bool has_settings;  /* It is a workspace of `cloud {}`, perhaps without a version. */
+    /* If set, why it is no state to bring. It is reported, but is no failure. A constant. */
+    const char *passed_over;
 };
 
 struct source_states {

@@ -99,6 +99,11 @@ static void add_replaced(struct buf *out, const struct migration_item *item, boo
     }
 }
 
+static const char *message_heading(enum outcome outcome)
+{
+    return outcome == OUTCOME_EXCLUDED ? "Excluded" : outcome == OUTCOME_LEFT ? "Left" : "Failed:";
+}
+
 void import_report_states(struct invocation *in, const struct migration *migration)
 {
     struct buf *out = &in->out;
@@ -126,8 +131,7 @@ void import_report_states(struct invocation *in, const struct migration *migrati
         }
         import_settings_add(out, item);
         if (item->message != NULL) {
-            output_add_line(out, "%s %s (%s): %s",
-                            item->outcome == OUTCOME_LEFT ? "Left" : "Failed:", item->wanted,
+            output_add_line(out, "%s %s (%s): %s", message_heading(item->outcome), item->wanted,
                             item->state->origin, item->message);
         }
         if (item->needs_force) {

@@ -13,6 +13,21 @@
 #define LOCKED_ADVICE                                                                              \
     "it is locked: a " LOCK_SUFFIX " object lies beside it. Run this again when that client has "  \
     "finished, or free a stale lock with `terraform force-unlock`"
+#define UNSURE_ADVICE                                                                              \
+    "it may be a state, but its key does not end in .tfstate and its first 4 KiB lack `serial` "   \
+    "or `lineage`. If it is one, download it and run: tfledger import NAME FILE. Leave the key "   \
+    "out with --map NAME=-"
+
+enum {
+    START_BYTES = 4096
+};
+
+/* What an object's key and first bytes show it to be. */
+enum verdict {
+    VERDICT_STATE,
+    VERDICT_UNSURE,
+    VERDICT_NO_STATE,
+};
 
 struct bucket {
     struct source_options options;
@@ -217,7 +232,7 @@ struct candidates {
     json_t *seen;                  /* Keys, to true. */
     json_t *locks;                 /* The keys of live locks, to true. */
     struct bucket_objects objects; /* Of each key, the newest version that has content. */
-    bool *is_state;
+    enum verdict *verdicts;
 };
 
 static void candidates_release(struct candidates *candidates)
@@ -225,7 +240,7 @@ static void candidates_release(struct candidates *candidates)
     json_decref(candidates->seen);
     json_decref(candidates->locks);
     bucket_objects_release(&candidates->objects);
-    free(candidates->is_state);
+    free(candidates->verdicts);
 }
 
 static void collect_candidate(void *self, struct bucket_object *object)
@@ -248,6 +263,22 @@ static void collect_candidate(void *self, struct bucket_object *object)
     }
 }
 
+static enum verdict judge_start(const struct buf *start)
+{
+    const char *text = buf_text(start);
+
+    if (text[strspn(text, " \t\r\n")] != '{') {
+        return VERDICT_NO_STATE;
+    }
+    bool has_serial = strstr(text, "\"serial\"") != NULL;
+    bool has_lineage = strstr(text, "\"lineage\"") != NULL;
+    if (has_serial && has_lineage) {
+        return VERDICT_STATE;
+    }
+    return has_serial || has_lineage || start->len >= START_BYTES ? VERDICT_UNSURE
+                                                                  : VERDICT_NO_STATE;
+}
+
 /* A key need not end in .tfstate. An object that cannot be looked at is kept, so that its read
  * reports why. */
 static enum status check_is_state(void *self, size_t index, struct error *err)
@@ -256,23 +287,25 @@ static enum status check_is_state(void *self, size_t index, struct error *err)
     const struct bucket_object *object = &candidates->objects.items[index];
     SCOPED(s3_reply) reply = {0};
 
+    candidates->verdicts[index] = VERDICT_STATE;
     if (ends_with(object->key, ".tfstate")) {
-        candidates->is_state[index] = true;
         return ST_OK;
     }
-    enum status status = get_object(candidates->bucket, object->key, version_to_get(object),
-                                    "bytes=0-4095", &reply, err);
-    const char *start = buf_text(&reply.http.body);
-    candidates->is_state[index] = status != ST_OK ? reply.http.status != 416
-                                                  : start[strspn(start, " \t\r\n")] == '{' &&
-                                                        strstr(start, "\"serial\"") != NULL &&
-                                                        strstr(start, "\"lineage\"") != NULL;
+    SCOPED_FREE char *range = mem_printf("bytes=0-%d", START_BYTES - 1);
+    enum status status =
+        get_object(candidates->bucket, object->key, version_to_get(object), range, &reply, err);
+    if (status == ST_OK) {
+        candidates->verdicts[index] = judge_start(&reply.http.body);
+    } else if (reply.http.status == 416) {
+        candidates->verdicts[index] = VERDICT_NO_STATE; /* It is empty. */
+    }
     return reply.http.status == 0 ? status : ST_OK;
 }
 
-static void add_state(const struct candidates *candidates, const char *key,
+static void add_state(const struct candidates *candidates, size_t index,
                       struct source_states *states)
 {
+    const char *key = candidates->objects.items[index].key;
     struct source_state *state = source_states_add(states);
     SCOPED_FREE char *lock = mem_printf("%s" LOCK_SUFFIX, key);
     struct span workspace;
@@ -285,8 +318,14 @@ static void add_state(const struct candidates *candidates, const char *key,
     state->name = mem_printf("%.*s%s%.*s", (int)stack.len, stack.data, workspace.len ? "/" : "",
                              (int)workspace.len, workspace.data);
     state->workspace = workspace.len > 0 ? span_dup(workspace) : NULL;
-    state->left = doc_flag(candidates->locks, lock) ? mem_strdup(LOCKED_ADVICE) : NULL;
     state->handle = mem_strdup(key);
+    if (candidates->verdicts[index] == VERDICT_NO_STATE) {
+        state->passed_over = "it is not a JSON object with `serial` and `lineage`";
+    } else if (candidates->verdicts[index] == VERDICT_UNSURE) {
+        state->left = mem_strdup(UNSURE_ADVICE);
+    } else if (doc_flag(candidates->locks, lock)) {
+        state->left = mem_strdup(LOCKED_ADVICE);
+    }
 }
 
 static enum status bucket_states(void *self, struct source_states *states, struct error *err)
@@ -300,14 +339,12 @@ static enum status bucket_states(void *self, struct source_states *states, struc
     if (status == ST_OK && !span_starts_with(span_of(bucket->workspaces), stem)) {
         status = each_object(bucket, bucket->workspaces, collect_candidate, &candidates, err);
     }
-    candidates.is_state = mem_alloc(candidates.objects.count + 1);
+    candidates.verdicts = mem_alloc((candidates.objects.count + 1) * sizeof(enum verdict));
     if (status == ST_OK) {
         status = parallel_for(candidates.objects.count, check_is_state, &candidates, err);
     }
     for (size_t i = 0; status == ST_OK && i < candidates.objects.count; i++) {
-        if (candidates.is_state[i]) {
-            add_state(&candidates, candidates.objects.items[i].key, states);
-        }
+        add_state(&candidates, i, states);
     }
     return status;
 }

@@ -67,26 +67,55 @@ static void name_state(const char *root, const char *folder, struct source_state
     state->name = in_workspace ? mem_printf("%s/%s", name, state->workspace) : mem_strdup(name);
 }
 
-/* Links to folders are not followed, so the walk can neither loop nor leave the tree. */
-static bool is_worth_entering(const char *path)
+static bool may_hold_states(const char *path)
 {
     struct stat info;
 
     return !text_equals(basename(path), ".terraform") && !text_equals(basename(path), ".git") &&
-           lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+           stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static bool is_link(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+static struct source_state *add_path(const char *root, const char *path,
+                                     struct source_states *states)
+{
+    struct source_state *state = source_states_add(states);
+
+    state->origin = mem_strdup(path);
+    state->name = mem_strdup(path + (text_equals(root, "/") ? 0 : strlen(root)) + 1);
+    return state;
+}
+
+/* Links to folders are not followed, so the walk can neither loop nor leave the tree. */
+static void report_link(const char *root, const char *path, struct source_states *states)
+{
+    SCOPED_FREE char *target = realpath(path, NULL);
+    SCOPED_FREE char *below_root = join_path(root, "");
+    struct source_state *state = add_path(root, path, states);
+
+    if (text_equals(target, root) || span_starts_with(span_of(target), below_root)) {
+        state->passed_over = "it is a link to another folder of this tree";
+    } else {
+        state->left = mem_strdup("it is a link to a folder outside this tree, and is not followed. "
+                                 "If that folder has states, migrate it by itself. Leave the link "
+                                 "out with --map NAME=-");
+    }
 }
 
 /* The name of such a file does not tell whether it is a stack's state, a copy or errored.tfstate.
  */
 static void leave_other_file(const char *root, const char *path, struct source_states *states)
 {
-    *source_states_add(states) = (struct source_state){
-        .origin = mem_strdup(path),
-        .name = mem_strdup(path + (text_equals(root, "/") ? 0 : strlen(root)) + 1),
-        .left = mem_strdup("only files named " STATE_FILE " are brought. If a stack uses this "
-                           "one, run: tfledger import NAME FILE. Otherwise leave it out with "
-                           "--map NAME=-"),
-    };
+    add_path(root, path, states)->left =
+        mem_strdup("only files named " STATE_FILE " are brought. If a stack uses this "
+                   "one, run: tfledger import NAME FILE. Otherwise leave it out with "
+                   "--map NAME=-");
 }
 
 static void scan_folder(const char *root, const char *folder, struct strings *queue,
@@ -99,9 +128,12 @@ static void scan_folder(const char *root, const char *folder, struct strings *qu
 
     for (size_t i = 0; i < names.count; i++) {
         SCOPED_FREE char *path = join_path(folder, names.items[i]);
+        bool is_folder = may_hold_states(path);
 
         has_backup = has_backup || is_backup(names.items[i]);
-        if (is_worth_entering(path)) {
+        if (is_folder && is_link(path)) {
+            report_link(root, path, states);
+        } else if (is_folder) {
             strings_add(queue, span_of(path));
         } else if (fnmatch("*.tfstate", names.items[i], 0) == 0 &&
                    !text_equals(names.items[i], STATE_FILE)) {

@@ -77,6 +77,8 @@ switch_to_tfledger() {
     ((in_bucket > 30))
 
     node_start_empty whole
+    run -0 tfledger migrate s3://old/team --dry-run
+    assert_contains "$(grep notes.txt <<<"$output")" 'not a JSON object'
     run -0 tfledger migrate s3://old/team --yes --json
     assert_json "$(tfledger list --json)" '[.states[].name] | sort' \
         '["team/app","team/app/dev","team/app/prod"]'

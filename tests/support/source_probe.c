@@ -71,6 +71,10 @@ static void tell_state(struct probe *probe, const struct source *source,
         buf_printf(&probe->told, "[%s]", state->workspace);
     }
     buf_add_char(&probe->told, ':');
+    if (state->passed_over != NULL) {
+        buf_printf(&probe->told, " passed over: %s\n", state->passed_over);
+        return;
+    }
     enum status status = state->left != NULL ? error_set(&probe->err, ST_LOCKED, "%s", state->left)
                                              : tell_versions(probe, source, state);
     if (status != ST_OK) {

@@ -128,12 +128,31 @@ static void brings_what_is_under_the_prefix_with_its_workspaces(void **state)
                     "team/a b+c: main\nteam/plain: " UNSUFFIXED "\nteam/used: left: it is lo");
     assert_contains(told, "\nteam/a b+c/dev[dev]: dev\n");
     assert_null(strstr(told, "other"));
-    assert_null(strstr(told, "README"));
+    assert_contains(told, "team/README: passed over: it is not a JSON object");
 
     probe->options.workspace_key_prefix = "spaces";
     assert_string_equal(probe_read(probe, "s3://old/team/plain"),
                         "team/plain: " UNSUFFIXED "\nteam/plain/qa[qa]: " UNSUFFIXED "\n");
     assert_false(bucket.was_written);
+}
+
+static void reports_each_key_that_it_does_not_take_for_a_state(void **state)
+{
+    SCOPED_FREE char *sorted = mem_printf("{\"a\":\"%04100d\"}", 0);
+    const struct object objects[] = {
+        {"long", "1", 1, true, sorted},
+        {"old", "1", 1, true, "{\"version\":1,\"serial\":1}"},
+        {"settings.json", "1", 1, true, "{}"},
+        {0},
+    };
+    struct probe *probe = *state;
+    struct bucket bucket = {.objects = objects};
+
+    start(probe, &bucket);
+    const char *told = probe_read(probe, "s3://old");
+    assert_contains(told, "long: left: it may be a state");
+    assert_contains(told, "old: left: it may be a state");
+    assert_contains(told, "settings.json: passed over");
 }
 
 static void keeps_the_buckets_order_and_places_delete_markers(void **state)
@@ -179,6 +198,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         probe_test(brings_what_is_under_the_prefix_with_its_workspaces),
+        probe_test(reports_each_key_that_it_does_not_take_for_a_state),
         probe_test(keeps_the_buckets_order_and_places_delete_markers),
         probe_test(reads_a_bucket_without_versions),
     };

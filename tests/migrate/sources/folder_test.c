@@ -30,8 +30,10 @@ static void finds_states_backups_and_workspaces(void **state)
     put(probe, "a/b/.terraform/terraform.tfstate", "settings", 1);
     assert_int_equal(symlink("..", loop), 0);
 
-    assert_string_equal(probe_read(probe, "%s/root", probe->folder),
-                        "root: top\na/b: old middle new\na/b/dev[dev]: dev\n");
+    assert_string_equal(
+        probe_read(probe, "%s/root", probe->folder),
+        "root: top\na/loop: passed over: it is a link to another folder of this tree\n"
+        "a/b: old middle new\na/b/dev[dev]: dev\n");
     assert_contains(buf_text(&probe->details), "1970-01-01T00:01:00.000Z");
     assert_string_equal(probe_read(probe, "%s/root/a/b/terraform.tfstate.d/dev/", probe->folder),
                         "b/dev[dev]: dev\n");
@@ -46,6 +48,18 @@ static void reports_a_state_file_of_another_name(void **state)
     assert_contains(probe_read(probe, "%s/root", probe->folder),
                     "a/other.tfstate: left: only files named");
     assert_null(strstr(buf_text(&probe->told), "backup"));
+}
+
+static void reports_a_link_that_leads_out_of_the_tree(void **state)
+{
+    struct probe *probe = *state;
+    SCOPED_FREE char *link = mem_printf("%s/root/a/linked", probe->folder);
+
+    put(probe, "a/main.tf", "", 1);
+    put(probe, "ab/terraform.tfstate", "outside", 1);
+    assert_int_equal(symlink("../ab", link), 0);
+    assert_contains(probe_read(probe, "%s/root/a", probe->folder),
+                    "linked: left: it is a link to a folder outside");
 }
 
 static void leaves_a_state_only_while_its_lock_is_live(void **state)
@@ -89,6 +103,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         probe_test(finds_states_backups_and_workspaces),
         probe_test(reports_a_state_file_of_another_name),
+        probe_test(reports_a_link_that_leads_out_of_the_tree),
         probe_test(leaves_a_state_only_while_its_lock_is_live),
         probe_test(never_takes_a_backup_for_an_emptied_state),
         probe_test(explains_what_is_no_folder),
