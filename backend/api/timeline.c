@@ -98,6 +98,20 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
     return status == ST_OK ? query_filter(exchange, &query->filter, err) : status;
 }
 
+static void warn_of_rewound(struct exchange *exchange, const json_t *journals)
+{
+    size_t count = json_array_size(journals);
+    SCOPED_FREE char *others = count > 1 ? mem_printf(" and %zu more", count - 1) : mem_strdup("");
+
+    exchange_warn(
+        exchange,
+        "the store has gone back in time, so this list lacks the newest entries of the "
+        "journal %.200s%s. An admin sees what is lost with: tfledger store accept --dry-run",
+        json_string_value(json_array_get(journals, 0)), others);
+    /* What was lost may have matched, so an empty list is no sign of a mistyped filter. */
+    exchange->found_nothing = false;
+}
+
 enum status audit_list(struct exchange *exchange, struct error *err)
 {
     json_auto_t *found = NULL;
@@ -112,12 +126,17 @@ enum status audit_list(struct exchange *exchange, struct error *err)
         return status;
     }
     json_t *entries = json_object_get(found, "entries");
+    const json_t *rewound = json_object_get(found, "rewound");
     const char *next = doc_text(found, "next", NULL);
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_array_set_new(entries, i, view_audited(json_array_get(entries, i)));
     }
-    return csv ? reply_csv(exchange, entries, next, err)
-               : exchange_reply_page(exchange, "entries", json_incref(entries), next);
+    status = csv ? reply_csv(exchange, entries, next, err)
+                 : exchange_reply_page(exchange, "entries", json_incref(entries), next);
+    if (json_array_size(rewound) > 0) {
+        warn_of_rewound(exchange, rewound);
+    }
+    return status;
 }
 
 enum status kinds_list(struct exchange *exchange, struct error *err)

@@ -1,5 +1,7 @@
 #include "backend/journal/accept.h"
 
+#include <string.h>
+
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
 #include "backend/journal/rewind.h"
@@ -157,6 +159,65 @@ enum status journals_follow_rewinds(struct journals *journals, struct error *err
         *followed = sighting_of(journals, &newest);
     }
     return status;
+}
+
+void journals_add_remembered(struct journals *journals, struct strings *names)
+{
+    cache_add_keys(journals->shared->heads, names);
+    cache_add_keys(journals->shared->losses, names);
+    witness_list_cached(journals, names);
+}
+
+/* The child of the query's folder that holds `journal`, with its '/', for the caller to free. NULL
+ * if the query does not ask for it. */
+static char *asked_folder_of(const struct store_query *query, const char *journal)
+{
+    size_t len = strlen(query->folder);
+
+    if (!span_starts_with(span_of(journal), query->folder) || journal[len] != '/') {
+        return NULL;
+    }
+    const char *child = journal + len + 1;
+    char *folder = mem_printf("%.*s/", (int)strcspn(child, "/"), child);
+    if ((query->prefix != NULL && !span_starts_with(span_of(folder), query->prefix)) ||
+        (query->after != NULL && strcmp(folder, query->after) <= 0)) {
+        free(folder);
+        return NULL;
+    }
+    return folder;
+}
+
+static bool had_entries(struct journals *journals, const char *journal)
+{
+    struct witness_slot witness = journal_witness_slot(journals, journal);
+
+    witness_read(journals, &witness);
+    return journal_may_have_moved(journals, journal, &witness, &(struct entry){0});
+}
+
+void journals_add_lost_folders(struct journals *journals, const struct store_query *query,
+                               struct store_page *page)
+{
+    SCOPED(strings) known = {0};
+    const char *last = page->more ? page->names.items[page->names.count - 1] : NULL;
+
+    journals_add_remembered(journals, &known);
+    for (size_t i = 0; i < known.count; i++) {
+        SCOPED_FREE char *folder = asked_folder_of(query, known.items[i]);
+
+        if (folder != NULL && (last == NULL || strcmp(folder, last) < 0) &&
+            !strings_contain(&page->names, folder) && had_entries(journals, known.items[i])) {
+            strings_add(&page->names, span_of(folder));
+        }
+    }
+    strings_sort(&page->names);
+}
+
+bool journal_is_known_rewound(struct journals *journals, const char *journal)
+{
+    SCOPED(buf) loss = {0};
+
+    return cache_get(journals->shared->losses, journal, &loss);
 }
 
 int64_t journals_count_rewound(struct journals *journals)

@@ -15,5 +15,16 @@ enum status journals_accept(struct journals *journals, json_t *fields, struct er
  * nodes have recorded, and then checks each head that this node remembers. */
 enum status journals_follow_rewinds(struct journals *journals, struct error *err);
 
+/* Adds the journals that this node or the witness knows of, perhaps more than once. Does not ask
+ * the store. */
+void journals_add_remembered(struct journals *journals, struct strings *names);
+
+/* Adds to the store's answer to `query` the folders that it lacks, though a journal in them is
+ * known to have had entries. The page may then be over its limit. Does not ask the store. */
+void journals_add_lost_folders(struct journals *journals, const struct store_query *query,
+                               struct store_page *page);
+
+bool journal_is_known_rewound(struct journals *journals, const char *journal);
+
 /* How many journals this node knows to be rewound. */
 int64_t journals_count_rewound(struct journals *journals);

@@ -35,6 +35,8 @@ struct journals_shared {
     char scope[32];
     _Atomic int64_t witness_paused_until_ms;
     _Atomic int64_t latest_ms;
+    struct cache *witnessed; /* Its keys are journals. See witness_list_cached. */
+    _Atomic int64_t witnessed_until_ms;
 
     /* See rewind.h. */
     struct cache *losses;

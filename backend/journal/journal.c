@@ -22,6 +22,8 @@ struct journals *journals_new(struct store *store, const struct clock *clock, in
         .orders = cache_new_for_epoch(ORDERS_BUDGET_BYTES, &shared->epoch),
         .losses = cache_new(HEADS_BUDGET_BYTES),
         .witness_paused_until_ms = INT64_MIN,
+        .witnessed = cache_new(HEADS_BUDGET_BYTES),
+        .witnessed_until_ms = INT64_MIN,
     };
     clock_watch_init(&shared->clock_watch, clock);
     shared->even_if_rewound = shared->retrying;
@@ -38,6 +40,7 @@ void journals_free(struct journals *journals)
         store_free(shared->no_retry.store);
         cache_free(shared->heads);
         cache_free(shared->losses);
+        cache_free(shared->witnessed);
         cache_free(shared->orders);
         clock_watch_release(&shared->clock_watch);
         free(shared);

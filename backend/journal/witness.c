@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backend/journal/internal.h"
+#include "base/cache.h"
 #include "base/text.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
     /* After a failure, the lock service is left alone for this many times as long as the failure
      * took, so that one that hangs holds up few reads. */
     PAUSE_FACTOR = 10,
+    LIST_CACHED_MS = 10000,
 };
 
 void journals_use_witness(struct journals *journals, struct locks *locks, const char *scope)
@@ -157,4 +159,21 @@ enum status witness_list(struct journals *journals, struct strings *names, struc
     }
     return status == ST_OK ? ST_OK
                            : error_wrap(err, status, "ask the lock service what it remembers");
+}
+
+void witness_list_cached(struct journals *journals, struct strings *names)
+{
+    struct journals_shared *shared = journals->shared;
+    int64_t now_ms = clock_steady_ms(journals->clock);
+    SCOPED(strings) listed = {0};
+    struct error ignored;
+
+    if (now_ms >= shared->witnessed_until_ms && now_ms >= shared->witness_paused_until_ms &&
+        witness_list(journals, &listed, &ignored) == ST_OK) {
+        for (size_t i = 0; i < listed.count; i++) {
+            cache_put(shared->witnessed, listed.items[i], SPAN(""));
+        }
+        shared->witnessed_until_ms = now_ms + LIST_CACHED_MS;
+    }
+    cache_add_keys(shared->witnessed, names);
 }

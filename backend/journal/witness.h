@@ -44,3 +44,6 @@ void witness_raise(struct journals *journals, struct witness_slot *slot, const s
 
 /* Adds the journals that have a witness. Fails if the lock service does. */
 enum status witness_list(struct journals *journals, struct strings *names, struct error *err);
+/* The same as of ten seconds ago at most, or of when the lock service last answered, so that not
+ * every page of a list asks for all of them. Some may have a witness no longer. */
+void witness_list_cached(struct journals *journals, struct strings *names);

@@ -1,5 +1,6 @@
 #include "backend/ledger/states.h"
 
+#include "backend/journal/accept.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/records/version.h"
 #include "base/parallel.h"
@@ -64,6 +65,7 @@ static enum status read_batch(struct batch *batch, const char *prefix, struct bu
     if (status != ST_OK) {
         return error_wrap(err, status, "list the states");
     }
+    journals_add_lost_folders(batch->ledger->journals, &query, &folders);
     for (size_t i = 0; i < folders.names.count; i++) {
         struct span folder = span_of(folders.names.items[i]);
         struct name name;

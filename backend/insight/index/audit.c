@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "backend/insight/index/internal.h"
+#include "backend/journal/accept.h"
 #include "backend/journal/iterator.h"
+#include "backend/ledger/integrity.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/authorship.h"
 #include "backend/ledger/recover/import.h"
@@ -124,31 +126,67 @@ static bool shows_system(const struct audit_query *query)
     return query->system != NULL && span_of(query->prefix).len == 0;
 }
 
-static enum status add_system_journals(struct index *index, const char *unlisted,
+static bool is_shown(void *self, const char *state)
+{
+    const struct audit_query *query = self;
+
+    if (state[0] == '\0') {
+        return shows_system(query);
+    }
+    return span_starts_with(span_of(state), query->prefix == NULL ? "" : query->prefix) &&
+           query->may_see.passes(query->may_see.self, state);
+}
+
+/* A journal that the store has lost altogether is in no listing. */
+static void add_remembered(struct journals *journals, json_t *states, struct strings *system)
+{
+    SCOPED(strings) known = {0};
+    struct name state;
+
+    journals_add_remembered(journals, &known);
+    for (size_t i = 0; i < known.count; i++) {
+        if (!journal_name_parse(known.items[i], &state)) {
+            continue;
+        }
+        if (state.text[0] == '\0') {
+            strings_add(system, span_of(known.items[i]));
+        } else {
+            json_object_set_new(states, state.text, json_null());
+        }
+    }
+}
+
+static enum status add_system_journals(struct index *index, struct strings *known,
                                        struct strings *journals, struct error *err)
 {
-    SCOPED(strings) listed = {0};
-    enum status status = ledger_system_journals(index->ledger, &listed, err);
+    enum status status = ledger_system_journals(index->ledger, known, err);
 
-    strings_add(journals, span_of(unlisted));
-    for (size_t i = 0; i < listed.count; i++) {
-        if (!text_equals(listed.items[i], unlisted) &&
-            !text_equals(listed.items[i], OLD_RUN_QUEUE)) {
-            strings_add(journals, span_of(listed.items[i]));
+    for (size_t i = 0; i < known->count; i++) {
+        if (!strings_contain(journals, known->items[i]) &&
+            !text_equals(known->items[i], OLD_RUN_QUEUE)) {
+            strings_add(journals, span_of(known->items[i]));
         }
     }
     return status;
 }
 
+/* A rewound journal is taken as the store has it, and added to `rewound` unless that is NULL. */
 static enum status refresh_all(struct index *index, const struct audit_query *query,
-                               struct error *err)
+                               json_t *rewound, struct error *err)
 {
     SCOPED(refresh) refresh = {.effort = effort_start(index, FAILURES_RETRIED, 0)};
+    SCOPED(strings) system = {0};
     json_auto_t *names = NULL;
     enum status status = track_names(&refresh.effort, query->prefix, &names, err);
 
-    if (status == ST_OK && shows_system(query)) {
-        status = add_system_journals(index, query->system, &refresh.journals, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    refresh.effort.journals = journals_even_if_rewound(refresh.effort.journals);
+    add_remembered(refresh.effort.journals, names, &system);
+    if (shows_system(query)) {
+        strings_add(&system, span_of(query->system));
+        status = add_system_journals(index, &system, &refresh.journals, err);
     }
     if (!strings_contain(&refresh.journals, WORKSPACES_JOURNAL)) {
         strings_add(&refresh.journals, SPAN(WORKSPACES_JOURNAL));
@@ -158,14 +196,22 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
         struct name name;
 
         status = name_parse(json_object_iter_key(at), &name, err);
-        if (status == ST_OK && query->may_see.passes(query->may_see.self, name.text)) {
+        if (status == ST_OK && is_shown((void *)query, name.text)) {
             strings_add(&refresh.journals, span_of(versions_of(&name).text));
             strings_add(&refresh.journals, span_of(events_of(&name).text));
             strings_add(&refresh.journals, span_of(runs_of(&name).text));
         }
     }
-    return status == ST_OK ? parallel_for(refresh.journals.count, refresh_journal, &refresh, err)
-                           : status;
+    if (status == ST_OK) {
+        status = parallel_for(refresh.journals.count, refresh_journal, &refresh, err);
+    }
+    strings_sort(&refresh.journals);
+    for (size_t i = 0; rewound != NULL && i < refresh.journals.count; i++) {
+        if (journal_is_known_rewound(refresh.effort.journals, refresh.journals.items[i])) {
+            json_array_append_new(rewound, doc_string(refresh.journals.items[i]));
+        }
+    }
+    return status;
 }
 
 static struct span take_field(const char **rest)
@@ -203,17 +249,6 @@ static struct sha256_hex stamp_of(struct index *index, const struct audit_query 
     return stamp;
 }
 
-static bool is_shown(void *self, const char *state)
-{
-    const struct audit_query *query = self;
-
-    if (state[0] == '\0') {
-        return shows_system(query);
-    }
-    return span_starts_with(span_of(state), query->prefix == NULL ? "" : query->prefix) &&
-           query->may_see.passes(query->may_see.self, state);
-}
-
 static bool is_wanted_kind(void *filter, const char *kind)
 {
     return kind_named(span_of(kind)) != KIND_RUN_STEP && filter_takes_kind(filter, kind);
@@ -241,19 +276,21 @@ static enum status find_page(struct index *index, const void *self, json_t **rep
 {
     const struct audit_query *query = self;
     struct sha256_hex stamp = stamp_of(index, query);
+    json_auto_t *rewound = json_array();
     struct cursor cursor;
 
     if (!parse_cursor(query->after, &cursor)) {
         return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
     }
-    enum status status =
-        span_equals(cursor.stamp, span_of(stamp.text)) ? ST_OK : refresh_all(index, query, err);
+    enum status status = span_equals(cursor.stamp, span_of(stamp.text))
+                             ? ST_OK
+                             : refresh_all(index, query, rewound, err);
     if (status != ST_OK) {
         return status;
     }
     db_begin(index->db);
     json_t *rows = select_page(index->db, query, &cursor);
-    *reply = json_pack("{so}", "entries", rows);
+    *reply = json_pack("{so sO}", "entries", rows, "rewound", rewound);
     if (json_array_remove(rows, (size_t)query->rows_max) == 0) {
         struct audit_row last = audit_row_decode(json_array_get(rows, (size_t)query->rows_max - 1));
         SCOPED_FREE char *next = mem_printf("%s.%" PRId64 ".%" PRId64 ".%s", stamp.text,
@@ -274,7 +311,7 @@ static enum status find_actors_and_kinds(struct index *index, const void *query,
                                          struct error *err)
 {
     const struct text_test shown = {is_shown, (void *)query};
-    enum status status = refresh_all(index, query, err);
+    enum status status = refresh_all(index, query, NULL, err);
 
     if (status != ST_OK) {
         return status;

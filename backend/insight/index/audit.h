@@ -16,7 +16,8 @@ struct audit_query {
 
 /* Gives {"entries"}, newest first, and perhaps "next". An entry has `journal`, `number`, `state`,
  * and `record` as text or else `damage`. It holds all that was committed before the first page was
- * asked for, or the call fails.
+ * asked for, or the call fails. The exception is what the store has lost: on the first page,
+ * "rewound" lists the journals that lack their newest entries.
  * ST_INVALID: `after` is wrong. */
 enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
                        struct error *err);
