@@ -167,6 +167,37 @@ hold_an_apply() {
     assert_all_blocks_ran
 }
 
+@test "rewound store" {
+    runbook_open 'Rewound store'
+    app_start
+    apply app
+    cp -r store/states backup
+    resource late
+    apply app
+    assert_equal "$(post_state gone 1)" 200
+    rm -r store/states
+    mv backup store/states
+    TF_HTTP_RETRY_MAX=0 run -1 tf app plan
+    assert_lacks "$output" 'to add'
+    assert_contains "$(tfledger list)" gone
+    assert_equal "$(post_state gone 2)" 503
+    assert_contains "$(tfledger audit 2>&1 >/dev/null)" 'gone back in time'
+
+    run -0 block 1
+    assert_contains "$output" 'states/prod%2Fapp/versions'
+    assert_contains "$output" 'states/gone/versions'
+    assert_equal "$(status_of GET /state/prod/app)" 503
+    run -0 block 2
+    assert_contains "$(tfledger audit --kind rewind_accept)" 'the backup of Monday'
+
+    # On a file store no node holds the lost version, but a write that was refused is kept.
+    run -2 tf app plan -detailed-exitcode
+    assert_contains "$output" 'terraform_data.late will be created'
+    run -0 block 3
+    assert_contains "$output" rewound
+    assert_all_blocks_ran
+}
+
 @test "lost Redis" {
     runbook_open 'Lost Redis'
     service_use redis "$WORK/redis"
