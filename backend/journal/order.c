@@ -121,8 +121,8 @@ static bool came_after(const struct order *order, const struct entry *entry)
 {
     const char *until = order->covers_until != NULL ? order->covers_until : order->time;
 
-    return order->pins != NULL && until != NULL && entry_purge_note(entry) == NULL &&
-           strcmp(order_stamp(entry), until) > 0;
+    return (order->pins != NULL || order->covers_until != NULL) && until != NULL &&
+           entry_purge_note(entry) == NULL && strcmp(order_stamp(entry), until) > 0;
 }
 
 bool order_covers(const struct entry *order_entry, const struct entry *entry)

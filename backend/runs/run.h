@@ -147,6 +147,7 @@ CODEC_DECLARE(run_index, RUN_INDEX_FIELDS)
     X(text_or_null, drop)                                                                          \
     X(number_or_zero, configuration)                                                               \
     X(flag, after_unfinished)                                                                      \
+    X(text_or_null, covers_until)                                                                  \
     X(json, entries)                                                                               \
     X(number_or_zero, run)                                                                         \
     X(run_status, status)                                                                          \

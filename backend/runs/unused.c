@@ -1,4 +1,6 @@
 /* Purging the uploads that no run has used, which the purge of no run reaches. */
+#include <string.h>
+
 #include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
 #include "backend/runs/drop.h"
@@ -27,9 +29,10 @@ static enum status mark_used(const struct run_journal *journal, bool *used, int6
     return steps.status;
 }
 
-/* Adds as many unused uploads as one order takes: their entries, and their configurations. */
+/* Adds as many unused uploads as one order takes: their entries, and their configurations.
+ * `latest` becomes the latest of their stamps. */
 static enum status find_unused(const struct run_journal *journal, json_t *entries,
-                               json_t *configurations, struct error *err)
+                               json_t *configurations, struct buf *latest, struct error *err)
 {
     int64_t count = 0;
     enum status status = files_count(journal->runs, journal->name, &count, err);
@@ -46,6 +49,10 @@ static enum status find_unused(const struct run_journal *journal, json_t *entrie
             !used[file->number]) {
             ranges_add(entries, file->number);
             json_array_append(configurations, json_object_get(file->record, "configuration"));
+            if (strcmp(order_stamp(file), buf_text(latest)) > 0) {
+                buf_release(latest);
+                buf_add_text(latest, order_stamp(file));
+            }
         }
     }
     return files.status;
@@ -63,13 +70,15 @@ static enum status purge_some_uploads(struct run_journal *journal, struct run *n
     struct purging *purging = self;
     json_auto_t *entries = json_array();
     json_auto_t *found = json_array();
-    enum status status = find_unused(journal, entries, found, err);
+    SCOPED(buf) latest = {0};
+    enum status status = find_unused(journal, entries, found, &latest, err);
 
     (void)none;
     if (status != ST_OK || json_array_size(found) == 0) {
         return status;
     }
     purging->record.entries = entries;
+    purging->record.covers_until = buf_text(&latest);
     status = drop_record(journal, purging->record, NULL, err);
     if (status == ST_OK) {
         json_array_extend(purging->purged, found);

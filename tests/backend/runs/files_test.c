@@ -1,6 +1,7 @@
 /* A run's logs, uploads and bundles: who can reach them, and how they are removed. */
 #include "backend/api/exchange.h"
 #include "backend/cloud/ids.h"
+#include "backend/journal/order.h"
 #include "backend/runs/runs.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
@@ -320,6 +321,36 @@ static void uploads_that_no_run_used_can_be_purged(void **state)
     assert_store_verifies(site);
 }
 
+static void a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number(void **state)
+{
+    struct site *site = *state;
+    SCOPED(orders) orders = {0};
+    SCOPED(entry) upload = {0};
+    struct journal_name files = run_files_of(&runs_name);
+    struct error err;
+
+    site_configuration(site, "leaked");
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/configurations/purge", "{}"), 200);
+    site_remove(site, "states/acme%2Fapp/run-files/0000000002.zst");
+    site_runs_pass(site, 5000);
+
+    /* These journals have no witness, as after the loss was accepted. */
+    struct journals *journals = journals_new(site->store, &site->time.clock, 0);
+    SCOPED(entry) head = {0};
+    SCOPED_BODY *body = body_of_bytes(SPAN("needed"));
+    json_auto_t *fields =
+        json_pack("{ss si}", "kind", kind_table[KIND_UPLOAD].name, "configuration", 1);
+
+    assert_int_equal(journal_head(journals, files.text, &head, &err), ST_OK);
+    assert_int_equal(journal_append(journals, files.text, &head, fields, body, &upload, &err),
+                     ST_OK);
+    assert_int_equal(upload.number, 2);
+    assert_int_equal(orders_read_for(journals, files.text, &orders, &err), ST_OK);
+    assert_int_equal(orders.count, 1);
+    assert_null(orders_covering(&orders, &upload));
+    journals_free(journals);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -334,6 +365,7 @@ int main(void)
         agent_test(a_purge_reaches_a_piece_of_log_that_landed_as_the_run_ended),
         agent_test(a_piece_of_log_that_lands_after_the_purge_is_dropped_too),
         agent_test(uploads_that_no_run_used_can_be_purged),
+        agent_test(a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
