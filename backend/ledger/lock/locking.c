@@ -16,6 +16,9 @@ enum {
     NOTES_MAX_BYTES = 256 * 1024,
 };
 
+/* Starts the name of a lock that is taken under a hold. No state's name can start like this. */
+#define INNER_LOCK_PREFIX "-/"
+
 enum status lock_id_check(const char *id, struct error *err)
 {
     struct span text = span_of(id);
@@ -372,9 +375,39 @@ enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struc
     for (size_t i = 0; i < list.count; i++) {
         SCOPED(holder) holder = {0};
 
-        holder_set(&holder, &list.items[i]);
-        json_array_append_new(*locks, holder_describe(&holder));
+        if (!span_starts_with(span_of(list.items[i].name), INNER_LOCK_PREFIX)) {
+            holder_set(&holder, &list.items[i]);
+            json_array_append_new(*locks, holder_describe(&holder));
+        }
     }
+    return ST_OK;
+}
+
+/* A hold lets the server's changes in, and they must still come one at a time. The state's name may
+ * have the greatest length already, so the second lock is named by its digest. */
+static enum status take_inner(struct server_lock *server_lock, const struct lock_request *request,
+                              struct error *err)
+{
+    struct ledger *ledger = server_lock->ledger;
+    SCOPED_FREE char *inner_name = mem_printf(
+        INNER_LOCK_PREFIX "%s", sha256_to_hex(sha256_of(span_of(request->name->text))).text);
+    struct lock_key key = {inner_name, request->claims.id};
+    SCOPED(buf) notes = {0};
+    SCOPED(lock) lock = {0};
+
+    add_notes(request, &notes);
+    enum status status = locks_take(ledger->locks, key, buf_text(&notes), LEASE_MS, &lock, err);
+    if (status == ST_LOCKED) {
+        return error_refuse(err, CAUSE_LOCKED,
+                            "another command is changing %s under its hold. Try again once that "
+                            "has ended",
+                            request->name->text);
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status, "take the lock");
+    }
+    holder_set(&server_lock->inner, &lock);
+    server_lock->lease = lease_new(ledger->options.locks, key_of(&server_lock->inner), LEASE_MS);
     return ST_OK;
 }
 
@@ -401,6 +434,8 @@ enum status server_lock_init(struct server_lock *server_lock, struct ledger *led
     } else if (!holder_is(&server_lock->holder, HOLDER_HOLD) ||
                server_lock->holder.lock.base == LOCK_NO_BASE) {
         return refuse_for(&server_lock->holder, CAUSE_LOCKED, name, err);
+    } else if ((status = take_inner(server_lock, &request, err)) != ST_OK) {
+        return status;
     }
     status = journal_head(ledger->journals, versions_of(name).text, &server_lock->head, err);
     return status == ST_OK
@@ -414,9 +449,12 @@ void server_lock_release(struct server_lock *server_lock)
         struct error ignored; /* It lapses anyway. */
 
         lease_free(server_lock->lease);
-        give_back(server_lock->ledger, &server_lock->holder, LOCK_RELEASE_ALWAYS, &ignored);
+        give_back(server_lock->ledger,
+                  holder_exists(&server_lock->inner) ? &server_lock->inner : &server_lock->holder,
+                  LOCK_RELEASE_ALWAYS, &ignored);
     }
     holder_release(&server_lock->holder);
+    holder_release(&server_lock->inner);
     entry_release(&server_lock->head);
     *server_lock = (struct server_lock){0};
 }

@@ -68,8 +68,9 @@ enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struc
 struct server_lock {
     struct ledger *ledger;
     struct holder holder;
-    struct lease *lease; /* NULL under a hold. */
+    struct lease *lease; /* Of `holder`; under a hold, of `inner`. */
     struct entry head;   /* Read while the lock was held. */
+    struct holder inner; /* Under a hold, the lock that keeps the server's other changes out. */
 };
 
 /* ST_REFUSED: CAUSE_LOCKED. */

@@ -113,7 +113,8 @@ static enum status refuse_and_keep(const struct attempt *attempt, struct error *
 static enum status adopt_forced(struct attempt *attempt, struct error *err)
 {
     /* Borrows the writer's lock, so it is not released. */
-    struct server_lock lock = {attempt->ledger, attempt->holder, NULL, attempt->head};
+    struct server_lock lock = {
+        .ledger = attempt->ledger, .holder = attempt->holder, .head = attempt->head};
     SCOPED_FREE char *reason = mem_printf("the client forced a write that would have been %s",
                                           cause_name(attempt->why.cause));
     enum status status = change_commit_raised(

@@ -496,6 +496,31 @@ static void cached_history_follows_pins_and_purges_on_another_node(void **state)
     assert_refused(site, site_call(site, "GET", S "/diff/values", NULL), 410, "purged");
 }
 
+static void fail_to_purge(void *self)
+{
+    struct site *site = self;
+
+    site_switch(site);
+    assert_refused(site, post(site, "purge", ONE), 423, "locked");
+    assert_reads(site, "/v1/locks", "locks.#", "1");
+    site_switch(site);
+}
+
+static void under_a_hold_a_purge_and_a_rollback_come_one_at_a_time(void **state)
+{
+    struct site *site = *state;
+
+    write_versions(site, 1, 2);
+    assert_int_equal(post(site, "hold", "{\"reason\":\"leak\"}"), 200);
+    interrupt(site, "create", fail_to_purge);
+    assert_posts(site, "rollback", ONE, "version", "3");
+    assert_null(site->faults.interrupt_at);
+    interrupt(site, "replace", fail_to_roll_back_or_pin);
+    assert_posts(site, "purge", ONE, "copies.versions", "[3]");
+    assert_null(site->faults.interrupt_at);
+    assert_reads(site, "/v1/locks", "locks.0.kind", "hold");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -518,6 +543,7 @@ int main(void)
         site_test(damage_stops_a_prune),
         site_test(the_schedule_follows_the_longest_prefix_when_it_is_due),
         site_test(an_ambiguous_schedule_is_refused),
+        site_test(under_a_hold_a_purge_and_a_rollback_come_one_at_a_time),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
