@@ -146,9 +146,7 @@ enum status export_run(const struct export_plan *plan, json_t **manifest, struct
     }
     if (status == ST_OK) {
         export_workspaces(plan, &run.outcomes[count]);
-        if (plan->all) {
-            export_runs(plan, &run.outcomes[count]);
-        }
+        export_runs(plan, &run.outcomes[count]);
         finish_manifest(&run, fields);
         status = write_manifest(plan->root, fields, err);
     }

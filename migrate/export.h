@@ -19,6 +19,9 @@ struct export_reader {
                          struct buf *bytes, struct error *err);
     /* Those that are registered and start with `prefix`, which may be NULL, with their values. */
     enum status (*workspaces)(void *self, const char *prefix, json_t **rows, struct error *err);
+    /* The timeline's `workspace_purge` entries, for the same `prefix`. */
+    enum status (*workspace_purges)(void *self, const char *prefix, json_t **rows,
+                                    struct error *err);
     /* Of a run that has ended, whose row is in the list "runs". */
     enum status (*run_log)(void *self, const struct name *name, int64_t number, const char *phase,
                            struct buf *text, struct error *err);

@@ -26,9 +26,10 @@ struct exported_state {
 /* Removes the files of what has been purged, and marks their rows. The caller saves the records. */
 enum status export_follow_purges(const struct exported_state *state, struct error *err);
 
-/* Writes a file of settings for each workspace. */
+/* Writes a file of settings for each workspace. The earlier file of one that is gone loses its
+ * variables once they are purged. */
 void export_workspaces(const struct export_plan *plan, struct export_outcome *outcome);
 
-/* Writes each run that has ended and is not in the folder yet, with its logs. One that has been
- * purged since loses them. */
+/* With `all`, writes each run that has ended and is not in the folder yet, with its logs. With or
+ * without, one in the folder that has been purged since loses them. */
 void export_runs(const struct export_plan *plan, struct export_outcome *outcome);

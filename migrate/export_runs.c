@@ -49,7 +49,7 @@ static enum status write_run(const struct export_plan *plan, const struct name *
         mem_printf("%s/%010" PRId64 ".json", folder, doc_number(run, "number", 0));
 
     if (doc_text(run, "ended_at", NULL) == NULL ||
-        (access(path, F_OK) == 0 && !has_purged_logs(plan, name, run, path))) {
+        (access(path, F_OK) == 0 ? !has_purged_logs(plan, name, run, path) : !plan->all)) {
         return ST_OK;
     }
     enum status status = add_log(plan, name, run, "plan", err);
@@ -65,6 +65,13 @@ static enum status write_run(const struct export_plan *plan, const struct name *
     return status == ST_OK ? export_write_document(plan->root, path, run, err) : status;
 }
 
+static bool has_exported_runs(const struct export_plan *plan, const struct name *name)
+{
+    SCOPED_FREE char *folder = mem_printf("%s/" EXPORT_RUNS "/%s", plan->root, name->flat);
+
+    return access(folder, F_OK) == 0;
+}
+
 /* False if the server has no runs at all. */
 static bool export_runs_of(const struct export_plan *plan, const char *text,
                            struct export_outcome *outcome)
@@ -74,7 +81,7 @@ static bool export_runs_of(const struct export_plan *plan, const char *text,
     struct name name;
     enum status status = name_parse(text, &name, &err);
 
-    if (status == ST_OK) {
+    if (status == ST_OK && (plan->all || has_exported_runs(plan, &name))) {
         status = plan->reader.rows(plan->reader.self, &name, "runs", &runs, &err);
     }
     if (status != ST_OK && err.cause == CAUSE_UNKNOWN_PATH) {

@@ -42,6 +42,7 @@ static enum status add_values(const struct exchange *exchange, const struct work
         }
     }
     json_object_set_new(view, "variables", variables);
+    field_put_number_or_zero(view, "variables_at", workspace->row.variables_at);
     return ST_OK;
 }
 

@@ -47,7 +47,7 @@ void ranges_add(json_t *ranges, int64_t number)
     }
 }
 
-static bool ranges_contain(const json_t *ranges, int64_t number)
+bool ranges_contain(const json_t *ranges, int64_t number)
 {
     for (size_t i = 0; i < json_array_size(ranges); i++) {
         struct range range = ranges_at(ranges, i);

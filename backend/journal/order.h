@@ -20,6 +20,7 @@ struct range {
 /* Ranges are a JSON list of [first, last], ascending. `number` is above all that it has. */
 void ranges_add(json_t *ranges, int64_t number);
 struct range ranges_at(const json_t *ranges, size_t index);
+bool ranges_contain(const json_t *ranges, int64_t number);
 
 /* The journal whose entries can order the removal of the bodies in `journal`, for the caller to
  * free; NULL if none can. */

@@ -70,6 +70,15 @@ static enum status read_workspaces(void *client, const char *prefix, json_t **ro
     return status;
 }
 
+static enum status read_workspace_purges(void *client, const char *prefix, json_t **rows,
+                                         struct error *err)
+{
+    SCOPED_FREE char *path = mem_strdup("/v1/audit?kind=workspace_purge");
+
+    client_path_add_query(&path, "prefix", prefix);
+    return client_rows(client, path, "entries", rows, err);
+}
+
 static enum status read_run_log(void *client, const struct name *name, int64_t number,
                                 const char *phase, struct buf *text, struct error *err)
 {
@@ -113,7 +122,8 @@ static enum status run_export(struct invocation *in, struct error *err)
         .root = invocation_operand(in, in->operands.count - 1),
         .prefix = in->operands.count > 1 ? invocation_operand(in, 0) : NULL,
         .all = invocation_has(in, &flag_all),
-        .reader = {read_rows, read_version, read_bytes, read_workspaces, read_run_log, in->client},
+        .reader = {read_rows, read_version, read_bytes, read_workspaces, read_workspace_purges,
+                   read_run_log, in->client},
         .clock = &system_clock,
     };
 

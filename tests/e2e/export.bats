@@ -114,9 +114,30 @@ setup() {
     assert_equal "$(<"$APP/versions/0000000001.tfstate")" "$(state_json 1)"
     tfledger export out --all
 
+    cp -a out later
+    tfledger purge prod/app 1 --yes
+    assert_contains "$(tfledger export later)" 'versions/0000000001.tfstate, which was purged'
+
     node_start_empty restored
     tfledger migrate out --yes
     assert_json "$(tfledger history prod/app --json)" '[.versions[].serial]' '[6,5,3,2,1]'
+}
+
+@test "a rerun removes a deleted workspace's variables once they are purged" {
+    tfledger workspace set prod/gone --var word=first
+    tfledger workspace set prod/gone --tags web --var word=leaked
+    tfledger workspace purge prod/gone --yes
+    tfledger export out
+    api DELETE /api/v2/organizations/prod/workspaces/gone
+    tfledger export out
+    grep -r leaked out
+
+    cp -a out direct
+    tfledger workspace purge prod/gone --yes
+    assert_contains "$(tfledger export out)" 'which were purged'
+    tfledger export direct --store "$STORE_URL"
+    run -1 grep -r leaked out direct
+    assert_json "$(<out/workspaces/prod%2Fgone)" .tags '["web"]'
 }
 
 @test "the manifest shows an export that did not finish" {

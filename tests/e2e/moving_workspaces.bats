@@ -17,10 +17,10 @@ hcp_start() {
     export TFE_TOKEN=s3cret
 }
 
-# Without the revision, which differs from one store to another.
+# Without the revision and the number of the values' entry, which differ from one store to another.
 settings() {
     local shown
-    shown=$(tfledger workspace show "$1" --json) && jq 'del(.revision)' <<<"$shown"
+    shown=$(tfledger workspace show "$1" --json) && jq 'del(.revision, .variables_at)' <<<"$shown"
 }
 
 @test "a team leaves HCP Terraform, and changes only the hostname" {

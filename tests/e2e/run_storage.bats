@@ -54,8 +54,9 @@ plain_markers() {
     assert_contains "$(tfledger run purge acme/app --unused --yes)" "Uploads removed: 0."
     tfledger run purge acme/app 1 --yes
     tfledger verify --against heads
+    tfledger export later --all
+    tfledger export saved
     for folder in later saved; do
-        tfledger export "$folder" --all
         assert_json "$(cat "$folder/runs/acme%2Fapp/0000000001.json")" '[.plan_log, has("missing")]' '[null,true]'
     done
     node_stop

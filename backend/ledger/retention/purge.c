@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/journal/iterator.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/retention/copies.h"
@@ -84,18 +85,29 @@ static enum status check_not_pinned(const struct purge_request *request,
     return retention_check_pins(orders, request->name, err);
 }
 
-/* Leaves the outcome's event 0 unless the body is gone, and an event ordered that. */
+/* Leaves the outcome's event 0 unless the body is gone, and a purge of it is on record. After a
+ * prune that is a later event than the seal names: exports keep what was only pruned. */
 static enum status find_event(struct purge *purge, struct error *err)
 {
-    int64_t number = doc_number(entry_purge_note(&purge->target), "event", 0);
-    SCOPED(entry) event = {0};
-    enum status status =
-        number <= 0 ? ST_OK
-                    : journal_read(purge->ledger->journals, events_of(purge->request->name).text,
-                                   number, &event, err);
+    struct journals *journals = purge->ledger->journals;
+    struct journal_name journal = events_of(purge->request->name);
+    int64_t first = doc_number(entry_purge_note(&purge->target), "event", 0);
+    SCOPED(entry) head = {0};
 
-    purge->outcome->event = order_covers(&event, &purge->target) ? number : 0;
-    return status;
+    purge->outcome->event = 0;
+    enum status status = first <= 0 ? ST_OK : journal_head(journals, journal.text, &head, err);
+    if (status != ST_OK || first <= 0) {
+        return status;
+    }
+    SCOPED(journal_iterator) events =
+        journal_forwards(journals, journal.text, first, head.number, err);
+    for (const struct entry *event; (event = journal_next(&events)) != NULL;) {
+        if (kind_of(event->record) == KIND_PURGE && order_covers(event, &purge->target)) {
+            purge->outcome->event = event->number;
+            break;
+        }
+    }
+    return events.status;
 }
 
 static enum status decide_purge(void *self, const struct entry *head, const struct orders *earlier,

@@ -14,7 +14,7 @@ struct purge_request {
 };
 
 struct purge_outcome {
-    int64_t event;  /* That it is on record as. In a dry run 0, unless the body is gone already. */
+    int64_t event;  /* That it is on record as. In a dry run 0, unless it was purged already. */
     int64_t head;   /* The newest version. */
     bool has_runs;  /* The state has had remote runs, whose plans may quote what goes. */
     json_t *copies; /* As from copies_find. */

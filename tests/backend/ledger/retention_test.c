@@ -521,6 +521,18 @@ static void under_a_hold_a_purge_and_a_rollback_come_one_at_a_time(void **state)
     assert_reads(site, "/v1/locks", "locks.0.kind", "hold");
 }
 
+static void a_pruned_version_can_be_purged_once(void **state)
+{
+    struct site *site = *state;
+
+    write_versions(site, 1, 3);
+    assert_posts(site, "prune", KEEP_ONE, "count", "1");
+    assert_posts(site, "purge", ONE, "event", "2");
+    assert_posts(site, "purge", ONE, "event", "2");
+    assert_reads(site, S "/events", "events.0.kind", "purge");
+    assert_verifies(site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -544,6 +556,7 @@ int main(void)
         site_test(the_schedule_follows_the_longest_prefix_when_it_is_due),
         site_test(an_ambiguous_schedule_is_refused),
         site_test(under_a_hold_a_purge_and_a_rollback_come_one_at_a_time),
+        site_test(a_pruned_version_can_be_purged_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
