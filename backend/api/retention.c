@@ -3,11 +3,28 @@
 #include "backend/ledger/retention/pin.h"
 #include "backend/ledger/retention/prune.h"
 #include "backend/ledger/retention/purge.h"
+#include "backend/runs/runs.h"
 #include "base/units.h"
+
+struct run_purge {
+    struct ledger *ledger;
+    const struct purge_request *request;
+    json_t *numbers;
+};
+
+static enum status purge_runs_of_target(void *self, const struct entry *target, struct error *err)
+{
+    const struct run_purge *purge = self;
+
+    return runs_purge_quoting(purge->ledger, purge->request, target, purge->numbers, err);
+}
 
 enum status retention_purge(struct exchange *exchange, struct error *err)
 {
-    struct purge_request request = {.name = &exchange->name, .actor = exchange->actor};
+    json_auto_t *runs = json_array();
+    struct purge_request request = {
+        .name = &exchange->name, .actor = exchange->actor, .purge_related = purge_runs_of_target};
+    struct run_purge run_purge = {exchange->ledger, &request, runs};
     SCOPED(purge_outcome) outcome = {0};
     const struct parameter body[] = {
         {"version", .number = &request.version},
@@ -23,6 +40,7 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
         return error_set(err, ST_INVALID,
                          "name one thing to purge. Send {\"version\": N} or {\"refusal\": ID}");
     }
+    request.self = &run_purge;
     enum status status = ledger_purge(exchange->ledger, &request, &outcome, err);
     if (status != ST_OK) {
         return status;
@@ -35,7 +53,7 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
     doc_set_number(reply, request.version != 0 ? "version" : "refusal",
                    request.version + request.refusal);
     doc_set_number(reply, "head", outcome.head);
-    field_put_flag(reply, "has_runs", outcome.has_runs);
+    json_object_set(reply, "runs", runs);
     field_put_number_or_zero(reply, "event", outcome.event);
     doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
     return exchange_reply(exchange, reply);

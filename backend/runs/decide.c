@@ -132,23 +132,11 @@ static enum status purge_run(struct run_journal *journal, struct run *run, void 
                              struct error *err)
 {
     const struct decision *decision = self;
-    struct run_record record =
-        run_record_start(KIND_RUN_PURGE, decision->asker.actor, decision->reason);
 
     if (check_revision(run, decision, err) != ST_OK) {
         return ST_REFUSED;
     }
-    for (size_t i = 0; i < journal->open_count; i++) {
-        if (journal->open[i].own.upload == run->own.upload) {
-            return error_refuse(err, CAUSE_PROTECTED,
-                                "run %" PRId64 " of %s is open, and needs what would go. Discard "
-                                "or cancel it first",
-                                journal->open[i].number, journal->name->text);
-        }
-    }
-    record.drop = DROP_ALL;
-    record.configuration = run->own.configuration;
-    return drop_record(journal, record, run, err);
+    return drop_run(journal, run, decision->asker.actor, decision->reason, err);
 }
 
 enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,

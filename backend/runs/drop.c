@@ -1,5 +1,7 @@
 #include "backend/runs/drop.h"
 
+#include <inttypes.h>
+
 #include "backend/journal/removal.h"
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"
@@ -82,6 +84,31 @@ enum status drop_record(const struct run_journal *journal, struct run_record rec
         removal_record(&removal, decide_if_unchanged,
                        &(struct run_order){journal->head.number, fields}, &number, err);
     return status == ST_CHANGED ? ST_EXISTS : status;
+}
+
+enum status drop_check_unneeded(const struct run_journal *journal, const struct run *run,
+                                struct error *err)
+{
+    for (size_t i = 0; i < journal->open_count; i++) {
+        if (journal->open[i].own.upload == run->own.upload) {
+            return error_refuse(err, CAUSE_PROTECTED,
+                                "run %" PRId64 " of %s is open, and needs what would go. Discard "
+                                "or cancel it first",
+                                journal->open[i].number, journal->name->text);
+        }
+    }
+    return ST_OK;
+}
+
+enum status drop_run(const struct run_journal *journal, const struct run *run,
+                     const struct actor *actor, const char *reason, struct error *err)
+{
+    struct run_record record = run_record_start(KIND_RUN_PURGE, actor, reason);
+    enum status status = drop_check_unneeded(journal, run, err);
+
+    record.drop = DROP_ALL;
+    record.configuration = run->own.configuration;
+    return status == ST_OK ? drop_record(journal, record, run, err) : status;
 }
 
 enum status drop_late(const struct run_journal *journal, int64_t number,

@@ -15,3 +15,11 @@ enum status drop_finish(const struct run_journal *journal, struct error *err);
 /* For a file or a piece of log that was stored after its job had ended. */
 enum status drop_late(const struct run_journal *journal, int64_t number,
                       struct journal_name stored_in, int64_t entry, struct error *err);
+
+/* ST_REFUSED: CAUSE_PROTECTED, if `run` is open or an open run has its configuration. */
+enum status drop_check_unneeded(const struct run_journal *journal, const struct run *run,
+                                struct error *err);
+
+/* After that check, purges the run. Fails as drop_record does. */
+enum status drop_run(const struct run_journal *journal, const struct run *run,
+                     const struct actor *actor, const char *reason, struct error *err);

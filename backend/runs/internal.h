@@ -2,7 +2,7 @@
  *
  *     engine                                  starts the engine, and sweeps
  *     start, decide, claim, jobs, secrets     what callers and agents ask for
- *     unused, view
+ *     unused, quoting, view
  *     reconcile                               commits transitions, and ends what cannot go on
  *     drop
  *     queue, files, logs, run_lock

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/auth/auth.h"
+#include "backend/ledger/retention/purge.h"
 #include "backend/runs/run.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/body_sink.h"
@@ -162,6 +163,14 @@ enum status runs_decide(struct runs *runs, const struct name *name, int64_t numb
 enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,
                        const struct actor *actor, const char *reason, json_t **run,
                        struct error *err);
+
+/* Purges the runs that quote `target`, a version or a refusal, and adds their numbers: the run that
+ * wrote it, and those that planned while it was current. It needs no engine, since a node that has
+ * runs off must remove them too.
+ * ST_REFUSED: CAUSE_PROTECTED, before anything goes, while one is open or an open run has its
+ * configuration. */
+enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
+                               const struct entry *target, json_t *numbers, struct error *err);
 
 /* Removes the uploads that no run has used, and adds the numbers of their configurations. */
 enum status runs_purge_unused(struct runs *runs, const struct name *name, const struct actor *actor,

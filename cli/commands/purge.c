@@ -34,10 +34,19 @@ static void describe_copies(struct invocation *in, const json_t *reply)
         output_add_line(&in->out, "Some could not be compared, so there may be more.");
     }
     output_add_line(&in->out, "Versions with other content may hold the same secret: change it.");
-    if (doc_flag(reply, "has_runs")) {
+}
+
+static void describe_runs(struct invocation *in, const json_t *plan)
+{
+    const json_t *runs = json_object_get(plan, "runs");
+
+    if (json_array_size(runs) > 0) {
         output_add_line(&in->out,
-                        "So may the plans and logs of remote runs: tfledger run purge %s RUN",
-                        word.text);
+                        "These remote runs wrote it or planned from it, so their files go too:");
+    }
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        output_add_line(&in->out, "  run %" PRId64 ": its plan, logs, variables and configuration",
+                        (int64_t)json_integer_value(json_array_get(runs, i)));
     }
 }
 
@@ -61,6 +70,7 @@ static enum status preview_purge(struct invocation *in, json_t *request, json_t 
     output_add_line(&in->out,
                     "This removes content from the history of %s, for good:", in->state.text);
     (refusal != 0 ? describe_refusal : describe_version)(&in->out, "Purge:", target);
+    describe_runs(in, *plan);
     describe_copies(in, *plan);
     return ST_OK;
 }
@@ -105,7 +115,8 @@ const struct command command_purge = {
     .name = "purge",
     .operands = "NAME [VERSION]",
     .summary = "Remove the content of an old version or a refusal, for good",
-    .details = "Its record stays. Others with the same content are named, and are not removed. The "
+    .details = "Its record stays. The remote runs that wrote it or planned from it are purged too. "
+               "Others with the same content are named, and are not removed. The "
                "current version and pinned ones are refused.",
     .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
     .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},

@@ -50,9 +50,11 @@ plain_markers() {
 
     runs_start main --key-file keys
     assert_equal "$(post_state acme/app 9 other x)" 412
-    assert_contains "$(tfledger purge acme/app --refusal 1 --dry-run)" "tfledger run purge acme/app"
+    assert_lacks "$(tfledger purge acme/app --refusal 1 --dry-run)" "run 1"
     assert_contains "$(tfledger run purge acme/app --unused --yes)" "Uploads removed: 0."
-    tfledger run purge acme/app 1 --yes
+    tfledger rollback acme/app 1 --yes
+    assert_contains "$(tfledger purge acme/app 1 --yes)" "run 1: its plan, logs"
+    tfledger purge acme/app --refusal 1 --yes
     tfledger verify --against heads
     tfledger export later --all
     tfledger export saved

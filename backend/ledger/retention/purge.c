@@ -137,17 +137,12 @@ static enum status decide_purge(void *self, const struct entry *head, const stru
     return status;
 }
 
-static enum status check_and_find_copies(struct purge *purge, struct error *err)
+static enum status prepare_purge(struct purge *purge, struct error *err)
 {
     const struct purge_request *request = purge->request;
     SCOPED(orders) orders = {0};
-    SCOPED(entry) run = {0};
     enum status status = read_target(purge, err);
 
-    if (status == ST_OK) {
-        status = journal_head(purge->ledger->journals, runs_of(request->name).text, &run, err);
-        purge->outcome->has_runs = run.number > 0;
-    }
     if (status == ST_OK) {
         status = check_not_head(purge, err);
     }
@@ -160,9 +155,13 @@ static enum status check_and_find_copies(struct purge *purge, struct error *err)
     if (status == ST_OK) {
         status = find_event(purge, err);
     }
-    return status == ST_OK ? copies_find(purge->ledger, request->name, &purge->target,
-                                         &purge->outcome->copies, err)
-                           : status;
+    if (status == ST_OK) {
+        status =
+            copies_find(purge->ledger, request->name, &purge->target, &purge->outcome->copies, err);
+    }
+    return status == ST_OK && request->purge_related != NULL
+               ? request->purge_related(request->self, &purge->target, err)
+               : status;
 }
 
 enum status ledger_purge(struct ledger *ledger, const struct purge_request *request,
@@ -173,7 +172,7 @@ enum status ledger_purge(struct ledger *ledger, const struct purge_request *requ
     int64_t appended = 0;
 
     if (request->dry_run) {
-        return check_and_find_copies(&purge, err);
+        return prepare_purge(&purge, err);
     }
     /* The lock keeps a rollback from making a copy that the search would miss. It may be a file on
      * the store's disk, and that may be full. */
@@ -182,7 +181,7 @@ enum status ledger_purge(struct ledger *ledger, const struct purge_request *requ
                                           kind_table[KIND_PURGE].name, err);
     store_reserve(ledger->options.store, STORE_RESERVE_REFILL);
     if (status == ST_OK) {
-        status = check_and_find_copies(&purge, err);
+        status = prepare_purge(&purge, err);
     }
     if (status == ST_OK) {
         status = retention_record(ledger, request->name, decide_purge, &purge, &appended, err);

@@ -1,6 +1,7 @@
 /* Removing the body of one version or refusal for good, as when it leaked a secret. */
 #pragma once
 
+#include "backend/journal/entry.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
@@ -11,12 +12,17 @@ struct purge_request {
     int64_t version;    /* One of this and the next is 0. */
     int64_t refusal;
     bool dry_run;
+
+    /* Removes what quotes `target` outside the ledger, or in a dry run only looks for it. Called
+     * once the checks have passed and before the purge is recorded, so that a purge on record has
+     * left none of that. A failure stops the purge. May be NULL. */
+    enum status (*purge_related)(void *self, const struct entry *target, struct error *err);
+    void *self;
 };
 
 struct purge_outcome {
     int64_t event;  /* That it is on record as. In a dry run 0, unless it was purged already. */
     int64_t head;   /* The newest version. */
-    bool has_runs;  /* The state has had remote runs, whose plans may quote what goes. */
     json_t *copies; /* As from copies_find. */
 };
 

@@ -351,6 +351,59 @@ static void a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number(vo
     journals_free(journals);
 }
 
+static unsigned purge_version(struct site *site, const char *body)
+{
+    return site_call(site, "POST", RUNS_V1 "/-/purge", body);
+}
+
+static bool has_plan(struct site *site, int64_t number)
+{
+    SCOPED_BODY *body = NULL;
+    struct error err;
+
+    return runs_read_plan(site_runs(site), &runs_name, number, FORM_JSON, &body, &err) == ST_OK;
+}
+
+static void the_purge_of_a_version_takes_the_runs_that_wrote_it_or_planned_from_it(void **state)
+{
+    struct site *site = *state;
+    struct site_job apply = run_to_apply(site);
+
+    run_plan(site, RUN_PLAN); /* Run 2 ends before version 2, and run 3 after it. */
+    site_runs_pass(site, 5000);
+    run_start(site, RUN_PLAN);
+
+    struct site_job overlapping = run_claim(site);
+    assert_int_equal(site_job_write(site, &apply, 2), 200);
+    send_log(site, &apply, 0, "x", 1);
+    site_job_finish(site, &apply, true);
+    site_job_finish(site, &overlapping, true);
+    run_plan(site, RUN_SAVED);
+    assert_int_equal(site_post(site, RUNS_STATE, 3, "L", "clean"), 200);
+    run_plan(site, RUN_PLAN);
+
+    assert_refused(site, purge_version(site, "{\"version\":2}"), 409, "protected");
+    assert_member_has(site, "message", "run 4 of");
+    assert_int_equal(site_run_decide(site, "ann", 4, RUN_DISCARD), 200);
+    assert_int_equal(purge_version(site, "{\"version\":2,\"dry_run\":true}"), 200);
+    assert_member(site, "runs", "[1,3,4]");
+    assert_true(has_plan(site, 1));
+
+    site->run_limits.on = false;
+    site_restart(site);
+    assert_int_equal(purge_version(site, "{\"version\":2}"), 200);
+    assert_member(site, "runs", "[1,3,4]");
+    assert_int_equal(purge_version(site, "{\"version\":2}"), 200);
+    assert_member(site, "runs", "[]");
+    site->run_limits.on = true;
+    site_restart(site);
+    for (int64_t number = 1; number <= 5; number++) {
+        assert_int_equal(has_plan(site, number), number == 2 || number == 5);
+    }
+    assert_true(run_entry_is_dropped(site, "run-logs", 1));
+    assert_store_verifies(site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -366,6 +419,7 @@ int main(void)
         agent_test(a_piece_of_log_that_lands_after_the_purge_is_dropped_too),
         agent_test(uploads_that_no_run_used_can_be_purged),
         agent_test(a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number),
+        agent_test(the_purge_of_a_version_takes_the_runs_that_wrote_it_or_planned_from_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
