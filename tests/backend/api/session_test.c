@@ -246,10 +246,11 @@ static unsigned post_session(struct wire *wire, const char *body, const char *he
 static void cookie_is_secure_behind_a_listed_proxy_only(void **state)
 {
     struct front *front = *state;
-    SCOPED(proxies) proxies = {0};
     struct error err;
 
     for (int listed = 0; listed < 2; listed++) {
+        SCOPED(proxies) proxies = {0};
+
         assert_int_equal(proxies_parse(listed ? "127.0.0.1" : NULL, &proxies, &err), ST_OK);
         front->options.proxies = proxies;
         front_start(front);
