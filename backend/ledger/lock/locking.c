@@ -429,12 +429,14 @@ enum status server_lock_init(struct server_lock *server_lock, struct ledger *led
     if (status == ST_OK) {
         server_lock->lease =
             lease_new(ledger->options.locks, key_of(&server_lock->holder), LEASE_MS);
-    } else if (status != ST_LOCKED) {
-        return status;
-    } else if (!holder_is(&server_lock->holder, HOLDER_HOLD) ||
-               server_lock->holder.lock.base == LOCK_NO_BASE) {
-        return refuse_for(&server_lock->holder, CAUSE_LOCKED, name, err);
-    } else if ((status = take_inner(server_lock, &request, err)) != ST_OK) {
+    } else if (status == ST_LOCKED) {
+        const struct holder *holder = &server_lock->holder;
+
+        status = holder_is(holder, HOLDER_HOLD) && holder->lock.base != LOCK_NO_BASE
+                     ? take_inner(server_lock, &request, err)
+                     : refuse_for(holder, CAUSE_LOCKED, name, err);
+    }
+    if (status != ST_OK) {
         return status;
     }
     status = journal_head(ledger->journals, versions_of(name).text, &server_lock->head, err);
