@@ -26,6 +26,11 @@ static enum status read_secret_variables(void *workspaces, const struct name *na
     return workspaces_secrets(workspaces, name, variables, err);
 }
 
+static enum status read_secret_revisions(void *workspaces, json_t **revisions, struct error *err)
+{
+    return workspaces_secrets_revisions(workspaces, revisions, err);
+}
+
 void node_init(struct node *node, struct node_options options)
 {
     node->budget = options.budget.bytes > 0 ? budget_new(&options.budget) : NULL;
@@ -42,7 +47,8 @@ void node_init(struct node *node, struct node_options options)
         .remote_by_default = options.remote_by_default,
     });
     options.index.ledger = node->ledger;
-    options.index.variables = (struct variable_source){read_secret_variables, node->workspaces};
+    options.index.variables =
+        (struct variable_source){read_secret_variables, read_secret_revisions, node->workspaces};
     node->index = options.api.locks_only ? NULL : index_new(&options.index);
 
     struct runs_options runs = {node->ledger, node->workspaces, node->auth, options.api.log,

@@ -159,9 +159,15 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
     struct restore_request request = {.change = request_of(exchange), .address = &address};
     SCOPED(restore_plan) plan = {0};
     SCOPED(entry) appended = {0};
+    json_auto_t *variables = NULL;
     bool dry_run = false;
     enum status status = read_restore(exchange, &request, &address, &dry_run, err);
 
+    if (status == ST_OK) {
+        status =
+            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
+        request.variables = variables;
+    }
     if (status != ST_OK) {
         return status;
     }
@@ -169,12 +175,7 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
         status = restore_perform(exchange->ledger, &request, &plan, &appended, err);
         return status == ST_OK ? reply_version(exchange, &appended) : status;
     }
-    json_auto_t *variables = NULL;
     status = restore_preview(exchange->ledger, &request, &plan, err);
-    if (status == ST_OK) {
-        status =
-            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
-    }
     if (status != ST_OK) {
         return status;
     }
@@ -182,7 +183,7 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
                                   view_side(&plan.sides[1]), "warnings", plan.warnings);
     SCOPED_BODY *reply = NULL;
     status = diff_write(&plan.sides[0], &plan.result,
-                        &(struct diff_options){.variables = variables}, view, &reply, err);
+                        &(struct diff_options){.secrets = &plan.secrets}, view, &reply, err);
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }
 

@@ -10,6 +10,7 @@
 struct comparison {
     struct side sides[2];
     struct address address;
+    struct secrets secrets;
     struct diff_options options;
 };
 
@@ -18,6 +19,7 @@ static void comparison_release(struct comparison *comparison)
     side_release(&comparison->sides[0]);
     side_release(&comparison->sides[1]);
     address_release(&comparison->address);
+    secrets_release(&comparison->secrets);
 }
 
 /* A name with only refused writes has no head, and they are compared with nothing. */
@@ -75,19 +77,14 @@ static enum status check_address(struct exchange *exchange, const struct compari
 {
     const struct side *sides = comparison->sides;
     struct suggestion nearest = {.typed = buf_text(&comparison->address.text)};
-    SCOPED(secrets) secrets = {0};
 
-    enum status status =
-        diff_add_secrets(&sides[0], &sides[1], &comparison->options, &secrets, err);
-    if (status != ST_OK) {
-        return status;
-    }
     for (const struct side *side = sides; side < sides + 2; side++) {
         for (size_t i = 0; i < side->inventory.count; i++) {
             if (address_covers(&comparison->address, side->inventory.items[i].address)) {
                 return ST_OK;
             }
-            SCOPED_FREE char *shown = secrets_hide_keys(&secrets, side->inventory.items[i].address);
+            SCOPED_FREE char *shown =
+                secrets_hide_keys(comparison->options.secrets, side->inventory.items[i].address);
             address_offer(&nearest, shown);
         }
     }
@@ -122,7 +119,7 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
 
 static enum status reply_diff(struct exchange *exchange, enum diff_show show, struct error *err)
 {
-    SCOPED(comparison) comparison = {.options.show = show};
+    SCOPED(comparison) comparison = {.options = {.show = show, .secrets = &comparison.secrets}};
     const struct side *sides = comparison.sides;
     json_auto_t *variables = NULL;
     enum status status = load_comparison(exchange, &comparison, err);
@@ -130,7 +127,9 @@ static enum status reply_diff(struct exchange *exchange, enum diff_show show, st
     if (status == ST_OK) {
         status =
             workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
-        comparison.options.variables = variables;
+    }
+    if (status == ST_OK) {
+        status = sides_add_secrets(&sides[0], &sides[1], variables, &comparison.secrets, err);
     }
     if (status == ST_OK && sides[0].entry.number == 0 && sides[1].entry.number == 0) {
         status = unmatched_check_state(exchange, &exchange->name, err);

@@ -74,7 +74,9 @@ enum status contents_describe(const struct side *side, const struct contents_que
     SCOPED(secrets) secrets = {0};
     enum status status = inventory_add_secrets(&side->inventory, &secrets, err);
 
-    secrets_add_variables(&secrets, query->variables);
+    if (status == ST_OK) {
+        status = secrets_add_variables_within_budget(&secrets, query->variables, err);
+    }
     for (size_t i = (size_t)query->after; status == ST_OK && i < side->inventory.count; i++) {
         const struct item *item = &side->inventory.items[i];
 

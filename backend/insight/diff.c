@@ -121,27 +121,16 @@ static enum status dump_row(struct batch *batch, const struct delta_row *row, en
     return ST_OK;
 }
 
-enum status diff_add_secrets(const struct side *before, const struct side *after,
-                             const struct diff_options *options, struct secrets *secrets,
-                             struct error *err)
-{
-    enum status status = inventory_add_secrets(&before->inventory, secrets, err);
-
-    secrets_add_variables(secrets, options->variables);
-    return status == ST_OK ? inventory_add_secrets(&after->inventory, secrets, err) : status;
-}
-
 /* Writes the rows with commas between them. Only one is held uncompressed at a time. */
 static enum status write_rows(const struct side *before, const struct side *after,
                               const struct delta *delta, const struct diff_options *options,
                               struct body_writer *writer, struct error *err)
 {
     enum diff_show show = options->show;
-    SCOPED(secrets) secrets = {0};
-    enum status status = diff_add_secrets(before, after, options, &secrets, err);
+    enum status status = ST_OK;
 
     for (size_t done = 0; status == ST_OK && done < delta->count;) {
-        SCOPED(batch) batch = {.bodies = {before->body, after->body}, .secrets = &secrets};
+        SCOPED(batch) batch = {.bodies = {before->body, after->body}, .secrets = options->secrets};
         SCOPED(buf) text = {0};
         size_t end = done + fill_batch(&batch, delta->rows + done, delta->count - done, show);
 

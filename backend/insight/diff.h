@@ -9,13 +9,8 @@ struct diff_options {
     enum diff_show show;
     const struct address *only; /* NULL for everything. */
     int64_t limit;              /* Of rows; the counts still cover all. 0 for none. */
-    const json_t *variables;    /* For secrets_add_variables. */
+    struct secrets *secrets;    /* From sides_add_secrets. */
 };
-
-/* Fills `secrets` with the texts that a diff of these sides hides. Fails as budget_reserve does. */
-enum status diff_add_secrets(const struct side *before, const struct side *after,
-                             const struct diff_options *options, struct secrets *secrets,
-                             struct error *err);
 
 /* Gives the JSON text of the object `view` with "counts", "changes" and "truncated" added, as
  * docs/diff.md has them. It can be larger than both states, so it is compressed as it is made. Both

@@ -7,9 +7,11 @@
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
-/* Gives a state's variables for secrets_add_variables, or leaves them NULL. */
 struct variable_source {
+    /* Gives a state's variables for secrets_add_variables, or leaves them NULL. */
     enum status (*read)(void *self, const struct name *name, json_t **variables, struct error *err);
+    /* Gives an object, or NULL, with a number by state that changes when its variables do. */
+    enum status (*revisions)(void *self, json_t **revisions, struct error *err);
     void *self;
 };
 

@@ -128,3 +128,14 @@ enum status sides_load_to_diff(struct side sides[2], struct ledger *ledger, cons
 
     return status == ST_OK ? sides_outline(sides, err) : status;
 }
+
+enum status sides_add_secrets(const struct side *before, const struct side *after,
+                              const json_t *variables, struct secrets *secrets, struct error *err)
+{
+    enum status status = secrets_add_variables_within_budget(secrets, variables, err);
+
+    if (status == ST_OK) {
+        status = inventory_add_secrets(&before->inventory, secrets, err);
+    }
+    return status == ST_OK ? inventory_add_secrets(&after->inventory, secrets, err) : status;
+}

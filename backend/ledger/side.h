@@ -55,3 +55,8 @@ enum status sides_outline(struct side sides[2], struct error *err);
 /* Reads two sides, and does that. */
 enum status sides_load_to_diff(struct side sides[2], struct ledger *ledger, const struct name *name,
                                struct error *err);
+
+/* Fills `secrets` with the texts that a comparison of two split sides hides. `variables` is as for
+ * secrets_add_variables. Fails as budget_reserve does. */
+enum status sides_add_secrets(const struct side *before, const struct side *after,
+                              const json_t *variables, struct secrets *secrets, struct error *err);

@@ -8,6 +8,7 @@
 #include "backend/runs/reconcile.h"
 #include "backend/runs/run_lock.h"
 #include "backend/runs/secrets.h"
+#include "backend/tfstate/secret.h"
 #include "base/text.h"
 
 #define CLAIM_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
@@ -97,23 +98,25 @@ static enum status gather_variables(const struct run_journal *journal, const str
                                     const struct workspace *workspace, struct body **body,
                                     struct error *err)
 {
-    json_auto_t *stored = NULL;
+    json_auto_t *variables = NULL;
+    json_auto_t *known = NULL;
     json_auto_t *inputs = NULL;
     enum status status =
-        workspaces_stored_variables(journal->runs->workspaces, workspace, &stored, err);
+        workspaces_variables(journal->runs->workspaces, workspace, &variables, err);
 
+    if (status == ST_OK) {
+        status = workspaces_secrets(journal->runs->workspaces, journal->name, &known, err);
+    }
     if (status == ST_OK) {
         status = records_read_document(journal->runs, runs_of(journal->name).text, run->own.start,
                                        &inputs, err);
     }
     if (status == ST_OK) {
-        json_auto_t *fixed = json_pack("{s[]}", "variables");
+        json_auto_t *former = secrets_former(known, variables);
+        json_auto_t *fixed = json_pack("{sO sO*}", "variables", variables, "former_secrets",
+                                       json_array_size(former) > 0 ? former : NULL);
 
-        json_array_extend(json_object_get(fixed, "variables"),
-                          json_object_get(stored, "variables"));
-        json_array_extend(json_object_get(fixed, "variables"),
-                          json_object_get(inputs, "variables"));
-        doc_copy_member(fixed, stored, "former_secrets");
+        json_array_extend(variables, json_object_get(inputs, "variables"));
         *body = body_of_document(fixed);
     }
     return status;

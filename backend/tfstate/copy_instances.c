@@ -30,6 +30,7 @@ struct group {
 
 struct edit_plan {
     struct split_state head;
+    struct secrets *secrets;
     struct group all; /* The head's instances, by their resource's address. */
     struct edit *edits;
     size_t count;
@@ -165,10 +166,10 @@ static void add_resource(struct edit_plan *plan, struct group chosen)
 }
 
 static enum status check_compatible(const struct item *staying, const struct item *coming,
-                                    struct error *err)
+                                    struct secrets *secrets, struct error *err)
 {
     static const char *const keyed[] = {"neither count nor for_each", "count", "for_each"};
-    const char *address = coming->resource->address;
+    SCOPED_FREE char *address = secrets_hide_keys(secrets, coming->resource->address);
 
     if (!staying->deposed && !coming->deposed && staying->key != coming->key) {
         return error_refuse(err, CAUSE_NOT_RESTORABLE,
@@ -186,16 +187,20 @@ static enum status check_compatible(const struct item *staying, const struct ite
 }
 
 /* The next apply destroys a deposed object, so it must not be the one that is in use. */
-static enum status check_deposed(const struct item *staying, struct group chosen, struct error *err)
+static enum status check_deposed(const struct item *staying, struct group chosen,
+                                 struct secrets *secrets, struct error *err)
 {
     for (size_t i = 0; i < chosen.count && identity_id_is_distinct(staying->id); i++) {
         const struct item *coming = chosen.items[i];
 
         if (coming->deposed != staying->deposed && text_equals(coming->id, staying->id)) {
+            SCOPED_FREE char *first = secrets_hide_keys(secrets, coming->address);
+            SCOPED_FREE char *second = secrets_hide_keys(secrets, staying->address);
+
             return error_refuse(err, CAUSE_NOT_RESTORABLE,
                                 "%s and %s would be the same object, which the next apply would "
                                 "destroy as deposed. Roll the whole state back instead",
-                                coming->address, staying->address);
+                                first, second);
         }
     }
     return ST_OK;
@@ -213,8 +218,8 @@ static enum status merge_resource(struct edit_plan *plan, struct group present, 
         last = item->at.offset > last->at.offset ? item : last;
         if (find_in(chosen, item->address) == NULL) {
             any_stays = true;
-            if (check_compatible(item, chosen.items[0], err) != ST_OK ||
-                check_deposed(item, chosen, err) != ST_OK) {
+            if (check_compatible(item, chosen.items[0], plan->secrets, err) != ST_OK ||
+                check_deposed(item, chosen, plan->secrets, err) != ST_OK) {
                 return ST_REFUSED;
             }
         }
@@ -382,10 +387,11 @@ static enum status refuse_irregular(struct error *err)
 
 enum status copy_instances(struct split_state head, struct split_state source,
                            const char *source_name, const struct address *address,
-                           struct body **result, struct inventory *result_inventory,
-                           struct error *err)
+                           struct secrets *secrets, struct body **result,
+                           struct inventory *result_inventory, struct error *err)
 {
-    SCOPED(edit_plan) plan = {.head = head, .all = select_instances(head.inventory, NULL)};
+    SCOPED(edit_plan) plan = {
+        .head = head, .secrets = secrets, .all = select_instances(head.inventory, NULL)};
     SCOPED(group) chosen = select_instances(source.inventory, address);
 
     if (head.inventory->format != 4 || source.inventory->format != 4) {
@@ -398,7 +404,10 @@ enum status copy_instances(struct split_state head, struct split_state source,
 
         for (size_t i = 0; i < source.inventory->count; i++) {
             if (source.inventory->items[i].kind != ITEM_OUTPUT) {
-                address_offer(&nearest, source.inventory->items[i].address);
+                SCOPED_FREE char *shown =
+                    secrets_hide_keys(secrets, source.inventory->items[i].address);
+
+                address_offer(&nearest, shown);
             }
         }
         error_format(err, CAUSE_NO_RESOURCE, "%s has no resource at %s", source_name,

@@ -181,13 +181,8 @@ size_t inventory_rows_bytes(const struct inventory *inventory)
 enum status inventory_add_secrets(const struct inventory *inventory, struct secrets *secrets,
                                   struct error *err)
 {
-    size_t bytes = 0;
+    enum status status = budget_reserve(secrets_memory_bytes(&inventory->marked), err);
 
-    for (size_t i = 0; i < inventory->marked.count; i++) {
-        bytes +=
-            MATCHER_BYTES_PER_PATTERN + MATCHER_BYTES_PER_BYTE * strlen(inventory->marked.items[i]);
-    }
-    enum status status = budget_reserve(bytes, err);
     if (status == ST_OK) {
         secrets_add_marked(secrets, &inventory->marked);
     }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/digest.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -119,6 +120,16 @@ static void add_pieces(struct secrets *secrets, const struct strings *pieces)
     }
 }
 
+size_t secrets_memory_bytes(const struct strings *texts)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < texts->count; i++) {
+        bytes += MATCHER_BYTES_PER_PATTERN + MATCHER_BYTES_PER_BYTE * strlen(texts->items[i]);
+    }
+    return bytes;
+}
+
 void secrets_add_marked(struct secrets *secrets, const struct strings *values)
 {
     for (size_t i = 0; i < values->count; i++) {
@@ -225,6 +236,21 @@ void secrets_add_variables(struct secrets *secrets, const json_t *holder)
         }
     }
     secrets->former = former;
+}
+
+enum status secrets_add_variables_within_budget(struct secrets *secrets, const json_t *holder,
+                                                struct error *err)
+{
+    SCOPED(strings) pieces = {0};
+    bool has_former = json_array_size(json_object_get(holder, "former_secrets")) > 0;
+
+    split_variables(json_object_get(holder, "variables"), &pieces);
+    enum status status = budget_reserve(
+        secrets_memory_bytes(&pieces) + (has_former ? sizeof(struct former_secrets) : 0), err);
+    if (status == ST_OK) {
+        secrets_add_variables(secrets, holder);
+    }
+    return status;
 }
 
 /* As matcher_find. */

@@ -39,6 +39,9 @@ void secrets_release(struct secrets *secrets);
  * if it is too short. It can be added in the value's place, unless the set is for a log. */
 struct span secret_excerpt(struct span value);
 
+/* The most that a set grows by when it takes these excerpts. */
+size_t secrets_memory_bytes(const struct strings *texts);
+
 void secrets_add_marked(struct secrets *secrets, const struct strings *values);
 
 /* Adds one string or number of a sensitive variable's evaluated value. A short string counts only
@@ -48,6 +51,10 @@ void secrets_add_variable_part(struct secrets *secrets, struct span text);
 /* `holder` is a workspace's stored variables, a job's order, or NULL. Adds the sensitive ones of
  * its "variables", and its "former_secrets". Once for each set. */
 void secrets_add_variables(struct secrets *secrets, const json_t *holder);
+
+/* The same, once the memory budget covers them. Fails as budget_reserve does. */
+enum status secrets_add_variables_within_budget(struct secrets *secrets, const json_t *holder,
+                                                struct error *err);
 
 /* The "former_secrets" for when `variables` replace those of `holder`: a list of salted digests, by
  * which earlier sensitive values are recognized without being kept. */

@@ -59,19 +59,18 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
     if (json_is_null(items) && json_object_get(draft->settings, "variables") != NULL) {
         json_array_append_new(draft->changed, json_string("variables"));
     } else if (!json_is_null(items)) {
-        bool encrypted = ledger_options_of(workspaces->options.ledger)->keys != NULL;
-
         status = workspaces_variables(workspaces, &draft->old, &variables, err);
         if (status == ST_OK) {
-            status = variables_merge(items, encrypted, variables, draft->changed, err);
+            status = variables_merge(items, workspaces_take_sensitive(workspaces), variables,
+                                     draft->changed, err);
         }
     }
     if (status != ST_OK || json_array_size(draft->changed) == others) {
         return status;
     }
     json_auto_t *stored = NULL;
-    status = workspaces_stored_variables(workspaces, &draft->old, &stored, err);
-    if (status != ST_OK && status != ST_DAMAGED && status != ST_REFUSED) {
+    status = workspaces_secrets(workspaces, &draft->old.name, &stored, err);
+    if (status != ST_OK) {
         return status;
     }
     /* The state may still hold the values that are going, and they must stay hidden. */
@@ -82,8 +81,9 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
         json_object_set_new(draft->settings, "variables", variables_without_values(variables));
     }
     if (json_array_size(variables) > 0 || json_array_size(former) > 0) {
-        json_auto_t *document = json_pack("{sO sO*}", "variables", variables, "former_secrets",
-                                          json_array_size(former) > 0 ? former : NULL);
+        json_auto_t *document = json_pack("{so sO}", "variables",
+                                          variables != NULL ? json_incref(variables) : json_array(),
+                                          "former_secrets", former);
 
         doc_dump(document, &text);
         draft->variables = body_of_bytes(buf_span(&text));

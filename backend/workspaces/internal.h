@@ -1,12 +1,14 @@
 /* What the registry's own files share. */
 #pragma once
 
+#include "backend/workspaces/former.h"
 #include "backend/workspaces/registry.h"
 #include "backend/workspaces/workspaces.h"
 
 struct workspaces {
     struct workspaces_options options;
     struct registry *registry;
+    struct former_values *former_values;
 };
 
 /* No workspace has this name. The `settled_at` of its row is the newest damaged entry that an admin
@@ -27,3 +29,6 @@ enum status workspaces_state_head(struct workspaces *workspaces, const struct na
 
 struct workspace_record workspace_record_start(enum kind kind,
                                                const struct workspace_request *request);
+
+/* Whether variables can be sensitive, which needs encryption. */
+bool workspaces_take_sensitive(const struct workspaces *workspaces);

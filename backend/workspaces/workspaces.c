@@ -12,12 +12,14 @@ struct workspaces *workspaces_new(const struct workspaces_options *options)
 
     workspaces->options = *options;
     workspaces->registry = registry_new(ledger_journals(options->ledger));
+    workspaces->former_values = former_values_new(ledger_journals(options->ledger));
     return workspaces;
 }
 
 void workspaces_free(struct workspaces *workspaces)
 {
     registry_free(workspaces->registry);
+    former_values_free(workspaces->former_values);
     free(workspaces);
 }
 
@@ -139,47 +141,41 @@ enum status workspaces_get_trusted(struct workspaces *workspaces, const struct n
     return status == ST_OK ? workspace_check_trusted(workspace, err) : status;
 }
 
-enum status workspaces_stored_variables(struct workspaces *workspaces,
-                                        const struct workspace *workspace, json_t **stored,
-                                        struct error *err)
-{
-    int64_t number = workspace->row.variables_at;
-    enum status status =
-        number == 0 ? ST_OK : registry_document(workspaces->registry, number, stored, err);
-
-    return status == ST_OK
-               ? ST_OK
-               : error_wrap(err, status, "read the variables of %s", workspace->name.text);
-}
-
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
                                  json_t **variables, struct error *err)
 {
+    int64_t number = workspace->row.variables_at;
     json_auto_t *stored = NULL;
-    enum status status = workspaces_stored_variables(workspaces, workspace, &stored, err);
+    enum status status =
+        number == 0 ? ST_OK : registry_document(workspaces->registry, number, &stored, err);
     json_t *list = json_object_get(stored, "variables");
 
-    if (status == ST_OK) {
-        *variables = list == NULL ? json_array() : json_incref(list);
+    if (status != ST_OK) {
+        return error_wrap(err, status, "read the variables of %s", workspace->name.text);
     }
-    return status;
+    *variables = list == NULL ? json_array() : json_incref(list);
+    return ST_OK;
+}
+
+bool workspaces_take_sensitive(const struct workspaces *workspaces)
+{
+    return ledger_options_of(workspaces->options.ledger)->keys != NULL;
 }
 
 enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
-                               json_t **stored, struct error *err)
+                               json_t **holder, struct error *err)
 {
-    SCOPED(workspace) workspace = {0};
+    return workspaces_take_sensitive(workspaces) && workspace_name_fits(name->text)
+               ? former_values_read(workspaces->former_values, name->text, holder, err)
+               : ST_OK;
+}
 
-    /* Without encryption there are no sensitive variables. */
-    if (ledger_options_of(workspaces->options.ledger)->keys == NULL ||
-        !workspace_name_fits(name->text)) {
-        return ST_OK;
-    }
-    enum status status = workspaces_get(workspaces, name, &workspace, err);
-    if (status == ST_OK) {
-        status = workspaces_stored_variables(workspaces, &workspace, stored, err);
-    }
-    return status == ST_REFUSED || status == ST_DAMAGED ? ST_OK : status;
+enum status workspaces_secrets_revisions(struct workspaces *workspaces, json_t **revisions,
+                                         struct error *err)
+{
+    return workspaces_take_sensitive(workspaces)
+               ? former_values_revisions(workspaces->former_values, revisions, err)
+               : ST_OK;
 }
 
 void workspace_list_release(struct workspace_list *list)

@@ -52,15 +52,15 @@ enum status workspaces_get_trusted(struct workspaces *workspaces, const struct n
 enum status workspaces_variables(struct workspaces *workspaces, const struct workspace *workspace,
                                  json_t **variables, struct error *err);
 
-/* The stored {"variables", "former_secrets"}, or NULL if it has never had any. */
-enum status workspaces_stored_variables(struct workspaces *workspaces,
-                                        const struct workspace *workspace, json_t **stored,
-                                        struct error *err);
-
-/* The same for any state, to tell what is secret in it. Gives NULL if the state is no workspace, or
- * its variables cannot be read for good: that must not keep it from being looked at and mended. */
+/* The {"variables", "former_secrets"} that tell what is secret in a state, also once its workspace
+ * is deleted. Leaves them NULL if it has never had variables. Those that are damaged are passed
+ * over, so that the state can still be looked at and mended. */
 enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
-                               json_t **stored, struct error *err);
+                               json_t **holder, struct error *err);
+
+/* An object, or NULL, with a number by state that changes whenever those gain a secret. */
+enum status workspaces_secrets_revisions(struct workspaces *workspaces, json_t **revisions,
+                                         struct error *err);
 
 struct workspaces_query {
     const char *prefix;                               /* Of the state's name. May be NULL. */

@@ -61,8 +61,8 @@ static void check_copy(struct side *head, struct side *source, const struct item
     struct error err;
 
     if (address_parse(item->resource->address, &address, &err) != ST_OK ||
-        copy_instances(side_state(head), side_state(source), "", &address, &result.body,
-                       &result.inventory, &err) != ST_OK) {
+        copy_instances(side_state(head), side_state(source), "", &address, &(struct secrets){0},
+                       &result.body, &result.inventory, &err) != ST_OK) {
         return;
     }
     delta_between(&source->inventory, &result.inventory, &delta);

@@ -36,9 +36,12 @@ json_t *states_diff(const struct side *before, const struct side *after, enum di
     SCOPED_BODY *text = NULL;
     json_t *diff = NULL;
     struct error err;
-    enum status status =
-        diff_write(before, after, &(struct diff_options){.show = show}, view, &text, &err);
+    SCOPED(secrets) secrets = {0};
+    enum status status = sides_add_secrets(before, after, NULL, &secrets, &err);
 
+    assert(status == ST_OK);
+    status = diff_write(before, after, &(struct diff_options){.show = show, .secrets = &secrets},
+                        view, &text, &err);
     assert(status == ST_OK);
     status = body_parse(text, &diff, &err);
     assert(status == ST_OK && diff != NULL);

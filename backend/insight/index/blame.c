@@ -250,5 +250,7 @@ static enum status find_changes(struct index *index, const void *self, json_t **
 enum status blame_find(struct index *index, const struct blame_query *query, json_t **reply,
                        struct error *err)
 {
-    return index_answer(index, find_changes, query, reply, err);
+    enum status status = track_follow_variables(index, err);
+
+    return status == ST_OK ? index_answer(index, find_changes, query, reply, err) : status;
 }

@@ -36,6 +36,7 @@ struct index *index_new(const struct index_options *options)
         .variables = options->variables,
         .uncatalogued = json_object(),
         .uncompared = json_object(),
+        .variable_revisions = json_object(),
     };
     pthread_mutex_init(&index->mutex, NULL);
     if (index->sweep_ms > 0) {
@@ -69,6 +70,7 @@ bool index_free(struct index *index)
     db_free(index->db);
     json_decref(index->uncatalogued);
     json_decref(index->uncompared);
+    json_decref(index->variable_revisions);
     pthread_mutex_destroy(&index->mutex);
     free(index);
     return true;

@@ -45,6 +45,7 @@ struct index {
     json_t *uncatalogued;  /* Names, each with the `marks` of when it was last added. */
     json_t *uncompared;    /* Likewise. */
     int64_t marks;
+    json_t *variable_revisions; /* By state: those that its rows are known to follow. */
     struct sweep swept;
 };
 
@@ -111,6 +112,10 @@ enum status track_open(const struct effort *effort, const char *journal, struct 
 enum status track_open_versions(const struct effort *effort, const char *state, struct track *track,
                                 struct error *err);
 enum status track_forget(struct index *index, const struct track *track, struct error *err);
+
+/* Forgets the states whose variables have changed, since their rows may show what is now secret.
+ * Due before addresses or ids are shown. */
+enum status track_follow_variables(struct index *index, struct error *err);
 
 /* The states that are listed or indexed, as the keys of an object. `prefix` may be NULL. */
 enum status track_names(const struct effort *effort, const char *prefix, json_t **names,

@@ -257,9 +257,12 @@ enum status search_find(struct index *index, const struct search_query *query, j
                              : strstr(query->after, CURSOR_SEPARATOR) == NULL)) {
         return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
     }
-    enum status status = ST_CHANGED;
+    enum status status = track_follow_variables(index, err);
 
-    while (status == ST_CHANGED) {
+    if (status != ST_OK) {
+        return status;
+    }
+    for (status = ST_CHANGED; status == ST_CHANGED;) {
         json_auto_t *found = NULL;
 
         status = index_answer(index, answer_search, query, &found, err);

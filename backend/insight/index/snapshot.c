@@ -34,6 +34,8 @@ enum status snapshot_secrets(struct index *index, const struct track *track,
     enum status status =
         source.read == NULL ? ST_OK : source.read(source.self, &track->state, &variables, err);
 
-    secrets_add_variables(secrets, variables);
+    if (status == ST_OK) {
+        status = secrets_add_variables_within_budget(secrets, variables, err);
+    }
     return status == ST_OK ? inventory_add_secrets(&snapshot->inventory, secrets, err) : status;
 }

@@ -142,6 +142,49 @@ enum status track_open_versions(const struct effort *effort, const char *state, 
     return track_open(effort, versions_of(&name).text, track, err);
 }
 
+static enum status forget_state(struct index *index, const char *state, struct error *err)
+{
+    SCOPED(track) track = {0};
+
+    if (name_parse(state, &track.state, err) != ST_OK) {
+        return ST_OK;
+    }
+    track.journal = mem_strdup(versions_of(&track.state).text);
+    db_begin(index->db);
+    json_auto_t *rows = select_journal(index->db, track.journal);
+    enum status status = db_end(index->db, err);
+
+    track.id = tracked_decode(json_array_get(rows, 0)).id;
+    return status == ST_OK && track.id != 0 ? track_forget(index, &track, err) : status;
+}
+
+enum status track_follow_variables(struct index *index, struct error *err)
+{
+    struct variable_source source = index->variables;
+    json_auto_t *revisions = NULL;
+    const char *state = NULL;
+    json_t *revision = NULL;
+    enum status status =
+        source.revisions == NULL ? ST_OK : source.revisions(source.self, &revisions, err);
+
+    json_object_foreach (revisions, state, revision) {
+        pthread_mutex_lock(&index->mutex);
+        bool is_known = json_equal(json_object_get(index->variable_revisions, state), revision);
+        pthread_mutex_unlock(&index->mutex);
+
+        if (is_known) {
+            continue;
+        }
+        if ((status = forget_state(index, state, err)) != ST_OK) {
+            break;
+        }
+        pthread_mutex_lock(&index->mutex);
+        doc_set_number(index->variable_revisions, state, json_integer_value(revision));
+        pthread_mutex_unlock(&index->mutex);
+    }
+    return status;
+}
+
 enum status track_names(const struct effort *effort, const char *prefix, json_t **names,
                         struct error *err)
 {

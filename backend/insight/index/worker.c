@@ -46,6 +46,10 @@ static struct effort start_unasked(struct index *index, int64_t limit_ms)
 
 static bool sweep(struct index *index)
 {
+    struct error ignored; /* The next query tries again. */
+
+    track_follow_variables(index, &ignored);
+
     struct effort effort = start_unasked(index, 0);
     struct sweep started = index_sweep_now(index);
     json_auto_t *names = NULL;

@@ -20,6 +20,7 @@ void restore_plan_release(struct restore_plan *plan)
     side_release(&plan->sides[1]);
     side_release(&plan->result);
     json_decref(plan->warnings);
+    secrets_release(&plan->secrets);
     *plan = (struct restore_plan){0};
 }
 
@@ -63,10 +64,18 @@ static char *object_changed(const struct item *item, const struct item *other)
     return mem_strdup(identity.text);
 }
 
+/* A warning has quotation marks only in its addresses. */
+static void add_warning(struct restore_plan *plan, const char *text)
+{
+    SCOPED_FREE char *shown = secrets_hide_keys(&plan->secrets, text);
+
+    json_array_append_new(plan->warnings, doc_string(shown));
+}
+
 /* Not every move shows as one: `state mv` can shift objects between addresses that both sides have.
  */
 static void warn_of_shared_ids(const struct delta *since, const struct address *address,
-                               json_t *warnings)
+                               struct restore_plan *plan)
 {
     json_auto_t *staying = json_object();
 
@@ -90,14 +99,16 @@ static void warn_of_shared_ids(const struct delta *since, const struct address *
                 mem_printf("%s and %s have the same id, so both would manage one object",
                            row->before->address, other);
 
-            json_array_append_new(warnings, doc_string(text));
+            add_warning(plan, text);
         }
     }
 }
 
-static enum status find_warnings(const struct side *head, const struct side *source,
-                                 const struct address *address, json_t **found, struct error *err)
+static enum status find_warnings(struct restore_plan *plan, const struct address *address,
+                                 struct error *err)
 {
+    const struct side *head = &plan->sides[0];
+    const struct side *source = &plan->sides[1];
     SCOPED(delta) since = {0};
 
     delta_between(&source->inventory, &head->inventory, &since);
@@ -106,7 +117,7 @@ static enum status find_warnings(const struct side *head, const struct side *sou
     if (status != ST_OK) {
         return status;
     }
-    json_t *warnings = *found = json_array();
+    plan->warnings = json_array();
     for (size_t i = 0; i < since.count; i++) {
         const struct delta_row *row = &since.rows[i];
         SCOPED_FREE char *text = NULL;
@@ -124,10 +135,10 @@ static enum status find_warnings(const struct side *head, const struct side *sou
                               row->after->address);
         }
         if (text != NULL) {
-            json_array_append_new(warnings, doc_string(text));
+            add_warning(plan, text);
         }
     }
-    warn_of_shared_ids(&since, address, warnings);
+    warn_of_shared_ids(&since, address, plan);
     return ST_OK;
 }
 
@@ -149,9 +160,12 @@ static enum status make_plan(void *self, const struct entry *newest, struct body
         status = check_sides(head, source, name, err);
     }
     if (status == ST_OK) {
-        status =
-            copy_instances(side_state(head), side_state(source), side_ref_name(source->ref).text,
-                           request->address, &plan->result.body, &plan->result.inventory, err);
+        status = sides_add_secrets(head, source, request->variables, &plan->secrets, err);
+    }
+    if (status == ST_OK) {
+        status = copy_instances(side_state(head), side_state(source),
+                                side_ref_name(source->ref).text, request->address, &plan->secrets,
+                                &plan->result.body, &plan->result.inventory, err);
     }
     if (status != ST_OK) {
         return status;
@@ -166,7 +180,7 @@ static enum status make_plan(void *self, const struct entry *newest, struct body
             buf_text(&request->address->text), side_ref_name(source->ref).text);
     }
     *body = plan->result.body;
-    return find_warnings(head, source, request->address, &plan->warnings, err);
+    return find_warnings(plan, request->address, err);
 }
 
 enum status restore_preview(struct ledger *ledger, const struct restore_request *request,

@@ -9,11 +9,13 @@ struct restore_request {
     struct change_request change;
     const struct address *address;
     struct side_ref source;
+    const json_t *variables; /* For secrets_add_variables. */
 };
 
 struct restore_plan {
-    struct side sides[2]; /* The head, and the source. */
-    json_t *warnings;     /* Sentences. */
+    struct side sides[2];   /* The head, and the source. */
+    json_t *warnings;       /* Sentences. */
+    struct secrets secrets; /* What those and any message hide. */
     struct side result;
 };
 

@@ -1,4 +1,6 @@
 /* Diff, contents, search and blame hide by one rule. */
+#include "backend/journal/journal.h"
+#include "backend/ledger/follow.h"
 #include "tests/support/states.h"
 #include "tests/support/unit.h"
 
@@ -100,6 +102,102 @@ static void secret_names_and_helms_copy_of_its_values_are_hidden(void **state)
     assert_member(site, "changes.1.attributes.2.path", "metadata[0].revision");
 }
 
+static void set_variable(struct site *site, const char *value)
+{
+    SCOPED_FREE char *edit =
+        mem_printf("{'variables':[{'key':'k','sensitive':true,'value':'%s'}]}", value);
+
+    assert_int_equal(states_call(site, "POST", S "/workspace", edit), 200);
+}
+
+static void write_copies(struct site *site)
+{
+    site_add_key(site);
+    write_state(site, STATE(1, "", ""));
+    write_state(site, STATE(2, "", RESOURCE("copy", KEYED("'hush-one'", "hush-one"))));
+}
+
+static void the_index_hides_a_variable_as_soon_as_it_is_sensitive(void **state)
+{
+    struct site *site = *state;
+
+    write_copies(site);
+    assert_reads(site, "/v1/search?q=hush", "resources.#", "1");
+    assert_reads(site, S "/blame?address=t.copy", "versions.0.instances.0.address",
+                 "t.copy[\"hush-one\"]");
+    set_variable(site, "hush-one");
+    assert_no_view_shows(site, "hush");
+    assert_reads(site, "/v1/search?q=hush", "resources.#", "0");
+}
+
+/* Replaces the variables as the released program does, which keeps no digests. */
+static void set_variable_without_digests(struct site *site, const char *value)
+{
+    struct journals *journals = ledger_journals(site->node.ledger);
+    SCOPED(entry) head = {0};
+    SCOPED(entry) appended = {0};
+    SCOPED_FREE char *text =
+        mem_printf("{\"variables\":[{\"key\":\"k\",\"sensitive\":true,\"value\":\"%s\"}]}", value);
+    SCOPED_BODY *body = body_of_bytes(span_of(text));
+    struct error err;
+
+    assert_int_equal(journal_head(journals, WORKSPACES_JOURNAL, &head, &err), ST_OK);
+    json_auto_t *fields =
+        json_pack("{ss ss s{s{} sI}}", "kind", kind_table[KIND_WORKSPACE_CHANGE].name, "workspace",
+                  "acme/app", "row", "settings", "variables_at", (json_int_t)head.number + 1);
+    assert_int_equal(
+        journal_append(journals, WORKSPACES_JOURNAL, &head, fields, body, &appended, &err), ST_OK);
+}
+
+static void a_value_that_the_released_program_replaced_stays_hidden(void **state)
+{
+    struct site *site = *state;
+
+    write_copies(site);
+    set_variable_without_digests(site, "hush-one");
+    set_variable_without_digests(site, "second value");
+    set_variable_without_digests(site, "third value");
+    assert_no_view_shows(site, "hush");
+
+    set_variable(site, "fourth value");
+    assert_int_equal(site_call(site, "POST", S "/workspace/purge", "{\"reason\":\"r\"}"), 200);
+    assert_member(site, "entries.#", "3");
+    site_restart(site);
+    assert_no_view_shows(site, "hush");
+}
+
+static void a_deleted_workspaces_variables_stay_hidden_in_its_history(void **state)
+{
+    struct site *site = *state;
+
+    write_copies(site);
+    set_variable(site, "hush-one");
+    assert_in_range(site_call(site, "DELETE", "/api/v2/organizations/acme/workspaces/app", NULL),
+                    200, 204);
+    assert_reads(site, S "/diff/values?from=1&to=2", "changes.0.address",
+                 "t.copy[\"(sensitive key 1)\"]");
+    assert_null(strstr(buf_text(&site->answer.body), "hush"));
+}
+
+static void restore_hides_keys_in_its_warnings_and_hints(void **state)
+{
+    struct site *site = *state;
+
+    write_state(site, STATE(1, "'o':{'value':'hush-one','sensitive':true}",
+                            RESOURCE("copy", KEYED("'hush-one'", "i-1"))));
+    write_state(site, STATE(2, "", RESOURCE("copy", KEYED("'hush-one'", "i-2"))));
+    assert_int_equal(
+        states_call(site, "POST", S "/restore", "{'address':'t.copy','version':1,'dry_run':true}"),
+        200);
+    assert_contains(site_member(site, "warnings.0").text, "t.copy[\"(sensitive key 1)\"] has");
+    assert_null(strstr(buf_text(&site->answer.body), "hush"));
+    assert_refused(
+        site,
+        states_call(site, "POST", S "/restore", "{'address':'t.copy[\\'hush-on\\']','version':1}"),
+        404, "no_resource");
+    assert_null(strstr(buf_text(&site->answer.body), "hush-one"));
+}
+
 #define OBJECT(type, alias, attributes)                                                            \
     "{'mode':'managed','type':'" type "','name':'n','provider':'provider[\\'r/h/p\\']" alias       \
     "','instances':[{'attributes':{" attributes "}}]}"
@@ -150,6 +248,10 @@ int main(void)
         site_test(what_only_the_other_version_marks_is_hidden_in_a_diff),
         site_test(a_sensitive_output_hides_ids_and_for_each_keys),
         site_test(secret_names_and_helms_copy_of_its_values_are_hidden),
+        site_test(the_index_hides_a_variable_as_soon_as_it_is_sensitive),
+        site_test(a_value_that_the_released_program_replaced_stays_hidden),
+        site_test(a_deleted_workspaces_variables_stay_hidden_in_its_history),
+        site_test(restore_hides_keys_in_its_warnings_and_hints),
         site_test(only_the_same_object_is_a_duplicate),
     };
 
