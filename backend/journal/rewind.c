@@ -343,7 +343,9 @@ enum status journal_find_loss(struct journals *journals, const char *journal, in
 void journal_note_loss(struct journals *journals, const char *journal, struct sighting lost)
 {
     journals_note_time(journals, lost.seen_ms);
-    if (recall_loss(journals, journal).lost.number == 0) {
+    /* A node that records a loss of sessions also ends them, and no acceptance follows. */
+    if (recall_loss(journals, journal).lost.number == 0 &&
+        !text_equals(journal, SELF_ACCEPTING_JOURNAL)) {
         remember_loss(journals, journal, (struct known_loss){lost, .recorded = true});
     }
 }

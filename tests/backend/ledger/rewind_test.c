@@ -381,6 +381,19 @@ static void cut_session_journal_ends_every_session_and_lets_the_admin_in(void **
     assert_int_equal(whoami(site, fresh), 200);
 }
 
+static void sessions_that_were_ended_are_no_loss_to_a_node_that_starts_later(void **state)
+{
+    struct site *site = *state;
+
+    site_sign_in(site, SITE_TOKEN);
+    cut(site, "system/sessions", 1);
+    site_sign_in(site, SITE_TOKEN);
+    assert_reads(site, "/v1/audit?kind=rewind", "entries.0.of_journal", "system/sessions");
+    site_restart(site);
+    assert_int_equal(site_call(site, "POST", ACCEPT, "{\"dry_run\":true}"), 200);
+    assert_member(site, "losses.#", "0");
+}
+
 static void cut_login_journal_brings_no_revoked_login_back(void **state)
 {
     struct site *site = *state;
@@ -453,6 +466,7 @@ int main(void)
         TEST(cut_token_journal_brings_no_revoked_token_back),
         TEST(revocation_that_only_an_idle_node_remembers_still_counts),
         TEST(cut_session_journal_ends_every_session_and_lets_the_admin_in),
+        TEST(sessions_that_were_ended_are_no_loss_to_a_node_that_starts_later),
         TEST(cut_login_journal_brings_no_revoked_login_back),
         TEST(workspace_settings_follow_the_accepted_store),
         TEST(cycle_reads_the_witness_in_its_lock_calls),
