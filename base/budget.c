@@ -162,6 +162,20 @@ void budget_scope_release(struct budget_scope *scope)
     work_for(scope->outer, scope->outer_reserved);
 }
 
+struct budget_shared_scope budget_enter_shared(void)
+{
+    struct budget_account *account =
+        budget_account_new(thread_account == NULL ? NULL : thread_account->budget, BUDGET_SHARED);
+
+    return (struct budget_shared_scope){account, budget_enter(account)};
+}
+
+void budget_shared_scope_release(struct budget_shared_scope *shared)
+{
+    budget_scope_release(&shared->scope);
+    budget_account_free(shared->account);
+}
+
 struct budget_account *budget_current(void)
 {
     return thread_account;
@@ -265,6 +279,9 @@ static enum status reserve(size_t bytes, bool may_wait, struct error *err)
 
     int64_t wanted = wanted_by(account);
     int64_t granted = account->granted;
+    if (account->priority == BUDGET_SHARED && wanted <= most) {
+        return ST_OK;
+    }
     return wanted <= granted && wanted >= granted / 2 ? ST_OK : await_grant(account, may_wait, err);
 }
 
@@ -288,6 +305,13 @@ enum status budget_grow(struct buf *buf, size_t len, struct error *err)
         buf_reserve(buf, len);
     }
     return status;
+}
+
+/* A large buffer has up to an eighth to spare, and a reservation covers it twice. */
+size_t budget_largest_buffer(void)
+{
+    return thread_account == NULL ? SIZE_MAX
+                                  : (size_t)thread_account->budget->exclusive_bytes / 5 * 2;
 }
 
 void budget_shrink(void)

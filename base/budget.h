@@ -19,6 +19,7 @@ enum budget_priority {
     BUDGET_QUERY,  /* Diffs, the index, and all else that no apply waits for. */
     BUDGET_CLIENT, /* A client's reads and locks. */
     BUDGET_UPLOAD, /* These wait without a time limit, since a refusal could lose a write. */
+    BUDGET_SHARED, /* See BUDGET_SHARED_SCOPE. */
 };
 
 struct budget_options {
@@ -47,6 +48,20 @@ struct budget_scope {
 struct budget_scope budget_enter(struct budget_account *account);
 void budget_scope_release(struct budget_scope *scope);
 
+/* For work that other requests wait for, of which a node does little at a time. It never waits for
+ * memory, since the request that has the memory may be one of those. So it is outside the budget,
+ * and is only refused what no account could have. Lasts until the end of the enclosing block. */
+#define BUDGET_SHARED_SCOPE()                                                                      \
+    __attribute__((unused)) SCOPED(budget_shared_scope) budget_shared_scope = budget_enter_shared()
+
+struct budget_shared_scope {
+    struct budget_account *account;
+    struct budget_scope scope;
+};
+
+struct budget_shared_scope budget_enter_shared(void);
+void budget_shared_scope_release(struct budget_shared_scope *shared);
+
 /* The calls below are about this thread's account. */
 struct budget_account *budget_current(void);
 
@@ -62,6 +77,9 @@ enum status budget_reserve_now(size_t bytes, struct error *err);
 
 /* As buf_reserve, once the budget covers it. Room for a small buffer is always there. */
 enum status budget_grow(struct buf *buf, size_t len, struct error *err);
+
+/* The largest buffer that the account is sure to be able to fill piece by piece, and then copy. */
+size_t budget_largest_buffer(void);
 
 /* For work that will grow no more: gives back all but what the account has now. */
 void budget_shrink(void);

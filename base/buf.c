@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    /* A larger buffer grows without being copied, and its spare room counts against the budget. */
+    LARGE_BYTES = 2 * 1024 * 1024
+};
+
 struct span span_of(const char *text)
 {
     return text == NULL ? SPAN("") : (struct span){text, strlen(text)};
@@ -71,7 +76,7 @@ char *buf_reserve(struct buf *buf, size_t len)
 
     assert(needed > len);
     if (buf->data == NULL || needed > buf->capacity) {
-        size_t grown = buf->capacity + buf->capacity / 2 + 32;
+        size_t grown = buf->capacity + buf->capacity / (buf->capacity < LARGE_BYTES ? 2 : 8) + 32;
 
         buf->capacity = needed > grown ? needed : grown;
         buf->data = mem_resize(buf->data, buf->capacity, 1);

@@ -94,7 +94,12 @@ static enum budget_priority priority_of(const struct route *route)
         route->body == BODY_FORM) {
         return BUDGET_UPLOAD;
     }
-    return span_starts_with(span_of(route->pattern), "/v1/") ? BUDGET_QUERY : BUDGET_CLIENT;
+    /* An apply may be waiting for an agent's job, for a lock, or for an admin's change. */
+    bool is_urgent = route->access == MAY_AGENT || route->in_lockd ||
+                     (route->access == MAY_ADMIN && !text_equals(route->methods, "GET"));
+
+    return span_starts_with(span_of(route->pattern), "/v1/") && !is_urgent ? BUDGET_QUERY
+                                                                           : BUDGET_CLIENT;
 }
 
 static enum status open_body(struct dispatch *dispatch, struct error *err)

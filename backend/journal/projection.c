@@ -4,6 +4,7 @@
 
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 enum {
@@ -309,6 +310,7 @@ static enum status catch_up(struct projection *projection, struct error *err)
 /* Called with the mutex, and lets go of it meanwhile. */
 static void refresh_view(struct projection *projection)
 {
+    BUDGET_SHARED_SCOPE();
     struct error err;
 
     projection->refreshing = true;

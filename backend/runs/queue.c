@@ -2,6 +2,7 @@
 
 #include "backend/ledger/follow.h"
 #include "backend/runs/run_journal.h"
+#include "base/budget.h"
 #include "base/parallel.h"
 
 enum {
@@ -143,6 +144,8 @@ static enum status load_queue(struct runs *runs, struct stored_queue *stored, st
     if (status != ST_OK || stored->json != NULL) {
         return status;
     }
+    BUDGET_SHARED_SCOPE();
+
     pthread_mutex_lock(&runs->rebuilding_queue);
     status = fetch_queue(runs, stored, err);
     if (status == ST_OK && stored->json == NULL) {

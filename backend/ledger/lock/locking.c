@@ -2,6 +2,7 @@
 
 #include "backend/ledger/internal.h"
 #include "backend/ledger/records/event.h"
+#include "base/budget.h"
 #include "base/digest.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -213,6 +214,30 @@ static enum status set_base(struct ledger *ledger, struct holder *holder, const 
     return ST_OK;
 }
 
+/* Reading a state takes less memory than saving it, and by then the infrastructure has changed. */
+static enum status check_fits_memory(struct ledger *ledger, const struct name *name,
+                                     const struct entry *head, struct error *err)
+{
+    size_t most = budget_largest_buffer();
+    int64_t size = entry_fields_decode(head->record).size;
+
+    if (size < 0 || (size_t)size <= most) {
+        return ST_OK;
+    }
+    SCOPED_FREE char *key = entry_key(versions_of(name).text, head->number);
+    SCOPED(store_object) beyond = {0};
+    enum status status = store_get(journals_store(ledger->journals), key,
+                                   (struct store_range){most, 1}, &beyond, err);
+
+    if (status == ST_OK && beyond.bytes.len > 0) {
+        return error_refuse(err, CAUSE_TOO_LARGE,
+                            "%s is over %s when compressed, so this node may lack the memory to "
+                            "save it. Give the node more memory, or raise memory_limit",
+                            name->text, units_size((int64_t)most).text);
+    }
+    return status == ST_UNAVAILABLE ? status : ST_OK;
+}
+
 static enum status establish(struct ledger *ledger, const struct lock_request *request,
                              struct holder *holder, struct error *err)
 {
@@ -222,6 +247,9 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
 
     if (status == ST_OK) {
         status = journals_check_key(ledger->journals, err);
+    }
+    if (status == ST_OK && holder_is(holder, HOLDER_CLIENT)) {
+        status = check_fits_memory(ledger, request->name, &head, err);
     }
     /* A client that gave up on this request may have got its lock from a retry, read the state and
      * lost the lock since. A base from now would let it overwrite what it never read. */

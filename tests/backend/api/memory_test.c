@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include "backend/journal/entry.h"
+#include "backend/workspaces/registry.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "tests/support/states.h"
 #include "tests/support/unit.h"
 
@@ -153,6 +156,64 @@ static void an_object_that_cannot_fit_is_refused_and_not_called_damaged(void **s
     assert_refused(site, site_call(site, "GET", "/state/app", NULL), 413, "too_large");
 }
 
+/* Writes a state that compresses to about `bytes`. */
+static unsigned post_random(struct site *site, const char *target, int serial, size_t bytes)
+{
+    SCOPED_FREE char *noise = mem_alloc(bytes);
+    SCOPED_FREE char *hex = mem_alloc(2 * bytes + 1);
+
+    random_fill(noise, bytes);
+    text_from_bytes_hex(hex, noise, bytes);
+    SCOPED_FREE char *text =
+        mem_printf("{\"version\":4,\"serial\":%d,\"lineage\":\"a\",\"x\":\"%s\"}", serial, hex);
+    return site_call(site, "POST", target, text);
+}
+
+/* One request can have 24 MiB. */
+static void a_state_that_could_not_be_saved_again_is_refused_at_lock(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(post_random(site, "/state/fits", 1, 8 << 20), 200);
+    assert_int_equal(site_lock(site, "LOCK", "/state/fits", "A"), 200);
+    assert_int_equal(post_random(site, "/state/fits?ID=A", 2, 9 << 20), 200);
+
+    site->budget_options.bytes = 1 << 30;
+    site_restart(site);
+    assert_int_equal(post_random(site, "/state/app", 1, 11 << 20), 200);
+    site->budget_options.bytes = 32 << 20;
+    site_restart(site);
+    assert_refused(site, site_lock(site, "LOCK", "/state/app", "A"), 413, "too_large");
+    assert_contains(site_member(site, "message").text, "memory_limit");
+    assert_reads(site, "/v1/locks", "locks.#", "1");
+}
+
+/* The request that has the memory may itself be waiting for this catch-up. */
+static void catching_up_on_the_workspaces_never_waits_for_memory(void **state)
+{
+    struct site *site = *state;
+    struct budget_account *others[2];
+    struct error err;
+
+    for (int i = 0; i < REGISTRY_SNAPSHOT_EVERY; i++) {
+        SCOPED_FREE char *target = mem_printf("/v1/states/acme/w%d/-/workspace", i);
+
+        assert_int_equal(site_call(site, "POST", target, "{}"), 200);
+    }
+    site->budget_options.wait_s = 0;
+    site_restart(site);
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        others[i] = budget_account_new(site->node.budget, BUDGET_CLIENT);
+        BUDGET_SCOPE(others[i]);
+
+        assert_int_equal(budget_reserve(i == 0 ? 20 << 20 : (8 << 20) - 1, &err), ST_OK);
+    }
+    unsigned status = site_call(site, "GET", "/api/v2/organizations/acme/workspaces/w1", NULL);
+    budget_account_free(others[0]);
+    budget_account_free(others[1]);
+    assert_int_equal(status, 200);
+}
+
 /* A frame says how much memory its reader is to take. This one holds "{}", and asks for 128 MiB. */
 static void a_frame_with_a_huge_window_is_not_unpacked(void **state)
 {
@@ -181,6 +242,8 @@ int main(void)
         memory_test(an_index_in_memory_leaves_out_what_would_overfill_it),
         memory_test(a_body_of_many_tiny_values_is_refused_before_it_is_parsed),
         memory_test(an_object_that_cannot_fit_is_refused_and_not_called_damaged),
+        memory_test(a_state_that_could_not_be_saved_again_is_refused_at_lock),
+        memory_test(catching_up_on_the_workspaces_never_waits_for_memory),
         cmocka_unit_test(a_frame_with_a_huge_window_is_not_unpacked),
     };
 

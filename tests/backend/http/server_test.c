@@ -166,9 +166,13 @@ static void queries_leave_some_connections_to_clients(void **state)
     SCOPED(wire) wire = wire_open(front);
     assert_reply(&wire, wire_call(&wire, "GET /v1/states", ""), 503, "max_connections");
     assert_int_equal(wire_call(&wire, "POST /state/b", STATE), 200);
+    unsigned locks = wire_call(&wire, "GET /v1/locks", "");
+    unsigned pin = wire_call(&wire, "POST /v1/states/b/-/pin", "{\"version\":1,\"reason\":\"r\"}");
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
         wire_release(&writers[i]);
     }
+    assert_int_equal(locks, 200);
+    assert_int_equal(pin, 200);
 }
 
 static void a_stalled_body_gets_408_and_an_idle_connection_is_closed(void **state)
