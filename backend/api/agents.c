@@ -101,13 +101,13 @@ static enum status open_file(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"POST", "/v1/agent/claim",                     claim_job,   MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     BODY_NONE,     false},
-    {"POST", JOB "/log",                            add_log,     MAY_AGENT,     BODY_LOG,      false},
-    {"PUT",  JOB "/files/bundle",                   put_file,    MAY_AGENT,     BODY_OWN,      false},
-    {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     BODY_OWN,      false},
-    {"PUT",  JOB "/files/redacted",                 put_file,    MAY_AGENT,     BODY_OWN,      false},
-    {"POST", JOB "/finish",                         finish_job,  MAY_AGENT,     BODY_DOCUMENT, false},
+    {"POST", "/v1/agent/claim",                     claim_job,   MAY_SIGNED_IN, .body = BODY_DOCUMENT},
+    {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     .body = BODY_NONE},
+    {"POST", JOB "/log",                            add_log,     MAY_AGENT,     .body = BODY_LOG},
+    {"PUT",  JOB "/files/bundle",                   put_file,    MAY_AGENT,     .body = BODY_OWN},
+    {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     .body = BODY_OWN},
+    {"PUT",  JOB "/files/redacted",                 put_file,    MAY_AGENT,     .body = BODY_OWN},
+    {"POST", JOB "/finish",                         finish_job,  MAY_AGENT,     .body = BODY_DOCUMENT},
 };
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 #include "backend/insight/diff.h"
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
+#include "backend/api/routes.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
 #include "backend/ledger/events.h"
@@ -117,8 +118,10 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
     return ledger_record_event(exchange->ledger, &exchange->name, reveal, err);
 }
 
-static enum status reply_diff(struct exchange *exchange, enum diff_show show, struct error *err)
+/* The route's variant says how much is shown. */
+enum status diff_get(struct exchange *exchange, struct error *err)
 {
+    enum diff_show show = (enum diff_show)exchange->route->variant;
     SCOPED(comparison) comparison = {.options = {.show = show, .secrets = &comparison.secrets}};
     const struct side *sides = comparison.sides;
     json_auto_t *variables = NULL;
@@ -148,19 +151,4 @@ static enum status reply_diff(struct exchange *exchange, enum diff_show show, st
     SCOPED_BODY *reply = NULL;
     status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
-}
-
-enum status diff_paths(struct exchange *exchange, struct error *err)
-{
-    return reply_diff(exchange, DIFF_PATHS, err);
-}
-
-enum status diff_values(struct exchange *exchange, struct error *err)
-{
-    return reply_diff(exchange, DIFF_VALUES, err);
-}
-
-enum status diff_reveal(struct exchange *exchange, struct error *err)
-{
-    return reply_diff(exchange, DIFF_REVEAL, err);
 }

@@ -35,7 +35,7 @@ handler moment_find, undo_find, change_undo, change_restore_address;
 handler version_contents;
 
 /* diff.c */
-handler diff_paths, diff_values, diff_reveal;
+handler diff_get;
 
 /* check.c */
 handler state_check;

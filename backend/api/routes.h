@@ -26,6 +26,7 @@ struct route {
     enum access access;
     enum body_kind body;
     bool in_lockd; /* Also served where only the locks are. */
+    int variant;   /* For a handler that serves several routes: which of its cases this is. */
 };
 
 extern const struct route routes[];

@@ -189,9 +189,10 @@ static enum status purge_unused(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, reply);
 }
 
-static enum status decide_run(struct exchange *exchange, enum run_decision decision,
-                              struct error *err)
+/* The route's variant is the decision. */
+static enum status decide_run(struct exchange *exchange, struct error *err)
 {
+    enum run_decision decision = (enum run_decision)exchange->route->variant;
     json_auto_t *run = NULL;
     const char *reason = NULL;
     int64_t number = 0;
@@ -205,21 +206,6 @@ static enum status decide_run(struct exchange *exchange, enum run_decision decis
                              asker_of(exchange), reason, &run, err);
     }
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
-}
-
-static enum status confirm_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_CONFIRM, err);
-}
-
-static enum status discard_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_DISCARD, err);
-}
-
-static enum status cancel_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_CANCEL, err);
 }
 
 /* The length without a last character whose other bytes are yet to come. */
@@ -271,17 +257,17 @@ static enum status read_log(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",  "/v1/runs",                    list_all_runs, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",  STATE "/configurations",       list_offer,    MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", STATE "/configurations/purge", purge_unused,  MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"GET",  RUNS,                          list_runs,     MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", RUNS,                          start_run,     MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",  RUNS "/{id}",                  get_run,       MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  RUNS "/{id}/log",              read_log,      MAY_READ,      BODY_NONE,     false},
-    {"POST", RUNS "/{id}/confirm",          confirm_run,   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/discard",          discard_run,   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/cancel",           cancel_run,    MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUNS "/{id}/purge",            purge_run,     MAY_ADMIN,     BODY_DOCUMENT, false},
+    {"GET",  "/v1/runs",                    list_all_runs, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",  STATE "/configurations",       list_offer,    MAY_AUDIT,     .body = BODY_NONE},
+    {"POST", STATE "/configurations/purge", purge_unused,  MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"GET",  RUNS,                          list_runs,     MAY_AUDIT,     .body = BODY_NONE},
+    {"POST", RUNS,                          start_run,     MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"GET",  RUNS "/{id}",                  get_run,       MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",  RUNS "/{id}/log",              read_log,      MAY_READ,      .body = BODY_NONE},
+    {"POST", RUNS "/{id}/confirm",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CONFIRM},
+    {"POST", RUNS "/{id}/discard",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_DISCARD},
+    {"POST", RUNS "/{id}/cancel",           decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CANCEL},
+    {"POST", RUNS "/{id}/purge",            purge_run,     MAY_ADMIN,     .body = BODY_DOCUMENT},
 };
 /* clang-format on */
 

@@ -282,13 +282,13 @@ static enum status list_features(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",  "/v1/states/{name}/-/workspace",        get_workspace,    MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", "/v1/states/{name}/-/workspace",        change_workspace, MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"POST", "/v1/states/{name}/-/workspace/import", import_workspace, MAY_ADMIN,     BODY_SETTINGS, false},
-    {"POST", "/v1/states/{name}/-/workspace/purge",  purge_workspace,  MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"GET",  "/v1/workspaces",                       list_workspaces,  MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST", "/v1/workspaces/accept",                accept_damage,    MAY_ADMIN,     BODY_DOCUMENT, false},
-    {"GET",  "/v1/features",                         list_features,    MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",  "/v1/states/{name}/-/workspace",        get_workspace,    MAY_AUDIT,     .body = BODY_NONE},
+    {"POST", "/v1/states/{name}/-/workspace",        change_workspace, MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST", "/v1/states/{name}/-/workspace/import", import_workspace, MAY_ADMIN,     .body = BODY_SETTINGS},
+    {"POST", "/v1/states/{name}/-/workspace/purge",  purge_workspace,  MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"GET",  "/v1/workspaces",                       list_workspaces,  MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST", "/v1/workspaces/accept",                accept_damage,    MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"GET",  "/v1/features",                         list_features,    MAY_SIGNED_IN, .body = BODY_NONE},
 };
 /* clang-format on */
 

@@ -40,10 +40,10 @@ static enum status show_account(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET", "/.well-known/terraform.json",                    discover,          MAY_ANYBODY,   BODY_NONE, false},
-    {"GET", CLOUD_API "/ping",                                ping,              MAY_ANYBODY,   BODY_NONE, false},
-    {"GET", CLOUD_API "/organizations/{org}/entitlement-set", list_entitlements, MAY_SIGNED_IN, BODY_NONE, false},
-    {"GET", CLOUD_API "/account/details",                     show_account,      MAY_SIGNED_IN, BODY_NONE, false},
+    {"GET", "/.well-known/terraform.json",                    discover,          MAY_ANYBODY,   .body = BODY_NONE},
+    {"GET", CLOUD_API "/ping",                                ping,              MAY_ANYBODY,   .body = BODY_NONE},
+    {"GET", CLOUD_API "/organizations/{org}/entitlement-set", list_entitlements, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET", CLOUD_API "/account/details",                     show_account,      MAY_SIGNED_IN, .body = BODY_NONE},
 };
 /* clang-format on */
 

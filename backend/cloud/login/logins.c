@@ -114,11 +114,11 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",    "/v1/authorize",   show_offer,    MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",    "/v1/logins",      list_logins,   MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   "/v1/logins",      create_login,  MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"DELETE", "/v1/logins/{id}", revoke_one,    MAY_SIGNED_IN, BODY_NONE,     false},
+    {"GET",    "/v1/authorize",   show_offer,    MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",    "/v1/logins",      list_logins,   MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   "/v1/logins",      create_login,  MAY_SIGNED_IN, .body = BODY_DOCUMENT},
+    {"DELETE", "/v1/logins/{id}", revoke_one,    MAY_SIGNED_IN, .body = BODY_NONE},
 };
 /* clang-format on */
 

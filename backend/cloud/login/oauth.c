@@ -198,7 +198,7 @@ static void reword_failure(struct exchange *exchange)
 }
 
 static const struct route rows[] = {
-    {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, BODY_FORM, false},
+    {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, .body = BODY_FORM},
 };
 
 const struct route_table oauth_routes = {

@@ -82,9 +82,10 @@ static enum status list_lock_users(struct exchange *exchange, struct error *err)
     return status == ST_OK ? jsonapi_reply(exchange, 200, json_incref(runs)) : status;
 }
 
-static enum status decide_run(struct exchange *exchange, enum run_decision decision,
-                              struct error *err)
+/* The route's variant is the decision. */
+static enum status decide_run(struct exchange *exchange, struct error *err)
 {
+    enum run_decision decision = (enum run_decision)exchange->route->variant;
     json_auto_t *run = NULL;
     const char *comment = NULL;
     enum status status = parameters_read(
@@ -95,21 +96,6 @@ static enum status decide_run(struct exchange *exchange, enum run_decision decis
                              decision, asker_of(exchange), comment, &run, err);
     }
     return status == ST_OK ? jsonapi_reply_empty(exchange, 202) : status;
-}
-
-static enum status confirm_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_CONFIRM, err);
-}
-
-static enum status discard_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_DISCARD, err);
-}
-
-static enum status cancel_run(struct exchange *exchange, struct error *err)
-{
-    return decide_run(exchange, RUN_CANCEL, err);
 }
 
 static void reword_failure(struct exchange *exchange)
@@ -134,22 +120,22 @@ static void reword_failure(struct exchange *exchange)
  * The plan's JSON has the values of sensitive variables, which only a writer's run could print. */
 /* clang-format off */
 static const struct route rows[] = {
-    {"POST", WORKSPACE "/configuration-versions",   client_add_configuration,  MAY_WRITE,     BODY_DOCUMENT, false},
-    {"PUT",  API "/" UPLOADS "/{id}/{secret}",      client_end_upload,         MAY_ANYBODY,   BODY_OWN,      false},
-    {"GET",  API "/configuration-versions/{id}",    client_get_configuration,  MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", API "/runs",                           start_run,                 MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"GET",  RUN,                                   get_run,                   MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  RUN "/run-events",                     list_nothing,              MAY_AUDIT,     BODY_NONE,     false},
-    {"POST", RUN "/actions/apply",                  confirm_run,               MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUN "/actions/discard",                discard_run,               MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST", RUN "/actions/cancel",                 cancel_run,                MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",  PLAN,                                  client_get_phase,          MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  PLAN "/json-output",                   client_read_plan_json,     MAY_WRITE,     BODY_NONE,     false},
-    {"GET",  PLAN "/json-output-redacted",          client_read_plan_redacted, MAY_READ,      BODY_NONE,     false},
-    {"GET",  API "/applies/{id}",                   client_get_phase,          MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  API "/" LOGS "/{id}/{secret}",         client_read_log,           MAY_ANYBODY,   BODY_NONE,     false},
-    {"GET",  WORKSPACE "/runs",                     list_lock_users,           MAY_AUDIT,     BODY_NONE,     false},
-    {"GET",  API "/organizations/{org}/runs/queue", list_nothing,              MAY_SIGNED_IN, BODY_NONE,     false},
+    {"POST", WORKSPACE "/configuration-versions",   client_add_configuration,  MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"PUT",  API "/" UPLOADS "/{id}/{secret}",      client_end_upload,         MAY_ANYBODY,   .body = BODY_OWN},
+    {"GET",  API "/configuration-versions/{id}",    client_get_configuration,  MAY_AUDIT,     .body = BODY_NONE},
+    {"POST", API "/runs",                           start_run,                 MAY_SIGNED_IN, .body = BODY_DOCUMENT},
+    {"GET",  RUN,                                   get_run,                   MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",  RUN "/run-events",                     list_nothing,              MAY_AUDIT,     .body = BODY_NONE},
+    {"POST", RUN "/actions/apply",                  decide_run,                MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CONFIRM},
+    {"POST", RUN "/actions/discard",                decide_run,                MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_DISCARD},
+    {"POST", RUN "/actions/cancel",                 decide_run,                MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CANCEL},
+    {"GET",  PLAN,                                  client_get_phase,          MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",  PLAN "/json-output",                   client_read_plan_json,     MAY_WRITE,     .body = BODY_NONE},
+    {"GET",  PLAN "/json-output-redacted",          client_read_plan_redacted, MAY_READ,      .body = BODY_NONE},
+    {"GET",  API "/applies/{id}",                   client_get_phase,          MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",  API "/" LOGS "/{id}/{secret}",         client_read_log,           MAY_ANYBODY,   .body = BODY_NONE},
+    {"GET",  WORKSPACE "/runs",                     list_lock_users,           MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",  API "/organizations/{org}/runs/queue", list_nothing,              MAY_SIGNED_IN, .body = BODY_NONE},
 };
 /* clang-format on */
 

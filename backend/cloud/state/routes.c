@@ -7,13 +7,13 @@
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"POST", WORKSPACE "/actions/lock",                  cloud_lock,           MAY_LOCK,    BODY_LOCK, false},
-    {"POST", WORKSPACE "/actions/unlock",                cloud_unlock,         MAY_LOCK,    BODY_LOCK, false},
-    {"POST", WORKSPACE "/actions/force-unlock",          cloud_force_unlock,   MAY_LOCK,    BODY_LOCK, false},
-    {"GET",  WORKSPACE "/current-state-version",         cloud_state_current,  MAY_OUTPUTS, BODY_NONE, false},
-    {"GET",  WORKSPACE "/current-state-version-outputs", cloud_state_outputs,  MAY_OUTPUTS, BODY_NONE, false},
-    {"POST", WORKSPACE "/state-versions",                cloud_state_write,    MAY_WRITE,   BODY_OWN,  false},
-    {"GET",  CLOUD_API "/state-versions/{id}/download",  cloud_state_download, MAY_OUTPUTS, BODY_NONE, false},
+    {"POST", WORKSPACE "/actions/lock",                  cloud_lock,           MAY_LOCK,    .body = BODY_LOCK},
+    {"POST", WORKSPACE "/actions/unlock",                cloud_unlock,         MAY_LOCK,    .body = BODY_LOCK},
+    {"POST", WORKSPACE "/actions/force-unlock",          cloud_force_unlock,   MAY_LOCK,    .body = BODY_LOCK},
+    {"GET",  WORKSPACE "/current-state-version",         cloud_state_current,  MAY_OUTPUTS, .body = BODY_NONE},
+    {"GET",  WORKSPACE "/current-state-version-outputs", cloud_state_outputs,  MAY_OUTPUTS, .body = BODY_NONE},
+    {"POST", WORKSPACE "/state-versions",                cloud_state_write,    MAY_WRITE,   .body = BODY_OWN},
+    {"GET",  CLOUD_API "/state-versions/{id}/download",  cloud_state_download, MAY_OUTPUTS, .body = BODY_NONE},
 };
 /* clang-format on */
 

@@ -186,17 +186,17 @@ static enum status delete_if_empty(struct exchange *exchange, struct error *err)
 
 /* clang-format off */
 static const struct route rows[] = {
-    {"GET",    O "/projects",                            listing_projects,   MAY_SIGNED_IN, BODY_NONE,     false},
-    {"GET",    O "/workspaces",                          listing_workspaces, MAY_SIGNED_IN, BODY_NONE,     false},
-    {"POST",   O "/workspaces",                          create_workspace,   MAY_SIGNED_IN, BODY_DOCUMENT, false},
-    {"GET",    O "/workspaces/{id}",                     show_workspace,     MAY_OUTPUTS,   BODY_NONE,     false},
-    {"DELETE", O "/workspaces/{id}",                     delete_anyway,      MAY_WRITE,     BODY_NONE,     false},
-    {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_if_empty,    MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",    W,                                        show_workspace,     MAY_OUTPUTS,   BODY_NONE,     false},
-    {"PATCH",  W,                                        update_workspace,   MAY_WRITE,     BODY_DOCUMENT, false},
-    {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     BODY_DOCUMENT, false},
-    {"GET",    W "/tag-bindings",                        list_bindings,      MAY_OUTPUTS,   BODY_NONE,     false},
-    {"PATCH",  W "/tag-bindings",                        add_bindings,       MAY_WRITE,     BODY_DOCUMENT, false},
+    {"GET",    O "/projects",                            listing_projects,   MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",    O "/workspaces",                          listing_workspaces, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   O "/workspaces",                          create_workspace,   MAY_SIGNED_IN, .body = BODY_DOCUMENT},
+    {"GET",    O "/workspaces/{id}",                     show_workspace,     MAY_OUTPUTS,   .body = BODY_NONE},
+    {"DELETE", O "/workspaces/{id}",                     delete_anyway,      MAY_WRITE,     .body = BODY_NONE},
+    {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_if_empty,    MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"GET",    W,                                        show_workspace,     MAY_OUTPUTS,   .body = BODY_NONE},
+    {"PATCH",  W,                                        update_workspace,   MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"GET",    W "/tag-bindings",                        list_bindings,      MAY_OUTPUTS,   .body = BODY_NONE},
+    {"PATCH",  W "/tag-bindings",                        add_bindings,       MAY_WRITE,     .body = BODY_DOCUMENT},
 };
 /* clang-format on */
 
