@@ -74,8 +74,12 @@ enum status journal_read(struct journals *journals, const char *journal, int64_t
 enum status journal_read_whole(struct journals *journals, const char *journal, int64_t number,
                                struct entry *entry, struct body **body, struct error *err);
 
-/* The same without the request that looks for such a removal. Only for a state's newest version,
- * which none can cover, and for a caller that has looked itself. */
+/* The body of such an entry, as a JSON object. ST_DAMAGED: also if it has none. */
+enum status journal_read_document(struct journals *journals, const char *journal, int64_t number,
+                                  json_t **document, struct error *err);
+
+/* As journal_read_whole, without the request that looks for such a removal. Only for a state's
+ * newest version, which none can cover, and for a caller that has looked itself. */
 enum status journal_read_stored(struct journals *journals, const char *journal, int64_t number,
                                 struct entry *entry, struct body **body, struct error *err);
 

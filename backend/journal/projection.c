@@ -165,26 +165,6 @@ static enum status check_still_damaged(struct projection *projection, int64_t nu
     return status == ST_OK && entry.record != NULL ? ST_CHANGED : status;
 }
 
-enum status projection_document(struct projection *projection, int64_t number, json_t **document,
-                                struct error *err)
-{
-    const char *journal = projection->rules.journal;
-    SCOPED(entry) entry = {0};
-    SCOPED_BODY *body = NULL;
-    enum status status =
-        journal_read_whole(projection->journals, journal, number, &entry, &body, err);
-
-    if (status == ST_OK && body != NULL) {
-        status = body_parse(body, document, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    return body != NULL && *document != NULL ? ST_OK
-                                             : error_set(err, ST_DAMAGED, "%s/%s has no document",
-                                                         journal, entry_file(number).text);
-}
-
 /* Fills `view` from the newest usable snapshot, if there is one. */
 static enum status load_snapshot(struct projection *projection, const struct entry *head,
                                  struct projection_view *view, struct error *err)
@@ -194,7 +174,8 @@ static enum status load_snapshot(struct projection *projection, const struct ent
 
     for (int failures = 0; at > 0; at -= rules->snapshot_every) {
         json_auto_t *snapshot = NULL;
-        enum status status = projection_document(projection, at, &snapshot, err);
+        enum status status =
+            journal_read_document(projection->journals, rules->journal, at, &snapshot, err);
         int64_t damaged = field_get_number(snapshot, "damaged");
 
         if (status == ST_OK) {

@@ -67,7 +67,3 @@ enum status projection_update(struct projection *projection, projection_decider 
  * ST_EXISTS: the entry after `head` is a snapshot's, and has been committed. */
 enum status projection_snapshot_if_due(struct projection *projection, const struct entry *head,
                                        struct error *err);
-
-/* The body of an entry, as a JSON object. Fails like journal_read_whole. */
-enum status projection_document(struct projection *projection, int64_t number, json_t **document,
-                                struct error *err);

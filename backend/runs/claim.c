@@ -1,7 +1,6 @@
 /* Handing jobs to agents. The entry that names the agent is the claim, so only one can win. */
 #include <string.h>
 
-#include "backend/runs/files.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/jobs.h"
 #include "backend/runs/queue.h"
@@ -72,8 +71,8 @@ static struct sha256_hex token_digest(const struct run_journal *journal, const s
     return sha256_to_hex(sha256_of(buf_span(&token)));
 }
 
-/* Fixes in `run` the first binary on offer that has that name, and a version that starts with those
- * numbers. An empty name or version matches all. False if there is none. */
+/* Records in `run` the first binary on offer that has that name, and a version that starts with
+ * those numbers. An empty name or version matches all. False if there is none. */
 static bool choose_binary(const struct claim *claim, const char *name, const char *version,
                           struct run *run)
 {
@@ -108,8 +107,8 @@ static enum status gather_variables(const struct run_journal *journal, const str
         status = workspaces_secrets(journal->runs->workspaces, journal->name, &known, err);
     }
     if (status == ST_OK) {
-        status = records_read_document(journal->runs, runs_of(journal->name).text, run->own.start,
-                                       &inputs, err);
+        status = journal_read_document(journal->runs->journals, runs_of(journal->name).text,
+                                       run->own.start, &inputs, err);
     }
     if (status == ST_OK) {
         json_auto_t *former = secrets_former(known, variables);
@@ -122,13 +121,12 @@ static enum status gather_variables(const struct run_journal *journal, const str
     return status;
 }
 
-/* Fixes all that the apply must share with the plan. ST_LOCKED: it is not for this agent. */
+/* Records all that the apply must share with the plan. ST_LOCKED: it is not for this agent. */
 static enum status prepare_plan(const struct run_journal *journal, struct run *run,
                                 const struct claim *claim, struct body **variables,
                                 struct error *err)
 {
     SCOPED(workspace) workspace = {0};
-    SCOPED(entry) head = {0};
     const struct workspace_settings *settings = &workspace.settings;
     enum status status =
         workspaces_get_trusted(journal->runs->workspaces, journal->name, &workspace, err);
@@ -138,17 +136,17 @@ static enum status prepare_plan(const struct run_journal *journal, struct run *r
     }
     status = gather_variables(journal, run, &workspace, variables, err);
     if (status == ST_OK) {
-        status = files_count(journal->runs, journal->name, &run->own.files_after, err);
+        status =
+            records_count(journal->runs, run_files_of(journal->name), &run->own.files_after, err);
     }
     if (status == ST_OK) {
-        status = journal_head(journal->runs->journals, versions_of(journal->name).text, &head, err);
+        status = records_count(journal->runs, versions_of(journal->name), &run->own.base, err);
     }
     run_journal_own(journal, json_incref((json_t *)settings->json));
     run_apply_approver_rule(run, settings->separate_approver);
     run->own.working_directory = settings->working_directory;
     run->own.reads = settings->reads;
     run->own.variables = journal->head.number + 1;
-    run->own.base = head.number;
     return status;
 }
 
@@ -236,7 +234,7 @@ static enum status hand_over_job(const struct run_journal *journal, const struct
                                  struct claiming *claiming, struct error *err)
 {
     json_auto_t *fixed = NULL;
-    enum status status = records_read_document(journal->runs, runs_of(journal->name).text,
+    enum status status = journal_read_document(journal->runs->journals, runs_of(journal->name).text,
                                                run->own.variables, &fixed, err);
 
     if (status == ST_OK) {
@@ -328,9 +326,9 @@ static enum status find_offer(struct runs *runs, const struct queue_item *item,
     return repeat_claim(&journal, claiming, err);
 }
 
-/* One workspace's damage must not starve the others. */
-static enum status pass_over_damage(struct runs *runs, const struct name *name, enum status status,
-                                    const struct error *err)
+/* One workspace's damage must not keep the others' jobs from being claimed. */
+static enum status log_and_skip_damage(struct runs *runs, const struct name *name,
+                                       enum status status, const struct error *err)
 {
     if (status != ST_DAMAGED && status != ST_REFUSED) {
         return status;
@@ -358,7 +356,7 @@ enum status jobs_claim(struct runs *runs, const struct claim *claim, json_t **jo
         if (grants_allow(&claim->caller->grants, ACTION_AGENT, item->name.text) &&
             !queue_is_idle(runs, "claim", item)) {
             status =
-                pass_over_damage(runs, &item->name, find_offer(runs, item, &claiming, err), err);
+                log_and_skip_damage(runs, &item->name, find_offer(runs, item, &claiming, err), err);
         }
     }
     qsort(offers, claiming.offer_count, sizeof(*offers), oldest_offer_first);
@@ -366,7 +364,7 @@ enum status jobs_claim(struct runs *runs, const struct claim *claim, json_t **jo
         SCOPED(run_journal) journal = {.runs = runs, .name = offers[i].name};
 
         status = run_journal_update(&journal, NULL, claim_in_workspace, &claiming, err);
-        status = pass_over_damage(runs, offers[i].name, status, err);
+        status = log_and_skip_damage(runs, offers[i].name, status, err);
     }
     *job = claiming.job;
     return status;

@@ -41,16 +41,6 @@ enum status files_append(struct runs *runs, const struct name *name, struct file
     return status;
 }
 
-enum status files_count(struct runs *runs, const struct name *name, int64_t *count,
-                        struct error *err)
-{
-    SCOPED(entry) head = {0};
-    enum status status = journal_head(runs->journals, run_files_of(name).text, &head, err);
-
-    *count = head.number;
-    return status;
-}
-
 enum status files_last_uploaded(struct runs *runs, const struct name *name, int64_t *number,
                                 struct error *err)
 {
@@ -111,7 +101,7 @@ enum status runs_get_configuration(struct runs *runs, const struct name *name, i
     struct journal_name journal = run_files_of(name);
     json_auto_t *announced = NULL;
     int64_t count = 0;
-    enum status status = files_count(runs, name, &count, err);
+    enum status status = records_count(runs, journal, &count, err);
 
     if (status == ST_OK && number >= 1 && number <= count) {
         status = records_read(runs, journal.text, number, &announced, err);
@@ -199,7 +189,7 @@ enum status files_list(const struct run_journal *journal, struct run *run, struc
     struct journal_name name = run_files_of(journal->name);
     json_t *files = run_journal_own(journal, json_array());
     int64_t count = 0;
-    enum status status = files_count(journal->runs, journal->name, &count, err);
+    enum status status = records_count(journal->runs, name, &count, err);
 
     for (int64_t at = run->own.files_after + 1;
          status == ST_OK && run->own.files_after != NUMBER_NONE && at <= count; at++) {

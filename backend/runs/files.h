@@ -7,9 +7,6 @@
 enum status files_append(struct runs *runs, const struct name *name, struct file_record record,
                          const struct body *body, int64_t *number, struct error *err);
 
-enum status files_count(struct runs *runs, const struct name *name, int64_t *count,
-                        struct error *err);
-
 /* The number of the configuration whose upload came last; 0 if there is none. */
 enum status files_last_uploaded(struct runs *runs, const struct name *name, int64_t *number,
                                 struct error *err);

@@ -29,7 +29,7 @@ struct runs {
     struct cache *memos;
     pthread_mutex_t rebuilding_queue; /* Keeps many requests from scanning the store at once. */
     struct ticker *sweeper;
-    int64_t scanned_ms; /* This and the next are the sweeper's. */
+    int64_t scanned_ms; /* Only the sweeper uses this and the next. */
     struct buf scanned_to;
 };
 
@@ -49,7 +49,11 @@ static inline bool runs_only_read(const struct runs *runs)
 enum status records_read(struct runs *runs, const char *journal, int64_t number, json_t **record,
                          struct error *err);
 
-/* Its `time`; 0 if it has none. */
+/* The number of the journal's newest entry, or 0. */
+enum status records_count(struct runs *runs, struct journal_name journal, int64_t *count,
+                          struct error *err);
+
+/* The record's `time`; 0 if it has none. */
 int64_t records_time_ms(const json_t *record);
 
 /* Finds the first entry from `first` to `last` whose record passes `test`. `last` must pass, and so
@@ -68,10 +72,6 @@ enum status records_search(struct runs *runs, struct record_search search, int64
 /* ST_DAMAGED: also if the entry has no body. */
 enum status records_read_body(struct runs *runs, const char *journal, int64_t number,
                               struct body **body, struct error *err);
-
-/* Reads a body that is a JSON object. */
-enum status records_read_document(struct runs *runs, const char *journal, int64_t number,
-                                  json_t **document, struct error *err);
 
 struct body *body_of_document(const json_t *document);
 

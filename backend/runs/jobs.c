@@ -139,18 +139,14 @@ static enum status store_file(const struct upload_target *target, struct body *b
 enum status job_open_file(const struct job *job, const char *form, struct body_sink *sink,
                           struct error *err)
 {
-    static const char *const forms[] = {FORM_BUNDLE, FORM_JSON, FORM_REDACTED};
     struct upload_target target = {job->runs, *job->name,      job->number,
-                                   NULL,      "max_plan_size", job->runs->limits.bundle_bytes,
+                                   form,      "max_plan_size", job->runs->limits.bundle_bytes,
                                    store_file};
     SCOPED(run_journal) journal = {.runs = job->runs, .name = job->name};
     struct run run;
     enum status status = read_job(job, &journal, &run, err);
 
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        target.form = text_equals(form, forms[i]) ? forms[i] : target.form;
-    }
-    if (status == ST_OK && (target.form == NULL || job->phase != PHASE_PLAN)) {
+    if (status == ST_OK && job->phase != PHASE_PLAN) {
         return error_set(err, ST_INVALID, "only a plan has files: bundle, json and redacted");
     }
     if (status == ST_OK) {

@@ -32,7 +32,7 @@ enum status job_read_bundle(const struct job *job, struct body **body, struct er
 enum status job_add_log(const struct job *job, int64_t offset, struct span bytes, int64_t *received,
                         bool *stop, struct error *err);
 
-/* ST_INVALID: it is no plan, or there is no such form. */
+/* `form` is one of the FORM_ names, and must outlive the sink. ST_INVALID: the job is no plan. */
 enum status job_open_file(const struct job *job, const char *form, struct body_sink *sink,
                           struct error *err);
 

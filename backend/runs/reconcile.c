@@ -131,7 +131,6 @@ static enum status check_workspace(const struct run_journal *journal, const stru
 static enum status gather_facts(const struct run_journal *journal, const struct run *run,
                                 struct run_facts *facts, struct buf *loss, struct error *err)
 {
-    SCOPED(entry) head = {0};
     enum status status = run_has_lock(run) ? run_lock_keep(journal, run, loss, err) : ST_OK;
 
     /* An apply's lock keeps its workspace from being deleted, and no change of mode stops it. */
@@ -144,9 +143,8 @@ static enum status gather_facts(const struct run_journal *journal, const struct 
             status = measure_silence(journal, run, &facts->silent_ms, err);
         }
     } else if (status == ST_OK && run_phase(run) == PHASE_APPLY) {
-        status = journal_head(journal->runs->journals, versions_of(journal->name).text, &head, err);
+        status = records_count(journal->runs, versions_of(journal->name), &facts->version, err);
     }
-    facts->version = head.number;
     facts->lock_loss = loss->data;
     facts->now_ms = runs_now_ms(journal->runs);
     return status;

@@ -27,6 +27,16 @@ enum status records_read(struct runs *runs, const char *journal, int64_t number,
     return ST_OK;
 }
 
+enum status records_count(struct runs *runs, struct journal_name journal, int64_t *count,
+                          struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = journal_head(runs->journals, journal.text, &head, err);
+
+    *count = head.number;
+    return status;
+}
+
 int64_t records_time_ms(const json_t *record)
 {
     return field_get_timestamp(record, "time");
@@ -67,23 +77,6 @@ enum status records_read_body(struct runs *runs, const char *journal, int64_t nu
                          entry_file(number).text);
     }
     return status;
-}
-
-enum status records_read_document(struct runs *runs, const char *journal, int64_t number,
-                                  json_t **document, struct error *err)
-{
-    SCOPED_BODY *body = NULL;
-    enum status status = records_read_body(runs, journal, number, &body, err);
-
-    if (status == ST_OK) {
-        status = body_parse(body, document, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    return *document != NULL ? ST_OK
-                             : error_set(err, ST_DAMAGED, "the body of %s/%s is not JSON", journal,
-                                         entry_file(number).text);
 }
 
 struct body *body_of_document(const json_t *document)

@@ -106,11 +106,10 @@ enum status run_journal_update(struct run_journal *journal, struct run *run, run
 
 enum status run_journal_check_current(const struct run_journal *journal, struct error *err)
 {
-    SCOPED(entry) head = {0};
-    enum status status =
-        journal_head(journal->runs->journals, runs_of(journal->name).text, &head, err);
+    int64_t count = 0;
+    enum status status = records_count(journal->runs, runs_of(journal->name), &count, err);
 
-    return status == ST_OK && head.number != journal->head.number
+    return status == ST_OK && count != journal->head.number
                ? error_set(err, ST_EXISTS, "the runs of %s have moved on", journal->name->text)
                : status;
 }

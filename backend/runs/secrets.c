@@ -36,7 +36,8 @@ static enum status derive_log_secret(struct runs *runs, const struct name *name,
     enum status status = run_journal_read(&journal, &run, err);
 
     if (status == ST_OK) {
-        status = records_read_document(runs, runs_of(name).text, run.own.start, &start, err);
+        status =
+            journal_read_document(runs->journals, runs_of(name).text, run.own.start, &start, err);
     }
     if (status == ST_OK) {
         tokens_add_derived_secret(&text, span_of(doc_text(start, "key", "")),

@@ -4,7 +4,6 @@
 #include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
 #include "backend/runs/drop.h"
-#include "backend/runs/files.h"
 
 enum {
     /* So that an order fits into a record. */
@@ -35,7 +34,7 @@ static enum status find_unused(const struct run_journal *journal, json_t *entrie
                                json_t *configurations, struct buf *latest, struct error *err)
 {
     int64_t count = 0;
-    enum status status = files_count(journal->runs, journal->name, &count, err);
+    enum status status = records_count(journal->runs, run_files_of(journal->name), &count, err);
     SCOPED_FREE bool *used = mem_alloc((size_t)count + 1);
     SCOPED(journal_iterator) files =
         journal_forwards(journal->runs->journals, run_files_of(journal->name).text, 1, count, err);

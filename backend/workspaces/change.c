@@ -42,9 +42,9 @@ static void edit_draft_release(struct edit_draft *draft)
 static enum status read_view(struct workspaces *workspaces, const struct entry *head,
                              const char *name, struct registry_view *view, struct error *err)
 {
-    enum status status = registry_snapshot_if_due(workspaces->registry, head, err);
+    enum status status = projection_snapshot_if_due(workspaces->registry, head, err);
 
-    return status == ST_OK ? workspaces_read(workspaces, name, false, view, err) : status;
+    return status == ST_OK ? registry_read(workspaces->registry, name, false, view, err) : status;
 }
 
 static enum status draft_variables(struct edit_draft *draft, struct workspaces *workspaces,

@@ -13,6 +13,7 @@ enum {
 };
 
 struct former_values {
+    struct journals *journals;
     /* Its state is a JSON object that lists, by workspace, the entries that have documents. */
     struct projection *projection;
     struct cache *digests; /* Those worked out for a document that has none, by its number. */
@@ -55,6 +56,7 @@ struct former_values *former_values_new(struct journals *journals)
     };
     struct former_values *values = mem_alloc(sizeof(*values));
 
+    values->journals = journals;
     values->projection = projection_new(journals, &rules);
     values->digests = journals_cache_new(journals, DIGESTS_BUDGET_BYTES);
     return values;
@@ -76,7 +78,8 @@ static int64_t number_at(const json_t *numbers, size_t index)
 static enum status read_document(struct former_values *values, int64_t number, json_t **document,
                                  struct error *err)
 {
-    enum status status = projection_document(values->projection, number, document, err);
+    enum status status =
+        journal_read_document(values->journals, WORKSPACES_JOURNAL, number, document, err);
 
     return status == ST_DAMAGED || (status == ST_REFUSED && err->cause != CAUSE_TOO_LARGE) ? ST_OK
                                                                                            : status;

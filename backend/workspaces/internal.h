@@ -7,19 +7,11 @@
 
 struct workspaces {
     struct workspaces_options options;
-    struct registry *registry;
+    struct projection *registry;
     struct former_values *former_values;
 };
 
-/* No workspace has this name. The `settled_at` of its row is the newest damaged entry that an admin
- * has accepted. */
-#define ALL_WORKSPACES ""
-
-/* As registry_read, but damage that has been accepted does not count. */
-enum status workspaces_read(struct workspaces *workspaces, const char *name, bool is_prefix,
-                            struct registry_view *view, struct error *err);
-
-/* From its row in the view, if it has one. */
+/* Fills `workspace` from its row in the view, or with the defaults if it has none. */
 void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
                     const struct registry_view *view, const struct name *name);
 

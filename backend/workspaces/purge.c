@@ -57,7 +57,7 @@ static enum status survey_journal(struct journals *journals, const struct name *
 }
 
 struct values_order {
-    struct registry *registry;
+    struct projection *registry;
     const struct workspace_request *request;
     const json_t *numbers; /* The order takes as many from `first` on as one record can name. */
     size_t first;
@@ -81,7 +81,7 @@ static enum status decide_values_order(void *self, const struct entry *head,
 
     *fields = workspace_record_encode(&record);
     json_object_set_new(*fields, "entries", ranges);
-    return registry_snapshot_if_due(order->registry, head, err);
+    return projection_snapshot_if_due(order->registry, head, err);
 }
 
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
@@ -90,7 +90,7 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
     SCOPED(survey) survey = {.with_values = json_array(), .damaged = json_array()};
     SCOPED(workspace) unregistered = {0};
     json_auto_t *old = json_array();
-    struct removal removal = {.journals = registry_journals(workspaces->registry),
+    struct removal removal = {.journals = ledger_journals(workspaces->options.ledger),
                               .journal = WORKSPACES_JOURNAL};
     enum status status = survey_journal(removal.journals, request->name, &survey, err);
 

@@ -1,14 +1,9 @@
 #include "backend/workspaces/registry.h"
 
-#include "backend/journal/projection.h"
 #include "backend/workspaces/records.h"
 
-struct registry {
-    struct journals *journals;
-    struct projection *projection; /* Its state is a JSON object of the rows, by name. */
-};
-
-/* Its writer could not read an earlier entry, which may be readable now. */
+/* A `labels_only` record changes only the settings that it names. Its writer could not read an
+ * earlier entry, which may be readable now. */
 static json_t *row_with_labels(const json_t *old, const json_t *record)
 {
     const json_t *written = json_object_get(record, "row");
@@ -67,7 +62,7 @@ static bool rows_apply(void *rows, const struct entry *entry)
     return true;
 }
 
-struct registry *registry_new(struct journals *journals)
+struct projection *registry_new(struct journals *journals)
 {
     static const struct projection_rules rules = {
         .journal = WORKSPACES_JOURNAL,
@@ -78,21 +73,8 @@ struct registry *registry_new(struct journals *journals)
         .snapshot_every = REGISTRY_SNAPSHOT_EVERY,
         .save = rows_save,
     };
-    struct registry *registry = mem_alloc(sizeof(*registry));
 
-    *registry = (struct registry){journals, projection_new(journals, &rules)};
-    return registry;
-}
-
-void registry_free(struct registry *registry)
-{
-    projection_free(registry->projection);
-    free(registry);
-}
-
-struct journals *registry_journals(struct registry *registry)
-{
-    return registry->journals;
+    return projection_new(journals, &rules);
 }
 
 void registry_view_release(struct registry_view *view)
@@ -101,26 +83,21 @@ void registry_view_release(struct registry_view *view)
     view->rows = NULL;
 }
 
-enum status registry_document(struct registry *registry, int64_t number, json_t **document,
-                              struct error *err)
-{
-    return projection_document(registry->projection, number, document, err);
-}
-
-enum status registry_read(struct registry *registry, const char *name, bool is_prefix,
+enum status registry_read(struct projection *registry, const char *name, bool is_prefix,
                           struct registry_view *view, struct error *err)
 {
     const struct projection_view *current = NULL;
     const char *key = NULL;
     json_t *row = NULL;
-    enum status status = projection_open(registry->projection, FRESH_NOW, &current, err);
+    enum status status = projection_open(registry, FRESH_NOW, &current, err);
 
     if (status != ST_OK) {
         return status;
     }
+    int64_t accepted = field_get_workspace_row(current->state, ALL_WORKSPACES).settled_at;
     view->head = current->head.number;
     view->rows = json_object();
-    view->damaged = current->damaged;
+    view->damaged = current->damaged > accepted ? current->damaged : 0;
     if (is_prefix) {
         json_object_foreach (current->state, key, row) {
             if (span_starts_with(span_of(key), name)) {
@@ -130,12 +107,7 @@ enum status registry_read(struct registry *registry, const char *name, bool is_p
     } else {
         doc_copy_member(view->rows, current->state, name);
     }
-    projection_close(registry->projection);
+    projection_close(registry);
+    json_object_del(view->rows, ALL_WORKSPACES);
     return ST_OK;
-}
-
-enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
-                                     struct error *err)
-{
-    return projection_snapshot_if_due(registry->projection, head, err);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/journal/entry.h"
+#include "backend/journal/projection.h"
 #include "backend/ledger/follow.h"
 
 enum {
@@ -11,28 +12,22 @@ enum {
     REGISTRY_SNAPSHOT_EVERY = 128
 };
 
-struct registry *registry_new(struct journals *journals);
-void registry_free(struct registry *registry);
+/* No workspace has this name. The `settled_at` of its row is the newest damaged entry that an admin
+ * has accepted. */
+#define ALL_WORKSPACES ""
 
-struct journals *registry_journals(struct registry *registry);
+/* The projection's state is a JSON object of the rows, by name. */
+struct projection *registry_new(struct journals *journals);
 
 /* A copy of some rows, as of entry `head`. */
 struct registry_view {
     int64_t head;
     json_t *rows;    /* By name. */
-    int64_t damaged; /* The newest change that could not be read, or 0. */
+    int64_t damaged; /* The newest unreadable change that no admin has accepted, or 0. */
 };
 
 void registry_view_release(struct registry_view *view);
 
 /* The row of that name, or with `is_prefix` of all names that start so. */
-enum status registry_read(struct registry *registry, const char *name, bool is_prefix,
+enum status registry_read(struct projection *registry, const char *name, bool is_prefix,
                           struct registry_view *view, struct error *err);
-
-/* ST_EXISTS: the entry after `head` is a snapshot's, and has been committed; so read again. */
-enum status registry_snapshot_if_due(struct registry *registry, const struct entry *head,
-                                     struct error *err);
-
-/* The body of an entry. */
-enum status registry_document(struct registry *registry, int64_t number, json_t **document,
-                              struct error *err);

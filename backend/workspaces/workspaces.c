@@ -18,25 +18,9 @@ struct workspaces *workspaces_new(const struct workspaces_options *options)
 
 void workspaces_free(struct workspaces *workspaces)
 {
-    registry_free(workspaces->registry);
+    projection_free(workspaces->registry);
     former_values_free(workspaces->former_values);
     free(workspaces);
-}
-
-enum status workspaces_read(struct workspaces *workspaces, const char *name, bool is_prefix,
-                            struct registry_view *view, struct error *err)
-{
-    SCOPED(registry_view) all = {0};
-    enum status status = registry_read(workspaces->registry, name, is_prefix, view, err);
-
-    json_object_del(view->rows, ALL_WORKSPACES);
-    if (status == ST_OK && view->damaged > 0) {
-        status = registry_read(workspaces->registry, ALL_WORKSPACES, false, &all, err);
-    }
-    if (field_get_workspace_row(all.rows, ALL_WORKSPACES).settled_at >= view->damaged) {
-        view->damaged = 0;
-    }
-    return status;
 }
 
 void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
@@ -101,7 +85,7 @@ enum status workspaces_get(struct workspaces *workspaces, const struct name *nam
 {
     SCOPED(registry_view) view = {0};
     SCOPED(entry) head = {0};
-    enum status status = workspaces_read(workspaces, name->text, false, &view, err);
+    enum status status = registry_read(workspaces->registry, name->text, false, &view, err);
     bool registered = json_object_size(view.rows) > 0;
 
     if (status == ST_OK && !registered && workspace_name_fits(name->text)) {
@@ -146,8 +130,10 @@ enum status workspaces_variables(struct workspaces *workspaces, const struct wor
 {
     int64_t number = workspace->row.variables_at;
     json_auto_t *stored = NULL;
-    enum status status =
-        number == 0 ? ST_OK : registry_document(workspaces->registry, number, &stored, err);
+    enum status status = number == 0
+                             ? ST_OK
+                             : journal_read_document(ledger_journals(workspaces->options.ledger),
+                                                     WORKSPACES_JOURNAL, number, &stored, err);
     json_t *list = json_object_get(stored, "variables");
 
     if (status != ST_OK) {
@@ -240,8 +226,8 @@ enum status workspaces_list(struct workspaces *workspaces, const struct workspac
     SCOPED(listing) listing = {.query = query};
     const char *key = NULL;
     json_t *row = NULL;
-    enum status status = workspaces_read(workspaces, query->prefix == NULL ? "" : query->prefix,
-                                         true, &listing.view, err);
+    enum status status = registry_read(
+        workspaces->registry, query->prefix == NULL ? "" : query->prefix, true, &listing.view, err);
 
     if (status == ST_OK && !query->registered_only) {
         status = add_unregistered(workspaces->options.ledger, &listing, err);

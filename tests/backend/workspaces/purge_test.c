@@ -22,12 +22,11 @@ static void purge(struct site *site, const char *body, const char *count)
 
 static bool has_body(struct site *site, int64_t number)
 {
-    struct registry *registry = registry_new(ledger_journals(site->node.ledger));
     json_auto_t *document = NULL;
     struct error err;
-    enum status status = registry_document(registry, number, &document, &err);
+    enum status status = journal_read_document(ledger_journals(site->node.ledger),
+                                               WORKSPACES_JOURNAL, number, &document, &err);
 
-    registry_free(registry);
     assert_true(status == ST_OK || err.cause == CAUSE_PURGED);
     return status == ST_OK;
 }
