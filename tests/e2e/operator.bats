@@ -175,8 +175,8 @@ recover_from() {
     bad=$(head_version app)
     tfledger show app >newest.tfstate
     "$1" "$(version_key app "$bad")"
-    if [[ $STORE == s3 ]]; then
-        # The node still has the copy that it checked.
+    if [[ $STORE == s3 && $1 == damage_body ]]; then
+        # The node reads the record each time, and still has the body that it checked.
         api GET /state/app | cmp - newest.tfstate
     else
         assert_equal "$(status_of GET /state/app)" 500
