@@ -1,5 +1,6 @@
 #include "backend/api/exchange.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
@@ -124,6 +125,7 @@ static enum status read_number(const json_t *value, const struct parameter *para
 {
     SCOPED(buf) dumped = {0};
 
+    assert(parameter->number != NULL || parameter->expect != NULL);
     doc_dump(value, &dumped);
     const char *text = json_is_string(value) ? json_string_value(value) : buf_text(&dumped);
     return parameter->number != NULL
