@@ -108,8 +108,9 @@ static int torture(void *self)
         recorder_new(path, &run.recorder, &failure) != ST_OK) {
         errx(EXIT_FAILURE, "%s", failure.message);
     }
-    /* A shared witness would see through the store's false "absent", and leave nothing to catch. */
-    cluster_init(&run.cluster, options->program, options->out, options->sabotage == SABOTAGE_GET);
+    /* A shared witness would keep the nodes clear of the store's lies, and leave nothing to catch.
+     */
+    cluster_init(&run.cluster, options->program, options->out, options->sabotage != SABOTAGE_NONE);
     proxy_sabotage(run.cluster.store, options->sabotage);
     play(&run, options);
     proxy_sabotage(run.cluster.store, SABOTAGE_NONE);
