@@ -166,23 +166,6 @@ enum status journal_read_stored(struct journals *journals, const char *journal, 
     return status == ST_OK ? entry_open_body(entry, &object.bytes, body, err) : status;
 }
 
-enum status journal_read_document(struct journals *journals, const char *journal, int64_t number,
-                                  json_t **document, struct error *err)
-{
-    SCOPED(entry) entry = {0};
-    SCOPED_BODY *body = NULL;
-    enum status status = journal_read_whole(journals, journal, number, &entry, &body, err);
-
-    if (status == ST_OK && body != NULL) {
-        status = body_parse(body, document, err);
-    }
-    if (status == ST_OK && (body == NULL || *document == NULL)) {
-        return error_set(err, ST_DAMAGED, "%s/%s has no document. Run `tfledger verify`", journal,
-                         entry_file(number).text);
-    }
-    return status;
-}
-
 enum status journals_list(struct journals *journals, const struct store_query *query,
                           struct store_page *page, struct error *err)
 {
