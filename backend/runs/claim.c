@@ -165,7 +165,7 @@ static enum status take_job(struct run_journal *journal, struct run *run, const 
     }
     /* Only under the lock can a plan be known not to be stale. */
     if (status == ST_OK) {
-        status = reconcile_run(journal, run, NULL, err);
+        status = reconcile_before_step(journal, run, err);
     }
     if (status != ST_OK || !run_is_open(run)) {
         return status != ST_OK ? status : ST_EXISTS;

@@ -94,7 +94,7 @@ static enum status decide_run(struct run_journal *journal, struct run *run, void
     const struct caller *caller = decision->asker.caller;
     enum run_event event = (enum run_event)decision->what;
     /* Stopping a run must not depend on the lock service. */
-    enum status status = event == ON_CONFIRM ? reconcile_run(journal, run, NULL, err) : ST_OK;
+    enum status status = event == ON_CONFIRM ? reconcile_before_step(journal, run, err) : ST_OK;
 
     if (status != ST_OK || is_repeat(run, decision->what, caller->actor)) {
         return status;

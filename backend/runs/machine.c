@@ -198,6 +198,9 @@ enum run_verdict run_judge(const struct run *run, const struct run_facts *facts,
     } else if (facts->workspace_local) {
         buf_add_text(why, "its workspace was switched to local mode. Nothing was applied: run the "
                           "command again, which now works on your machine");
+    } else if (facts->rewound) {
+        buf_add_text(why, "the store went back in time after it started, so it may have been "
+                          "applied already. Check the infrastructure, then plan again");
     } else if (run_is_working(run)) {
         return judge_job(run, facts, limits, why);
     } else if (run_phase(run) == PHASE_APPLY && facts->version != run->own.base) {

@@ -69,6 +69,7 @@ struct run_facts {
     int64_t version;   /* The state's newest. */
     int64_t silent_ms; /* How long this node has watched its agent say nothing. */
     bool agent_revoked;
+    bool rewound; /* Since it started, a loss in its workspace was accepted. */
     bool workspace_gone;
     bool workspace_local;  /* Never set once its apply has begun. */
     const char *lock_loss; /* Why its lock is gone for good, or NULL. */

@@ -1,6 +1,7 @@
 #include "backend/runs/reconcile.h"
 
 #include "backend/auth/tokens.h"
+#include "backend/ledger/recover/rewind.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"
@@ -150,15 +151,14 @@ static enum status gather_facts(const struct run_journal *journal, const struct 
     return status;
 }
 
-enum status reconcile_run(struct run_journal *journal, struct run *run, void *self,
-                          struct error *err)
+/* `facts` has what the caller has found out already. */
+static enum status judge_and_record(struct run_journal *journal, struct run *run,
+                                    struct run_facts facts, struct error *err)
 {
     struct memo_key silence = silence_key(journal, run);
-    struct run_facts facts = {0};
     SCOPED(buf) loss = {0};
     SCOPED(buf) why = {0};
 
-    (void)self;
     if (!run_is_open(run) || runs_only_read(journal->runs)) {
         return ST_OK;
     }
@@ -178,6 +178,24 @@ enum status reconcile_run(struct run_journal *journal, struct run *run, void *se
         memo_put(journal->runs, silence, (struct memo){.value = -1});
     }
     return status;
+}
+
+enum status reconcile_run(struct run_journal *journal, struct run *run, void *self,
+                          struct error *err)
+{
+    (void)self;
+    return judge_and_record(journal, run, (struct run_facts){0}, err);
+}
+
+enum status reconcile_before_step(struct run_journal *journal, struct run *run, struct error *err)
+{
+    struct run_facts facts = {0};
+    enum status status = run->kind != RUN_PLAN && run_is_open(run) && !run_is_working(run)
+                             ? ledger_find_accepted_loss(journal->runs->ledger, journal->name,
+                                                         run->own.accepted_ms, &facts.rewound, err)
+                             : ST_OK;
+
+    return status == ST_OK ? judge_and_record(journal, run, facts, err) : status;
 }
 
 static enum status reconcile_open_runs(struct run_journal *journal, struct run *none, void *self,

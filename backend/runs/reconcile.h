@@ -17,5 +17,9 @@ enum status reconcile_advance(struct run_journal *journal, struct run *run, enum
  * no `self`. */
 run_step reconcile_run;
 
+/* The same before a claim or a confirmation. It also ends a run that could apply, if the store may
+ * have lost its later steps. Only these two ask the store about that, so waiting costs nothing. */
+enum status reconcile_before_step(struct run_journal *journal, struct run *run, struct error *err);
+
 /* Reads the journal, judges every open run, and cleans up after those that have ended. */
 enum status reconcile_all(struct run_journal *journal, struct error *err);

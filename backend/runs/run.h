@@ -71,7 +71,8 @@ CODEC_DECLARE(run_file, RUN_FILE_FIELDS)
     X(number, upload)                                                                              \
     X(number, start)                                                                               \
     X(number, place)                                                                               \
-    X(number, since_ms) /* When it got its status. */                                              \
+    X(number, since_ms)            /* When it got its status. */                                   \
+    X(number_or_zero, accepted_ms) /* The latest acceptance of the store when it started. */       \
     X(text, request)                                                                               \
     /* Fixed when its plan is claimed. */                                                          \
     X(text_or_null, working_directory)                                                             \

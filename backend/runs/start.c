@@ -3,6 +3,7 @@
 
 #include "backend/auth/tokens.h"
 #include "backend/ledger/lock/locking.h"
+#include "backend/ledger/recover/rewind.h"
 #include "backend/runs/files.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/queue.h"
@@ -279,9 +280,12 @@ static enum status start_run(struct run_journal *journal, struct run *none, void
     SCOPED_BODY *inputs = inputs_of(&request);
 
     run.own.request = digest.text;
-    status = reconcile_commit(
-        journal, run_record_start(KIND_RUN_START, request.asker.actor, request.message), &run,
-        inputs, err);
+    status = ledger_last_acceptance(journal->runs->ledger, &run.own.accepted_ms, err);
+    if (status == ST_OK) {
+        status = reconcile_commit(
+            journal, run_record_start(KIND_RUN_START, request.asker.actor, request.message), &run,
+            inputs, err);
+    }
     if (status == ST_OK) {
         starting->run = run;
     }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "backend/journal/accept.h"
+#include "backend/journal/iterator.h"
+#include "backend/journal/rewinds.h"
 #include "backend/ledger/content.h"
 #include "backend/ledger/head_cache.h"
 #include "backend/ledger/integrity.h"
@@ -115,4 +117,52 @@ enum status ledger_accept_store(struct ledger *ledger, const struct accept_reque
         *losses = json_incref(found);
     }
     return status;
+}
+
+enum status ledger_last_acceptance(struct ledger *ledger, int64_t *accepted_ms, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = rewinds_read_head(ledger->journals, &head, err);
+
+    *accepted_ms = rewind_record_decode(head.record).accepted_ms;
+    return status;
+}
+
+/* An acceptance with more losses than it lists may have had one in any state. */
+static bool accepts_loss_in(const json_t *record, const struct name *name)
+{
+    const json_t *losses = json_object_get(record, "losses");
+    bool found = field_get_number(record, "count") > (int64_t)json_array_size(losses);
+
+    for (size_t i = 0; !found && i < json_array_size(losses); i++) {
+        const char *journal = json_string_value(json_array_get(json_array_get(losses, i), 0));
+        struct name owner;
+
+        found = journal != NULL && journal_name_parse(journal, &owner) &&
+                text_equals(owner.text, name->text);
+    }
+    return found;
+}
+
+enum status ledger_find_accepted_loss(struct ledger *ledger, const struct name *name,
+                                      int64_t after_ms, bool *found, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    enum status status = rewinds_read_head(ledger->journals, &head, err);
+
+    *found = false;
+    if (status != ST_OK || rewind_record_decode(head.record).accepted_ms <= after_ms) {
+        return status;
+    }
+    SCOPED(journal_iterator) records =
+        journal_backwards(ledger->journals, REWINDS_JOURNAL, head.number, 1, err);
+
+    for (const struct entry *entry; !*found && (entry = journal_next(&records)) != NULL;) {
+        if (entry->record != NULL && rewind_record_decode(entry->record).accepted_ms <= after_ms) {
+            break;
+        }
+        /* A damaged record may have been such an acceptance. */
+        *found = entry->record == NULL || accepts_loss_in(entry->record, name);
+    }
+    return records.status;
 }
