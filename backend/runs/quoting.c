@@ -1,4 +1,4 @@
-/* Purging the runs whose plans and logs quote a version or a refusal that is being purged. */
+/* Purging the runs whose plans and logs quote a version, a refusal or variables being purged. */
 #include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
 #include "backend/ledger/records/event.h"
@@ -15,17 +15,33 @@ enum {
 
 /* What is to be purged. */
 struct quoted {
-    int64_t version; /* 0 for a refusal, which no plan has read. */
+    int64_t version; /* 0 for anything else. */
     int64_t time_ms;
-    const char *writer; /* The id of the run that sent it, or NULL. */
+    const char *writer;    /* The id of the run that sent it, or NULL. */
+    const json_t *periods; /* When the variables were in force, or NULL. */
 };
 
 /* What the entries so far say of one run. */
 struct run_trace {
+    bool has_planned;
     bool is_planning;
     bool quotes;
     bool is_purged;
 };
+
+/* A run takes the variables at some moment between its start and the entry that claims its plan. */
+static bool overlaps_period(const json_t *periods, int64_t started_ms, int64_t claimed_ms)
+{
+    for (size_t i = 0; i < json_array_size(periods); i++) {
+        const json_t *period = json_array_get(periods, i);
+
+        if (claimed_ms >= json_integer_value(json_array_get(period, 0)) &&
+            started_ms <= json_integer_value(json_array_get(period, 1))) {
+            return true;
+        }
+    }
+    return false;
+}
 
 /* A plan without the lock reads the state at some moment after its base was noted. So it may also
  * have read a version that came before the plan ended. */
@@ -43,6 +59,9 @@ static void trace_entry(const struct name *name, struct quoted quoted, const jso
     trace->quotes |= has_planned && quoted.version != 0 && run->own.base == quoted.version;
     trace->quotes |= trace->is_planning && came_later && run->kind != RUN_APPLY &&
                      records_time_ms(json) >= quoted.time_ms;
+    trace->quotes |= has_planned && !trace->has_planned &&
+                     overlaps_period(quoted.periods, run->time, records_time_ms(json));
+    trace->has_planned |= has_planned;
     trace->is_planning = run->status == STATUS_PLANNING;
     trace->is_purged |= text_equals(record.drop, DROP_ALL);
 }
@@ -131,14 +150,23 @@ static enum status purge_quoting_runs(struct runs *runs, const struct purge_requ
     return status;
 }
 
-enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
-                               const struct entry *target, json_t *numbers, struct error *err)
+static enum status purge_without_engine(struct ledger *ledger, const struct purge_request *request,
+                                        struct quoted quoted, json_t *numbers, struct error *err)
 {
     struct journals *journals = ledger_journals(ledger);
     struct runs runs = {.ledger = ledger,
                         .journals = journals,
                         .clock = ledger_options_of(ledger)->clock,
                         .records = journals_cache_new(journals, RECORDS_BUDGET_BYTES)};
+    enum status status = purge_quoting_runs(&runs, request, quoted, numbers, err);
+
+    cache_free(runs.records);
+    return status;
+}
+
+enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
+                               const struct entry *target, json_t *numbers, struct error *err)
+{
     struct quoted quoted = {
         .version = request->version,
         .time_ms = records_time_ms(target->record),
@@ -148,7 +176,11 @@ enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request
     if (request->version != 0) {
         import_arrival(target, &quoted.time_ms);
     }
-    enum status status = purge_quoting_runs(&runs, request, quoted, numbers, err);
-    cache_free(runs.records);
-    return status;
+    return purge_without_engine(ledger, request, quoted, numbers, err);
+}
+
+enum status runs_purge_planned_in(struct ledger *ledger, const struct purge_request *request,
+                                  const json_t *periods, json_t *numbers, struct error *err)
+{
+    return purge_without_engine(ledger, request, (struct quoted){.periods = periods}, numbers, err);
 }

@@ -172,6 +172,11 @@ enum status runs_purge(struct runs *runs, const struct name *name, int64_t numbe
 enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
                                const struct entry *target, json_t *numbers, struct error *err);
 
+/* The same for the runs that may have taken their workspace's variables in one of the `periods`,
+ * each [from, until] in milliseconds. */
+enum status runs_purge_planned_in(struct ledger *ledger, const struct purge_request *request,
+                                  const json_t *periods, json_t *numbers, struct error *err);
+
 /* Removes the uploads that no run has used, and adds the numbers of their configurations. */
 enum status runs_purge_unused(struct runs *runs, const struct name *name, const struct actor *actor,
                               const char *reason, json_t *configurations, struct error *err);

@@ -3,6 +3,7 @@
 #include "backend/journal/removal.h"
 #include "backend/workspaces/internal.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum {
     /* Keeps a record small. */
@@ -14,7 +15,9 @@ enum {
 struct survey {
     json_t *with_values; /* The numbers of the entries that have values. */
     json_t *damaged;
+    json_t *periods; /* [entry, from, until] for each set of values that was replaced. */
     int64_t current; /* The one whose values are in force, or 0. */
+    int64_t current_since_ms;
     bool is_known;
 };
 
@@ -22,6 +25,24 @@ static void survey_release(struct survey *survey)
 {
     json_decref(survey->with_values);
     json_decref(survey->damaged);
+    json_decref(survey->periods);
+}
+
+static void survey_set_current(struct survey *survey, int64_t current, const json_t *record)
+{
+    int64_t time_ms = 0;
+
+    if (current == survey->current) {
+        return;
+    }
+    units_parse_time(field_get_text(record, "time"), &time_ms);
+    if (survey->current != 0) {
+        json_array_append_new(survey->periods,
+                              json_pack("[III]", (json_int_t)survey->current,
+                                        (json_int_t)survey->current_since_ms, (json_int_t)time_ms));
+    }
+    survey->current = current;
+    survey->current_since_ms = time_ms;
 }
 
 static void survey_add(struct survey *survey, const struct name *name, const struct entry *entry)
@@ -35,7 +56,8 @@ static void survey_add(struct survey *survey, const struct name *name, const str
     }
     survey->is_known = true;
     if (!workspace_record_decode(entry->record).labels_only) {
-        survey->current = workspace_record_decode(entry->record).row.variables_at;
+        survey_set_current(survey, workspace_record_decode(entry->record).row.variables_at,
+                           entry->record);
     }
     if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
         json_array_append_new(survey->with_values, json_integer(entry->number));
@@ -54,6 +76,68 @@ static enum status survey_journal(struct journals *journals, const struct name *
         survey_add(survey, name, entry);
     }
     return status == ST_OK ? entries.status : status;
+}
+
+static bool list_has(const json_t *list, const json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_equal(json_array_get(list, i), item)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves `variables` NULL if the entry is damaged or purged. */
+static enum status read_variables(struct journals *journals, int64_t number, json_t **variables,
+                                  struct error *err)
+{
+    json_auto_t *document = NULL;
+    enum status status =
+        journal_read_document(journals, WORKSPACES_JOURNAL, number, &document, err);
+
+    *variables = json_incref(json_object_get(document, "variables"));
+    return status == ST_DAMAGED || (status == ST_REFUSED && err->cause == CAUSE_PURGED) ? ST_OK
+                                                                                        : status;
+}
+
+/* Values that cannot be read may have been anything. */
+static bool has_replaced_value(const json_t *earlier, const json_t *current)
+{
+    bool found = earlier == NULL;
+
+    for (size_t i = 0; !found && i < json_array_size(earlier); i++) {
+        found = !list_has(current, json_array_get(earlier, i));
+    }
+    return found;
+}
+
+/* A change that only added variables has replaced nothing, so its period is left out. */
+static enum status purge_related(struct journals *journals, const struct survey *survey,
+                                 struct values_purge purge, struct error *err)
+{
+    json_auto_t *current = NULL;
+    json_auto_t *periods = json_array();
+    enum status status =
+        survey->current == 0 ? ST_OK : read_variables(journals, survey->current, &current, err);
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(survey->periods); i++) {
+        const json_t *period = json_array_get(survey->periods, i);
+        const json_t *number = json_array_get(period, 0);
+        json_auto_t *earlier = NULL;
+
+        if (!list_has(survey->with_values, number)) {
+            continue;
+        }
+        status = read_variables(journals, json_integer_value(number), &earlier, err);
+        if (has_replaced_value(earlier, current)) {
+            json_array_append_new(
+                periods, json_pack("[OO]", json_array_get(period, 1), json_array_get(period, 2)));
+        }
+    }
+    return status == ST_OK && json_array_size(periods) > 0
+               ? purge.purge_related(purge.self, periods, err)
+               : status;
 }
 
 struct values_order {
@@ -85,9 +169,10 @@ static enum status decide_values_order(void *self, const struct entry *head,
 }
 
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
-                             bool dry_run, json_t **report, struct error *err)
+                             struct values_purge purge, json_t **report, struct error *err)
 {
-    SCOPED(survey) survey = {.with_values = json_array(), .damaged = json_array()};
+    SCOPED(survey) survey = {
+        .with_values = json_array(), .damaged = json_array(), .periods = json_array()};
     SCOPED(workspace) unregistered = {0};
     json_auto_t *old = json_array();
     struct removal removal = {.journals = ledger_journals(workspaces->options.ledger),
@@ -103,7 +188,10 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
             json_array_append(old, json_array_get(survey.with_values, i));
         }
     }
-    for (size_t i = 0; status == ST_OK && !dry_run && i < json_array_size(old);
+    if (status == ST_OK && purge.purge_related != NULL) {
+        status = purge_related(removal.journals, &survey, purge, err);
+    }
+    for (size_t i = 0; status == ST_OK && !purge.dry_run && i < json_array_size(old);
          i += ENTRIES_PER_ORDER_MAX) {
         struct values_order order = {workspaces->registry, request, old, i};
         int64_t number = 0;

@@ -117,11 +117,20 @@ enum status workspaces_accept_damage(struct workspaces *workspaces,
                                      const struct workspace_request *request, int64_t entry,
                                      struct error *err);
 
+struct values_purge {
+    bool dry_run;
+    /* Removes what quotes the values, or in a dry run only looks for it. `periods` lists, as [from,
+     * until] in milliseconds, when a value that is gone now was in force. Called before the purge
+     * is recorded, which a failure stops. May be NULL. */
+    enum status (*purge_related)(void *self, const json_t *periods, struct error *err);
+    void *self;
+};
+
 /* Records it, then drops every value of its variables but the current ones; also after a delete.
  * Repeating it finishes one that was cut short. The report lists the numbers of those `entries`,
  * and of `damaged` ones, which may hold more. ST_REFUSED: CAUSE_NO_WORKSPACE. */
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
-                             bool dry_run, json_t **report, struct error *err);
+                             struct values_purge purge, json_t **report, struct error *err);
 
 /* Deletes the state, which keeps its history, and forgets the settings. A caller who is no admin
  * of it may only delete an unused one that they created. Unless `force` is set, the state must be

@@ -40,8 +40,16 @@ static enum status run_workspace_purge(struct invocation *in, struct error *err)
                     "This removes the earlier values of the variables of %s, for good: those that "
                     "%zu changes left.",
                     in->state.text, count);
-    output_add_line(&in->out, "The current values stay. Runs and exports may hold a secret too, "
-                              "and it was readable: change it.");
+    const json_t *runs = json_object_get(plan, "runs");
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        output_add_line(&in->out,
+                        "Run %" PRId64
+                        " planned with one, so its plan, logs, variables and configuration go too.",
+                        (int64_t)json_integer_value(json_array_get(runs, i)));
+    }
+    output_add_line(&in->out,
+                    "The current values stay. The state and exports may hold a secret too, "
+                    "and it was readable: change it.");
     if (invocation_has(in, &flag_dry_run)) {
         return report_purge(in, plan, "This was a dry run: nothing was changed.", err);
     }
@@ -56,7 +64,8 @@ const struct command command_workspace_purge = {
     .name = "workspace purge",
     .operands = "NAME",
     .summary = "Remove the earlier values of a workspace's variables, for good",
-    .details = "The current values stay, and so does the record of each change. It also works on "
+    .details = "The current values stay, and so does the record of each change. Remote runs that "
+               "planned with a replaced value are purged too. It also works on "
                "a workspace that was deleted.",
     .example = "tfledger workspace purge acme/app --reason 'a password was set as plain'",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},

@@ -34,7 +34,8 @@ END
     assert_equal "${#made}" 20
 
     tfledger workspace set acme/app --yes --sensitive --var key=hush-second
-    tfledger workspace purge acme/app --yes --reason rotated
+    run -0 tfledger workspace purge acme/app --yes --reason rotated
+    assert_contains "$output" 'Run 1 planned with one'
     run -0 tf app plan -out=saved -replace=random_string.s
     assert_contains "$output" 'terraform_data.each["***"] will be destroyed'
     local shown=$output

@@ -404,6 +404,49 @@ static void the_purge_of_a_version_takes_the_runs_that_wrote_it_or_planned_from_
     assert_store_verifies(site);
 }
 
+static void set_variable(struct site *site, const char *key, const char *value)
+{
+    SCOPED_FREE char *body =
+        mem_printf("{\"variables\":[{\"key\":\"%s\",\"value\":\"%s\"}]}", key, value);
+
+    site->time.now_ms += 2000;
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/workspace", body), 200);
+    site->time.now_ms += 2000;
+}
+
+static unsigned purge_values(struct site *site, const char *body)
+{
+    return site_call(site, "POST", RUNS_V1 "/-/workspace/purge", body);
+}
+
+static void the_purge_of_variables_takes_the_runs_that_planned_with_a_replaced_value(void **state)
+{
+    struct site *site = *state;
+
+    set_variable(site, "region", "eu");
+    run_plan(site, RUN_PLAN);
+    set_variable(site, "password", "old");
+    run_plan(site, RUN_PLAN);
+    run_plan(site, RUN_SAVED);
+    set_variable(site, "password", "new");
+    run_plan(site, RUN_PLAN);
+
+    assert_refused(site, purge_values(site, "{}"), 409, "protected");
+    assert_int_equal(site_run_decide(site, "ann", 3, RUN_DISCARD), 200);
+    assert_int_equal(purge_values(site, "{\"dry_run\":true}"), 200);
+    assert_member(site, "runs", "[2,3]");
+    assert_true(has_plan(site, 2));
+
+    assert_int_equal(purge_values(site, "{}"), 200);
+    assert_member(site, "runs", "[2,3]");
+    assert_int_equal(purge_values(site, "{}"), 200);
+    assert_member(site, "runs", "[]");
+    for (int64_t number = 1; number <= 4; number++) {
+        assert_int_equal(has_plan(site, number), number == 1 || number == 4);
+    }
+    assert_store_verifies(site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -420,6 +463,7 @@ int main(void)
         agent_test(uploads_that_no_run_used_can_be_purged),
         agent_test(a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number),
         agent_test(the_purge_of_a_version_takes_the_runs_that_wrote_it_or_planned_from_it),
+        agent_test(the_purge_of_variables_takes_the_runs_that_planned_with_a_replaced_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
