@@ -164,6 +164,15 @@ hold_an_apply() {
     find store/states -name '*.zst' -exec zstd -dc {} + >everything
     assert_contains "$(<everything)" changed
     assert_lacks "$(<everything)$(node_log)" hunter2
+
+    resource db later
+    apply app
+    tfledger prune prod/app --keep-versions 1 --yes
+    answers=hunter2 run -0 block 1
+    assert_equal "$output" 'pruned version 1'
+    tfledger purge prod/app 1 --yes
+    answers=hunter2 run -0 block 1
+    assert_equal "$output" 'pruned version 1'
     assert_all_blocks_ran
 }
 
