@@ -11,7 +11,7 @@
 #define SESSION_LOCK "{'kind':'client','actor':'ann','by_identity':true,'visit':'s'}"
 #define BY_IDENTITY(name, session)                                                                 \
     {                                                                                              \
-        .actor = name, .fingerprint = "", .by_identity = true, .client_session = session           \
+        .actor = (name), .fingerprint = "", .by_identity = true, .client_session = (session)       \
     }
 
 enum {
