@@ -116,6 +116,10 @@ static void sign_in(const struct rig *rig, struct server *server)
 
     json_auto_t *token = doc_parse(buf_span(&reply));
     set_token(server, doc_text(token, "secret", ""));
+
+    /* Only 64 callers may wait at once for the node to read a token that it has not yet seen. */
+    SCOPED_FREE char *whoami = mem_printf("%s/v1/whoami", server->url);
+    call(rig, "GET", whoami, &server->headers, SPAN(""), &reply);
 }
 
 void server_start(struct rig *rig, struct server *server, const char *prefix, bool through_proxy)
