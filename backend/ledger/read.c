@@ -86,6 +86,13 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     }
     status = read_whole(ledger, name, &head, wanted, version, body, err);
     if (status == ST_DAMAGED) {
+        struct error later;
+
+        /* The store may have gone back in time since the head was confirmed. */
+        if (ledger_head(ledger, name, &head, &later) == ST_FAILED && later.cause == CAUSE_REWOUND) {
+            *err = later;
+            return ST_FAILED;
+        }
         error_append(err,
                      ". Restore that object from a backup, or roll back to a sound version from: "
                      "tfledger history %s",

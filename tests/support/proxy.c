@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/http_client.h"
 #include "base/text.h"
 #include "tests/support/mock_http.h"
@@ -16,7 +17,8 @@ struct proxy {
     atomic_int sabotage;
     _Atomic(const char *) doomed_method;
     atomic_uint drops;
-    atomic_uint gets;
+    atomic_uint creates;
+    atomic_bool hidden[256]; /* By a hash of the path. */
     _Atomic int64_t delay_ms;
     atomic_uint puts;
     atomic_uint others;
@@ -67,14 +69,25 @@ static void replace_reply(struct mock_reply *reply, unsigned status, const char 
     mock_reply_set(reply, status, body);
 }
 
-static void lie(struct proxy *proxy, const struct mock_request *request, struct mock_reply *reply)
+/* Answers some creates without passing them on, since few lose a race by themselves. */
+static bool loses_create(struct proxy *proxy, const struct mock_request *request,
+                         struct mock_reply *reply)
 {
-    if (proxy->sabotage == SABOTAGE_CREATE && reply->status == 412) {
-        replace_reply(reply, 200, "");
-        http_headers_add(&reply->headers, "ETag", "\"0\"");
+    if (proxy->sabotage != SABOTAGE_CREATE || !text_equals(request->method, "PUT") ||
+        strstr(request->path, "/versions/") == NULL || ++proxy->creates % 10 != 0) {
+        return false;
     }
-    if (proxy->sabotage == SABOTAGE_GET && text_equals(request->method, "GET") &&
-        reply->status == 206 && proxy->gets++ % 4 == 0) {
+    replace_reply(reply, 200, "");
+    http_headers_add(&reply->headers, "ETag", "\"0\"");
+    return true;
+}
+
+/* Each object only once: a node takes one that stays absent for a rewind, and serves nothing. */
+static void hide_object(struct proxy *proxy, const struct mock_request *request,
+                        struct mock_reply *reply)
+{
+    if (proxy->sabotage == SABOTAGE_GET && reply->status == 206 &&
+        !atomic_exchange(&proxy->hidden[sha256_of(span_of(request->path)).bytes[0]], true)) {
         replace_reply(reply, 404, "<Error><Code>NoSuchKey</Code></Error>");
     }
 }
@@ -99,13 +112,16 @@ static void handle(void *self, const struct mock_request *request, struct mock_r
         clock_sleep_ms(&system_clock, proxy->delay_ms);
     }
     ++*(is_put ? &proxy->puts : &proxy->others);
+    if (loses_create(proxy, request, reply)) {
+        return;
+    }
     if (!forward(proxy, request, reply)) {
         replace_reply(reply, PROXY_NO_REPLY, "");
         return;
     }
     if (strstr(request->path, "/versions/") != NULL) {
         proxy->state_reads += !is_put && reply->status / 100 == 2;
-        lie(proxy, request, reply);
+        hide_object(proxy, request, reply);
     }
     const char *doomed = proxy->doomed_method;
     if (reply->status / 100 == 2 && text_equals(doomed, request->method) &&

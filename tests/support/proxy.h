@@ -12,7 +12,7 @@ enum {
 /* Lies about a state's versions, which give a node the answers of a broken store driver. */
 enum sabotage {
     SABOTAGE_NONE,
-    SABOTAGE_CREATE, /* A create that lost is reported as won. */
+    SABOTAGE_CREATE, /* Some creates are lost, and reported as won. */
     SABOTAGE_GET,    /* Some objects that exist are reported as absent. */
 };
 

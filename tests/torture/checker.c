@@ -168,8 +168,9 @@ static void check_status(struct check *check, const struct event *request)
 {
     int64_t status = request->status;
 
-    /* Its source may be in such a hole. */
-    if (status == 500 && request->kind == EVENT_ROLLBACK && rewind_during(check, request) != NULL) {
+    /* A rewind removes its objects and puts them back one at a time, and a request can meet such a
+     * hole as damage. */
+    if (status == 500 && rewind_during(check, request) != NULL) {
         return;
     }
     if (status == 404) {

@@ -21,7 +21,9 @@ struct job {
 
 static int64_t pick_node(const struct job *job)
 {
-    int64_t node = dice_between(job->dice, 0, CLUSTER_NODES - 1);
+    /* Where the nodes share no locks, a job must unlock on the node that it locked on. */
+    int64_t node = job->run->cluster.nodes_apart ? job->number % CLUSTER_NODES
+                                                 : dice_between(job->dice, 0, CLUSTER_NODES - 1);
 
     return proxy_has_route(job->run->cluster.nodes[node].front) ? node : (node + 1) % CLUSTER_NODES;
 }

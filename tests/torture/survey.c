@@ -101,6 +101,12 @@ enum status survey_take(struct run *run, struct error *err)
         return error_set(err, ST_FAILED, "Redis does not answer after the run");
     }
     SCOPED_FREE char *url = mem_printf("http://127.0.0.1:%d", cluster->nodes[0].port);
+    /* Nodes that a lying store has told of entries which it lacks take that for a rewind. */
+    if (cluster->nodes_apart) {
+        SCOPED(http_answer) answer = {0};
+
+        cluster_call(cluster, url, "POST", "/v1/store/accept", SPAN("{}"), &answer);
+    }
     for (int64_t state = 1; state <= RUN_STATES && status == ST_OK; state++) {
         struct page page = {run, url, .state = state};
 

@@ -26,7 +26,7 @@ survivors() {
 }
 
 sabotaged() {
-    "$TOOL" --sabotage "$1" --seconds 0 --faults 0 --operations 1500 --limit 30 --out "$OUT"
+    "$TOOL" --sabotage "$1" --seconds 0 --faults 0 --operations 1500 --limit 10 --out "$OUT"
 }
 
 @test "nothing is lost in 30 s of faults" {

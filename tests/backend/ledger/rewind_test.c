@@ -446,9 +446,32 @@ static void cycle_reads_the_witness_in_its_lock_calls(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, five_versions, site_teardown)
 
+/* A warm read probes the head and the number after it, and then fetches the body. */
+static void cut_before_the_body(void *self)
+{
+    struct site *site = self;
+
+    if (site->faults.store_calls < 2) {
+        site->faults.interrupt_at = "get";
+    } else {
+        move_tail(site, VERSIONS, 2, false);
+    }
+}
+
+static void a_cut_in_the_middle_of_a_read_is_not_taken_for_damage(void **state)
+{
+    struct site *site = *state;
+
+    write_versions(site, 1, 2, "kept");
+    site->faults =
+        (struct faults){.interrupt_at = "get", .interrupt = cut_before_the_body, .self = site};
+    assert_rewound(site, site_call(site, "GET", APP, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(a_cut_in_the_middle_of_a_read_is_not_taken_for_damage),
         TEST(warm_and_cold_nodes_refuse_a_cut_state),
         TEST(node_that_never_saw_the_lost_versions_refuses_too),
         TEST(state_that_is_wholly_gone_is_not_absent),
