@@ -1,4 +1,4 @@
-# `make` builds build/tfledger. docs/testing.md describes the other targets.
+# `make` builds build/tfledger. docs/internals/testing.md describes the other targets.
 
 VERSION := 0.1.0
 
@@ -141,7 +141,8 @@ deb:
 
 test-programs:
 	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS) $(INSTALL_TEST_NEEDS)
-	@scripts/install-tools tofu terraform minio garage weed valkey-server terraform-provider-random
+	@scripts/install-tools tofu terraform terragrunt minio garage weed valkey-server \
+		terraform-provider-random
 	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
 

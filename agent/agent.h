@@ -1,4 +1,5 @@
-/* The agent: claims plans and applies from a server, and runs them. docs/agent.md describes it. */
+/* The agent: claims plans and applies from a server, and runs them. docs/reference/agent.md
+ * describes it. */
 #pragma once
 
 #include "agent/options.h"

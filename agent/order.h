@@ -1,4 +1,4 @@
-/* A job as the server hands it to an agent. docs/runs.md says what each member means. */
+/* A job as the server hands it to an agent. docs/reference/runs.md says what each member means. */
 #pragma once
 
 #include "base/codec.h"

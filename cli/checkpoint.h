@@ -1,4 +1,4 @@
-/* The text that holds a store's heads. docs/integrity.md gives its form. */
+/* The text that holds a store's heads. docs/reference/integrity.md gives its form. */
 #pragma once
 
 #include "base/doc.h"

@@ -1,5 +1,5 @@
 # Example alerts for Prometheus. They assume that the scrape job is named tfledger.
-# docs/monitoring.md describes the metrics.
+# docs/reference/monitoring.md describes the metrics.
 groups:
   - name: tfledger
     rules:

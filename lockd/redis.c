@@ -192,8 +192,8 @@ static void redis_check_up(void *self, struct findings *findings)
         findings_add(findings, FINDING_OK, "redis.locks", NULL, "locks can be written and listed");
     } else {
         findings_add(findings, FINDING_FAILURE, "redis.locks",
-                     "docs/redis.md lists the commands and settings that locks need.", "%s",
-                     err.message);
+                     "docs/reference/redis.md lists the commands and settings that locks need.",
+                     "%s", err.message);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The files of an export. docs/migration-sources.md gives the layout. */
+/* The files of an export. docs/reference/migration-sources.md gives the layout. */
 #pragma once
 
 #include "backend/ledger/name.h"

@@ -1,4 +1,5 @@
-/* How much memory a node has, and how it shares that out. docs/operating.md gives the shares. */
+/* How much memory a node has, and how it shares that out. docs/guides/production.md gives the
+ * shares. */
 #pragma once
 
 #include "base/budget.h"

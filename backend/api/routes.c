@@ -163,7 +163,7 @@ enum status route_find(const struct api_options *options, const struct http_requ
     if (pattern == NULL) {
         return error_refuse(err, CAUSE_UNKNOWN_PATH,
                             "there is no such route. A state's address is /state/NAME, and "
-                            "docs/protocol.md lists the rest");
+                            "docs/reference/protocol.md lists the rest");
     }
     if (text_equals(pattern, "/state/{name}/lock") && text_equals(request->method, "GET")) {
         return error_refuse(err, CAUSE_BAD_NAME,

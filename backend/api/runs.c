@@ -20,7 +20,7 @@ enum status runs_check_on(struct exchange *exchange, struct error *err)
     }
     return error_refuse(err, CAUSE_UNKNOWN_PATH,
                         "remote runs are off on this server. To turn them on, start it with "
-                        "--runs, and start a `tfledger agent`; docs/runs.md says how");
+                        "--runs, and start a `tfledger agent`; docs/reference/runs.md says how");
 }
 
 /* The engine's `may` is what the status allows, whoever asks. This narrows it to the caller. */

@@ -1,4 +1,4 @@
-/* What a caller may do, and to which states. docs/access.md has the table of roles. */
+/* What a caller may do, and to which states. docs/reference/access.md has the table of roles. */
 #pragma once
 
 #include <stdbool.h>

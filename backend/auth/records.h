@@ -1,4 +1,5 @@
-/* The records of the journals of tokens, logins and sessions. docs/format.md gives the members. */
+/* The records of the journals of tokens, logins and sessions. docs/reference/format.md gives the
+ * members. */
 #pragma once
 
 #include "backend/ledger/records/authorship.h"

@@ -13,8 +13,8 @@ struct diff_options {
 };
 
 /* Gives the JSON text of the object `view` with "counts", "changes" and "truncated" added, as
- * docs/diff.md has them. It can be larger than both states, so it is compressed as it is made. Both
- * sides must be split. Fails as budget_reserve does. */
+ * docs/reference/diff.md has them. It can be larger than both states, so it is compressed as it is
+ * made. Both sides must be split. Fails as budget_reserve does. */
 enum status diff_write(const struct side *before, const struct side *after,
                        const struct diff_options *options, json_t *view, struct body **reply,
                        struct error *err);

@@ -1,6 +1,6 @@
 /* The index behind history's counts, blame, search and audit. It is only a cache of the store, and
- * each query first brings what it needs up to date. Safe from any thread. docs/audit.md says what
- * it holds and costs. */
+ * each query first brings what it needs up to date. Safe from any thread. docs/reference/audit.md
+ * says what it holds and costs. */
 #pragma once
 
 #include "backend/insight/index/db.h"

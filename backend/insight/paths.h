@@ -16,8 +16,8 @@ enum {
     PATHS_MAX = 1000
 };
 
-/* Sets "attributes", "metadata", "tainted" and "truncated" in `view`, as docs/diff.md gives them.
- * `before` and `after` are the row's items, parsed; NULL where it has none. */
+/* Sets "attributes", "metadata", "tainted" and "truncated" in `view`, as docs/reference/diff.md
+ * gives them. `before` and `after` are the row's items, parsed; NULL where it has none. */
 void paths_describe(const struct delta_row *row, const struct tree_node *before,
                     const struct tree_node *after, enum diff_show show, struct secrets *secrets,
                     json_t *view);

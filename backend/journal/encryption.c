@@ -40,7 +40,7 @@ enum status encryption_read(struct store *store, const struct keys *keys,
     if (!keys_advance(keys, &note->key)) {
         return error_refuse(err, CAUSE_KEY_MISSING,
                             "%s is encrypted with key %s, %s; if it is lost, see "
-                            "docs/encryption.md",
+                            "docs/reference/encryption.md",
                             store_location(store), note->key.text,
                             keys == NULL ? "and no key file was given. Start with --key-file and "
                                            "the file that holds that key"

@@ -1,4 +1,4 @@
-/* One entry of a journal, and its bytes in the store. docs/format.md gives the format. */
+/* One entry of a journal, and its bytes in the store. docs/reference/format.md gives the format. */
 #pragma once
 
 #include <stdbool.h>

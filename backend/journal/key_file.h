@@ -1,5 +1,5 @@
-/* The key file. docs/encryption.md gives its form. No message shows a part of a line, and keys are
- * wiped from memory when they are released. */
+/* The key file. docs/reference/encryption.md gives its form. No message shows a part of a line, and
+ * keys are wiped from memory when they are released. */
 #pragma once
 
 #include "backend/journal/cipher.h"

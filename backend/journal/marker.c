@@ -83,7 +83,7 @@ static enum status parse_marker(struct span text, enum marker_use use, struct ma
         return error_set(err, ST_DAMAGED,
                          MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
                                     "remove it, and run `tfledger serve --create`. For an "
-                                    "encrypted store, see docs/encryption.md first");
+                                    "encrypted store, see docs/reference/encryption.md first");
     }
     if (use != MARKER_COPY && check_whole(fields, err) != ST_OK) {
         return ST_FAILED;
@@ -99,10 +99,11 @@ static enum status check_second_create(struct store *store, struct span marker, 
     enum status status = store_create(store, MARKER_KEY, marker, err);
 
     if (status == ST_OK) {
-        return error_set(err, ST_FAILED,
-                         "it ignores conditional writes (If-None-Match: *) and let a second create "
-                         "overwrite an object, so two writers could lose a version. Use a store "
-                         "that honours them, such as AWS S3 or MinIO: see docs/stores.md");
+        return error_set(
+            err, ST_FAILED,
+            "it ignores conditional writes (If-None-Match: *) and let a second create "
+            "overwrite an object, so two writers could lose a version. Use a store "
+            "that honours them, such as AWS S3 or MinIO: see docs/reference/stores.md");
     }
     return status == ST_EXISTS ? ST_OK : error_wrap(err, status, "try a conditional write");
 }

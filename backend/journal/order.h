@@ -1,5 +1,5 @@
 /* The entries that order bodies removed: what each covers, and which of them may be unfinished.
- * docs/format.md gives the format. */
+ * docs/reference/format.md gives the format. */
 #pragma once
 
 #include "backend/journal/journal.h"

@@ -1,5 +1,5 @@
-/* What an entry's seal guards, and how its body is stored under it. docs/format.md gives the
- * format. */
+/* What an entry's seal guards, and how its body is stored under it. docs/reference/format.md gives
+ * the format. */
 #pragma once
 
 #include "backend/journal/keys.h"

@@ -47,7 +47,7 @@ static const struct fault forged = {
     "forged", "No node uses it. Find out who can write to the store. If it took the place of an "
               "entry, restore that from a backup; if it is a state's newest version, `tfledger "
               "rollback` to a sound one. If a node of an earlier release was left running and "
-              "wrote it, accept it instead, as docs/encryption.md says."};
+              "wrote it, accept it instead, as docs/reference/encryption.md says."};
 static const struct fault mac_key_missing = {
     "key_missing", "Nothing shows who wrote its record. Verify again with that key."};
 static const struct fault unrecorded = {

@@ -1,5 +1,5 @@
 /* What a webhook says. A notice is a JSON object, made only of listed members of records and locks,
- * so that it never holds a value from a state. docs/monitoring.md gives the members. */
+ * so that it never holds a value from a state. docs/reference/monitoring.md gives the members. */
 #pragma once
 
 #include "backend/ledger/observe.h"

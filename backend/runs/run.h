@@ -1,5 +1,6 @@
-/* A run, and the records of a workspace's three journals of runs. docs/format.md gives the members.
- * The structs are plain values that borrow from the JSON that they were decoded from. */
+/* A run, and the records of a workspace's three journals of runs. docs/reference/format.md gives
+ * the members. The structs are plain values that borrow from the JSON that they were decoded from.
+ */
 #pragma once
 
 #include "backend/ledger/records/authorship.h"

@@ -7,7 +7,8 @@
     "Allow s3:GetObject, s3:PutObject and s3:ListBucket on the store's prefix; on files, run as "  \
     "the folder's owner."
 #define MOVE                                                                                       \
-    "Use a store that honours conditional writes, such as AWS S3 or MinIO: see docs/stores.md."
+    "Use a store that honours conditional writes, such as AWS S3 or MinIO: see "                   \
+    "docs/reference/stores.md."
 
 enum {
     WRITERS = 16,

@@ -1,4 +1,4 @@
-/* The records of the journal system/workspaces. docs/format.md gives the members. */
+/* The records of the journal system/workspaces. docs/reference/format.md gives the members. */
 #pragma once
 
 #include "backend/ledger/records/authorship.h"

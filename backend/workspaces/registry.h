@@ -1,6 +1,6 @@
 /* The journal system/workspaces, and a node's cache of what it adds up to: one row a workspace.
- * docs/format.md gives the entries. A row is {settings, created_by, created_at, variables_at,
- * settled_at, imported}. */
+ * docs/reference/format.md gives the entries. A row is {settings, created_by, created_at,
+ * variables_at, settled_at, imported}. */
 #pragma once
 
 #include "backend/journal/entry.h"

@@ -7,7 +7,7 @@
     "0 done, 1 refused or a check failed, 2 wrong usage,\n"                                        \
     "3 the server or the store could not be reached."
 #define HELP_DOCS                                                                                  \
-    "Pages such as docs/operating.md are in the source, and are installed in\n"                    \
+    "Pages such as docs/guides/production.md are in the source, and are installed in\n"            \
     "/usr/share/doc/tfledger/ or PREFIX/share/doc/tfledger/."
 
 /* The name, the operands and the flags that are required. */

@@ -88,7 +88,7 @@ const struct command command_migrate = {
     .operands = "SOURCE",
     .summary = "Bring every state of a folder, a bucket or a service in, with its history",
     .details = "Bytes, lineage, serial and times are kept. It can be interrupted, and run again to "
-               "bring only what is new. docs/migrating.md lists the kinds of SOURCE.",
+               "bring only what is new. docs/reference/migration.md lists the kinds of SOURCE.",
     .example = "tfledger migrate s3://old-states/teams --prefix legacy --dry-run",
     .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file, &flag_key_prefix,
               &flag_lock_address, &flag_lock_method, &flag_unlock_address, &flag_unlock_method,

@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 #define NOT_ALLOWED                                                                                \
-    "its ACL denies a command or key that locks need; give the user the rules in docs/redis.md"
+    "its ACL denies a command or key that locks need; give the user the rules in "                 \
+    "docs/reference/redis.md"
 
 /* Looked for anywhere in an error, since some releases wrap what a script met. */
 static const struct known_error {
@@ -96,7 +97,7 @@ static enum status explain_error(const redisReply *reply, const char *otherwise,
     text_add_printable(&quoted, span_slice(span_of(reply->str), 0, len));
     return error_set(err, ST_FAILED,
                      "it answered \"%.300s\"; locks need Redis 6 or later, or Valkey, with the "
-                     "commands in docs/redis.md",
+                     "commands in docs/reference/redis.md",
                      buf_text(&quoted));
 }
 

@@ -1,5 +1,5 @@
 /* bench_tool [PART...]: measures, and prints a Markdown table. Exits with 1 if a target is missed.
- * docs/performance.md gives the method. */
+ * docs/internals/performance.md gives the method. */
 #include <err.h>
 #include <stdio.h>
 

@@ -118,7 +118,7 @@ static void every_command_has_help_and_is_in_the_manual(void **state)
     struct error err;
 
     (void)state;
-    assert_int_equal(file_read("docs/commands.md", 1 << 20, &manual, &err), ST_OK);
+    assert_int_equal(file_read("docs/reference/commands.md", 1 << 20, &manual, &err), ST_OK);
     for (const struct command *const *row = commands; *row != NULL; row++) {
         const struct command *command = *row;
         SCOPED(buf) help = {0};

@@ -93,7 +93,7 @@ markers_found() {
     assert_equal "$(post_state app 1)" 200
     tfledger key new keys
     store_object "$FIRST" >object.zst
-    sed -n '/^\/\/ decrypt.js/,/^`/p' "$ROOT/docs/format.md" | sed '$d' >decrypt.js
+    sed -n '/^\/\/ decrypt.js/,/^`/p' "$ROOT/docs/reference/format.md" | sed '$d' >decrypt.js
 
     node decrypt.js keys object.zst | zstd -d | cmp - <(state_json 1)
     run -1 zstd -d object.zst

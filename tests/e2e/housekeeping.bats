@@ -115,7 +115,7 @@ has_metric() {
     sed -nE 's/^(tfledger_[a-z_]+).*/\1/p' scrape | sort -u >served
     grep -oE 'tfledger_[a-z_]+' "$ROOT/config/alerts.yml" | sort -u >alerted
     assert_equal "$(comm -13 served alerted)" ""
-    assert_equal "$(sed -nE 's/^\| .(tfledger_[a-z_]+).*/\1/p' "$ROOT/docs/monitoring.md" | sort)" \
+    assert_equal "$(sed -nE 's/^\| .(tfledger_[a-z_]+).*/\1/p' "$ROOT/docs/reference/monitoring.md" | sort)" \
         "$(awk '$2 == "TYPE" { print $3 }' scrape | sort)"
 
     service_kill "$WORK/redis"

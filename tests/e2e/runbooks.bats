@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The commands of docs/recovery.md, taken from the page. Each test runs every block of one section.
+# The commands of docs/guides/recovery.md, taken from the page. Each test runs every block of one section.
 # for-each: CLIENT=tofu,terraform
 
 load support/e2e
@@ -18,7 +18,7 @@ runbook_open() {
         /^ *```$/ { file = "" }
         file { print > file }
         inside && /^ *```sh$/ { file = "blocks/" ++count }
-    ' "$ROOT/docs/recovery.md"
+    ' "$ROOT/docs/guides/recovery.md"
     cp -r blocks unused
 }
 

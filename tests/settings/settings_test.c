@@ -285,7 +285,7 @@ static void manual_gives_every_setting_with_its_default(void **state)
     struct fixture *fx = *state;
     SCOPED(buf) manual = {0};
 
-    assert_int_equal(file_read("docs/settings.md", 1 << 20, &manual, &fx->err), ST_OK);
+    assert_int_equal(file_read("docs/reference/settings.md", 1 << 20, &manual, &fx->err), ST_OK);
     for (size_t i = 0; i < settings_count; i++) {
         SCOPED(buf) row = {0};
 

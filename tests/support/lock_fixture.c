@@ -215,7 +215,7 @@ void redis_add_documented_user(const struct service *server, const char *passwor
     const char *words[32] = {0};
     struct error err;
 
-    assert_int_equal(file_read("docs/redis.md", SIZE_MAX, &page, &err), ST_OK);
+    assert_int_equal(file_read("docs/reference/redis.md", SIZE_MAX, &page, &err), ST_OK);
     char *line = mem_check(strstr(buf_text(&page), "ACL SETUSER tfledger "));
     line[strcspn(line, "\n")] = '\0';
     for (size_t i = 0; line != NULL && i + 1 < COUNT_OF(words); i++) {

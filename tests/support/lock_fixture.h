@@ -68,7 +68,7 @@ void redis_await(const struct service *server, const char *password, const char 
 #define REDIS_DO(server, ...)                                                                      \
     assert_string_equal(redis_ask(server, NULL, REDIS_WORDS(__VA_ARGS__)), "OK ")
 
-/* Makes the user "tfledger" by the very line in docs/redis.md. */
+/* Makes the user "tfledger" by the very line in docs/reference/redis.md. */
 void redis_add_documented_user(const struct service *server, const char *password);
 
 #define WAIT_UNTIL(condition)                                                                      \

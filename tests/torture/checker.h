@@ -1,4 +1,5 @@
-/* Judges a history. It knows nothing of how the server works. docs/torture.md gives the rules. */
+/* Judges a history. It knows nothing of how the server works. docs/internals/torture.md gives the
+ * rules. */
 #pragma once
 
 #include "tests/torture/history.h"

@@ -6,7 +6,8 @@
 #include "base/text.h"
 
 static const char usage[] =
-    "usage: torture_tool [OPTION VALUE]...   from the project's root; see docs/torture.md\n"
+    "usage: torture_tool [OPTION VALUE]...   from the project's root; see "
+    "docs/internals/torture.md\n"
     "  --seed N               for every choice of clients and faults (random)\n"
     "  --seconds N            run at least this long (30)\n"
     "  --operations N         and until this many requests (2000)\n"

@@ -1,4 +1,5 @@
-/* Runs clients against a cluster under faults, and checks their history. See docs/torture.md. */
+/* Runs clients against a cluster under faults, and checks their history. See
+ * docs/internals/torture.md. */
 #include <err.h>
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* A [rule] section: the grants that a JWT's claims earn. docs/oidc.md has the syntax. */
+/* A [rule] section: the grants that a JWT's claims earn. docs/reference/oidc.md has the syntax. */
 #pragma once
 
 #include "backend/auth/grant.h"

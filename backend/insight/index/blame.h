@@ -1,4 +1,4 @@
-/* What each version of a state changed. docs/audit.md describes the JSON. */
+/* What each version of a state changed. docs/reference/audit.md describes the JSON. */
 #pragma once
 
 #include "backend/insight/index.h"

@@ -1,4 +1,5 @@
-/* Finding resources in the newest version of every state. docs/audit.md describes the JSON. */
+/* Finding resources in the newest version of every state. docs/reference/audit.md describes the
+ * JSON. */
 #pragma once
 
 #include "backend/insight/index.h"

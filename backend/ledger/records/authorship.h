@@ -1,5 +1,5 @@
-/* What most records say of who made them. docs/format.md and docs/protocol.md give the members of
- * the records in this folder. */
+/* What most records say of who made them. docs/reference/format.md and docs/reference/protocol.md
+ * give the members of the records in this folder. */
 #pragma once
 
 #include "backend/journal/kinds.h"

@@ -1,5 +1,5 @@
-/* The table of writes in docs/protocol.md, from the first row that needs the ledger. Pure functions
- * of the writer, the content, the head and the lock. */
+/* The table of writes in docs/reference/protocol.md, from the first row that needs the ledger. Pure
+ * functions of the writer, the content, the head and the lock. */
 #pragma once
 
 #include "backend/ledger/content.h"

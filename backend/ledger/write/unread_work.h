@@ -1,6 +1,6 @@
 /* The rule for writers without a lock of their own: they send no lock's ID, or share a lock with
  * all who have their credential. Who they are cannot tell them from a stale client, so their
- * content does. docs/protocol.md gives the rule. */
+ * content does. docs/reference/protocol.md gives the rule. */
 #pragma once
 
 #include "backend/ledger/write/rules.h"

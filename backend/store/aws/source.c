@@ -169,9 +169,10 @@ enum status aws_source_choose(struct aws_source *source, const struct aws_config
             return status;
         }
     }
-    return error_set(err, ST_INVALID,
-                     "no AWS credentials were found; set AWS_ACCESS_KEY_ID and "
-                     "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or see docs/stores.md for roles");
+    return error_set(
+        err, ST_INVALID,
+        "no AWS credentials were found; set AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or see docs/reference/stores.md for roles");
 }
 
 void aws_source_release(struct aws_source *source)

@@ -143,7 +143,7 @@ static void add_advice(enum error_class class, const struct s3_reply *reply,
                             "create it",
         [ERROR_NO_CONDITIONS] = "this store rejects conditional writes, which keep writers from "
                                 "overwriting each other, or the encryption that was asked for; "
-                                "see docs/stores.md for stores that work",
+                                "see docs/reference/stores.md for stores that work",
         [ERROR_ARCHIVED] = "the object was archived; restore it, and remove the rule that "
                            "archives it",
         [ERROR_FULL] = "the store is full; add space or raise the bucket's quota",

@@ -221,7 +221,7 @@ static bool manual_accepts(const char *secret, const char *timestamp, const char
     pid_t child = 0;
     int status = 0;
 
-    assert_int_equal(file_read("docs/monitoring.md", 1 << 20, &page, &err), ST_OK);
+    assert_int_equal(file_read("docs/reference/monitoring.md", 1 << 20, &page, &err), ST_OK);
     char *block = mem_check(strstr(mem_check(strstr(page.data, "# Check a signature")), "```sh\n"));
     block += strlen("```sh\n");
     *(char *)mem_check(strstr(block, "```")) = '\0';

@@ -110,7 +110,8 @@ static void wrong_set_up_is_named(void **state)
     expect_failure(fx, "s3://tfstate", "certificate is not trusted");
 }
 
-/* Swaps the root's keys for a session that may do no more than docs/stores.md asks for. */
+/* Swaps the root's keys for a session that may do no more than docs/reference/stores.md asks for.
+ */
 static void assume_role(struct fixture *fx)
 {
     static const struct sigv4_parameter fields[] = {

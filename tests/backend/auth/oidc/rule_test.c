@@ -90,7 +90,7 @@ static void examples_in_the_manual_grant_what_they_say(void **state)
     SCOPED(buf) manual = {0};
     SCOPED(buf) examples = {0};
 
-    assert_int_equal(file_read("docs/oidc.md", 1 << 20, &manual, &fx->err), ST_OK);
+    assert_int_equal(file_read("docs/reference/oidc.md", 1 << 20, &manual, &fx->err), ST_OK);
     for (const char *at = strstr(manual.data, "```ini"); at != NULL; at = strstr(at, "```ini")) {
         at += strlen("```ini");
         SCOPED_FREE char *block = span_dup((struct span){at, strcspn(at, "`")});
