@@ -6,10 +6,31 @@
 
 const struct command *const commands[] = {
 #define X(id) &command_##id,
-    COMMANDS(X)
+    COMMANDS(COMMANDS_SKIP_TASK, X)
 #undef X
         NULL,
 };
+
+const char *command_heading(const struct command *command)
+{
+    static const struct {
+        const char *task;
+        const struct command *command;
+    } rows[] = {
+#define TASK(title) {.task = (title)},
+#define X(id) {.command = &command_##id},
+        COMMANDS(TASK, X)
+#undef X
+#undef TASK
+    };
+
+    for (size_t i = 1; i < COUNT_OF(rows); i++) {
+        if (rows[i].command == command) {
+            return rows[i - 1].task;
+        }
+    }
+    return NULL;
+}
 
 const struct flag flag_dry_run = {"dry-run", .help = "Show what would be done, and change nothing"};
 const struct flag flag_force = {

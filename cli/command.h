@@ -47,39 +47,52 @@ struct command {
     enum status (*run)(struct invocation *in, struct error *err);
 };
 
-/* In the order of help. */
-#define COMMANDS(X)                                                                                \
+/* In the order of help: each under the task that it serves, and the everyday ones first. */
+#define COMMANDS(TASK, X)                                                                          \
+    TASK("Getting started")                                                                        \
     X(serve)                                                                                       \
-    X(init)                                                                                        \
-    X(lockd)                                                                                       \
-    X(agent)                                                                                       \
-    X(key_new)                                                                                     \
-    X(rekey)                                                                                       \
     X(backend)                                                                                     \
     X(env)                                                                                         \
+    X(whoami)                                                                                      \
+    TASK("Looking at states")                                                                      \
     X(list)                                                                                        \
     X(history)                                                                                     \
+    X(diff)                                                                                        \
+    X(show)                                                                                        \
     X(blame)                                                                                       \
     X(search)                                                                                      \
     X(audit)                                                                                       \
-    X(show)                                                                                        \
-    X(diff)                                                                                        \
+    X(events)                                                                                      \
     X(check)                                                                                       \
+    TASK("Undoing a change")                                                                       \
     X(undo)                                                                                        \
-    X(restore)                                                                                     \
     X(rollback)                                                                                    \
-    X(delete)                                                                                      \
-    X(purge)                                                                                       \
-    X(prune)                                                                                       \
-    X(pin)                                                                                         \
-    X(unpin)                                                                                       \
-    X(refusals)                                                                                    \
+    X(restore)                                                                                     \
+    TASK("Refused writes")                                                                         \
     X(why)                                                                                         \
+    X(refusals)                                                                                    \
     X(adopt)                                                                                       \
+    TASK("Locks")                                                                                  \
     X(locks)                                                                                       \
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
-    X(events)                                                                                      \
+    TASK("Access")                                                                                 \
+    X(token_create)                                                                                \
+    X(token_list)                                                                                  \
+    X(token_revoke)                                                                                \
+    X(login_list)                                                                                  \
+    X(login_revoke)                                                                                \
+    TASK("Moving in and out")                                                                      \
+    X(import)                                                                                      \
+    X(migrate)                                                                                     \
+    X(export)                                                                                      \
+    TASK("Workspaces")                                                                             \
+    X(workspace_list)                                                                              \
+    X(workspace_show)                                                                              \
+    X(workspace_set)                                                                               \
+    X(workspace_purge)                                                                             \
+    X(workspace_accept)                                                                            \
+    TASK("Remote runs")                                                                            \
     X(runs)                                                                                        \
     X(run_show)                                                                                    \
     X(run_start)                                                                                   \
@@ -87,32 +100,34 @@ struct command {
     X(run_discard)                                                                                 \
     X(run_cancel)                                                                                  \
     X(run_purge)                                                                                   \
-    X(workspace_list)                                                                              \
-    X(workspace_show)                                                                              \
-    X(workspace_set)                                                                               \
-    X(workspace_accept)                                                                            \
-    X(workspace_purge)                                                                             \
-    X(import)                                                                                      \
-    X(migrate)                                                                                     \
-    X(export)                                                                                      \
-    X(store_accept)                                                                                \
+    X(agent)                                                                                       \
+    TASK("Removing content")                                                                       \
+    X(delete)                                                                                      \
+    X(purge)                                                                                       \
+    X(prune)                                                                                       \
+    X(pin)                                                                                         \
+    X(unpin)                                                                                       \
+    TASK("Operating a server")                                                                     \
+    X(init)                                                                                        \
+    X(doctor)                                                                                      \
     X(verify)                                                                                      \
     X(checkpoint)                                                                                  \
-    X(doctor)                                                                                      \
-    X(completion)                                                                                  \
-    X(token_create)                                                                                \
-    X(token_list)                                                                                  \
-    X(token_revoke)                                                                                \
-    X(login_list)                                                                                  \
-    X(login_revoke)                                                                                \
-    X(whoami)
+    X(store_accept)                                                                                \
+    X(key_new)                                                                                     \
+    X(rekey)                                                                                       \
+    X(lockd)                                                                                       \
+    X(completion)
 
+#define COMMANDS_SKIP_TASK(title)
 #define X(id) extern const struct command command_##id;
-COMMANDS(X)
+COMMANDS(COMMANDS_SKIP_TASK, X)
 #undef X
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+
+/* The title of the task whose first command this is. NULL for any other command. */
+const char *command_heading(const struct command *command);
 
 /* One run of a command. */
 struct invocation {

@@ -52,15 +52,18 @@ void help_add_synopsis(struct buf *out, const struct command *command)
 void help_add_overview(struct buf *out)
 {
     buf_add_text(out, "tfledger is a state server for Terraform and OpenTofu.\n\n"
-                      "Usage: tfledger COMMAND [ARGUMENTS] [FLAGS]\n\nCommands:\n");
+                      "Usage: tfledger COMMAND [ARGUMENTS] [FLAGS]\n");
     for (const struct command *const *row = commands; *row != NULL; row++) {
         SCOPED(buf) synopsis = {0};
 
+        if (command_heading(*row) != NULL) {
+            buf_printf(out, "\n%s:\n", command_heading(*row));
+        }
         help_add_synopsis(&synopsis, *row);
         add_entry(out, synopsis.data, (*row)->summary);
     }
-    buf_add_text(out, "\n`tfledger COMMAND --help` tells more; `tfledger --version` names the "
-                      "release.\n"
+    buf_add_text(out, "\n`tfledger COMMAND --help` shows a command's flags and an example.\n"
+                      "`tfledger --version` prints the release.\n"
                       "Exit codes: " HELP_EXIT_CODES "\n" HELP_DOCS "\n");
 }
 

@@ -130,7 +130,7 @@ static void add_files(struct buf *out)
     add_entry(out, "/var/lib/tfledger/", "The store and the admin token of tfledger.service.");
 }
 
-void manual_add(struct buf *out, const struct command *const *table)
+void manual_add(struct buf *out)
 {
     buf_add_text(out, ".TH TFLEDGER 1 \"\" \"tfledger " TFLEDGER_VERSION "\"\n.nh\n.ad l\n"
                       ".SH NAME\ntfledger \\- a state server for Terraform and OpenTofu\n"
@@ -138,9 +138,11 @@ void manual_add(struct buf *out, const struct command *const *table)
     add_line(out, 'R',
              "tfledger serves the http backend, and keeps every version of every state on S3 or "
              "on files. Each command takes --help, and `tfledger --version` names the release.");
-    buf_add_text(out, ".SH COMMANDS\n");
-    for (; *table != NULL; table++) {
-        add_command(out, *table);
+    for (const struct command *const *row = commands; *row != NULL; row++) {
+        if (command_heading(*row) != NULL) {
+            buf_printf(out, ".SH \"COMMANDS: %s\"\n", command_heading(*row));
+        }
+        add_command(out, *row);
     }
     buf_add_text(out, ".SH SETTINGS\n");
     add_line(out, 'R',

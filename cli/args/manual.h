@@ -1,6 +1,6 @@
-/* The man page, drawn from the settings and from a table of commands that ends with NULL. */
+/* The man page, drawn from the tables of commands and settings. */
 #pragma once
 
-#include "cli/command.h"
+#include "base/buf.h"
 
-void manual_add(struct buf *out, const struct command *const *table);
+void manual_add(struct buf *out);

@@ -12,7 +12,7 @@ static enum status run_completion(struct invocation *in, struct error *err)
     } else if (text_equals(kind, "zsh")) {
         completion_add_zsh(&in->out, commands);
     } else if (text_equals(kind, "man")) {
-        manual_add(&in->out, commands);
+        manual_add(&in->out);
     } else {
         return error_set(err, ST_INVALID, "completion takes bash, zsh or man, not \"%s\"", kind);
     }

@@ -61,6 +61,7 @@ assert_completes() {
     for name in $(tfledger serve --help | grep -oE '^  (--[a-z0-9-]+|TFLEDGER_\w+)'); do
         assert_contains "$page" "$name"
     done
+    assert_contains "$page" $'Undoing a change\n   tfledger undo'
     assert_contains "$page" ' ~/.local/share/tfledger/store'
 }
 
