@@ -98,7 +98,7 @@ SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 
 .PHONY: all run run-s3 run-tls test test-programs torture bench fuzz lint format clean FORCE
 .PHONY: install uninstall deb
-.PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page
+.PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page lint-docs
 .SECONDARY:
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules
@@ -142,7 +142,7 @@ deb:
 test-programs:
 	@scripts/install-packages $(BUILD_NEEDS) $(TEST_NEEDS) $(INSTALL_TEST_NEEDS)
 	@scripts/install-tools tofu terraform terragrunt minio garage weed valkey-server \
-		terraform-provider-random
+		terraform-provider-random lychee
 	@scripts/install-promtool
 	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 FORCE $$(scripts/test --programs $(ONLY))
 
@@ -171,7 +171,7 @@ lint:
 	@$(MAKE) -s -k $(SUBMAKE_FLAGS) --output-sync QUIET=1 lint-all
 	@echo "Lint found nothing."
 
-lint-all: lint-shell lint-format lint-layers lint-page lint-gcc lint-clang
+lint-all: lint-docs lint-shell lint-format lint-layers lint-page lint-gcc lint-clang
 lint-gcc: $(GCC_OUT)/tfledger $(ALL_SOURCES:%.c=$(GCC_OUT)/%.o)
 lint-clang: $(ALL_SOURCES:%.c=build/tidy/%.ok)
 
@@ -180,6 +180,10 @@ lint-format:
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
+
+lint-docs:
+	@scripts/install-tools lychee
+	@scripts/check-docs
 
 lint-page: node_modules/.package-lock.json
 	@node_modules/.bin/eslint --max-warnings 0 $(PAGE_CHECKED)

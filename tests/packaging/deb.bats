@@ -6,7 +6,7 @@ load ../e2e/support/e2e
 load support/installed
 
 setup_file() {
-    require_program dpkg-shlibdeps systemd-sysusers
+    require_program dpkg-shlibdeps systemd-sysusers lychee
     make -s -C "$ROOT" deb "DEB_DIR=$BATS_FILE_TMPDIR"
 }
 
@@ -77,14 +77,16 @@ data_digest() {
     assert_contains "$output" "is not a tfledger store"
 }
 
-@test "the package names its libraries, and has each page that the program points at" {
+@test "the package names its libraries, and has the whole manual with working links" {
     local page pages
     assert_contains "$(dpkg-deb --field "$PACKAGE" Depends)" libmicrohttpd
     assert_equal "$(dpkg-deb --contents "$PACKAGE" | grep -vc ' root/root ')" 0
     assert_equal "$(scratch_dpkg --verify tfledger)" ''
-    pages=$(grep -aoE 'docs/[a-z-]+\.md' "$SYSTEM/usr/bin/tfledger" | sort -u)
+    pages=$(grep -aoE 'docs/[a-z/-]+\.md' "$SYSTEM/usr/bin/tfledger" | sort -u)
     for page in ${pages:?} copyright; do
         [[ -s $SYSTEM/usr/share/doc/tfledger/$page ]] || fail "$page is not installed"
     done
+    diff -r "$ROOT/docs" "$SYSTEM/usr/share/doc/tfledger/docs"
+    "$ROOT/scripts/check-docs" "$SYSTEM/usr/share/doc/tfledger"
     assert_contains "$(MANPATH=$SYSTEM/usr/share/man man -P cat tfledger)" "tfledger rollback"
 }
