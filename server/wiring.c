@@ -30,7 +30,7 @@ void wiring_release(struct wiring *wiring)
     if (wiring->store != NULL && store_is_idle) {
         store_free(wiring->store);
     }
-    certificates_release(&wiring->certificates);
+    json_decref(wiring->certificates);
     free(wiring->store_identity);
     oidc_free(wiring->oidc);
     keys_free(store_is_idle ? wiring->keys : NULL);
@@ -310,21 +310,26 @@ enum status wiring_load_certificates(struct wiring *wiring, const struct setting
 {
     const struct section *section = NULL;
 
+    wiring->certificates = json_object();
     while ((section = section_next(settings, "certificate", section)) != NULL) {
-        const char *name = section_value(section, "common_name")->text;
+        const char *common_name = section_value(section, "common_name")->text;
+        const char *name = common_name != NULL ? common_name : section->name;
         const struct section_entry *grant = NULL;
+        SCOPED(grants) grants = {0};
 
         if (settings->tls_client_ca.text == NULL) {
             error_format(err, CAUSE_NONE,
                          "no client is asked for a certificate. Set tls_client_ca");
             return section_blame(section, NULL, err);
         }
+        /* Several sections may have the same common name. */
+        grants_add_list(&grants, json_object_get(wiring->certificates, name), err);
         while ((grant = section_entry_next(section, "grant", grant)) != NULL) {
-            if (certificates_grant(&wiring->certificates, name != NULL ? name : section->name,
-                                   grant->value.text, err) != ST_OK) {
+            if (grants_add(&grants, grant->value.text, err) != ST_OK) {
                 return section_blame(section, &grant->value, err);
             }
         }
+        json_object_set_new_nocheck(wiring->certificates, name, grants_describe(&grants));
     }
     return ST_OK;
 }
@@ -402,7 +407,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     };
     options.auth = (struct auth_options){
         .admin_token = admin_token,
-        .certificate = certificates_verifier(&wiring->certificates),
+        .certificates = wiring->certificates,
         .jwt = wiring->oidc == NULL ? (struct jwt_verifier){0} : oidc_verifier(wiring->oidc),
         .grace_ms = settings->expiry_grace.number,
         .session_ms = settings->session_lifetime.number,

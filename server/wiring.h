@@ -1,7 +1,6 @@
 /* Opens the drivers that the settings name, and builds the ledger and the routes on them. */
 #pragma once
 
-#include "backend/auth/certificates.h"
 #include "backend/auth/oidc/oidc.h"
 #include "backend/journal/marker.h"
 #include "server/memory.h"
@@ -19,8 +18,8 @@ struct wiring {
     struct marker marker;
     char *store_identity; /* The marker's id, which copies share, and the store's place. */
     struct locks *locks;
-    struct metrics *metrics; /* Borrowed. May be NULL. */
-    struct certificates certificates;
+    struct metrics *metrics;     /* Borrowed. May be NULL. */
+    json_t *certificates;        /* Lists of grants by common name. */
     struct oidc *oidc;           /* NULL: no JWT is accepted. */
     struct memory_shares memory; /* Zeroed, as for a command: no limit, and no cache. */
     struct node node;

@@ -5,7 +5,7 @@
 
 enum status session_begin(struct exchange *exchange, const char *replaced_ticket, struct error *err)
 {
-    struct sessions *sessions = auth_sessions(exchange->options->auth);
+    struct auth *auth = exchange->options->auth;
     SCOPED(buf) ticket = {0};
 
     if (exchange->caller.kind == CALLER_ANONYMOUS) {
@@ -15,14 +15,14 @@ enum status session_begin(struct exchange *exchange, const char *replaced_ticket
         return caller_refuse_to_mint(err);
     }
     enum status status =
-        sessions_start(sessions, &exchange->caller, exchange->request->address, &ticket, err);
+        sessions_start(auth, &exchange->caller, exchange->request->address, &ticket, err);
     /* The browser is about to lose that ticket, and could then never sign a copy of it out. */
     if (status == ST_OK && replaced_ticket != NULL) {
-        status = sessions_end(sessions, replaced_ticket, exchange->request->address, err);
+        status = sessions_end(auth, replaced_ticket, exchange->request->address, err);
     }
     if (status == ST_OK) {
         browser_set_cookie(exchange, &session_cookie, buf_text(&ticket),
-                           sessions_time_left_ms(sessions, &exchange->caller));
+                           sessions_time_left_ms(auth, &exchange->caller));
     }
     return status;
 }
@@ -62,8 +62,8 @@ enum status session_delete(struct exchange *exchange, struct error *err)
                             "Tfledger-Page: 1. Send that too");
     }
     enum status status = ticket == NULL ? ST_OK
-                                        : sessions_end(auth_sessions(exchange->options->auth),
-                                                       ticket, exchange->request->address, err);
+                                        : sessions_end(exchange->options->auth, ticket,
+                                                       exchange->request->address, err);
     if (status != ST_OK) {
         access_hide_fault(exchange, &(struct credentials){.ticket = ticket}, status, err);
         return status;

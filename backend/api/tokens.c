@@ -47,7 +47,7 @@ enum status token_create(struct exchange *exchange, struct error *err)
         status = check_patterns(exchange, &grants, err);
     }
     if (status == ST_OK) {
-        status = tokens_create(auth_tokens(exchange->options->auth), &request, &token, err);
+        status = tokens_create(exchange->options->auth, &request, &token, err);
     }
     if (status != ST_OK) {
         return status;
@@ -59,7 +59,7 @@ enum status token_create(struct exchange *exchange, struct error *err)
 enum status token_list(struct exchange *exchange, struct error *err)
 {
     json_auto_t *tokens = NULL;
-    enum status status = tokens_list(auth_tokens(exchange->options->auth), &tokens, err);
+    enum status status = tokens_list(exchange->options->auth, &tokens, err);
 
     return status == ST_OK ? exchange_reply_by_name(exchange, "tokens", tokens) : status;
 }
@@ -70,13 +70,13 @@ enum status token_revoke(struct exchange *exchange, struct error *err)
     enum status status = exchange_reason(exchange, &reason, err);
 
     if (status == ST_OK) {
-        status = tokens_revoke(auth_tokens(exchange->options->auth), exchange->id, &exchange->actor,
-                               reason, err);
+        status =
+            tokens_revoke(exchange->options->auth, exchange->id, &exchange->actor, reason, err);
     }
     if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
         json_auto_t *tokens = NULL;
 
-        tokens_list(auth_tokens(exchange->options->auth), &tokens, &(struct error){0});
+        tokens_list(exchange->options->auth, &tokens, &(struct error){0});
         return unmatched_refuse_id(exchange, tokens, "`tfledger token list` shows the names", err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))

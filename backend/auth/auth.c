@@ -4,37 +4,52 @@
 #include <strings.h>
 
 #include "backend/auth/logins.h"
+#include "backend/auth/parent.h"
 #include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
 #include "base/text.h"
-#include "base/wait_limit.h"
 
-struct auth {
-    struct auth_options options;
-    bool open;
-    struct sha256 admin_hash;
-    struct tokens *tokens;
-    struct logins *logins;
-    struct sessions *sessions;
-    struct throttle *throttle;
-    struct run_verifier runs;
-    struct wait_limit unverified; /* JWTs that wait for their lock to be checked. */
+static const struct token_journal tokens_journal = {
+    .name = TOKENS_JOURNAL,
+    .subject = "the tokens",
+    .create_kind = KIND_TOKEN_CREATE,
+    .revoke_kind = KIND_TOKEN_REVOKE,
+};
+
+/* Logins are kept apart from tokens, since a release that knows nothing of parents would honour
+ * them for good. A code is a draft under its login's name, so the append that makes the login also
+ * spends the code. */
+static const struct token_journal logins_journal = {
+    .name = "system/logins",
+    .subject = "the logins",
+    .draft_kind = KIND_LOGIN_APPROVE,
+    .create_kind = KIND_LOGIN_CREATE,
+    .revoke_kind = KIND_LOGIN_REVOKE,
+    .forget_ms = INT64_C(30) * 24 * 3600 * 1000,
 };
 
 struct auth *auth_new(const struct auth_options *options)
 {
     struct auth *auth = mem_alloc(sizeof(*auth));
+    struct token_journal sessions_journal = {
+        .name = "system/sessions",
+        .subject = "the sessions",
+        .create_kind = KIND_SIGN_IN,
+        .revoke_kind = KIND_SIGN_OUT,
+        .forget_ms = 1,
+        .session_ms = options->session_ms,
+    };
 
     *auth = (struct auth){
         .options = *options,
         .open = options->admin_token == NULL,
         .admin_hash = sha256_of(span_of(options->admin_token)),
-        .tokens = tokens_new(options->journals, options->clock),
+        .tokens = token_cache_new(tokens_journal, options->journals, options->clock),
+        .logins = token_cache_new(logins_journal, options->journals, options->clock),
+        .sessions = token_cache_new(sessions_journal, options->journals, options->clock),
         .throttle = throttle_new(options->clock),
     };
-    auth->logins = logins_new(options, auth->tokens);
-    auth->sessions = sessions_new(options, auth->tokens);
     auth->options.admin_token = NULL;
     return auth;
 }
@@ -43,9 +58,9 @@ void auth_free(struct auth *auth)
 {
     if (auth != NULL) {
         throttle_free(auth->throttle);
-        sessions_free(auth->sessions);
-        logins_free(auth->logins);
-        tokens_free(auth->tokens);
+        token_cache_free(auth->sessions);
+        token_cache_free(auth->logins);
+        token_cache_free(auth->tokens);
         free(auth);
     }
 }
@@ -55,38 +70,26 @@ void auth_use_run_tokens(struct auth *auth, struct run_verifier verifier)
     auth->runs = verifier;
 }
 
-struct tokens *auth_tokens(struct auth *auth)
-{
-    return auth->tokens;
-}
-
-struct logins *auth_logins(struct auth *auth)
-{
-    return auth->logins;
-}
-
-struct sessions *auth_sessions(struct auth *auth)
-{
-    return auth->sessions;
-}
-
-/* What follows the scheme, or NULL if the header has another. */
+/* What follows the scheme, or NULL if there is no header or it has another scheme. */
 static const char *after_scheme(const char *header, const char *scheme)
 {
     size_t len = strlen(scheme);
 
-    return strncasecmp(header, scheme, len) == 0 && header[len] == ' '
+    return header != NULL && strncasecmp(header, scheme, len) == 0 && header[len] == ' '
                ? header + len + strspn(header + len, " ")
                : NULL;
 }
 
-static void extract_secret(const char *header, struct buf *secret)
+/* Adds the secret that was given by itself, or else the Basic password or the Bearer token. */
+static void extract_secret(const struct credentials *credentials, struct buf *secret)
 {
-    const char *basic = after_scheme(header, "Basic");
+    const char *basic = after_scheme(credentials->authorization, "Basic");
     SCOPED(buf) pair = {0};
 
-    if (basic == NULL) {
-        buf_add_text(secret, after_scheme(header, "Bearer"));
+    if (credentials->secret != NULL) {
+        buf_add(secret, span_trim(span_of(credentials->secret)));
+    } else if (basic == NULL) {
+        buf_add_text(secret, after_scheme(credentials->authorization, "Bearer"));
     } else if (text_add_base64_decoded(&pair, span_of(basic))) {
         buf_add(secret, span_slice(buf_span(&pair), strcspn(buf_text(&pair), ":") + 1, SIZE_MAX));
     }
@@ -126,9 +129,9 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
         return status;
     }
     if (logins_is_secret(secret)) {
-        return logins_verify(auth->logins, secret, caller, err);
+        return logins_verify(auth, secret, caller, err);
     }
-    enum status status = tokens_verify(auth->tokens, secret, caller, err);
+    enum status status = tokens_verify(auth, secret, caller, err);
     if (status == ST_ABSENT) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
                             "the token is not valid on this server, or was revoked. Check "
@@ -140,7 +143,6 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
 static enum status verify(struct auth *auth, const struct credentials *credentials,
                           struct caller *caller, struct error *err)
 {
-    const struct certificate_verifier *certificate = &auth->options.certificate;
     SCOPED(buf) secret = {0};
 
     if (auth->open) {
@@ -151,17 +153,15 @@ static enum status verify(struct auth *auth, const struct credentials *credentia
                    : status;
     }
     if (credentials->ticket != NULL) {
-        return sessions_verify(auth->sessions, credentials->ticket, caller, err);
+        return sessions_verify(auth, credentials->ticket, caller, err);
     }
-    if (credentials->secret != NULL) {
-        return verify_secret(auth, span_trim(span_of(credentials->secret)), caller, err);
-    }
-    extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
-    if (secret.len > 0) {
+    extract_secret(credentials, &secret);
+    if (secret.len > 0 || credentials->secret != NULL) {
         return verify_secret(auth, buf_span(&secret), caller, err);
     }
-    if (credentials->certificate != NULL && certificate->verify != NULL) {
-        return certificate->verify(certificate->self, credentials->certificate, caller, err);
+    if (credentials->certificate != NULL) {
+        return caller_from_certificate(auth->options.certificates, credentials->certificate, caller,
+                                       err);
     }
     return error_refuse(err, CAUSE_UNAUTHENTICATED,
                         "the request has no token. Send one as the Basic password, with any "
@@ -170,7 +170,7 @@ static enum status verify(struct auth *auth, const struct credentials *credentia
 
 static enum status judge_expiry(const struct auth *auth, struct caller *caller, struct error *err)
 {
-    int64_t now_ms = clock_wall_ms(auth->options.clock);
+    int64_t now_ms = auth_now_ms(auth);
 
     caller->expired = caller->expires_ms != 0 && now_ms >= caller->expires_ms;
     if (caller->expired && now_ms - auth->options.grace_ms >= caller->expires_ms) {
@@ -182,11 +182,10 @@ static enum status judge_expiry(const struct auth *auth, struct caller *caller, 
 static bool find_run_token(const struct auth *auth, const struct credentials *credentials,
                            struct buf *token)
 {
-    if (auth->runs.verify == NULL || credentials->authorization == NULL ||
-        credentials->ticket != NULL) {
+    if (auth->runs.verify == NULL || credentials->secret != NULL || credentials->ticket != NULL) {
         return false;
     }
-    extract_secret(credentials->authorization, token);
+    extract_secret(credentials, token);
 
     const char *mark = strstr(buf_text(token), RUN_TOKEN_MARK);
     return mark != NULL &&
@@ -218,7 +217,7 @@ static bool read_unverified(const struct auth *auth, const struct credentials *c
     SCOPED(buf) secret = {0};
     struct error ignored;
 
-    extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
+    extract_secret(credentials, &secret);
     if (jwt->read_unverified == NULL || !looks_like_jwt(buf_span(&secret)) ||
         jwt->read_unverified(jwt->self, buf_span(&secret), claimed, &ignored) != ST_OK) {
         return false;
@@ -258,23 +257,17 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
     return ST_OK;
 }
 
-static bool is_unknown(struct auth *auth, struct span secret)
-{
-    return tokens_is_unknown(auth->tokens, secret) || logins_is_unknown(auth->logins, secret);
-}
-
 bool auth_is_unknown(struct auth *auth, const struct credentials *credentials)
 {
     SCOPED(buf) secret = {0};
 
     if (credentials->ticket != NULL) {
-        return sessions_is_unknown(auth->sessions, credentials->ticket);
+        return sessions_is_unknown(auth, credentials->ticket);
     }
-    if (credentials->secret != NULL) {
-        return is_unknown(auth, span_trim(span_of(credentials->secret)));
-    }
-    extract_secret(credentials->authorization == NULL ? "" : credentials->authorization, &secret);
-    return is_unknown(auth, buf_span(&secret));
+    extract_secret(credentials, &secret);
+    struct span text = buf_span(&secret);
+    return tokens_is_secret(text) ? !token_cache_has_seen(auth->tokens, sha256_of(text))
+                                  : logins_is_unknown(auth, text);
 }
 
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials)

@@ -5,7 +5,7 @@
 #include "backend/journal/journal.h"
 #include "base/clock.h"
 
-/* Checks one kind of credential, and fills a zeroed `caller`: caller_set_name, its grants, and
+/* Checks a JWT, and fills a zeroed `caller`: caller_set_name, its grants, and
  * caller_set_expiry. It lets an expired one through, since auth_identify judges that.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED. ST_UNAVAILABLE: it cannot tell now. */
 struct jwt_verifier {
@@ -19,20 +19,6 @@ struct jwt_verifier {
     void *self;
 };
 
-/* A client certificate that the TLS handshake has verified. */
-struct client_certificate {
-    const char *name;
-    const char *digest; /* Of the whole certificate, as text. */
-    int64_t expires_ms;
-};
-
-/* As above. */
-struct certificate_verifier {
-    enum status (*verify)(void *self, const struct client_certificate *certificate,
-                          struct caller *caller, struct error *err);
-    void *self;
-};
-
 /* Pointers are borrowed, but for `admin_token`, which is not kept. */
 struct auth_options {
     const char *admin_token;   /* NULL lets everybody in, as "anonymous". */
@@ -41,7 +27,7 @@ struct auth_options {
     int64_t grace_ms;        /* How long after it expires a credential may finish under its lock. */
     int64_t session_ms;      /* How long a browser stays signed in. */
     struct jwt_verifier jwt; /* Zeroed: no JWT is accepted. */
-    struct certificate_verifier certificate; /* Zeroed: certificates give no access. */
+    const json_t *certificates; /* Lists of grants by common name, or NULL for none. */
 };
 
 struct auth *auth_new(const struct auth_options *options);
@@ -91,8 +77,3 @@ bool auth_is_unknown(struct auth *auth, const struct credentials *credentials);
 
 /* Counts a refusal by auth_identify, and returns how long to hold its answer back. */
 int64_t auth_note_failure(struct auth *auth, const struct credentials *credentials);
-
-/* Borrowed. */
-struct tokens *auth_tokens(struct auth *auth);
-struct logins *auth_logins(struct auth *auth);
-struct sessions *auth_sessions(struct auth *auth);

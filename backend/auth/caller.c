@@ -57,6 +57,23 @@ void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span cr
     caller->fingerprint = sha256_to_hex(sha256_hmac(SPAN("tfledger fingerprint"), credential));
 }
 
+enum status caller_from_certificate(const json_t *grants_by_name,
+                                    const struct client_certificate *certificate,
+                                    struct caller *caller, struct error *err)
+{
+    const json_t *grants = json_object_get(grants_by_name, certificate->name);
+
+    if (json_array_size(grants) == 0) {
+        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                            "the client certificate of \"%s\" has no grants. Add a [certificate] "
+                            "section for it to the server's settings, or send a token",
+                            certificate->name);
+    }
+    caller_set_name(caller, CALLER_CERTIFICATE, certificate->name);
+    caller_set_expiry(caller, certificate->expires_ms, span_of(certificate->digest));
+    return grants_add_list(&caller->grants, grants, err);
+}
+
 enum status caller_refuse_expired(const struct caller *caller, struct error *err)
 {
     return error_refuse(err, CAUSE_UNAUTHENTICATED, "the credential of %s expired at %s. %s",

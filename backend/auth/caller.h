@@ -50,6 +50,19 @@ void caller_set_name(struct caller *caller, enum caller_kind kind, const char *n
 /* `credential` must be unguessable, or public: a JWT, or a certificate's digest. */
 void caller_set_expiry(struct caller *caller, int64_t expires_ms, struct span credential);
 
+/* A client certificate that the TLS handshake has verified. */
+struct client_certificate {
+    const char *name;
+    const char *digest; /* Of the whole certificate, as text. */
+    int64_t expires_ms;
+};
+
+/* Fills a zeroed `caller`, also if the certificate has expired. `grants_by_name` may be NULL.
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED, if that has no grant for the certificate's name. */
+enum status caller_from_certificate(const json_t *grants_by_name,
+                                    const struct client_certificate *certificate,
+                                    struct caller *caller, struct error *err);
+
 /* ST_REFUSED: CAUSE_UNAUTHENTICATED, saying when it expired. */
 enum status caller_refuse_expired(const struct caller *caller, struct error *err);
 

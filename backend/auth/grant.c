@@ -112,13 +112,6 @@ enum status grants_add_list(struct grants *grants, const json_t *list, struct er
     return ST_OK;
 }
 
-void grants_add_all(struct grants *grants, const struct grants *more)
-{
-    for (size_t i = 0; i < more->count; i++) {
-        add(grants, more->items[i].role, more->items[i].pattern);
-    }
-}
-
 json_t *grants_describe(const struct grants *grants)
 {
     json_t *list = json_array();

@@ -41,9 +41,6 @@ enum status grants_add(struct grants *grants, const char *text, struct error *er
 /* The same, for each string in a JSON list. */
 enum status grants_add_list(struct grants *grants, const json_t *list, struct error *err);
 
-/* Adds copies. */
-void grants_add_all(struct grants *grants, const struct grants *more);
-
 /* A JSON list of ROLE:PATTERN. */
 json_t *grants_describe(const struct grants *grants);
 

@@ -8,45 +8,9 @@
 #include "base/revision.h"
 #include "base/text.h"
 
-/* After the form of a stored token's secret, so that logs and scanners know these too. */
+/* These follow the form of a stored token's secret, so that logs and scanners recognize them. */
 #define SECRET_SUFFIX "_login"
 #define CODE_SUFFIX "_code"
-
-/* A journal of their own, since a release that knows nothing of parents would honour them for
- * good. A code is a draft under its token's name, so the one append that makes the token spends
- * the code. */
-static const struct token_journal journal = {
-    .name = "system/logins",
-    .subject = "the logins",
-    .draft_kind = KIND_LOGIN_APPROVE,
-    .create_kind = KIND_LOGIN_CREATE,
-    .revoke_kind = KIND_LOGIN_REVOKE,
-    .forget_ms = INT64_C(30) * 24 * 3600 * 1000,
-};
-
-struct logins {
-    struct token_cache *cache;
-    const struct clock *clock;
-    struct parents parents;
-};
-
-struct logins *logins_new(const struct auth_options *options, struct tokens *tokens)
-{
-    struct logins *logins = mem_alloc(sizeof(*logins));
-
-    *logins = (struct logins){
-        .cache = token_cache_new(journal, options->journals, options->clock),
-        .clock = options->clock,
-        .parents = parents_of(options, tokens),
-    };
-    return logins;
-}
-
-void logins_free(struct logins *logins)
-{
-    token_cache_free(logins->cache);
-    free(logins);
-}
 
 static bool has_form(struct span text, const char *suffix)
 {
@@ -61,15 +25,15 @@ bool logins_is_secret(struct span text)
     return has_form(text, SECRET_SUFFIX);
 }
 
-bool logins_is_unknown(struct logins *logins, struct span secret)
+bool logins_is_unknown(struct auth *auth, struct span secret)
 {
     return (logins_is_secret(secret) || has_form(secret, CODE_SUFFIX)) &&
-           !token_cache_has_seen(logins->cache, sha256_of(secret));
+           !token_cache_has_seen(auth->logins, sha256_of(secret));
 }
 
-static json_t *describe_login(const struct logins *logins, const json_t *record, bool in_doubt)
+static json_t *describe_login(struct auth *auth, const json_t *record, bool in_doubt)
 {
-    json_t *view = token_describe(record, in_doubt, clock_wall_ms(logins->clock));
+    json_t *view = token_describe(record, in_doubt, auth_now_ms(auth));
 
     doc_copy_member(view, record, "description");
     doc_copy_member(view, record, "address");
@@ -88,8 +52,8 @@ static void set_fresh_name(json_t *record)
 }
 
 /* When the credential of a person who may have a login ends; 0 if the server cannot know. */
-static enum status find_parents_end(const struct logins *logins, const struct caller *person,
-                                    int64_t *end_ms, struct error *err)
+static enum status find_parents_end(struct auth *auth, const struct caller *person, int64_t *end_ms,
+                                    struct error *err)
 {
     SCOPED(caller) token = {0};
     enum status status = ST_OK;
@@ -100,7 +64,7 @@ static enum status find_parents_end(const struct logins *logins, const struct ca
         return ST_OK;
     case CALLER_TOKEN:
         /* The person's own expiry may be that of a session, which the login is meant to outlast. */
-        status = tokens_verify_hash(logins->parents.tokens, person->token_hash, &token, err);
+        status = tokens_verify_hash(auth, person->token_hash, &token, err);
         *end_ms = token.expires_ms;
         return status == ST_ABSENT
                    ? error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -121,12 +85,12 @@ static enum status find_parents_end(const struct logins *logins, const struct ca
     }
 }
 
-static enum status note_request(struct logins *logins, const struct login_request *request,
+static enum status note_request(struct auth *auth, const struct login_request *request,
                                 json_t *record, const char *expiry_key, struct error *err)
 {
-    int64_t expires_ms = clock_wall_ms(logins->clock) + request->lifetime_ms;
+    int64_t expires_ms = auth_now_ms(auth) + request->lifetime_ms;
     int64_t end_ms = 0;
-    enum status status = find_parents_end(logins, request->person, &end_ms, err);
+    enum status status = find_parents_end(auth, request->person, &end_ms, err);
 
     if (end_ms != 0 && end_ms < expires_ms) {
         expires_ms = end_ms;
@@ -138,11 +102,11 @@ static enum status note_request(struct logins *logins, const struct login_reques
     return status;
 }
 
-enum status logins_offer(struct logins *logins, const struct login_request *request, json_t **offer,
+enum status logins_offer(struct auth *auth, const struct login_request *request, json_t **offer,
                          struct error *err)
 {
     json_auto_t *record = json_object();
-    enum status status = note_request(logins, request, record, "expires", err);
+    enum status status = note_request(auth, request, record, "expires", err);
 
     if (status == ST_OK) {
         *offer = json_pack("{so}", "actor", doc_string(request->person->actor));
@@ -152,12 +116,12 @@ enum status logins_offer(struct logins *logins, const struct login_request *requ
     return status;
 }
 
-/* Every node holds them all in memory, and anybody who can sign in can make them. */
-static enum status check_room(void *self, const struct token_table *table, json_t *fields,
+/* Logins are limited, since every node holds them all in memory, and anybody who can sign in can
+ * make them. */
+static enum status check_room(void *auth, const struct token_table *table, json_t *fields,
                               struct error *err)
 {
-    const struct logins *logins = self;
-    int64_t now_ms = clock_wall_ms(logins->clock);
+    int64_t now_ms = auth_now_ms(auth);
 
     if (token_table_made_today(table, fields, now_ms) >= LOGINS_PER_DAY_MAX) {
         return error_refuse(
@@ -174,54 +138,51 @@ static enum status check_room(void *self, const struct token_table *table, json_
                               LOGINS_PER_PERSON_MAX);
 }
 
-static void add_secret(const struct logins *logins, json_t *fields, const char *suffix,
-                       struct buf *secret)
+static void add_secret(struct auth *auth, json_t *fields, const char *suffix, struct buf *secret)
 {
     tokens_add_secret(secret);
     buf_add_text(secret, suffix);
-    parent_bind(&logins->parents, fields, buf_span(secret));
+    parent_bind(auth, fields, buf_span(secret));
 }
 
-static enum status issue_login(struct logins *logins, struct token_condition condition,
+static enum status issue_login(struct auth *auth, token_condition *condition, void *self,
                                json_t *fields, json_t **login, struct error *err)
 {
     SCOPED(entry) appended = {0};
     SCOPED(buf) secret = {0};
 
-    add_secret(logins, fields, SECRET_SUFFIX, &secret);
-    enum status status = token_cache_append_if(logins->cache, condition, fields, &appended, err);
+    add_secret(auth, fields, SECRET_SUFFIX, &secret);
+    enum status status =
+        token_cache_append_if(auth->logins, condition, self, fields, &appended, err);
     if (status == ST_OK) {
-        *login = describe_login(logins, appended.record, false);
+        *login = describe_login(auth, appended.record, false);
         doc_set_text(*login, "secret", buf_text(&secret));
     }
     return status;
 }
 
-enum status logins_create(struct logins *logins, const struct login_request *request,
-                          json_t **login, struct error *err)
+enum status logins_create(struct auth *auth, const struct login_request *request, json_t **login,
+                          struct error *err)
 {
-    json_auto_t *fields = record_new(journal.create_kind, &request->actor, NULL);
-    enum status status = note_request(logins, request, fields, "expires", err);
+    json_auto_t *fields = record_new(KIND_LOGIN_CREATE, &request->actor, NULL);
+    enum status status = note_request(auth, request, fields, "expires", err);
 
-    return status == ST_OK ? issue_login(logins, (struct token_condition){check_room, logins},
-                                         fields, login, err)
-                           : status;
+    return status == ST_OK ? issue_login(auth, check_room, auth, fields, login, err) : status;
 }
 
-enum status logins_approve(struct logins *logins, const struct login_request *request,
+enum status logins_approve(struct auth *auth, const struct login_request *request,
                            struct sha256 binding, struct buf *code, struct error *err)
 {
-    json_auto_t *fields = record_new(journal.draft_kind, &request->actor, NULL);
-    enum status status = note_request(logins, request, fields, "token_expires", err);
+    json_auto_t *fields = record_new(KIND_LOGIN_APPROVE, &request->actor, NULL);
+    enum status status = note_request(auth, request, fields, "token_expires", err);
 
     if (status != ST_OK) {
         return status;
     }
-    doc_set_time(fields, "expires", clock_wall_ms(logins->clock) + LOGIN_CODE_MS);
+    doc_set_time(fields, "expires", auth_now_ms(auth) + LOGIN_CODE_MS);
     doc_set_text(fields, "binding", sha256_to_hex(binding).text);
-    add_secret(logins, fields, CODE_SUFFIX, code);
-    return token_cache_append_if(logins->cache, (struct token_condition){check_room, logins},
-                                 fields, NULL, err);
+    add_secret(auth, fields, CODE_SUFFIX, code);
+    return token_cache_append_if(auth->logins, check_room, auth, fields, NULL, err);
 }
 
 static enum status check_unspent(void *code_hash, const struct token_table *table, json_t *fields,
@@ -232,45 +193,43 @@ static enum status check_unspent(void *code_hash, const struct token_table *tabl
     return token_table_by_hash(table, *(struct sha256 *)code_hash) != NULL ? ST_OK : ST_ABSENT;
 }
 
-enum status logins_redeem(struct logins *logins, struct span code, struct sha256 binding,
+enum status logins_redeem(struct auth *auth, struct span code, struct sha256 binding,
                           const char *address, json_t **login, struct error *err)
 {
     SCOPED(token) draft = {0};
     SCOPED(caller) person = {0};
     struct sha256 code_hash = sha256_of(code);
     struct sha256 bound;
-    enum status status =
-        has_form(code, CODE_SUFFIX)
-            ? parent_verify(&logins->parents, logins->cache, code, &draft, &person, err)
-            : ST_ABSENT;
+    enum status status = has_form(code, CODE_SUFFIX)
+                             ? parent_verify(auth, auth->logins, code, &draft, &person, err)
+                             : ST_ABSENT;
 
     if (status != ST_OK) {
         return status;
     }
-    if (clock_wall_ms(logins->clock) >= draft.expires_ms ||
+    if (auth_now_ms(auth) >= draft.expires_ms ||
         !token_record_digest(draft.record.binding, &bound) || !sha256_equals(bound, binding)) {
         return ST_ABSENT;
     }
     json_auto_t *fields = token_record_encode(&(struct token_record){
-        .kind = journal.create_kind,
+        .kind = KIND_LOGIN_CREATE,
         .by = {.actor = draft.record.by.actor, .address = address},
         .parent = draft.record.parent,
         .name = draft.name,
         .description = draft.record.description,
         .expires = draft.record.token_expires != NULL ? draft.record.token_expires : "",
     });
-    return issue_login(logins, (struct token_condition){check_unspent, &code_hash}, fields, login,
-                       err);
+    return issue_login(auth, check_unspent, &code_hash, fields, login, err);
 }
 
 static bool belongs_to(const struct token *token, const char *person)
 {
-    return token != NULL && token->record.kind == journal.create_kind &&
+    return token != NULL && token->record.kind == KIND_LOGIN_CREATE &&
            (person == NULL || text_equals(token->record.by.actor, person));
 }
 
 struct login_filter {
-    const struct logins *logins;
+    struct auth *auth;
     const char *person;
 };
 
@@ -279,18 +238,18 @@ static json_t *describe_if_listed(void *self, const struct token *token, bool in
     const struct login_filter *filter = self;
 
     return belongs_to(token, filter->person) &&
-                   !parent_is_revoked(&filter->logins->parents, &token->record.parent)
-               ? describe_login(filter->logins, token->json, in_doubt)
+                   !parent_is_revoked(filter->auth, &token->record.parent)
+               ? describe_login(filter->auth, token->json, in_doubt)
                : NULL;
 }
 
-enum status logins_list(struct logins *logins, const char *person, json_t **list, struct error *err)
+enum status logins_list(struct auth *auth, const char *person, json_t **list, struct error *err)
 {
-    struct login_filter filter = {logins, person};
+    struct login_filter filter = {auth, person};
     json_auto_t *parents = NULL; /* Listed so that parent_is_revoked is up to date. */
-    enum status status = tokens_list(logins->parents.tokens, &parents, err);
+    enum status status = tokens_list(auth, &parents, err);
 
-    return status == ST_OK ? token_cache_list(logins->cache, describe_if_listed, &filter, list, err)
+    return status == ST_OK ? token_cache_list(auth->logins, describe_if_listed, &filter, list, err)
                            : status;
 }
 
@@ -299,7 +258,7 @@ struct revoker {
     const char *revision;
 };
 
-/* Also notes whose it is. */
+/* Also adds the login's owner to the record of its revocation. */
 static enum status check_owner(void *self, const struct token_table *table, json_t *fields,
                                struct error *err)
 {
@@ -314,24 +273,22 @@ static enum status check_owner(void *self, const struct token_table *table, json
     return revision_check(revoker->revision, revision_of(token->json), "the login", err);
 }
 
-enum status logins_revoke(struct logins *logins, const char *name, const char *person,
+enum status logins_revoke(struct auth *auth, const char *name, const char *person,
                           const struct actor *actor, const char *reason, struct error *err)
 {
-    json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
+    json_auto_t *fields = record_new(KIND_LOGIN_REVOKE, actor, reason);
     struct revoker revoker = {person, actor->revision};
 
     doc_set_text(fields, "name", name);
-    return token_cache_append_if(logins->cache, (struct token_condition){check_owner, &revoker},
-                                 fields, NULL, err);
+    return token_cache_append_if(auth->logins, check_owner, &revoker, fields, NULL, err);
 }
 
-enum status logins_verify(struct logins *logins, struct span secret, struct caller *caller,
+enum status logins_verify(struct auth *auth, struct span secret, struct caller *caller,
                           struct error *err)
 {
     SCOPED(token) found = {0};
     SCOPED(caller) person = {0};
-    enum status status =
-        parent_verify(&logins->parents, logins->cache, secret, &found, &person, err);
+    enum status status = parent_verify(auth, auth->logins, secret, &found, &person, err);
 
     if (status == ST_ABSENT) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -342,7 +299,8 @@ enum status logins_verify(struct logins *logins, struct span secret, struct call
         caller->kind = CALLER_LOGIN;
         text_copy(caller->actor, sizeof(caller->actor), authorship_name(found.record.by));
         text_copy(caller->login, sizeof(caller->login), found.name);
-        grants_add_all(&caller->grants, &person.grants);
+        caller->grants = person.grants;
+        person.grants = (struct grants){0};
         caller_set_expiry(caller, found.expires_ms, secret);
     }
     return status;

@@ -12,10 +12,6 @@ enum {
     LOGINS_PER_DAY_MAX = 100,
 };
 
-/* Borrows `tokens`, and what `options` points to. */
-struct logins *logins_new(const struct auth_options *options, struct tokens *tokens);
-void logins_free(struct logins *logins);
-
 struct login_request {
     const struct caller *person;
     const char *certificate; /* The name in the request's client certificate, if it has one. */
@@ -26,38 +22,37 @@ struct login_request {
 
 /* What the token would be: {actor, grants, expires}. As for the next two,
  * ST_REFUSED: CAUSE_FORBIDDEN, if that caller is no person. */
-enum status logins_offer(struct logins *logins, const struct login_request *request, json_t **offer,
+enum status logins_offer(struct auth *auth, const struct login_request *request, json_t **offer,
                          struct error *err);
 
 /* Gives the protocol's Login object, with the `secret`, which is not kept.
  * ST_REFUSED: also CAUSE_TOO_MANY_LOGINS. */
-enum status logins_create(struct logins *logins, const struct login_request *request,
-                          json_t **login, struct error *err);
+enum status logins_create(struct auth *auth, const struct login_request *request, json_t **login,
+                          struct error *err);
 
 /* Adds a code, for which logins_redeem gives the token: once, soon, and only with the same
  * `binding`. Fails like logins_create. */
-enum status logins_approve(struct logins *logins, const struct login_request *request,
+enum status logins_approve(struct auth *auth, const struct login_request *request,
                            struct sha256 binding, struct buf *code, struct error *err);
 
 /* As logins_create. ST_ABSENT: the code is not good, or not with that binding. */
-enum status logins_redeem(struct logins *logins, struct span code, struct sha256 binding,
+enum status logins_redeem(struct auth *auth, struct span code, struct sha256 binding,
                           const char *address, json_t **login, struct error *err);
 
 /* Login objects in the order of their names. For these two, a NULL `person` stands for all. */
-enum status logins_list(struct logins *logins, const char *person, json_t **list,
-                        struct error *err);
+enum status logins_list(struct auth *auth, const char *person, json_t **list, struct error *err);
 
 /* ST_REFUSED: CAUSE_NO_TOKEN, also if it is somebody else's. */
-enum status logins_revoke(struct logins *logins, const char *name, const char *person,
+enum status logins_revoke(struct auth *auth, const char *name, const char *person,
                           const struct actor *actor, const char *reason, struct error *err);
 
 /* Fills a zeroed `caller`, also for a token that has expired. It is to be released in any case.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED. */
-enum status logins_verify(struct logins *logins, struct span secret, struct caller *caller,
+enum status logins_verify(struct auth *auth, struct span secret, struct caller *caller,
                           struct error *err);
 
 /* Whether it has the form of such a token's secret. */
 bool logins_is_secret(struct span text);
 
 /* Whether it has that form or a code's, and this node has yet to see it. Never waits. */
-bool logins_is_unknown(struct logins *logins, struct span secret);
+bool logins_is_unknown(struct auth *auth, struct span secret);

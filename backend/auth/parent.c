@@ -3,22 +3,16 @@
 #include "backend/auth/tokens.h"
 #include "base/text.h"
 
-struct parents parents_of(const struct auth_options *options, struct tokens *tokens)
-{
-    return (struct parents){tokens, options->certificate, options->jwt,
-                            sha256_of(span_of(options->admin_token)),
-                            .open = options->admin_token == NULL};
-}
-
 static bool is_of_kind(const struct parent *parent, enum caller_kind kind)
 {
     return text_equals(parent->credential, caller_kind_name(kind));
 }
 
-/* Keyed with the secret, it is of no help in guessing a weak admin's token. */
-static struct sha256 admin_proof(const struct parents *parents, struct span secret)
+/* Ties a login or session to the admin's token. The hash is keyed with the record's own secret, so
+ * that it is of no help in guessing a weak token. */
+static struct sha256 admin_proof(struct auth *auth, struct span secret)
 {
-    return sha256_hmac(secret, sha256_span(&parents->admin_hash));
+    return sha256_hmac(secret, sha256_span(&auth->admin_hash));
 }
 
 void parent_note(json_t *record, const struct caller *person, const char *certificate)
@@ -37,47 +31,48 @@ void parent_note(json_t *record, const struct caller *person, const char *certif
     field_put_parent_inline(record, NULL, parent);
 }
 
-void parent_bind(const struct parents *parents, json_t *record, struct span secret)
+void parent_bind(struct auth *auth, json_t *record, struct span secret)
 {
     struct parent parent = parent_decode(record);
 
     doc_set_text(record, "secret_sha256", sha256_to_hex(sha256_of(secret)).text);
     if (is_of_kind(&parent, CALLER_ADMIN)) {
-        doc_set_text(record, "admin_proof", sha256_to_hex(admin_proof(parents, secret)).text);
+        doc_set_text(record, "admin_proof", sha256_to_hex(admin_proof(auth, secret)).text);
     }
 }
 
 /* Tokens, certificates and claims get the grants that they have now. The others have those of their
  * record. */
-static enum status recall_person(const struct parents *parents, const struct token_record *record,
+static enum status recall_person(struct auth *auth, const struct token_record *record,
                                  struct span secret, struct caller *person, struct error *err)
 {
-    const struct certificate_verifier *verifier = &parents->certificates;
     const struct parent *parent = &record->parent;
     struct client_certificate certificate = {parent->certificate, "", 0};
     struct sha256 digest;
 
     if (token_record_digest(parent->token_sha256, &digest)) {
-        return tokens_verify_hash(parents->tokens, digest, person, err);
+        return tokens_verify_hash(auth, digest, person, err);
     }
-    if (certificate.name != NULL && verifier->verify != NULL) {
-        return verifier->verify(verifier->self, &certificate, person, err) == ST_OK ? ST_OK
-                                                                                    : ST_ABSENT;
+    if (certificate.name != NULL) {
+        return caller_from_certificate(auth->options.certificates, &certificate, person, err) ==
+                       ST_OK
+                   ? ST_OK
+                   : ST_ABSENT;
     }
     if (token_record_digest(record->admin_proof, &digest) &&
-        sha256_equals(digest, admin_proof(parents, secret))) {
+        sha256_equals(digest, admin_proof(auth, secret))) {
         person->kind = CALLER_ADMIN;
     } else if (is_of_kind(parent, CALLER_OIDC)) {
         person->kind = CALLER_OIDC;
         person->from_provider = parent->from_provider;
-    } else if (is_of_kind(parent, CALLER_ANONYMOUS) && parents->open) {
+    } else if (is_of_kind(parent, CALLER_ANONYMOUS) && auth->open) {
         person->kind = CALLER_ANONYMOUS;
     } else {
         return ST_ABSENT;
     }
     text_copy(person->actor, sizeof(person->actor), authorship_name(record->by));
     if (parent->claims != NULL) {
-        const struct jwt_verifier *jwt = &parents->jwt;
+        const struct jwt_verifier *jwt = &auth->options.jwt;
 
         return jwt->regrant != NULL && jwt->regrant(jwt->self, parent->claims, person) ? ST_OK
                                                                                        : ST_ABSENT;
@@ -86,9 +81,8 @@ static enum status recall_person(const struct parents *parents, const struct tok
 }
 
 /* Signing in again is cheap, so a token in doubt just ends. */
-enum status parent_verify(const struct parents *parents, struct token_cache *cache,
-                          struct span secret, struct token *token, struct caller *person,
-                          struct error *err)
+enum status parent_verify(struct auth *auth, struct token_cache *cache, struct span secret,
+                          struct token *token, struct caller *person, struct error *err)
 {
     enum status status = token_cache_find(cache, sha256_of(secret), token, err);
 
@@ -96,13 +90,13 @@ enum status parent_verify(const struct parents *parents, struct token_cache *cac
         return status;
     }
     return token->doubt != NULL ? ST_ABSENT
-                                : recall_person(parents, &token->record, secret, person, err);
+                                : recall_person(auth, &token->record, secret, person, err);
 }
 
-bool parent_is_revoked(const struct parents *parents, const struct parent *parent)
+bool parent_is_revoked(struct auth *auth, const struct parent *parent)
 {
     struct sha256 token_hash;
 
     return token_record_digest(parent->token_sha256, &token_hash) &&
-           !tokens_has_seen(parents->tokens, token_hash);
+           !token_cache_has_seen(auth->tokens, token_hash);
 }

@@ -2,32 +2,19 @@
  * still holds. */
 #pragma once
 
-#include "backend/auth/auth.h"
-#include "backend/auth/token_cache.h"
-
-/* What is needed to check a parent. Pointers are borrowed. */
-struct parents {
-    struct tokens *tokens;
-    struct certificate_verifier certificates;
-    struct jwt_verifier jwt;
-    struct sha256 admin_hash;
-    bool open; /* Everybody is let in. */
-};
-
-struct parents parents_of(const struct auth_options *options, struct tokens *tokens);
+#include "backend/auth/internal.h"
 
 /* Adds the caller's credential to `record`. `certificate` is the name in the request's, or NULL. */
 void parent_note(json_t *record, const struct caller *person, const char *certificate);
 
 /* After that: sets the digest of the record's secret, and whatever else depends on the secret. */
-void parent_bind(const struct parents *parents, json_t *record, struct span secret);
+void parent_bind(struct auth *auth, json_t *record, struct span secret);
 
 /* Finds the token that has `secret`, and fills a zeroed `person` with its parent as that is now.
  * Both are to be released in any case.
  * ST_ABSENT: there is none, damage may hide its revocation, or its parent has ended. */
-enum status parent_verify(const struct parents *parents, struct token_cache *cache,
-                          struct span secret, struct token *token, struct caller *person,
-                          struct error *err);
+enum status parent_verify(struct auth *auth, struct token_cache *cache, struct span secret,
+                          struct token *token, struct caller *person, struct error *err);
 
 /* Whether it is a stored token that this node no longer has. Never waits. */
-bool parent_is_revoked(const struct parents *parents, const struct parent *parent);
+bool parent_is_revoked(struct auth *auth, const struct parent *parent);

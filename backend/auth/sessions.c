@@ -7,47 +7,10 @@
 #include "base/random.h"
 #include "base/text.h"
 
-struct sessions {
-    struct token_cache *cache;
-    struct parents parents;
-    const struct clock *clock;
-    int64_t lifetime_ms;
-};
-
-struct sessions *sessions_new(const struct auth_options *options, struct tokens *tokens)
-{
-    struct sessions *sessions = mem_alloc(sizeof(*sessions));
-    struct token_journal journal = {
-        .name = "system/sessions",
-        .subject = "the sessions",
-        .create_kind = KIND_SIGN_IN,
-        .revoke_kind = KIND_SIGN_OUT,
-        .forget_ms = 1,
-        .session_ms = options->session_ms,
-    };
-
-    *sessions = (struct sessions){
-        .cache = token_cache_new(journal, options->journals, options->clock),
-        .parents = parents_of(options, tokens),
-        .clock = options->clock,
-        .lifetime_ms = options->session_ms,
-    };
-    return sessions;
-}
-
-void sessions_free(struct sessions *sessions)
-{
-    token_cache_free(sessions->cache);
-    free(sessions);
-}
-
-static enum status check_daily_limit(void *self, const struct token_table *table, json_t *fields,
+static enum status check_daily_limit(void *auth, const struct token_table *table, json_t *fields,
                                      struct error *err)
 {
-    const struct sessions *sessions = self;
-
-    if (token_table_made_today(table, fields, clock_wall_ms(sessions->clock)) >=
-        SIGN_INS_PER_DAY_MAX) {
+    if (token_table_made_today(table, fields, auth_now_ms(auth)) >= SIGN_INS_PER_DAY_MAX) {
         return error_refuse(
             err, CAUSE_TOO_MANY_SIGN_INS,
             "you have signed in %d times today, which is the limit. Try again after "
@@ -57,12 +20,12 @@ static enum status check_daily_limit(void *self, const struct token_table *table
     return ST_OK;
 }
 
-enum status sessions_start(struct sessions *sessions, struct caller *caller, const char *address,
+enum status sessions_start(struct auth *auth, struct caller *caller, const char *address,
                            struct buf *ticket, struct error *err)
 {
     struct actor actor = {.name = caller->actor, .address = address};
     json_auto_t *fields = record_new(KIND_SIGN_IN, &actor, NULL);
-    int64_t expires_ms = clock_wall_ms(sessions->clock) + sessions->lifetime_ms;
+    int64_t expires_ms = auth_now_ms(auth) + auth->options.session_ms;
     SCOPED(entry) appended = {0};
     struct sha256 secret;
 
@@ -72,20 +35,19 @@ enum status sessions_start(struct sessions *sessions, struct caller *caller, con
     random_fill(secret.bytes, sizeof(secret.bytes));
     doc_set_time(fields, "expires", caller->expires_ms);
     parent_note(fields, caller, NULL);
-    parent_bind(&sessions->parents, fields, sha256_span(&secret));
+    parent_bind(auth, fields, sha256_span(&secret));
 
-    enum status status = token_cache_append_if(
-        sessions->cache, (struct token_condition){check_daily_limit, sessions}, fields, &appended,
-        err);
+    enum status status =
+        token_cache_append_if(auth->sessions, check_daily_limit, auth, fields, &appended, err);
     if (status == ST_OK) {
         buf_printf(ticket, "%" PRId64 ".%s", appended.number, sha256_to_hex(secret).text);
     }
     return status;
 }
 
-int64_t sessions_time_left_ms(const struct sessions *sessions, const struct caller *caller)
+int64_t sessions_time_left_ms(const struct auth *auth, const struct caller *caller)
 {
-    return caller->expires_ms - clock_wall_ms(sessions->clock);
+    return caller->expires_ms - auth_now_ms(auth);
 }
 
 static bool parse_ticket(const char *ticket, int64_t *number, struct sha256 *secret)
@@ -96,29 +58,28 @@ static bool parse_ticket(const char *ticket, int64_t *number, struct sha256 *sec
            sha256_from_hex(ticket + digits.len + 1, secret);
 }
 
-bool sessions_is_unknown(struct sessions *sessions, const char *ticket)
+bool sessions_is_unknown(struct auth *auth, const char *ticket)
 {
     int64_t number = 0;
     struct sha256 secret;
 
     return parse_ticket(ticket, &number, &secret) &&
-           !token_cache_has_seen(sessions->cache, sha256_of(sha256_span(&secret)));
+           !token_cache_has_seen(auth->sessions, sha256_of(sha256_span(&secret)));
 }
 
-enum status sessions_verify(struct sessions *sessions, const char *ticket, struct caller *caller,
+enum status sessions_verify(struct auth *auth, const char *ticket, struct caller *caller,
                             struct error *err)
 {
     SCOPED(token) session = {0};
     int64_t number = 0;
     struct sha256 secret;
-    enum status status = parse_ticket(ticket, &number, &secret)
-                             ? parent_verify(&sessions->parents, sessions->cache,
-                                             sha256_span(&secret), &session, caller, err)
-                             : ST_ABSENT;
+    enum status status =
+        parse_ticket(ticket, &number, &secret)
+            ? parent_verify(auth, auth->sessions, sha256_span(&secret), &session, caller, err)
+            : ST_ABSENT;
 
-    if (status == ST_ABSENT ||
-        (status == ST_OK &&
-         (session.number != number || clock_wall_ms(sessions->clock) >= session.expires_ms))) {
+    if (status == ST_ABSENT || (status == ST_OK && (session.number != number ||
+                                                    auth_now_ms(auth) >= session.expires_ms))) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
                             "the session has expired, was signed out, or its token is no longer "
                             "valid. Sign in again");
@@ -127,7 +88,7 @@ enum status sessions_verify(struct sessions *sessions, const char *ticket, struc
     return status;
 }
 
-enum status sessions_end(struct sessions *sessions, const char *ticket, const char *address,
+enum status sessions_end(struct auth *auth, const char *ticket, const char *address,
                          struct error *err)
 {
     SCOPED(token) session = {0};
@@ -135,14 +96,14 @@ enum status sessions_end(struct sessions *sessions, const char *ticket, const ch
     struct sha256 secret;
     enum status status =
         parse_ticket(ticket, &number, &secret)
-            ? token_cache_find(sessions->cache, sha256_of(sha256_span(&secret)), &session, err)
+            ? token_cache_find(auth->sessions, sha256_of(sha256_span(&secret)), &session, err)
             : ST_ABSENT;
 
-    if (status != ST_OK || clock_wall_ms(sessions->clock) >= session.expires_ms) {
+    if (status != ST_OK || auth_now_ms(auth) >= session.expires_ms) {
         return status == ST_ABSENT ? ST_OK : status;
     }
     struct actor actor = {.name = authorship_name(session.record.by), .address = address};
     json_auto_t *fields = record_new(KIND_SIGN_OUT, &actor, NULL);
     doc_set_number(fields, "session", session.number);
-    return token_cache_append_if(sessions->cache, (struct token_condition){0}, fields, NULL, err);
+    return token_cache_append_if(auth->sessions, NULL, NULL, fields, NULL, err);
 }

@@ -9,25 +9,21 @@ enum {
     SIGN_INS_PER_DAY_MAX = 200
 };
 
-/* Borrows `tokens`, and what `options` points to. */
-struct sessions *sessions_new(const struct auth_options *options, struct tokens *tokens);
-void sessions_free(struct sessions *sessions);
-
 /* For a caller who has just been verified, and whose expiry becomes that of the session.
  * ST_REFUSED: CAUSE_TOO_MANY_SIGN_INS. */
-enum status sessions_start(struct sessions *sessions, struct caller *caller, const char *address,
+enum status sessions_start(struct auth *auth, struct caller *caller, const char *address,
                            struct buf *ticket, struct error *err);
 
-int64_t sessions_time_left_ms(const struct sessions *sessions, const struct caller *caller);
+int64_t sessions_time_left_ms(const struct auth *auth, const struct caller *caller);
 
 /* Fills a zeroed `caller`, which is to be released in any case.
  * ST_REFUSED: CAUSE_UNAUTHENTICATED. */
-enum status sessions_verify(struct sessions *sessions, const char *ticket, struct caller *caller,
+enum status sessions_verify(struct auth *auth, const char *ticket, struct caller *caller,
                             struct error *err);
 
 /* A ticket that opens nothing is fine, and leaves no record. */
-enum status sessions_end(struct sessions *sessions, const char *ticket, const char *address,
+enum status sessions_end(struct auth *auth, const char *ticket, const char *address,
                          struct error *err);
 
 /* Whether it has the form of a ticket, and is not one that this node has seen. Never waits. */
-bool sessions_is_unknown(struct sessions *sessions, const char *ticket);
+bool sessions_is_unknown(struct auth *auth, const char *ticket);

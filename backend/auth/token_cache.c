@@ -20,17 +20,6 @@ static void *table_new(const void *self, json_t *snapshot)
     return table;
 }
 
-static void table_free(void *table)
-{
-    token_table_release(table);
-    free(table);
-}
-
-static bool table_apply(void *table, const struct entry *entry)
-{
-    return token_table_apply(table, entry);
-}
-
 static int64_t table_first_needed(const void *self, const struct entry *entry)
 {
     const struct token_cache *cache = self;
@@ -47,8 +36,8 @@ struct token_cache *token_cache_new(struct token_journal journal, struct journal
         .subject = journal.subject,
         .self = cache,
         .state_new = table_new,
-        .state_free = table_free,
-        .apply = table_apply,
+        .state_free = token_table_free,
+        .apply = token_table_apply,
         .first_needed = journal.forget_ms > 0 ? table_first_needed : NULL,
     };
 
@@ -137,7 +126,8 @@ enum status token_cache_list(struct token_cache *cache, token_describer *describ
 
 struct conditional_append {
     const struct token_cache *cache;
-    struct token_condition condition;
+    token_condition *condition;
+    void *self;
     json_t *fields;
 };
 
@@ -146,7 +136,6 @@ static enum status draft_if_met(void *self, const struct projection_view *view,
 {
     const struct conditional_append *append = self;
     const struct token_cache *cache = append->cache;
-    struct token_condition condition = append->condition;
 
     draft->fields = json_incref(append->fields);
     if (cache->journal.forget_ms > 0 && cache->journal.session_ms == 0) {
@@ -154,15 +143,15 @@ static enum status draft_if_met(void *self, const struct projection_view *view,
                        token_table_needed_from(view->state, view->head.number + 1,
                                                clock_wall_ms(cache->clock)));
     }
-    return condition.check == NULL
+    return append->condition == NULL
                ? ST_OK
-               : condition.check(condition.self, view->state, draft->fields, err);
+               : append->condition(append->self, view->state, draft->fields, err);
 }
 
-enum status token_cache_append_if(struct token_cache *cache, struct token_condition condition,
+enum status token_cache_append_if(struct token_cache *cache, token_condition *condition, void *self,
                                   json_t *fields, struct entry *appended, struct error *err)
 {
-    struct conditional_append append = {cache, condition, fields};
+    struct conditional_append append = {cache, condition, self, fields};
 
     return projection_update(cache->projection, draft_if_met, &append, appended, err);
 }

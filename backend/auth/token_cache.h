@@ -24,13 +24,10 @@ enum status token_cache_list(struct token_cache *cache, token_describer *describ
                              json_t **list, struct error *err);
 
 /* Any status but ST_OK stops the append. It may add to the fields. */
-struct token_condition {
-    enum status (*check)(void *self, const struct token_table *table, json_t *fields,
-                         struct error *err);
-    void *self;
-};
+typedef enum status token_condition(void *self, const struct token_table *table, json_t *fields,
+                                    struct error *err);
 
-/* Appends `fields` right after a table that meets the condition, which may be zeroed. What this
+/* Appends `fields` right after a table that meets the condition, which may be NULL. What this
  * node appends is in its table from then on. `appended` may be NULL. */
-enum status token_cache_append_if(struct token_cache *cache, struct token_condition condition,
+enum status token_cache_append_if(struct token_cache *cache, token_condition *condition, void *self,
                                   json_t *fields, struct entry *appended, struct error *err);

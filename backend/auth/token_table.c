@@ -16,13 +16,16 @@ void token_release(struct token *token)
     json_decref(token->json);
 }
 
-void token_table_release(struct token_table *table)
+void token_table_free(void *self)
 {
+    struct token_table *table = self;
+
     for (size_t i = 0; i < table->count; i++) {
         token_release(&table->tokens[i]);
     }
     free(table->tokens);
     json_decref(table->tally.counts);
+    free(table);
 }
 
 /* Where the name is, or would go. */
@@ -188,8 +191,9 @@ int64_t token_journal_first_needed(const struct token_journal *journal, const st
     return is_over && time_of(entry) / DAY_MS < now_ms / DAY_MS ? entry->number : 0;
 }
 
-bool token_table_apply(struct token_table *table, const struct entry *entry)
+bool token_table_apply(void *self, const struct entry *entry)
 {
+    struct token_table *table = self;
     const struct token_journal *journal = table->journal;
     struct token_record record = token_record_decode(entry->record);
     bool revokes = record.kind == journal->revoke_kind;

@@ -42,16 +42,18 @@ struct token_table {
     struct token_tally tally;
 };
 
-void token_table_release(struct token_table *table);
+/* `self` is a table, here and for token_table_apply, as a projection passes it. */
+void token_table_free(void *self);
 
 /* False if the record is not understood. An empty table may start at any entry. */
-bool token_table_apply(struct token_table *table, const struct entry *entry);
+bool token_table_apply(void *self, const struct entry *entry);
 
 /* The oldest entry that a node has to read, to know all that still matters at that time. It is
  * `next` if no earlier one does. */
 int64_t token_table_needed_from(const struct token_table *table, int64_t next, int64_t now_ms);
 
-/* What `entry` tells of that to a node that has yet to read the journal; 0 if nothing. */
+/* The same number as far as `entry` alone shows it, for a node that has yet to read the journal. 0
+ * if an earlier entry has to be asked. */
 int64_t token_journal_first_needed(const struct token_journal *journal, const struct entry *entry,
                                    int64_t now_ms);
 

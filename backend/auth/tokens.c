@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/auth/token_cache.h"
+#include "backend/auth/internal.h"
 #include "base/random.h"
 #include "base/revision.h"
 #include "base/text.h"
@@ -15,32 +15,6 @@ enum {
     SECRET_BYTES = 24,
     GRANTS_MAX = 100,
 };
-
-static const struct token_journal journal = {
-    .name = TOKENS_JOURNAL,
-    .subject = "the tokens",
-    .create_kind = KIND_TOKEN_CREATE,
-    .revoke_kind = KIND_TOKEN_REVOKE,
-};
-
-struct tokens {
-    struct token_cache *cache;
-    const struct clock *clock;
-};
-
-struct tokens *tokens_new(struct journals *journals, const struct clock *clock)
-{
-    struct tokens *tokens = mem_alloc(sizeof(*tokens));
-
-    *tokens = (struct tokens){.cache = token_cache_new(journal, journals, clock), .clock = clock};
-    return tokens;
-}
-
-void tokens_free(struct tokens *tokens)
-{
-    token_cache_free(tokens->cache);
-    free(tokens);
-}
 
 void tokens_add_secret(struct buf *out)
 {
@@ -129,11 +103,11 @@ static enum status check_request(const struct token_request *request, struct err
     return check_name(request->name, err);
 }
 
-enum status tokens_create(struct tokens *tokens, const struct token_request *request,
-                          json_t **token, struct error *err)
+enum status tokens_create(struct auth *auth, const struct token_request *request, json_t **token,
+                          struct error *err)
 {
-    int64_t now_ms = clock_wall_ms(tokens->clock);
-    json_auto_t *fields = record_new(journal.create_kind, &request->actor, NULL);
+    int64_t now_ms = auth_now_ms(auth);
+    json_auto_t *fields = record_new(KIND_TOKEN_CREATE, &request->actor, NULL);
     SCOPED(entry) appended = {0};
     SCOPED(buf) secret = {0};
     enum status status = check_request(request, err);
@@ -149,8 +123,7 @@ enum status tokens_create(struct tokens *tokens, const struct token_request *req
     if (request->lifetime_ms > 0) {
         doc_set_time(fields, "expires", now_ms + request->lifetime_ms);
     }
-    status = token_cache_append_if(
-        tokens->cache, (struct token_condition){check_name_is_free, NULL}, fields, &appended, err);
+    status = token_cache_append_if(auth->tokens, check_name_is_free, NULL, fields, &appended, err);
     if (status == ST_OK) {
         *token = token_describe(appended.record, false, now_ms);
         doc_set_text(*token, "secret", buf_text(&secret));
@@ -158,38 +131,35 @@ enum status tokens_create(struct tokens *tokens, const struct token_request *req
     return status;
 }
 
-enum status tokens_revoke(struct tokens *tokens, const char *name, const struct actor *actor,
+enum status tokens_revoke(struct auth *auth, const char *name, const struct actor *actor,
                           const char *reason, struct error *err)
 {
-    json_auto_t *fields = record_new(journal.revoke_kind, actor, reason);
+    json_auto_t *fields = record_new(KIND_TOKEN_REVOKE, actor, reason);
     enum status status = check_name(name, err);
 
     if (status == ST_OK) {
         doc_set_text(fields, "name", name);
-        status = token_cache_append_if(
-            tokens->cache, (struct token_condition){check_may_revoke, (void *)actor->revision},
-            fields, NULL, err);
+        status = token_cache_append_if(auth->tokens, check_may_revoke, (void *)actor->revision,
+                                       fields, NULL, err);
     }
     return status;
 }
 
-static json_t *describe_stored_token(void *self, const struct token *token, bool in_doubt)
+static json_t *describe_stored_token(void *auth, const struct token *token, bool in_doubt)
 {
-    const struct tokens *tokens = self;
-
-    return token_describe(token->json, in_doubt, clock_wall_ms(tokens->clock));
+    return token_describe(token->json, in_doubt, auth_now_ms(auth));
 }
 
-enum status tokens_list(struct tokens *tokens, json_t **list, struct error *err)
+enum status tokens_list(struct auth *auth, json_t **list, struct error *err)
 {
-    return token_cache_list(tokens->cache, describe_stored_token, tokens, list, err);
+    return token_cache_list(auth->tokens, describe_stored_token, auth, list, err);
 }
 
-enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct caller *caller,
+enum status tokens_verify_hash(struct auth *auth, struct sha256 hash, struct caller *caller,
                                struct error *err)
 {
     SCOPED(token) token = {0};
-    enum status status = token_cache_find(tokens->cache, hash, &token, err);
+    enum status status = token_cache_find(auth->tokens, hash, &token, err);
 
     if (status != ST_OK) {
         return status;
@@ -206,23 +176,13 @@ enum status tokens_verify_hash(struct tokens *tokens, struct sha256 hash, struct
     return grants_add_list(&caller->grants, token.record.parent.grants, err);
 }
 
-bool tokens_has_seen(struct tokens *tokens, struct sha256 hash)
-{
-    return token_cache_has_seen(tokens->cache, hash);
-}
-
-bool tokens_is_unknown(struct tokens *tokens, struct span secret)
-{
-    return tokens_is_secret(secret) && !tokens_has_seen(tokens, sha256_of(secret));
-}
-
-enum status tokens_verify(struct tokens *tokens, struct span secret, struct caller *caller,
+enum status tokens_verify(struct auth *auth, struct span secret, struct caller *caller,
                           struct error *err)
 {
     if (!tokens_is_secret(secret)) {
         return ST_ABSENT;
     }
-    enum status status = tokens_verify_hash(tokens, sha256_of(secret), caller, err);
+    enum status status = tokens_verify_hash(auth, sha256_of(secret), caller, err);
     if (status == ST_OK && caller->expires_ms != 0) {
         caller_set_expiry(caller, caller->expires_ms, secret);
     }

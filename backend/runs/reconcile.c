@@ -110,7 +110,7 @@ static enum status check_agent_token(struct auth *auth, const struct run *run, b
     if (token == NULL || !sha256_from_hex(token, &hash)) {
         return ST_OK;
     }
-    enum status status = tokens_verify_hash(auth_tokens(auth), hash, &agent, err);
+    enum status status = tokens_verify_hash(auth, hash, &agent, err);
     *revoked = status == ST_ABSENT;
     return *revoked || status == ST_DAMAGED ? ST_OK : status;
 }

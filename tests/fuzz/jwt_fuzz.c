@@ -8,7 +8,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void check(struct span text, const struct jwks *keys)
+static void check(struct span text, const json_t *keys)
 {
     SCOPED(jwt) jwt = {0};
     struct error err;
@@ -19,7 +19,8 @@ static void check(struct span text, const struct jwks *keys)
     }
     assert(jwt.expires_ms > 0 && strchr("RPE", jwt.algorithm->name[0]) != NULL);
     assert(text.data[jwt.signed_part.len] == '.');
-    assert(keys == NULL || jwks_verify(keys, &jwt, &err) != ST_OK);
+    json_auto_t *selected = jwks_select(keys, &jwt);
+    assert(jwks_verify(selected, &jwt, &err) != ST_OK);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char signature[] =
         "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
     struct span rest = {(const char *)data, size};
-    struct jwks *keys = NULL;
+    json_t *keys = NULL;
     SCOPED(buf) text = {0};
     struct error err;
 
@@ -43,6 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     text_add_base64url(&text, span_of(signature));
     jwks_parse(rest, &keys, &err);
     check(buf_span(&text), keys);
-    jwks_free(keys);
+    json_decref(keys);
     return 0;
 }

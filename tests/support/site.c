@@ -22,7 +22,7 @@ void site_restart(struct site *site)
                                .auth = {.admin_token = site->admin_token,
                                         .session_ms = SITE_SESSION_MS,
                                         .jwt = site->jwt,
-                                        .certificate = site->certificate,
+                                        .certificates = site->certificates,
                                         .grace_ms = SITE_GRACE_MS},
                                .runs = site->run_limits,
                                .remote_by_default = site->remote_by_default,

@@ -27,7 +27,7 @@ struct site {
     bool remote_by_default;
     struct index_options index_options; /* At first in memory, and without a thread. */
     struct jwt_verifier jwt;
-    struct certificate_verifier certificate;
+    const json_t *certificates;
     const char *admin_token;
     struct keys *keys; /* From site_add_key. */
 

@@ -6,7 +6,6 @@
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
 #include <openssl/rsa.h>
-#include <stdatomic.h>
 
 #include "base/text.h"
 
@@ -17,18 +16,15 @@ enum {
 };
 
 struct jwk {
-    const json_t *json;
     const char *type; /* As in jwt_algorithm. */
     EVP_PKEY *key;
     const char *fault; /* Why it cannot be used, or NULL. */
 };
 
-struct jwks {
-    atomic_int owners;
-    json_t *json;
-    size_t count;
-    struct jwk keys[];
-};
+static void jwk_release(struct jwk *jwk)
+{
+    EVP_PKEY_free(jwk->key);
+}
 
 static const unsigned char *bytes_of(const struct buf *buf)
 {
@@ -115,7 +111,7 @@ static bool is_for_signatures(const json_t *json)
 static struct jwk read_key(const json_t *json)
 {
     const char *family = doc_text(json, "kty", NULL);
-    struct jwk jwk = {.json = json, .type = doc_text(json, "crv", NULL)};
+    struct jwk jwk = {.type = doc_text(json, "crv", NULL)};
     OSSL_PARAM_BLD *builder = mem_check(OSSL_PARAM_BLD_new());
     bool is_rsa = text_equals(family, "RSA");
 
@@ -139,54 +135,42 @@ static struct jwk read_key(const json_t *json)
     return jwk;
 }
 
-enum status jwks_parse(struct span text, struct jwks **jwks, struct error *err)
+enum status jwks_parse(struct span text, json_t **keys, struct error *err)
 {
     json_auto_t *json = doc_parse(text);
-    const json_t *list = json_object_get(json, "keys");
-    size_t count = json_array_size(list);
+    json_t *list = json_object_get(json, "keys");
 
-    if (!json_is_array(list) || count > KEYS_MAX) {
+    if (!json_is_array(list) || json_array_size(list) > KEYS_MAX) {
         return error_set(err, ST_INVALID, "it is not a JSON key set of up to %d keys", KEYS_MAX);
     }
-    struct jwks *set = mem_alloc(sizeof(*set) + count * sizeof(struct jwk));
-    set->owners = 1;
-    set->json = json_incref(json);
-    set->count = count;
-    for (size_t i = 0; i < count; i++) {
-        set->keys[i] = read_key(json_array_get(list, i));
-    }
-    *jwks = set;
+    *keys = json_incref(list);
     return ST_OK;
 }
 
-struct jwks *jwks_share(struct jwks *jwks)
+bool jwks_has_usable(const json_t *keys)
 {
-    if (jwks != NULL) {
-        jwks->owners++;
+    bool found = false;
+
+    for (size_t i = 0; i < json_array_size(keys) && !found; i++) {
+        SCOPED(jwk) jwk = read_key(json_array_get(keys, i));
+
+        found = jwk.fault == NULL;
     }
-    return jwks;
+    return found;
 }
 
-void jwks_free(struct jwks *jwks)
+json_t *jwks_select(const json_t *keys, const struct jwt *jwt)
 {
-    if (jwks == NULL || --jwks->owners > 0) {
-        return;
-    }
-    for (size_t i = 0; i < jwks->count; i++) {
-        EVP_PKEY_free(jwks->keys[i].key);
-    }
-    json_decref(jwks->json);
-    free(jwks);
-}
+    json_t *selected = json_array();
 
-size_t jwks_count_usable(const struct jwks *jwks)
-{
-    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const json_t *key = json_array_get(keys, i);
 
-    for (size_t i = 0; i < jwks->count; i++) {
-        count += jwks->keys[i].fault == NULL;
+        if (jwt->key_id == NULL || text_equals(doc_text(key, "kid", NULL), jwt->key_id)) {
+            json_array_append_new(selected, json_deep_copy(key));
+        }
     }
-    return count;
+    return selected;
 }
 
 /* A JWT has the two numbers side by side, where OpenSSL wants DER. Adds nothing for a signature of
@@ -235,37 +219,34 @@ static bool is_signed_by(const struct jwt *jwt, EVP_PKEY *key)
     return valid;
 }
 
-static enum status verify_with(const struct jwk *jwk, const struct jwt *jwt, struct error *err)
+static enum status verify_with(const json_t *key, const struct jwt *jwt, struct error *err)
 {
     const struct jwt_algorithm *algorithm = jwt->algorithm;
+    SCOPED(jwk) jwk = read_key(key);
 
-    if (jwk->fault != NULL) {
+    if (jwk.fault != NULL) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                            "the JWT's key %s. Have the issuer sign with another", jwk->fault);
+                            "the JWT's key %s. Have the issuer sign with another", jwk.fault);
     }
-    if (!text_equals(jwk->type, algorithm->key_type) ||
-        !text_equals(doc_text(jwk->json, "alg", algorithm->name), algorithm->name)) {
+    if (!text_equals(jwk.type, algorithm->key_type) ||
+        !text_equals(doc_text(key, "alg", algorithm->name), algorithm->name)) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
                             "the JWT's algorithm, %s, does not match its key. Check the issuer",
                             algorithm->name);
     }
-    if (!is_signed_by(jwt, jwk->key)) {
+    if (!is_signed_by(jwt, jwk.key)) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
                             "the JWT's signature is wrong. Check that it was passed on whole");
     }
     return ST_OK;
 }
 
-enum status jwks_verify(const struct jwks *jwks, const struct jwt *jwt, struct error *err)
+enum status jwks_verify(const json_t *selected, const struct jwt *jwt, struct error *err)
 {
     enum status status = ST_ABSENT;
 
-    for (size_t i = 0; i < jwks->count && status != ST_OK; i++) {
-        const struct jwk *jwk = &jwks->keys[i];
-
-        if (jwt->key_id == NULL || text_equals(doc_text(jwk->json, "kid", NULL), jwt->key_id)) {
-            status = verify_with(jwk, jwt, err);
-        }
+    for (size_t i = 0; i < json_array_size(selected) && status != ST_OK; i++) {
+        status = verify_with(json_array_get(selected, i), jwt, err);
     }
     return status != ST_OK && jwt->key_id == NULL ? ST_ABSENT : status;
 }

@@ -16,14 +16,14 @@ struct key_cache {
     int64_t attempted_ms;
     bool failed; /* Whether the last attempt did. */
     struct error failure;
-    struct jwks *keys;
+    json_t *keys;
     int64_t fetched_ms;
     int64_t fetched_wall_ms;
 };
 
 /* What the cache held at one moment. */
 struct snapshot {
-    struct jwks *keys; /* NULL if there are none, or they are too old. */
+    json_t *keys; /* Those for one JWT. Empty if they are too old. */
     uint64_t attempts;
     int64_t fetched_wall_ms;
     bool failed;
@@ -31,7 +31,7 @@ struct snapshot {
 
 static void snapshot_release(struct snapshot *snapshot)
 {
-    jwks_free(snapshot->keys);
+    json_decref(snapshot->keys);
 }
 
 struct key_cache *key_cache_new(struct provider *provider, const struct clock *clock)
@@ -48,7 +48,7 @@ struct key_cache *key_cache_new(struct provider *provider, const struct clock *c
 void key_cache_free(struct key_cache *cache)
 {
     if (cache != NULL) {
-        jwks_free(cache->keys);
+        json_decref(cache->keys);
         pthread_cond_destroy(&cache->fetch_ended);
         pthread_mutex_destroy(&cache->mutex);
         free(cache);
@@ -64,7 +64,7 @@ static bool has_keys_within(const struct key_cache *cache, int64_t age_ms)
 static void fetch_if_allowed(struct key_cache *cache, int64_t pause_ms)
 {
     int64_t started_wall_ms = clock_wall_ms(cache->clock);
-    struct jwks *keys = NULL;
+    json_t *keys = NULL;
     struct error err;
 
     if (cache->fetching ||
@@ -83,7 +83,7 @@ static void fetch_if_allowed(struct key_cache *cache, int64_t pause_ms)
     if (cache->failed) {
         cache->failure = err;
     } else {
-        jwks_free(cache->keys);
+        json_decref(cache->keys);
         cache->keys = keys;
         cache->fetched_ms = cache->attempted_ms;
         cache->fetched_wall_ms = started_wall_ms;
@@ -91,10 +91,10 @@ static void fetch_if_allowed(struct key_cache *cache, int64_t pause_ms)
     pthread_cond_broadcast(&cache->fetch_ended);
 }
 
-static struct snapshot take_snapshot(const struct key_cache *cache)
+static struct snapshot take_snapshot(const struct key_cache *cache, const struct jwt *jwt)
 {
     return (struct snapshot){
-        .keys = has_keys_within(cache, KEYS_USABLE_MS) ? jwks_share(cache->keys) : NULL,
+        .keys = jwks_select(has_keys_within(cache, KEYS_USABLE_MS) ? cache->keys : NULL, jwt),
         .attempts = cache->attempts,
         .fetched_wall_ms = cache->fetched_wall_ms,
         .failed = cache->failed,
@@ -103,14 +103,14 @@ static struct snapshot take_snapshot(const struct key_cache *cache)
 
 /* Refreshes stale keys, but never waits for another thread's fetch. The snapshot's `attempts` is
  * the count from before this call. */
-static struct snapshot get_keys(struct key_cache *cache)
+static struct snapshot get_keys(struct key_cache *cache, const struct jwt *jwt)
 {
     pthread_mutex_lock(&cache->mutex);
     uint64_t attempts = cache->attempts;
     if (!has_keys_within(cache, KEYS_FRESH_MS)) {
         fetch_if_allowed(cache, KEYS_REFRESH_PAUSE_MS);
     }
-    struct snapshot snapshot = take_snapshot(cache);
+    struct snapshot snapshot = take_snapshot(cache, jwt);
     pthread_mutex_unlock(&cache->mutex);
     snapshot.attempts = attempts;
     return snapshot;
@@ -118,29 +118,24 @@ static struct snapshot get_keys(struct key_cache *cache)
 
 /* For a key that is missing: fetches, or waits for the fetch under way. Its failure goes to `err`.
  */
-static struct snapshot refetch_keys(struct key_cache *cache, struct error *err)
+static struct snapshot refetch_keys(struct key_cache *cache, const struct jwt *jwt,
+                                    struct error *err)
 {
     pthread_mutex_lock(&cache->mutex);
     fetch_if_allowed(cache, KEYS_MISS_PAUSE_MS);
     while (cache->fetching) {
         pthread_cond_wait(&cache->fetch_ended, &cache->mutex);
     }
-    struct snapshot snapshot = take_snapshot(cache);
+    struct snapshot snapshot = take_snapshot(cache, jwt);
     *err = cache->failure;
     pthread_mutex_unlock(&cache->mutex);
     return snapshot;
 }
 
-static enum status verify_in(const struct snapshot *snapshot, const struct jwt *jwt,
-                             struct error *err)
-{
-    return snapshot->keys == NULL ? ST_ABSENT : jwks_verify(snapshot->keys, jwt, err);
-}
-
 enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, struct error *err)
 {
-    SCOPED(snapshot) first = get_keys(cache);
-    enum status status = verify_in(&first, jwt, err);
+    SCOPED(snapshot) first = get_keys(cache, jwt);
+    enum status status = jwks_verify(first.keys, jwt, err);
     struct error failure;
 
     if (status != ST_ABSENT) {
@@ -149,9 +144,9 @@ enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, str
     if (!wait_limit_enter(&cache->missing)) {
         return error_set(err, ST_UNAVAILABLE, "too many JWTs wait for its keys. Try again");
     }
-    SCOPED(snapshot) second = refetch_keys(cache, &failure);
+    SCOPED(snapshot) second = refetch_keys(cache, jwt, &failure);
     wait_limit_leave(&cache->missing);
-    status = verify_in(&second, jwt, err);
+    status = jwks_verify(second.keys, jwt, err);
     if (status != ST_ABSENT) {
         return status;
     }

@@ -311,14 +311,14 @@ void oidc_checkup(struct oidc *oidc, struct findings *findings)
 {
     for (size_t i = 0; i < oidc->count; i++) {
         const char *name = oidc->issuers[i].section->name;
-        struct jwks *keys = NULL;
+        json_auto_t *keys = NULL;
         struct error err;
 
         if (provider_fetch_keys(oidc->issuers[i].provider, &keys, &err) != ST_OK) {
             findings_add(findings, FINDING_FAILURE, "oidc.keys",
                          "Check its url, jwks_url and ca_file.", "issuer %s: %s", name,
                          err.message);
-        } else if (jwks_count_usable(keys) == 0) {
+        } else if (!jwks_has_usable(keys)) {
             findings_add(findings, FINDING_FAILURE, "oidc.keys",
                          "Have it sign with RSA of 2048 bits or more, ECDSA or Ed25519.",
                          "issuer %s publishes no key that can be used", name);
@@ -326,7 +326,6 @@ void oidc_checkup(struct oidc *oidc, struct findings *findings)
             findings_add(findings, FINDING_OK, "oidc.keys", NULL,
                          "issuer %s publishes a key that can be used", name);
         }
-        jwks_free(keys);
     }
 }
 

@@ -19,14 +19,15 @@ enum {
 };
 
 struct provider {
-    const char *url;
-    const char *jwks_url;
-    const char *client_id;
-    const char *client_secret;
-    const char *scopes;
+    const struct section *section;
     struct wait_limit signing_in;
     struct http_client *client;
 };
+
+static const char *setting_of(const struct provider *provider, const char *key)
+{
+    return section_value(provider->section, key)->text;
+}
 
 bool provider_url_is_safe(const char *url, bool allow_loopback)
 {
@@ -72,11 +73,7 @@ enum status provider_new(const struct section *section, struct provider **provid
     }
     *provider = mem_alloc(sizeof(**provider));
     **provider = (struct provider){
-        .url = section_value(section, "url")->text,
-        .jwks_url = section_value(section, "jwks_url")->text,
-        .client_id = section_value(section, "client_id")->text,
-        .client_secret = section_value(section, "client_secret")->text,
-        .scopes = section_value(section, "scopes")->text,
+        .section = section,
         .client = http_client_new(&(struct http_client_options){.ca_file = ca_file->text,
                                                                 .silence_timeout_ms = SILENCE_MS}),
     };
@@ -112,31 +109,32 @@ static enum status fetch_document(struct provider *provider, const char *url, st
 static enum status discover_endpoint(struct provider *provider, const char *key, json_t **document,
                                      const char **url, struct error *err)
 {
-    int len = (int)strlen(provider->url);
+    const char *issuer = setting_of(provider, "url");
+    int len = (int)strlen(issuer);
     SCOPED_FREE char *discovery_url =
-        mem_printf("%.*s" DISCOVERY_PATH, len - (provider->url[len - 1] == '/'), provider->url);
+        mem_printf("%.*s" DISCOVERY_PATH, len - (issuer[len - 1] == '/'), issuer);
     SCOPED(buf) body = {0};
 
     if (fetch_document(provider, discovery_url, &body, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the discovery document");
     }
     *document = doc_parse(buf_span(&body));
-    if (!text_equals(doc_text(*document, "issuer", NULL), provider->url)) {
+    if (!text_equals(doc_text(*document, "issuer", NULL), issuer)) {
         return error_set(err, ST_UNAVAILABLE,
                          "the discovery document does not give `url` as its issuer; they must be "
                          "equal, down to a trailing slash");
     }
     *url = doc_text(*document, key, NULL);
-    if (!provider_url_is_safe(*url, span_starts_with(span_of(provider->url), "http://"))) {
+    if (!provider_url_is_safe(*url, span_starts_with(span_of(issuer), "http://"))) {
         return error_set(err, ST_UNAVAILABLE, "the discovery document has no https:// %s%s", key,
                          text_equals(key, "jwks_uri") ? "; set jwks_url" : "");
     }
     return ST_OK;
 }
 
-enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, struct error *err)
+enum status provider_fetch_keys(struct provider *provider, json_t **keys, struct error *err)
 {
-    const char *url = provider->jwks_url;
+    const char *url = setting_of(provider, "jwks_url");
     json_auto_t *document = NULL;
     SCOPED(buf) body = {0};
 
@@ -144,7 +142,7 @@ enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, s
         return ST_UNAVAILABLE;
     }
     if (fetch_document(provider, url, &body, err) != ST_OK ||
-        jwks_parse(buf_span(&body), jwks, err) != ST_OK) {
+        jwks_parse(buf_span(&body), keys, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the key set");
     }
     return ST_OK;
@@ -179,8 +177,8 @@ enum status provider_authorize(struct provider *provider, struct span form, stru
     if (status == ST_OK) {
         buf_printf(location, "%s%c", url, strchr(url, '?') == NULL ? '?' : '&');
         buf_add(location, form);
-        provider_add_field(location, "client_id", provider->client_id);
-        provider_add_field(location, "scope", provider->scopes);
+        provider_add_field(location, "client_id", setting_of(provider, "client_id"));
+        provider_add_field(location, "scope", setting_of(provider, "scopes"));
     }
     return status;
 }
@@ -196,19 +194,20 @@ static bool takes_basic(const json_t *document)
 static void add_client_credentials(const struct provider *provider, const json_t *document,
                                    struct buf *form, struct strings *headers)
 {
+    const char *secret = setting_of(provider, "client_secret");
     SCOPED(buf) pair = {0};
     SCOPED(buf) basic = {0};
 
-    if (provider->client_secret == NULL || !takes_basic(document)) {
-        provider_add_field(form, "client_id", provider->client_id);
-        if (provider->client_secret != NULL) {
-            provider_add_field(form, "client_secret", provider->client_secret);
+    if (secret == NULL || !takes_basic(document)) {
+        provider_add_field(form, "client_id", setting_of(provider, "client_id"));
+        if (secret != NULL) {
+            provider_add_field(form, "client_secret", secret);
         }
         return;
     }
-    text_add_url_encoded(&pair, span_of(provider->client_id), "");
+    text_add_url_encoded(&pair, span_of(setting_of(provider, "client_id")), "");
     buf_add_char(&pair, ':');
-    text_add_url_encoded(&pair, span_of(provider->client_secret), "");
+    text_add_url_encoded(&pair, span_of(secret), "");
     buf_add_text(&basic, "Basic ");
     text_add_base64(&basic, buf_span(&pair));
     http_headers_add(headers, "Authorization", buf_text(&basic));

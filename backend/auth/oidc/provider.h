@@ -12,7 +12,7 @@ enum status provider_new(const struct section *section, struct provider **provid
 void provider_free(struct provider *provider);
 
 /* Every failure is ST_UNAVAILABLE. */
-enum status provider_fetch_keys(struct provider *provider, struct jwks **jwks, struct error *err);
+enum status provider_fetch_keys(struct provider *provider, json_t **keys, struct error *err);
 
 /* Whether secrets can be sent there: https://, or with `allow_loopback` also http:// on loopback.
  */

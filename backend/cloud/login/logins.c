@@ -10,11 +10,6 @@ enum {
     DESCRIPTION_MAX_BYTES = 200
 };
 
-static struct logins *logins_of(const struct exchange *exchange)
-{
-    return auth_logins(exchange->options->auth);
-}
-
 static struct login_request request_of(const struct exchange *exchange)
 {
     return (struct login_request){
@@ -39,7 +34,7 @@ static enum status show_offer(struct exchange *exchange, struct error *err)
     enum status status = oauth_read_authorization(exchange, &authorization, err);
 
     if (status == ST_OK) {
-        status = logins_offer(logins_of(exchange), &request, &offer, err);
+        status = logins_offer(exchange->options->auth, &request, &offer, err);
     }
     return status == ST_OK ? exchange_reply(exchange, offer) : status;
 }
@@ -53,7 +48,8 @@ static enum status approve_login(struct exchange *exchange, struct error *err)
     enum status status = oauth_read_authorization(exchange, &authorization, err);
 
     if (status == ST_OK) {
-        status = logins_approve(logins_of(exchange), &request, authorization.binding, &code, err);
+        status =
+            logins_approve(exchange->options->auth, &request, authorization.binding, &code, err);
     }
     if (status != ST_OK) {
         return status;
@@ -76,7 +72,7 @@ static enum status create_login(struct exchange *exchange, struct error *err)
                          DESCRIPTION_MAX_BYTES);
     }
     if (status == ST_OK) {
-        status = logins_create(logins_of(exchange), &request, &login, err);
+        status = logins_create(exchange->options->auth, &request, &login, err);
     }
     if (status != ST_OK) {
         return status;
@@ -88,7 +84,7 @@ static enum status create_login(struct exchange *exchange, struct error *err)
 static enum status list_logins(struct exchange *exchange, struct error *err)
 {
     json_auto_t *logins = NULL;
-    enum status status = logins_list(logins_of(exchange), reach_of(exchange), &logins, err);
+    enum status status = logins_list(exchange->options->auth, reach_of(exchange), &logins, err);
 
     return status == ST_OK ? exchange_reply_by_name(exchange, "logins", logins) : status;
 }
@@ -99,13 +95,13 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
     enum status status = exchange_reason(exchange, &reason, err);
 
     if (status == ST_OK) {
-        status = logins_revoke(logins_of(exchange), exchange->id, reach_of(exchange),
+        status = logins_revoke(exchange->options->auth, exchange->id, reach_of(exchange),
                                &exchange->actor, reason, err);
     }
     if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
         json_auto_t *logins = NULL;
 
-        logins_list(logins_of(exchange), reach_of(exchange), &logins, &(struct error){0});
+        logins_list(exchange->options->auth, reach_of(exchange), &logins, &(struct error){0});
         return unmatched_refuse_id(exchange, logins, "`tfledger login list` shows the names", err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))

@@ -140,7 +140,7 @@ static enum status redeem_code(struct exchange *exchange, const struct strings *
                          VERIFIER_MIN_BYTES, VERIFIER_MAX_BYTES);
     }
     enum status status = logins_redeem(
-        auth_logins(auth), span_of(credentials.secret),
+        auth, span_of(credentials.secret),
         binding_of(sha256_span(&verifier_hash), http_form_value(form, "redirect_uri")),
         credentials.address, login, err);
     if (status == ST_ABSENT) {

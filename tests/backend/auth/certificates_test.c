@@ -1,4 +1,4 @@
-#include "backend/auth/certificates.h"
+#include "backend/auth/auth.h"
 
 #include "tests/support/site.h"
 #include "tests/support/unit.h"
@@ -7,7 +7,7 @@ static void a_certificate_has_its_names_grants_until_it_expires(void **state)
 {
     struct site *site = *state;
     int64_t now_ms = clock_wall_ms(&site->time.clock);
-    SCOPED(certificates) certificates = {0};
+    json_auto_t *certificates = json_pack("{s[s] s[s]}", "ops", "admin:*", "ci", "write:dev/*");
     struct error err;
     const struct {
         struct client_certificate certificate;
@@ -20,14 +20,12 @@ static void a_certificate_has_its_names_grants_until_it_expires(void **state)
         {{"CI", "digest", now_ms + 1}, ST_REFUSED, false},
     };
 
-    assert_int_equal(certificates_grant(&certificates, "ops", "admin:*", &err), ST_OK);
-    assert_int_equal(certificates_grant(&certificates, "ci", "write:dev/*", &err), ST_OK);
     struct auth *auth = auth_new(&(struct auth_options){
         .admin_token = SITE_TOKEN,
         .journals = ledger_journals(site->node.ledger),
         .clock = &site->time.clock,
         .grace_ms = SITE_GRACE_MS,
-        .certificate = certificates_verifier(&certificates),
+        .certificates = certificates,
     });
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct credentials credentials = {.certificate = &cases[i].certificate};

@@ -1,6 +1,5 @@
 #include "backend/auth/logins.h"
 
-#include "backend/auth/certificates.h"
 #include "backend/auth/tokens.h"
 #include "backend/journal/journal.h"
 #include "base/units.h"
@@ -146,27 +145,27 @@ static void login_from_an_open_server_opens_nothing_once_it_is_closed(void **sta
 static void login_follows_its_certificates_grants_and_expiry(void **state)
 {
     struct site *site = *state;
-    SCOPED(certificates) certificates = {0};
+    json_auto_t *certificates = json_object();
     SCOPED(caller) person = {0};
     struct client_certificate shown = {"ann", "digest", site->time.now_ms + 5000};
     struct login_request request = {&person, "ann", {.name = person.actor}, DAY_MS, NULL};
     json_auto_t *login = NULL;
     struct error err;
 
-    assert_int_equal(certificates_grant(&certificates, "ann", "write:*", &err), ST_OK);
-    site->certificate = certificates_verifier(&certificates);
+    json_object_set_new(certificates, "ann", json_pack("[s]", "write:*"));
+    site->certificates = certificates;
     site_restart(site);
     assert_int_equal(
         auth_identify(site->node.auth, &(struct credentials){.certificate = &shown}, &person, &err),
         ST_OK);
-    assert_int_equal(logins_create(auth_logins(site->node.auth), &request, &login, &err), ST_OK);
+    assert_int_equal(logins_create(site->node.auth, &request, &login, &err), ST_OK);
 
     site->token = doc_text(login, "secret", "");
     assert_reads(site, "/v1/whoami", "actor", "cert:ann");
     assert_member(site, "expires", units_time(shown.expires_ms).text);
-    certificates_release(&certificates);
+    json_object_clear(certificates);
     assert_int_equal(site_call(site, "GET", "/v1/whoami", NULL), 401);
-    assert_int_equal(certificates_grant(&certificates, "ann", "read:a", &err), ST_OK);
+    json_object_set_new(certificates, "ann", json_pack("[s]", "read:a"));
     assert_reads(site, "/v1/whoami", "grants", "[\"read:a\"]");
 }
 
@@ -310,7 +309,7 @@ static void cold_node_knows_logins_from_when_the_lifetime_was_longer(void **stat
     assert_int_equal(grants_add(&grants, "read:*", &err), ST_OK);
     admin.grants = grants;
     make(site, SITE_TOKEN);
-    assert_int_equal(logins_create(auth_logins(site->node.auth), &request, &login, &err), ST_OK);
+    assert_int_equal(logins_create(site->node.auth, &request, &login, &err), ST_OK);
     for (int i = 0; i < 3; i++) {
         site->time.now_ms += 100 * DAY_MS;
         make(site, SITE_TOKEN);

@@ -78,7 +78,7 @@ static void a_failing_store_is_waited_for_and_then_is_neither_yes_nor_no(void **
 }
 
 struct race {
-    struct tokens *nodes[2];
+    struct auth *nodes[2];
     struct grants grants;
     _Atomic int winners;
 };
@@ -100,15 +100,16 @@ static void racing_creates_have_one_winner(void **state)
     struct journals *first = journals_new(site->store, &system_clock, 30000);
     struct journals *second = journals_new(site->store, &system_clock, 30000);
     struct race race = {
-        .nodes = {tokens_new(first, &system_clock), tokens_new(second, &system_clock)}};
+        .nodes = {auth_new(&(struct auth_options){.journals = first, .clock = &system_clock}),
+                  auth_new(&(struct auth_options){.journals = second, .clock = &system_clock})}};
     struct error err;
 
     assert_int_equal(grants_add(&race.grants, "read:*", &err), ST_OK);
     assert_int_equal(parallel_for(16, create_shared_name, &race, &err), ST_OK);
     assert_int_equal(race.winners, 1);
     grants_release(&race.grants);
-    tokens_free(race.nodes[0]);
-    tokens_free(race.nodes[1]);
+    auth_free(race.nodes[0]);
+    auth_free(race.nodes[1]);
     journals_free(first);
     journals_free(second);
 }
