@@ -35,9 +35,9 @@ static void add_report(struct invocation *in, const struct copy_report *report, 
     output_add_each(&in->out, "Note: ", notes);
     output_add_each(&in->out, "Problem: ", problems);
     if (finished) {
-        output_add_line(&in->out, "Journals: %zu. Entries: %zu, of which %zu %s and %zu replaced.",
-                        report->journals, report->entries, report->added,
-                        dry_run ? "would be added" : "were added", report->replaced);
+        output_add_line(&in->out, "Objects: %zu, of which %zu %s and %zu replaced.",
+                        report->entries, report->added, dry_run ? "would be added" : "were added",
+                        report->replaced);
     }
     if (finished && !dry_run && report->problems.count == 0) {
         output_add_line(&in->out,

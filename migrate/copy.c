@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/journal/label.h"
 #include "backend/journal/survey.h"
 #include "backend/journal/verify.h"
 #include "backend/journal/walk.h"
@@ -59,8 +60,8 @@ static enum status find_end(struct store *store, const char *journal, size_t *en
 
     if (status == ST_OK && head.number > JOURNAL_ENTRIES_MAX) {
         return error_set(err, ST_DAMAGED,
-                         "%s in %s has an object numbered %" PRId64 ". Run `tfledger verify` there",
-                         journal, store_location(store), head.number);
+                         "%s in %s go up to the number %" PRId64 ". Run `tfledger verify` there",
+                         journal_label(journal).text, store_location(store), head.number);
     }
     *end = (size_t)head.number;
     return status;
@@ -178,16 +179,16 @@ static bool skip_if_diverged(struct journal *journal, struct copy_report *report
     }
     if (at < journal->count) {
         strings_printf(&report->problems,
-                       "%s has diverged: entry %zu is another in the copy, or is damaged "
-                       "there. It is left as it is. To keep both histories, migrate into the "
+                       "%s have diverged: number %zu is another in the copy, or is damaged there. "
+                       "They are left as they are. To keep both histories, migrate into the "
                        "running server with --prefix",
-                       journal->name, at + 1);
+                       journal_label(journal->name).text, at + 1);
         for (size_t i = 0; i < journal->count; i++) {
             journal->entries[i].action = COPY_NOTHING;
         }
     } else if (journal->copied > journal->count) {
-        strings_printf(&report->notes, "%s has moved on in the copy, from entry %zu to %zu",
-                       journal->name, journal->count, journal->copied);
+        strings_printf(&report->notes, "%s have moved on in the copy, from number %zu to %zu",
+                       journal_label(journal->name).text, journal->count, journal->copied);
     }
     return at < journal->count;
 }
@@ -206,15 +207,15 @@ static void fill_report(const struct run *run, struct copy_report *report)
         } else if (before != NULL && before->has_record && entry->has_record &&
                    !sha256_equals(before->record, entry->previous)) {
             strings_printf(&report->problems,
-                           "%s/%s does not follow from the entry before it in the source. "
+                           "%s does not follow from the one before it in the source. "
                            "`tfledger verify` tells more",
-                           entry->journal, entry_file(entry->number).text);
+                           entry_label(entry->journal, entry->number).text);
         }
     }
     if (run->root.keeps_keys) {
         strings_add(&report->notes,
                     SPAN("the copy has a key of its own, which stays in use. Run `tfledger rekey` "
-                         "on it, with both stores' keys, to bring new entries under that key"));
+                         "on it, with both stores' keys, to bring new objects under that key"));
     }
 }
 
@@ -268,7 +269,7 @@ enum status copy_store(const struct copy_plan *plan, struct copy_report *report,
     }
     if (diverged && !run.root.was_whole) {
         return error_set(err, ST_DAMAGED,
-                         "%s holds entries that are not the source's, so it cannot become a copy. "
+                         "%s holds objects that are not the source's, so it cannot become a copy. "
                          "Name a new folder or prefix",
                          store_location(plan->to));
     }

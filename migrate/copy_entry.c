@@ -1,6 +1,7 @@
 #include "migrate/copy_entry.h"
 
 #include "backend/journal/entry.h"
+#include "backend/journal/label.h"
 #include "backend/journal/survey.h"
 #include "base/text.h"
 
@@ -50,8 +51,8 @@ static enum status fetch_from_source(const struct copy_plan *plan, struct copy_e
     enum status status = fetch_entry(plan->from, entry, whole, found, err);
 
     if (status == ST_ABSENT) {
-        SCOPED_FREE char *message = mem_printf("%s/%s is missing from the source", entry->journal,
-                                               entry_file(entry->number).text);
+        SCOPED_FREE char *message = mem_printf("%s is missing from the source",
+                                               entry_label(entry->journal, entry->number).text);
 
         entry->action = COPY_NOTHING;
         set_problem(entry, message, "Restore it from a backup, and run this again");
@@ -147,9 +148,10 @@ enum status copy_put(const struct copy_plan *plan, const char *key, const char *
     SCOPED(store_object) found = {0};
     status = store_get(plan->to, key, STORE_WHOLE, &found, err);
     if (status == ST_OK && !buf_equals(&found.bytes, bytes)) {
-        return error_set(err, ST_CHANGED,
-                         "something else wrote %s in %s meanwhile. Stop every server on that store",
-                         key, store_location(plan->to));
+        return error_set(
+            err, ST_CHANGED,
+            "something else wrote the object %s in %s meanwhile. Stop every server on that store",
+            key, store_location(plan->to));
     }
     return status;
 }
@@ -215,8 +217,8 @@ enum status copy_entry_read_back(const struct copy_plan *plan, const struct copy
     enum status status = survey_fetch(plan->to, entry->journal, entry->number, 0, &found, err);
     if (status == ST_ABSENT ||
         (status == ST_OK && !sha256_equals(sha256_of(buf_span(&found.bytes)), entry->object))) {
-        return error_set(err, ST_DAMAGED, "%s/%s does not read back from %s as it was written",
-                         entry->journal, entry_file(entry->number).text, store_location(plan->to));
+        return error_set(err, ST_DAMAGED, "%s does not read back from %s as it was written",
+                         entry_label(entry->journal, entry->number).text, store_location(plan->to));
     }
     return status;
 }

@@ -6,6 +6,7 @@
 #include "backend/auth/tokens.h"
 #include "backend/insight/audit_csv.h"
 #include "backend/insight/index/audit.h"
+#include "backend/journal/label.h"
 #include "backend/journal/rewinds.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/records.h"
@@ -62,7 +63,7 @@ static enum status reply_csv(struct exchange *exchange, const json_t *entries, c
     /* A file that was cut short would pass for the whole. */
     if (next != NULL) {
         return error_refuse(err, CAUSE_TOO_LARGE,
-                            "over %d entries match. Narrow them with since and until, or use "
+                            "over %d rows match. Narrow them with since and until, or use "
                             "`tfledger audit --format csv`, which has no limit",
                             CSV_ROWS_MAX);
     }
@@ -103,11 +104,10 @@ static void warn_of_rewound(struct exchange *exchange, const json_t *journals)
     size_t count = json_array_size(journals);
     SCOPED_FREE char *others = count > 1 ? mem_printf(" and %zu more", count - 1) : mem_strdup("");
 
-    exchange_warn(
-        exchange,
-        "the store has gone back in time, so this list lacks the newest entries of the "
-        "journal %.200s%s. An admin sees what is lost with: tfledger store accept --dry-run",
-        json_string_value(json_array_get(journals, 0)), others);
+    exchange_warn(exchange,
+                  "the store has gone back in time, so this list lacks the newest of %s%s. An "
+                  "admin sees what is lost with: tfledger store accept --dry-run",
+                  journal_label(json_string_value(json_array_get(journals, 0))).text, others);
     /* What was lost may have matched, so an empty list is no sign of a mistyped filter. */
     exchange->found_nothing = false;
 }

@@ -223,9 +223,9 @@ static enum status check_actor(struct exchange *exchange, const char *actor, str
     if (status != ST_ABSENT) {
         return status;
     }
-    error_format(err, CAUSE_NONE, "no entry here, of any time or kind, has the actor %s", actor);
+    error_format(err, CAUSE_NONE, "nothing here, of any time or kind, has the actor %s", actor);
     return unmatched_refuse(exchange, CAUSE_NO_ACTOR, &nearest,
-                            "Without that filter, the list shows each entry's actor", err);
+                            "Without that filter, the list shows each row's actor", err);
 }
 
 /* Entries may also have kinds that only a later release knows. */

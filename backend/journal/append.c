@@ -1,6 +1,7 @@
 /* Committing the next entry. */
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 #include "backend/journal/rekey_entry.h"
 #include "base/budget.h"
 #include "base/text.h"
@@ -43,15 +44,17 @@ static enum status commit(struct journals *journals, const char *journal, const 
             if (journals_check_whole(journals, &probe_err) == ST_OK) {
                 journal_remember_head(journals, journal, &found);
             }
-            return error_set(err, ST_EXISTS, "another writer committed %s first", key);
+            return error_set(err, ST_EXISTS, "another writer stored %s first",
+                             entry_label(journal, ours->number).text);
         }
         if (probed != ST_ABSENT) {
-            return error_set(err, ST_UNSURE, "confirm commit %s: %s", key, probe_err.message);
+            return error_set(err, ST_UNSURE, "confirm that %s was stored: %s",
+                             entry_label(journal, ours->number).text, probe_err.message);
         }
     } while (created != ST_FAILED && backoff_pause(&backoff) &&
              check_key_is_current(journals, ours, err) == ST_OK);
 
-    return error_wrap(err, ST_UNSURE, "commit %s", key);
+    return error_wrap(err, ST_UNSURE, "store %s", entry_label(journal, ours->number).text);
 }
 
 /* `rekey` waits only so long for the writes that have begun. One that took longer may have landed
@@ -70,9 +73,9 @@ static enum status rekey_if_late(struct journals *journals, const char *journal,
     }
     return status == ST_OK ? ST_OK
                            : error_wrap(err, ST_UNSURE,
-                                        "%s/%s was stored, but perhaps not under the store's "
+                                        "%s was stored, but perhaps not under the store's "
                                         "current key. Keep every key, and run `tfledger rekey`",
-                                        journal, entry_file(ours->number).text);
+                                        entry_label(journal, ours->number).text);
 }
 
 /* Whatever is committed must read back. */
@@ -83,7 +86,7 @@ static enum status decode_own(struct journals *journals, const char *journal, in
         return error_refuse(err, CAUSE_TOO_LARGE,
                             "the record of this change to %s would be over 1 MiB, so nothing was "
                             "stored. Make it smaller: send less text, or fewer items",
-                            journal);
+                            journal_label(journal).text);
     }
     entry_decode(journal, number, object, ours);
     entry_authenticate(ours, journals->shared->keys);
@@ -91,7 +94,7 @@ static enum status decode_own(struct journals *journals, const char *journal, in
         return error_refuse(err, CAUSE_MALFORMED,
                             "the record of this change to %s could not be read back, so nothing "
                             "was stored. Send no NUL character, and no JSON that is nested deeply",
-                            journal);
+                            journal_label(journal).text);
     }
     return ST_OK;
 }
@@ -106,7 +109,9 @@ enum status journal_commit(struct journals *journals, const char *journal, const
     int64_t start_ms = clock_steady_ms(journals->clock);
 
     if (head->number >= ENTRY_NUMBER_MAX) {
-        return error_set(err, ST_FAILED, "%s is full. Go on under another name", journal);
+        return error_set(err, ST_FAILED,
+                         "%s have reached the highest number. Go on under another name",
+                         journal_label(journal).text);
     }
     enum status status = journals_choose_key(journals, head, &key, err);
     /* The object is a copy of the body, for which every reservation has room. */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backend/journal/label.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -242,7 +243,7 @@ void entry_decode(const char *journal, int64_t number, struct span start, struct
     if (fault != NULL) {
         entry_release(&parsed);
         parsed.number = number;
-        parsed.damage = mem_printf("%s/%s is damaged: %s", journal, entry_file(number).text, fault);
+        parsed.damage = mem_printf("%s is damaged: %s", entry_label(journal, number).text, fault);
     } else {
         seal_open(parsed.seal, &parsed.record_hash, NULL, &parsed.secrets);
     }
@@ -291,8 +292,9 @@ void entry_authenticate(struct entry *entry, const struct keys *keys)
         .secrets.key_id = entry->secrets.key_id,
         .mac = entry->mac,
         .forged = entry->mac.state != MAC_NEEDS_KEY,
-        .damage = mem_printf("%s/%s %s", entry_fields_decode(entry->record).journal,
-                             entry_file(entry->number).text, fault),
+        .damage = mem_printf(
+            "%s %s", entry_label(entry_fields_decode(entry->record).journal, entry->number).text,
+            fault),
     };
     entry_move(entry, &refused);
 }
@@ -306,9 +308,9 @@ enum status entry_check_key(const struct entry *entry, struct error *err)
         return ST_OK;
     }
     return error_refuse(err, CAUSE_KEY_MISSING,
-                        "%s/%s is encrypted with key %s, which is missing. Give the server, or a "
+                        "%s is encrypted with key %s, which is missing. Give the server, or a "
                         "command with --store, a --key-file that holds that key",
-                        entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
+                        entry_label(entry_fields_decode(entry->record).journal, entry->number).text,
                         entry->secrets.key_id.text);
 }
 
@@ -335,9 +337,9 @@ enum status entry_check_kept(const struct entry *entry, struct error *err)
     }
     return error_refuse(
         err, CAUSE_PURGED,
-        "the content of %s/%s was removed by a %.16s at %.32s, and only its record is "
+        "the content of %s was removed by a %.16s at %.32s, and only its record is "
         "left. Choose another; event %" PRId64 " in `tfledger events` says who and why",
-        entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
+        entry_label(entry_fields_decode(entry->record).journal, entry->number).text,
         doc_text(note, "kind", ""), doc_text(note, "time", ""), doc_number(note, "event", 0));
 }
 
@@ -352,8 +354,8 @@ bool entry_matches(const struct entry *entry, const struct body *body)
 
 static enum status body_is_damaged(const struct entry *entry, const char *fault, struct error *err)
 {
-    return error_set(err, ST_DAMAGED, "%s/%s is damaged: %s",
-                     entry_fields_decode(entry->record).journal, entry_file(entry->number).text,
+    return error_set(err, ST_DAMAGED, "%s is damaged: %s",
+                     entry_label(entry_fields_decode(entry->record).journal, entry->number).text,
                      fault);
 }
 

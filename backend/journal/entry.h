@@ -45,7 +45,7 @@ struct entry {
     struct sha256 record_hash;
     struct buf header; /* The record's and the seal's frames, as stored. */
     bool forged;       /* The damage is that nobody with the key wrote it for this store. */
-    char *damage;      /* What is wrong with them, naming the object; or NULL. */
+    char *damage;      /* What is wrong with them, naming the entry; or NULL. */
 };
 
 void entry_release(struct entry *entry);
@@ -111,7 +111,7 @@ bool entry_matches(const struct entry *entry, const struct body *body);
 
 /* Checks the body of the whole `object` that `entry` was decoded from, and takes the object over.
  * `body` becomes NULL for an entry that has none.
- * ST_DAMAGED: the message names the object.
+ * ST_DAMAGED: the message names the entry.
  * ST_REFUSED: as from entry_check_key or entry_check_kept. */
 enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
                             struct error *err);

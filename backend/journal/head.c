@@ -4,6 +4,7 @@
 
 #include "backend/journal/hint.h"
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 #include "backend/journal/marker.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -118,9 +119,9 @@ static enum status skip_ahead(struct head_search *search, struct error *err)
     status = journal_probe(search->journals, search->journal, last, &search->head, err);
     if (status == ST_ABSENT && (status = journals_check_marker(search->journals, err)) == ST_OK) {
         return error_set(err, ST_DAMAGED,
-                         "the store lists %s/%s, and does not have it. If objects are being "
+                         "the store lists %s, and does not have it. If objects are being "
                          "removed or restored, try again when that is done",
-                         search->journal, entry_file(last).text);
+                         entry_label(search->journal, last).text);
     }
     return status;
 }

@@ -1,6 +1,7 @@
 #include "backend/journal/hint.h"
 
 #include "backend/journal/entry.h"
+#include "backend/journal/label.h"
 
 /* The highest number on the page that follows `after`; `after` itself if there is none. */
 static enum status list_after(struct store *store, const char *journal, int64_t after,
@@ -34,7 +35,7 @@ enum status hint_last_number(struct store *store, const char *journal, int64_t k
         enum status status = list_after(store, journal, after, &listed, &more, err);
 
         if (status != ST_OK) {
-            return error_wrap(err, status, "list %s", journal);
+            return error_wrap(err, status, "list %s", journal_label(journal).text);
         }
         if (listed > after) {
             seen = listed;

@@ -1,5 +1,6 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 #include "backend/journal/marker.h"
 #include "backend/store/retry.h"
 #include "base/cache.h"
@@ -126,8 +127,7 @@ static enum status note_removal(struct journals *journals, const char *journal, 
 {
     entry_release(entry);
     entry->number = number;
-    entry->damage =
-        mem_printf("%s/%s was removed from the store", journal, entry_file(number).text);
+    entry->damage = mem_printf("%s was removed from the store", entry_label(journal, number).text);
     return journals_check_marker(journals, err);
 }
 

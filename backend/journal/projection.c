@@ -4,6 +4,7 @@
 
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
+#include "backend/journal/label.h"
 #include "base/budget.h"
 #include "base/text.h"
 
@@ -97,23 +98,24 @@ static void apply_entry(struct projection *projection, struct projection_view *v
                         struct entry *entry)
 {
     const struct projection_rules *rules = &projection->rules;
-    struct entry_file file = entry_file(entry->number);
     bool is_change = !is_snapshot(projection, entry->number);
 
     pthread_mutex_lock(&projection->mutex);
     if (!follows(&view->head, entry)) {
         note_damage(view, entry->number - 1, false,
-                    mem_printf("the entry before %s/%s was changed", rules->journal, file.text));
+                    mem_printf("%s was changed in the store",
+                               entry_label(rules->journal, entry->number - 1).text));
     }
     if (is_change && entry->record == NULL) {
         note_damage(view, entry->number, true, mem_strdup(entry->damage));
     } else if (kind_of(entry->record) == KIND_REWIND_ACCEPT) {
         note_damage(view, entry->number, false,
-                    mem_printf("%s lost entries when the store went back in time", rules->journal));
+                    mem_printf("changes to %s were lost when the store went back in time",
+                               journal_label(rules->journal).text));
     } else if (is_change && !rules->apply(view->state, entry)) {
-        note_damage(
-            view, entry->number, false,
-            mem_printf("%s/%s is not understood by this release", rules->journal, file.text));
+        note_damage(view, entry->number, false,
+                    mem_printf("%s is not understood by this release",
+                               entry_label(rules->journal, entry->number).text));
     }
     entry_move(&view->head, entry);
     pthread_mutex_unlock(&projection->mutex);
@@ -122,7 +124,7 @@ static void apply_entry(struct projection *projection, struct projection_view *v
 static enum status refuse_stray(const struct projection *projection, const struct entry *head,
                                 struct error *err)
 {
-    return error_set(err, ST_DAMAGED, "%s/%s is out of sequence. Remove it",
+    return error_set(err, ST_DAMAGED, "the object %s/%s is out of sequence. Remove it",
                      projection->rules.journal, entry_file(head->number).text);
 }
 
@@ -184,7 +186,7 @@ static enum status load_snapshot(struct projection *projection, const struct ent
         if (status == ST_OK && (view->state = rules->state_new(rules->self, snapshot)) != NULL) {
             view->head.number = at;
             note_damage(view, damaged, damaged > 0,
-                        mem_printf("%s/%s is damaged", rules->journal, entry_file(damaged).text));
+                        mem_printf("%s is damaged", entry_label(rules->journal, damaged).text));
             return ST_OK;
         }
         if (status != ST_OK && status != ST_DAMAGED && status != ST_CHANGED) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 #include "base/cache.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -66,8 +67,8 @@ enum status removal_apply(struct journals *journals, const struct entry *order, 
         status = journal_read(journals, journal, number, &entry, err);
     }
     if (status == ST_OK && is_to_go(order, &entry)) {
-        return error_set(err, ST_UNSURE, "the store still gives the body of %s/%s", journal,
-                         entry_file(number).text);
+        return error_set(err, ST_UNSURE, "the store still gives the body of %s",
+                         entry_label(journal, number).text);
     }
     return status == ST_DAMAGED ? ST_OK : status;
 }
@@ -133,10 +134,10 @@ static enum status finish_order(const struct removal *removal, const struct entr
         }
     }
     if (status != ST_OK) {
-        return error_wrap(err, status,
-                          "the %s is on record as event %" PRId64
-                          " of %s and will be finished once the store allows it",
-                          kind_table[kind_of(order->record)].name, order->number, removal->journal);
+        return error_wrap(
+            err, status, "the %s is on record as %s, and will be finished once the store allows it",
+            kind_table[kind_of(order->record)].name,
+            entry_label(removal->journal, order->number).text);
     }
     cache_put(finished, key.text, SPAN("finished"));
     return ST_OK;
@@ -230,8 +231,8 @@ enum status journal_read_document(struct journals *journals, const char *journal
         status = body_parse(body, document, err);
     }
     if (status == ST_OK && (body == NULL || *document == NULL)) {
-        return error_set(err, ST_DAMAGED, "%s/%s has no document. Run `tfledger verify`", journal,
-                         entry_file(number).text);
+        return error_set(err, ST_DAMAGED, "%s has no document. Run `tfledger verify`",
+                         entry_label(journal, number).text);
     }
     return status;
 }

@@ -1,5 +1,6 @@
 /* Replacing an entry's seal and body. */
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 
 static void replacement_release(struct replacement *replacement)
 {
@@ -31,8 +32,8 @@ static enum status prepare(struct journals *journals, const char *journal, int64
         entry_reseal(&entry, replacement.notes, replacement.body, key_or_null(&key), object);
     }
     return entry_header_is_cut(span_slice(buf_span(object), 0, ENTRY_HEADER_MAX_BYTES))
-               ? error_set(err, ST_DAMAGED, "%s/%s is damaged: its seal would be too large",
-                           journal, entry_file(number).text)
+               ? error_set(err, ST_DAMAGED, "%s is damaged: its seal would be too large",
+                           entry_label(journal, number).text)
                : ST_OK;
 }
 
@@ -53,12 +54,14 @@ enum status journal_replace(struct journals *journals, const char *journal, int6
             return status;
         }
         if (!may_try) {
-            return error_set(err, ST_UNSURE, "replace %s: %s", key, failure.message);
+            return error_set(err, ST_UNSURE, "replace %s: %s", entry_label(journal, number).text,
+                             failure.message);
         }
         status = store_replace(journals->store, key, old.tag, buf_span(&object), &failure);
         if (status == ST_OK || status == ST_FAILED) {
             return status == ST_OK ? ST_OK
-                                   : error_set(err, status, "replace %s: %s", key, failure.message);
+                                   : error_set(err, status, "replace %s: %s",
+                                               entry_label(journal, number).text, failure.message);
         }
         may_try = backoff_pause(&backoff);
     }

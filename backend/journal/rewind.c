@@ -6,6 +6,7 @@
 #include "backend/journal/head.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
+#include "backend/journal/label.h"
 #include "backend/journal/rewinds.h"
 #include "base/cache.h"
 #include "base/text.h"
@@ -263,10 +264,10 @@ static void adopt_head(struct head_check *check)
 static enum status refuse_rewound(const struct head_check *check, struct error *err)
 {
     error_format(err, CAUSE_REWOUND,
-                 "the store has gone back in time: %s had entry %" PRId64 ", and now %s %" PRId64
+                 "the store has gone back in time: it had %s, and now %s %" PRId64
                  ". Put the lost objects back; "
                  "or, to go on from the store as it is, have an admin run: tfledger store accept",
-                 check->search.journal, check->lost.number,
+                 entry_label(check->search.journal, check->lost.number).text,
                  check->search.head.number < check->lost.number
                      ? "ends at"
                      : "has another in its place, and ends at",

@@ -1,6 +1,7 @@
 #include "backend/journal/survey.h"
 
 #include "backend/journal/entry.h"
+#include "backend/journal/label.h"
 #include "backend/journal/marker.h"
 #include "base/parallel.h"
 
@@ -33,7 +34,7 @@ enum status survey_fetch(struct store *store, const char *journal, int64_t numbe
     enum status status = store_get(store, key, (struct store_range){0, len}, object, err);
 
     if (status == ST_FAILED && survey_check_store(store, &ignored) == ST_OK) {
-        return error_wrap(err, ST_DAMAGED, "%s cannot be read", key);
+        return error_wrap(err, ST_DAMAGED, "%s cannot be read", entry_label(journal, number).text);
     }
     return status;
 }

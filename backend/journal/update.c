@@ -1,6 +1,7 @@
 /* Appending after a head that is proved to be there still. */
 #include "backend/journal/head.h"
 #include "backend/journal/internal.h"
+#include "backend/journal/label.h"
 #include "backend/journal/rewind.h"
 
 struct head_proof {
@@ -54,7 +55,8 @@ static enum status prove_head(struct head_proof *proof, struct error *err)
         proof->witness.answered = false;
         return status;
     }
-    return error_set(err, ST_EXISTS, "the newest entry of %s has changed", proof->journal);
+    return error_set(err, ST_EXISTS, "%s have changed meanwhile",
+                     journal_label(proof->journal).text);
 }
 
 /* If the witness knows of another entry, either a writer has followed ours already, or the store

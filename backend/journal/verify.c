@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/journal/hint.h"
+#include "backend/journal/label.h"
 #include "backend/journal/order.h"
 #include "backend/journal/survey.h"
 #include "base/parallel.h"
@@ -44,8 +45,8 @@ static const struct fault key_missing = {
     "key_missing", "Its record was checked, and its body was not. Verify again with that key."};
 
 static const struct fault forged = {
-    "forged", "No node uses it. Find out who can write to the store. If it took the place of an "
-              "entry, restore that from a backup; if it is a state's newest version, `tfledger "
+    "forged", "No node uses it. Find out who can write to the store. If it replaced an object, "
+              "restore that from a backup; if it is a state's newest version, `tfledger "
               "rollback` to a sound one. If a node of an earlier release was left running and "
               "wrote it, accept it instead, as docs/reference/encryption.md says."};
 static const struct fault mac_key_missing = {
@@ -108,9 +109,9 @@ static json_t *finding_new(const char *kind, char *key, const char *remedy, char
 json_t *verify_stray(const char *folder, const char *name)
 {
     return finding_new("stray", mem_printf("%s/%s", folder, name),
-                       "If it is a renamed entry, give it its name back. Otherwise move it out of "
+                       "If the object was renamed, give it its name back. Otherwise move it out of "
                        "the store.",
-                       mem_printf("%s/%s is no part of a journal", folder, name));
+                       mem_printf("the object %s/%s was not written by tfledger", folder, name));
 }
 
 /* Takes over `message`. */
@@ -169,7 +170,7 @@ static enum status read_header(struct store *store, const char *journal, int64_t
         entry->number = number;
         entry->damage = status == ST_DAMAGED
                             ? mem_strdup(err->message)
-                            : mem_printf("%s/%s was removed", journal, entry_file(number).text);
+                            : mem_printf("%s was removed", entry_label(journal, number).text);
         return ST_OK;
     }
     return status;
@@ -190,8 +191,8 @@ static enum status check_removal(const struct walk *walk, const struct entry *en
         return status;
     }
     return error_set(err, ST_DAMAGED,
-                     "%s/%s has lost its body, and no purge or prune is on record for it",
-                     walk->query->journal, entry_file(entry->number).text);
+                     "%s has lost its body, and no purge or prune is on record for it",
+                     entry_label(walk->query->journal, entry->number).text);
 }
 
 /* Reads up to `len` bytes, or all for 0, and checks the body if that was all of it. */
@@ -220,8 +221,8 @@ static enum status read_entry(const struct walk *walk, int64_t number, size_t le
     }
     if (status == ST_OK && !reading->large && reading->entry.mac.state == MAC_NEEDS_KEY) {
         reading->fault = &mac_key_missing;
-        error_format(err, CAUSE_KEY_MISSING, "%s/%s is authenticated with key %s, which is missing",
-                     journal, entry_file(number).text, reading->entry.mac.key_id.text);
+        error_format(err, CAUSE_KEY_MISSING, "%s is authenticated with key %s, which is missing",
+                     entry_label(journal, number).text, reading->entry.mac.key_id.text);
     } else if (status == ST_REFUSED && err->cause == CAUSE_KEY_MISSING) {
         reading->fault = reading->entry.record != NULL ? &key_missing : &mac_key_missing;
     } else if (status != ST_DAMAGED) {
@@ -243,24 +244,23 @@ static void check_link(struct walk *walk, const struct entry *entry)
 {
     const char *journal = walk->query->journal;
     const char *link = entry_fields_decode(entry->record).previous;
-    struct entry_file own = entry_file(entry->number);
-    struct entry_file before = entry_file(entry->number - 1);
 
     if (text_equals(link, ENTRY_AFTER_DAMAGE)) {
         report(walk, "unlinked", entry->number,
-               "This is expected after a rollback from a damaged head: check who made it, and why. "
-               "Only a checkpoint from before it vouches for the earlier entries.",
-               mem_printf("%s/%s was written while %s could not be read, so the chain does not "
-                          "vouch for the entries before it",
-                          journal, own.text, before.text));
+               "This is expected after a rollback from a damaged current version: check who made "
+               "it, and why. "
+               "Only a checkpoint from before it vouches for what came earlier.",
+               mem_printf("%s was written while the one before it could not be read, so it does "
+                          "not vouch for the earlier ones",
+                          entry_label(journal, entry->number).text));
     } else if (walk->previous.record != NULL &&
                !text_equals(link, sha256_to_hex(walk->previous.record_hash).text)) {
         report(walk, "chain", entry->number - 1,
                "Compare both with a backup, and restore the one that differs. This is no accident "
                "of storage: find out who can write to the store.",
-               mem_printf("%s/%s is not the entry that %s was written after: it was replaced, or "
-                          "its record and seal were edited together",
-                          journal, before.text, own.text));
+               mem_printf(
+                   "%s is not what it was when the next one was written: it was replaced or edited",
+                   entry_label(journal, entry->number - 1).text));
     }
 }
 
@@ -270,9 +270,9 @@ static void check_witness(struct walk *walk, const struct entry *entry,
     if (witness->number == entry->number && witness->record != NULL &&
         !text_equals(witness->record, sha256_to_hex(entry->record_hash).text)) {
         report(walk, "rewritten", entry->number, remedy,
-               mem_printf("%s/%s is not the entry that %s: the history was rewritten, here or "
-                          "from an earlier entry on",
-                          walk->query->journal, entry_file(entry->number).text, who));
+               mem_printf("%s is not the one that %s: the history was rewritten, here or from an "
+                          "earlier point on",
+                          entry_label(walk->query->journal, entry->number).text, who));
     }
 }
 
@@ -284,9 +284,9 @@ static void check_not_ordered_removed(struct walk *walk, const struct entry *ent
         report(walk, "unfinished", entry->number,
                "A running server finishes it within minutes. If it stays, look for the "
                "cause in the server's log, or run the purge again.",
-               mem_printf("%s/%s still has its body, although the %s in event %" PRId64
+               mem_printf("%s still has its body, although the %s in event %" PRId64
                           " ordered it removed",
-                          walk->query->journal, entry_file(entry->number).text,
+                          entry_label(walk->query->journal, entry->number).text,
                           kind_table[kind_of(order->record)].name, order->number));
     }
 }
@@ -302,7 +302,7 @@ static void judge(struct walk *walk, struct reading *reading)
         check_not_ordered_removed(walk, entry);
         check_witness(
             walk, entry, &walk->query->checkpoint, "the checkpoint names",
-            "Restore the journal from a backup, and find out who can write to the store.");
+            "Restore its whole folder from a backup, and find out who can write to the store.");
         check_witness(walk, entry, &walk->query->node, "this node saw", RESTORE ACCEPT);
     }
     if (reading->damage != NULL) {
@@ -327,14 +327,10 @@ static enum status cross_hole(struct walk *walk, struct error *err)
     }
     bool tail = walk->done == walk->page->head;
     bool seen = tail && query->node.number == walk->done;
-    buf_printf(&text, "%s/%s", query->journal, entry_file(first).text);
-    if (walk->done > first) {
-        buf_printf(&text, " to %s (%" PRId64 " entries)", entry_file(walk->done).text,
-                   walk->done - first + 1);
-    }
-    buf_printf(&text, " %s removed", walk->done > first ? "were" : "was");
+    buf_printf(&text, "%s %s removed", entry_range_label(query->journal, first, walk->done).text,
+               walk->done > first ? "were" : "was");
     if (tail) {
-        buf_add_text(&text, first == 1 ? ": the whole journal is gone" : ": the tail was cut");
+        buf_add_text(&text, first == 1 ? ", and none is left" : ", and no later one is left");
     }
     json_t *finding =
         report(walk, "removed", first, seen ? RESTORE ACCEPT : RESTORE, buf_detach(&text));

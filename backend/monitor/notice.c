@@ -1,5 +1,6 @@
 #include "backend/monitor/notice.h"
 
+#include "backend/journal/label.h"
 #include "backend/ledger/lock/holder.h"
 #include "backend/ledger/records/event.h"
 #include "backend/monitor/run_outcome.h"
@@ -164,9 +165,8 @@ json_t *notice_for_slack(const json_t *notice)
         const char *within;
     } lines[] = {
         {"State", "state", NULL},
-        {"Journal", "of_journal", NULL},
         {"Lost up to", "lost_head", NULL},
-        {"Journals with losses", "count", NULL},
+        {"Histories with losses", "count", NULL},
         {"Run", "run", NULL},
         {"Version", "version", NULL},
         {"Version", "of_version", NULL},
@@ -184,9 +184,15 @@ json_t *notice_for_slack(const json_t *notice)
         {"Reason", "reason", NULL},
     };
     const char *headline = kind_table[field_get_kind(notice, "event")].headline;
+    const char *journal = doc_text(notice, "of_journal", NULL);
     SCOPED(buf) text = {0};
 
     buf_add_text(&text, headline);
+    if (journal != NULL) {
+        json_auto_t *label = doc_string(journal_label(journal).text);
+
+        add_slack_line(&text, "Lost from", label);
+    }
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         const json_t *from =
             lines[i].within == NULL ? notice : json_object_get(notice, lines[i].within);

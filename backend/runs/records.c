@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "backend/journal/label.h"
 #include "backend/runs/internal.h"
 #include "base/cache.h"
 
@@ -19,7 +20,9 @@ enum status records_read(struct runs *runs, const char *journal, int64_t number,
         return status;
     }
     if (entry.record == NULL) {
-        return error_set(err, ST_DAMAGED, "%s. Restore it from a backup", entry.damage);
+        return error_set(err, ST_DAMAGED,
+                         "%s. Restore the object that `tfledger verify` names from a backup",
+                         entry.damage);
     }
     doc_dump(entry.record, &text);
     cache_put(runs->records, key, buf_span(&text));
@@ -73,8 +76,8 @@ enum status records_read_body(struct runs *runs, const char *journal, int64_t nu
     enum status status = journal_read_whole(runs->journals, journal, number, &entry, body, err);
 
     if (status == ST_OK && *body == NULL) {
-        return error_set(err, ST_DAMAGED, "%s/%s has no body. Run `tfledger verify`", journal,
-                         entry_file(number).text);
+        return error_set(err, ST_DAMAGED, "%s has no body. Run `tfledger verify`",
+                         entry_label(journal, number).text);
     }
     return status;
 }

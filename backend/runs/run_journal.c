@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/journal/label.h"
+
 void run_journal_release(struct run_journal *journal)
 {
     entry_release(&journal->head);
@@ -31,8 +33,8 @@ static enum status read_run(const struct run_journal *journal, int64_t entry, st
     return run->status != STATUS_NONE
                ? ST_OK
                : error_set(err, ST_DAMAGED,
-                           "%s/%s holds no run that this release knows. Upgrade this node",
-                           name.text, entry_file(entry).text);
+                           "%s holds no run that this release knows. Upgrade this node",
+                           entry_label(name.text, entry).text);
 }
 
 static void add_open(struct run_journal *journal, const struct run *run)
@@ -48,7 +50,9 @@ static enum status load_head(struct run_journal *journal, const struct entry *he
     json_t *entry = NULL;
 
     if (head->number > 0 && head->record == NULL) {
-        return error_set(err, ST_DAMAGED, "%s. Restore it from a backup", head->damage);
+        return error_set(err, ST_DAMAGED,
+                         "%s. Restore the object that `tfledger verify` names from a backup",
+                         head->damage);
     }
     entry_release(&journal->head);
     if (head->number > 0) {

@@ -97,9 +97,10 @@ static void check_absence(struct store *store, const char *key, struct findings 
     if (status == ST_ABSENT) {
         findings_add(findings, FINDING_OK, "store.absent", NULL, "a missing key reads as absent");
     } else {
-        findings_add(findings, FINDING_FAILURE, "store.absent", GRANT,
-                     "a missing key does not read as absent, so no head can be confirmed: %s",
-                     status == ST_OK ? "the store gave content for it" : err.message);
+        findings_add(
+            findings, FINDING_FAILURE, "store.absent", GRANT,
+            "a missing key does not read as absent, so no current version can be confirmed: %s",
+            status == ST_OK ? "the store gave content for it" : err.message);
     }
 }
 

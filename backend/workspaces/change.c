@@ -1,5 +1,6 @@
 /* Creating, changing and deleting a workspace. */
 #include "backend/ledger/recover/change.h"
+#include "backend/journal/label.h"
 
 #include <inttypes.h>
 
@@ -238,9 +239,9 @@ static enum status decide_accept(void *self, const struct entry *head, struct jo
     if (status == ST_OK && view.damaged != accepting->record.row.settled_at) {
         return error_refuse(
             err, CAUSE_CHANGED,
-            "entry %" PRId64 " of " WORKSPACES_JOURNAL " is not the damaged one that "
+            "%s is not the damaged one that "
             "puts settings in doubt. If there is one, `tfledger workspace show` names it",
-            accepting->record.row.settled_at);
+            entry_label(WORKSPACES_JOURNAL, accepting->record.row.settled_at).text);
     }
     next->fields = workspace_record_encode(&accepting->record);
     return status;
@@ -275,7 +276,7 @@ static enum status check_may_delete(const struct workspace_request *request,
     } else if (row.json != NULL && !text_equals(row.created_by, request->actor.name)) {
         obstacle = "somebody else created it";
     } else if (row.json != NULL && view->damaged > 0) {
-        obstacle = "a damaged entry of " WORKSPACES_JOURNAL " may hold its settings";
+        obstacle = "a damaged change of the workspace settings may be about it";
     }
     return obstacle == NULL
                ? ST_OK

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/journal/label.h"
 #include "backend/ledger/states.h"
 #include "backend/workspaces/edit.h"
 #include "backend/workspaces/internal.h"
@@ -110,11 +111,13 @@ enum status workspace_check_trusted(const struct workspace *workspace, struct er
         return ST_OK;
     }
     return error_set(err, ST_DAMAGED,
-                     WORKSPACES_JOURNAL "/%s is damaged, and may have changed the settings of %s. "
-                                        "Restore it from a backup. If there is none, have an admin "
-                                        "check the workspaces' settings, and "
-                                        "run: tfledger workspace accept %" PRId64,
-                     entry_file(workspace->doubted).text, workspace->name.text, workspace->doubted);
+                     "%s is damaged, and may have changed the settings of %s. "
+                     "Restore the object that `tfledger verify` names from a backup. If there is "
+                     "none, have an admin "
+                     "check the workspaces' settings, and "
+                     "run: tfledger workspace accept %" PRId64,
+                     entry_label(WORKSPACES_JOURNAL, workspace->doubted).text, workspace->name.text,
+                     workspace->doubted);
 }
 
 enum status workspaces_get_trusted(struct workspaces *workspaces, const struct name *name,

@@ -117,7 +117,8 @@ static enum status run_audit(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID, "give --json or --format, not both");
     }
     if (format == NULL || text_equals(format, "table")) {
-        return listing_print(in, path, &(struct listing){"entries", "No entries.", columns}, err);
+        return listing_print(in, path,
+                             &(struct listing){"entries", "Nothing is on record.", columns}, err);
     }
     if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
         return error_set(err, ST_INVALID, "--format must be table, jsonl or csv");

@@ -47,9 +47,10 @@ static enum status run_checkpoint(struct invocation *in, struct error *err)
     }
     checkpoint_add_end(&in->out, printing.heads);
     if (printing.damaged > 0) {
-        return error_set(err, ST_DAMAGED,
-                         "the checkpoint has only the number of a damaged head, and cannot vouch "
-                         "for that journal. Keep the last one too, and run: tfledger verify");
+        return error_set(
+            err, ST_DAMAGED,
+            "the checkpoint has only the number of a damaged newest object, and cannot vouch for "
+            "the history before it. Keep the last one too, and run: tfledger verify");
     }
     return ST_OK;
 }

@@ -4,7 +4,7 @@
 static const struct column columns[] = {
     {"ID", "id", cell_number, .right = true},
     {"ERROR", "error", .cell = cell_text},
-    {"HEAD", "head", cell_number, .right = true},
+    {"AGAINST", "head", cell_number, .right = true},
     {"SERIAL", "serial", cell_number, .right = true},
     {"RESOURCES", .cell = cell_resources, .right = true},
     {"SIZE", "size", cell_size, .right = true},

@@ -58,7 +58,7 @@ static void report_json(struct buf *out, const struct rekey_result *result)
 
 static void report_text(struct buf *out, const struct rekey_result *result)
 {
-    output_add_line(out, "Entries: %" PRId64 " read, %" PRId64 " re-encrypted, %" PRId64 " failed.",
+    output_add_line(out, "Objects: %" PRId64 " read, %" PRId64 " re-encrypted, %" PRId64 " failed.",
                     result->tally.entries, result->tally.rewritten, result->tally.failed);
     for (size_t i = 0; i < result->unneeded.count; i++) {
         output_add_line(out, "Key %s is no longer needed for the states that the store lists.",
@@ -100,7 +100,7 @@ static enum status rekey(struct invocation *in, const struct wiring *wiring, str
     output_clear_progress();
     if (status != ST_OK && result.key.text[0] != '\0') {
         error_append(err, ". Keep every key, and run this again to do the rest");
-        error_prefix(err, "stopped after %" PRId64 " entries", result.tally.entries);
+        error_prefix(err, "stopped after %" PRId64 " objects", result.tally.entries);
     }
     if (status != ST_OK) {
         return status;
@@ -108,7 +108,7 @@ static enum status rekey(struct invocation *in, const struct wiring *wiring, str
     (invocation_has(in, &flag_json) ? report_json : report_text)(&in->out, &result);
     if (result.tally.failed > 0) {
         return error_set(err, ST_DAMAGED,
-                         "the entries named above are not under the new key. Keep every key; "
+                         "the objects named above are not under the new key. Keep every key; "
                          "restore them or their keys from a backup, and run this again");
     }
     return ST_OK;

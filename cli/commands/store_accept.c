@@ -1,10 +1,15 @@
+#include "backend/journal/label.h"
 #include "cli/client/change.h"
 #include "cli/output/output.h"
 #include "cli/output/table.h"
 
+static void cell_journal(struct buf *out, const json_t *row, const char *key)
+{
+    buf_add_text(out, journal_label(doc_text(row, key, "")).text);
+}
+
 static const struct column columns[] = {
-    {"STATE", "state", cell_text, .optional = true},
-    {"JOURNAL", "journal", .cell = cell_text},
+    {"WHAT", "journal", .cell = cell_journal},
     {"HAD", "lost_head", cell_number, .right = true},
     {"HAS", "head", cell_number, .right = true},
     {0},
@@ -16,18 +21,16 @@ static void describe_losses(struct buf *out, const json_t *losses)
         output_add_line(out, "Nothing is known to be lost.");
         return;
     }
-    output_add_line(out, "The store has lost the newest entries of these journals:");
+    output_add_line(out, "The store has lost the newest of these:");
     table_add(out, columns, losses);
-    output_add_line(out, "Accepting gives those entries up. A plan then does not know what the "
+    output_add_line(out, "Accepting gives up what is lost. A plan then does not know what the "
                          "lost versions created.");
     for (size_t i = 0; i < json_array_size(losses); i++) {
         const json_t *loss = json_array_get(losses, i);
 
         if (doc_flag(loss, "ends_credentials")) {
-            output_add_line(
-                out,
-                "It also ends every credential in %s, since any of them may have been revoked.",
-                doc_text(loss, "journal", ""));
+            output_add_line(out, "It also ends all of %s, since any of them may have been revoked.",
+                            journal_label(doc_text(loss, "journal", "")).text);
         }
     }
 }

@@ -46,6 +46,7 @@ static void add_finding(struct verification *check, const json_t *finding)
         buf_truncate(out, out->len - 1);
     } else {
         output_add_line(out, "%s: %s", note ? "Note" : "Problem", doc_text(finding, "message", ""));
+        output_add_line(out, "    Object: %s", doc_text(finding, "key", ""));
         output_add_line(out, "    %s", doc_text(finding, "remedy", ""));
     }
     check->notes += note;
@@ -64,8 +65,7 @@ static enum status take_findings(void *self, const json_t *page, struct error *e
     }
     output_clear_progress();
     enum status status = output_flush(&check->in->out, err);
-    output_progress("Verifying: journal %" PRId64 ", entries read: %" PRId64, check->journals + 1,
-                    check->entries);
+    output_progress("Objects read: %" PRId64, check->entries);
     return status;
 }
 
@@ -154,12 +154,11 @@ static void add_summary(const struct verification *check, bool complete)
                    complete ? "true" : "false");
     } else if (complete) {
         output_add_line(&check->in->out,
-                        "Checked %" PRId64 " %s in %" PRId64 " journal%s%s: %" PRId64
-                        " problem%s, %" PRId64 " note%s.",
-                        check->entries, check->entries == 1 ? "entry" : "entries", check->journals,
-                        plural(check->journals), check->against ? ", against the checkpoint" : "",
-                        check->problems, plural(check->problems), check->notes,
-                        plural(check->notes));
+                        "Checked %" PRId64 " object%s%s: %" PRId64 " problem%s, %" PRId64
+                        " note%s.",
+                        check->entries, plural(check->entries),
+                        check->against ? ", against the checkpoint" : "", check->problems,
+                        plural(check->problems), check->notes, plural(check->notes));
     }
 }
 

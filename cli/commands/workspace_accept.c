@@ -13,12 +13,12 @@ static enum status accept_damage(struct invocation *in, struct error *err)
 
     if (!text_to_number(span_of(in->operands.items[0]), ENTRY_NUMBER_MAX, &entry) || entry == 0) {
         return error_set(err, ST_INVALID,
-                         "NUMBER is the damaged entry's, as `tfledger workspace show` gives it");
+                         "NUMBER is the damaged change's, as `tfledger workspace show` gives it");
     }
     output_add_line(
         &in->out,
-        "This trusts the settings of all workspaces as they read without entry %" PRId64
-        ". Whatever that entry changed stays undone, such as turning on a separate approver.",
+        "This trusts the settings of all workspaces as they read without change %" PRId64
+        ". Whatever it changed stays undone, such as turning on a separate approver.",
         entry);
     doc_set_number(request, "entry", entry);
     enum status status = change_post(in, "workspaces/accept", request, &reply, err);

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "backend/journal/label.h"
 #include "backend/ledger/follow.h"
 #include "cli/client/change.h"
 #include "cli/output/output.h"
@@ -12,11 +13,13 @@ static enum status report_purge(struct invocation *in, const json_t *reply, cons
     change_report(in, reply, "%s", sentence);
     return json_array_size(damaged) == 0
                ? ST_OK
-               : error_set(err, ST_REFUSED,
-                           "old values may remain, since entry %" PRId64 " of " WORKSPACES_JOURNAL
-                           " is damaged. Restore the objects that `tfledger verify` names, and "
-                           "run this again",
-                           (int64_t)json_integer_value(json_array_get(damaged, 0)));
+               : error_set(
+                     err, ST_REFUSED,
+                     "old values may remain, since %s is damaged. Restore the objects that "
+                     "`tfledger verify` names, and "
+                     "run this again",
+                     entry_label(WORKSPACES_JOURNAL, json_integer_value(json_array_get(damaged, 0)))
+                         .text);
 }
 
 static enum status run_workspace_purge(struct invocation *in, struct error *err)

@@ -106,7 +106,7 @@ void differences_warn_of_removed(struct buf *out, const json_t *diff, const char
         if (first) {
             output_add_line(
                 out,
-                "Warning: the head has resources that %s lacks. If they still exist, no "
+                "Warning: the current version has resources that %s lacks. If they still exist, no "
                 "state will manage them until `tfledger restore` puts them back:",
                 side);
         }

@@ -1,4 +1,5 @@
 #include "backend/journal/iterator.h"
+#include "backend/journal/label.h"
 #include "backend/journal/marker.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/ledger.h"
@@ -91,7 +92,7 @@ static void add_workspaces(struct old_store *old, struct source_states *states)
     if (workspaces_list(old->workspaces, &query, &old->registered, &why) != ST_OK) {
         *source_states_add(states) = (struct source_state){
             .origin = mem_printf("%s/" WORKSPACES_JOURNAL, store_location(old->store.bare)),
-            .name = mem_strdup(WORKSPACES_JOURNAL),
+            .name = mem_strdup(journal_label(WORKSPACES_JOURNAL).text),
             .left = mem_strdup(why.message),
         };
     }

@@ -128,7 +128,7 @@ markers_found() {
     s3_request DELETE "${STORE_URL#s3://}/encryption.json"
     tfledger key new keys
     run -1 tfledger rekey --authenticate --store "$STORE_URL" --wait 2s --key-file keys --yes
-    assert_contains "$output" "$FIRST is encrypted with key $(newest_key lost)"
+    assert_contains "$output" "version 1 of app is encrypted with key $(newest_key lost)"
     node_start main --key-file keys
 
     assert_equal "$(status_of GET /state/app)" 500

@@ -193,5 +193,5 @@ setup() {
     tfledger verify
     truncate -s -1 copy/system/workspaces/0000000002.zst
     run -1 tfledger verify
-    assert_contains "$output" system/workspaces/0000000002
+    assert_contains "$output" "change 2 of the workspace settings"
 }

@@ -29,9 +29,9 @@ assert_findings() {
     assert_equal "$(post_state gone 1)" 409
     tfledger delete gone --yes
     run -0 tfledger verify
-    assert_equal "$output" "Checked 18 entries in 3 journals: 0 problems, 0 notes."
+    assert_equal "$output" "Checked 18 objects: 0 problems, 0 notes."
     assert_contains "$(SHELL=/bin/sh script -qec 'tfledger verify >/dev/null' /dev/null </dev/null)" \
-        "entries read: 18"
+        "Objects read: 18"
 
     app=prod%2Fapp
     store_remove "$(version_key $app 1)" "$(version_key $app 11)" "$(version_key $app 12)"
@@ -54,7 +54,8 @@ assert_findings() {
     assert_findings 1 "$expected" --store "$STORE_URL"
     assert_findings 1 "$of_gone" gone
     run -1 tfledger verify prod/app
-    assert_contains "$output" "$(version_key $app 8) is damaged: it was swapped"
+    assert_contains "$output" "version 8 of prod/app is damaged: it was swapped"
+    assert_contains "$output" "Object: $(version_key $app 8)"
     assert_contains "$output" "Restore it from a backup"
     run -1 tfledger verify mistyped
     assert_contains "$output" "no state named mistyped"
@@ -146,7 +147,7 @@ END
     tfledger checkpoint >heads
     assert_equal "$(tail -n 1 heads)" "end 55"
     run -0 tfledger verify --against heads
-    assert_contains "$output" "55 entries in 55 journals"
+    assert_contains "$output" "Checked 55 objects"
 }
 
 @test "a store that cannot be reached is exit code 3, not damage" {

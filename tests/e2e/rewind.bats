@@ -33,7 +33,7 @@ load support/e2e
 
     node_use cold
     run -0 tfledger store accept --dry-run
-    assert_contains "$output" states/app/versions
+    assert_contains "$output" "the versions of app"
     assert_equal "$(status_of GET /state/app)" 503
     tfledger store accept --yes --reason restored
     assert_contains "$(tfledger audit --kind rewind,rewind_accept)" restored

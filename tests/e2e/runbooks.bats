@@ -193,8 +193,8 @@ hold_an_apply() {
     assert_contains "$(tfledger audit 2>&1 >/dev/null)" 'gone back in time'
 
     run -0 block 1
-    assert_contains "$output" 'states/prod%2Fapp/versions'
-    assert_contains "$output" 'states/gone/versions'
+    assert_contains "$output" 'the versions of prod/app'
+    assert_contains "$output" 'the versions of gone'
     assert_equal "$(status_of GET /state/prod/app)" 503
     run -0 block 2
     assert_contains "$(tfledger audit --kind rewind_accept)" 'the backup of Monday'

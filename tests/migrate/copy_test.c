@@ -210,13 +210,13 @@ static void a_diverged_journal_is_reported_and_left(void **state)
     append_to_copy(&target);
     assert_int_equal(copy(&target), ST_OK);
     assert_int_equal(target.report.problems.count, 0);
-    assert_contains(target.report.notes.items[0], "has moved on in the copy");
+    assert_contains(target.report.notes.items[0], "have moved on in the copy");
 
     post_serials(*state, 2, 3);
     assert_int_equal(site_post(*state, "/state/other", 1, "l", "mark"), 200);
     assert_int_equal(copy(&target), ST_OK);
     assert_int_equal(target.report.problems.count, 1);
-    assert_contains(target.report.problems.items[0], "states/app/versions has diverged: entry 2");
+    assert_contains(target.report.problems.items[0], "the versions of app have diverged: number 2");
     assert_false(is_copied(&target, APP(2)) || is_copied(&target, APP(3)));
     assert_true(is_copied(&target, "states/other/versions/0000000001.zst"));
     assert_true(can_be_served(&target));

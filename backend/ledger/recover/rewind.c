@@ -4,6 +4,7 @@
 
 #include "backend/journal/accept.h"
 #include "backend/journal/iterator.h"
+#include "backend/journal/label.h"
 #include "backend/journal/rewinds.h"
 #include "backend/ledger/content.h"
 #include "backend/ledger/head_cache.h"
@@ -21,7 +22,7 @@ static void log_loss(const struct log *log, const struct journal_loss *loss, int
 {
     json_t *fields = json_object();
 
-    doc_set_text(fields, "journal", loss->journal);
+    doc_set_text(fields, "of", journal_label(loss->journal).text);
     doc_set_number(fields, "head", loss->head->number);
     doc_set_number(fields, "lost_head", loss->lost_head);
     field_put_number_or_zero(fields, "refusal", refusal);

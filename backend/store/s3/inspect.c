@@ -71,11 +71,11 @@ static void check_rule(const struct xml *rule, struct findings *findings)
     text_add_printable(&id, span_of(xml_text(rule, "ID")));
     if (xml_child(expiration, "Days") != NULL || xml_child(expiration, "Date") != NULL) {
         findings_add(findings, FINDING_FAILURE, LIFECYCLE, remedy,
-                     "the lifecycle rule \"%s\" deletes entries as they age, and with them states",
+                     "the lifecycle rule \"%s\" deletes objects as they age, and with them states",
                      buf_text(&id));
     } else if (archives(rule)) {
         findings_add(findings, FINDING_FAILURE, LIFECYCLE, remedy,
-                     "the lifecycle rule \"%s\" archives entries, which then cannot be read",
+                     "the lifecycle rule \"%s\" archives objects, which then cannot be read",
                      buf_text(&id));
     }
 }
@@ -87,7 +87,7 @@ void s3_inspect_lifecycle(struct span document, const char *root, struct finding
 
     if (!xml_parse(document, "LifecycleConfiguration", &rules)) {
         findings_add(findings, FINDING_UNKNOWN, LIFECYCLE,
-                     "Check with the store's own tools that no rule expires or archives entries.",
+                     "Check with the store's own tools that no rule expires or archives objects.",
                      "the store's lifecycle rules are not in a form that can be read");
         return;
     }
@@ -98,7 +98,7 @@ void s3_inspect_lifecycle(struct span document, const char *root, struct finding
     }
     if (findings->count == before) {
         findings_add(findings, FINDING_OK, LIFECYCLE, NULL,
-                     "no lifecycle rule deletes or archives entries");
+                     "no lifecycle rule deletes or archives objects");
     }
 }
 
@@ -156,7 +156,7 @@ static void check_versioning(struct s3_client *client, struct s3_reply *reply,
                      "If purged content must be gone, add a lifecycle rule that expires noncurrent "
                      "versions.",
                      "the bucket keeps old versions: that guards against deletion, but the old "
-                     "copy of a purged or re-encrypted entry stays");
+                     "copy of a purged or re-encrypted version stays");
     } else {
         findings_add(findings, FINDING_OK, VERSIONING, NULL,
                      "bucket versioning is off; the store keeps its own history");

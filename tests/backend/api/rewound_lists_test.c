@@ -91,7 +91,7 @@ static void audit_answers_and_names_what_is_lost(void **state)
     lose_b(site);
     site_restart(site);
     assert_reads(site, "/v1/audit?kind=write", "entries.#", "2");
-    assert_contains(warning_of(site), "states/b/versions. ");
+    assert_contains(warning_of(site), "the versions of b. ");
     assert_reads(site, "/v1/audit?prefix=a", "entries.#", "1");
     assert_string_equal(warning_of(site), "");
     assert_reads(site, "/v1/audit?actor=whose-entries-are-lost", "entries.#", "0");
@@ -100,7 +100,7 @@ static void audit_answers_and_names_what_is_lost(void **state)
     assert_reads(site, "/v1/audit?kind=write", "entries.#", "3");
     site_remove(site, "states/a/versions/0000000002.zst");
     assert_reads(site, "/v1/audit?kind=write", "entries.#", "2");
-    assert_contains(warning_of(site), "states/a/versions and 1 more");
+    assert_contains(warning_of(site), "the versions of a and 1 more");
 
     assert_int_equal(site_call(site, "POST", "/v1/store/accept", "{}"), 200);
     assert_reads(site, "/v1/audit?kind=write", "entries.#", "2");

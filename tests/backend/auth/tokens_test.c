@@ -123,7 +123,7 @@ static void a_damaged_entry_stops_earlier_tokens_until_they_are_made_again(void 
     site_flip_bit(site, SECOND_ENTRY, 20);
     site_restart(site);
     assert_refused(site, sign_in(site, revoked.text), 500, "damaged");
-    assert_contains(site_member(site, "message").text, SECOND_ENTRY);
+    assert_contains(site_member(site, "message").text, "change 2 of the tokens");
     assert_reads(site, "/v1/tokens", "tokens.0.status", "in_doubt");
 
     site_token_revoke(site, "ci");

@@ -292,7 +292,7 @@ static void rekey_leaves_a_damaged_entry_and_goes_on(void **state)
     assert_int_equal(rekey(fx), ST_OK);
     assert_int_equal(fx->tally.rewritten, 1);
     assert_int_equal(fx->tally.failed, 1);
-    assert_contains(buf_text(&fx->problems), "0000000001.zst is damaged");
+    assert_contains(buf_text(&fx->problems), "version 1 of app is damaged");
     fetch(fx, 1, &after);
     assert_true(buf_equals(&after.bytes, buf_span(&damaged.bytes)));
 }

@@ -136,7 +136,7 @@ static void damaged_refusal_is_not_passed_over_by_why(void **state)
     site_flip_bit(site, EVENT_2, IN_THE_RECORD);
     site_restart(site);
     assert_refused(site, site_call(site, "GET", API "/why", NULL), 500, "damaged");
-    assert_contains(site_member(site, "message").text, EVENT_2);
+    assert_contains(site_member(site, "message").text, "event 2 of app");
 }
 
 static void emptied_store_is_an_outage_to_a_node_that_is_behind(void **state)

@@ -95,7 +95,7 @@ static void warm_and_cold_nodes_refuse_a_cut_state(void **state)
     assert_all_refused(site);
     site_switch(site);
     assert_all_refused(site);
-    assert_contains(site_member(site, "message").text, "had entry 5, and now ends at 2");
+    assert_contains(site_member(site, "message").text, "had version 5 of app, and now ends at 2");
 
     assert_int_equal(site_post(site, "/state/other", 1, "L", "x"), 200);
     assert_reads(site, "/v1/states", "states.#", "2");

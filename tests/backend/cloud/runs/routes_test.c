@@ -524,7 +524,8 @@ static void damaged_runs_are_named_and_the_others_listed(void **state)
     assert_reads(site, "/v1/runs", "runs.#", "1");
     assert_member(site, "runs.0.workspace", "acme/other");
     assert_member(site, "damaged.0.workspace", RUNS_WORKSPACE);
-    assert_non_null(strstr(site_member(site, "damaged.0.message").text, "0000000001.zst"));
+    assert_non_null(
+        strstr(site_member(site, "damaged.0.message").text, "run record 1 of acme/app"));
     site->token = outsider.text;
     assert_reads(site, "/v1/runs", "damaged.#", "0");
 }
