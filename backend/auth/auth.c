@@ -134,8 +134,8 @@ static enum status verify_secret(struct auth *auth, struct span secret, struct c
     enum status status = tokens_verify(auth, secret, caller, err);
     if (status == ST_ABSENT) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                            "the token is not valid on this server, or was revoked. Check "
-                            "TF_HTTP_PASSWORD, or TFLEDGER_TOKEN");
+                            "the token is not valid on this server, or was revoked. Check that it "
+                            "was copied whole, or ask an admin for a new one");
     }
     return status;
 }

@@ -58,7 +58,7 @@ static enum status check_name(const char *name, struct error *err)
     if (tokens_is_secret(span_of(name))) {
         return error_set(err, ST_INVALID,
                          "that is a token's secret. Give its name, which `tfledger whoami` shows "
-                         "when TFLEDGER_TOKEN is the secret");
+                         "when it is run with that token");
     }
     return caller_check_token_name(name, err);
 }

@@ -52,7 +52,11 @@ async function fillExecution(page, directory) {
 async function editExecution(page) {
   await fillExecution(page, "../up");
   await press(page, "Save: Execution");
-  await see(page.getByRole("alert"), "must be a relative path");
+  await see(page.getByRole("alert"), "Working directory must be a relative path");
+  await page.getByLabel("Client version").fill("newest");
+  await press(page, "Save: Execution");
+  await see(page.getByRole("alert"), "Client version must be a version");
+  await page.getByLabel("Client version").fill("");
 
   await configure("acme/app", { binary: "tofu" });
   await page.getByLabel("Working directory").fill("envs/prod");
@@ -69,6 +73,10 @@ async function editExecution(page) {
     [mode, reads, separate_approver, working_directory, binary],
     ["remote", ["acme/net", "shared/*"], true, "envs/prod", "tofu"],
   );
+  await open(page, "#/audit");
+  await see(page, "Working directory");
+  assert.doesNotMatch(await page.innerText("main"), /working_directory|separate_approver/);
+  await open(page, SETTINGS);
 }
 
 async function editVariables(page) {

@@ -90,10 +90,9 @@ enum status jwt_parse(struct span text, struct jwt *jwt, struct error *err)
     jwt->claims = take_object(&rest);
     if (jwt->header == NULL || jwt->claims == NULL ||
         !text_add_base64url_decoded(&jwt->signature, rest)) {
-        return error_refuse(
-            err, CAUSE_UNAUTHENTICATED,
-            "the token is not valid on this server, and is not a well-formed JWT. "
-            "Check TF_HTTP_PASSWORD, or TFLEDGER_TOKEN, for quotes and line breaks");
+        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                            "the token is not valid on this server, and is not a well-formed JWT. "
+                            "Check it for quotes and line breaks");
     }
     jwt->signed_part = span_slice(text, 0, text.len - rest.len - 1);
     if (read_header(jwt, err) != ST_OK ||

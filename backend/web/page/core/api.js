@@ -78,7 +78,10 @@ async function send(path, { method = "GET", query = {}, body, signal, asAnybody 
   throw new ApiError(
     reply.status,
     error ?? "unknown",
-    message ?? `The answer was HTTP ${reply.status}, perhaps from a proxy.`,
+    message ??
+      (reply.status === 413
+        ? "A proxy in front of the server refuses a request this large. Have its limit raised."
+        : `The answer was HTTP ${reply.status}, perhaps from a proxy.`),
     nearest,
   );
 }

@@ -56,7 +56,8 @@ const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
  * @param {string} message
  */
 export function sentence(message) {
-  const isProse = /^(an?|the|this|that|there|its?|no|only|your?|version|refusal) /.test(message);
+  const isProse =
+    /^(an?|the|this|that|there|its?|no|only|your?|version|refusal|event|change|run) /.test(message);
   return (isProse ? capital(message) : message) + (/[.?!]$|: tfledger /.test(message) ? "" : ".");
 }
 

@@ -1,6 +1,7 @@
 import { call, failedWith, post, statePath } from "../core/api.js";
 import { navigate } from "../core/links.js";
 import { may } from "../core/session.js";
+import { withSettingLabel } from "../core/workspaces.js";
 import { button } from "./controls.js";
 import { emptyCard, later } from "./feedback.js";
 
@@ -14,7 +15,12 @@ import { emptyCard, later } from "./feedback.js";
  * @param {object} edit
  */
 export async function saveWorkspace(workspace, edit) {
-  const saved = await post(statePath(workspace.name, "workspace"), edit, workspace);
+  const saved = await post(statePath(workspace.name, "workspace"), edit, workspace).catch(
+    (error) => {
+      error.message = withSettingLabel(error.message);
+      throw error;
+    },
+  );
   workspace.revision = saved.revision;
   return saved;
 }

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { clock, day, words } from "../core/format.js";
 import { refusalLink, runLink, stateLink, viewLink } from "../core/links.js";
 import { groupOf, kindFilters } from "../core/session.js";
+import { settingLabel } from "../core/workspaces.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
@@ -42,7 +43,7 @@ function details(entry) {
     entry.person && `of ${entry.person}`,
     entry.description,
     entry.grants?.join(", "),
-    entry.changed?.join(", "),
+    entry.changed?.map(settingLabel).join(", "),
     kind === "damaged" && entry.message,
     kind !== "hold" && holder && `held by ${holder.who ?? holder.actor}`,
   );

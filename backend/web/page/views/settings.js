@@ -1,6 +1,7 @@
 // A workspace's settings. Saving sends only what was edited.
 import { fill, h } from "../core/dom.js";
 import { features, may } from "../core/session.js";
+import { SETTING_LABELS } from "../core/workspaces.js";
 import { checkbox, field, input, select, valuesOf } from "../parts/controls.js";
 import { actionFailure, notice, toast, warning } from "../parts/feedback.js";
 import { saveWorkspace } from "../parts/workspace.js";
@@ -28,7 +29,7 @@ const EXECUTION = {
   title: "Execution",
   fields: (workspace) => [
     field(
-      "Mode",
+      SETTING_LABELS.mode,
       select(
         "mode",
         [
@@ -40,7 +41,7 @@ const EXECUTION = {
       "Applies to the cloud block. The other settings here, and the variables, apply to remote runs.",
     ),
     field(
-      "Client",
+      SETTING_LABELS.binary,
       select(
         "binary",
         [
@@ -52,12 +53,12 @@ const EXECUTION = {
       ),
     ),
     field(
-      "Client version",
+      SETTING_LABELS.binary_version,
       input({ name: "binary_version", value: workspace.binary_version, placeholder: "Any" }),
       "A run waits for an agent that has this version.",
     ),
     field(
-      "Working directory",
+      SETTING_LABELS.working_directory,
       input({
         name: "working_directory",
         value: workspace.working_directory,
@@ -66,7 +67,7 @@ const EXECUTION = {
       "Such as envs/prod, for a configuration that uses modules above it.",
     ),
     field(
-      "Further states to read",
+      SETTING_LABELS.reads,
       input({ name: "reads", value: workspace.reads.join(", "), placeholder: "None" }),
       "For terraform_remote_state, with commas between: acme/network, shared/*",
     ),
@@ -90,9 +91,9 @@ const EXECUTION = {
 const GROUPING = {
   title: "Project and tags",
   fields: ({ project, tags, tag_bindings }) => [
-    field("Project", input({ name: "project", value: project, placeholder: "None" })),
+    field(SETTING_LABELS.project, input({ name: "project", value: project, placeholder: "None" })),
     field(
-      "Tags",
+      SETTING_LABELS.tags,
       input({
         name: "tags",
         value: [...tags, ...Object.entries(tag_bindings).map((pair) => pair.join("="))].join(", "),
