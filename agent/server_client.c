@@ -1,5 +1,6 @@
 #include "agent/server_client.h"
 
+#include "base/proxy_answer.h"
 #include "base/text.h"
 
 enum {
@@ -49,7 +50,7 @@ static enum status check_answer(const char *url, const struct http_answer *answe
         return ST_OK;
     }
     json_auto_t *reply = doc_parse(buf_span(&answer->body));
-    const char *message = doc_text(reply, "message", NULL);
+    const char *message = doc_text(reply, "message", proxy_answer_explain(answer->status));
 
     error_format(err, CAUSE_NONE, "%s answered %u: %s", url, answer->status,
                  message != NULL ? message : "that is not tfledger's answer; check any proxy");

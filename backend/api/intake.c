@@ -115,6 +115,21 @@ static bool md5_matches(struct intake *intake)
                        http_request_header(intake->exchange->request, "Content-MD5"));
 }
 
+static enum status refuse_changed_body(const struct intake *intake, struct error *err)
+{
+    /* A client that follows a 301, 302 or 303 sends a GET without the body, but with its headers.
+     */
+    if (intake->received == 0 && text_equals(intake->exchange->request->method, "GET")) {
+        return error_refuse(err, CAUSE_MALFORMED,
+                            "a redirect in front of this server turned a write or a lock into a "
+                            "GET, so nothing was changed. Give the client the address that it was "
+                            "redirected to, which often starts with https://");
+    }
+    return error_refuse(err, CAUSE_MALFORMED,
+                        "the body does not match its Content-MD5, which is the MD5 in base64, "
+                        "so it was changed on the way. Send it again");
+}
+
 enum status intake_finish(struct intake *intake, struct error *err)
 {
     struct exchange *exchange = intake->exchange;
@@ -127,9 +142,7 @@ enum status intake_finish(struct intake *intake, struct error *err)
     }
     /* A body that was changed on the way usually fails to parse too. Report the real cause. */
     if (intake->md5.context != NULL && !md5_matches(intake)) {
-        return error_refuse(err, CAUSE_MALFORMED,
-                            "the body does not match its Content-MD5, which is the MD5 in base64, "
-                            "so it was changed on the way. Send it again");
+        return refuse_changed_body(intake, err);
     }
     if (intake->kind == BODY_OWN) {
         return exchange->sink.finish(exchange->sink.self, err);

@@ -6,6 +6,7 @@
 
 #include "backend/http/local.h"
 #include "base/digest.h"
+#include "base/proxy_answer.h"
 #include "base/text.h"
 #include "cli/output/output.h"
 #include "server/wiring.h"
@@ -181,6 +182,13 @@ void client_path_add_number(char **path, const char *name, int64_t value)
 static enum status refuse_foreign_reply(const struct client *client, unsigned http_status,
                                         struct error *err)
 {
+    const char *explanation = proxy_answer_explain(http_status);
+
+    if (explanation != NULL) {
+        return error_set(err, http_status == 413 ? ST_REFUSED : ST_UNAVAILABLE,
+                         "%s answered with HTTP %u: %s", buf_text(&client->url), http_status,
+                         explanation);
+    }
     return error_set(err, ST_UNAVAILABLE,
                      "%s answered with HTTP %u, but not as tfledger does; check the url (--url, "
                      "TFLEDGER_URL), and any proxy on the way",

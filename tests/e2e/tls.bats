@@ -114,3 +114,23 @@ start_with_grants() {
     assert_json "$(tfledger history chunked --json)" '.versions[0].address' 127.0.0.2
     assert_equal "$(<nginx/log)" ''
 }
+
+# shellcheck disable=SC2016 # The variables are nginx's.
+@test "a proxy's limit on bodies and its redirect are named as the cause" {
+    client_setup
+    node_start
+    nginx_start -e 's/client_max_body_size 0/client_max_body_size 1m/' \
+        -e 's|^    location / {|location ~ ^/old(/.*) { return 301 $1$is_args$args; }\n&|'
+
+    { state_json 1 && head -c 2M /dev/zero | tr '\0' ' '; } >large
+    run -1 tfledger import big large --yes --url "$URL"
+    assert_contains "$output" "HTTP 413: a proxy in front of the server refuses a request this large"
+    run -3 tfledger list --url "$URL/old"
+    assert_contains "$output" "HTTP 301: a proxy redirects this address"
+
+    URL=$URL/old stack_new app app
+    run -1 tf app apply -auto-approve -lock=false
+    assert_contains "$output" "HTTP error: 400"
+    assert_contains "$(node_log)" "a redirect in front of this server turned a write or a lock into a GET"
+    assert_lacks "$(node_log)" "Send it again"
+}

@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 enum {
-    WORD_MAX_BYTES = 39, /* An AWS secret has 40. */
-    TEXT_MAX_BYTES = 300,
+    WORD_MAX_BYTES = 39,  /* An AWS secret has 40. */
+    TEXT_MAX_BYTES = 900, /* A denial names a role, a resource and a policy. */
 };
 
 static bool is_usable(const char *text)
@@ -41,6 +41,15 @@ static bool holds(struct span word, const char *part)
     return part != NULL && memmem(word.data, word.len, part, strlen(part)) != NULL;
 }
 
+/* An ARN is long too, but is no secret, and says who was denied what. */
+static bool may_be_secret(struct span word)
+{
+    struct span unquoted = span_slice(word, word.data[0] == '"' || word.data[0] == '\'', SIZE_MAX);
+
+    return word.len > WORD_MAX_BYTES &&
+           !(span_starts_with(unquoted, "arn:") && word.len <= TEXT_MAX_BYTES);
+}
+
 void aws_keys_add_redacted(struct buf *out, const struct aws_keys *keys, const char *text)
 {
     static const char spaces[] = " \t\r\n";
@@ -48,8 +57,8 @@ void aws_keys_add_redacted(struct buf *out, const struct aws_keys *keys, const c
 
     for (text += strspn(text, spaces); *text != '\0'; text += strspn(text, spaces)) {
         struct span word = {text, strcspn(text, spaces)};
-        bool hidden = word.len > WORD_MAX_BYTES || holds(word, keys->id) ||
-                      holds(word, keys->secret) || holds(word, keys->token);
+        bool hidden = may_be_secret(word) || holds(word, keys->id) || holds(word, keys->secret) ||
+                      holds(word, keys->token);
 
         if (out->len - start > TEXT_MAX_BYTES) {
             buf_add_text(out, "...");

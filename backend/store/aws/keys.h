@@ -20,5 +20,5 @@ bool aws_keys_set(struct aws_keys *keys, const char *id, const char *secret, con
 void aws_keys_release(struct aws_keys *keys);
 
 /* Adds a service's error text, made fit for a message: short, printable, and without any word that
- * holds one of `keys` or is long enough to be a signature or a token. */
+ * holds one of `keys` or is long enough to be a signature or a token, and is no ARN. */
 void aws_keys_add_redacted(struct buf *out, const struct aws_keys *keys, const char *text);

@@ -132,6 +132,22 @@ static void add_region_advice(const struct s3_reply *reply, const struct s3_requ
     aws_keys_add_redacted(out, facts->keys, region);
 }
 
+/* AWS names the action that it denied, which can be one of KMS, and any policy that forbids it. */
+static void add_denial_advice(const struct s3_request_facts *facts, const char *message,
+                              struct buf *out)
+{
+    const char *text = message == NULL ? "" : message;
+
+    buf_printf(out, "access is denied to the credentials from %s; ", facts->keys_origin);
+    if (strstr(text, "explicit deny") != NULL) {
+        buf_add_text(out, "change the policy that denies it, since no Allow overrides a Deny");
+    } else if (strstr(text, "perform: kms:") != NULL) {
+        buf_add_text(out, "allow them kms:GenerateDataKey and kms:Decrypt on that KMS key");
+    } else {
+        buf_printf(out, "allow them %s", facts->permission);
+    }
+}
+
 static void add_advice(enum error_class class, const struct s3_reply *reply,
                        const struct s3_request_facts *facts, const struct xml *error,
                        struct buf *out)
@@ -147,7 +163,7 @@ static void add_advice(enum error_class class, const struct s3_reply *reply,
         [ERROR_ARCHIVED] = "the object was archived; restore it, and remove the rule that "
                            "archives it",
         [ERROR_FULL] = "the store is full; add space or raise the bucket's quota",
-        [ERROR_KMS] = "check that the KMS key exists, is enabled, and may be used by us",
+        [ERROR_KMS] = "check that the KMS key exists, is enabled, and may be used by this server",
         [ERROR_NOT_S3] = "that is not an S3 error; check AWS_ENDPOINT_URL and any proxy between",
     };
 
@@ -162,8 +178,7 @@ static void add_advice(enum error_class class, const struct s3_reply *reply,
                    facts->keys_origin);
         break;
     case ERROR_DENIED:
-        buf_printf(out, "access is denied to the credentials from %s; allow them %s",
-                   facts->keys_origin, facts->permission);
+        add_denial_advice(facts, xml_text(error, "Message"), out);
         break;
     case ERROR_SKEW:
         buf_add_text(out, "this machine's clock is ");

@@ -149,6 +149,34 @@ static void message_never_echoes_credentials(void **state)
                         "[hidden] [hidden] \\x9b): check the store's settings and its log");
 }
 
+#define ROLE "arn:aws:sts::111122223333:assumed-role/tfledger-production/i-0a1b2c3d4e5f67890"
+#define KMS_KEY "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+#define OBJECT "\"arn:aws:s3:::acme-terraform-states/production/tfledger.json\""
+#define DENIAL(rest)                                                                               \
+    "<Error><Code>AccessDenied</Code><Message>User: " ROLE " is not authorized to perform: " rest  \
+    "</Message></Error>"
+
+static void denial_names_the_role_the_resource_and_what_to_change(void **state)
+{
+    struct fixture *fx = *state;
+    const char *of_kms =
+        DENIAL("kms:GenerateDataKey on resource: " KMS_KEY
+               " because no identity-based policy allows the kms:GenerateDataKey action");
+    const char *explicit =
+        DENIAL("s3:PutObject on resource: " OBJECT
+               " with an explicit deny in a resource-based policy arn:" FAKE_S3_SECRET);
+
+    assert_int_equal(create_with(fx, FAULT(.status = 403, .body = of_kms)), ST_FAILED);
+    assert_contains(fx->err.message, "User: " ROLE " is");
+    assert_contains(fx->err.message, KMS_KEY
+                    " because no identity-based policy allows the kms:GenerateDataKey action)");
+    assert_contains(fx->err.message, "allow them kms:GenerateDataKey and kms:Decrypt");
+    assert_int_equal(create_with(fx, FAULT(.status = 403, .body = explicit)), ST_FAILED);
+    assert_contains(fx->err.message, OBJECT);
+    assert_contains(fx->err.message, "policy [hidden])");
+    assert_contains(fx->err.message, "change the policy that denies it");
+}
+
 static void skewed_clock_is_named(void **state)
 {
     struct fixture *fx = *state;
@@ -382,6 +410,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(each_error_is_sorted_and_explained),
         TEST(message_never_echoes_credentials),
+        TEST(denial_names_the_role_the_resource_and_what_to_change),
         TEST(skewed_clock_is_named),
         TEST(own_resend_is_exists_with_our_bytes_stored),
         TEST(write_without_a_proper_reply_is_no_success),

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # nginx in front of the node at $URL. It needs certificates_setup.
 
-# Runs config/nginx.conf with only its addresses and paths changed, and points $URL at it.
+# nginx_start [SED_ARGUMENT...]: runs config/nginx.conf with its addresses and paths changed, and
+# with the edits given. Points $URL at it.
+# shellcheck disable=SC2120
 nginx_start() {
     local port
     PATH=$PATH:/usr/sbin
@@ -10,7 +12,8 @@ nginx_start() {
     mkdir nginx
     sed -e "s|127.0.0.1:8080|${URL#http://}|" -e "s|listen 443|listen 127.0.0.1:$port|" \
         -e "s|/etc/tfledger/fullchain.pem|$WORK/server.crt|" \
-        -e "s|/etc/tfledger/key.pem|$WORK/server.key|" "$ROOT/config/nginx.conf" >nginx/site.conf
+        -e "s|/etc/tfledger/key.pem|$WORK/server.key|" "$@" "$ROOT/config/nginx.conf" \
+        >nginx/site.conf
     {
         echo 'daemon off; master_process off; pid pid; error_log stderr warn; events {}'
         echo 'http { access_log access.log; include site.conf;'
