@@ -40,36 +40,25 @@ static enum status reply_version(struct exchange *exchange, const struct entry *
     return exchange_reply(exchange, view);
 }
 
-typedef enum status restorer(struct ledger *ledger, const struct change_request *request,
-                             int64_t number, struct entry *appended, struct error *err);
-
-static enum status restore_numbered(struct exchange *exchange, const char *member,
-                                    restorer *perform, struct error *err)
+/* A rollback, or with the route's variant the adoption of a refusal. */
+enum status change_make_current(struct exchange *exchange, struct error *err)
 {
+    bool adopts = exchange->route->variant;
     struct change_request request = request_of(exchange);
     SCOPED(entry) appended = {0};
     int64_t number = 0;
     const struct parameter body[] = {
-        {member, .number = &number, .required = true},
+        {adopts ? "refusal" : "version", .number = &number, .required = true},
         {"expect", .expect = &request.expect},
         {"reason", .reason = &request.reason},
     };
     enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
     if (status == ST_OK) {
-        status = perform(exchange->ledger, &request, number, &appended, err);
+        status = adopts ? ledger_adopt(exchange->ledger, &request, number, &appended, err)
+                        : ledger_rollback(exchange->ledger, &request, number, &appended, err);
     }
     return status == ST_OK ? reply_version(exchange, &appended) : status;
-}
-
-enum status change_rollback(struct exchange *exchange, struct error *err)
-{
-    return restore_numbered(exchange, "version", ledger_rollback, err);
-}
-
-enum status change_adopt(struct exchange *exchange, struct error *err)
-{
-    return restore_numbered(exchange, "refusal", ledger_adopt, err);
 }
 
 static enum status reply_earlier_version(struct exchange *exchange,

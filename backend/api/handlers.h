@@ -15,8 +15,7 @@ enum status state_download_outputs(struct exchange *exchange, const char *resour
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
 
 /* history.c: what is known of states. */
-handler states_list, state_get, version_get, refusals_list, refusal_get, refusal_explain,
-    events_list;
+handler states_list, state_get, version_get, entries_list, refusal_get, refusal_explain;
 
 /* timeline.c */
 handler audit_list, kinds_list;
@@ -28,7 +27,7 @@ handler versions_list;
 handler resource_blame, resource_search, resource_duplicates;
 
 /* change.c */
-handler change_rollback, change_adopt, change_delete, change_import;
+handler change_make_current, change_delete, change_import;
 handler moment_find, undo_find, change_undo, change_restore_address;
 
 /* contents.c */
@@ -41,7 +40,7 @@ handler diff_get;
 handler state_check;
 
 /* retention.c */
-handler retention_purge, retention_pin, retention_unpin, retention_prune;
+handler retention_purge, retention_pin, retention_prune;
 
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;

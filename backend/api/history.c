@@ -143,36 +143,28 @@ enum status state_get(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
 }
 
-static enum status list_entries(struct exchange *exchange, enum ledger_rows kind, const char *key,
-                                json_t *(*view)(const struct entry *entry), struct error *err)
+/* The route's variant says whether it lists refusals or events. */
+enum status entries_list(struct exchange *exchange, struct error *err)
 {
+    enum ledger_rows kind = (enum ledger_rows)exchange->route->variant;
     SCOPED(entry_page) page = {0};
+    json_auto_t *rows = json_array();
     int64_t below = 0;
     enum status status = exchange_query_number(exchange, "after", 1, &below, err);
 
     if (status == ST_OK) {
         status = ledger_page(exchange->ledger, &exchange->name, kind, below, &page, err);
     }
-    if (status != ST_OK) {
-        return status;
+    for (size_t i = 0; status == ST_OK && i < page.count; i++) {
+        json_array_append_new(rows, kind == LEDGER_REFUSALS ? view_refusal(&page.rows[i])
+                                                            : view_event(&page.rows[i]));
     }
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < page.count; i++) {
-        json_array_append_new(rows, view(&page.rows[i]));
+    if (status == ST_OK && kind == LEDGER_REFUSALS) {
+        status = mark_waiting(exchange, rows, err);
     }
-    status = kind == LEDGER_REFUSALS ? mark_waiting(exchange, rows, err) : ST_OK;
+    const char *key = kind == LEDGER_REFUSALS ? "refusals" : "events";
     return status == ST_OK ? exchange_reply_numbered(exchange, key, json_incref(rows), page.next)
                            : status;
-}
-
-enum status refusals_list(struct exchange *exchange, struct error *err)
-{
-    return list_entries(exchange, LEDGER_REFUSALS, "refusals", view_refusal, err);
-}
-
-enum status events_list(struct exchange *exchange, struct error *err)
-{
-    return list_entries(exchange, LEDGER_EVENTS, "events", view_event, err);
 }
 
 enum status version_get(struct exchange *exchange, struct error *err)

@@ -1,4 +1,5 @@
 #include "backend/api/handlers.h"
+#include "backend/api/routes.h"
 #include "backend/insight/index.h"
 #include "backend/ledger/retention/pin.h"
 #include "backend/ledger/retention/prune.h"
@@ -59,8 +60,10 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, reply);
 }
 
-static enum status set_pin(struct exchange *exchange, bool pinned, struct error *err)
+/* The route's variant says whether the version is to be pinned. */
+enum status retention_pin(struct exchange *exchange, struct error *err)
 {
+    bool pinned = exchange->route->variant;
     struct pin_request request = {&exchange->name, exchange->actor, .pinned = pinned};
     int64_t event = 0;
     const struct parameter body[] = {{"version", .number = &request.version, .required = true},
@@ -75,16 +78,6 @@ static enum status set_pin(struct exchange *exchange, bool pinned, struct error 
     }
     return exchange_reply(exchange, json_pack("{sI sb sb}", "version", (json_int_t)request.version,
                                               "pinned", pinned, "changed", event != 0));
-}
-
-enum status retention_pin(struct exchange *exchange, struct error *err)
-{
-    return set_pin(exchange, true, err);
-}
-
-enum status retention_unpin(struct exchange *exchange, struct error *err)
-{
-    return set_pin(exchange, false, err);
 }
 
 static enum status read_prune(struct exchange *exchange, struct prune_request *request,

@@ -4,6 +4,7 @@
 
 #include "backend/api/handlers.h"
 #include "backend/insight/diff.h"
+#include "backend/ledger/read.h"
 #include "base/text.h"
 
 #define STATE "/v1/states/{name}/-"
@@ -22,13 +23,13 @@ const struct route routes[] = {
     {"GET",           STATE "/versions/{id}",           version_get,            MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/versions/{id}/body",      version_read,           MAY_READ,      .body = BODY_NONE},
     {"GET",           STATE "/versions/{id}/resources", version_contents,       MAY_AUDIT,     .body = BODY_NONE},
-    {"GET",           STATE "/refusals",                refusals_list,          MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",           STATE "/refusals",                entries_list,           MAY_AUDIT,     .body = BODY_NONE, .variant = LEDGER_REFUSALS},
     {"GET",           STATE "/refusals/{id}",           refusal_get,            MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/refusals/{id}/body",      refusal_read,           MAY_READ,      .body = BODY_NONE},
     {"GET",           STATE "/why",                     refusal_explain,        MAY_AUDIT,     .body = BODY_NONE},
-    {"GET",           STATE "/events",                  events_list,            MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",           STATE "/events",                  entries_list,           MAY_AUDIT,     .body = BODY_NONE, .variant = LEDGER_EVENTS},
     {"GET",           STATE "/blame",                   resource_blame,         MAY_AUDIT,     .body = BODY_NONE},
-    {"POST",          STATE "/rollback",                change_rollback,        MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/rollback",                change_make_current,    MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
     {"GET",           STATE "/diff",                    diff_get,               MAY_AUDIT,     .body = BODY_NONE, .variant = DIFF_PATHS},
     {"GET",           STATE "/diff/values",             diff_get,               MAY_READ,      .body = BODY_NONE, .variant = DIFF_VALUES},
     {"POST",          STATE "/diff/reveal",             diff_get,               MAY_READ,      .body = BODY_DOCUMENT, .variant = DIFF_REVEAL},
@@ -37,12 +38,12 @@ const struct route routes[] = {
     {"GET",           STATE "/undo",                    undo_find,              MAY_AUDIT,     .body = BODY_NONE},
     {"POST",          STATE "/undo",                    change_undo,            MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/restore",                 change_restore_address, MAY_ADMIN,     .body = BODY_DOCUMENT},
-    {"POST",          STATE "/adopt",                   change_adopt,           MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/adopt",                   change_make_current,    MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
     {"POST",          STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_STATE},
     {"DELETE",        STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_NONE},
     {"POST",          STATE "/purge",                   retention_purge,        MAY_ADMIN,     .body = BODY_DOCUMENT},
-    {"POST",          STATE "/pin",                     retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT},
-    {"POST",          STATE "/unpin",                   retention_unpin,        MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/pin",                     retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
+    {"POST",          STATE "/unpin",                   retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
     {"POST",          STATE "/prune",                   retention_prune,        MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/unlock",                  lock_force,             MAY_WRITE,     .body = BODY_DOCUMENT, .in_lockd = true},
     {"POST",          STATE "/hold",                    lock_hold,              MAY_ADMIN,     .body = BODY_DOCUMENT, .in_lockd = true},
@@ -125,32 +126,18 @@ static bool find_in(const struct route_table *table, const struct http_request *
     return false;
 }
 
-/* The first table's /v1/states/{name} also matches the routes that another table has below a state.
- */
-static const char *pattern_below_state(const struct route_table *const *tables, const char *path,
-                                       struct path_parts *parts)
-{
-    for (; tables != NULL && *tables != NULL; tables++) {
-        for (size_t i = 0; i < (*tables)->route_count; i++) {
-            const char *pattern = (*tables)->routes[i].pattern;
-
-            if (span_starts_with(span_of(pattern), STATE) && pattern_match(pattern, path, parts)) {
-                return pattern;
-            }
-        }
-    }
-    return NULL;
-}
-
 enum status route_find(const struct api_options *options, const struct http_request *request,
                        struct route_match *match, struct buf *allowed, struct error *err)
 {
+    const char *pattern = NULL;
+    bool found = false;
+
     *match = (struct route_match){.table = &own_routes};
-    const char *pattern = pattern_below_state(options->tables, request->path, &match->parts);
-    bool found = find_in(&own_routes, request, &pattern, match, allowed);
     for (size_t i = 0; !found && options->tables != NULL && options->tables[i] != NULL; i++) {
         found = find_in(options->tables[i], request, &pattern, match, allowed);
     }
+    /* The main table comes last, since its /v1/states/{name} matches every path below a state. */
+    found = found || find_in(&own_routes, request, &pattern, match, allowed);
     if (found && options->locks_only && !match->route->in_lockd) {
         match->route = NULL;
         return error_refuse(err, CAUSE_UNKNOWN_PATH,

@@ -150,26 +150,6 @@ static enum status start_run(struct exchange *exchange, struct error *err)
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
 }
 
-static enum status purge_run(struct exchange *exchange, struct error *err)
-{
-    json_auto_t *run = NULL;
-    const char *reason = NULL;
-    int64_t number = 0;
-    enum status status = read_number(exchange, &number, err);
-
-    if (status == ST_OK) {
-        status = exchange_reason(exchange, &reason, err);
-    }
-    if (status == ST_OK) {
-        status = runs_purge(exchange->options->runs, &exchange->name, number, &exchange->actor,
-                            reason, &run, err);
-    }
-    if (status == ST_OK) {
-        doc_set_text(run, "warning", ledger_removal_warning(exchange->ledger));
-    }
-    return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
-}
-
 static enum status purge_unused(struct exchange *exchange, struct error *err)
 {
     json_auto_t *purged = json_array();
@@ -204,6 +184,9 @@ static enum status decide_run(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = runs_decide(exchange->options->runs, &exchange->name, number, decision,
                              asker_of(exchange), reason, &run, err);
+    }
+    if (status == ST_OK && decision == RUN_PURGE) {
+        doc_set_text(run, "warning", ledger_removal_warning(exchange->ledger));
     }
     return status == ST_OK ? exchange_reply(exchange, view_for_caller(exchange, run)) : status;
 }
@@ -267,7 +250,7 @@ static const struct route rows[] = {
     {"POST", RUNS "/{id}/confirm",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CONFIRM},
     {"POST", RUNS "/{id}/discard",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_DISCARD},
     {"POST", RUNS "/{id}/cancel",           decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CANCEL},
-    {"POST", RUNS "/{id}/purge",            purge_run,     MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST", RUNS "/{id}/purge",            decide_run,    MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = RUN_PURGE},
 };
 /* clang-format on */
 

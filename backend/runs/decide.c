@@ -1,7 +1,6 @@
 /* What people decide about a run. */
 #include <inttypes.h>
 
-#include "backend/journal/removal.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/queue.h"
 #include "backend/runs/reconcile.h"
@@ -18,7 +17,7 @@ static const struct {
 };
 
 struct decision {
-    enum run_decision what; /* Not for a purge. */
+    enum run_decision what;
     struct run_asker asker;
     const char *reason;
 };
@@ -31,13 +30,6 @@ struct revision run_revision(const struct run *run)
     return revision_of(status);
 }
 
-static enum status check_revision(const struct run *run, const struct decision *decision,
-                                  struct error *err)
-{
-    return revision_check(decision->asker.actor->revision, run_revision(run), "the run's status",
-                          err);
-}
-
 static bool is_repeat(const struct run *run, enum run_decision what, const char *actor)
 {
     if (what == RUN_CONFIRM) {
@@ -46,7 +38,7 @@ static bool is_repeat(const struct run *run, enum run_decision what, const char 
     if (what == RUN_CANCEL && run_is_working(run) && run->own.stopping) {
         return true;
     }
-    return text_equals(run->ended_by, actor) &&
+    return what != RUN_PURGE && text_equals(run->ended_by, actor) &&
            run->status == (what == RUN_CANCEL ? STATUS_CANCELED : STATUS_DISCARDED);
 }
 
@@ -92,16 +84,21 @@ static enum status decide_run(struct run_journal *journal, struct run *run, void
 {
     const struct decision *decision = self;
     const struct caller *caller = decision->asker.caller;
-    enum run_event event = (enum run_event)decision->what;
+    const struct actor *actor = decision->asker.actor;
     /* Stopping a run must not depend on the lock service. */
-    enum status status = event == ON_CONFIRM ? reconcile_before_step(journal, run, err) : ST_OK;
+    enum status status =
+        decision->what == RUN_CONFIRM ? reconcile_before_step(journal, run, err) : ST_OK;
 
     if (status != ST_OK || is_repeat(run, decision->what, caller->actor)) {
         return status;
     }
-    if (check_revision(run, decision, err) != ST_OK) {
+    if (revision_check(actor->revision, run_revision(run), "the run's status", err) != ST_OK) {
         return ST_REFUSED;
     }
+    if (decision->what == RUN_PURGE) {
+        return drop_run(journal, run, actor, decision->reason, err);
+    }
+    enum run_event event = (enum run_event)decision->what;
     if (!run_allows(run, event)) {
         return refuse_status(journal->name, run, decision->what, err);
     }
@@ -110,8 +107,7 @@ static enum status decide_run(struct run_journal *journal, struct run *run, void
     } else {
         run->ended_by = caller->actor;
     }
-    struct run_record record =
-        run_record_start(decisions[event].kind, decision->asker.actor, decision->reason);
+    struct run_record record = run_record_start(decisions[event].kind, actor, decision->reason);
     return status == ST_OK ? reconcile_advance(journal, run, event, record, err) : status;
 }
 
@@ -126,23 +122,4 @@ enum status runs_decide(struct runs *runs, const struct name *name, int64_t numb
         queue_enqueue(runs, name);
     }
     return status;
-}
-
-static enum status purge_run(struct run_journal *journal, struct run *run, void *self,
-                             struct error *err)
-{
-    const struct decision *decision = self;
-
-    if (check_revision(run, decision, err) != ST_OK) {
-        return ST_REFUSED;
-    }
-    return drop_run(journal, run, decision->asker.actor, decision->reason, err);
-}
-
-enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,
-                       const struct actor *actor, const char *reason, json_t **run,
-                       struct error *err)
-{
-    return view_after_step(runs, name, number, purge_run,
-                           &(struct decision){.asker.actor = actor, .reason = reason}, run, err);
 }

@@ -142,27 +142,23 @@ enum status runs_list_all(struct runs *runs, bool (*is_visible)(void *self, cons
 enum status runs_current(struct runs *runs, const struct name *name, int64_t *number,
                          struct error *err);
 
-/* What runs_decide and runs_purge compare the actor's `revision` with. */
+/* What runs_decide compares the actor's `revision` with. */
 struct revision run_revision(const struct run *run);
 
 enum run_decision {
     RUN_CONFIRM,
     RUN_DISCARD,
     RUN_CANCEL,
+    RUN_PURGE, /* Removes an ended run's configuration, variables, plan and logs. Records stay. */
 };
 
 /* `reason` may be NULL.
  * ST_REFUSED: CAUSE_NO_RUN; CAUSE_RUN_CONFLICT, if its status forbids it or its plan is stale;
- * CAUSE_FORBIDDEN, if another person must approve. */
+ * CAUSE_FORBIDDEN, if another person must approve; CAUSE_PROTECTED, for a purge while an open run
+ * has that configuration. */
 enum status runs_decide(struct runs *runs, const struct name *name, int64_t number,
                         enum run_decision decision, struct run_asker asker, const char *reason,
                         json_t **run, struct error *err);
-
-/* Removes the configuration, variables, plan and logs of a run that has ended. Its records stay.
- * ST_REFUSED: CAUSE_NO_RUN; CAUSE_PROTECTED, while an open run has that configuration. */
-enum status runs_purge(struct runs *runs, const struct name *name, int64_t number,
-                       const struct actor *actor, const char *reason, json_t **run,
-                       struct error *err);
 
 /* Purges the runs that quote `target`, a version or a refusal, and adds their numbers: the run that
  * wrote it, and those that planned while it was current. It needs no engine, since a node that has

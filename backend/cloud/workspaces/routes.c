@@ -163,22 +163,14 @@ static enum status add_bindings(struct exchange *exchange, struct error *err)
     return status == ST_OK ? reply_bindings(exchange, &workspace) : status;
 }
 
-static enum status delete_workspace(struct exchange *exchange, bool force, struct error *err)
+/* The route's variant says whether a state that still has resources goes too. */
+static enum status delete_workspace(struct exchange *exchange, struct error *err)
 {
+    bool force = exchange->route->variant;
     struct workspace_request request = request_of(exchange, NULL);
     enum status status = workspaces_delete(exchange->options->workspaces, &request, force, err);
 
     return status == ST_OK ? jsonapi_reply_empty(exchange, 204) : status;
-}
-
-static enum status delete_anyway(struct exchange *exchange, struct error *err)
-{
-    return delete_workspace(exchange, true, err);
-}
-
-static enum status delete_if_empty(struct exchange *exchange, struct error *err)
-{
-    return delete_workspace(exchange, false, err);
 }
 
 #define O CLOUD_API "/organizations/{org}"
@@ -190,8 +182,8 @@ static const struct route rows[] = {
     {"GET",    O "/workspaces",                          listing_workspaces, MAY_SIGNED_IN, .body = BODY_NONE},
     {"POST",   O "/workspaces",                          create_workspace,   MAY_SIGNED_IN, .body = BODY_DOCUMENT},
     {"GET",    O "/workspaces/{id}",                     show_workspace,     MAY_OUTPUTS,   .body = BODY_NONE},
-    {"DELETE", O "/workspaces/{id}",                     delete_anyway,      MAY_WRITE,     .body = BODY_NONE},
-    {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_if_empty,    MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"DELETE", O "/workspaces/{id}",                     delete_workspace,   MAY_WRITE,     .body = BODY_NONE, .variant = true},
+    {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_workspace,   MAY_WRITE,     .body = BODY_DOCUMENT, .variant = false},
     {"GET",    W,                                        show_workspace,     MAY_OUTPUTS,   .body = BODY_NONE},
     {"PATCH",  W,                                        update_workspace,   MAY_WRITE,     .body = BODY_DOCUMENT},
     {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     .body = BODY_DOCUMENT},
