@@ -7,25 +7,12 @@
 #include "backend/runs/runs.h"
 #include "base/units.h"
 
-struct run_purge {
-    struct ledger *ledger;
-    const struct purge_request *request;
-    json_t *numbers;
-};
-
-static enum status purge_runs_of_target(void *self, const struct entry *target, struct error *err)
-{
-    const struct run_purge *purge = self;
-
-    return runs_purge_quoting(purge->ledger, purge->request, target, purge->numbers, err);
-}
-
 enum status retention_purge(struct exchange *exchange, struct error *err)
 {
     json_auto_t *runs = json_array();
     struct purge_request request = {
-        .name = &exchange->name, .actor = exchange->actor, .purge_related = purge_runs_of_target};
-    struct run_purge run_purge = {exchange->ledger, &request, runs};
+        .name = &exchange->name, .actor = exchange->actor, .purge_related = runs_purge_quoting};
+    struct quoting_purge quoting = {exchange->ledger, &request, runs};
     SCOPED(purge_outcome) outcome = {0};
     const struct parameter body[] = {
         {"version", .number = &request.version},
@@ -41,7 +28,7 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
         return error_set(err, ST_INVALID,
                          "name one thing to purge. Send {\"version\": N} or {\"refusal\": ID}");
     }
-    request.self = &run_purge;
+    request.self = &quoting;
     enum status status = ledger_purge(exchange->ledger, &request, &outcome, err);
     if (status != ST_OK) {
         return status;

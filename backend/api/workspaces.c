@@ -213,35 +213,6 @@ static enum status accept_damage(struct exchange *exchange, struct error *err)
                : status;
 }
 
-/* The revision is that of the entries which a dry run listed. */
-static enum status check_purge_as_shown(struct exchange *exchange,
-                                        const struct workspace_request *request, struct error *err)
-{
-    json_auto_t *plan = NULL;
-    enum status status = request->actor.revision == NULL
-                             ? ST_OK
-                             : workspaces_purge(exchange->options->workspaces, request,
-                                                (struct values_purge){.dry_run = true}, &plan, err);
-
-    return status == ST_OK ? revision_check(request->actor.revision,
-                                            revision_of(json_object_get(plan, "entries")),
-                                            "the list of earlier values", err)
-                           : status;
-}
-
-struct run_purge {
-    struct ledger *ledger;
-    struct purge_request request;
-    json_t *numbers;
-};
-
-static enum status purge_runs_of_values(void *self, const json_t *periods, struct error *err)
-{
-    const struct run_purge *purge = self;
-
-    return runs_purge_planned_in(purge->ledger, &purge->request, periods, purge->numbers, err);
-}
-
 static enum status purge_workspace(struct exchange *exchange, struct error *err)
 {
     struct workspace_request request = request_of(exchange);
@@ -254,17 +225,15 @@ static enum status purge_workspace(struct exchange *exchange, struct error *err)
         return ST_INVALID;
     }
     json_auto_t *runs = json_array();
-    struct run_purge run_purge = {
-        exchange->ledger, {request.name, request.actor, request.reason, .dry_run = dry_run}, runs};
-    struct values_purge purge = {dry_run, purge_runs_of_values, &run_purge};
-    enum status status = check_purge_as_shown(exchange, &request, err);
-    if (status == ST_OK) {
-        status = workspaces_purge(exchange->options->workspaces, &request, purge, &report, err);
-    }
+    struct purge_request of_runs = {request.name, request.actor, request.reason,
+                                    .dry_run = dry_run};
+    struct quoting_purge quoting = {exchange->ledger, &of_runs, runs};
+    struct values_purge purge = {dry_run, runs_purge_planned_in, &quoting};
+    enum status status =
+        workspaces_purge(exchange->options->workspaces, &request, purge, &report, err);
     if (status != ST_OK) {
         return status;
     }
-    doc_set_text(report, "revision", revision_of(json_object_get(report, "entries")).text);
     json_object_set(report, "runs", runs);
     json_object_set_new(report, "dry_run", json_boolean(dry_run));
     doc_set_text(report, "warning", ledger_removal_warning(exchange->ledger));

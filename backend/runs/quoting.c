@@ -150,23 +150,23 @@ static enum status purge_quoting_runs(struct runs *runs, const struct purge_requ
     return status;
 }
 
-static enum status purge_without_engine(struct ledger *ledger, const struct purge_request *request,
-                                        struct quoted quoted, json_t *numbers, struct error *err)
+static enum status purge_without_engine(const struct quoting_purge *purge, struct quoted quoted,
+                                        struct error *err)
 {
-    struct journals *journals = ledger_journals(ledger);
-    struct runs runs = {.ledger = ledger,
+    struct journals *journals = ledger_journals(purge->ledger);
+    struct runs runs = {.ledger = purge->ledger,
                         .journals = journals,
-                        .clock = ledger_options_of(ledger)->clock,
+                        .clock = ledger_options_of(purge->ledger)->clock,
                         .records = journals_cache_new(journals, RECORDS_BUDGET_BYTES)};
-    enum status status = purge_quoting_runs(&runs, request, quoted, numbers, err);
+    enum status status = purge_quoting_runs(&runs, purge->request, quoted, purge->numbers, err);
 
     cache_free(runs.records);
     return status;
 }
 
-enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
-                               const struct entry *target, json_t *numbers, struct error *err)
+enum status runs_purge_quoting(void *self, const struct entry *target, struct error *err)
 {
+    const struct purge_request *request = ((const struct quoting_purge *)self)->request;
     struct quoted quoted = {
         .version = request->version,
         .time_ms = records_time_ms(target->record),
@@ -176,11 +176,10 @@ enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request
     if (request->version != 0) {
         import_arrival(target, &quoted.time_ms);
     }
-    return purge_without_engine(ledger, request, quoted, numbers, err);
+    return purge_without_engine(self, quoted, err);
 }
 
-enum status runs_purge_planned_in(struct ledger *ledger, const struct purge_request *request,
-                                  const json_t *periods, json_t *numbers, struct error *err)
+enum status runs_purge_planned_in(void *self, const json_t *periods, struct error *err)
 {
-    return purge_without_engine(ledger, request, (struct quoted){.periods = periods}, numbers, err);
+    return purge_without_engine(self, (struct quoted){.periods = periods}, err);
 }

@@ -160,18 +160,22 @@ enum status runs_decide(struct runs *runs, const struct name *name, int64_t numb
                         enum run_decision decision, struct run_asker asker, const char *reason,
                         json_t **run, struct error *err);
 
-/* Purges the runs that quote `target`, a version or a refusal, and adds their numbers: the run that
- * wrote it, and those that planned while it was current. It needs no engine, since a node that has
- * runs off must remove them too.
- * ST_REFUSED: CAUSE_PROTECTED, before anything goes, while one is open or an open run has its
- * configuration. */
-enum status runs_purge_quoting(struct ledger *ledger, const struct purge_request *request,
-                               const struct entry *target, json_t *numbers, struct error *err);
+/* The `self` of the next two, which serve as the `purge_related` of other purges. They need no
+ * engine, since a node that has runs off must remove what runs quote too. */
+struct quoting_purge {
+    struct ledger *ledger;
+    const struct purge_request *request;
+    json_t *numbers; /* A list that gets the numbers of the runs. */
+};
+
+/* Purges the runs that quote `target`, a version or a refusal: the run that wrote it, and those
+ * that planned while it was current. ST_REFUSED: CAUSE_PROTECTED, before anything goes, while one
+ * is open or an open run has its configuration. */
+enum status runs_purge_quoting(void *self, const struct entry *target, struct error *err);
 
 /* The same for the runs that may have taken their workspace's variables in one of the `periods`,
  * each [from, until] in milliseconds. */
-enum status runs_purge_planned_in(struct ledger *ledger, const struct purge_request *request,
-                                  const json_t *periods, json_t *numbers, struct error *err);
+enum status runs_purge_planned_in(void *self, const json_t *periods, struct error *err);
 
 /* Removes the uploads that no run has used, and adds the numbers of their configurations. */
 enum status runs_purge_unused(struct runs *runs, const struct name *name, const struct actor *actor,

@@ -28,40 +28,32 @@ static void survey_release(struct survey *survey)
     json_decref(survey->periods);
 }
 
-static void survey_set_current(struct survey *survey, int64_t current, const json_t *record)
+static void survey_add(struct survey *survey, const struct name *name, const struct entry *entry)
 {
-    int64_t time_ms = 0;
+    struct workspace_record record = workspace_record_decode(entry->record);
 
-    if (current == survey->current) {
+    if (entry->record == NULL && entry->number % REGISTRY_SNAPSHOT_EVERY != 0) {
+        json_array_append_new(survey->damaged, json_integer(entry->number));
+    }
+    if (!text_equals(record.workspace, name->text) || record.kind == KIND_WORKSPACE_PURGE) {
         return;
     }
-    units_parse_time(field_get_text(record, "time"), &time_ms);
+    survey->is_known = true;
+    if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
+        json_array_append_new(survey->with_values, json_integer(entry->number));
+    }
+    if (record.labels_only || record.row.variables_at == survey->current) {
+        return;
+    }
+    int64_t time_ms = 0;
+    units_parse_time(field_get_text(entry->record, "time"), &time_ms);
     if (survey->current != 0) {
         json_array_append_new(survey->periods,
                               json_pack("[III]", (json_int_t)survey->current,
                                         (json_int_t)survey->current_since_ms, (json_int_t)time_ms));
     }
-    survey->current = current;
+    survey->current = record.row.variables_at;
     survey->current_since_ms = time_ms;
-}
-
-static void survey_add(struct survey *survey, const struct name *name, const struct entry *entry)
-{
-    if (entry->record == NULL && entry->number % REGISTRY_SNAPSHOT_EVERY != 0) {
-        json_array_append_new(survey->damaged, json_integer(entry->number));
-    }
-    if (!text_equals(workspace_record_decode(entry->record).workspace, name->text) ||
-        kind_of(entry->record) == KIND_WORKSPACE_PURGE) {
-        return;
-    }
-    survey->is_known = true;
-    if (!workspace_record_decode(entry->record).labels_only) {
-        survey_set_current(survey, workspace_record_decode(entry->record).row.variables_at,
-                           entry->record);
-    }
-    if (entry_has_body(entry) && entry_purge_note(entry) == NULL) {
-        json_array_append_new(survey->with_values, json_integer(entry->number));
-    }
 }
 
 static enum status survey_journal(struct journals *journals, const struct name *name,
@@ -188,7 +180,11 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
             json_array_append(old, json_array_get(survey.with_values, i));
         }
     }
-    if (status == ST_OK && purge.purge_related != NULL) {
+    if (status == ST_OK) {
+        status = revision_check(request->actor.revision, revision_of(old),
+                                "the list of earlier values", err);
+    }
+    if (status == ST_OK) {
         status = purge_related(removal.journals, &survey, purge, err);
     }
     for (size_t i = 0; status == ST_OK && !purge.dry_run && i < json_array_size(old);
@@ -199,7 +195,8 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
         status = removal_record(&removal, decide_values_order, &order, &number, err);
     }
     if (status == ST_OK) {
-        *report = json_pack("{sO sO}", "entries", old, "damaged", survey.damaged);
+        *report = json_pack("{sO sO ss}", "entries", old, "damaged", survey.damaged, "revision",
+                            revision_of(old).text);
     }
     return status;
 }

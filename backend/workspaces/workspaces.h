@@ -121,14 +121,15 @@ struct values_purge {
     bool dry_run;
     /* Removes what quotes the values, or in a dry run only looks for it. `periods` lists, as [from,
      * until] in milliseconds, when a value that is gone now was in force. Called before the purge
-     * is recorded, which a failure stops. May be NULL. */
+     * is recorded, which a failure stops. */
     enum status (*purge_related)(void *self, const json_t *periods, struct error *err);
     void *self;
 };
 
 /* Records it, then drops every value of its variables but the current ones; also after a delete.
  * Repeating it finishes one that was cut short. The report lists the numbers of those `entries`,
- * and of `damaged` ones, which may hold more. ST_REFUSED: CAUSE_NO_WORKSPACE. */
+ * and of `damaged` ones, which may hold more, and has the `revision` of the first list.
+ * ST_REFUSED: CAUSE_NO_WORKSPACE; CAUSE_CHANGED, for the actor's `revision`. */
 enum status workspaces_purge(struct workspaces *workspaces, const struct workspace_request *request,
                              struct values_purge purge, json_t **report, struct error *err);
 
