@@ -15,6 +15,8 @@
 
 /* One try at an edit. */
 struct edit_draft {
+    struct workspaces *workspaces;
+    const struct workspace_request *request;
     struct registry_view view;
     struct workspace old;
     json_t *settings; /* Those that are set, as they will be. */
@@ -22,10 +24,9 @@ struct edit_draft {
     int64_t variables_at;
     json_t *changed;        /* The names of settings. */
     struct body *variables; /* With values, if they change. */
-    json_t *edit;
-    json_t *report; /* Of an import. */
 };
 
+/* Leaves it ready for another try. */
 static void edit_draft_release(struct edit_draft *draft)
 {
     registry_view_release(&draft->view);
@@ -34,9 +35,7 @@ static void edit_draft_release(struct edit_draft *draft)
     json_decref(draft->imported);
     json_decref(draft->changed);
     body_free(draft->variables);
-    json_decref(draft->edit);
-    json_decref(draft->report);
-    *draft = (struct edit_draft){0};
+    *draft = (struct edit_draft){.workspaces = draft->workspaces, .request = draft->request};
 }
 
 /* For a decider. If the view is newer than `head`, the append fails and is tried again. */
@@ -48,9 +47,9 @@ static enum status read_view(struct workspaces *workspaces, const struct entry *
     return status == ST_OK ? registry_read(workspaces->registry, name, false, view, err) : status;
 }
 
-static enum status draft_variables(struct edit_draft *draft, struct workspaces *workspaces,
-                                   const json_t *items, struct error *err)
+static enum status draft_variables(struct edit_draft *draft, const json_t *items, struct error *err)
 {
+    struct workspaces *workspaces = draft->workspaces;
     size_t others = json_array_size(draft->changed);
     json_auto_t *variables = NULL;
     SCOPED(buf) text = {0};
@@ -58,6 +57,7 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
 
     /* Null removes them all without reading them, which is the way on from a damaged body. */
     if (json_is_null(items) && json_object_get(draft->settings, "variables") != NULL) {
+        variables = json_array();
         json_array_append_new(draft->changed, json_string("variables"));
     } else if (!json_is_null(items)) {
         status = workspaces_variables(workspaces, &draft->old, &variables, err);
@@ -82,9 +82,8 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
         json_object_set_new(draft->settings, "variables", variables_without_values(variables));
     }
     if (json_array_size(variables) > 0 || json_array_size(former) > 0) {
-        json_auto_t *document = json_pack("{so sO}", "variables",
-                                          variables != NULL ? json_incref(variables) : json_array(),
-                                          "former_secrets", former);
+        json_auto_t *document =
+            json_pack("{sO sO}", "variables", variables, "former_secrets", former);
 
         doc_dump(document, &text);
         draft->variables = body_of_bytes(buf_span(&text));
@@ -93,11 +92,11 @@ static enum status draft_variables(struct edit_draft *draft, struct workspaces *
     return ST_OK;
 }
 
-static enum status draft_edit(struct edit_draft *draft, struct workspaces *workspaces,
-                              const struct workspace_request *request, bool is_new,
-                              struct error *err)
+static enum status draft_edit(struct edit_draft *draft, bool is_new, struct error *err)
 {
+    const struct workspace_request *request = draft->request;
     const struct workspace_row *old = &draft->old.row;
+    json_auto_t *edit = request->source == NULL ? json_deep_copy(request->edit) : json_object();
 
     draft->settings = old->settings != NULL ? json_deep_copy(old->settings) : json_object();
     draft->imported = json_deep_copy(old->imported);
@@ -106,19 +105,19 @@ static enum status draft_edit(struct edit_draft *draft, struct workspaces *works
 
     enum status status =
         edit_apply(is_new ? request->first_edit : NULL, request->grants, draft->settings, err);
-    if (request->source == NULL) {
-        draft->edit = json_deep_copy(request->edit);
-    } else if (status == ST_OK) {
-        status = import_settings(workspaces, &draft->old, request, &draft->imported, &draft->edit,
-                                 &draft->report, err);
+    if (status == ST_OK && request->source != NULL) {
+        status =
+            import_settings(draft->workspaces, &draft->old, request, &draft->imported, edit, err);
+        doc_set_flag(request->report, "created", is_new);
+        json_object_set(request->report, "changed", draft->changed);
     }
     if (status == ST_OK) {
-        status = edit_apply(draft->edit, request->grants, draft->settings, err);
+        status = edit_apply(edit, request->grants, draft->settings, err);
     }
-    const json_t *items = json_object_get(draft->edit, "variables");
+    const json_t *items = json_object_get(edit, "variables");
     edit_list_changes(old->settings, draft->settings, draft->changed);
     if (status == ST_OK && items != NULL) {
-        status = draft_variables(draft, workspaces, items, err);
+        status = draft_variables(draft, items, err);
     }
     if (request->source == NULL) {
         import_mark_changes(draft->imported, draft->changed);
@@ -137,20 +136,12 @@ struct workspace_record workspace_record_start(enum kind kind,
     };
 }
 
-struct changing {
-    struct workspaces *workspaces;
-    const struct workspace_request *request;
-    struct edit_draft draft;
-    bool is_new;
-};
-
 static enum status decide_change(void *self, const struct entry *head, struct journal_draft *next,
                                  struct error *err)
 {
-    struct changing *changing = self;
-    struct workspaces *workspaces = changing->workspaces;
-    const struct workspace_request *request = changing->request;
-    struct edit_draft *draft = &changing->draft;
+    struct edit_draft *draft = self;
+    struct workspaces *workspaces = draft->workspaces;
+    const struct workspace_request *request = draft->request;
     SCOPED(entry) version = {0};
 
     edit_draft_release(draft);
@@ -167,15 +158,15 @@ static enum status decide_change(void *self, const struct entry *head, struct jo
     if (status == ST_OK && draft->old.row.json == NULL) {
         status = workspaces_state_head(workspaces, request->name, &version, err);
     }
-    changing->is_new = draft->old.row.json == NULL && !state_is_live(&version);
+    bool is_new = draft->old.row.json == NULL && !state_is_live(&version);
     if (status == ST_OK) {
-        status = draft_edit(draft, workspaces, request, changing->is_new, err);
+        status = draft_edit(draft, is_new, err);
     }
-    if (status != ST_OK || (!changing->is_new && json_array_size(draft->changed) == 0)) {
+    if (status != ST_OK || (!is_new && json_array_size(draft->changed) == 0)) {
         return status;
     }
-    struct workspace_record record = workspace_record_start(
-        changing->is_new ? KIND_WORKSPACE_CREATE : KIND_WORKSPACE_CHANGE, request);
+    struct workspace_record record =
+        workspace_record_start(is_new ? KIND_WORKSPACE_CREATE : KIND_WORKSPACE_CHANGE, request);
 
     record.changed = draft->changed;
     record.row = draft->old.row;
@@ -183,7 +174,7 @@ static enum status decide_change(void *self, const struct entry *head, struct jo
     record.row.imported = draft->imported;
     record.row.variables_at = draft->variables_at;
     record.row.settled_at = head->number + 1;
-    if (changing->is_new) {
+    if (is_new) {
         record.row.created_by = request->actor.name;
         record.row.created_at = head->number + 1;
     }
@@ -203,7 +194,7 @@ enum status workspaces_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
                               struct error *err)
 {
-    struct changing changing = {.workspaces = workspaces, .request = request};
+    SCOPED(edit_draft) draft = {.workspaces = workspaces, .request = request};
 
     if (!workspace_name_fits(request->name->text)) {
         return error_refuse(err, CAUSE_BAD_NAME,
@@ -211,16 +202,10 @@ enum status workspaces_change(struct workspaces *workspaces,
                             "slash",
                             request->name->text);
     }
-    enum status status = update_registry(workspaces, decide_change, &changing, err);
+    enum status status = update_registry(workspaces, decide_change, &draft, err);
     if (status == ST_OK) {
-        workspace_init(changed, workspaces, &changing.draft.view, request->name);
+        workspace_init(changed, workspaces, &draft.view, request->name);
     }
-    if (status == ST_OK && request->report != NULL) {
-        json_object_update(request->report, changing.draft.report);
-        doc_set_flag(request->report, "created", changing.is_new);
-        json_object_set(request->report, "changed", changing.draft.changed);
-    }
-    edit_draft_release(&changing.draft);
     return status;
 }
 

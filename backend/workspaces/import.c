@@ -17,12 +17,11 @@ struct importing {
     bool has_runs;
     json_t *marks; /* By name: true while it is as it came, false once it is this server's. */
     json_t *edit;
-    json_t *report;
 };
 
 static void add_to_report(struct importing *importing, const char *list, const char *text)
 {
-    json_array_append_new(json_object_get(importing->report, list), doc_string(text));
+    json_array_append_new(json_object_get(importing->request->report, list), doc_string(text));
 }
 
 static void report_refusal(struct importing *importing, const char *name, struct error *why)
@@ -42,7 +41,7 @@ static bool is_due(struct importing *importing, const char *name, const json_t *
         return differs;
     }
     if (offered != NULL) {
-        json_object_set_new(importing->marks, name, json_false());
+        doc_set_flag(importing->marks, name, false);
     }
     if (offered != NULL && differs) {
         add_to_report(importing, "kept", name);
@@ -200,7 +199,7 @@ static json_t *marks_for(json_t **imported, const char *source)
 
 enum status import_settings(struct workspaces *workspaces, const struct workspace *workspace,
                             const struct workspace_request *request, json_t **imported,
-                            json_t **edit, json_t **report, struct error *err)
+                            json_t *edit, struct error *err)
 {
     const json_t *items = json_object_get(request->edit, "variables");
     json_auto_t *variables = NULL;
@@ -221,9 +220,10 @@ enum status import_settings(struct workspaces *workspaces, const struct workspac
         .request = request,
         .has_runs = workspaces->options.runs,
         .marks = marks_for(imported, request->source),
-        .edit = json_object(),
-        .report = json_pack("{s[] s[] s[]}", "kept", "missing", "refused"),
+        .edit = edit,
     };
+    json_object_update_new(request->report,
+                           json_pack("{s[] s[] s[]}", "kept", "missing", "refused"));
     json_object_foreach ((json_t *)request->edit, key, value) {
         if (value == items) {
             import_variables(&importing, items, variables);
@@ -231,8 +231,6 @@ enum status import_settings(struct workspaces *workspaces, const struct workspac
             import_member(&importing, key, json_object_get(workspace->row.settings, key), value);
         }
     }
-    *edit = importing.edit;
-    *report = importing.report;
     return ST_OK;
 }
 
@@ -243,13 +241,10 @@ void import_mark_changes(json_t *imported, const json_t *changed)
     json_t *mark = NULL;
 
     json_object_foreach (marks, name, mark) {
-        for (size_t i = 0; i < json_array_size(changed); i++) {
-            const char *text = json_string_value(json_array_get(changed, i));
+        bool is_variable = strchr(name, '.') != NULL;
 
-            if (text_equals(text, name) ||
-                (text_equals(text, "variables") && strchr(name, '.') != NULL)) {
-                json_object_iter_set_new(marks, json_object_key_to_iter(name), json_false());
-            }
+        if (doc_has_text(changed, name) || (is_variable && doc_has_text(changed, "variables"))) {
+            json_object_iter_set_new(marks, json_object_key_to_iter(name), json_false());
         }
     }
 }

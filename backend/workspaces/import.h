@@ -4,11 +4,11 @@
 
 #include "backend/workspaces/internal.h"
 
-/* Gives the edit that brings `request->edit` in, and the report of workspaces_change without
- * `created` and `changed`. Replaces `imported`, which is a copy of the row's, or NULL. */
+/* Fills `edit` with what brings `request->edit` in, and sets the lists of the request's report but
+ * for `changed`. Replaces `imported`, which is a copy of the row's, or NULL. */
 enum status import_settings(struct workspaces *workspaces, const struct workspace *workspace,
                             const struct workspace_request *request, json_t **imported,
-                            json_t **edit, json_t **report, struct error *err);
+                            json_t *edit, struct error *err);
 
 /* Marks these settings as changed here, in a row's `imported`. */
 void import_mark_changes(json_t *imported, const json_t *changed);

@@ -21,32 +21,21 @@ char *variable_full_name(const json_t *item)
     return mem_printf("%s.%s", variable_of_item(item).category, variable_of_item(item).key);
 }
 
-static enum status check_members(const json_t *item, struct error *err)
+static enum status check_item(const json_t *item, struct error *err)
 {
-    static const char *const texts[] = {"key", "category", "value"};
-    static const char *const flags[] = {"hcl", "sensitive", "remove"};
-    size_t sound = 0;
+    struct variable given = variable_of_item(item);
+    bool is_env = text_equals(given.category, "env");
 
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        sound += json_is_string(json_object_get(item, texts[i]));
-        sound += json_is_boolean(json_object_get(item, flags[i]));
+    if (json_unpack_ex((json_t *)item, NULL, JSON_VALIDATE_ONLY, "{s?s s?s s?s s?b s?b s?b !}",
+                       "key", "category", "value", "hcl", "sensitive", "remove") != 0) {
+        return error_set(err, ST_INVALID,
+                         "it takes only the strings key, category and value, and the flags hcl, "
+                         "sensitive and remove");
     }
-    return json_is_object(item) && sound == json_object_size(item)
-               ? ST_OK
-               : error_set(err, ST_INVALID,
-                           "it takes only the strings key, category and value, and the flags hcl, "
-                           "sensitive and remove");
-}
-
-static enum status check_name(const json_t *item, struct error *err)
-{
-    const char *key = variable_of_item(item).key;
-    bool is_env = text_equals(variable_of_item(item).category, "env");
-
-    if (!is_env && !text_equals(variable_of_item(item).category, "terraform")) {
+    if (!is_env && !text_equals(given.category, "terraform")) {
         return error_set(err, ST_INVALID, "its category must be terraform or env");
     }
-    return variable_name_check(key, is_env, err);
+    return variable_name_check(given.key, is_env, err);
 }
 
 /* The size of the list if it is not there. */
@@ -92,7 +81,7 @@ static enum status merge_one(const json_t *item, bool encrypted, json_t *variabl
 {
     struct variable given = variable_of_item(item);
 
-    if (check_members(item, err) != ST_OK || check_name(item, err) != ST_OK) {
+    if (check_item(item, err) != ST_OK) {
         return ST_INVALID;
     }
     size_t index = find_variable(variables, &given);
