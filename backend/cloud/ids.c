@@ -43,3 +43,11 @@ enum status cloud_locate(struct exchange *exchange, struct error *err)
                : cloud_id_parse(exchange->id, id_kind_of(exchange->route->pattern, exchange->id),
                                 &exchange->id_number, &exchange->name, err);
 }
+
+struct actor cloud_state_actor(const struct exchange *exchange)
+{
+    struct actor actor = exchange->actor;
+
+    actor.client_session = cloud_id_session(exchange->id);
+    return actor;
+}

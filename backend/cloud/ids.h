@@ -10,3 +10,6 @@ enum status cloud_name_of(const char *org, const char *workspace, struct name *n
 
 /* For `table.locate`. With {org}, {id} is a workspace's name; without, it is an id. */
 handler cloud_locate;
+
+/* Who asks, with the client session that the workspace's id names. */
+struct actor cloud_state_actor(const struct exchange *exchange);

@@ -12,18 +12,6 @@ enum status request_from_client(struct exchange *exchange, struct run_request *r
 
 /* resources.c: what the clients read. Each is about `exchange->name`, and `json` is a run as the
  * engine gives it. */
-
-/* The absolute URL of `route`, for the caller to free. */
-char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
-                          const struct run_secret *secret);
-
 json_t *resource_of_run(const struct exchange *exchange, const json_t *json);
 json_t *resource_of_phase(const struct exchange *exchange, const json_t *json,
                           enum run_phase phase);
-
-/* The handlers of the clients' API. */
-handler client_add_configuration, client_get_configuration, client_open_upload, client_end_upload;
-handler client_get_phase, client_read_log, client_read_plan_json, client_read_plan_redacted;
-
-#define UPLOADS "configuration-uploads"
-#define LOGS "logs"

@@ -6,22 +6,6 @@
 
 static const char *const phase_types[] = {[PHASE_PLAN] = "plans", [PHASE_APPLY] = "applies"};
 
-/* The clients speak only HTTPS, whatever a proxy then speaks to us. */
-char *resource_secret_url(const struct exchange *exchange, const char *route, const char *id,
-                          const struct run_secret *secret)
-{
-    struct buf url = {0};
-
-    if (exchange->options->public_url != NULL) {
-        buf_add_text(&url, exchange->options->public_url);
-    } else {
-        buf_add_text(&url, "https://");
-        text_add_url_encoded(&url, span_of(http_request_header(exchange->request, "Host")), ":[]");
-    }
-    buf_printf(&url, CLOUD_API "/%s/%s/%s", route, id, secret->text);
-    return buf_detach(&url);
-}
-
 /* A client that is still waiting for its plan would take `discarded` for a success. */
 static enum run_status status_for_client(const struct run_view *view)
 {

@@ -1,7 +1,166 @@
+/* The clients' routes for a workspace's lock and state. */
+#include <string.h>
+
+#include "backend/api/access.h"
+#include "backend/api/handlers.h"
 #include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
-#include "backend/cloud/state/handlers.h"
+#include "backend/cloud/state/upload.h"
+#include "backend/ledger/lock/client_session.h"
+#include "backend/ledger/read.h"
+#include "base/text.h"
+
+/* The clients require a workspace in the reply, but use none of its attributes. */
+static enum status reply_workspace(struct exchange *exchange, const struct holder *holder,
+                                   bool locked)
+{
+    const char *slash = strrchr(exchange->name.text, '/');
+    const char *name = slash == NULL ? exchange->name.text : slash + 1;
+
+    doc_set_text(exchange->log_fields, "lock", holder->lock.id);
+    return jsonapi_reply(exchange, 200,
+                         jsonapi_resource("workspaces", exchange->id,
+                                          json_pack("{ss sb}", "name", name, "locked", locked)));
+}
+
+/* Only a 409 makes -lock-timeout retry. The clients look for the title's words. */
+static enum status answer_held(struct exchange *exchange, const struct holder *holder,
+                               const struct error *err)
+{
+    struct http_reply *reply = &exchange->request->reply;
+    struct error ignored;
+    struct name name;
+    int64_t run = 0;
+    bool is_run = cloud_id_parse(holder->lock.id, "run", &run, &name, &ignored) == ST_OK;
+    SCOPED_FREE char *title =
+        mem_printf("%s is locked by %s %s", exchange->name.text, is_run ? "Run" : "User",
+                   is_run ? holder->lock.id : authorship_name(holder->notes.by));
+
+    doc_set_text(exchange->log_fields, "lock", holder->lock.id);
+    http_reply_error(reply, err->cause, err->message, NULL);
+    jsonapi_reply_error(reply, 409, title, err->message);
+    return ST_OK;
+}
+
+static enum status cloud_lock(struct exchange *exchange, struct error *err)
+{
+    const char *version = http_request_header(exchange->request, "Terraform-Version");
+    struct lock_request request = {
+        .name = &exchange->name,
+        .actor = cloud_state_actor(exchange),
+        .kind = HOLDER_CLIENT,
+        .claims = {.operation = "",
+                   .who = exchange->actor.name,
+                   .info = "",
+                   .client_version = version == NULL ? "" : version,
+                   .created = "",
+                   .path = ""},
+        .is_awaited = exchange_is_awaited,
+        .self = exchange,
+        .by_identity = true,
+    };
+    SCOPED(holder) holder = {0};
+    enum status status = ledger_lock(exchange->ledger, &request, &holder, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_LOCKED) {
+        return answer_held(exchange, &holder, err);
+    }
+    return status == ST_OK ? reply_workspace(exchange, &holder, true) : status;
+}
+
+/* Succeeds if no lock is held, since that is what a retry finds. */
+static enum status cloud_unlock(struct exchange *exchange, struct error *err)
+{
+    SCOPED(holder) holder = {0};
+    struct actor actor = cloud_state_actor(exchange);
+    struct unlock_request request = {
+        .name = &exchange->name, .actor = actor, .proof = lock_proof_by_identity(&actor)};
+    enum status status = ledger_unlock(exchange->ledger, &request, &holder, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
+        return answer_held(exchange, &holder, err);
+    }
+    return status == ST_OK ? reply_workspace(exchange, &holder, false) : status;
+}
+
+/* The client cannot give the lock's ID, without which the role `plan` could not break its own. */
+static enum status cloud_force_unlock(struct exchange *exchange, struct error *err)
+{
+    SCOPED(holder) seen = {0};
+    SCOPED(holder) holder = {0};
+    SCOPED(buf) forced = {0};
+    struct actor actor = cloud_state_actor(exchange);
+    enum status status =
+        client_session_find_forced(exchange->ledger, &exchange->name, &actor, &forced, err);
+
+    if (status == ST_OK) {
+        status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);
+    }
+    /* A resend must not break the lock that a waiting job has taken since. */
+    if (status == ST_OK && forced.len > 0 && !text_equals(seen.lock.id, forced.data)) {
+        return reply_workspace(exchange, &holder, holder_exists(&seen));
+    }
+    if (status == ST_OK && !holder_exists(&seen)) {
+        return error_refuse(err, CAUSE_NOT_LOCKED, "%s is not locked, so there is nothing to do",
+                            exchange->name.text);
+    }
+    struct unlock_request request = {.name = &exchange->name,
+                                     .actor = actor,
+                                     .id = seen.lock.id,
+                                     .reach = access_unlock_reach(exchange)};
+    if (status == ST_OK) {
+        status = ledger_unlock(exchange->ledger, &request, &holder, err);
+    }
+    /* The clients read any 409 here as "not locked". */
+    if (status == ST_REFUSED && err->cause == CAUSE_WRONG_LOCK) {
+        return error_refuse(err, CAUSE_LOCKED, "%s", err->message);
+    }
+    return status == ST_OK ? reply_workspace(exchange, &holder, false) : status;
+}
+
+/* An apply reads its state from the same address as `terraform_remote_state`, and would take one
+ * without resources as a reason to create them all. No plan gets past a type that does not exist.
+ */
+#define PLAN_STOPPER                                                                               \
+    "{\"mode\":\"managed\",\"type\":\"terraform_outputs_only\","                                   \
+    "\"name\":\"this_token_may_not_read_resources\","                                              \
+    "\"provider\":\"provider[\\\"terraform.io/builtin/terraform\\\"]\","                           \
+    "\"instances\":[{\"schema_version\":0,\"attributes\":{}}]}"
+
+static enum status cloud_state_current(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) version = {0};
+    enum status status = ledger_current(exchange->ledger, &exchange->name, &version, err);
+
+    return status == ST_OK ? cloud_state_reply(exchange, 200, &version) : status;
+}
+
+static enum status cloud_state_download(struct exchange *exchange, struct error *err)
+{
+    /* Not access_allows: a credential in its grace must get the whole state too. */
+    return grants_allow(&exchange->caller.grants, ACTION_READ, exchange->name.text)
+               ? state_download(exchange, exchange->id_number, err)
+               : state_download_outputs(exchange, PLAN_STOPPER, err);
+}
+
+/* An entry without a type sends the client to the state itself, where numbers are exact and
+ * OpenTofu can decrypt. */
+static enum status cloud_state_outputs(struct exchange *exchange, struct error *err)
+{
+    SCOPED(entry) version = {0};
+    enum status status = ledger_current(exchange->ledger, &exchange->name, &version, err);
+
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
+        return jsonapi_reply(exchange, 200, json_array());
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    struct cloud_id id = cloud_id_of("wsout", version.number, &exchange->name);
+    return jsonapi_reply(
+        exchange, 200, json_pack("[o]", jsonapi_resource("state-version-outputs", id.text, NULL)));
+}
 
 #define WORKSPACE CLOUD_API "/workspaces/{id}"
 

@@ -1,12 +1,17 @@
-/* A state's upload. It comes inside one request, so it is judged and committed in one step. */
+#include "backend/cloud/state/upload.h"
+
 #include <inttypes.h>
 
 #include "backend/api/access.h"
+#include "backend/cloud/cloud.h"
+#include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/state/envelope.h"
-#include "backend/cloud/state/handlers.h"
 #include "backend/ledger/write/write.h"
 #include "base/units.h"
+
+/* How often a client saves during an apply. It uses the same interval with other backends. */
+#define SNAPSHOT_SECONDS "20"
 
 /* With exactly this title, the clients repeat their request with the state in it. */
 #define SEND_THE_STATE "param is missing or the value is empty: state"
@@ -86,6 +91,21 @@ enum status cloud_state_open_upload(struct exchange *exchange, struct error *err
     incoming->upload = upload_new(exchange->ledger);
     exchange->sink = (struct body_sink){incoming_add, incoming_finish, incoming_free, incoming};
     return check_size(exchange, exchange->request->length, err);
+}
+
+enum status cloud_state_reply(struct exchange *exchange, unsigned status,
+                              const struct entry *version)
+{
+    struct cloud_id id = cloud_id_of("sv", version->number, &exchange->name);
+    SCOPED_FREE char *url = mem_printf(CLOUD_API "/state-versions/%s/download", id.text);
+    json_t *attributes =
+        json_pack("{ss ss}", "status", "finalized", "hosted-state-download-url", url);
+
+    doc_copy_member(attributes, version->record, "serial");
+    doc_set_number(exchange->log_fields, "version", version->number);
+    http_reply_add_header(&exchange->request->reply, "x-terraform-snapshot-interval",
+                          SNAPSHOT_SECONDS);
+    return jsonapi_reply(exchange, status, jsonapi_resource("state-versions", id.text, attributes));
 }
 
 /* This text reaches the terminal, and the client does not unlock after a refused write. */
