@@ -2,20 +2,14 @@
 # A real client signs in with a JWT.
 
 load support/e2e
+load support/issuer
 
 setup() {
     e2e_setup
-    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=issuer \
-        -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt 2>/dev/null
-    (
-        process_close_inherited
-        exec node "$ROOT/tests/e2e/support/issuer.mjs"
-    ) </dev/null >issuer.log 2>&1 &
-    echo $! >issuer.pid
-    eventually test -s issuer.url
+    issuer_start
     cat >oidc.ini <<END
 [issuer ci]
-url = $(<issuer.url)
+url = $ISSUER
 audience = tfledger
 ca_file = tls.crt
 
@@ -27,26 +21,22 @@ END
 }
 
 teardown() {
-    process_end "$(<"$WORK/issuer.pid")" KILL
+    issuer_end
     e2e_teardown
-}
-
-ask_issuer() {
-    curl -fsS --cacert tls.crt "$(<issuer.url)/$1"
 }
 
 @test "an apply with a JWT finishes after its key is withdrawn and the node restarts" {
     client_setup
     node_reserve_port
     node_start main --config oidc.ini
-    TF_HTTP_PASSWORD=$(ask_issuer jwt | jq -r .value)
+    TF_HTTP_PASSWORD=$(issuer_ask jwt | jq -r .value)
     stack_new app dev/acme/app/web
     stack_add_gate app
     client_start app apply -auto-approve
     gate_await
     assert_lacks "$(node_log)" "${TF_HTTP_PASSWORD##*.}"
 
-    ask_issuer rotate
+    issuer_ask rotate
     node_stop
     node_start main --config oidc.ini
     assert_equal "$(TFLEDGER_TOKEN=$TF_HTTP_PASSWORD status_of GET /v1/whoami)" 401
@@ -56,7 +46,7 @@ ask_issuer() {
         '["oidc:ci:repo:acme/app",3]'
     assert_json "$(tfledger locks --json)" .locks '[]'
 
-    TF_HTTP_PASSWORD=$(ask_issuer jwt | jq -r .value)
+    TF_HTTP_PASSWORD=$(issuer_ask jwt | jq -r .value)
     assert_no_changes app
     assert_equal "$(TFLEDGER_TOKEN=$TF_HTTP_PASSWORD status_of GET /state/dev/acme/other/web)" 403
 }

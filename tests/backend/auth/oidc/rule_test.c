@@ -84,15 +84,14 @@ static void bad_settings_are_named_by_line(void **state)
     }
 }
 
-static void examples_in_the_manual_grant_what_they_say(void **state)
+/* Adds the page's ini blocks to the settings file `examples`. */
+static void add_examples(struct oidc_site *fx, const char *path, struct buf *examples)
 {
-    struct oidc_site *fx = *state;
-    SCOPED(buf) manual = {0};
-    SCOPED(buf) examples = {0};
+    SCOPED(buf) page = {0};
 
-    assert_int_equal(file_read("docs/reference/oidc.md", 1 << 20, &manual, &fx->err), ST_OK);
-    for (const char *at = strstr(manual.data, "```ini"); at != NULL; at = strstr(at, "```ini")) {
-        at += strlen("```ini");
+    assert_int_equal(file_read(path, 1 << 20, &page, &fx->err), ST_OK);
+    for (const char *at = strstr(page.data, "```ini"); at != NULL; at = strstr(at, "```ini")) {
+        at += strcspn(at, "\n");
         SCOPED_FREE char *block = span_dup((struct span){at, strcspn(at, "`")});
         struct span whole = span_of(block);
         struct span top = {block, strcspn(block, "[")};
@@ -100,15 +99,25 @@ static void examples_in_the_manual_grant_what_they_say(void **state)
 
         /* Settings that are in no section stand first in a file. */
         buf_add(&joined, top);
-        buf_add(&joined, buf_span(&examples));
+        buf_add(&joined, buf_span(examples));
         buf_add(&joined, span_slice(whole, top.len, SIZE_MAX));
-        buf_move(&examples, &joined);
+        buf_move(examples, &joined);
     }
+}
+
+static void examples_in_the_manual_grant_what_they_say(void **state)
+{
+    struct oidc_site *fx = *state;
+    SCOPED(buf) examples = {0};
+
+    add_examples(fx, "docs/reference/oidc.md", &examples);
+    add_examples(fx, "docs/guides/ci.md", &examples);
+    add_examples(fx, "docs/guides/access.md", &examples);
     assert_int_equal(oidc_site_load(fx, buf_text(&examples)), ST_OK);
 #define GITHUB                                                                                     \
     "{\"repository\":\"acme/app\",\"environment\":\"production\",\"repository_owner_id\":"
     assert_earns(fx, GITHUB "\"1234567\",\"ref\":\"refs/heads/main\"}",
-                 "write:dev/acme/app/* write:prod/app outputs:prod/network");
+                 "write:prod/app outputs:prod/network write:dev/acme/app/*");
     assert_earns(fx, GITHUB "\"1234567\",\"ref\":\"refs/pull/1/merge\"}", "write:dev/acme/app/*");
     assert_earns(fx, GITHUB "\"999\",\"ref\":\"refs/heads/main\"}", "");
 #define GITLAB                                                                                     \
