@@ -111,8 +111,8 @@ static enum verdict judge_base(const struct write_facts *facts, struct error *wh
     }
     if (read_version != 0 && head->number != read_version) {
         return refuse(why, CAUSE_SUPERSEDED,
-                      "this write's address reads version %" PRId64 ", and the newest is version "
-                      "%" PRId64 ". Take ?version= off the address",
+                      "this write's address has ?version=%" PRId64 ", but the current version is "
+                      "%" PRId64 ", so the write could undo later work",
                       read_version, head->number);
     }
     return VERDICT_ACCEPT;
