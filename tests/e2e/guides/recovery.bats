@@ -1,55 +1,34 @@
 #!/usr/bin/env bats
-# The commands of docs/guides/recovery.md, taken from the page. Each test runs every block of one section.
+# Follows docs/guides/recovery.md. Each test runs every step of one section.
 # for-each: CLIENT=tofu,terraform
 
-load support/e2e
+load ../support/e2e
+load ../support/cloud
+load ../support/guide
 
 setup() {
     e2e_setup
     client_setup
-    mkdir blocks
-    answers=y
+    guide_replace s3://states/prod "$STORE_URL"
 }
 
-# runbook_open HEADING: puts the section's blocks into files, numbered from 1.
-runbook_open() {
-    awk -v heading="## $1" '
-        /^## / { inside = ($0 == heading) }
-        /^ *```$/ { file = "" }
-        file { print > file }
-        inside && /^ *```sh$/ { file = "blocks/" ++count }
-    ' "$ROOT/docs/guides/recovery.md"
-    cp -r blocks unused
+# step N [STATUS]: guide_step in the folder of stack `app`.
+step() {
+    cd "$WORK/app" || return
+    guide_step "$@"
+    unset GUIDE_ANSWER # guide_step exports it for all later steps.
+    cd "$WORK" || return
 }
 
-# Runs block $1 in stack `app`, and types $answers. A plan that has changes fails it.
-block() {
-    rm -f "$WORK/unused/$1"
-    (
-        cd "$WORK/app" || exit
-        export CLIENT TF_CLI_ARGS_plan=-detailed-exitcode
-        # shellcheck disable=SC2016 # The inner shell expands them.
-        yes "$answers" 2>/dev/null |
-            bash -euo pipefail -c 'terraform() { command "$CLIENT" "$@"; }; source "$0"' \
-                "$WORK/blocks/$1"
-    )
-}
-
-# Runs block $1, which ends in `serve`, as node `main` on its old port.
-serve_from_block() {
-    rm "unused/$1"
-    sed 's/^tfledger serve/exec &/' "blocks/$1" >serve.bash
+# Runs step $1, which ends in `serve`, as node `main` on its old port.
+serve_from_step() {
+    guide_text "$1" | sed 's/^tfledger serve/exec &/' >serve.bash
     (
         process_close_inherited
-        export STORE LOCKS TFLEDGER_LISTEN=${URL#http://}
-        exec bash -eu serve.bash
+        TFLEDGER_LISTEN=${URL#http://} exec bash -eu serve.bash
     ) </dev/null >nodes/main/log 2>&1 &
     echo $! >nodes/main/pid
     eventually api GET /readyz
-}
-
-assert_all_blocks_ran() {
-    assert_equal "$(ls unused)" ""
 }
 
 # resource NAME [INPUT]: adds it to stack `app`, or changes it.
@@ -69,15 +48,39 @@ hold_an_apply() {
     gate_await
 }
 
+# Adds terraform_data.cache to a copy of version 1, by steps 1 to 3.
+apply_to_a_copy() {
+    guide_replace '/app 7' '/app 1'
+    guide_replace version=7 version=1
+    step 1
+    step 2
+    resource cache
+    sed -i 's/^terraform apply$/& -auto-approve/' "$GUIDE/3.step"
+    step 3
+    assert_contains "$output" '1 added, 0 changed, 0 destroyed'
+}
+
+apply_during_an_outage() {
+    guide_open guides/recovery.md 'Applying while the server is down'
+    node_reserve_port
+    app_start
+    guide_replace https://state.example.com "$URL"
+    apply app
+    cp -a app colleague
+    node_stop
+    apply_to_a_copy
+    node_start
+}
+
 @test "overwritten state: undo; blame and restore after two more applies; rollback" {
-    runbook_open 'Overwritten state'
+    guide_open guides/recovery.md 'Overwritten state'
     app_start
     resource db
     apply app
     id=$(tfledger show prod/app | jq '.resources[] | select(.name == "db").instances[0].attributes.id')
 
     tf app state rm terraform_data.item
-    run -0 block 1
+    step 1
     assert_contains "$output" '- terraform_data.item[0]'
     assert_contains "$output" 'No changes'
 
@@ -87,20 +90,20 @@ hold_an_apply() {
         apply app -target terraform_data.later
     done
     run -2 tf app plan -detailed-exitcode
-    run -0 block 2
+    step 2
     assert_contains "$(grep -E '^ +4 ' <<<"$output")" removed
-    run -0 block 3
+    step 3
     assert_contains "$output" 'No changes'
     assert_contains "$(tfledger show prod/app)" "$id"
 
     tfledger delete prod/app --yes
-    run -0 block 4
+    step 4
     assert_contains "$output" 'No changes'
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "stuck lock" {
-    runbook_open 'Stuck lock'
+    guide_open guides/recovery.md 'Stuck lock'
     app_start
     apply app
     hold_an_apply
@@ -109,17 +112,17 @@ hold_an_apply() {
     run -1 tf app plan
     assert_contains "$output" 'Error acquiring the state lock'
 
-    run -0 block 1
+    step 1
     assert_contains "$output" prod/app
-    run -0 block 2
+    step 2
     assert_contains "$output" 'No changes'
     assert_json "$(tfledger events prod/app --json)" '[.events[] | .kind, .reason]' \
         '["force_unlock","the runner died"]'
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "refused write: adopt it, or take a part of it after another run" {
-    runbook_open 'Refused write'
+    guide_open guides/recovery.md 'Refused write'
     app_start
     resource cache
     hold_an_apply
@@ -129,23 +132,23 @@ hold_an_apply() {
     assert_contains "$(<app.out)" 'Failed to save state'
     rm app/errored.tfstate
 
-    run -0 block 1
+    step 1
     assert_contains "$output" 'tfledger adopt prod/app 2'
-    run -0 block 2
+    step 2
     assert_contains "$output" 'No changes'
 
     tf app state rm terraform_data.cache
     resource other
     apply app -target terraform_data.other
     assert_contains "$(tfledger adopt prod/app 2 --dry-run 2>&1)" terraform_data.other
-    run -0 block 3
+    step 3
     assert_contains "$output" '+ terraform_data.cache'
     assert_contains "$output" 'No changes'
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "leaked secret" {
-    runbook_open 'Leaked secret'
+    guide_open guides/recovery.md 'Leaked secret'
     app_start
     for input in none hunter2 changed; do
         resource db "$input"
@@ -156,10 +159,11 @@ hold_an_apply() {
         assert_equal "$(status_of POST /state/prod/app --data-binary @old.tfstate)" 409
     done
 
-    answers=hunter2 run -0 block 1
+    GUIDE_ANSWER=hunter2 step 1
     assert_equal "$output" $'version 2\nrefusal 1'
-    run -0 block 2
-    answers=hunter2 run -0 block 1
+    rm "$GUIDE/1.shown" # The page shows only what the first search prints.
+    step 2
+    GUIDE_ANSWER=hunter2 step 1
     assert_equal "$output" ''
     find store/states -name '*.zst' -exec zstd -dc {} + >everything
     assert_contains "$(<everything)" changed
@@ -168,16 +172,16 @@ hold_an_apply() {
     resource db later
     apply app
     tfledger prune prod/app --keep-versions 1 --yes
-    answers=hunter2 run -0 block 1
+    GUIDE_ANSWER=hunter2 step 1
     assert_equal "$output" 'pruned version 1'
     tfledger purge prod/app 1 --yes
-    answers=hunter2 run -0 block 1
+    GUIDE_ANSWER=hunter2 step 1
     assert_equal "$output" 'pruned version 1'
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "rewound store" {
-    runbook_open 'Rewound store'
+    guide_open guides/recovery.md 'Rewound store'
     app_start
     apply app
     cp -r store/states backup
@@ -192,23 +196,23 @@ hold_an_apply() {
     assert_equal "$(post_state gone 2)" 503
     assert_contains "$(tfledger audit 2>&1 >/dev/null)" 'gone back in time'
 
-    run -0 block 1
+    step 1
     assert_contains "$output" 'the versions of prod/app'
     assert_contains "$output" 'the versions of gone'
     assert_equal "$(status_of GET /state/prod/app)" 503
-    run -0 block 2
+    step 2
     assert_contains "$(tfledger audit --kind rewind_accept)" 'the backup of Monday'
 
     # On a file store no node holds the lost version, but a write that was refused is kept.
     run -2 tf app plan -detailed-exitcode
     assert_contains "$output" 'terraform_data.late will be created'
-    run -0 block 3
+    step 3
     assert_contains "$output" rewound
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "lost Redis" {
-    runbook_open 'Lost Redis'
+    guide_open guides/recovery.md 'Lost Redis'
     service_use redis "$WORK/redis"
     export TFLEDGER_STORE=$STORE_URL TFLEDGER_LOCKS=$REDIS_URL TFLEDGER_WAIT=1s
     app_start
@@ -216,21 +220,21 @@ hold_an_apply() {
     service_kill "$WORK/redis"
     find redis \( -name '*.rdb' -o -name 'appendonly*' \) -prune -exec rm -r {} +
 
-    run ! block 1
+    step 1 1
     assert_contains "$output" "${REDIS_URL##*:}"
     "$ROOT/scripts/service" start redis "$WORK/redis"
     gate_open
     client_await app 1
 
-    run -0 block 2
+    step 2
     assert_contains "$output" lock_lost
     tfledger adopt prod/app 1 --yes
     assert_no_changes app
-    assert_all_blocks_ran
+    assert_all_steps_ran
 }
 
 @test "lost server" {
-    runbook_open 'Lost server'
+    guide_open guides/recovery.md 'Lost server'
     node_reserve_port
     service_use redis "$WORK/redis"
     app_start --locks "$REDIS_URL"
@@ -245,14 +249,64 @@ hold_an_apply() {
     rm -r home
     mkdir home
 
-    STORE=$STORE_URL run -0 block 1
+    step 1
     cmp app/app.tfstate before.tfstate
-    STORE=$STORE_URL LOCKS=$REDIS_URL serve_from_block 2
-    run -1 block 3
+    guide_replace redis://redis.example.com "$REDIS_URL"
+    serve_from_step 2
+    step 3 1
     assert_contains "$output" prod/app
     tfledger unlock prod/app --yes
-    run -0 block 4
-    run -0 block 3
+    step 4
+    step 3
     assert_contains "$output" 'No changes'
-    assert_all_blocks_ran
+    assert_all_steps_ran
+}
+
+@test "applying while the server is down" {
+    apply_during_an_outage
+    step 4
+    assert_equal "$(tfledger show prod/app)" "$(<app/outage.tfstate)"
+    step 5
+    assert_contains "$output" 'No changes'
+    assert_all_steps_ran
+}
+
+@test "applying while the server is down: a colleague's later apply is not overwritten" {
+    apply_during_an_outage
+    # Two more applies give the file the higher serial, so `state push` would accept it.
+    resource cache again
+    apply app
+    apply app -replace terraform_data.cache
+    echo 'resource "terraform_data" "other" {}' | tee app/other.tf >colleague/other.tf
+    apply colleague
+    (($(jq .serial app/outage.tfstate) > $(tfledger show prod/app | jq .serial)))
+
+    rm "$GUIDE/4.shown" # The page shows the reply to a write that is accepted.
+    step 4 22
+    assert_contains "$output" 'could undo later work'
+    assert_lacks "$output" 'off the address'
+    step 5 2
+    assert_contains "$(tfledger adopt prod/app 1 --dry-run 2>&1)" terraform_data.other
+    tfledger restore prod/app terraform_data.cache --from refusal:1 --yes
+    assert_no_changes app
+}
+
+@test "applying while the server is down: a workspace, with the changes that its reference gives" {
+    guide_open guides/recovery.md 'Applying while the server is down'
+    node_reserve_port
+    cloud_start
+    guide_replace https://state.example.com "$URL"
+    guide_replace prod/app acme/app
+    guide_replace 'path = "outage.tfstate"' 'workspace_dir = "outage"'
+    guide_replace outage.tfstate outage/app/terraform.tfstate
+    cloud_stack_new app cloud 'name = "app"'
+    apply app
+    mkdir -p app/outage/app
+    node_stop
+
+    apply_to_a_copy
+    cloud_start
+    step 4
+    step 5
+    assert_contains "$output" 'No changes'
 }
