@@ -1,4 +1,4 @@
-/* A job as the server hands it to an agent. docs/reference/runs.md says what each member means. */
+/* A job as the server hands it to an agent. docs/internals/cloud-api.md describes its members. */
 #pragma once
 
 #include "base/codec.h"

@@ -1,5 +1,5 @@
-/* What agents do: claim a job, work on it, and report. docs/reference/runs.md gives the protocol.
- */
+/* What agents do: claim a job, work on it, and report. docs/internals/cloud-api.md gives the
+ * protocol. */
 #pragma once
 
 #include "backend/runs/runs.h"
