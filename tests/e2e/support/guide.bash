@@ -50,11 +50,13 @@ guide_text() {
 # guide_step N [STATUS]: runs step N, which must end with STATUS (0), and sets $output. It types
 # $GUIDE_ANSWER (y) at every question. `terraform` is $CLIENT, and a plan with changes ends with 2.
 guide_step() {
-    local status=0
+    local status=0 file
     [[ -f $GUIDE/$1.step ]] || fail "there is no step $1" || return
     if [[ -f $GUIDE/$1.file ]]; then
-        mkdir -p "$(dirname "$(<"$GUIDE/$1.file")")"
-        guide_text "$1" >"$(<"$GUIDE/$1.file")"
+        file=$(realpath -m "$(guide_fill "$GUIDE/$1.file")")
+        [[ $file == "$(realpath "$WORK")"/* ]] || fail "step $1 would write to $file" || return
+        mkdir -p "${file%/*}"
+        guide_text "$1" >"$file"
         return
     fi
     guide_text "$1" >"$GUIDE/script"
