@@ -20,7 +20,7 @@ assert_check() {
     run -1 tfledger doctor "${STORE_ARGS[@]}" --create --json
     assert_check store.lifecycle failure tidy
     run -1 serve_briefly --store s3://tfstate/expiring --locks "file:$WORK/locks" --create
-    assert_contains "$output" 'the lifecycle rule "tidy" deletes entries'
+    assert_contains "$output" 'the lifecycle rule "tidy" deletes objects'
 
     AWS_SECRET_ACCESS_KEY=hunter2 run -1 tfledger doctor "${STORE_ARGS[@]}" --json
     assert_check store.marker failure Signature
