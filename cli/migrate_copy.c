@@ -41,7 +41,8 @@ static void add_report(struct invocation *in, const struct copy_report *report, 
     }
     if (finished && !dry_run && report->problems.count == 0) {
         output_add_line(&in->out,
-                        "To switch: stop the old servers, run this once more, and start them with "
+                        "If you are moving the store: stop the old servers, run this once more, "
+                        "and start them with "
                         "--store %s",
                         in->settings.store.text);
     }
@@ -112,9 +113,10 @@ enum status migrate_copy_store(struct invocation *in, bool renames, struct error
         status = other_store_open(&from, invocation_operand(in, 0), false, &plan.options, err);
     }
     if (status == ST_OK && !plan.dry_run) {
-        output_add_line(
-            &in->out, "This copies all of %s, tokens too, to %s. No server may run on the latter.",
-            store_location(from.bare), in->settings.store.text);
+        output_add_line(&in->out,
+                        "This copies all of %s, tokens too, to %s. A server on that store is not "
+                        "ready until the copy has finished.",
+                        store_location(from.bare), in->settings.store.text);
         status = change_confirm(in, err);
     }
     plan.from = from.retrying;

@@ -144,7 +144,9 @@ static enum status open_store(struct wiring *wiring, const struct settings *sett
                          location,
                          wiring->store == NULL ? "the folder does not exist"
                                                : "it has no marker, " MARKER_KEY,
-                         use == MARKER_READ ? "" : "; to start a new store there, pass --create");
+                         use == MARKER_READ ? ""
+                                            : ". To start a new store there, run `tfledger init` "
+                                              "once, or pass --create to the first start only");
     }
     keys_bind(wiring->keys, wiring->marker.store_id);
     if (status != ST_OK) {

@@ -82,7 +82,7 @@ static enum status parse_marker(struct span text, enum marker_use use, struct ma
     if (stored.format < MARKER_FORMAT_FIRST || stored.id[0] == '\0') {
         return error_set(err, ST_DAMAGED,
                          MARKER_KEY " is damaged. Restore it from a backup; or stop every node, "
-                                    "remove it, and run `tfledger serve --create`. For an "
+                                    "remove it, and run `tfledger init`. For an "
                                     "encrypted store, see docs/reference/encryption.md first");
     }
     if (use != MARKER_COPY && check_whole(fields, err) != ST_OK) {
@@ -125,7 +125,7 @@ enum status marker_open(struct store *store, enum marker_use use, const struct c
         return error_set(err, ST_ABSENT,
                          "%s has no marker (" MARKER_KEY "), so it is not a tfledger store. Check "
                          "the address, and that its volume is mounted. To start a new store there, "
-                         "run `tfledger serve` with --create",
+                         "run `tfledger init` once, or pass --create to the first start only",
                          store_location(store));
     }
     if (status == ST_OK) {

@@ -21,7 +21,7 @@ static void add_unmarked(const struct settings *settings, const char *cause,
     } else {
         findings_add(findings, FINDING_FAILURE, "store.marker",
                      "Check the address, and that its volume is mounted. To start a new store "
-                     "there, run `tfledger serve` with --create.",
+                     "there, run `tfledger init` once, or pass --create to the first start only.",
                      "%s, so `serve` would refuse it", cause);
     }
 }
