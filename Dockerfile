@@ -1,4 +1,4 @@
-# Untested: this image has not been built or run. See docs/guides/production.md.
+# Untested: this image has not been built or run. See docs/reference/nodes.md.
 
 FROM debian:bookworm-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make

@@ -1,5 +1,5 @@
 # Two nodes on MinIO and Redis, for a trial on one machine. Untested: it has not been run.
-# docs/guides/production.md has the steps. The three secrets have no default.
+# docs/reference/nodes.md has the steps. The three secrets have no default.
 
 x-node: &node
   build: .

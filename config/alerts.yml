@@ -30,7 +30,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} fails over 5% of its requests. Its log has the causes."
+          summary: "{{ $labels.instance }} fails over 5% of its requests. Its log gives the causes."
 
       - alert: TfledgerServiceFailing
         expr: sum by (instance, service) (rate(tfledger_service_call_failures_total[5m])) > 0
@@ -65,7 +65,7 @@ groups:
         expr: sum(increase(tfledger_events_total{kind="force_unlock"}[15m])) > 0
         labels: {severity: info}
         annotations:
-          summary: A lock was forced. The run that held it may still try to write.
+          summary: A lock was forced open. The client that held it may still try to write.
 
       - alert: TfledgerWebhookDropped
         expr: sum by (webhook) (increase(tfledger_webhook_drops_total[30m])) > 0

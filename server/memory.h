@@ -1,4 +1,4 @@
-/* How much memory a node has, and how it shares that out. docs/guides/production.md gives the
+/* How much memory a node has, and how it shares that out. docs/reference/nodes.md gives the
  * shares. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Paging and odd servers, on a mock. tests/e2e/moving_in.bats uses a real bucket. */
+/* Paging and odd servers, on a mock. tests/e2e/guides/moving-in.bats uses a real bucket. */
 #include "base/http_client.h"
 #include "base/text.h"
 #include "tests/support/aws_env.h"

@@ -1,22 +1,21 @@
 #!/usr/bin/env bats
-# Moving from the clients' own s3 backend, and from a store on disk to one on S3.
+# docs/guides/moving-in.md, from the clients' own s3 backend. Also a move from a store on disk to S3.
 
-load support/e2e
-load support/history
+load ../support/e2e
+load ../support/guide
+load ../support/history
 
 setup() {
     e2e_setup
     service_use minio "$BATS_FILE_TMPDIR/minio"
 }
 
-# Every address that the client could call is MinIO's, and it checks nothing else.
-stack_on_s3() {
-    mkdir -p "$1"
-    cat >"$1/backend.tf" <<END
-terraform {
-  backend "s3" {
-    bucket = "old"
-    key    = "team/app/terraform.tfstate"
+# s3_settings BUCKET KEY: every address that the client could call is MinIO's, and it checks
+# nothing else.
+s3_settings() {
+    cat <<END
+    bucket = "$1"
+    key    = "$2"
     region = "$AWS_REGION"
     endpoints = { s3 = "$AWS_ENDPOINT_URL", sts = "$AWS_ENDPOINT_URL", iam = "$AWS_ENDPOINT_URL" }
     use_path_style              = true
@@ -25,9 +24,19 @@ terraform {
     skip_requesting_account_id  = true
     skip_metadata_api_check     = true
     skip_region_validation      = true
-  }
-}
 END
+}
+
+versioned_bucket_new() {
+    s3_request PUT "$1"
+    s3_request PUT "$1?versioning=" --data-binary \
+        '<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>'
+}
+
+# stack_on_s3 STACK BUCKET KEY
+stack_on_s3() {
+    mkdir -p "$1"
+    printf 'terraform {\n backend "s3" {\n%s\n }\n}\n' "$(s3_settings "$2" "$3")" >"$1/backend.tf"
     echo 'variable "step" {}
 resource "terraform_data" "item" { input = var.step }' >"$1/main.tf"
     tf "$1" init >/dev/null
@@ -36,7 +45,7 @@ resource "terraform_data" "item" { input = var.step }' >"$1/main.tf"
 # Ten applies in workspace $1, from a stack of that name.
 build_history() {
     local step
-    stack_on_s3 "$1"
+    stack_on_s3 "$1" old team/app/terraform.tfstate
     [[ $1 == default ]] || tf "$1" workspace new "$1" >/dev/null
     for step in {1..10}; do
         apply "$1" -var "step=$step" >/dev/null
@@ -52,12 +61,53 @@ switch_to_tfledger() {
     tf "$1" init -reconfigure >/dev/null
 }
 
+@test "a stack moves in, and the stack that reads its outputs follows it" {
+    client_setup
+    versioned_bucket_new old-states
+    stack_on_s3 network old-states prod/network/terraform.tfstate
+    stack_on_s3 app old-states prod/app/terraform.tfstate
+    echo 'output "step" { value = var.step }' >network/outputs.tf
+    printf 'data "terraform_remote_state" "network" {\n backend = "s3"\n config = {\n%s\n }\n}\n' \
+        "$(s3_settings old-states prod/network/terraform.tfstate)" >app/network.tf
+    echo 'output "seen" { value = data.terraform_remote_state.network.outputs.step }' >app/outputs.tf
+    apply network -var step=1
+    export TF_VAR_step=2
+    apply network
+    apply app
+    node_start
+    unset TF_HTTP_USERNAME TF_HTTP_PASSWORD
+    guide_open guides/moving-in.md
+    guide_replace https://state.example.com "$URL"
+
+    guide_step 1
+    guide_step 2
+    apply network -replace terraform_data.item
+    for step in 3 4 5 6; do
+        guide_step "$step"
+    done
+    assert_equal "$(tfledger show prod/network)" \
+        "$(s3_request GET old-states/prod/network/terraform.tfstate)"
+
+    # A block that still reads the bucket misses a new output, without an error.
+    apply network -var step=3
+    assert_no_changes app
+    apply network
+    guide_step 7
+    guide_step 8
+    apply network -var step=4
+    TF_HTTP_PASSWORD=$(tfledger token create app --grant outputs:prod/network --yes --json |
+        jq -r .secret) apply app
+    assert_equal "$(tf app output -raw seen)" 4
+
+    tfledger migrate s3://old-states --only prod/app --yes
+    guide_step 9
+    assert_all_steps_ran
+}
+
 @test "three workspaces move in from a versioned bucket with all their history, and out again" {
     client_setup
     key=old/team/app/terraform.tfstate
-    s3_request PUT old
-    s3_request PUT 'old?versioning=' --data-binary \
-        '<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>'
+    versioned_bucket_new old
     builders=()
     for workspace in default dev prod; do
         build_history "$workspace" 3>&- &
