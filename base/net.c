@@ -44,11 +44,14 @@ bool net_url_parse(struct net_url *url, const char *text)
     SCOPED_FREE char *password = url_part(parsed, CURLUPART_PASSWORD, 0);
     SCOPED_FREE char *unusual_port = url_part(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
 
+    curl_url_set(parsed, CURLUPART_QUERY, NULL, 0);
+    curl_url_set(parsed, CURLUPART_FRAGMENT, NULL, 0);
     *url = (struct net_url){
         .scheme = url_part(parsed, CURLUPART_SCHEME, 0),
         .host = url_part(parsed, CURLUPART_HOST, 0),
         .port = url_part(parsed, CURLUPART_PORT, CURLU_DEFAULT_PORT),
         .path = url_part(parsed, CURLUPART_PATH, 0),
+        .location = url_part(parsed, CURLUPART_URL, CURLU_NO_DEFAULT_PORT),
         .has_user = user != NULL || password != NULL,
     };
     curl_url_cleanup(parsed);
@@ -71,6 +74,18 @@ void net_url_release(struct net_url *url)
     free(url->port);
     free(url->authority);
     free(url->path);
+    free(url->location);
+}
+
+char *net_url_resolve(const char *base, const char *target)
+{
+    CURLU *parsed = mem_check(curl_url());
+    bool valid = target != NULL && curl_url_set(parsed, CURLUPART_URL, base, 0) == CURLUE_OK &&
+                 curl_url_set(parsed, CURLUPART_URL, target, 0) == CURLUE_OK;
+    char *resolved = valid ? url_part(parsed, CURLUPART_URL, 0) : NULL;
+
+    curl_url_cleanup(parsed);
+    return resolved;
 }
 
 bool net_url_is_loopback(const char *text)

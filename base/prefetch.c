@@ -1,64 +1,59 @@
 #include "base/prefetch.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <string.h>
 
 #include "base/buf.h"
 #include "base/thread.h"
 
 enum {
-    PIECE_BYTES = 64 * 1024,
-    PIECES = 8,
+    PIECE_BYTES = 128 * 1024,
+    PIECES = 4,
 };
 
+/* A ring of pieces. The thread fills them in turn, and an empty one ends the stream. */
 struct prefetch {
     prefetch_source *source;
     void *self;
-    char *ring;
     pthread_t thread;
-    struct span unread; /* Of the piece that is being emptied. */
+    char *ring;
+    struct span pieces[PIECES];
+    sem_t free_pieces;
+    sem_t filled_pieces;
+    _Atomic bool stopping;
 
-    pthread_mutex_t mutex;
-    pthread_cond_t moved;
-    size_t lens[PIECES];
-    size_t filled; /* Pieces, ever. */
-    size_t emptied;
-    bool ended; /* By the source, or by prefetch_free. */
+    /* Only the reader uses these. */
+    size_t taken;       /* Pieces, ever. */
+    struct span unread; /* Of the piece that was taken last. */
+    bool ended;
 };
 
-static char *piece(const struct prefetch *prefetch, size_t number)
+static void await_piece(sem_t *pieces)
 {
-    return prefetch->ring + number % PIECES * PIECE_BYTES;
+    while (sem_wait(pieces) != 0 && errno == EINTR) {
+    }
 }
 
 static void *fill_pieces(void *self)
 {
     struct prefetch *prefetch = self;
 
-    pthread_mutex_lock(&prefetch->mutex);
-    while (!prefetch->ended) {
-        if (prefetch->filled - prefetch->emptied == PIECES) {
-            pthread_cond_wait(&prefetch->moved, &prefetch->mutex);
-            continue;
-        }
-        pthread_mutex_unlock(&prefetch->mutex);
-        size_t len =
-            prefetch->source(prefetch->self, piece(prefetch, prefetch->filled), PIECE_BYTES);
-        pthread_mutex_lock(&prefetch->mutex);
-        if (len > 0) {
-            prefetch->lens[prefetch->filled++ % PIECES] = len;
-        } else {
-            prefetch->ended = true;
-        }
-        pthread_cond_signal(&prefetch->moved);
+    for (size_t at = 0, len = 1; len > 0; at = (at + 1) % PIECES) {
+        char *room = prefetch->ring + at * PIECE_BYTES;
+
+        await_piece(&prefetch->free_pieces);
+        len = prefetch->stopping ? 0 : prefetch->source(prefetch->self, room, PIECE_BYTES);
+        prefetch->pieces[at] = (struct span){room, len};
+        sem_post(&prefetch->filled_pieces);
     }
-    pthread_mutex_unlock(&prefetch->mutex);
     return NULL;
 }
 
 static void prefetch_destroy(struct prefetch *prefetch)
 {
-    pthread_cond_destroy(&prefetch->moved);
-    pthread_mutex_destroy(&prefetch->mutex);
+    sem_destroy(&prefetch->free_pieces);
+    sem_destroy(&prefetch->filled_pieces);
     free(prefetch->ring);
     free(prefetch);
 }
@@ -70,8 +65,8 @@ struct prefetch *prefetch_new(prefetch_source *source, void *self)
     prefetch->source = source;
     prefetch->self = self;
     prefetch->ring = mem_resize(NULL, PIECES, PIECE_BYTES);
-    pthread_mutex_init(&prefetch->mutex, NULL);
-    pthread_cond_init(&prefetch->moved, NULL);
+    sem_init(&prefetch->free_pieces, 0, PIECES);
+    sem_init(&prefetch->filled_pieces, 0, 0);
     if (!thread_start(&prefetch->thread, fill_pieces, prefetch)) {
         prefetch_destroy(prefetch);
         return NULL;
@@ -81,60 +76,30 @@ struct prefetch *prefetch_new(prefetch_source *source, void *self)
 
 void prefetch_free(struct prefetch *prefetch)
 {
-    if (prefetch == NULL) {
-        return;
+    if (prefetch != NULL) {
+        prefetch->stopping = true;
+        sem_post(&prefetch->free_pieces);
+        pthread_join(prefetch->thread, NULL);
+        prefetch_destroy(prefetch);
     }
-    pthread_mutex_lock(&prefetch->mutex);
-    prefetch->ended = true;
-    pthread_cond_signal(&prefetch->moved);
-    pthread_mutex_unlock(&prefetch->mutex);
-    pthread_join(prefetch->thread, NULL);
-    prefetch_destroy(prefetch);
-}
-
-/* Empty at the stream's end. */
-static struct span await_piece(struct prefetch *prefetch)
-{
-    struct span bytes = {piece(prefetch, prefetch->emptied), 0};
-
-    pthread_mutex_lock(&prefetch->mutex);
-    while (prefetch->emptied == prefetch->filled && !prefetch->ended) {
-        pthread_cond_wait(&prefetch->moved, &prefetch->mutex);
-    }
-    if (prefetch->emptied < prefetch->filled) {
-        bytes.len = prefetch->lens[prefetch->emptied % PIECES];
-    }
-    pthread_mutex_unlock(&prefetch->mutex);
-    return bytes;
-}
-
-static void give_back_piece(struct prefetch *prefetch)
-{
-    pthread_mutex_lock(&prefetch->mutex);
-    /* Waking a thread costs both, so it sleeps on until it has several pieces to fill. */
-    if (prefetch->filled - ++prefetch->emptied <= PIECES / 2) {
-        pthread_cond_signal(&prefetch->moved);
-    }
-    pthread_mutex_unlock(&prefetch->mutex);
 }
 
 size_t prefetch_read(struct prefetch *prefetch, char *room, size_t len)
 {
     size_t filled = 0;
 
-    while (filled < len) {
+    while (filled < len && !prefetch->ended) {
         if (prefetch->unread.len == 0) {
-            prefetch->unread = await_piece(prefetch);
+            await_piece(&prefetch->filled_pieces);
+            prefetch->unread = prefetch->pieces[prefetch->taken++ % PIECES];
+            prefetch->ended = prefetch->unread.len == 0;
         }
         struct span part = span_slice(prefetch->unread, 0, len - filled);
-        if (part.len == 0) {
-            break;
-        }
         memcpy(room + filled, part.data, part.len);
         filled += part.len;
         prefetch->unread = span_slice(prefetch->unread, part.len, SIZE_MAX);
         if (prefetch->unread.len == 0) {
-            give_back_piece(prefetch);
+            sem_post(&prefetch->free_pieces);
         }
     }
     return filled;

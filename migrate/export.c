@@ -89,13 +89,6 @@ static enum status export_one(void *self, size_t index, struct error *err)
                         err);
 }
 
-static void add_lines(json_t *array, const struct strings *lines)
-{
-    for (size_t i = 0; i < lines->count; i++) {
-        json_array_append_new(array, doc_string(lines->items[i]));
-    }
-}
-
 static void finish_manifest(const struct run *run, json_t *manifest)
 {
     json_t *problems = json_array();
@@ -104,8 +97,11 @@ static void finish_manifest(const struct run *run, json_t *manifest)
     int64_t files = 0;
 
     for (size_t i = 0; i < run->count; i++) {
-        add_lines(problems, &run->outcomes[i].problems);
-        add_lines(notes, &run->outcomes[i].notes);
+        json_auto_t *problems_here = doc_strings(&run->outcomes[i].problems);
+        json_auto_t *notes_here = doc_strings(&run->outcomes[i].notes);
+
+        json_array_extend(problems, problems_here);
+        json_array_extend(notes, notes_here);
         states += run->outcomes[i].exported;
         files += run->outcomes[i].files;
     }

@@ -14,17 +14,19 @@ struct export_outcome {
 enum status export_state(const struct export_plan *plan, const json_t *state,
                          struct export_outcome *outcome, struct error *err);
 
-/* A state that an earlier run has exported. All is borrowed. */
-struct exported_state {
+/* The export of one state. */
+struct export_job {
     const struct export_plan *plan;
-    const struct name *name;
-    const char *folder;
+    struct export_outcome *outcome;
+    struct name name;
+    char *folder;
+    char *scratch;
     json_t *records;
-    struct strings *notes;
+    json_t *saved; /* What the records' file holds. */
 };
 
 /* Removes the files of what has been purged, and marks their rows. The caller saves the records. */
-enum status export_follow_purges(const struct exported_state *state, struct error *err);
+enum status export_follow_purges(const struct export_job *job, struct error *err);
 
 /* Writes a file of settings for each workspace. The earlier file of one that is gone loses its
  * variables once they are purged. */

@@ -30,14 +30,14 @@ static enum status remove_row_file(const char *path, const json_t *row, struct e
 
 /* The server is asked for the content itself, since an event can name a number that was given
  * again after the store went back in time. */
-static enum status remove_if_purged(const struct exported_state *state, const char *list,
-                                    json_t *row, const json_t *event, struct error *err)
+static enum status remove_if_purged(const struct export_job *job, const char *list, json_t *row,
+                                    const json_t *event, struct error *err)
 {
-    const struct export_reader *reader = &state->plan->reader;
+    const struct export_reader *reader = &job->plan->reader;
     int64_t number = export_row_number(row);
-    SCOPED_FREE char *path = export_row_path(state->folder, list, number);
+    SCOPED_FREE char *path = export_row_path(job->folder, list, number);
     SCOPED(buf) bytes = {0};
-    enum status status = reader->bytes(reader->self, state->name, list, number, &bytes, err);
+    enum status status = reader->bytes(reader->self, &job->name, list, number, &bytes, err);
 
     if (status == ST_OK || err->cause != CAUSE_PURGED) {
         return status;
@@ -54,37 +54,37 @@ static enum status remove_if_purged(const struct exported_state *state, const ch
     json_object_del(row, "sha256");
     doc_set_text(row, "missing", why);
 
-    strings_printf(state->notes, "%s: removed %s, which was purged", state->name->text, path);
+    strings_printf(&job->outcome->notes, "%s: removed %s, which was purged", job->name.text, path);
     return ST_OK;
 }
 
-static enum status follow_purge(const struct exported_state *state, const json_t *event,
+static enum status follow_purge(const struct export_job *job, const json_t *event,
                                 struct error *err)
 {
     struct event purge = event_decode(event);
     const char *list = purge.refusal != 0 ? "refusals" : "versions";
     int64_t number = purge.refusal != 0 ? purge.refusal : purge.of_version;
-    const json_t *rows = json_object_get(state->records, list);
+    const json_t *rows = json_object_get(job->records, list);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
 
         if (export_row_number(row) == number && version_row_decode(row).sha256 != NULL) {
-            return remove_if_purged(state, list, row, event, err);
+            return remove_if_purged(job, list, row, event, err);
         }
     }
     return ST_OK;
 }
 
-enum status export_follow_purges(const struct exported_state *state, struct error *err)
+enum status export_follow_purges(const struct export_job *job, struct error *err)
 {
-    const struct export_reader *reader = &state->plan->reader;
+    const struct export_reader *reader = &job->plan->reader;
     json_auto_t *events = NULL;
-    enum status status = reader->rows(reader->self, state->name, "events", &events, err);
+    enum status status = reader->rows(reader->self, &job->name, "events", &events, err);
 
     for (size_t i = 0; status == ST_OK && i < json_array_size(events); i++) {
         if (kind_of(json_array_get(events, i)) == KIND_PURGE) {
-            status = follow_purge(state, json_array_get(events, i), err);
+            status = follow_purge(job, json_array_get(events, i), err);
         }
     }
     return status;

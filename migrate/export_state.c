@@ -8,17 +8,7 @@
 #include "migrate/export_parts.h"
 #include "migrate/version_row.h"
 
-struct job {
-    const struct export_plan *plan;
-    struct export_outcome *outcome;
-    struct name name;
-    char *folder;
-    char *scratch;
-    json_t *records;
-    json_t *saved; /* What the records' file holds. */
-};
-
-static void job_release(struct job *job)
+static void export_job_release(struct export_job *job)
 {
     free(job->folder);
     free(job->scratch);
@@ -33,7 +23,7 @@ static bool is_outage(enum status status, const struct error *err)
 }
 
 /* Passes on an outage. Any other failure is noted, and gives ST_OK. */
-static enum status note_failure(struct job *job, enum status status, const struct error *err)
+static enum status note_failure(struct export_job *job, enum status status, const struct error *err)
 {
     if (status == ST_OK || is_outage(status, err)) {
         return status;
@@ -69,7 +59,8 @@ static bool may_be_same_version(struct version_row a, struct version_row b)
 }
 
 /* Version numbers mean nothing across stores, and a backup must not follow one that was emptied. */
-static enum status check_same_history(struct job *job, const json_t *state, struct error *err)
+static enum status check_same_history(struct export_job *job, const json_t *state,
+                                      struct error *err)
 {
     const struct export_reader *reader = &job->plan->reader;
     const json_t *known = last_of(json_object_get(job->records, "versions"));
@@ -97,7 +88,7 @@ static enum status check_same_history(struct job *job, const json_t *state, stru
 }
 
 /* `fresh` is newest first. A row whose content was exported stays as it is. */
-static void merge_rows(struct job *job, const char *list, const json_t *fresh)
+static void merge_rows(struct export_job *job, const char *list, const json_t *fresh)
 {
     const json_t *old = json_object_get(job->records, list);
     json_t *merged = json_array();
@@ -126,7 +117,7 @@ static void merge_rows(struct job *job, const char *list, const json_t *fresh)
     json_object_set_new(job->records, list, merged);
 }
 
-static enum status gather_rows(struct job *job, const json_t *state, struct error *err)
+static enum status gather_rows(struct export_job *job, const json_t *state, struct error *err)
 {
     static const char *const lists[] = {"versions", "refusals", "events"};
     const struct export_reader *reader = &job->plan->reader;
@@ -153,8 +144,8 @@ static enum status gather_rows(struct job *job, const json_t *state, struct erro
 }
 
 /* Notes the digest in the row, or why there is none. */
-static enum status download_row(struct job *job, const char *list, json_t *row, struct buf *bytes,
-                                struct error *err)
+static enum status download_row(struct export_job *job, const char *list, json_t *row,
+                                struct buf *bytes, struct error *err)
 {
     const struct export_reader *reader = &job->plan->reader;
     enum status status =
@@ -176,7 +167,7 @@ static enum status download_row(struct job *job, const char *list, json_t *row, 
 }
 
 /* The row's file may exist already, with these bytes, from a run that was cut short. */
-static enum status put_row_file(struct job *job, const char *list, const json_t *row,
+static enum status put_row_file(struct export_job *job, const char *list, const json_t *row,
                                 struct span bytes, struct error *err)
 {
     SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
@@ -202,8 +193,8 @@ static bool is_content_of(const json_t *row, struct sha256_hex digest)
 }
 
 /* Gives the row's content from its own file, or else from the server. */
-static enum status load_content(struct job *job, const char *list, json_t *row, struct buf *bytes,
-                                bool *on_disk, struct error *err)
+static enum status load_content(struct export_job *job, const char *list, json_t *row,
+                                struct buf *bytes, bool *on_disk, struct error *err)
 {
     SCOPED_FREE char *path = export_row_path(job->folder, list, export_row_number(row));
 
@@ -215,7 +206,7 @@ static enum status load_content(struct job *job, const char *list, json_t *row, 
     return download_row(job, list, row, bytes, err);
 }
 
-static enum status write_rows(struct job *job, const char *list, struct error *err)
+static enum status write_rows(struct export_job *job, const char *list, struct error *err)
 {
     const json_t *rows = json_object_get(job->records, list);
 
@@ -235,7 +226,7 @@ static enum status write_rows(struct job *job, const char *list, struct error *e
     return ST_OK;
 }
 
-static enum status save_records(struct job *job, struct error *err)
+static enum status save_records(struct export_job *job, struct error *err)
 {
     SCOPED_FREE char *path = mem_printf("%s/" EXPORT_RECORDS, job->folder);
 
@@ -245,7 +236,7 @@ static enum status save_records(struct job *job, struct error *err)
 }
 
 /* Keeps what was current as a numbered version. Fails unless it is content that was exported. */
-static enum status keep_as_version(struct job *job, const char *path, struct span bytes,
+static enum status keep_as_version(struct export_job *job, const char *path, struct span bytes,
                                    struct sha256_hex digest, struct error *err)
 {
     const json_t *rows = json_object_get(job->saved, "versions");
@@ -259,7 +250,8 @@ static enum status keep_as_version(struct job *job, const char *path, struct spa
 }
 
 /* Gives the content that is to be current; nothing if the state was deleted or cannot be read. */
-static enum status load_head(struct job *job, json_t *head, struct buf *bytes, struct error *err)
+static enum status load_head(struct export_job *job, json_t *head, struct buf *bytes,
+                             struct error *err)
 {
     bool on_disk = false;
 
@@ -276,7 +268,7 @@ static enum status load_head(struct job *job, json_t *head, struct buf *bytes, s
 }
 
 /* The records are saved before the file changes, so that a later run knows it for its own. */
-static enum status write_current(struct job *job, struct error *err)
+static enum status write_current(struct export_job *job, struct error *err)
 {
     SCOPED_FREE char *path = mem_printf("%s/" EXPORT_CURRENT, job->folder);
     json_t *head = last_of(json_object_get(job->records, "versions"));
@@ -309,7 +301,7 @@ static enum status write_current(struct job *job, struct error *err)
     return status;
 }
 
-static enum status run_job(struct job *job, const json_t *state, struct error *err)
+static enum status run_job(struct export_job *job, const json_t *state, struct error *err)
 {
     enum status status = export_read_records(job->folder, &job->name, &job->saved, err);
     bool has_content = export_row_number(state) > 0 && kind_of(state) != KIND_DELETE;
@@ -348,21 +340,18 @@ static enum status run_job(struct job *job, const json_t *state, struct error *e
     return status;
 }
 
-static enum status follow_purges(struct job *job, struct error *err)
+static enum status follow_purges(struct export_job *job, struct error *err)
 {
-    struct exported_state state = {job->plan, &job->name, job->folder, job->records,
-                                   &job->outcome->notes};
-
     json_decref(job->saved);
     job->saved = json_deep_copy(job->records);
-    enum status status = export_follow_purges(&state, err);
+    enum status status = export_follow_purges(job, err);
     return status == ST_OK ? save_records(job, err) : status;
 }
 
 enum status export_state(const struct export_plan *plan, const json_t *state,
                          struct export_outcome *outcome, struct error *err)
 {
-    SCOPED(job) job = {.plan = plan, .outcome = outcome};
+    SCOPED(export_job) job = {.plan = plan, .outcome = outcome};
     enum status status = name_parse(doc_text(state, "name", ""), &job.name, err);
 
     if (status == ST_OK) {

@@ -1,8 +1,9 @@
 #include "migrate/remote.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 
+#include "base/net.h"
+#include "base/text.h"
 #include "migrate/disk.h"
 
 enum {
@@ -14,69 +15,27 @@ enum {
     PAUSE_SLICE_MS = 100,
 };
 
-struct url {
-    CURLU *parts;
-};
-
-static void url_release(struct url *url)
+/* `text` may be NULL. */
+static bool parse_without_user(struct net_url *url, const char *text)
 {
-    curl_url_cleanup(url->parts);
+    return text != NULL && net_url_parse(url, text) && !url->has_user;
 }
 
-/* Empty if the URL has no such part. */
-static char *url_part(const struct url *url, CURLUPart which, unsigned flags)
+static bool same_service(const struct net_url *a, const struct net_url *b)
 {
-    char *part = NULL;
-
-    curl_url_get(url->parts, which, &part, flags);
-    char *copy = mem_strdup(part != NULL ? part : "");
-    curl_free(part);
-    return copy;
-}
-
-static bool url_has(const struct url *url, CURLUPart which, const char *expected)
-{
-    SCOPED_FREE char *part = url_part(url, which, CURLU_DEFAULT_PORT);
-
-    return strcasecmp(part, expected) == 0;
-}
-
-/* `text` may be relative to where the URL points now. */
-static bool url_go(struct url *url, const char *text)
-{
-    if (url->parts == NULL) {
-        url->parts = mem_check(curl_url());
-    }
-    return text != NULL && curl_url_set(url->parts, CURLUPART_URL, text, 0) == CURLUE_OK &&
-           (url_has(url, CURLUPART_SCHEME, "http") || url_has(url, CURLUPART_SCHEME, "https")) &&
-           url_has(url, CURLUPART_USER, "") && url_has(url, CURLUPART_PASSWORD, "");
-}
-
-static bool same_service(const struct url *a, const struct url *b)
-{
-    static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
-
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        SCOPED_FREE char *part = url_part(a, parts[i], CURLU_DEFAULT_PORT);
-
-        if (!url_has(b, parts[i], part)) {
-            return false;
-        }
-    }
-    return true;
+    return text_equals(a->scheme, b->scheme) && strcasecmp(a->host, b->host) == 0 &&
+           text_equals(a->port, b->port);
 }
 
 enum status remote_url_shown(const char *url, char **shown, struct error *err)
 {
-    SCOPED(url) parsed = {0};
+    SCOPED(net_url) parsed = {0};
 
-    if (!url_go(&parsed, url)) {
+    if (!parse_without_user(&parsed, url)) {
         return error_set(err, ST_INVALID,
                          "it must be an http:// or https:// address without a user or a password");
     }
-    curl_url_set(parsed.parts, CURLUPART_QUERY, NULL, 0);
-    curl_url_set(parsed.parts, CURLUPART_FRAGMENT, NULL, 0);
-    *shown = url_part(&parsed, CURLUPART_URL, CURLU_NO_DEFAULT_PORT);
+    *shown = mem_strdup(parsed.location);
     return ST_OK;
 }
 
@@ -96,20 +55,19 @@ void remote_init(struct remote *remote, const struct source_options *options, ch
 
 void remote_release(struct remote *remote)
 {
-    if (remote->http != NULL) {
-        http_client_free(remote->http);
-    }
+    http_client_free(remote->http);
     free(remote->authorization);
     *remote = (struct remote){0};
 }
 
 bool remote_would_leak(const struct remote *remote, const char *home, const char *url)
 {
-    SCOPED(url) from = {0};
-    SCOPED(url) to = {0};
+    SCOPED(net_url) from = {0};
+    SCOPED(net_url) to = {0};
 
     return remote->authorization != NULL &&
-           !(url_go(&from, home) && url_go(&to, url) && same_service(&from, &to));
+           !(parse_without_user(&from, home) && parse_without_user(&to, url) &&
+             same_service(&from, &to));
 }
 
 /* Both headers give seconds; HCP's has a fraction. */
@@ -183,21 +141,22 @@ enum status remote_refusal(const struct remote *remote, unsigned http_status, st
 enum status remote_get(struct remote *remote, const char *home, const char *target,
                        struct buf *body, struct error *err)
 {
-    SCOPED(url) start = {0};
-    SCOPED(url) at = {0};
+    SCOPED(net_url) start = {0};
     SCOPED(http_answer) answer = {0};
-    bool usable = url_go(&start, home) && url_go(&at, home);
+    SCOPED_FREE char *url = mem_strdup(home);
+    bool usable = parse_without_user(&start, home);
 
     for (int hops = 0; hops == 0 || answer.status / 100 == 3; hops++) {
-        if (!usable || hops > REDIRECTS_MAX ||
-            !url_go(&at, hops == 0 ? target : http_answer_header(&answer, "Location")) ||
-            (url_has(&start, CURLUPART_SCHEME, "https") &&
-             url_has(&at, CURLUPART_SCHEME, "http"))) {
+        SCOPED_FREE char *before = url;
+        SCOPED(net_url) at = {0};
+
+        url = net_url_resolve(before, hops == 0 ? target : http_answer_header(&answer, "Location"));
+        if (!usable || hops > REDIRECTS_MAX || !parse_without_user(&at, url) ||
+            (text_equals(start.scheme, "https") && text_equals(at.scheme, "http"))) {
             return error_set(err, ST_FAILED,
                              "the source redirects in a circle, from https to http, or to an "
                              "address that is not usable; check any proxy in front of it");
         }
-        SCOPED_FREE char *url = url_part(&at, CURLUPART_URL, 0);
         struct http_call call = {.method = "GET", .url = url};
         enum status status = send_with_retries(remote, &remote->options, call,
                                                same_service(&start, &at), &answer, err);

@@ -19,6 +19,7 @@ struct peer {
     int socket;
     _Atomic int64_t progress_ms;
     _Atomic bool closing;
+    _Atomic bool timed_out;
     _Atomic int64_t paused_at_ms; /* 0 unless its clock is paused. */
     _Atomic int64_t paused_ms;    /* In this phase. */
 
@@ -29,7 +30,6 @@ struct peer {
     struct buf final_reply;
     bool admitted;
     bool dropped;
-    bool timed_out;
 };
 
 struct connections {
@@ -274,10 +274,7 @@ void peer_take_final_reply(struct peer *peer, struct buf *reply)
     pthread_mutex_unlock(&peer->connections->mutex);
 }
 
-bool peer_timed_out(struct peer *peer)
+bool peer_timed_out(const struct peer *peer)
 {
-    pthread_mutex_lock(&peer->connections->mutex);
-    bool timed_out = peer->timed_out;
-    pthread_mutex_unlock(&peer->connections->mutex);
-    return timed_out;
+    return peer->timed_out;
 }

@@ -60,4 +60,4 @@ bool peer_is_closing(const struct peer *peer);
 void peer_take_final_reply(struct peer *peer, struct buf *reply);
 
 /* Whether it was dropped for being slow. */
-bool peer_timed_out(struct peer *peer);
+bool peer_timed_out(const struct peer *peer);

@@ -22,13 +22,6 @@ enum {
     START_BYTES = 4096
 };
 
-/* What an object's key and first bytes show it to be. */
-enum verdict {
-    VERDICT_STATE,
-    VERDICT_UNSURE,
-    VERDICT_NO_STATE,
-};
-
 struct bucket {
     struct source_options options;
     struct s3_client *client;
@@ -166,24 +159,6 @@ static enum status next_page(struct bucket *bucket, const char *prefix, struct b
                : error_wrap(err, status, "list s3://%s/%s", buf_text(&bucket->name), prefix);
 }
 
-/* It may take the object over. */
-typedef void object_taker(void *self, struct bucket_object *object);
-
-static enum status each_object(struct bucket *bucket, const char *prefix, object_taker *take,
-                               void *self, struct error *err)
-{
-    SCOPED(bucket_page) page = {0};
-    enum status status = ST_OK;
-
-    do {
-        status = next_page(bucket, prefix, &page, err);
-        for (size_t i = 0; status == ST_OK && i < page.objects.count; i++) {
-            take(self, &page.objects.items[i]);
-        }
-    } while (status == ST_OK && page.truncated);
-    return status;
-}
-
 /* The versionId to ask for, or NULL for the current object of a bucket without versioning. */
 static const char *version_to_get(const struct bucket_object *object)
 {
@@ -232,7 +207,7 @@ struct candidates {
     json_t *seen;                  /* Keys, to true. */
     json_t *locks;                 /* The keys of live locks, to true. */
     struct bucket_objects objects; /* Of each key, the newest version that has content. */
-    enum verdict *verdicts;
+    struct source_states *states;  /* One for each of those. */
 };
 
 static void candidates_release(struct candidates *candidates)
@@ -240,12 +215,11 @@ static void candidates_release(struct candidates *candidates)
     json_decref(candidates->seen);
     json_decref(candidates->locks);
     bucket_objects_release(&candidates->objects);
-    free(candidates->verdicts);
 }
 
-static void collect_candidate(void *self, struct bucket_object *object)
+/* It may take the object over. */
+static void collect_candidate(struct candidates *candidates, struct bucket_object *object)
 {
-    struct candidates *candidates = self;
     struct span workspace;
     const char *key = object->key;
 
@@ -263,20 +237,34 @@ static void collect_candidate(void *self, struct bucket_object *object)
     }
 }
 
-static enum verdict judge_start(const struct buf *start)
+static enum status list_candidates(struct candidates *candidates, const char *prefix,
+                                   struct error *err)
 {
-    const char *text = buf_text(start);
+    SCOPED(bucket_page) page = {0};
+    enum status status = ST_OK;
 
-    if (text[strspn(text, " \t\r\n")] != '{') {
-        return VERDICT_NO_STATE;
-    }
+    do {
+        status = next_page(candidates->bucket, prefix, &page, err);
+        for (size_t i = 0; i < page.objects.count; i++) {
+            collect_candidate(candidates, &page.objects.items[i]);
+        }
+    } while (status == ST_OK && page.truncated);
+    return status;
+}
+
+/* Marks a state whose first bytes show that it is none, or leave that open. */
+static void judge_start(struct source_state *state, const char *text, bool has_more)
+{
+    bool is_object = text[strspn(text, " \t\r\n")] == '{';
     bool has_serial = strstr(text, "\"serial\"") != NULL;
     bool has_lineage = strstr(text, "\"lineage\"") != NULL;
-    if (has_serial && has_lineage) {
-        return VERDICT_STATE;
+
+    if (!is_object || !(has_serial || has_lineage || has_more)) {
+        state->passed_over = "it is not a JSON object with `serial` and `lineage`";
+    } else if (!has_serial || !has_lineage) {
+        free(state->left);
+        state->left = mem_strdup(UNSURE_ADVICE);
     }
-    return has_serial || has_lineage || start->len >= START_BYTES ? VERDICT_UNSURE
-                                                                  : VERDICT_NO_STATE;
 }
 
 /* A key need not end in .tfstate. An object that cannot be looked at is kept, so that its read
@@ -285,9 +273,9 @@ static enum status check_is_state(void *self, size_t index, struct error *err)
 {
     struct candidates *candidates = self;
     const struct bucket_object *object = &candidates->objects.items[index];
+    struct source_state *state = &candidates->states->items[index];
     SCOPED(s3_reply) reply = {0};
 
-    candidates->verdicts[index] = VERDICT_STATE;
     if (ends_with(object->key, ".tfstate")) {
         return ST_OK;
     }
@@ -295,18 +283,16 @@ static enum status check_is_state(void *self, size_t index, struct error *err)
     enum status status =
         get_object(candidates->bucket, object->key, version_to_get(object), range, &reply, err);
     if (status == ST_OK) {
-        candidates->verdicts[index] = judge_start(&reply.http.body);
+        judge_start(state, buf_text(&reply.http.body), reply.http.body.len >= START_BYTES);
     } else if (reply.http.status == 416) {
-        candidates->verdicts[index] = VERDICT_NO_STATE; /* It is empty. */
+        judge_start(state, "", false); /* It is empty. */
     }
     return reply.http.status == 0 ? status : ST_OK;
 }
 
-static void add_state(const struct candidates *candidates, size_t index,
-                      struct source_states *states)
+static void add_state(const struct candidates *candidates, const char *key)
 {
-    const char *key = candidates->objects.items[index].key;
-    struct source_state *state = source_states_add(states);
+    struct source_state *state = source_states_add(candidates->states);
     SCOPED_FREE char *lock = mem_printf("%s" LOCK_SUFFIX, key);
     struct span workspace;
     struct span stack = span_of(split_key(candidates->bucket, key, &workspace));
@@ -319,57 +305,50 @@ static void add_state(const struct candidates *candidates, size_t index,
                              (int)workspace.len, workspace.data);
     state->workspace = workspace.len > 0 ? span_dup(workspace) : NULL;
     state->handle = mem_strdup(key);
-    if (candidates->verdicts[index] == VERDICT_NO_STATE) {
-        state->passed_over = "it is not a JSON object with `serial` and `lineage`";
-    } else if (candidates->verdicts[index] == VERDICT_UNSURE) {
-        state->left = mem_strdup(UNSURE_ADVICE);
-    } else if (doc_flag(candidates->locks, lock)) {
-        state->left = mem_strdup(LOCKED_ADVICE);
-    }
+    state->left = doc_flag(candidates->locks, lock) ? mem_strdup(LOCKED_ADVICE) : NULL;
 }
 
 static enum status bucket_states(void *self, struct source_states *states, struct error *err)
 {
     struct bucket *bucket = self;
     SCOPED(candidates) candidates = {
-        .bucket = bucket, .seen = json_object(), .locks = json_object()};
+        .bucket = bucket, .seen = json_object(), .locks = json_object(), .states = states};
     const char *stem = buf_text(&bucket->stem);
-    enum status status = each_object(bucket, stem, collect_candidate, &candidates, err);
+    enum status status = list_candidates(&candidates, stem, err);
 
     if (status == ST_OK && !span_starts_with(span_of(bucket->workspaces), stem)) {
-        status = each_object(bucket, bucket->workspaces, collect_candidate, &candidates, err);
+        status = list_candidates(&candidates, bucket->workspaces, err);
     }
-    candidates.verdicts = mem_alloc((candidates.objects.count + 1) * sizeof(enum verdict));
-    if (status == ST_OK) {
-        status = parallel_for(candidates.objects.count, check_is_state, &candidates, err);
+    if (status != ST_OK) {
+        return status;
     }
-    for (size_t i = 0; status == ST_OK && i < candidates.objects.count; i++) {
-        add_state(&candidates, i, states);
+    for (size_t i = 0; i < candidates.objects.count; i++) {
+        add_state(&candidates, candidates.objects.items[i].key);
     }
+    return parallel_for(candidates.objects.count, check_is_state, &candidates, err);
+}
+
+/* Adds the objects of one key. ST_LOCKED: a lock lies beside it. */
+static enum status list_history(struct bucket *bucket, const char *key,
+                                struct bucket_objects *history, struct error *err)
+{
+    SCOPED_FREE char *lock = mem_printf("%s" LOCK_SUFFIX, key);
+    SCOPED(bucket_page) page = {0};
+    enum status status = ST_OK;
+
+    do {
+        status = next_page(bucket, key, &page, err);
+        for (size_t i = 0; status == ST_OK && i < page.objects.count; i++) {
+            struct bucket_object *object = &page.objects.items[i];
+
+            if (text_equals(object->key, key)) {
+                bucket_objects_take(history, object);
+            } else if (text_equals(object->key, lock) && object->latest && object->tag != NULL) {
+                status = error_set(err, ST_LOCKED, LOCKED_ADVICE);
+            }
+        }
+    } while (status == ST_OK && page.truncated);
     return status;
-}
-
-struct history {
-    const char *key;
-    struct bucket_objects objects; /* Newest first. */
-    bool locked;
-};
-
-static void collect_version(void *self, struct bucket_object *object)
-{
-    struct history *history = self;
-    struct span stem = span_of(object->key);
-
-    if (text_equals(object->key, history->key)) {
-        bucket_objects_take(&history->objects, object);
-    } else if (cut_suffix(&stem, LOCK_SUFFIX) && span_equals(stem, span_of(history->key))) {
-        history->locked = history->locked || (object->latest && object->tag != NULL);
-    }
-}
-
-static void history_release(struct history *history)
-{
-    bucket_objects_release(&history->objects);
 }
 
 static void add_version(struct source_versions *versions, const struct bucket_object *object)
@@ -392,19 +371,19 @@ static void add_version(struct source_versions *versions, const struct bucket_ob
 static enum status bucket_versions(void *self, const struct source_state *state,
                                    struct source_versions *versions, struct error *err)
 {
-    SCOPED(history) history = {.key = state->handle};
-    enum status status = each_object(self, history.key, collect_version, &history, err);
+    SCOPED(bucket_objects) history = {0};
+    enum status status = list_history(self, state->handle, &history, err);
 
-    if (status != ST_OK || history.locked) {
-        return status != ST_OK ? status : error_set(err, ST_LOCKED, LOCKED_ADVICE);
+    if (status != ST_OK) {
+        return status;
     }
-    bucket_objects_order(&history.objects);
-    if (history.objects.count == 0 || !history.objects.items->latest) {
+    bucket_objects_order(&history);
+    if (history.count == 0 || !history.items->latest) {
         return error_set(err, ST_FAILED,
                          "the bucket lists no current version of it; run this again");
     }
-    for (size_t i = history.objects.count; i > 0; i--) {
-        add_version(versions, &history.objects.items[i - 1]);
+    for (size_t i = history.count; i > 0; i--) {
+        add_version(versions, &history.items[i - 1]);
     }
     source_versions_drop_repeats(versions);
     versions->ordered = true;
