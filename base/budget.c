@@ -1,6 +1,5 @@
 #include "base/budget.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 #include <time.h>
@@ -176,11 +175,6 @@ void budget_shared_scope_release(struct budget_shared_scope *shared)
     budget_account_free(shared->account);
 }
 
-struct budget_account *budget_current(void)
-{
-    return thread_account;
-}
-
 static int64_t grant_for(int64_t bytes)
 {
     return bytes <= UNBUDGETED_BYTES ? 0 : (bytes / GRANT_STEP_BYTES + 1) * GRANT_STEP_BYTES;
@@ -322,22 +316,42 @@ void budget_shrink(void)
     }
 }
 
-bool budget_take_thread(void)
+struct thread_task {
+    void *(*run)(void *self);
+    void *self;
+    struct budget_account *account;
+};
+
+static void thread_task_free(struct thread_task *task)
+{
+    if (task->account != NULL) {
+        task->account->budget->threads--;
+    }
+    free(task);
+}
+
+static void *run_for_account(void *argument)
+{
+    struct thread_task *task = argument;
+    BUDGET_SCOPE(task->account);
+
+    task->run(task->self);
+    thread_task_free(task);
+    return NULL;
+}
+
+bool budget_start_thread(pthread_t *thread, void *(*run)(void *self), void *self)
 {
     struct budget *budget = thread_account == NULL ? NULL : thread_account->budget;
+    bool is_allowed = budget == NULL || budget->threads++ < budget->options.threads_max;
+    struct thread_task *task = mem_alloc(sizeof(*task));
 
-    if (budget != NULL && budget->threads++ >= budget->options.threads_max) {
-        budget->threads--;
+    *task = (struct thread_task){run, self, thread_account};
+    if (!is_allowed || pthread_create(thread, NULL, run_for_account, task) != 0) {
+        thread_task_free(task);
         return false;
     }
     return true;
-}
-
-void budget_return_thread(void)
-{
-    if (thread_account != NULL) {
-        thread_account->budget->threads--;
-    }
 }
 
 struct budget_usage budget_usage(struct budget *budget)

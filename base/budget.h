@@ -9,6 +9,7 @@
  * priority and then by arrival. The account that has it never waits, so the queue always moves. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -63,7 +64,6 @@ struct budget_shared_scope budget_enter_shared(void);
 void budget_shared_scope_release(struct budget_shared_scope *shared);
 
 /* The calls below are about this thread's account. */
-struct budget_account *budget_current(void);
 
 /* Covers what the account has now, `bytes` more for this thread, and one more copy of the account's
  * largest block, so that any array can grow. This takes the place of the thread's last reservation.
@@ -84,9 +84,9 @@ size_t budget_largest_buffer(void);
 /* For work that will grow no more: gives back all but what the account has now. */
 void budget_shrink(void);
 
-/* Whether the account may start one more thread. If so, that thread calls budget_return_thread. */
-bool budget_take_thread(void);
-void budget_return_thread(void);
+/* Starts a short-lived thread, to be joined, that works for the same account. False if the budget
+ * or the system has no thread to spare: the caller then does the work. */
+bool budget_start_thread(pthread_t *thread, void *(*run)(void *self), void *self);
 
 /* Lets a test see what is granted, and who waits. */
 struct budget_usage {

@@ -6,6 +6,7 @@
 #include "base/random.h"
 
 enum {
+    SLICE_MS = 50,
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 1000
 };
@@ -54,6 +55,14 @@ int64_t clock_steady_ms(const struct clock *clock)
 void clock_sleep_ms(const struct clock *clock, int64_t duration_ms)
 {
     clock->sleep_ms(clock->self, duration_ms);
+}
+
+bool clock_sleep_unless(const struct clock *clock, int64_t duration_ms, const _Atomic bool *stop)
+{
+    for (; duration_ms > 0 && (stop == NULL || !*stop); duration_ms -= SLICE_MS) {
+        clock_sleep_ms(clock, duration_ms < SLICE_MS ? duration_ms : SLICE_MS);
+    }
+    return stop == NULL || !*stop;
 }
 
 struct backoff backoff_start(const struct clock *clock, int64_t wait_ms)

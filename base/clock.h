@@ -16,6 +16,8 @@ extern const struct clock system_clock;
 int64_t clock_wall_ms(const struct clock *clock);
 int64_t clock_steady_ms(const struct clock *clock);
 void clock_sleep_ms(const struct clock *clock, int64_t duration_ms);
+/* The same, but ends soon after `stop` is set, and then gives false. `stop` may be NULL. */
+bool clock_sleep_unless(const struct clock *clock, int64_t duration_ms, const _Atomic bool *stop);
 
 /* Growing, jittered pauses within a time limit: `do { ... } while (failed && backoff_pause(&b))`.
  */

@@ -20,12 +20,7 @@ enum {
 };
 
 struct http_client {
-    char *ca_file;
-    char *cert_file;
-    char *key_file;
-    int64_t connect_timeout_ms;
-    int64_t silence_timeout_ms;
-    bool no_proxy;
+    struct http_client_options options;
 
     /* A handle owns its connections. The last one used is taken first, as the likeliest alive. */
     pthread_mutex_t mutex;
@@ -98,13 +93,10 @@ struct http_client *http_client_new(const struct http_client_options *options)
     struct http_client *client = mem_alloc(sizeof(*client));
 
     pthread_once(&once, start_curl);
-    client->ca_file = mem_strdup(options->ca_file);
-    client->cert_file = mem_strdup(options->cert_file);
-    client->key_file = mem_strdup(options->key_file);
-    client->connect_timeout_ms =
-        options->connect_timeout_ms > 0 ? options->connect_timeout_ms : CONNECT_TIMEOUT_MS;
-    client->silence_timeout_ms = options->silence_timeout_ms;
-    client->no_proxy = options->no_proxy;
+    client->options = *options;
+    if (options->connect_timeout_ms <= 0) {
+        client->options.connect_timeout_ms = CONNECT_TIMEOUT_MS;
+    }
     pthread_mutex_init(&client->mutex, NULL);
     return client;
 }
@@ -118,9 +110,6 @@ void http_client_free(struct http_client *client)
         curl_easy_cleanup(client->idle[i]);
     }
     pthread_mutex_destroy(&client->mutex);
-    free(client->ca_file);
-    free(client->cert_file);
-    free(client->key_file);
     free(client);
 }
 
@@ -206,7 +195,7 @@ static int on_progress(void *self, curl_off_t to_receive, curl_off_t received, c
 {
     struct transfer *transfer = self;
     const struct http_call *call = transfer->call;
-    int64_t timeout_ms = transfer->client->silence_timeout_ms;
+    int64_t timeout_ms = transfer->client->options.silence_timeout_ms;
     int64_t now_ms = clock_steady_ms(&system_clock);
 
     (void)to_receive;
@@ -233,18 +222,18 @@ static void set_connection(CURL *handle, const struct http_client *client,
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_BYTES);
-    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)client->connect_timeout_ms);
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)client->options.connect_timeout_ms);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "tfledger/" TFLEDGER_VERSION);
-    if (client->no_proxy || net_url_is_loopback(call->url)) {
+    if (client->options.no_proxy || net_url_is_loopback(call->url)) {
         curl_easy_setopt(handle, CURLOPT_PROXY, "");
     }
-    if (client->ca_file != NULL) {
-        curl_easy_setopt(handle, CURLOPT_CAINFO, client->ca_file);
+    if (client->options.ca_file != NULL) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, client->options.ca_file);
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     }
-    curl_easy_setopt(handle, CURLOPT_SSLCERT, client->cert_file);
-    curl_easy_setopt(handle, CURLOPT_SSLKEY, client->key_file);
+    curl_easy_setopt(handle, CURLOPT_SSLCERT, client->options.cert_file);
+    curl_easy_setopt(handle, CURLOPT_SSLKEY, client->options.key_file);
 }
 
 static void set_method(CURL *handle, const struct http_call *call)
@@ -268,7 +257,7 @@ static void set_callbacks(struct transfer *transfer)
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
-    if (transfer->client->silence_timeout_ms > 0 || transfer->call->is_awaited != NULL) {
+    if (transfer->client->options.silence_timeout_ms > 0 || transfer->call->is_awaited != NULL) {
         transfer->moved_at_ms = clock_steady_ms(&system_clock);
         curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
         curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
@@ -319,7 +308,7 @@ static enum status explain_failure(const struct transfer *transfer, CURLcode cod
             return error_set(err, ST_UNAVAILABLE, "no answer in time");
         }
         return error_set(err, ST_UNAVAILABLE, "no answer for %s",
-                         units_duration(transfer->client->silence_timeout_ms).text);
+                         units_duration(transfer->client->options.silence_timeout_ms).text);
     case CURLE_OPERATION_TIMEDOUT:
         return error_set(err, ST_UNAVAILABLE, "no answer in time");
     case CURLE_WRITE_ERROR:

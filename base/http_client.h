@@ -53,6 +53,7 @@ const char *http_answer_header(const struct http_answer *answer, const char *nam
 /* Whether the same request may succeed later. */
 bool http_status_is_transient(unsigned status);
 
+/* Borrows the paths in `options`. */
 struct http_client *http_client_new(const struct http_client_options *options);
 void http_client_free(struct http_client *client);
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "base/thread.h"
+#include "base/budget.h"
 
 enum {
     EXTRA_THREADS_MAX = 7
@@ -42,7 +42,7 @@ enum status parallel_for(size_t count, parallel_step *step, void *self, struct e
 
     /* Where a thread cannot be had, the others do its share. */
     while (started < EXTRA_THREADS_MAX && started + 1 < count &&
-           thread_start(&threads[started], run_steps, &work)) {
+           budget_start_thread(&threads[started], run_steps, &work)) {
         started++;
     }
     run_steps(&work);

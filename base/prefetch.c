@@ -4,8 +4,8 @@
 #include <semaphore.h>
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/buf.h"
-#include "base/thread.h"
 
 enum {
     PIECE_BYTES = 128 * 1024,
@@ -67,7 +67,7 @@ struct prefetch *prefetch_new(prefetch_source *source, void *self)
     prefetch->ring = mem_resize(NULL, PIECES, PIECE_BYTES);
     sem_init(&prefetch->free_pieces, 0, PIECES);
     sem_init(&prefetch->filled_pieces, 0, 0);
-    if (!thread_start(&prefetch->thread, fill_pieces, prefetch)) {
+    if (!budget_start_thread(&prefetch->thread, fill_pieces, prefetch)) {
         prefetch_destroy(prefetch);
         return NULL;
     }

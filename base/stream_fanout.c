@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/thread.h"
+#include "base/budget.h"
 
 enum {
     PIECE_BYTES = 64 * 1024,
@@ -150,7 +150,7 @@ void fanout_add(struct fanout *fanout, struct span bytes)
         if (piece->len == PIECE_BYTES) {
             hand_over(fanout);
             if (fanout->handed == 1) {
-                fanout->has_thread = thread_start(&fanout->thread, fanout_thread, fanout);
+                fanout->has_thread = budget_start_thread(&fanout->thread, fanout_thread, fanout);
             }
         }
     }

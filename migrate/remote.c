@@ -12,7 +12,6 @@ enum {
     RATE_LIMITS_MAX = 30,
     RATE_PAUSE_USUAL_MS = 1000,
     RATE_PAUSE_MAX_S = 120,
-    PAUSE_SLICE_MS = 100,
 };
 
 /* `text` may be NULL. */
@@ -83,13 +82,6 @@ static int64_t rate_pause_ms(const struct http_answer *answer)
     return seconds > 0 ? (int64_t)(seconds * 1000) + 1 : RATE_PAUSE_USUAL_MS;
 }
 
-static void pause_for(const struct source_options *options, int64_t pause_ms)
-{
-    for (; pause_ms > 0 && !source_is_stopped(options); pause_ms -= PAUSE_SLICE_MS) {
-        clock_sleep_ms(options->clock, pause_ms < PAUSE_SLICE_MS ? pause_ms : PAUSE_SLICE_MS);
-    }
-}
-
 static enum status send_with_retries(struct remote *remote, const struct source_options *options,
                                      struct http_call call, bool trusted,
                                      struct http_answer *answer, struct error *err)
@@ -111,7 +103,7 @@ static enum status send_with_retries(struct remote *remote, const struct source_
                                code == 429 ? ", its rate limit" : "");
         }
         if (code == 429 && limited++ < RATE_LIMITS_MAX && !source_is_stopped(options)) {
-            pause_for(options, rate_pause_ms(answer));
+            clock_sleep_unless(options->clock, rate_pause_ms(answer), options->stop);
             backoff = source_backoff(options);
         } else if (code == 429 || !source_waits_out(options, status, &backoff)) {
             if (status == ST_UNAVAILABLE) {

@@ -12,33 +12,6 @@ enum {
     REMOVAL_SWEEP_MS = 5 * 60 * 1000
 };
 
-enum status background_jobs_init(struct background_jobs *jobs, const struct settings *settings,
-                                 const struct log *log, struct error *err)
-{
-    *jobs = (struct background_jobs){.settings = settings, .log = log};
-    if (prune_schedule_new(settings, log, &jobs->schedule, err) != ST_OK ||
-        webhooks_new(settings, log, &jobs->webhooks, err) != ST_OK) {
-        return ST_INVALID;
-    }
-    jobs->metrics = metrics_new(jobs->webhooks);
-    return ST_OK;
-}
-
-void background_jobs_release(struct background_jobs *jobs)
-{
-    prune_schedule_free(jobs->schedule);
-    metrics_free(jobs->metrics);
-    webhooks_free(jobs->webhooks);
-    *jobs = (struct background_jobs){0};
-}
-
-void background_jobs_attach(struct background_jobs *jobs, struct wiring *wiring)
-{
-    wiring->metrics = jobs->metrics;
-    wiring->store = store_metered(wiring->store, metrics_meter(jobs->metrics));
-    wiring->locks = locks_metered(wiring->locks, metrics_meter(jobs->metrics));
-}
-
 static void tell_index(void *index, const struct name *name, int64_t event)
 {
     index_drop_removed(index, name, event);
@@ -65,24 +38,24 @@ static void follow_rewinds(void *ledger)
 void background_jobs_start(struct background_jobs *jobs, const struct wiring *wiring,
                            bool locks_only)
 {
-    bool has_webhooks = jobs->webhooks != NULL;
+    bool has_webhooks = wiring->webhooks != NULL;
 
-    jobs->counting = ledger_observe(wiring->node.ledger, metrics_count_commit, jobs->metrics);
+    jobs->counting = ledger_observe(wiring->node.ledger, metrics_count_commit, wiring->metrics);
     if (has_webhooks) {
         jobs->announcing =
-            ledger_observe(wiring->node.ledger, webhooks_tell_commit, jobs->webhooks);
+            ledger_observe(wiring->node.ledger, webhooks_tell_commit, wiring->webhooks);
     }
     follow_rewinds(wiring->node.ledger);
     jobs->following = ticker_new(FOLLOW_REWINDS_MS, follow_rewinds, wiring->node.ledger);
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
-                            has_webhooks ? webhooks_tell_stale_lock : NULL, jobs->webhooks);
+                            has_webhooks ? webhooks_tell_stale_lock : NULL, wiring->webhooks);
     if (!locks_only) {
         start_removal_sweep(jobs, &wiring->node);
         prune_schedule_start(jobs->schedule, wiring->node.ledger, wiring->node.budget);
     }
 }
 
-void background_jobs_stop(struct background_jobs *jobs)
+void background_jobs_release(struct background_jobs *jobs)
 {
     prune_schedule_free(jobs->schedule);
     removal_sweep_free(jobs->removals);
@@ -90,5 +63,4 @@ void background_jobs_stop(struct background_jobs *jobs)
     watch_free(jobs->watch);
     observer_free(jobs->announcing);
     observer_free(jobs->counting);
-    jobs->schedule = NULL;
 }

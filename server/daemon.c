@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/auth/tokens.h"
+#include "backend/ledger/retention/schedule.h"
 #include "backend/web/page.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -119,11 +120,7 @@ static enum status open_services(const struct daemon *daemon, struct wiring *wir
                                  struct error *err)
 {
     const struct settings *settings = daemon->settings;
-    enum status status = oidc_new(settings, &system_clock, &wiring->oidc, err);
-
-    if (status == ST_OK) {
-        status = wiring_load_keys(wiring, settings, err);
-    }
+    enum status status = wiring_load_keys(wiring, settings, err);
     SCOPED_FREE char *warning = wiring_key_warning(wiring);
     if (warning != NULL) {
         log_message(&daemon->log, LOG_LEVEL_WARNING, "key_file_exposed", "%s", warning);
@@ -141,16 +138,16 @@ static enum status open_services(const struct daemon *daemon, struct wiring *wir
 
 static enum status open_and_serve(struct daemon *daemon, struct error *err)
 {
-    SCOPED(background_jobs) jobs = {0};
     SCOPED(wiring) wiring = {.on_wait = keep_waiting, .on_wait_self = daemon};
     SCOPED(credential) credential = {0};
+    SCOPED(background_jobs) jobs = {.settings = daemon->settings, .log = &daemon->log};
     enum status status = transport_init(&daemon->transport, daemon->settings, err);
 
     if (status == ST_OK) {
-        status = wiring_load_certificates(&wiring, daemon->settings, err);
+        status = wiring_load_sections(&wiring, daemon->settings, &daemon->log, err);
     }
     if (status == ST_OK) {
-        status = background_jobs_init(&jobs, daemon->settings, &daemon->log, err);
+        status = prune_schedule_new(daemon->settings, &daemon->log, &jobs.schedule, err);
     }
     if (status == ST_OK) {
         status = open_services(daemon, &wiring, err);
@@ -169,15 +166,12 @@ static enum status open_and_serve(struct daemon *daemon, struct error *err)
         log_message(&daemon->log, LOG_LEVEL_WARNING, "no_auth",
                     "every user of this machine can read and change every state");
     }
-    background_jobs_attach(&jobs, &wiring);
     wiring.memory = memory_shares_of(&daemon->memory, daemon->settings);
     daemon->transport.options.threads_max = wiring.memory.connections;
     daemon->transport.options.log = &daemon->log;
     wiring_build_api(&wiring, daemon->settings, credential.token, &daemon->log, daemon->locks_only);
     background_jobs_start(&jobs, &wiring, daemon->locks_only);
-    status = serve(daemon, &wiring, &credential, err);
-    background_jobs_stop(&jobs);
-    return status;
+    return serve(daemon, &wiring, &credential, err);
 }
 
 enum status daemon_run(const struct settings *settings, bool locks_only,

@@ -5,6 +5,8 @@
 
 #include "backend/journal/encryption.h"
 #include "backend/journal/key_setup.h"
+#include "backend/monitor/metrics.h"
+#include "backend/monitor/webhooks.h"
 #include "backend/store/file/file.h"
 #include "backend/store/s3/s3.h"
 #include "base/text.h"
@@ -33,6 +35,8 @@ void wiring_release(struct wiring *wiring)
     json_decref(wiring->certificates);
     free(wiring->store_identity);
     oidc_free(wiring->oidc);
+    metrics_free(store_is_idle ? wiring->metrics : NULL);
+    webhooks_free(wiring->webhooks);
     keys_free(store_is_idle ? wiring->keys : NULL);
     *wiring = (struct wiring){0};
 }
@@ -307,7 +311,7 @@ enum status wiring_open_to_serve(struct wiring *wiring, const struct settings *s
     return status;
 }
 
-enum status wiring_load_certificates(struct wiring *wiring, const struct settings *settings,
+static enum status load_certificates(struct wiring *wiring, const struct settings *settings,
                                      struct error *err)
 {
     const struct section *section = NULL;
@@ -334,6 +338,17 @@ enum status wiring_load_certificates(struct wiring *wiring, const struct setting
         json_object_set_new_nocheck(wiring->certificates, name, grants_describe(&grants));
     }
     return ST_OK;
+}
+
+enum status wiring_load_sections(struct wiring *wiring, const struct settings *settings,
+                                 const struct log *log, struct error *err)
+{
+    if (load_certificates(wiring, settings, err) != ST_OK ||
+        webhooks_new(settings, log, &wiring->webhooks, err) != ST_OK) {
+        return ST_INVALID;
+    }
+    wiring->metrics = metrics_new(wiring->webhooks);
+    return oidc_new(settings, &system_clock, &wiring->oidc, err);
 }
 
 static void warn_of_index(void *log, const char *message)
@@ -391,6 +406,10 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
     SCOPED(buf) index_folder = {0};
     struct node_options options = {.budget = wiring->memory.budget};
 
+    if (wiring->metrics != NULL) {
+        wiring->store = store_metered(wiring->store, metrics_meter(wiring->metrics));
+        wiring->locks = locks_metered(wiring->locks, metrics_meter(wiring->metrics));
+    }
     options.ledger = (struct ledger_options){
         .store = wiring->store,
         .locks = wiring->locks,

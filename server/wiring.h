@@ -18,7 +18,8 @@ struct wiring {
     struct marker marker;
     char *store_identity; /* The marker's id, which copies share, and the store's place. */
     struct locks *locks;
-    struct metrics *metrics;     /* Borrowed. May be NULL. */
+    struct metrics *metrics;     /* NULL for a command. */
+    struct webhooks *webhooks;   /* NULL if there are none. */
     json_t *certificates;        /* Lists of grants by common name. */
     struct oidc *oidc;           /* NULL: no JWT is accepted. */
     struct memory_shares memory; /* Zeroed, as for a command: no limit, and no cache. */
@@ -31,9 +32,10 @@ void wiring_release(struct wiring *wiring);
 enum status wiring_load_keys(struct wiring *wiring, const struct settings *settings,
                              struct error *err);
 
-/* Reads the [certificate] sections. Fails with ST_INVALID. */
-enum status wiring_load_certificates(struct wiring *wiring, const struct settings *settings,
-                                     struct error *err);
+/* For a server: reads the sections on certificates, webhooks and OIDC, and starts its metrics.
+ * Borrows `log`. Fails with ST_INVALID. */
+enum status wiring_load_sections(struct wiring *wiring, const struct settings *settings,
+                                 const struct log *log, struct error *err);
 
 /* These three wait, for as long as `wait` says, for a service that fails for now.
  * ST_INVALID: a setting is wrong. ST_UNAVAILABLE: the wait ran out.

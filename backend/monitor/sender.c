@@ -10,7 +10,6 @@
 enum {
     ATTEMPT_MS = 10000,
     STOP_GRACE_MS = 2000,
-    PAUSE_SLICE_MS = 50,
     REPLY_MAX_BYTES = 1024 * 1024,
 };
 
@@ -26,6 +25,7 @@ struct sender {
     struct http_client *client;
     pthread_t thread;
     struct sender_counts counts;
+    _Atomic bool stopping;
     _Atomic int64_t stop_at_ms; /* INT64_MAX until it is told to stop. */
 
     pthread_mutex_t mutex; /* Guards the rest. */
@@ -37,11 +37,6 @@ struct sender {
 static int64_t now_ms(void)
 {
     return clock_steady_ms(&system_clock);
-}
-
-static bool is_stopping(const struct sender *sender)
-{
-    return sender->stop_at_ms != INT64_MAX;
 }
 
 static bool is_awaited(void *self)
@@ -111,15 +106,6 @@ static void log_warning(const struct sender *sender, const char *event, const ch
     log_write(sender->options.log, LOG_LEVEL_WARNING, event, fields);
 }
 
-/* False once the sender is to stop. */
-static bool pause_for(const struct sender *sender, int64_t pause_ms)
-{
-    for (; pause_ms > 0 && !is_stopping(sender); pause_ms -= PAUSE_SLICE_MS) {
-        clock_sleep_ms(&system_clock, pause_ms < PAUSE_SLICE_MS ? pause_ms : PAUSE_SLICE_MS);
-    }
-    return !is_stopping(sender);
-}
-
 static bool post_with_retries(struct sender *sender, const struct delivery *delivery)
 {
     struct error err = {.message = "the server is stopping"};
@@ -137,7 +123,8 @@ static bool post_with_retries(struct sender *sender, const struct delivery *deli
         if (tries == 1) {
             log_warning(sender, "webhook_failed", delivery->id, err.message);
         }
-        if (!pause_for(sender, sender->options.first_pause_ms << (tries - 1))) {
+        if (!clock_sleep_unless(&system_clock, sender->options.first_pause_ms << (tries - 1),
+                                &sender->stopping)) {
             break;
         }
     }
@@ -150,7 +137,7 @@ static void *sender_thread(void *self)
     struct sender *sender = self;
 
     pthread_mutex_lock(&sender->mutex);
-    while (!is_stopping(sender) || !STAILQ_EMPTY(&sender->queue)) {
+    while (!sender->stopping || !STAILQ_EMPTY(&sender->queue)) {
         struct delivery *delivery = STAILQ_FIRST(&sender->queue);
 
         if (delivery == NULL) {
@@ -191,8 +178,9 @@ struct sender *sender_new(const struct sender_options *options)
 void sender_stop(struct sender *sender)
 {
     pthread_mutex_lock(&sender->mutex);
-    if (!is_stopping(sender)) {
+    if (!sender->stopping) {
         sender->stop_at_ms = now_ms() + STOP_GRACE_MS;
+        sender->stopping = true;
     }
     pthread_cond_signal(&sender->changed);
     pthread_mutex_unlock(&sender->mutex);

@@ -21,19 +21,6 @@ struct key_cache {
     int64_t fetched_wall_ms;
 };
 
-/* What the cache held at one moment. */
-struct snapshot {
-    json_t *keys; /* Those for one JWT. Empty if they are too old. */
-    uint64_t attempts;
-    int64_t fetched_wall_ms;
-    bool failed;
-};
-
-static void snapshot_release(struct snapshot *snapshot)
-{
-    json_decref(snapshot->keys);
-}
-
 struct key_cache *key_cache_new(struct provider *provider, const struct clock *clock)
 {
     struct key_cache *cache = mem_alloc(sizeof(*cache));
@@ -91,72 +78,23 @@ static void fetch_if_allowed(struct key_cache *cache, int64_t pause_ms)
     pthread_cond_broadcast(&cache->fetch_ended);
 }
 
-static struct snapshot take_snapshot(const struct key_cache *cache, const struct jwt *jwt)
+/* With the mutex held, as for the next function. */
+static json_t *select_keys(const struct key_cache *cache, const struct jwt *jwt)
 {
-    return (struct snapshot){
-        .keys = jwks_select(has_keys_within(cache, KEYS_USABLE_MS) ? cache->keys : NULL, jwt),
-        .attempts = cache->attempts,
-        .fetched_wall_ms = cache->fetched_wall_ms,
-        .failed = cache->failed,
-    };
+    return jwks_select(has_keys_within(cache, KEYS_USABLE_MS) ? cache->keys : NULL, jwt);
 }
 
-/* Refreshes stale keys, but never waits for another thread's fetch. The snapshot's `attempts` is
- * the count from before this call. */
-static struct snapshot get_keys(struct key_cache *cache, const struct jwt *jwt)
+/* The answer to a JWT whose key is missing. `attempts` is the count from when the JWT arrived. */
+static enum status explain_missing_key(const struct key_cache *cache, const struct jwt *jwt,
+                                       uint64_t attempts, struct error *err)
 {
-    pthread_mutex_lock(&cache->mutex);
-    uint64_t attempts = cache->attempts;
-    if (!has_keys_within(cache, KEYS_FRESH_MS)) {
-        fetch_if_allowed(cache, KEYS_REFRESH_PAUSE_MS);
-    }
-    struct snapshot snapshot = take_snapshot(cache, jwt);
-    pthread_mutex_unlock(&cache->mutex);
-    snapshot.attempts = attempts;
-    return snapshot;
-}
-
-/* For a key that is missing: fetches, or waits for the fetch under way. Its failure goes to `err`.
- */
-static struct snapshot refetch_keys(struct key_cache *cache, const struct jwt *jwt,
-                                    struct error *err)
-{
-    pthread_mutex_lock(&cache->mutex);
-    fetch_if_allowed(cache, KEYS_MISS_PAUSE_MS);
-    while (cache->fetching) {
-        pthread_cond_wait(&cache->fetch_ended, &cache->mutex);
-    }
-    struct snapshot snapshot = take_snapshot(cache, jwt);
-    *err = cache->failure;
-    pthread_mutex_unlock(&cache->mutex);
-    return snapshot;
-}
-
-enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, struct error *err)
-{
-    SCOPED(snapshot) first = get_keys(cache, jwt);
-    enum status status = jwks_verify(first.keys, jwt, err);
-    struct error failure;
-
-    if (status != ST_ABSENT) {
-        return status;
-    }
-    if (!wait_limit_enter(&cache->missing)) {
-        return error_set(err, ST_UNAVAILABLE, "too many JWTs wait for its keys. Try again");
-    }
-    SCOPED(snapshot) second = refetch_keys(cache, jwt, &failure);
-    wait_limit_leave(&cache->missing);
-    status = jwks_verify(second.keys, jwt, err);
-    if (status != ST_ABSENT) {
-        return status;
-    }
-    if (second.failed) {
+    if (cache->failed) {
         return error_set(err, ST_UNAVAILABLE, "the JWT cannot be checked for now: %s",
-                         failure.message);
+                         cache->failure.message);
     }
     /* Keys that were fetched before the JWT was made say nothing of its key. */
-    if (second.attempts == first.attempts &&
-        (jwt->issued_ms == 0 || jwt->issued_ms + JWT_LEEWAY_MS > second.fetched_wall_ms)) {
+    if (cache->attempts == attempts &&
+        (jwt->issued_ms == 0 || jwt->issued_ms + JWT_LEEWAY_MS > cache->fetched_wall_ms)) {
         return error_set(err, ST_UNAVAILABLE,
                          "the JWT's key (kid) was not among the issuer's a moment ago. Try again "
                          "in %d seconds",
@@ -165,4 +103,46 @@ enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, str
     return error_refuse(err, CAUSE_UNAUTHENTICATED,
                         "the JWT is not signed with a key (kid) that the issuer publishes. Get a "
                         "new one");
+}
+
+/* For a key that is missing: fetches, or waits for the fetch under way. */
+static enum status refetch_and_verify(struct key_cache *cache, const struct jwt *jwt,
+                                      uint64_t attempts, struct error *err)
+{
+    struct error why_missing;
+
+    if (!wait_limit_enter(&cache->missing)) {
+        return error_set(err, ST_UNAVAILABLE, "too many JWTs wait for its keys. Try again");
+    }
+    pthread_mutex_lock(&cache->mutex);
+    fetch_if_allowed(cache, KEYS_MISS_PAUSE_MS);
+    while (cache->fetching) {
+        pthread_cond_wait(&cache->fetch_ended, &cache->mutex);
+    }
+    json_auto_t *keys = select_keys(cache, jwt);
+    enum status if_missing = explain_missing_key(cache, jwt, attempts, &why_missing);
+    pthread_mutex_unlock(&cache->mutex);
+    wait_limit_leave(&cache->missing);
+
+    enum status status = jwks_verify(keys, jwt, err);
+    if (status == ST_ABSENT) {
+        *err = why_missing;
+        return if_missing;
+    }
+    return status;
+}
+
+/* Refreshes stale keys, but waits for another thread's fetch only if the key is missing. */
+enum status key_cache_verify(struct key_cache *cache, const struct jwt *jwt, struct error *err)
+{
+    pthread_mutex_lock(&cache->mutex);
+    uint64_t attempts = cache->attempts;
+    if (!has_keys_within(cache, KEYS_FRESH_MS)) {
+        fetch_if_allowed(cache, KEYS_REFRESH_PAUSE_MS);
+    }
+    json_auto_t *keys = select_keys(cache, jwt);
+    pthread_mutex_unlock(&cache->mutex);
+
+    enum status status = jwks_verify(keys, jwt, err);
+    return status == ST_ABSENT ? refetch_and_verify(cache, jwt, attempts, err) : status;
 }
