@@ -64,11 +64,14 @@ static enum status lock_was_taken_with(void *self, const char *jwt_mac, bool *ta
     if (status != ST_OK) {
         return keep_cause_in_log(exchange, status, err);
     }
-    const char *id = http_request_query(exchange->request, "ID");
-    *taken = holder_is_proved_by(&holder, (struct lock_proof){.jwt_mac = jwt_mac,
-                                                              .id = step != STEP_WRITE_BY_ID ? NULL
-                                                                    : id != NULL             ? id
-                                                                                             : ""});
+    struct lock_proof proof = {.jwt_mac = jwt_mac};
+    if (step == STEP_WRITE_BY_ID) {
+        /* A write that names no lock gets an ID that no lock has. */
+        const char *id = http_request_query(exchange->request, "ID");
+
+        proof.id = id != NULL ? id : "";
+    }
+    *taken = holder_is_proved_by(&holder, proof);
     return ST_OK;
 }
 

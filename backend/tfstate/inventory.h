@@ -89,6 +89,10 @@ enum status inventory_add_secrets(const struct inventory *inventory, struct secr
 size_t item_row_bytes(const struct item *item);
 size_t inventory_rows_bytes(const struct inventory *inventory);
 
+/* The splitter's last step: puts each module in front of its resources' addresses, and each of
+ * those in front of its items', and sorts the items. Fails as budget_reserve does. */
+enum status inventory_complete(struct inventory *inventory, struct error *err);
+
 /* ST_REFUSED: CAUSE_OPAQUE if the state is encrypted or of an unknown format, or as
  * scanner_finish. Also fails as budget_reserve does. Parts of an unexpected shape are passed over.
  */
