@@ -30,6 +30,7 @@ struct folder {
     char *path;
     char *scratch;
     char *guard;
+    char *witnesses;
     const struct clock *clock;
 };
 
@@ -247,11 +248,12 @@ static enum status folder_change(const struct folder *folder, const struct locks
     return status;
 }
 
-static enum status folder_get(void *self, const char *name, struct lock *holder, struct error *err)
+static enum status folder_get(const struct folder *folder, const char *name, struct lock *holder,
+                              struct error *err)
 {
-    SCOPED_FREE char *path = path_of(self, name);
+    SCOPED_FREE char *path = path_of(folder, name);
     SCOPED(lock_file) file = {0};
-    enum status status = read_held(self, path, &file, err);
+    enum status status = read_held(folder, path, &file, err);
 
     if (status == ST_OK) {
         lock_move(holder, &file.lock);
@@ -317,8 +319,7 @@ static enum status folder_ping(const struct folder *folder, struct error *err)
 static enum status folder_witness(const struct folder *folder, const struct locks_call *call,
                                   struct error *err)
 {
-    SCOPED(change) change = {folder, mem_printf("%s/" WITNESS_FOLDER, folder->path),
-                             .guard.fd = -1};
+    SCOPED(change) change = {folder, mem_strdup(folder->witnesses), .guard.fd = -1};
     enum status status =
         call->new_text == NULL ? ST_OK : take_guard(&change, call->witness->name, err);
 
@@ -326,34 +327,27 @@ static enum status folder_witness(const struct folder *folder, const struct lock
                            : status;
 }
 
-static enum status folder_list_witnesses(const struct folder *folder, struct strings *names,
-                                         struct error *err)
-{
-    SCOPED_FREE char *path = mem_printf("%s/" WITNESS_FOLDER, folder->path);
-
-    return witness_files_list(path, names, err);
-}
-
 static enum status folder_call(void *self, const struct locks_call *call, struct error *err)
 {
+    const struct folder *folder = self;
     struct error ignored; /* A lock does not depend on the witness that comes with it. */
 
     if (call->witness != NULL && call->verb != LOCK_WITNESS) {
-        folder_witness(self, call, &ignored);
+        folder_witness(folder, call, &ignored);
     }
     switch (call->verb) {
     case LOCK_WITNESS:
-        return folder_witness(self, call, err);
+        return folder_witness(folder, call, err);
     case LOCK_LIST_WITNESSES:
-        return folder_list_witnesses(self, call->names, err);
+        return witness_files_list(folder->witnesses, call->names, err);
     case LOCK_GET:
-        return folder_get(self, call->key.name, call->holder, err);
+        return folder_get(folder, call->key.name, call->holder, err);
     case LOCK_LIST:
-        return folder_list_locks(self, call->list, err);
+        return folder_list_locks(folder, call->list, err);
     case LOCK_PING:
-        return folder_ping(self, err);
+        return folder_ping(folder, err);
     default:
-        return folder_change(self, call, err);
+        return folder_change(folder, call, err);
     }
 }
 
@@ -379,6 +373,7 @@ static void folder_free(void *self)
     free(folder->path);
     free(folder->scratch);
     free(folder->guard);
+    free(folder->witnesses);
     free(folder);
 }
 
@@ -400,7 +395,7 @@ enum status locks_file_open(const char *folder, const struct clock *clock, struc
     file_sweep(AT_FDCWD, scratch);
     struct folder *self = mem_alloc(sizeof(*self));
     *self = (struct folder){mem_strdup(folder), mem_strdup(scratch), mem_printf("%s/guard", folder),
-                            clock};
+                            mem_printf("%s/witnesses", folder), clock};
     *locks = locks_new(&driver, self, location);
     return ST_OK;
 }

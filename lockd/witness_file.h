@@ -5,8 +5,6 @@
 
 #include "lockd/locks.h"
 
-#define WITNESS_FOLDER "witnesses"
-
 /* As locks_witness. The caller keeps other writers of this witness out. */
 enum status witness_file_swap(const char *folder, struct witness_slot *slot, const char *new_text,
                               struct error *err);

@@ -8,8 +8,7 @@
 struct redis_connection {
     struct redis_address address;
     struct redis_login login;
-    struct redis_stream *stream; /* NULL, like the reader, while not connected. */
-    redisReader *reader;
+    struct redis_stream *stream; /* NULL while not connected. */
 };
 
 void redis_batch_add(struct redis_batch *batch, const char *const *words)
@@ -69,12 +68,8 @@ struct redis_connection *redis_connection_new(const struct redis_address *addres
 
 static void disconnect(struct redis_connection *connection)
 {
-    if (connection->stream != NULL) {
-        redis_stream_free(connection->stream);
-        redisReaderFree(connection->reader);
-        connection->stream = NULL;
-        connection->reader = NULL;
-    }
+    redis_stream_free(connection->stream);
+    connection->stream = NULL;
 }
 
 void redis_connection_free(struct redis_connection *connection)
@@ -90,27 +85,6 @@ const struct redis_address *redis_connection_address(const struct redis_connecti
     return &connection->address;
 }
 
-static enum status read_reply(struct redis_connection *connection, redisReply **reply,
-                              struct error *err)
-{
-    void *parsed = NULL;
-
-    while (redisReaderGetReply(connection->reader, &parsed) == REDIS_OK) {
-        SCOPED(buf) bytes = {0};
-
-        if (parsed != NULL) {
-            *reply = parsed;
-            return ST_OK;
-        }
-        enum status status = redis_stream_receive(connection->stream, &bytes, err);
-        if (status != ST_OK) {
-            return status;
-        }
-        redisReaderFeed(connection->reader, bytes.data, bytes.len);
-    }
-    return redis_reply_unexpected(err);
-}
-
 static enum status exchange_batch(struct redis_connection *connection, struct redis_batch *batch,
                                   struct error *err)
 {
@@ -118,7 +92,7 @@ static enum status exchange_batch(struct redis_connection *connection, struct re
 
     drop_replies(batch);
     for (size_t i = 0; i < batch->count && status == ST_OK; i++) {
-        status = read_reply(connection, &batch->replies[i], err);
+        status = redis_stream_receive(connection->stream, &batch->replies[i], err);
     }
     return status;
 }
@@ -176,11 +150,9 @@ static enum status connect_and_log_in(struct redis_connection *connection, struc
     enum status status = redis_stream_open(&connection->address, login->tls, login->timeout_ms,
                                            &connection->stream, err);
 
-    if (status != ST_OK) {
-        return status;
+    if (status == ST_OK) {
+        status = log_in(connection, err);
     }
-    connection->reader = mem_check(redisReaderCreate());
-    status = log_in(connection, err);
     if (status == ST_OK) {
         status = run_command(connection, REDIS_HELLO, &batch, err);
     }

@@ -1,14 +1,13 @@
 /* One logged-in connection to a Redis server or a sentinel, for one thread at a time. */
 #pragma once
 
-#include "lockd/redis/reply.h"
 #include "lockd/redis/stream.h"
 
 /* How to connect. All of it is borrowed. */
 struct redis_login {
     const char *user; /* May be NULL, like the next two. */
     const char *password;
-    const struct redis_tls *tls;
+    SSL_CTX *tls;
     int64_t database;
     int64_t timeout_ms;
     bool sentinel; /* Whether a sentinel is expected, or a server. */

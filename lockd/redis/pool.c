@@ -13,7 +13,7 @@ enum {
 struct redis_pool {
     struct redis_url url;
     char *sentinel_password;
-    struct redis_tls *tls;
+    SSL_CTX *tls;
     struct redis_login login;
     struct redis_sentinels *sentinels;
 
@@ -106,7 +106,7 @@ void redis_pool_free(struct redis_pool *pool)
     close_idle(pool);
     pthread_mutex_destroy(&pool->mutex);
     redis_sentinels_free(pool->sentinels);
-    redis_tls_free(pool->tls);
+    SSL_CTX_free(pool->tls);
     redis_url_release(&pool->url);
     free(pool->sentinel_password);
     free(pool);
