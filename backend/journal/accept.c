@@ -189,9 +189,8 @@ static char *asked_folder_of(const struct store_query *query, const char *journa
 
 static bool had_entries(struct journals *journals, const char *journal)
 {
-    struct witness_slot witness = journal_witness_slot(journals, journal);
+    struct witness_slot witness = witness_read(journals, journal, NULL);
 
-    witness_read(journals, &witness);
     return journal_may_have_moved(journals, journal, &witness, &(struct entry){0});
 }
 

@@ -7,6 +7,7 @@
 #include "backend/journal/label.h"
 #include "backend/journal/marker.h"
 #include "base/cache.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 enum {
@@ -94,12 +95,6 @@ enum status journals_check_whole(struct journals *journals, struct error *err)
     return status;
 }
 
-struct head_search head_search_start(struct journals *journals, const char *journal)
-{
-    return (struct head_search){journals, journal,
-                                .witness = journal_witness_slot(journals, journal)};
-}
-
 void head_search_release(struct head_search *search)
 {
     entry_release(&search->remembered);
@@ -150,26 +145,9 @@ static enum status probe_onwards(struct head_search *search, bool list_first, st
     return status;
 }
 
-enum status head_run_calls(struct journals *journals, size_t count, parallel_step *call, void *self,
-                           struct error *err)
-{
-    int64_t start_ms = clock_steady_ms(journals->clock);
-    bool overlaps = journals->shared->store_is_slow;
-    enum status status = overlaps ? parallel_for(count, call, self, err) : ST_OK;
-
-    for (size_t i = 0; !overlaps && status == ST_OK && i < count; i++) {
-        status = call(self, i, err);
-    }
-    if (count > 1) {
-        journals->shared->store_is_slow = clock_steady_ms(journals->clock) > start_ms;
-    }
-    return status;
-}
-
-/* The calls that confirm a remembered head. */
+/* The probes that confirm a remembered head. */
 struct confirmation {
     struct head_search *search;
-    size_t probes;
     struct entry found[2]; /* The head and the entry after it. Number 0 if absent. */
 };
 
@@ -179,15 +157,10 @@ static void confirmation_release(struct confirmation *confirmation)
     entry_release(&confirmation->found[1]);
 }
 
-static enum status make_confirming_call(void *self, size_t index, struct error *err)
+static enum status make_confirming_probe(void *self, size_t index, struct error *err)
 {
     struct confirmation *confirmation = self;
     struct head_search *search = confirmation->search;
-
-    if (index == confirmation->probes) {
-        witness_read(search->journals, &search->witness);
-        return ST_OK;
-    }
     enum status status =
         journal_probe(search->journals, search->journal, search->remembered.number + (int64_t)index,
                       &confirmation->found[index], err);
@@ -202,14 +175,31 @@ static enum status make_confirming_call(void *self, size_t index, struct error *
     return status == ST_ABSENT ? ST_OK : status;
 }
 
+/* They run side by side, unless the store has been answering faster than that is worth a thread. */
+static enum status run_probes(struct confirmation *confirmation, size_t count, struct error *err)
+{
+    struct journals *journals = confirmation->search->journals;
+    int64_t start_ms = clock_steady_ms(journals->clock);
+    bool overlaps = journals->shared->store_is_slow;
+    enum status status =
+        overlaps ? parallel_for(count, make_confirming_probe, confirmation, err) : ST_OK;
+
+    for (size_t i = 0; !overlaps && status == ST_OK && i < count; i++) {
+        status = make_confirming_probe(confirmation, i, err);
+    }
+    if (count > 1) {
+        journals->shared->store_is_slow = clock_steady_ms(journals->clock) > start_ms;
+    }
+    return status;
+}
+
 enum status head_find(struct head_search *search, struct error *err)
 {
     struct remembered_head noted =
         recall_head(search->journals, search->journal, &search->remembered);
     bool lately = was_seen_lately(search->journals, noted);
-    SCOPED(confirmation) calls = {search, .probes = lately ? 2 : noted.sighting.number > 0};
-    enum status status = head_run_calls(search->journals, calls.probes + !search->witness.answered,
-                                        make_confirming_call, &calls, err);
+    SCOPED(confirmation) calls = {.search = search};
+    enum status status = run_probes(&calls, lately ? 2 : noted.sighting.number > 0, err);
 
     search->sighting = noted.sighting;
     if (status != ST_OK) {

@@ -28,7 +28,7 @@ struct journals_shared {
     journal_listener *listener;
     void *listener_self;
 
-    _Atomic bool store_is_slow; /* See head_run_calls. */
+    _Atomic bool store_is_slow; /* See head.c. */
 
     /* See witness.c. */
     struct locks *witness;

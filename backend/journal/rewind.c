@@ -29,6 +29,7 @@ struct known_loss {
 
 struct head_check {
     struct head_search search;
+    struct witness_slot witness;
     struct known_loss known;
     struct sighting witnessed;
 
@@ -109,13 +110,16 @@ static enum status note_lost(struct head_check *check, struct sighting lost, str
 }
 
 /* Finds the head, and holds it against all that is known. Changes nothing in the store. */
-static enum status check_head(struct head_check *check, struct error *err)
+static enum status check_head(struct head_check *check, const struct witness_slot *witness,
+                              struct error *err)
 {
     struct head_search *search = &check->search;
-    enum status status = head_find(search, err);
 
+    check->witness = witness_read(search->journals, search->journal, witness);
+
+    enum status status = head_find(search, err);
     check->known = recall_loss(search->journals, search->journal);
-    check->witnessed = witness_sighting(search->journals, &search->witness);
+    check->witnessed = witness_sighting(search->journals, &check->witness);
 
     const struct sighting sightings[] = {search->sighting, check->known.lost, check->witnessed};
     for (size_t i = 0; status == ST_OK && i < COUNT_OF(sightings); i++) {
@@ -157,9 +161,9 @@ static void report_loss(struct head_check *check)
     }
     known->lost = check->lost;
     remember_loss(search->journals, search->journal, *known);
-    if (search->witness.answered &&
+    if (check->witness.answered &&
         !(check->witnessed.lost && check->witnessed.seen_ms >= check->lost.seen_ms)) {
-        witness_replace(search->journals, &search->witness, check->lost);
+        witness_replace(search->journals, &check->witness, check->lost);
     }
     known->recorded =
         known->recorded || rewinds_record_loss(search->journals, search->journal, check->lost,
@@ -250,15 +254,15 @@ static void adopt_head(struct head_check *check)
         cache_remove(journals->shared->losses, search->journal);
     }
     journal_remember_head(journals, search->journal, &search->head);
-    if (!search->witness.answered) {
+    if (!check->witness.answered) {
         return;
     }
     /* An acceptance must not cover what is lost after it, so older sightings are renewed. */
     if (was_lost || check->witnessed.lost ||
         (sighting.number > 0 && check->witnessed.seen_ms < journals->shared->accepted_ms)) {
-        witness_replace(journals, &search->witness, sighting);
+        witness_replace(journals, &check->witness, sighting);
     }
-    witness_raise(journals, &search->witness, &search->head);
+    witness_raise(journals, &check->witness, &search->head);
 }
 
 static enum status refuse_rewound(const struct head_check *check, struct error *err)
@@ -298,10 +302,9 @@ enum status journal_head_witnessed(struct journals *journals, const char *journa
     enum status status = ST_EXISTS;
 
     for (; status == ST_EXISTS; witness = NULL) {
-        SCOPED(head_check) check = {.search = head_search_start(journals, journal)};
+        SCOPED(head_check) check = {.search = {.journals = journals, .journal = journal}};
 
-        check.search.witness = witness_take_over(journals, journal, witness);
-        status = check_head(&check, err);
+        status = check_head(&check, witness, err);
         if (status == ST_OK) {
             status = act_on_check(&check, err);
         }
@@ -320,9 +323,9 @@ enum status journal_head(struct journals *journals, const char *journal, struct 
 
 struct sighting journal_expected_head(struct journals *journals, const char *journal)
 {
-    SCOPED(head_check) check = {.search = head_search_start(journals, journal)};
+    SCOPED(head_check) check = {.search = {.journals = journals, .journal = journal}};
     struct error ignored;
-    enum status status = check_head(&check, &ignored);
+    enum status status = check_head(&check, NULL, &ignored);
 
     if (status == ST_OK && check.lost.number > 0) {
         return check.is_accepted ? (struct sighting){0} : check.lost;
@@ -333,8 +336,8 @@ struct sighting journal_expected_head(struct journals *journals, const char *jou
 enum status journal_find_loss(struct journals *journals, const char *journal, int64_t *head,
                               int64_t *lost_head, struct error *err)
 {
-    SCOPED(head_check) check = {.search = head_search_start(journals, journal)};
-    enum status status = check_head(&check, err);
+    SCOPED(head_check) check = {.search = {.journals = journals, .journal = journal}};
+    enum status status = check_head(&check, NULL, err);
 
     *head = check.search.head.number;
     *lost_head = check.is_accepted ? 0 : check.lost.number;

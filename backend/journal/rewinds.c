@@ -29,10 +29,9 @@ static void note_acceptance(struct journals *journals, int64_t accepted_ms)
 
 enum status rewinds_read_head(struct journals *journals, struct entry *head, struct error *err)
 {
-    SCOPED(head_search) search = head_search_start(journals, REWINDS_JOURNAL);
-
-    search.witness.answered = true;
+    SCOPED(head_search) search = {.journals = journals, .journal = REWINDS_JOURNAL};
     enum status status = head_find(&search, err);
+
     if (status != ST_OK) {
         return status;
     }

@@ -1,5 +1,4 @@
 /* Appending after a head that is proved to be there still. */
-#include "backend/journal/head.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/label.h"
 #include "backend/journal/rewind.h"
@@ -9,7 +8,6 @@ struct head_proof {
     const char *journal;
     const struct entry *head;
     struct witness_slot witness;
-    bool is_stored;
 };
 
 /* A damaged record cannot be compared, and is not a reason to refuse what follows it. */
@@ -19,34 +17,18 @@ static bool is_same_entry(const struct entry *a, const struct entry *b)
                                       sha256_equals(a->record_hash, b->record_hash));
 }
 
-static enum status make_proving_call(void *self, size_t index, struct error *err)
-{
-    struct head_proof *proof = self;
-    SCOPED(entry) stored = {0};
-
-    if (index == 1) {
-        witness_read(proof->journals, &proof->witness);
-        return ST_OK;
-    }
-    enum status status =
-        proof->head->number == 0
-            ? ST_OK
-            : journal_probe(proof->journals, proof->journal, proof->head->number, &stored, err);
-    proof->is_stored = status == ST_OK && is_same_entry(&stored, proof->head);
-    return status == ST_UNAVAILABLE ? status : ST_OK;
-}
-
 /* The commit itself proves that nothing follows the head. But it would also succeed in a store that
  * has lost the head, or what followed it.
  * ST_EXISTS: journal_head gives another head, or says what is wrong. */
 static enum status prove_head(struct head_proof *proof, struct error *err)
 {
     SCOPED(entry) found = {0};
-    enum status status = head_run_calls(proof->journals, proof->witness.answered ? 1 : 2,
-                                        make_proving_call, proof, err);
+    enum status status = proof->head->number == 0 ? ST_OK
+                                                  : journal_probe(proof->journals, proof->journal,
+                                                                  proof->head->number, &found, err);
 
-    if (status != ST_OK ||
-        (proof->is_stored &&
+    if (status == ST_UNAVAILABLE ||
+        (status == ST_OK && is_same_entry(&found, proof->head) &&
          !journal_may_have_moved(proof->journals, proof->journal, &proof->witness, proof->head))) {
         return status;
     }
@@ -81,7 +63,7 @@ enum status journal_append_witnessed(struct journals *journals, const char *jour
                                      struct entry *appended, struct error *err)
 {
     struct head_proof proof = {journals, journal, head,
-                               .witness = witness_take_over(journals, journal, witness)};
+                               .witness = witness_read(journals, journal, witness)};
     enum status status = prove_head(&proof, err);
 
     if (status == ST_OK) {

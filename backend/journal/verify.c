@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "backend/journal/hint.h"
 #include "backend/journal/label.h"
@@ -125,11 +126,6 @@ static json_t *report(struct walk *walk, const char *kind, int64_t number, const
     return finding;
 }
 
-static int64_t higher(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 static enum status list_folder(struct walk *walk, struct error *err)
 {
     const struct verify_query *query = walk->query;
@@ -145,7 +141,7 @@ static enum status list_folder(struct walk *walk, struct error *err)
         if (number == 0) {
             json_array_append_new(walk->page->findings, verify_stray(query->journal, name));
         }
-        *head = higher(*head, number);
+        *head = MAX(*head, number);
         buf_truncate(&walk->listed, 0);
         buf_add_text(&walk->listed, name);
     }
@@ -153,7 +149,7 @@ static enum status list_folder(struct walk *walk, struct error *err)
     if (status != ST_OK || found.more) {
         return status;
     }
-    *head = higher(*head, higher(query->checkpoint.number, query->node.number));
+    *head = MAX(*head, MAX(query->checkpoint.number, query->node.number));
     return survey_end(walk->store, query->journal, head, err);
 }
 

@@ -80,21 +80,16 @@ void witness_end_pause(struct journals *journals)
     }
 }
 
-struct witness_slot witness_take_over(struct journals *journals, const char *journal,
-                                      const struct witness_slot *given)
+struct witness_slot witness_read(struct journals *journals, const char *journal,
+                                 const struct witness_slot *given)
 {
-    if (given == NULL || !given->answered) {
-        return journal_witness_slot(journals, journal);
+    if (given != NULL && given->answered) {
+        journals->shared->witness_paused_until_ms = INT64_MIN;
+        return *given;
     }
-    journals->shared->witness_paused_until_ms = INT64_MIN;
-    return *given;
-}
-
-void witness_read(struct journals *journals, struct witness_slot *slot)
-{
-    if (!slot->answered) {
-        call_witness(journals, slot, NULL);
-    }
+    struct witness_slot slot = journal_witness_slot(journals, journal);
+    call_witness(journals, &slot, NULL);
+    return slot;
 }
 
 /* The text is NUMBER RECORD_SHA256 SEEN_MS, and then " lost" if it is. */
@@ -133,7 +128,9 @@ void witness_raise(struct journals *journals, struct witness_slot *slot, const s
     };
     struct sighting ours = sighting_of(journals, entry);
 
-    witness_read(journals, slot);
+    if (!slot->answered) {
+        call_witness(journals, slot, NULL);
+    }
     for (int i = 0; i < TRIES && entry->record != NULL && slot->answered; i++) {
         struct sighting theirs = witness_sighting(journals, slot);
 

@@ -25,13 +25,10 @@ struct sighting sighting_of(struct journals *journals, const struct entry *entry
  * ends that pause if it answers. */
 void witness_end_pause(struct journals *journals);
 
-/* `given` if a caller's own call has answered it, which also ends a pause; or else an empty slot.
- */
-struct witness_slot witness_take_over(struct journals *journals, const char *journal,
-                                      const struct witness_slot *given);
-
-/* Asks the lock service, unless `slot` has its answer already. */
-void witness_read(struct journals *journals, struct witness_slot *slot);
+/* Asks the lock service, unless a caller's own call has answered `given`, which also ends a pause.
+ * `given` may be NULL. */
+struct witness_slot witness_read(struct journals *journals, const char *journal,
+                                 const struct witness_slot *given);
 /* Number 0 if there was no answer, or the witness is empty. */
 struct sighting witness_sighting(struct journals *journals, const struct witness_slot *slot);
 

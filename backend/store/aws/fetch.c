@@ -88,8 +88,8 @@ static enum status take_json(const struct fetch *fetch, struct aws_keys *keys, s
 static enum status explain_sts(const struct fetch *fetch, struct buf *token, enum status status,
                                struct error *err)
 {
-    static const char *const transient[] = {"IDPCommunicationError", "InvalidIdentityToken",
-                                            "ExpiredTokenException", "Throttling"};
+    static const char transient[] =
+        "IDPCommunicationError,InvalidIdentityToken,ExpiredTokenException,Throttling";
     SCOPED(xml) reply = {0};
     SCOPED(buf) said = {0};
 
@@ -100,12 +100,7 @@ static enum status explain_sts(const struct fetch *fetch, struct buf *token, enu
     }
     aws_keys_add_redacted(&said, &(struct aws_keys){.token = token->data}, code);
     error_append(err, " %s", buf_text(&said));
-    for (size_t i = 0; i < COUNT_OF(transient); i++) {
-        if (strcmp(code, transient[i]) == 0) {
-            return ST_UNAVAILABLE;
-        }
-    }
-    return status;
+    return text_list_has(transient, code) ? ST_UNAVAILABLE : status;
 }
 
 static enum status from_sts(struct fetch *fetch, struct aws_keys *keys, struct error *err)
