@@ -3,26 +3,13 @@
 static enum status add_folders(struct store *store, const char *parent, struct strings *paths,
                                struct error *err)
 {
-    SCOPED_FREE char *after = NULL;
+    SCOPED(strings) folders = {0};
+    enum status status = store_list_folders(store, parent, NULL, &folders, err);
 
-    for (;;) {
-        SCOPED(store_page) page = {0};
-        struct store_query query = {.folder = parent, .after = after, .limit = STORE_PAGE_MAX};
-        enum status status = store_list(store, &query, &page, err);
-
-        for (size_t i = 0; i < page.names.count; i++) {
-            struct span name = span_of(page.names.items[i]);
-
-            if (name.len > 1 && name.data[name.len - 1] == '/') {
-                strings_printf(paths, "%s/%.*s", parent, (int)name.len - 1, name.data);
-            }
-        }
-        if (status != ST_OK || !page.more) {
-            return status;
-        }
-        free(after);
-        after = mem_strdup(page.names.items[page.names.count - 1]);
+    for (size_t i = 0; i < folders.count; i++) {
+        strings_printf(paths, "%s/%s", parent, folders.items[i]);
     }
+    return status;
 }
 
 enum status journals_list_names(struct store *store, struct strings *names, struct error *err)

@@ -9,28 +9,10 @@
 static enum status list_folders(struct journals *journals, const char *folder, const char *prefix,
                                 struct strings *found, struct error *err)
 {
-    SCOPED(buf) after = {0};
+    enum status status = store_list_folders(journals_store(journals), folder, prefix, found, err);
 
-    for (bool more = true; more;) {
-        SCOPED(store_page) page = {0};
-        struct store_query query = {folder, prefix, after.data, STORE_PAGE_MAX};
-        enum status status = journals_list(journals, &query, &page, err);
-
-        if (status != ST_OK) {
-            return error_wrap(err, status, "list %s", folder);
-        }
-        for (size_t i = 0; i < page.names.count; i++) {
-            struct span child = span_of(page.names.items[i]);
-
-            if (child.len > 1 && child.data[child.len - 1] == '/') {
-                strings_add(found, span_slice(child, 0, child.len - 1));
-            }
-            buf_truncate(&after, 0);
-            buf_add(&after, child);
-        }
-        more = page.more;
-    }
-    return journals_check_marker(journals, err);
+    return status == ST_OK ? journals_check_marker(journals, err)
+                           : error_wrap(err, status, "list %s", folder);
 }
 
 enum status ledger_names(struct journals *journals, const char *prefix, struct strings *names,

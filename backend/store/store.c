@@ -96,6 +96,30 @@ enum status store_list(struct store *store, const struct store_query *query,
     return store_call(store, &(struct store_call){STORE_LIST, .query = query, .page = page}, err);
 }
 
+enum status store_list_folders(struct store *store, const char *folder, const char *prefix,
+                               struct strings *names, struct error *err)
+{
+    struct store_query query = {folder, prefix, NULL, STORE_PAGE_MAX};
+    SCOPED(store_page) page = {0};
+    enum status status = ST_OK;
+
+    do {
+        SCOPED_FREE char *after =
+            page.more ? mem_strdup(page.names.items[page.names.count - 1]) : NULL;
+
+        query.after = after;
+        status = store_list(store, &query, &page, err);
+        for (size_t i = 0; status == ST_OK && i < page.names.count; i++) {
+            struct span name = span_of(page.names.items[i]);
+
+            if (name.len > 1 && name.data[name.len - 1] == '/') {
+                strings_add(names, span_slice(name, 0, name.len - 1));
+            }
+        }
+    } while (status == ST_OK && page.more);
+    return status;
+}
+
 enum status store_replace(struct store *store, const char *key, const char *tag, struct span body,
                           struct error *err)
 {

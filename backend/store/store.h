@@ -101,6 +101,10 @@ enum status store_replace(struct store *store, const char *key, const char *tag,
 void store_inspect(struct store *store, struct findings *findings);
 void store_reserve(struct store *store, enum store_reserve change);
 
+/* Adds the name of every folder in `folder`, without its '/'. `prefix` is as in a query. */
+enum status store_list_folders(struct store *store, const char *folder, const char *prefix,
+                               struct strings *names, struct error *err);
+
 enum store_verb {
     STORE_CREATE,
     STORE_GET,
