@@ -97,7 +97,7 @@ SHELL_FILES = $(call find,.ci scripts packaging/debian/scripts,-true) \
 	$(call find,tests,-name '*.bats' -o -name '*.bash' -o -name '*.sh')
 
 .PHONY: all run run-s3 run-tls test test-programs torture bench fuzz lint format clean FORCE
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb docs
 .PHONY: lint-all lint-format lint-shell lint-layers lint-gcc lint-clang lint-page lint-docs
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -208,6 +208,11 @@ format:
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	@$(MAKE) -s node_modules/.package-lock.json
 	@node_modules/.bin/prettier --log-level warn --write $(PAGE_CHECKED)
+
+docs:
+	@scripts/install-packages $(BUILD_NEEDS) $(LINT_NEEDS) sanitizers:clang:libclang-rt-dev
+	@$(MAKE) -s $(SUBMAKE_FLAGS) QUIET=1 build/asan/tests/docs/reference_tool
+	@build/asan/tests/docs/reference_tool write .
 
 clean:
 	rm -rf build

@@ -8,7 +8,7 @@ static const struct {
 } causes[] = {
     /* An error that names no cause is our own fault, and must never pass for a success. */
     [CAUSE_NONE] = {"internal", 500},
-#define X(id, name, http_status) [CAUSE_##id] = {name, http_status},
+#define X(id, name, http_status, ...) [CAUSE_##id] = {name, http_status},
     CAUSES(X)
 #undef X
 };

@@ -34,12 +34,11 @@ const char *command_heading(const struct command *command)
 
 const struct flag flag_dry_run = {"dry-run", .help = "Show what would be done, and change nothing"};
 const struct flag flag_force = {
-    "force",
-    .help = "Replace a state that has diverged here, or was here before. This is recorded"};
+    "force", .help = "Replace a state that has changed here, or was here before. This is recorded"};
 const struct flag flag_help = {"help", .help = "Show this help"};
 const struct flag flag_json = {"json", .help = "Print JSON, as the API gives it"};
 const struct flag flag_limit = {"limit", "N", .help = "Show only the newest N"};
-const struct flag flag_reason = {"reason", "TEXT", .help = "Why, for the record"};
+const struct flag flag_reason = {"reason", "TEXT", .help = "Record this as the reason"};
 const struct flag flag_yes = {"yes", .help = "Go ahead without asking"};
 
 void invocation_init(struct invocation *in, const struct command *command)

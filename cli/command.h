@@ -1,5 +1,5 @@
-/* The commands. Each is defined in commands/ and has a row in COMMANDS; parsing and help come from
- * its description. */
+/* The commands. Each is defined in commands/ and has a row in COMMANDS. Parsing, help,
+ * the man page and, through `make docs`, the reference all come from its description. */
 #pragma once
 
 #include "backend/ledger/name.h"

@@ -1,6 +1,6 @@
 /* The settings. One table gives each its flag (--require-lock), its variable
  * (TFLEDGER_REQUIRE_LOCK), its key in the file (require_lock) and its help. To add one, add a
- * member here and a row to table.c. */
+ * member here and a row to table.c, and run `make docs`. */
 #pragma once
 
 #include <stdbool.h>
@@ -122,8 +122,10 @@ struct setting {
     enum setting_kind kind;
     unsigned groups;
     const char *fallback;
-    const char *help;
-    const char *shape; /* For help, such as FILE. Of a choice: its words, with '|' between. */
+    const char *help;    /* Without a final period, and without the default and the bounds. */
+    const char *shape;   /* For help, such as FILE. Of a choice: its words, with '|' between. */
+    const char *example; /* A value for config/tfledger.ini, if there is no `fallback`. */
+    const char *starts_topic; /* In the manual, the heading of this row and of those after it. */
     int64_t min;
     int64_t max; /* 0: none. */
     bool not_in_file;

@@ -8,7 +8,8 @@
 const struct flag flag_actor = {"actor", "ACTOR", .help = "Only what this actor did"};
 const struct flag flag_kind = {"kind", "KIND,...", .help = "Only these kinds, such as rollback"};
 const struct flag flag_since = {
-    "since", "TIME", .help = "From this time on: 2026-01-31T09:30:00Z, 2026-01-31, or 7d for ago"};
+    "since", "TIME",
+    .help = "Only from this time on: 2026-01-31T09:30:00Z, 2026-01-31, or 7d for seven days ago"};
 const struct flag flag_until = {"until", "TIME", .help = "Only what is before this time"};
 
 /* Sends a fixed time, so that "7d" means the same for every page. */

@@ -9,16 +9,16 @@ enum {
     TERM_WIDTH = 30
 };
 
-/* Goes on from the column `indent`, and ends the line. */
-static void add_wrapped(struct buf *out, const char *text, int indent)
+void help_add_wrapped(struct buf *out, const char *text, const char *margin)
 {
+    int indent = (int)strlen(margin);
     int column = indent;
 
     while (*text != '\0') {
         int len = (int)strcspn(text, " ");
 
         if (column > indent && column + 1 + len > LINE_WIDTH) {
-            buf_printf(out, "\n%*s", indent, "");
+            buf_printf(out, "\n%s", margin);
             column = indent;
         }
         buf_printf(out, "%s%.*s", column > indent ? " " : "", len, text);
@@ -30,10 +30,11 @@ static void add_wrapped(struct buf *out, const char *text, int indent)
 
 static void add_entry(struct buf *out, const char *term, const char *meaning)
 {
+    SCOPED_FREE char *margin = mem_printf("%*s", TERM_WIDTH, "");
     int gap = TERM_WIDTH - 2 - (int)strlen(term);
 
     buf_printf(out, "  %s%s%*s", term, gap < 2 ? "\n" : "", gap < 2 ? TERM_WIDTH : gap, "");
-    add_wrapped(out, meaning, TERM_WIDTH);
+    help_add_wrapped(out, meaning, margin);
 }
 
 void help_add_synopsis(struct buf *out, const struct command *command)
@@ -72,13 +73,10 @@ static void add_option(struct buf *out, const struct option_entry *option)
     SCOPED(buf) term = {0};
     SCOPED(buf) meaning = {0};
 
-    buf_printf(&term, "--%s", option->name.text);
+    option_add_term(&term, option);
     buf_add_text(&meaning, option->help);
-    if (option->shape != NULL) {
-        buf_printf(&term, " %s", option->shape);
-    }
     if (option->shape != NULL && option->setting != NULL && option->setting->fallback != NULL) {
-        buf_printf(&meaning, " (default %s)", option->setting->fallback);
+        buf_printf(&meaning, ". The default is %s", option->setting->fallback);
     }
     add_entry(out, term.data, meaning.data);
 }
@@ -106,7 +104,7 @@ void help_add_command(struct buf *out, const struct command *command)
     buf_add_text(out, "Usage: tfledger ");
     help_add_synopsis(out, command);
     buf_add_text(out, " [FLAGS]\n\n");
-    add_wrapped(out, about, 0);
+    help_add_wrapped(out, about, "");
     buf_printf(out, "\nExample:\n  %s\n\nFlags:\n", command->example);
     options_init(&options, command);
     for (size_t i = 0; i < options.count; i++) {

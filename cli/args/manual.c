@@ -1,159 +1,114 @@
 #include "cli/args/manual.h"
 
-#include "base/text.h"
+#include <inttypes.h>
+
+#include "base/units.h"
 #include "cli/args/help.h"
 #include "cli/args/options.h"
 
-/* Each of these would otherwise be markup, or be typeset as something that a shell does not take.
- */
-static const char *escape_of(uint32_t character)
-{
-    switch (character) {
-    case '\\':
-        return "\\e";
-    case '-':
-        return "\\-";
-    case '\'':
-        return "\\(aq";
-    case '`':
-        return "\\(ga";
-    case '^':
-        return "\\(ha";
-    case '~':
-        return "\\(ti";
-    case '\n':
-        return "\n\\&";
-    default:
-        return NULL;
-    }
-}
-
-/* A line of text in the font that `font` names: R or B. */
-static void add_line(struct buf *out, char font, const char *text)
-{
-    struct span rest = span_of(text);
-
-    buf_printf(out, "\\&\\f%c", font);
-    while (rest.len > 0) {
-        uint32_t character = 0;
-
-        text_next_char(&rest, &character);
-        if (escape_of(character) != NULL) {
-            buf_add_text(out, escape_of(character));
-        } else if (character > '~') {
-            buf_printf(out, "\\[u%04X]", character);
-        } else {
-            buf_add_char(out, (char)character);
-        }
-    }
-    buf_add_text(out, "\\fR\n");
-}
-
-static void add_paragraph(struct buf *out, const char *text)
-{
-    buf_add_text(out, ".PP\n");
-    add_line(out, 'R', text);
-}
-
-static void add_entry(struct buf *out, const char *term, const char *meaning)
-{
-    buf_add_text(out, ".TP\n");
-    add_line(out, 'B', term);
-    add_line(out, 'R', meaning);
-}
-
-static void add_flag(struct buf *out, const char *name, const char *shape, const char *meaning)
-{
-    SCOPED_FREE char *term =
-        shape == NULL ? mem_printf("--%s", name) : mem_printf("--%s %s", name, shape);
-
-    add_entry(out, term, meaning);
-}
-
-static void add_command(struct buf *out, const struct command *command)
+static void add_flags(struct buf *out, const struct manual_format *format,
+                      const struct command *command)
 {
     SCOPED(options) options = {0};
-    SCOPED(buf) synopsis = {0};
     SCOPED(buf) settings = {0};
-    SCOPED_FREE char *about = mem_printf("%s. %s", command->summary, command->details);
 
-    buf_add_text(&synopsis, "tfledger ");
-    help_add_synopsis(&synopsis, command);
-    buf_add_text(out, ".SS\n");
-    add_line(out, 'B', synopsis.data);
-    add_line(out, 'R', about);
-    buf_add_text(out, ".IP\n");
-    add_line(out, 'B', command->example);
     options_init(&options, command);
+    if (command->flags[0] != NULL && format->table != NULL) {
+        format->table(out, "Flag");
+    }
     for (size_t i = 0; i < options.count; i++) {
         const struct option_entry *option = &options.items[i];
+        SCOPED(buf) term = {0};
 
         if (option->setting != NULL) {
             buf_printf(&settings, "%s --%s", settings.len == 0 ? "Settings:" : ",",
                        option->name.text);
         } else if (option->flag != &flag_help) {
-            add_flag(out, option->name.text, option->shape, option->help);
+            option_add_term(&term, option);
+            format->row(out, term.data, option->help);
         }
     }
-    if (settings.len > 0) {
-        add_paragraph(out, settings.data);
+    if (command != &command_serve && command->groups == command_serve.groups) {
+        format->paragraph(out, "Settings: those of `serve`");
+    } else if (settings.len > 0) {
+        format->paragraph(out, settings.data);
     }
 }
 
-static void add_setting(struct buf *out, const struct setting *setting)
+void manual_add_commands(struct buf *out, const struct manual_format *format)
 {
-    SCOPED(buf) meaning = {0};
+    for (const struct command *const *row = commands; *row != NULL; row++) {
+        const struct command *command = *row;
+        SCOPED(buf) synopsis = {0};
+        SCOPED_FREE char *about = mem_printf("%s. %s", command->summary, command->details);
 
-    buf_add_text(&meaning, setting->help);
+        if (command_heading(command) != NULL) {
+            format->heading(out, "COMMANDS", command_heading(command));
+        }
+        buf_add_text(&synopsis, "tfledger ");
+        help_add_synopsis(&synopsis, command);
+        format->command(out, command->name, synopsis.data);
+        format->paragraph(out, about);
+        format->example(out, command->example);
+        add_flags(out, format, command);
+    }
+}
+
+static void add_bound(struct buf *out, const struct setting *setting, const char *side,
+                      int64_t bound)
+{
+    if (setting->kind == SETTING_COUNT) {
+        buf_printf(out, " The %s is %" PRId64 ".", side, bound);
+    } else {
+        buf_printf(
+            out, " The %s is %s.", side,
+            (setting->kind == SETTING_SIZE ? units_size(bound) : units_duration(bound)).text);
+    }
+}
+
+static void add_meaning(struct buf *out, const struct setting *setting)
+{
+    buf_printf(out, "%s.", setting->help);
     if (setting->fallback != NULL) {
-        buf_printf(&meaning, " (default %s)", setting->fallback);
+        buf_printf(out, " The default is `%s`.", setting->fallback);
+    }
+    if (setting->min == 1) {
+        buf_add_text(out, " It cannot be 0.");
+    } else if (setting->min > 1) {
+        add_bound(out, setting, "minimum", setting->min);
+    }
+    if (setting->max > 0) {
+        add_bound(out, setting, "maximum", setting->max);
+    }
+    if (setting->never_empty) {
+        buf_add_text(out, " Its variable may not be empty.");
     }
     if (setting->not_in_file) {
-        buf_add_text(&meaning, ". Flag or variable only");
+        buf_add_text(out, " It cannot be set in the file.");
     }
     if (setting->kind == SETTING_SECRET) {
-        add_entry(out, setting_variable(setting).text, meaning.data);
-    } else {
-        add_flag(out, setting_flag(setting).text, setting_shape(setting), meaning.data);
+        buf_printf(out, " It is secret, so it has no flag: use the file, or `%s`.",
+                   setting_variable(setting).text);
     }
 }
 
-static void add_files(struct buf *out)
+void manual_add_settings(struct buf *out, const struct manual_format *format)
 {
-    buf_add_text(out, ".SH FILES\n");
-    add_entry(out, "~/.local/share/tfledger/",
-              "The store and the admin token, unless others are set.");
-    add_entry(out, "/etc/tfledger/tfledger.ini",
-              "The settings of tfledger.service. Root's commands find the service and its token "
-              "with TFLEDGER_CONFIG set to this file.");
-    add_entry(out, "/etc/tfledger/environment", "The secrets of tfledger.service.");
-    add_entry(out, "/var/lib/tfledger/", "The store and the admin token of tfledger.service.");
-}
-
-void manual_add(struct buf *out)
-{
-    buf_add_text(out, ".TH TFLEDGER 1 \"\" \"tfledger " TFLEDGER_VERSION "\"\n.nh\n.ad l\n"
-                      ".SH NAME\ntfledger \\- a state server for Terraform and OpenTofu\n"
-                      ".SH SYNOPSIS\n.B tfledger\nCOMMAND [ARGUMENTS] [FLAGS]\n.SH DESCRIPTION\n");
-    add_line(out, 'R',
-             "tfledger serves the http backend, and keeps every version of every state on S3 or "
-             "on files. Each command takes --help, and `tfledger --version` names the release.");
-    for (const struct command *const *row = commands; *row != NULL; row++) {
-        if (command_heading(*row) != NULL) {
-            buf_printf(out, ".SH \"COMMANDS: %s\"\n", command_heading(*row));
-        }
-        add_command(out, *row);
-    }
-    buf_add_text(out, ".SH SETTINGS\n");
-    add_line(out, 'R',
-             "The flag --some-name beats the variable TFLEDGER_SOME_NAME, which beats some_name in "
-             "the file that --config names. Secrets have no flag.");
     for (size_t i = 0; i < settings_count; i++) {
-        add_setting(out, &settings_table[i]);
+        const struct setting *setting = &settings_table[i];
+        const char *shape = setting->kind == SETTING_SWITCH   ? "on|off"
+                            : setting->kind == SETTING_SECRET ? "SECRET"
+                                                              : setting_shape(setting);
+        SCOPED_FREE char *term = mem_printf("%s = %s", setting->name, shape);
+        SCOPED(buf) meaning = {0};
+
+        if (setting->starts_topic != NULL) {
+            format->heading(out, "SETTINGS", setting->starts_topic);
+        }
+        if (setting->starts_topic != NULL && format->table != NULL) {
+            format->table(out, "Setting");
+        }
+        add_meaning(&meaning, setting);
+        format->row(out, term, meaning.data);
     }
-    buf_add_text(out, ".SH EXIT STATUS\n");
-    add_line(out, 'R', HELP_EXIT_CODES);
-    add_files(out);
-    buf_add_text(out, ".SH SEE ALSO\n");
-    add_line(out, 'R', HELP_DOCS);
 }

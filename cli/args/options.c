@@ -34,3 +34,11 @@ void options_release(struct options *options)
     free(options->items);
     *options = (struct options){0};
 }
+
+void option_add_term(struct buf *out, const struct option_entry *option)
+{
+    buf_printf(out, "--%s", option->name.text);
+    if (option->shape != NULL) {
+        buf_printf(out, " %s", option->shape);
+    }
+}

@@ -18,3 +18,6 @@ struct options {
 
 void options_init(struct options *options, const struct command *command);
 void options_release(struct options *options);
+
+/* Such as "--reason TEXT". */
+void option_add_term(struct buf *out, const struct option_entry *option);

@@ -160,8 +160,8 @@ const struct command command_agent = {
     .name = "agent",
     .summary = "Run the plans and applies of remote workspaces",
     .details =
-        "It needs a server with --runs, a token with the role agent, and bubblewrap. SIGTERM "
-        "lets its jobs finish, and a second one interrupts them.",
+        "It needs a server with --runs, a token with the role agent, and bubblewrap. SIGTERM lets "
+        "its jobs finish, and a second SIGTERM interrupts them. See docs/reference/agent.md.",
     .example = "tfledger agent --url https://state.example.com --token-file agent-token "
                "--binary /usr/bin/tofu",
     .flags = {&flag_binary, &flag_fallback_url, &flag_hostname, &flag_read_only, &flag_pass_env},

@@ -7,7 +7,7 @@
 #include "cli/output/output.h"
 
 static const struct flag flag_format = {"format", "table|jsonl|csv",
-                                        .help = "How to print it; a table unless told"};
+                                        .help = "How to print it. The default is table"};
 
 static void cell_entry(struct buf *out, const json_t *row, const char *key)
 {
@@ -129,7 +129,7 @@ static enum status run_audit(struct invocation *in, struct error *err)
 const struct command command_audit = {
     .name = "audit",
     .operands = "[PREFIX]",
-    .summary = "List everything that was done to all states, newest first",
+    .summary = "List what was done to all states, newest first",
     .details = "It shows the versions, events and runs of the states that you may audit. Without a "
                "prefix, an admin of all states also sees the changes to tokens.",
     .example = "tfledger audit prod/ --since 7d --format csv",

@@ -16,10 +16,10 @@ static enum status run_backend(struct invocation *in, struct error *err)
 const struct command command_backend = {
     .name = "backend",
     .operands = "NAME",
-    .summary = "Print the backend block that ties a folder to a state",
+    .summary = "Print a state's backend block",
     .details = "The block has the state's address and its lock addresses. It has no credential, so "
-               "commit it; `tfledger env` gives the client its token. Give each folder a NAME of "
-               "its own.",
+               "you can commit it. Give each folder a NAME of its own, and use `tfledger env` to "
+               "give the client its token.",
     .example = "tfledger backend prod/network > backend.tf",
     .groups = FOR_CLIENT,
     .opens_no_client = true,

@@ -91,8 +91,9 @@ static enum status run_blame(struct invocation *in, struct error *err)
 const struct command command_blame = {
     .name = "blame",
     .operands = "NAME ADDRESS",
-    .summary = "List the versions that added, changed, moved or removed a resource",
-    .details = "ADDRESS names an instance, a resource, a module or an output, as Terraform does.",
+    .summary = "List the versions that changed a resource",
+    .details = "It lists each version that added, changed, moved or removed what ADDRESS names: an "
+               "instance, a resource, a module or an output, written as in Terraform.",
     .example = "tfledger blame prod/network aws_db_instance.main",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -57,10 +57,11 @@ static enum status run_checkpoint(struct invocation *in, struct error *err)
 
 const struct command command_checkpoint = {
     .name = "checkpoint",
-    .summary = "Print the head of every journal, to be kept elsewhere",
-    .details = "With it, `tfledger verify --against FILE` also catches a cut tail, a rewritten "
-               "history and a removed state. It holds names and hashes, and no state content.",
-    .example = "tfledger checkpoint > heads.txt",
+    .summary = "Print hashes that `verify` can compare with later",
+    .details = "Keep the output outside the store. With it, `tfledger verify --against FILE` also "
+               "notices that the newest versions or a whole state were removed, or that a history "
+               "was rewritten. It holds names and hashes, and no state content.",
+    .example = "tfledger checkpoint > checkpoint.txt",
     .groups = FOR_CLIENT | FOR_STORE,
     .run = run_checkpoint,
 };

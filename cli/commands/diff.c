@@ -4,12 +4,11 @@
 #include "cli/output/differences.h"
 #include "cli/output/output.h"
 
-static const struct flag flag_refusal = {"refusal", "ID",
-                                         .help = "Compare A, or the head, with this refused write"};
+static const struct flag flag_refusal = {
+    "refusal", "ID", .help = "Compare A, or the current version, with this refused write"};
 static const struct flag flag_address = {"address", "ADDRESS",
                                          .help = "Only this instance, resource or module"};
-static const struct flag flag_values = {"values",
-                                        .help = "Show values, but not those that are secret"};
+static const struct flag flag_values = {"values", .help = "Show the values that are not secret"};
 static const struct flag flag_reveal = {"reveal", .help = "Show every value. This is recorded"};
 
 static enum status fetch_diff(struct invocation *in, json_t **diff, struct error *err)
@@ -58,10 +57,10 @@ const struct command command_diff = {
     .name = "diff",
     .operands = "NAME [A] [B]",
     .summary = "Show what changed between two versions",
-    .details =
-        "By default, the last change; with A alone, from A to the head. Each of A and B is a "
-        "version, 0 for nothing, head, or refusal:ID. Values are hidden unless asked for, "
-        "since a secret need not be marked as one.",
+    .details = "By default it shows what the current version changed. With A alone, it compares A "
+               "with the current version. Each of A and B is a version's number, 0 for an empty "
+               "state, `head` for the current version, or refusal:ID. Values are hidden unless you "
+               "ask for them, since a secret is not always marked as one.",
     .example = "tfledger diff prod/network 41 42 --values",
     .flags = {&flag_refusal, &flag_address, &flag_values, &flag_reveal, &flag_reason, &flag_limit,
               &flag_json},

@@ -145,10 +145,11 @@ static enum status run_doctor(struct invocation *in, struct error *err)
 
 const struct command command_doctor = {
     .name = "doctor",
-    .summary = "Check the store, the locks and the clock, and say how to mend them",
-    .details = "Takes the settings of `serve`, and needs no server. It leaves one small object "
-               "under " CHECKUP_FOLDER "/ in the store, and never marks a store, even with "
-               "--create. Exits with 1 if a check fails.",
+    .summary = "Check the store, the lock service and the clock",
+    .details = "It takes the settings of `serve`, needs no server, and says how to mend what it "
+               "finds. It leaves one small object under " CHECKUP_FOLDER
+               "/ in the store, and never sets a store up, even with --create. It exits with 1 if "
+               "a check fails.",
     .example = "tfledger doctor --store s3://states/prod --locks redis://127.0.0.1:6379",
     .flags = {&flag_json},
     .groups = FOR_SERVER,

@@ -47,11 +47,10 @@ const struct command command_env = {
     .name = "env",
     .operands = "[NAME]",
     .summary = "Print the exports that give a client its token",
-    .details =
-        "With them, no password goes into a .tf file. The token itself is printed only to a "
-        "terminal. The state's address belongs in the folder: see `tfledger backend`. NAME is "
-        "for a CI job with one stack: it also exports that state's addresses, which every "
-        "empty backend block then follows. Without NAME, those variables are unset.",
+    .details = "With these exports, no password goes into a .tf file. They also name any TLS "
+               "files. The token itself is printed only to a terminal. NAME is for a CI job with "
+               "one stack: it also exports that state's addresses, which every empty backend block "
+               "in that shell then uses. Without NAME, those variables are unset.",
     .example = "eval \"$(tfledger env)\"",
     .groups = FOR_CLIENT,
     .opens_no_client = true,

@@ -8,7 +8,7 @@
 #include "cli/output/output.h"
 
 static const struct flag flag_all = {
-    "all", .help = "Every version, with deleted states, refused writes, events and runs"};
+    "all", .help = "Write every version, with deleted states, refusals, events and runs"};
 
 static enum status read_rows(void *client, const struct name *name, const char *list, json_t **rows,
                              struct error *err)
@@ -155,10 +155,10 @@ static enum status run_export(struct invocation *in, struct error *err)
 const struct command command_export = {
     .name = "export",
     .operands = "[PREFIX] DIR",
-    .summary = "Write states to a folder as plain .tfstate files",
-    .details = "Each state gets a folder with its current content and its records. Run again, it "
-               "adds what is new and removes only what was purged, so it serves as a backup. "
-               "`tfledger migrate DIR` brings it back.",
+    .summary = "Write states to a folder as .tfstate files",
+    .details = "Each state gets a folder with its current version, and the records of who wrote "
+               "what. If you run it again, it adds what is new and removes only what was purged, "
+               "so it serves as a backup. `tfledger migrate DIR` brings the states back.",
     .example = "tfledger export prod/ /backups/tfledger --all",
     .flags = {&flag_all, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -103,8 +103,9 @@ const struct command command_history = {
     .name = "history",
     .operands = "NAME",
     .summary = "List a state's versions, newest first",
-    .details = "CHANGES counts the resources added (+), changed (~), removed (-) and moved (>). "
-               "Give a version's number to `show` or `rollback`.",
+    .details =
+        "The column CHANGES counts the resources that a version added (+), changed (~), removed "
+        "(-) and moved (>). Give a version's number to `show`, `diff` or `rollback`.",
     .example = "tfledger history prod/network --limit 10",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -64,7 +64,7 @@ static enum status run_import(struct invocation *in, struct error *err)
 const struct command command_import = {
     .name = "import",
     .operands = "NAME FILE...",
-    .summary = "Bring state files in, with their lineage and serials",
+    .summary = "Bring state files in, with lineage and serials",
     .details = "The files may come in any order: the highest serial becomes current, and the "
                "others its history. They may be UTF-16 or gzip, and - is standard input.",
     .example = "tfledger import prod/network terraform.tfstate terraform.tfstate.backup",

@@ -27,8 +27,8 @@ static enum status run_init(struct invocation *in, struct error *err)
 const struct command command_init = {
     .name = "init",
     .summary = "Set a store up, without serving it",
-    .details = "It takes the settings of serve, and makes what the first `serve --create` would: "
-               "the store and the admin token. Those that exist are left as they are.",
+    .details = "It takes the settings of `serve`, and makes what the first `serve --create` would "
+               "make: the store and the admin token. Whichever of them exists is left as it is.",
     .example = "tfledger init --config /etc/tfledger/tfledger.ini",
     .groups = FOR_SERVER,
     .run = run_init,

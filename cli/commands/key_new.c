@@ -31,9 +31,10 @@ static enum status run_key_new(struct invocation *in, struct error *err)
 const struct command command_key_new = {
     .name = "key new",
     .operands = "FILE",
-    .summary = "Make a key file for encryption at rest, or add a key to one",
-    .details = "The file gets mode 0600, and keeps the keys that it has. Nodes write with the new "
-               "key once `rekey` runs, or one of them restarts.",
+    .summary = "Make a key file, or add a key to one",
+    .details = "The keys are for encryption at rest. The file gets mode 0600, and keeps the keys "
+               "that it has. Nodes write with the new key once `rekey` runs, or one of them "
+               "restarts. See docs/reference/encryption.md.",
     .example = "tfledger key new /etc/tfledger/keys",
     .run = run_key_new,
 };

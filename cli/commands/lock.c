@@ -28,7 +28,7 @@ const struct command command_locks = {
 };
 
 static const struct flag flag_hold_reason = {
-    "reason", "TEXT", "Why; clients that meet the hold are shown this", .required = true};
+    "reason", "TEXT", "The reason, which clients that meet the hold are sent", .required = true};
 
 static enum status run_lock(struct invocation *in, struct error *err)
 {
@@ -56,7 +56,9 @@ const struct command command_lock = {
     .name = "lock",
     .operands = "NAME",
     .summary = "Hold a state for maintenance",
-    .details = "The hold lasts until `unlock`. Meanwhile `rollback` and `adopt` still work.",
+    .details = "Clients cannot lock or write the state until you run `unlock`, but `rollback` and "
+               "`adopt` still work. OpenTofu shows the reason to whoever meets the hold. Terraform "
+               "1.11 shows only the lock's ID.",
     .example = "tfledger lock prod/network --reason 'moving to the new VPC'",
     .flags = {&flag_hold_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
@@ -118,7 +120,8 @@ const struct command command_unlock = {
     .name = "unlock",
     .operands = "NAME",
     .summary = "Force a lock off, or end a hold",
-    .details = "Only the lock that was shown is released, and that is recorded.",
+    .details = "It releases only the lock that it showed you, and records that as an event. If "
+               "there is no lock, it says so and exits with 0.",
     .example = "tfledger unlock prod/network --reason 'the runner died'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

@@ -6,8 +6,8 @@
 
 /* clang-format off */
 static const struct flag flag_prefix = {"prefix", "FOLDER", .help = "Put every name under this, after any mapping"};
-static const struct flag flag_map = {"map", "FROM=TO", "Rename a state, by its name or source; with FROM/ all under it. TO - leaves it out", .repeats = true};
-static const struct flag flag_map_file = {"map-file", "FILE", .help = "Read a FROM=TO from each line"};
+static const struct flag flag_map = {"map", "FROM=TO", "Rename the state whose name or source is FROM. If FROM ends in /, rename all states under it. If TO is -, leave them out", .repeats = true};
+static const struct flag flag_map_file = {"map-file", "FILE", .help = "Read one FROM=TO from each line of this file"};
 static const struct flag flag_only = {"only", "NAME", "Bring only this state. With --force, put it back even if the source has nothing new", .repeats = true};
 static const struct flag flag_key_prefix = {"workspace-key-prefix", "PREFIX", .help = "From s3: where workspaces are (default: env:)"};
 static const struct flag flag_lock_address = {"lock-address", "URL", .help = "From http: where to lock (default: SOURCE; GitLab's /lock)"};
@@ -86,9 +86,10 @@ static enum status run_migrate(struct invocation *in, struct error *err)
 const struct command command_migrate = {
     .name = "migrate",
     .operands = "SOURCE",
-    .summary = "Bring every state of a folder, a bucket or a service in, with its history",
-    .details = "Bytes, lineage, serial and times are kept. It can be interrupted, and run again to "
-               "bring only what is new. docs/reference/migration.md lists the kinds of SOURCE.",
+    .summary = "Bring in a whole folder, bucket or service",
+    .details = "Every state comes with its history, and keeps its bytes, lineage, serial and "
+               "times. You can interrupt the command, and run it again to bring only what is new. "
+               "docs/reference/migration-sources.md lists the kinds of SOURCE.",
     .example = "tfledger migrate s3://old-states/teams --prefix legacy --dry-run",
     .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file, &flag_key_prefix,
               &flag_lock_address, &flag_lock_method, &flag_unlock_address, &flag_unlock_method,

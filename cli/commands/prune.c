@@ -7,8 +7,8 @@
 #include "cli/output/describe.h"
 #include "cli/output/output.h"
 
-static const struct flag flag_keep_versions = {
-    "keep-versions", "N", .help = "Keep N versions of each state, results before interim saves"};
+static const struct flag flag_keep_versions = {"keep-versions", "N",
+                                               .help = "Keep N versions of each state"};
 static const struct flag flag_keep_age = {
     "keep-age", "DURATION", .help = "Keep what was current in that time, such as 90d"};
 
@@ -164,12 +164,12 @@ static enum status run_prune(struct invocation *in, struct error *err)
 const struct command command_prune = {
     .name = "prune",
     .operands = "[PREFIX]",
-    .summary = "Remove the content of old versions, by count and age",
-    .details =
-        "A version goes only if it is beyond every limit given. The saves that an apply made on "
-        "its way go first. The current version, the one that `undo` goes back to, pinned "
-        "ones, the last before a delete, refused writes and all records stay. An imported "
-        "version's age counts from its import.",
+    .summary = "Remove old versions' content, by count and age",
+    .details = "A version's content is removed only if it is beyond every limit that you give. "
+               "What an apply saved on its way is removed before the apply's result. These are "
+               "always kept: the current version, the one that `undo` goes back to, pinned "
+               "versions, the last version before a delete, refusals, and the records of who wrote "
+               "what. An imported version's age counts from its import.",
     .example = "tfledger prune dev/ --keep-versions 50 --keep-age 90d --dry-run",
     .flags = {&flag_keep_versions, &flag_keep_age, &flag_dry_run, &flag_reason, &flag_yes,
               &flag_json},

@@ -114,10 +114,11 @@ static enum status run_purge(struct invocation *in, struct error *err)
 const struct command command_purge = {
     .name = "purge",
     .operands = "NAME [VERSION]",
-    .summary = "Remove the content of an old version or a refusal, for good",
-    .details = "Its record stays. The remote runs that wrote it or planned from it are purged too. "
-               "Others with the same content are named, and are not removed. The "
-               "current version and pinned ones are refused.",
+    .summary = "Remove an old version's content, for good",
+    .details = "The record of who wrote the version stays. The remote runs that wrote it or "
+               "planned from it are purged too. Other versions with the same content are named, "
+               "but are not removed. The current version and pinned versions cannot be purged. See "
+               "docs/reference/retention.md.",
     .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
     .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

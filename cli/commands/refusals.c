@@ -18,7 +18,8 @@ const struct command command_refusals = {
     .name = "refusals",
     .operands = "NAME",
     .summary = "List a state's refused writes, newest first",
-    .details = "Each was kept: `show --refusal ID` prints it, and `adopt` makes it current.",
+    .details = "A refusal is a refused write that was kept. `show --refusal ID` prints it, and "
+               "`adopt` makes it current.",
     .example = "tfledger refusals prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

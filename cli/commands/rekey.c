@@ -15,8 +15,9 @@ enum {
 };
 
 static const struct flag flag_authenticate = {
-    "authenticate", .help = "Once for a store: accept its records as they are, and from then on "
-                            "only those that were written with the key"};
+    "authenticate",
+    .help = "Once for a store that had states before it had a key: accept its objects as they are, "
+            "and from then on only those that were written with the key"};
 
 struct display {
     bool on_terminal;
@@ -147,10 +148,10 @@ static enum status run_rekey(struct invocation *in, struct error *err)
 
 const struct command command_rekey = {
     .name = "rekey",
-    .summary = "Encrypt and authenticate all history with the newest key",
-    .details =
-        "It works on the store itself, also while servers run, and first waits for the writes that "
-        "have begun. Records stay as they are, so the chain holds. If it is stopped, run it again.",
+    .summary = "Encrypt all history with the newest key",
+    .details = "It works on the store that the settings name, and needs the key file. Nodes may "
+               "keep running: it first waits for the writes that have begun. It also authenticates "
+               "each object. Earlier checkpoints stay valid. If it is stopped, run it again.",
     .example = "tfledger rekey --store s3://states/prod --key-file /etc/tfledger/keys",
     .flags = {&flag_authenticate, &flag_yes, &flag_json},
     .groups = FOR_STORE | FOR_REWRITE,

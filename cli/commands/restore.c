@@ -47,11 +47,10 @@ static enum status run_restore(struct invocation *in, struct error *err)
 const struct command command_restore = {
     .name = "restore",
     .operands = "NAME ADDRESS",
-    .summary = "Put one resource or module back, and leave the rest alone",
-    .details =
-        "ADDRESS names an instance, a resource or a module. Its instances are copied into the "
-        "current state, and none is removed. This restores the record, not the "
-        "infrastructure.",
+    .summary = "Put one resource or module back as it was",
+    .details = "ADDRESS names an instance, a resource or a module. Its instances are copied into "
+               "the current version, and nothing else is changed or removed. This changes the "
+               "state, not the infrastructure.",
     .example = "tfledger restore prod/network aws_db_instance.main --from 41",
     .flags = {&flag_from, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

@@ -148,9 +148,10 @@ const struct command command_rollback = {
     .name = "rollback",
     .operands = "NAME [VERSION]",
     .summary = "Make an old version current again",
-    .details = "Its content is appended as a new version, so nothing is lost, and saved plans go "
-               "stale. This restores the record, not the infrastructure. TIME is RFC 3339, or like "
-               "'2026-01-31 09:30' or '2h ago'.",
+    .details =
+        "The old content is saved as a new version, so nothing is lost, and saved plans go stale. "
+        "This changes the state, not the infrastructure. Give --at in place of VERSION to choose "
+        "by time. TIME is RFC 3339, or like '2026-01-31 09:30' or '2h ago'.",
     .example = "tfledger rollback prod/network 41 --reason 'bad state rm'",
     .flags = {&flag_at, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
@@ -160,11 +161,10 @@ const struct command command_rollback = {
 const struct command command_undo = {
     .name = "undo",
     .operands = "NAME",
-    .summary = "Go back to before the last apply",
-    .details =
-        "It rolls back every version that the apply wrote. If something else came last, such "
-        "as a `state rm`, a delete or a rollback, it undoes that. This restores the record, "
-        "not the infrastructure.",
+    .summary = "Go back to before the last operation",
+    .details = "It makes the version from before the last operation current again. That operation "
+               "is usually an apply, but can be a `state rm`, a delete or a rollback. This changes "
+               "the state, not the infrastructure.",
     .example = "tfledger undo prod/network --dry-run",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
@@ -175,8 +175,9 @@ const struct command command_adopt = {
     .name = "adopt",
     .operands = "NAME ID",
     .summary = "Make a refused write current",
-    .details = "It is appended as a new version, whatever its lineage and serial. `refusals` and "
-               "`why` give the ID.",
+    .details =
+        "The refused write is saved as a new version, whatever its lineage and serial. The command "
+        "first warns of the resources that it lacks. `refusals` and `why` give the ID.",
     .example = "tfledger adopt prod/network 3 --reason 'the apply lost its lock'",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

@@ -9,8 +9,8 @@
 #include "cli/output/output.h"
 #include "cli/output/run_log.h"
 
-static const struct flag flag_follow = {"follow",
-                                        .help = "Keep printing until the run ends or waits"};
+static const struct flag flag_follow = {
+    "follow", .help = "Keep printing until the run ends or waits for a decision"};
 static const struct flag flag_plan_only = {"plan-only", .help = "Only plan"};
 static const struct flag flag_destroy = {"destroy", .help = "Plan to destroy everything"};
 static const struct flag flag_last_applied = {
@@ -231,8 +231,8 @@ const struct command command_run_show = {
     .name = "run show",
     .operands = "NAME RUN",
     .summary = "Show a remote run, with its log",
-    .details = "RUN is its number or its id. The log needs the role read. With --follow, it exits "
-               "with 1 if the run fails.",
+    .details = "RUN is the run's number or its id. You need the role read to see the log. With "
+               "--follow, the command exits with 1 if the run fails.",
     .example = "tfledger run show acme/app 12 --follow",
     .flags = {&flag_follow, &flag_json},
     .groups = FOR_CLIENT,
@@ -242,7 +242,7 @@ const struct command command_run_show = {
 const struct command command_run_start = {
     .name = "run start",
     .operands = "NAME",
-    .summary = "Start a remote run of the last uploaded configuration",
+    .summary = "Start a run of the last uploaded configuration",
     .details = "It applies nothing until it is confirmed. The command shows the configuration, and "
                "asks if that is not the last apply's, unless the run only plans.",
     .example = "tfledger run start acme/app --message 'look for drift' --plan-only",

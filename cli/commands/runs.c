@@ -48,9 +48,9 @@ const struct command command_runs = {
     .name = "runs",
     .operands = "[NAME]",
     .summary = "List remote runs, newest first",
-    .details = "With a workspace, it lists all its runs; without, the open and the recent runs of "
-               "all that you may audit. A run that is `planned` waits for `run confirm` or "
-               "`run discard`.",
+    .details = "With NAME, it lists all runs of that workspace. Without, it lists the open and the "
+               "recent runs of every workspace that you may audit, and names any whose runs are "
+               "damaged. A run that is `planned` waits for `run confirm` or `run discard`.",
     .example = "tfledger runs acme/app --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT,

@@ -105,7 +105,7 @@ static enum status run_search(struct invocation *in, struct error *err)
 const struct command command_search = {
     .name = "search",
     .operands = "[TEXT]",
-    .summary = "Find which state and address hold a resource",
+    .summary = "Find which state holds a resource",
     .details = "TEXT is part of an id, ARN, name, address, type, module or provider, in any letter "
                "case. Values that are secret are never searched.",
     .example = "tfledger search vpc-0a1b2c3d",

@@ -57,8 +57,9 @@ const struct command command_show = {
     .name = "show",
     .operands = "NAME [VERSION]",
     .summary = "Print a state, byte for byte",
-    .details = "Without VERSION, the current one. It holds the state's secrets. On a terminal, "
-               "control characters are escaped.",
+    .details = "Without VERSION, it prints the current version. The output holds the state's "
+               "secrets. On a terminal, control characters are escaped. If the command fails "
+               "midway, its output is cut short, so check its exit code.",
     .example = "tfledger show prod/network 41 > network.tfstate",
     .flags = {&flag_refusal},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -6,10 +6,11 @@
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
 
-static const struct flag flag_grant = {"grant", "ROLE:PATTERN", "What it may do; may be repeated",
+static const struct flag flag_grant = {"grant", "ROLE:PATTERN",
+                                       "A role on a pattern of names. May be repeated",
                                        .required = true, .repeats = true};
-static const struct flag flag_expires = {"expires", "DURATION",
-                                         .help = "Its lifetime, such as 30d; else it has no end"};
+static const struct flag flag_expires = {
+    "expires", "DURATION", .help = "Its lifetime, such as 30d. By default it never expires"};
 
 static enum status add_grants(const struct invocation *in, json_t *request, struct error *err)
 {
@@ -62,9 +63,9 @@ const struct command command_token_create = {
     .name = "token create",
     .operands = "NAME",
     .summary = "Make a token, and print its secret once",
-    .details =
-        "ROLE is outputs, audit, read, plan, write, admin or agent. PATTERN is a state's name, "
-        "or how names start and then *, as in dev/* or acme/dev-*. This command does not ask.",
+    .details = "ROLE is outputs, audit, read, plan, write, admin or agent. PATTERN is a state's "
+               "name, or the start of names and then *, as in dev/* or acme/dev-*. The secret is "
+               "printed alone on standard output. This command does not ask.",
     .example = "tfledger token create ci-dev --grant 'write:dev/*' --expires 30d",
     .flags = {&flag_grant, &flag_expires, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
@@ -106,7 +107,7 @@ static const struct column login_columns[] = {
 const struct command command_login_list = {
     .name = "login list",
     .summary = "List the tokens that `terraform login` made",
-    .details = "An admin of * sees everybody's, and others their own.",
+    .details = "An admin of * sees everybody's logins. Others see their own.",
     .example = "tfledger login list",
     .flags = {&flag_json},
     .groups = FOR_CLIENT,
@@ -150,8 +151,8 @@ const struct command command_login_revoke = {
     .name = "login revoke",
     .operands = "NAME",
     .summary = "Revoke a token that `terraform login` made",
-    .details = "Anybody may revoke their own, and an admin of * anybody's. This command does not "
-               "ask.",
+    .details = "Anybody may revoke their own login, and an admin of * may revoke anybody's. This "
+               "command does not ask.",
     .example = "tfledger login revoke login-5f0c2a9d41e7b368 --reason 'lost laptop'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

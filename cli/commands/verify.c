@@ -187,11 +187,12 @@ static enum status run_verify(struct invocation *in, struct error *err)
 const struct command command_verify = {
     .name = "verify",
     .operands = "[NAME]",
-    .summary = "Check that nothing in the store was edited, swapped or removed",
-    .details = "Reads every entry of every journal, or of one state's, and checks its body and "
-               "its place in the chain. Exits with 1 for damage, and 3 if the store could not be "
-               "reached. Only a checkpoint shows that the newest entries were removed.",
-    .example = "tfledger verify --against heads.txt",
+    .summary = "Check that nothing stored was edited or removed",
+    .details = "It reads every object of the store, or of one state, and checks its content and "
+               "that it follows from the one before. It exits with 1 for damage, and with 3 if the "
+               "store could not be reached. Only a checkpoint can show that the newest objects "
+               "were removed. See docs/reference/integrity.md.",
+    .example = "tfledger verify --against checkpoint.txt",
     .flags = {&flag_against, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
     .run = run_verify,

@@ -27,8 +27,8 @@ static enum status run_whoami(struct invocation *in, struct error *err)
 
 const struct command command_whoami = {
     .name = "whoami",
-    .summary = "Show who the server takes you for",
-    .details = "Also what you may do, and until when.",
+    .summary = "Show your actor and your grants",
+    .details = "It also shows when your token expires.",
     .example = "tfledger whoami",
     .flags = {&flag_json},
     .groups = FOR_CLIENT,

@@ -40,8 +40,8 @@ const struct command command_why = {
     .name = "why",
     .operands = "NAME",
     .summary = "Explain a state's last refused write",
-    .details = "Clients show only an HTTP status. This gives the cause, and the commands that "
-               "resolve it.",
+    .details = "Terraform and OpenTofu show only an HTTP status. This gives the cause, and the "
+               "commands that resolve it.",
     .example = "tfledger why prod/network",
     .flags = {&flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

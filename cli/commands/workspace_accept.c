@@ -31,8 +31,10 @@ static enum status accept_damage(struct invocation *in, struct error *err)
 const struct command command_workspace_accept = {
     .name = "workspace accept",
     .operands = "NUMBER",
-    .summary = "Go on without a damaged entry of the workspaces' settings",
-    .details = "For an entry that no backup has. Check the workspaces' settings first.",
+    .summary = "Go on without a damaged change of the settings",
+    .details = "Use it if a change of the workspace settings is damaged in the store, and no "
+               "backup has it. Whatever that change did stays undone, so check the settings first. "
+               "`workspace show` gives the NUMBER.",
     .example = "tfledger workspace accept 42 --reason 'no backup; settings checked'",
     .flags = {&flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,

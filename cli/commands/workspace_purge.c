@@ -66,7 +66,7 @@ static enum status run_workspace_purge(struct invocation *in, struct error *err)
 const struct command command_workspace_purge = {
     .name = "workspace purge",
     .operands = "NAME",
-    .summary = "Remove the earlier values of a workspace's variables, for good",
+    .summary = "Remove its variables' earlier values, for good",
     .details = "The current values stay, and so does the record of each change. Remote runs that "
                "planned with a replaced value are purged too. It also works on "
                "a workspace that was deleted.",

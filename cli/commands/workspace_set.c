@@ -14,20 +14,20 @@ enum {
 };
 
 /* clang-format off */
-static const struct flag flag_mode = {"mode", "local|remote", .help = "Where plan and apply run"};
-static const struct flag flag_binary = {"binary", "terraform|tofu|any", .help = "The client that agents run"};
-static const struct flag flag_version = {"binary-version", "VERSION", .help = "Its version"};
-static const struct flag flag_directory = {"working-directory", "PATH", .help = "Where in the upload it runs"};
-static const struct flag flag_approver = {"separate-approver", "on|off", .help = "A run's starter and uploader cannot confirm it"};
-static const struct flag flag_reads = {"reads", "PATTERN,...", .help = "All further states that runs may read"};
+static const struct flag flag_mode = {"mode", "local|remote", .help = "Where plan and apply run. The mode remote needs a server with --runs"};
+static const struct flag flag_binary = {"binary", "terraform|tofu|any", .help = "The client that an agent must have"};
+static const struct flag flag_version = {"binary-version", "VERSION", .help = "The version of that client"};
+static const struct flag flag_directory = {"working-directory", "PATH", .help = "The folder of the upload in which the client runs"};
+static const struct flag flag_approver = {"separate-approver", "on|off", .help = "Whether a run must be confirmed by somebody other than who started it or uploaded its configuration"};
+static const struct flag flag_reads = {"reads", "PATTERN,...", .help = "All further states that its runs may read with terraform_remote_state"};
 static const struct flag flag_tags = {"tags", "TAG,KEY=VALUE,...", .help = "All its tags"};
 static const struct flag flag_project = {"project", "NAME", .help = "Its project"};
 static const struct flag flag_var = {"var", "KEY=VALUE", "Set a Terraform variable to a string", .repeats = true};
 static const struct flag flag_hcl = {"hcl", "KEY=VALUE", "Set a Terraform variable to an HCL value", .repeats = true};
 static const struct flag flag_env = {"env", "KEY=VALUE", "Set an environment variable", .repeats = true};
-static const struct flag flag_sensitive = {"sensitive", .help = "Never show the values given here again"};
-static const struct flag flag_remove_var = {"remove-var", "KEY", "Remove a Terraform variable", .repeats = true};
-static const struct flag flag_remove_env = {"remove-env", "KEY", "Remove an environment variable", .repeats = true};
+static const struct flag flag_sensitive = {"sensitive", .help = "Never show the values given here again. This needs encryption at rest. A variable stays sensitive when it gets a new value"};
+static const struct flag flag_remove_var = {"remove-var", "KEY", "Remove a Terraform variable, and fail if there is none", .repeats = true};
+static const struct flag flag_remove_env = {"remove-env", "KEY", "Remove an environment variable, and fail if there is none", .repeats = true};
 /* clang-format on */
 
 /* The items between the commas, without those that are empty. */
@@ -250,10 +250,12 @@ const struct command command_workspace_set = {
     .name = "workspace set",
     .operands = "NAME",
     .summary = "Change a workspace's settings and variables",
-    .details = "NAME is ORGANIZATION/WORKSPACE, and is made if it is new. What is not given stays, "
-               "and '' clears a setting. In place of KEY=VALUE, KEY@FILE reads a file and KEY@- "
-               "standard input, which keeps a secret out of the shell's history. A sensitive "
-               "variable stays so when it gets a new value. This command does not ask.",
+    .details = "NAME is ORGANIZATION/WORKSPACE, and the workspace is made if it is new. A setting "
+               "that you do not give stays as it is, and '' clears one. In place of KEY=VALUE, "
+               "KEY@FILE reads a file and KEY@- reads standard input, which keeps a secret out of "
+               "the shell's history. A terminal asks for that value without showing it. A value of "
+               "one line loses its line end, and is refused if it has a space around it. A value "
+               "of several lines is kept as it is. This command does not ask.",
     .example = "tfledger workspace set acme/app --mode remote --sensitive --env API_TOKEN@-",
     .flags = {&flag_mode, &flag_binary, &flag_version, &flag_directory, &flag_approver, &flag_reads,
               &flag_tags, &flag_project, &flag_var, &flag_hcl, &flag_env, &flag_sensitive,

@@ -1,6 +1,5 @@
 #include "cli/args/arguments.h"
 
-#include "base/file.h"
 #include "cli/args/help.h"
 #include "tests/support/unit.h"
 
@@ -112,30 +111,22 @@ static void mistakes_are_named(void **state)
     }
 }
 
-static void every_command_has_help_and_is_in_the_manual(void **state)
+static void every_command_has_help_with_its_example_and_flags(void **state)
 {
-    SCOPED(buf) manual = {0};
-    struct error err;
-
     (void)state;
-    assert_int_equal(file_read("docs/reference/commands.md", 1 << 20, &manual, &err), ST_OK);
     for (const struct command *const *row = commands; *row != NULL; row++) {
         const struct command *command = *row;
         SCOPED(buf) help = {0};
         SCOPED_FREE char *call = mem_printf("tfledger %s", command->name);
-        SCOPED_FREE char *entry =
-            mem_printf("\n| `%s%s", command->name, command->operands == NULL ? "`" : " ");
 
         help_add_command(&help, command);
         assert_contains(command->example, call);
         assert_contains(help.data, command->example);
         assert_null(strstr(help.data, "(null)"));
-        assert_contains(manual.data, entry);
         for (size_t i = 0; i < COMMAND_FLAGS_MAX && command->flags[i] != NULL; i++) {
             SCOPED_FREE char *flag = mem_printf("--%s", command->flags[i]->name);
 
             assert_contains(help.data, flag);
-            assert_contains(manual.data, flag);
         }
     }
 }
@@ -147,7 +138,7 @@ int main(void)
         cmocka_unit_test(an_operand_with_dots_takes_any_number),
         cmocka_unit_test(a_switch_takes_a_value_only_after_an_equals_sign),
         cmocka_unit_test(mistakes_are_named),
-        cmocka_unit_test(every_command_has_help_and_is_in_the_manual),
+        cmocka_unit_test(every_command_has_help_with_its_example_and_flags),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -280,23 +280,6 @@ static void sample_sets_every_setting_to_its_default_once_uncommented(void **sta
     }
 }
 
-static void manual_gives_every_setting_with_its_default(void **state)
-{
-    struct fixture *fx = *state;
-    SCOPED(buf) manual = {0};
-
-    assert_int_equal(file_read("docs/reference/settings.md", 1 << 20, &manual, &fx->err), ST_OK);
-    for (size_t i = 0; i < settings_count; i++) {
-        SCOPED(buf) row = {0};
-
-        buf_printf(&row, "\n| `%s` |", settings_table[i].name);
-        if (settings_table[i].fallback != NULL) {
-            buf_printf(&row, " `%s` |", settings_table[i].fallback);
-        }
-        assert_contains(manual.data, row.data);
-    }
-}
-
 #define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
 
 int main(void)
@@ -313,7 +296,6 @@ int main(void)
         TEST(unreadable_files_name_the_cause),
         TEST(samples_load),
         TEST(sample_sets_every_setting_to_its_default_once_uncommented),
-        TEST(manual_gives_every_setting_with_its_default),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
