@@ -23,5 +23,8 @@ measure measure_versions, measure_states;
 /* apply.c: a real client. */
 measure measure_apply;
 
+/* builds.c: the build that is being measured, against those that OTHERS names. */
+measure measure_builds;
+
 /* Runs `work` for each index below `count`, each on a thread of its own. */
 void run_at_once(size_t count, void (*work)(void *self, size_t index), void *self);

@@ -19,8 +19,6 @@
 #include "tests/support/scratch.h"
 #include "tests/support/site_cloud_state.h"
 
-#define PROGRAM "build/release/tfledger"
-
 enum {
     PATIENCE_MS = 300000,
     SETTLED_MS = 1500
@@ -122,6 +120,13 @@ static void sign_in(const struct rig *rig, struct server *server)
     call(rig, "GET", whoami, &server->headers, SPAN(""), &reply);
 }
 
+static const char *program_of(const struct server *server)
+{
+    const char *chosen = server->program != NULL ? server->program : getenv("SERVER");
+
+    return chosen != NULL ? chosen : "build/release/tfledger";
+}
+
 void server_start(struct rig *rig, struct server *server, const char *prefix, bool through_proxy)
 {
     SCOPED_FREE char *store = mem_printf("s3://tfstate/%s", prefix);
@@ -136,9 +141,10 @@ void server_start(struct rig *rig, struct server *server, const char *prefix, bo
     server_stop(server);
     unlink(log);
     setenv("AWS_ENDPOINT_URL", through_proxy ? proxy_url(rig->proxy) : rig->minio_url, 1);
-    server->pid = launch(SERVICE_ARGS("prlimit", cap, PROGRAM, "serve", "--listen", "127.0.0.1:0",
-                                      "--store", store, "--create", "--locks", getenv("REDIS_URL")),
-                         log);
+    server->pid =
+        launch(SERVICE_ARGS("prlimit", cap, program_of(server), "serve", "--listen", "127.0.0.1:0",
+                            "--store", store, "--create", "--locks", getenv("REDIS_URL")),
+               log);
     while (port == 0) {
         SCOPED(buf) said = {0};
 
@@ -160,7 +166,7 @@ void server_stop(struct server *server)
     }
     free(server->url);
     strings_release(&server->headers);
-    *server = (struct server){0};
+    *server = (struct server){.program = server->program};
 }
 
 double server_peak_mb(const struct server *server)
@@ -177,13 +183,13 @@ double server_peak_mb(const struct server *server)
     return strtod(line + strlen("VmHWM:"), NULL) * 1024 / MB;
 }
 
-static double cpu_ms(const struct server *server)
+double cpu_ms(pid_t pid)
 {
     clockid_t id = 0;
     struct timespec used;
 
-    if (clock_getcpuclockid(server->pid, &id) != 0 || clock_gettime(id, &used) != 0) {
-        errx(EXIT_FAILURE, "the node has ended");
+    if (clock_getcpuclockid(pid, &id) != 0 || clock_gettime(id, &used) != 0) {
+        errx(EXIT_FAILURE, "process %d has ended", pid);
     }
     return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
 }
@@ -193,9 +199,9 @@ void server_wait_idle(const struct server *server)
     double before = 0;
 
     do {
-        before = cpu_ms(server);
+        before = cpu_ms(server->pid);
         clock_sleep_ms(&system_clock, SETTLED_MS);
-    } while (cpu_ms(server) - before > SETTLED_MS / 100.0);
+    } while (cpu_ms(server->pid) - before > SETTLED_MS / 100.0);
 }
 
 double time_get(const struct rig *rig, const struct server *server, const char *format, ...)

@@ -15,7 +15,12 @@ enum {
     MB = 1000 * 1000
 };
 
+enum {
+    SERVERS_MAX = 8
+};
+
 struct server {
+    const char *program; /* Borrowed. NULL: the build that is being measured. */
     pid_t pid;
     char *url;
     struct strings headers; /* With a token that is stored, as a pipeline's would be. */
@@ -28,7 +33,7 @@ struct rig {
     char *minio_url;
     char *folder;
     struct http_client *http;
-    struct server servers[2];
+    struct server servers[SERVERS_MAX];
     int64_t memory_cap_bytes; /* The RLIMIT_AS of nodes that start from now on. 0: none. */
     int missed;               /* Targets. */
 };
@@ -44,6 +49,8 @@ double server_peak_mb(const struct server *server);
 void server_wait_idle(const struct server *server);
 
 double now_ms(void);
+/* The CPU time that a process has used so far. */
+double cpu_ms(pid_t pid);
 
 struct cycle {
     double total;
