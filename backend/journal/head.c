@@ -15,6 +15,8 @@ enum {
     HEAD_IDLE_MS = 10 * 60 * 1000,
     /* A node this far behind skips ahead with a listing. */
     PROBES_PER_HINT = 4,
+    /* A store that has ever confirmed a head this fast is on this machine or close to it. */
+    NEARBY_MS = 1,
 };
 
 /* What the cache of heads holds for a journal, before the entry's header. */
@@ -175,20 +177,30 @@ static enum status make_confirming_probe(void *self, size_t index, struct error 
     return status == ST_ABSENT ? ST_OK : status;
 }
 
-/* They run side by side, unless the store has been answering faster than that is worth a thread. */
+/* Overlapping the probes takes a thread. That is not worth it for a store that has been answering
+ * faster than a thread starts. Nor is it for a nearby store while other heads are being confirmed,
+ * as for a list or under load: the wait is then for a processor, which the thread would use too. */
 static enum status run_probes(struct confirmation *confirmation, size_t count, struct error *err)
 {
     struct journals *journals = confirmation->search->journals;
+    struct journals_shared *shared = journals->shared;
     int64_t start_ms = clock_steady_ms(journals->clock);
-    bool overlaps = journals->shared->store_is_slow;
+    bool is_alone = shared->confirmations++ == 0;
+    bool overlaps = shared->store_is_slow && (is_alone || !shared->store_is_nearby);
     enum status status =
         overlaps ? parallel_for(count, make_confirming_probe, confirmation, err) : ST_OK;
 
     for (size_t i = 0; !overlaps && status == ST_OK && i < count; i++) {
         status = make_confirming_probe(confirmation, i, err);
     }
-    if (count > 1) {
-        journals->shared->store_is_slow = clock_steady_ms(journals->clock) > start_ms;
+    shared->confirmations--;
+    if (status == ST_OK && count > 1) {
+        int64_t took_ms = clock_steady_ms(journals->clock) - start_ms;
+
+        shared->store_is_slow = took_ms > 0;
+        if (took_ms <= NEARBY_MS) {
+            shared->store_is_nearby = true;
+        }
     }
     return status;
 }

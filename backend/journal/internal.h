@@ -28,7 +28,10 @@ struct journals_shared {
     journal_listener *listener;
     void *listener_self;
 
-    _Atomic bool store_is_slow; /* See head.c. */
+    /* See run_probes in head.c. */
+    _Atomic bool store_is_slow;
+    _Atomic bool store_is_nearby;
+    _Atomic int confirmations; /* Those in progress. */
 
     /* See witness.c. */
     struct locks *witness;
