@@ -7,6 +7,7 @@
 #include "base/stream_fanout.h"
 
 enum {
+    /* Level -1 is no faster on states, and stores a quarter more. */
     COMPRESSION_LEVEL = 1,
     PIECE_BYTES = 64 * 1024,
     /* We write windows of 512 KiB, and `zstd -19` of 8 MiB. A reader holds one in memory. */
@@ -205,7 +206,7 @@ struct body_writer *body_writer_new_with(struct body_extras extras)
     writer->zstd = mem_check(ZSTD_createCCtx());
     mem_count(PACKING_BYTES);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    /* Lets plain `zstd -d` notice damage too. */
+    /* Lets plain `zstd -d` notice damage, and is the only check of a body served from memory. */
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
     digest_init(&writer->digest, DIGEST_SHA256);
     writer->md5 = extras.md5;

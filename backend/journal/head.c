@@ -147,7 +147,8 @@ static enum status probe_onwards(struct head_search *search, bool list_first, st
     return status;
 }
 
-/* The probes that confirm a remembered head. */
+/* The probes that confirm a remembered head. The head is read again, and not only asked for by HEAD
+ * or If-None-Match: a store spends nearly as long on those, and they would not check the record. */
 struct confirmation {
     struct head_search *search;
     struct entry found[2]; /* The head and the entry after it. Number 0 if absent. */

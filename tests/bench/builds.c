@@ -2,7 +2,6 @@
  * doing slows them alike. */
 #include <err.h>
 
-#include "base/text.h"
 #include "tests/bench/measures.h"
 
 enum {
@@ -144,13 +143,9 @@ static void compare_load(struct rig *rig, const struct load *load, struct build 
 void measure_builds(struct rig *rig)
 {
     SCOPED(strings) others = {0};
-    struct span rest = span_trim(span_of(getenv("OTHERS")));
     struct build builds[SERVERS_MAX];
 
-    for (struct span program; rest.len > 0; rest = span_trim(rest)) {
-        span_cut(&rest, ' ', &program);
-        strings_add(&others, program);
-    }
+    strings_split(&others, getenv("OTHERS"), " ");
     if (others.count == 0) {
         return;
     }

@@ -359,6 +359,7 @@ enum status ledger_unlock(struct ledger *ledger, const struct unlock_request *re
                             "an unlock without the lock's ID is forced, which needs the role "
                             "write. Send the ID of your own lock, or ask somebody with that role");
     }
+    /* The lock is read first, so that no lock driver need repeat the rule of who may unlock. */
     enum status status = ledger_holder(ledger, request->name, holder, err);
     if (status != ST_OK || !holder_exists(holder)) {
         return status;

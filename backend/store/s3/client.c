@@ -71,7 +71,8 @@ static void add_content_md5(struct strings *headers, struct span body)
     http_headers_add(headers, "Content-MD5", buf_text(&encoded));
 }
 
-/* Returns the body's SHA-256, for the signature. */
+/* Returns the body's SHA-256, for the signature. An unsigned payload would be a little faster, but
+ * the store would check one digest fewer, and a bucket's policy may forbid it. */
 static struct sha256_hex add_digests(struct strings *headers, const struct s3_request *request)
 {
     struct sha256_hex sha256 = sha256_to_hex(sha256_of(request->body));
