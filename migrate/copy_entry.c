@@ -91,7 +91,8 @@ static enum copy_action choose_action(const struct fetched *source, const struct
         !sha256_equals(source->entry.record_hash, copy->entry.record_hash)) {
         return COPY_DIVERGED;
     }
-    /* Nothing that has the key takes a MAC away, or brings a purged body back. */
+    /* tfledger never removes a MAC or restores a purged body, so in those cases the copy is newer.
+     */
     bool purges = is_purged(&source->entry) && !is_purged(&copy->entry);
     if (same_bytes || (is_purged(&copy->entry) && !is_purged(&source->entry)) ||
         (mac_key_of(source) == NULL && mac_key_of(copy) != NULL)) {
@@ -100,7 +101,7 @@ static enum copy_action choose_action(const struct fetched *source, const struct
     if (purges || buf_equals(&source->entry.header, buf_span(&copy->entry.header))) {
         return COPY_REPLACE;
     }
-    /* A rekey only ever leads to the key in use. */
+    /* A rekey always moves to the key in use, so the entry that has that key is the newer one. */
     bool rekeyed =
         (text_equals(source->entry.secrets.key_id.text, rules.key) &&
          !text_equals(copy->entry.secrets.key_id.text, rules.key)) ||

@@ -26,7 +26,8 @@ static void run_release(struct run *run)
     free(run->outcomes);
 }
 
-/* The manifest is about to be replaced, and is all that says that states are missing or old. */
+/* Only the manifest records that the last export was incomplete. This export replaces the manifest,
+ * so it must take all the states of that one. */
 static enum status check_covers(const struct export_plan *plan, const json_t *manifest,
                                 struct error *err)
 {

@@ -362,6 +362,7 @@ enum status export_state(const struct export_plan *plan, const json_t *state,
     if (status == ST_OK && job.saved != NULL) {
         status = follow_purges(&job, err);
     }
-    /* Only single versions go missing on purpose. */
+    /* A refusal of the whole state is a problem, even with a status that for one version would mean
+     * a purge. */
     return note_failure(&job, status == ST_REFUSED ? ST_FAILED : status, err);
 }

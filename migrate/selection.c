@@ -97,7 +97,8 @@ static int by_serial(const void *a, const void *b)
     return first->index < second->index ? -1 : 1;
 }
 
-/* Whether it belongs before what an earlier run made current, where it can no longer go. */
+/* Whether a version is no newer than the one that an earlier run made current. It is then left out,
+ * since versions can only be appended. */
 static bool is_overtaken(const struct earlier *earlier, const struct tfstate_summary *summary)
 {
     return text_equals(summary->lineage, earlier->finished.content.lineage) &&

@@ -40,13 +40,14 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
 {
     bool has_webhooks = wiring->webhooks != NULL;
 
-    jobs->counting = ledger_observe(wiring->node.ledger, metrics_count_commit, wiring->metrics);
+    jobs->metrics_observer =
+        ledger_observe(wiring->node.ledger, metrics_count_commit, wiring->metrics);
     if (has_webhooks) {
-        jobs->announcing =
+        jobs->webhooks_observer =
             ledger_observe(wiring->node.ledger, webhooks_tell_commit, wiring->webhooks);
     }
     follow_rewinds(wiring->node.ledger);
-    jobs->following = ticker_new(FOLLOW_REWINDS_MS, follow_rewinds, wiring->node.ledger);
+    jobs->rewinds_ticker = ticker_new(FOLLOW_REWINDS_MS, follow_rewinds, wiring->node.ledger);
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
                             has_webhooks ? webhooks_tell_stale_lock : NULL, wiring->webhooks);
     if (!locks_only) {
@@ -59,8 +60,8 @@ void background_jobs_release(struct background_jobs *jobs)
 {
     prune_schedule_free(jobs->schedule);
     removal_sweep_free(jobs->removals);
-    ticker_free(jobs->following);
+    ticker_free(jobs->rewinds_ticker);
     watch_free(jobs->watch);
-    observer_free(jobs->announcing);
-    observer_free(jobs->counting);
+    observer_free(jobs->webhooks_observer);
+    observer_free(jobs->metrics_observer);
 }

@@ -10,9 +10,9 @@ struct background_jobs {
     const struct log *log;
     struct prune_schedule *schedule;
     struct removal_sweep *removals;
-    struct observer *counting;
-    struct observer *announcing;
-    struct ticker *following; /* Takes up the rewinds that other nodes record. */
+    struct observer *metrics_observer;
+    struct observer *webhooks_observer;
+    struct ticker *rewinds_ticker; /* Takes up the rewinds that other nodes record. */
     struct watch *watch;
 };
 

@@ -41,8 +41,8 @@ void parent_bind(struct auth *auth, json_t *record, struct span secret)
     }
 }
 
-/* Tokens, certificates and claims get the grants that they have now. The others have those of their
- * record. */
+/* A parent that is a stored token, a certificate or a JWT gives the grants that it has now. Any
+ * other gives the grants in the record. */
 static enum status recall_person(struct auth *auth, const struct token_record *record,
                                  struct span secret, struct caller *person, struct error *err)
 {
@@ -80,7 +80,8 @@ static enum status recall_person(struct auth *auth, const struct token_record *r
     return grants_add_list(&person->grants, parent->grants, err);
 }
 
-/* Signing in again is cheap, so a token in doubt just ends. */
+/* If damage may hide its revocation, a login or session counts as ended, since it is easy to sign
+ * in again. */
 enum status parent_verify(struct auth *auth, struct token_cache *cache, struct span secret,
                           struct token *token, struct caller *person, struct error *err)
 {

@@ -16,7 +16,8 @@ enum {
     IPV6_NETWORK_BYTES = 8,
 };
 
-/* Addresses may share a slot. That only ever slows a failure, and none can push another out. */
+/* Addresses may share a slot. That can only lengthen the pause after a failure, and no address can
+ * clear the count of another. */
 struct slot {
     int64_t last_ms;
     int failures;

@@ -175,7 +175,8 @@ int64_t token_table_needed_from(const struct token_table *table, int64_t next, i
     return first;
 }
 
-/* Starting late can only lose a token, since its revocation comes after it. */
+/* A node that starts to read too late can miss a token, but cannot honour a revoked one, since a
+ * revocation always comes after its token. */
 int64_t token_journal_first_needed(const struct token_journal *journal, const struct entry *entry,
                                    int64_t now_ms)
 {

@@ -92,7 +92,8 @@ static bool has_timed_out(const struct peer *peer, int64_t now)
     if (peer->paused_at_ms != 0) {
         return false;
     }
-    /* Headers count as no progress, so that they cannot be dribbled for ever. */
+    /* Headers count as no progress, so that a client cannot keep a connection by sending them
+     * slowly. */
     return peer->phase != PHASE_HANDLING &&
            (now - peer->progress_ms > silence_ms ||
             now - peer->phase_ms - peer->paused_ms > limits->request_timeout_ms);

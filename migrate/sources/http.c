@@ -54,7 +54,8 @@ static void http_close(void *self)
     free(backend);
 }
 
-/* `tfledger env` sets the same variable. The admin's token and a JWT can have any form. */
+/* Keeps a tfledger token from being sent to the source. The admin's token and a JWT have no fixed
+ * form, so the password is also compared with the token in use. */
 static enum status check_password(const struct source_options *options, struct error *err)
 {
     struct span password = span_trim(span_of(getenv("TF_HTTP_PASSWORD")));

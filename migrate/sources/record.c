@@ -30,7 +30,7 @@ json_t *record_settings(const json_t *view)
     json_t *settings = edit_fill_defaults(view);
     const json_t *variables = json_object_get(settings, "variables");
 
-    /* `mode` is what the old server made of it, which is local wherever runs were off. */
+    /* The workspace's own setting is `own_mode`. Its `mode` is local on any server without runs. */
     doc_set_text(settings, "mode", doc_text(view, "own_mode", NULL));
     for (size_t i = 0; i < json_array_size(variables); i++) {
         if (doc_flag(json_array_get(variables, i), "sensitive")) {
