@@ -101,14 +101,6 @@ void scan_text_add_unescaped(struct buf *out, struct span raw)
     }
 }
 
-/* Whether any of the bytes is a backslash or not ASCII. */
-static bool needs_decoding(uint64_t bytes)
-{
-    const uint64_t ones = UINT64_MAX / 0xff;
-
-    return ((bytes | ((bytes ^ ones * '\\') - ones)) & ones * 0x80) != 0;
-}
-
 /* Adds the bytes at the start of `raw` that stand for themselves, as far as they fit. Returns how
  * many. */
 static size_t add_plain(struct scan_text *text, struct span raw)
@@ -118,13 +110,6 @@ static size_t add_plain(struct scan_text *text, struct span raw)
     char *out = text->data + text->len;
     size_t len = 0;
 
-    for (uint64_t word = 0; len + sizeof(word) <= most; len += sizeof(word)) {
-        memcpy(&word, raw.data + len, sizeof(word));
-        if (needs_decoding(word)) {
-            break;
-        }
-        memcpy(out + len, &word, sizeof(word));
-    }
     for (; len < most && raw.data[len] != '\\' && (unsigned char)raw.data[len] < 0x80; len++) {
         out[len] = raw.data[len];
     }
