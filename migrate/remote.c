@@ -138,9 +138,6 @@ enum status remote_get(struct remote *remote, const char *home, const char *targ
     SCOPED_FREE char *url = mem_strdup(home);
     bool usable = parse_without_user(&start, home);
 
-    if (source_is_stopped(&remote->options)) {
-        return error_set(err, ST_FAILED, "interrupted");
-    }
     for (int hops = 0; hops == 0 || answer.status / 100 == 3; hops++) {
         SCOPED_FREE char *before = url;
         SCOPED(net_url) at = {0};

@@ -31,7 +31,7 @@ enum status remote_send(struct remote *remote, struct http_call call, bool is_cl
                         struct http_answer *answer, struct error *err);
 
 /* GETs `target`, which may be relative to `home`, and follows redirects.
- * ST_ABSENT: 404, 410 or 204. ST_FAILED: among others, the user has interrupted. */
+ * ST_ABSENT: 404, 410 or 204. */
 enum status remote_get(struct remote *remote, const char *home, const char *target,
                        struct buf *body, struct error *err);
 

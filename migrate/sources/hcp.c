@@ -85,7 +85,10 @@ static enum status get_document(struct organization *organization, const char *p
 {
     SCOPED_FREE char *url = mem_printf("%s%s", organization->api, path);
     SCOPED(buf) text = {0};
-    enum status status = remote_get(&organization->remote, organization->api, url, &text, err);
+    enum status status =
+        source_is_stopped(&organization->remote.options)
+            ? error_set(err, ST_FAILED, "interrupted")
+            : remote_get(&organization->remote, organization->api, url, &text, err);
 
     if (status == ST_ABSENT) {
         return error_set(err, ST_ABSENT,

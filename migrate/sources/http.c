@@ -303,6 +303,9 @@ static enum status read_serial(struct backend *backend, int64_t serial, struct b
     SCOPED_FREE char *leaf = mem_printf("versions/%" PRId64, serial);
     SCOPED_FREE char *url = gitlab_address(backend, leaf);
 
+    if (source_is_stopped(&backend->remote.options)) {
+        return error_set(err, ST_FAILED, "interrupted");
+    }
     return remote_get(&backend->remote, backend->origin, url, bytes, err);
 }
 
