@@ -40,6 +40,12 @@ async function withoutRuns(page) {
     await open(page, link);
     assert.equal(await page.innerText("h1"), "Nothing is here");
   }
+
+  await press(page, "Sign out");
+  await page.getByLabel("Token", { exact: true }).fill("mistyped");
+  await page.keyboard.press("Enter");
+  await see(page.getByRole("alert"), "The token is not valid on this server");
+  assert.doesNotMatch(await page.getByRole("alert").innerText(), /TF_HTTP|TFLEDGER_/);
 }
 
 async function fillExecution(page, directory) {
