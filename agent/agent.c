@@ -28,10 +28,9 @@ struct agent {
 
 /* A thread that runs one job. */
 struct slot {
-    struct agent *agent;
+    struct job_context *context;
     json_t *order; /* NULL: it is free. */
     pthread_t thread;
-    atomic_bool done;
 };
 
 void agent_options_release(struct agent_options *options)
@@ -115,8 +114,7 @@ static void *job_thread(void *argument)
 {
     struct slot *slot = argument;
 
-    job_run(&slot->agent->context, slot->order);
-    slot->done = true;
+    job_run(slot->context, slot->order);
     return NULL;
 }
 
@@ -126,8 +124,7 @@ static struct slot *reap_slots(struct agent *agent, struct slot *slots)
     struct slot *free_slot = NULL;
 
     for (struct slot *slot = slots; slot < slots + agent->context.options->jobs; slot++) {
-        if (slot->order != NULL && slot->done) {
-            pthread_join(slot->thread, NULL);
+        if (slot->order != NULL && pthread_tryjoin_np(slot->thread, NULL) == 0) {
             json_decref(slot->order);
             slot->order = NULL;
             agent->working--;
@@ -135,15 +132,6 @@ static struct slot *reap_slots(struct agent *agent, struct slot *slots)
         free_slot = slot->order == NULL ? slot : free_slot;
     }
     return free_slot;
-}
-
-static void start_job(struct agent *agent, struct slot *slot, json_t *order)
-{
-    slot->agent = agent;
-    slot->order = order;
-    slot->done = false;
-    agent->working++;
-    mem_check(pthread_create(&slot->thread, NULL, job_thread, slot) == 0 ? slot : NULL);
 }
 
 static void await_signal(struct agent *agent)
@@ -181,7 +169,9 @@ static enum status run_jobs(struct agent *agent, struct error *err)
         status = ask_for_work(agent, &order, err);
         ask_at_ms = order != NULL ? 0 : clock_steady_ms(&system_clock) + ASK_EVERY_MS;
         if (order != NULL) {
-            start_job(agent, slot, order);
+            *slot = (struct slot){.context = &agent->context, .order = order};
+            agent->working++;
+            mem_check(pthread_create(&slot->thread, NULL, job_thread, slot) == 0 ? slot : NULL);
         }
     }
     return status;

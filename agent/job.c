@@ -7,10 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum {
-    DETAIL_SIZE = 1000,
-};
-
 static void log_job(const struct job *job, enum log_level level, const char *event, const char *key,
                     const char *value)
 {
@@ -101,21 +97,17 @@ static void explain_stop(const struct job *job, struct error *err)
     }
 }
 
-/* The server adds `detail` to the log. */
+/* The server shortens `detail`, makes it printable, and adds it to the log. */
 static void report_outcome(const struct job *job, const char *outcome, const char *detail)
 {
     SCOPED_FREE char *path = job_order_path(&job->order, "finish");
     json_auto_t *body = json_pack("{ss sb sO*}", "outcome", outcome, "has_changes",
                                   job->has_changes, "changes", job->changes);
     SCOPED(http_answer) answer = {0};
-    SCOPED(buf) printable = {0};
     SCOPED(buf) text = {0};
-    char shortened[DETAIL_SIZE];
     struct error err;
 
-    text_add_printable(&printable, span_of(detail));
-    text_copy(shortened, sizeof(shortened), printable.data);
-    doc_set_text(body, "detail", detail == NULL ? NULL : shortened);
+    doc_set_text(body, "detail", detail);
     doc_dump(body, &text);
 
     struct server_call call = {"POST", path, buf_span(&text), .retries = true};
