@@ -61,39 +61,31 @@ enum status change_make_current(struct exchange *exchange, struct error *err)
     return status == ST_OK ? reply_version(exchange, &appended) : status;
 }
 
-static enum status reply_earlier_version(struct exchange *exchange,
-                                         const struct earlier_version *found, bool timed)
+/* The version that an undo would bring back, or with the route's variant the one at a time. */
+enum status earlier_version_get(struct exchange *exchange, struct error *err)
 {
-    json_t *view = json_pack("{so}", "to", view_version(&found->version));
+    bool by_time = exchange->route->variant;
+    const char *time = http_request_query(exchange->request, "time");
+    SCOPED(earlier_version) found = {0};
+    enum status status =
+        by_time ? ledger_version_at(exchange->ledger, &exchange->name, time != NULL ? time : "",
+                                    &found, err)
+                : ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
 
-    doc_set_number(view, "head", found->head);
-    if (timed) {
-        doc_set_time(view, "at", found->at_ms);
+    if (status != ST_OK) {
+        return status;
     }
-    if (found->uncertain) {
+    json_t *view = json_pack("{so}", "to", view_version(&found.version));
+    doc_set_number(view, "head", found.head);
+    if (by_time) {
+        doc_set_time(view, "at", found.at_ms);
+    }
+    if (found.uncertain) {
         doc_set_text(view, "warning",
                      "a later version's record is damaged, so this is only the nearest sound one. "
                      "Check it against `tfledger history`");
     }
     return exchange_reply(exchange, view);
-}
-
-enum status moment_find(struct exchange *exchange, struct error *err)
-{
-    const char *moment = http_request_query(exchange->request, "time");
-    SCOPED(earlier_version) found = {0};
-    enum status status = ledger_version_at(exchange->ledger, &exchange->name,
-                                           moment != NULL ? moment : "", &found, err);
-
-    return status == ST_OK ? reply_earlier_version(exchange, &found, true) : status;
-}
-
-enum status undo_find(struct exchange *exchange, struct error *err)
-{
-    SCOPED(earlier_version) found = {0};
-    enum status status = ledger_version_to_undo(exchange->ledger, &exchange->name, &found, err);
-
-    return status == ST_OK ? reply_earlier_version(exchange, &found, false) : status;
 }
 
 enum status change_undo(struct exchange *exchange, struct error *err)

@@ -24,11 +24,11 @@ handler audit_list, kinds_list;
 handler versions_list;
 
 /* resources.c */
-handler resource_blame, resource_search, resource_duplicates;
+handler resource_blame, resource_search;
 
 /* change.c */
 handler change_make_current, change_delete, change_import;
-handler moment_find, undo_find, change_undo, change_restore_address;
+handler earlier_version_get, change_undo, change_restore_address;
 
 /* contents.c */
 handler version_contents;

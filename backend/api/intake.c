@@ -11,44 +11,38 @@ enum {
     LOG_MAX_BYTES = 1024 * 1024,
 };
 
-static enum status check_limit(const char *what, int64_t size, int64_t limit, const char *next_step,
-                               struct error *err)
-{
-    return size <= limit ? ST_OK
-                         : error_refuse(err, CAUSE_TOO_LARGE, "%s is over the limit of %s. %s",
-                                        what, units_size(limit).text, next_step);
-}
-
 /* `size` is what was announced, or what has come so far. */
 static enum status check_size(const struct intake *intake, enum body_kind kind, int64_t size,
                               struct error *err)
 {
     const struct api_options *options = intake->exchange->options;
+    const struct {
+        const char *what;
+        int64_t bytes;
+        const char *next_step;
+    } limits[] = {
+        [BODY_STATE] = {"the state", options->state_max_bytes,
+                        "Raise max_state_size, then push the client's errored.tfstate"},
+        [BODY_LOCK] = {"the lock", options->lock_max_bytes,
+                       "Send a shorter one, or raise max_lock_size"},
+        [BODY_SETTINGS] = {"the body", SETTINGS_MAX_BYTES, "Send fewer variables"},
+        [BODY_DOCUMENT] = {"the body", DOCUMENT_MAX_BYTES, "Send a shorter one"},
+        [BODY_FORM] = {"the form", FORM_MAX_BYTES, "Send a shorter one"},
+        [BODY_LOG] = {"the log", LOG_MAX_BYTES, "Send less at a time"},
+        [BODY_OWN] = {.bytes = INT64_MAX},
+    };
 
-    switch (kind) {
-    case BODY_STATE:
-        return check_limit("the state", size, options->state_max_bytes,
-                           "Raise max_state_size, then push the client's errored.tfstate", err);
-    case BODY_LOCK:
-        return check_limit("the lock", size, options->lock_max_bytes,
-                           "Send a shorter one, or raise max_lock_size", err);
-    case BODY_SETTINGS:
-        return check_limit("the body", size, SETTINGS_MAX_BYTES, "Send fewer variables", err);
-    case BODY_DOCUMENT:
-        return check_limit("the body", size, DOCUMENT_MAX_BYTES, "Send a shorter one", err);
-    case BODY_FORM:
-        return check_limit("the form", size, FORM_MAX_BYTES, "Send a shorter one", err);
-    case BODY_LOG:
-        return check_limit("the log", size, LOG_MAX_BYTES, "Send less at a time", err);
-    case BODY_OWN:
+    if (size <= limits[kind].bytes) {
         return ST_OK;
-    default:
-        /* Above all, an unlock that was sent to the state's address must not delete the state. */
-        return size <= 0 ? ST_OK
-                         : error_refuse(err, CAUSE_BAD_REQUEST,
-                                        "this route takes no body. If this was meant to unlock, "
-                                        "end unlock_address in /lock");
     }
+    /* Above all, an unlock that was sent to the state's address must not delete the state. */
+    if (kind == BODY_NONE) {
+        return error_refuse(err, CAUSE_BAD_REQUEST,
+                            "this route takes no body. If this was meant to unlock, "
+                            "end unlock_address in /lock");
+    }
+    return error_refuse(err, CAUSE_TOO_LARGE, "%s is over the limit of %s. %s", limits[kind].what,
+                        units_size(limits[kind].bytes).text, limits[kind].next_step);
 }
 
 /* A chunked body may turn out empty. Waiting to see would let anybody keep a request open. */

@@ -83,8 +83,11 @@ static bool may_read(void *exchange, const char *name)
     return access_allows(exchange, ACTION_READ, name);
 }
 
-static enum status reply_search(struct exchange *exchange, const char *text, struct error *err)
+/* With the route's variant, it looks for duplicates in place of a text. */
+enum status resource_search(struct exchange *exchange, struct error *err)
 {
+    const char *asked = http_request_query(exchange->request, "q");
+    const char *text = exchange->route->variant ? NULL : asked != NULL ? asked : "";
     const struct search_query query = {
         .text = text,
         .by = http_request_query(exchange->request, "by"),
@@ -104,16 +107,4 @@ static enum status reply_search(struct exchange *exchange, const char *text, str
             "no current resource that you may see has that text. Try a shorter part of it");
     }
     return status == ST_OK ? exchange_reply_large(exchange, reply, err) : status;
-}
-
-enum status resource_search(struct exchange *exchange, struct error *err)
-{
-    const char *text = http_request_query(exchange->request, "q");
-
-    return reply_search(exchange, text == NULL ? "" : text, err);
-}
-
-enum status resource_duplicates(struct exchange *exchange, struct error *err)
-{
-    return reply_search(exchange, NULL, err);
 }

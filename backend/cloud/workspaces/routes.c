@@ -106,33 +106,6 @@ static enum status create_workspace(struct exchange *exchange, struct error *err
     return status == ST_OK ? workspace_reply(exchange, 201, &workspace, err) : status;
 }
 
-/* Adds the request's list under `key`, to a workspace that exists. */
-static enum status add_labels(struct exchange *exchange, const char *key,
-                              json_t *(*read)(const json_t *resources), struct workspace *changed,
-                              struct error *err)
-{
-    const json_t *resources = json_object_get(exchange->document, "data");
-    json_auto_t *edit = json_pack("{so}", key, read(resources));
-    SCOPED(workspace) old = {0};
-
-    if (!json_is_array(resources)) {
-        return error_set(err, ST_INVALID, "data must be a list of tags");
-    }
-    enum status status = find_workspace(exchange, &old, err);
-    struct workspace_request request = request_of(exchange, edit);
-    return status == ST_OK
-               ? workspaces_change(exchange->options->workspaces, &request, changed, err)
-               : status;
-}
-
-static enum status add_tags(struct exchange *exchange, struct error *err)
-{
-    SCOPED(workspace) workspace = {0};
-    enum status status = add_labels(exchange, "add_tags", tags_of, &workspace, err);
-
-    return status == ST_OK ? jsonapi_reply_empty(exchange, 204) : status;
-}
-
 static enum status reply_bindings(struct exchange *exchange, const struct workspace *workspace)
 {
     json_t *rows = json_array();
@@ -155,12 +128,29 @@ static enum status list_bindings(struct exchange *exchange, struct error *err)
     return status == ST_OK ? reply_bindings(exchange, &workspace) : status;
 }
 
-static enum status add_bindings(struct exchange *exchange, struct error *err)
+/* Adds the request's tags to a workspace that exists. With the route's variant, they have values.
+ */
+static enum status add_tags(struct exchange *exchange, struct error *err)
 {
-    SCOPED(workspace) workspace = {0};
-    enum status status = add_labels(exchange, "add_tag_bindings", bindings_of, &workspace, err);
+    bool are_bindings = exchange->route->variant;
+    const json_t *resources = json_object_get(exchange->document, "data");
+    json_auto_t *edit = are_bindings ? json_pack("{so}", "add_tag_bindings", bindings_of(resources))
+                                     : json_pack("{so}", "add_tags", tags_of(resources));
+    struct workspace_request request = request_of(exchange, edit);
+    SCOPED(workspace) old = {0};
+    SCOPED(workspace) changed = {0};
 
-    return status == ST_OK ? reply_bindings(exchange, &workspace) : status;
+    if (!json_is_array(resources)) {
+        return error_set(err, ST_INVALID, "data must be a list of tags");
+    }
+    enum status status = find_workspace(exchange, &old, err);
+    if (status == ST_OK) {
+        status = workspaces_change(exchange->options->workspaces, &request, &changed, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    return are_bindings ? reply_bindings(exchange, &changed) : jsonapi_reply_empty(exchange, 204);
 }
 
 /* The route's variant says whether a state that still has resources goes too. */
@@ -186,9 +176,9 @@ static const struct route rows[] = {
     {"POST",   O "/workspaces/{id}/actions/safe-delete", delete_workspace,   MAY_WRITE,     .body = BODY_DOCUMENT, .variant = false},
     {"GET",    W,                                        show_workspace,     MAY_OUTPUTS,   .body = BODY_NONE},
     {"PATCH",  W,                                        update_workspace,   MAY_WRITE,     .body = BODY_DOCUMENT},
-    {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"POST",   W "/relationships/tags",                  add_tags,           MAY_WRITE,     .body = BODY_DOCUMENT, .variant = false},
     {"GET",    W "/tag-bindings",                        list_bindings,      MAY_OUTPUTS,   .body = BODY_NONE},
-    {"PATCH",  W "/tag-bindings",                        add_bindings,       MAY_WRITE,     .body = BODY_DOCUMENT},
+    {"PATCH",  W "/tag-bindings",                        add_tags,           MAY_WRITE,     .body = BODY_DOCUMENT, .variant = true},
 };
 /* clang-format on */
 
