@@ -93,6 +93,27 @@ enum status exchange_reply_by_name(struct exchange *exchange, const char *key, c
     return exchange_reply_page(exchange, key, rows, NULL);
 }
 
+const char *query_text(const struct exchange *exchange, const char *key)
+{
+    const char *text = http_request_query(exchange->request, key);
+
+    return span_of(text).len > 0 ? text : NULL;
+}
+
+enum status query_filter(struct exchange *exchange, struct filter *filter, struct error *err)
+{
+    int64_t now_ms = clock_wall_ms(exchange->options->log->clock);
+
+    exchange->is_filtered = true;
+    *filter = (struct filter){query_text(exchange, "actor"), query_text(exchange, "kind"),
+                              INT64_MIN, INT64_MAX};
+    enum status status =
+        filter_parse_time(query_text(exchange, "since"), "since", now_ms, &filter->since_ms, err);
+    return status == ST_OK ? filter_parse_time(query_text(exchange, "until"), "until", now_ms,
+                                               &filter->until_ms, err)
+                           : status;
+}
+
 static enum status parse_number(const char *text, const char *what, int64_t min, int64_t *number,
                                 struct error *err)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/api/api.h"
+#include "backend/insight/filter.h"
 #include "backend/ledger/content.h"
 #include "backend/ledger/name.h"
 #include "base/body_sink.h"
@@ -61,6 +62,12 @@ enum status exchange_reply_numbered(struct exchange *exchange, const char *key, 
 
 /* The same, with the page that ?after= asks for. `all` is in the order of its rows' `name`. */
 enum status exchange_reply_by_name(struct exchange *exchange, const char *key, const json_t *all);
+
+/* A member of the query, or NULL. An empty one, as a form sends, counts as missing. */
+const char *query_text(const struct exchange *exchange, const char *key);
+
+/* Reads the filters that history and audit share. */
+enum status query_filter(struct exchange *exchange, struct filter *filter, struct error *err);
 
 /* These read a whole number: of at least `min`, or the route's {id}. One that is missing leaves
  * `number` alone. ST_INVALID: it is something else. */

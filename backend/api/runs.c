@@ -3,7 +3,6 @@
 
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
-#include "backend/api/query.h"
 #include "backend/ledger/retention/purge.h"
 #include "backend/runs/ids.h"
 #include "backend/workspaces/workspaces.h"

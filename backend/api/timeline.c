@@ -1,7 +1,6 @@
 /* The audit timeline of all states. */
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
-#include "backend/api/query.h"
 #include "backend/api/view.h"
 #include "backend/auth/tokens.h"
 #include "backend/insight/audit_csv.h"

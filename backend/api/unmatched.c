@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/api/access.h"
-#include "backend/api/query.h"
 #include "backend/auth/tokens.h"
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/follow.h"

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "backend/api/handlers.h"
-#include "backend/api/query.h"
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
 #include "backend/journal/iterator.h"

@@ -1,12 +1,12 @@
 /* Handing jobs to agents. The entry that names the agent is the claim, so only one can win. */
 #include <string.h>
 
+#include "backend/auth/tokens.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/jobs.h"
 #include "backend/runs/queue.h"
 #include "backend/runs/reconcile.h"
 #include "backend/runs/run_lock.h"
-#include "backend/runs/secrets.h"
 #include "backend/tfstate/secret.h"
 #include "base/text.h"
 
@@ -62,13 +62,23 @@ static struct cloud_id job_id(const struct run_journal *journal, const struct ru
     return cloud_id_of(run_phase_names[run_phase(run)], run->number, journal->name);
 }
 
+static char *job_token(const struct run_journal *journal, const struct run *run,
+                       const struct claim *claim)
+{
+    struct cloud_id id = job_id(journal, run);
+    struct buf token = {0};
+
+    tokens_add_derived_secret(&token, span_of(claim->id), span_of(id.text));
+    buf_printf(&token, RUN_TOKEN_MARK "%s", id.text);
+    return buf_detach(&token);
+}
+
 static struct sha256_hex token_digest(const struct run_journal *journal, const struct run *run,
                                       const struct claim *claim)
 {
-    SCOPED(buf) token = {0};
+    SCOPED_FREE char *token = job_token(journal, run, claim);
 
-    secrets_add_token(&token, job_id(journal, run).text, claim->id);
-    return sha256_to_hex(sha256_of(buf_span(&token)));
+    return sha256_to_hex(sha256_of(span_of(token)));
 }
 
 /* Records in `run` the first binary on offer that has that name, and a version that starts with
@@ -195,15 +205,14 @@ static json_t *describe_job(const struct run_journal *journal, const struct run 
     size_t slash = strcspn(name, "/");
     int64_t heartbeat_ms = limits->silence_ms / HEARTBEATS_PER_SILENCE;
     json_t *job = json_object();
-    SCOPED(buf) token = {0};
+    SCOPED_FREE char *token = job_token(journal, run, claim);
 
-    secrets_add_token(&token, job_id(journal, run).text, claim->id);
     doc_set_text(job, "id", job_id(journal, run).text);
     doc_set_text(job, "run", cloud_id_of("run", run->number, journal->name).text);
     doc_set_text(job, "phase", run_phase_names[run_phase(run)]);
     json_object_set_new(job, "organization", json_stringn(name, slash));
     doc_set_text(job, "workspace", name + slash + (name[slash] == '/'));
-    doc_set_text(job, "token", token.data);
+    doc_set_text(job, "token", token);
     for (size_t i = 0; i < COUNT_OF(shared); i++) {
         doc_copy_member(job, run->json, shared[i]);
     }

@@ -1,7 +1,6 @@
 /* Starting and stopping the engine, and the sweep, which looks after runs that nobody asks for. */
 #include "backend/runs/queue.h"
 #include "backend/runs/reconcile.h"
-#include "backend/runs/secrets.h"
 #include "base/cache.h"
 #include "base/text.h"
 #include "base/ticker.h"

@@ -98,6 +98,10 @@ struct memo_key {
 bool memo_get(struct runs *runs, struct memo_key key, struct memo *memo);
 void memo_put(struct runs *runs, struct memo_key key, struct memo memo);
 
+/* For a run_verifier. `self` is the engine. */
+enum status secrets_verify_token(void *self, struct span token, struct caller *caller,
+                                 struct error *err);
+
 /* Logs a failure that no caller is told of, at most once a minute for a workspace. */
 void runs_log_failure(struct runs *runs, const struct name *name, const struct error *err);
 

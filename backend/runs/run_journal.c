@@ -248,9 +248,7 @@ enum status run_journal_append(struct run_journal *journal, struct run_record re
     entry_move(&journal->head, &appended);
     journal->newest =
         run_record_decode(run_journal_own(journal, json_incref(journal->head.record)));
-    if (run != NULL) {
-        *run = journal->newest.state;
-        update_open(journal, run);
-    }
+    *run = journal->newest.state;
+    update_open(journal, run);
     return ST_OK;
 }

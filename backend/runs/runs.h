@@ -55,6 +55,7 @@ struct run_asker {
 /* The secret in the URL of an upload or a log. It has the form of a token, so the log masks it. */
 struct run_secret {
     char text[96];
+    bool has_lapsed; /* Set only for a log's. */
 };
 
 /* A configuration: the gzip tar that a client uploads. */

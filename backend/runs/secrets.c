@@ -1,5 +1,5 @@
-#include "backend/runs/secrets.h"
-
+/* The secrets of a run. None is stored: those of its logs come from a key in the body of its first
+ * entry, and a job's token from the claim, which only its agent knows. */
 #include <string.h>
 
 #include "backend/auth/tokens.h"
@@ -14,20 +14,13 @@ enum {
     LATE_WRITE_MS = 7 * 24 * 60 * 60 * 1000,
 };
 
-void secrets_add_token(struct buf *out, const char *job_id, const char *claim)
-{
-    tokens_add_derived_secret(out, span_of(claim), span_of(job_id));
-    buf_printf(out, RUN_TOKEN_MARK "%s", job_id);
-}
-
 static bool has_lapsed(const struct runs *runs, const struct run *run, int64_t after_end_ms)
 {
     return !run_is_open(run) && runs_now_ms(runs) - run->own.since_ms >= after_end_ms;
 }
 
-static enum status derive_log_secret(struct runs *runs, const struct name *name, int64_t number,
-                                     enum run_phase phase, struct run_secret *secret, bool *lapsed,
-                                     struct error *err)
+enum status runs_log_secret(struct runs *runs, const struct name *name, int64_t number,
+                            enum run_phase phase, struct run_secret *secret, struct error *err)
 {
     SCOPED(run_journal) journal = {.runs = runs, .name = name};
     SCOPED(buf) text = {0};
@@ -43,30 +36,22 @@ static enum status derive_log_secret(struct runs *runs, const struct name *name,
         tokens_add_derived_secret(&text, span_of(doc_text(start, "key", "")),
                                   span_of(run_phase_names[phase]));
         text_copy(secret->text, sizeof(secret->text), text.data);
-        *lapsed = has_lapsed(runs, &run, AFTER_END_MS);
+        secret->has_lapsed = has_lapsed(runs, &run, AFTER_END_MS);
     }
     return status;
-}
-
-enum status runs_log_secret(struct runs *runs, const struct name *name, int64_t number,
-                            enum run_phase phase, struct run_secret *secret, struct error *err)
-{
-    bool lapsed = false;
-
-    return derive_log_secret(runs, name, number, phase, secret, &lapsed, err);
 }
 
 enum status runs_check_log_secret(struct runs *runs, const struct name *name, int64_t number,
                                   enum run_phase phase, const char *secret, struct error *err)
 {
-    struct run_secret expected = {""};
-    bool lapsed = true;
-    enum status status = derive_log_secret(runs, name, number, phase, &expected, &lapsed, err);
+    struct run_secret expected = {.has_lapsed = true};
+    enum status status = runs_log_secret(runs, name, number, phase, &expected, err);
 
     if (status != ST_OK && (status != ST_REFUSED || err->cause == CAUSE_KEY_MISSING)) {
         return runs_hide_fault(runs, status, err);
     }
-    if (lapsed || !sha256_equals(sha256_of(span_of(secret)), sha256_of(span_of(expected.text)))) {
+    if (expected.has_lapsed ||
+        !sha256_equals(sha256_of(span_of(secret)), sha256_of(span_of(expected.text)))) {
         return error_refuse(err, CAUSE_FORBIDDEN,
                             "this address gives no log, or no longer. Open the run on the page");
     }

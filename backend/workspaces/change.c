@@ -62,8 +62,7 @@ static enum status draft_variables(struct edit_draft *draft, const json_t *items
     } else if (!json_is_null(items)) {
         status = workspaces_variables(workspaces, &draft->old, &variables, err);
         if (status == ST_OK) {
-            status = variables_merge(items, workspaces_take_sensitive(workspaces), variables,
-                                     draft->changed, err);
+            status = variables_merge(items, workspaces->encrypts, variables, draft->changed, err);
         }
     }
     if (status != ST_OK || json_array_size(draft->changed) == others) {
@@ -183,13 +182,6 @@ static enum status decide_change(void *self, const struct entry *head, struct jo
     return ST_OK;
 }
 
-static enum status update_registry(struct workspaces *workspaces, journal_decider *decide,
-                                   void *self, struct error *err)
-{
-    return journal_update(ledger_journals(workspaces->options.ledger), WORKSPACES_JOURNAL, decide,
-                          self, NULL, err);
-}
-
 enum status workspaces_change(struct workspaces *workspaces,
                               const struct workspace_request *request, struct workspace *changed,
                               struct error *err)
@@ -202,7 +194,8 @@ enum status workspaces_change(struct workspaces *workspaces,
                             "slash",
                             request->name->text);
     }
-    enum status status = update_registry(workspaces, decide_change, &draft, err);
+    enum status status =
+        journal_update(workspaces->journals, WORKSPACES_JOURNAL, decide_change, &draft, NULL, err);
     if (status == ST_OK) {
         workspace_init(changed, workspaces, &draft.view, request->name);
     }
@@ -240,7 +233,8 @@ enum status workspaces_accept_damage(struct workspaces *workspaces,
                                   workspace_record_start(KIND_WORKSPACE_ACCEPT, request)};
 
     accepting.record.row.settled_at = entry;
-    return update_registry(workspaces, decide_accept, &accepting, err);
+    return journal_update(workspaces->journals, WORKSPACES_JOURNAL, decide_accept, &accepting, NULL,
+                          err);
 }
 
 /* Whoever may write can create one by a typing mistake, and so may take that back. */
@@ -348,7 +342,8 @@ enum status workspaces_delete(struct workspaces *workspaces,
                               struct error *err)
 {
     struct deleting deleting = {.workspaces = workspaces, .request = request, .force = force};
-    enum status status = update_registry(workspaces, decide_delete, &deleting, err);
+    enum status status = journal_update(workspaces->journals, WORKSPACES_JOURNAL, decide_delete,
+                                        &deleting, NULL, err);
 
     server_lock_release(&deleting.lock);
     return status;

@@ -1,23 +1,12 @@
-#include "backend/workspaces/former.h"
-
+/* Tells what is or was a sensitive variable of a workspace, from the documents of variables in its
+ * journal. Each document that this release writes has digests of the values before it. Those of the
+ * released program have none, and a deleted workspace has no current document, so this reads back
+ * as far as it has to. */
 #include <inttypes.h>
 
-#include "backend/journal/projection.h"
-#include "backend/ledger/follow.h"
 #include "backend/tfstate/secret.h"
-#include "backend/workspaces/records.h"
+#include "backend/workspaces/internal.h"
 #include "base/cache.h"
-
-enum {
-    DIGESTS_BUDGET_BYTES = 2 * 1024 * 1024
-};
-
-struct former_values {
-    struct journals *journals;
-    /* Its state is a JSON object that lists, by workspace, the entries that have documents. */
-    struct projection *projection;
-    struct cache *digests; /* Those worked out for a document that has none, by its number. */
-};
 
 static void *lists_new(const void *self, json_t *snapshot)
 {
@@ -45,7 +34,7 @@ static bool lists_apply(void *lists, const struct entry *entry)
     return true;
 }
 
-struct former_values *former_values_new(struct journals *journals)
+struct projection *variable_entries_new(struct journals *journals)
 {
     static const struct projection_rules rules = {
         .journal = WORKSPACES_JOURNAL,
@@ -54,19 +43,8 @@ struct former_values *former_values_new(struct journals *journals)
         .state_free = lists_free,
         .apply = lists_apply,
     };
-    struct former_values *values = mem_alloc(sizeof(*values));
 
-    values->journals = journals;
-    values->projection = projection_new(journals, &rules);
-    values->digests = journals_cache_new(journals, DIGESTS_BUDGET_BYTES);
-    return values;
-}
-
-void former_values_free(struct former_values *values)
-{
-    projection_free(values->projection);
-    cache_free(values->digests);
-    free(values);
+    return projection_new(journals, &rules);
 }
 
 static int64_t number_at(const json_t *numbers, size_t index)
@@ -75,11 +53,11 @@ static int64_t number_at(const json_t *numbers, size_t index)
 }
 
 /* Leaves `document` NULL if it is purged, or cannot be read until somebody mends it. */
-static enum status read_document(struct former_values *values, int64_t number, json_t **document,
+static enum status read_document(struct workspaces *workspaces, int64_t number, json_t **document,
                                  struct error *err)
 {
     enum status status =
-        journal_read_document(values->journals, WORKSPACES_JOURNAL, number, document, err);
+        journal_read_document(workspaces->journals, WORKSPACES_JOURNAL, number, document, err);
 
     return status == ST_DAMAGED || (status == ST_REFUSED && err->cause != CAUSE_TOO_LARGE) ? ST_OK
                                                                                            : status;
@@ -91,13 +69,13 @@ static bool has_digests(const json_t *document)
 }
 
 /* Adds to `holder` the digests for the documents of `numbers` from `first` on. */
-static enum status add_digests(struct former_values *values, const json_t *numbers, size_t first,
+static enum status add_digests(struct workspaces *workspaces, const json_t *numbers, size_t first,
                                json_t *holder, struct error *err)
 {
     SCOPED_FREE char *key = mem_printf("%" PRId64, number_at(numbers, first - 1));
     SCOPED(buf) text = {0};
 
-    if (cache_get(values->digests, key, &text)) {
+    if (cache_get(workspaces->digests, key, &text)) {
         json_object_update_new(holder, doc_parse(buf_span(&text)));
         return ST_OK;
     }
@@ -107,7 +85,7 @@ static enum status add_digests(struct former_values *values, const json_t *numbe
 
     for (size_t i = first; !is_complete && i < json_array_size(numbers); i++) {
         json_t *document = NULL;
-        enum status status = read_document(values, number_at(numbers, i), &document, err);
+        enum status status = read_document(workspaces, number_at(numbers, i), &document, err);
 
         if (status != ST_OK) {
             return status;
@@ -123,30 +101,33 @@ static enum status add_digests(struct former_values *values, const json_t *numbe
     }
     json_auto_t *member = json_pack("{sO}", "former_secrets", digests);
     doc_dump(member, &text);
-    cache_put(values->digests, key, buf_span(&text));
+    cache_put(workspaces->digests, key, buf_span(&text));
     json_object_update(holder, member);
     return ST_OK;
 }
 
-enum status former_values_read(struct former_values *values, const char *name, json_t **holder,
-                               struct error *err)
+enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
+                               json_t **holder, struct error *err)
 {
     const struct projection_view *view = NULL;
-    enum status status = projection_open(values->projection, FRESH_NOW, &view, err);
 
+    if (!workspaces->encrypts || !workspace_name_fits(name->text)) {
+        return ST_OK;
+    }
+    enum status status = projection_open(workspaces->variable_entries, FRESH_NOW, &view, err);
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *numbers = json_deep_copy(json_object_get(view->state, name));
-    projection_close(values->projection);
+    json_auto_t *numbers = json_deep_copy(json_object_get(view->state, name->text));
+    projection_close(workspaces->variable_entries);
 
     json_auto_t *newest = NULL;
     size_t read = 0;
     while (status == ST_OK && newest == NULL && read < json_array_size(numbers)) {
-        status = read_document(values, number_at(numbers, read++), &newest, err);
+        status = read_document(workspaces, number_at(numbers, read++), &newest, err);
     }
     if (newest != NULL && !has_digests(newest)) {
-        status = add_digests(values, numbers, read, newest, err);
+        status = add_digests(workspaces, numbers, read, newest, err);
     }
     if (status == ST_OK) {
         *holder = json_incref(newest);
@@ -154,14 +135,17 @@ enum status former_values_read(struct former_values *values, const char *name, j
     return status;
 }
 
-enum status former_values_revisions(struct former_values *values, json_t **revisions,
-                                    struct error *err)
+enum status workspaces_secrets_revisions(struct workspaces *workspaces, json_t **revisions,
+                                         struct error *err)
 {
     const struct projection_view *view = NULL;
     const char *name = NULL;
     json_t *numbers = NULL;
-    enum status status = projection_open(values->projection, FRESH_NOW, &view, err);
 
+    if (!workspaces->encrypts) {
+        return ST_OK;
+    }
+    enum status status = projection_open(workspaces->variable_entries, FRESH_NOW, &view, err);
     if (status != ST_OK) {
         return status;
     }
@@ -169,6 +153,6 @@ enum status former_values_revisions(struct former_values *values, json_t **revis
     json_object_foreach (view->state, name, numbers) {
         doc_set_number(*revisions, name, number_at(numbers, 0));
     }
-    projection_close(values->projection);
+    projection_close(workspaces->variable_entries);
     return ST_OK;
 }

@@ -1,15 +1,20 @@
 /* What the registry's own files share. */
 #pragma once
 
-#include "backend/workspaces/former.h"
 #include "backend/workspaces/registry.h"
 #include "backend/workspaces/workspaces.h"
 
 struct workspaces {
     struct workspaces_options options;
+    struct journals *journals;
+    bool encrypts; /* Only then can a variable be sensitive. */
     struct projection *registry;
-    struct former_values *former_values;
+    struct projection *variable_entries;
+    struct cache *digests; /* Those worked out for a document that has none, by its number. */
 };
+
+/* The projection's state lists, by workspace, the entries that have documents of variables. */
+struct projection *variable_entries_new(struct journals *journals);
 
 /* Fills `workspace` from its row in the view, or with the defaults if it has none. */
 void workspace_init(struct workspace *workspace, const struct workspaces *workspaces,
@@ -21,6 +26,3 @@ enum status workspaces_state_head(struct workspaces *workspaces, const struct na
 
 struct workspace_record workspace_record_start(enum kind kind,
                                                const struct workspace_request *request);
-
-/* Whether variables can be sensitive, which needs encryption. */
-bool workspaces_take_sensitive(const struct workspaces *workspaces);

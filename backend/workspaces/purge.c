@@ -167,8 +167,7 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
         .with_values = json_array(), .damaged = json_array(), .periods = json_array()};
     SCOPED(workspace) unregistered = {0};
     json_auto_t *old = json_array();
-    struct removal removal = {.journals = ledger_journals(workspaces->options.ledger),
-                              .journal = WORKSPACES_JOURNAL};
+    struct removal removal = {.journals = workspaces->journals, .journal = WORKSPACES_JOURNAL};
     enum status status = survey_journal(removal.journals, request->name, &survey, err);
 
     /* A mistyped name must not pass for a workspace with nothing to purge. */

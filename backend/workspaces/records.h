@@ -43,3 +43,6 @@ CODEC_DECLARE(workspace_row, WORKSPACE_ROW_FIELDS)
     X(flag, labels_only)                                                                           \
     X(json, entries)
 CODEC_DECLARE(workspace_record, WORKSPACE_RECORD_FIELDS)
+
+/* Whether it has two segments, as the state of a workspace does. */
+bool workspace_name_fits(const char *name);

@@ -1,26 +1,34 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "backend/journal/label.h"
 #include "backend/ledger/states.h"
 #include "backend/workspaces/edit.h"
 #include "backend/workspaces/internal.h"
+#include "base/cache.h"
 #include "base/text.h"
+
+enum {
+    DIGESTS_BUDGET_BYTES = 2 * 1024 * 1024
+};
 
 struct workspaces *workspaces_new(const struct workspaces_options *options)
 {
     struct workspaces *workspaces = mem_alloc(sizeof(*workspaces));
 
     workspaces->options = *options;
-    workspaces->registry = registry_new(ledger_journals(options->ledger));
-    workspaces->former_values = former_values_new(ledger_journals(options->ledger));
+    workspaces->journals = ledger_journals(options->ledger);
+    workspaces->encrypts = ledger_options_of(options->ledger)->keys != NULL;
+    workspaces->registry = registry_new(workspaces->journals);
+    workspaces->variable_entries = variable_entries_new(workspaces->journals);
+    workspaces->digests = journals_cache_new(workspaces->journals, DIGESTS_BUDGET_BYTES);
     return workspaces;
 }
 
 void workspaces_free(struct workspaces *workspaces)
 {
     projection_free(workspaces->registry);
-    former_values_free(workspaces->former_values);
+    projection_free(workspaces->variable_entries);
+    cache_free(workspaces->digests);
     free(workspaces);
 }
 
@@ -64,13 +72,6 @@ void workspace_release(struct workspace *workspace)
 const char *workspace_own_mode(const struct workspace *workspace)
 {
     return workspace_settings_decode(workspace->row.settings).mode;
-}
-
-bool workspace_name_fits(const char *name)
-{
-    const char *slash = strchr(name, '/');
-
-    return slash != NULL && strchr(slash + 1, '/') == NULL;
 }
 
 enum status workspaces_state_head(struct workspaces *workspaces, const struct name *name,
@@ -133,10 +134,10 @@ enum status workspaces_variables(struct workspaces *workspaces, const struct wor
 {
     int64_t number = workspace->row.variables_at;
     json_auto_t *stored = NULL;
-    enum status status = number == 0
-                             ? ST_OK
-                             : journal_read_document(ledger_journals(workspaces->options.ledger),
-                                                     WORKSPACES_JOURNAL, number, &stored, err);
+    enum status status =
+        number == 0
+            ? ST_OK
+            : journal_read_document(workspaces->journals, WORKSPACES_JOURNAL, number, &stored, err);
     json_t *list = json_object_get(stored, "variables");
 
     if (status != ST_OK) {
@@ -144,27 +145,6 @@ enum status workspaces_variables(struct workspaces *workspaces, const struct wor
     }
     *variables = list == NULL ? json_array() : json_incref(list);
     return ST_OK;
-}
-
-bool workspaces_take_sensitive(const struct workspaces *workspaces)
-{
-    return ledger_options_of(workspaces->options.ledger)->keys != NULL;
-}
-
-enum status workspaces_secrets(struct workspaces *workspaces, const struct name *name,
-                               json_t **holder, struct error *err)
-{
-    return workspaces_take_sensitive(workspaces) && workspace_name_fits(name->text)
-               ? former_values_read(workspaces->former_values, name->text, holder, err)
-               : ST_OK;
-}
-
-enum status workspaces_secrets_revisions(struct workspaces *workspaces, json_t **revisions,
-                                         struct error *err)
-{
-    return workspaces_take_sensitive(workspaces)
-               ? former_values_revisions(workspaces->former_values, revisions, err)
-               : ST_OK;
 }
 
 void workspace_list_release(struct workspace_list *list)

@@ -34,9 +34,6 @@ struct revision workspace_revision(const struct workspace *workspace);
 
 void workspace_release(struct workspace *workspace);
 
-/* Whether it has two segments, as the state of a workspace does. */
-bool workspace_name_fits(const char *name);
-
 /* ST_REFUSED: CAUSE_NO_WORKSPACE. */
 enum status workspaces_get(struct workspaces *workspaces, const struct name *name,
                            struct workspace *workspace, struct error *err);

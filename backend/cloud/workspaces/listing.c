@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/api/access.h"
-#include "backend/api/query.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/workspaces/resource.h"
 #include "base/text.h"
