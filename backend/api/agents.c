@@ -114,7 +114,7 @@ static const struct route rows[] = {
 const struct route_table agent_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
-    .check_open = runs_check_on,
+    .needs_runs = true,
     .locate = locate_job,
     .open_body = open_file,
 };

@@ -133,8 +133,11 @@ static enum status admit(struct dispatch *dispatch, struct error *err)
     if (status == ST_OK) {
         status = shown_read(exchange, err);
     }
-    if (status == ST_OK && exchange->table->check_open != NULL) {
-        status = exchange->table->check_open(exchange, err);
+    if (status == ST_OK && exchange->table->needs_runs && exchange->options->runs == NULL) {
+        status =
+            error_refuse(err, CAUSE_UNKNOWN_PATH,
+                         "remote runs are off on this server. To turn them on, start it with "
+                         "--runs, and start a `tfledger agent`; docs/reference/runs.md says how");
     }
     if (status == ST_OK) {
         status = access_check(exchange, err);

@@ -1,7 +1,5 @@
 #include "backend/api/routes.h"
 
-#include <string.h>
-
 #include "backend/api/handlers.h"
 #include "backend/insight/diff.h"
 #include "backend/ledger/read.h"
@@ -89,17 +87,13 @@ static const struct route_table own_routes = {
 /* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
 static bool offer_methods(const struct route *route, const char *method, struct buf *allowed)
 {
-    bool found = false;
+    SCOPED(strings) methods = {0};
 
-    for (const char *rest = route->methods; rest[0] != '\0'; rest += strspn(rest, " ")) {
-        struct span word = {rest, strcspn(rest, " ")};
-
-        buf_add_text(allowed, allowed->len > 0 ? ", " : "");
-        buf_add(allowed, word);
-        found |= span_equals(word, span_of(method));
-        rest += word.len;
+    strings_split(&methods, route->methods, " ");
+    for (size_t i = 0; i < methods.count; i++) {
+        buf_printf(allowed, "%s%s", allowed->len > 0 ? ", " : "", methods.items[i]);
     }
-    return found;
+    return strings_contain(&methods, method);
 }
 
 /* `*pattern` is the one that has matched so far, or NULL. */

@@ -47,9 +47,7 @@ struct route_table {
     const char *prefix; /* Unknown paths that start so fail in this table's way. May be NULL. */
 
     bool closed_to_runs; /* A run's own token opens none of its routes, as none under /v1. */
-
-    /* Refuses all its routes while what they serve is turned off. May be NULL. */
-    handler *check_open;
+    bool needs_runs;     /* Its routes are refused while remote runs are off. */
 
     /* For a route without {name}: sets `exchange->name` from the path alone, if the route is about
      * a state. May be NULL. */

@@ -12,16 +12,6 @@ enum {
     UTF8_TAIL_MAX = 3,
 };
 
-enum status runs_check_on(struct exchange *exchange, struct error *err)
-{
-    if (exchange->options->runs != NULL) {
-        return ST_OK;
-    }
-    return error_refuse(err, CAUSE_UNKNOWN_PATH,
-                        "remote runs are off on this server. To turn them on, start it with "
-                        "--runs, and start a `tfledger agent`; docs/reference/runs.md says how");
-}
-
 /* The engine's `may` is what the status allows, whoever asks. This narrows it to the caller. */
 static json_t *view_for_caller(const struct exchange *exchange, const json_t *run)
 {
@@ -256,5 +246,5 @@ static const struct route rows[] = {
 const struct route_table run_v1_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
-    .check_open = runs_check_on,
+    .needs_runs = true,
 };

@@ -16,6 +16,3 @@ static inline struct run_asker asker_of(const struct exchange *exchange)
 {
     return (struct run_asker){&exchange->caller, &exchange->actor};
 }
-
-/* For `table.check_open`. ST_REFUSED: CAUSE_UNKNOWN_PATH, saying how to turn runs on. */
-handler runs_check_on;

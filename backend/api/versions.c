@@ -55,17 +55,15 @@ static enum status reply_filtered(struct exchange *exchange, const struct filter
                                   const struct entry *retention, int64_t below, struct error *err)
 {
     json_auto_t *rows = json_array();
+    int pages = 0;
 
-    for (int pages = 1;; pages++) {
+    do {
         enum status status = add_versions(exchange, filter, &below, rows, err);
 
         if (status != ST_OK) {
             return status;
         }
-        if (below == 0 || json_array_size(rows) == LEDGER_PAGE_ROWS || pages == SCANNED_PAGES_MAX) {
-            break;
-        }
-    }
+    } while (below != 0 && json_array_size(rows) < LEDGER_PAGE_ROWS && ++pages < SCANNED_PAGES_MAX);
     add_counts_and_pins(exchange, retention, rows);
     return exchange_reply_numbered(exchange, "versions", json_incref(rows), below);
 }
@@ -86,17 +84,10 @@ static void plain_page_release(struct plain_page *page)
     }
 }
 
-struct row_key {
-    char text[NAME_FLAT_MAX + 48];
-};
-
-static struct row_key row_key(const struct plain_page *page, int64_t number)
+static char *row_key(const struct plain_page *page, int64_t number)
 {
-    struct row_key key;
-
-    snprintf(key.text, sizeof(key.text), "%" PRId64 " %" PRId64 " %s", number,
-             page->retention->number, page->exchange->name.text);
-    return key;
+    return mem_printf("%" PRId64 " %" PRId64 " %s", number, page->retention->number,
+                      page->exchange->name.text);
 }
 
 static bool is_final(const struct plain_page *page, const struct entry *version, const json_t *row)
@@ -130,11 +121,12 @@ static enum status render_rows(struct plain_page *page, int64_t first, int64_t l
     for (size_t i = 0; i < read.count; i++) {
         const struct entry *version = &read.rows[i];
         struct buf *text = &page->rows[page->top - version->number];
+        SCOPED_FREE char *key = row_key(page, version->number);
 
         buf_truncate(text, 0);
         doc_dump(json_array_get(rows, i), text);
         if (is_final(page, version, json_array_get(rows, i))) {
-            cache_put(exchange->history_rows, row_key(page, version->number).text, buf_span(text));
+            cache_put(exchange->history_rows, key, buf_span(text));
         }
     }
     return ST_OK;
@@ -173,8 +165,9 @@ static enum status reply_plain(struct exchange *exchange, const struct entry *re
     int64_t last_missing = 0;
 
     for (int64_t number = bottom; number <= page.top; number++) {
-        if (!cache_get(exchange->history_rows, row_key(&page, number).text,
-                       &page.rows[page.top - number])) {
+        SCOPED_FREE char *key = row_key(&page, number);
+
+        if (!cache_get(exchange->history_rows, key, &page.rows[page.top - number])) {
             first_missing = first_missing == 0 ? number : first_missing;
             last_missing = number;
         }

@@ -279,8 +279,4 @@ static const struct route rows[] = {
 };
 /* clang-format on */
 
-const struct route_table settings_routes = {
-    .routes = rows,
-    .route_count = COUNT_OF(rows),
-    .closed_to_runs = true,
-};
+const struct route_table settings_routes = {.routes = rows, .route_count = COUNT_OF(rows)};

@@ -1,8 +1,8 @@
 /* A remote workspace's variables, for commands such as `import` that always run where they are
  * typed, and for Terraform 1.15.5's `providers schema` on an agent. */
+#include "backend/cloud/cloud.h"
 #include "backend/cloud/ids.h"
 #include "backend/cloud/jsonapi.h"
-#include "backend/cloud/runs/internal.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 
@@ -60,7 +60,7 @@ static const struct route rows[] = {
 const struct route_table run_variables_routes = {
     .routes = rows,
     .route_count = COUNT_OF(rows),
-    .check_open = runs_check_on,
+    .needs_runs = true,
     .locate = cloud_locate,
     .reword_failure = jsonapi_reword_failure,
 };

@@ -1,8 +1,9 @@
-#include "backend/cloud/login/oauth.h"
-
+/* People's own tokens, and how a client gets one: the authorization code flow with PKCE (RFC 6749
+ * and 7636). */
 #include <string.h>
 
 #include "backend/api/access.h"
+#include "backend/api/unmatched.h"
 #include "backend/auth/logins.h"
 #include "backend/cloud/login/login.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@ enum {
     STATE_MAX_BYTES = 256,
     VERIFIER_MIN_BYTES = 43,
     VERIFIER_MAX_BYTES = 128,
+    DESCRIPTION_MAX_BYTES = 200,
 };
 
 json_t *oauth_describe(const struct exchange *exchange)
@@ -60,8 +62,16 @@ static struct sha256 binding_of(struct span verifier_hash, const char *redirect_
     return sha256_hmac(verifier_hash, span_of(redirect_uri));
 }
 
-enum status oauth_read_authorization(const struct exchange *exchange,
-                                     struct authorization *authorization, struct error *err)
+/* What a client put in the address that it opened. Borrowed from the request. */
+struct authorization {
+    const char *redirect_uri;
+    const char *state;
+    struct sha256 binding; /* Keyed hash that ties a code to this client's PKCE verifier. */
+};
+
+/* Reads it from the request's query. No message quotes any of that. */
+static enum status read_authorization(const struct exchange *exchange,
+                                      struct authorization *authorization, struct error *err)
 {
     const struct strings *query = &exchange->request->query;
     const char *redirect_uri = http_form_value(query, "redirect_uri");
@@ -97,15 +107,6 @@ enum status oauth_read_authorization(const struct exchange *exchange,
     *authorization =
         (struct authorization){redirect_uri, state, binding_of(buf_span(&challenge), redirect_uri)};
     return ST_OK;
-}
-
-void oauth_add_redirect(struct buf *url, const struct authorization *authorization,
-                        struct span code)
-{
-    buf_printf(url, "%s?code=", authorization->redirect_uri);
-    buf_add(url, code);
-    buf_add_text(url, "&state=");
-    text_add_url_encoded(url, span_of(authorization->state), "");
 }
 
 static enum status parse_form(struct span body, struct strings *form, struct error *err)
@@ -197,12 +198,123 @@ static void reword_failure(struct exchange *exchange)
     doc_dump(body, &reply->body);
 }
 
-static const struct route rows[] = {
+static const struct route token_rows[] = {
     {"POST", TOKEN_PATH, trade_code, MAY_ANYBODY, .body = BODY_FORM},
 };
 
 const struct route_table oauth_routes = {
-    .routes = rows,
-    .route_count = COUNT_OF(rows),
+    .routes = token_rows,
+    .route_count = COUNT_OF(token_rows),
     .reword_failure = reword_failure,
 };
+
+static struct login_request request_of(const struct exchange *exchange)
+{
+    return (struct login_request){
+        .person = &exchange->caller,
+        .certificate = exchange->request->certificate.name,
+        .actor = exchange->actor,
+        .lifetime_ms = exchange->options->login_lifetime_ms,
+    };
+}
+
+/* Whose logins the caller may see and revoke. NULL: everybody's. */
+static const char *reach_of(const struct exchange *exchange)
+{
+    return access_allows(exchange, ACTION_ADMIN, NULL) ? NULL : exchange->caller.actor;
+}
+
+static enum status show_offer(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    struct authorization authorization;
+    json_t *offer = NULL;
+    enum status status = read_authorization(exchange, &authorization, err);
+
+    if (status == ST_OK) {
+        status = logins_offer(exchange->options->auth, &request, &offer, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, offer) : status;
+}
+
+static enum status approve_login(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    struct authorization authorization;
+    SCOPED(buf) code = {0};
+    SCOPED(buf) url = {0};
+    enum status status = read_authorization(exchange, &authorization, err);
+
+    if (status == ST_OK) {
+        status =
+            logins_approve(exchange->options->auth, &request, authorization.binding, &code, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    buf_printf(&url, "%s?code=%s&state=", authorization.redirect_uri, buf_text(&code));
+    text_add_url_encoded(&url, span_of(authorization.state), "");
+    return exchange_reply(exchange, json_pack("{ss}", "redirect", buf_text(&url)));
+}
+
+static enum status create_login(struct exchange *exchange, struct error *err)
+{
+    struct login_request request = request_of(exchange);
+    json_t *login = NULL;
+    const struct parameter description = {"description", .text = &request.description};
+    enum status status = exchange_read_body(exchange, &description, 1, err);
+    struct span text = span_of(request.description);
+
+    if (status == ST_OK && (text.len > DESCRIPTION_MAX_BYTES || !text_is_plain(text))) {
+        return error_set(err, ST_INVALID,
+                         "a description is one line of at most %d bytes. Shorten it",
+                         DESCRIPTION_MAX_BYTES);
+    }
+    if (status == ST_OK) {
+        status = logins_create(exchange->options->auth, &request, &login, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    doc_copy_member(exchange->log_fields, login, "name");
+    return exchange_reply(exchange, login);
+}
+
+static enum status list_logins(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *logins = NULL;
+    enum status status = logins_list(exchange->options->auth, reach_of(exchange), &logins, err);
+
+    return status == ST_OK ? exchange_reply_by_name(exchange, "logins", logins) : status;
+}
+
+static enum status revoke_one(struct exchange *exchange, struct error *err)
+{
+    const char *reason = NULL;
+    enum status status = exchange_reason(exchange, &reason, err);
+
+    if (status == ST_OK) {
+        status = logins_revoke(exchange->options->auth, exchange->id, reach_of(exchange),
+                               &exchange->actor, reason, err);
+    }
+    if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
+        json_auto_t *logins = NULL;
+
+        logins_list(exchange->options->auth, reach_of(exchange), &logins, &(struct error){0});
+        return unmatched_refuse_id(exchange, logins, "`tfledger login list` shows the names", err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
+                           : status;
+}
+
+/* clang-format off */
+static const struct route rows[] = {
+    {"GET",    "/v1/authorize",   show_offer,    MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",    "/v1/logins",      list_logins,   MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   "/v1/logins",      create_login,  MAY_SIGNED_IN, .body = BODY_DOCUMENT},
+    {"DELETE", "/v1/logins/{id}", revoke_one,    MAY_SIGNED_IN, .body = BODY_NONE},
+};
+/* clang-format on */
+
+const struct route_table login_routes = {.routes = rows, .route_count = COUNT_OF(rows)};
