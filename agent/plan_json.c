@@ -111,7 +111,7 @@ struct edit {
 
 struct redaction {
     struct secrets secrets;
-    bool heeds_marks; /* And names. If not, only what contains a secret text is hidden. */
+    bool heeds_marks; /* Also hides what is marked sensitive, or has a secret's name. */
     struct edit *edits;
     size_t count;
 };

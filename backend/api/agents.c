@@ -77,7 +77,7 @@ static enum status add_log(struct exchange *exchange, struct error *err)
                            : status;
 }
 
-/* The sink has stored it. */
+/* The sink from open_file has stored the file already. */
 static enum status put_file(struct exchange *exchange, struct error *err)
 {
     (void)err;

@@ -68,7 +68,7 @@ static enum status read_parts(struct exchange *exchange, const struct path_parts
     if (!pattern_has_name(exchange->route->pattern)) {
         return exchange->table->locate == NULL ? ST_OK : exchange->table->locate(exchange, err);
     }
-    /* The path has had its trailing slash taken off: another is an empty segment. */
+    /* name_parse allows one trailing slash, as matching the path did. Two must not pass. */
     SCOPED_FREE char *whole = mem_printf("%s/", name);
     return name_parse(whole, &exchange->name, err);
 }

@@ -227,7 +227,7 @@ static enum status check_actor(struct exchange *exchange, const char *actor, str
                             "Without that filter, the list shows each row's actor", err);
 }
 
-/* Entries may also have kinds that only a later release knows. */
+/* An unknown kind passes if an entry has it, since a later release may have written that. */
 static enum status check_kind(struct exchange *exchange, struct span word, struct error *err)
 {
     SCOPED_FREE char *typed = span_dup(word);

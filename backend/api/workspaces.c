@@ -11,7 +11,7 @@ static bool has_runs(const struct exchange *exchange)
     return exchange->options->runs != NULL;
 }
 
-/* Its variables have no values. */
+/* A workspace's settings, with its variables but not their values. */
 static json_t *view_of(const struct exchange *exchange, const struct workspace *workspace)
 {
     json_t *view = json_pack("{ss}", "name", workspace->name.text);

@@ -68,7 +68,7 @@ enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, 
     int64_t counted = 0;
     struct name named;
 
-    /* Writing it again leaves each thing one id. */
+    /* The id must encode back to the same text, so that nothing has two ids. */
     if ((kind != NULL && !text_equals(found, kind)) ||
         !(text_equals(found, UNNUMBERED_KIND) ||
           (text_to_number(take_field(&rest), ENTRY_NUMBER_MAX, &counted) && counted > 0)) ||

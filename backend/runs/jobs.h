@@ -17,8 +17,7 @@ struct claim {
 enum status jobs_claim(struct runs *runs, const struct claim *claim, json_t **job,
                        struct error *err);
 
-/* Each call on one can be ST_REFUSED: CAUSE_JOB_LOST, if it has ended or `caller` did not claim it.
- */
+/* Calls on a job fail with CAUSE_JOB_LOST if it has ended, or if `caller` did not claim it. */
 struct job {
     struct runs *runs;
     const struct name *name;

@@ -145,7 +145,7 @@ int64_t logs_draft(const struct run_journal *journal, const struct entry *head,
     SCOPED(buf) kept = {0};
 
     add_kept(&kept, fresh, limits->log_bytes - at.kept, limits->log_bytes);
-    /* What is past the cut is not worth an entry. */
+    /* Bytes beyond the log's limit count as received, but no entry is written for them. */
     at.received = is_cut ? offset + (int64_t)bytes.len : at.received + (int64_t)fresh.len;
     if ((is_cut || fresh.len == 0) &&
         llabs(now_ms - at.heard_ms) < limits->silence_ms / HEARTBEATS_PER_SILENCE) {

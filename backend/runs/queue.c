@@ -126,7 +126,7 @@ static enum status rebuild_queue(struct runs *runs, struct stored_queue *stored,
         status = parallel_for(rebuild.names.count, add_workspace, &rebuild, err);
     }
     strings_release(&rebuild.names);
-    /* The reader has its answer either way. Its tag is now stale, so a writer reads once more. */
+    /* A failed save does not fail the read. After a save the tag is stale, so an edit retries. */
     if (status == ST_OK && !runs_only_read(runs)) {
         enum status saved = save_queue(runs, stored, err);
 

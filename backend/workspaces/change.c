@@ -38,7 +38,8 @@ static void edit_draft_release(struct edit_draft *draft)
     *draft = (struct edit_draft){.workspaces = draft->workspaces, .request = draft->request};
 }
 
-/* For a decider. If the view is newer than `head`, the append fails and is tried again. */
+/* Reads the rows to decide on. If they are newer than `head`, the append fails and is tried again.
+ */
 static enum status read_view(struct workspaces *workspaces, const struct entry *head,
                              const char *name, struct registry_view *view, struct error *err)
 {
@@ -55,7 +56,7 @@ static enum status draft_variables(struct edit_draft *draft, const json_t *items
     SCOPED(buf) text = {0};
     enum status status = ST_OK;
 
-    /* Null removes them all without reading them, which is the way on from a damaged body. */
+    /* Null removes all variables without reading them, so it also works if they are damaged. */
     if (json_is_null(items) && json_object_get(draft->settings, "variables") != NULL) {
         variables = json_array();
         json_array_append_new(draft->changed, json_string("variables"));

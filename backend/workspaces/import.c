@@ -8,7 +8,7 @@
 
 enum {
     OFFERED_VARIABLES_MAX = 2000,
-    /* Marks outlast their variables, and the row must fit into a record. */
+    /* A variable's mark stays after it is removed, and the row must still fit into a record. */
     MARKS_MAX = 1500,
 };
 

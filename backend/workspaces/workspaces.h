@@ -29,7 +29,7 @@ struct workspace {
 /* The mode that was set for it, whatever this server makes of that; or "". */
 const char *workspace_own_mode(const struct workspace *workspace);
 
-/* Of its settings and of its variables' values, sensitive ones too. */
+/* Changes whenever a setting or the value of a variable does, also of a sensitive one. */
 struct revision workspace_revision(const struct workspace *workspace);
 
 void workspace_release(struct workspace *workspace);

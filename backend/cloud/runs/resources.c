@@ -15,8 +15,8 @@ static enum run_status status_for_client(const struct run_view *view)
                                                                  : view->run.status;
 }
 
-/* Neither `actions` nor `permissions` asks whether another person must approve: the client of who
- * started the run would give up, in place of waiting at its prompt. */
+/* Neither `actions` nor `permissions` asks whether another person must approve: the client that
+ * started the run would then give up, instead of waiting at its prompt. */
 json_t *resource_of_run(const struct exchange *exchange, const json_t *json)
 {
     struct run_view view = run_view_decode(json);
