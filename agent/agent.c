@@ -201,7 +201,7 @@ static void log_start(const struct job_context *context)
 
 enum status agent_run(const struct agent_options *options, struct error *err)
 {
-    SCOPED(agent) agent = {.context.options = options};
+    SCOPED(agent) agent = {.context = {.options = options, .binaries = json_array()}};
     struct job_context *context = &agent.context;
 
     sigemptyset(&agent.signals);
@@ -220,7 +220,7 @@ enum status agent_run(const struct agent_options *options, struct error *err)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
     if (sandbox_init(&context->sandbox, options, err) != ST_OK ||
-        binaries_examine(options, &context->sandbox, &context->binaries, err) != ST_OK) {
+        binaries_examine(options, &context->sandbox, context->binaries, err) != ST_OK) {
         return ST_INVALID;
     }
     log_start(context);

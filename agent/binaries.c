@@ -107,16 +107,13 @@ static enum status add_binary(const struct agent_options *options, const struct 
 }
 
 enum status binaries_examine(const struct agent_options *options, const struct sandbox *sandbox,
-                             json_t **binaries, struct error *err)
+                             json_t *binaries, struct error *err)
 {
-    json_auto_t *found = json_array();
-
     for (size_t i = 0; i < options->binaries.count; i++) {
-        if (add_binary(options, sandbox, options->binaries.items[i], found, err) != ST_OK) {
+        if (add_binary(options, sandbox, options->binaries.items[i], binaries, err) != ST_OK) {
             return ST_INVALID;
         }
     }
-    *binaries = json_incref(found);
     return ST_OK;
 }
 

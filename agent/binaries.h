@@ -8,9 +8,9 @@
 CODEC_DECLARE(binary, BINARY_FIELDS)
 
 /* Asks each of `options->binaries` for its version, in the sandbox, which shows that the sandbox
- * works. Gives a list of encoded binaries. Fails with ST_INVALID. */
+ * works. Adds each to the list `binaries`. Fails with ST_INVALID. */
 enum status binaries_examine(const struct agent_options *options, const struct sandbox *sandbox,
-                             json_t **binaries, struct error *err);
+                             json_t *binaries, struct error *err);
 
 /* The one that the server has chosen for a job. Its path is NULL if there is none. */
 struct binary binaries_find(const json_t *binaries, const char *name, const char *version);

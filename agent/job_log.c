@@ -223,12 +223,11 @@ enum job_status job_log_status(struct job_log *log)
     return log->job_status;
 }
 
-enum job_status job_log_confirm(struct job_log *log)
+void job_log_confirm(struct job_log *log)
 {
     ticker_free(log->ticker);
     if (!send_piece(log, true)) {
         log->job_status = JOB_LOST;
     }
     log->ticker = ticker_new(TICK_MS, send_if_due, log);
-    return log->job_status;
 }

@@ -34,4 +34,4 @@ enum job_status job_log_status(struct job_log *log);
 
 /* Asks the server now, and retries through an outage. A job that cannot be confirmed counts as
  * lost. */
-enum job_status job_log_confirm(struct job_log *log);
+void job_log_confirm(struct job_log *log);

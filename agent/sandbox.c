@@ -167,15 +167,14 @@ void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,
     struct strings *words = &view->wrapper;
 
     if (sandbox->bwrap == NULL) {
-        *view = (struct sandbox_view){.folder = mem_strdup(job_folder),
-                                      .binary = mem_strdup(binary),
-                                      .mirror = mem_strdup(sandbox->mirror)};
+        *view = (struct sandbox_view){
+            .folder = job_folder, .binary = mem_strdup(binary), .mirror = sandbox->mirror};
         return;
     }
     *view = (struct sandbox_view){
-        .folder = mem_strdup(INSIDE),
+        .folder = INSIDE,
         .binary = mem_printf(INSIDE "/bin%s", strrchr(binary, '/')),
-        .mirror = sandbox->mirror == NULL ? NULL : mem_strdup(INSIDE "/mirror"),
+        .mirror = sandbox->mirror == NULL ? NULL : INSIDE "/mirror",
     };
     strings_add(words, span_of(sandbox->bwrap));
     strings_split(words, "--unshare-all --share-net --new-session --die-with-parent", " ");
@@ -194,8 +193,6 @@ void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,
 void sandbox_view_release(struct sandbox_view *view)
 {
     strings_release(&view->wrapper);
-    free(view->folder);
     free(view->binary);
-    free(view->mirror);
     *view = (struct sandbox_view){0};
 }

@@ -16,12 +16,12 @@ enum status sandbox_init(struct sandbox *sandbox, const struct agent_options *op
                          struct error *err);
 void sandbox_release(struct sandbox *sandbox);
 
-/* One job's sandbox, and where things are as seen from inside. */
+/* One job's sandbox, and where things are as seen from inside. It borrows `job_folder`. */
 struct sandbox_view {
     struct strings wrapper;
-    char *folder;
+    const char *folder;
     char *binary;
-    char *mirror;
+    const char *mirror;
 };
 
 void sandbox_view_init(struct sandbox_view *view, const struct sandbox *sandbox,

@@ -153,9 +153,8 @@ static enum status purge_unused(struct exchange *exchange, struct error *err)
         return status;
     }
     exchange->found_nothing = json_array_size(purged) == 0;
-    json_t *reply = json_pack("{sO}", "configurations", purged);
-    doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
-    return exchange_reply(exchange, reply);
+    return exchange_reply(exchange, json_pack("{sO ss*}", "configurations", purged, "warning",
+                                              ledger_removal_warning(exchange->ledger)));
 }
 
 /* The route's variant is the decision. */

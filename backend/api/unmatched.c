@@ -251,15 +251,15 @@ static enum status check_filters(struct exchange *exchange, struct error *err)
 {
     const char *prefix = query_text(exchange, "prefix");
     const char *actor = query_text(exchange, "actor");
-    const char *kinds = query_text(exchange, "kind");
+    struct span kinds = span_of(query_text(exchange, "kind"));
     SCOPED(strings) names = {0};
     enum status status = ST_OK;
 
-    while (status == ST_OK && exchange->is_filtered && span_of(kinds).len > 0) {
-        struct span word = {kinds, strcspn(kinds, ",")};
+    while (status == ST_OK && exchange->is_filtered && kinds.len > 0) {
+        struct span word;
 
+        span_cut(&kinds, ',', &word);
         status = check_kind(exchange, word, err);
-        kinds += word.len + (kinds[word.len] == ',');
     }
     if (status != ST_OK || !exchange->found_nothing ||
         (prefix != NULL && list_visible_names(exchange, &names) &&

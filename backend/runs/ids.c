@@ -47,34 +47,30 @@ enum run_phase cloud_id_phase(const char *text)
     return span_starts_with(span_of(text), "apply-") ? PHASE_APPLY : PHASE_PLAN;
 }
 
-static struct span take_field(const char **rest)
-{
-    struct span field = {*rest, strcspn(*rest, "-")};
-
-    *rest += field.len + ((*rest)[field.len] == '-');
-    return field;
-}
-
 enum status cloud_id_parse(const char *text, const char *kind, int64_t *number, struct name *name,
                            struct error *err)
 {
-    const char *client_session = text == NULL ? NULL : cloud_id_session(text);
-    SCOPED_FREE char *plain =
-        span_dup(client_session == NULL ? span_of(text)
-                                        : (struct span){text, (size_t)(client_session - 1 - text)});
-    const char *rest = plain;
-    SCOPED_FREE char *found = span_dup(take_field(&rest));
+    struct span plain = span_of(text);
+    struct span field;
     SCOPED(buf) decoded = {0};
     int64_t counted = 0;
     struct name named;
 
+    if (text != NULL && cloud_id_session(text) != NULL) {
+        plain.len = strcspn(text, ".");
+    }
+    struct span rest = plain;
+    span_cut(&rest, '-', &field);
+    SCOPED_FREE char *found = span_dup(field);
+
     /* The id must encode back to the same text, so that nothing has two ids. */
     if ((kind != NULL && !text_equals(found, kind)) ||
         !(text_equals(found, UNNUMBERED_KIND) ||
-          (text_to_number(take_field(&rest), ENTRY_NUMBER_MAX, &counted) && counted > 0)) ||
-        !text_add_base64url_decoded(&decoded, span_of(rest)) ||
+          (span_cut(&rest, '-', &field) && text_to_number(field, ENTRY_NUMBER_MAX, &counted) &&
+           counted > 0)) ||
+        !text_add_base64url_decoded(&decoded, rest) ||
         name_parse(buf_text(&decoded), &named, err) != ST_OK ||
-        !text_equals(cloud_id_of(found, counted, &named).text, plain)) {
+        !span_equals(span_of(cloud_id_of(found, counted, &named).text), plain)) {
         return error_set(err, ST_INVALID,
                          "that is no id that this server gave out for such a thing. If it is from "
                          "a saved plan of another server, plan again");

@@ -4,32 +4,21 @@
 
 /* A `labels_only` record changes only the settings that it names. Its writer could not read an
  * earlier entry, which may be readable now. */
-static json_t *row_with_labels(const json_t *old, const json_t *record)
+static json_t *row_with_labels(const json_t *old, const struct workspace_record *record)
 {
-    const json_t *written = json_object_get(record, "row");
-    const json_t *changed = json_object_get(record, "changed");
     json_t *row = old == NULL ? json_pack("{s{}}", "settings") : json_deep_copy(old);
     json_t *settings = json_object_get(row, "settings");
 
-    for (size_t i = 0; i < json_array_size(changed); i++) {
-        const char *key = json_string_value(json_array_get(changed, i));
+    for (size_t i = 0; i < json_array_size(record->changed); i++) {
+        const char *key = json_string_value(json_array_get(record->changed, i));
 
         json_object_del(settings, key);
-        doc_copy_member(settings, json_object_get(written, "settings"), key);
+        doc_copy_member(settings, record->row.settings, key);
     }
-    if (workspace_row_decode(old).settled_at == workspace_row_decode(written).settled_at) {
-        doc_copy_member(row, written, "imported");
+    if (workspace_row_decode(old).settled_at == record->row.settled_at) {
+        doc_copy_member(row, record->row.json, "imported");
     }
     return row;
-}
-
-static json_t *row_after(const json_t *old, const json_t *record)
-{
-    bool creates = old == NULL && kind_of(record) == KIND_WORKSPACE_CREATE;
-
-    return workspace_record_decode(record).labels_only && !creates
-               ? row_with_labels(old, record)
-               : json_deep_copy(json_object_get(record, "row"));
 }
 
 static void *rows_new(const void *self, json_t *snapshot)
@@ -52,12 +41,16 @@ static json_t *rows_save(const void *rows)
 
 static bool rows_apply(void *rows, const struct entry *entry)
 {
-    const char *name = workspace_record_decode(entry->record).workspace;
+    struct workspace_record record = workspace_record_decode(entry->record);
+    const json_t *old = json_object_get(rows, record.workspace);
+    bool creates = old == NULL && record.kind == KIND_WORKSPACE_CREATE;
 
-    if (name != NULL && json_object_get(entry->record, "row") != NULL) {
-        json_object_set_new(rows, name, row_after(json_object_get(rows, name), entry->record));
-    } else if (name != NULL && kind_of(entry->record) == KIND_WORKSPACE_DELETE) {
-        json_object_del(rows, name);
+    if (record.workspace != NULL && record.row.json != NULL) {
+        json_object_set_new(rows, record.workspace,
+                            record.labels_only && !creates ? row_with_labels(old, &record)
+                                                           : json_deep_copy(record.row.json));
+    } else if (record.workspace != NULL && record.kind == KIND_WORKSPACE_DELETE) {
+        json_object_del(rows, record.workspace);
     }
     return true;
 }
