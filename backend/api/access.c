@@ -20,11 +20,6 @@ static struct credentials credentials_of(const struct exchange *exchange,
     };
 }
 
-static enum apply_step step_of(const struct exchange *exchange)
-{
-    return exchange->table->step_of == NULL ? STEP_NONE : exchange->table->step_of(exchange->route);
-}
-
 /* The names of buckets and hosts are not for unauthenticated callers. */
 static enum status keep_cause_in_log(struct exchange *exchange, enum status status,
                                      struct error *err)
@@ -54,7 +49,7 @@ static enum status lock_was_taken_with(void *self, const char *jwt_mac, bool *ta
                                        struct error *err)
 {
     struct exchange *exchange = self;
-    enum apply_step step = step_of(exchange);
+    enum apply_step step = exchange->route->step;
     SCOPED(holder) holder = {0};
 
     if (exchange->name.text[0] == '\0' || step == STEP_NONE) {
@@ -134,7 +129,7 @@ enum status access_identify(struct exchange *exchange, struct error *err)
 /* A credential that has expired may still finish its apply, which reads, writes and unlocks. */
 static enum status check_grace(struct exchange *exchange, struct error *err)
 {
-    enum apply_step step = step_of(exchange);
+    enum apply_step step = exchange->route->step;
     SCOPED(holder) holder = {0};
 
     /* The ledger judges a write, since it must keep one whose lock is gone. */
@@ -163,7 +158,7 @@ static bool is_open_to_runs(const struct exchange *exchange)
 
     return !exchange->table->closed_to_runs && !span_starts_with(span_of(route->pattern), "/v1/") &&
            !text_equals(route->pattern, "/metrics") &&
-           (route->access != MAY_WRITE || step_of(exchange) != STEP_NONE);
+           (route->access != MAY_WRITE || exchange->route->step != STEP_NONE);
 }
 
 enum status access_check(struct exchange *exchange, struct error *err)

@@ -10,12 +10,12 @@
 /* clang-format off */
 const struct route routes[] = {
     {"LOCK POST PUT", "/state/{name}/lock",             lock_take,              MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true},
-    {"UNLOCK DELETE", "/state/{name}/lock",             lock_give_back,         MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true},
-    {"GET HEAD",      "/state/{name}",                  state_read,             MAY_READ,      .body = BODY_NONE},
-    {"POST PUT",      "/state/{name}",                  state_write,            MAY_WRITE,     .body = BODY_STATE},
+    {"UNLOCK DELETE", "/state/{name}/lock",             lock_give_back,         MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
+    {"GET HEAD",      "/state/{name}",                  state_read,             MAY_READ,      .body = BODY_NONE, .step = STEP_READ_OR_UNLOCK},
+    {"POST PUT",      "/state/{name}",                  state_write,            MAY_WRITE,     .body = BODY_STATE, .step = STEP_WRITE_BY_ID},
     {"DELETE",        "/state/{name}",                  change_delete,          MAY_ADMIN,     .body = BODY_NONE},
     {"LOCK",          "/state/{name}",                  lock_take,              MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true},
-    {"UNLOCK",        "/state/{name}",                  lock_give_back,         MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true},
+    {"UNLOCK",        "/state/{name}",                  lock_give_back,         MAY_LOCK,      .body = BODY_LOCK, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
     {"GET HEAD",      "/outputs/{name}",                state_outputs,          MAY_OUTPUTS,   .body = BODY_NONE},
     {"GET",           STATE "/versions",                versions_list,          MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/versions/{id}",           version_get,            MAY_AUDIT,     .body = BODY_NONE},
@@ -72,17 +72,7 @@ const struct route routes[] = {
 
 const size_t route_count = COUNT_OF(routes);
 
-static enum apply_step step_of(const struct route *route)
-{
-    if (route->handle == state_write) {
-        return STEP_WRITE_BY_ID;
-    }
-    return route->handle == state_read || route->handle == lock_give_back ? STEP_READ_OR_UNLOCK
-                                                                          : STEP_NONE;
-}
-
-static const struct route_table own_routes = {
-    .routes = routes, .route_count = COUNT_OF(routes), .step_of = step_of};
+static const struct route_table own_routes = {.routes = routes, .route_count = COUNT_OF(routes)};
 
 /* Adds the route's methods to `allowed`, and returns whether `method` is among them. */
 static bool offer_methods(const struct route *route, const char *method, struct buf *allowed)

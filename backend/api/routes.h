@@ -19,19 +19,6 @@ enum access {
     MAY_ANYBODY,
 };
 
-struct route {
-    const char *methods; /* Separated by spaces. */
-    const char *pattern;
-    handler *handle;
-    enum access access;
-    enum body_kind body;
-    bool in_lockd; /* Also served where only the locks are. */
-    int variant;   /* For a handler that serves several routes: which of its cases this is. */
-};
-
-extern const struct route routes[];
-extern const size_t route_count;
-
 /* What a route is to an apply under way, which may finish after its credential has expired. */
 enum apply_step {
     STEP_NONE,
@@ -39,6 +26,20 @@ enum apply_step {
     STEP_WRITE_BY_ID,
     STEP_WRITE_BY_IDENTITY,
 };
+
+struct route {
+    const char *methods; /* Separated by spaces. */
+    const char *pattern;
+    handler *handle;
+    enum access access;
+    enum body_kind body;
+    enum apply_step step;
+    bool in_lockd; /* Also served where only the locks are. */
+    int variant;   /* For a handler that serves several routes: which of its cases this is. */
+};
+
+extern const struct route routes[];
+extern const size_t route_count;
 
 /* A table of routes that a layer above adds, with its own way to name states and to fail. */
 struct route_table {
@@ -55,9 +56,6 @@ struct route_table {
 
     /* For a route with BODY_OWN: sets `exchange->sink`, once the caller is allowed in. */
     handler *open_body;
-
-    /* May be NULL, if no route is a step of an apply. */
-    enum apply_step (*step_of)(const struct route *route);
 
     /* Rewrites the reply, which holds the usual form of the error. May be NULL. */
     void (*reword_failure)(struct exchange *exchange);
