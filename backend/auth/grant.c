@@ -27,16 +27,6 @@ static bool role_has(enum action role, enum action action)
            (role == action || (role >= ACTION_READ && role <= ACTION_ADMIN && role > action));
 }
 
-static bool pattern_covers(const char *pattern, const char *name)
-{
-    size_t fixed = strcspn(pattern, "*");
-
-    if (pattern[fixed] == '\0') {
-        return text_equals(pattern, name);
-    }
-    return fixed == 0 || (name != NULL && strncmp(name, pattern, fixed) == 0);
-}
-
 void grants_release(struct grants *grants)
 {
     for (size_t i = 0; i < grants->count; i++) {
@@ -57,27 +47,6 @@ static void add(struct grants *grants, enum action role, const char *pattern)
     grants->items[grants->count++] = (struct grant){role, mem_strdup(pattern)};
 }
 
-static enum status check_pattern(const char *pattern, struct error *err)
-{
-    size_t len = strlen(pattern);
-    size_t fixed = strcspn(pattern, "*");
-    struct name name;
-
-    if (fixed + 1 < len) {
-        return error_set(err, ST_INVALID, "an asterisk can only end the pattern, " GRANT_EXAMPLE);
-    }
-    if (len > 0 && pattern[len - 1] == '/') {
-        return error_set(err, ST_INVALID,
-                         "the pattern ends in a slash. Take it off for one state, or add an "
-                         "asterisk for all below, " GRANT_EXAMPLE);
-    }
-    /* The asterisk passes for a segment, or the end of one. */
-    if (name_parse(pattern, &name, err) != ST_OK) {
-        return error_set(err, ST_INVALID, "the pattern is %s", err->message);
-    }
-    return ST_OK;
-}
-
 enum status grants_add(struct grants *grants, const char *text, struct error *err)
 {
     const char *colon = strchr(text, ':');
@@ -89,7 +58,8 @@ enum status grants_add(struct grants *grants, const char *text, struct error *er
         if (!span_equals((struct span){text, (size_t)(colon - text)}, span_of(roles[role]))) {
             continue;
         }
-        enum status status = check_pattern(colon + 1, err);
+        struct name pattern;
+        enum status status = name_pattern_parse(colon + 1, &pattern, err);
         if (status == ST_OK) {
             add(grants, role, colon + 1);
         }
@@ -139,7 +109,7 @@ bool grants_allow(const struct grants *grants, enum action action, const char *n
 {
     for (size_t i = 0; i < grants->count; i++) {
         if (role_has(grants->items[i].role, action) &&
-            pattern_covers(grants->items[i].pattern, name)) {
+            name_pattern_covers(grants->items[i].pattern, name)) {
             return true;
         }
     }

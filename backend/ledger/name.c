@@ -62,6 +62,35 @@ enum status name_parse(const char *text, struct name *name, struct error *err)
     return ST_OK;
 }
 
+enum status name_pattern_parse(const char *text, struct name *pattern, struct error *err)
+{
+    size_t len = strlen(text);
+
+    if (strcspn(text, "*") + 1 < len) {
+        return error_set(err, ST_INVALID, "an asterisk can only end the pattern, as in dev/*");
+    }
+    if (len > 0 && text[len - 1] == '/') {
+        return error_set(err, ST_INVALID,
+                         "the pattern ends in a slash. Take it off for one state, or add an "
+                         "asterisk for all below, as in dev/*");
+    }
+    /* The asterisk passes for a segment, or the end of one. */
+    if (name_parse(text, pattern, err) != ST_OK) {
+        return error_set(err, ST_INVALID, "the pattern is %s", err->message);
+    }
+    return ST_OK;
+}
+
+bool name_pattern_covers(const char *pattern, const char *name)
+{
+    size_t fixed = strcspn(pattern, "*");
+
+    if (pattern[fixed] == '\0') {
+        return text_equals(pattern, name);
+    }
+    return fixed == 0 || (name != NULL && strncmp(name, pattern, fixed) == 0);
+}
+
 bool name_from_flat(struct span flat, struct name *name)
 {
     SCOPED(buf) text = {0};

@@ -17,6 +17,14 @@ struct name {
  * ST_REFUSED: CAUSE_BAD_NAME. */
 enum status name_parse(const char *text, struct name *name, struct error *err);
 
+/* A pattern is a state's name; or, ending in an asterisk, how names start.
+ * ST_INVALID: the message says what is wrong, and quotes nothing of `text`. */
+enum status name_pattern_parse(const char *text, struct name *pattern, struct error *err);
+
+/* A NULL `name` is covered only by the pattern for all states. A `name` that is itself a pattern is
+ * covered only if all of its names are. */
+bool name_pattern_covers(const char *pattern, const char *name);
+
 /* False if `flat` is not exactly what a valid name flattens to. */
 bool name_from_flat(struct span flat, struct name *name);
 

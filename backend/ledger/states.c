@@ -1,5 +1,7 @@
 #include "backend/ledger/states.h"
 
+#include <string.h>
+
 #include "backend/journal/accept.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/records/version.h"
@@ -50,6 +52,7 @@ static bool read_name(const struct states_query *query, struct span folder, stru
 {
     return folder.len > 1 && folder.data[folder.len - 1] == '/' &&
            name_from_flat(span_slice(folder, 0, folder.len - 1), name) &&
+           (query->pattern == NULL || name_pattern_covers(query->pattern, name->text)) &&
            (query->is_visible == NULL || query->is_visible(query->self, name->text));
 }
 
@@ -90,7 +93,9 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
     SCOPED(buf) prefix = {0};
     SCOPED(buf) after = {0};
 
-    name_add_flat(&prefix, span_of(query->prefix));
+    name_add_flat(&prefix, query->pattern != NULL
+                               ? (struct span){query->pattern, strcspn(query->pattern, "*")}
+                               : span_of(query->prefix));
     if (query->after != NULL) {
         buf_printf(&after, "%s/", query->after->flat);
     }
@@ -115,4 +120,23 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
         goes_on = !page->more && (batch.found.more || batch.unlisted);
     }
     return page->count == 0 ? journals_check_marker(ledger->journals, err) : ST_OK;
+}
+
+enum status ledger_each_state(struct ledger *ledger, struct states_query query,
+                              state_visitor *visit, void *self, struct error *err)
+{
+    enum status status = ST_OK;
+    struct name last;
+
+    for (bool more = true; more && status == ST_OK; query.after = &last) {
+        SCOPED(states_page) page = {0};
+
+        status = ledger_states(ledger, &query, &page, err);
+        for (size_t i = 0; status == ST_OK && i < page.count; i++) {
+            last = page.names[i];
+            status = visit(self, &last, &page.heads[i], err);
+        }
+        more = page.more;
+    }
+    return status;
 }

@@ -8,6 +8,7 @@ bool state_is_live(const struct entry *head);
 
 struct states_query {
     const char *prefix;       /* May be NULL. */
+    const char *pattern;      /* In place of `prefix`. See name_pattern_parse. */
     const struct name *after; /* May be NULL. */
     bool all;                 /* Also deleted states, and names that have no version. */
 
@@ -28,3 +29,11 @@ void states_page_release(struct states_page *page);
 
 enum status ledger_states(struct ledger *ledger, const struct states_query *query,
                           struct states_page *page, struct error *err);
+
+/* Any status but ST_OK ends the walk with it. */
+typedef enum status state_visitor(void *self, const struct name *name, const struct entry *head,
+                                  struct error *err);
+
+/* Visits the states of every page. */
+enum status ledger_each_state(struct ledger *ledger, struct states_query query,
+                              state_visitor *visit, void *self, struct error *err);

@@ -25,6 +25,7 @@ struct rule {
 
 struct prune_schedule {
     struct rule *rules;
+    struct rule *running; /* The one that is being applied. */
     size_t count;
     const struct log *log;
     struct ledger *ledger;
@@ -136,26 +137,18 @@ static void prune_state(struct prune_schedule *schedule, struct rule *rule, cons
     }
 }
 
-static enum status apply_rule(struct prune_schedule *schedule, struct rule *rule, struct error *err)
+static enum status prune_if_due(void *self, const struct name *name, const struct entry *head,
+                                struct error *err)
 {
-    struct states_query query = {.prefix = rule->prefix, .all = true};
-    struct name last;
+    struct prune_schedule *schedule = self;
+    struct rule *rule = schedule->running;
 
-    for (bool more = true; more && schedule_is_running(schedule); query.after = &last) {
-        SCOPED(states_page) page = {0};
-        enum status status = ledger_states(schedule->ledger, &query, &page, err);
-
-        if (status != ST_OK) {
-            return status;
-        }
-        for (size_t i = 0; i < page.count && schedule_is_running(schedule); i++) {
-            last = page.names[i];
-            if (page.heads[i].number > 1 && page.heads[i].number > rule->limits.keep_versions &&
-                rule_applies(schedule, rule, last.text)) {
-                prune_state(schedule, rule, &last);
-            }
-        }
-        more = page.more;
+    if (!schedule_is_running(schedule)) {
+        return error_set(err, ST_FAILED, "the node is stopping");
+    }
+    if (head->number > 1 && head->number > rule->limits.keep_versions &&
+        rule_applies(schedule, rule, name->text)) {
+        prune_state(schedule, rule, name);
     }
     return ST_OK;
 }
@@ -173,11 +166,13 @@ void prune_schedule_run(struct prune_schedule *schedule, struct ledger *ledger,
             continue;
         }
         rule->clock_in_doubt = false;
-        if (apply_rule(schedule, rule, &err) == ST_OK) {
+        schedule->running = rule;
+        if (ledger_each_state(ledger, (struct states_query){.prefix = rule->prefix, .all = true},
+                              prune_if_due, schedule, &err) == ST_OK) {
             bool sooner = rule->clock_in_doubt && rule->every_ms > CLOCK_PROOF_MS;
 
             rule->due_ms = clock_steady_ms(clock) + (sooner ? CLOCK_PROOF_MS : rule->every_ms);
-        } else {
+        } else if (schedule_is_running(schedule)) {
             log_message(schedule->log, LOG_LEVEL_WARNING, "prune_failed", "[" SECTION " %s]: %s",
                         rule->name, err.message);
         }
