@@ -116,12 +116,16 @@ enum status access_identify(struct exchange *exchange, struct error *err)
     if (status == ST_OK && caller->kind == CALLER_ANONYMOUS) {
         status = check_local_host(exchange->request, err);
     }
+    SCOPED(buf) user_name = {0};
+    auth_add_user_name(credentials.authorization, &user_name);
+    exchange->context = context_parse(buf_span(&user_name));
     exchange->actor = (struct actor){
         .name = caller->actor,
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
         .jwt_mac = caller->jwt_mac.text[0] != '\0' ? caller->jwt_mac.text : NULL,
         .login = caller->login[0] != '\0' ? caller->login : NULL,
+        .context = context_decode(exchange->context),
     };
     return status;
 }

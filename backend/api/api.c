@@ -294,6 +294,7 @@ static void end_request(void *self, struct http_request *request, bool delivered
     log_request(dispatch, delivered);
     count_request(dispatch);
     intake_release(&dispatch->intake);
+    json_decref(exchange->context);
     json_decref(exchange->document);
     json_decref(exchange->error_members);
     json_decref(exchange->log_fields);

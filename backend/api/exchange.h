@@ -16,6 +16,7 @@ struct exchange {
     const struct route_table *table; /* Whose route it is. */
     struct caller caller;
     struct actor actor;
+    json_t *context;  /* What the actor's context borrows from. */
     struct name name; /* The state that the route is about; else empty. */
     char *id;         /* The route's {id}, {org} and {secret}. Empty where it has none. */
     char *org;

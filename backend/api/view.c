@@ -11,6 +11,7 @@ static const char *const public_members[] = {
     "message",        "head",      "refusal",      "holder",       "origin",
     "imported_at",    "importing", "forced",       "of_version",   "versions",
     "copies",         "resource",  "compared",     "run",          "login",
+    "context",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)

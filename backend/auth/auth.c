@@ -95,6 +95,15 @@ static void extract_secret(const struct credentials *credentials, struct buf *se
     }
 }
 
+void auth_add_user_name(const char *header, struct buf *user_name)
+{
+    SCOPED(buf) pair = {0};
+
+    if (header != NULL && text_add_base64_decoded(&pair, span_of(after_scheme(header, "Basic")))) {
+        buf_add(user_name, span_slice(buf_span(&pair), 0, strcspn(buf_text(&pair), ":")));
+    }
+}
+
 static enum status admit_to_everything(enum caller_kind kind, struct caller *caller,
                                        struct error *err)
 {

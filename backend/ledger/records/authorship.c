@@ -8,7 +8,8 @@ struct authorship authorship_of(const struct actor *actor, const char *reason)
                                .login = actor->login,
                                .visit = actor->client_session,
                                .address = actor->address,
-                               .reason = reason != NULL && reason[0] != '\0' ? reason : NULL};
+                               .reason = reason != NULL && reason[0] != '\0' ? reason : NULL,
+                               .context = actor->context};
 }
 
 const char *authorship_name(struct authorship by)

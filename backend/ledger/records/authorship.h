@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/journal/kinds.h"
+#include "backend/ledger/records/context.h"
 
 /* Who asks for a change, for the record. */
 struct actor {
@@ -14,6 +15,7 @@ struct actor {
     const char *login;       /* The name of the login that they used, or NULL. */
     const char
         *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
+    struct context context;
 };
 
 /* The journal sets `time` and `write_id`. `visit` is the client session. */
@@ -24,7 +26,8 @@ struct actor {
     X(text_or_null, login)                                                                         \
     X(text_or_null, visit)                                                                         \
     X(text_or_null, address)                                                                       \
-    X(text_or_null, reason)
+    X(text_or_null, reason)                                                                        \
+    X(context, context)
 CODEC_DECLARE(authorship, AUTHORSHIP_FIELDS)
 
 /* `reason` may be NULL. */
