@@ -61,7 +61,7 @@ static enum status check_plain_store(struct store *store, const struct clock *cl
     struct marker marker;
     enum status status = marker_open(store, MARKER_READ, clock, &marker, err);
 
-    if (status == ST_OK && marker.format >= MARKER_FORMAT_AUTHENTICATED) {
+    if (status == ST_OK && marker.authenticated) {
         return error_refuse(err, CAUSE_KEY_MISSING,
                             "%s is encrypted, and no key file was given. Start with --key-file",
                             store_location(store));

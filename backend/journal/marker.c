@@ -14,6 +14,7 @@ enum {
     X(number, format)                                                                              \
     X(text, id)                                                                                    \
     X(text_or_null, created)                                                                       \
+    X(flag, authenticated)                                                                         \
     X(json, copying)
 CODEC_DECLARE(stored_marker, STORED_MARKER_FIELDS)
 CODEC_DEFINE(stored_marker, STORED_MARKER_FIELDS)
@@ -90,6 +91,7 @@ static enum status parse_marker(struct span text, enum marker_use use, struct ma
     }
     text_copy(marker->store_id, sizeof(marker->store_id), stored.id);
     marker->format = stored.format;
+    marker->authenticated = stored.authenticated || stored.format == MARKER_FORMAT_AUTHENTICATED;
     return ST_OK;
 }
 
@@ -152,11 +154,13 @@ enum status marker_raise_format(struct store *store, int64_t format, struct erro
     if (status == ST_OK) {
         status = parse_marker(buf_span(&object.bytes), MARKER_READ, &marker, err);
     }
-    if (status == ST_OK && marker.format < format) {
+    bool authenticates = format == MARKER_FORMAT_AUTHENTICATED;
+    if (status == ST_OK && (marker.format < format || (authenticates && !marker.authenticated))) {
         json_auto_t *fields = doc_parse(buf_span(&object.bytes));
         struct stored_marker raised = stored_marker_decode(fields);
 
-        raised.format = format;
+        raised.format = format > marker.format ? format : marker.format;
+        raised.authenticated = authenticates || marker.authenticated;
         add_marker(&raised, &text);
         status = store_replace(store, MARKER_KEY, object.tag, buf_span(&text), err);
     }

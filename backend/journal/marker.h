@@ -12,7 +12,10 @@
 enum {
     MARKER_FORMAT_FIRST = 1,
     MARKER_FORMAT_AUTHENTICATED = 2, /* Every entry that is written needs a MAC. */
-    MARKER_FORMAT_MAX = MARKER_FORMAT_AUTHENTICATED,
+    /* The store has something that a node of an earlier format would pass over, and so let a client
+     * do harm: a rule, a renamed state or a move. The marker says whether entries need a MAC. */
+    MARKER_FORMAT_RULES = 3,
+    MARKER_FORMAT_MAX = MARKER_FORMAT_RULES,
     /* A node relies this long on a marker without MARKER_COPYING, and a copy waits that out. */
     MARKER_TRUSTED_MS = 1000
 };
@@ -20,6 +23,7 @@ enum {
 struct marker {
     char store_id[RANDOM_ID_SIZE];
     int64_t format;
+    bool authenticated;
 };
 
 enum marker_use {
@@ -38,5 +42,5 @@ enum status marker_open(struct store *store, enum marker_use use, const struct c
 /* ST_FAILED: the store is an unfinished copy. A marker that is missing or damaged passes. */
 enum status marker_check_whole(struct store *store, struct error *err);
 
-/* Leaves a marker that has that format, or a later one, as it is. Safe to repeat. */
+/* Adds what that format stands for to the marker, unless it has that already. Safe to repeat. */
 enum status marker_raise_format(struct store *store, int64_t format, struct error *err);

@@ -264,10 +264,29 @@ static void store_of_a_later_format_is_left_alone(void **state)
     struct fixture *fx = *state;
     struct marker marker;
 
-    fake_s3_put(fx->s3, "x/" MARKER_KEY, SPAN("{\"format\":3,\"id\":\"x\"}"));
+    fake_s3_put(fx->s3, "x/" MARKER_KEY, SPAN("{\"format\":4,\"id\":\"x\"}"));
     assert_int_equal(marker_open(fx->store, MARKER_CREATE, &fx->time.clock, &marker, &fx->err),
                      ST_FAILED);
     assert_contains(fx->err.message, "later release");
+}
+
+static void rules_and_authentication_are_marked_in_either_order(void **state)
+{
+    struct fixture *fx = *state;
+
+    for (int first = MARKER_FORMAT_AUTHENTICATED; first <= MARKER_FORMAT_RULES; first++) {
+        int second = MARKER_FORMAT_AUTHENTICATED + MARKER_FORMAT_RULES - first;
+        struct marker marker;
+
+        fake_s3_put(fx->s3, "x/" MARKER_KEY, SPAN("{\"format\":1,\"id\":\"x\"}"));
+        assert_int_equal(marker_raise_format(fx->store, first, &fx->err), ST_OK);
+        assert_int_equal(marker_open(fx->store, MARKER_READ, NULL, &marker, &fx->err), ST_OK);
+        assert_int_equal(marker.authenticated, first == MARKER_FORMAT_AUTHENTICATED);
+        assert_int_equal(marker_raise_format(fx->store, second, &fx->err), ST_OK);
+        assert_int_equal(marker_open(fx->store, MARKER_READ, NULL, &marker, &fx->err), ST_OK);
+        assert_int_equal(marker.format, MARKER_FORMAT_RULES);
+        assert_true(marker.authenticated);
+    }
 }
 
 #define journal_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -285,6 +304,7 @@ int main(void)
         journal_test(idle_node_notices_that_its_head_is_gone),
         journal_test(record_longer_than_a_probe_is_read_whole),
         journal_test(record_that_could_not_be_read_back_is_refused),
+        journal_test(rules_and_authentication_are_marked_in_either_order),
         journal_test(store_of_a_later_format_is_left_alone),
     };
 
