@@ -1,6 +1,7 @@
 #include "backend/insight/diff.h"
 
 #include "backend/tfstate/excerpts.h"
+#include "backend/tfstate/untracked.h"
 #include "base/budget.h"
 #include "base/parallel.h"
 
@@ -160,6 +161,37 @@ static json_t *describe_counts(const struct delta *delta)
     return counts;
 }
 
+/* The list is never cut by a limit, since it is what a change of content warns of. */
+static void write_untracked(const struct delta *delta, const struct diff_options *options,
+                            struct body_writer *writer)
+{
+    SCOPED(untracked) untracked = {0};
+    SCOPED(buf) text = {0};
+    const char *separator = "";
+
+    untracked_find(delta, &untracked);
+    body_writer_add(writer, SPAN("{\"untracked\":["));
+    for (size_t i = 0; i < untracked.count; i++) {
+        const struct delta_row *row = untracked.rows[i];
+
+        if (!is_wanted(row, options->only)) {
+            continue;
+        }
+        json_auto_t *view = json_object();
+        secrets_set_address(options->show == DIFF_REVEAL ? &(struct secrets){0} : options->secrets,
+                            view, "address", row->before->address);
+        if (row->after != NULL) {
+            doc_set_flag(view, "replaced", true);
+        }
+        buf_truncate(&text, 0);
+        buf_add_text(&text, separator);
+        doc_dump(view, &text);
+        body_writer_add(writer, buf_span(&text));
+        separator = ",";
+    }
+    body_writer_add(writer, SPAN("],"));
+}
+
 static void narrow(struct delta *delta, const struct address *only)
 {
     size_t kept = 0;
@@ -183,6 +215,7 @@ enum status diff_write(const struct side *before, const struct side *after,
     struct body_writer *writer = body_writer_new();
 
     delta_between(&before->inventory, &after->inventory, &delta);
+    write_untracked(&delta, options, writer);
     narrow(&delta, options->only);
     json_object_set_new(view, "counts", describe_counts(&delta));
     if (options->limit > 0 && delta.count > (size_t)options->limit) {
@@ -190,7 +223,7 @@ enum status diff_write(const struct side *before, const struct side *after,
         doc_set_flag(view, "truncated", true);
     }
     doc_dump(view, &start);
-    body_writer_add(writer, span_slice(buf_span(&start), 0, start.len - 1));
+    body_writer_add(writer, span_slice(buf_span(&start), 1, start.len - 2));
     body_writer_add(writer, SPAN(",\"changes\":["));
 
     enum status status = write_rows(before, after, &delta, options, writer, err);

@@ -12,9 +12,9 @@ struct diff_options {
     struct secrets *secrets;    /* From sides_add_secrets. */
 };
 
-/* Gives the JSON text of the object `view` with "counts", "changes" and "truncated" added, as
- * docs/reference/diff.md has them. It can be larger than both states, so it is compressed as it is
- * made. Both sides must be split. Fails as budget_reserve does. */
+/* Gives the JSON text of the object `view` with "untracked", "counts", "changes" and "truncated"
+ * added, as docs/reference/diff.md has them. It can be larger than both states, so it is compressed
+ * as it is made. Both sides must be split. Fails as budget_reserve does. */
 enum status diff_write(const struct side *before, const struct side *after,
                        const struct diff_options *options, json_t *view, struct body **reply,
                        struct error *err);

@@ -16,6 +16,7 @@ static void describe_plan(struct invocation *in, const json_t *plan)
     describe_side(&in->out, "Into:", json_object_get(plan, "head"));
     describe_side(&in->out, "From:", json_object_get(plan, "source"));
     differences_add(&in->out, plan);
+    differences_warn_of_untracked(&in->out, plan);
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         output_add_line(&in->out, "Warning: %s.", json_string_value(json_array_get(warnings, i)));
     }

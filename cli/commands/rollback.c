@@ -33,9 +33,7 @@ static enum status preview_change(struct invocation *in, json_t *head, json_t *s
 
     if (status == ST_OK) {
         differences_add(&in->out, *plan);
-        if (adopts(in)) {
-            differences_warn_of_removed(&in->out, *plan, "the kept write");
-        }
+        differences_warn_of_untracked(&in->out, *plan);
     }
     if (status != ST_REFUSED) {
         return status;

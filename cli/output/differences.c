@@ -92,25 +92,21 @@ void differences_add(struct buf *out, const json_t *diff)
     add_counts(out, json_object_get(counts, "output"), "Outputs");
 }
 
-void differences_warn_of_removed(struct buf *out, const json_t *diff, const char *side)
+void differences_warn_of_untracked(struct buf *out, const json_t *diff)
 {
-    const json_t *changes = json_object_get(diff, "changes");
-    bool first = true;
+    const json_t *untracked = json_object_get(diff, "untracked");
+    size_t count = json_array_size(untracked);
 
-    for (size_t i = 0; i < json_array_size(changes); i++) {
-        const json_t *change = json_array_get(changes, i);
+    if (count > 0) {
+        output_add_line(out,
+                        "Warning: %zu object%s of the current version would no longer be tracked. "
+                        "No state will manage those that still exist:",
+                        count, count == 1 ? "" : "s");
+    }
+    for (size_t i = 0; i < count; i++) {
+        const json_t *object = json_array_get(untracked, i);
 
-        if (sign_of(change) != '-' || !text_equals(doc_text(change, "kind", NULL), "resource")) {
-            continue;
-        }
-        if (first) {
-            output_add_line(
-                out,
-                "Warning: the current version has resources that %s lacks. If they still exist, no "
-                "state will manage them until `tfledger restore` puts them back:",
-                side);
-        }
-        first = false;
-        output_add_line(out, "    %s", doc_text(change, "address", ""));
+        output_add_line(out, "    %s%s", doc_text(object, "address", ""),
+                        doc_flag(object, "replaced") ? " (the address gets another object)" : "");
     }
 }

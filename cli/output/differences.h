@@ -6,5 +6,5 @@
 /* Adds its rows, and their counts. */
 void differences_add(struct buf *out, const json_t *diff);
 
-/* Warns of the resources that it removes, if there are any. `side` names what lacks them. */
-void differences_warn_of_removed(struct buf *out, const json_t *diff, const char *side);
+/* For a diff from the current version: warns of each object that would no longer be tracked. */
+void differences_warn_of_untracked(struct buf *out, const json_t *diff);

@@ -28,7 +28,7 @@ push() {
     run -2 tfledger rollback app 1 --at 1h
     run -2 tfledger rollback app --at soon
     run -1 tfledger adopt app 1 <<<no
-    assert_contains "$output" "the current version has resources that the kept write lacks"
+    assert_contains "$output" "of the current version would no longer be tracked"
     assert_contains "$(tfledger diff app --refusal 1 --store "$STORE_URL")" "+ t.cache"
     run -2 tfledger diff app --reveal --store "$STORE_URL"
     assert_equal "$(head_version app)" 2

@@ -58,7 +58,7 @@ async function adoptWarnsOfLosses(page) {
   await follow(page, "Compare");
   await see(page, "terraform_data.other");
   await press(page, "Adopt");
-  await see(page, "2 resources of the current state will no longer be tracked");
+  await see(page, "2 objects will no longer be tracked");
   await confirm(page, "Adopt", "moved on purpose");
   await page
     .locator(".chart")

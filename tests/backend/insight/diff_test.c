@@ -175,10 +175,51 @@ static void a_large_state_that_was_reformatted_shows_its_one_change(void **state
     assert_member(site, "changes.0.address", "t.n[444]");
 }
 
+#define DEPOSED(id) "{'deposed':'1a2b3c4d','attributes':{'id':'" id "'}}"
+#define WITH_ARN(arn) "{'attributes':{'id':'web','arn':'" arn "'}}"
+
+static void every_object_that_loses_its_instance_is_listed(void **state)
+{
+    static const struct {
+        const char *before;
+        const char *after;
+        const char *untracked;
+    } cases[] = {
+        {RESOURCE("a", WITH_ID("1")), "", "[{'address':'t.a'}]"},
+        {RESOURCE("a", WITH_ID("1")), RESOURCE("a", WITH_ID("2")),
+         "[{'address':'t.a','replaced':true}]"},
+        {RESOURCE("a", WITH_ARN("eu")), RESOURCE("a", WITH_ARN("us")),
+         "[{'address':'t.a','replaced':true}]"},
+        {RESOURCE("a", WITH_ID("web")), RESOURCE("a", WITH_ARN("eu")), "[]"},
+        {RESOURCE("a", WITH_ID("1")), RESOURCE("b", WITH_ID("1")), "[]"},
+        {RESOURCE("a", WITH_ID("1")), RESOURCE("a", WITH_ID("2") "," DEPOSED("1")), "[]"},
+        {RESOURCE("a", WITH_ID("2") "," DEPOSED("1")), RESOURCE("a", WITH_ID("1")),
+         "[{'address':'t.a','replaced':true}]"},
+        {RESOURCE("a", KEYED("0", "1") "," KEYED("1", "2")), RESOURCE("a", KEYED("0", "2")),
+         "[{'address':'t.a[0]','replaced':true}]"},
+        {RESOURCE("a", KEYED("0", "1") "," KEYED("1", "2")), "",
+         "[{'address':'t.a[0]'},{'address':'t.a[1]'}]"},
+    };
+    struct site *site = *state;
+
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        SCOPED_FREE char *text =
+            mem_printf("{'version':4,'serial':%zu,'lineage':'a','resources':[%s]}", i,
+                       i % 2 == 0 ? cases[i / 2].before : cases[i / 2].after);
+        SCOPED_FREE char *expected = states_json(cases[i / 2].untracked);
+
+        write_state(site, text);
+        if (i % 2 == 1) {
+            assert_reads(site, S "/diff?limit=1", "untracked", expected);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(a_large_state_that_was_reformatted_shows_its_one_change),
+        site_test(every_object_that_loses_its_instance_is_listed),
         site_test(paths_are_told_without_values),
         site_test(a_mark_on_either_side_masks_both),
         site_test(a_reveal_is_recorded_or_shows_nothing),

@@ -52,7 +52,7 @@
  * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
- * @typedef {{from?: Entry | null, to?: Entry | null, changes: Change[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
+ * @typedef {{from?: Entry | null, to?: Entry | null, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output

@@ -2,7 +2,6 @@
 // A change names the head that the view was drawn from, so it fails if another has come since.
 import { call, download, failedWith, post, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { plural } from "../core/format.js";
 import { navigate, stateLink } from "../core/links.js";
 import { hasContent } from "../core/operations.js";
 import { may } from "../core/session.js";
@@ -28,12 +27,7 @@ async function previewAgainstHead(state, to) {
     const diff = await call(statePath(state.name, "diff"), {
       query: { from: state.version, to, limit: PREVIEW_ROWS },
     });
-    const { removed } = diff.counts.resource;
-    return [
-      diffPreview(diff, PREVIEW_ROWS),
-      removed > 0 &&
-        warning(`${plural(removed, "resource")} of the current state will no longer be tracked`),
-    ];
+    return diffPreview(diff, PREVIEW_ROWS);
   } catch (error) {
     // An unreadable head is just when one needs to go back.
     if (!failedWith(error, "opaque", "damaged", "key_missing", "too_large")) throw error;

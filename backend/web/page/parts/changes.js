@@ -1,6 +1,7 @@
 // The rows of a diff.
 import { h } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
+import { notice } from "./feedback.js";
 import { badge, tally } from "./labels.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -100,14 +101,34 @@ export function diffSummary({ counts }) {
   );
 }
 
+/** @param {Diff} diff From the current version. */
+function untrackedWarning({ untracked }) {
+  return (
+    untracked.length > 0 &&
+    notice("warn", "alert", [
+      h("strong", "", `${plural(untracked.length, "object")} will no longer be tracked`),
+      h("p", "", "No state will manage those that still exist."),
+      h(
+        "pre",
+        { class: "preview", tabindex: 0, role: "group", "aria-label": "No longer tracked" },
+        untracked
+          .map(({ address, replaced }) =>
+            replaced ? `${address} (the address gets another object)` : address,
+          )
+          .join("\n"),
+      ),
+    ])
+  );
+}
+
 /**
- * A short diff, for a dialog.
+ * A short diff from the current version, for a dialog, with a warning of what it stops tracking.
  * @param {Diff} diff
  * @param {number} limit
  */
 export function diffPreview(diff, limit) {
   const cut = diff.truncated || diff.changes.length > limit;
-  return h(
+  const card = h(
     "div",
     "card",
     h("div", "card-head", diffSummary(diff)),
@@ -120,4 +141,5 @@ export function diffPreview(diff, limit) {
         ),
     cut && h("p", "pad muted", `These are the first ${number(limit)}. The counts cover all.`),
   );
+  return h("div", "stack", untrackedWarning(diff), card);
 }
