@@ -94,8 +94,13 @@ enum client_step {
       "The web page is now signed in as another actor, or with other grants, than it shows.",      \
       "Reload the page.")                                                                          \
     X(NOT_RESTORABLE, "not_restorable", 409, 0,                                                    \
-      "The restore would change nothing, or would leave a state that clients cannot use.",         \
-      "The message says which. Restore from another version, or roll the whole state back.")       \
+      "The restore, merge or revert would change nothing, or would leave a state that clients "    \
+      "cannot use.",                                                                               \
+      "The message says which. Choose another version, or roll the whole state back.")             \
+    X(CONFLICT, "conflict", 409, 0,                                                                \
+      "Both sides of a merge or a revert changed the same instance or output, so nothing was "     \
+      "changed.",                                                                                  \
+      "A dry run lists the conflicts. Decide each with `--ours ADDRESS` or `--theirs ADDRESS`.")   \
     X(WRONG_LOCK, "wrong_lock", 409, AT_UNLOCK,                                                    \
       "The lock to release is not the one that is held now.",                                      \
       "See who holds it with `tfledger locks`. If that apply is dead, run `tfledger unlock "       \

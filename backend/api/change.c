@@ -1,13 +1,9 @@
 #include "backend/ledger/recover/change.h"
-#include "backend/api/download.h"
 #include "backend/api/handlers.h"
 #include "backend/api/routes.h"
 #include "backend/api/view.h"
-#include "backend/insight/diff.h"
 #include "backend/ledger/recover/earlier_version.h"
 #include "backend/ledger/recover/import.h"
-#include "backend/ledger/recover/restore.h"
-#include "backend/workspaces/workspaces.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -27,7 +23,7 @@ static enum status read_request(struct exchange *exchange, struct change_request
     return exchange_read_body(exchange, body, COUNT_OF(body), err);
 }
 
-static enum status reply_version(struct exchange *exchange, const struct entry *version)
+enum status change_reply_version(struct exchange *exchange, const struct entry *version)
 {
     json_t *view = view_version(version);
 
@@ -58,7 +54,7 @@ enum status change_make_current(struct exchange *exchange, struct error *err)
         status = adopts ? ledger_adopt(exchange->ledger, &request, number, &appended, err)
                         : ledger_rollback(exchange->ledger, &request, number, &appended, err);
     }
-    return status == ST_OK ? reply_version(exchange, &appended) : status;
+    return status == ST_OK ? change_reply_version(exchange, &appended) : status;
 }
 
 /* The version that an undo would bring back, or with the route's variant the one at a time. */
@@ -106,66 +102,7 @@ enum status change_undo(struct exchange *exchange, struct error *err)
         request.expect = found.head;
     }
     status = ledger_rollback(exchange->ledger, &request, found.version.number, &appended, err);
-    return status == ST_OK ? reply_version(exchange, &appended) : status;
-}
-
-static enum status read_restore(struct exchange *exchange, struct restore_request *request,
-                                struct address *address, bool *dry_run, struct error *err)
-{
-    const char *text = "";
-    int64_t version = 0;
-    int64_t refusal = 0;
-    const struct parameter body[] = {
-        {"address", .text = &text},
-        {"version", .number = &version},
-        {"refusal", .number = &refusal},
-        {"dry_run", .dry_run = dry_run},
-        {"expect", .expect = &request->change.expect},
-        {"reason", .reason = &request->change.reason},
-    };
-
-    if (exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
-        return ST_INVALID;
-    }
-    if ((version == 0) == (refusal == 0)) {
-        return error_set(err, ST_INVALID, "send an address, and either a version or a refusal");
-    }
-    request->source = (struct side_ref){refusal != 0, version + refusal};
-    return address_parse(text, address, err);
-}
-
-enum status change_restore_address(struct exchange *exchange, struct error *err)
-{
-    SCOPED(address) address = {0};
-    struct restore_request request = {.change = request_of(exchange), .address = &address};
-    SCOPED(restore_plan) plan = {0};
-    SCOPED(entry) appended = {0};
-    json_auto_t *variables = NULL;
-    bool dry_run = false;
-    enum status status = read_restore(exchange, &request, &address, &dry_run, err);
-
-    if (status == ST_OK) {
-        status =
-            workspaces_secrets(exchange->options->workspaces, &exchange->name, &variables, err);
-        request.variables = variables;
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    if (!dry_run) {
-        status = restore_perform(exchange->ledger, &request, &plan, &appended, err);
-        return status == ST_OK ? reply_version(exchange, &appended) : status;
-    }
-    status = restore_preview(exchange->ledger, &request, &plan, err);
-    if (status != ST_OK) {
-        return status;
-    }
-    json_auto_t *view = json_pack("{so so sO}", "head", view_side(&plan.sides[0]), "source",
-                                  view_side(&plan.sides[1]), "warnings", plan.warnings);
-    SCOPED_BODY *reply = NULL;
-    status = diff_write(&plan.sides[0], &plan.result,
-                        &(struct diff_options){.secrets = &plan.secrets}, view, &reply, err);
-    return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
+    return status == ST_OK ? change_reply_version(exchange, &appended) : status;
 }
 
 enum status change_delete(struct exchange *exchange, struct error *err)
@@ -177,7 +114,7 @@ enum status change_delete(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = ledger_delete(exchange->ledger, &request, &appended, err);
     }
-    return status == ST_OK ? reply_version(exchange, &appended) : status;
+    return status == ST_OK ? change_reply_version(exchange, &appended) : status;
 }
 
 /* A mistyped `more` must not make an old version current. */

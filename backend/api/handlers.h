@@ -28,7 +28,12 @@ handler resource_blame, resource_search;
 
 /* change.c */
 handler change_make_current, change_delete, change_import;
-handler earlier_version_get, change_undo, change_restore_address;
+handler earlier_version_get, change_undo;
+/* Answers a change with the version that it appended. */
+enum status change_reply_version(struct exchange *exchange, const struct entry *version);
+
+/* plan.c */
+handler change_restore_address;
 
 /* contents.c */
 handler version_contents;

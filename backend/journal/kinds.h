@@ -37,6 +37,8 @@ enum kind_filter {
     X(ROLLBACK, "rollback", COUNTED_VERSION, FILTER_RECOVERIES, "A state was rolled back")         \
     X(ADOPT, "adopt", COUNTED_VERSION, FILTER_RECOVERIES, "A refused write was adopted")           \
     X(RESTORE, "restore", COUNTED_VERSION, FILTER_RECOVERIES, "A part of a state was restored")    \
+    X(MERGE, "merge", COUNTED_VERSION, FILTER_RECOVERIES, "A refused write was merged")            \
+    X(REVERT, "revert", COUNTED_VERSION, FILTER_RECOVERIES, "An operation was reverted")           \
     X(DELETE, "delete", COUNTED_VERSION, FILTER_REMOVALS, "A state was deleted")                   \
     X(IMPORT, "import", COUNTED_VERSION, FILTER_IMPORTS, NULL)                                     \
     X(REFUSAL, "refusal", UNCOUNTED, FILTER_REFUSALS, "A write was refused, and is kept")          \

@@ -68,6 +68,16 @@ void address_add_deposed(struct buf *out, struct span key)
     buf_add_char(out, ')');
 }
 
+size_t address_instance_len(const char *deposed)
+{
+    size_t len = strlen(deposed);
+
+    for (const char *at = deposed; (at = strstr(at, DEPOSED)) != NULL; at++) {
+        len = (size_t)(at - deposed);
+    }
+    return len;
+}
+
 static bool take(struct span *rest, const char *word)
 {
     bool found = span_starts_with(*rest, word);

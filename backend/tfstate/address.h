@@ -38,5 +38,7 @@ int address_order(const char *a, const char *b);
 void address_add_key(struct buf *out, struct span key);
 /* Adds the suffix that names a deposed object. */
 void address_add_deposed(struct buf *out, struct span key);
+/* The length of a deposed object's address without that suffix. */
+size_t address_instance_len(const char *deposed);
 /* Whether it can stand in an address without quotes. */
 bool address_is_name(struct span text);

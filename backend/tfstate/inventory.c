@@ -43,6 +43,24 @@ void inventory_release(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
+static int compare_address_to_item(const void *address, const void *item)
+{
+    return address_order(address, ((const struct item *)item)->address);
+}
+
+const struct item *inventory_find(const struct inventory *inventory, const char *address)
+{
+    return inventory->count == 0 ? NULL
+                                 : bsearch(address, inventory->items, inventory->count,
+                                           sizeof(struct item), compare_address_to_item);
+}
+
+bool items_are_alike(const struct item *a, const struct item *b)
+{
+    return sha256_equals(a->fingerprint, b->fingerprint) &&
+           strcmp(a->resource->provider, b->resource->provider) == 0;
+}
+
 size_t item_row_bytes(const struct item *item)
 {
     const struct resource *resource = item->resource;

@@ -34,8 +34,8 @@ struct resource {
     char *module;  /* module.net["a"] */
     char *type;
     char *name;
-    char *provider; /* As stored: provider["registry.terraform.io/hashicorp/aws"].west */
-    struct tfstate_extent at;
+    char *provider;           /* As stored: provider["registry.terraform.io/hashicorp/aws"].west */
+    struct tfstate_extent at; /* An output's starts with its key. */
     struct tfstate_extent instances_at; /* Format 4: the array. */
 };
 
@@ -70,6 +70,7 @@ struct inventory {
     struct strings marked; /* The secret_excerpt of each marked value. */
     int64_t format;
     struct tfstate_extent resources_at; /* Format 4: the value of "resources". */
+    struct tfstate_extent outputs_at;   /* The same for "outputs". */
     struct tfstate_extent serial_at;
 };
 
@@ -80,6 +81,12 @@ struct split_state {
 };
 
 void inventory_release(struct inventory *inventory);
+
+/* The item with that address, or NULL. */
+const struct item *inventory_find(const struct inventory *inventory, const char *address);
+
+/* Whether two items hold the same, and have the same provider. */
+bool items_are_alike(const struct item *a, const struct item *b);
 
 /* Adds the values that the state marks. Fails as budget_reserve does. */
 enum status inventory_add_secrets(const struct inventory *inventory, struct secrets *secrets,

@@ -77,6 +77,7 @@ static const struct place {
     {"encrypted_data", PART_STATE, ANY_TYPE, PART_CIPHERTEXT, false},
     {"encryption_version", PART_STATE, SCAN_STRING, PART_ENCRYPTION, false},
     {"outputs", PART_STATE, SCAN_OBJECT, PART_OUTPUTS, true},
+    {"outputs", PART_STATE, SCAN_NULL, PART_OUTPUTS, false},
     {"resources", PART_STATE, SCAN_ARRAY, PART_RESOURCES, true},
     {"resources", PART_STATE, SCAN_NULL, PART_RESOURCES, false},
     {"modules", PART_STATE, SCAN_ARRAY, PART_OLD_MODULES, true},
@@ -267,6 +268,7 @@ static void add_output(struct splitter *splitter, struct inventory *inventory,
 
     item_set_from_node(&output->name, parse_key(splitter, value));
     output->address = mem_printf("output.%s", output->name);
+    output->at = (struct tfstate_extent){value->key_start, value->end - value->key_start};
     splitter->resource = output;
 
     struct item *item = add_item(splitter, inventory, value, true);
@@ -441,6 +443,9 @@ static void leave(void *self, const struct scan_value *value)
         break;
     case PART_RESOURCES:
         splitter->current.resources_at = extent_of(value);
+        break;
+    case PART_OUTPUTS:
+        splitter->current.outputs_at = extent_of(value);
         break;
     case PART_OUTPUT:
     case PART_OLD_OUTPUT:

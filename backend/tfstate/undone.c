@@ -1,6 +1,5 @@
 #include "backend/tfstate/undone.h"
 
-#include "backend/tfstate/address.h"
 #include "backend/tfstate/inventory.h"
 
 enum {
@@ -11,18 +10,6 @@ enum {
     STATES
 };
 
-static int compare_address_to_item(const void *address, const void *item)
-{
-    return address_order(address, ((const struct item *)item)->address);
-}
-
-static const struct item *item_at(const struct inventory *inventory, const char *address)
-{
-    return inventory->count == 0 ? NULL
-                                 : bsearch(address, inventory->items, inventory->count,
-                                           sizeof(struct item), compare_address_to_item);
-}
-
 static bool are_alike(const struct item *a, const struct item *b)
 {
     return a == NULL || b == NULL ? a == b : sha256_equals(a->fingerprint, b->fingerprint);
@@ -30,13 +17,13 @@ static bool are_alike(const struct item *a, const struct item *b)
 
 static bool is_undone(const struct inventory states[STATES], bool has_refused, const char *address)
 {
-    const struct item *base = item_at(&states[BASE], address);
-    const struct item *head = item_at(&states[HEAD], address);
-    const struct item *write = item_at(&states[WRITE], address);
+    const struct item *base = inventory_find(&states[BASE], address);
+    const struct item *head = inventory_find(&states[HEAD], address);
+    const struct item *write = inventory_find(&states[WRITE], address);
 
     return !are_alike(head, base) && !are_alike(write, head) &&
            (are_alike(write, base) ||
-            (has_refused && are_alike(write, item_at(&states[REFUSED], address))));
+            (has_refused && are_alike(write, inventory_find(&states[REFUSED], address))));
 }
 
 enum status undone_count(struct undone_states states, size_t *count, struct error *err)
@@ -52,7 +39,7 @@ enum status undone_count(struct undone_states states, size_t *count, struct erro
     for (size_t side = BASE; side <= HEAD && status == ST_OK; side++) {
         for (size_t i = 0; i < read[side].count; i++) {
             const struct item *item = &read[side].items[i];
-            bool is_counted = side == HEAD && item_at(&read[BASE], item->address) != NULL;
+            bool is_counted = side == HEAD && inventory_find(&read[BASE], item->address) != NULL;
 
             *count += item->kind == ITEM_MANAGED && !is_counted &&
                       is_undone(read, states.refused != NULL, item->address);

@@ -1,12 +1,38 @@
 /* Two states, with a NUL between them. The split does not depend on where the text is cut, a state
- * equals itself, no value shows unless asked for, and copy_instances brings what it was asked to.
+ * equals itself, no value shows unless asked for, and a merge brings what it was asked to.
  */
 #include <assert.h>
 #include <string.h>
 
 #include "backend/insight/diff.h"
-#include "backend/tfstate/copy_instances.h"
+#include "backend/tfstate/merge.h"
 #include "tests/support/states.h"
+
+/* If only theirs has changed, the result is theirs, but for its data sources. */
+static void check_merge(struct side *ours, struct side *theirs)
+{
+    SCOPED(side) result = {0};
+    SCOPED(delta) delta = {0};
+    SCOPED(merge_conflicts) conflicts = {0};
+    SCOPED(secrets) secrets = {0};
+    struct merge_request request = {.base = side_state(ours),
+                                    .ours = side_state(ours),
+                                    .theirs = side_state(theirs),
+                                    .secrets = &secrets};
+    struct error err;
+
+    if (merge_states(&request, &result.body, &result.inventory, &conflicts, &err) != ST_OK ||
+        conflicts.count > 0) {
+        return;
+    }
+    delta_between(&theirs->inventory, &result.inventory, &delta);
+    for (size_t i = 0; i < delta.count; i++) {
+        const struct delta_row *row = &delta.rows[i];
+
+        assert((row->before != NULL && row->before->kind == ITEM_DATA) ||
+               (row->after != NULL && row->after->kind == ITEM_DATA));
+    }
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -58,11 +84,17 @@ static void check_copy(struct side *head, struct side *source, const struct item
     SCOPED(address) address = {0};
     SCOPED(side) result = {0};
     SCOPED(delta) delta = {0};
+    SCOPED(merge_conflicts) conflicts = {0};
+    SCOPED(secrets) secrets = {0};
+    struct merge_request request = {.ours = side_state(head),
+                                    .theirs = side_state(source),
+                                    .mode = MERGE_OVERLAY,
+                                    .scope = &address,
+                                    .secrets = &secrets};
     struct error err;
 
     if (address_parse(item->resource->address, &address, &err) != ST_OK ||
-        copy_instances(side_state(head), side_state(source), "", &address, &(struct secrets){0},
-                       &result.body, &result.inventory, &err) != ST_OK) {
+        merge_states(&request, &result.body, &result.inventory, &conflicts, &err) != ST_OK) {
         return;
     }
     delta_between(&source->inventory, &result.inventory, &delta);
@@ -89,6 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (states_split(span_slice(both, first.len + 1, SIZE_MAX), &after, &err) == ST_OK) {
         check_diff(&before, &after);
         check_outline(&before, &after);
+        check_merge(&before, &after);
         if (before.inventory.count > 0) {
             check_copy(&after, &before, &before.inventory.items[size % before.inventory.count]);
         }

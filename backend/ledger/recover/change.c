@@ -1,7 +1,6 @@
 #include "backend/ledger/recover/change.h"
 
 #include "backend/ledger/read.h"
-#include "backend/ledger/recover/import.h"
 #include "backend/ledger/states.h"
 
 /* Makes an earlier version current, or for KIND_ADOPT a refused write. */
@@ -37,29 +36,6 @@ enum status ledger_adopt(struct ledger *ledger, const struct change_request *req
                          int64_t refusal, struct entry *appended, struct error *err)
 {
     return make_current(ledger, request, KIND_ADOPT, refusal, appended, err);
-}
-
-enum status ledger_amend(struct ledger *ledger, const struct change_request *request,
-                         const struct amendment *amendment, struct entry *appended,
-                         struct error *err)
-{
-    SCOPED(server_lock) server_lock = {0};
-    struct body *body = NULL;
-    enum status status = change_begin(&server_lock, ledger, request, amendment->kind, err);
-
-    /* It would build on an old version, and make that current. */
-    if (status == ST_OK) {
-        status = import_check_finished(&server_lock.head, err);
-    }
-    if (status == ST_OK) {
-        status = amendment->make(amendment->self, &server_lock.head, &body, err);
-    }
-    struct version version = version_decode(amendment->notes);
-    version.kind = amendment->kind;
-    version.by = authorship_of(&request->actor, request->reason);
-    return status == ST_OK
-               ? change_commit_raised(&server_lock, request->name, version, body, appended, err)
-               : status;
 }
 
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,

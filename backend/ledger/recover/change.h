@@ -12,21 +12,6 @@ enum status ledger_rollback(struct ledger *ledger, const struct change_request *
 enum status ledger_adopt(struct ledger *ledger, const struct change_request *request,
                          int64_t refusal, struct entry *appended, struct error *err);
 
-/* New content that is made from the head. */
-struct amendment {
-    enum kind kind;
-    json_t *notes; /* Further members for the record. */
-    /* Called under the lock. The body stays the maker's, and must outlast ledger_amend. */
-    enum status (*make)(void *self, const struct entry *head, struct body **body,
-                        struct error *err);
-    void *self;
-};
-
-/* Appends it, with its serial raised as in a rollback. */
-enum status ledger_amend(struct ledger *ledger, const struct change_request *request,
-                         const struct amendment *amendment, struct entry *appended,
-                         struct error *err);
-
 /* A state that is deleted already gives its tombstone. */
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
                           struct entry *appended, struct error *err);

@@ -1,33 +1,15 @@
 #include "backend/ledger/recover/restore.h"
 
-#include "backend/ledger/read.h"
-#include "backend/ledger/records/version.h"
-#include "backend/tfstate/copy_instances.h"
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/identity.h"
 #include "base/budget.h"
 #include "base/text.h"
 
-struct restoring {
-    struct ledger *ledger;
-    const struct restore_request *request;
-    struct restore_plan *plan;
-};
-
-void restore_plan_release(struct restore_plan *plan)
+static enum status check_sides(const struct plan *plan, struct error *err)
 {
-    side_release(&plan->sides[0]);
-    side_release(&plan->sides[1]);
-    side_release(&plan->result);
-    json_decref(plan->warnings);
-    secrets_release(&plan->secrets);
-    *plan = (struct restore_plan){0};
-}
-
-static enum status check_sides(const struct side *head, const struct side *source,
-                               const struct name *name, struct error *err)
-{
-    const char *lineage = version_of(&head->entry).content.lineage;
+    const struct side *head = &plan->sides[PLAN_HEAD];
+    const struct side *source = &plan->sides[PLAN_SOURCE];
+    const struct name *name = plan->change.name;
 
     if (head->body == NULL) {
         return error_refuse(err, CAUSE_NO_STATE,
@@ -40,8 +22,7 @@ static enum status check_sides(const struct side *head, const struct side *sourc
                             "%s has no content. Choose another from: tfledger history %s",
                             side_ref_name(source->ref).text, name_as_word(name).text);
     }
-    if (span_of(lineage).len > 0 &&
-        !text_equals(lineage, version_of(&source->entry).content.lineage)) {
+    if (plan_has_other_lineage(plan, source)) {
         return error_refuse(err, CAUSE_LINEAGE_MISMATCH,
                             "%s has another lineage, so it may be another stack's, and both would "
                             "then manage the resource. Use `import`, or take the whole of it with "
@@ -64,18 +45,10 @@ static char *object_changed(const struct item *item, const struct item *other)
     return mem_strdup(identity.text);
 }
 
-/* A warning has quotation marks only in its addresses. */
-static void add_warning(struct restore_plan *plan, const char *text)
-{
-    SCOPED_FREE char *shown = secrets_hide_keys(&plan->secrets, text);
-
-    json_array_append_new(plan->warnings, doc_string(shown));
-}
-
 /* Not every move shows as one: `state mv` can shift objects between addresses that both sides have.
  */
 static void warn_of_shared_ids(const struct delta *since, const struct address *address,
-                               struct restore_plan *plan)
+                               struct plan *plan)
 {
     json_auto_t *staying = json_object();
 
@@ -95,20 +68,17 @@ static void warn_of_shared_ids(const struct delta *since, const struct address *
             object == NULL ? NULL : json_string_value(json_object_get(staying, object));
 
         if (other != NULL && address_covers(address, row->before->address)) {
-            SCOPED_FREE char *text =
-                mem_printf("%s and %s have the same id, so both would manage one object",
-                           row->before->address, other);
-
-            add_warning(plan, text);
+            plan_warn(plan, "%s and %s have the same id, so both would manage one object",
+                      row->before->address, other);
         }
     }
 }
 
-static enum status find_warnings(struct restore_plan *plan, const struct address *address,
+static enum status find_warnings(struct plan *plan, const struct address *address,
                                  struct error *err)
 {
-    const struct side *head = &plan->sides[0];
-    const struct side *source = &plan->sides[1];
+    const struct side *head = &plan->sides[PLAN_HEAD];
+    const struct side *source = &plan->sides[PLAN_SOURCE];
     SCOPED(delta) since = {0};
 
     delta_between(&source->inventory, &head->inventory, &since);
@@ -117,93 +87,91 @@ static enum status find_warnings(struct restore_plan *plan, const struct address
     if (status != ST_OK) {
         return status;
     }
-    plan->warnings = json_array();
     for (size_t i = 0; i < since.count; i++) {
         const struct delta_row *row = &since.rows[i];
-        SCOPED_FREE char *text = NULL;
 
         if (row->action == DELTA_MOVED && address_covers(address, row->before->address)) {
-            text = mem_printf("%s has moved to %s since, so both would manage one object",
-                              row->before->address, row->after->address);
+            plan_warn(plan, "%s has moved to %s since, so both would manage one object",
+                      row->before->address, row->after->address);
         } else if (row->action == DELTA_ADDED && address_covers(address, row->after->address)) {
-            text = mem_printf("%s is not in %s, and stays as it is", row->after->address,
-                              side_ref_name(source->ref).text);
+            plan_warn(plan, "%s is not in %s, and stays as it is", row->after->address,
+                      side_ref_name(source->ref).text);
         } else if (row->action == DELTA_CHANGED && row->after->kind == ITEM_MANAGED &&
                    address_covers(address, row->after->address) &&
                    !text_equals(row->before->id, row->after->id)) {
-            text = mem_printf("%s has another id today, and no state would manage that object",
-                              row->after->address);
-        }
-        if (text != NULL) {
-            add_warning(plan, text);
+            plan_warn(plan, "%s has another id today, and no state would manage that object",
+                      row->after->address);
         }
     }
     warn_of_shared_ids(&since, address, plan);
     return ST_OK;
 }
 
-static enum status make_plan(void *self, const struct entry *newest, struct body **body,
-                             struct error *err)
+static enum status check_address(struct plan *plan, const struct address *address,
+                                 struct error *err)
 {
-    const struct restoring *restoring = self;
-    const struct restore_request *request = restoring->request;
-    const struct name *name = request->change.name;
-    struct restore_plan *plan = restoring->plan;
-    struct side *head = &plan->sides[0];
-    struct side *source = &plan->sides[1];
+    const struct side *source = &plan->sides[PLAN_SOURCE];
+    struct suggestion nearest = {.typed = buf_text(&address->text)};
 
-    head->ref.number = newest->number;
-    source->ref = request->source;
+    for (size_t i = 0; i < source->inventory.count; i++) {
+        const struct item *item = &source->inventory.items[i];
 
-    enum status status = sides_load(plan->sides, restoring->ledger, name, err);
+        if (item->kind != ITEM_OUTPUT && address_covers(address, item->address)) {
+            return ST_OK;
+        }
+    }
+    for (size_t i = 0; i < source->inventory.count; i++) {
+        if (source->inventory.items[i].kind != ITEM_OUTPUT) {
+            SCOPED_FREE char *shown =
+                secrets_hide_keys(&plan->secrets, source->inventory.items[i].address);
+
+            address_offer(&nearest, shown);
+        }
+    }
+    error_format(err, CAUSE_NO_RESOURCE, "%s has no resource at %s",
+                 side_ref_name(source->ref).text, nearest.typed);
+    suggestion_append(&nearest,
+                      "`tfledger blame` shows the versions that had it; an output comes back "
+                      "with the next apply",
+                      err);
+    return ST_REFUSED;
+}
+
+static enum status plan_restore(const void *self, struct plan *plan, struct error *err)
+{
+    const struct restore_request *request = self;
+    const char *address = buf_text(&request->address->text);
+    enum status status = plan_load(plan, request->source, err);
+
     if (status == ST_OK) {
-        status = check_sides(head, source, name, err);
+        status = check_sides(plan, err);
     }
     if (status == ST_OK) {
-        status = sides_add_secrets(head, source, request->variables, &plan->secrets, err);
+        status = plan_merge(plan, MERGE_OVERLAY, request->address, err);
     }
     if (status == ST_OK) {
-        status = copy_instances(side_state(head), side_state(source),
-                                side_ref_name(source->ref).text, request->address, &plan->secrets,
-                                &plan->result.body, &plan->result.inventory, err);
+        status = check_address(plan, request->address, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    SCOPED(delta) delta = {0};
-    delta_between(&head->inventory, &plan->result.inventory, &delta);
-    if (delta.count == 0) {
+    if (!plan_changes_something(plan)) {
         return error_refuse(
             err, CAUSE_NOT_RESTORABLE,
             "%s is already as it is in %s, so nothing was changed. `tfledger blame` "
             "shows the versions that changed it",
-            buf_text(&request->address->text), side_ref_name(source->ref).text);
+            address, side_ref_name(request->source).text);
     }
-    *body = plan->result.body;
+    plan->version.resource = address;
+    if (request->source.is_refusal) {
+        plan->version.from_refusal = request->source.number;
+    } else {
+        plan->version.from_version = request->source.number;
+    }
     return find_warnings(plan, request->address, err);
 }
 
-enum status restore_preview(struct ledger *ledger, const struct restore_request *request,
-                            struct restore_plan *plan, struct error *err)
+struct planner restore_planner(const struct restore_request *request)
 {
-    struct restoring restoring = {ledger, request, plan};
-    SCOPED(entry) head = {0};
-    struct body *body = NULL;
-    enum status status = ledger_head(ledger, request->change.name, &head, err);
-
-    return status == ST_OK ? make_plan(&restoring, &head, &body, err) : status;
-}
-
-enum status restore_perform(struct ledger *ledger, const struct restore_request *request,
-                            struct restore_plan *plan, struct entry *appended, struct error *err)
-{
-    struct restoring restoring = {ledger, request, plan};
-    json_auto_t *notes = json_object();
-
-    doc_set_text(notes, "resource", buf_text(&request->address->text));
-    doc_set_number(notes, request->source.is_refusal ? "from_refusal" : "from_version",
-                   request->source.number);
-    return ledger_amend(ledger, &request->change,
-                        &(struct amendment){KIND_RESTORE, notes, make_plan, &restoring}, appended,
-                        err);
+    return (struct planner){KIND_RESTORE, plan_restore, request};
 }
