@@ -18,6 +18,9 @@ enum {
     LOCK_NO_BASE = -1
 };
 
+/* Starts the name of a lock that is no state's. No state's name can start like this. */
+#define LOCK_INTERNAL_PREFIX "-/"
+
 struct lock {
     char *name;
     char *id;

@@ -66,7 +66,7 @@ static void look(void *self)
         SCOPED_FREE char *fact =
             mem_printf("%" PRId64 " %" PRId64 " %s", periods, lock->taken_ms, lock->name);
 
-        if (periods > 0) {
+        if (periods > 0 && !span_starts_with(span_of(lock->name), LOCK_INTERNAL_PREFIX)) {
             strings_add(&stale, span_of(fact));
             if (!strings_contain(&watch->warned, fact)) {
                 warn(watch, lock, fact);

@@ -1,6 +1,7 @@
 #include "server/background_jobs.h"
 
 #include "backend/journal/accept.h"
+#include "backend/ledger/lock/takeover.h"
 #include "backend/ledger/retention/removal_sweep.h"
 #include "backend/ledger/retention/schedule.h"
 #include "backend/monitor/metrics.h"
@@ -48,6 +49,8 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
     }
     follow_rewinds(wiring->node.ledger);
     jobs->rewinds_ticker = ticker_new(FOLLOW_REWINDS_MS, follow_rewinds, wiring->node.ledger);
+    jobs->uptime = ticker_new(takeover_interval_ms(wiring->node.ledger), takeover_track_uptime,
+                              wiring->node.ledger);
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
                             has_webhooks ? webhooks_tell_stale_lock : NULL, wiring->webhooks);
     if (!locks_only) {
@@ -61,6 +64,7 @@ void background_jobs_release(struct background_jobs *jobs)
     prune_schedule_free(jobs->schedule);
     removal_sweep_free(jobs->removals);
     ticker_free(jobs->rewinds_ticker);
+    ticker_free(jobs->uptime);
     watch_free(jobs->watch);
     observer_free(jobs->webhooks_observer);
     observer_free(jobs->metrics_observer);

@@ -13,6 +13,7 @@ struct background_jobs {
     struct observer *metrics_observer;
     struct observer *webhooks_observer;
     struct ticker *rewinds_ticker; /* Takes up the rewinds that other nodes record. */
+    struct ticker *uptime;         /* Lets a holder's silence be told from an outage. */
     struct watch *watch;
 };
 

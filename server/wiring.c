@@ -424,6 +424,7 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .head_cache_bytes =
             folder_of(store_location(wiring->store)) != NULL ? 0 : wiring->memory.head_cache_bytes,
         .plan_takeover_ms = settings->plan_lock_takeover.number,
+        .heartbeat_timeout_ms = settings->heartbeat_timeout.number,
         .lock_expiry_ms = settings->lock_expiry.number,
     };
     options.auth = (struct auth_options){

@@ -61,6 +61,7 @@ struct settings {
     struct setting_value stale_lock_age;
     struct setting_value plan_lock_takeover;
     struct setting_value lock_expiry;
+    struct setting_value heartbeat_timeout;
     struct setting_value explain_refusals;
     struct setting_value index_dir;
     struct setting_value index_sweep;

@@ -107,6 +107,10 @@ const struct setting settings_table[] = {
     {NAMED(plan_lock_takeover), SETTING_DURATION, FOR_SERVER, "1h",
      .help = "Let another client take over a plan's lock once it is this old. With 0 that never "
              "happens"},
+    {NAMED(heartbeat_timeout), SETTING_DURATION, FOR_SERVER, "2m",
+     .help = "Let another client take over a lock from `tfledger exec` that has had no heartbeat "
+             "for this long. "
+             "Time in which the server was down does not count. With 0 that never happens"},
     {NAMED(lock_expiry), SETTING_DURATION, FOR_SERVER, "0",
      .help =
          "Let another client take over any client's lock this long after its last write. With 0 "

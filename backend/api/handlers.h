@@ -11,6 +11,9 @@ enum status state_download(struct exchange *exchange, int64_t number, struct err
 enum status state_download_outputs(struct exchange *exchange, const char *resources,
                                    struct error *err);
 
+/* heartbeat.c */
+handler heartbeat_post, heartbeat_delete;
+
 /* lock.c */
 handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
 

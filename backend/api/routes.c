@@ -43,6 +43,8 @@ const struct route routes[] = {
     {"POST",          STATE "/pin",                     retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
     {"POST",          STATE "/unpin",                   retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
     {"POST",          STATE "/prune",                   retention_prune,        MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/heartbeat",               heartbeat_post,         MAY_LOCK,      .body = BODY_NONE, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
+    {"DELETE",        STATE "/heartbeat",               heartbeat_delete,       MAY_LOCK,      .body = BODY_NONE, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
     {"POST",          STATE "/unlock",                  lock_force,             MAY_WRITE,     .body = BODY_DOCUMENT, .in_lockd = true},
     {"POST",          STATE "/hold",                    lock_hold,              MAY_ADMIN,     .body = BODY_DOCUMENT, .in_lockd = true},
     {"GET",           "/v1/states/{name}",              state_get,              MAY_AUDIT,     .body = BODY_NONE, .in_lockd = true},

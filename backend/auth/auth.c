@@ -8,6 +8,7 @@
 #include "backend/auth/sessions.h"
 #include "backend/auth/throttle.h"
 #include "backend/auth/tokens.h"
+#include "backend/ledger/records/context.h"
 #include "base/text.h"
 
 static const struct token_journal tokens_journal = {
@@ -80,28 +81,43 @@ static const char *after_scheme(const char *header, const char *scheme)
                : NULL;
 }
 
+/* Adds USER:SECRET. A Bearer token has a user name only if it carries a context. */
+static void add_user_and_secret(const char *header, struct buf *pair)
+{
+    const char *basic = after_scheme(header, "Basic");
+    struct span bearer = span_of(after_scheme(header, "Bearer"));
+
+    if (basic != NULL) {
+        if (!text_add_base64_decoded(pair, span_of(basic))) {
+            buf_truncate(pair, 0);
+        }
+    } else if (span_starts_with(bearer, CONTEXT_BEARER_MARK)) {
+        buf_add(pair, span_slice(bearer, strlen(CONTEXT_BEARER_MARK), SIZE_MAX));
+    } else {
+        buf_add_char(pair, ':');
+        buf_add(pair, bearer);
+    }
+}
+
 /* Adds the secret that was given by itself, or else the Basic password or the Bearer token. */
 static void extract_secret(const struct credentials *credentials, struct buf *secret)
 {
-    const char *basic = after_scheme(credentials->authorization, "Basic");
     SCOPED(buf) pair = {0};
 
     if (credentials->secret != NULL) {
         buf_add(secret, span_trim(span_of(credentials->secret)));
-    } else if (basic == NULL) {
-        buf_add_text(secret, after_scheme(credentials->authorization, "Bearer"));
-    } else if (text_add_base64_decoded(&pair, span_of(basic))) {
-        buf_add(secret, span_slice(buf_span(&pair), strcspn(buf_text(&pair), ":") + 1, SIZE_MAX));
+        return;
     }
+    add_user_and_secret(credentials->authorization, &pair);
+    buf_add(secret, span_slice(buf_span(&pair), strcspn(buf_text(&pair), ":") + 1, SIZE_MAX));
 }
 
 void auth_add_user_name(const char *header, struct buf *user_name)
 {
     SCOPED(buf) pair = {0};
 
-    if (header != NULL && text_add_base64_decoded(&pair, span_of(after_scheme(header, "Basic")))) {
-        buf_add(user_name, span_slice(buf_span(&pair), 0, strcspn(buf_text(&pair), ":")));
-    }
+    add_user_and_secret(header, &pair);
+    buf_add(user_name, span_slice(buf_span(&pair), 0, strcspn(buf_text(&pair), ":")));
 }
 
 static enum status admit_to_everything(enum caller_kind kind, struct caller *caller,

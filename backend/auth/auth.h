@@ -71,8 +71,8 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
                                      struct jwt_lock_check lock_check, struct caller *caller,
                                      struct error *err);
 
-/* Adds the user name of a Basic Authorization header, which may be NULL. It says nothing of who is
- * calling. */
+/* Adds the Basic user name, or the context in a Bearer token, from an Authorization header, which
+ * may be NULL. It says nothing of who is calling. */
 void auth_add_user_name(const char *header, struct buf *user_name);
 
 /* Whether it has a token or ticket that this node has yet to see, and so may well be made up.

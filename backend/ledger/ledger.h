@@ -23,6 +23,7 @@ struct ledger_options {
     size_t head_cache_bytes;  /* For the bodies of current versions. */
     int64_t plan_takeover_ms; /* A plan's lock this old can be taken over. 0: never. */
     int64_t lock_expiry_ms;   /* So can any client's, this long after its last write. 0: never. */
+    int64_t heartbeat_timeout_ms; /* And exec's, this long after its last heartbeat. 0: never. */
 };
 
 struct ledger *ledger_new(const struct ledger_options *options);

@@ -82,6 +82,7 @@ json_t *holder_describe(const struct holder *holder)
         .info = info,
         .by_identity = notes->by_identity,
         .visit = notes->by.visit,
+        .context = notes->by.context,
         .time = taken.text,
         .age_ms = holder->lock.age_ms,
         .base = holder->lock.base != LOCK_NO_BASE ? holder->lock.base : NUMBER_NONE,

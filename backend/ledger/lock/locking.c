@@ -1,6 +1,7 @@
 #include "backend/ledger/lock/locking.h"
 
 #include "backend/ledger/internal.h"
+#include "backend/ledger/lock/takeover.h"
 #include "backend/ledger/records/event.h"
 #include "base/budget.h"
 #include "base/digest.h"
@@ -16,9 +17,6 @@ enum {
     /* They go into the record of each write under the lock, and of its forced unlock. */
     NOTES_MAX_BYTES = 256 * 1024,
 };
-
-/* Starts the name of a lock that is taken under a hold. No state's name can start like this. */
-#define INNER_LOCK_PREFIX "-/"
 
 enum status lock_id_check(const char *id, struct error *err)
 {
@@ -102,24 +100,6 @@ static enum status break_lock(struct ledger *ledger, const struct name *name,
     return status == ST_OK ? give_back(ledger, event->holder, LOCK_RELEASE_ALWAYS, err) : status;
 }
 
-/* Why the lock may be taken over, for the caller to free; or NULL. */
-static char *staleness(const struct ledger_options *options, const struct holder *holder)
-{
-    if (!holder_is(holder, HOLDER_CLIENT)) {
-        return NULL;
-    }
-    if (options->plan_takeover_ms > 0 && holder->lock.age_ms >= options->plan_takeover_ms &&
-        text_equals(holder->notes.operation, "OperationTypePlan")) {
-        return mem_printf("a plan's lock was older than %s",
-                          units_duration(options->plan_takeover_ms).text);
-    }
-    if (options->lock_expiry_ms > 0 && holder->lock.idle_ms >= options->lock_expiry_ms) {
-        return mem_printf("the lock had no write for %s",
-                          units_duration(options->lock_expiry_ms).text);
-    }
-    return NULL;
-}
-
 static void add_notes(const struct lock_request *request, struct buf *out)
 {
     const struct lock_claims *claims = &request->claims;
@@ -185,7 +165,7 @@ static enum status take(struct ledger *ledger, const struct lock_request *reques
                         struct holder *holder, struct error *err)
 {
     enum status status = take_once(ledger, request, ttl_ms, holder, err);
-    SCOPED_FREE char *reason = status == ST_LOCKED ? staleness(&ledger->options, holder) : NULL;
+    SCOPED_FREE char *reason = status == ST_LOCKED ? takeover_reason(ledger, holder) : NULL;
 
     if (reason == NULL) {
         return status;
@@ -404,7 +384,7 @@ enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struc
     for (size_t i = 0; i < list.count; i++) {
         SCOPED(holder) holder = {0};
 
-        if (!span_starts_with(span_of(list.items[i].name), INNER_LOCK_PREFIX)) {
+        if (!span_starts_with(span_of(list.items[i].name), LOCK_INTERNAL_PREFIX)) {
             holder_set(&holder, &list.items[i]);
             json_array_append_new(*locks, holder_describe(&holder));
         }
@@ -419,7 +399,7 @@ static enum status take_inner(struct server_lock *server_lock, const struct lock
 {
     struct ledger *ledger = server_lock->ledger;
     SCOPED_FREE char *inner_name = mem_printf(
-        INNER_LOCK_PREFIX "%s", sha256_to_hex(sha256_of(span_of(request->name->text))).text);
+        LOCK_INTERNAL_PREFIX "%s", sha256_to_hex(sha256_of(span_of(request->name->text))).text);
     struct lock_key key = {inner_name, request->claims.id};
     SCOPED(buf) notes = {0};
     SCOPED(lock) lock = {0};

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/digest.h"
+#include "base/random.h"
 #include "base/text.h"
 
 CODEC_DEFINE(verified_context, VERIFIED_CONTEXT_FIELDS)
@@ -10,7 +12,7 @@ CODEC_DEFINE(context, CONTEXT_FIELDS)
 
 #define ALLOW_DESTROY "allow_destroy=true"
 
-static const char *const claimed_texts[] = {"stack", "commit", "branch", "job", "command"};
+static const char *const claimed_texts[] = {"stack", "commit", "branch", "job", "command", "exec"};
 
 static void read_claim(const char *key, struct span encoded, json_t *context)
 {
@@ -63,6 +65,34 @@ void context_add_query(const struct context *context, struct buf *query)
     if (context->allow_destroy) {
         buf_printf(query, "%s" ALLOW_DESTROY, joint);
     }
+}
+
+void context_add_bearer(const struct context *context, const char *token, struct buf *bearer)
+{
+    buf_add_text(bearer, CONTEXT_BEARER_MARK);
+    context_add_query(context, bearer);
+    buf_printf(bearer, ":%s", token);
+}
+
+static char *exec_id_prefix(const char *name)
+{
+    return mem_printf("%.12s.", sha256_to_hex(sha256_of(span_of(name))).text);
+}
+
+char *exec_id_new(const char *name)
+{
+    SCOPED_FREE char *prefix = exec_id_prefix(name);
+    char id[RANDOM_ID_SIZE];
+
+    random_id(id);
+    return mem_printf("%s%s", prefix, id);
+}
+
+bool exec_id_is_for(const char *id, const char *name)
+{
+    SCOPED_FREE char *prefix = exec_id_prefix(name);
+
+    return span_starts_with(span_of(id), prefix);
 }
 
 static void trim_end(char *text, const char *end)

@@ -24,6 +24,7 @@ CODEC_DECLARE(verified_context, VERIFIED_CONTEXT_FIELDS)
     X(text_or_null, branch)                                                                        \
     X(text_or_null, job)                                                                           \
     X(text_or_null, command)                                                                       \
+    X(text_or_null, exec) /* See exec_id_new. */                                                   \
     X(flag, allow_destroy)                                                                         \
     X(verified_context, verified)
 CODEC_DECLARE(context, CONTEXT_FIELDS)
@@ -35,6 +36,18 @@ json_t *context_parse(struct span query);
 
 /* The other way. */
 void context_add_query(const struct context *context, struct buf *query);
+
+/* `cloud {}` sends no user name, so its Bearer token may be this mark, the query, a colon, and then
+ * the token itself. */
+#define CONTEXT_BEARER_MARK "tfledger-context:"
+void context_add_bearer(const struct context *context, const char *token, struct buf *bearer);
+
+/* A new ID for one run of `tfledger exec` on that state, to free. A lock that is taken with it gets
+ * heartbeats. The ID is tied to the state, since a client that a provisioner starts inherits the
+ * context, and nobody sends heartbeats for its lock on another state. */
+char *exec_id_new(const char *name);
+/* `id` may be NULL. */
+bool exec_id_is_for(const char *id, const char *name);
 
 /* Two stacks are the same if their folders and their repositories' last names are, in any letter
  * case. So forks, mirrors and SSH aliases agree. NULL is the same as none. */

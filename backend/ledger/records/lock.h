@@ -32,6 +32,7 @@ CODEC_DECLARE(lock_notes, LOCK_NOTES_FIELDS)
     X(text, info)                                                                                  \
     X(flag, by_identity)                                                                           \
     X(text_or_null, visit)                                                                         \
+    X(context, context)                                                                            \
     X(text, time)                                                                                  \
     X(number, age_ms)                                                                              \
     X(number_or_none, base)

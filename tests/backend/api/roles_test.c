@@ -39,6 +39,8 @@ static const struct expectation expectations[] = {
     {"POST", S "/pin", ADMIN},
     {"POST", S "/unpin", ADMIN},
     {"POST", S "/prune", ADMIN},
+    {"POST", S "/heartbeat", PLAN | WRITE | ADMIN},
+    {"DELETE", S "/heartbeat", PLAN | WRITE | ADMIN},
     {"POST", S "/unlock", WRITE | ADMIN},
     {"POST", S "/hold", ADMIN},
     {"GET", "/v1/states/{name}", AUDIT | READERS},
