@@ -1,0 +1,81 @@
+/* The steps of taking a lock that a client's and the server's own share. */
+#include "backend/ledger/lock/internal.h"
+#include "backend/ledger/lock/takeover.h"
+
+enum {
+    /* They go into the record of each write under the lock, and of its forced unlock. */
+    NOTES_MAX_BYTES = 256 * 1024
+};
+
+void lock_add_notes(const struct lock_request *request, struct buf *out)
+{
+    const struct lock_claims *claims = &request->claims;
+    json_auto_t *notes = lock_notes_encode(&(struct lock_notes){
+        .kind = request->kind,
+        .by = authorship_of(&request->actor, NULL),
+        .fingerprint = request->actor.fingerprint,
+        .voucher = request->actor.jwt_mac,
+        .operation = claims->operation,
+        .who = claims->who,
+        .info = claims->info,
+        .client_version = claims->client_version,
+        .created = claims->created,
+        .path = claims->path,
+        .by_identity = request->by_identity,
+    });
+
+    doc_dump(notes, out);
+}
+
+static enum status take_once(struct ledger *ledger, const struct lock_request *request,
+                             int64_t ttl_ms, struct holder *holder, struct error *err)
+{
+    SCOPED(buf) notes = {0};
+
+    lock_add_notes(request, &notes);
+    if (notes.len > NOTES_MAX_BYTES) {
+        return error_refuse(
+            err, CAUSE_TOO_LARGE,
+            "what the lock says of its holder is over 256 KiB. Shorten its Who and Info");
+    }
+    struct locks_call call = {LOCK_TAKE, .key.id = request->claims.id, .info = buf_text(&notes),
+                              .ttl_ms = ttl_ms};
+    enum status status = lock_call(ledger, request->name, call, holder, err);
+    if (status != ST_OK && status != ST_LOCKED) {
+        return error_wrap(err, status, "take the lock");
+    }
+    /* Anybody can read a hold's ID, and must not pass for its holder with it. */
+    return holder_is(holder, request->kind) ? status : ST_LOCKED;
+}
+
+enum status lock_acquire(struct ledger *ledger, const struct lock_request *request, int64_t ttl_ms,
+                         struct holder *holder, struct error *err)
+{
+    enum status status = take_once(ledger, request, ttl_ms, holder, err);
+    SCOPED_FREE char *reason = status == ST_LOCKED ? takeover_reason(ledger, holder) : NULL;
+
+    if (reason == NULL) {
+        return status;
+    }
+    struct lock_event takeover = {KIND_TAKEOVER, &request->actor, reason, holder};
+    status = lock_break(ledger, request->name, &takeover, err);
+    return status == ST_OK ? take_once(ledger, request, ttl_ms, holder, err) : status;
+}
+
+enum status lock_set_base(struct ledger *ledger, struct holder *holder, const struct entry *head,
+                          int64_t ttl_ms, struct error *err)
+{
+    SCOPED(lock) lock = {0};
+    enum status status =
+        locks_set_base(ledger->locks, holder_key(holder), head->number, ttl_ms, &lock, err);
+
+    if (status == ST_ABSENT) {
+        return error_set(err, ST_UNAVAILABLE,
+                         "the lock was lost while it was being taken. Nothing changed: try again");
+    }
+    if (status != ST_OK) {
+        return error_wrap(err, status, "confirm the lock");
+    }
+    holder_set(holder, &lock);
+    return ST_OK;
+}
