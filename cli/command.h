@@ -67,10 +67,12 @@ struct command {
     TASK("Undoing a change")                                                                       \
     X(undo)                                                                                        \
     X(rollback)                                                                                    \
+    X(revert)                                                                                      \
     X(restore)                                                                                     \
     TASK("Refused writes")                                                                         \
     X(why)                                                                                         \
     X(refusals)                                                                                    \
+    X(merge)                                                                                       \
     X(adopt)                                                                                       \
     TASK("Locks")                                                                                  \
     X(locks)                                                                                       \

@@ -36,7 +36,7 @@ handler earlier_version_get, change_undo;
 enum status change_reply_version(struct exchange *exchange, const struct entry *version);
 
 /* plan.c */
-handler change_restore_address;
+handler change_merge, change_restore_address;
 
 /* contents.c */
 handler version_contents;

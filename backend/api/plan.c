@@ -5,6 +5,7 @@
 #include "backend/api/routes.h"
 #include "backend/api/view.h"
 #include "backend/insight/diff.h"
+#include "backend/ledger/recover/merge.h"
 #include "backend/ledger/recover/restore.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/budget.h"
@@ -122,4 +123,73 @@ enum status change_restore_address(struct exchange *exchange, struct error *err)
     enum status status = address_parse(text, &address, err);
     return status == ST_OK ? plan_answer(exchange, &plan, restore_planner(&request), dry_run, err)
                            : status;
+}
+
+struct choices {
+    struct merge_choice *items;
+    size_t count;
+};
+
+static void choices_release(struct choices *choices)
+{
+    for (size_t i = 0; i < choices->count; i++) {
+        address_release(&choices->items[i].address);
+    }
+    free(choices->items);
+}
+
+static enum status read_choices(const json_t *list, enum merge_side side, struct choices *choices,
+                                struct error *err)
+{
+    const char *name = side == MERGE_OURS ? "ours" : "theirs";
+    bool is_valid = list == NULL || json_is_array(list);
+
+    for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        struct merge_choice choice = {.side = side};
+
+        is_valid = text != NULL;
+        if (is_valid && address_parse(text, &choice.address, err) != ST_OK) {
+            return error_wrap(err, ST_REFUSED, "read a choice of %s", name);
+        }
+        choices->items = mem_grow(choices->items, choices->count, sizeof(choice));
+        choices->items[choices->count++] = choice;
+    }
+    return is_valid ? ST_OK : error_set(err, ST_INVALID, "%s must be a list of addresses", name);
+}
+
+/* The route's variant is KIND_MERGE or KIND_REVERT. */
+enum status change_merge(struct exchange *exchange, struct error *err)
+{
+    bool reverts = exchange->route->variant == KIND_REVERT;
+    SCOPED(plan) plan = plan_for_exchange(exchange);
+    SCOPED(choices) choices = {0};
+    struct merge_target target = {0};
+    const json_t *ours = NULL;
+    const json_t *theirs = NULL;
+    bool dry_run = false;
+    const struct parameter body[] = {
+        {reverts ? "version" : "refusal", .number = &target.number, .required = true},
+        {"ours", .json = &ours},
+        {"theirs", .json = &theirs},
+        {"force", .flag = &target.force},
+        {"dry_run", .dry_run = &dry_run},
+        {"expect", .expect = &plan.change.expect},
+        {"reason", .reason = &plan.change.reason},
+    };
+    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
+
+    if (status == ST_OK) {
+        status = read_choices(ours, MERGE_OURS, &choices, err);
+    }
+    if (status == ST_OK) {
+        status = read_choices(theirs, MERGE_THEIRS, &choices, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    plan.choices = choices.items;
+    plan.choice_count = choices.count;
+    return plan_answer(exchange, &plan, reverts ? revert_planner(&target) : merge_planner(&target),
+                       dry_run, err);
 }

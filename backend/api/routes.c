@@ -36,6 +36,8 @@ const struct route routes[] = {
     {"GET",           STATE "/undo",                    earlier_version_get,    MAY_AUDIT,     .body = BODY_NONE, .variant = false},
     {"POST",          STATE "/undo",                    change_undo,            MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/restore",                 change_restore_address, MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/merge",                   change_merge,           MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = KIND_MERGE},
+    {"POST",          STATE "/revert",                  change_merge,           MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = KIND_REVERT},
     {"POST",          STATE "/adopt",                   change_make_current,    MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
     {"POST",          STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_STATE},
     {"DELETE",        STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_NONE},

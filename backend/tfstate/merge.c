@@ -144,6 +144,11 @@ static void list_members(struct merging *merging, size_t total)
     qsort(merging->members, merging->member_count, sizeof(struct member), by_unit_then_role);
 }
 
+static const struct item *first_item(const struct unit *unit, enum version_role role)
+{
+    return unit->counts[role] > 0 ? unit->members[role]->item : NULL;
+}
+
 static bool unit_is_alike_in(const struct unit *unit, enum version_role a, enum version_role b)
 {
     bool alike = unit->counts[a] == unit->counts[b];
@@ -157,6 +162,15 @@ static bool unit_is_alike_in(const struct unit *unit, enum version_role a, enum 
     return alike;
 }
 
+static bool theirs_lacks_object(const struct unit *unit)
+{
+    const struct item *ours = first_item(unit, OURS);
+    const struct item *theirs = first_item(unit, THEIRS);
+
+    return ours != NULL && ours->kind == ITEM_MANAGED &&
+           (theirs == NULL || !text_equals(ours->id, theirs->id));
+}
+
 static enum merge_side side_of_unit(const struct unit *unit, enum merge_mode mode)
 {
     if (!unit->in_scope) {
@@ -165,9 +179,13 @@ static enum merge_side side_of_unit(const struct unit *unit, enum merge_mode mod
     if (mode == MERGE_WITHOUT_BASE) {
         return MERGE_UNDECIDED;
     }
-    return unit_is_alike_in(unit, BASE, THEIRS) ? MERGE_OURS
-           : unit_is_alike_in(unit, BASE, OURS) ? MERGE_THEIRS
-                                                : MERGE_UNDECIDED;
+    if (unit_is_alike_in(unit, BASE, THEIRS)) {
+        return MERGE_OURS;
+    }
+    return unit_is_alike_in(unit, BASE, OURS) &&
+                   !(mode == MERGE_UNSURE_BASE && theirs_lacks_object(unit))
+               ? MERGE_THEIRS
+               : MERGE_UNDECIDED;
 }
 
 static void list_units(struct merging *merging)
@@ -319,11 +337,6 @@ static char *unit_shown_address(const struct unit *unit, struct secrets *secrets
     return secrets_hide_keys(secrets, address);
 }
 
-static const struct item *first_item(const struct unit *unit, enum version_role role)
-{
-    return unit->counts[role] > 0 ? unit->members[role]->item : NULL;
-}
-
 static struct merge_conflict describe_conflict(const struct unit *unit,
                                                const struct merge_request *request)
 {
@@ -333,14 +346,17 @@ static struct merge_conflict describe_conflict(const struct unit *unit,
         .base = first_item(unit, BASE),
         .ours = first_item(unit, OURS),
         .theirs = first_item(unit, THEIRS),
+        .ours_count = unit->counts[OURS],
+        .theirs_count = unit->counts[THEIRS],
     };
 
     if (unit->same_object != NULL) {
         conflict.cause = CONFLICT_SAME_OBJECT;
         conflict.other_address = unit_shown_address(unit->same_object, request->secrets);
     } else if (unit->side == MERGE_UNDECIDED) {
-        conflict.cause =
-            request->mode == MERGE_WITHOUT_BASE ? CONFLICT_NO_BASE : CONFLICT_BOTH_CHANGED;
+        conflict.cause = request->mode == MERGE_WITHOUT_BASE || unit_is_alike_in(unit, BASE, OURS)
+                             ? CONFLICT_NO_BASE
+                             : CONFLICT_BOTH_CHANGED;
     }
     return conflict;
 }

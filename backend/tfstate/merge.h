@@ -28,6 +28,9 @@ struct merge_choice {
 
 enum merge_mode {
     MERGE_THREE_WAY,
+    /* Theirs may never have seen the base. So it is also a conflict if theirs lacks an object of
+     * the base, and ours would lose that. */
+    MERGE_UNSURE_BASE,
     /* The base is unknown, so every unit in which the sides differ is a conflict. */
     MERGE_WITHOUT_BASE,
     /* Each instance and deposed object of theirs is put in. Nothing is removed, and nothing is a
@@ -68,6 +71,9 @@ struct merge_conflict {
     const struct item *base;
     const struct item *ours;
     const struct item *theirs;
+    size_t
+        ours_count; /* How many items the unit has there. Its deposed objects follow the first. */
+    size_t theirs_count;
     enum merge_side decision;
 };
 

@@ -9,17 +9,12 @@ static const struct flag flag_from = {"from", "VERSION", .required = true,
 
 static void describe_plan(struct invocation *in, const json_t *plan)
 {
-    const json_t *warnings = json_object_get(plan, "warnings");
-
     output_add_line(&in->out, "This puts %s back into the state %s:", invocation_operand(in, 1),
                     in->state.text);
     describe_side(&in->out, "Into:", json_object_get(plan, "head"));
     describe_side(&in->out, "From:", json_object_get(plan, "source"));
     differences_add(&in->out, plan);
-    differences_warn_of_untracked(&in->out, plan);
-    for (size_t i = 0; i < json_array_size(warnings); i++) {
-        output_add_line(&in->out, "Warning: %s.", json_string_value(json_array_get(warnings, i)));
-    }
+    differences_add_warnings(&in->out, plan);
     output_add_line(&in->out, "The rest of the state stays as it is.");
 }
 

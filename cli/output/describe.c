@@ -44,6 +44,7 @@ void cell_kind(struct buf *out, const json_t *row, const char *key)
         {" of ", cell_text, "compared"},
         {" to ", cell_number, "from_version"},
         {" of ", cell_number, "from_refusal"},
+        {" of ", cell_number, "reverts"},
         {" of ", cell_number, "refusal"},
         {" of version ", cell_number, "of_version"},
         {" of versions ", cell_ranges, "versions"},

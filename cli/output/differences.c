@@ -110,3 +110,13 @@ void differences_warn_of_untracked(struct buf *out, const json_t *diff)
                         doc_flag(object, "replaced") ? " (the address gets another object)" : "");
     }
 }
+
+void differences_add_warnings(struct buf *out, const json_t *preview)
+{
+    const json_t *warnings = json_object_get(preview, "warnings");
+
+    differences_warn_of_untracked(out, preview);
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        output_add_line(out, "Warning: %s.", json_string_value(json_array_get(warnings, i)));
+    }
+}

@@ -13,6 +13,7 @@
     X(text_or_null, error)                                                                         \
     X(text_or_null, message)                                                                       \
     X(number_or_none, head)                                                                        \
+    X(number_or_zero, read_version)                                                                \
     X(flag, by_identity)                                                                           \
     X(number_or_zero, refusal)                                                                     \
     /* A hold, a forced unlock or a takeover. */                                                   \

@@ -30,6 +30,7 @@ CODEC_DECLARE(import_origin, IMPORT_ORIGIN_FIELDS)
     X(text_or_null, run)                                                                           \
     X(number_or_zero, from_version)                                                                \
     X(number_or_zero, from_refusal)                                                                \
+    X(number_or_zero, reverts)                                                                     \
     X(text_or_null, resource)                                                                      \
     X(import_origin, origin)                                                                       \
     X(text_or_null, imported_at)                                                                   \

@@ -1,7 +1,11 @@
 #include "backend/ledger/recover/plan.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "backend/ledger/read.h"
-#include "backend/tfstate/delta.h"
+#include "backend/tfstate/untracked.h"
+#include "base/budget.h"
 #include "base/text.h"
 
 void plan_release(struct plan *plan)
@@ -102,6 +106,73 @@ enum status plan_load_base(struct plan *plan, int64_t version, struct error *err
     return status == ST_OK ? inventory_add_secrets(&base->inventory, &plan->secrets, err) : status;
 }
 
+/* Marks the items of `side` that belong to a conflict which was decided for the other side. */
+static bool *find_rejected(const struct plan *plan, const struct side *side)
+{
+    const struct inventory *inventory = &side->inventory;
+    bool is_head = side == &plan->sides[PLAN_HEAD];
+    bool *rejected = mem_alloc(inventory->count + 1);
+
+    for (size_t i = 0; i < plan->conflicts.count; i++) {
+        const struct merge_conflict *conflict = &plan->conflicts.items[i];
+        const struct item *first = is_head ? conflict->ours : conflict->theirs;
+
+        if (first != NULL && conflict->decision == (is_head ? MERGE_THEIRS : MERGE_OURS)) {
+            memset(rejected + (first - inventory->items), true,
+                   MIN(is_head ? conflict->ours_count : conflict->theirs_count,
+                       inventory->count - (size_t)(first - inventory->items)));
+        }
+    }
+    return rejected;
+}
+
+/* Names each real object of `side` that the decisions leave out of the result. */
+static enum status warn_of_rejected(struct plan *plan, const struct side *side, struct error *err)
+{
+    SCOPED_FREE bool *rejected = find_rejected(plan, side);
+    SCOPED(delta) delta = {0};
+    SCOPED(untracked) untracked = {0};
+
+    delta_between(&side->inventory, &plan->result.inventory, &delta);
+
+    enum status status = budget_reserve(4 * delta_rows_bytes(&delta), err);
+    if (status == ST_OK) {
+        untracked_find(&delta, &untracked);
+    }
+    for (size_t i = 0; i < untracked.count; i++) {
+        const struct item *item = untracked.rows[i]->before;
+        SCOPED(buf) id = {0};
+
+        if (rejected[item - side->inventory.items]) {
+            secrets_add_masked(&plan->secrets, span_of(item->id), &id);
+            plan_warn(plan,
+                      "the object that %s has at %s%s%s will be untracked. If it still exists, "
+                      "destroy it by hand, or import it at another address",
+                      side_ref_name(side->ref).text, item->address,
+                      id.len > 0 ? " with the id " : "", buf_text(&id));
+        }
+    }
+    return status;
+}
+
+/* Choosing ours at one of an object's addresses and theirs at the other keeps both. */
+static void warn_of_doubles(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->conflicts.count; i++) {
+        const struct merge_conflict *conflict = &plan->conflicts.items[i];
+        const struct item *other =
+            conflict->cause == CONFLICT_SAME_OBJECT && conflict->decision == MERGE_THEIRS
+                ? inventory_find(&plan->result.inventory, conflict->other_address)
+                : NULL;
+
+        if (other != NULL && conflict->theirs != NULL &&
+            text_equals(other->id, conflict->theirs->id)) {
+            plan_warn(plan, "%s and %s have the same id, so both would manage one object",
+                      conflict->theirs->address, other->address);
+        }
+    }
+}
+
 enum status plan_merge(struct plan *plan, enum merge_mode mode, const struct address *scope,
                        struct error *err)
 {
@@ -119,8 +190,14 @@ enum status plan_merge(struct plan *plan, enum merge_mode mode, const struct add
         .secrets = &plan->secrets,
     };
 
-    return merge_states(&request, &plan->result.body, &plan->result.inventory, &plan->conflicts,
-                        err);
+    enum status status =
+        merge_states(&request, &plan->result.body, &plan->result.inventory, &plan->conflicts, err);
+    if (status != ST_OK || plan->conflicts.count == plan->conflicts.undecided) {
+        return status;
+    }
+    warn_of_doubles(plan);
+    status = warn_of_rejected(plan, &plan->sides[PLAN_HEAD], err);
+    return status == ST_OK ? warn_of_rejected(plan, &plan->sides[PLAN_SOURCE], err) : status;
 }
 
 bool plan_changes_something(const struct plan *plan)

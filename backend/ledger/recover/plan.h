@@ -61,7 +61,8 @@ enum status plan_load(struct plan *plan, struct side_ref source, struct error *e
 /* Reads that version as the base, and keeps only its record and inventory. */
 enum status plan_load_base(struct plan *plan, int64_t version, struct error *err);
 
-/* Makes the result and the conflicts from the three sides. If the head has no content, the result
+/* Makes the result and the conflicts from the three sides, and warns of the objects that the
+ * decisions leave untracked. If the head has no content, the result
  * gets the source's lineage. `scope` may be NULL. Fails as merge_states does. */
 enum status plan_merge(struct plan *plan, enum merge_mode mode, const struct address *scope,
                        struct error *err);

@@ -96,6 +96,7 @@ static enum status refuse_and_keep(const struct attempt *attempt, struct error *
     event.error = cause_name(cause);
     event.message = attempt->why.message;
     event.head = facts->head->number;
+    event.read_version = facts->writer->read_version;
     event.by_identity = facts->writer->lock.by_identity;
     if (refusal_keep(attempt->ledger, attempt->name, &event, facts->content->body,
                      &attempt->outcome->refusal, err) != ST_OK) {

@@ -34,6 +34,8 @@ static const struct expectation expectations[] = {
     {"GET", S "/undo", AUDIT | READERS},
     {"POST", S "/undo", ADMIN},
     {"POST", S "/restore", ADMIN},
+    {"POST", S "/merge", ADMIN},
+    {"POST", S "/revert", ADMIN},
     {"POST", S "/adopt", ADMIN},
     {"POST", S "/purge", ADMIN},
     {"POST", S "/pin", ADMIN},
