@@ -50,6 +50,7 @@ static void version_release(struct source_version *version)
     free(version->id);
     free(version->label);
     free(version->actor);
+    json_decref(version->context);
     free(version->handle);
     free(version->tag);
 }

@@ -64,6 +64,7 @@ struct source_version {
     char *id;
     char *label;     /* What messages call it, such as a file's path. NULL: the id. */
     char *actor;     /* Who wrote it. May be NULL. */
+    json_t *context; /* As a record of tfledger has it. May be NULL. */
     int64_t time_ms; /* When. 0: not known. */
     bool deleted;    /* A delete marker, which has no bytes. */
 

@@ -96,6 +96,7 @@ static enum status append_version(struct transfer *transfer, const struct source
         .source = transfer->reading.origin,
         .id = version->id,
         .actor = version->actor,
+        .context = context_decode(version->context),
         .time_ms = version->time_ms,
         .content = version->deleted ? NULL : content,
         .more = version != current_version(transfer),

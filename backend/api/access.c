@@ -84,6 +84,27 @@ static enum status check_local_host(const struct http_request *request, struct e
                         "addresses. Use one of those, or turn no_auth off");
 }
 
+static void read_context(struct exchange *exchange, const char *authorization)
+{
+    SCOPED(buf) user_name = {0};
+
+    auth_add_user_name(authorization, &user_name);
+    exchange->context = context_parse(buf_span(&user_name));
+    if (exchange->caller.verified != NULL) {
+        exchange->context = exchange->context != NULL ? exchange->context : json_object();
+        json_object_set(exchange->context, "verified", exchange->caller.verified);
+    }
+}
+
+static enum status refuse_cut_user_name(struct error *err)
+{
+    return error_refuse(
+        err, CAUSE_UNAUTHENTICATED,
+        "the password is not valid, and has a colon in it. A colon in the user name "
+        "ends that name, and the rest becomes part of the password. Write each "
+        "colon in TF_HTTP_USERNAME as %%3A");
+}
+
 enum status access_identify(struct exchange *exchange, struct error *err)
 {
     const struct route *route = exchange->route;
@@ -116,9 +137,14 @@ enum status access_identify(struct exchange *exchange, struct error *err)
     if (status == ST_OK && caller->kind == CALLER_ANONYMOUS) {
         status = check_local_host(exchange->request, err);
     }
-    SCOPED(buf) user_name = {0};
-    auth_add_user_name(credentials.authorization, &user_name);
-    exchange->context = context_parse(buf_span(&user_name));
+    read_context(exchange, credentials.authorization);
+    /* With no_auth any password passes, and half of a context would be recorded. */
+    bool is_doubtful = caller->kind == CALLER_ANONYMOUS
+                           ? status == ST_OK && exchange->context != NULL
+                           : status == ST_REFUSED && exchange->ticket == NULL;
+    if (is_doubtful && auth_has_second_colon(credentials.authorization)) {
+        status = refuse_cut_user_name(err);
+    }
     exchange->actor = (struct actor){
         .name = caller->actor,
         .address = exchange->request->address,

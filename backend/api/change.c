@@ -133,7 +133,10 @@ static enum status read_switch(const struct exchange *exchange, const char *key,
 enum status change_import(struct exchange *exchange, struct error *err)
 {
     const char *time = http_request_query(exchange->request, "time");
+    const char *context_text = query_text(exchange, "context");
+    json_auto_t *context = context_text == NULL ? NULL : doc_parse(span_of(context_text));
     struct import_version version = {
+        .context = context_decode(context),
         .source = http_request_query(exchange->request, "source"),
         .id = http_request_query(exchange->request, "id"),
         .actor = http_request_query(exchange->request, "actor"),
@@ -145,6 +148,9 @@ enum status change_import(struct exchange *exchange, struct error *err)
 
     if (status == ST_OK && time != NULL && !units_parse_time(time, &version.time_ms)) {
         status = error_set(err, ST_INVALID, "time must be like 2026-01-31T09:30:00Z");
+    }
+    if (status == ST_OK && context_text != NULL && version.context.json == NULL) {
+        status = error_set(err, ST_INVALID, "context must be a JSON object, as a version has it");
     }
     if (status == ST_OK) {
         status = read_switch(exchange, "more", &version.more, err);

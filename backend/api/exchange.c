@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backend/ledger/read.h"
+#include "backend/ledger/records/context_links.h"
 #include "base/budget.h"
 #include "base/text.h"
 
@@ -105,8 +106,14 @@ enum status query_filter(struct exchange *exchange, struct filter *filter, struc
     int64_t now_ms = clock_wall_ms(exchange->options->log->clock);
 
     exchange->is_filtered = true;
-    *filter = (struct filter){query_text(exchange, "actor"), query_text(exchange, "kind"),
-                              INT64_MIN, INT64_MAX};
+    *filter = (struct filter){
+        query_text(exchange, "actor"),  query_text(exchange, "kind"), INT64_MIN, INT64_MAX,
+        query_text(exchange, "commit"), query_text(exchange, "job")};
+    if (filter->commit != NULL && !commit_id_is_valid(filter->commit)) {
+        return error_set(err, ST_INVALID,
+                         "commit must be a commit's ID or the start of one, such as 3f9c2e1. `git "
+                         "rev-parse NAME` gives that of a branch or a tag");
+    }
     enum status status =
         filter_parse_time(query_text(exchange, "since"), "since", now_ms, &filter->since_ms, err);
     return status == ST_OK ? filter_parse_time(query_text(exchange, "until"), "until", now_ms,

@@ -45,7 +45,7 @@ static void describe_for_clients(const struct holder *holder, const char *advice
     const char *created = holder->notes.created;
 
     doc_set_text(out, "ID", holder->lock.id);
-    set_printable(out, "Operation", holder->notes.operation);
+    set_printable(out, "Operation", lock_notes_operation(&holder->notes));
     set_printable(out, "Info", info[0] != '\0' ? info : advice);
     set_printable(out, "Who", holder->notes.who);
     set_printable(out, "Version", holder->notes.client_version);

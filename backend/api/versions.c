@@ -195,8 +195,6 @@ enum status versions_list(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    bool takes_all = filter.actor == NULL && filter.kinds == NULL && filter.since_ms == INT64_MIN &&
-                     filter.until_ms == INT64_MAX;
-    return takes_all ? reply_plain(exchange, &retention, below, err)
-                     : reply_filtered(exchange, &filter, &retention, below, err);
+    return filter_takes_all(&filter) ? reply_plain(exchange, &retention, below, err)
+                                     : reply_filtered(exchange, &filter, &retention, below, err);
 }

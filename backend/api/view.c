@@ -10,7 +10,7 @@ static const char *const public_members[] = {
     "from_version", "from_refusal", "error",       "message",   "head",           "refusal",
     "holder",       "origin",       "imported_at", "importing", "forced",         "of_version",
     "versions",     "copies",       "resource",    "compared",  "reverts",        "run",
-    "login",        "context",
+    "login",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)
@@ -22,6 +22,15 @@ static json_t *mark_damage(json_t *view, const struct entry *entry)
     return view;
 }
 
+static void add_context(json_t *view, const struct entry *entry)
+{
+    json_t *context = record_describe_context(entry->record);
+
+    if (context != NULL) {
+        json_object_set_new(view, "context", context);
+    }
+}
+
 static json_t *view_entry(const struct entry *entry, const char *number_key, int64_t number)
 {
     json_t *view = json_object();
@@ -30,6 +39,7 @@ static json_t *view_entry(const struct entry *entry, const char *number_key, int
     for (size_t i = 0; i < COUNT_OF(public_members); i++) {
         doc_copy_member(view, entry->record, public_members[i]);
     }
+    add_context(view, entry);
     if (entry_purge_note(entry) != NULL) {
         doc_copy_member(view, entry->seal, "purged");
     }
@@ -66,6 +76,7 @@ json_t *view_run_record(const struct entry *entry)
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         doc_copy_member(view, entry->record, members[i]);
     }
+    add_context(view, entry);
     if (doc_number(entry->record, "run", 0) > 0) {
         doc_set_number(view, "run_number", doc_number(entry->record, "run", 0));
     }

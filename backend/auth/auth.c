@@ -120,6 +120,14 @@ void auth_add_user_name(const char *header, struct buf *user_name)
     buf_add(user_name, span_slice(buf_span(&pair), 0, strcspn(buf_text(&pair), ":")));
 }
 
+bool auth_has_second_colon(const char *header)
+{
+    SCOPED(buf) pair = {0};
+
+    add_user_and_secret(header, &pair);
+    return after_scheme(header, "Basic") != NULL && text_count(buf_text(&pair), ':') > 1;
+}
+
 static enum status admit_to_everything(enum caller_kind kind, struct caller *caller,
                                        struct error *err)
 {

@@ -75,6 +75,9 @@ enum status auth_identify_under_lock(struct auth *auth, const struct credentials
  * may be NULL. It says nothing of who is calling. */
 void auth_add_user_name(const char *header, struct buf *user_name);
 
+/* Whether a Basic password has a colon, as it does if the user name was meant to have one. */
+bool auth_has_second_colon(const char *header);
+
 /* Whether it has a token or ticket that this node has yet to see, and so may well be made up.
  */
 bool auth_is_unknown(struct auth *auth, const struct credentials *credentials);

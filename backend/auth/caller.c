@@ -28,6 +28,7 @@ void caller_release(struct caller *caller)
 {
     grants_release(&caller->grants);
     json_decref(caller->claims);
+    json_decref(caller->verified);
     *caller = (struct caller){0};
 }
 

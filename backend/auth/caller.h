@@ -31,6 +31,7 @@ struct caller {
     char login[LOGIN_NAME_SIZE]; /* Which of that person's logins it is; else empty. */
     bool from_provider; /* They signed in at an OIDC provider, and did not just show a JWT. */
     json_t *claims;     /* Of a JWT: the issuer, and the claims that earned its grants. */
+    json_t *verified;   /* Of a CI job's JWT: what job_claims_read gave. */
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
     struct sha256_hex fingerprint; /* Hash of the credential, if it can expire. */

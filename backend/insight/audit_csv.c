@@ -1,5 +1,6 @@
 #include "backend/insight/audit_csv.h"
 
+#include "backend/ledger/records/context_links.h"
 #include "base/csv.h"
 
 #define LINE_END "\r\n"
@@ -12,7 +13,8 @@ void audit_csv_add_heading(struct buf *out)
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         buf_printf(out, "%s,", columns[i]);
     }
-    buf_add_text(out, "details" LINE_END);
+    buf_add_text(out, "details,stack,branch,command,commit,commit_url,job,verified_repository,"
+                      "verified_user" LINE_END);
 }
 
 static void add_value(struct buf *out, const json_t *value)
@@ -27,6 +29,26 @@ static void add_value(struct buf *out, const json_t *value)
     csv_add_field(out, buf_span(&text));
 }
 
+static void add_context_fields(struct buf *out, const json_t *entry)
+{
+    struct context context = field_get_context(entry, "context");
+    const char *const fields[] = {
+        context.stack,
+        context.branch,
+        context.command,
+        context_commit(&context),
+        context_links_of(&context).commit,
+        context_job(&context),
+        context.verified.repository,
+        context.verified.user,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        buf_add_char(out, ',');
+        csv_add_field(out, span_of(fields[i]));
+    }
+}
+
 void audit_csv_add_rows(struct buf *out, const json_t *entries)
 {
     for (size_t row = 0; row < json_array_size(entries); row++) {
@@ -38,6 +60,7 @@ void audit_csv_add_rows(struct buf *out, const json_t *entries)
             json_object_del(rest, columns[i]);
         }
         add_value(out, rest);
+        add_context_fields(out, rest);
         buf_add_text(out, LINE_END);
     }
 }

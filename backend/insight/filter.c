@@ -1,5 +1,6 @@
 #include "backend/insight/filter.h"
 
+#include "backend/ledger/records/context_links.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
 #include "base/moment.h"
@@ -9,6 +10,21 @@ enum status filter_parse_time(const char *text, const char *what, int64_t now_ms
                               struct error *err)
 {
     return text == NULL ? ST_OK : moment_parse(text, what, MOMENT_START, now_ms, time_ms, err);
+}
+
+bool filter_takes_all(const struct filter *filter)
+{
+    return filter->actor == NULL && filter->kinds == NULL && filter->since_ms == INT64_MIN &&
+           filter->until_ms == INT64_MAX && filter->commit == NULL && filter->job == NULL;
+}
+
+bool filter_takes_context(const struct filter *filter, const json_t *record)
+{
+    struct context own = record_context(record);
+    struct context of_lock = field_get_lock_view(record, "holder").context;
+
+    return context_matches(&own, filter->commit, filter->job) ||
+           context_matches(&of_lock, filter->commit, filter->job);
 }
 
 bool filter_takes_kind(const struct filter *filter, const char *kind)
@@ -24,5 +40,6 @@ bool filter_takes(const struct filter *filter, const struct entry *entry)
     return entry->record == NULL ||
            (time_ms >= filter->since_ms && time_ms < filter->until_ms &&
             filter_takes_kind(filter, field_get_text(entry->record, "kind")) &&
+            filter_takes_context(filter, entry->record) &&
             (filter->actor == NULL || text_equals(filter->actor, version_of(entry).by.actor)));
 }

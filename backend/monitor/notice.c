@@ -1,7 +1,10 @@
 #include "backend/monitor/notice.h"
 
+#include <string.h>
+
 #include "backend/journal/label.h"
 #include "backend/ledger/lock/holder.h"
+#include "backend/ledger/records/context_links.h"
 #include "backend/ledger/records/event.h"
 #include "backend/monitor/run_outcome.h"
 #include "base/text.h"
@@ -26,6 +29,13 @@ static json_t *notice_new(enum kind event, const char *state, const char *occasi
     return notice;
 }
 
+static void add_context(json_t *view, const json_t *record)
+{
+    json_auto_t *context = record_describe_context(record);
+
+    field_put_json(view, "context", context);
+}
+
 /* `lock` is a record's stamp or holder, or a lock's notes. Its `info` is left out. */
 static json_t *add_lock(json_t *notice, const char *key, const json_t *lock)
 {
@@ -38,6 +48,7 @@ static json_t *add_lock(json_t *notice, const char *key, const json_t *lock)
         text_copy(text, sizeof(text), doc_text(lock, members[i], NULL));
         doc_set_text(view, members[i], text[0] == '\0' ? NULL : text);
     }
+    add_context(view, lock);
     json_object_set_new(notice, key, view);
     return view;
 }
@@ -56,6 +67,7 @@ static json_t *describe(enum kind event, const struct commit *commit)
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         doc_copy_member(notice, record, members[i]);
     }
+    add_context(notice, record);
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         if (json_object_get(record, locks[i]) != NULL) {
             add_lock(notice, locks[i], json_object_get(record, locks[i]));
@@ -124,7 +136,11 @@ json_t *notice_of_stale_lock(const struct lock *lock, const char *fact)
     doc_set_time(notice, "time", lock->taken_ms + lock->age_ms);
     doc_set_number(notice, "age_ms", lock->age_ms);
 
-    json_t *holder = add_lock(notice, "holder", notes);
+    struct lock_notes shown = lock_notes_decode(notes);
+    shown.operation = lock_notes_operation(&shown);
+
+    json_auto_t *fields = lock_notes_encode(&shown);
+    json_t *holder = add_lock(notice, "holder", fields);
     doc_set_text(holder, "id", lock->id);
     doc_set_time(holder, "time", lock->taken_ms);
     return notice;
@@ -155,8 +171,59 @@ static void add_slack_line(struct buf *out, const char *label, const json_t *val
     }
 }
 
+static void add_slack_text(struct buf *out, const char *label, const char *text, bool is_verified)
+{
+    if (text != NULL) {
+        SCOPED_FREE char *marked = mem_printf("%s%s", label, is_verified ? " (verified)" : "");
+        json_auto_t *value = doc_string(text);
+
+        add_slack_line(out, marked, value);
+    }
+}
+
+/* The label names the host, since a client may have chosen it. A link has no character that Slack
+ * reads as markup, except the ampersand. */
+static void add_slack_link(struct buf *out, const char *label, const char *link)
+{
+    SCOPED(buf) markup = {0};
+
+    if (link == NULL) {
+        return;
+    }
+    const char *host = link + strlen("https://");
+    buf_add_text(&markup, out->len > 0 ? "\n<" : "<");
+    for (const char *c = link; *c != '\0'; c++) {
+        buf_add(&markup, *c == '&' ? SPAN("&amp;") : (struct span){c, 1});
+    }
+    buf_printf(&markup, "|%s on %.*s>", label, (int)strcspn(host, "/?#"), host);
+    if (out->len + markup.len <= SLACK_TEXT_MAX) {
+        buf_add(out, buf_span(&markup));
+    }
+}
+
+/* A notice about a lock shows where that lock came from. */
+static void add_slack_context(struct buf *text, struct buf *links, const json_t *notice)
+{
+    const json_t *holder = json_object_get(notice, "holder");
+    struct context context = field_get_context(holder != NULL ? holder : notice, "context");
+    const struct verified_context *verified = &context.verified;
+    bool is_destroy = holder != NULL
+                          ? text_equals(lock_view_decode(holder).operation, OPERATION_DESTROY)
+                          : record_is_destroy(notice);
+
+    add_slack_text(text, "Operation", is_destroy ? OPERATION_DESTROY : NULL, false);
+    add_slack_text(text, "Stack", context.stack, false);
+    add_slack_text(text, "Branch", context.branch, false);
+    add_slack_text(text, "Commit", context_commit(&context), verified->commit != NULL);
+    add_slack_text(text, "Job", context_job(&context), verified->pipeline != NULL);
+    add_slack_text(text, "Repository", verified->repository, true);
+    add_slack_text(text, "Started by", verified->user, true);
+    add_slack_link(links, "Commit", context_links_of(&context).commit);
+    add_slack_link(links, "Job", context_links_of(&context).job);
+}
+
 /* Slack finds links and mentions in `text`, so that has only our own words. What users wrote goes
- * into a block of plain text. */
+ * into a block of plain text, and the links to the commit and the job into a second block. */
 json_t *notice_for_slack(const json_t *notice)
 {
     static const struct {
@@ -186,6 +253,7 @@ json_t *notice_for_slack(const json_t *notice)
     const char *headline = kind_table[field_get_kind(notice, "event")].headline;
     const char *journal = doc_text(notice, "of_journal", NULL);
     SCOPED(buf) text = {0};
+    SCOPED(buf) links = {0};
 
     buf_add_text(&text, headline);
     if (journal != NULL) {
@@ -199,6 +267,15 @@ json_t *notice_for_slack(const json_t *notice)
 
         add_slack_line(&text, lines[i].label, json_object_get(from, lines[i].key));
     }
-    return json_pack("{ss s[{ss s{ss so sb}}]}", "text", headline, "blocks", "type", "section",
-                     "text", "type", "plain_text", "text", doc_string(text.data), "emoji", false);
+    add_slack_context(&text, &links, notice);
+
+    json_t *message =
+        json_pack("{ss s[{ss s{ss so sb}}]}", "text", headline, "blocks", "type", "section", "text",
+                  "type", "plain_text", "text", doc_string(text.data), "emoji", false);
+    if (links.len > 0) {
+        json_array_append_new(json_object_get(message, "blocks"),
+                              json_pack("{ss s{ss ss sb}}", "type", "section", "text", "type",
+                                        "mrkdwn", "text", links.data, "verbatim", true));
+    }
+    return message;
 }

@@ -18,13 +18,15 @@ void run_lock_identify(const struct name *name, int64_t number, struct caller *c
     caller->fingerprint = sha256_to_hex(sha256_of(span_of(caller->run)));
 }
 
-static struct lock_request request_of(const struct name *name, const struct caller *self)
+static struct lock_request request_of(const struct name *name, const struct run *run,
+                                      const struct caller *self)
 {
     return (struct lock_request){
         .name = name,
         .actor = {.name = self->actor, .fingerprint = self->fingerprint.text},
         .kind = HOLDER_CLIENT,
-        .claims = {self->run, "run", "", "", TFLEDGER_VERSION, "", ""},
+        .claims = {self->run, run->destroy ? OPERATION_DESTROY : "run", "", "", TFLEDGER_VERSION,
+                   "", ""},
     };
 }
 
@@ -57,7 +59,7 @@ enum status run_lock_take(const struct run_journal *journal, struct run *run, st
 
     run_lock_identify(journal->name, run->number, &self);
 
-    struct lock_request request = request_of(journal->name, &self);
+    struct lock_request request = request_of(journal->name, run, &self);
     enum status status =
         journal_head(journal->runs->journals, events_of(journal->name).text, &event, err);
     if (status == ST_OK) {
@@ -128,7 +130,7 @@ static enum status retake_lock(const struct run_journal *journal, const struct r
                                const struct caller *self, struct buf *loss, struct error *err)
 {
     struct retaking retaking = {journal, self, run->own.base, false};
-    struct lock_request request = request_of(journal->name, self);
+    struct lock_request request = request_of(journal->name, run, self);
     int64_t base = 0;
 
     request.is_awaited = is_still_ours;

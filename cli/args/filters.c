@@ -6,6 +6,10 @@
 #include "cli/client/client.h"
 
 const struct flag flag_actor = {"actor", "ACTOR", .help = "Only what this actor did"};
+const struct flag flag_commit = {
+    "commit", "ID", .help = "Only what came from this commit. The start of its ID is enough"};
+const struct flag flag_job = {"job", "JOB",
+                              .help = "Only what this CI job did. Give its address or its ID"};
 const struct flag flag_kind = {"kind", "KIND,...", .help = "Only these kinds, such as rollback"};
 const struct flag flag_since = {
     "since", "TIME",
@@ -32,6 +36,8 @@ enum status filters_add_query(const struct invocation *in, char **path, struct e
     enum status status = add_time(in, &flag_since, path, err);
 
     client_path_add_query(path, "actor", invocation_value(in, &flag_actor));
+    client_path_add_query(path, "commit", invocation_value(in, &flag_commit));
+    client_path_add_query(path, "job", invocation_value(in, &flag_job));
     client_path_add_query(path, "kind", invocation_value(in, &flag_kind));
     return status == ST_OK ? add_time(in, &flag_until, path, err) : status;
 }

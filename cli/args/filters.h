@@ -1,9 +1,12 @@
-/* The flags that choose entries by who made them, when, and of what kind. */
+/* The flags that choose entries by who made them, when, of what kind, and from which commit or job.
+ */
 #pragma once
 
 #include "cli/command.h"
 
 extern const struct flag flag_actor;
+extern const struct flag flag_commit;
+extern const struct flag flag_job;
 extern const struct flag flag_kind;
 extern const struct flag flag_since;
 extern const struct flag flag_until;

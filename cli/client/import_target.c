@@ -53,11 +53,16 @@ static enum status append_version(void *self, const struct name *name, int64_t e
 {
     struct import_target *server = self;
     SCOPED_FREE char *path = client_path(name, "import");
+    SCOPED(buf) context = {0};
 
     client_path_add_number(&path, "expect", expect);
     client_path_add_query(&path, "source", version->source);
     client_path_add_query(&path, "id", version->id);
     client_path_add_query(&path, "actor", version->actor);
+    if (version->context.json != NULL) {
+        doc_dump(version->context.json, &context);
+        client_path_add_query(&path, "context", buf_text(&context));
+    }
     if (version->time_ms > 0) {
         client_path_add_query(&path, "time", units_time(version->time_ms).text);
     }

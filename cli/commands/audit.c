@@ -1,7 +1,9 @@
 #include "backend/insight/audit_csv.h"
+#include "backend/ledger/records/version.h"
 #include "base/text.h"
 #include "cli/args/filters.h"
 #include "cli/client/client.h"
+#include "cli/output/context.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
@@ -39,8 +41,11 @@ static void cell_detail(struct buf *out, const json_t *row, const char *key)
     cell_holder(out, row, "holder");
     cell_words(out, row, "grants");
     cell_words(out, row, "changed");
+    if (record_is_destroy(row) && json_object_get(row, "holder") == NULL) {
+        buf_printf(out, "%s" OPERATION_DESTROY, out->len > 0 ? ", " : "");
+    }
     if (doc_flag(row, "unlocked")) {
-        buf_add_text(out, "unlocked");
+        buf_add_text(out, out->len > 0 ? ", unlocked" : "unlocked");
     }
 }
 
@@ -54,6 +59,7 @@ static const struct column columns[] = {
     {"FROM", "address", cell_text, .optional = true},
     {"DETAIL", .cell = cell_detail, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},
+    CONTEXT_COLUMNS,
     {0},
 };
 
@@ -133,8 +139,8 @@ const struct command command_audit = {
     .details = "It shows the versions, events and runs of the states that you may audit. Without a "
                "prefix, an admin of all states also sees the changes to tokens.",
     .example = "tfledger audit prod/ --since 7d --format csv",
-    .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_format, &flag_limit,
-              &flag_json},
+    .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_commit, &flag_job,
+              &flag_format, &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
     .run = run_audit,
 };

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/args/filters.h"
 #include "cli/client/client.h"
+#include "cli/output/context.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 
@@ -28,7 +29,9 @@ static void cell_changes(struct buf *out, const json_t *row, const char *key)
 static void cell_apply(struct buf *out, const json_t *row, const char *key)
 {
     cell_operation(out, row, key);
-    buf_add_text(out, doc_flag(row, "unlocked") ? "unlocked" : "");
+    if (doc_flag(row, "unlocked")) {
+        buf_add_text(out, out->len > 0 ? ", unlocked" : "unlocked");
+    }
     cell_text(out, row, "group");
 }
 
@@ -77,6 +80,7 @@ static const struct column columns[] = {
     {"RUN", "run", cell_run, .right = true, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},
     {"PROBLEM", "message", cell_text, .optional = true},
+    CONTEXT_COLUMNS,
     {0},
 };
 
@@ -107,7 +111,8 @@ const struct command command_history = {
         "The column CHANGES counts the resources that a version added (+), changed (~), removed "
         "(-) and moved (>). Give a version's number to `show`, `diff` or `rollback`.",
     .example = "tfledger history prod/network --limit 10",
-    .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_limit, &flag_json},
+    .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_commit, &flag_job,
+              &flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
     .run = run_history,
 };

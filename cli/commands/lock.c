@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
+#include "cli/output/context.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
@@ -13,6 +14,7 @@ static const struct column columns[] = {
     {"AGE", "age_ms", cell_duration, .right = true},
     {"ID", "id", .cell = cell_text},
     {"NOTE", "info", cell_text, .optional = true},
+    CONTEXT_COLUMNS,
     {0},
 };
 

@@ -7,6 +7,7 @@
 #include "backend/journal/removal.h"
 #include "backend/ledger/records/version.h"
 #include "base/text.h"
+#include "cli/output/context.h"
 #include "cli/output/output.h"
 
 #define OPERATION_PREFIX "OperationType"
@@ -87,6 +88,8 @@ void cell_operation(struct buf *out, const json_t *row, const char *key)
     (void)key;
     if (text_equals(doc_text(row, "kind", NULL), "hold")) {
         buf_add_text(out, "hold");
+    } else if (operation[0] == '\0' && record_is_destroy(row)) {
+        buf_add_text(out, OPERATION_DESTROY);
     } else if (span_starts_with(span_of(operation), OPERATION_PREFIX)) {
         for (const char *c = operation + strlen(OPERATION_PREFIX); *c != '\0'; c++) {
             buf_add_char(out, (char)tolower((unsigned char)*c));
@@ -176,6 +179,17 @@ static const struct phrase origin[] = {
     {"reason: ", cell_text, "reason"}, {0},
 };
 
+static const struct phrase checkout[] = {
+    {"stack ", cell_context_claim, "stack"},
+    {"branch ", cell_context_claim, "branch"},
+    {"command ", cell_context_claim, "command"},
+    {"verified repository ", cell_verified, NULL},
+    {0},
+};
+
+static const struct phrase links[] = {
+    {"commit ", cell_commit, NULL}, {"job ", cell_job, NULL}, {0}};
+
 void describe_version(struct buf *out, const char *label, const json_t *version)
 {
     static const struct phrase title[] = {
@@ -186,7 +200,7 @@ void describe_version(struct buf *out, const char *label, const json_t *version)
     };
 
     describe_object(out, label, version,
-                    (const struct phrase *const[]){title, content, origin, NULL});
+                    (const struct phrase *const[]){title, content, origin, checkout, links, NULL});
 }
 
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
@@ -199,7 +213,7 @@ void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
     };
 
     describe_object(out, label, refusal,
-                    (const struct phrase *const[]){title, content, origin, NULL});
+                    (const struct phrase *const[]){title, content, origin, checkout, links, NULL});
 }
 
 void describe_side(struct buf *out, const char *label, const json_t *side)
@@ -221,7 +235,8 @@ void describe_lock(struct buf *out, const char *label, const json_t *lock)
     };
     static const struct phrase note[] = {{"note: ", cell_text, "info"}, {0}};
 
-    describe_object(out, label, lock, (const struct phrase *const[]){title, origin, note, NULL});
+    describe_object(out, label, lock,
+                    (const struct phrase *const[]){title, origin, checkout, links, note, NULL});
 }
 
 void cell_run_kind(struct buf *out, const json_t *row, const char *key)

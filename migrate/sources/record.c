@@ -10,12 +10,14 @@ void record_add_version(struct source_versions *versions, int64_t number, const 
 {
     struct source_version *version = source_versions_add(versions);
     struct version_row row = version_row_decode(record);
+    struct context context = record_context(record);
     const char *time = version_row_written_at(&row);
 
     *version = (struct source_version){
         .id = mem_printf("%" PRId64 " %.40s", number, time),
         .label = mem_printf("version %" PRId64, number),
         .actor = mem_strdup(row.record.origin.json ? row.record.origin.actor : row.record.by.actor),
+        .context = context_clean(&context),
         .deleted = row.record.kind == KIND_DELETE,
         .number = number,
         .handle = span_dup(span_of(row.missing)),

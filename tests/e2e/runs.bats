@@ -123,6 +123,7 @@ instances() {
     client_ends old 1 "discarded using the UI or API"
     assert_equal "$(statuses app)" "discarded applied applied"
     assert_equal "$(instances app) $(instances old)" "0 2"
+    assert_json "$(tfledger history acme/app --json)" '[.versions[0, -1].lock.operation] | join(" ")' "destroy run"
 
     # These run here, with the workspace's variables.
     tfledger workspace set acme/app --var items=5 --yes

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/auth/oidc/job_claims.h"
 #include "backend/auth/oidc/key_cache.h"
 #include "backend/auth/oidc/rule.h"
 #include "base/text.h"
@@ -246,6 +247,7 @@ static enum status apply_claims(const struct oidc *oidc, const struct trusted_is
     }
     caller_set_name(caller, CALLER_OIDC, name);
     caller->from_provider = sign_in != NULL;
+    caller->verified = job_claims_read(jwt->claims);
     apply_rules(oidc, issuer, jwt->claims, caller);
     /* Anybody can get a JWT from a public issuer, so one without a grant is not signed in. */
     if (caller->grants.count == 0) {

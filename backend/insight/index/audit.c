@@ -254,21 +254,33 @@ static bool is_wanted_kind(void *filter, const char *kind)
     return kind_named(span_of(kind)) != KIND_RUN_STEP && filter_takes_kind(filter, kind);
 }
 
+static bool has_wanted_context(void *filter, const char *record_text)
+{
+    json_auto_t *record =
+        strstr(record_text, "\"context\"") == NULL ? NULL : doc_parse(span_of(record_text));
+
+    return filter_takes_context(filter, record);
+}
+
 static json_t *select_page(struct db *db, const struct audit_query *query,
                            const struct cursor *cursor)
 {
     const struct text_test shown = {is_shown, (void *)query};
     const struct text_test kinds = {is_wanted_kind, (void *)&query->filter};
+    const struct text_test contexts = {has_wanted_context, (void *)&query->filter};
+    bool takes_any_context = query->filter.commit == NULL && query->filter.job == NULL;
 
     return db_rows(db,
                    "SELECT journal, number, state, time, record, damage FROM records"
                    " WHERE (time, journal, number) < (?1, ?2, ?3) AND (kind IS NULL OR (time >= ?4"
-                   "  AND time < ?5 AND passes(?6, kind) AND (?7 IS NULL OR actor = ?7)))"
+                   "  AND time < ?5 AND passes(?6, kind) AND (?7 IS NULL OR actor = ?7)"
+                   "  AND (?10 OR passes(?11, record))))"
                    " AND passes(?8, state) ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
                    DB_NUMBER(cursor->time_ms), DB_TEXT(cursor->journal), DB_NUMBER(cursor->number),
                    DB_NUMBER(query->filter.since_ms), DB_NUMBER(query->filter.until_ms),
                    DB_TEST(&kinds), DB_TEXT(query->filter.actor), DB_TEST(&shown),
-                   DB_NUMBER(query->rows_max + 1));
+                   DB_NUMBER(query->rows_max + 1), DB_NUMBER(takes_any_context),
+                   DB_TEST(&contexts));
 }
 
 static enum status find_page(struct index *index, const void *self, json_t **reply,

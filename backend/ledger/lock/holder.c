@@ -1,5 +1,6 @@
 #include "backend/ledger/lock/holder.h"
 
+#include "backend/ledger/records/context_links.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -17,7 +18,7 @@ void holder_set(struct holder *holder, struct lock *lock)
     holder->notes_json = doc_parse(span_of(lock->info));
     holder->notes = lock_notes_decode(holder->notes_json);
     text_copy(holder->who, sizeof(holder->who), holder->notes.who);
-    text_copy(holder->operation, sizeof(holder->operation), holder->notes.operation);
+    text_copy(holder->operation, sizeof(holder->operation), lock_notes_operation(&holder->notes));
     *lock = (struct lock){0};
 }
 
@@ -65,6 +66,7 @@ json_t *holder_describe(const struct holder *holder)
 {
     const struct lock_notes *notes = &holder->notes;
     struct units_text taken = units_time(holder->lock.taken_ms);
+    json_auto_t *context = context_describe(&notes->by.context);
     char client_version[CLAIM_SIZE];
     char info[4097];
 
@@ -82,7 +84,7 @@ json_t *holder_describe(const struct holder *holder)
         .info = info,
         .by_identity = notes->by_identity,
         .visit = notes->by.visit,
-        .context = notes->by.context,
+        .context = context_decode(context),
         .time = taken.text,
         .age_ms = holder->lock.age_ms,
         .base = holder->lock.base != LOCK_NO_BASE ? holder->lock.base : NUMBER_NONE,

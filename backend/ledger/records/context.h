@@ -7,11 +7,18 @@ enum {
     CONTEXT_VALUE_MAX_BYTES = 512
 };
 
-/* What an OIDC provider has signed about a job. */
+#define PLATFORM_GITHUB "github"
+#define PLATFORM_GITLAB "gitlab"
+
+/* What an OIDC provider has signed about a job. `server` is the platform's web address, if the
+ * issuer shows it. `pipeline` and `job` are IDs, and only GitLab signs the latter. */
 #define VERIFIED_CONTEXT_FIELDS(X)                                                                 \
+    X(text_or_null, platform)                                                                      \
+    X(text_or_null, server)                                                                        \
     X(text_or_null, repository)                                                                    \
     X(text_or_null, commit)                                                                        \
     X(text_or_null, pipeline)                                                                      \
+    X(text_or_null, job)                                                                           \
     X(text_or_null, user)
 CODEC_DECLARE(verified_context, VERIFIED_CONTEXT_FIELDS)
 
@@ -31,10 +38,16 @@ CODEC_DECLARE(context, CONTEXT_FIELDS)
 
 /* Reads a query string such as "stack=host%2Frepo%2F%2Fdb&commit=3f9c2e1", as a Basic user name may
  * be. Gives a new object for context_decode, or NULL if the text claims nothing. It ignores other
- * keys, and values that are empty, too long or not plain text. */
+ * keys, and values that are empty, too long or not plain text. It keeps no address's user
+ * or password. */
 json_t *context_parse(struct span query);
 
-/* The other way. */
+/* These give a new object with the values that context_parse would keep. The first gives NULL if
+ * there are none. */
+json_t *context_clean(const struct context *context);
+json_t *verified_context_clean(const struct verified_context *verified);
+
+/* The reverse of context_parse. */
 void context_add_query(const struct context *context, struct buf *query);
 
 /* `cloud {}` sends no user name, so its Bearer token may be this mark, the query, a colon, and then
@@ -48,6 +61,10 @@ void context_add_bearer(const struct context *context, const char *token, struct
 char *exec_id_new(const char *name);
 /* `id` may be NULL. */
 bool exec_id_is_for(const char *id, const char *name);
+
+/* Gives "HOST/PATH//FOLDER", to free, for a stack whose repository is any clone address. NULL if
+ * the stack is NULL or names no repository. */
+char *stack_normalize(const char *stack);
 
 /* Two stacks are the same if their folders and their repositories' last names are, in any letter
  * case. So forks, mirrors and SSH aliases agree. NULL is the same as none. */

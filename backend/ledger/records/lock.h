@@ -19,6 +19,12 @@
     X(flag, by_identity)
 CODEC_DECLARE(lock_notes, LOCK_NOTES_FIELDS)
 
+#define OPERATION_DESTROY "destroy"
+
+/* The operation to show. A client calls a destroy an apply, so only its context tells them apart.
+ */
+const char *lock_notes_operation(const struct lock_notes *notes);
+
 /* The protocol's Lock, which an event about a lock also stores. */
 #define LOCK_VIEW_FIELDS(X)                                                                        \
     X(text, name)                                                                                  \

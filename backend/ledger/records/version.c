@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/records/context_links.h"
+#include "base/text.h"
+
 CODEC_DEFINE(content_facts, CONTENT_FACTS_FIELDS)
 CODEC_DEFINE(import_origin, IMPORT_ORIGIN_FIELDS)
 CODEC_DEFINE(version, VERSION_FIELDS)
@@ -9,6 +12,27 @@ CODEC_DEFINE(version, VERSION_FIELDS)
 struct version version_of(const struct entry *entry)
 {
     return version_decode(entry->record);
+}
+
+struct context record_context(const json_t *record)
+{
+    struct context original = field_get_import_origin(record, "origin").context;
+
+    return original.json != NULL ? original : field_get_context(record, "context");
+}
+
+json_t *record_describe_context(const json_t *record)
+{
+    struct context context = record_context(record);
+
+    return context.json == json_object_get(record, "context") ? context_describe(&context)
+                                                              : context_describe_imported(&context);
+}
+
+bool record_is_destroy(const json_t *record)
+{
+    return text_equals(field_get_lock_stamp(record, "lock").operation, OPERATION_DESTROY) ||
+           text_equals(record_context(record).command, OPERATION_DESTROY);
 }
 
 struct version version_start(enum kind kind, const struct actor *actor, const char *reason)

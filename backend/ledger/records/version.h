@@ -18,7 +18,8 @@ CODEC_DECLARE(content_facts, CONTENT_FACTS_FIELDS)
 #define IMPORT_ORIGIN_FIELDS(X)                                                                    \
     X(text_or_null, source)                                                                        \
     X(text_or_null, id)                                                                            \
-    X(text_or_null, actor)
+    X(text_or_null, actor)                                                                         \
+    X(context, context)
 CODEC_DECLARE(import_origin, IMPORT_ORIGIN_FIELDS)
 
 #define VERSION_FIELDS(X)                                                                          \
@@ -41,6 +42,14 @@ CODEC_DECLARE(version, VERSION_FIELDS)
 
 /* Blank for a damaged entry, and for the head of an empty journal. */
 struct version version_of(const struct entry *entry);
+
+/* The next three take the record of a version or of an event. */
+
+/* The context in which it was first written, which for an import is at its source. */
+struct context record_context(const json_t *record);
+/* The same as the protocol's Context, a new object; or NULL. */
+json_t *record_describe_context(const json_t *record);
+bool record_is_destroy(const json_t *record);
 
 /* Blank but for these. `reason` may be NULL. */
 struct version version_start(enum kind kind, const struct actor *actor, const char *reason);

@@ -80,13 +80,16 @@ enum status ledger_import(struct ledger *ledger, const struct change_request *re
                             "import would replace it. Choose another name, or force the import",
                             server_lock.head.number, request->name->text);
     }
+    json_auto_t *context = context_clean(&import->context);
     struct units_text now = units_time(clock_wall_ms(ledger->options.clock));
     struct units_text written = units_time(import->time_ms);
     struct version version = version_start(import->content != NULL ? KIND_IMPORT : KIND_DELETE,
                                            &request->actor, request->reason);
 
-    version.origin =
-        (struct import_origin){.source = import->source, .id = import->id, .actor = import->actor};
+    version.origin = (struct import_origin){.source = import->source,
+                                            .id = import->id,
+                                            .actor = import->actor,
+                                            .context = context_decode(context)};
     version.imported_at = now.text;
     version.by.time = import->time_ms != 0 ? written.text : NULL;
     version.importing = import->more;

@@ -16,6 +16,7 @@ struct import_version {
     const char *source;            /* Where the state was. */
     const char *id;                /* Which of its versions this is. */
     const char *actor;             /* Who wrote it there. May be NULL. */
+    struct context context;        /* Its context there. May be blank. */
     int64_t time_ms;               /* When. 0: not known. */
     const struct content *content; /* NULL: it was deleted there. */
     bool more;

@@ -269,6 +269,50 @@ static void slack_gets_users_text_only_as_escaped_plain_text(void **state)
     assert_null(strpbrk(fx->bodies.items[0], "<>"));
 }
 
+static void destroy_with_a_context(struct site *site)
+{
+    SCOPED(buf) encoded = {0};
+
+    text_add_base64(&encoded,
+                    SPAN("stack=github.com/acme/infra//db&commit=3f9c2e1&branch=<!here>&"
+                         "job=https%3A//ci.example.com/1?a%26b&command=destroy:" SITE_TOKEN));
+    site->token = NULL;
+    strings_printf(&site->headers, "Authorization: Basic %s", buf_text(&encoded));
+    assert_int_equal(site_lock(site, "LOCK", "/state/app", "one"), 200);
+    assert_int_equal(site_post(site, "/state/app?ID=one", 1, "a", VALUE), 200);
+    assert_int_equal(site_call(site, "UNLOCK", "/state/app", NULL), 200);
+}
+
+static void a_message_has_the_context_with_links(void **state)
+{
+    struct fixture *fx = *state;
+
+    start(fx, "");
+    destroy_with_a_context(fx->site);
+    expect(fx, 2);
+    for (size_t i = 0; i < 2; i++) {
+        assert_contains(fx->bodies.items[i], "\"operation\":\"destroy\"");
+        assert_contains(fx->bodies.items[i],
+                        "\"links\":{\"commit\":\"https://github.com/acme/infra/commit/3f9c2e1\"");
+    }
+}
+
+static void slack_gets_links_that_name_their_hosts(void **state)
+{
+    struct fixture *fx = *state;
+
+    start(fx, "format = slack\n");
+    destroy_with_a_context(fx->site);
+    expect(fx, 2);
+    for (size_t i = 0; i < 2; i++) {
+        assert_contains(fx->bodies.items[i], "Operation: destroy");
+        assert_contains(fx->bodies.items[i], "Branch: &lt;!here&gt;");
+        assert_contains(fx->bodies.items[i],
+                        "/commit/3f9c2e1|Commit on github.com>\\n"
+                        "<https://ci.example.com/1?a&amp;b|Job on ci.example.com>");
+    }
+}
+
 static void a_silent_receiver_holds_up_nobody_and_its_queue_is_bounded(void **state)
 {
     struct fixture *fx = *state;
@@ -360,6 +404,8 @@ int main(void)
         test(a_stale_lock_has_one_id_on_every_node),
         test(the_manuals_check_takes_only_a_fresh_and_true_signature),
         test(slack_gets_users_text_only_as_escaped_plain_text),
+        test(a_message_has_the_context_with_links),
+        test(slack_gets_links_that_name_their_hosts),
         test(a_silent_receiver_holds_up_nobody_and_its_queue_is_bounded),
         test(only_a_passing_failure_is_retried_and_not_for_ever),
         test(a_bad_section_is_refused_without_its_values),

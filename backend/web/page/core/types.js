@@ -6,6 +6,17 @@
  */
 
 /**
+ * @typedef {object} Context
+ * @property {string} [stack]
+ * @property {string} [commit]
+ * @property {string} [branch]
+ * @property {string} [job]
+ * @property {string} [command]
+ * @property {{repository?: string, commit?: string, pipeline?: string, job?: string, user?: string}} [verified]
+ * @property {{commit?: string, job?: string}} [links]
+ */
+
+/**
  * A version, a refusal or an event. Members that do not apply are missing.
  * @typedef {object} Entry
  * @property {string} [kind]
@@ -40,6 +51,7 @@
  * @property {string} [message]
  * @property {string} [warning]
  * @property {Lock} [holder]
+ * @property {Context} [context]
  * @property {string} [run]
  */
 
@@ -49,7 +61,7 @@
  * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
  * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
- * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string}} Lock
+ * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
  * @typedef {{from?: Entry | null, to?: Entry | null, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff

@@ -6,6 +6,7 @@ import { navigate, stateLink } from "../core/links.js";
 import { hasContent } from "../core/operations.js";
 import { may } from "../core/session.js";
 import { diffPreview } from "./changes.js";
+import { contextFacts } from "./context.js";
 import { button } from "./controls.js";
 import { ask, showResult } from "./dialog.js";
 import { notice, toast, warning } from "./feedback.js";
@@ -175,6 +176,7 @@ export function lockDetails(lock) {
       lock.kind !== "hold" && operationName(lock.operation),
       lock.who !== lock.actor && lock.who,
       when(lock.time),
+      ...contextFacts(lock.context),
       h("code", "", lock.id),
     ),
   ];

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { moment, number, plural, relative, words } from "../core/format.js";
 import { runLink } from "../core/links.js";
 import { features } from "../core/session.js";
+import { contextFacts } from "./context.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -50,6 +51,7 @@ export function originFacts(entry) {
     lock?.who !== actor && lock?.who,
     when(time),
     originalFact(entry),
+    ...contextFacts(entry.context),
   ];
 }
 
@@ -86,11 +88,11 @@ export const operationName = (operation) =>
   words((operation ?? "").replace(/^OperationType/, "").replaceAll("-", " "));
 
 /** @param {Entry} version */
-export function versionTitle({ kind = "", lock, from_version, from_refusal, resource }) {
+export function versionTitle({ kind = "", lock, context, from_version, from_refusal, resource }) {
   const source = from_refusal ? `refusal ${from_refusal}` : `v${from_version}`;
   switch (kind) {
     case "write":
-      return operationName(lock?.operation) || "Write";
+      return context?.command === "destroy" ? "Destroy" : operationName(lock?.operation) || "Write";
     case "rollback":
       return `Rollback to ${source}`;
     case "adopt":

@@ -4,6 +4,7 @@ import { clock, day, words } from "../core/format.js";
 import { refusalLink, runLink, stateLink, viewLink } from "../core/links.js";
 import { groupOf, kindFilters } from "../core/session.js";
 import { settingLabel } from "../core/workspaces.js";
+import { contextFacts } from "../parts/context.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
@@ -12,7 +13,7 @@ import { heading, pagedList } from "../parts/lists.js";
 
 /** @import {Audited, ViewContext} from "../core/types.js" */
 
-const FILTERS = ["prefix", "actor", "kind", "since", "until"];
+const FILTERS = ["prefix", "actor", "kind", "since", "until", "commit", "job"];
 
 /** @type {Map<string | undefined, import("../parts/labels.js").Tone>} By the label of a group. */
 const TONES = new Map([
@@ -46,6 +47,8 @@ function details(entry) {
     entry.changed?.map(settingLabel).join(", "),
     kind === "damaged" && entry.message,
     kind !== "hold" && holder && `held by ${holder.who ?? holder.actor}`,
+    holder?.operation === "destroy" && "for a destroy",
+    ...contextFacts((holder ?? entry).context),
   );
 }
 
@@ -95,6 +98,8 @@ export function auditView({ query, signal }) {
     field("Kind", select("kind", [["", "Everything"], ...groups], filters.kind)),
     text("Since", "since", "7d, or 2026-01-31"),
     text("Until", "until", "Now"),
+    text("Commit", "commit", "3f9c2e1"),
+    text("Job", "job", "Its address or ID"),
     submit("Filter"),
     isFiltered && linkButton("Clear", viewLink("audit"), "quiet"),
   );

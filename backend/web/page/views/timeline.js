@@ -21,6 +21,7 @@ import {
   versionTitle,
 } from "../parts/labels.js";
 import { moreButton } from "../parts/lists.js";
+import { asksForCommitOrJob, commitAndJobForm, matchingVersions } from "./matching_versions.js";
 
 /** @import {Operation} from "../core/operations.js" */
 /** @import {State, StateContext, Version} from "../core/types.js" */
@@ -160,7 +161,8 @@ function jumpForm({ name, version }, start) {
 }
 
 /** @param {StateContext} context */
-export function timelineTab({ state, query, signal }) {
+export function timelineTab(context) {
+  const { state, query, signal } = context;
   if (state.version === 0) {
     return emptyCard(
       "clock",
@@ -169,6 +171,7 @@ export function timelineTab({ state, query, signal }) {
       linkButton("Connect", stateLink(state.name, "connect")),
     );
   }
+  if (asksForCommitOrJob(context)) return matchingVersions(context);
   const start = Math.min(Number(query.get("version")) || state.version, state.version);
   return later(async () => {
     const next = pager(statePath(state.name, "versions"), "versions", {
@@ -198,7 +201,13 @@ export function timelineTab({ state, query, signal }) {
       h(
         "section",
         "card",
-        h("div", "card-head", h("h2", "grow", "History"), jumpForm(state, start)),
+        h(
+          "div",
+          "card-head",
+          h("h2", "grow", "History"),
+          commitAndJobForm(context),
+          jumpForm(state, start),
+        ),
         list,
         more && moreButton(list, extend),
       ),

@@ -1,0 +1,59 @@
+#include "cli/output/context.h"
+
+#include <string.h>
+
+#include "backend/ledger/records/context_links.h"
+
+enum {
+    SHOWN_COMMIT_DIGITS = 12
+};
+
+/* An event about a lock shows where that lock came from. A state has a holder too, but no `id`. */
+static const json_t *context_of_row(const json_t *row)
+{
+    const json_t *holder = json_object_get(row, "holder");
+    bool is_about_lock = holder != NULL && json_object_get(row, "id") != NULL;
+
+    return json_object_get(is_about_lock ? holder : row, "context");
+}
+
+void cell_context_claim(struct buf *out, const json_t *row, const char *key)
+{
+    cell_text(out, context_of_row(row), key);
+}
+
+void cell_commit(struct buf *out, const json_t *row, const char *key)
+{
+    struct context context = context_decode(context_of_row(row));
+    const char *link = context_links_of(&context).commit;
+    const char *commit = context_commit(&context);
+    struct span shown = span_of(link != NULL ? link : commit);
+
+    (void)key;
+    /* A link ends with the ID, and the forges take a short one. */
+    if (commit_id_is_valid(commit) && strlen(commit) > SHOWN_COMMIT_DIGITS) {
+        shown = span_slice(shown, 0, shown.len - (strlen(commit) - SHOWN_COMMIT_DIGITS));
+    }
+    buf_add(out, shown);
+    buf_add_text(out, context.verified.commit != NULL ? " (verified)" : "");
+}
+
+void cell_job(struct buf *out, const json_t *row, const char *key)
+{
+    struct context context = context_decode(context_of_row(row));
+
+    (void)key;
+    buf_add_text(out, context_job(&context));
+    buf_add_text(out, context.verified.pipeline != NULL ? " (verified)" : "");
+}
+
+void cell_verified(struct buf *out, const json_t *row, const char *key)
+{
+    struct verified_context verified = context_decode(context_of_row(row)).verified;
+
+    (void)key;
+    buf_add_text(out, verified.repository);
+    if (verified.user != NULL) {
+        buf_printf(out, ", started by %s", verified.user);
+    }
+}
