@@ -4,11 +4,13 @@
 #include "backend/ledger/lock/takeover.h"
 #include "backend/ledger/retention/removal_sweep.h"
 #include "backend/ledger/retention/schedule.h"
+#include "backend/monitor/drop_watch.h"
 #include "backend/monitor/metrics.h"
 #include "backend/monitor/webhooks.h"
 #include "base/ticker.h"
 
 enum {
+    DROP_WATCH_MS = 1000,
     FOLLOW_REWINDS_MS = 10000,
     REMOVAL_SWEEP_MS = 5 * 60 * 1000
 };
@@ -53,6 +55,11 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
                               wiring->node.ledger);
     jobs->watch = watch_new(wiring->locks, jobs->log, jobs->settings->stale_lock_age.number,
                             has_webhooks ? webhooks_tell_stale_lock : NULL, wiring->webhooks);
+    if (has_webhooks && !locks_only) {
+        jobs->drop_watch = drop_watch_new(
+            &(struct drop_watch_options){wiring->node.ledger, wiring->node.index,
+                                         wiring->node.budget, wiring->webhooks, DROP_WATCH_MS});
+    }
     if (!locks_only) {
         start_removal_sweep(jobs, &wiring->node);
         prune_schedule_start(jobs->schedule, wiring->node.ledger, wiring->node.budget);
@@ -66,6 +73,7 @@ void background_jobs_release(struct background_jobs *jobs)
     ticker_free(jobs->rewinds_ticker);
     ticker_free(jobs->uptime);
     watch_free(jobs->watch);
+    drop_watch_free(jobs->drop_watch);
     observer_free(jobs->webhooks_observer);
     observer_free(jobs->metrics_observer);
 }

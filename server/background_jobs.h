@@ -12,6 +12,7 @@ struct background_jobs {
     struct removal_sweep *removals;
     struct observer *metrics_observer;
     struct observer *webhooks_observer;
+    struct drop_watch *drop_watch;
     struct ticker *rewinds_ticker; /* Takes up the rewinds that other nodes record. */
     struct ticker *uptime;         /* Lets a holder's silence be told from an outage. */
     struct watch *watch;

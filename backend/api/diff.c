@@ -4,12 +4,14 @@
 #include "backend/api/routes.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
+#include "backend/insight/operation_view.h"
 #include "backend/ledger/events.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/workspaces.h"
 
 struct comparison {
     struct side sides[2];
+    struct operations operations; /* That of the second side, if the sides may be its ends. */
     struct address address;
     struct secrets secrets;
     struct diff_options options;
@@ -19,6 +21,7 @@ static void comparison_release(struct comparison *comparison)
 {
     side_release(&comparison->sides[0]);
     side_release(&comparison->sides[1]);
+    operations_release(&comparison->operations);
     address_release(&comparison->address);
     secrets_release(&comparison->secrets);
 }
@@ -37,9 +40,13 @@ static enum status find_head(struct exchange *exchange, struct side_ref *ref, bo
     return may_lack && status == ST_REFUSED && err->cause == CAUSE_NO_STATE ? ST_OK : status;
 }
 
-static enum status choose_sides(struct exchange *exchange, struct side_ref *from,
-                                struct side_ref *to, struct error *err)
+/* Without `from`, the current version is compared with the one before its operation, and a
+ * numbered version with its predecessor. */
+static enum status choose_sides(struct exchange *exchange, struct comparison *comparison,
+                                struct error *err)
 {
+    struct side_ref *from = &comparison->sides[0].ref;
+    struct side_ref *to = &comparison->sides[1].ref;
     const char *from_text = http_request_query(exchange->request, "from");
     const char *to_text = http_request_query(exchange->request, "to");
 
@@ -47,11 +54,22 @@ static enum status choose_sides(struct exchange *exchange, struct side_ref *from
         side_ref_parse(to_text != NULL ? to_text : "head", "to", to, err) != ST_OK) {
         return ST_INVALID;
     }
+    bool is_of_last_operation = from_text == NULL && to->number == SIDE_HEAD;
     enum status status = find_head(exchange, to, from->is_refusal, err);
     if (from_text == NULL && !to->is_refusal) {
         from->number = to->number > 0 ? to->number - 1 : 0;
     }
-    return status == ST_OK ? find_head(exchange, from, to->is_refusal, err) : status;
+    if (status == ST_OK) {
+        status = find_head(exchange, from, to->is_refusal, err);
+    }
+    if (status == ST_OK && !from->is_refusal && !to->is_refusal && from->number < to->number) {
+        status = operations_find_one(exchange->ledger, &exchange->name, to->number,
+                                     &comparison->operations, err);
+    }
+    if (status == ST_OK && is_of_last_operation && comparison->operations.count > 0) {
+        from->number = comparison->operations.items[0].before->number;
+    }
+    return status;
 }
 
 static enum status load_comparison(struct exchange *exchange, struct comparison *comparison,
@@ -67,7 +85,7 @@ static enum status load_comparison(struct exchange *exchange, struct comparison 
         status = address_parse(address, &comparison->address, err);
     }
     if (status == ST_OK) {
-        status = choose_sides(exchange, &sides[0].ref, &sides[1].ref, err);
+        status = choose_sides(exchange, comparison, err);
     }
     return status == ST_OK ? sides_load_to_diff(sides, exchange->ledger, &exchange->name, err)
                            : status;
@@ -118,6 +136,22 @@ static enum status record_reveal(struct exchange *exchange, const struct compari
     return ledger_record_event(exchange->ledger, &exchange->name, reveal, err);
 }
 
+/* Adds `operation`, if the two sides are the ends of one. */
+static void add_operation(const struct comparison *comparison, json_t *view)
+{
+    const struct side *sides = comparison->sides;
+    const struct operation *operation = comparison->operations.items;
+    SCOPED(delta) delta = {0};
+
+    if (operation == NULL || operation->before->number != sides[0].ref.number ||
+        operation->last->number != sides[1].ref.number) {
+        return;
+    }
+    delta_between(&sides[0].inventory, &sides[1].inventory, &delta);
+    json_auto_t *counted = json_pack("{so}", "changes", diff_describe_counts(&delta, ITEM_MANAGED));
+    json_object_set_new(view, "operation", operation_describe(operation, counted));
+}
+
 /* The route's variant says how much is shown. */
 enum status diff_get(struct exchange *exchange, struct error *err)
 {
@@ -149,6 +183,7 @@ enum status diff_get(struct exchange *exchange, struct error *err)
     json_auto_t *view =
         json_pack("{so so}", "from", view_side(&sides[0]), "to", view_side(&sides[1]));
     SCOPED_BODY *reply = NULL;
+    add_operation(&comparison, view);
     status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }

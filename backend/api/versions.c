@@ -1,9 +1,9 @@
-/* A state's versions, with what each changed. */
+/* A state's versions, with what each changed, and the operation that it belongs to. */
 #include <inttypes.h>
 
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
-#include "backend/insight/index/blame.h"
+#include "backend/insight/operation_view.h"
 #include "backend/journal/iterator.h"
 #include "backend/journal/order.h"
 #include "backend/ledger/read.h"
@@ -18,9 +18,9 @@ enum {
 };
 
 static void add_counts_and_pins(struct exchange *exchange, const struct entry *retention,
-                                json_t *rows)
+                                const struct operations *operations, json_t *rows)
 {
-    blame_add_counts(exchange->options->index, &exchange->name, rows);
+    operations_add_to_versions(exchange->options->index, &exchange->name, operations, rows);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
 
@@ -32,21 +32,37 @@ static void add_counts_and_pins(struct exchange *exchange, const struct entry *r
 
 /* Adds what the filter takes of the page below `*below`, and moves that on: to 0 at the end. */
 static enum status add_versions(struct exchange *exchange, const struct filter *filter,
-                                int64_t *below, json_t *rows, struct error *err)
+                                const struct entry *retention, int64_t *below, json_t *rows,
+                                struct error *err)
 {
     SCOPED(entry_page) page = {0};
+    SCOPED(entry) head = {0};
+    SCOPED(operations) operations = {0};
+    json_auto_t *taken = json_array();
     enum status status =
         ledger_page(exchange->ledger, &exchange->name, LEDGER_VERSIONS, *below, &page, err);
 
     *below = page.next;
     for (size_t i = 0; status == ST_OK && i < page.count; i++) {
-        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
+        if (json_array_size(rows) + json_array_size(taken) == LEDGER_PAGE_ROWS) {
             *below = page.rows[i].number + 1;
             break;
         }
         if (filter_takes(filter, &page.rows[i])) {
-            json_array_append_new(rows, view_version(&page.rows[i]));
+            json_array_append_new(taken, view_version(&page.rows[i]));
         }
+    }
+    if (status != ST_OK || json_array_size(taken) == 0) {
+        return status;
+    }
+    status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+    if (status == ST_OK) {
+        status = operations_find(exchange->ledger, &exchange->name, head.number, page.rows,
+                                 page.count, &operations, err);
+    }
+    if (status == ST_OK) {
+        add_counts_and_pins(exchange, retention, &operations, taken);
+        json_array_extend(rows, taken);
     }
     return status;
 }
@@ -58,21 +74,22 @@ static enum status reply_filtered(struct exchange *exchange, const struct filter
     int pages = 0;
 
     do {
-        enum status status = add_versions(exchange, filter, &below, rows, err);
+        enum status status = add_versions(exchange, filter, retention, &below, rows, err);
 
         if (status != ST_OK) {
             return status;
         }
     } while (below != 0 && json_array_size(rows) < LEDGER_PAGE_ROWS && ++pages < SCANNED_PAGES_MAX);
-    add_counts_and_pins(exchange, retention, rows);
     return exchange_reply_numbered(exchange, "versions", json_incref(rows), below);
 }
 
 /* An unfiltered page, as text. A record never changes, so its row is good until the next pin, purge
- * or prune, and is cached under that event's number. */
+ * or prune, and is cached under that event's number. The next version may join the newest
+ * operation, so that operation's rows are also cached under the current version's number. */
 struct plain_page {
     struct exchange *exchange;
     const struct entry *retention;
+    int64_t head;
     int64_t top;
     struct buf rows[LEDGER_PAGE_ROWS]; /* From `top` down. */
 };
@@ -84,10 +101,10 @@ static void plain_page_release(struct plain_page *page)
     }
 }
 
-static char *row_key(const struct plain_page *page, int64_t number)
+static char *row_key(const struct plain_page *page, int64_t number, bool of_newest_operation)
 {
-    return mem_printf("%" PRId64 " %" PRId64 " %s", number, page->retention->number,
-                      page->exchange->name.text);
+    return mem_printf("%" PRId64 " %" PRId64 " %" PRId64 " %s", number, page->retention->number,
+                      of_newest_operation ? page->head : 0, page->exchange->name.text);
 }
 
 static bool is_final(const struct plain_page *page, const struct entry *version, const json_t *row)
@@ -100,6 +117,17 @@ static bool is_final(const struct plain_page *page, const struct entry *version,
            (gap == NULL || is_purged || text_equals(gap, cause_name(CAUSE_OPAQUE)));
 }
 
+/* A damaged record beside an operation may yet be mended, and turn out to belong to it. */
+static bool operation_is_final(const struct operation *operation, const json_t *view)
+{
+    const char *gap = doc_text(view, "gap", NULL);
+
+    return !operation->under_way && !operation->lock_unknown && !operation->borders_damage &&
+           !doc_flag(view, "pending") &&
+           (gap == NULL || text_equals(gap, cause_name(CAUSE_PURGED)) ||
+            text_equals(gap, cause_name(CAUSE_OPAQUE)));
+}
+
 /* Reads and renders the rows from `first` up to `last`. */
 static enum status render_rows(struct plain_page *page, int64_t first, int64_t last,
                                struct error *err)
@@ -108,24 +136,34 @@ static enum status render_rows(struct plain_page *page, int64_t first, int64_t l
     SCOPED(journal_iterator) versions = journal_backwards(
         ledger_journals(exchange->ledger), versions_of(&exchange->name).text, last, first, err);
     SCOPED(entry_page) read = {0};
+    SCOPED(operations) operations = {0};
     json_auto_t *rows = json_array();
 
     for (struct entry *version; (version = journal_next(&versions)) != NULL;) {
         json_array_append_new(rows, view_version(version));
         entry_move(&read.rows[read.count++], version);
     }
-    if (versions.status != ST_OK) {
-        return versions.status;
+    enum status status = versions.status;
+    if (status == ST_OK) {
+        status = operations_find(exchange->ledger, &exchange->name, page->head, read.rows,
+                                 read.count, &operations, err);
     }
-    add_counts_and_pins(exchange, page->retention, rows);
+    if (status != ST_OK) {
+        return status;
+    }
+    add_counts_and_pins(exchange, page->retention, &operations, rows);
     for (size_t i = 0; i < read.count; i++) {
         const struct entry *version = &read.rows[i];
         struct buf *text = &page->rows[page->top - version->number];
-        SCOPED_FREE char *key = row_key(page, version->number);
+        const struct operation *operation = operation_of(&operations, version->number);
+        SCOPED_FREE char *key =
+            row_key(page, version->number, operation->last->number == page->head);
+        const json_t *row = json_array_get(rows, i);
 
         buf_truncate(text, 0);
-        doc_dump(json_array_get(rows, i), text);
-        if (is_final(page, version, json_array_get(rows, i))) {
+        doc_dump(row, text);
+        if (is_final(page, version, row) &&
+            operation_is_final(operation, json_object_get(row, "operation"))) {
             cache_put(exchange->history_rows, key, buf_span(text));
         }
     }
@@ -159,15 +197,19 @@ static enum status reply_plain(struct exchange *exchange, const struct entry *re
     if (status != ST_OK) {
         return status;
     }
-    SCOPED(plain_page) page = {exchange, retention, .top = ledger_page_top(&head, below)};
+    SCOPED(plain_page) page = {exchange, retention, head.number,
+                               .top = ledger_page_top(&head, below)};
     int64_t bottom = page.top > LEDGER_PAGE_ROWS ? page.top - LEDGER_PAGE_ROWS + 1 : 1;
     int64_t first_missing = 0;
     int64_t last_missing = 0;
 
     for (int64_t number = bottom; number <= page.top; number++) {
-        SCOPED_FREE char *key = row_key(&page, number);
+        SCOPED_FREE char *key = row_key(&page, number, false);
+        SCOPED_FREE char *newest_key = row_key(&page, number, true);
+        struct buf *row = &page.rows[page.top - number];
 
-        if (!cache_get(exchange->history_rows, key, &page.rows[page.top - number])) {
+        if (!cache_get(exchange->history_rows, key, row) &&
+            !cache_get(exchange->history_rows, newest_key, row)) {
             first_missing = first_missing == 0 ? number : first_missing;
             last_missing = number;
         }

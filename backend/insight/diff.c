@@ -84,7 +84,7 @@ static json_t *describe_row(const struct delta_row *row, struct secrets *secrets
     doc_set_text(view, "action", delta_action_name(row->action));
     doc_set_text(view, "kind", kind_names[item->kind]);
     secrets_set_address(secrets, view, "address", item->address);
-    if (row->action == DELTA_MOVED) {
+    if (row->action == DELTA_MOVED && row->before != NULL) {
         secrets_set_address(secrets, view, "moved_from", row->before->address);
     }
     return view;
@@ -146,17 +146,22 @@ static enum status write_rows(const struct side *before, const struct side *afte
     return status;
 }
 
+json_t *diff_describe_counts(const struct delta *delta, enum item_kind kind)
+{
+    json_t *by_action = json_object();
+
+    for (enum delta_action action = 0; action < DELTA_ACTIONS; action++) {
+        doc_set_number(by_action, delta_action_name(action), delta->counts[kind][action]);
+    }
+    return by_action;
+}
+
 static json_t *describe_counts(const struct delta *delta)
 {
     json_t *counts = json_object();
 
-    for (size_t kind = 0; kind < ITEM_KINDS; kind++) {
-        json_t *by_action = json_object();
-
-        for (enum delta_action action = 0; action < DELTA_ACTIONS; action++) {
-            doc_set_number(by_action, delta_action_name(action), delta->counts[kind][action]);
-        }
-        json_object_set_new(counts, kind_names[kind], by_action);
+    for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++) {
+        json_object_set_new(counts, kind_names[kind], diff_describe_counts(delta, kind));
     }
     return counts;
 }

@@ -4,6 +4,7 @@
 #include "backend/insight/paths.h"
 #include "backend/ledger/side.h"
 #include "backend/tfstate/address.h"
+#include "backend/tfstate/delta.h"
 
 struct diff_options {
     enum diff_show show;
@@ -11,6 +12,9 @@ struct diff_options {
     int64_t limit;              /* Of rows; the counts still cover all. 0 for none. */
     struct secrets *secrets;    /* From sides_add_secrets. */
 };
+
+/* {"added", "changed", "removed", "moved"} */
+json_t *diff_describe_counts(const struct delta *delta, enum item_kind kind);
 
 /* Gives the JSON text of the object `view` with "untracked", "counts", "changes" and "truncated"
  * added, as docs/reference/diff.md has them. It can be larger than both states, so it is compressed

@@ -113,18 +113,12 @@ json_t *notice_of_commit(const struct commit *commit)
     return kind_table[event].headline == NULL ? NULL : describe(event, commit);
 }
 
-json_t *notice_of_drop(const struct commit *commit)
+json_t *notice_of_drop(const struct commit *commit, int64_t first_version, int64_t dropped)
 {
-    int64_t before = version_of(commit->previous).content.resources;
-    int64_t after = version_of(commit->entry).content.resources;
-
-    /* An import replays what happened long ago, and sends no webhook. */
-    if (!commit->is_version || after < 0 || before <= after ||
-        kind_table[kind_of(commit->entry->record)].headline == NULL) {
-        return NULL;
-    }
     json_t *notice = describe(KIND_RESOURCES_DROPPED, commit);
-    doc_set_number(notice, "dropped", before - after);
+
+    doc_set_number(notice, "dropped", dropped);
+    doc_set_number(notice, "first_version", first_version);
     return notice;
 }
 
@@ -242,6 +236,7 @@ json_t *notice_for_slack(const json_t *notice)
         {"From version", "from_version", NULL},
         {"From refusal", "from_refusal", NULL},
         {"Resources before", "resources_before", NULL},
+        {"Resources removed", "dropped", NULL},
         {"Resources", "resources", NULL},
         {"By", "actor", NULL},
         {"Client", "who", "lock"},

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/insight/alarm.h"
 #include "backend/monitor/exposition.h"
 #include "backend/monitor/notice.h"
 #include "backend/monitor/sender.h"
@@ -147,17 +148,32 @@ void webhooks_free(struct webhooks *webhooks)
     free(webhooks);
 }
 
-static bool hook_wants(const struct hook *hook, const json_t *notice)
+static bool hook_takes(const struct hook *hook, enum kind event, const char *state)
 {
-    const char *state = field_get_text_or_null(notice, "state");
-
-    return hook->wanted[field_get_kind(notice, "event")] &&
-           (state == NULL || span_starts_with(span_of(state), hook->prefix)) &&
-           doc_number(notice, "dropped", INT64_MAX) >= hook->drop_threshold;
+    return hook->wanted[event] && (state == NULL || span_starts_with(span_of(state), hook->prefix));
 }
 
-/* Takes over `notice`, which may be NULL. */
-static void send_notice(const struct webhooks *webhooks, json_t *notice)
+static bool hook_wants(const struct hook *hook, const json_t *notice)
+{
+    enum kind event = field_get_kind(notice, "event");
+    struct loss loss = {field_get_number_or_zero(notice, "dropped"),
+                        field_get_number_or_zero(notice, "resources_before")};
+
+    return hook_takes(hook, event, field_get_text_or_null(notice, "state")) &&
+           (event != KIND_RESOURCES_DROPPED || loss_is_alarming(loss, hook->drop_threshold));
+}
+
+bool webhooks_want(const struct webhooks *webhooks, enum kind event, const char *state)
+{
+    for (size_t i = 0; i < webhooks->count; i++) {
+        if (hook_takes(&webhooks->hooks[i], event, state)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void webhooks_send(const struct webhooks *webhooks, json_t *notice)
 {
     for (size_t i = 0; notice != NULL && i < webhooks->count; i++) {
         const struct hook *hook = &webhooks->hooks[i];
@@ -176,13 +192,12 @@ static void send_notice(const struct webhooks *webhooks, json_t *notice)
 
 void webhooks_tell_commit(void *self, const struct commit *commit)
 {
-    send_notice(self, notice_of_commit(commit));
-    send_notice(self, notice_of_drop(commit));
+    webhooks_send(self, notice_of_commit(commit));
 }
 
 void webhooks_tell_stale_lock(void *self, const struct lock *lock, const char *fact)
 {
-    send_notice(self, notice_of_stale_lock(lock, fact));
+    webhooks_send(self, notice_of_stale_lock(lock, fact));
 }
 
 void webhooks_render(struct webhooks *webhooks, struct buf *out)

@@ -32,7 +32,7 @@ void untracked_find(const struct delta *delta, struct untracked *untracked)
 
     *untracked = (struct untracked){0};
     untracked->rows =
-        (const struct delta_row **)mem_resize(NULL, delta->count + 1, sizeof(*untracked->rows));
+        (const struct delta_row **)mem_resize(NULL, delta->count + 1, sizeof(struct delta_row *));
     for (const struct delta_row *row = delta->rows; row < delta->rows + delta->count; row++) {
         if (row->after != NULL && changes_object(row) && identity_of(row->after, false, &object)) {
             doc_set_number(arrivals, object.text, doc_number(arrivals, object.text, 0) + 1);

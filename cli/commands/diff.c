@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/output/describe.h"
@@ -38,6 +40,27 @@ static enum status fetch_diff(struct invocation *in, json_t **diff, struct error
     return client_call(in->client, reveal ? "POST" : "GET", path, body, diff, err);
 }
 
+/* `operation` is NULL unless the diff is that of one whole operation. */
+static void describe_operation(struct buf *out, const json_t *operation)
+{
+    int64_t first = doc_number(operation, "first", 0);
+    int64_t last = doc_number(operation, "last", 0);
+    const char *alarm = doc_text(json_object_get(operation, "alarm"), "message", NULL);
+
+    if (first < last) {
+        output_add_line(out,
+                        "This is the net change of one operation, which wrote versions %" PRId64
+                        " to %" PRId64 ".",
+                        first, last);
+    }
+    if (doc_flag(operation, "under_way")) {
+        output_add_line(out, "The operation is still under way, so more may change.");
+    }
+    if (alarm != NULL) {
+        output_add_line(out, "Alarm: %s.", alarm);
+    }
+}
+
 static enum status run_diff(struct invocation *in, struct error *err)
 {
     json_auto_t *diff = NULL;
@@ -50,6 +73,7 @@ static enum status run_diff(struct invocation *in, struct error *err)
     describe_side(&in->out, "From:", json_object_get(diff, "from"));
     describe_side(&in->out, "To:", json_object_get(diff, "to"));
     differences_add(&in->out, diff);
+    describe_operation(&in->out, json_object_get(diff, "operation"));
     return ST_OK;
 }
 
@@ -57,7 +81,8 @@ const struct command command_diff = {
     .name = "diff",
     .operands = "NAME [A] [B]",
     .summary = "Show what changed between two versions",
-    .details = "By default it shows what the current version changed. With A alone, it compares A "
+    .details = "By default it shows what the last operation changed, such as a whole apply. With A "
+               "alone, it compares A "
                "with the current version. Each of A and B is a version's number, 0 for an empty "
                "state, `head` for the current version, or refusal:ID. Values are hidden unless you "
                "ask for them, since a secret is not always marked as one.",

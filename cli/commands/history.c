@@ -8,12 +8,13 @@
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 
-static void cell_changes(struct buf *out, const json_t *row, const char *key)
+/* `counted` is a version or an operation. */
+static void add_changes(struct buf *out, const json_t *counted)
 {
-    const json_t *counts = json_object_get(row, key);
+    const json_t *counts = json_object_get(counted, "changes");
 
     if (counts == NULL) {
-        buf_add_text(out, doc_text(row, "gap", doc_flag(row, "pending") ? "pending" : ""));
+        buf_add_text(out, doc_text(counted, "gap", doc_flag(counted, "pending") ? "pending" : ""));
         return;
     }
     buf_printf(out, "+%" PRId64 " ~%" PRId64 " -%" PRId64, doc_number(counts, "added", 0),
@@ -26,13 +27,59 @@ static void cell_changes(struct buf *out, const json_t *row, const char *key)
     }
 }
 
+static int64_t of_operation(const json_t *row, const char *key)
+{
+    return doc_number(json_object_get(row, "operation"), key, 0);
+}
+
+static bool ends_operation(const json_t *row)
+{
+    return doc_number(row, "version", 0) >= of_operation(row, "last");
+}
+
+/* An operation's last version stands for the whole. What it saved on the way is in brackets. */
+static void cell_changes(struct buf *out, const json_t *row, const char *key)
+{
+    const json_t *operation = json_object_get(row, "operation");
+
+    (void)key;
+    if (of_operation(row, "first") == of_operation(row, "last")) {
+        add_changes(out, row);
+    } else if (!ends_operation(row)) {
+        buf_add_char(out, '(');
+        add_changes(out, row);
+        buf_add_char(out, ')');
+    } else {
+        add_changes(out, operation);
+        if (json_object_get(operation, "changes") != NULL && of_operation(row, "before") > 0) {
+            buf_printf(out, " since %" PRId64, of_operation(row, "before"));
+        }
+    }
+}
+
+static void cell_alarm(struct buf *out, const json_t *row, const char *key)
+{
+    if (ends_operation(row)) {
+        cell_text(out, json_object_get(json_object_get(row, "operation"), key), "message");
+    }
+}
+
 static void cell_apply(struct buf *out, const json_t *row, const char *key)
 {
+    int64_t first = of_operation(row, "first");
+    int64_t last = of_operation(row, "last");
+
     cell_operation(out, row, key);
     if (doc_flag(row, "unlocked")) {
         buf_add_text(out, out->len > 0 ? ", unlocked" : "unlocked");
     }
-    cell_text(out, row, "group");
+    if (first < last) {
+        buf_printf(out, " %" PRId64 "/%" PRId64, doc_number(row, "version", 0) - first + 1,
+                   last - first + 1);
+    }
+    if (ends_operation(row) && doc_flag(json_object_get(row, "operation"), "under_way")) {
+        buf_add_text(out, ", under way");
+    }
 }
 
 static void cell_run(struct buf *out, const json_t *row, const char *key)
@@ -43,25 +90,6 @@ static void cell_run(struct buf *out, const json_t *row, const char *key)
 
     if (cloud_id_parse(doc_text(row, key, NULL), "run", &number, &workspace, &none) == ST_OK) {
         buf_printf(out, "%" PRId64, number);
-    }
-}
-
-static const char *lock_at(const json_t *versions, size_t place)
-{
-    return doc_text(json_object_get(json_array_get(versions, place), "lock"), "id", NULL);
-}
-
-/* Numbers the versions that were written under one lock: " 2/3". */
-static void mark_groups(json_t *versions)
-{
-    for (size_t start = 0, end = 1; start < json_array_size(versions); start = end++) {
-        while (text_equals(lock_at(versions, start), lock_at(versions, end))) {
-            end++;
-        }
-        for (size_t i = start; end - start > 1 && i < end; i++) {
-            json_object_set_new(json_array_get(versions, i), "group",
-                                json_sprintf(" %zu/%zu", end - i, end - start));
-        }
     }
 }
 
@@ -78,6 +106,7 @@ static const struct column columns[] = {
     {"ORIGINALLY", "original_time", cell_original, .optional = true},
     {"OPERATION", .cell = cell_apply, .optional = true},
     {"RUN", "run", cell_run, .right = true, .optional = true},
+    {"ALARM", "alarm", cell_alarm, .optional = true},
     {"REASON", "reason", cell_text, .optional = true},
     {"PROBLEM", "message", cell_text, .optional = true},
     CONTEXT_COLUMNS,
@@ -96,9 +125,6 @@ static enum status run_history(struct invocation *in, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    if (!invocation_has(in, &flag_json)) {
-        mark_groups(json_object_get(reply, "versions"));
-    }
     listing_add(in, reply, &(struct listing){"versions", "No versions.", columns});
     return ST_OK;
 }
@@ -109,7 +135,8 @@ const struct command command_history = {
     .summary = "List a state's versions, newest first",
     .details =
         "The column CHANGES counts the resources that a version added (+), changed (~), removed "
-        "(-) and moved (>). Give a version's number to `show`, `diff` or `rollback`.",
+        "(-) and moved (>). If an apply wrote several versions, the last one shows the net change "
+        "of the whole apply. Give a version's number to `show`, `diff` or `rollback`.",
     .example = "tfledger history prod/network --limit 10",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_commit, &flag_job,
               &flag_limit, &flag_json},

@@ -42,6 +42,7 @@ load support/scenario
     scenario provider
 }
 
-@test "the chart marks large losses, and no ordinary work" {
-    scenario alarms
+@test "a link keeps what its sender saw, and the list of states and the chart show what is so" {
+    node_start
+    scenario links
 }

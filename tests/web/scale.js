@@ -15,7 +15,7 @@ const versions = many((n) => ({
   ...origin,
   version: COUNT - n,
   resources: 50 + (n % 7),
-  lock: { id: `${Math.floor(n / 3)}` },
+  operation: { last: COUNT - n + (n % 3), first: COUNT - n + (n % 3) - 2 },
 }));
 
 function pageOf(key, rows, start) {
@@ -75,7 +75,7 @@ await inBrowser(async (page) => {
   await see(page, "v9899–9901");
   assert.equal(await count(".operation"), 67);
   await timed("versions, from the 150th", () => open(page, "#/states/big?version=150"));
-  await see(page, "v149–150");
+  await see(page, "v149–151");
 
   await timed("resources", () => open(page, "#/states/big/-/resources"));
   assert.equal(await count("tbody tr"), 100);

@@ -30,15 +30,19 @@ static int64_t number_at(const json_t *versions, size_t place)
     return doc_number(json_array_get(versions, place), "version", 0);
 }
 
+static struct effort start_counting(struct index *index)
+{
+    return effort_start(index, FAILURES_NOT_RETRIED,
+                        (index->catch_up_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
+}
+
 /* Gives the rows of `versions`, one list for each. */
 static enum status find_counts(struct index *index, const void *query, json_t **reply,
                                struct error *err)
 {
     const struct counting *counting = query;
     size_t count = json_array_size(counting->versions);
-    struct effort effort =
-        effort_start(index, FAILURES_NOT_RETRIED,
-                     (index->catch_up_ms + COUNTS_PATIENCE_SHARE - 1) / COUNTS_PATIENCE_SHARE);
+    struct effort effort = start_counting(index);
     SCOPED(track) track = {0};
     enum status status = removed_open_versions(&effort, counting->name, &track, err);
 
@@ -101,6 +105,72 @@ void blame_add_counts(struct index *index, const struct name *name, json_t *vers
             add_counts(json_array_get(versions, i), row);
         } else {
             doc_set_flag(json_array_get(versions, i), "pending", true);
+        }
+    }
+}
+
+/* Gives the rows of the operations in `versions`, one list for each. */
+static enum status find_net_counts(struct index *index, const void *query, json_t **reply,
+                                   struct error *err)
+{
+    const struct counting *counting = query;
+    const json_t *operations = counting->versions;
+    struct effort effort = start_counting(index);
+    SCOPED(track) track = {0};
+    enum status status = removed_open_versions(&effort, counting->name, &track, err);
+    int64_t top = 0;
+
+    if (status != ST_OK) {
+        return status;
+    }
+    db_begin(index->db);
+    for (size_t i = 0; i < json_array_size(operations); i++) {
+        int64_t last = doc_number(json_array_get(operations, i), "last", 0);
+
+        top = last > top ? last : top;
+        db_run(index->db,
+               "INSERT OR IGNORE INTO net_changes (journal, number, base) VALUES (?, ?, ?)",
+               DB_NUMBER(track.id), DB_NUMBER(last),
+               DB_NUMBER(doc_number(json_array_get(operations, i), "before", 0)));
+    }
+    if (db_end(index->db, err) == ST_OK) {
+        /* After a failure, what is counted already is still given. */
+        net_changes_catch_up(&effort, &track, top, err);
+    }
+    *reply = json_array();
+    db_begin(index->db);
+    for (size_t i = 0; i < json_array_size(operations); i++) {
+        const json_t *operation = json_array_get(operations, i);
+
+        json_array_append_new(
+            *reply, db_rows(index->db,
+                            "SELECT added, changed, removed, moved, gap FROM net_changes"
+                            " WHERE journal = ? AND number = ? AND base = ? AND added IS NOT NULL",
+                            DB_NUMBER(track.id), DB_NUMBER(doc_number(operation, "last", 0)),
+                            DB_NUMBER(doc_number(operation, "before", 0))));
+    }
+    return db_end(index->db, err);
+}
+
+void blame_add_net_counts(struct index *index, const struct name *name, json_t *operations)
+{
+    json_auto_t *found = NULL;
+    struct error ignored;
+
+    if (json_array_size(operations) > 0) {
+        index_answer(index, find_net_counts, &(struct counting){name, operations}, &found,
+                     &ignored);
+    }
+    for (size_t i = 0; i < json_array_size(operations); i++) {
+        json_t *operation = json_array_get(operations, i);
+        json_t *row = json_array_get(json_array_get(found, i), 0);
+
+        if (row == NULL) {
+            doc_set_flag(operation, "pending", true);
+        } else if (json_object_get(row, "gap") != NULL) {
+            doc_copy_member(operation, row, "gap");
+        } else {
+            json_object_set(operation, "changes", row);
         }
     }
 }

@@ -10,6 +10,10 @@
  * get to is marked `pending`. */
 void blame_add_counts(struct index *index, const struct name *name, json_t *versions);
 
+/* The same for the net change of each of `operations`, a list of objects with the numbers `before`
+ * and `last`. */
+void blame_add_net_counts(struct index *index, const struct name *name, json_t *operations);
+
 struct blame_query {
     const struct name *name;
     const struct address *address;

@@ -157,6 +157,13 @@ enum status snapshot_read(const struct effort *effort, const struct track *track
 enum status changes_catch_up(const struct effort *effort, struct track *track, int64_t first,
                              int64_t last, struct error *err);
 
+/* net_changes.c */
+
+/* Counts the net changes that were asked for, from the version `top` down, as long as the effort
+ * lasts. It leaves the rest to the index's thread. */
+enum status net_changes_catch_up(const struct effort *effort, const struct track *track,
+                                 int64_t top, struct error *err);
+
 /* catalog.c */
 
 /* Takes the head's instances, unless the catalog has them or later ones. */

@@ -31,6 +31,10 @@ static void drop_derived_rows(struct db *db, const struct track *track)
            id);
     db_run(db, "DELETE FROM versions WHERE journal = ?1 AND base IN " REMOVED, id);
     db_run(db,
+           "DELETE FROM net_changes WHERE journal = ?1 AND (base IN " REMOVED
+           " OR number IN " REMOVED ")",
+           id);
+    db_run(db,
            "DELETE FROM changes WHERE journal = ?1 AND number NOT IN"
            " (SELECT number FROM versions WHERE journal = ?1 AND gap IS NOT 'purged')",
            id);

@@ -15,6 +15,11 @@ const char index_schema[] =
     "  moved INT, gap TEXT, record TEXT, PRIMARY KEY (journal, number)) WITHOUT ROWID;"
     "CREATE INDEX gaps ON versions (journal, number, gap, record) WHERE gap IS NOT NULL;"
 
+    /* The operations of several versions that were asked for. `number` is the last version, and
+     * `base` the one before the first. The counts are NULL until the two are compared. */
+    "CREATE TABLE net_changes (journal INT, number INT, base INT, added INT, changed INT,"
+    "  removed INT, moved INT, gap TEXT, PRIMARY KEY (journal, number, base)) WITHOUT ROWID;"
+
     /* A move is filed under both its addresses. */
     "CREATE TABLE addresses (journal INT, address TEXT, PRIMARY KEY (journal, address))"
     "  WITHOUT ROWID;"
@@ -40,4 +45,5 @@ const char index_retry_too_large[] =
     "UPDATE journals SET compared = 0"
     "  WHERE id IN (SELECT journal FROM versions INDEXED BY gaps WHERE gap = 'too_large');"
     "DELETE FROM versions INDEXED BY gaps WHERE gap = 'too_large';"
+    "DELETE FROM net_changes WHERE gap = 'too_large';"
     "DELETE FROM catalog WHERE gap = 'too_large';";

@@ -41,6 +41,7 @@ enum status track_forget(struct index *index, const struct track *track, struct 
     db_begin(db);
     db_run(db, "DELETE FROM journals WHERE id = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM versions WHERE journal = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM net_changes WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM addresses WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM changes WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM records WHERE journal = ?", DB_TEXT(track->journal));

@@ -83,6 +83,7 @@ static void compare_backlog(struct index *index)
         pthread_mutex_unlock(&index->mutex);
         if (track_open_versions(&effort, name, &track, &err) == ST_OK &&
             !effort_passes_over(&effort, &track) &&
+            net_changes_catch_up(&effort, &track, track.head.number, &err) == ST_OK &&
             changes_catch_up(&effort, &track, 1, track.head.number, &err) == ST_OK &&
             track.compared < track.head.number) {
             backlog_add(index, index->uncompared, name);

@@ -1,3 +1,4 @@
+#include "backend/monitor/drop_watch.h"
 #include "backend/monitor/webhooks.h"
 
 #include <pthread.h>
@@ -27,6 +28,7 @@ struct fixture {
     struct settings settings;
     struct webhooks *webhooks;
     struct observer *observer;
+    struct drop_watch *drop_watch;
     struct log log;
     char *logged;
     size_t logged_len;
@@ -80,6 +82,8 @@ static int setup(void **state)
 
 static void stop(struct fixture *fx)
 {
+    drop_watch_free(fx->drop_watch);
+    fx->drop_watch = NULL;
     observer_free(fx->observer);
     webhooks_free(fx->webhooks);
     fx->observer = NULL;
@@ -114,6 +118,8 @@ static void start(struct fixture *fx, const char *more)
     sections_load(&fx->settings, text);
     assert_int_equal(webhooks_new(&fx->settings, &fx->log, &fx->webhooks, &err), ST_OK);
     fx->observer = ledger_observe(fx->site->node.ledger, webhooks_tell_commit, fx->webhooks);
+    fx->drop_watch = drop_watch_new(&(struct drop_watch_options){
+        fx->site->node.ledger, fx->site->node.index, NULL, fx->webhooks, 10});
 }
 
 /* Stops once that many have come, and asserts that no more do. */
@@ -189,6 +195,38 @@ static void events_prefix_and_threshold_choose_what_is_sent(void **state)
     write_resources(fx->site, "/state/prod/a", 3, 4);
     expect(fx, 1);
     assert_contains(fx->bodies.items[0], "\"version\":3,\"resources_before\":7,\"dropped\":3");
+}
+
+static void a_loss_is_sent_once_when_its_operation_has_ended(void **state)
+{
+    struct fixture *fx = *state;
+
+    start(fx, "events = resources_dropped\n");
+    write_resources(fx->site, "/state/replaced", 1, 41);
+    assert_int_equal(site_lock(fx->site, "LOCK", "/state/replaced", "A"), 200);
+    write_resources(fx->site, "/state/replaced?ID=A", 2, 28);
+    write_resources(fx->site, "/state/slow", 1, 30);
+    assert_int_equal(site_lock(fx->site, "LOCK", "/state/slow", "B"), 200);
+    write_resources(fx->site, "/state/slow?ID=B", 2, 24);
+    write_resources(fx->site, "/state/slow?ID=B", 3, 18);
+
+    /* When this arrives, the two open operations have been looked at. */
+    write_resources(fx->site, "/state/small", 1, 5);
+    write_resources(fx->site, "/state/small", 2, 1);
+    await(received(fx) >= 1);
+
+    write_resources(fx->site, "/state/replaced?ID=A", 3, 41);
+    assert_int_equal(site_lock(fx->site, "UNLOCK", "/state/replaced", "A"), 200);
+    site_switch(fx->site);
+    assert_int_equal(site_call(fx->site, "POST", "/v1/states/slow/-/unlock", "{\"id\":\"B\"}"),
+                     200);
+    site_switch(fx->site);
+    await(received(fx) >= 2);
+    stop(fx);
+    assert_int_equal(fx->bodies.count, 2);
+    assert_contains(fx->bodies.items[0], "\"resources_before\":5,\"dropped\":4");
+    assert_contains(fx->bodies.items[1],
+                    "\"version\":3,\"resources_before\":30,\"dropped\":12,\"first_version\":2");
 }
 
 static void a_stale_lock_has_one_id_on_every_node(void **state)
@@ -401,6 +439,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         test(each_kind_of_news_is_sent_in_order_without_a_value),
         test(events_prefix_and_threshold_choose_what_is_sent),
+        test(a_loss_is_sent_once_when_its_operation_has_ended),
         test(a_stale_lock_has_one_id_on_every_node),
         test(the_manuals_check_takes_only_a_fresh_and_true_signature),
         test(slack_gets_users_text_only_as_escaped_plain_text),

@@ -1,10 +1,11 @@
 // Addresses. Every view has one in the fragment, so the server needs no route for it.
 
-/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+/** @typedef {Record<string, string | string[] | number | boolean | null | undefined>} Query */
 
-/** @param {Query} query Empty members are left out. */
+/** @param {Query} query Empty members are left out, and a list repeats its key. */
 export function queryText(query) {
   const pairs = Object.entries(query)
+    .flatMap(([key, values]) => [values].flat().map((value) => /** @type {const} */ ([key, value])))
     .filter(([, value]) => (value ?? "") !== "")
     .map(([key, value]) => `${encodeURIComponent(key)}=${encodeURIComponent(String(value))}`);
   return pairs.length > 0 ? `?${pairs.join("&")}` : "";
@@ -72,7 +73,7 @@ export function currentPlace() {
 }
 
 /**
- * Notes a filter in the address, without drawing the view again.
+ * Notes what the view shows in the address, without drawing the view again.
  * @param {Query} query
  */
 export function remember(query) {

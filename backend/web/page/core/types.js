@@ -17,6 +17,17 @@
  */
 
 /**
+ * @typedef {object} Operation
+ * @property {number} first
+ * @property {number} last
+ * @property {number} before
+ * @property {Counts} [changes]
+ * @property {boolean} [pending]
+ * @property {boolean} [under_way]
+ * @property {{message: string, dropped?: number}} [alarm]
+ */
+
+/**
  * A version, a refusal or an event. Members that do not apply are missing.
  * @typedef {object} Entry
  * @property {string} [kind]
@@ -57,6 +68,7 @@
 
 /**
  * @typedef {Entry & {version: number}} Version
+ * @typedef {Version & {operation: Operation}} Listed
  * @typedef {Version & {name: string, waiting_refusals?: number, nearest?: string}} State
  * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
  * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
@@ -64,7 +76,7 @@
  * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
- * @typedef {{from?: Entry | null, to?: Entry | null, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
+ * @typedef {{from?: Entry | null, to?: Entry | null, operation?: Operation, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output

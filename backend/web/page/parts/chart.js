@@ -1,11 +1,11 @@
-// The count of resources over time. Versions are spaced evenly: on a true time axis, an accident and
-// its repair a minute later would fall on one pixel.
+// The count of resources after each operation. Operations are spaced evenly: on a true time axis, an
+// accident and its repair a minute later would fall on one pixel.
 import { h, svg } from "../core/dom.js";
 import { moment, number, plural } from "../core/format.js";
 import { stateLink } from "../core/links.js";
 import { resourcesOf, sidesOf } from "../core/operations.js";
 
-/** @import {Operation} from "../core/operations.js" */
+/** @import {Listed} from "../core/types.js" */
 
 const HOVER_TARGETS_MAX = 300;
 const ALARMS_MAX = 30;
@@ -21,38 +21,48 @@ function axisTop(count) {
 }
 
 /**
- * Places in percent, so that the chart fits any width without being drawn again.
- * @param {import("../core/types.js").Version[]} versions Oldest first.
+ * Each operation's place in percent, so that the chart fits any width without being drawn again.
+ * @param {Listed[]} ends Newest first.
+ * @param {number} top
  */
-function scaleOf(versions) {
-  const top = axisTop(
-    versions.reduce((most, version) => Math.max(most, resourcesOf(version) ?? 0), 0),
-  );
-  let count = 0;
-  // An unreadable version continues the line.
-  const heights = versions.map(
-    (version) => 100 - (100 * (count = resourcesOf(version) ?? count)) / top,
-  );
-  const oldest = versions[0].version;
-  return {
-    top,
-    x: (/** @type {number} */ version) => (100 * (version - oldest)) / versions.length,
-    y: (/** @type {number} */ version) => heights[version - oldest] ?? 100,
-  };
+function columnsOf(ends, top) {
+  const width = 100 / ends.length;
+  return ends.map((last, index) => {
+    const count = resourcesOf(last);
+    const y = count === undefined ? undefined : 100 - (100 * count) / top;
+    return { last, count, y, left: 100 - width * (index + 1), width };
+  });
+}
+
+/** @typedef {ReturnType<typeof columnsOf>[number]} Column */
+
+/**
+ * The line and the area under it. Both leave out what cannot be counted.
+ * @param {Column[]} columns Newest first.
+ */
+function trace(columns) {
+  let [line, area, isJoined] = ["", "", false];
+  for (const { y, left, width } of columns) {
+    if (y !== undefined) {
+      line += `${isJoined ? "V" : `M${left + width} `}${y}H${left}`;
+      area += `M${left} 100V${y}h${width}V100z`;
+    }
+    isJoined = y !== undefined;
+  }
+  return [svg("path", { class: "area", d: area }), svg("path", { class: "trace", d: line })];
 }
 
 /**
  * @param {string} name
- * @param {Operation} operation
- * @param {ReturnType<typeof scaleOf>} scale
+ * @param {Column} column
  * @param {number} rank Among the alarms, newest first; -1 if it is none.
  */
-function marker(name, operation, { x, y }, rank) {
-  const { first, last, alarm } = operation;
-  const [left, right] = [x(first.version), x(last.version + 1)];
-  const middle = `${(x(last.version) + right) / 2}%`;
-  const label = `v${last.version}: ${alarm ?? plural(resourcesOf(last) ?? 0, "resource")}, ${moment(last.time)}`;
-  const lost = operation.changes?.removed;
+function marker(name, { last, count, y, left, width }, rank) {
+  const { operation } = last;
+  const middle = `${left + width / 2}%`;
+  const counted = count === undefined ? "not counted" : plural(count, "resource");
+  const label = `v${last.version}: ${operation.alarm?.message ?? counted}${operation.under_way ? ", under way" : ""}, ${moment(last.time)}`;
+  const lost = operation.alarm?.dropped;
   // The timeline below has the same links, so only the alarms are stops for a keyboard.
   const role =
     rank >= 0 ? { class: "alarm", "aria-label": label } : { tabindex: -1, "aria-hidden": "true" };
@@ -60,8 +70,9 @@ function marker(name, operation, { x, y }, rank) {
     "a",
     { href: stateLink(name, "diff", sidesOf(operation)), ...role },
     svg("title", "", label),
-    svg("rect", { x: `${left}%`, width: `${right - left}%`, height: "100%" }),
-    svg("circle", { cx: middle, cy: `${y(last.version)}%`, r: rank >= 0 ? 6 : 4 }),
+    svg("rect", { x: `${left}%`, width: `${width}%`, height: "100%" }),
+    (y !== undefined || rank >= 0) &&
+      svg("circle", { cx: middle, cy: `${y ?? 0}%`, r: rank >= 0 ? 6 : 4 }),
   );
   const hasNote = rank >= 0 && rank < ALARM_LABELS_MAX;
   const note = { class: "loss", x: middle, y: -8, "aria-hidden": "true" };
@@ -70,26 +81,25 @@ function marker(name, operation, { x, y }, rank) {
 
 /**
  * @param {string} name
- * @param {Operation[]} operations Newest first, at least one.
+ * @param {Listed[]} ends The last version of each operation, newest first.
  */
-export function chart(name, operations) {
-  const versions = operations.flatMap((operation) => operation.versions).reverse();
-  const scale = scaleOf(versions);
-  const [oldest, newest] = [versions[0], operations[0].last];
-  const line =
-    `M0 ${scale.y(oldest.version)}` +
-    versions.map(({ version }) => `V${scale.y(version)}H${scale.x(version + 1)}`).join("");
-  const alarms = operations.filter((operation) => operation.alarm).slice(0, ALARMS_MAX);
+export function chart(name, ends) {
+  const [newest, oldest] = [ends[0], ends[ends.length - 1]];
+  const isEncrypted = ends.some((last) => last.encrypted);
+  const unknown = `The server cannot count the resources of ${isEncrypted ? "an encrypted" : "an unreadable"} version.`;
+  if (!ends.some((last) => last.resources !== undefined))
+    return h("p", "muted", `There is no chart. ${unknown}`);
+  const top = axisTop(ends.reduce((most, last) => Math.max(most, resourcesOf(last) ?? 0), 0));
+  const columns = columnsOf(ends, top);
+  const alarms = columns.filter(({ last }) => last.operation.alarm).slice(0, ALARMS_MAX);
   const ordinary =
-    operations.length > HOVER_TARGETS_MAX
-      ? []
-      : operations.filter((operation) => !alarms.includes(operation));
+    columns.length > HOVER_TARGETS_MAX ? [] : columns.filter((column) => !alarms.includes(column));
   const grid = [0, 50, 100].map((y) =>
     svg(
       "g",
       { class: "grid", "aria-hidden": "true" },
       svg("line", { x2: "100%", y1: `${y}%`, y2: `${y}%` }),
-      svg("text", { x: -10, y: `${y}%`, dy: 4 }, number(scale.top * (1 - y / 100))),
+      svg("text", { x: -10, y: `${y}%`, dy: 4 }, number(top * (1 - y / 100))),
     ),
   );
   return h(
@@ -111,17 +121,17 @@ export function chart(name, operations) {
         svg(
           "svg",
           { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
-          svg("path", { class: "area", d: `${line}V100H0z` }),
-          svg("path", { class: "trace", d: line }),
+          trace(columns),
         ),
-        ordinary.map((operation) => marker(name, operation, scale, -1)),
-        alarms.map((operation, rank) => marker(name, operation, scale, rank)),
+        ordinary.map((column) => marker(name, column, -1)),
+        alarms.map((column, rank) => marker(name, column, rank)),
       ),
       h(
         "div",
         "axis",
         [oldest, newest].map(({ version, time }) => h("span", "", `v${version} · ${moment(time)}`)),
       ),
+      columns.some(({ y }) => y === undefined) && h("p", "muted small", unknown),
     ),
   );
 }

@@ -115,6 +115,12 @@ export function entryBadges({ unlocked, pinned, purged, encrypted, gap }) {
   ];
 }
 
+/** @param {import("../core/types.js").Operation | undefined} operation */
+export const operationBadges = (operation) => [
+  operation?.under_way && badge("accent", "Under way"),
+  operation?.alarm && badge("bad", operation.alarm.message),
+];
+
 /** @param {State} state */
 export function stateBadges({ kind, holder, waiting_refusals }) {
   return [

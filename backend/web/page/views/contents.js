@@ -33,6 +33,8 @@ function ofVersion({ state, query, signal }, tab, draw) {
   );
   if (number === 0)
     return emptyCard("box", "This state has no version", "There is nothing to list yet.");
+  // The address names the version, so that it shows the same one after the next write.
+  if (!signal.aborted) remember({ version: number, filter: query.get("filter") });
   return later(async () => {
     const path = statePath(state.name, `versions/${number}`);
     /** @type {Version} */
@@ -106,7 +108,7 @@ export function resourcesTab(context) {
       });
     const list = h("div", "", listOf(query.get("filter") ?? ""));
     const tool = filterBox("Filter resources", query.get("filter") ?? "", (filter) => {
-      remember({ version: query.get("version"), filter });
+      remember({ version, filter });
       fill(list, listOf(filter));
     });
     return { tool, list };

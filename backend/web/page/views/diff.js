@@ -2,7 +2,7 @@
 import { call, statePath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { sentence, words } from "../core/format.js";
-import { stateLink } from "../core/links.js";
+import { remember, stateLink } from "../core/links.js";
 import { may } from "../core/session.js";
 import { adoptButton, restoreButton, rollbackButton } from "../parts/actions.js";
 import { changeRow, diffSummary } from "../parts/changes.js";
@@ -10,7 +10,14 @@ import { button, field, filterBox, input, linkForm, submit } from "../parts/cont
 import { ask } from "../parts/dialog.js";
 import { empty, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { facts, originFacts, quotedReason, runFact, versionTitle } from "../parts/labels.js";
+import {
+  facts,
+  operationBadges,
+  originFacts,
+  quotedReason,
+  runFact,
+  versionTitle,
+} from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
 
 /** @import {Change, Diff, Entry, State, StateContext} from "../core/types.js" */
@@ -22,8 +29,9 @@ const refOf = (side) => (side?.id ? `refusal:${side.id}` : String(side?.version 
  * @param {State} state
  * @param {string} label
  * @param {Entry | null | undefined} side
+ * @param {boolean} isBeforeAccident
  */
-function sideCard(state, label, side) {
+function sideCard(state, label, side, isBeforeAccident = false) {
   const title = side?.id
     ? `Refusal ${side.id}: ${words(side.error ?? "")}`
     : side
@@ -41,7 +49,7 @@ function sideCard(state, label, side) {
     ),
     side?.id
       ? adoptButton(state, side, "primary")
-      : rollbackButton(state, side, label === "From" ? "primary" : ""),
+      : rollbackButton(state, side, isBeforeAccident ? "primary" : ""),
   );
 }
 
@@ -61,14 +69,25 @@ function row(state, { from, to }, change) {
 }
 
 /**
+ * What is compared, by number, so that it stays the same when a newer version is written.
+ * @param {StateContext} context
+ * @param {Diff} diff
+ */
+const comparedIn = ({ query }, { from, to }) => ({
+  from: refOf(from),
+  to: refOf(to),
+  address: query.get("address"),
+});
+
+/**
  * The choice of how much to show.
  * @param {StateContext} context
  * @param {Diff} paths The diff without values.
  * @param {(diff: Diff) => void} changed
  */
-function valueSwitch({ state, query, signal }, paths, changed) {
-  // By number, so that the values are of the same two sides even if the head moves.
-  const sides = { from: refOf(paths.from), to: refOf(paths.to), address: query.get("address") };
+function valueSwitch(context, paths, changed) {
+  const { state, signal } = context;
+  const sides = comparedIn(context, paths);
   /** @type {(route: string, options: object) => Promise<Diff>} */
   const load = (route, options) =>
     call(statePath(state.name, route), { query: sides, signal, ...options });
@@ -103,14 +122,19 @@ function valueSwitch({ state, query, signal }, paths, changed) {
  */
 function changeList(context, paths) {
   const list = h("div");
-  let [diff, filter] = [paths, ""];
+  let [diff, filter] = [paths, context.query.get("filter") ?? ""];
   /** @type {(shown: Diff, text: string) => void} */
   const draw = (shown, text) => {
-    [diff, filter] = [shown, text.trim().toLowerCase()];
+    [diff, filter] = [shown, text.trim()];
+    remember({ ...comparedIn(context, paths), filter });
     fill(
       list,
       pagedList({
-        next: pagesOf(diff.changes.filter(({ address }) => address.toLowerCase().includes(filter))),
+        next: pagesOf(
+          diff.changes.filter(({ address }) =>
+            address.toLowerCase().includes(filter.toLowerCase()),
+          ),
+        ),
         row: (change) => row(context.state, diff, change),
         none: () =>
           filter
@@ -119,13 +143,14 @@ function changeList(context, paths) {
       }),
     );
   };
-  draw(paths, "");
+  draw(paths, filter);
   return [
     h(
       "div",
       "toolbar",
-      h("div", "grow", diffSummary(paths)),
-      paths.changes.length > 20 && filterBox("Filter changes", "", (text) => draw(diff, text)),
+      h("div", "grow line", diffSummary(paths), operationBadges(paths.operation)),
+      (paths.changes.length > 20 || filter) &&
+        filterBox("Filter changes", filter, (text) => draw(diff, text)),
       paths.changes.length > 0 &&
         may("read", context.state.name) &&
         valueSwitch(context, paths, (shown) => draw(shown, filter)),
@@ -161,13 +186,14 @@ export function diffTab(context) {
     later(async () => {
       /** @type {Diff} */
       const diff = await call(statePath(state.name, "diff"), { query: asked, signal });
+      signal.throwIfAborted();
       from.value ||= refOf(diff.from);
       to.value ||= refOf(diff.to);
       return [
         h(
           "div",
           "sides",
-          sideCard(state, "From", diff.from),
+          sideCard(state, "From", diff.from, Boolean(diff.operation?.alarm)),
           icon("arrow"),
           sideCard(state, "To", diff.to),
         ),

@@ -1,13 +1,21 @@
-// The versions of a state that one commit or job wrote.
+// The operations on a state that one commit or job made.
 import { pager, statePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { stateLink } from "../core/links.js";
+import { sidesOf } from "../core/operations.js";
 import { input, linkButton, linkForm, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
-import { entryBadges, facts, originFacts, tally, versionTitle } from "../parts/labels.js";
+import {
+  entryBadges,
+  facts,
+  operationBadges,
+  originFacts,
+  tally,
+  versionTitle,
+} from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 
-/** @import {StateContext, Version} from "../core/types.js" */
+/** @import {Listed, StateContext} from "../core/types.js" */
 
 /** @param {StateContext} context */
 const filtersOf = ({ query }) => ({
@@ -33,10 +41,12 @@ export function commitAndJobForm(context) {
 
 /**
  * @param {string} name
- * @param {Version} version
+ * @param {Listed} version Only the last of an operation gets a row.
  */
-function versionRow(name, version) {
-  const href = stateLink(name, "diff", { to: version.version });
+function operationRow(name, version) {
+  const { operation } = version;
+  if (version.version !== operation.last) return [];
+  const href = stateLink(name, "diff", sidesOf(operation));
   return h(
     "li",
     "line",
@@ -46,8 +56,9 @@ function versionRow(name, version) {
       h("a", { class: "title", href }, `${versionTitle(version)} v${version.version}`),
       facts(...originFacts(version)),
     ),
+    operationBadges(operation),
     entryBadges(version),
-    version.changes && tally(version.changes),
+    operation.changes && tally(operation.changes),
   );
 }
 
@@ -61,7 +72,7 @@ export function matchingVersions(context) {
         query: filtersOf(context),
         signal,
       }),
-      row: (version) => versionRow(state.name, version),
+      row: (version) => operationRow(state.name, version),
       none: () =>
         empty("search", "No version matches", "The audit page searches the other states too."),
     }),

@@ -52,7 +52,7 @@ function stateHeading(state) {
     .flatMap((segment, index) => [
       h(
         "a",
-        { href: viewLink("", { filter: `${segments.slice(0, index + 1).join("/")}/` }) },
+        { href: viewLink("", { prefix: `${segments.slice(0, index + 1).join("/")}/` }) },
         segment,
       ),
       h("span", "slash", "/"),

@@ -2,7 +2,7 @@
 import { pager, readableRows } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
-import { remember, stateLink, viewLink } from "../core/links.js";
+import { navigate, remember, stateLink, viewLink } from "../core/links.js";
 import { fetchHolders } from "../core/locks.js";
 import { may } from "../core/session.js";
 import { button, filterBox, linkButton } from "../parts/controls.js";
@@ -10,12 +10,14 @@ import { empty, later, readFailure } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, stateBadges, when } from "../parts/labels.js";
 import { PAGE_ROWS, heading, moreButton, table } from "../parts/lists.js";
+import { poll } from "../parts/live.js";
 import { connectSteps } from "./connect.js";
 
 /** @import {State, ViewContext} from "../core/types.js" */
 /** @typedef {{prefix: string, label: string, depth: number, folders: Map<string, Folder>, states: State[], all: State[]}} Folder */
 
 const REDRAW_MS = 400;
+const POLL_MS = 2000;
 const DEPTH_MAX = 5;
 
 /** @type {[string, string, (state: State) => unknown][]} */
@@ -59,9 +61,12 @@ const indent = (depth) => `depth-${Math.min(depth, DEPTH_MAX)}`;
 /**
  * @param {State} state
  * @param {Folder} folder
+ * @param {boolean} byHolder Whether it tells of the lock, and not of the last change.
  */
-function stateRow(state, { prefix, depth }) {
+function stateRow(state, { prefix, depth }, byHolder) {
   const { name } = state;
+  const { time, actor } = (byHolder && state.holder) || state;
+  const who = byHolder && state.holder?.who;
   return h(
     "tr",
     indent(depth + 1),
@@ -81,8 +86,8 @@ function stateRow(state, { prefix, depth }) {
       ),
     ),
     h("td", "muted", state.resources !== undefined && plural(state.resources, "resource")),
-    h("td", "muted", when(state.time) ?? "No version"),
-    h("td", "muted", state.actor),
+    h("td", "muted", when(time) ?? "No version"),
+    h("td", "muted", actor, who && who !== actor && ` (${who})`),
   );
 }
 
@@ -130,14 +135,30 @@ class StateTree {
 
   /** @param {URLSearchParams} query */
   constructor(query) {
-    this.query = { filter: query.get("filter") ?? "", only: query.get("only") ?? "" };
+    this.query = {
+      prefix: query.get("prefix") ?? "",
+      filter: query.get("filter") ?? "",
+      only: query.get("only") ?? "",
+    };
+    for (const prefix of query.getAll("open")) this.chosen.set(prefix, true);
+    for (const prefix of query.getAll("closed")) this.chosen.set(prefix, false);
+    this.rowsMax = Math.max(PAGE_ROWS, Math.trunc(Number(query.get("rows"))) || 0);
+  }
+
+  /** Puts every choice into the address, so that a link and the Back button keep them. */
+  rememberChoices() {
+    const folders = (/** @type {boolean} */ isOpen) =>
+      [...this.chosen.keys()].filter((prefix) => this.chosen.get(prefix) === isOpen);
+    const rows = this.rowsMax > PAGE_ROWS ? this.rowsMax : undefined;
+    remember({ ...this.query, open: folders(true), closed: folders(false), rows });
   }
 
   /** @param {Partial<StateTree["query"]>} change */
   narrow(change) {
-    remember(Object.assign(this.query, change));
+    Object.assign(this.query, change);
     this.rowsMax = PAGE_ROWS;
     this.chosen.clear();
+    this.rememberChoices();
     this.draw();
   }
 
@@ -151,6 +172,7 @@ class StateTree {
       const isOpen = this.chosen.get(child.prefix) ?? (openAll || folder.folders.size === 1);
       const toggle = () => {
         this.chosen.set(child.prefix, !isOpen);
+        this.rememberChoices();
         this.draw();
       };
       return [
@@ -158,22 +180,25 @@ class StateTree {
         ...(isOpen ? this.rowsOf(child, openAll) : []),
       ];
     });
-    return [...inner, ...folder.states.map((state) => () => stateRow(state, folder))];
+    return [
+      ...inner,
+      ...folder.states.map((state) => () => stateRow(state, folder, this.query.only === "locked")),
+    ];
   }
 
   /** @param {boolean} isLong Whether more is still to come. */
   draw(isLong = false) {
-    const { filter, only } = this.query;
+    const { prefix, filter, only } = this.query;
     const text = filter.trim().toLowerCase();
     const written = new Set(this.states.map(({ name }) => name));
     const unwritten = isLong ? [] : this.others.filter(({ name }) => !written.has(name));
-    const named = [...this.states, ...unwritten].filter((state) =>
-      state.name.toLowerCase().includes(text),
+    const named = [...this.states, ...unwritten].filter(
+      (state) => state.name.startsWith(prefix) && state.name.toLowerCase().includes(text),
     );
     const shown = named.filter((SUBSETS.find(([key]) => key === only) ?? SUBSETS[0])[2]);
     const rows = this.rowsOf(
       treeOf(shown),
-      Boolean(text || only) || (!isLong && shown.length <= PAGE_ROWS),
+      Boolean(prefix || text || only) || (!isLong && shown.length <= PAGE_ROWS),
     );
     const body = h(
       "tbody",
@@ -182,6 +207,7 @@ class StateTree {
     );
     const extend = async () => {
       body.append(...rows.slice(this.rowsMax, (this.rowsMax += PAGE_ROWS)).map((row) => row()));
+      this.rememberChoices();
       return this.rowsMax < rows.length;
     };
     fill(
@@ -199,7 +225,14 @@ class StateTree {
       this.card,
       rows.length > 0
         ? [
-            table(["Name", "Size", "Last change", "By"], body),
+            table(
+              [
+                "Name",
+                "Size",
+                ...(only === "locked" ? ["Locked", "Held by"] : ["Last change", "By"]),
+              ],
+              body,
+            ),
             rows.length > this.rowsMax && moreButton(body, extend),
           ]
         : empty(
@@ -278,14 +311,39 @@ function noStates() {
   );
 }
 
+/** @param {AbortSignal} signal */
+async function firstPage(signal) {
+  const next = pager("states", "states", { query: { all: true, refusals: true }, signal });
+  const [{ rows, more }, others] = await Promise.all([next(), mayBeUnwritten(signal)]);
+  return { next, rows, more, others };
+}
+
+/**
+ * While no state has a version, draws the view again whenever a name comes or goes.
+ * @param {AbortSignal} signal
+ * @param {State[]} others Those that are shown.
+ * @returns {HTMLElement} Where a failure is shown.
+ */
+function awaitFirstWrite(signal, others) {
+  const problem = h("div");
+  const namesOf = (/** @type {State[]} */ states) => states.map(({ name }) => name).join("\n");
+  void poll({ signal, problem, everyMs: POLL_MS, waitFirst: true }, async () => {
+    const now = await firstPage(signal);
+    const isSame = now.rows.length === 0 && namesOf(now.others) === namesOf(others);
+    if (!isSame && !signal.aborted) navigate();
+    return isSame;
+  });
+  return problem;
+}
+
 /** @param {ViewContext} context */
 export function statesView({ query, signal }) {
   return [
     heading("States", "Every version of each is kept, with who wrote it and when."),
     later(async () => {
-      const next = pager("states", "states", { query: { all: true, refusals: true }, signal });
-      const [{ rows, more }, others] = await Promise.all([next(), mayBeUnwritten(signal)]);
-      if (rows.length + others.length === 0) return noStates();
+      const { next, rows, more, others } = await firstPage(signal);
+      const problem = rows.length === 0 && awaitFirstWrite(signal, others);
+      if (rows.length + others.length === 0) return [noStates(), problem];
       const tree = new StateTree(query);
       const progress = h("div");
       tree.states = rows;
@@ -297,8 +355,16 @@ export function statesView({ query, signal }) {
           "div",
           "toolbar",
           filterBox("Filter states", tree.query.filter, (filter) => tree.narrow({ filter })),
+          tree.query.prefix &&
+            h(
+              "div",
+              "line",
+              h("span", "muted", "Only in ", h("code", "", tree.query.prefix)),
+              linkButton("Show all", viewLink(""), "quiet"),
+            ),
           tree.subsets,
         ),
+        problem,
         progress,
         tree.card,
       ];

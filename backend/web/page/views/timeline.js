@@ -1,9 +1,9 @@
-// A state's history, by apply, under its chart.
-import { pager, statePath } from "../core/api.js";
+// A state's history, by operation, under its chart.
+import { call, pager, statePath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { moment, plural } from "../core/format.js";
 import { stateLink } from "../core/links.js";
-import { hasContent, operationsOf, resourcesOf, sidesOf } from "../core/operations.js";
+import { hasContent, resourcesOf, sidesOf } from "../core/operations.js";
 import { groupOf } from "../core/session.js";
 import { rollbackButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
@@ -14,6 +14,7 @@ import {
   badge,
   entryBadges,
   facts,
+  operationBadges,
   originFacts,
   quotedReason,
   runFact,
@@ -23,8 +24,7 @@ import {
 import { moreButton } from "../parts/lists.js";
 import { asksForCommitOrJob, commitAndJobForm, matchingVersions } from "./matching_versions.js";
 
-/** @import {Operation} from "../core/operations.js" */
-/** @import {State, StateContext, Version} from "../core/types.js" */
+/** @import {Listed, State, StateContext, Version} from "../core/types.js" */
 
 /**
  * @param {State} state
@@ -36,7 +36,10 @@ function stepRow(state, version) {
     "line",
     h(
       "a",
-      { class: "mono", href: stateLink(state.name, "diff", { to: version.version }) },
+      {
+        class: "mono",
+        href: stateLink(state.name, "diff", { from: version.version - 1, to: version.version }),
+      },
       `v${version.version}`,
     ),
     h("span", "grow muted", moment(version.time)),
@@ -48,10 +51,12 @@ function stepRow(state, version) {
 
 /**
  * @param {State} state
- * @param {Operation} operation
+ * @param {Listed[]} versions Those of one operation that are listed so far, from its last.
  */
-function operationRow(state, operation) {
-  const { versions, first, last, changes, alarm } = operation;
+function operationRow(state, versions) {
+  const [last] = versions;
+  const { operation } = last;
+  const { first, changes, alarm } = operation;
   const count = resourcesOf(last);
   const isRepair = groupOf(last.kind) === "Recoveries";
   const isBad = Boolean(alarm) || last.kind === "damaged";
@@ -77,11 +82,11 @@ function operationRow(state, operation) {
           h(
             "span",
             "mono muted",
-            first === last ? `v${last.version}` : `v${first.version}–${last.version}`,
+            first === last.version ? `v${first}` : `v${first}–${last.version}`,
           ),
         ),
         last.version === state.version && badge("accent", "Current"),
-        alarm && badge("bad", alarm),
+        operationBadges(operation),
         entryBadges(last),
       ),
       facts(
@@ -97,11 +102,11 @@ function operationRow(state, operation) {
         last.message,
       ),
       quotedReason(last),
-      versions.length > 1 &&
+      first < last.version &&
         h(
           "details",
           "",
-          h("summary", "", plural(versions.length, "version")),
+          h("summary", "", plural(last.version - first + 1, "version")),
           h(
             "ul",
             "steps-of",
@@ -113,28 +118,45 @@ function operationRow(state, operation) {
       "div",
       "actions",
       rollbackButton(state, last, "quiet"),
-      changes ? tally(changes) : last.pending && h("span", "muted small", "Not counted yet"),
+      changes ? tally(changes) : operation.pending && h("span", "muted small", "Not counted yet"),
     ),
   );
 }
 
 /**
  * Points at an accident, if it is the last thing that happened.
- * @param {State} state
- * @param {Operation[]} operations
+ * @param {StateContext} context
+ * @param {Listed} latest
  */
-function accidentNotice(state, [latest, before]) {
-  return (
-    latest.alarm &&
-    latest.last.version === state.version &&
-    notice(
-      "bad",
-      "alert",
-      [h("strong", "", latest.alarm), facts(...originFacts(latest.last))],
-      linkButton("See the diff", stateLink(state.name, "diff", sidesOf(latest))),
-      rollbackButton(state, before?.last, "primary"),
-    )
+async function accidentNotice({ state, signal }, latest) {
+  const { alarm, before } = latest.operation;
+  if (!alarm || latest.version !== state.version) return null;
+  /** @type {Version | null} */
+  const sound = before ? await call(statePath(state.name, `versions/${before}`), { signal }) : null;
+  return notice(
+    "bad",
+    "alert",
+    [h("strong", "", alarm.message), facts(...originFacts(latest))],
+    linkButton("See the diff", stateLink(state.name, "diff", sidesOf(latest.operation))),
+    rollbackButton(state, sound, "primary"),
   );
+}
+
+/**
+ * The first page of versions and a way to the next ones. They start with the last version of the
+ * operation that wrote `start`.
+ * @param {StateContext} context
+ * @param {number} start
+ * @returns {Promise<{rows: Listed[], more: boolean, next: ReturnType<typeof pager>}>}
+ */
+async function startAtOperation(context, start) {
+  const next = pager(statePath(context.state.name, "versions"), "versions", {
+    query: { after: start + 1 },
+    signal: context.signal,
+  });
+  const { rows, more } = await next();
+  const { last } = rows[0].operation;
+  return last > start ? startAtOperation(context, last) : { rows, more, next };
 }
 
 /**
@@ -162,7 +184,7 @@ function jumpForm({ name, version }, start) {
 
 /** @param {StateContext} context */
 export function timelineTab(context) {
-  const { state, query, signal } = context;
+  const { state, query } = context;
   if (state.version === 0) {
     return emptyCard(
       "clock",
@@ -172,30 +194,40 @@ export function timelineTab(context) {
     );
   }
   if (asksForCommitOrJob(context)) return matchingVersions(context);
-  const start = Math.min(Number(query.get("version")) || state.version, state.version);
+  const start = Math.min(
+    Math.max(1, Math.trunc(Number(query.get("version"))) || state.version),
+    state.version,
+  );
   return later(async () => {
-    const next = pager(statePath(state.name, "versions"), "versions", {
-      query: { after: start + 1 },
-      signal,
-    });
+    const { rows, more, next } = await startAtOperation(context, start);
+    const accident = await accidentNotice(context, rows[0]);
     const [top, list] = [h("div", "stack"), h("ol", "rows timeline")];
-    /** @type {Version[]} */
-    const versions = [];
-    const extend = async () => {
-      const { rows, more } = await next();
-      versions.push(...rows);
-      const operations = operationsOf(versions);
-      // The oldest apply so far may go on in this page.
+    /** @type {Map<number, Listed[]>} By the number of an operation's first version. */
+    const operations = new Map();
+    const add = (/** @type {Listed[]} */ versions) => {
+      for (const version of versions) {
+        const { first } = version.operation;
+        operations.set(first, [...(operations.get(first) ?? []), version]);
+      }
+      const listed = [...operations.values()];
+      // The oldest operation so far may have more versions in this page.
       list.lastElementChild?.remove();
-      list.append(
-        ...operations
-          .slice(list.children.length)
-          .map((operation) => operationRow(state, operation)),
+      list.append(...listed.slice(list.children.length).map((own) => operationRow(state, own)));
+      fill(
+        top,
+        accident,
+        chart(
+          state.name,
+          listed.map(([last]) => last),
+        ),
       );
-      fill(top, accidentNotice(state, operations), chart(state.name, operations));
-      return more;
     };
-    const more = await extend();
+    const extend = async () => {
+      const page = await next();
+      add(page.rows);
+      return page.more;
+    };
+    add(rows);
     return [
       top,
       h(
