@@ -96,11 +96,6 @@ static enum status find_warnings(struct plan *plan, const struct address *addres
         } else if (row->action == DELTA_ADDED && address_covers(address, row->after->address)) {
             plan_warn(plan, "%s is not in %s, and stays as it is", row->after->address,
                       side_ref_name(source->ref).text);
-        } else if (row->action == DELTA_CHANGED && row->after->kind == ITEM_MANAGED &&
-                   address_covers(address, row->after->address) &&
-                   !text_equals(row->before->id, row->after->id)) {
-            plan_warn(plan, "%s has another id today, and no state would manage that object",
-                      row->after->address);
         }
     }
     warn_of_shared_ids(&since, address, plan);
