@@ -164,7 +164,7 @@ enum status change_merge(struct exchange *exchange, struct error *err)
     bool reverts = exchange->route->variant == KIND_REVERT;
     SCOPED(plan) plan = plan_for_exchange(exchange);
     SCOPED(choices) choices = {0};
-    struct merge_target target = {0};
+    struct merge_target target = {.base = MERGE_FIND_BASE};
     const json_t *ours = NULL;
     const json_t *theirs = NULL;
     bool dry_run = false;
@@ -176,8 +176,9 @@ enum status change_merge(struct exchange *exchange, struct error *err)
         {"dry_run", .dry_run = &dry_run},
         {"expect", .expect = &plan.change.expect},
         {"reason", .reason = &plan.change.reason},
+        {"base", .expect = &target.base}, /* Last, since a revert does not take it. */
     };
-    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
+    enum status status = exchange_read_body(exchange, body, COUNT_OF(body) - reverts, err);
 
     if (status == ST_OK) {
         status = read_choices(ours, MERGE_OURS, &choices, err);

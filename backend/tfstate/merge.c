@@ -1,5 +1,6 @@
 #include "backend/tfstate/merge.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "backend/tfstate/identity.h"
@@ -193,7 +194,8 @@ static void list_units(struct merging *merging)
     const struct member *end = merging->members + merging->member_count;
 
     for (const struct member *member = merging->members; member < end;) {
-        struct unit unit = {.first = member,
+        struct unit unit = {.members = {member, member, member},
+                            .first = member,
                             .in_scope = is_in_scope(merging->request, member->item)};
 
         for (; member < end && unit_order(unit.first, member) == 0; member++) {
@@ -247,6 +249,7 @@ static void join_sightings(const struct sighting *sightings, size_t count)
             struct unit *other = first[role == OURS ? THEIRS : OURS];
             bool on_both = false;
 
+            assert(unit != NULL);
             for (; end < count && sightings[end].unit == unit; end++) {
                 on_both |= sightings[end].role != role;
             }

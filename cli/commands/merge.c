@@ -13,6 +13,9 @@ static const struct flag flag_ours = {
 static const struct flag flag_theirs = {
     "theirs", "ADDRESS", .repeats = true,
     .help = "Decide the conflicts at this address for the other side"};
+static const struct flag flag_base = {"base", "VERSION",
+                                      .help = "The version that the refused write was made from, "
+                                              "or 0 for none. By default the server finds it"};
 static const struct flag flag_other_lineage = {
     "force", .help = "Go ahead although the lineage is not the current version's"};
 
@@ -97,6 +100,7 @@ static enum status run_merge(struct invocation *in, struct error *err)
     }
     doc_set_number(request, reverts(in) ? "version" : "refusal", number);
     doc_set_flag(request, "force", invocation_has(in, &flag_other_lineage));
+    doc_set_text(request, "base", invocation_value(in, &flag_base));
     set_choices(request, in, &flag_ours);
     set_choices(request, in, &flag_theirs);
 
@@ -131,8 +135,8 @@ const struct command command_merge = {
                "(the current version) or --theirs (the refused write) decides it. `refusals` and "
                "`why` give the ID.",
     .example = "tfledger merge prod/network 3 --theirs aws_instance.web",
-    .flags = {&flag_ours, &flag_theirs, &flag_other_lineage, &flag_dry_run, &flag_reason, &flag_yes,
-              &flag_json},
+    .flags = {&flag_ours, &flag_theirs, &flag_base, &flag_other_lineage, &flag_dry_run,
+              &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .run = run_merge,
 };

@@ -21,6 +21,11 @@ load support/scenario
     scenario actions
 }
 
+@test "a refusal is merged and an operation reverted, with their conflicts decided in the dialog" {
+    node_start
+    scenario merge
+}
+
 @test "an audit token sees no value and no action, and other roles only their own" {
     node_start
     scenario roles

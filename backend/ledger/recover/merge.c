@@ -2,10 +2,7 @@
 
 #include <inttypes.h>
 
-#include "backend/journal/iterator.h"
-#include "backend/ledger/internal.h"
-#include "backend/ledger/read.h"
-#include "backend/ledger/recover/earlier_version.h"
+#include "backend/ledger/operation.h"
 #include "backend/ledger/recover/merge_base.h"
 
 /* Merged into a deleted state, a change would leave only itself, without all the rest. */
@@ -76,14 +73,11 @@ static enum status refuse_empty_merge(const struct plan *plan, int64_t id,
                      name_as_word(plan->change.name).text, base->newer_refusal);
         return ST_REFUSED;
     }
-    if (base->began_empty) {
-        error_append(err, "A first apply that finds another's state sends that back, and keeps its "
-                          "own in errored.tfstate. Send that file with `state push -force`, and "
-                          "merge the refusal that this gives. Then close this one with: ");
-    } else {
-        error_append(err, "Close it with: ");
-    }
-    error_append(err, "tfledger dismiss %s %" PRId64, name_as_word(plan->change.name).text, id);
+    error_append(err,
+                 "Close it with `tfledger dismiss %s %" PRId64
+                 "`. If a first apply wrote it, its resources are only in its "
+                 "errored.tfstate: see docs/reference/diff.md#two-first-applies",
+                 name_as_word(plan->change.name).text, id);
     return ST_REFUSED;
 }
 
@@ -101,6 +95,9 @@ static enum status plan_refusal_merge(const void *self, struct plan *plan, struc
     }
     if (status == ST_OK) {
         status = check_lineage(plan, refusal, target->force || base.began_empty, err);
+    }
+    if (target->base != MERGE_FIND_BASE) {
+        base = (struct merge_base){target->base, target->base == 0, false, base.newer_refusal};
     }
     if (status == ST_OK) {
         status = load_refusal_base(plan, &base, &mode, err);
@@ -132,54 +129,33 @@ struct planner merge_planner(const struct merge_target *target)
     return (struct planner){KIND_MERGE, plan_refusal_merge, target};
 }
 
-/* Gives the last version of the operation that has version `number`, and the one before it. */
-static enum status find_operation(struct plan *plan, int64_t number, struct entry *last,
-                                  struct earlier_version *before, struct error *err)
+static enum status plan_revert(const void *self, struct plan *plan, struct error *err)
 {
-    const struct name *name = plan->change.name;
-    enum status status = ledger_version(plan->ledger, name, number, last, err);
+    const struct merge_target *target = self;
+    SCOPED(operations) found = {0};
+    enum status status =
+        operations_find_one(plan->ledger, plan->change.name, target->number, &found, err);
 
     if (status != ST_OK) {
         return status;
     }
-    SCOPED(journal_iterator) later =
-        journal_forwards(plan->ledger->journals, versions_of(name).text, number + 1,
-                         plan->sides[PLAN_HEAD].ref.number, err);
-    struct entry *entry = NULL;
+    const struct operation *operation = operation_of(&found, target->number);
 
-    later.batch_size = 1;
-    while ((entry = journal_next(&later)) != NULL && versions_share_operation(last, entry)) {
-        entry_move(last, entry);
-    }
-    status = later.status == ST_OK ? ledger_before_operation(plan->ledger, name, last, before, err)
-                                   : later.status;
-    if (before->uncertain || (entry != NULL && entry->damage != NULL)) {
+    if (operation->borders_damage) {
         plan_warn(plan, "a version next to this operation is damaged, so the operation may start "
                         "or end elsewhere. Check the changes against `tfledger history`");
     }
-    return status;
-}
-
-static enum status plan_revert(const void *self, struct plan *plan, struct error *err)
-{
-    const struct merge_target *target = self;
-    SCOPED(entry) last = {0};
-    SCOPED(earlier_version) before = {0};
-    enum status status = find_operation(plan, target->number, &last, &before, err);
-
+    status = plan_load(plan, (struct side_ref){false, operation->before->number}, err);
     if (status == ST_OK) {
-        status = plan_load(plan, (struct side_ref){false, before.version.number}, err);
-    }
-    if (status == ST_OK) {
-        status = plan_load_base(plan, last.number, err);
+        status = plan_load_base(plan, operation->last->number, err);
     }
     if (status == ST_OK) {
         status = check_not_deleted(plan, "rollback", err);
     }
     if (status == ST_OK) {
-        status =
-            check_lineage(plan, entry_has_body(&last) ? &plan->base : &plan->sides[PLAN_SOURCE],
-                          target->force, err);
+        status = check_lineage(
+            plan, entry_has_body(&plan->base.entry) ? &plan->base : &plan->sides[PLAN_SOURCE],
+            target->force, err);
     }
     if (status == ST_OK) {
         status = plan_merge(plan, MERGE_THREE_WAY, NULL, err);
@@ -191,7 +167,7 @@ static enum status plan_revert(const void *self, struct plan *plan, struct error
                             "the versions that changed a resource",
                             target->number);
     }
-    plan->version.reverts = last.number;
+    plan->version.reverts = operation->last->number;
     return status;
 }
 

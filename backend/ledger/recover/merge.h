@@ -3,8 +3,14 @@
 
 #include "backend/ledger/recover/plan.h"
 
+enum {
+    MERGE_FIND_BASE = -1
+};
+
 struct merge_target {
     int64_t number; /* A refusal's id, or any version of the operation. */
+    int64_t base;   /* For a refusal: the version that it was made from, 0 for none, or
+                       MERGE_FIND_BASE. */
     bool force;     /* Go ahead although the lineage is not the current version's. */
 };
 

@@ -75,6 +75,21 @@ static void a_diff_may_be_larger_than_the_memory(void **state)
     assert_true(site->answer.body.len > site->budget_options.bytes);
 }
 
+static void a_revert_holds_only_what_it_takes_from_the_other_side(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *attributes = repeated("\"text\":\"", "x", 100000, "\"");
+
+    post_counted(site, 1, "a", 400, attributes);
+    post_counted(site, 2, "a", 399, attributes);
+    assert_int_equal(site_call(site, "POST", S "/revert", "{\"version\":2}"), 200);
+    assert_member(site, "resources", "400");
+    assert_true(doc_number(site->json, "size", 0) > (int64_t)site->budget_options.bytes);
+
+    post_counted(site, 9, "a", 0, attributes);
+    assert_refused(site, site_call(site, "POST", S "/revert", "{\"version\":4}"), 413, "too_large");
+}
+
 static void what_cannot_be_split_is_still_served_and_is_a_gap_in_the_index(void **state)
 {
     static const struct {
@@ -237,6 +252,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         memory_test(a_long_name_with_many_instances_is_indexed_and_compared),
         memory_test(a_diff_may_be_larger_than_the_memory),
+        memory_test(a_revert_holds_only_what_it_takes_from_the_other_side),
         memory_test(what_cannot_be_split_is_still_served_and_is_a_gap_in_the_index),
         memory_test(a_deep_module_is_not_repeated_for_each_instance),
         memory_test(an_index_in_memory_leaves_out_what_would_overfill_it),

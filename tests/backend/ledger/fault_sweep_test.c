@@ -48,6 +48,8 @@ static const struct operation operations[] = {
     {"adopt", "POST", "/v1/states/@/-/adopt", "{\"refusal\":1,\"expect\":2}", 200, FREE, {"kept", 3, 1, NULL}, false, NULL},
     {"undo", "POST", "/v1/states/@/-/undo", "{\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false, NULL},
     {"restore", "POST", "/v1/states/@/-/restore", "{\"address\":\"t.one\",\"version\":1,\"expect\":2}", 200, FREE, {"two", 3, 1, NULL}, false, NULL},
+    {"merge", "POST", "/v1/states/@/-/merge", "{\"refusal\":1,\"ours\":[\"t.two\"],\"theirs\":[\"t.kept\",\"output.mark\"],\"expect\":2}", 200, FREE, {"kept", 3, 1, NULL}, false, NULL},
+    {"revert", "POST", "/v1/states/@/-/revert", "{\"version\":2,\"expect\":2}", 200, FREE, {"one", 3, 1, NULL}, false, NULL},
     {"delete", "DELETE", "/state/@", NULL, 200, FREE, {NULL, 3, 1, NULL}, false, NULL},
     {"first import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=0", STATE(7, "new"), 200, {NULL, 0, 0, NULL}, {"new", 1, 0, NULL}, false, NULL},
     {"forced import", "POST", "/v1/states/@/-/import?source=s&id=1&expect=2&force=true", STATE(1, "new"), 200, FREE, {"new", 3, 1, NULL}, false, NULL},

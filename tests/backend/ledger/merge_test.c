@@ -80,6 +80,10 @@ static void a_pushed_file_removes_nothing_unasked(void **state)
     save(site, "?ID=L", STATE_OF(6, A "," C), 409);
     assert_int_equal(site_lock(site, "UNLOCK", APP, "L"), 200);
     assert_refused(site, call(site, "/merge", "{'refusal':1}"), 409, "conflict");
+    assert_int_equal(call(site, "/merge", "{'refusal':1,'base':1,'dry_run':true}"), 200);
+    assert_member(site, "conflicts.#", "0");
+    assert_member(site, "changes.#", "1");
+    assert_refused(site, call(site, "/merge", "{'refusal':1,'base':9}"), 404, "no_version");
     assert_int_equal(call(site, "/merge", "{'refusal':1,'ours':['t.b']}"), 200);
     assert_content(site, STATE_OF(7, A "," B "," D "," C));
 }

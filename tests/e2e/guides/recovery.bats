@@ -72,7 +72,7 @@ apply_during_an_outage() {
     node_start
 }
 
-@test "overwritten state: undo; blame and restore after two more applies; rollback" {
+@test "overwritten state: undo; blame, revert and restore after two more applies; rollback" {
     guide_open guides/recovery.md 'Overwritten state'
     app_start
     resource db
@@ -95,9 +95,13 @@ apply_during_an_outage() {
     step 3
     assert_contains "$output" 'No changes'
     assert_contains "$(tfledger show prod/app)" "$id"
+    tfledger undo prod/app --yes
+    step 4
+    assert_contains "$output" 'No changes'
+    assert_contains "$(tfledger show prod/app)" "$id"
 
     tfledger delete prod/app --yes
-    step 4
+    step 5
     assert_contains "$output" 'No changes'
     assert_all_steps_ran
 }
@@ -121,11 +125,16 @@ apply_during_an_outage() {
     assert_all_steps_ran
 }
 
-@test "refused write: adopt it, or take a part of it after another run" {
+@test "refused write: merge it, also after a colleague replaced the same resource" {
     guide_open guides/recovery.md 'Refused write'
     app_start
+    resource db
+    apply app
+    cp -a app colleague
     resource cache
-    hold_an_apply
+    stack_add_gate app
+    client_start app apply -auto-approve -replace terraform_data.db
+    gate_await
     tfledger unlock prod/app --yes
     gate_open
     client_await app 1
@@ -133,16 +142,15 @@ apply_during_an_outage() {
     rm app/errored.tfstate
 
     step 1
-    assert_contains "$output" 'tfledger adopt prod/app 2'
     step 2
     assert_contains "$output" 'No changes'
 
-    tf app state rm terraform_data.cache
-    resource other
-    apply app -target terraform_data.other
-    assert_contains "$(tfledger adopt prod/app 2 --dry-run 2>&1)" terraform_data.other
+    tfledger undo prod/app --yes
+    echo 'resource "terraform_data" "other" {}' | tee app/other.tf >colleague/other.tf
+    apply colleague -replace terraform_data.db
+    run -1 tfledger merge prod/app 2 --yes
+    assert_contains "$output" '! terraform_data.db: both sides changed it'
     step 3
-    assert_contains "$output" '+ terraform_data.cache'
     assert_contains "$output" 'No changes'
     assert_all_steps_ran
 }
@@ -287,7 +295,7 @@ apply_during_an_outage() {
     assert_lacks "$output" 'off the address'
     step 5 2
     assert_contains "$(tfledger adopt prod/app 1 --dry-run 2>&1)" terraform_data.other
-    tfledger restore prod/app terraform_data.cache --from refusal:1 --yes
+    tfledger merge prod/app 1 --yes
     assert_no_changes app
 }
 

@@ -55,6 +55,7 @@
  * @property {Counts} [changes]
  * @property {number} [from_version]
  * @property {number} [from_refusal]
+ * @property {number} [reverts]
  * @property {number} [refusal]
  * @property {string} [resource]
  * @property {string} [compared]

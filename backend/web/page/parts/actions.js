@@ -15,8 +15,9 @@ import { facts, operationName, when } from "./labels.js";
 
 /** @import {Diff, Entry, Lock, State, Version} from "../core/types.js" */
 
-const PREVIEW_ROWS = 50;
-const RECORD_ONLY = "This changes the record, not the infrastructure, so run a plan afterwards.";
+export const PREVIEW_ROWS = 50;
+export const RECORD_ONLY =
+  "This changes the record, not the infrastructure, so run a plan afterwards.";
 
 /**
  * @param {State} state
@@ -42,7 +43,7 @@ async function previewAgainstHead(state, to) {
  * @param {object} body
  * @param {string} done
  */
-async function change(state, route, body, done) {
+export async function change(state, route, body, done) {
   /** @type {Version} */
   const made = await post(statePath(state.name, route), { ...body, expect: state.version });
   const leave = () => navigate(stateLink(state.name));

@@ -88,7 +88,15 @@ export const operationName = (operation) =>
   words((operation ?? "").replace(/^OperationType/, "").replaceAll("-", " "));
 
 /** @param {Entry} version */
-export function versionTitle({ kind = "", lock, context, from_version, from_refusal, resource }) {
+export function versionTitle({
+  kind = "",
+  lock,
+  context,
+  from_version,
+  from_refusal,
+  resource,
+  reverts,
+}) {
   const source = from_refusal ? `refusal ${from_refusal}` : `v${from_version}`;
   switch (kind) {
     case "write":
@@ -97,6 +105,10 @@ export function versionTitle({ kind = "", lock, context, from_version, from_refu
       return `Rollback to ${source}`;
     case "adopt":
       return from_refusal ? `Adopted ${source}` : "Adopted a forced write";
+    case "merge":
+      return `Merged ${source}`;
+    case "revert":
+      return `Reverted v${reverts}`;
     case "restore":
       return `Restored ${resource} from ${source}`;
     default:

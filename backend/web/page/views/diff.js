@@ -19,6 +19,7 @@ import {
   versionTitle,
 } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
+import { mergeButton } from "../parts/merge.js";
 
 /** @import {Change, Diff, Entry, State, StateContext} from "../core/types.js" */
 
@@ -47,6 +48,8 @@ function sideCard(state, label, side, isBeforeAccident = false) {
       h("strong", "", title),
       side && [facts(...originFacts(side), runFact(state.name, side.run)), quotedReason(side)],
     ),
+    side?.id !== undefined &&
+      mergeButton(state, side, side.lineage === state.lineage ? "primary" : ""),
     side?.id
       ? adoptButton(state, side, "primary")
       : rollbackButton(state, side, isBeforeAccident ? "primary" : ""),

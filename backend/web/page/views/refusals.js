@@ -9,6 +9,7 @@ import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, entryBadges, facts, originFacts } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
+import { mergeButton } from "../parts/merge.js";
 
 /** @import {Refusal, State, StateContext} from "../core/types.js" */
 
@@ -44,6 +45,7 @@ function refusalRow(state, refusal) {
       "actions",
       downloadButton(state, refusal, "quiet"),
       hasContent(refusal) && linkButton([icon("diff"), "Compare"], refusalLink(state.name, id)),
+      mergeButton(state, refusal),
       adoptButton(state, refusal),
     ),
   );

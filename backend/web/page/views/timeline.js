@@ -22,6 +22,7 @@ import {
   versionTitle,
 } from "../parts/labels.js";
 import { moreButton } from "../parts/lists.js";
+import { revertButton } from "../parts/merge.js";
 import { asksForCommitOrJob, commitAndJobForm, matchingVersions } from "./matching_versions.js";
 
 /** @import {Listed, State, StateContext, Version} from "../core/types.js" */
@@ -117,6 +118,7 @@ function operationRow(state, versions) {
     h(
       "div",
       "actions",
+      revertButton(state, last, "quiet"),
       rollbackButton(state, last, "quiet"),
       changes ? tally(changes) : operation.pending && h("span", "muted small", "Not counted yet"),
     ),
