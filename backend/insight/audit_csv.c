@@ -1,6 +1,7 @@
 #include "backend/insight/audit_csv.h"
 
 #include "backend/ledger/records/context_links.h"
+#include "backend/ledger/records/version.h"
 #include "base/csv.h"
 
 #define LINE_END "\r\n"
@@ -35,7 +36,7 @@ static void add_context_fields(struct buf *out, const json_t *entry)
     const char *const fields[] = {
         context.stack,
         context.branch,
-        context.command,
+        record_is_destroy(entry) ? OPERATION_DESTROY : context.command,
         context_commit(&context),
         context_links_of(&context).commit,
         context_job(&context),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/ledger/records/context_links.h"
+#include "base/text.h"
 
 enum {
     SHOWN_COMMIT_DIGITS = 12
@@ -17,9 +18,17 @@ static const json_t *context_of_row(const json_t *row)
     return json_object_get(is_about_lock ? holder : row, "context");
 }
 
+/* A claim that is not one plain word is quoted, so that it cannot pass for a verified fact. */
+static void add_claim(struct buf *out, const char *text)
+{
+    if (text != NULL) {
+        text_add_shell_word(out, text);
+    }
+}
+
 void cell_context_claim(struct buf *out, const json_t *row, const char *key)
 {
-    cell_text(out, context_of_row(row), key);
+    add_claim(out, field_get_text_or_null(context_of_row(row), key));
 }
 
 void cell_commit(struct buf *out, const json_t *row, const char *key)
@@ -34,7 +43,11 @@ void cell_commit(struct buf *out, const json_t *row, const char *key)
     if (commit_id_is_valid(commit) && strlen(commit) > SHOWN_COMMIT_DIGITS) {
         shown = span_slice(shown, 0, shown.len - (strlen(commit) - SHOWN_COMMIT_DIGITS));
     }
-    buf_add(out, shown);
+    if (commit_id_is_valid(commit)) {
+        buf_add(out, shown);
+    } else {
+        add_claim(out, commit);
+    }
     buf_add_text(out, context.verified.commit != NULL ? " (verified)" : "");
 }
 
@@ -43,7 +56,11 @@ void cell_job(struct buf *out, const json_t *row, const char *key)
     struct context context = context_decode(context_of_row(row));
 
     (void)key;
-    buf_add_text(out, context_job(&context));
+    if (context_links_of(&context).job != NULL) {
+        buf_add_text(out, context_job(&context));
+    } else {
+        add_claim(out, context_job(&context));
+    }
     buf_add_text(out, context.verified.pipeline != NULL ? " (verified)" : "");
 }
 

@@ -36,7 +36,7 @@ load support/repository
     guide_step 1
     run -0 tfledger history prod/app --commit "${commit:0:6}"
     assert_contains "$output" " destroy "
-    assert_contains "$output" "github.com/fork/infra//prod/a b&c  https://github.com/fork/infra/commit/${commit:0:12}"
+    assert_contains "$output" "'github.com/fork/infra//prod/a b&c'  https://github.com/fork/infra/commit/${commit:0:12}"
     assert_equal "${#lines[@]}" 2
     assert_contains "$(tfledger audit --commit "$commit")" " destroy "
     assert_contains "$(tfledger audit --job 2 --format csv)" ",https://gitlab.example.com/acme/infra/-/jobs/2,"
@@ -49,16 +49,16 @@ load support/repository
     [[ $(node_log) != *remote-secret* ]]
 }
 
-@test "locks and why show the context" {
+@test "locks and why show the context, where a claim cannot pass for verified" {
     node_start
     as_job() {
         curl -sS -u "stack=github.com/acme/infra//db&commit=3f9c2e1&job=$1&command=destroy:$TFLEDGER_TOKEN" "${@:2}"
     }
     as_job first -X LOCK -d '{"ID":"one","Operation":"OperationTypeApply"}' "$URL/state/db"
-    as_job second -d "$(state_json 1 a)" "$URL/state/db"
+    as_job "2 (verified)" -d "$(state_json 1 a)" "$URL/state/db"
     assert_contains "$(tfledger locks)" " destroy "
     assert_contains "$(tfledger locks)" "https://github.com/acme/infra/commit/3f9c2e1  first"
-    assert_contains "$(tfledger why db)" "commit https://github.com/acme/infra/commit/3f9c2e1, job second"
+    assert_contains "$(tfledger why db)" "commit https://github.com/acme/infra/commit/3f9c2e1, job '2 (verified)'"
 }
 
 @test "a context comes back from an export" {

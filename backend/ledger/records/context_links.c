@@ -10,7 +10,7 @@ CODEC_DEFINE(context_links, CONTEXT_LINKS_FIELDS)
 
 #define HTTPS "https://"
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-:"
-#define URL_CHARACTERS HOST_CHARACTERS "_~/?#@!$&()*+,;=%"
+#define URL_CHARACTERS HOST_CHARACTERS "_~/?#@!$&*+,;=%"
 
 enum {
     SHORT_COMMIT_DIGITS = 7

@@ -57,9 +57,11 @@ static enum status keep_held_version(struct ledger *ledger, const struct name *n
         mem_printf("the store went back in time and lost the versions up to %" PRId64
                    ". A node still held this one",
                    loss->remembered->number);
-    struct event event = event_start(
-        KIND_REFUSAL, &(struct actor){.name = authorship_name(lost.by), .address = lost.by.address},
-        NULL);
+    struct event event = event_start(KIND_REFUSAL,
+                                     &(struct actor){.name = authorship_name(lost.by),
+                                                     .address = lost.by.address,
+                                                     .context = lost.by.context},
+                                     NULL);
 
     event.error = cause_name(CAUSE_REWOUND);
     event.message = message;
