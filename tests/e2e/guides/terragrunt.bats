@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The steps of docs/guides/terragrunt.md, with the real Terragrunt.
 # for-each: CLIENT=tofu,terraform
+# shellcheck disable=SC2030,SC2031 # Each test exports its own variables.
 
 load ../support/e2e
 load ../support/guide
