@@ -101,6 +101,9 @@ enum client_step {
       "Both sides of a merge or a revert changed the same instance or output, so nothing was "     \
       "changed.",                                                                                  \
       "A dry run lists the conflicts. Decide each with `--ours ADDRESS` or `--theirs ADDRESS`.")   \
+    X(NOT_PROTECTED, "not_protected", 409, 0,                                                      \
+      "No protection has exactly the name or pattern that you want to unprotect.",                 \
+      "`tfledger safeguards` lists the protections.")                                              \
     X(WRONG_LOCK, "wrong_lock", 409, AT_UNLOCK,                                                    \
       "The lock to release is not the one that is held now.",                                      \
       "See who holds it with `tfledger locks`. If that apply is dead, run `tfledger unlock "       \
@@ -163,10 +166,29 @@ enum client_step {
       "Use what works on whole versions, such as `show` and `rollback`. Read its outputs from "    \
       "/state/NAME, with its key.")                                                                \
     X(LOCKED, "locked", 423, AT_LOCK | AT_SAVE,                                                    \
-      "Somebody else holds the state's lock, or it is held for maintenance. A write that meets "   \
+      "Somebody else holds the state's lock, or the state is frozen. A write that meets "          \
       "this is kept as a refusal.",                                                                \
       "Wait, or pass -lock-timeout. `tfledger locks` shows the holder. If that apply is dead, "    \
       "run `tfledger unlock NAME`. After a failed save, run `tfledger why NAME`.")                 \
+    X(WRONG_STACK, "wrong_stack", 423, AT_LOCK | AT_SAVE,                                          \
+      "The state belongs to another stack than the one that the client names, usually because "    \
+      "its address was copied. A write that meets this is kept as a refusal.",                     \
+      "Give the stack an address of its own. If its folder has moved, run the `tfledger bind` "    \
+      "command that the message shows.")                                                           \
+    X(STACK_REQUIRED, "stack_required", 423, AT_LOCK | AT_SAVE,                                    \
+      "The state is protected, and the client does not name its stack. A write that meets this "   \
+      "is kept as a refusal.",                                                                     \
+      "Run the client in a Git checkout with `tfledger exec`, or set TF_HTTP_USERNAME as "         \
+      "docs/guides/safeguards.md shows.")                                                          \
+    X(DESTROY_PROTECTED, "destroy_protected", 423, AT_LOCK | AT_SAVE,                              \
+      "The state is protected, and nobody has allowed this destroy.",                              \
+      "If you mean it, pass --allow-destroy to `tfledger exec` or `tfledger run confirm`, or "     \
+      "confirm the run on the web page.")                                                          \
+    X(SAFEGUARDS_DAMAGED, "safeguards_damaged", 423, AT_LOCK | AT_SAVE,                            \
+      "A change to the safeguards is damaged in the store. It may have frozen or protected any "   \
+      "state, so no client gets a lock.",                                                          \
+      "Restore the object that `tfledger verify` names. If there is no copy, run `tfledger "       \
+      "safeguards accept`, and set again what is missing.")                                        \
     X(LOCK_REQUIRED, "lock_required", 428, AT_SAVE,                                                \
       "The write had no lock, and the server has `require_lock` on. It was kept as a refusal.",    \
       "Set `lock_address` and `unlock_address` as `tfledger backend NAME` does, and do not pass "  \

@@ -74,10 +74,15 @@ struct command {
     X(refusals)                                                                                    \
     X(merge)                                                                                       \
     X(adopt)                                                                                       \
-    TASK("Locks")                                                                                  \
+    TASK("Locks and safeguards")                                                                   \
     X(locks)                                                                                       \
     X(lock)                                                                                        \
     X(unlock)                                                                                      \
+    X(protect)                                                                                     \
+    X(unprotect)                                                                                   \
+    X(bind)                                                                                        \
+    X(safeguards)                                                                                  \
+    X(safeguards_accept)                                                                           \
     TASK("Access")                                                                                 \
     X(token_create)                                                                                \
     X(token_list)                                                                                  \

@@ -67,7 +67,7 @@ enum status state_check(struct exchange *exchange, struct error *err)
     enum status status = read_expectation(exchange, &expected, err);
 
     if (status == ST_OK) {
-        status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
+        status = ledger_holder_or_freeze(exchange->ledger, &exchange->name, &holder, err);
     }
     if (status != ST_OK) {
         return status;

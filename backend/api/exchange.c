@@ -83,7 +83,8 @@ enum status exchange_reply_by_name(struct exchange *exchange, const char *key, c
     for (size_t i = 0; i < json_array_size(all); i++) {
         const char *name = doc_text(json_array_get(all, i), "name", "");
 
-        if (json_array_size(rows) == LEDGER_PAGE_ROWS) {
+        /* Rows of one name stay on one page, since the next starts after that name. */
+        if (json_array_size(rows) >= LEDGER_PAGE_ROWS && !text_equals(name, last)) {
             return exchange_reply_page(exchange, key, rows, last);
         }
         if (after == NULL || strcmp(name, after) > 0) {

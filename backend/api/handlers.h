@@ -15,7 +15,11 @@ enum status state_download_outputs(struct exchange *exchange, const char *resour
 handler heartbeat_post, heartbeat_delete;
 
 /* lock.c */
-handler lock_take, lock_give_back, lock_force, lock_hold, lock_list_all;
+handler lock_take, lock_give_back, lock_force, lock_list_all;
+
+/* safeguards.c */
+handler safeguards_list, safeguards_admit, safeguards_freeze, safeguards_protect, safeguards_bind;
+handler safeguards_accept;
 
 /* history.c: what is known of states. */
 handler states_list, state_get, version_get, entries_list, refusal_get, refusal_explain;

@@ -1,5 +1,6 @@
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/safeguards.h"
 #include "backend/api/view.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/states.h"
@@ -115,8 +116,14 @@ enum status states_list(struct exchange *exchange, struct error *err)
     }
     json_auto_t *holders = find_holders(exchange);
     json_auto_t *rows = json_array();
+    SCOPED(safeguards) safeguards = {0};
+
+    safeguards_read_or_warn(exchange, &safeguards);
     for (size_t i = 0; i < page.count; i++) {
-        json_array_append_new(rows, view_state(&page.names[i], &page.heads[i], holders));
+        json_t *row = view_state(&page.names[i], &page.heads[i], holders);
+
+        safeguards_add_to_state(exchange, &safeguards, &page.names[i], &page.heads[i], row);
+        json_array_append_new(rows, row);
     }
     if (text_equals(http_request_query(exchange->request, "refusals"), "true")) {
         status = parallel_for(page.count, count_in_row,
@@ -139,6 +146,10 @@ enum status state_get(struct exchange *exchange, struct error *err)
     }
     json_auto_t *holders = find_holders(exchange);
     json_auto_t *view = view_state(&exchange->name, &head, holders);
+    SCOPED(safeguards) safeguards = {0};
+
+    safeguards_read_or_warn(exchange, &safeguards);
+    safeguards_add_to_state(exchange, &safeguards, &exchange->name, &head, view);
     status = count_waiting(exchange->ledger, &exchange->name, view, err);
     return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
 }

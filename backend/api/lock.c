@@ -2,10 +2,8 @@
 
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
-#include "backend/api/unmatched.h"
+#include "backend/api/safeguards.h"
 #include "backend/ledger/lock/locking.h"
-#include "backend/ledger/read.h"
-#include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -43,8 +41,14 @@ static void describe_for_clients(const struct holder *holder, const char *advice
 {
     const char *info = holder->notes.info;
     const char *created = holder->notes.created;
+    SCOPED_FREE char *with_reason = mem_printf("%s (frozen: %.200s)", holder->lock.id, info);
 
-    doc_set_text(out, "ID", holder->lock.id);
+    /* Terraform 1.11 prints only the ID. */
+    if (holder_is(holder, HOLDER_HOLD) && holder->lock.base == LOCK_NO_BASE) {
+        set_printable(out, "ID", with_reason);
+    } else {
+        doc_set_text(out, "ID", holder->lock.id);
+    }
     set_printable(out, "Operation", lock_notes_operation(&holder->notes));
     set_printable(out, "Info", info[0] != '\0' ? info : advice);
     set_printable(out, "Who", holder->notes.who);
@@ -54,12 +58,33 @@ static void describe_for_clients(const struct holder *holder, const char *advice
     set_printable(out, "Path", holder->notes.path);
 }
 
+/* A client prints nothing of a refused lock but the lock that is in its way, so a safeguard has to
+ * pass for one. Terraform 1.11 prints only the ID, which therefore has the gist. */
+static void describe_safeguard(const struct exchange *exchange, const struct error *err)
+{
+    json_t *out = exchange->error_members;
+    const char *sentence_end = strstr(err->message, ". ");
+    int len = sentence_end != NULL ? (int)(sentence_end - err->message) : ERROR_MESSAGE_SIZE;
+    SCOPED_FREE char *gist = mem_printf("none: %.*s. See: tfledger safeguards %s", len,
+                                        err->message, name_as_word(&exchange->name).text);
+
+    set_printable(out, "ID", gist);
+    doc_set_text(out, "Operation", cause_name(err->cause));
+    set_printable(out, "Info", err->message);
+    doc_set_text(out, "Who", "tfledger");
+    doc_set_text(out, "Version", TFLEDGER_VERSION);
+    doc_set_time(out, "Created", clock_wall_ms(ledger_options_of(exchange->ledger)->clock));
+    set_printable(out, "Path", exchange->name.text);
+}
+
 static enum status answer_client(struct exchange *exchange, enum status status,
                                  const struct holder *holder, const struct error *err)
 {
     doc_set_text(exchange->log_fields, "lock", holder->lock.id);
     if (status == ST_REFUSED && holder_exists(holder)) {
         describe_for_clients(holder, err->message, exchange->error_members);
+    } else if (status == ST_REFUSED && cause_http_status(err->cause) == 423) {
+        describe_safeguard(exchange, err);
     }
     if (status != ST_OK) {
         return status;
@@ -125,6 +150,7 @@ enum status lock_force(struct exchange *exchange, struct error *err)
                                      {"reason", .reason = &request.reason}};
     enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
+    request.may_end_freeze = true;
     if (status == ST_OK) {
         status = ledger_unlock(exchange->ledger, &request, &holder, err);
     }
@@ -132,56 +158,13 @@ enum status lock_force(struct exchange *exchange, struct error *err)
         return status;
     }
     doc_set_text(exchange->log_fields, "lock", holder.lock.id);
-    exchange->found_nothing = !holder_exists(&holder);
+    exchange->found_nothing = !holder_exists(&holder) && strchr(exchange->name.text, '*') == NULL;
+    if (holder_is(&holder, HOLDER_HOLD)) {
+        safeguards_warn_of_remaining(exchange, KIND_FREEZE);
+    }
     return exchange_reply(
         exchange,
         json_pack("{so?}", "released", holder_exists(&holder) ? holder_describe(&holder) : NULL));
-}
-
-/* Only a state that exists can be held, and with `expect` only while it has that version. */
-static enum status check_state_to_hold(struct exchange *exchange, int64_t expect, struct error *err)
-{
-    SCOPED(entry) head = {0};
-    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
-
-    if (status == ST_REFUSED && err->cause == CAUSE_NO_STATE) {
-        status = unmatched_check_state(exchange, &exchange->name, err);
-    }
-    if (status == ST_OK && expect >= 0 && expect != head.number) {
-        return error_refuse(err, CAUSE_HEAD_MOVED,
-                            "%s was written since it was shown to you, so it was not held. Look "
-                            "again with: tfledger history %s",
-                            exchange->name.text, name_as_word(&exchange->name).text);
-    }
-    return status;
-}
-
-enum status lock_hold(struct exchange *exchange, struct error *err)
-{
-    int64_t expect = -1;
-    char id[RANDOM_ID_SIZE];
-    struct lock_request request = {
-        .name = &exchange->name,
-        .actor = exchange->actor,
-        .kind = HOLDER_HOLD,
-        .claims = {id, "maintenance", exchange->actor.name, NULL, TFLEDGER_VERSION, "", ""},
-    };
-    SCOPED(holder) holder = {0};
-    const struct parameter body[] = {{"reason", .reason = &request.claims.info},
-                                     {"expect", .expect = &expect}};
-    enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
-
-    random_id(id);
-    if (status == ST_OK && span_of(request.claims.info).len == 0) {
-        return error_set(err, ST_INVALID, "a hold needs a reason, which clients will be shown");
-    }
-    if (status == ST_OK) {
-        status = check_state_to_hold(exchange, expect, err);
-    }
-    if (status == ST_OK) {
-        status = ledger_lock(exchange->ledger, &request, &holder, err);
-    }
-    return status == ST_OK ? exchange_reply(exchange, holder_describe(&holder)) : status;
 }
 
 enum status lock_list_all(struct exchange *exchange, struct error *err)
@@ -197,5 +180,9 @@ enum status lock_list_all(struct exchange *exchange, struct error *err)
             json_array_append(visible, lock);
         }
     }
-    return status == ST_OK ? exchange_reply_by_name(exchange, "locks", visible) : status;
+    if (status != ST_OK) {
+        return status;
+    }
+    safeguards_add_freezes(exchange, visible);
+    return exchange_reply_by_name(exchange, "locks", visible);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define STATE "/v1/states/{name}/-"
+#define MATCHING "/v1/matching/{name}/-"
 
 /* clang-format off */
 const struct route routes[] = {
@@ -48,7 +49,15 @@ const struct route routes[] = {
     {"POST",          STATE "/heartbeat",               heartbeat_post,         MAY_LOCK,      .body = BODY_NONE, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
     {"DELETE",        STATE "/heartbeat",               heartbeat_delete,       MAY_LOCK,      .body = BODY_NONE, .in_lockd = true, .step = STEP_READ_OR_UNLOCK},
     {"POST",          STATE "/unlock",                  lock_force,             MAY_WRITE,     .body = BODY_DOCUMENT, .in_lockd = true},
-    {"POST",          STATE "/hold",                    lock_hold,              MAY_ADMIN,     .body = BODY_DOCUMENT, .in_lockd = true},
+    {"POST",          STATE "/hold",                    safeguards_freeze,      MAY_ADMIN,     .body = BODY_DOCUMENT, .in_lockd = true},
+    {"POST",          STATE "/admit",                   safeguards_admit,       MAY_READ,      .body = BODY_DOCUMENT, .in_lockd = true},
+    {"POST",          MATCHING "/hold",                 safeguards_freeze,      MAY_ADMIN,     .body = BODY_DOCUMENT, .in_lockd = true},
+    {"POST",          MATCHING "/unlock",               lock_force,             MAY_WRITE,     .body = BODY_DOCUMENT, .in_lockd = true},
+    {"POST",          MATCHING "/protect",              safeguards_protect,     MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
+    {"POST",          MATCHING "/unprotect",            safeguards_protect,     MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
+    {"POST",          MATCHING "/bind",                 safeguards_bind,        MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"GET",           "/v1/safeguards",                 safeguards_list,        MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",          "/v1/safeguards/accept",          safeguards_accept,      MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"GET",           "/v1/states/{name}",              state_get,              MAY_AUDIT,     .body = BODY_NONE, .in_lockd = true},
     {"GET",           "/v1/states",                     states_list,            MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/locks",                      lock_list_all,          MAY_SIGNED_IN, .body = BODY_NONE, .in_lockd = true},

@@ -42,6 +42,10 @@ static json_t *view_audited(const json_t *row)
     for (size_t i = 0; text_equals(journal, REWINDS_JOURNAL) && i < COUNT_OF(of_rewinds); i++) {
         doc_copy_member(view, entry.record, of_rewinds[i]);
     }
+    if (text_equals(journal, SAFEGUARDS_JOURNAL)) {
+        doc_copy_member(view, entry.record, "stack");
+        doc_copy_member(view, entry.record, "damaged");
+    }
     if (text_equals(journal, WORKSPACES_JOURNAL)) {
         doc_copy_member(view, entry.record, "changed");
         doc_copy_member(view, entry.record, "source");

@@ -5,17 +5,12 @@ const struct kind_row kind_table[KIND_COUNT] = {[KIND_UNKNOWN] = {.name = ""}, K
 #undef X
 
 const char *const kind_filter_labels[FILTER_COUNT] = {
-    [FILTER_WRITES] = "Writes",
-    [FILTER_RECOVERIES] = "Recoveries",
-    [FILTER_REFUSALS] = "Refusals",
-    [FILTER_LOCKS] = "Locks",
-    [FILTER_RUNS] = "Runs",
-    [FILTER_REMOVALS] = "Removals",
-    [FILTER_REVEALS] = "Reveals",
-    [FILTER_IMPORTS] = "Imports",
-    [FILTER_WORKSPACES] = "Workspaces",
-    [FILTER_TOKENS] = "Tokens",
-    [FILTER_LOGINS] = "Logins",
+    [FILTER_WRITES] = "Writes",         [FILTER_RECOVERIES] = "Recoveries",
+    [FILTER_REFUSALS] = "Refusals",     [FILTER_LOCKS] = "Locks",
+    [FILTER_SAFEGUARDS] = "Safeguards", [FILTER_RUNS] = "Runs",
+    [FILTER_REMOVALS] = "Removals",     [FILTER_REVEALS] = "Reveals",
+    [FILTER_IMPORTS] = "Imports",       [FILTER_WORKSPACES] = "Workspaces",
+    [FILTER_TOKENS] = "Tokens",         [FILTER_LOGINS] = "Logins",
 };
 
 enum kind kind_named(struct span name)

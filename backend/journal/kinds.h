@@ -4,8 +4,10 @@
 
 #include "base/codec.h"
 
-/* The one system journal whose records are about a state, which their `workspace` names. */
+/* The system journals whose records are about states, which their `workspace` or their `pattern`
+ * names. */
 #define WORKSPACES_JOURNAL "system/workspaces"
+#define SAFEGUARDS_JOURNAL "system/safeguards"
 
 /* Which metric counts the kind under its own name. */
 enum kind_counter {
@@ -21,6 +23,7 @@ enum kind_filter {
     FILTER_RECOVERIES,
     FILTER_REFUSALS,
     FILTER_LOCKS,
+    FILTER_SAFEGUARDS,
     FILTER_RUNS,
     FILTER_REMOVALS,
     FILTER_REVEALS,
@@ -45,7 +48,15 @@ enum kind_filter {
     X(REFUSAL_REPEAT, "refusal_repeat", UNCOUNTED, FILTER_REFUSALS, NULL)                          \
     X(FORCE_UNLOCK, "force_unlock", COUNTED_EVENT, FILTER_LOCKS, "A lock was forced")              \
     X(TAKEOVER, "takeover", COUNTED_EVENT, FILTER_LOCKS, "A stale lock was taken over")            \
-    X(HOLD, "hold", COUNTED_EVENT, FILTER_LOCKS, NULL)                                             \
+    X(HOLD, "hold", UNCOUNTED, FILTER_LOCKS, NULL) /* Only earlier releases wrote it. */           \
+    X(LOCK_REFUSAL, "lock_refusal", COUNTED_EVENT, FILTER_SAFEGUARDS,                              \
+      "A safeguard refused a lock")                                                                \
+    X(FREEZE, "freeze", COUNTED_EVENT, FILTER_SAFEGUARDS, "A freeze began")                        \
+    X(UNFREEZE, "unfreeze", COUNTED_EVENT, FILTER_SAFEGUARDS, "A freeze ended")                    \
+    X(PROTECT, "protect", COUNTED_EVENT, FILTER_SAFEGUARDS, "A protection began")                  \
+    X(UNPROTECT, "unprotect", COUNTED_EVENT, FILTER_SAFEGUARDS, "A protection ended")              \
+    X(BIND, "bind", COUNTED_EVENT, FILTER_SAFEGUARDS, "A state's stack was changed")               \
+    X(SAFEGUARDS_ACCEPT, "safeguards_accept", UNCOUNTED, FILTER_SAFEGUARDS, NULL)                  \
     X(PURGE, "purge", COUNTED_EVENT, FILTER_REMOVALS, "Content was purged from a state's history") \
     X(PRUNE, "prune", COUNTED_EVENT, FILTER_REMOVALS, NULL)                                        \
     X(PIN, "pin", COUNTED_EVENT, FILTER_NONE, NULL)                                                \

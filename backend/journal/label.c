@@ -22,6 +22,7 @@ static const struct topic {
     {"system/", "logins", "change", "the logins"},
     {"system/", "sessions", "change", "the page's sessions"},
     {"system/", "workspaces", "change", "the workspace settings"},
+    {"system/", "safeguards", "change", "the safeguards"},
     {"system/", "rewinds", "record", "the store's rewinds"},
 };
 

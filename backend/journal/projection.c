@@ -9,7 +9,6 @@
 #include "base/text.h"
 
 enum {
-    LATELY_MS = 1000,
     PACE_MS = 50,
     /* A node that is further behind starts again from a snapshot, or the first needed entry. */
     BEHIND_MAX = 128,
@@ -319,7 +318,7 @@ static enum status await_freshness(struct projection *projection, enum freshness
                                    struct error *err)
 {
     const struct clock *clock = projection->journals->clock;
-    int64_t since_ms = clock_steady_ms(clock) - LATELY_MS;
+    int64_t since_ms = clock_steady_ms(clock) - PROJECTION_LATELY_MS;
     int64_t too_old = freshness == FRESH_LATELY ? projection->outdated : projection->latest.number;
     int64_t failed_before = projection->failed;
 

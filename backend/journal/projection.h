@@ -38,6 +38,10 @@ struct projection_view {
     bool unreadable;   /* It is looked at again with each catch-up. */
 };
 
+enum {
+    PROJECTION_LATELY_MS = 1000 /* How old a view may be for FRESH_LATELY. */
+};
+
 enum freshness {
     FRESH_LATELY, /* As of a second ago at most, and of all that projection_update has appended. */
     FRESH_NOW,    /* As of the call. */

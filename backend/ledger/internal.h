@@ -18,6 +18,7 @@ struct ledger {
     struct cache *waiting;     /* See waiting.c. */
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
+    struct projection *safeguards; /* See guard/safeguards.h. */
     struct wait_limit probing;
     atomic_bool was_ready;
     pthread_mutex_t observers_mutex;

@@ -2,6 +2,8 @@
 
 #include "backend/journal/encryption.h"
 #include "backend/journal/marker.h"
+#include "backend/journal/projection.h"
+#include "backend/ledger/guard/safeguards.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/recover/rewind.h"
 #include "base/cache.h"
@@ -23,6 +25,7 @@ static struct ledger *ledger_over(const struct ledger_options *options, struct j
     ledger->recent = journals_cache_new(journals, options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = journals_cache_new(journals, KEPT_BUDGET_BYTES);
     ledger->waiting = journals_cache_new(journals, KEPT_BUDGET_BYTES);
+    ledger->safeguards = safeguards_projection_new(journals);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     return ledger;
 }
@@ -76,6 +79,7 @@ void ledger_free(struct ledger *ledger)
         cache_free(ledger->recent);
         cache_free(ledger->kept);
         cache_free(ledger->waiting);
+        projection_free(ledger->safeguards);
         journals_free(ledger->owns_journals ? ledger->journals : NULL);
         pthread_mutex_destroy(&ledger->observers_mutex);
         free(ledger);

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "backend/journal/rewinds.h"
+#include "backend/ledger/guard/safeguards.h"
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/internal.h"
+#include "base/text.h"
 
 /* A commit that waits to be told. Only bytes are copied on the writer's thread. */
 struct queued_commit {
@@ -44,12 +46,16 @@ static void deliver_commit(const struct observer *observer, struct queued_commit
     journal_name_parse(
         is_of_store ? rewind_record_decode(entry.record).of_journal : queued->journal, &name);
 
+    bool is_of_safeguards = strcmp(queued->journal, SAFEGUARDS_JOURNAL) == 0;
+    if (is_of_safeguards) {
+        text_copy(name.text, sizeof(name.text), safeguard_decode(entry.record).pattern);
+    }
     bool is_version = strcmp(queued->journal, versions_of(&name).text) == 0;
     bool is_of_run = strcmp(queued->journal, runs_of(&name).text) == 0;
-    if (is_of_store || is_version || is_of_run ||
+    if (is_of_store || (is_of_safeguards && name.text[0] != '\0') || is_version || is_of_run ||
         strcmp(queued->journal, events_of(&name).text) == 0) {
-        observer->listen(observer->self,
-                         &(struct commit){&name, is_version, is_of_run, &entry, &previous});
+        observer->listen(observer->self, &(struct commit){&name, is_version, is_of_run, &entry,
+                                                          &previous, is_of_safeguards});
     }
     buf_release(&queued->header);
     buf_release(&queued->previous_header);

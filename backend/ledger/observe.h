@@ -17,6 +17,7 @@ struct commit {
     bool is_of_run;
     const struct entry *entry;
     const struct entry *previous; /* Number 0 before the first. It may be damaged. */
+    bool is_of_safeguards;        /* Then `name` has only a `text`, which may be a pattern. */
 };
 
 typedef void commit_listener(void *self, const struct commit *commit);

@@ -27,6 +27,7 @@ static struct lock_request request_of(const struct name *name, const struct run 
         .kind = HOLDER_CLIENT,
         .claims = {self->run, run->destroy ? OPERATION_DESTROY : "run", "", "", TFLEDGER_VERSION,
                    "", ""},
+        .is_run = true,
     };
 }
 
@@ -133,6 +134,7 @@ static enum status retake_lock(const struct run_journal *journal, const struct r
     struct lock_request request = request_of(journal->name, run, self);
     int64_t base = 0;
 
+    request.is_under_way = true;
     request.is_awaited = is_still_ours;
     request.self = &retaking;
 

@@ -87,7 +87,7 @@ void cell_operation(struct buf *out, const json_t *row, const char *key)
 
     (void)key;
     if (text_equals(doc_text(row, "kind", NULL), "hold")) {
-        buf_add_text(out, "hold");
+        buf_add_text(out, "freeze");
     } else if (operation[0] == '\0' && record_is_destroy(row)) {
         buf_add_text(out, OPERATION_DESTROY);
     } else if (span_starts_with(span_of(operation), OPERATION_PREFIX)) {

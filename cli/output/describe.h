@@ -6,7 +6,7 @@
 /* Cells about a whole object, which ignore `key`. */
 table_cell cell_kind;      /* Of a version or an event: "rollback to 3". */
 table_cell cell_who;       /* Of an origin or a lock: "admin (ann@laptop)". */
-table_cell cell_operation; /* Of an origin or a lock: "apply", "hold". */
+table_cell cell_operation; /* Of an origin or a lock: "apply", "freeze". */
 table_cell cell_resources; /* Their number, or "encrypted". */
 table_cell cell_retention; /* "pinned", "purged" or "pruned". */
 

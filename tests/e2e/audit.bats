@@ -72,7 +72,7 @@ index_holds() {
     run -2 tfledger audit --since Tuesday
 
     run -0 tfledger audit --since 1h --format jsonl
-    assert_equal "$(jq -r .kind <<<"$output" | xargs)" "hold write write write write"
+    assert_equal "$(jq -r .kind <<<"$output" | xargs)" "freeze write write write write"
     run -0 tfledger audit b --format csv --limit 1
     assert_equal "${#lines[@]}" 2
     assert_contains "${lines[1]}" ",'=cmd(),"

@@ -40,7 +40,7 @@ load support/cloud
     run -1 apply app -lock=false -var items=3
     assert_json "$(tfledger refusals acme/app --json)" '.refusals[0].encrypted' true
 
-    for key in versions/0000000001.zst events/0000000002.zst; do
+    for key in versions/0000000001.zst events/0000000001.zst; do
         store_object "states/acme%2Fapp/$key" >object
         cat object
         zstd -dc object

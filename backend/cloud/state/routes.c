@@ -95,7 +95,7 @@ static enum status cloud_force_unlock(struct exchange *exchange, struct error *e
         client_session_find_forced(exchange->ledger, &exchange->name, &actor, &forced, err);
 
     if (status == ST_OK) {
-        status = ledger_holder(exchange->ledger, &exchange->name, &seen, err);
+        status = ledger_holder_or_freeze(exchange->ledger, &exchange->name, &seen, err);
     }
     /* A resend must not break the lock that a waiting job has taken since. */
     if (status == ST_OK && forced.len > 0 && !text_equals(seen.lock.id, forced.data)) {

@@ -83,7 +83,7 @@ enum status workspace_describe(const struct exchange *exchange, const struct wor
     enum status status = ST_OK;
 
     if (workspace->remote) {
-        status = ledger_holder(exchange->ledger, &workspace->name, &holder, err);
+        status = ledger_holder_or_freeze(exchange->ledger, &workspace->name, &holder, err);
         doc_set_flag(json_object_get(described, "attributes"), "locked", holder_exists(&holder));
     }
     if (status == ST_OK && workspace->remote &&

@@ -50,9 +50,11 @@ static void put_record(struct db *db, const struct track *track, const struct en
     int64_t time_ms = 0;
     /* An import happened when it was made, whatever the age of what it brought. */
     bool timed = record != NULL && import_arrival(entry, &time_ms);
-    const char *workspace = text_equals(track->journal, WORKSPACES_JOURNAL)
-                                ? doc_text(entry->record, "workspace", NULL)
-                                : NULL;
+    const char *state = text_equals(track->journal, WORKSPACES_JOURNAL)
+                            ? field_get_text_or_null(entry->record, "workspace")
+                        : text_equals(track->journal, SAFEGUARDS_JOURNAL)
+                            ? field_get_text_or_null(entry->record, "pattern")
+                            : NULL;
 
     db_run(db,
            "INSERT OR REPLACE INTO records SELECT name, ?2, coalesce(?8, state), coalesce(?3,"
@@ -62,7 +64,7 @@ static void put_record(struct db *db, const struct track *track, const struct en
            timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
            DB_TEXT(record == NULL ? NULL : field_get_text(entry->record, "kind")),
            DB_TEXT(authorship_decode(entry->record).actor), DB_TEXT(record), DB_TEXT(entry->damage),
-           DB_TEXT(workspace));
+           DB_TEXT(state));
 }
 
 static enum status copy_records(const struct effort *effort, const struct track *track,
@@ -174,6 +176,7 @@ static enum status add_system_journals(struct index *index, struct strings *know
 static enum status refresh_all(struct index *index, const struct audit_query *query,
                                json_t *rewound, struct error *err)
 {
+    static const char *const about_states[] = {WORKSPACES_JOURNAL, SAFEGUARDS_JOURNAL};
     SCOPED(refresh) refresh = {.effort = effort_start(index, FAILURES_RETRIED, 0)};
     SCOPED(strings) system = {0};
     json_auto_t *names = NULL;
@@ -188,8 +191,10 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
         strings_add(&system, span_of(query->system));
         status = add_system_journals(index, &system, &refresh.journals, err);
     }
-    if (!strings_contain(&refresh.journals, WORKSPACES_JOURNAL)) {
-        strings_add(&refresh.journals, SPAN(WORKSPACES_JOURNAL));
+    for (size_t i = 0; i < COUNT_OF(about_states); i++) {
+        if (!strings_contain(&refresh.journals, about_states[i])) {
+            strings_add(&refresh.journals, span_of(about_states[i]));
+        }
     }
     for (void *at = json_object_iter(names); status == ST_OK && at != NULL;
          at = json_object_iter_next(names, at)) {

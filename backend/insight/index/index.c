@@ -11,6 +11,9 @@ static void note_commit(void *self, const struct commit *commit)
 {
     struct index *index = self;
 
+    if (commit->is_of_safeguards) {
+        return;
+    }
     backlog_add(index, index->uncatalogued, commit->name->text);
     if (commit->is_version) {
         backlog_add(index, index->uncompared, commit->name->text);

@@ -7,7 +7,7 @@ enum {
     NOTES_MAX_BYTES = 256 * 1024
 };
 
-void lock_add_notes(const struct lock_request *request, struct buf *out)
+static void add_notes(const struct lock_request *request, struct buf *out)
 {
     const struct lock_claims *claims = &request->claims;
     json_auto_t *notes = lock_notes_encode(&(struct lock_notes){
@@ -32,7 +32,7 @@ static enum status take_once(struct ledger *ledger, const struct lock_request *r
 {
     SCOPED(buf) notes = {0};
 
-    lock_add_notes(request, &notes);
+    add_notes(request, &notes);
     if (notes.len > NOTES_MAX_BYTES) {
         return error_refuse(
             err, CAUSE_TOO_LARGE,
@@ -44,7 +44,7 @@ static enum status take_once(struct ledger *ledger, const struct lock_request *r
     if (status != ST_OK && status != ST_LOCKED) {
         return error_wrap(err, status, "take the lock");
     }
-    /* Anybody can read a hold's ID, and must not pass for its holder with it. */
+    /* Anybody can read the ID of the server's lock, and must not pass for its holder with it. */
     return holder_is(holder, request->kind) ? status : ST_LOCKED;
 }
 

@@ -108,12 +108,13 @@ void holder_explain(const struct holder *holder, struct buf *out)
         char reason[CLAIM_SIZE];
 
         text_copy(reason, sizeof(reason), holder->notes.info);
-        buf_printf(out, "%s is held for maintenance (%s) by %s", holder->lock.name, reason, actor);
-    } else {
-        buf_printf(out, "%s is locked by %s", holder->lock.name, actor);
-        if (holder->who[0] != '\0' && !holder->notes.by_identity) {
-            buf_printf(out, " (%s, %s)", holder->who, holder->operation);
-        }
+        buf_printf(out, "%s is frozen by %s (%s), for %s now", holder->lock.name, actor, reason,
+                   units_duration(holder->lock.age_ms).text);
+        return;
+    }
+    buf_printf(out, "%s is locked by %s", holder->lock.name, actor);
+    if (holder->who[0] != '\0' && !holder->notes.by_identity) {
+        buf_printf(out, " (%s, %s)", holder->who, holder->operation);
     }
     buf_printf(out, ", for %s now, under lock %s", units_duration(holder->lock.age_ms).text,
                holder->lock.id);

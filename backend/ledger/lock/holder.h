@@ -7,7 +7,7 @@
 #include "lockd/locks.h"
 
 #define HOLDER_CLIENT "client" /* Terraform or OpenTofu. */
-#define HOLDER_HOLD "hold"     /* An admin, for maintenance. */
+#define HOLDER_HOLD "hold"     /* A freeze; or a lock that an earlier release took for one. */
 #define HOLDER_SERVER "server" /* A node, for one change. */
 
 enum {

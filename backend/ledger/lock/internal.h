@@ -32,11 +32,6 @@ enum status lock_call(struct ledger *ledger, const struct name *name, struct loc
 enum status lock_set_base(struct ledger *ledger, struct holder *holder, const struct entry *head,
                           int64_t ttl_ms, struct error *err);
 
-void lock_add_notes(const struct lock_request *request, struct buf *out);
-
-enum status lock_record_event(struct ledger *ledger, const struct name *name,
-                              struct lock_event *event, struct error *err);
-
 /* ST_LOCKED: `holder` is the one in the way. */
 enum status lock_acquire(struct ledger *ledger, const struct lock_request *request, int64_t ttl_ms,
                          struct holder *holder, struct error *err);

@@ -1,4 +1,6 @@
 /* Taking a client's lock. */
+#include "backend/ledger/guard/admit.h"
+#include "backend/ledger/guard/refused_lock.h"
 #include "backend/ledger/lock/internal.h"
 #include "backend/ledger/records/version.h"
 #include "base/budget.h"
@@ -40,35 +42,62 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
                              struct holder *holder, struct error *err)
 {
     SCOPED(entry) head = {0};
+    struct holder freeze = {0};
     enum status status = journal_head_witnessed(ledger->journals, versions_of(request->name).text,
                                                 &holder->witness, &head, err);
 
     if (status == ST_OK) {
         status = journals_check_key(ledger->journals, err);
     }
-    if (status == ST_OK && holder_is(holder, HOLDER_CLIENT)) {
+    if (status == ST_OK) {
         status = check_fits_memory(ledger, request->name, &head, err);
+    }
+    if (status == ST_OK) {
+        status = import_check_finished(&head, err);
+    }
+    /* Only once the lock is held, so that whoever sets a safeguard and then lists the locks sees
+     * each one that got past it. */
+    if (status == ST_OK && !request->is_under_way) {
+        struct admission admission = {request->name, &head, &request->actor, request->is_run};
+
+        status = guard_admit(ledger, admission, &freeze, err);
     }
     /* A client that gave up on this request may have got its lock from a retry, read the state and
      * lost the lock since. A base from now would let it overwrite what it never read. */
     if (status == ST_OK && request->is_awaited != NULL && !request->is_awaited(request->self)) {
         status = error_set(err, ST_UNAVAILABLE, "the client left before it had the lock");
     }
-    if (status == ST_OK && holder_is(holder, HOLDER_CLIENT)) {
-        status = import_check_finished(&head, err);
+    if (status == ST_OK) {
+        return lock_set_base(ledger, holder, &head, 0, err);
     }
-    if (status == ST_OK && holder_is(holder, HOLDER_HOLD)) {
-        struct lock_event hold = {KIND_HOLD, &request->actor, request->claims.info, holder};
+    struct error ignored; /* It lapses anyway. */
 
-        status = lock_record_event(ledger, request->name, &hold, err);
+    holder_give_back(ledger, holder, LOCK_RELEASE_WITHOUT_BASE, &ignored);
+    holder_release(holder);
+    *holder = freeze;
+    if (status == ST_REFUSED) {
+        refused_lock_record(ledger, request->name, &head, &request->actor, err);
     }
-    if (status != ST_OK) {
-        struct error ignored; /* It lapses anyway. */
+    return status;
+}
 
-        holder_give_back(ledger, holder, LOCK_RELEASE_WITHOUT_BASE, &ignored);
-        return status;
+/* Clients that wait out a freeze must not take the lock even briefly, or they would get in the way
+ * of the recovery that the freeze is for. The resend of a lock that was granted passes. */
+static enum status check_known_freeze(struct ledger *ledger, const struct lock_request *request,
+                                      struct holder *holder, struct error *err)
+{
+    SCOPED(safeguards) known = {0};
+
+    safeguards_peek(ledger, request->name, &known);
+    if (request->is_under_way ||
+        safeguards_find(&known, KIND_FREEZE, request->name->text).json == NULL) {
+        return ST_OK;
     }
-    return lock_set_base(ledger, holder, &head, 0, err);
+    enum status status = ledger_holder(ledger, request->name, holder, err);
+
+    return status != ST_OK || text_equals(holder->lock.id, request->claims.id)
+               ? status
+               : guard_check_freeze(ledger, request->name, holder, err);
 }
 
 static enum status lock_with_id(struct ledger *ledger, const struct lock_request *request,
@@ -76,6 +105,9 @@ static enum status lock_with_id(struct ledger *ledger, const struct lock_request
 {
     enum status status = lock_id_check(request->claims.id, err);
 
+    if (status == ST_OK) {
+        status = check_known_freeze(ledger, request, holder, err);
+    }
     if (status == ST_OK) {
         status =
             lock_acquire(ledger, request, ledger->options.wait_ms + BASE_GRACE_MS, holder, err);

@@ -1,6 +1,6 @@
 /* The server's own lock, for one change. */
+#include "backend/ledger/guard/change.h"
 #include "backend/ledger/lock/internal.h"
-#include "base/digest.h"
 #include "base/random.h"
 #include "lockd/lease.h"
 
@@ -8,33 +8,21 @@ enum {
     LEASE_MS = 15000
 };
 
-/* A hold lets the server's changes in, and they must still come one at a time. The state's name may
- * have the greatest length already, so the second lock is named by its digest. */
-static enum status take_inner(struct server_lock *server_lock, const struct lock_request *request,
-                              struct error *err)
+/* An earlier release kept a freeze as a lock, which is in the way of the server's own. */
+static enum status replace_hold_with_freeze(struct ledger *ledger, const struct name *name,
+                                            const struct holder *hold, struct error *err)
 {
-    struct ledger *ledger = server_lock->ledger;
-    SCOPED_FREE char *inner_name = mem_printf(
-        LOCK_INTERNAL_PREFIX "%s", sha256_to_hex(sha256_of(span_of(request->name->text))).text);
-    struct lock_key key = {inner_name, request->claims.id};
-    SCOPED(buf) notes = {0};
-    SCOPED(lock) lock = {0};
+    struct safeguard_change change = {
+        .kind = KIND_FREEZE,
+        .pattern = name,
+        .actor = {.name = hold->notes.by.actor, .address = hold->notes.by.address},
+        .reason = hold->notes.info,
+    };
+    enum status status = safeguards_change(ledger, &change, NULL, err);
 
-    lock_add_notes(request, &notes);
-    enum status status = locks_take(ledger->locks, key, buf_text(&notes), LEASE_MS, &lock, err);
-    if (status == ST_LOCKED) {
-        return error_refuse(err, CAUSE_LOCKED,
-                            "another command is changing %s under its hold. Try again once that "
-                            "has ended",
-                            request->name->text);
-    }
-    if (status != ST_OK) {
-        return error_wrap(err, status, "take the lock");
-    }
-    holder_set(&server_lock->inner, &lock);
-    server_lock->lease =
-        lease_new(ledger->options.locks, holder_key(&server_lock->inner), LEASE_MS);
-    return ST_OK;
+    return status == ST_OK || (status == ST_REFUSED && err->cause == CAUSE_LOCKED)
+               ? holder_give_back(ledger, hold, LOCK_RELEASE_ALWAYS, err)
+               : status;
 }
 
 enum status server_lock_init(struct server_lock *server_lock, struct ledger *ledger,
@@ -52,19 +40,18 @@ enum status server_lock_init(struct server_lock *server_lock, struct ledger *led
     *server_lock = (struct server_lock){.ledger = ledger};
     random_id(id);
     enum status status = lock_acquire(ledger, &request, LEASE_MS, &server_lock->holder, err);
-    if (status == ST_OK) {
-        server_lock->lease =
-            lease_new(ledger->options.locks, holder_key(&server_lock->holder), LEASE_MS);
-    } else if (status == ST_LOCKED) {
-        const struct holder *holder = &server_lock->holder;
-
-        status = holder_is(holder, HOLDER_HOLD) && holder->lock.base != LOCK_NO_BASE
-                     ? take_inner(server_lock, &request, err)
-                     : holder_refuse(holder, CAUSE_LOCKED, name, err);
+    if (status == ST_LOCKED && holder_is(&server_lock->holder, HOLDER_HOLD)) {
+        status = replace_hold_with_freeze(ledger, name, &server_lock->holder, err);
+        if (status == ST_OK) {
+            status = lock_acquire(ledger, &request, LEASE_MS, &server_lock->holder, err);
+        }
     }
     if (status != ST_OK) {
-        return status;
+        return status == ST_LOCKED ? holder_refuse(&server_lock->holder, CAUSE_LOCKED, name, err)
+                                   : status;
     }
+    server_lock->lease =
+        lease_new(ledger->options.locks, holder_key(&server_lock->holder), LEASE_MS);
     status = journal_head(ledger->journals, versions_of(name).text, &server_lock->head, err);
     return status == ST_OK
                ? lock_set_base(ledger, &server_lock->holder, &server_lock->head, LEASE_MS, err)
@@ -77,13 +64,9 @@ void server_lock_release(struct server_lock *server_lock)
         struct error ignored; /* It lapses anyway. */
 
         lease_free(server_lock->lease);
-        holder_give_back(server_lock->ledger,
-                         holder_exists(&server_lock->inner) ? &server_lock->inner
-                                                            : &server_lock->holder,
-                         LOCK_RELEASE_ALWAYS, &ignored);
+        holder_give_back(server_lock->ledger, &server_lock->holder, LOCK_RELEASE_ALWAYS, &ignored);
     }
     holder_release(&server_lock->holder);
-    holder_release(&server_lock->inner);
     entry_release(&server_lock->head);
     *server_lock = (struct server_lock){0};
 }

@@ -1,4 +1,5 @@
 /* Reading and releasing locks in the lock service. */
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/lock/internal.h"
 #include "base/text.h"
 
@@ -65,6 +66,17 @@ enum status ledger_holder(struct ledger *ledger, const struct name *name, struct
 
     return status == ST_OK || status == ST_ABSENT ? ST_OK
                                                   : error_wrap(err, status, "read the lock");
+}
+
+enum status ledger_holder_or_freeze(struct ledger *ledger, const struct name *name,
+                                    struct holder *holder, struct error *err)
+{
+    enum status status = ledger_holder(ledger, name, holder, err);
+
+    if (status == ST_OK && !holder_exists(holder)) {
+        status = guard_check_freeze(ledger, name, holder, err);
+    }
+    return status == ST_REFUSED && holder_exists(holder) ? ST_OK : status;
 }
 
 enum status ledger_locks(struct ledger *ledger, bool wait, json_t **locks, struct error *err)

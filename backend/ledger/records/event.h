@@ -16,7 +16,7 @@
     X(number_or_zero, read_version)                                                                \
     X(flag, by_identity)                                                                           \
     X(number_or_zero, refusal)                                                                     \
-    /* A hold, a forced unlock or a takeover. */                                                   \
+    /* A forced unlock or a takeover. */                                                           \
     X(lock_view, holder)                                                                           \
     /* A pin, an unpin, a purge or a prune. */                                                     \
     X(json, pins)                                                                                  \

@@ -7,6 +7,7 @@
 
 CODEC_DEFINE(content_facts, CONTENT_FACTS_FIELDS)
 CODEC_DEFINE(import_origin, IMPORT_ORIGIN_FIELDS)
+CODEC_DEFINE(binding, BINDING_FIELDS)
 CODEC_DEFINE(version, VERSION_FIELDS)
 
 struct version version_of(const struct entry *entry)

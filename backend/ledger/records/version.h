@@ -22,11 +22,17 @@ CODEC_DECLARE(content_facts, CONTENT_FACTS_FIELDS)
     X(context, context)
 CODEC_DECLARE(import_origin, IMPORT_ORIGIN_FIELDS)
 
+/* The stack that the state belongs to, and the ID of the last `bind` that this has taken in. See
+ * guard/binding.h. */
+#define BINDING_FIELDS(X) X(text_or_null, stack) X(text_or_null, safeguard)
+CODEC_DECLARE(binding, BINDING_FIELDS)
+
 #define VERSION_FIELDS(X)                                                                          \
     X(kind, kind)                                                                                  \
     X(authorship_inline, by)                                                                       \
     X(content_facts_inline, content)                                                               \
     X(number_or_none, highest_serial)                                                              \
+    X(binding, binding)                                                                            \
     X(lock_stamp, lock)                                                                            \
     X(text_or_null, run)                                                                           \
     X(number_or_zero, from_version)                                                                \

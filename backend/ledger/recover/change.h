@@ -1,5 +1,5 @@
 /* An admin's recorded decisions: roll back, adopt, delete. Each appends a version under the
- * server's own lock, or under a hold. ST_REFUSED: CAUSE_LOCKED, CAUSE_HEAD_MOVED, or that what it
+ * server's own lock. ST_REFUSED: CAUSE_LOCKED, CAUSE_HEAD_MOVED, or that what it
  * names is not there. */
 #pragma once
 

@@ -32,15 +32,15 @@ enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
     return status;
 }
 
-/* -1 if the state never had one. */
+/* -1 if the state never had one. If the head is damaged, `earlier` becomes the newest sound one. */
 static enum status find_highest_serial(const struct server_lock *server_lock,
-                                       const struct name *name, int64_t *highest, struct error *err)
+                                       const struct name *name, struct entry *earlier,
+                                       int64_t *highest, struct error *err)
 {
-    SCOPED(entry) earlier = {0};
     const struct entry *sound = &server_lock->head;
     int64_t leap = 0;
 
-    for (; sound->damage != NULL; sound = &earlier) {
+    for (; sound->damage != NULL; sound = earlier) {
         int64_t number = sound->number - 1;
 
         if (server_lock->head.number - number > DAMAGED_RUN_MAX) {
@@ -50,11 +50,11 @@ static enum status find_highest_serial(const struct server_lock *server_lock,
                              server_lock->head.damage, DAMAGED_RUN_MAX, name_as_word(name).text);
         }
         leap += SERIALS_PER_DAMAGED_VERSION;
-        entry_release(&earlier);
+        entry_release(earlier);
         enum status status = number == 0
                                  ? ST_OK
                                  : journal_read(server_lock->ledger->journals,
-                                                versions_of(name).text, number, &earlier, err);
+                                                versions_of(name).text, number, earlier, err);
         if (status != ST_OK) {
             return status;
         }
@@ -67,10 +67,15 @@ enum status change_commit(const struct server_lock *server_lock, const struct na
                           struct version version, const struct content *content,
                           struct entry *appended, struct error *err)
 {
-    enum status status = find_highest_serial(server_lock, name, &version.highest_serial, err);
+    SCOPED(entry) earlier = {0};
+    enum status status =
+        find_highest_serial(server_lock, name, &earlier, &version.highest_serial, err);
 
     if (status != ST_OK) {
         return status;
+    }
+    if (version.binding.stack == NULL) {
+        version.binding = version_of(earlier.number > 0 ? &earlier : &server_lock->head).binding;
     }
     version.lock = holder_stamp(&server_lock->holder, server_lock->holder.lock.id);
     if (content != NULL) {
@@ -93,11 +98,12 @@ enum status change_commit_raised(const struct server_lock *server_lock, const st
                                  struct error *err)
 {
     SCOPED(content) content = {0};
+    SCOPED(entry) earlier = {0};
     int64_t highest = 0;
     enum status status = content_from_body(body, &content, err);
 
     if (status == ST_OK) {
-        status = find_highest_serial(server_lock, name, &highest, err);
+        status = find_highest_serial(server_lock, name, &earlier, &highest, err);
     }
     if (status != ST_OK) {
         return status;

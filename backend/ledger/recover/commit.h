@@ -20,8 +20,9 @@ enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
                          const struct change_request *request, enum kind kind, struct error *err);
 
 /* Commits `version` with `content`, or with NULL as a delete; and sets its lock, what it says of
- * the content, and its highest serial. Only at the head that was read under the lock: if the lock
- * was lost and somebody wrote, it is refused with CAUSE_HEAD_MOVED. */
+ * the content, its highest serial, and the binding unless it has one. Only at the head that was
+ * read under the lock: if the lock was lost and somebody wrote, it is refused with
+ * CAUSE_HEAD_MOVED. */
 enum status change_commit(const struct server_lock *server_lock, const struct name *name,
                           struct version version, const struct content *content,
                           struct entry *appended, struct error *err);

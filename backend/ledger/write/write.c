@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "backend/ledger/guard/admit.h"
+#include "backend/ledger/guard/binding.h"
 #include "backend/ledger/head_cache.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/recover/commit.h"
@@ -34,6 +36,24 @@ void write_outcome_release(struct write_outcome *outcome)
     entry_release(&outcome->version);
 }
 
+/* A write that names a lock was admitted when it took that, and one that meets a lock is refused
+ * anyway. */
+static bool is_admitted(struct attempt *attempt)
+{
+    const struct writer *writer = attempt->facts.writer;
+    struct admission admission = {attempt->name, &attempt->head, &writer->actor, false};
+
+    if (writer->lock.id != NULL || writer->standing != WRITER_VALID ||
+        holder_exists(&attempt->holder)) {
+        return true;
+    }
+    enum status status = guard_admit(attempt->ledger, admission, NULL, &attempt->why);
+    if (status != ST_OK) {
+        attempt->why.cause = error_cause(status, &attempt->why);
+    }
+    return status == ST_OK;
+}
+
 static enum verdict judge_write(struct attempt *attempt)
 {
     if (rules_is_resend(&attempt->facts)) {
@@ -44,6 +64,9 @@ static enum verdict judge_write(struct attempt *attempt)
         ledger_holder(attempt->ledger, attempt->name, &attempt->holder, &attempt->why) != ST_OK) {
         attempt->locks_failed = true;
         attempt->why.cause = CAUSE_UNAVAILABLE;
+        return VERDICT_REFUSE;
+    }
+    if (!is_admitted(attempt)) {
         return VERDICT_REFUSE;
     }
     enum verdict verdict = rules_judge(&attempt->facts, &attempt->why);
@@ -135,7 +158,10 @@ static enum status commit_write(struct attempt *attempt, struct error *err)
     struct ledger *ledger = attempt->ledger;
     struct entry *appended = &attempt->outcome->version;
     struct version version = version_start(KIND_WRITE, &facts->writer->actor, NULL);
+    SCOPED(safeguards) safeguards = {0};
 
+    version.binding = binding_after_write(ledger, attempt->name, facts->head,
+                                          facts->writer->actor.context.stack, &safeguards);
     version.content = content_facts_of(facts->content);
     version.highest_serial = MAX(version.content.serial, version_of(facts->head).highest_serial);
     version.lock = holder_stamp(facts->holder, rules_lock_id(facts));

@@ -55,14 +55,14 @@ static void one_timeline_pages_and_filters_on_any_node(void **state)
     struct site *site = *state;
 
     put_story(site);
-    assert_kinds(site, "", true, "delete force_unlock hold refusal write write token_create ");
+    assert_kinds(site, "", true, "delete unfreeze freeze refusal write write token_create ");
     assert_member(site, "entries.0.grants.0", "audit:prod/*");
     assert_null(strstr(buf_text(&site->answer.body), "sha256"));
     assert_kinds(site, "prefix=de", false, "delete write ");
     assert_kinds(site, "prefix=d_", false, "");
-    assert_kinds(site, "kind=hold,delete", false, "delete hold ");
+    assert_kinds(site, "kind=freeze,delete", false, "delete freeze ");
     assert_refused(site, site_call(site, "GET", AUDIT "actor=nobody", NULL), 404, "no_actor");
-    assert_kinds(site, "since=2026-01-01T00:00:02Z&until=2s", false, "refusal write ");
+    assert_kinds(site, "since=2026-01-01T00:00:02Z&until=5s", false, "refusal write ");
     assert_refused(site, site_call(site, "GET", AUDIT "after=x", NULL), 400, "bad_request");
 }
 
@@ -74,7 +74,7 @@ static void callers_see_only_what_they_may_audit(void **state)
 
     assert_reads(site, AUDIT, "entries.#", "8");
     site->token = token.text;
-    assert_kinds(site, "", false, "force_unlock hold refusal write ");
+    assert_kinds(site, "", false, "unfreeze freeze refusal write ");
     site->token = of_all.text;
     assert_reads(site, AUDIT, "entries.#", "6");
 }
@@ -133,10 +133,10 @@ static void csv_keeps_text_from_being_a_formula(void **state)
         assert_string_equal(field.data, cases[i][1]);
     }
     put_story(site);
-    assert_int_equal(site_call(site, "GET", AUDIT "format=csv&kind=hold", NULL), 200);
+    assert_int_equal(site_call(site, "GET", AUDIT "format=csv&kind=freeze", NULL), 200);
     assert_non_null(strstr(site->answer.body.data,
                            "details,stack,branch,command,commit,commit_url,job,verified_repository,"
-                           "verified_user\r\n2026-01-01T00:00:04.000Z,prod/a.b,hold,,2,,admin,"));
+                           "verified_user\r\n2026-01-01T00:00:04.000Z,prod/a.b,freeze,,1,,admin,"));
     assert_non_null(strstr(site->answer.body.data, ",'=1+1,"));
 }
 

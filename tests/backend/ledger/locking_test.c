@@ -163,7 +163,7 @@ static void expiry_is_put_off_by_writes(void **state)
     assert_reads(site, API "/events", "events.1.kind", "takeover");
 }
 
-static void hold_never_expires_and_lends_its_id_to_nobody(void **state)
+static void freeze_never_expires_and_lends_its_id_to_nobody(void **state)
 {
     struct site *site = *state;
 
@@ -179,11 +179,12 @@ static void hold_never_expires_and_lends_its_id_to_nobody(void **state)
     assert_int_equal(site_lock(site, "LOCK", APP, "A"), 423);
     assert_member(site, "Info", "moving");
     assert_int_equal(site_lock(site, "LOCK", APP, id.text), 423);
-    assert_int_equal(site_post(site, under_hold, 2, "a", "two"), 423);
+    assert_refused(site, site_post(site, under_hold, 2, "a", "two"), 410, "lock_lost");
+    assert_refused(site, site_post(site, APP, 2, "a", "two"), 423, "locked");
     assert_int_equal(site_call(site, "POST", API "/rollback", "{\"version\":1}"), 200);
     site->time.now_ms += HOUR_MS;
     assert_reads(site, "/v1/states/app", "holder.id", id.text);
-    assert_reads(site, API "/events", "events.1.kind", "hold");
+    assert_reads(site, "/v1/audit?kind=freeze", "entries.0.state", "app");
 }
 
 static void locks_are_listed_in_pages(void **state)
@@ -225,7 +226,7 @@ int main(void)
         site_test(lock_that_races_its_own_retry_keeps_the_first_base),
         site_test(only_a_plan_is_taken_over_by_default),
         site_test(expiry_is_put_off_by_writes),
-        site_test(hold_never_expires_and_lends_its_id_to_nobody),
+        site_test(freeze_never_expires_and_lends_its_id_to_nobody),
         site_test(locks_are_listed_in_pages),
     };
 

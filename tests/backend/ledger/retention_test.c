@@ -502,11 +502,11 @@ static void fail_to_purge(void *self)
 
     site_switch(site);
     assert_refused(site, post(site, "purge", ONE), 423, "locked");
-    assert_reads(site, "/v1/locks", "locks.#", "1");
+    assert_reads(site, "/v1/locks", "locks.#", "2"); /* The freeze, and the rollback's own. */
     site_switch(site);
 }
 
-static void under_a_hold_a_purge_and_a_rollback_come_one_at_a_time(void **state)
+static void under_a_freeze_a_purge_and_a_rollback_come_one_at_a_time(void **state)
 {
     struct site *site = *state;
 
@@ -555,7 +555,7 @@ int main(void)
         site_test(damage_stops_a_prune),
         site_test(the_schedule_follows_the_longest_prefix_when_it_is_due),
         site_test(an_ambiguous_schedule_is_refused),
-        site_test(under_a_hold_a_purge_and_a_rollback_come_one_at_a_time),
+        site_test(under_a_freeze_a_purge_and_a_rollback_come_one_at_a_time),
         site_test(a_pruned_version_can_be_purged_once),
     };
 
