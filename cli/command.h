@@ -40,6 +40,7 @@ struct command {
     unsigned groups;               /* The settings that it takes. */
     bool names_token;              /* Otherwise a first operand NAME is a state's name. */
     bool opens_no_client;          /* Otherwise, with FOR_CLIENT, it is given one. */
+    bool takes_command;            /* Its flags end at the first operand, which is a program. */
     const struct listing *listing; /* For listing_run. */
 
     /* The status gives the exit code: ST_INVALID is 2, ST_UNAVAILABLE and ST_UNSURE are 3, and any
@@ -53,6 +54,7 @@ struct command {
     X(serve)                                                                                       \
     X(backend)                                                                                     \
     X(env)                                                                                         \
+    X(exec)                                                                                        \
     X(whoami)                                                                                      \
     TASK("Looking at states")                                                                      \
     X(list)                                                                                        \

@@ -187,6 +187,7 @@ enum status arguments_parse(char *const *words, struct invocation *in, struct er
     for (; *words != NULL; words++) {
         if (flags_ended || (*words)[0] != '-' || strcmp(*words, "-") == 0) {
             strings_add(&in->operands, span_of(*words));
+            flags_ended |= in->command->takes_command;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = true;
         } else if (parse_flag(&words, &options, in, err) != ST_OK) {

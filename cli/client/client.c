@@ -119,6 +119,20 @@ enum status client_open(const struct settings *settings, struct client **client,
     return ST_OK;
 }
 
+struct client *client_new(const char *url, const struct http_client_options *options,
+                          const struct credential *credential, const char *bearer)
+{
+    struct client *client = mem_alloc(sizeof(*client));
+
+    buf_add_text(&client->url, url);
+    client->credential.token = mem_strdup(credential->token);
+    client->credential.origin = mem_strdup(credential->origin);
+    strings_add(&client->headers, SPAN("Content-Type: application/json"));
+    strings_printf(&client->headers, "Authorization: Bearer %s", bearer);
+    client->http = http_client_new(options);
+    return client;
+}
+
 void client_free(struct client *client)
 {
     if (client == NULL) {

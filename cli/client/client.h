@@ -8,13 +8,17 @@
 #include "backend/ledger/name.h"
 #include "base/doc.h"
 #include "base/http_client.h"
-#include "settings/settings.h"
+#include "settings/credential.h"
 
 struct client;
 
 /* Only the flag --store chooses the store. Its variable and its key are meant for the server, which
  * may share an environment or a file with the commands. */
 enum status client_open(const struct settings *settings, struct client **client, struct error *err);
+/* A client of the server at `url`, which sends `bearer`. The `credential` in that is named in
+ * messages. */
+struct client *client_new(const char *url, const struct http_client_options *options,
+                          const struct credential *credential, const char *bearer);
 /* NULL is fine. */
 void client_free(struct client *client);
 

@@ -16,5 +16,5 @@ int64_t takeover_interval_ms(const struct ledger *ledger);
 /* Renews the lease if this node is ready. */
 void takeover_note_uptime(struct ledger *ledger);
 
-/* The same, but only while some lock depends on heartbeats. The signature is a ticker's. */
-void takeover_track_uptime(void *ledger);
+/* The same, but only while some lock depends on heartbeats. `self` is the ledger. */
+void takeover_track_uptime(void *self);

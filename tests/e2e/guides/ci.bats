@@ -68,6 +68,11 @@ gitlab_job() {
     TF_HTTP_PASSWORD=$(grep '^tfl_' <<<"$output") guide_step 2
     assert_all_steps_ran
     assert_applied_by prod/app app-pipeline
+
+    guide_replace https://state.example.com "$URL"
+    guide_open guides/ci.md "Free the lock of a killed job"
+    guide_step 1
+    assert_all_steps_ran
 }
 
 @test "GitHub's workflow applies only from the organization's main branch" {
