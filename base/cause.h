@@ -84,6 +84,8 @@ enum client_step {
     X(NOT_LOCKED, "not_locked", 409, 0,                                                            \
       "A `cloud {}` client tried to force a lock off, but the state is not locked.",               \
       "Nothing needs to be done.")                                                                 \
+    X(NOT_WAITING, "not_waiting", 409, 0, "The refusal was adopted, merged or dismissed already.", \
+      "`tfledger refusals NAME` shows how it was decided, and by whom.")                           \
     X(HEAD_MOVED, "head_moved", 409, 0,                                                            \
       "Somebody wrote a new version after the one that you were shown.",                           \
       "Nothing was changed. Look again, and repeat the action if it is still right.")              \

@@ -76,6 +76,7 @@ struct command {
     X(refusals)                                                                                    \
     X(merge)                                                                                       \
     X(adopt)                                                                                       \
+    X(dismiss)                                                                                     \
     TASK("Locks and safeguards")                                                                   \
     X(locks)                                                                                       \
     X(lock)                                                                                        \

@@ -20,14 +20,15 @@ static void tell_index(void *index, const struct name *name, int64_t event)
     index_drop_removed(index, name, event);
 }
 
-static void start_removal_sweep(struct background_jobs *jobs, const struct node *node)
+static void start_removal_sweep(struct background_jobs *jobs, const struct node *node,
+                                struct metrics *metrics)
 {
     int64_t index_ms = jobs->settings->index_sweep.number;
     bool is_sooner = index_ms > 0 && index_ms < REMOVAL_SWEEP_MS;
 
     jobs->removals = removal_sweep_new(&(struct removal_sweep_options){
         node->ledger, jobs->log, is_sooner ? index_ms : REMOVAL_SWEEP_MS, tell_index, node->index,
-        node->budget});
+        node->budget, metrics_waiting_refusals(metrics)});
     removal_sweep_start(jobs->removals);
 }
 
@@ -61,7 +62,7 @@ void background_jobs_start(struct background_jobs *jobs, const struct wiring *wi
                                          wiring->node.budget, wiring->webhooks, DROP_WATCH_MS});
     }
     if (!locks_only) {
-        start_removal_sweep(jobs, &wiring->node);
+        start_removal_sweep(jobs, &wiring->node, wiring->metrics);
         prune_schedule_start(jobs->schedule, wiring->node.ledger, wiring->node.budget);
     }
 }

@@ -22,7 +22,10 @@ handler safeguards_list, safeguards_admit, safeguards_freeze, safeguards_protect
 handler safeguards_accept;
 
 /* history.c: what is known of states. */
-handler states_list, state_get, version_get, entries_list, refusal_get, refusal_explain;
+handler states_list, state_get, version_get, events_list;
+
+/* refusals.c */
+handler refusals_list, refusal_get, refusal_explain, refusal_dismiss;
 
 /* timeline.c */
 handler audit_list, kinds_list;

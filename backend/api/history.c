@@ -4,7 +4,6 @@
 #include "backend/api/view.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/states.h"
-#include "backend/ledger/write/advice.h"
 #include "backend/ledger/write/waiting.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -40,19 +39,19 @@ static json_t *view_state(const struct name *name, const struct entry *head, jso
     return view;
 }
 
-static enum status count_waiting(struct ledger *ledger, const struct name *name, json_t *view,
-                                 struct error *err)
+static enum status count_waiting(struct ledger *ledger, const struct name *name,
+                                 const struct entry *head, json_t *view, struct error *err)
 {
-    json_auto_t *ids = NULL;
-    enum status status = ledger_waiting(ledger, name, doc_number(view, "version", 0), &ids, err);
+    int64_t count = 0;
+    enum status status = ledger_count_waiting(ledger, name, head, &count, err);
 
-    doc_set_number(view, "waiting_refusals", (int64_t)json_array_size(ids));
+    doc_set_number(view, "waiting_refusals", count);
     return status;
 }
 
 struct counting {
     struct ledger *ledger;
-    const struct name *names;
+    const struct states_page *page;
     json_t *rows;
 };
 
@@ -60,38 +59,8 @@ static enum status count_in_row(void *self, size_t index, struct error *err)
 {
     const struct counting *counting = self;
 
-    return count_waiting(counting->ledger, &counting->names[index],
-                         json_array_get(counting->rows, index), err);
-}
-
-/* Sets `waiting` in each of a list of refusals. */
-static enum status mark_waiting(struct exchange *exchange, json_t *refusals, struct error *err)
-{
-    SCOPED(entry) head = {0};
-    json_auto_t *ids = NULL;
-
-    if (json_array_size(refusals) == 0) {
-        return ST_OK;
-    }
-    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
-    if (status == ST_OK || (status == ST_REFUSED && err->cause == CAUSE_NO_STATE)) {
-        status = ledger_waiting(exchange->ledger, &exchange->name, head.number, &ids, err);
-    }
-    for (size_t i = 0; i < json_array_size(refusals); i++) {
-        json_t *view = json_array_get(refusals, i);
-
-        doc_set_flag(view, "waiting", doc_has_number(ids, doc_number(view, "id", 0)));
-    }
-    return status;
-}
-
-/* Takes over `view`. */
-static enum status reply_refusal(struct exchange *exchange, json_t *view, struct error *err)
-{
-    json_auto_t *alone = json_pack("[o]", view);
-    enum status status = mark_waiting(exchange, alone, err);
-
-    return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
+    return count_waiting(counting->ledger, &counting->page->names[index],
+                         &counting->page->heads[index], json_array_get(counting->rows, index), err);
 }
 
 enum status states_list(struct exchange *exchange, struct error *err)
@@ -127,7 +96,7 @@ enum status states_list(struct exchange *exchange, struct error *err)
     }
     if (text_equals(http_request_query(exchange->request, "refusals"), "true")) {
         status = parallel_for(page.count, count_in_row,
-                              &(struct counting){exchange->ledger, page.names, rows}, err);
+                              &(struct counting){exchange->ledger, &page, rows}, err);
     }
     if (status != ST_OK) {
         return status;
@@ -150,32 +119,26 @@ enum status state_get(struct exchange *exchange, struct error *err)
 
     safeguards_read_or_warn(exchange, &safeguards);
     safeguards_add_to_state(exchange, &safeguards, &exchange->name, &head, view);
-    status = count_waiting(exchange->ledger, &exchange->name, view, err);
+    status = count_waiting(exchange->ledger, &exchange->name, &head, view, err);
     return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
 }
 
-/* The route's variant says whether it lists refusals or events. */
-enum status entries_list(struct exchange *exchange, struct error *err)
+enum status events_list(struct exchange *exchange, struct error *err)
 {
-    enum ledger_rows kind = (enum ledger_rows)exchange->route->variant;
     SCOPED(entry_page) page = {0};
     json_auto_t *rows = json_array();
     int64_t below = 0;
     enum status status = exchange_query_number(exchange, "after", 1, &below, err);
 
     if (status == ST_OK) {
-        status = ledger_page(exchange->ledger, &exchange->name, kind, below, &page, err);
+        status = ledger_page(exchange->ledger, &exchange->name, LEDGER_EVENTS, below, &page, err);
     }
     for (size_t i = 0; status == ST_OK && i < page.count; i++) {
-        json_array_append_new(rows, kind == LEDGER_REFUSALS ? view_refusal(&page.rows[i])
-                                                            : view_event(&page.rows[i]));
+        json_array_append_new(rows, view_event(&page.rows[i]));
     }
-    if (status == ST_OK && kind == LEDGER_REFUSALS) {
-        status = mark_waiting(exchange, rows, err);
-    }
-    const char *key = kind == LEDGER_REFUSALS ? "refusals" : "events";
-    return status == ST_OK ? exchange_reply_numbered(exchange, key, json_incref(rows), page.next)
-                           : status;
+    return status == ST_OK
+               ? exchange_reply_numbered(exchange, "events", json_incref(rows), page.next)
+               : status;
 }
 
 enum status version_get(struct exchange *exchange, struct error *err)
@@ -188,33 +151,4 @@ enum status version_get(struct exchange *exchange, struct error *err)
         status = ledger_version(exchange->ledger, &exchange->name, number, &version, err);
     }
     return status == ST_OK ? exchange_reply(exchange, view_version(&version)) : status;
-}
-
-enum status refusal_get(struct exchange *exchange, struct error *err)
-{
-    SCOPED(entry) refusal = {0};
-    int64_t id = 0;
-    enum status status = exchange_id_number(exchange, &id, err);
-
-    if (status == ST_OK) {
-        status = ledger_refusal(exchange->ledger, &exchange->name, id, &refusal, NULL, err);
-    }
-    return status == ST_OK ? reply_refusal(exchange, view_refusal(&refusal), err) : status;
-}
-
-enum status refusal_explain(struct exchange *exchange, struct error *err)
-{
-    SCOPED(entry) event = {0};
-    json_t *advice = NULL;
-    enum status status = ledger_last_refusal(exchange->ledger, &exchange->name, &event, err);
-
-    if (status == ST_OK) {
-        status = ledger_advice(exchange->ledger, &exchange->name, &event, &advice, err);
-    }
-    if (status != ST_OK) {
-        return status;
-    }
-    json_t *view = view_refusal(&event);
-    json_object_set_new(view, "advice", advice);
-    return reply_refusal(exchange, view, err);
 }

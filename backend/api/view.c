@@ -5,12 +5,12 @@
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {
-    "kind",         "time",         "actor",       "address",   "lock",           "reason",
-    "serial",       "lineage",      "size",        "resources", "client_version", "encrypted",
-    "from_version", "from_refusal", "error",       "message",   "head",           "refusal",
-    "holder",       "origin",       "imported_at", "importing", "forced",         "of_version",
-    "versions",     "copies",       "resource",    "compared",  "reverts",        "run",
-    "login",
+    "kind",         "time",         "actor",   "address",     "lock",           "reason",
+    "serial",       "lineage",      "size",    "resources",   "client_version", "encrypted",
+    "from_version", "from_refusal", "decides", "error",       "message",        "head",
+    "refusal",      "holder",       "origin",  "imported_at", "importing",      "forced",
+    "of_version",   "versions",     "copies",  "resource",    "compared",       "reverts",
+    "run",          "login",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)

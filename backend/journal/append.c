@@ -2,6 +2,7 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/label.h"
+#include "backend/journal/order.h"
 #include "backend/journal/rekey_entry.h"
 #include "base/budget.h"
 #include "base/text.h"
@@ -99,6 +100,19 @@ static enum status decode_own(struct journals *journals, const char *journal, in
     return ST_OK;
 }
 
+/* See journal_append. A run's records, say, have no use for it, and are spared its bytes. */
+static void carry_forward(const char *journal, const struct entry *head, json_t *fields)
+{
+    const json_t *carried = field_get_json(head->record, "carried");
+
+    if (!journal_is_of_state(journal) || field_get_json(fields, "carried") != NULL) {
+        return;
+    }
+    json_auto_t *fresh = json_object();
+    field_put_number_or_zero(fresh, "after", head->number);
+    field_put_json(fields, "carried", carried != NULL ? carried : fresh);
+}
+
 enum status journal_commit(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err)
@@ -123,6 +137,7 @@ enum status journal_commit(struct journals *journals, const char *journal, const
         json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();
 
         field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
+        carry_forward(journal, head, stamped);
         entry_encode(journal, head, clock.wall_ms, stamped, body, key_or_null(&key), &object);
         status = decode_own(journals, journal, head->number + 1, buf_span(&object), &ours, err);
     }

@@ -46,6 +46,7 @@ enum kind_filter {
     X(IMPORT, "import", COUNTED_VERSION, FILTER_IMPORTS, NULL)                                     \
     X(REFUSAL, "refusal", UNCOUNTED, FILTER_REFUSALS, "A write was refused, and is kept")          \
     X(REFUSAL_REPEAT, "refusal_repeat", UNCOUNTED, FILTER_REFUSALS, NULL)                          \
+    X(DISMISS, "dismiss", COUNTED_EVENT, FILTER_REFUSALS, "A refused write was dismissed")         \
     X(FORCE_UNLOCK, "force_unlock", COUNTED_EVENT, FILTER_LOCKS, "A lock was forced")              \
     X(TAKEOVER, "takeover", COUNTED_EVENT, FILTER_LOCKS, "A stale lock was taken over")            \
     X(HOLD, "hold", UNCOUNTED, FILTER_LOCKS, NULL) /* Only earlier releases wrote it. */           \

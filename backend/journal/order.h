@@ -21,6 +21,13 @@ struct range {
 void ranges_add(json_t *ranges, int64_t number);
 struct range ranges_at(const json_t *ranges, size_t index);
 bool ranges_contain(const json_t *ranges, int64_t number);
+int64_t ranges_count(const json_t *ranges);
+/* These two take NULL for no ranges, and give a new list. */
+json_t *ranges_with(const json_t *ranges, int64_t number);
+json_t *ranges_without(const json_t *ranges, const json_t *removed);
+
+/* Whether it has a state's versions or its events. */
+bool journal_is_of_state(const char *journal);
 
 /* The journal whose entries can order the removal of the bodies in `journal`, for the caller to
  * free; NULL if none can. */

@@ -34,6 +34,7 @@ struct metrics {
     _Atomic int64_t versions[KIND_COUNT];
     _Atomic int64_t events[KIND_COUNT];
     _Atomic int64_t refusals[COUNT_OF(refusal_causes)];
+    _Atomic int64_t waiting_refusals; /* Negative until they have been counted. */
     _Atomic int64_t runs_started;
     _Atomic int64_t runs_ended[RUN_OUTCOME_COUNT];
 };
@@ -43,6 +44,7 @@ struct metrics *metrics_new(struct webhooks *webhooks)
     struct metrics *metrics = mem_alloc(sizeof(*metrics));
 
     metrics->webhooks = webhooks;
+    metrics->waiting_refusals = -1;
     return metrics;
 }
 
@@ -100,6 +102,11 @@ static void count_word(_Atomic int64_t *counters, const char *const *words, size
         i++;
     }
     counters[i]++;
+}
+
+_Atomic int64_t *metrics_waiting_refusals(struct metrics *metrics)
+{
+    return &metrics->waiting_refusals;
 }
 
 void metrics_count_commit(void *self, const struct commit *commit)
@@ -186,6 +193,10 @@ void metrics_render(struct metrics *metrics, struct buf *out)
     add_kind_counters(
         family_begin(out, "events_total", "counter", "Other events that it recorded."),
         metrics->events, COUNTED_EVENT);
+    if (metrics->waiting_refusals >= 0) {
+        metric_add(out, "waiting_refusals", "gauge",
+                   "Refusals that wait for a decision, in all states.", metrics->waiting_refusals);
+    }
     metric_add(out, "runs_started_total", "counter", "Runs that it started.",
                metrics->runs_started);
     add_counters(family_begin(out, "runs_ended_total", "counter", "Runs that it ended."), "status",

@@ -13,6 +13,9 @@ void metrics_free(struct metrics *metrics);
 
 struct meter *metrics_meter(struct metrics *metrics);
 
+/* The gauge, for whoever counts them. */
+_Atomic int64_t *metrics_waiting_refusals(struct metrics *metrics);
+
 /* Literals from a table of routes; they are told apart by their addresses. */
 struct route_label {
     const char *methods;

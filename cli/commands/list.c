@@ -5,6 +5,14 @@
 static const struct flag flag_all = {
     "all", .help = "Add deleted states, and names that have only refused writes or runs"};
 
+static void cell_waiting(struct buf *out, const json_t *row, const char *key)
+{
+    if (doc_number(row, key, 0) > 0) {
+        cell_number(out, row, key);
+        buf_add_text(out, " waiting");
+    }
+}
+
 static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},
     {"VERSION", "version", cell_number, .right = true},
@@ -14,6 +22,7 @@ static const struct column columns[] = {
     {"SIZE", "size", cell_size, .right = true},
     {"CHANGED", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
+    {"REFUSALS", "waiting_refusals", cell_waiting, .optional = true},
     {"LOCK", "holder", cell_holder, .optional = true},
     {0},
 };
@@ -24,6 +33,7 @@ static enum status run_list(struct invocation *in, struct error *err)
 
     client_path_add_query(&path, "prefix", invocation_operand(in, 0));
     client_path_add_query(&path, "all", invocation_has(in, &flag_all) ? "true" : NULL);
+    client_path_add_query(&path, "refusals", "true");
     return listing_print(in, path, &(struct listing){"states", "No states.", columns}, err);
 }
 

@@ -11,6 +11,8 @@ static const struct column columns[] = {
     {"CONTENT", .cell = cell_retention, .optional = true},
     {"TIME", "time", .cell = cell_time},
     {"BY", .cell = cell_who},
+    {"DECISION", .cell = cell_standing},
+    {"SENT AGAIN", .cell = cell_repeat, .optional = true},
     {0},
 };
 
@@ -18,8 +20,8 @@ const struct command command_refusals = {
     .name = "refusals",
     .operands = "NAME",
     .summary = "List a state's refused writes, newest first",
-    .details = "A refusal is a refused write that was kept. `show --refusal ID` prints it, and "
-               "`adopt` makes it current.",
+    .details = "A refusal is a refused write that was kept. `show --refusal ID` prints it. It "
+               "waits until somebody decides about it with `merge`, `adopt` or `dismiss`.",
     .example = "tfledger refusals prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/output/describe.h"
@@ -6,9 +8,13 @@
 static void explain_refusal(struct invocation *in, const json_t *refusal)
 {
     const json_t *advice = json_object_get(refusal, "advice");
+    int64_t others = doc_number(refusal, "others_waiting", 0);
+    SCOPED(buf) standing = {0};
 
     output_add_line(&in->out, "The last refused write to %s:", in->state.text);
     describe_refusal(&in->out, "Write:", refusal);
+    cell_standing(&standing, refusal, NULL);
+    output_add_line(&in->out, "  Status:  %s", buf_text(&standing));
     buf_add_char(&in->out, '\n');
     output_add_line(&in->out, "%s", doc_text(refusal, "message", ""));
     for (size_t i = 0; i < json_array_size(advice); i++) {
@@ -20,6 +26,12 @@ static void explain_refusal(struct invocation *in, const json_t *refusal)
         if (command != NULL) {
             output_add_line(&in->out, "    %s", command);
         }
+    }
+    if (others > 0) {
+        buf_add_char(&in->out, '\n');
+        output_add_line(&in->out, "%" PRId64 " other refusal%s for a decision:", others,
+                        others == 1 ? " waits" : "s wait");
+        output_add_line(&in->out, "    tfledger refusals %s", name_as_word(&in->state).text);
     }
 }
 

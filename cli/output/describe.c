@@ -203,6 +203,31 @@ void describe_version(struct buf *out, const char *label, const json_t *version)
                     (const struct phrase *const[]){title, content, origin, checkout, links, NULL});
 }
 
+void cell_standing(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase decision[] = {
+        {"", cell_text, "how"},
+        {"with refusal ", cell_number, "with_refusal"},
+        {"in version ", cell_number, "version"},
+        {"by ", cell_text, "actor"},
+        {"at ", cell_time, "time"},
+        {0},
+    };
+
+    (void)key;
+    buf_add_text(out, doc_flag(row, "waiting") ? "waiting" : "");
+    describe_phrases(out, json_object_get(row, "decision"), decision, " ");
+}
+
+void cell_repeat(struct buf *out, const json_t *row, const char *key)
+{
+    static const struct phrase repeat[] = {
+        {"by ", cell_who, NULL}, {"at ", cell_time, "time"}, {0}};
+
+    (void)key;
+    describe_phrases(out, json_array_get(json_object_get(row, "repeats"), 0), repeat, " ");
+}
+
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal)
 {
     static const struct phrase title[] = {

@@ -35,6 +35,11 @@ void describe_phrases(struct buf *out, const json_t *object, const struct phrase
 
 /* Each adds a few indented lines, which are safe for a terminal. A NULL object is "nothing". */
 void describe_version(struct buf *out, const char *label, const json_t *version);
+/* "waiting", or how, when and by whom a refusal was decided. */
+void cell_standing(struct buf *out, const json_t *row, const char *key);
+/* Who last sent a refusal's bytes again, and when. */
+void cell_repeat(struct buf *out, const json_t *row, const char *key);
+
 void describe_refusal(struct buf *out, const char *label, const json_t *refusal);
 /* A version, a refusal, or null. */
 void describe_side(struct buf *out, const char *label, const json_t *side);

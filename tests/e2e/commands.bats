@@ -86,7 +86,7 @@ answer_after() {
     start_with_history
     assert_equal "$(post_state dev/db 1)" 200
     run -0 tfledger list
-    [[ ${lines[1]} =~ ^app\ +2\ +write\ +2\ +0\ +[0-9]+\ B\ +[0-9-]{10}\ [0-9:]{8}\ UTC\ +admin$ ]]
+    [[ ${lines[1]} =~ ^app\ +2\ +write\ +2\ +0\ +[0-9]+\ B\ +[0-9-]{10}\ [0-9:]{8}\ UTC\ +admin\ +1\ waiting$ ]]
     assert_json "$(tfledger list dev/ --json)" '[.states[].name]' '["dev/db"]'
     assert_equal "$(tfledger history app | awk '{ print $1 }' | xargs)" "VERSION 2 1"
     tfledger show app | cmp - <(state_json 2 first two)

@@ -14,12 +14,29 @@ load support/e2e
     assert_json "$(tfledger history prod/app --json)" '.versions[2].pinned' true
     tfledger show prod/app 1 | cmp - "$samples/terraform-1.15.5-plain.tfstate"
     tfledger show prod/app --refusal 1 | cmp - "$samples/tofu-1.11.5-plain.tfstate"
+    assert_json "$(tfledger refusals prod/app --json)" '.refusals[0].decision | [.how, .version]' '["adopt",2]'
     tfledger show sealed | cmp - "$samples/tofu-1.11.5-plain.tfstate"
     assert_equal "$(status_of GET '/state/prod/app?version=2')" 410
     assert_equal "$(TFLEDGER_TOKEN=$(<reader-token) status_of GET /state/prod/app)" 200
 
     tfledger rollback prod/app 1 --yes
     tfledger verify --against checkpoint
+}
+
+@test "refusals of format 1 stay cleared, or go on waiting until they are dismissed" {
+    cp -r "$ROOT/tests/samples/store-format1-refusals" store
+    chmod -R go= store
+    node_start
+    tfledger rollback app 1 --yes
+    assert_json "$(tfledger refusals app --json)" '[.refusals[] | [.id, .waiting, .decision.how]]' \
+        '[[2,true,null],[1,false,"cleared"]]'
+    assert_contains "$(tfledger list)" "1 waiting"
+
+    assert_contains "$(tfledger dismiss app 2 --dry-run)" "tracks every object"
+    assert_contains "$(tfledger why app)" "Status:  waiting"
+    tfledger dismiss app 2 --yes
+    assert_contains "$(tfledger refusals app)" "dismiss by admin at"
+    assert_lacks "$(tfledger list)" waiting
 }
 
 @test "a store of format 1 moves over to authenticated records, and then takes no other" {

@@ -67,6 +67,20 @@ async function adoptWarnsOfLosses(page) {
   assert.equal((await head()).lineage, "second");
 }
 
+async function wrongFileIsDismissed(page) {
+  await write("app", stateOf(1, { stray: "x" }, { lineage: "third" }), 412);
+  await open(page, "#/states/app");
+  await follow(page, "Refusals");
+  await see(page, "Adopted");
+  await see(page, "A lineage is a stack's identity");
+  assert.deepEqual(await page.locator(".operation .primary").allTextContents(), ["Dismiss"]);
+  await press(page, "Dismiss");
+  await see(page, "Only the refusal tracks 1 object");
+  await confirm(page, "Dismiss", "wrong folder");
+  await see(page, "wrong folder");
+  assert.equal((await head()).waiting_refusals, 0);
+}
+
 async function lockAndUnlock(page) {
   await press(page, "Lock");
   await confirm(page, "Lock", "upgrade");
@@ -167,6 +181,7 @@ await inBrowser(async (page) => {
   await revealIsRecorded(page);
   await restoreLeavesTheRest(page);
   await adoptWarnsOfLosses(page);
+  await wrongFileIsDismissed(page);
   await lockAndUnlock(page);
   await auditExportsWhatIsFiltered(page);
   await tokenWorksUntilRevoked(page);

@@ -16,6 +16,9 @@
     X(number_or_zero, read_version)                                                                \
     X(flag, by_identity)                                                                           \
     X(number_or_zero, refusal)                                                                     \
+    /* A dismissal, which also has `refusal` and `head`. */                                        \
+    X(json, decides)                                                                               \
+    X(waiting_set, carried)                                                                        \
     /* A forced unlock or a takeover. */                                                           \
     X(lock_view, holder)                                                                           \
     /* A pin, an unpin, a purge or a prune. */                                                     \

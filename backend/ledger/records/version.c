@@ -45,6 +45,12 @@ struct version version_start(enum kind kind, const struct actor *actor, const ch
     return version;
 }
 
+bool version_decides_refusal(const struct version *version)
+{
+    return version->from_refusal != 0 &&
+           (version->kind == KIND_ADOPT || version->kind == KIND_MERGE);
+}
+
 enum status import_check_finished(const struct entry *head, struct error *err)
 {
     if (!version_of(head).importing) {

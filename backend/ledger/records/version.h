@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/journal/entry.h"
+#include "backend/ledger/records/carried.h"
 #include "backend/ledger/records/lock.h"
 
 /* What a version or a refusal says of its content. A delete has none of it. */
@@ -36,6 +37,8 @@ CODEC_DECLARE(binding, BINDING_FIELDS)
     X(lock_stamp, lock)                                                                            \
     X(text_or_null, run)                                                                           \
     X(number_or_zero, from_version)                                                                \
+    X(json, decides)                                                                               \
+    X(decided_set, carried)                                                                        \
     X(number_or_zero, from_refusal)                                                                \
     X(number_or_zero, reverts)                                                                     \
     X(text_or_null, resource)                                                                      \
@@ -59,6 +62,9 @@ bool record_is_destroy(const json_t *record);
 
 /* Blank but for these. `reason` may be NULL. */
 struct version version_start(enum kind kind, const struct actor *actor, const char *reason);
+
+/* Whether it adopts or merges a refusal. A restore takes only a part, and so decides nothing. */
+bool version_decides_refusal(const struct version *version);
 
 /* ST_REFUSED: CAUSE_IMPORTING, if the state with this head is half-imported. */
 enum status import_check_finished(const struct entry *head, struct error *err);

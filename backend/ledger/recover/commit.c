@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "backend/ledger/internal.h"
+#include "backend/ledger/write/decide.h"
 
 enum {
     /* A damaged version's serial is unknown. Gaps do no harm, so leap well past what it could be.
@@ -82,6 +83,9 @@ enum status change_commit(const struct server_lock *server_lock, const struct na
         version.content = content_facts_of(content);
         version.highest_serial = MAX(version.highest_serial, version.content.serial);
     }
+    SCOPED(deciding) deciding = {0};
+    decide_in_version(server_lock->ledger, name, &server_lock->head, &version, &deciding);
+
     json_auto_t *fields = version_encode(&version);
     status =
         journal_append(server_lock->ledger->journals, versions_of(name).text, &server_lock->head,

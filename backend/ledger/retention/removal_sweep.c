@@ -2,6 +2,7 @@
 
 #include "backend/journal/removal.h"
 #include "backend/ledger/follow.h"
+#include "backend/ledger/write/waiting.h"
 #include "base/ticker.h"
 
 enum {
@@ -55,9 +56,27 @@ static bool sweep_journal(const struct removal_sweep *sweep, const char *journal
     return status != ST_UNAVAILABLE || orders.count > 0;
 }
 
+/* Adds the state's waiting refusals, for which the sweep has just read its newest event. */
+static void add_waiting(const struct removal_sweep *sweep, const struct name *name, int64_t *total)
+{
+    struct journals *journals = ledger_journals(sweep->no_retry);
+    SCOPED(entry) newest = {0};
+    SCOPED(entry) head = {0};
+    int64_t count = 0;
+    struct error ignored; /* Requests for the state report it. */
+
+    journal_last_seen(journals, events_of(name).text, &newest);
+    if (newest.number > 0 &&
+        journal_head(journals, versions_of(name).text, &head, &ignored) == ST_OK &&
+        ledger_count_waiting(sweep->no_retry, name, &head, &count, &ignored) == ST_OK) {
+        *total += count;
+    }
+}
+
 bool removal_sweep_run(struct removal_sweep *sweep)
 {
     SCOPED(strings) names = {0};
+    int64_t waiting = 0;
     struct error err;
     bool is_up = ledger_names(ledger_journals(sweep->no_retry), NULL, &names, &err) == ST_OK &&
                  sweep_journal(sweep, WORKSPACES_JOURNAL, NULL);
@@ -66,8 +85,16 @@ bool removal_sweep_run(struct removal_sweep *sweep)
     for (size_t i = 0; is_up && i < names.count && !sweep->stopping; i++) {
         struct name name;
 
-        is_up = name_parse(names.items[i], &name, &err) != ST_OK ||
-                sweep_journal(sweep, events_of(&name).text, &name);
+        if (name_parse(names.items[i], &name, &err) != ST_OK) {
+            continue;
+        }
+        is_up = sweep_journal(sweep, events_of(&name).text, &name);
+        if (is_up && sweep->options.waiting_refusals != NULL) {
+            add_waiting(sweep, &name, &waiting);
+        }
+    }
+    if (is_up && !sweep->stopping && sweep->options.waiting_refusals != NULL) {
+        *sweep->options.waiting_refusals = waiting;
     }
     return is_up;
 }

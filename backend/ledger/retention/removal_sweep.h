@@ -1,6 +1,6 @@
 /* Goes round all states for purges and prunes that a node recorded and did not finish, and does the
  * same for the workspaces' values. Any number of nodes may. Runs have a sweep of their own. Each
- * round also fills up the store's reserve of space. */
+ * round also fills up the store's reserve of space, and counts the refusals that wait. */
 #pragma once
 
 #include "backend/ledger/ledger.h"
@@ -18,6 +18,8 @@ struct removal_sweep_options {
     void (*tell)(void *self, const struct name *name, int64_t event);
     void *self;
     struct budget *budget; /* Borrowed. May be NULL. */
+    /* Each whole round sets this to the number in all states. Borrowed. May be NULL. */
+    _Atomic int64_t *waiting_refusals;
 };
 
 struct removal_sweep *removal_sweep_new(const struct removal_sweep_options *options);

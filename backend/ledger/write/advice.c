@@ -3,9 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/ledger/internal.h"
-#include "backend/ledger/lock/locking.h"
-#include "backend/ledger/read.h"
-#include "backend/ledger/records/event.h"
+#include "backend/ledger/lock/holder.h"
 #include "base/text.h"
 
 static const struct {
@@ -43,100 +41,165 @@ static const struct {
                         "judged. Give every node the same key file."},
 };
 
+void refusal_review_release(struct refusal_review *review)
+{
+    entry_release(&review->head);
+    standings_release(&review->standings);
+}
+
+enum status refusal_review_load(struct refusal_review *review, int64_t first, struct error *err)
+{
+    struct ledger *ledger = review->ledger;
+    SCOPED(version_reader) versions = {ledger, review->name, &review->head, NULL};
+    SCOPED(entry) newest = {0};
+    SCOPED(lock) lock = {0};
+    SCOPED(holder) holder = {0};
+    struct error ignored;
+    enum status status = journal_head(ledger->journals, events_of(review->name).text, &newest, err);
+
+    if (status == ST_OK) {
+        status = journal_head(ledger->journals, versions_of(review->name).text, &review->head, err);
+    }
+    /* The lock only refines the advice, which is most needed when something is broken. */
+    if (ledger->locks != NULL &&
+        locks_get(ledger->options.locks, review->name->text, &lock, &ignored) == ST_OK) {
+        holder_set(&holder, &lock);
+        review->is_locked = holder_is(&holder, HOLDER_CLIENT);
+    }
+    return status == ST_OK
+               ? standings_load(&versions, first, newest.number, &review->standings, err)
+               : status;
+}
+
+struct advising {
+    const struct refusal_review *review;
+    struct name_word word;
+    struct event event;
+    int64_t id;
+    json_t *steps;
+};
+
 /* Takes over `command`, which may be NULL. */
-static void advise(json_t *advice, const char *text, char *command)
+static json_t *advise(const struct advising *advising, const char *text, char *command)
 {
     json_t *step = json_object();
 
     doc_set_text(step, "text", text);
     doc_set_text(step, "command", command);
-    json_array_append_new(advice, step);
+    json_array_append_new(advising->steps, step);
     free(command);
+    return step;
 }
 
-/* The version since the refusal that took its content in, or 0. A client's own retry can;
- * a restore takes only a part. */
-static int64_t find_resolution(const struct entry_page *versions, const struct entry *event,
-                               const struct body *kept)
+static void advise_action(const struct advising *advising, const char *text, enum kind kind)
 {
-    for (size_t i = 0; i < versions->count; i++) {
-        const struct entry *version = &versions->rows[i];
+    const char *action = kind_table[kind].name;
+    char *command =
+        mem_printf("tfledger %s %s %" PRId64, action, advising->word.text, advising->id);
 
-        if (version->number > event_of(event).head &&
-            ((kind_of(version->record) == KIND_ADOPT &&
-              version_of(version).from_refusal == refusal_id(event)) ||
-             (kept != NULL && entry_matches(version, kept)))) {
-            return version->number;
-        }
-    }
-    return 0;
+    doc_set_text(advise(advising, text, command), "action", action);
 }
 
-static void advise_adoption(const struct name *name, const struct entry *event, int64_t head,
-                            const struct holder *holder, json_t *advice)
+static bool has_other_lineage(const struct advising *advising)
 {
-    struct name_word word = name_as_word(name);
-    int64_t id = refusal_id(event);
+    const char *lineage = version_of(&advising->review->head).content.lineage;
 
-    for (size_t i = 0; i < COUNT_OF(explanations); i++) {
-        if (text_equals(event_of(event).error, cause_name(explanations[i].cause))) {
-            advise(advice, explanations[i].text, NULL);
-        }
-    }
-    advise(advice, "To look at the kept write:",
-           mem_printf("tfledger show --refusal %" PRId64 " %s", id, word.text));
-    if (head > event_of(event).head) {
-        advise(advice,
-               "The state has changed since, and adopting replaces those changes. See them:",
-               mem_printf("tfledger history %s", word.text));
-        advise(advice,
-               "To keep them, take single resources with `tfledger restore`. See what differs:",
-               mem_printf("tfledger diff --refusal %" PRId64 " %s", id, word.text));
-    }
-    if (holder_is(holder, HOLDER_CLIENT)) {
-        advise(advice, "The state is locked now. Wait for that run; or, if it is dead:",
-               mem_printf("tfledger unlock %s", word.text));
-    }
-    advise(advice,
-           head > 0 ? "To make the kept write current (a rollback undoes this):"
-                    : "To make the kept write current:",
-           mem_printf("tfledger adopt %s %" PRId64, word.text, id));
+    return span_of(lineage).len > 0 && !text_equals(lineage, advising->event.content.lineage);
 }
 
-enum status ledger_advice(struct ledger *ledger, const struct name *name, const struct entry *event,
-                          json_t **advice, struct error *err)
+/* A merge needs two sides that it can see into. */
+static bool can_be_merged(const struct advising *advising)
 {
-    SCOPED(entry_page) versions = {0};
-    SCOPED(entry) refusal = {0};
-    SCOPED_BODY *kept = NULL;
-    SCOPED(lock) lock = {0};
-    SCOPED(holder) holder = {0};
-    struct error ignored;
-    enum status status = ledger_page(ledger, name, LEDGER_VERSIONS, 0, &versions, err);
+    const struct entry *head = &advising->review->head;
+    struct version current = version_of(head);
 
-    if (status != ST_OK && status != ST_REFUSED) {
-        return status;
-    }
-    /* These two only refine the advice, which is most needed when something is broken. */
-    ledger_refusal(ledger, name, refusal_id(event), &refusal, &kept, &ignored);
-    if (ledger->locks != NULL &&
-        locks_get(ledger->options.locks, name->text, &lock, &ignored) == ST_OK) {
-        holder_set(&holder, &lock);
-    }
+    return entry_has_body(head) && !current.importing && !current.content.encrypted &&
+           !advising->event.content.encrypted;
+}
 
-    *advice = json_array();
-    int64_t resolution = find_resolution(&versions, event, kept);
-    if (resolution == 0 && entry_purge_note(&refusal) != NULL) {
-        advise(*advice,
-               "The kept write was purged, and cannot be adopted. For who did that and why:",
-               mem_printf("tfledger events %s", name_as_word(name).text));
-    } else if (resolution == 0) {
-        advise_adoption(name, event, versions.rows[0].number, &holder, *advice);
+static void advise_decisions(const struct advising *advising)
+{
+    const struct entry *head = &advising->review->head;
+    const char *word = advising->word.text;
+
+    advise(advising, "To look at the kept write:",
+           head->number > 0
+               ? mem_printf("tfledger diff --refusal %" PRId64 " %s", advising->id, word)
+               : mem_printf("tfledger show --refusal %" PRId64 " %s", advising->id, word));
+    if (advising->review->is_locked) {
+        advise(advising, "The state is locked now. Wait for that run; or, if it is dead:",
+               mem_printf("tfledger unlock %s", word));
+    }
+    if (has_other_lineage(advising)) {
+        advise_action(advising, "If it is another stack's state, or the wrong file:", KIND_DISMISS);
+        advise_action(advising, "Only if it is meant to replace the whole state:", KIND_ADOPT);
+        return;
+    }
+    if (can_be_merged(advising)) {
+        advise_action(advising,
+                      "To track what its run did, and keep what was saved since:", KIND_MERGE);
+    }
+    advise_action(advising,
+                  entry_has_body(head) ? "To make it current in place of what was saved since:"
+                                       : "To make the kept write current:",
+                  KIND_ADOPT);
+    advise_action(advising, "If it is the wrong file, or nothing in it is needed:", KIND_DISMISS);
+}
+
+static void advise_on_decided(const struct advising *advising, struct decision decision)
+{
+    SCOPED(buf) text = {0};
+    bool is_dismissed = text_equals(decision.how, kind_table[KIND_DISMISS].name);
+
+    if (text_equals(decision.how, DECISION_CLEARED)) {
+        buf_add_text(&text, "It no longer waits, although no decision is on record. It can still "
+                            "be merged or adopted.");
+    } else if (is_dismissed) {
+        buf_add_text(&text, "Nothing is left to do: this write was dismissed. It can still be "
+                            "merged or adopted.");
+    } else if (decision.with_refusal != 0) {
+        buf_printf(&text,
+                   "Nothing is left to do: a later write of the same client, refusal %" PRId64
+                   ", went into version %" PRId64 ".",
+                   decision.with_refusal, decision.version);
     } else {
-        SCOPED_FREE char *text =
-            mem_printf("Nothing is left to do: this write became version %" PRId64 ".", resolution);
-
-        advise(*advice, text, NULL);
+        buf_printf(&text, "Nothing is left to do: this write %s version %" PRId64 ".",
+                   text_equals(decision.how, kind_table[KIND_MERGE].name) ? "was merged into"
+                                                                          : "became",
+                   decision.version);
     }
-    return ST_OK;
+    advise(advising, buf_text(&text), NULL);
+}
+
+json_t *refusal_advice(const struct refusal_review *review, const struct entry *event,
+                       bool is_purged)
+{
+    struct advising advising = {review, name_as_word(review->name), event_of(event),
+                                event->damage != NULL ? event->number : refusal_id(event),
+                                json_array()};
+    const struct standing *standing = standings_find(&review->standings, advising.id);
+    struct decision decision = decision_decode(standing != NULL ? standing->decision : NULL);
+
+    if (is_purged && decision.version == 0) {
+        advise(&advising,
+               "The kept write was purged, and cannot be adopted. For who did that and why:",
+               mem_printf("tfledger events %s", advising.word.text));
+    } else if (decision.how != NULL) {
+        advise_on_decided(&advising, decision);
+    }
+    if (decision.how != NULL) {
+        return advising.steps;
+    }
+    if (is_purged || event->damage != NULL) {
+        advise_action(&advising,
+                      "If a plan shows that nothing is missing from the state:", KIND_DISMISS);
+        return advising.steps;
+    }
+    for (size_t i = 0; i < COUNT_OF(explanations); i++) {
+        if (text_equals(advising.event.error, cause_name(explanations[i].cause))) {
+            advise(&advising, explanations[i].text, NULL);
+        }
+    }
+    advise_decisions(&advising);
+    return advising.steps;
 }

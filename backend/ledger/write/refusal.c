@@ -5,6 +5,7 @@
 #include "backend/journal/iterator.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/write/suspicion.h"
+#include "backend/ledger/write/waiting.h"
 #include "base/cache.h"
 #include "base/text.h"
 
@@ -23,6 +24,7 @@ struct mark {
 
 struct keeping {
     struct ledger *ledger;
+    const struct name *name;
     struct journal_name events;
     const struct event *event;
     const struct body *body;
@@ -110,8 +112,27 @@ static enum status find_twin(struct keeping *keeping, int64_t newest, struct err
 static bool says_the_same(const struct event *a, const struct event *b)
 {
     return text_equals(a->error, b->error) && text_equals(a->by.actor, b->by.actor) &&
+           span_equals(span_of(a->by.address), span_of(b->by.address)) &&
+           span_equals(span_of(a->lock.id), span_of(b->lock.id)) &&
            span_equals(span_of(a->by.visit), span_of(b->by.visit)) && a->head == b->head &&
            a->by_identity == b->by_identity;
+}
+
+/* The waiting set with this refusal in it, or NULL if that cannot be known: the write is kept all
+ * the same. The store is not asked for the current version, since that may be what has failed. */
+static json_t *waiting_with_refusal(const struct keeping *keeping, const struct entry *newest)
+{
+    SCOPED(entry) head = {0};
+    json_t *set = NULL;
+    struct error ignored;
+
+    journal_last_seen(keeping->ledger->journals, versions_of(keeping->name).text, &head);
+    if (head.number == keeping->event->head &&
+        waiting_load(keeping->ledger, keeping->name, newest, &head, &set, &ignored) == ST_OK) {
+        waiting_add(set, keeping->twin != 0 ? keeping->twin : newest->number + 1, keeping->event,
+                    &head);
+    }
+    return set;
 }
 
 static enum status draft_refusal(void *self, const struct entry *newest,
@@ -132,6 +153,8 @@ static enum status draft_refusal(void *self, const struct entry *newest,
         event.kind = KIND_REFUSAL_REPEAT;
         event.refusal = keeping->twin;
     }
+    json_auto_t *waiting = waiting_with_refusal(keeping, newest);
+    event.carried = waiting_to_carry(waiting, newest->number + 1);
     draft->fields = event_encode(&event);
     return ST_OK;
 }
@@ -139,7 +162,7 @@ static enum status draft_refusal(void *self, const struct entry *newest,
 enum status refusal_keep(struct ledger *ledger, const struct name *name, const struct event *event,
                          const struct body *body, int64_t *id, struct error *err)
 {
-    struct keeping keeping = {ledger, events_of(name), event, body, 0};
+    struct keeping keeping = {ledger, name, events_of(name), event, body, 0};
     SCOPED(entry) appended = {0};
     enum status status =
         journal_update(journals_even_if_rewound(ledger->journals), keeping.events.text,

@@ -1,10 +1,21 @@
-/* The refusals that wait for a decision: no version was written since they were last refused. */
+/* The refusals that wait for a decision. Each event carries their set, and each version what was
+ * adopted or merged since, so a decision is one entry and no crash can leave it half made. */
 #pragma once
 
-#include "backend/ledger/ledger.h"
-#include "backend/ledger/name.h"
+#include "backend/ledger/write/retry.h"
 
-/* A list of their ids, for json_decref, among the latest 1,000 events. `head` is the number of the
- * newest version, or 0. A state without events costs one request to the store. */
-enum status ledger_waiting(struct ledger *ledger, const struct name *name, int64_t head,
-                           json_t **ids, struct error *err);
+/* Gives the encoded waiting_set, for json_decref, as of event `newest` and the version `head`. It
+ * usually needs no request. After a gap in what the records carry, it reads every event. */
+enum status waiting_load(struct ledger *ledger, const struct name *name, const struct entry *newest,
+                         const struct entry *head, json_t **set, struct error *err);
+
+/* These two change a set from waiting_load. `refusal` was judged against `head`. */
+void waiting_add(json_t *set, int64_t id, const struct event *refusal, const struct entry *head);
+void waiting_remove(json_t *set, const json_t *ranges);
+
+/* What event `number` is to carry, borrowing from `set`. That is NULL if it is not known. */
+struct waiting_set waiting_to_carry(const json_t *set, int64_t number);
+
+/* `head` is the state's newest version, or blank. With no events, it costs one request. */
+enum status ledger_count_waiting(struct ledger *ledger, const struct name *name,
+                                 const struct entry *head, int64_t *count, struct error *err);

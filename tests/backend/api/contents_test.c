@@ -66,7 +66,7 @@ static void outputs_show_values_only_to_readers_and_never_marked_ones(void **sta
     assert_null(strstr(buf_text(&site->answer.body), "hush"));
 }
 
-static void refusal_waits_until_a_version_follows_its_last_refusal(void **state)
+static void refusals_wait_past_later_versions_and_count_once(void **state)
 {
     struct site *site = *state;
 
@@ -81,12 +81,12 @@ static void refusal_waits_until_a_version_follows_its_last_refusal(void **state)
     site_switch(site);
     assert_int_equal(site_post(site, APP, 6, "a", "ok"), 200);
     site_switch(site);
-    assert_reads(site, "/v1/states?refusals=true", "states.0.waiting_refusals", "0");
-    assert_reads(site, API "/refusals/1", "waiting", "false");
+    assert_reads(site, "/v1/states?refusals=true", "states.0.waiting_refusals", "2");
+    assert_reads(site, API "/refusals/1", "waiting", "true");
 
     assert_int_equal(site_post(site, APP, 1, "a", "one"), 409);
-    assert_reads(site, "/v1/states?refusals=true", "states.0.waiting_refusals", "1");
-    assert_reads(site, API "/refusals", "refusals.0.waiting", "false");
+    assert_reads(site, "/v1/states?refusals=true", "states.0.waiting_refusals", "2");
+    assert_reads(site, API "/refusals", "refusals.0.waiting", "true");
     assert_member(site, "refusals.1.waiting", "true");
 
     assert_int_equal(site_post(site, "/state/new?ID=gone", 1, "a", "first"), 410);
@@ -113,7 +113,7 @@ int main(void)
         site_test(body_is_that_of_the_version),
         site_test(resources_come_filtered_and_in_pages),
         site_test(outputs_show_values_only_to_readers_and_never_marked_ones),
-        site_test(refusal_waits_until_a_version_follows_its_last_refusal),
+        site_test(refusals_wait_past_later_versions_and_count_once),
         site_test(count_costs_one_request_a_quiet_state_and_only_when_asked_for),
     };
 

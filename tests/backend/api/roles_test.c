@@ -37,6 +37,7 @@ static const struct expectation expectations[] = {
     {"POST", S "/merge", ADMIN},
     {"POST", S "/revert", ADMIN},
     {"POST", S "/adopt", ADMIN},
+    {"POST", S "/dismiss", ADMIN},
     {"POST", S "/purge", ADMIN},
     {"POST", S "/pin", ADMIN},
     {"POST", S "/unpin", ADMIN},

@@ -71,7 +71,9 @@
  * @typedef {Entry & {version: number}} Version
  * @typedef {Version & {operation: Operation}} Listed
  * @typedef {Version & {name: string, waiting_refusals?: number, nearest?: string}} State
- * @typedef {Entry & {id: number, waiting?: boolean}} Refusal
+ * @typedef {{how: string, time?: string, actor?: string, reason?: string, version?: number, with_refusal?: number}} Decision
+ * @typedef {{text: string, command?: string, action?: string}} Advice
+ * @typedef {Entry & {id: number, waiting?: boolean, decision?: Decision, repeats?: Entry[], advice?: Advice[]}} Refusal
  * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
  * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock

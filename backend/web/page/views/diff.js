@@ -51,7 +51,7 @@ function sideCard(state, label, side, isBeforeAccident = false) {
     side?.id !== undefined &&
       mergeButton(state, side, side.lineage === state.lineage ? "primary" : ""),
     side?.id
-      ? adoptButton(state, side, "primary")
+      ? adoptButton(state, side, state.version ? "" : "primary")
       : rollbackButton(state, side, isBeforeAccident ? "primary" : ""),
   );
 }

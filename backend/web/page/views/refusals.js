@@ -5,20 +5,77 @@ import { refusalLink } from "../core/links.js";
 import { hasContent } from "../core/operations.js";
 import { adoptButton, downloadButton } from "../parts/actions.js";
 import { linkButton } from "../parts/controls.js";
+import { dismissButton } from "../parts/dismiss.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, entryBadges, facts, originFacts } from "../parts/labels.js";
+import { badge, entryBadges, facts, originFacts, quotedReason, when } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 import { mergeButton } from "../parts/merge.js";
 
-/** @import {Refusal, State, StateContext} from "../core/types.js" */
+/** @import {Child} from "../core/dom.js" */
+/** @import {Decision, Refusal, State, StateContext} from "../core/types.js" */
+
+const DECISIONS = new Map([
+  ["adopt", "Adopted"],
+  ["merge", "Merged"],
+  ["dismiss", "Dismissed"],
+  ["retry", "Saved by a retry"],
+  ["cleared", "No longer waiting"],
+]);
+
+/** @type {Map<string, (state: State, refusal: Refusal, style: string) => Child>} */
+const BUTTONS = new Map(
+  Object.entries({ merge: mergeButton, adopt: adoptButton, dismiss: dismissButton }),
+);
+
+/** @param {Decision} decision */
+function decisionFacts(decision) {
+  const { how, version, with_refusal, actor, time } = decision;
+  return [
+    facts(
+      badge("plain", DECISIONS.get(how) ?? words(how)),
+      version !== undefined && `in v${version}`,
+      with_refusal !== undefined && `with refusal ${with_refusal}`,
+      actor && `by ${actor}`,
+      time && when(time),
+    ),
+    quotedReason(decision),
+  ];
+}
+
+/** @param {Refusal} refusal */
+const adviceList = ({ advice = [] }) =>
+  advice.map(({ text, command }) =>
+    h("p", "muted", text, command && [" ", h("code", "", command)]),
+  );
+
+/**
+ * The advised actions come first, in the server's order. The others stay possible.
+ * @param {State} state
+ * @param {Refusal} refusal
+ */
+function decisionButtons(state, refusal) {
+  const advised = (refusal.advice ?? []).flatMap(({ action }) => action ?? []);
+  return [...new Set([...advised, ...BUTTONS.keys()])].map((action) =>
+    BUTTONS.get(action)?.(state, refusal, action === advised[0] ? "primary" : ""),
+  );
+}
 
 /**
  * @param {State} state
  * @param {Refusal} refusal
  */
 function refusalRow(state, refusal) {
-  const { id, error = "", message = "", waiting, resources, serial } = refusal;
+  const {
+    id,
+    error = "",
+    message = "",
+    waiting,
+    decision,
+    repeats = [],
+    resources,
+    serial,
+  } = refusal;
   return h(
     "li",
     "operation",
@@ -39,14 +96,15 @@ function refusalRow(state, refusal) {
         serial !== undefined && `serial ${serial}`,
       ),
       h("p", "message", sentence(message)),
+      repeats.map((repeat) => facts("Sent again", ...originFacts(repeat))),
+      decision ? decisionFacts(decision) : adviceList(refusal),
     ),
     h(
       "div",
       "actions",
       downloadButton(state, refusal, "quiet"),
       hasContent(refusal) && linkButton([icon("diff"), "Compare"], refusalLink(state.name, id)),
-      mergeButton(state, refusal),
-      adoptButton(state, refusal),
+      decisionButtons(state, refusal),
     ),
   );
 }
@@ -54,13 +112,13 @@ function refusalRow(state, refusal) {
 /** @param {StateContext} context */
 export function refusalsTab({ state, signal }) {
   return pagedList({
-    next: pager(statePath(state.name, "refusals"), "refusals", { signal }),
+    next: pager(statePath(state.name, "refusals"), "refusals", { query: { advice: true }, signal }),
     row: (refusal) => refusalRow(state, refusal),
     none: () =>
       empty(
         "inbox",
         "No write was refused",
-        "A write with another lineage, a stale serial or a lost lock is kept here, for you to compare and adopt.",
+        "A write with another lineage, a stale serial or a lost lock is kept here, until you merge, adopt or dismiss it.",
       ),
   });
 }
