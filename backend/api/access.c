@@ -147,6 +147,7 @@ enum status access_identify(struct exchange *exchange, struct error *err)
     }
     exchange->actor = (struct actor){
         .name = caller->actor,
+        .display_name = caller->display_name[0] != '\0' ? caller->display_name : NULL,
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
         .jwt_mac = caller->jwt_mac.text[0] != '\0' ? caller->jwt_mac.text : NULL,

@@ -5,12 +5,12 @@
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {
-    "kind",         "time",         "actor",   "address",     "lock",           "reason",
-    "serial",       "lineage",      "size",    "resources",   "client_version", "encrypted",
-    "from_version", "from_refusal", "decides", "error",       "message",        "head",
-    "refusal",      "holder",       "origin",  "imported_at", "importing",      "forced",
-    "of_version",   "versions",     "copies",  "resource",    "compared",       "reverts",
-    "run",          "login",
+    "kind",         "time",         "actor",      "address",     "lock",           "reason",
+    "serial",       "lineage",      "size",       "resources",   "client_version", "encrypted",
+    "from_version", "from_refusal", "decides",    "error",       "message",        "head",
+    "refusal",      "holder",       "origin",     "imported_at", "importing",      "forced",
+    "of_version",   "versions",     "copies",     "resource",    "compared",       "reverts",
+    "run",          "login",        "actor_name",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)
@@ -69,7 +69,8 @@ json_t *view_event(const struct entry *event)
 
 json_t *view_run_record(const struct entry *entry)
 {
-    static const char *const members[] = {"kind", "time", "actor", "address", "reason", "status"};
+    static const char *const members[] = {"kind",    "time",   "actor", "actor_name",
+                                          "address", "reason", "status"};
     json_t *view = json_object();
 
     doc_set_number(view, "id", entry->number);

@@ -25,10 +25,11 @@ enum caller_kind {
 };
 
 struct caller {
-    enum caller_kind kind;       /* This and `actor` are set by caller_set_name. */
-    char actor[ACTOR_SIZE];      /* Two callers are the same person if this is equal, whatever their
-                                    kinds. */
-    char login[LOGIN_NAME_SIZE]; /* Which of that person's logins it is; else empty. */
+    enum caller_kind kind;  /* This and `actor` are set by caller_set_name. */
+    char actor[ACTOR_SIZE]; /* Two callers are the same person if this is equal, whatever their
+                               kinds. */
+    char display_name[ACTOR_SIZE]; /* See struct actor. Empty if there is none. */
+    char login[LOGIN_NAME_SIZE];   /* Which of that person's logins it is; else empty. */
     bool from_provider; /* They signed in at an OIDC provider, and did not just show a JWT. */
     json_t *claims;     /* Of a JWT: the issuer, and the claims that earned its grants. */
     json_t *verified;   /* Of a CI job's JWT: what job_claims_read gave. */

@@ -5,6 +5,7 @@ CODEC_DEFINE(authorship, AUTHORSHIP_FIELDS)
 struct authorship authorship_of(const struct actor *actor, const char *reason)
 {
     return (struct authorship){.actor = actor->name,
+                               .actor_name = actor->display_name,
                                .login = actor->login,
                                .visit = actor->client_session,
                                .address = actor->address,

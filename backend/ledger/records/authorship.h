@@ -16,6 +16,9 @@ struct actor {
     const char
         *client_session; /* See lock/client_session.h. NULL if the request is part of none. */
     struct context context;
+    /* A person's email or name as their provider gave it, or NULL. It is only shown and searched
+     * for: `name` alone says who they are. Records have it as `actor_name`. */
+    const char *display_name;
 };
 
 /* The journal sets `time` and `write_id`. `visit` is the client session. */
@@ -23,6 +26,7 @@ struct actor {
     X(text_or_null, time)                                                                          \
     X(text_or_null, write_id)                                                                      \
     X(text_or_null, actor)                                                                         \
+    X(text_or_null, actor_name)                                                                    \
     X(text_or_null, login)                                                                         \
     X(text_or_null, visit)                                                                         \
     X(text_or_null, address)                                                                       \
