@@ -63,6 +63,7 @@ struct command {
     X(show)                                                                                        \
     X(blame)                                                                                       \
     X(search)                                                                                      \
+    X(consumers)                                                                                   \
     X(audit)                                                                                       \
     X(events)                                                                                      \
     X(check)                                                                                       \

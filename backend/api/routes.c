@@ -1,5 +1,6 @@
 #include "backend/api/routes.h"
 
+#include "backend/api/consumers.h"
 #include "backend/api/handlers.h"
 #include "backend/insight/diff.h"
 #include "backend/ledger/read.h"
@@ -28,6 +29,7 @@ const struct route routes[] = {
     {"GET",           STATE "/why",                     refusal_explain,        MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/events",                  events_list,            MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/blame",                   resource_blame,         MAY_AUDIT,     .body = BODY_NONE},
+    {"GET",           STATE "/consumers",               consumers_list,         MAY_AUDIT,     .body = BODY_NONE},
     {"POST",          STATE "/rollback",                change_make_current,    MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
     {"GET",           STATE "/diff",                    diff_get,               MAY_AUDIT,     .body = BODY_NONE, .variant = DIFF_PATHS},
     {"GET",           STATE "/diff/values",             diff_get,               MAY_READ,      .body = BODY_NONE, .variant = DIFF_VALUES},
@@ -66,6 +68,7 @@ const struct route routes[] = {
     {"GET",           "/v1/kinds",                      kinds_list,             MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/search",                     resource_search,        MAY_SIGNED_IN, .body = BODY_NONE, .variant = false},
     {"GET",           "/v1/duplicates",                 resource_search,        MAY_SIGNED_IN, .body = BODY_NONE, .variant = true},
+    {"GET",           "/v1/consumers",                  consumers_list,         MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/journals",                   journals_get,           MAY_ADMIN,     .body = BODY_NONE},
     {"GET",           "/v1/verify",                     journal_verify,         MAY_ADMIN,     .body = BODY_NONE},
     {"POST",          "/v1/store/accept",               store_accept,           MAY_ADMIN,     .body = BODY_DOCUMENT},
