@@ -10,6 +10,7 @@
 #include "cli/client/import_target.h"
 #include "cli/output/import_report.h"
 #include "cli/output/output.h"
+#include "migrate/readers.h"
 #include "migrate/runner.h"
 
 enum {
@@ -162,6 +163,41 @@ static enum status confirm_and_run(struct invocation *in, struct migration *migr
     return status;
 }
 
+static enum status check_source_has_no_news(const struct migration *migration, struct error *err)
+{
+    size_t changed = 0;
+
+    for (size_t i = 0; i < migration->count; i++) {
+        changed += migration->items[i].brought > 0 || migration->items[i].needs_force;
+    }
+    return changed == 0
+               ? ST_OK
+               : error_set(err, ST_REFUSED,
+                           "the source is ahead of tfledger in %zu of %zu states. Find out "
+                           "who still applies there, then run this without --check",
+                           changed, migration->count);
+}
+
+/* The states have arrived whether or not this works, so a failure is only noted. */
+static void find_readers(struct invocation *in, struct migration *migration)
+{
+    json_auto_t *found = NULL;
+    json_auto_t *states = NULL;
+    json_auto_t *names = json_object();
+    struct error err;
+
+    if (client_get(in->client, "/v1/consumers", &found, &err) != ST_OK ||
+        client_rows(in->client, "/v1/states", "states", &states, &err) != ST_OK) {
+        output_note("cannot tell which states still read the source: %s", err.message);
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(states); i++) {
+        json_object_set_new(names, field_get_text(json_array_get(states, i), "name"), json_null());
+    }
+    migration_find_readers(migration, names, found);
+    migration->readers = json_incref(found);
+}
+
 enum status import_run(struct invocation *in, struct migration *migration, const char *summary,
                        struct error *err)
 {
@@ -176,11 +212,11 @@ enum status import_run(struct invocation *in, struct migration *migration, const
         status = grants_add_list(&grants, json_object_get(caller, "grants"), err);
     }
     migration->target = &server.target;
-    migration->grants = &grants;
+    migration->grants = migration->is_check ? NULL : &grants;
     migration->clock = &system_clock;
     migration->stop = &interrupted;
     migration->force = invocation_has(in, &flag_force);
-    if (status == ST_OK && invocation_has(in, &flag_dry_run)) {
+    if (status == ST_OK && (migration->is_check || invocation_has(in, &flag_dry_run))) {
         run_with_bar(migration, MIGRATION_DRY_RUN);
     } else if (status == ST_OK && migration->planned > 0) {
         status = confirm_and_run(in, migration, summary, err);
@@ -190,6 +226,11 @@ enum status import_run(struct invocation *in, struct migration *migration, const
     if (status != ST_OK) {
         return status;
     }
+    if (in->command == &command_migrate && migration->planned > 0 &&
+        !migration_is_stopped(migration)) {
+        find_readers(in, migration);
+    }
     import_report(in, migration);
-    return exit_status(migration, err);
+    status = migration->is_check ? check_source_has_no_news(migration, err) : ST_OK;
+    return status == ST_OK ? exit_status(migration, err) : status;
 }

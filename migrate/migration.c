@@ -51,12 +51,15 @@ static void item_release(struct migration_item *item)
 
 void migration_release(struct migration *migration)
 {
-    for (size_t i = 0; i < migration->count; i++) {
+    for (size_t i = 0; i < migration->count + migration->unselected_count; i++) {
         item_release(&migration->items[i]);
     }
     free(migration->items);
     source_states_release(&migration->states);
+    json_decref(migration->readers);
+    migration->readers = NULL;
     migration->items = NULL;
+    migration->unselected_count = 0;
     migration->count = 0;
 }
 
@@ -173,12 +176,15 @@ enum status migration_keep_only(struct migration *migration, const struct string
          item++) {
         if ((item->wanted != NULL && strings_contain(names, item->wanted)) ||
             strings_contain(names, item->state->origin)) {
-            migration->items[kept++] = *item;
+            struct migration_item selected = *item;
+
+            *item = migration->items[kept];
+            migration->items[kept++] = selected;
         } else {
             migration->planned -= item->is_planned;
-            item_release(item);
         }
     }
+    migration->unselected_count = migration->count - kept;
     migration->count = kept;
     migration->is_named = true;
     return ST_OK;

@@ -57,12 +57,16 @@ struct migration {
     bool force;
     /* The user named each state, so `force` also puts back one that has only moved on here. */
     bool is_named;
+    /* It only asks whether the source has news, which takes no more than the role read. */
+    bool is_check;
 
     struct source_states states;
     struct migration_item *items; /* In the order of the names. */
     size_t count;
+    size_t unselected_count; /* Further items, after those: what migration_keep_only set aside. */
     size_t planned;
     bool renames;
+    json_t *readers;          /* See readers.h. NULL if they were not looked for. */
     enum migration_mode mode; /* Of the run that is under way, or was the last. */
 
     /* These may be read during a run. */
@@ -77,7 +81,7 @@ void migration_release(struct migration *migration);
 /* Lists and names the states. Asks the target nothing. */
 enum status migration_plan(struct migration *migration, struct naming *naming, struct error *err);
 
-/* Drops every state but those that `names` gives, by name or by origin.
+/* Sets aside every state but those that `names` gives, by name or by origin.
  * ST_INVALID: one of them matches no state. */
 enum status migration_keep_only(struct migration *migration, const struct strings *names,
                                 struct error *err);

@@ -15,6 +15,7 @@ static const struct flag flag_lock_method = {"lock-method", "METHOD", .help = "F
 static const struct flag flag_unlock_address = {"unlock-address", "URL", .help = "From http: where to unlock (default: the lock address)"};
 static const struct flag flag_unlock_method = {"unlock-method", "METHOD", .help = "From http: how to unlock (default: UNLOCK; GitLab's DELETE)"};
 static const struct flag flag_no_lock = {"no-lock", .help = "From http: read without taking the lock"};
+static const struct flag flag_check = {"check", .help = "Change nothing, and exit with 1 if the source has a version or a state that tfledger lacks"};
 /* clang-format on */
 
 static enum status read_naming(const struct invocation *in, struct naming *naming,
@@ -48,13 +49,18 @@ static enum status run_migrate(struct invocation *in, struct error *err)
     SCOPED(credential) own = {0};
     SCOPED(naming) naming = {0};
     SCOPED(source) source = {0};
-    SCOPED(migration) migration = {.source = &source};
+    SCOPED(migration) migration = {.source = &source, .is_check = invocation_has(in, &flag_check)};
     SCOPED(strings) only = {0};
     enum status status = read_naming(in, &naming, err);
 
     invocation_values(in, &flag_only, &only);
     if (status != ST_OK) {
         return status;
+    }
+    if (migration.is_check &&
+        (invocation_has(in, &flag_force) || in->settings.store.source == SOURCE_FLAG)) {
+        return error_set(err, ST_INVALID,
+                         "--check goes with neither --force nor --store; use --dry-run");
     }
     /* Only the flag counts: the variable and the settings file name a server's store, which must
      * not be written to. */
@@ -89,11 +95,12 @@ const struct command command_migrate = {
     .summary = "Bring in a whole folder, bucket or service",
     .details = "Every state comes with its history, and keeps its bytes, lineage, serial and "
                "times. You can interrupt the command, and run it again to bring only what is new. "
+               "It names the data sources that still read the source. "
                "docs/reference/migration-sources.md lists the kinds of SOURCE.",
     .example = "tfledger migrate s3://old-states/teams --prefix legacy --dry-run",
-    .flags = {&flag_dry_run, &flag_only, &flag_prefix, &flag_map, &flag_map_file, &flag_key_prefix,
-              &flag_lock_address, &flag_lock_method, &flag_unlock_address, &flag_unlock_method,
-              &flag_no_lock, &flag_force, &flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_dry_run, &flag_check, &flag_only, &flag_prefix, &flag_map, &flag_map_file,
+              &flag_key_prefix, &flag_lock_address, &flag_lock_method, &flag_unlock_address,
+              &flag_unlock_method, &flag_no_lock, &flag_force, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE | FOR_REWRITE,
     .opens_no_client = true,
     .run = run_migrate,

@@ -35,7 +35,7 @@ char *force_command(const struct invocation *in, const char *name)
     for (const struct flag *const *flag = in->command->flags; *flag != NULL; flag++) {
         SCOPED(strings) values = {0};
 
-        if (!text_list_has("dry-run,yes,json,force,only", (*flag)->name)) {
+        if (!text_list_has("dry-run,check,yes,json,force,only", (*flag)->name)) {
             invocation_values(in, *flag, &values);
         }
         for (size_t i = 0; i < values.count; i++) {

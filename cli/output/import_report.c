@@ -5,6 +5,7 @@
 
 #include "cli/client/client.h"
 #include "cli/output/backend_block.h"
+#include "cli/output/consumers.h"
 #include "cli/output/describe.h"
 #include "cli/output/force_command.h"
 #include "cli/output/import_settings.h"
@@ -236,7 +237,19 @@ static void add_json(struct invocation *in, const struct migration *migration, b
                      item->state->workspace != NULL && !is_workspace(item) ? WORKSPACE_WARNING
                                                                            : NULL);
     }
+    json_object_set(report, "readers", migration->readers);
     output_add_json(&in->out, report);
+}
+
+static void add_readers(struct buf *out, const json_t *readers)
+{
+    if (json_array_size(json_object_get(readers, "consumers")) > 0) {
+        output_add_line(out, "These data sources still read the source, and get outdated outputs "
+                             "once the stack that they read has switched:");
+    }
+    if (readers != NULL) {
+        consumers_add(out, readers);
+    }
 }
 
 void import_report(struct invocation *in, const struct migration *migration)
@@ -251,8 +264,10 @@ void import_report(struct invocation *in, const struct migration *migration)
     if (migration->count > 0) {
         import_report_states(in, migration);
     }
+    add_readers(&in->out, migration->readers);
     if (is_dry) {
-        output_add_line(&in->out, "This was a dry run: nothing was changed.");
+        output_add_line(&in->out, "This was a %s: nothing was changed.",
+                        migration->is_check ? "check" : "dry run");
         return;
     }
     for (size_t i = 0; i < migration->count; i++) {

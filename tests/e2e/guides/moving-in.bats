@@ -61,6 +61,20 @@ switch_to_tfledger() {
     tf "$1" init -reconfigure >/dev/null
 }
 
+# MinIO applies a bucket's policy only to anonymous callers. So this takes credentials that may do
+# everything but what the policy in file $1 denies.
+use_policy_of() {
+    local policy reply
+    policy=$(jq -c 'del(.Statement[].Principal) |
+        .Statement += [{Effect: "Allow", Action: "s3:*", Resource: "arn:aws:s3:::*"}]' "$1")
+    reply=$(curl -fsS --aws-sigv4 "aws:amz:$AWS_REGION:sts" -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" \
+        -d Action=AssumeRole -d Version=2011-06-15 --data-urlencode "Policy=$policy" "$AWS_ENDPOINT_URL/")
+    AWS_ACCESS_KEY_ID=$(grep -oP '<AccessKeyId>\K[^<]+' <<<"$reply")
+    AWS_SECRET_ACCESS_KEY=$(grep -oP '<SecretAccessKey>\K[^<]+' <<<"$reply")
+    AWS_SESSION_TOKEN=$(grep -oP '<SessionToken>\K[^<]+' <<<"$reply")
+    export AWS_SESSION_TOKEN
+}
+
 @test "a stack moves in, and the stack that reads its outputs follows it" {
     client_setup
     versioned_bucket_new old-states
@@ -79,6 +93,9 @@ switch_to_tfledger() {
     guide_open guides/moving-in.md
     guide_replace https://state.example.com "$URL"
 
+    # The reader is found although only the bucket has its state.
+    assert_json "$(tfledger migrate s3://old-states --only prod/network --dry-run --json)" \
+        '[.readers.consumers[] | [.state, .name]]' '[["prod/app","prod/network"]]'
     guide_step 1
     guide_step 2
     apply network -replace terraform_data.item
@@ -99,8 +116,31 @@ switch_to_tfledger() {
         jq -r .secret) apply app
     assert_equal "$(tf app output -raw seen)" 4
 
+    # A colleague applies from an old branch, and somebody starts a new stack in the bucket.
+    cd "$WORK"
+    run -1 tfledger migrate s3://old-states --check --only prod/app
     tfledger migrate s3://old-states --only prod/app --yes
+    assert_contains "$(tfledger consumers prod/network)" 'prod/app  data.terraform_remote_state.network  http'
     guide_step 9
+    [[ $output != *'still read'* ]]
+    stack_on_s3 late old-states prod/network/terraform.tfstate
+    apply late -var step=9
+    state_json 1 | s3_request PUT old-states/new.tfstate --data-binary @-
+    before=$(tfledger list --json)
+    TFLEDGER_TOKEN=$(tfledger token create cron --grant 'read:*' --yes --json | jq -r .secret) \
+        run -1 tfledger migrate s3://old-states --check
+    assert_contains "$output" 'ahead of tfledger in 2 of 3 states'
+    assert_equal "$(tfledger list --json)" "$before"
+    tfledger migrate s3://old-states --only prod/network --only new --force --yes
+
+    guide_step 10
+    # The AWS CLI is not installed, so the test sends its request.
+    s3_request PUT 'old-states?policy=' --data-binary @closed.json
+    use_policy_of closed.json
+    eval "$(guide_text 11 | grep -v '^aws ')"
+    run -1 apply late -var step=10
+    assert_contains "$output" 'StatusCode: 403'
+    tfledger migrate s3://old-states --check
     assert_all_steps_ran
 }
 

@@ -18,7 +18,6 @@ load ../support/repository
     for step in 1 2 3 4 5 6 7; do
         guide_step "$step"
     done
-    assert_all_steps_ran
     assert_equal "$(tfledger show prod/app | jq -r '.resources[0].instances[0].attributes.input.value')" \
         "$(tfledger show prod/network | jq -r .outputs.vpc_id.value)"
 
@@ -26,6 +25,13 @@ load ../support/repository
         run -1 terragrunt run --working-dir prod/app -- plan
     assert_contains "$output" 'There is no variable named "dependency"'
     assert_contains "$output" "invalid auth"
+
+    for step in 8 9 10; do
+        guide_step "$step"
+    done
+    assert_contains "$output" "0 added, 0 changed, 0 destroyed"
+    assert_all_steps_ran
+    assert_json "$(tfledger consumers prod/network --json)" '[.consumers[].state]' '["prod/app"]'
 
     mv prod/network prod/vpc
     run -2 terragrunt run --working-dir prod/vpc -- plan -detailed-exitcode
