@@ -119,8 +119,8 @@ enum client_step {
     X(TOKEN_EXISTS, "token_exists", 409, 0, "A token has this name already.",                      \
       "Choose another name, or revoke the old token first.")                                       \
     X(NOT_EMPTY, "not_empty", 409, 0,                                                              \
-      "The workspace to delete still has resources, which nothing would track any more.",          \
-      "Destroy them first, or delete the workspace with -force.")                                  \
+      "The state or workspace to delete still has a resource, an output or a waiting refusal.",    \
+      "Destroy its resources first, or force the delete, which needs the role admin.")             \
     X(TOO_MANY_LOGINS, "too_many_logins", 409, 0,                                                  \
       "You have 100 tokens from `terraform login`, or have made 100 today.",                       \
       "Revoke one with `tfledger login revoke`. If you made them all today, use one that you "     \

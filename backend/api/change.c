@@ -112,7 +112,7 @@ enum status change_delete(struct exchange *exchange, struct error *err)
     enum status status = read_request(exchange, &request, err);
 
     if (status == ST_OK) {
-        status = ledger_delete(exchange->ledger, &request, &appended, err);
+        status = ledger_delete(exchange->ledger, &request, DELETE_ANY, &appended, err);
     }
     return status == ST_OK ? change_reply_version(exchange, &appended) : status;
 }

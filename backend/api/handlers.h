@@ -45,6 +45,9 @@ enum status change_reply_version(struct exchange *exchange, const struct entry *
 /* plan.c */
 handler change_merge, change_restore_address;
 
+/* delete.c */
+handler state_delete;
+
 /* contents.c */
 handler version_contents;
 

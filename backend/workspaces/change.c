@@ -238,10 +238,10 @@ enum status workspaces_accept_damage(struct workspaces *workspaces,
                           err);
 }
 
-/* Whoever may write can create one by a typing mistake, and so may take that back. */
+/* Whoever may write can create one by a typing mistake or for a preview, and so may take that back.
+ */
 static enum status check_may_delete(const struct workspace_request *request,
-                                    const struct registry_view *view, const struct entry *head,
-                                    struct error *err)
+                                    const struct registry_view *view, struct error *err)
 {
     struct workspace_row row = field_get_workspace_row(view->rows, request->name->text);
     const char *obstacle = NULL;
@@ -249,9 +249,7 @@ static enum status check_may_delete(const struct workspace_request *request,
     if (grants_allow(request->grants, ACTION_ADMIN, request->name->text)) {
         return ST_OK;
     }
-    if (state_is_live(head)) {
-        obstacle = "it has a state";
-    } else if (edit_goes_beyond_labels(row.settings)) {
+    if (edit_goes_beyond_labels(row.settings)) {
         obstacle = "it has settings";
     } else if (row.json != NULL && !text_equals(row.created_by, request->actor.name)) {
         obstacle = "somebody else created it";
@@ -266,31 +264,35 @@ static enum status check_may_delete(const struct workspace_request *request,
                               request->actor.name, request->name->text, obstacle);
 }
 
-static enum status check_empty(const struct name *name, const struct entry *head, struct error *err)
-{
-    int64_t resources = state_is_live(head) ? version_of(head).content.resources : 0;
-
-    /* A client takes any 409 to mean that there are resources, and drops the text. */
-    if (resources < 0) {
-        return error_refuse(err, CAUSE_OPAQUE,
-                            "this server cannot see whether the state of %s has resources. If "
-                            "`state list` shows none, delete with -force",
-                            name->text);
-    }
-    return resources == 0 ? ST_OK
-                          : error_refuse(err, CAUSE_NOT_EMPTY,
-                                         "the state of %s still has resources, which nothing would "
-                                         "track any more. Destroy "
-                                         "them first, or delete with -force",
-                                         name->text);
-}
-
 struct deleting {
     struct workspaces *workspaces;
     const struct workspace_request *request;
     bool force;
     struct server_lock lock; /* Held until the record is appended. */
 };
+
+static enum status delete_state(const struct deleting *deleting, int64_t version, struct error *err)
+{
+    const struct workspace_request *request = deleting->request;
+    struct change_request change = {request->name, request->actor, request->reason, version};
+    bool is_admin = grants_allow(request->grants, ACTION_ADMIN, request->name->text);
+    SCOPED(entry) tombstone = {0};
+    enum status status =
+        ledger_delete(deleting->workspaces->options.ledger, &change,
+                      deleting->force && is_admin ? DELETE_ANY : DELETE_IF_EMPTY, &tombstone, err);
+
+    if (status != ST_REFUSED || (err->cause != CAUSE_NOT_EMPTY && err->cause != CAUSE_OPAQUE)) {
+        return status;
+    }
+    if (is_admin) {
+        error_append(err, ". Destroy what it has first, or delete with -force");
+    } else {
+        error_append(err, ". Only the role admin may delete a workspace that has a state which is "
+                          "not empty. Destroy what it has first, or ask an admin");
+        err->cause = CAUSE_FORBIDDEN;
+    }
+    return status;
+}
 
 static enum status decide_delete(void *self, const struct entry *head, struct journal_draft *next,
                                  struct error *err)
@@ -301,7 +303,6 @@ static enum status decide_delete(void *self, const struct entry *head, struct jo
     struct workspace_record record = workspace_record_start(KIND_WORKSPACE_DELETE, request);
     SCOPED(registry_view) view = {0};
     SCOPED(entry) version = {0};
-    SCOPED(entry) tombstone = {0};
 
     server_lock_release(&deleting->lock);
     deleting->lock = (struct server_lock){0};
@@ -311,16 +312,10 @@ static enum status decide_delete(void *self, const struct entry *head, struct jo
         status = workspaces_state_head(deleting->workspaces, request->name, &version, err);
     }
     if (status == ST_OK) {
-        status = check_may_delete(request, &view, &version, err);
-    }
-    if (status == ST_OK && !deleting->force) {
-        status = check_empty(request->name, &version, err);
+        status = check_may_delete(request, &view, err);
     }
     if (status == ST_OK && state_is_live(&version)) {
-        struct change_request change = {request->name, request->actor, request->reason,
-                                        version.number};
-
-        status = ledger_delete(ledger, &change, &tombstone, err);
+        status = delete_state(deleting, version.number, err);
     }
     if (status != ST_OK || json_object_size(view.rows) == 0) {
         return status;

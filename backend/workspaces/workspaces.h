@@ -131,9 +131,9 @@ enum status workspaces_purge(struct workspaces *workspaces, const struct workspa
                              struct values_purge purge, json_t **report, struct error *err);
 
 /* Deletes the state, which keeps its history, and forgets the settings. A caller who is no admin
- * of it may only delete an unused one that they created. Unless `force` is set, the state must be
- * known to have no resources. One that is not there counts as deleted.
- * ST_REFUSED: CAUSE_FORBIDDEN, CAUSE_NOT_EMPTY, CAUSE_OPAQUE, or as from ledger_delete. */
+ * of it may only delete one that they created, and that has no settings. Unless an admin sets
+ * `force`, the state must be empty (see ledger_check_empty). One that is not there counts as
+ * deleted. ST_REFUSED: CAUSE_FORBIDDEN, CAUSE_NOT_EMPTY, CAUSE_OPAQUE, or as from ledger_delete. */
 enum status workspaces_delete(struct workspaces *workspaces,
                               const struct workspace_request *request, bool force,
                               struct error *err);

@@ -124,7 +124,7 @@ answer_after() {
     assert_contains "$output" "From:    version 2, write"
     assert_contains "$output" "serial 1, lineage first, resources: 0"
     run -1 tfledger rollback app 1 <<<no
-    run -1 tfledger delete app <<<''
+    run -1 tfledger delete app --force <<<''
     assert_equal "$(head_version app)" 2
 
     run -0 tfledger rollback app 1 --reason 'a & b' <<<y
@@ -135,12 +135,12 @@ answer_after() {
     # shellcheck disable=SC2154 # `run` sets it.
     assert_contains "$stderr" "The lineage differs"
 
-    run -0 tfledger delete app --yes --reason 'c & d+e'
+    run -0 tfledger delete app --force --yes --reason 'c & d+e'
     assert_contains "$output" "tfledger rollback app 4"
     assert_json "$(tfledger history app --json)" '[.versions[].reason | values]' '["c & d+e","a & b"]'
     assert_equal "$(tfledger list)" "No states."
     assert_contains "$(tfledger list --all)" delete
-    run -1 tfledger delete app --yes
+    run -1 tfledger delete app --force --yes
 }
 
 @test "a change fails if the head moved while it asked" {

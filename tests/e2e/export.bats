@@ -18,7 +18,7 @@ setup() {
     for name in prod tfledger-export.json 'prod%252Fapp' '...%20%C3%A9%5C%2A' gone; do
         assert_equal "$(post_state "$name" 1 "$name")" 200
     done
-    tfledger delete gone --yes
+    tfledger delete gone --force --yes
     expected=$(all_history)
     assert_equal "$(wc -l <<<"$expected")" 9
 
@@ -45,7 +45,7 @@ setup() {
     tfledger export prod/ out
     assert_equal "$(<"$APP/current.tfstate")" "$(state_json 4)"
     assert_equal "$(<"$APP/versions/0000000003.tfstate")" "$(state_json 3)"
-    tfledger delete prod/app --yes
+    tfledger delete prod/app --force --yes
     tfledger export prod/ out
     assert_equal "$(<"$APP/versions/0000000004.tfstate")" "$(state_json 4)"
     [[ ! -e $APP/current.tfstate ]]

@@ -27,7 +27,7 @@ assert_findings() {
     write_versions prod/app 1 14
     write_versions gone 1 2
     assert_equal "$(post_state gone 1)" 409
-    tfledger delete gone --yes
+    tfledger delete gone --force --yes
     run -0 tfledger verify
     assert_equal "$output" "Checked 18 objects: 0 problems, 0 notes."
     assert_contains "$(SHELL=/bin/sh script -qec 'tfledger verify >/dev/null' /dev/null </dev/null)" \

@@ -85,7 +85,7 @@ assert_adopt_makes_current() {
 @test "a rollback undoes a delete" {
     apply app
     good=$(head_version app)
-    tfledger delete app --yes
+    tfledger delete app --force --yes
     run -2 tf app plan -detailed-exitcode
     assert_contains "$output" "2 to add"
 

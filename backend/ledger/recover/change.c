@@ -1,6 +1,7 @@
 #include "backend/ledger/recover/change.h"
 
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/empty.h"
 #include "backend/ledger/states.h"
 
 /* Makes an earlier version current, or for KIND_ADOPT a refused write. */
@@ -39,12 +40,17 @@ enum status ledger_adopt(struct ledger *ledger, const struct change_request *req
 }
 
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
-                          struct entry *appended, struct error *err)
+                          enum delete_condition condition, struct entry *appended,
+                          struct error *err)
 {
     SCOPED(server_lock) server_lock = {0};
     struct version version = version_start(KIND_DELETE, &request->actor, request->reason);
     enum status status = change_begin(&server_lock, ledger, request, KIND_DELETE, err);
 
+    if (status == ST_OK && condition == DELETE_IF_EMPTY && state_is_live(&server_lock.head)) {
+        status =
+            ledger_check_empty(ledger, request->name, &server_lock.head, &server_lock.holder, err);
+    }
     if (status != ST_OK) {
         return status;
     }

@@ -12,6 +12,12 @@ enum status ledger_rollback(struct ledger *ledger, const struct change_request *
 enum status ledger_adopt(struct ledger *ledger, const struct change_request *request,
                          int64_t refusal, struct entry *appended, struct error *err);
 
+enum delete_condition {
+    DELETE_IF_EMPTY, /* Under the lock, it is refused as by ledger_check_empty. */
+    DELETE_ANY,
+};
+
 /* A state that is deleted already gives its tombstone. */
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
-                          struct entry *appended, struct error *err);
+                          enum delete_condition condition, struct entry *appended,
+                          struct error *err);

@@ -39,6 +39,7 @@ static const struct expectation expectations[] = {
     {"POST", S "/revert", ADMIN},
     {"POST", S "/adopt", ADMIN},
     {"POST", S "/dismiss", ADMIN},
+    {"POST", S "/delete", WRITE | ADMIN},
     {"POST", S "/purge", ADMIN},
     {"POST", S "/pin", ADMIN},
     {"POST", S "/unpin", ADMIN},

@@ -100,7 +100,7 @@ apply_during_an_outage() {
     assert_contains "$output" 'No changes'
     assert_contains "$(tfledger show prod/app)" "$id"
 
-    tfledger delete prod/app --yes
+    tfledger delete prod/app --force --yes
     step 5
     assert_contains "$output" 'No changes'
     assert_all_steps_ran
