@@ -150,7 +150,7 @@ answer_after() {
     }
     run -1 answer_after write_again rollback app 1
     run -1 answer_after write_again adopt app 1
-    run -1 answer_after write_again delete app
+    run -1 answer_after write_again delete app --force
     assert_json "$(tfledger history app --json)" '[.versions[].kind] | [length, unique]' '[5,["write"]]'
 }
 
@@ -227,7 +227,7 @@ answer_after() {
     TFLEDGER_TOKEN=wrong run -1 tfledger list
     assert_contains "$output" "came from TFLEDGER_TOKEN"
     for command in 'list >/dev/full' 'show app >/dev/full' 'show app >&-' '--version >/dev/full' \
-        'delete app --yes >/dev/full'; do
+        'delete app --force --yes >/dev/full'; do
         run -1 bash -c "tfledger $command"
         assert_contains "$output" "cannot write to standard output"
     done

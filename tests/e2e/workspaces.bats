@@ -78,7 +78,7 @@ init_first() {
 
     tf app workspace new dev-typo
     run -1 tf app workspace delete dev-1
-    assert_contains "$output" "it has a state"
+    assert_contains "$output" "somebody else created it"
     tf app workspace select dev-1
     tf app workspace delete dev-typo
 
