@@ -2,6 +2,7 @@
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/recover/change.h"
 #include "backend/ledger/recover/empty.h"
@@ -13,6 +14,9 @@ static enum status preview_delete(struct exchange *exchange, bool force, struct 
     SCOPED(holder) holder = {0};
     enum status status = ledger_head(exchange->ledger, &exchange->name, head, err);
 
+    if (status == ST_OK) {
+        status = guard_check_unprotected(exchange->ledger, &exchange->name, "deleted", err);
+    }
     if (status != ST_OK || force) {
         return status;
     }

@@ -1,5 +1,6 @@
 #include "backend/ledger/recover/change.h"
 
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/recover/empty.h"
 #include "backend/ledger/states.h"
@@ -47,6 +48,9 @@ enum status ledger_delete(struct ledger *ledger, const struct change_request *re
     struct version version = version_start(KIND_DELETE, &request->actor, request->reason);
     enum status status = change_begin(&server_lock, ledger, request, KIND_DELETE, err);
 
+    if (status == ST_OK) {
+        status = guard_check_unprotected(ledger, request->name, "deleted", err);
+    }
     if (status == ST_OK && condition == DELETE_IF_EMPTY && state_is_live(&server_lock.head)) {
         status =
             ledger_check_empty(ledger, request->name, &server_lock.head, &server_lock.holder, err);

@@ -80,12 +80,25 @@ static void the_role_write_deletes_only_an_empty_state(void **state)
     assert_int_equal(site_call(site, "GET", APP, NULL), 404);
 }
 
+static void a_protected_state_is_refused_in_the_preview_and_when_forced(void **state)
+{
+    struct site *site = *state;
+
+    put(site, BARE(1, ""));
+    assert_int_equal(site_call(site, "POST", "/v1/matching/acme/*/-/protect", "{}"), 200);
+    site_call(site, "POST", DELETE, "{\"dry_run\":true}");
+    assert_member(site, "error", "protected");
+    site_call(site, "POST", DELETE, "{\"force\":true}");
+    assert_member(site, "error", "protected");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(an_instance_an_output_a_lock_or_a_refusal_keeps_a_state),
         site_test(an_encrypted_or_damaged_state_is_never_empty),
         site_test(the_role_write_deletes_only_an_empty_state),
+        site_test(a_protected_state_is_refused_in_the_preview_and_when_forced),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
