@@ -27,7 +27,7 @@ answer_after() {
     run -0 tfledger --version
     [[ $output =~ ^tfledger\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
     run -0 tfledger --help
-    [[ $output == *"Getting started:"$'\n'"  serve "*"Undoing a change:"*"rollback NAME [VERSION]"*"Locks:"* ]]
+    [[ $output == *"Getting started:"$'\n'"  serve "*"Undoing a change:"*"rollback NAME [VERSION]"*"Locks and safeguards:"* ]]
     run -0 tfledger rollback --help
     assert_contains "$output" "Example:"
     assert_equal "$(tfledger help rollback)" "$output"
