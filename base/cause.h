@@ -114,8 +114,9 @@ enum client_step {
       "The state once had the highest possible serial, so no version can follow it.",              \
       "Save the content with `tfledger show`, delete the state, and push the content again.")      \
     X(STATE_EXISTS, "state_exists", 409, 0,                                                        \
-      "An import would replace a version that did not come from the same source.",                 \
-      "Import under another name, or pass --force.")                                               \
+      "An import would replace a version that did not come from the same source, or the new name " \
+      "of a rename is taken.",                                                                     \
+      "Choose another name. An import can also be forced with --force.")                           \
     X(TOKEN_EXISTS, "token_exists", 409, 0, "A token has this name already.",                      \
       "Choose another name, or revoke the old token first.")                                       \
     X(NOT_EMPTY, "not_empty", 409, 0,                                                              \
@@ -147,7 +148,13 @@ enum client_step {
       "Somebody else saved a version that this writer never read, so the write would undo their "  \
       "work. It was kept as a refusal.",                                                           \
       "Run `tfledger why NAME`, which shows the kept write and the commands that resolve it.")     \
-    X(PURGED, "purged", 410, 0, "A purge or a prune removed this content for good.",               \
+    X(RENAMED, "renamed", 410, AT_READ | AT_LOCK | AT_SAVE,                                        \
+      "The state was renamed, and its old name refuses clients. A write was kept as a refusal "    \
+      "under the old name.",                                                                       \
+      "Put the new name, which the message gives, into the configuration. See "                    \
+      "docs/guides/reshape.md.")                                                                   \
+    X(PURGED, "purged", 410, 0,                                                                    \
+      "A purge or a prune removed this content for good, or a rename took it to the new name.",    \
       "Choose another version. `tfledger events NAME` says who removed it, and why.")              \
     X(LINEAGE_MISMATCH, "lineage_mismatch", 412, AT_SAVE,                                          \
       "The write has another lineage than the current version, so it is another stack's state. "   \
@@ -217,6 +224,10 @@ enum client_step {
       "The state is half-imported: its source has newer versions that have not arrived yet.",      \
       "Wait for the import, or run it again. If the source is gone, choose the current version "   \
       "with `tfledger rollback`.")                                                                 \
+    X(UNFINISHED, "unfinished", 503, AT_READ | AT_LOCK | AT_SAVE,                                  \
+      "A change to two states, such as a rename, is under way or was cut short.",                  \
+      "Try again. Any request that finds both states unlocked finishes the change. If it lasts, "  \
+      "the message says what is in the way.")                                                      \
     X(BUSY, "busy", 503, AT_READ | AT_LOCK | AT_SAVE | AT_UNLOCK,                                  \
       "The node is serving as many requests as it may.",                                           \
       "Try again. If it happens often, raise `max_connections`, give the node more memory, or "    \

@@ -78,6 +78,8 @@ struct command {
     X(merge)                                                                                       \
     X(adopt)                                                                                       \
     X(dismiss)                                                                                     \
+    TASK("Renaming and splitting")                                                                 \
+    X(mv)                                                                                          \
     TASK("Locks and safeguards")                                                                   \
     X(locks)                                                                                       \
     X(lock)                                                                                        \

@@ -74,6 +74,12 @@ static bool is_purged(const struct entry *entry)
     return entry_purge_note(entry) != NULL;
 }
 
+/* A body that a rename has taken away comes back if the state is renamed back. */
+static bool is_purged_for_good(const struct entry *entry)
+{
+    return is_purged(entry) && entry_moved_by(entry) == 0;
+}
+
 static const char *mac_key_of(const struct fetched *stored)
 {
     return seal_decode(stored->entry.seal).mac_key;
@@ -90,6 +96,12 @@ static enum copy_action choose_action(const struct fetched *source, const struct
     if (copy->entry.damage != NULL ||
         !sha256_equals(source->entry.record_hash, copy->entry.record_hash)) {
         return COPY_DIVERGED;
+    }
+    int64_t source_stage = entry_move_stage(&source->entry);
+    int64_t copy_stage = entry_move_stage(&copy->entry);
+    if (source_stage != copy_stage && !is_purged_for_good(&source->entry) &&
+        !is_purged_for_good(&copy->entry)) {
+        return source_stage > copy_stage ? COPY_REPLACE : COPY_NOTHING;
     }
     /* tfledger never removes a MAC or restores a purged body, so in those cases the copy is newer.
      */

@@ -249,14 +249,20 @@ static enum status keep_as_version(struct export_job *job, const char *path, str
     return refuse_foreign(path, err);
 }
 
-/* Gives the content that is to be current; nothing if the state was deleted or cannot be read. */
+static bool leaves_no_state(const json_t *head)
+{
+    return kind_of(head) == KIND_DELETE || json_object_get(head, "new_name") != NULL;
+}
+
+/* Gives the content that is to be current; nothing if the state was deleted or renamed, or cannot
+ * be read. */
 static enum status load_head(struct export_job *job, json_t *head, struct buf *bytes,
                              struct error *err)
 {
     bool on_disk = false;
 
     /* With `all`, it was tried and reported as a version. */
-    if (head == NULL || kind_of(head) == KIND_DELETE ||
+    if (head == NULL || leaves_no_state(head) ||
         (job->plan->all && version_row_decode(head).missing != NULL)) {
         return ST_OK;
     }
@@ -304,7 +310,7 @@ static enum status write_current(struct export_job *job, struct error *err)
 static enum status run_job(struct export_job *job, const json_t *state, struct error *err)
 {
     enum status status = export_read_records(job->folder, &job->name, &job->saved, err);
-    bool has_content = export_row_number(state) > 0 && kind_of(state) != KIND_DELETE;
+    bool has_content = export_row_number(state) > 0 && !leaves_no_state(state);
 
     if (status != ST_OK && status != ST_ABSENT) {
         return status;

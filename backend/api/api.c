@@ -5,6 +5,7 @@
 #include "backend/api/shown.h"
 #include "backend/api/unmatched.h"
 #include "backend/auth/tokens.h"
+#include "backend/ledger/intent.h"
 #include "backend/monitor/metrics.h"
 #include "base/budget.h"
 #include "base/cache.h"
@@ -186,10 +187,33 @@ static void receive_body(void *self, struct http_request *request, struct span b
     }
 }
 
+/* A request that meets a change to two states finishes it, in case its node has died. A write has
+ * been kept as a refusal by then, and is not judged again. */
+static enum status handle_after_intent(struct exchange *exchange, struct error *err)
+{
+    enum status status = exchange->route->handle(exchange, err);
+    struct error failure;
+
+    if (status != ST_REFUSED || (err->cause != CAUSE_UNFINISHED && err->cause != CAUSE_RENAMED)) {
+        return status;
+    }
+    bool was_unfinished = err->cause == CAUSE_UNFINISHED;
+    if (intent_finish(exchange->ledger, &exchange->name, &failure) != ST_OK) {
+        error_append(err, ". This request could not finish the change: %s", failure.message);
+        return status;
+    }
+    if (!was_unfinished || exchange->route->body == BODY_STATE ||
+        exchange->route->body == BODY_OWN) {
+        return status;
+    }
+    json_object_clear(exchange->error_members);
+    return exchange->route->handle(exchange, err);
+}
+
 static enum status call_handler(struct exchange *exchange, struct error *err)
 {
     struct http_reply *reply = &exchange->request->reply;
-    enum status handled = exchange->route->handle(exchange, err);
+    enum status handled = handle_after_intent(exchange, err);
     enum status status = unmatched_check_answer(exchange, handled, err);
 
     if (handled == ST_OK && status != ST_OK) {

@@ -81,3 +81,6 @@ handler health_live, health_ready;
 
 /* metrics.c */
 handler metrics_get;
+
+/* rename.c */
+handler state_rename;

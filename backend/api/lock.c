@@ -58,15 +58,16 @@ static void describe_for_clients(const struct holder *holder, const char *advice
     set_printable(out, "Path", holder->notes.path);
 }
 
-/* A client prints nothing of a refused lock but the lock that is in its way, so a safeguard has to
- * pass for one. Terraform 1.11 prints only the ID, which therefore has the gist. */
-static void describe_safeguard(const struct exchange *exchange, const struct error *err)
+/* A client prints nothing of a refused lock but the lock that is in its way, so a safeguard or a
+ * rename has to pass for one. Terraform 1.11 prints only the ID, which therefore has the gist. */
+static void describe_refusal(const struct exchange *exchange, const struct error *err,
+                             const char *command)
 {
     json_t *out = exchange->error_members;
     const char *sentence_end = strstr(err->message, ". ");
     int len = sentence_end != NULL ? (int)(sentence_end - err->message) : ERROR_MESSAGE_SIZE;
-    SCOPED_FREE char *gist = mem_printf("none: %.*s. See: tfledger safeguards %s", len,
-                                        err->message, name_as_word(&exchange->name).text);
+    SCOPED_FREE char *gist = mem_printf("none: %.*s. See: tfledger %s %s", len, err->message,
+                                        command, name_as_word(&exchange->name).text);
 
     set_printable(out, "ID", gist);
     doc_set_text(out, "Operation", cause_name(err->cause));
@@ -84,7 +85,15 @@ static enum status answer_client(struct exchange *exchange, enum status status,
     if (status == ST_REFUSED && holder_exists(holder)) {
         describe_for_clients(holder, err->message, exchange->error_members);
     } else if (status == ST_REFUSED && cause_http_status(err->cause) == 423) {
-        describe_safeguard(exchange, err);
+        describe_refusal(exchange, err, "safeguards");
+    }
+    /* A client prints the reason for a refused lock only with this status. */
+    if (status == ST_REFUSED && err->cause == CAUSE_RENAMED) {
+        describe_refusal(exchange, err, "history");
+        http_reply_error(&exchange->request->reply, err->cause, err->message,
+                         exchange->error_members);
+        exchange->request->reply.status = 423;
+        return ST_OK;
     }
     if (status != ST_OK) {
         return status;

@@ -10,9 +10,10 @@
 enum status retention_purge(struct exchange *exchange, struct error *err)
 {
     json_auto_t *runs = json_array();
+    json_auto_t *former_runs = json_array();
     struct purge_request request = {
         .name = &exchange->name, .actor = exchange->actor, .purge_related = runs_purge_quoting};
-    struct quoting_purge quoting = {exchange->ledger, &request, runs};
+    struct quoting_purge quoting = {exchange->ledger, &request, runs, former_runs};
     SCOPED(purge_outcome) outcome = {0};
     const struct parameter body[] = {
         {"version", .number = &request.version},
@@ -42,6 +43,13 @@ enum status retention_purge(struct exchange *exchange, struct error *err)
                    request.version + request.refusal);
     doc_set_number(reply, "head", outcome.head);
     json_object_set(reply, "runs", runs);
+    if (json_array_size(former_runs) > 0) {
+        json_object_set(reply, "former_runs", former_runs);
+        exchange_warn(
+            exchange,
+            "the purge also covers %zu of the runs that this state had under a former name",
+            json_array_size(former_runs));
+    }
     field_put_number_or_zero(reply, "event", outcome.event);
     doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
     return exchange_reply(exchange, reply);

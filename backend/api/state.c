@@ -5,6 +5,7 @@
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
 #include "backend/api/view.h"
+#include "backend/ledger/intent.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/write/write.h"
 
@@ -12,6 +13,37 @@
 enum {
     FORMAT_WITH_MODULES = 3
 };
+
+/* Clients print nothing of a refusal but its status. They do print the target of a 307 that they
+ * cannot follow, and do not retry it. */
+static void refuse_in_the_terminal(struct exchange *exchange, const struct error *err)
+{
+    struct http_reply *reply = &exchange->request->reply;
+    SCOPED_FREE char *location =
+        mem_printf("refused: %s: %s", cause_name(err->cause), err->message);
+
+    /* What follows a '#' would have to be valid in a URL, and quotes are printed escaped. */
+    for (char *c = strpbrk(location, "#\""); c != NULL; c = strpbrk(c, "#\"")) {
+        *c = *c == '#' ? '_' : '\'';
+    }
+    http_reply_error(reply, err->cause, err->message, exchange->error_members);
+    http_reply_add_header(reply, "Location", location);
+    reply->status = 307;
+}
+
+/* Whoever reads a renamed state has no other way to learn its new name. */
+static enum status explain_if_renamed(struct exchange *exchange, enum status status,
+                                      struct error *err)
+{
+    struct error ignored; /* The client is told the new name all the same. */
+
+    if (status != ST_REFUSED || err->cause != CAUSE_RENAMED) {
+        return status;
+    }
+    intent_finish(exchange->ledger, &exchange->name, &ignored);
+    refuse_in_the_terminal(exchange, err);
+    return ST_OK;
+}
 
 static enum status read_version(struct exchange *exchange, int64_t number, struct body **body,
                                 struct error *err)
@@ -42,7 +74,9 @@ enum status state_read(struct exchange *exchange, struct error *err)
     int64_t number = 0;
     enum status status = exchange_query_number(exchange, "version", 1, &number, err);
 
-    return status == ST_OK ? state_download(exchange, number, err) : status;
+    return status == ST_OK
+               ? explain_if_renamed(exchange, state_download(exchange, number, err), err)
+               : status;
 }
 
 enum status version_read(struct exchange *exchange, struct error *err)
@@ -115,24 +149,7 @@ enum status state_download_outputs(struct exchange *exchange, const char *resour
 
 enum status state_outputs(struct exchange *exchange, struct error *err)
 {
-    return state_download_outputs(exchange, "", err);
-}
-
-/* Clients print nothing of a refusal but its status. They do print the target of a 307 that they
- * cannot follow, and do not retry it. */
-static void refuse_in_the_terminal(struct exchange *exchange, const struct error *err)
-{
-    struct http_reply *reply = &exchange->request->reply;
-    SCOPED_FREE char *location =
-        mem_printf("refused: %s: %s", cause_name(err->cause), err->message);
-
-    /* What follows a '#' would have to be valid in a URL, and quotes are printed escaped. */
-    for (char *c = strpbrk(location, "#\""); c != NULL; c = strpbrk(c, "#\"")) {
-        *c = *c == '#' ? '_' : '\'';
-    }
-    http_reply_error(reply, err->cause, err->message, exchange->error_members);
-    http_reply_add_header(reply, "Location", location);
-    reply->status = 307;
+    return explain_if_renamed(exchange, state_download_outputs(exchange, "", err), err);
 }
 
 enum status state_write(struct exchange *exchange, struct error *err)

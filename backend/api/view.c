@@ -5,12 +5,12 @@
 
 /* What callers see of a record. The chain and the digest stay inside. */
 static const char *const public_members[] = {
-    "kind",         "time",         "actor",      "address",     "lock",           "reason",
-    "serial",       "lineage",      "size",       "resources",   "client_version", "encrypted",
-    "from_version", "from_refusal", "decides",    "error",       "message",        "head",
-    "refusal",      "holder",       "origin",     "imported_at", "importing",      "forced",
-    "of_version",   "versions",     "copies",     "resource",    "compared",       "reverts",
-    "run",          "login",        "actor_name",
+    "kind",         "time",         "actor",      "address",      "lock",           "reason",
+    "serial",       "lineage",      "size",       "resources",    "client_version", "encrypted",
+    "from_version", "from_refusal", "decides",    "error",        "message",        "head",
+    "refusal",      "holder",       "origin",     "imported_at",  "importing",      "forced",
+    "of_version",   "versions",     "copies",     "resource",     "compared",       "reverts",
+    "run",          "login",        "actor_name", "renamed_from", "renamed_to",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)
@@ -53,6 +53,7 @@ json_t *view_version(const struct entry *version)
     if (kind_of(view) == KIND_WRITE && version_of(version).lock.json == NULL) {
         doc_set_flag(view, "unlocked", true);
     }
+    doc_set_text(view, "new_name", head_renamed_to(version));
     /* An import counts from when it came here, although its record has the source's time. */
     struct version record = version_of(version);
     if (record.imported_at != NULL) {
@@ -69,8 +70,9 @@ json_t *view_event(const struct entry *event)
 
 json_t *view_run_record(const struct entry *entry)
 {
-    static const char *const members[] = {"kind",    "time",   "actor", "actor_name",
-                                          "address", "reason", "status"};
+    static const char *const members[] = {"kind",       "time",         "actor",
+                                          "actor_name", "renamed_from", "renamed_to",
+                                          "address",    "reason",       "status"};
     json_t *view = json_object();
 
     doc_set_number(view, "id", entry->number);

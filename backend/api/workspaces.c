@@ -3,6 +3,8 @@
 #include "backend/api/access.h"
 #include "backend/api/runs.h"
 #include "backend/api/unmatched.h"
+#include "backend/ledger/read.h"
+#include "backend/ledger/recover/rename.h"
 #include "backend/ledger/retention/purge.h"
 #include "base/text.h"
 
@@ -213,6 +215,63 @@ static enum status accept_damage(struct exchange *exchange, struct error *err)
                : status;
 }
 
+/* The values that a workspace had before its rename are still stored under the old name. Once that
+ * name is used again, or if the caller is no admin of it, they are not the caller's to purge. */
+static enum status purge_former_name(struct exchange *exchange, struct workspace_request request,
+                                     bool dry_run, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    json_auto_t *runs = json_array();
+    json_auto_t *report = NULL;
+    const char *former = request.name->text;
+    struct purge_request of_runs = {request.name, request.actor, request.reason,
+                                    .dry_run = dry_run};
+    struct quoting_purge quoting = {exchange->ledger, &of_runs, runs, NULL};
+    enum status status = ledger_head(exchange->ledger, request.name, &head, err);
+
+    if (status == ST_OK &&
+        (head_renamed_to(&head) == NULL || !access_allows(exchange, ACTION_ADMIN, former))) {
+        exchange_warn(exchange,
+                      "values from before the rename are not covered. An admin of %s purges them "
+                      "with: tfledger workspace purge %s",
+                      former, name_as_word(request.name).text);
+        return ST_OK;
+    }
+    request.actor.revision = NULL;
+    if (status == ST_OK) {
+        status = workspaces_purge(exchange->options->workspaces, &request,
+                                  (struct values_purge){dry_run, runs_purge_planned_in, &quoting},
+                                  &report, err);
+    }
+    if (status == ST_OK && json_array_size(json_object_get(report, "entries")) > 0) {
+        exchange_warn(
+            exchange,
+            "the purge also covers the values under the former name %s, and %zu of its runs",
+            former, json_array_size(runs));
+    }
+    /* It never had settings under that name. */
+    return status == ST_REFUSED && (err->cause == CAUSE_RENAMED || err->cause == CAUSE_NO_WORKSPACE)
+               ? ST_OK
+               : status;
+}
+
+static enum status purge_former_names(struct exchange *exchange, struct workspace_request request,
+                                      bool dry_run, struct error *err)
+{
+    SCOPED(strings) names = {0};
+    struct name former;
+    enum status status = ledger_former_names(exchange->ledger, &exchange->name, &names, err);
+
+    request.name = &former;
+    for (size_t i = 0; status == ST_OK && i < names.count; i++) {
+        status = name_parse(names.items[i], &former, err);
+        if (status == ST_OK && workspace_name_fits(former.text)) {
+            status = purge_former_name(exchange, request, dry_run, err);
+        }
+    }
+    return status;
+}
+
 static enum status purge_workspace(struct exchange *exchange, struct error *err)
 {
     struct workspace_request request = request_of(exchange);
@@ -227,10 +286,13 @@ static enum status purge_workspace(struct exchange *exchange, struct error *err)
     json_auto_t *runs = json_array();
     struct purge_request of_runs = {request.name, request.actor, request.reason,
                                     .dry_run = dry_run};
-    struct quoting_purge quoting = {exchange->ledger, &of_runs, runs};
+    struct quoting_purge quoting = {exchange->ledger, &of_runs, runs, NULL};
     struct values_purge purge = {dry_run, runs_purge_planned_in, &quoting};
     enum status status =
         workspaces_purge(exchange->options->workspaces, &request, purge, &report, err);
+    if (status == ST_OK) {
+        status = purge_former_names(exchange, request, dry_run, err);
+    }
     if (status != ST_OK) {
         return status;
     }

@@ -16,6 +16,8 @@ struct jwt_verifier {
     /* Sets the claims of a caller from those of an earlier one, and gives it the grants that they
      * earn now. False if that is none. */
     bool (*regrant)(void *self, const json_t *claims, struct caller *caller);
+    /* Sets a list of grants in `lists` for each rule, by the rule's name. May be NULL. */
+    void (*list_grants)(void *self, json_t *lists);
     void *self;
 };
 

@@ -114,7 +114,7 @@ static void carry_forward(const char *journal, const struct entry *head, json_t 
 }
 
 enum status journal_commit(struct journals *journals, const char *journal, const struct entry *head,
-                           json_t *fields, const struct body *body, struct entry *appended,
+                           const struct journal_draft *draft, struct entry *appended,
                            struct error *err)
 {
     SCOPED(buf) object = {0};
@@ -129,16 +129,18 @@ enum status journal_commit(struct journals *journals, const char *journal, const
     }
     enum status status = journals_choose_key(journals, head, &key, err);
     /* The object is a copy of the body, for which every reservation has room. */
-    if (status == ST_OK && body != NULL) {
+    if (status == ST_OK && draft->body != NULL) {
         status = budget_reserve(0, err);
     }
     if (status == ST_OK) {
         struct clock_reading clock = journals_read_clock(journals);
-        json_auto_t *stamped = fields != NULL ? json_copy(fields) : json_object();
+        json_auto_t *stamped = draft->fields != NULL ? json_copy(draft->fields) : json_object();
+        struct journal_draft whole = *draft;
 
         field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
         carry_forward(journal, head, stamped);
-        entry_encode(journal, head, clock.wall_ms, stamped, body, key_or_null(&key), &object);
+        whole.fields = stamped;
+        entry_encode(journal, head, clock.wall_ms, &whole, key_or_null(&key), &object);
         status = decode_own(journals, journal, head->number + 1, buf_span(&object), &ours, err);
     }
     if (status == ST_OK) {

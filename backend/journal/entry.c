@@ -138,9 +138,11 @@ static void add_sealed(struct span record, const char *write_id, json_t *notes,
     }
 }
 
-void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
-                  const struct body *body, const struct key *key, struct buf *object)
+void entry_encode(const char *journal, const struct entry *head, int64_t time_ms,
+                  const struct journal_draft *draft, const struct key *key, struct buf *object)
 {
+    json_t *fields = draft->fields;
+    const struct body *body = draft->body;
     json_auto_t *record = json_object();
     SCOPED(buf) record_text = {0};
     struct sha256 salt = {0};
@@ -158,13 +160,17 @@ void entry_encode(const char *journal, const struct entry *head, int64_t time_ms
     doc_set_time(record, "time", time_ms);
     doc_copy_member(record, fields, "time");
     if (body != NULL) {
-        random_fill(salt.bytes, sizeof(salt.bytes));
+        if (draft->salt != NULL) {
+            salt = *draft->salt;
+        } else {
+            random_fill(salt.bytes, sizeof(salt.bytes));
+        }
         doc_set_text(record, "digest", sha256_to_hex(salted_digest(&salt, body)).text);
         doc_set_number(record, "size", body->size);
     }
     json_object_update_missing(record, fields);
     doc_dump(record, &record_text);
-    add_sealed(buf_span(&record_text), write_id, NULL, &salt, body, key, object);
+    add_sealed(buf_span(&record_text), write_id, draft->notes, &salt, body, key, object);
 }
 
 struct header_frames {
@@ -185,8 +191,13 @@ static struct header_frames frames_of(const struct entry *entry)
 void entry_reseal(const struct entry *entry, json_t *notes, const struct body *body,
                   const struct key *key, struct buf *object)
 {
+    json_auto_t *all_notes = notes != NULL ? json_copy(notes) : json_object();
+
     assert(entry->damage == NULL && (body == NULL || entry_matches(entry, body)));
-    add_sealed(frames_of(entry).record, entry_fields_decode(entry->record).write_id, notes,
+    if (json_object_get(all_notes, "returned") == NULL) {
+        doc_copy_member(all_notes, entry->seal, "returned");
+    }
+    add_sealed(frames_of(entry).record, entry_fields_decode(entry->record).write_id, all_notes,
                &entry->secrets.salt, body, key, object);
 }
 
@@ -314,6 +325,18 @@ enum status entry_check_key(const struct entry *entry, struct error *err)
                         entry->secrets.key_id.text);
 }
 
+const char *entry_original_id(const struct entry *entry)
+{
+    struct entry_fields fields = entry_fields_decode(entry->record);
+
+    return fields.copy_of != NULL ? fields.copy_of : fields.write_id;
+}
+
+bool entries_share_original(const struct entry *a, const struct entry *b)
+{
+    return a->record != NULL && text_equals(entry_original_id(a), entry_original_id(b));
+}
+
 bool entry_has_body(const struct entry *entry)
 {
     return entry_fields_decode(entry->record).digest != NULL;
@@ -328,12 +351,35 @@ const json_t *entry_purge_note(const struct entry *entry)
                : NULL;
 }
 
+int64_t entry_moved_by(const struct entry *entry)
+{
+    const json_t *note = entry_purge_note(entry);
+
+    return kind_of(note) == KIND_CONTENT_MOVED ? field_get_number(note, "event") : 0;
+}
+
+int64_t entry_move_stage(const struct entry *entry)
+{
+    int64_t returned = seal_decode(entry->seal).returned;
+
+    return entry_moved_by(entry) != 0 ? 2 * entry_moved_by(entry)
+           : returned != 0            ? 2 * returned + 1
+                                      : 0;
+}
+
 enum status entry_check_kept(const struct entry *entry, struct error *err)
 {
     const json_t *note = entry_purge_note(entry);
 
     if (note == NULL) {
         return ST_OK;
+    }
+    if (entry_moved_by(entry) != 0) {
+        return error_refuse(
+            err, CAUSE_PURGED,
+            "the content of %s went to %.255s when the state was renamed. Look for it there",
+            entry_label(entry_fields_decode(entry->record).journal, entry->number).text,
+            field_get_text(note, "renamed_to"));
     }
     return error_refuse(
         err, CAUSE_PURGED,

@@ -29,6 +29,7 @@ enum {
     X(text, journal)                                                                               \
     X(number, number)                                                                              \
     X(text, write_id)                                                                              \
+    X(text_or_null, copy_of)                                                                       \
     X(text_or_null, previous)                                                                      \
     X(text, time)                                                                                  \
     X(text_or_null, digest)                                                                        \
@@ -63,11 +64,21 @@ int64_t entry_number_of_file(const char *file);
 /* For the caller to free. */
 char *entry_key(const char *journal, int64_t number);
 
-/* Adds the bytes of the entry that follows `head`. Its record has `fields` besides what every
- * record has; of that, they can set only `time`. `body` may be NULL. Unless `key` is, the body is
- * encrypted and the seal has a MAC. */
-void entry_encode(const char *journal, const struct entry *head, int64_t time_ms, json_t *fields,
-                  const struct body *body, const struct key *key, struct buf *object);
+/* What a new entry is made from. */
+struct journal_draft {
+    json_t *fields; /* For the record. Of what every record has, they can set only `time`. */
+    const struct body *body; /* Borrowed. May be NULL. */
+
+    /* For the copy of an entry: its salt, or the members of its seal that say why its body is gone.
+     * `fields` then give the `digest` and the `size`. Both are borrowed, and may be NULL. */
+    const struct sha256 *salt;
+    json_t *notes;
+};
+
+/* Adds the bytes of the entry that follows `head`. Unless `key` is NULL, the body is encrypted and
+ * the seal has a MAC. */
+void entry_encode(const char *journal, const struct entry *head, int64_t time_ms,
+                  const struct journal_draft *draft, const struct key *key, struct buf *object);
 
 /* Adds the bytes of an undamaged entry with its record as it is, and a new seal that has `notes`
  * besides. `body` is the one that it was made with; or NULL, which drops the salt too. `notes` and
@@ -97,13 +108,26 @@ void entry_authenticate(struct entry *entry, const struct keys *keys);
  * ST_REFUSED: CAUSE_KEY_MISSING, and the message names the key. */
 enum status entry_check_key(const struct entry *entry, struct error *err);
 
-/* Whether it was made with one, which may have been purged since. */
+/* The `write_id` of the entry that this one is a copy of, or else its own. Empty if it is damaged.
+ */
+const char *entry_original_id(const struct entry *entry);
+
+/* Whether one is a copy of the other, or both are copies of a third. */
+bool entries_share_original(const struct entry *a, const struct entry *b);
+
+/* Whether it was made with a body, which may have been purged since. */
 bool entry_has_body(const struct entry *entry);
 
 /* If its body was removed on purpose: the seal's {"event", "kind", "time"}. Otherwise NULL. */
 const json_t *entry_purge_note(const struct entry *entry);
 
-/* ST_REFUSED: CAUSE_PURGED, if it has that note. */
+/* The event with which a rename took its body to the state's new name; or 0. */
+int64_t entry_moved_by(const struct entry *entry);
+
+/* 0 at first, and higher each time that a rename takes the body away or brings it back. */
+int64_t entry_move_stage(const struct entry *entry);
+
+/* ST_REFUSED: CAUSE_PURGED, if it has a purge note. */
 enum status entry_check_kept(const struct entry *entry, struct error *err);
 
 /* Whether `body` has the bytes that the entry was made with. False without its key. */

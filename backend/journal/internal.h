@@ -60,7 +60,7 @@ enum status journal_fetch(struct journals *journals, const char *journal, int64_
 
 /* As journal_append, but takes the caller's word for `head`, and leaves the witness alone. */
 enum status journal_commit(struct journals *journals, const char *journal, const struct entry *head,
-                           json_t *fields, const struct body *body, struct entry *appended,
+                           const struct journal_draft *draft, struct entry *appended,
                            struct error *err);
 
 void journal_remember_head(struct journals *journals, const char *journal,

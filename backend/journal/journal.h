@@ -104,13 +104,14 @@ enum status journal_append_witnessed(struct journals *journals, const char *jour
                                      json_t *fields, const struct body *body,
                                      struct entry *appended, struct error *err);
 
-struct journal_draft {
-    json_t *fields;          /* For the record, and freed for the decider. NULL appends nothing. */
-    const struct body *body; /* Borrowed. May be NULL. */
-};
+/* As journal_append. */
+enum status journal_append_draft(struct journals *journals, const char *journal,
+                                 const struct entry *head, const struct journal_draft *draft,
+                                 struct entry *appended, struct error *err);
 
-/* Looks at the head and says what is to follow it. Any status but ST_OK appends nothing, and
- * ST_EXISTS asks for a newer head. */
+/* Looks at the head and says what is to follow it. The draft's `fields` are freed for the decider,
+ * and NULL appends nothing. Any status but ST_OK appends nothing, and ST_EXISTS asks for a newer
+ * head. */
 typedef enum status journal_decider(void *self, const struct entry *head,
                                     struct journal_draft *draft, struct error *err);
 
@@ -123,9 +124,10 @@ enum status journal_update(struct journals *journals, const char *journal, journ
 /* What takes the place of an entry's seal and body. */
 struct replacement {
     bool wanted;
-    bool mac_only;     /* The seal and the body stay as they are, but for the MAC. */
-    struct body *body; /* The entry's own, from entry_open_body; or NULL, to remove it. */
-    json_t *notes;     /* Further members for the seal. May be NULL. */
+    bool mac_only;             /* The seal and the body stay as they are, but for the MAC. */
+    struct body *body;         /* The entry's own, from entry_open_body; or NULL, to remove it. */
+    const struct sha256 *salt; /* For a body that comes back after a rename; else NULL. */
+    json_t *notes;             /* Further members for the seal. May be NULL. */
 };
 
 /* Looks at an undamaged record and seal, and the whole object, which it may take over. What it puts

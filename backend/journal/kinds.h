@@ -43,6 +43,8 @@ enum kind_filter {
     X(MERGE, "merge", COUNTED_VERSION, FILTER_RECOVERIES, "A refused write was merged")            \
     X(REVERT, "revert", COUNTED_VERSION, FILTER_RECOVERIES, "An operation was reverted")           \
     X(DELETE, "delete", COUNTED_VERSION, FILTER_REMOVALS, "A state was deleted")                   \
+    X(RENAME, "rename", COUNTED_VERSION, FILTER_RECOVERIES, "A state was renamed")                 \
+    X(CONTENT_MOVED, "content_moved", UNCOUNTED, FILTER_NONE, NULL)                                \
     X(IMPORT, "import", COUNTED_VERSION, FILTER_IMPORTS, NULL)                                     \
     X(REFUSAL, "refusal", UNCOUNTED, FILTER_REFUSALS, "A write was refused, and is kept")          \
     X(REFUSAL_REPEAT, "refusal_repeat", UNCOUNTED, FILTER_REFUSALS, NULL)                          \

@@ -16,6 +16,7 @@
     X(text_or_null, covers_until)                                                                  \
     X(flag, after_unfinished)                                                                      \
     X(json, pins)                                                                                  \
+    X(json, events)                                                                                \
     X(json, versions)                                                                              \
     X(number_or_zero, of_version)                                                                  \
     X(number_or_zero, refusal)                                                                     \
@@ -166,6 +167,12 @@ json_t *order_targets(const struct entry *order_entry)
         return targets_in(&order, order.refusal != 0 ? "events" : "versions", purged);
     case KIND_PRUNE:
         return targets_in(&order, "versions", order.versions);
+    case KIND_CONTENT_MOVED: {
+        json_t *targets = targets_in(&order, "versions", order.versions);
+
+        json_object_update_new(targets, targets_in(&order, "events", order.events));
+        return targets;
+    }
     case KIND_WORKSPACE_PURGE:
         return targets_in(&order, "workspaces", order.entries);
     default:
@@ -196,7 +203,9 @@ bool order_covers(const struct entry *order_entry, const struct entry *entry)
     SCOPED_FREE char *journal = order_journal_for(target.journal);
     bool of_run = order.run != 0 && order.run == target.run;
 
-    if (!text_equals(order.journal, journal) || came_after(&order, entry)) {
+    if (!text_equals(order.journal, journal) || came_after(&order, entry) ||
+        (order.kind == KIND_CONTENT_MOVED &&
+         seal_decode(entry->seal).returned >= order_entry->number)) {
         return false;
     }
     if (text_equals(order.drop, DROP_ALL)) {

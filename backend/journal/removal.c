@@ -27,6 +27,7 @@ static json_t *purge_note(const struct entry *order)
     doc_set_number(note, "event", order->number);
     doc_copy_member(note, order->record, "kind");
     doc_copy_member(note, order->record, "time");
+    doc_copy_member(note, order->record, "renamed_to");
     return note;
 }
 

@@ -26,6 +26,14 @@ static enum status prepare(struct journals *journals, const char *journal, int64
         (status = journals_choose_key(journals, &entry, &key, err)) != ST_OK) {
         return status;
     }
+    if (replacement.salt != NULL) {
+        entry.secrets = (struct seal_secrets){.state = SEAL_PLAIN, .salt = *replacement.salt};
+        if (!entry_matches(&entry, replacement.body)) {
+            return error_set(err, ST_DAMAGED,
+                             "the body that is to return to %s does not match its record",
+                             entry_label(journal, number).text);
+        }
+    }
     if (replacement.mac_only) {
         entry_renew_mac(&entry, buf_span(&old->bytes), &key, object);
     } else {

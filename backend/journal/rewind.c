@@ -215,8 +215,8 @@ static enum status end_credentials(struct head_check *check, struct error *err)
                                 .accepted_ms = journals_time_ms(search->journals),
                                 .head = NUMBER_NONE,
                                 .lost_head = check->lost.number});
-    status = journal_commit(search->journals, search->journal, &search->head, fields, NULL,
-                            &appended, err);
+    status = journal_commit(search->journals, search->journal, &search->head,
+                            &(struct journal_draft){.fields = fields}, &appended, err);
     if (status == ST_OK) {
         entry_move(&search->head, &appended);
     }

@@ -87,7 +87,8 @@ static enum status append_record(struct journals *journals, struct rewind_record
             return status;
         }
         json_auto_t *fields = rewind_record_encode(record);
-        status = journal_commit(journals, REWINDS_JOURNAL, &head, fields, NULL, &appended, err);
+        status = journal_commit(journals, REWINDS_JOURNAL, &head,
+                                &(struct journal_draft){.fields = fields}, &appended, err);
     }
     if (status == ST_OK) {
         note_acceptance(journals, record->accepted_ms);

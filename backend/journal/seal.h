@@ -12,6 +12,7 @@
     X(text_or_null, wrapped)                                                                       \
     X(text, record)                                                                                \
     X(json, purged)                                                                                \
+    X(number_or_zero, returned)                                                                    \
     X(text_or_null, store)                                                                         \
     X(text_or_null, mac_key)
 CODEC_DECLARE(seal, SEAL_FIELDS)

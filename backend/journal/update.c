@@ -57,19 +57,35 @@ static enum status witness_commit(struct head_proof *proof, const struct entry *
     return ST_OK;
 }
 
-enum status journal_append_witnessed(struct journals *journals, const char *journal,
-                                     const struct witness_slot *witness, const struct entry *head,
-                                     json_t *fields, const struct body *body,
-                                     struct entry *appended, struct error *err)
+static enum status append_proved(struct journals *journals, const char *journal,
+                                 const struct witness_slot *witness, const struct entry *head,
+                                 const struct journal_draft *draft, struct entry *appended,
+                                 struct error *err)
 {
     struct head_proof proof = {journals, journal, head,
                                .witness = witness_read(journals, journal, witness)};
     enum status status = prove_head(&proof, err);
 
     if (status == ST_OK) {
-        status = journal_commit(journals, journal, head, fields, body, appended, err);
+        status = journal_commit(journals, journal, head, draft, appended, err);
     }
     return status == ST_OK ? witness_commit(&proof, appended, err) : status;
+}
+
+enum status journal_append_witnessed(struct journals *journals, const char *journal,
+                                     const struct witness_slot *witness, const struct entry *head,
+                                     json_t *fields, const struct body *body,
+                                     struct entry *appended, struct error *err)
+{
+    return append_proved(journals, journal, witness, head,
+                         &(struct journal_draft){.fields = fields, .body = body}, appended, err);
+}
+
+enum status journal_append_draft(struct journals *journals, const char *journal,
+                                 const struct entry *head, const struct journal_draft *draft,
+                                 struct entry *appended, struct error *err)
+{
+    return append_proved(journals, journal, NULL, head, draft, appended, err);
 }
 
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
@@ -99,8 +115,8 @@ enum status journal_update(struct journals *journals, const char *journal, journ
             status = decide(self, &head, &draft, err);
         }
         if (status == ST_OK && draft.fields != NULL) {
-            status = journal_append(journals, journal, &head, draft.fields, draft.body,
-                                    appended != NULL ? appended : &unwanted, err);
+            status = journal_append_draft(journals, journal, &head, &draft,
+                                          appended != NULL ? appended : &unwanted, err);
         }
     }
     return status;

@@ -9,6 +9,16 @@
 #include "backend/ledger/name.h"
 #include "base/wait_limit.h"
 
+struct intent;
+struct state_pair;
+
+/* See intent.h. */
+struct finisher {
+    enum status (*finish)(void *self, struct state_pair *pair, const struct intent *intent,
+                          struct error *err);
+    void *self;
+};
+
 struct ledger {
     struct ledger_options options;
     struct journals *journals;
@@ -19,6 +29,7 @@ struct ledger {
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
     struct projection *safeguards; /* See guard/safeguards.h. */
+    struct finisher finishers[KIND_COUNT];
     struct wait_limit probing;
     atomic_bool was_ready;
     pthread_mutex_t observers_mutex;

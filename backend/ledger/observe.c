@@ -6,6 +6,7 @@
 #include "backend/ledger/guard/safeguards.h"
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/internal.h"
+#include "backend/ledger/records/version.h"
 #include "base/text.h"
 
 /* A commit that waits to be told. Only bytes are copied on the writer's thread. */
@@ -92,7 +93,13 @@ void observers_notify(void *self, const char *journal, const struct entry *previ
 {
     struct ledger *ledger = self;
     struct observer *observer = NULL;
+    struct version version = version_of(entry);
 
+    /* The history that a rename copies is no news, but for the version that opens the new name. */
+    if (entry_fields_decode(entry->record).copy_of != NULL &&
+        (version.kind != KIND_RENAME || version.intent.json != NULL)) {
+        return;
+    }
     pthread_mutex_lock(&ledger->observers_mutex);
     LIST_FOREACH(observer, &ledger->observers, link)
     {

@@ -52,7 +52,8 @@ static enum status read_whole(struct ledger *ledger, const struct name *name, st
                               int64_t number, struct entry *version, struct body **body,
                               struct error *err)
 {
-    bool is_head = number == head->number;
+    /* The body of a renamed state's head is removed, and must not outlive that in the cache. */
+    bool is_head = number == head->number && head_renamed_to(head) == NULL;
     struct body *cached = is_head ? head_cache_get(ledger, name, head) : NULL;
 
     if (cached != NULL) {
@@ -76,7 +77,7 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     int64_t wanted = number == 0 ? head.number : number;
 
     if (status == ST_OK && number == 0) {
-        status = import_check_finished(&head, err);
+        status = head_check_open(&head, err);
     }
     if (status == ST_OK) {
         status = check_version(name, &head, wanted, err);
@@ -113,8 +114,10 @@ enum status ledger_current(struct ledger *ledger, const struct name *name, struc
     SCOPED_BODY *body = NULL;
     enum status status = ledger_head(ledger, name, version, err);
 
-    if (status != ST_OK ||
-        (version->damage == NULL && entry_has_body(version) && !version_of(version).importing)) {
+    if (status == ST_OK) {
+        status = head_check_open(version, err);
+    }
+    if (status != ST_OK || (version->damage == NULL && entry_has_body(version))) {
         return status;
     }
     entry_release(version);

@@ -20,7 +20,8 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
                            struct entry *version, struct error *err);
 
 /* A version with its checked body; `number` 0 is the current one.
- * ST_REFUSED: CAUSE_NO_STATE or CAUSE_NO_VERSION, also for a tombstone; CAUSE_IMPORTING. */
+ * ST_REFUSED: CAUSE_NO_STATE or CAUSE_NO_VERSION, also for a tombstone; or, for the current one, as
+ * from head_check_open. */
 enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *version, struct body **body, struct error *err);
 

@@ -21,7 +21,10 @@ static void batch_release(struct batch *batch)
 
 bool state_is_live(const struct entry *head)
 {
-    return entry_has_body(head) || head->damage != NULL || version_of(head).importing;
+    struct error ignored;
+
+    return head_renamed_to(head) == NULL && (entry_has_body(head) || head->damage != NULL ||
+                                             head_check_open(head, &ignored) != ST_OK);
 }
 
 void states_page_release(struct states_page *page)

@@ -3,7 +3,8 @@
 
 #include "backend/ledger/read.h"
 
-/* Whether the head is a state that has not been deleted. It may be damaged, or half-imported. */
+/* Whether the head is a state that has not been deleted or renamed. It may be damaged,
+ * half-imported, or in a change to two states. */
 bool state_is_live(const struct entry *head);
 
 struct states_query {

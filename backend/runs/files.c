@@ -26,7 +26,7 @@ static enum status draft_file(void *self, const struct entry *head, struct journ
     record->last_uploaded = record->kind == KIND_UPLOAD
                                 ? record->configuration
                                 : file_record_decode(head->record).last_uploaded;
-    *draft = (struct journal_draft){file_record_encode(record), file->body};
+    *draft = (struct journal_draft){.fields = file_record_encode(record), .body = file->body};
     return ST_OK;
 }
 

@@ -161,7 +161,7 @@ int64_t logs_draft(const struct run_journal *journal, const struct entry *head,
     at.heard_ms = now_ms;
     field_put_log_position(jobs, working_key(run).text, at);
     *body = kept.len > 0 ? body_of_bytes(buf_span(&kept)) : NULL;
-    *draft = (struct journal_draft){log_record_encode(&record), *body};
+    *draft = (struct journal_draft){.fields = log_record_encode(&record), .body = *body};
     return at.received;
 }
 

@@ -4,6 +4,7 @@
 #include "backend/ledger/records/event.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
+#include "backend/ledger/recover/rename.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/run_lock.h"
 #include "base/cache.h"
@@ -164,6 +165,38 @@ static enum status purge_without_engine(const struct quoting_purge *purge, struc
     return status;
 }
 
+/* Runs stay under the name that the state had then. That name may since have been used again, so it
+ * counts only if it has the very version that is purged. */
+static enum status purge_under_former_name(const struct quoting_purge *purge, const char *text,
+                                           const struct entry *target, struct quoted quoted,
+                                           struct error *err)
+{
+    struct purge_request request = *purge->request;
+    json_auto_t *numbers = json_array();
+    SCOPED(entry) twin = {0};
+    struct name former;
+    enum status status = name_parse(text, &former, err);
+
+    request.name = &former;
+    if (status == ST_OK && quoted.version != 0) {
+        status = journal_read(ledger_journals(purge->ledger), versions_of(&former).text,
+                              quoted.version, &twin, err);
+    }
+    if (status != ST_OK || (quoted.version != 0 && !entries_share_original(&twin, target))) {
+        return status;
+    }
+    status = purge_without_engine(
+        &(struct quoting_purge){.ledger = purge->ledger, .request = &request, .numbers = numbers},
+        quoted, err);
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        struct caller run = {0};
+
+        run_lock_identify(&former, json_integer_value(json_array_get(numbers, i)), &run);
+        json_array_append_new(purge->former_runs, json_string(run.run));
+    }
+    return status;
+}
+
 enum status runs_purge_quoting(void *self, const struct entry *target, struct error *err)
 {
     const struct purge_request *request = ((const struct quoting_purge *)self)->request;
@@ -176,7 +209,17 @@ enum status runs_purge_quoting(void *self, const struct entry *target, struct er
     if (request->version != 0) {
         import_arrival(target, &quoted.time_ms);
     }
-    return purge_without_engine(self, quoted, err);
+    SCOPED(strings) former = {0};
+    enum status status = ledger_former_names(((const struct quoting_purge *)self)->ledger,
+                                             request->name, &former, err);
+
+    if (status == ST_OK) {
+        status = purge_without_engine(self, quoted, err);
+    }
+    for (size_t i = 0; status == ST_OK && i < former.count; i++) {
+        status = purge_under_former_name(self, former.items[i], target, quoted, err);
+    }
+    return status;
 }
 
 enum status runs_purge_planned_in(void *self, const json_t *periods, struct error *err)

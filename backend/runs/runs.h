@@ -166,7 +166,8 @@ enum status runs_decide(struct runs *runs, const struct name *name, int64_t numb
 struct quoting_purge {
     struct ledger *ledger;
     const struct purge_request *request;
-    json_t *numbers; /* A list that gets the numbers of the runs. */
+    json_t *numbers;     /* A list that gets the numbers of the runs. */
+    json_t *former_runs; /* One that gets the ids of those under a former name. May be NULL. */
 };
 
 /* Purges the runs that quote `target`, a version or a refusal: the run that wrote it, and those

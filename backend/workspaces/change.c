@@ -155,8 +155,12 @@ static enum status decide_change(void *self, const struct entry *head, struct jo
         status = revision_check(request->actor.revision, workspace_revision(&draft->old),
                                 "the workspace", err);
     }
-    if (status == ST_OK && draft->old.row.json == NULL) {
+    if (status == ST_OK) {
         status = workspaces_state_head(workspaces, request->name, &version, err);
+    }
+    /* A rename would leave the edit behind, or take it for the settings that it has to bring. */
+    if (status == ST_OK && version_of(&version).intent.json != NULL) {
+        status = head_check_open(&version, err);
     }
     bool is_new = draft->old.row.json == NULL && !state_is_live(&version);
     if (status == ST_OK) {
@@ -179,7 +183,8 @@ static enum status decide_change(void *self, const struct entry *head, struct jo
         record.row.created_at = head->number + 1;
     }
     field_put_workspace_row(draft->view.rows, request->name->text, record.row);
-    *next = (struct journal_draft){workspace_record_encode(&record), draft->variables};
+    *next = (struct journal_draft){.fields = workspace_record_encode(&record),
+                                   .body = draft->variables};
     return ST_OK;
 }
 

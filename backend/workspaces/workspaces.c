@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "backend/journal/label.h"
+#include "backend/ledger/records/version.h"
 #include "backend/ledger/states.h"
 #include "backend/workspaces/edit.h"
 #include "backend/workspaces/internal.h"
@@ -95,6 +96,10 @@ enum status workspaces_get(struct workspaces *workspaces, const struct name *nam
     }
     if (status != ST_OK) {
         return status;
+    }
+    /* A client that finds no workspace creates it. */
+    if (head_renamed_to(&head) != NULL) {
+        return head_check_open(&head, err);
     }
     if (!registered && !state_is_live(&head)) {
         return error_refuse(err, CAUSE_NO_WORKSPACE,

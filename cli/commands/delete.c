@@ -57,7 +57,9 @@ static enum status delete_one_state(struct invocation *in, struct error *err)
         return ST_OK;
     }
     status = change_post(in, "delete", request, &reply, err);
-    if (status == ST_OK) {
+    if (status == ST_OK && doc_text(head, "new_name", NULL) != NULL) {
+        change_report(in, reply, "%s is free for another stack.", in->state.text);
+    } else if (status == ST_OK) {
         change_report(in, reply, "%s is deleted. To undo that: tfledger rollback %s %" PRId64,
                       in->state.text, name_as_word(&in->state).text, version);
     }

@@ -29,10 +29,13 @@ void cell_ranges(struct buf *out, const json_t *row, const char *key)
 void cell_retention(struct buf *out, const json_t *row, const char *key)
 {
     const char *removal = doc_text(json_object_get(row, "purged"), "kind", NULL);
+    enum kind kind = kind_named(span_of(removal));
 
     (void)key;
     if (removal != NULL) {
-        buf_add_text(out, kind_named(span_of(removal)) == KIND_PRUNE ? "pruned" : "purged");
+        buf_add_text(out, kind == KIND_PRUNE           ? "pruned"
+                          : kind == KIND_CONTENT_MOVED ? "moved"
+                                                       : "purged");
     } else if (doc_flag(row, "pinned")) {
         buf_add_text(out, "pinned");
     }
@@ -43,6 +46,8 @@ void cell_kind(struct buf *out, const json_t *row, const char *key)
     static const struct phrase sources[] = {
         {" of ", cell_text, "resource"},
         {" of ", cell_text, "compared"},
+        {" from ", cell_text, "renamed_from"},
+        {" to ", cell_text, "renamed_to"},
         {" to ", cell_number, "from_version"},
         {" of ", cell_number, "from_refusal"},
         {" of ", cell_number, "reverts"},

@@ -133,7 +133,7 @@ static enum status old_store_versions(void *self, const struct source_state *sta
     SCOPED(entry) head = {0};
     enum status status = journal_head(journals, state->handle, &head, err);
 
-    if (status != ST_OK || (status = import_check_finished(&head, err)) != ST_OK) {
+    if (status != ST_OK || (status = head_check_open(&head, err)) != ST_OK) {
         return status;
     }
     SCOPED(journal_iterator) all = journal_forwards(journals, state->handle, 1, head.number, err);

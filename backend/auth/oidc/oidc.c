@@ -303,10 +303,29 @@ static bool regrant(void *self, const json_t *claims, struct caller *caller)
     return caller->grants.count > 0;
 }
 
+static void list_rule_grants(void *self, json_t *lists)
+{
+    const struct oidc *oidc = self;
+
+    for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
+         rule = section_next(oidc->settings, "rule", rule)) {
+        json_t *grants = json_array();
+
+        for (const struct section_entry *grant = section_entry_next(rule, "grant", NULL);
+             grant != NULL; grant = section_entry_next(rule, "grant", grant)) {
+            json_array_append_new(grants, doc_string(grant->value.text));
+        }
+        json_object_set_new(lists, rule->name, grants);
+    }
+}
+
 struct jwt_verifier oidc_verifier(struct oidc *oidc)
 {
-    return (struct jwt_verifier){
-        .verify = verify_jwt, .read_unverified = read_unverified, .regrant = regrant, .self = oidc};
+    return (struct jwt_verifier){.verify = verify_jwt,
+                                 .read_unverified = read_unverified,
+                                 .regrant = regrant,
+                                 .list_grants = list_rule_grants,
+                                 .self = oidc};
 }
 
 void oidc_checkup(struct oidc *oidc, struct findings *findings)

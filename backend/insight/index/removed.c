@@ -79,15 +79,27 @@ static enum status apply_orders(const struct effort *effort, struct track *track
         journal_forwards(effort->journals, events_of(&track->state).text,
                          newest < track->removals ? 1 : track->removals + 1, newest, err);
     json_auto_t *ranges = json_array();
+    bool has_arrived = false;
     enum status status = ST_OK;
 
     for (const struct entry *event; status == ST_OK && (event = journal_next(&events)) != NULL;) {
+        /* A rename has brought the state here, perhaps back with bodies that were gone. */
+        if (kind_of(event->record) == KIND_CONTENT_MOVED &&
+            entry_fields_decode(event->record).copy_of != NULL) {
+            has_arrived = true;
+            json_array_clear(ranges);
+        }
         status = add_removed(effort, track, event, ranges, err);
     }
     if (status != ST_OK || events.status != ST_OK) {
         return status != ST_OK ? status : events.status;
     }
     db_begin(db);
+    if (has_arrived) {
+        db_run(db, "DELETE FROM versions WHERE journal = ?", DB_NUMBER(track->id));
+        db_run(db, "UPDATE journals SET compared = 0 WHERE id = ?", DB_NUMBER(track->id));
+        drop_derived_rows(db, track);
+    }
     if (json_array_size(ranges) > 0) {
         mark_removed(db, track, ranges);
         drop_derived_rows(db, track);

@@ -1,4 +1,5 @@
 #include "backend/insight/index/internal.h"
+#include "backend/ledger/records/version.h"
 
 void snapshot_release(struct snapshot *snapshot)
 {
@@ -17,6 +18,10 @@ enum status snapshot_read(const struct effort *effort, const struct track *track
     snapshot->number = number;
     if (status == ST_OK && body != NULL) {
         status = inventory_read(body, &snapshot->inventory, err);
+    }
+    /* Under the old name of a renamed state there is nothing left to find. */
+    if (status == ST_REFUSED && head_renamed_to(&snapshot->entry) != NULL) {
+        return ST_OK;
     }
     if (status == ST_REFUSED || status == ST_DAMAGED) {
         snapshot->gap = cause_name(error_cause(status, err));

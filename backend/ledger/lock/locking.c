@@ -53,7 +53,7 @@ static enum status establish(struct ledger *ledger, const struct lock_request *r
         status = check_fits_memory(ledger, request->name, &head, err);
     }
     if (status == ST_OK) {
-        status = import_check_finished(&head, err);
+        status = head_check_open(&head, err);
     }
     /* Only once the lock is held, so that whoever sets a safeguard and then lists the locks sees
      * each one that got past it. */

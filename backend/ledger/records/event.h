@@ -28,6 +28,9 @@
     X(text_or_null, covers_until)                                                                  \
     X(json, copies)                                                                                \
     X(json, versions)                                                                              \
+    /* The removal of bodies that a rename has copied, with `versions`. */                         \
+    X(json, events)                                                                                \
+    X(text_or_null, renamed_to)                                                                    \
     /* A reveal. */                                                                                \
     X(text_or_null, compared)                                                                      \
     X(text_or_null, resource)

@@ -51,9 +51,28 @@ bool version_decides_refusal(const struct version *version)
            (version->kind == KIND_ADOPT || version->kind == KIND_MERGE);
 }
 
-enum status import_check_finished(const struct entry *head, struct error *err)
+const char *head_renamed_to(const struct entry *head)
 {
-    if (!version_of(head).importing) {
+    struct intent intent = version_of(head).intent;
+
+    return intent.kind == KIND_RENAME && intent.done_at != 0 ? intent.to : NULL;
+}
+
+enum status head_check_open(const struct entry *head, struct error *err)
+{
+    struct version version = version_of(head);
+
+    if (head_renamed_to(head) != NULL) {
+        return error_refuse(err, CAUSE_RENAMED,
+                            "%s was renamed to %s. Put the new name into your configuration, or "
+                            "update your branch. %s renamed it at %.32s",
+                            version.intent.from, version.intent.to, authorship_name(version.by),
+                            version.by.time);
+    }
+    if (version.intent.json != NULL) {
+        return intent_refuse(&version.intent, err);
+    }
+    if (!version.importing) {
         return ST_OK;
     }
     return error_refuse(err, CAUSE_IMPORTING,

@@ -3,6 +3,7 @@
 
 #include "backend/journal/entry.h"
 #include "backend/ledger/records/carried.h"
+#include "backend/ledger/records/intent.h"
 #include "backend/ledger/records/lock.h"
 
 /* What a version or a refusal says of its content. A delete has none of it. */
@@ -42,6 +43,9 @@ CODEC_DECLARE(binding, BINDING_FIELDS)
     X(number_or_zero, from_refusal)                                                                \
     X(number_or_zero, reverts)                                                                     \
     X(text_or_null, resource)                                                                      \
+    X(text_or_null, renamed_from)                                                                  \
+    X(text_or_null, renamed_to)                                                                    \
+    X(intent, intent)                                                                              \
     X(import_origin, origin)                                                                       \
     X(text_or_null, imported_at)                                                                   \
     X(number_or_zero, clock_behind_ms)                                                             \
@@ -66,5 +70,9 @@ struct version version_start(enum kind kind, const struct actor *actor, const ch
 /* Whether it adopts or merges a refusal. A restore takes only a part, and so decides nothing. */
 bool version_decides_refusal(const struct version *version);
 
-/* ST_REFUSED: CAUSE_IMPORTING, if the state with this head is half-imported. */
-enum status import_check_finished(const struct entry *head, struct error *err);
+/* The name that the state has now, if this head was left behind by a rename; else NULL. */
+const char *head_renamed_to(const struct entry *head);
+
+/* Whether clients may use the state with this head.
+ * ST_REFUSED: CAUSE_RENAMED; CAUSE_UNFINISHED, in a change to two states; CAUSE_IMPORTING. */
+enum status head_check_open(const struct entry *head, struct error *err);

@@ -47,18 +47,18 @@ enum status ledger_delete(struct ledger *ledger, const struct change_request *re
     SCOPED(server_lock) server_lock = {0};
     struct version version = version_start(KIND_DELETE, &request->actor, request->reason);
     enum status status = change_begin(&server_lock, ledger, request, KIND_DELETE, err);
+    bool is_in_use = state_is_live(&server_lock.head) || head_renamed_to(&server_lock.head) != NULL;
 
     if (status == ST_OK) {
         status = guard_check_unprotected(ledger, request->name, "deleted", err);
     }
-    if (status == ST_OK && condition == DELETE_IF_EMPTY && state_is_live(&server_lock.head)) {
+    if (status == ST_OK && condition == DELETE_IF_EMPTY && is_in_use) {
         status =
             ledger_check_empty(ledger, request->name, &server_lock.head, &server_lock.holder, err);
     }
     if (status != ST_OK) {
         return status;
     }
-    return state_is_live(&server_lock.head)
-               ? change_commit(&server_lock, request->name, version, NULL, appended, err)
-               : ledger_head(ledger, request->name, appended, err);
+    return is_in_use ? change_commit(&server_lock, request->name, version, NULL, appended, err)
+                     : ledger_head(ledger, request->name, appended, err);
 }

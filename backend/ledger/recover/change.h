@@ -17,7 +17,7 @@ enum delete_condition {
     DELETE_ANY,
 };
 
-/* A state that is deleted already gives its tombstone. */
+/* A state that is deleted already gives its tombstone. The old name of a renamed state is freed. */
 enum status ledger_delete(struct ledger *ledger, const struct change_request *request,
                           enum delete_condition condition, struct entry *appended,
                           struct error *err);

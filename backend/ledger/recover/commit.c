@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "backend/ledger/intent.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/write/decide.h"
 
@@ -20,17 +21,28 @@ static enum status head_moved(const struct name *name, int64_t seen, struct erro
                         name->text, seen, name_as_word(name).text);
 }
 
+enum status change_check_expected(const struct change_request *request, const struct entry *head,
+                                  struct error *err)
+{
+    return request->expect == CHANGE_ANY_HEAD || request->expect == head->number
+               ? ST_OK
+               : head_moved(request->name, request->expect, err);
+}
+
 enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
                          const struct change_request *request, enum kind kind, struct error *err)
 {
     enum status status = server_lock_init(server_lock, ledger, request->name, &request->actor,
                                           kind_table[kind].name, err);
 
-    if (status == ST_OK && request->expect != CHANGE_ANY_HEAD &&
-        request->expect != server_lock->head.number) {
-        return head_moved(request->name, request->expect, err);
+    if (status == ST_OK) {
+        status = intent_check_finished(ledger, &server_lock->head, err);
     }
-    return status;
+    /* Only a delete frees the old name of a renamed state. */
+    if (status == ST_OK && kind != KIND_DELETE && head_renamed_to(&server_lock->head) != NULL) {
+        status = head_check_open(&server_lock->head, err);
+    }
+    return status == ST_OK ? change_check_expected(request, &server_lock->head, err) : status;
 }
 
 /* -1 if the state never had one. If the head is damaged, `earlier` becomes the newest sound one. */

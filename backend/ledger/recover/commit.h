@@ -15,7 +15,12 @@ struct change_request {
     int64_t expect;     /* The head's number as the caller saw it, or CHANGE_ANY_HEAD. */
 };
 
-/* Takes the server's lock, and checks `expect`. */
+/* ST_REFUSED: CAUSE_HEAD_MOVED. */
+enum status change_check_expected(const struct change_request *request, const struct entry *head,
+                                  struct error *err);
+
+/* Takes the server's lock, and checks `expect`. ST_REFUSED: also CAUSE_UNFINISHED or CAUSE_RENAMED.
+ */
 enum status change_begin(struct server_lock *server_lock, struct ledger *ledger,
                          const struct change_request *request, enum kind kind, struct error *err);
 

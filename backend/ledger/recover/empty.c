@@ -58,6 +58,13 @@ enum status ledger_check_empty(struct ledger *ledger, const struct name *name,
 {
     int64_t waiting = 0;
 
+    if (head_renamed_to(head) != NULL) {
+        return error_refuse(
+            err, CAUSE_RENAMED,
+            "%s was renamed to %s, and stops stale branches from creating everything again. To "
+            "free the name all the same, run: tfledger delete %s --force",
+            name->text, head_renamed_to(head), name_as_word(name).text);
+    }
     if (holder_exists(holder) && !holder_is(holder, HOLDER_SERVER)) {
         return error_refuse(err, CAUSE_LOCKED, "%s is locked by %s", name->text,
                             holder->notes.by.actor);

@@ -23,7 +23,7 @@ static enum status plan_at_head(struct plan *plan, struct planner planner, const
                                 struct error *err)
 {
     /* It would build on an old version, and make that current. */
-    enum status status = import_check_finished(head, err);
+    enum status status = head_check_open(head, err);
 
     plan->sides[PLAN_HEAD].ref.number = head->number;
     plan->version = version_start(planner.kind, &plan->change.actor, plan->change.reason);

@@ -138,7 +138,7 @@ static enum status read_state(struct ledger *ledger, const struct name *name, st
         status = check_head(ledger, name, head->number, err);
     }
     if (status == ST_OK) {
-        status = import_check_finished(head, err);
+        status = head_check_open(head, err);
     }
     return status == ST_OK ? retention_read(ledger, name, orders, err) : status;
 }

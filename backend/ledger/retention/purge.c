@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/journal/iterator.h"
+#include "backend/ledger/intent.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/retention/copies.h"
@@ -44,6 +45,10 @@ static enum status read_target(struct purge *purge, struct error *err)
                          "%s. A purge keeps the record, so restore that object from a backup first",
                          target->damage);
     }
+    /* It is gone here, but not under the new name. */
+    if (entry_moved_by(target) != 0) {
+        return entry_check_kept(target, err);
+    }
     if (!entry_has_body(target)) {
         return error_refuse(err, CAUSE_NO_VERSION,
                             "version %" PRId64 " of %s is a delete, and has no content to purge. "
@@ -61,6 +66,9 @@ static enum status check_not_head(struct purge *purge, struct error *err)
         journal_head(purge->ledger->journals, versions_of(request->name).text, &head, err);
 
     purge->outcome->head = head.number;
+    if (status == ST_OK) {
+        status = intent_check_finished(purge->ledger, &head, err);
+    }
     if (status == ST_OK && request->refusal == 0 && request->version >= head.number) {
         return error_refuse(
             err, CAUSE_PROTECTED,

@@ -167,7 +167,7 @@ enum verdict rules_judge(const struct write_facts *facts, struct error *why)
     if (rules_is_resend(facts)) {
         return VERDICT_REPEAT;
     }
-    if (judge_standing(facts, why) == VERDICT_REFUSE || import_check_finished(head, why) != ST_OK) {
+    if (judge_standing(facts, why) == VERDICT_REFUSE || head_check_open(head, why) != ST_OK) {
         return VERDICT_REFUSE;
     }
     if (may_repeat_head(facts) && entry_check_key(head, why) != ST_OK) {

@@ -35,6 +35,7 @@ static const struct expectation expectations[] = {
     {"GET", S "/undo", AUDIT | READERS},
     {"POST", S "/undo", ADMIN},
     {"POST", S "/restore", ADMIN},
+    {"POST", S "/rename", ADMIN},
     {"POST", S "/merge", ADMIN},
     {"POST", S "/revert", ADMIN},
     {"POST", S "/adopt", ADMIN},

@@ -118,7 +118,8 @@ static void plant(struct site *site, const char *journal, int64_t number, json_t
     if (number > 1) {
         read_entry(site, journal, number - 1, &head);
     }
-    entry_encode(journal, &head, 0, fields, body, key, &object);
+    entry_encode(journal, &head, 0, &(struct journal_draft){.fields = fields, .body = body}, key,
+                 &object);
     put_file(site, name, buf_span(&object));
     json_decref(fields);
 }

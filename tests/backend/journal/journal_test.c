@@ -74,7 +74,7 @@ static void plant(struct fixture *fx, int64_t first, int64_t last)
         SCOPED_FREE char *key = entry_key("x/" JOURNAL, number);
         SCOPED(buf) object = {0};
 
-        entry_encode(JOURNAL, &before, 0, fields, NULL, NULL, &object);
+        entry_encode(JOURNAL, &before, 0, &(struct journal_draft){.fields = fields}, NULL, &object);
         fake_s3_put(fx->s3, key, buf_span(&object));
     }
 }

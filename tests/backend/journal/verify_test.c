@@ -117,7 +117,8 @@ static void put(struct fixture *fx, int64_t number, struct span content)
     body_writer_free(writer);
     entry_decode(JOURNAL, number - 1, buf_span(&fx->objects[number - 1]), &head);
     buf_release(&fx->objects[number]);
-    entry_encode(JOURNAL, &head, 0, fields, body, NULL, &fx->objects[number]);
+    entry_encode(JOURNAL, &head, 0, &(struct journal_draft){.fields = fields, .body = body}, NULL,
+                 &fx->objects[number]);
 }
 
 static struct fixture *with_entries(void **state, int64_t count)

@@ -1,5 +1,7 @@
 /* Fails call 1 to the store or the locks, then call 2, until no fault fires: before and after the
  * call takes effect, once and for good, on a warm and on a cold node. */
+#include <string.h>
+
 #include "base/text.h"
 #include "tests/support/site.h"
 #include "tests/support/unit.h"
@@ -210,6 +212,124 @@ static bool run_trial(struct trial *trial, unsigned nth, bool after_effect, bool
     return fired;
 }
 
+static unsigned rename_call(struct trial *trial, const char *from, const char *to)
+{
+    SCOPED_FREE char *target = mem_printf("/v1/states/%s/%s/-/rename", trial->name, from);
+    SCOPED_FREE char *body = mem_printf("{\"to\":\"%s/%s\"}", trial->name, to);
+
+    return site_call(trial->site, "POST", target, body);
+}
+
+/* The state is @/a, and is to become @/b. If it goes back, it was @/b before. */
+static void prepare_rename(struct trial *trial, bool goes_back)
+{
+    const char *address = goes_back ? "/state/@/b" : "/state/@/a";
+
+    check(trial, call(trial, "POST", address, STATE(1, "one")) == 200);
+    check(trial, call(trial, "POST", address, STATE(2, "two")) == 200);
+    check(trial, call(trial, "POST", address, STATE(1, "kept")) == 409);
+    check(trial, !goes_back || rename_call(trial, "b", "a") == 200);
+    check(trial, call(trial, "POST", "/v1/states/@/a/-/workspace", "{\"tags\":[\"web\"]}") == 200);
+}
+
+static bool reads_mark(struct trial *trial, const char *target, const char *mark)
+{
+    return call(trial, "GET", target, NULL) == 200 &&
+           text_equals(site_member(trial->site, "outputs.mark.value").text, mark);
+}
+
+static void check_renamed(struct trial *trial, bool goes_back)
+{
+    check(trial, reads_mark(trial, "/state/@/b", "two"));
+    check(trial, reads_mark(trial, "/state/@/b?version=1", "one"));
+    check(trial, reads_mark(trial, "/v1/states/@/b/-/refusals/1/body", "kept"));
+    check(trial, count_rows(trial, "/v1/states/@/b/-/versions", "versions") == 3 + goes_back);
+    check(trial, count_rows(trial, "/v1/states/@/b/-/events", "events") == 2 + goes_back);
+    check(trial, call(trial, "GET", "/v1/states/@/b/-/workspace", NULL) == 200 &&
+                     strstr(buf_text(&trial->site->answer.body), "web") != NULL);
+    check(trial, call(trial, "GET", "/v1/states/@/a/-/workspace", NULL) == 410);
+    check(trial, call(trial, "GET", "/state/@/a", NULL) == 307);
+    for (int i = 0; i < 2; i++) {
+        SCOPED_FREE char *target =
+            mem_printf("/v1/verify?journal=states/@%%252F%c/versions", "ab"[i]);
+
+        check(trial, call(trial, "GET", target, NULL) == 200);
+        check(trial, json_array_size(json_object_get(trial->site->json, "findings")) == 0);
+    }
+    check(trial, call(trial, "GET", "/state/@/a?version=1", NULL) == 410);
+}
+
+/* Before any node can finish it, clients find the state under one name at most, and take neither
+ * name for an empty state unless nothing has happened. */
+static void check_rename_cut_short(struct trial *trial)
+{
+    unsigned old_status = call(trial, "GET", "/state/@/a", NULL);
+    unsigned new_status = call(trial, "GET", "/state/@/b", NULL);
+
+    check(trial, old_status == 200 || old_status == 307);
+    check(trial, old_status == 200
+                     ? new_status != 200 || call(trial, "GET", "/state/@/a", NULL) == 307
+                     : new_status != 404);
+}
+
+static bool run_rename_trial(struct trial *trial, unsigned nth, bool after_effect, bool for_good,
+                             bool goes_back)
+{
+    struct site *site = trial->site;
+
+    snprintf(trial->name, sizeof(trial->name), "s%u", nth);
+    snprintf(trial->label, sizeof(trial->label), "rename%s, call %u failing %s it acts, %s",
+             goes_back ? " back" : "", nth, after_effect ? "after" : "before",
+             for_good ? "for good" : "once");
+    prepare_rename(trial, goes_back);
+    site->faults = (struct faults){.nth = nth, .after_effect = after_effect, .for_good = for_good};
+    unsigned status = rename_call(trial, "a", "b");
+    bool fired = site->faults.fired;
+
+    site->faults = (struct faults){0};
+    site_restart(site);
+    if (status != 200) {
+        check(trial, fired && status == 503);
+        check_rename_cut_short(trial);
+        site->time.now_ms += 60000;
+        /* Whichever name a client comes to, its request finishes what was begun. */
+        call(trial, "GET", nth % 2 == 0 ? "/state/@/a" : "/state/@/b", NULL);
+        if (call(trial, "GET", "/state/@/a", NULL) == 200) {
+            check(trial, reads_mark(trial, "/state/@/a?version=1", "one"));
+            check(trial, rename_call(trial, "a", "b") == 200);
+        }
+    }
+    check_renamed(trial, goes_back);
+    return fired;
+}
+
+/* A service that fails for good before each call in turn gives every point at which a node can die.
+ * A rename lists the consumers among all states, so each trial has a store of its own. */
+static void sweep_rename(void **state)
+{
+    const struct {
+        bool after_effect, for_good, goes_back;
+    } modes[] = {{.for_good = true}, {.after_effect = true}, {.for_good = true, .goes_back = true}};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        bool fired = true;
+
+        for (unsigned nth = 1; fired; nth++) {
+            void *site = NULL;
+
+            site_setup(&site);
+            struct trial trial = {.site = site};
+            trial.site->ledger_options.wait_ms = 100;
+            site_restart(site);
+            fired = run_rename_trial(&trial, nth, modes[i].after_effect, modes[i].for_good,
+                                     modes[i].goes_back);
+            check(&trial, fired || nth > 1);
+            site_teardown(&site);
+        }
+    }
+}
+
 static void sweep(void **state)
 {
     struct trial trial = {.operation = *state};
@@ -232,12 +352,13 @@ static void sweep(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[COUNT_OF(operations)];
+    struct CMUnitTest tests[COUNT_OF(operations) + 1];
 
     for (size_t i = 0; i < COUNT_OF(operations); i++) {
         tests[i] = (struct CMUnitTest){.name = operations[i].name,
                                        .test_func = sweep,
                                        .initial_state = (void *)&operations[i]};
     }
+    tests[COUNT_OF(operations)] = (struct CMUnitTest)cmocka_unit_test(sweep_rename);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

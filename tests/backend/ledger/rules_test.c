@@ -101,8 +101,11 @@ static void make_head(const char *record, struct entry *head)
     SCOPED(buf) object = {0};
 
     make_content(SAME_BYTES, "a", &content);
-    entry_encode("j", &(struct entry){.number = HEAD_NUMBER - 1}, 0, fields,
-                 kind_of(fields) == KIND_DELETE ? NULL : content.body, NULL, &object);
+    entry_encode(
+        "j", &(struct entry){.number = HEAD_NUMBER - 1}, 0,
+        &(struct journal_draft){.fields = fields,
+                                .body = kind_of(fields) == KIND_DELETE ? NULL : content.body},
+        NULL, &object);
     entry_decode("j", HEAD_NUMBER, buf_span(&object), head);
     assert_null(head->damage);
 }

@@ -54,6 +54,9 @@
  * @property {string} [gap]
  * @property {Counts} [changes]
  * @property {number} [from_version]
+ * @property {string} [renamed_from]
+ * @property {string} [renamed_to]
+ * @property {string} [new_name] Of the version that a rename left under the old name.
  * @property {number} [from_refusal]
  * @property {number} [reverts]
  * @property {number} [refusal]

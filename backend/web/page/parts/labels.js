@@ -88,15 +88,8 @@ export const operationName = (operation) =>
   words((operation ?? "").replace(/^OperationType/, "").replaceAll("-", " "));
 
 /** @param {Entry} version */
-export function versionTitle({
-  kind = "",
-  lock,
-  context,
-  from_version,
-  from_refusal,
-  resource,
-  reverts,
-}) {
+export function versionTitle(entry) {
+  const { kind = "", lock, context, from_version, from_refusal, resource, reverts } = entry;
   const source = from_refusal ? `refusal ${from_refusal}` : `v${from_version}`;
   switch (kind) {
     case "write":
@@ -109,6 +102,8 @@ export function versionTitle({
       return `Merged ${source}`;
     case "revert":
       return `Reverted v${reverts}`;
+    case "rename":
+      return `Renamed from ${entry.renamed_from} to ${entry.renamed_to}`;
     case "restore":
       return `Restored ${resource} from ${source}`;
     default:

@@ -12,6 +12,7 @@ import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, runFact, stateBadges } from "../parts/labels.js";
+import { renameButton, renamedNotice } from "../parts/rename.js";
 import { withWorkspace } from "../parts/workspace.js";
 import { blameTab } from "./blame.js";
 import { connectTab } from "./connect.js";
@@ -77,6 +78,7 @@ function stateHeading(state) {
       "actions",
       linkButton([icon("list"), "Audit"], viewLink("audit", { prefix: name })),
       downloadButton(state, state),
+      renameButton(state),
       version > 0 && lockButton(state),
     ),
   );
@@ -114,6 +116,7 @@ export async function stateView(name, key, context) {
   const waiting = state.waiting_refusals ?? 0;
   return [
     stateHeading(state),
+    renamedNotice(state),
     state.nearest &&
       notice("warn", "alert", [
         `There is no state named ${name}. Did you mean `,
