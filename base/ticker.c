@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -12,7 +13,9 @@ struct ticker {
     void (*tick)(void *self);
     void *self;
     pthread_t thread;
-    sem_t stop; /* Posted once, to end the thread. */
+    sem_t wake;
+    _Atomic bool stopping;
+    _Atomic bool is_woken; /* A call is owed, even if the thread is to stop. */
 };
 
 static struct timespec time_after(clockid_t clock, int64_t wait_ms)
@@ -31,8 +34,10 @@ static void *ticker_thread(void *argument)
     struct ticker *ticker = argument;
     struct timespec next = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
 
-    while (sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &next) != 0) {
-        if (errno != EINTR) {
+    while (!ticker->stopping || ticker->is_woken) {
+        bool is_due = sem_clockwait(&ticker->wake, CLOCK_MONOTONIC, &next) != 0 && errno != EINTR;
+
+        if (atomic_exchange(&ticker->is_woken, false) || is_due) {
             ticker->tick(ticker->self);
             next = time_after(CLOCK_MONOTONIC, ticker->interval_ms);
         }
@@ -45,18 +50,25 @@ struct ticker *ticker_new(int64_t interval_ms, void (*tick)(void *self), void *s
     struct ticker *ticker = mem_alloc(sizeof(*ticker));
 
     *ticker = (struct ticker){.interval_ms = interval_ms, .tick = tick, .self = self};
-    sem_init(&ticker->stop, 0, 0);
+    sem_init(&ticker->wake, 0, 0);
     /* Failing to start a thread is treated like running out of memory. */
     return mem_check(pthread_create(&ticker->thread, NULL, ticker_thread, ticker) == 0 ? ticker
                                                                                        : NULL);
 }
 
+void ticker_wake(struct ticker *ticker)
+{
+    ticker->is_woken = true;
+    sem_post(&ticker->wake);
+}
+
 void ticker_free(struct ticker *ticker)
 {
     if (ticker != NULL) {
-        sem_post(&ticker->stop);
+        ticker->stopping = true;
+        sem_post(&ticker->wake);
         pthread_join(ticker->thread, NULL);
-        sem_destroy(&ticker->stop);
+        sem_destroy(&ticker->wake);
         free(ticker);
     }
 }
@@ -65,12 +77,13 @@ bool ticker_free_within(struct ticker *ticker, int64_t wait_ms)
 {
     struct timespec deadline = time_after(CLOCK_REALTIME, wait_ms);
 
-    sem_post(&ticker->stop);
+    ticker->stopping = true;
+    sem_post(&ticker->wake);
     if (pthread_timedjoin_np(ticker->thread, NULL, &deadline) != 0) {
         pthread_detach(ticker->thread);
         return false;
     }
-    sem_destroy(&ticker->stop);
+    sem_destroy(&ticker->wake);
     free(ticker);
     return true;
 }

@@ -7,6 +7,9 @@
 /* The first call comes after one interval. */
 struct ticker *ticker_new(int64_t interval_ms, void (*tick)(void *self), void *self);
 
+/* Has a call begin now, or after the one under way. Freeing the ticker waits for that call too. */
+void ticker_wake(struct ticker *ticker);
+
 /* Waits for a call that is under way. */
 void ticker_free(struct ticker *ticker);
 

@@ -7,6 +7,7 @@
 #include "backend/journal/verify.h"
 #include "backend/journal/walk.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "migrate/copy_entry.h"
 #include "migrate/copy_root.h"
 
@@ -177,18 +178,24 @@ static bool skip_if_diverged(struct journal *journal, struct copy_report *report
     while (at < journal->count && journal->entries[at].action != COPY_DIVERGED) {
         at++;
     }
-    if (at < journal->count) {
+    if (at < journal->count && text_equals(journal->name, ACCESS_JOURNAL)) {
+        /* One read through a node of the copy is enough for this, and it endangers no state. */
+        strings_printf(&report->notes,
+                       "the copy has an access log of its own from record %zu on, so the source's "
+                       "later reads and denials stay only in the source",
+                       at + 1);
+    } else if (at < journal->count) {
         strings_printf(&report->problems,
                        "%s have diverged: number %zu is another in the copy, or is damaged there. "
                        "They are left as they are. To keep both histories, migrate into the "
                        "running server with --prefix",
                        journal_label(journal->name).text, at + 1);
-        for (size_t i = 0; i < journal->count; i++) {
-            journal->entries[i].action = COPY_NOTHING;
-        }
     } else if (journal->copied > journal->count) {
         strings_printf(&report->notes, "%s have moved on in the copy, from number %zu to %zu",
                        journal_label(journal->name).text, journal->count, journal->copied);
+    }
+    for (size_t i = 0; at < journal->count && i < journal->count; i++) {
+        journal->entries[i].action = COPY_NOTHING;
     }
     return at < journal->count;
 }

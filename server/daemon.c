@@ -1,5 +1,6 @@
 #include "server/daemon.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -93,6 +94,16 @@ static void log_listening(const struct daemon *daemon, const char *url, const st
     log_write(&daemon->log, LOG_LEVEL_INFO, "listening", fields);
 }
 
+/* No two running nodes have the same host name and address. */
+static void start_access_log(struct access_log *log, const char *url)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+
+    gethostname(host, sizeof(host) - 1);
+    SCOPED_FREE char *node = mem_printf("%s (%s)", host, url);
+    access_log_start(log, node);
+}
+
 static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
                          const struct credential *credential, struct error *err)
 {
@@ -105,6 +116,7 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     if (status != ST_OK) {
         return status;
     }
+    start_access_log(wiring->node.access_log, http_server_url(server));
     log_listening(daemon, http_server_url(server), wiring);
     print_welcome_text(daemon, http_server_url(server), credential);
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {

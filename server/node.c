@@ -37,6 +37,7 @@ void node_init(struct node *node, struct node_options options)
     node->budget = options.budget.bytes > 0 ? budget_new(&options.budget) : NULL;
     options.index.budget = options.api.budget = node->budget;
     node->ledger = ledger_new(&options.ledger);
+    node->access_log = options.api.access_log = access_log_new(node->ledger, options.access_log);
 
     options.auth.journals = ledger_journals(node->ledger);
     options.auth.clock = options.ledger.clock;
@@ -68,7 +69,8 @@ void node_init(struct node *node, struct node_options options)
 
 bool node_release(struct node *node)
 {
-    bool store_is_idle = index_free(node->index);
+    bool access_log_is_idle = access_log_free(node->access_log);
+    bool store_is_idle = index_free(node->index) && access_log_is_idle;
 
     if (node->api != NULL) {
         api_free(node->api);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/api/api.h"
+#include "backend/ledger/access_log/access_log.h"
 #include "backend/runs/runs.h"
 #include "base/budget.h"
 
@@ -11,6 +12,7 @@
 struct node_options {
     struct budget_options budget; /* Without `bytes`, there is none. */
     struct ledger_options ledger;
+    struct access_log_options access_log;
     struct index_options index;
     struct auth_options auth;
     struct run_limits runs;
@@ -21,7 +23,8 @@ struct node_options {
 struct node {
     struct budget *budget;
     struct ledger *ledger;
-    struct index *index; /* NULL on a node that serves only locks. */
+    struct index *index;           /* NULL on a node that serves only locks. */
+    struct access_log *access_log; /* NULL unless it is on. */
     struct auth *auth;
     struct workspaces *workspaces;
     struct runs *runs; /* NULL unless runs are on. */

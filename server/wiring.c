@@ -427,6 +427,9 @@ void wiring_build_api(struct wiring *wiring, const struct settings *settings,
         .heartbeat_timeout_ms = settings->heartbeat_timeout.number,
         .lock_expiry_ms = settings->lock_expiry.number,
     };
+    /* A command that reads the store by itself writes nothing to it. */
+    options.access_log =
+        (struct access_log_options){wiring->locks != NULL, settings->access_log_retention.number};
     options.auth = (struct auth_options){
         .admin_token = admin_token,
         .certificates = wiring->certificates,

@@ -63,6 +63,7 @@ struct settings {
     struct setting_value lock_expiry;
     struct setting_value heartbeat_timeout;
     struct setting_value explain_refusals;
+    struct setting_value access_log_retention;
     struct setting_value index_dir;
     struct setting_value index_sweep;
     struct setting_value index_wait;

@@ -115,6 +115,11 @@ const struct setting settings_table[] = {
      .help =
          "Let another client take over any client's lock this long after its last write. With 0 "
          "that never happens, which is safest, since a healthy apply can be silent for hours"},
+    {NAMED(access_log_retention), SETTING_DURATION, FOR_SERVER, "400d",
+     .help =
+         "How long to keep the record of who read a state and who was denied. With 0 it is kept "
+         "for ever. Give all nodes the same value, since the shortest one takes effect",
+     .starts_topic = "The access log"},
     {NAMED(index_dir), SETTING_TEXT, FOR_SERVER, NULL,
      "The folder for the index behind history, blame, search and audit, which is only a cache. "
      "With `memory`, or with a key_file, no file is written. The default is "

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backend/api/download.h"
+#include "backend/api/reads.h"
 #include "backend/api/runs.h"
 #include "backend/runs/ids.h"
 #include "backend/runs/jobs.h"
@@ -40,6 +41,12 @@ static enum status claim_job(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
+    struct name name;
+    struct access_row read = {.state = name.text};
+    if (job != NULL &&
+        cloud_id_parse(field_get_text(job, "run"), "run", &read.run_number, &name, err) == ST_OK) {
+        reads_note(exchange, GIVES_VARIABLES, read);
+    }
     doc_set_text(exchange->log_fields, "job", doc_text(job, "id", NULL));
     return exchange_reply(exchange, json_pack("{so?}", "job", job));
 }
@@ -50,6 +57,7 @@ static enum status send_bundle(struct exchange *exchange, struct error *err)
     struct job job = job_of(exchange);
     enum status status = job_read_bundle(&job, &body, err);
 
+    reads_note(exchange, GIVES_BUNDLE, (struct access_row){.run_number = job.number});
     if (status == ST_OK) {
         status = download_whole(&exchange->request->reply, body, err);
     }
@@ -102,7 +110,7 @@ static enum status open_file(struct exchange *exchange, struct error *err)
 /* clang-format off */
 static const struct route rows[] = {
     {"POST", "/v1/agent/claim",                     claim_job,   MAY_SIGNED_IN, .body = BODY_DOCUMENT},
-    {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     .body = BODY_NONE},
+    {"GET",  JOB "/bundle",                         send_bundle, MAY_AGENT,     .body = BODY_NONE, .gives = GIVES_BUNDLE},
     {"POST", JOB "/log",                            add_log,     MAY_AGENT,     .body = BODY_LOG},
     {"PUT",  JOB "/files/bundle",                   put_file,    MAY_AGENT,     .body = BODY_OWN},
     {"PUT",  JOB "/files/json",                     put_file,    MAY_AGENT,     .body = BODY_OWN},

@@ -2,6 +2,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
+#include "backend/api/reads.h"
 #include "backend/api/shown.h"
 #include "backend/api/unmatched.h"
 #include "backend/auth/tokens.h"
@@ -167,11 +168,13 @@ static void begin_request(void *self, struct http_request *request)
         .request = request,
         .error_members = json_object(),
         .log_fields = json_object(),
+        .reads = json_array(),
     };
     enum status status = request->reply.status == 0 ? admit(dispatch, &err) : ST_OK;
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
     }
+    reads_record_answer(&dispatch->exchange);
 }
 
 static void receive_body(void *self, struct http_request *request, struct span bytes)
@@ -184,6 +187,7 @@ static void receive_body(void *self, struct http_request *request, struct span b
     (void)self;
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
+        reads_record_answer(&dispatch->exchange);
     }
 }
 
@@ -242,6 +246,7 @@ static void handle_request(void *self, struct http_request *request)
     if (status != ST_OK) {
         answer_failure(dispatch, status, &err);
     }
+    reads_record_answer(&dispatch->exchange);
     content_release(&dispatch->exchange.content);
     intake_release(&dispatch->intake);
     budget_shrink();
@@ -322,6 +327,7 @@ static void end_request(void *self, struct http_request *request, bool delivered
     json_decref(exchange->document);
     json_decref(exchange->error_members);
     json_decref(exchange->log_fields);
+    json_decref(exchange->reads);
     buf_release(&exchange->warning);
     caller_release(&exchange->caller);
     free(exchange->ticket);

@@ -12,11 +12,12 @@ struct api_options {
     struct ledger *ledger;
     struct auth *auth;
     struct workspaces *workspaces;
-    struct runs *runs;       /* NULL unless runs are on. */
-    struct oidc *oidc;       /* May be NULL. */
-    struct index *index;     /* May be NULL with `locks_only`. */
-    struct metrics *metrics; /* May be NULL. */
-    struct budget *budget;   /* May be NULL. */
+    struct access_log *access_log; /* May be NULL. */
+    struct runs *runs;             /* NULL unless runs are on. */
+    struct oidc *oidc;             /* May be NULL. */
+    struct index *index;           /* May be NULL with `locks_only`. */
+    struct metrics *metrics;       /* May be NULL. */
+    struct budget *budget;         /* May be NULL. */
     const struct log *log;
     const char *public_url; /* Where browsers find the server, without a path. May be NULL. */
     const struct route_table *const

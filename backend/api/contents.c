@@ -1,6 +1,7 @@
 #include "backend/insight/contents.h"
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/text.h"
@@ -50,6 +51,9 @@ enum status version_contents(struct exchange *exchange, struct error *err)
     }
     if (status == ST_OK) {
         status = contents_describe(&side, &query, &reply, err);
+    }
+    if (query.show == DIFF_VALUES) {
+        reads_note(exchange, GIVES_OUTPUTS, (struct access_row){.version = side.ref.number});
     }
     return status == ST_OK ? exchange_reply_large(exchange, reply, err) : status;
 }

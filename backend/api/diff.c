@@ -1,6 +1,7 @@
 #include "backend/insight/diff.h"
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/api/routes.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
@@ -112,12 +113,28 @@ static enum status check_address(struct exchange *exchange, const struct compari
                             "`tfledger blame` shows the versions that had an address", err);
 }
 
+/* For the caller to free. */
+static char *name_both_sides(const struct comparison *comparison)
+{
+    return mem_printf("%s to %s", side_ref_name(comparison->sides[0].ref).text,
+                      side_ref_name(comparison->sides[1].ref).text);
+}
+
+static void note_sides_read(const struct exchange *exchange, const struct comparison *comparison)
+{
+    SCOPED_FREE char *compared = name_both_sides(comparison);
+    struct access_row read = {.compared = compared};
+
+    for (const struct side *side = comparison->sides; side < comparison->sides + 2; side++) {
+        *(side->ref.is_refusal ? &read.refusal : &read.version) = side->ref.number;
+    }
+    reads_note(exchange, exchange->route->gives, read);
+}
+
 static enum status record_reveal(struct exchange *exchange, const struct comparison *comparison,
                                  struct error *err)
 {
-    SCOPED_FREE char *compared =
-        mem_printf("%s to %s", side_ref_name(comparison->sides[0].ref).text,
-                   side_ref_name(comparison->sides[1].ref).text);
+    SCOPED_FREE char *compared = name_both_sides(comparison);
     const char *reason = NULL;
     enum status status = exchange_reason(exchange, &reason, err);
 
@@ -183,6 +200,9 @@ enum status diff_get(struct exchange *exchange, struct error *err)
     json_auto_t *view =
         json_pack("{so so}", "from", view_side(&sides[0]), "to", view_side(&sides[1]));
     SCOPED_BODY *reply = NULL;
+    if (show != DIFF_PATHS) {
+        note_sides_read(exchange, &comparison);
+    }
     add_operation(&comparison, view);
     status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;

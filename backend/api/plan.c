@@ -2,6 +2,7 @@
 
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/api/routes.h"
 #include "backend/api/view.h"
 #include "backend/insight/diff.h"
@@ -66,6 +67,10 @@ static enum status reply_preview(struct exchange *exchange, struct plan *plan, s
     SCOPED_BODY *reply = NULL;
     enum status status = add_conflicts(json_object_get(view, "conflicts"), plan, err);
 
+    if (plan->conflicts.count > 0) {
+        reads_note(exchange, GIVES_IDS,
+                   (struct access_row){.version = plan->sides[PLAN_HEAD].entry.number});
+    }
     if (status == ST_OK) {
         status = budget_reserve(2 * json_dumpb(view, NULL, 0, JSON_COMPACT), err);
     }

@@ -3,6 +3,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/api/unmatched.h"
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
@@ -83,6 +84,23 @@ static bool may_read(void *exchange, const char *name)
     return access_allows(exchange, ACTION_READ, name);
 }
 
+/* Notes one read of each state whose ids the rows give. The rows are in the order of states. */
+static void note_ids_read(struct exchange *exchange, const json_t *rows)
+{
+    const char *previous = NULL;
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        struct access_row read = {.state = field_get_text(row, "state"),
+                                  .version = field_get_number(row, "version")};
+
+        if (!text_equals(read.state, previous) && may_read(exchange, read.state)) {
+            reads_note(exchange, GIVES_IDS, read);
+        }
+        previous = read.state;
+    }
+}
+
 /* With the route's variant, it looks for duplicates in place of a text. */
 enum status resource_search(struct exchange *exchange, struct error *err)
 {
@@ -99,6 +117,11 @@ enum status resource_search(struct exchange *exchange, struct error *err)
     json_t *reply = NULL;
     enum status status = search_find(exchange->options->index, &query, &reply, err);
 
+    const json_t *duplicates = json_object_get(reply, "duplicates");
+    note_ids_read(exchange, json_object_get(reply, "resources"));
+    for (size_t i = 0; i < json_array_size(duplicates); i++) {
+        note_ids_read(exchange, json_object_get(json_array_get(duplicates, i), "holders"));
+    }
     /* Without `fresh`, another node may have written a match. */
     if (status == ST_OK && text != NULL && query.fresh && query.after == NULL &&
         json_array_size(json_object_get(reply, "resources")) == 0) {

@@ -27,6 +27,25 @@ enum apply_step {
     STEP_WRITE_BY_IDENTITY,
 };
 
+/* What of a state a route's answer gives away. Unless that is no values, the dispatcher records
+ * each success as a read. A route that gives values only in some answers reports those with
+ * reads_note.
+ */
+enum gives {
+    GIVES_NO_VALUES,
+    GIVES_STATE,
+    GIVES_OUTPUTS,
+    GIVES_REFUSAL,
+    GIVES_DIFF,
+    GIVES_SECRETS, /* A diff that shows them. */
+    GIVES_IDS,     /* The ids, ARNs or names of resources. */
+    GIVES_VARIABLES,
+    GIVES_PLAN,
+    GIVES_LOG,
+    GIVES_LOG_ADDRESS, /* Which gives the log to anybody who has it. */
+    GIVES_BUNDLE,      /* A run's configuration, or its saved plan. */
+};
+
 struct route {
     const char *methods; /* Separated by spaces. */
     const char *pattern;
@@ -34,6 +53,7 @@ struct route {
     enum access access;
     enum body_kind body;
     enum apply_step step;
+    enum gives gives;
     bool in_lockd; /* Also served where only the locks are. */
     int variant;   /* For a handler that serves several routes: which of its cases this is. */
 };

@@ -3,6 +3,7 @@
 
 #include "backend/api/access.h"
 #include "backend/api/browser.h"
+#include "backend/api/reads.h"
 #include "backend/ledger/retention/purge.h"
 #include "backend/runs/ids.h"
 #include "backend/workspaces/workspaces.h"
@@ -218,6 +219,7 @@ static enum status read_log(struct exchange *exchange, struct error *err)
     buf_truncate(&bytes, done ? bytes.len : whole_characters(buf_span(&bytes)));
     text_add_valid(&text, buf_span(&bytes));
 
+    reads_note(exchange, GIVES_LOG, (struct access_row){.run_number = query.number});
     json_int_t next = query.offset + (int64_t)bytes.len;
     return exchange_reply(
         exchange, json_pack("{ss sI sb}", "text", buf_text(&text), "offset", next, "done", done));
@@ -234,7 +236,7 @@ static const struct route rows[] = {
     {"GET",  RUNS,                          list_runs,     MAY_AUDIT,     .body = BODY_NONE},
     {"POST", RUNS,                          start_run,     MAY_WRITE,     .body = BODY_DOCUMENT},
     {"GET",  RUNS "/{id}",                  get_run,       MAY_AUDIT,     .body = BODY_NONE},
-    {"GET",  RUNS "/{id}/log",              read_log,      MAY_READ,      .body = BODY_NONE},
+    {"GET",  RUNS "/{id}/log",              read_log,      MAY_READ,      .body = BODY_NONE, .gives = GIVES_LOG},
     {"POST", RUNS "/{id}/confirm",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CONFIRM},
     {"POST", RUNS "/{id}/discard",          decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_DISCARD},
     {"POST", RUNS "/{id}/cancel",           decide_run,    MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CANCEL},

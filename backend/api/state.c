@@ -4,6 +4,7 @@
 #include "backend/api/access.h"
 #include "backend/api/download.h"
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/api/view.h"
 #include "backend/ledger/intent.h"
 #include "backend/ledger/read.h"
@@ -45,8 +46,8 @@ static enum status explain_if_renamed(struct exchange *exchange, enum status sta
     return ST_OK;
 }
 
-static enum status read_version(struct exchange *exchange, int64_t number, struct body **body,
-                                struct error *err)
+static enum status read_version(struct exchange *exchange, int64_t number, enum gives gives,
+                                struct body **body, struct error *err)
 {
     SCOPED(entry) version = {0};
     enum status status =
@@ -57,6 +58,7 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
 
         http_reply_add_header(&exchange->request->reply, "Tfledger-Version", text);
         doc_set_number(exchange->log_fields, "version", version.number);
+        reads_note(exchange, gives, (struct access_row){.version = version.number});
     }
     return status;
 }
@@ -64,7 +66,7 @@ static enum status read_version(struct exchange *exchange, int64_t number, struc
 enum status state_download(struct exchange *exchange, int64_t number, struct error *err)
 {
     SCOPED_BODY *body = NULL;
-    enum status status = read_version(exchange, number, &body, err);
+    enum status status = read_version(exchange, number, GIVES_STATE, &body, err);
 
     return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
@@ -96,6 +98,7 @@ enum status refusal_read(struct exchange *exchange, struct error *err)
 
     if (status == ST_OK) {
         status = ledger_refusal(exchange->ledger, &exchange->name, id, &refusal, &body, err);
+        reads_note(exchange, GIVES_REFUSAL, (struct access_row){.refusal = id});
     }
     return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
@@ -126,7 +129,7 @@ enum status state_download_outputs(struct exchange *exchange, const char *resour
 {
     SCOPED_BODY *body = NULL;
     SCOPED(content) content = {0};
-    enum status status = read_version(exchange, 0, &body, err);
+    enum status status = read_version(exchange, 0, GIVES_OUTPUTS, &body, err);
 
     if (status == ST_OK) {
         status = content_from_body(body, &content, err);

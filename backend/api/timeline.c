@@ -7,6 +7,7 @@
 #include "backend/insight/index/audit.h"
 #include "backend/journal/label.h"
 #include "backend/journal/rewinds.h"
+#include "backend/ledger/access_log/access_log.h"
 #include "backend/ledger/read.h"
 #include "backend/workspaces/records.h"
 #include "base/text.h"
@@ -16,7 +17,27 @@ enum {
     CSV_ROWS_MAX = 100000,
 };
 
-static json_t *view_audited(const json_t *row)
+/* A gap is about all states, so only an auditor of all is told whose it is. */
+static json_t *view_access(const struct exchange *exchange, const struct entry *row)
+{
+    json_t *view = row->damage != NULL ? view_event(row) : json_copy(row->record);
+    json_t *context = record_describe_context(row->record);
+
+    doc_set_number(view, "id", row->number / ACCESS_ROWS_MAX);
+    doc_set_number(view, "row", row->number % ACCESS_ROWS_MAX + 1);
+    doc_set_text(view, "journal", ACCESS_JOURNAL);
+    if (context != NULL) {
+        json_object_set_new(view, "context", context);
+    }
+    if (kind_of(view) == KIND_GAP && !access_allows(exchange, ACTION_AUDIT, NULL)) {
+        json_object_del(view, "actor");
+        json_object_del(view, "count");
+        json_object_del(view, "node");
+    }
+    return view;
+}
+
+static json_t *view_audited(const struct exchange *exchange, const json_t *row)
 {
     static const char *const of_system[] = {"name", "grants", "expires", "person", "description"};
     static const char *const of_rewinds[] = {"of_journal", "lost_head", "count", "losses"};
@@ -26,6 +47,9 @@ static json_t *view_audited(const json_t *row)
         .record = doc_parse(span_of(doc_text(row, "record", ""))),
         .damage = mem_strdup(doc_text(row, "damage", NULL)),
     };
+    if (text_equals(journal, ACCESS_JOURNAL)) {
+        return view_access(exchange, &entry);
+    }
     struct name state;
     struct error none;
     bool of_state = name_parse(doc_text(row, "state", ""), &state, &none) == ST_OK;
@@ -79,6 +103,16 @@ static enum status reply_csv(struct exchange *exchange, const json_t *entries, c
     return ST_OK;
 }
 
+static bool audits_some_state(const struct grants *grants)
+{
+    for (enum action role = ACTION_AUDIT; role <= ACTION_ADMIN; role++) {
+        if (grants_have_role(grants, role)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum status read_audit_query(struct exchange *exchange, bool *csv, struct audit_query *query,
                                     struct error *err)
 {
@@ -99,7 +133,23 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
         .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
         .rows_max = *csv ? CSV_ROWS_MAX : limit,
     };
-    return status == ST_OK ? query_filter(exchange, &query->filter, err) : status;
+    if (status == ST_OK) {
+        status = query_filter(exchange, &query->filter, err);
+    }
+    query->with_accesses = filter_asks_for_accesses(&query->filter);
+    query->may_see_gaps = audits_some_state(&exchange->caller.grants);
+    return status;
+}
+
+static void write_waiting_accesses(struct exchange *exchange)
+{
+    struct error fault;
+
+    if (access_log_catch_up(exchange->options->access_log, &fault) != ST_OK) {
+        doc_set_text(exchange->log_fields, "cause", fault.message);
+        exchange_warn(exchange, "this list lacks the newest reads and denials, because the node "
+                                "cannot write them yet. The server's log has the cause");
+    }
 }
 
 static void warn_of_rewound(struct exchange *exchange, const json_t *journals)
@@ -122,6 +172,9 @@ enum status audit_list(struct exchange *exchange, struct error *err)
     bool csv = false;
     enum status status = read_audit_query(exchange, &csv, &query, err);
 
+    if (status == ST_OK && query.with_accesses && query.after == NULL) {
+        write_waiting_accesses(exchange);
+    }
     if (status == ST_OK) {
         status = audit_find(exchange->options->index, &query, &found, err);
     }
@@ -132,7 +185,7 @@ enum status audit_list(struct exchange *exchange, struct error *err)
     const json_t *rewound = json_object_get(found, "rewound");
     const char *next = doc_text(found, "next", NULL);
     for (size_t i = 0; i < json_array_size(entries); i++) {
-        json_array_set_new(entries, i, view_audited(json_array_get(entries, i)));
+        json_array_set_new(entries, i, view_audited(exchange, json_array_get(entries, i)));
     }
     status = csv ? reply_csv(exchange, entries, next, err)
                  : exchange_reply_page(exchange, "entries", json_incref(entries), next);

@@ -5,6 +5,7 @@
 #include "backend/api/access.h"
 #include "backend/auth/tokens.h"
 #include "backend/insight/index/audit.h"
+#include "backend/ledger/access_log/access_log.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/read.h"
@@ -183,14 +184,16 @@ static bool is_routes_state(void *exchange, const char *name)
 }
 
 /* The distinct {actor, kind} of the entries that the request's filters choose from. */
-static enum status list_actors_and_kinds(struct exchange *exchange, json_t **rows,
-                                         struct error *err)
+static enum status list_actors_and_kinds(struct exchange *exchange, bool with_accesses,
+                                         json_t **rows, struct error *err)
 {
     bool of_state = exchange->name.text[0] != '\0';
     struct audit_query query = {
         .prefix = of_state ? exchange->name.text : query_text(exchange, "prefix"),
         .may_see = {of_state ? is_routes_state : access_shows, exchange},
         .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
+        .with_accesses = with_accesses,
+        .filter.since_ms = INT64_MIN,
     };
 
     return audit_list_actors_and_kinds(exchange->options->index, &query, rows, err);
@@ -198,10 +201,11 @@ static enum status list_actors_and_kinds(struct exchange *exchange, json_t **row
 
 /* `member` is "actor" or "kind". */
 static enum status find_in_entries(struct exchange *exchange, const char *member,
-                                   struct suggestion *nearest, struct error *err)
+                                   bool with_accesses, struct suggestion *nearest,
+                                   struct error *err)
 {
     json_auto_t *rows = NULL;
-    enum status status = list_actors_and_kinds(exchange, &rows, err);
+    enum status status = list_actors_and_kinds(exchange, with_accesses, &rows, err);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *value = field_get_text(json_array_get(rows, i), member);
@@ -214,11 +218,32 @@ static enum status find_in_entries(struct exchange *exchange, const char *member
     return status == ST_OK ? ST_ABSENT : status;
 }
 
+/* Looks for an actor who has changed nothing among those who have read or were denied. */
+static enum status find_reader(struct exchange *exchange, struct suggestion *nearest,
+                               struct error *err)
+{
+    struct filter filter = {.kinds = query_text(exchange, "kind")};
+    struct error ignored; /* What the store has is searched all the same. */
+
+    access_log_catch_up(exchange->options->access_log, &ignored);
+    enum status status = find_in_entries(exchange, "actor", true, nearest, err);
+    if (status == ST_OK && !filter_asks_for_accesses(&filter)) {
+        exchange_warn(exchange,
+                      "%s changed nothing here, but has read or was denied. See that with "
+                      "`tfledger audit --kind read,denied`",
+                      nearest->typed);
+    }
+    return status;
+}
+
 static enum status check_actor(struct exchange *exchange, const char *actor, struct error *err)
 {
     struct suggestion nearest = {.typed = actor};
-    enum status status = find_in_entries(exchange, "actor", &nearest, err);
+    enum status status = find_in_entries(exchange, "actor", false, &nearest, err);
 
+    if (status == ST_ABSENT) {
+        status = find_reader(exchange, &nearest, err);
+    }
     if (status != ST_ABSENT) {
         return status;
     }
@@ -234,7 +259,7 @@ static enum status check_kind(struct exchange *exchange, struct span word, struc
     struct suggestion nearest = {.typed = typed};
     enum status status = kind_named(word) != KIND_UNKNOWN || text_equals(typed, "damaged")
                              ? ST_OK
-                             : find_in_entries(exchange, "kind", &nearest, err);
+                             : find_in_entries(exchange, "kind", false, &nearest, err);
 
     if (status != ST_ABSENT) {
         return status;

@@ -1,6 +1,7 @@
 /* The settings of workspaces under /v1, for the command line and the page. */
 #include "backend/workspaces/workspaces.h"
 #include "backend/api/access.h"
+#include "backend/api/reads.h"
 #include "backend/api/runs.h"
 #include "backend/api/unmatched.h"
 #include "backend/ledger/read.h"
@@ -42,6 +43,9 @@ static enum status add_values(const struct exchange *exchange, const struct work
         if (variable_decode(variable).sensitive) {
             json_object_del(variable, "value");
         }
+    }
+    if (json_array_size(variables) > 0) {
+        reads_note(exchange, GIVES_VARIABLES, (struct access_row){0});
     }
     json_object_set_new(view, "variables", variables);
     field_put_number_or_zero(view, "variables_at", workspace->row.variables_at);

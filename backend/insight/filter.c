@@ -32,6 +32,13 @@ bool filter_takes_kind(const struct filter *filter, const char *kind)
     return filter->kinds == NULL || text_list_has(filter->kinds, kind);
 }
 
+bool filter_asks_for_accesses(const struct filter *filter)
+{
+    return filter->kinds != NULL && (filter_takes_kind(filter, kind_table[KIND_READ].name) ||
+                                     filter_takes_kind(filter, kind_table[KIND_DENIED].name) ||
+                                     filter_takes_kind(filter, kind_table[KIND_GAP].name));
+}
+
 bool filter_takes(const struct filter *filter, const struct entry *entry)
 {
     int64_t time_ms = 0;

@@ -22,6 +22,9 @@ enum status filter_parse_time(const char *text, const char *what, int64_t now_ms
 bool filter_takes_all(const struct filter *filter);
 bool filter_takes_kind(const struct filter *filter, const char *kind);
 
+/* Whether it names a kind of the access log. A filter without kinds takes only changes. */
+bool filter_asks_for_accesses(const struct filter *filter);
+
 /* An event about a lock also passes by that lock's context. */
 bool filter_takes_context(const struct filter *filter, const json_t *record);
 

@@ -11,6 +11,7 @@ const char *const kind_filter_labels[FILTER_COUNT] = {
     [FILTER_REMOVALS] = "Removals",     [FILTER_REVEALS] = "Reveals",
     [FILTER_IMPORTS] = "Imports",       [FILTER_WORKSPACES] = "Workspaces",
     [FILTER_TOKENS] = "Tokens",         [FILTER_LOGINS] = "Logins",
+    [FILTER_READS] = "Reads",           [FILTER_DENIALS] = "Denials",
 };
 
 enum kind kind_named(struct span name)

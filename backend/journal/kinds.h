@@ -9,6 +9,9 @@
 #define WORKSPACES_JOURNAL "system/workspaces"
 #define SAFEGUARDS_JOURNAL "system/safeguards"
 
+/* The system journal of reads and denials. */
+#define ACCESS_JOURNAL "system/access"
+
 /* Which metric counts the kind under its own name. */
 enum kind_counter {
     UNCOUNTED,
@@ -31,6 +34,8 @@ enum kind_filter {
     FILTER_WORKSPACES,
     FILTER_TOKENS,
     FILTER_LOGINS,
+    FILTER_READS,
+    FILTER_DENIALS,
     FILTER_COUNT,
 };
 
@@ -94,6 +99,12 @@ enum kind_filter {
     X(LOGIN_REVOKE, "login_revoke", UNCOUNTED, FILTER_LOGINS, NULL)                                \
     X(SIGN_IN, "sign_in", UNCOUNTED, FILTER_NONE, NULL)                                            \
     X(SIGN_OUT, "sign_out", UNCOUNTED, FILTER_NONE, NULL)                                          \
+    X(ACCESS_BATCH, "access_batch", UNCOUNTED, FILTER_NONE, NULL)                                  \
+    X(ACCESS_PRUNE, "access_prune", UNCOUNTED, FILTER_NONE, NULL)                                  \
+    /* The rows of an access batch. */                                                             \
+    X(READ, "read", UNCOUNTED, FILTER_READS, NULL)                                                 \
+    X(DENIED, "denied", UNCOUNTED, FILTER_DENIALS, NULL)                                           \
+    X(GAP, "gap", UNCOUNTED, FILTER_NONE, NULL)                                                    \
     /* No record has these: they are what webhooks conclude from others. */                        \
     X(RESOURCES_DROPPED, "resources_dropped", UNCOUNTED, FILTER_NONE,                              \
       "A state lost many resources")                                                               \

@@ -23,6 +23,7 @@ static const struct topic {
     {"system/", "sessions", "change", "the page's sessions"},
     {"system/", "workspaces", "change", "the workspace settings"},
     {"system/", "safeguards", "change", "the safeguards"},
+    {"system/", "access", "record", "the access log"},
     {"system/", "rewinds", "record", "the store's rewinds"},
 };
 

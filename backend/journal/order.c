@@ -146,7 +146,8 @@ char *order_journal_for(const char *journal)
     if (has_topic(journal, "runs,run-files,run-logs")) {
         return journal_beside(journal, "runs");
     }
-    return text_equals(journal, WORKSPACES_JOURNAL) ? mem_strdup(journal) : NULL;
+    return text_list_has(WORKSPACES_JOURNAL "," ACCESS_JOURNAL, journal) ? mem_strdup(journal)
+                                                                         : NULL;
 }
 
 static json_t *targets_in(const struct order *order, const char *topic, const json_t *ranges)
@@ -175,6 +176,8 @@ json_t *order_targets(const struct entry *order_entry)
     }
     case KIND_WORKSPACE_PURGE:
         return targets_in(&order, "workspaces", order.entries);
+    case KIND_ACCESS_PRUNE:
+        return targets_in(&order, "access", order.entries);
     default:
         return text_equals(order.drop, DROP_UNUSED) ? targets_in(&order, "run-files", order.entries)
                                                     : json_object();
@@ -230,14 +233,15 @@ bool order_is_asked_for(const struct entry *order)
 
 static bool is_order(const struct order *record)
 {
-    return record->pins != NULL || record->drop != NULL || record->kind == KIND_WORKSPACE_PURGE;
+    return record->pins != NULL || record->drop != NULL || record->kind == KIND_WORKSPACE_PURGE ||
+           record->kind == KIND_ACCESS_PRUNE;
 }
 
 /* Whether its writer first made sure that all earlier orders of its journal were finished. */
 static bool follows_finished_orders(const struct order *record)
 {
     return record->pins != NULL ||
-           (has_topic(record->journal, "runs") && !record->after_unfinished);
+           (has_topic(record->journal, "runs,access") && !record->after_unfinished);
 }
 
 void orders_release(struct orders *orders)

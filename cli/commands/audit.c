@@ -1,4 +1,7 @@
+#include <inttypes.h>
+
 #include "backend/insight/audit_csv.h"
+#include "backend/ledger/access_log/records.h"
 #include "backend/ledger/records/version.h"
 #include "base/text.h"
 #include "cli/args/filters.h"
@@ -11,11 +14,60 @@
 static const struct flag flag_format = {"format", "table|jsonl|csv",
                                         .help = "How to print it. The default is table"};
 
+static bool is_access(const json_t *row)
+{
+    return text_equals(field_get_text(row, "journal"), ACCESS_JOURNAL);
+}
+
+/* What was read, such as "versions 3 to 9". */
+static void cell_access(struct buf *out, const json_t *row)
+{
+    struct access_row read = access_row_decode(row);
+
+    if (read.last_version != 0) {
+        buf_printf(out, "versions %" PRId64 " to %" PRId64, read.version, read.last_version);
+    } else if (read.compared != NULL) {
+        cell_text(out, row, "compared");
+    } else if (read.version != 0) {
+        buf_printf(out, "version %" PRId64, read.version);
+    } else if (read.refusal != 0) {
+        buf_printf(out, "refusal %" PRId64, read.refusal);
+    } else if (read.run_number != 0) {
+        buf_printf(out, "run %" PRId64, read.run_number);
+    }
+}
+
+/* Such as "outputs by http, 12 times". */
+static void cell_access_detail(struct buf *out, const json_t *row)
+{
+    struct access_row access = access_row_decode(row);
+
+    cell_text(out, row,
+              access.message != NULL ? "message"
+              : access.what != NULL  ? "what"
+                                     : "route");
+    if (access.way != NULL) {
+        buf_add_text(out, out->len > 0 ? " by " : "by ");
+        cell_text(out, row, "way");
+    }
+    if (access.node != NULL) {
+        buf_add_text(out, ": ");
+        cell_text(out, row, "node");
+    }
+    if (access.count > 1) {
+        buf_printf(out, ", %" PRId64 " times%s", access.count, access.merged ? " (merged)" : "");
+    }
+}
+
 static void cell_entry(struct buf *out, const json_t *row, const char *key)
 {
     bool is_event = json_object_get(row, "id") != NULL;
 
     (void)key;
+    if (is_access(row)) {
+        cell_access(out, row);
+        return;
+    }
     if (json_object_get(row, "name") != NULL) {
         cell_text(out, row, "name");
         return;
@@ -36,6 +88,10 @@ static void cell_entry(struct buf *out, const json_t *row, const char *key)
 static void cell_detail(struct buf *out, const json_t *row, const char *key)
 {
     (void)key;
+    if (is_access(row)) {
+        cell_access_detail(out, row);
+        return;
+    }
     cell_text(out, row, text_equals(doc_text(row, "kind", ""), "damaged") ? "message" : "error");
     cell_text(out, row, "status");
     cell_holder(out, row, "holder");
@@ -109,6 +165,20 @@ static enum status print_lines(struct invocation *in, const char *path, bool csv
     return status;
 }
 
+static enum status print_table(struct invocation *in, const char *path, struct error *err)
+{
+    bool has_kinds = invocation_has(in, &flag_kind);
+    struct listing listing = {
+        "entries", has_kinds ? "Nothing is on record." : "No change is on record.", columns};
+    enum status status = listing_print(in, path, &listing, err);
+
+    if (status == ST_OK && !has_kinds) {
+        output_add_line(&in->out,
+                        "This lists only changes. For reads and denials, add --kind read,denied.");
+    }
+    return status;
+}
+
 static enum status run_audit(struct invocation *in, struct error *err)
 {
     const char *format = invocation_value(in, &flag_format);
@@ -123,8 +193,7 @@ static enum status run_audit(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID, "give --json or --format, not both");
     }
     if (format == NULL || text_equals(format, "table")) {
-        return listing_print(in, path,
-                             &(struct listing){"entries", "Nothing is on record.", columns}, err);
+        return print_table(in, path, err);
     }
     if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
         return error_set(err, ST_INVALID, "--format must be table, jsonl or csv");
@@ -137,7 +206,8 @@ const struct command command_audit = {
     .operands = "[PREFIX]",
     .summary = "List what was done to all states, newest first",
     .details = "It shows the versions, events and runs of the states that you may audit. Without a "
-               "prefix, an admin of all states also sees the changes to tokens.",
+               "prefix, an admin of all states also sees the changes to tokens. It lists only "
+               "changes, unless you ask for reads and denials with --kind read,denied.",
     .example = "tfledger audit prod/ --since 7d --format csv",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_commit, &flag_job,
               &flag_format, &flag_limit, &flag_json},

@@ -18,6 +18,7 @@ void site_restart(struct site *site)
     node_init(&site->node, (struct node_options){
                                .budget = site->budget_options,
                                .ledger = site->ledger_options,
+                               .access_log = site->access_log,
                                .index = site->index_options,
                                .auth = {.admin_token = site->admin_token,
                                         .session_ms = SITE_SESSION_MS,

@@ -22,6 +22,7 @@ struct site {
     /* What the next site_restart uses. */
     struct budget_options budget_options;
     struct ledger_options ledger_options;
+    struct access_log_options access_log; /* At first off. It has no threads. */
     struct api_options api_options;
     struct run_limits run_limits;
     bool remote_by_default;

@@ -2,6 +2,7 @@
  */
 #include "backend/api/access.h"
 #include "backend/api/download.h"
+#include "backend/api/reads.h"
 #include "backend/cloud/jsonapi.h"
 #include "backend/cloud/runs/internal.h"
 #include "backend/cloud/workspaces/resource.h"
@@ -88,6 +89,11 @@ static enum status end_upload(struct exchange *exchange, struct error *err)
     return jsonapi_reply_empty(exchange, 200);
 }
 
+static void note_run_read(const struct exchange *exchange, enum gives gives)
+{
+    reads_note(exchange, gives, (struct access_row){.run_number = exchange->id_number});
+}
+
 static enum status get_phase(struct exchange *exchange, struct error *err)
 {
     enum run_phase phase = cloud_id_phase(exchange->id);
@@ -107,6 +113,9 @@ static enum status get_phase(struct exchange *exchange, struct error *err)
     json_t *resource = resource_of_phase(exchange, run, phase);
     SCOPED_FREE char *url = reads ? secret_url(exchange, LOGS, exchange->id, &secret) : NULL;
 
+    if (reads) {
+        note_run_read(exchange, GIVES_LOG_ADDRESS);
+    }
     doc_set_text(json_object_get(resource, "attributes"), "log-read-url", url);
     return jsonapi_reply(exchange, 200, resource);
 }
@@ -133,6 +142,7 @@ static enum status read_log(struct exchange *exchange, struct error *err)
         status = runs_read_log(runs, &query, &text, &done, err);
     }
     if (status == ST_OK) {
+        note_run_read(exchange, GIVES_LOG);
         reply->status = 200;
         http_reply_add_header(reply, "Content-Type", "text/plain; charset=utf-8");
         buf_move(&reply->body, &text);
@@ -148,6 +158,7 @@ static enum status read_plan(struct exchange *exchange, struct error *err)
     enum status status = runs_read_plan(exchange->options->runs, &exchange->name,
                                         exchange->id_number, form, &body, err);
 
+    note_run_read(exchange, GIVES_PLAN);
     return status == ST_OK ? download_whole(&exchange->request->reply, body, err) : status;
 }
 
@@ -277,10 +288,10 @@ static const struct route rows[] = {
     {"POST", RUN "/actions/discard",                decide_run,        MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_DISCARD},
     {"POST", RUN "/actions/cancel",                 decide_run,        MAY_WRITE,     .body = BODY_DOCUMENT, .variant = RUN_CANCEL},
     {"GET",  PLAN,                                  get_phase,         MAY_AUDIT,     .body = BODY_NONE},
-    {"GET",  PLAN "/json-output",                   read_plan,         MAY_WRITE,     .body = BODY_NONE, .variant = false},
-    {"GET",  PLAN "/json-output-redacted",          read_plan,         MAY_READ,      .body = BODY_NONE, .variant = true},
+    {"GET",  PLAN "/json-output",                   read_plan,         MAY_WRITE,     .body = BODY_NONE, .variant = false, .gives = GIVES_PLAN},
+    {"GET",  PLAN "/json-output-redacted",          read_plan,         MAY_READ,      .body = BODY_NONE, .variant = true, .gives = GIVES_PLAN},
     {"GET",  API "/applies/{id}",                   get_phase,         MAY_AUDIT,     .body = BODY_NONE},
-    {"GET",  API "/" LOGS "/{id}/{secret}",         read_log,          MAY_ANYBODY,   .body = BODY_NONE},
+    {"GET",  API "/" LOGS "/{id}/{secret}",         read_log,          MAY_ANYBODY,   .body = BODY_NONE, .gives = GIVES_LOG},
     {"GET",  WORKSPACE "/runs",                     list_lock_users,   MAY_AUDIT,     .body = BODY_NONE},
     {"GET",  API "/organizations/{org}/runs/queue", list_nothing,      MAY_SIGNED_IN, .body = BODY_NONE},
 };

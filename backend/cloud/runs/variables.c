@@ -53,8 +53,10 @@ static enum status list_variables(struct exchange *exchange, struct error *err)
 }
 
 static const struct route rows[] = {
-    {"GET", CLOUD_API "/workspaces/{id}/vars", list_variables, MAY_READ, .body = BODY_NONE},
-    {"GET", CLOUD_API "/workspaces/{id}/all-vars", list_variables, MAY_READ, .body = BODY_NONE},
+    {"GET", CLOUD_API "/workspaces/{id}/vars", list_variables, MAY_READ, .body = BODY_NONE,
+     .gives = GIVES_VARIABLES},
+    {"GET", CLOUD_API "/workspaces/{id}/all-vars", list_variables, MAY_READ, .body = BODY_NONE,
+     .gives = GIVES_VARIABLES},
 };
 
 const struct route_table run_variables_routes = {

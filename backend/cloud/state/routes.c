@@ -172,7 +172,7 @@ static const struct route rows[] = {
     {"GET",  WORKSPACE "/current-state-version",         cloud_state_current,  MAY_OUTPUTS, .body = BODY_NONE, .step = STEP_READ_OR_UNLOCK},
     {"GET",  WORKSPACE "/current-state-version-outputs", cloud_state_outputs,  MAY_OUTPUTS, .body = BODY_NONE, .step = STEP_READ_OR_UNLOCK},
     {"POST", WORKSPACE "/state-versions",                cloud_state_write,    MAY_WRITE,   .body = BODY_OWN, .step = STEP_WRITE_BY_IDENTITY},
-    {"GET",  CLOUD_API "/state-versions/{id}/download",  cloud_state_download, MAY_OUTPUTS, .body = BODY_NONE, .step = STEP_READ_OR_UNLOCK},
+    {"GET",  CLOUD_API "/state-versions/{id}/download",  cloud_state_download, MAY_OUTPUTS, .body = BODY_NONE, .step = STEP_READ_OR_UNLOCK, .gives = GIVES_STATE},
 };
 /* clang-format on */
 

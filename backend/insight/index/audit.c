@@ -59,7 +59,7 @@ static void put_record(struct db *db, const struct track *track, const struct en
     db_run(db,
            "INSERT OR REPLACE INTO records SELECT name, ?2, coalesce(?8, state), coalesce(?3,"
            "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
-           " ?4, ?5, ?6, ?7 FROM journals WHERE id = ?1",
+           " ?4, ?5, ?6, ?7, NULL FROM journals WHERE id = ?1",
            DB_NUMBER(track->id), DB_NUMBER(entry->number),
            timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
            DB_TEXT(record == NULL ? NULL : field_get_text(entry->record, "kind")),
@@ -165,7 +165,7 @@ static enum status add_system_journals(struct index *index, struct strings *know
 
     for (size_t i = 0; i < known->count; i++) {
         if (!strings_contain(journals, known->items[i]) &&
-            !text_equals(known->items[i], OLD_RUN_QUEUE)) {
+            !text_list_has(OLD_RUN_QUEUE "," ACCESS_JOURNAL, known->items[i])) {
             strings_add(journals, span_of(known->items[i]));
         }
     }
@@ -210,6 +210,10 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
     if (status == ST_OK) {
         status = parallel_for(refresh.journals.count, refresh_journal, &refresh, err);
     }
+    if (status == ST_OK && query->with_accesses) {
+        status = accesses_catch_up(&refresh.effort, query->filter.since_ms, err);
+        strings_add(&refresh.journals, SPAN(ACCESS_JOURNAL));
+    }
     strings_sort(&refresh.journals);
     for (size_t i = 0; rewound != NULL && i < refresh.journals.count; i++) {
         if (journal_is_known_rewound(refresh.effort.journals, refresh.journals.items[i])) {
@@ -246,8 +250,9 @@ static bool parse_cursor(const char *text, struct cursor *cursor)
 /* Shows that this index served the page before, and so has been brought up to date for it. */
 static struct sha256_hex stamp_of(struct index *index, const struct audit_query *query)
 {
-    SCOPED_FREE char *text = mem_printf("%" PRId64 "\n%s\n%s", db_epoch(index->db), query->caller,
-                                        query->prefix == NULL ? "" : query->prefix);
+    SCOPED_FREE char *text =
+        mem_printf("%" PRId64 "\n%s\n%s\n%d", db_epoch(index->db), query->caller,
+                   query->prefix == NULL ? "" : query->prefix, query->with_accesses);
     struct sha256_hex stamp = sha256_to_hex(sha256_of(span_of(text)));
 
     stamp.text[STAMP_LEN] = '\0';
@@ -277,15 +282,17 @@ static json_t *select_page(struct db *db, const struct audit_query *query,
 
     return db_rows(db,
                    "SELECT journal, number, state, time, record, damage FROM records"
-                   " WHERE (time, journal, number) < (?1, ?2, ?3) AND (kind IS NULL OR (time >= ?4"
-                   "  AND time < ?5 AND passes(?6, kind) AND (?7 IS NULL OR actor = ?7)"
-                   "  AND (?10 OR passes(?11, record))))"
-                   " AND passes(?8, state) ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
+                   " WHERE (time, journal, number) < (?1, ?2, ?3) AND (?12 OR last_time IS NULL)"
+                   " AND (kind IS NULL OR (ifnull(last_time, time) >= ?4 AND time < ?5))"
+                   " AND CASE WHEN kind = 'gap' THEN ?13 ELSE passes(?8, state) AND (kind IS NULL"
+                   "  OR (passes(?6, kind) AND (?7 IS NULL OR actor = ?7)"
+                   "  AND (?10 OR passes(?11, record)))) END"
+                   " ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
                    DB_NUMBER(cursor->time_ms), DB_TEXT(cursor->journal), DB_NUMBER(cursor->number),
                    DB_NUMBER(query->filter.since_ms), DB_NUMBER(query->filter.until_ms),
                    DB_TEST(&kinds), DB_TEXT(query->filter.actor), DB_TEST(&shown),
-                   DB_NUMBER(query->rows_max + 1), DB_NUMBER(takes_any_context),
-                   DB_TEST(&contexts));
+                   DB_NUMBER(query->rows_max + 1), DB_NUMBER(takes_any_context), DB_TEST(&contexts),
+                   DB_NUMBER(query->with_accesses), DB_NUMBER(query->may_see_gaps));
 }
 
 static enum status find_page(struct index *index, const void *self, json_t **reply,
@@ -318,10 +325,28 @@ static enum status find_page(struct index *index, const void *self, json_t **rep
     return db_end(index->db, err);
 }
 
+/* Reads and denials that fill the index must leave it again, to make room for search. The second
+ * attempt has the room that those of earlier queries took. */
+static enum status answer_within_room(struct index *index, index_attempt *attempt,
+                                      const struct audit_query *query, json_t **reply,
+                                      struct error *err)
+{
+    enum status status = ST_OK;
+
+    for (int attempts = 0; attempts < 2; attempts++) {
+        status = index_answer(index, attempt, query, reply, err);
+        if (!query->with_accesses || status != ST_REFUSED || err->cause != CAUSE_TOO_LARGE) {
+            break;
+        }
+        accesses_forget(index);
+    }
+    return status;
+}
+
 enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
                        struct error *err)
 {
-    return index_answer(index, find_page, query, reply, err);
+    return answer_within_room(index, find_page, query, reply, err);
 }
 
 static enum status find_actors_and_kinds(struct index *index, const void *query, json_t **rows,
@@ -334,13 +359,15 @@ static enum status find_actors_and_kinds(struct index *index, const void *query,
         return status;
     }
     db_begin(index->db);
-    *rows = db_rows(index->db, "SELECT DISTINCT actor, kind FROM records WHERE passes(?, state)",
-                    DB_TEST(&shown));
+    *rows = db_rows(index->db,
+                    "SELECT DISTINCT actor, kind FROM records WHERE passes(?, state) AND (? OR "
+                    "last_time IS NULL)",
+                    DB_TEST(&shown), DB_NUMBER(((const struct audit_query *)query)->with_accesses));
     return db_end(index->db, err);
 }
 
 enum status audit_list_actors_and_kinds(struct index *index, const struct audit_query *query,
                                         json_t **rows, struct error *err)
 {
-    return index_answer(index, find_actors_and_kinds, query, rows, err);
+    return answer_within_room(index, find_actors_and_kinds, query, rows, err);
 }

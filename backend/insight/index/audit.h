@@ -11,6 +11,10 @@ struct audit_query {
     const char *caller;       /* A cursor is good for a shortcut only to the same caller. */
     struct text_test may_see; /* Takes a state's name. */
     const char *system;       /* A system journal that may exist unlisted; NULL to show none. */
+    /* Also the rows of the access log. Their `journal` is ACCESS_JOURNAL, and their `number` counts
+     * rows, as ACCESS_ROWS_MAX says. A gap passes every filter but that of time. */
+    bool with_accesses;
+    bool may_see_gaps;
     int64_t rows_max;
 };
 

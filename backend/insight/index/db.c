@@ -15,7 +15,7 @@
 #define TEST_POINTER "text_test"
 
 enum {
-    STATEMENTS_MAX = 64,
+    STATEMENTS_MAX = 128,
     PAGE_BYTES = 4096,
     FILE_CACHE_MAX_BYTES = 32 * 1024 * 1024,
     /* A result is checked against the memory budget each time it has grown by this much. */

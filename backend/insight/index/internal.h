@@ -164,6 +164,13 @@ enum status changes_catch_up(const struct effort *effort, struct track *track, i
 enum status net_changes_catch_up(const struct effort *effort, const struct track *track,
                                  int64_t top, struct error *err);
 
+/* accesses.c */
+
+/* Puts the reads, denials and gaps from `since_ms` on into the table `records`.
+ * ST_REFUSED: CAUSE_TOO_LARGE, if the index is in memory and has no room for them. */
+enum status accesses_catch_up(const struct effort *effort, int64_t since_ms, struct error *err);
+void accesses_forget(struct index *index);
+
 /* catalog.c */
 
 /* Takes the head's instances, unless the catalog has them or later ones. */

@@ -35,10 +35,12 @@ const char index_schema[] =
     "  PRIMARY KEY (state, address)) WITHOUT ROWID;"
     "CREATE INDEX objects ON resources (type, id, object, state) WHERE object IS NOT NULL;"
 
-    /* The timeline. */
+    /* The timeline. Only a row of the access log has `last_time`, that of its last repeat. */
     "CREATE TABLE records (journal TEXT, number INT, state TEXT, time INT, kind TEXT, actor TEXT,"
-    "  record TEXT, damage TEXT, PRIMARY KEY (journal, number));"
-    "CREATE INDEX timeline ON records (time, journal, number, state, kind, actor);"
+    "  record TEXT, damage TEXT, last_time INT, PRIMARY KEY (journal, number));"
+    "CREATE TABLE access_batches (journal INT, number INT, PRIMARY KEY (journal, number))"
+    "  WITHOUT ROWID;"
+    "CREATE INDEX timeline ON records (time, journal, number, state, kind, actor, last_time);"
     "CREATE INDEX damaged ON records (journal, number) WHERE damage IS NOT NULL;";
 
 const char index_retry_too_large[] =

@@ -24,8 +24,7 @@ static int64_t lower(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-/* When the version came into this store, at the latest. False if its record does not say. */
-static bool arrival_of(const struct entry *version, int64_t *arrival_ms)
+bool prune_arrival_of(const struct entry *version, int64_t *arrival_ms)
 {
     return import_arrival(version, arrival_ms) &&
            !__builtin_add_overflow(*arrival_ms, version_of(version).clock_behind_ms, arrival_ms);
@@ -34,17 +33,23 @@ static bool arrival_of(const struct entry *version, int64_t *arrival_ms)
 /* A clock that is not believed yet may have jumped, perhaps before the node started, and may have
  * stamped the newest versions. So `now_ms` goes back to the newest stamp from which the clock has
  * gone on for long enough, if there is one. */
-static enum status find_proven_time(const struct unpruned *unpruned, int64_t *now_ms,
-                                    struct error *err)
+enum status prune_trusted_now(struct journals *journals, const char *journal, struct range range,
+                              int64_t *now_ms, struct error *err)
 {
-    SCOPED(journal_iterator) versions = journal_backwards(
-        unpruned->journals, unpruned->journal.text, unpruned->head, unpruned->first, err);
+    struct clock_reading clock = journals_read_clock(journals);
+
+    *now_ms = clock.wall_ms;
+    if (clock.is_believed) {
+        return ST_OK;
+    }
+    SCOPED(journal_iterator) versions =
+        journal_backwards(journals, journal, range.last, range.first, err);
 
     versions.batch_size = 1;
     for (const struct entry *version; (version = journal_next(&versions)) != NULL;) {
         int64_t arrival_ms = 0;
 
-        if (arrival_of(version, &arrival_ms) && arrival_ms <= *now_ms - CLOCK_PROOF_MS) {
+        if (prune_arrival_of(version, &arrival_ms) && arrival_ms <= *now_ms - CLOCK_PROOF_MS) {
             *now_ms = arrival_ms;
             break;
         }
@@ -58,12 +63,14 @@ static enum status find_proven_time(const struct unpruned *unpruned, int64_t *no
 static enum status apply_age(const struct unpruned *unpruned, const struct prune_request *request,
                              struct beyond_limits *beyond, struct error *err)
 {
-    struct clock_reading clock = journals_read_clock(unpruned->journals);
     int64_t keep_age_ms = request->limits.keep_age_ms;
-    int64_t now_ms = clock.wall_ms;
+    int64_t wall_ms = journals_read_clock(unpruned->journals).wall_ms;
+    int64_t now_ms = 0;
     int64_t latest_ms = 0;
     int64_t last_old = 0;
-    enum status status = clock.is_believed ? ST_OK : find_proven_time(unpruned, &now_ms, err);
+    enum status status =
+        prune_trusted_now(unpruned->journals, unpruned->journal.text,
+                          (struct range){unpruned->first, unpruned->head}, &now_ms, err);
     SCOPED(journal_iterator) versions =
         journal_forwards(unpruned->journals, unpruned->journal.text,
                          unpruned->first - (unpruned->first > 1), unpruned->head, err);
@@ -74,13 +81,13 @@ static enum status apply_age(const struct unpruned *unpruned, const struct prune
                                       (version = journal_next(&versions)) != NULL;) {
         int64_t arrival_ms = 0;
 
-        if (!arrival_of(version, &arrival_ms) || arrival_ms > clock.wall_ms + CLOCK_TOLERANCE_MS ||
+        if (!prune_arrival_of(version, &arrival_ms) || arrival_ms > wall_ms + CLOCK_TOLERANCE_MS ||
             arrival_ms < latest_ms - CLOCK_TOLERANCE_MS) {
             continue;
         }
         latest_ms = arrival_ms > latest_ms ? arrival_ms : latest_ms;
         if (now_ms - latest_ms <= keep_age_ms) {
-            beyond->clock_in_doubt = clock.wall_ms - latest_ms > keep_age_ms;
+            beyond->clock_in_doubt = wall_ms - latest_ms > keep_age_ms;
             break;
         }
         last_old = version->number - 1;

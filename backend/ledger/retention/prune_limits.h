@@ -1,6 +1,7 @@
 /* Which of a state's versions are beyond the limits of a prune. Only records are read. */
 #pragma once
 
+#include "backend/journal/order.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 
@@ -38,3 +39,11 @@ struct beyond_limits {
 enum status prune_limits_apply(struct ledger *ledger, const struct prune_request *request,
                                int64_t pruned_to, const struct entry *head,
                                struct beyond_limits *beyond, struct error *err);
+
+/* When the entry came into this store, at the latest. False if its record does not say. */
+bool prune_arrival_of(const struct entry *version, int64_t *arrival_ms);
+
+/* The time by which to judge the age of those entries, which a clock that has jumped ahead does not
+ * move. */
+enum status prune_trusted_now(struct journals *journals, const char *journal, struct range range,
+                              int64_t *now_ms, struct error *err);

@@ -1,0 +1,391 @@
+/* The access log, through the routes. It also runs under ThreadSanitizer. */
+#include <unistd.h>
+
+#include "backend/journal/marker.h"
+#include "backend/ledger/access_log/batch.h"
+#include "backend/ledger/access_log/pending.h"
+#include "base/text.h"
+#include "tests/support/site_browser.h"
+#include "tests/support/site_run_steps.h"
+#include "tests/support/unit.h"
+
+#define APP "/state/prod/app"
+#define ACCESSES "/v1/audit?kind=read,denied"
+#define DAY_MS INT64_C(86400000)
+
+static int access_setup(void **state)
+{
+    site_setup(state);
+    struct site *site = *state;
+    site->access_log = (struct access_log_options){.on = true, .keep_ms = 30 * DAY_MS};
+    site_restart(site);
+    assert_int_equal(site_post(site, APP, 1, "L", "one"), 200);
+    return 0;
+}
+
+#define access_test(test) cmocka_unit_test_setup_teardown(test, access_setup, site_teardown)
+
+static int64_t stored_batches(const struct site *site)
+{
+    for (int64_t count = 0;; count++) {
+        SCOPED_FREE char *key = entry_key(ACCESS_JOURNAL, count + 1);
+        SCOPED_FREE char *path = site_path(site, key);
+
+        if (access(path, F_OK) != 0) {
+            return count;
+        }
+    }
+}
+
+/* Lets time pass, as the node's thread would see it. */
+static void pass_time(struct site *site, int64_t duration_ms)
+{
+    access_log_write_if_due(site->node.access_log);
+    for (int64_t passed_ms = 0; passed_ms < duration_ms; passed_ms += 200) {
+        site->time.now_ms += 200;
+        access_log_write_if_due(site->node.access_log);
+    }
+}
+
+static void read_app(struct site *site)
+{
+    assert_int_equal(site_call(site, "GET", APP, NULL), 200);
+}
+
+static void add_read(struct site *site, const char *actor, const char *state, int64_t number)
+{
+    SCOPED_FREE char *address = mem_printf("10.0.0.%d", (int)number);
+
+    access_log_add(site->node.access_log,
+                   (struct access_row){.kind = KIND_READ,
+                                       .by = {.actor = actor, .address = address},
+                                       .state = state,
+                                       .what = "state",
+                                       .version = number});
+}
+
+static void a_read_says_who_read_what_and_how(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:prod/*", NULL);
+    struct site_text cookie = site_sign_in(site, token.text);
+
+    for (int i = 0; i < 3; i++) {
+        site->time.now_ms += 10;
+        assert_int_equal(site_call_as(site, token.text, "GET", APP, NULL), 200);
+    }
+    assert_int_equal(site_call_as(site, token.text, "HEAD", APP, NULL), 200);
+    assert_int_equal(site_call_as(site, token.text, "GET", "/state/prod/none", NULL), 404);
+    assert_int_equal(
+        site_browse(site, cookie.text, "GET", "/v1/states/prod/app/-/versions/1/body", NULL), 200);
+
+    assert_reads(site, ACCESSES, "entries.#", "2");
+    assert_member(site, "entries.0.way", "page");
+    assert_member(site, "entries.1.kind", "read");
+    assert_member(site, "entries.1.actor", "ci");
+    assert_member(site, "entries.1.state", "prod/app");
+    assert_member(site, "entries.1.version", "1");
+    assert_member(site, "entries.1.what", "state");
+    assert_member(site, "entries.1.way", "http");
+    assert_member(site, "entries.1.count", "3");
+    assert_string_not_equal(site_member(site, "entries.1.address").text, "(none)");
+    assert_reads(site, "/v1/audit?prefix=prod/", "entries.#", "1");
+    assert_member(site, "entries.0.kind", "write");
+}
+
+static void an_actor_who_only_read_is_pointed_out(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "exporter", "read:*", NULL);
+
+    assert_int_equal(site_call_as(site, token.text, "GET", APP, NULL), 200);
+    assert_reads(site, "/v1/audit?actor=exporter", "entries.#", "0");
+    assert_non_null(strstr(http_answer_header(&site->answer, "Tfledger-Warning"), "--kind read"));
+    assert_int_equal(site_call(site, "GET", "/v1/audit?actor=exportr", NULL), 404);
+    assert_member(site, "nearest", "exporter");
+}
+
+static void a_denial_keeps_only_a_valid_name(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "dev", "read:dev/*", NULL);
+    SCOPED_FREE char *pasted = mem_printf("/state/prod/%s", token.text);
+
+    strings_add(&site->headers, SPAN("User-Agent: typed"));
+    assert_int_equal(
+        site_call_as(site, token.text, "GET", "/v1/states/prod/app/-/versions/typed?typed", NULL),
+        403);
+    assert_int_equal(site_call_as(site, token.text, "DELETE", "/v1/tokens/typed", NULL), 403);
+    assert_int_equal(site_call_as(site, token.text, "GET", pasted, NULL), 403);
+    assert_int_equal(site_call_as(site, "wrong", "GET", APP, NULL), 401);
+
+    assert_reads(site, "/v1/audit?kind=denied", "entries.#", "3");
+    assert_null(strstr(buf_text(&site->answer.body), "typed"));
+    assert_null(strstr(buf_text(&site->answer.body), token.text));
+    assert_member(site, "entries.1.route", "DELETE /v1/tokens/{id}");
+    assert_member(site, "entries.2.state", "prod/app");
+    assert_member(site, "entries.2.actor", "dev");
+}
+
+static void rows_are_shown_only_within_the_grants(void **state)
+{
+    struct site *site = *state;
+    struct site_text dev = site_token_new(site, "dev", "audit:dev/*", NULL);
+    struct site_text prod = site_token_new(site, "prod", "audit:prod/*", NULL);
+
+    read_app(site);
+    assert_int_equal(site_call_as(site, dev.text, "DELETE", "/v1/tokens/prod", NULL), 403);
+    assert_int_equal(site_call_as(site, dev.text, "GET", ACCESSES, NULL), 200);
+    assert_member(site, "entries.#", "0");
+    assert_int_equal(site_call_as(site, dev.text, "GET", "/v1/audit?actor=admin", NULL), 404);
+    assert_int_equal(site_call_as(site, prod.text, "GET", ACCESSES, NULL), 200);
+    assert_member(site, "entries.#", "1");
+    assert_member(site, "entries.0.kind", "read");
+}
+
+static void rows_are_written_within_five_seconds_and_then_nothing(void **state)
+{
+    struct site *site = *state;
+
+    pass_time(site, 60000);
+    assert_int_equal(stored_batches(site), 0);
+    read_app(site);
+    assert_int_equal(stored_batches(site), 0);
+    pass_time(site, 200);
+    read_app(site);
+    pass_time(site, 4800);
+    unsigned calls = site->faults.calls;
+    pass_time(site, 60000);
+    assert_int_equal(site->faults.calls, calls);
+    assert_int_equal(stored_batches(site), 2);
+
+    site_switch(site);
+    assert_reads(site, ACCESSES, "entries.#", "2");
+    assert_member(site, "entries.0.kind", "read");
+}
+
+static void a_read_makes_no_further_request(void **state)
+{
+    struct site *site = *state;
+    unsigned calls[2];
+
+    for (size_t on = 0; on < 2; on++) {
+        site->access_log.on = on;
+        site_restart(site);
+        read_app(site);
+        site->faults.calls = 0;
+        read_app(site);
+        calls[on] = site->faults.calls;
+    }
+    assert_int_equal(calls[1], calls[0]);
+}
+
+static void a_clean_stop_writes_the_rest_and_is_no_gap(void **state)
+{
+    struct site *site = *state;
+
+    access_log_start(site->node.access_log, "one");
+    for (int i = 0; i < 50; i++) {
+        read_app(site);
+    }
+    site_restart(site);
+    site->time.now_ms += DAY_MS;
+    assert_reads(site, "/v1/audit?kind=gap", "entries.#", "0");
+    assert_int_equal(site_call(site, "GET", ACCESSES, NULL), 200);
+    int64_t count = 0;
+    for (size_t i = 0; i < json_array_size(json_object_get(site->json, "entries")); i++) {
+        count += access_row_decode(json_array_get(json_object_get(site->json, "entries"), i)).count;
+    }
+    assert_int_equal(count, 50);
+}
+
+static void a_node_that_died_shows_as_a_gap_to_every_auditor(void **state)
+{
+    struct site *site = *state;
+    struct site_text dev = site_token_new(site, "dev", "audit:dev/*", NULL);
+    struct site_text outputs = site_token_new(site, "out", "outputs:*", NULL);
+
+    read_app(site);
+    pass_time(site, 200);
+    read_app(site);
+    site->faults.down[FAULTY_STORE] = true;
+    site_restart(site);
+    site->faults.down[FAULTY_STORE] = false;
+
+    assert_reads(site, ACCESSES, "entries.#", "1");
+    site->time.now_ms += ACCESS_SILENCE_MS;
+    assert_reads(site, "/v1/audit?kind=denied&since=1s", "entries.0.cause", "node_lost");
+    assert_reads(site, ACCESSES, "entries.#", "2");
+    assert_int_equal(site_call_as(site, dev.text, "GET", ACCESSES "&prefix=dev/&actor=x", NULL),
+                     200);
+    assert_member(site, "entries.0.kind", "gap");
+    assert_member(site, "entries.0.node", "(none)");
+    assert_int_equal(site_call_as(site, outputs.text, "GET", ACCESSES, NULL), 200);
+    assert_member(site, "entries.#", "0");
+    assert_reads(site, "/v1/audit?prefix=prod/", "entries.#", "1");
+}
+
+static void no_fault_loses_a_row_or_counts_it_twice(void **state)
+{
+    struct site *site = *state;
+
+    for (unsigned nth = 1; nth < 40; nth++) {
+        SCOPED_FREE char *actor = mem_printf("a%u", nth);
+        SCOPED_FREE char *target = mem_printf(ACCESSES "&actor=%s", actor);
+
+        add_read(site, actor, "prod/app", 1);
+        site->faults =
+            (struct faults){.nth = nth / 2 + 1, .after_effect = nth % 2, .for_good = true};
+        pass_time(site, 5000);
+        site->faults = (struct faults){0};
+        pass_time(site, 10000);
+        assert_reads(site, target, "entries.#", "1");
+        assert_member(site, "entries.0.count", "1");
+    }
+}
+
+static void an_outage_loses_only_what_is_beyond_the_bound_and_says_so(void **state)
+{
+    struct site *site = *state;
+
+    site->faults.down[FAULTY_STORE] = true;
+    for (int i = 0; i < 20000; i++) {
+        SCOPED_FREE char *name = mem_printf("prod/s%d", i);
+
+        add_read(site, "ci", name, 1);
+    }
+    pass_time(site, 30000);
+    site->faults.down[FAULTY_STORE] = false;
+    pass_time(site, 2000);
+
+    site_switch(site);
+    assert_reads(site, "/v1/audit?kind=read&prefix=prod/s9999", "entries.#", "2");
+    assert_member(site, "entries.0.cause", "dropped");
+    assert_member(site, "entries.0.actor", "ci");
+    assert_member(site, "entries.1.state", "prod/s9999");
+}
+
+static void a_flood_is_bounded_and_hides_no_read(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = site_token_new(site, "ci", "read:prod/*", NULL);
+
+    for (int i = 1; i <= ACCESS_DETAILED_PER_HOUR + 500; i++) {
+        SCOPED_FREE char *target = mem_printf("/state/other/%d", i);
+
+        assert_int_equal(site_call_as(site, token.text, "GET", target, NULL), 403);
+        add_read(site, "ci", "prod/noise", i);
+    }
+    assert_int_equal(site_call_as(site, token.text, "GET", APP, NULL), 200);
+    assert_reads(site, "/v1/audit?kind=read&prefix=prod/app", "entries.0.actor", "ci");
+    assert_member(site, "entries.0.version", "1");
+    assert_reads(site, "/v1/audit?kind=read&prefix=prod/noise", "entries.0.count", "500");
+    assert_member(site, "entries.0.version", "1001");
+    assert_member(site, "entries.0.last_version", "1500");
+    assert_reads(site, "/v1/audit?kind=denied", "entries.0.count", "500");
+    assert_member(site, "entries.0.merged", "true");
+    assert_member(site, "entries.0.state", "(none)");
+}
+
+static void asking_after_each_read_does_not_make_a_batch_of_each(void **state)
+{
+    struct site *site = *state;
+
+    for (int i = 0; i < 100; i++) {
+        read_app(site);
+        assert_int_equal(site_call(site, "GET", ACCESSES, NULL), 200);
+    }
+    assert_in_range(stored_batches(site), 1, 30);
+}
+
+static void old_rows_are_removed_and_the_store_still_verifies(void **state)
+{
+    struct site *site = *state;
+
+    site_add_key(site);
+    read_app(site);
+    pass_time(site, 5000);
+    assert_reads(site, ACCESSES, "entries.#", "1");
+    site->time.now_ms += 20 * DAY_MS;
+    add_read(site, "later", "prod/app", 1);
+    pass_time(site, 5000);
+    site->time.now_ms += 11 * DAY_MS;
+
+    struct error err;
+    assert_int_equal(marker_raise_format(site->store, MARKER_FORMAT_RULES, &err), ST_OK);
+    site->faults.denies_replace = true;
+    access_log_expire_if_due(site->node.access_log);
+    add_read(site, "newest", "prod/app", 1);
+    pass_time(site, 5000);
+    assert_reads(site, "/v1/verify?journal=" ACCESS_JOURNAL, "findings.0.kind", "unfinished");
+    site->faults.denies_replace = false;
+    site->time.now_ms += DAY_MS;
+    access_log_expire_if_due(site->node.access_log);
+    assert_store_verifies(site);
+
+    int64_t batches = stored_batches(site);
+    site->time.now_ms += DAY_MS;
+    access_log_expire_if_due(site->node.access_log);
+    assert_int_equal(stored_batches(site), batches);
+    for (int node = 0; node < 2; node++, site_switch(site)) {
+        assert_reads(site, ACCESSES, "entries.#", "3");
+        assert_member(site, "entries.1.actor", "later");
+        assert_member(site, "entries.2.cause", "expired");
+    }
+}
+
+static void an_altered_batch_is_found_and_shown(void **state)
+{
+    struct site *site = *state;
+
+    site_add_key(site);
+    read_app(site);
+    site_restart(site);
+    site_flip_bit(site, ACCESS_JOURNAL "/0000000001.zst", -3);
+    assert_reads(site, "/v1/verify?journal=" ACCESS_JOURNAL, "findings.#", "1");
+    assert_reads(site, ACCESSES "&prefix=prod/", "entries.0.kind", "damaged");
+    site_flip_bit(site, ACCESS_JOURNAL "/0000000001.zst", -3);
+    assert_reads(site, ACCESSES, "entries.#", "1");
+    assert_member(site, "entries.0.kind", "read");
+}
+
+static void too_many_rows_for_the_index_are_refused_and_leave_it(void **state)
+{
+    struct site *site = *state;
+
+    site->index_options.db.memory_bytes = (size_t)1024 * 1024;
+    site_restart(site);
+    for (int i = 0; i < 5000; i++) {
+        SCOPED_FREE char *name = mem_printf("prod/s%d", i);
+
+        add_read(site, "ci", name, 1);
+    }
+    pass_time(site, 5000);
+    site->time.now_ms += DAY_MS;
+    read_app(site);
+    assert_refused(site, site_call(site, "GET", ACCESSES, NULL), 413, "too_large");
+    assert_reads(site, ACCESSES "&since=1h", "entries.#", "1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        access_test(a_read_says_who_read_what_and_how),
+        access_test(an_actor_who_only_read_is_pointed_out),
+        access_test(a_denial_keeps_only_a_valid_name),
+        access_test(rows_are_shown_only_within_the_grants),
+        access_test(rows_are_written_within_five_seconds_and_then_nothing),
+        access_test(a_read_makes_no_further_request),
+        access_test(a_clean_stop_writes_the_rest_and_is_no_gap),
+        access_test(a_node_that_died_shows_as_a_gap_to_every_auditor),
+        access_test(no_fault_loses_a_row_or_counts_it_twice),
+        access_test(an_outage_loses_only_what_is_beyond_the_bound_and_says_so),
+        access_test(a_flood_is_bounded_and_hides_no_read),
+        access_test(asking_after_each_read_does_not_make_a_batch_of_each),
+        access_test(old_rows_are_removed_and_the_store_still_verifies),
+        access_test(an_altered_batch_is_found_and_shown),
+        access_test(too_many_rows_for_the_index_are_refused_and_leave_it),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
