@@ -211,6 +211,7 @@ static enum status handle_after_intent(struct exchange *exchange, struct error *
         return status;
     }
     json_object_clear(exchange->error_members);
+    json_array_clear(exchange->reads);
     return exchange->route->handle(exchange, err);
 }
 

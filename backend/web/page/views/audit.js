@@ -2,14 +2,16 @@ import { download, pager } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clock, day, words } from "../core/format.js";
 import { refusalLink, runLink, stateLink, viewLink } from "../core/links.js";
-import { groupOf, kindFilters } from "../core/session.js";
+import { groupOf, kindFilters, may } from "../core/session.js";
 import { settingLabel } from "../core/workspaces.js";
+import { accessFacts, isAccess } from "../parts/accesses.js";
 import { contextFacts } from "../parts/context.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, originalFact, quotedReason, versionTitle } from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
+import { verifyStore } from "../parts/verify.js";
 
 /** @import {Audited, ViewContext} from "../core/types.js" */
 
@@ -24,10 +26,13 @@ const TONES = new Map([
   ["Refusals", "warn"],
   ["Removals", "bad"],
   ["Reveals", "bad"],
+  ["Reads", "plain"],
+  ["Denials", "warn"],
 ]);
 
 /** @param {Audited} entry */
 function details(entry) {
+  if (isAccess(entry)) return accessFacts(entry);
   const { state = "", version, kind, id, refusal = id, holder } = entry;
   return facts(
     version && h("a", { href: stateLink(state, "diff", { to: version }) }, `v${version}`),
@@ -60,7 +65,7 @@ function entryRow(entry) {
     "tr",
     "",
     h("td", "muted tight", h("time", { datetime: time, title: time }, clock(time))),
-    h("td", "tight", badge(kind === "damaged" ? "bad" : tone, words(kind))),
+    h("td", "tight", badge(kind === "damaged" || kind === "gap" ? "bad" : tone, words(kind))),
     h(
       "td",
       "whole",
@@ -95,7 +100,14 @@ export function auditView({ query, signal }) {
     (values) => viewLink("audit", values),
     text("State prefix", "prefix", "prod/"),
     text("Actor", "actor", "Anybody"),
-    field("Kind", select("kind", [["", "Everything"], ...groups], filters.kind)),
+    field(
+      "Kind",
+      select(
+        "kind",
+        [["", "All changes"], ...groups, ["read,denied", "Reads and denials"]],
+        filters.kind,
+      ),
+    ),
     text("Since", "since", "7d, or 2026-01-31"),
     text("Until", "until", "Now"),
     text("Commit", "commit", "3f9c2e1"),
@@ -107,7 +119,10 @@ export function auditView({ query, signal }) {
   return [
     heading(
       "Audit",
-      "Who did what, and when, across the states that you may see.",
+      filters.kind
+        ? "Who did what, and when, across the states that you may see."
+        : "Who changed what, and when, across the states that you may see. For reads and denials, choose them under Kind.",
+      may("admin") && button([icon("check"), "Verify"], verifyStore),
       button([icon("download"), "Export CSV"], () =>
         download("audit", "audit.csv", { query: { ...filters, format: "csv" } }),
       ),
