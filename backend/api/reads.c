@@ -37,6 +37,10 @@ static const char *way_of_request(const struct exchange *exchange)
     if (span_of(exchange->secret).len > 0) {
         return "signed_address";
     }
+    if (span_starts_with(span_of(http_request_header(exchange->request, "User-Agent")),
+                         "tfledger/")) {
+        return "command";
+    }
     if (span_starts_with(pattern, "/state/") || span_starts_with(pattern, "/outputs/")) {
         return "http";
     }

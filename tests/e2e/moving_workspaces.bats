@@ -55,9 +55,9 @@ settings() {
     assert_json "$(settings acme/app)" '[.mode, .working_directory, (.variables[] | .key, .hcl, .value)]' \
         '["local","envs/prod","zones",true,"[1]","EMPTY",false,""]'
     assert_json "$(settings acme/new)" '[.own_mode, .tag_bindings]' '["local",{"env":"dev"}]'
-    heads=$(tfledger checkpoint | grep -v '^#')
+    heads=$(tfledger checkpoint | grep -Ev '^(#|end |system/access )')
     tfledger migrate "$HCP" --yes
-    assert_equal "$(tfledger checkpoint | grep -v '^#')" "$heads"
+    assert_equal "$(tfledger checkpoint | grep -Ev '^(#|end |system/access )')" "$heads"
 
     sed -i "s/$old_host/$CLOUD_HOST/" app/main.tf
     rm app/.terraform/terraform.tfstate

@@ -25,7 +25,7 @@ await inBrowser(async (page) => {
   const questions = {
     async reads() {
       await filter("Reads", { State: "prod/", Since: "7d" });
-      await row("prod/app", "backup", "The whole state", "v1", "a command or the API").waitFor();
+      await row("prod/app", "backup", "The whole state", "v1", "with a command").waitFor();
       await row("prod/app", "web", "Its outputs", "the http backend", "127.0.0.1").waitFor();
       assert.equal(await row("prod/app").count(), 2);
       await assertSound(page, "the reads");

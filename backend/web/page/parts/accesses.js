@@ -34,7 +34,8 @@ const WHATS = new Map([
 const WAYS = new Map([
   ["http", "through the http backend"],
   ["cloud", "through the cloud backend"],
-  ["api", "through a command or the API"],
+  ["command", "with a command"],
+  ["api", "through the API"],
   ["page", "on this page"],
   ["run", "in a run"],
   ["signed_address", "through a signed address"],
