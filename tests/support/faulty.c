@@ -23,7 +23,8 @@ static enum fate next_fate(struct faulty *faulty, const char *call)
         faults->interrupt(faults->self);
     }
     faults->store_calls += faulty->service == FAULTY_STORE;
-    if (++faults->calls != faults->nth) {
+    if ((faults->only_writes && !text_list_has("create,replace", call)) ||
+        ++faults->calls != faults->nth) {
         return faults->down[faulty->service] ? FATE_FAIL : FATE_PASS;
     }
     faults->fired = true;

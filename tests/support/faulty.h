@@ -12,6 +12,7 @@ enum faulty_service {
 struct faults {
     /* The plan. */
     unsigned nth;        /* The call that fails, counted from 1. 0: none. */
+    bool only_writes;    /* `nth` and `calls` count only creates and replaces. */
     bool after_effect;   /* It takes effect first. */
     bool for_good;       /* Its service stays down. */
     bool down[2];        /* By service: every call fails, without effect. */

@@ -63,7 +63,7 @@ await inBrowser(async (page) => {
   await signIn(page, await newToken("owner", "admin:prod/*"));
   assert.equal(
     (await survey(page)).offered,
-    "Adopt Dismiss Download Force Hide Lock Merge Restore Reveal Revert Roll Show",
+    "Adopt Dismiss Download Force Hide Lock Merge Rename Restore Reveal Revert Roll Show",
   );
 
   for (const name of ["prod/idle/-/versions/1/body", "x/../prod/app", "prod/./app"]) {

@@ -272,22 +272,22 @@ static void check_rename_cut_short(struct trial *trial)
                      : new_status != 404);
 }
 
-static bool run_rename_trial(struct trial *trial, unsigned nth, bool after_effect, bool for_good,
-                             bool goes_back)
+static bool run_rename_trial(struct trial *trial, struct faults faults, bool goes_back)
 {
+    unsigned nth = faults.nth;
     struct site *site = trial->site;
 
     snprintf(trial->name, sizeof(trial->name), "s%u", nth);
-    snprintf(trial->label, sizeof(trial->label), "rename%s, call %u failing %s it acts, %s",
-             goes_back ? " back" : "", nth, after_effect ? "after" : "before",
-             for_good ? "for good" : "once");
+    snprintf(trial->label, sizeof(trial->label), "rename%s, %s %u failing %s it acts, %s",
+             goes_back ? " back" : "", faults.only_writes ? "write" : "call", nth,
+             faults.after_effect ? "after" : "before", faults.for_good ? "for good" : "once");
     prepare_rename(trial, goes_back);
-    site->faults = (struct faults){.nth = nth, .after_effect = after_effect, .for_good = for_good};
+    site->faults = faults;
     unsigned status = rename_call(trial, "a", "b");
     bool fired = site->faults.fired;
 
     site->faults = (struct faults){0};
-    site_restart(site);
+    site_switch(site);
     if (status != 200) {
         check(trial, fired && status == 503);
         check_rename_cut_short(trial);
@@ -308,8 +308,13 @@ static bool run_rename_trial(struct trial *trial, unsigned nth, bool after_effec
 static void sweep_rename(void **state)
 {
     const struct {
-        bool after_effect, for_good, goes_back;
-    } modes[] = {{.for_good = true}, {.after_effect = true}, {.for_good = true, .goes_back = true}};
+        bool only_writes, after_effect, for_good, goes_back;
+    } modes[] = {
+        {.for_good = true},
+        {.only_writes = true, .after_effect = true},
+        {.only_writes = true, .after_effect = true, .for_good = true},
+        {.only_writes = true, .for_good = true, .goes_back = true},
+    };
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
@@ -322,8 +327,11 @@ static void sweep_rename(void **state)
             struct trial trial = {.site = site};
             trial.site->ledger_options.wait_ms = 100;
             site_restart(site);
-            fired = run_rename_trial(&trial, nth, modes[i].after_effect, modes[i].for_good,
-                                     modes[i].goes_back);
+            struct faults faults = {.nth = nth,
+                                    .only_writes = modes[i].only_writes,
+                                    .after_effect = modes[i].after_effect,
+                                    .for_good = modes[i].for_good};
+            fired = run_rename_trial(&trial, faults, modes[i].goes_back);
             check(&trial, fired || nth > 1);
             site_teardown(&site);
         }
