@@ -94,7 +94,9 @@ void reads_record_answer(const struct exchange *exchange)
     if (request->reply.status == 403 || request->reply.cause == CAUSE_FORBIDDEN) {
         record_denial(exchange);
     }
-    if (request->reply.status / 100 != 2 || text_equals(request->method, "HEAD")) {
+    /* The page's files are answered without a route. */
+    if (exchange->route == NULL || request->reply.status / 100 != 2 ||
+        text_equals(request->method, "HEAD")) {
         return;
     }
     for (size_t i = 0; i < noted; i++) {
