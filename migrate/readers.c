@@ -114,7 +114,7 @@ static bool is_same_file(const char *path, const char *reader_origin, const char
     if (path[0] == '/' || origin[0] != '/') {
         return text_equals(path, origin);
     }
-    if (span_starts_with(span_of(reader_origin), "/")) {
+    if (reader_origin[0] == '/') {
         int folder_len = (int)(strrchr(reader_origin, '/') - reader_origin);
         SCOPED_FREE char *joined = mem_printf("%.*s/%s", folder_len, reader_origin, path);
         SCOPED_FREE char *resolved = realpath(joined, NULL);
@@ -136,7 +136,7 @@ static const struct migration_item *item_read_by(const struct migration *migrati
 {
     const char *location = consumer->reference.location;
     bool is_file = text_equals(consumer->reference.via, "local");
-    const char *reader_origin = NULL;
+    const char *reader_origin = "";
 
     for (size_t i = 0; is_file && i < item_total(migration); i++) {
         if (text_equals(reader_name(&migration->items[i]), consumer->state)) {

@@ -215,3 +215,15 @@ migrate_until_midway() {
     tfledger rollback app 3 --yes
     assert_equal "$(status_of GET /state/app)" 200
 }
+
+@test "migrate names the data source that reads a file, by the folder of its own state" {
+    mkdir -p old/{dev,prod}/network old/prod/app
+    state_json 1 dev >old/dev/network/terraform.tfstate
+    state_json 1 prod >old/prod/network/terraform.tfstate
+    state_json 1 app | jq '.resources = [{mode: "data", type: "terraform_remote_state", name: "n", instances:
+        [{attributes: {backend: "local", config: {value: {path: "../network/terraform.tfstate"}}}}]}]' \
+        >old/prod/app/terraform.tfstate
+    assert_json "$(tfledger migrate old --yes --json)" '[.readers.consumers[] | [.state, .name]]' \
+        '[["prod/app","prod/network"]]'
+    tfledger migrate old --check
+}
