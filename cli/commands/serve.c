@@ -17,7 +17,7 @@ const struct command command_serve = {
         "output. If the store or Redis is down at the start, it waits for the time set by --wait, "
         "and then exits with 3. It exits with 1 if it refuses the store, such as one that was "
         "never set up. On SIGTERM or SIGINT it finishes the requests in flight, and exits with 0.",
-    .example = "tfledger serve --store s3://states/prod --locks redis://127.0.0.1:6379 --create",
+    .example = "tfledger serve --store s3://states/prod --locks redis://127.0.0.1:6379",
     .groups = FOR_SERVER,
     .run = run_serve,
 };

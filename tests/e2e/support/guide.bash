@@ -63,7 +63,7 @@ guide_step() {
     # shellcheck disable=SC2016 # The inner shell expands them.
     output=$(CLIENT=$CLIENT TF_CLI_ARGS_plan=-detailed-exitcode bash -euo pipefail -c '
         terraform() { command "$CLIENT" "$@"; }
-        trap '\''env -0 -u TF_CLI_ARGS_plan -u SHLVL -u _ >"$0.env"'\'' EXIT
+        trap '\''env -0 -u TF_CLI_ARGS_plan -u GUIDE_ANSWER -u SHLVL -u _ >"$0.env"'\'' EXIT
         source "$0"' "$GUIDE/script" 2>&1 < <(yes "${GUIDE_ANSWER:-y}" 2>/dev/null)) || status=$?
     ((status == ${2:-0})) || fail "step $1 ended with $status:" "$output" || return
     guide_keep_environment
