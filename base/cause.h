@@ -131,8 +131,10 @@ enum client_step {
       "Wait until midnight UTC. A script needs no session, since it can send its token with each " \
       "request.")                                                                                  \
     X(PROTECTED, "protected", 409, 0,                                                              \
-      "What you want to purge is the current version, is pinned, or is needed by an open run.",    \
-      "First write a new version, take the pin off with `tfledger unpin`, or end the run.")        \
+      "What you want to purge is the current version, is pinned, or is needed by an open run. Or " \
+      "the state that you want to delete is protected.",                                           \
+      "First write a new version, take the pin off with `tfledger unpin`, or end the run. "        \
+      "`tfledger unprotect` ends a protection.")                                                   \
     X(RUN_CONFLICT, "run_conflict", 409, 0,                                                        \
       "The status of the run, or of its workspace, does not allow this. For example, the run has " \
       "ended, or its plan is stale.",                                                              \

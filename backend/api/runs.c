@@ -165,10 +165,14 @@ static enum status decide_run(struct exchange *exchange, struct error *err)
     json_auto_t *run = NULL;
     const char *reason = NULL;
     int64_t number = 0;
+    const struct parameter body[] = {
+        {"reason", .reason = &reason},
+        {"allow_destroy", .flag = &exchange->actor.context.allow_destroy}};
     enum status status = read_number(exchange, &number, err);
 
     if (status == ST_OK) {
-        status = exchange_reason(exchange, &reason, err);
+        status =
+            exchange_read_body(exchange, body, decision == RUN_CONFIRM ? COUNT_OF(body) : 1, err);
     }
     if (status == ST_OK) {
         status = runs_decide(exchange->options->runs, &exchange->name, number, decision,

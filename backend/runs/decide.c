@@ -4,6 +4,7 @@
 #include "backend/runs/drop.h"
 #include "backend/runs/queue.h"
 #include "backend/runs/reconcile.h"
+#include "backend/runs/run_lock.h"
 #include "backend/runs/view.h"
 #include "base/text.h"
 
@@ -103,7 +104,8 @@ static enum status decide_run(struct run_journal *journal, struct run *run, void
         return refuse_status(journal->name, run, decision->what, err);
     }
     if (event == ON_CONFIRM) {
-        status = approve_run(journal, run, caller, err);
+        status = run_check_safeguards(journal, run, actor->context.allow_destroy, err);
+        status = status == ST_OK ? approve_run(journal, run, caller, err) : status;
     } else {
         run->ended_by = caller->actor;
     }

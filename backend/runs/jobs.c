@@ -4,6 +4,7 @@
 #include "backend/runs/files.h"
 #include "backend/runs/logs.h"
 #include "backend/runs/reconcile.h"
+#include "backend/runs/run_lock.h"
 #include "base/text.h"
 
 enum {
@@ -189,7 +190,11 @@ static enum status finish_plan(const struct run_journal *journal, struct run *ru
         return status;
     }
     status = workspaces_get_trusted(journal->runs->workspaces, journal->name, &workspace, err);
-    /* Damaged settings may have asked for a separate approver, so the plan waits for a person. */
+    if (status == ST_OK) {
+        status = run_check_safeguards(journal, run, false, err);
+    }
+    /* The plan waits for a person if a safeguard was set since the run started, or if the settings
+     * are damaged, and so may have asked for a separate approver. */
     run->auto_apply = status == ST_OK;
     run_apply_approver_rule(run, workspace.settings.separate_approver);
     return status == ST_DAMAGED || status == ST_REFUSED ? ST_OK : status;

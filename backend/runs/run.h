@@ -85,6 +85,7 @@ CODEC_DECLARE(run_file, RUN_FILE_FIELDS)
     X(run_job, plan)                                                                               \
     X(run_job, apply)                                                                              \
     X(flag, stopping)                                                                              \
+    X(flag, allow_destroy) /* Its starter allowed it, should the workspace be protected. */        \
     X(flag, overdue)                                                                               \
     X(json, files)
 CODEC_DECLARE(run_own, RUN_OWN_FIELDS)

@@ -1,6 +1,7 @@
 #include "backend/runs/run_lock.h"
 
 #include "backend/journal/iterator.h"
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/records/event.h"
 #include "backend/runs/ids.h"
@@ -71,6 +72,17 @@ enum status run_lock_take(const struct run_journal *journal, struct run *run, st
         run->own.base = run_phase(run) == PHASE_PLAN ? base : run->own.base;
     }
     return status;
+}
+
+enum status run_check_safeguards(const struct run_journal *journal, const struct run *run,
+                                 bool allows_destroy, struct error *err)
+{
+    struct ledger *ledger = journal->runs->ledger;
+    enum status status = guard_check_freeze(ledger, journal->name, NULL, err);
+
+    return status == ST_OK && run->destroy && !allows_destroy && !run->own.allow_destroy
+               ? guard_check_destroy_run(ledger, journal->name, err)
+               : status;
 }
 
 static bool is_written_by(const json_t *version, const struct caller *self)

@@ -23,3 +23,8 @@ enum status run_lock_release_unused(const struct run_journal *journal, struct er
 /* Sets the run's `versions` to the numbers of those that it has written. */
 enum status run_lock_list_versions(const struct run_journal *journal, struct run *run,
                                    struct error *err);
+
+/* Whether the safeguards let a planned run go on to its apply. It may have taken its lock long
+ * before they were set. Refuses as guard_check_freeze and guard_check_destroy_run do. */
+enum status run_check_safeguards(const struct run_journal *journal, const struct run *run,
+                                 bool allows_destroy, struct error *err);

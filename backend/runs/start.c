@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backend/auth/tokens.h"
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/lock/locking.h"
 #include "backend/ledger/recover/rewind.h"
 #include "backend/runs/files.h"
@@ -164,6 +165,7 @@ static struct run new_run(const struct run_journal *journal, const struct run_re
         .status = STATUS_PENDING,
     };
 
+    run.own.allow_destroy = request->asker.actor->context.allow_destroy;
     run.own.workspace = workspace->row.created_at;
     run.own.configuration = configuration->number;
     run.own.upload = configuration->upload;
@@ -263,6 +265,10 @@ static enum status start_run(struct run_journal *journal, struct run *none, void
     }
     if (status == ST_OK) {
         status = check_workspace(&request, &workspace, err);
+    }
+    if (status == ST_OK && request.destroy && request.auto_apply && request.kind == RUN_APPLY &&
+        !request.asker.actor->context.allow_destroy) {
+        status = guard_check_destroy_run(journal->runs->ledger, journal->name, err);
     }
     if (status == ST_OK && journal->open_count >= OPEN_RUNS_MAX) {
         return error_refuse(err, CAUSE_RUN_CONFLICT,

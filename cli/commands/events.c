@@ -17,7 +17,7 @@ const struct command command_events = {
     .operands = "NAME",
     .summary = "List a state's events, newest first",
     .details = "An event is something that made no version: a refusal, a forced unlock, a takeover "
-               "of a lock, a hold, a purge or a pin.",
+               "of a lock, a refused lock, a purge or a pin.",
     .example = "tfledger events prod/network --limit 10",
     .flags = {&flag_limit, &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,

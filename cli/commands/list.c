@@ -24,6 +24,8 @@ static const struct column columns[] = {
     {"BY", .cell = cell_who},
     {"REFUSALS", "waiting_refusals", cell_waiting, .optional = true},
     {"LOCK", "holder", cell_holder, .optional = true},
+    {"PROTECTED", "protected_by", cell_text, .optional = true},
+    {"STACK", "stack", cell_text, .optional = true},
     {0},
 };
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/codec.h"
 #include "base/text.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
@@ -17,6 +18,8 @@ static const struct flag flag_last_applied = {
     "last-applied", .help = "Take the last apply's configuration, not the last uploaded"};
 static const struct flag flag_unused = {"unused",
                                         .help = "Remove the uploads that no run has used"};
+static const struct flag flag_allow_destroy = {
+    "allow-destroy", .help = "With --yes, also apply a destroy in a protected workspace"};
 static const struct flag flag_message = {"message", "TEXT", .help = "What the run is for"};
 
 static enum status fetch_run(struct invocation *in, json_t **run, struct error *err)
@@ -173,6 +176,23 @@ static enum status start_run(struct invocation *in, struct error *err)
     return status;
 }
 
+/* An answer to the question allows the destroy only after this warning, and --yes never does. */
+static enum status decide_on_destroy(struct invocation *in, json_t *request, struct error *err)
+{
+    json_auto_t *head = NULL;
+    enum status status = client_get_head(in->client, &in->state, &head, err);
+    bool is_protected = field_get_text_or_null(head, "protected_by") != NULL;
+
+    if (is_protected) {
+        output_add_line(&in->out, "Warning: %s is protected, and this run destroys its resources.",
+                        in->state.text);
+    }
+    field_put_flag(request, "allow_destroy",
+                   invocation_has(in, &flag_allow_destroy) ||
+                       (is_protected && !invocation_has(in, &flag_yes)));
+    return status;
+}
+
 /* Shows the run, asks, and posts to the route that is named as the command's second word. */
 static enum status act_on_run(struct invocation *in, struct error *err)
 {
@@ -195,7 +215,12 @@ static enum status act_on_run(struct invocation *in, struct error *err)
         mem_printf("runs/%" PRId64 "/%s", doc_number(run, "number", 0), action);
     output_add_line(&in->out, "This %s %s:", effect, in->state.text);
     describe_run(&in->out, "Run:", run);
-    status = change_post_as_shown(in, leaf, run, request, &changed, err);
+    if (in->command == &command_run_confirm && doc_flag(run, "destroy")) {
+        status = decide_on_destroy(in, request, err);
+    }
+    if (status == ST_OK) {
+        status = change_post_as_shown(in, leaf, run, request, &changed, err);
+    }
     if (status == ST_OK && in->command == &command_run_purge) {
         change_report(in, changed, "They are removed. The run's records stay.");
     } else if (status == ST_OK) {
@@ -259,7 +284,7 @@ const struct command command_run_confirm = {
     .details = "Read the plan with `run show` first. A terminal that waits at the run's prompt "
                "goes on by itself.",
     .example = "tfledger run confirm acme/app 12 --reason 'change 4711'",
-    .flags = {&flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_allow_destroy, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .run = act_on_run,
 };

@@ -21,6 +21,15 @@ load support/scenario
     scenario actions
 }
 
+@test "a state shows its stack and its protection, and a pattern's freeze is ended" {
+    node_start
+    assert_equal "$(post_state prod/db 1)" 200
+    tfledger bind prod/db --stack github.com/acme/infra//db --yes
+    tfledger protect 'prod/*' --yes
+    tfledger lock 'prod/*' --reason failover --yes
+    scenario safeguards
+}
+
 @test "a refusal is merged and an operation reverted, with their conflicts decided in the dialog" {
     node_start
     scenario merge

@@ -126,3 +126,19 @@ enum status guard_check_unprotected(struct ledger *ledger, const struct name *na
     }
     return status == ST_OK ? safeguards_check_sound(&safeguards, err) : status;
 }
+
+enum status guard_check_destroy_run(struct ledger *ledger, const struct name *name,
+                                    struct error *err)
+{
+    enum status status = guard_check_unprotected(ledger, name, "destroyed", err);
+
+    if (status != ST_REFUSED || err->cause != CAUSE_PROTECTED) {
+        return status;
+    }
+    return error_refuse(err, CAUSE_DESTROY_PROTECTED,
+                        "%s is protected against a destroy. If you mean to destroy all of it, run "
+                        "the client with `tfledger exec --allow-destroy`. Or let the run plan "
+                        "without -auto-approve, and confirm it on the web page or with `tfledger "
+                        "run confirm --allow-destroy`",
+                        name->text);
+}

@@ -27,6 +27,11 @@ enum status guard_admit_ahead(struct ledger *ledger, const struct name *name,
 enum status guard_check_freeze(struct ledger *ledger, const struct name *name,
                                struct holder *freeze, struct error *err);
 
+/* For a destroy run that nobody has allowed. ST_REFUSED: CAUSE_DESTROY_PROTECTED or
+ * CAUSE_SAFEGUARDS_DAMAGED. */
+enum status guard_check_destroy_run(struct ledger *ledger, const struct name *name,
+                                    struct error *err);
+
 /* ST_REFUSED: CAUSE_PROTECTED, with a message that says that the state "cannot be `done`", such as
  * "deleted"; or CAUSE_SAFEGUARDS_DAMAGED. */
 enum status guard_check_unprotected(struct ledger *ledger, const struct name *name,

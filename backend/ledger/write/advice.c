@@ -25,6 +25,14 @@ static const struct {
     {CAUSE_AFTER_REFUSAL,
      "A refused client raises its serial and tries again, so this write may lack what the current "
      "state has. It may also be the only record of what its run created."},
+    {CAUSE_WRONG_STACK,
+     "Another stack wrote without a lock, so it may have destroyed this state's "
+     "resources. Run a plan in the state's own stack, and do not adopt this write."},
+    {CAUSE_STACK_REQUIRED, "The state is protected, and this write named no stack and had no lock. "
+                           "It may be the only record of what its run created."},
+    {CAUSE_DESTROY_PROTECTED,
+     "A destroy that nobody had allowed ran without a lock, so the current "
+     "version may list resources that are gone."},
     {CAUSE_LOCK_REQUIRED,
      "Set lock_address and unlock_address, as `tfledger backend` does, and do not "
      "pass -lock=false."},

@@ -73,6 +73,14 @@ load ../support/repository
     git commit -q --allow-empty -m second
     terragrunt run --working-dir prod/app -- apply tfplan
     assert_equal "$(newest prod/app)" "OperationTypeApply github.com/acme/infra//prod/app  $(git rev-parse HEAD)"
+    mkdir prod/copy
+    echo 'resource "terraform_data" "other" {}' >prod/copy/main.tf
+    sed "/address = /s|\${path_relative_to_include()}|prod/network|" root.hcl >pasted.hcl
+    sed s/root.hcl/pasted.hcl/ prod/network/terragrunt.hcl >prod/copy/terragrunt.hcl
+    run -1 terragrunt run --working-dir prod/copy -- apply -auto-approve
+    assert_lacks "$output" Destroying
+    assert_contains "$(tfledger events prod/network --json)" "but this is the stack github.com/acme/infra//prod/copy"
+    rm -r prod/copy
     terragrunt run --all -- destroy
     assert_contains "$(newest prod/app)" "destroy github.com/acme/infra//prod/app "
     assert_contains "$(newest prod/network)" "destroy github.com/acme/infra//prod/network "

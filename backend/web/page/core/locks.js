@@ -7,7 +7,8 @@ import { readableRows } from "./api.js";
 const TIMEOUT_MS = 5000;
 
 /**
- * By the state's name. As in a state's row, there is none while the lock service is down.
+ * By the state's name. As in a state's row, there is none while the lock service is down. The
+ * freezes of patterns are left out.
  * @param {AbortSignal} signal
  * @returns {Promise<Map<string, Lock>>}
  */
@@ -15,5 +16,5 @@ export async function fetchHolders(signal) {
   const locks = await readableRows("locks", {
     signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
   });
-  return new Map(locks.map((lock) => [lock.name, lock]));
+  return new Map(locks.filter(({ name }) => !name.endsWith("*")).map((lock) => [lock.name, lock]));
 }

@@ -73,13 +73,13 @@
 /**
  * @typedef {Entry & {version: number}} Version
  * @typedef {Version & {operation: Operation}} Listed
- * @typedef {Version & {name: string, waiting_refusals?: number, nearest?: string}} State
+ * @typedef {Version & {name: string, stack?: string, protected_by?: string, freeze?: Lock, waiting_refusals?: number, nearest?: string}} State
  * @typedef {{how: string, time?: string, actor?: string, reason?: string, version?: number, with_refusal?: number}} Decision
  * @typedef {{text: string, command?: string, action?: string}} Advice
  * @typedef {Entry & {id: number, waiting?: boolean, decision?: Decision, repeats?: Entry[], advice?: Advice[]}} Refusal
- * @typedef {Entry & {state?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
+ * @typedef {Entry & {state?: string, stack?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
- * @typedef {{id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
+ * @typedef {{name: string, id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
  * @typedef {{from?: Entry | null, to?: Entry | null, operation?: Operation, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff

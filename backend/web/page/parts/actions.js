@@ -1,19 +1,16 @@
 // What can be done to a state. Each gives a button, or nothing if the caller may not do it.
 // A change names the head that the view was drawn from, so it fails if another has come since.
 import { call, download, failedWith, post, statePath } from "../core/api.js";
-import { h } from "../core/dom.js";
 import { navigate, stateLink } from "../core/links.js";
 import { hasContent } from "../core/operations.js";
 import { may } from "../core/session.js";
 import { diffPreview } from "./changes.js";
-import { contextFacts } from "./context.js";
 import { button } from "./controls.js";
 import { ask, showResult } from "./dialog.js";
-import { notice, toast, warning } from "./feedback.js";
+import { toast, warning } from "./feedback.js";
 import { icon } from "./icons.js";
-import { facts, operationName, when } from "./labels.js";
 
-/** @import {Diff, Entry, Lock, State, Version} from "../core/types.js" */
+/** @import {Diff, Entry, State, Version} from "../core/types.js" */
 
 export const PREVIEW_ROWS = 50;
 export const RECORD_ONLY =
@@ -131,75 +128,6 @@ export function restoreButton(state, address, { version, id }) {
       }),
     "quiet",
     { "aria-label": `Restore from ${source}: ${address}` },
-  );
-}
-
-/**
- * @param {State} state
- * @param {"hold" | "unlock"} route
- * @param {object} body
- * @param {string} done
- */
-async function changeLock(state, route, body, done) {
-  await post(statePath(state.name, route), body);
-  toast(done);
-  navigate();
-}
-
-/** @param {State} state */
-export function lockButton(state) {
-  return (
-    !state.holder &&
-    may("admin", state.name) &&
-    button([icon("lock"), "Lock"], () =>
-      ask({
-        title: "Lock for maintenance",
-        text: `Nobody can plan or apply ${state.name} until an admin unlocks it, and those who try see your reason. Admins can still roll back, restore and adopt.`,
-        verb: "Lock",
-        act: ({ reason }) =>
-          changeLock(state, "hold", { reason, expect: state.version }, "Locked."),
-      }),
-    )
-  );
-}
-
-/** @param {Lock} lock */
-export function lockDetails(lock) {
-  return [
-    h(
-      "strong",
-      "",
-      lock.kind === "hold" ? "Held for maintenance" : "Locked",
-      lock.actor && ` by ${lock.actor}`,
-    ),
-    lock.info && h("p", "", lock.info),
-    facts(
-      lock.kind !== "hold" && operationName(lock.operation),
-      lock.who !== lock.actor && lock.who,
-      when(lock.time),
-      ...contextFacts(lock.context),
-      h("code", "", lock.id),
-    ),
-  ];
-}
-
-/** @param {State} state */
-export function unlockButton(state) {
-  const lock = state.holder;
-  if (!lock || !may(lock.kind === "client" ? "write" : "admin", state.name)) return null;
-  const isHold = lock.kind === "hold";
-  const verb = isHold ? "Unlock" : "Force unlock";
-  return button([icon("unlock"), verb], () =>
-    ask({
-      title: verb,
-      text: isHold
-        ? "Plans and applies can run again."
-        : "Make sure that this run has ended. If it is still going, its next write will be refused, and kept.",
-      verb,
-      danger: !isHold,
-      preview: async () => notice("plain", "lock", lockDetails(lock)),
-      act: ({ reason }) => changeLock(state, "unlock", { reason, id: lock.id }, "Unlocked."),
-    }),
   );
 }
 

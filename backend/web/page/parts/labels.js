@@ -129,11 +129,13 @@ export const operationBadges = (operation) => [
 ];
 
 /** @param {State} state */
-export function stateBadges({ kind, holder, waiting_refusals }) {
+export function stateBadges({ kind, holder, freeze, protected_by, waiting_refusals }) {
   return [
     kind === "delete" && badge("plain", "Deleted"),
     kind === "damaged" && badge("bad", "Damaged"),
-    holder && badge("accent", icon("lock"), holder.kind === "hold" ? "Held" : "Locked"),
+    holder && badge("accent", icon("lock"), holder.kind === "hold" ? "Frozen" : "Locked"),
+    freeze && holder?.kind !== "hold" && badge("accent", icon("lock"), "Frozen"),
+    protected_by && badge("plain", "Protected"),
     Boolean(waiting_refusals) &&
       badge("warn", icon("inbox"), plural(waiting_refusals ?? 0, "refusal")),
   ];

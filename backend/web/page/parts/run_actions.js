@@ -35,12 +35,33 @@ function decisionButton(run, route, decided, question) {
       ...question,
       fields: reasonField(false),
       back: "Back",
-      act: async ({ reason }) =>
-        decided(await post(runPath(run, route), { reason: reason || undefined }, run)),
+      act: async ({ reason, allow_destroy }) =>
+        decided(
+          await post(
+            runPath(run, route),
+            { reason: reason || undefined, allow_destroy: allow_destroy ? true : undefined },
+            run,
+          ),
+        ),
     });
   return (
     run.may[route] &&
     button(question.verb, open, route === "confirm" ? "primary" : "", { "data-key": route })
+  );
+}
+
+/**
+ * Confirming allows the destroy only if this warning was shown.
+ * @param {string} name
+ */
+async function protectionWarning(name) {
+  /** @type {import("../core/types.js").State} */
+  const { protected_by } = await call(statePath(name));
+  return (
+    protected_by && [
+      warning(`${name} is protected. By confirming, you allow this destroy`),
+      h("input", { type: "hidden", name: "allow_destroy", value: "true" }),
+    ]
   );
 }
 
@@ -58,6 +79,7 @@ export function confirmButton(run, decided) {
     preview: async () => [
       h("div", "line", changeSummary(run)),
       lost > 0 && warning(`${plural(lost, "resource")} will be destroyed`),
+      run.destroy && (await protectionWarning(run.workspace)),
     ],
   });
 }

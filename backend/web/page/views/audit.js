@@ -45,6 +45,8 @@ function details(entry) {
     entry.run_number &&
       h("a", { href: runLink(state, entry.run_number) }, `Run #${entry.run_number}`),
     entry.status && words(entry.status),
+    kind === "lock_refusal" && words(entry.error ?? ""),
+    kind === "bind" && `to ${entry.stack ?? "the next stack that writes"}`,
     entry.compared,
     entry.person && `of ${entry.person}`,
     entry.description,
@@ -56,6 +58,10 @@ function details(entry) {
     ...contextFacts((holder ?? entry).context),
   );
 }
+
+/** @param {string} name A state's, or the pattern of a safeguard. */
+const subjectLink = (name) =>
+  name.endsWith("*") ? viewLink("", { filter: name.slice(0, -1) }) : stateLink(name);
 
 /** @param {Audited} entry */
 function entryRow(entry) {
@@ -70,7 +76,7 @@ function entryRow(entry) {
       "td",
       "whole",
       state
-        ? h("a", { class: "title", href: stateLink(state) }, state)
+        ? h("a", { class: "title", href: subjectLink(state) }, state)
         : h("span", "title", entry.name),
       details(entry),
       quotedReason(entry),

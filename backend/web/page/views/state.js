@@ -6,12 +6,13 @@ import { stateLink, viewLink } from "../core/links.js";
 import { fetchHolders } from "../core/locks.js";
 import { features } from "../core/session.js";
 import { workspaceOf } from "../core/workspaces.js";
-import { downloadButton, lockButton, lockDetails, unlockButton } from "../parts/actions.js";
+import { downloadButton } from "../parts/actions.js";
 import { navLink } from "../parts/bar.js";
 import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, runFact, stateBadges } from "../parts/labels.js";
+import { freezeNotice, lockButton, lockDetails, unlockButton } from "../parts/locks.js";
 import { renameButton, renamedNotice } from "../parts/rename.js";
 import { withWorkspace } from "../parts/workspace.js";
 import { blameTab } from "./blame.js";
@@ -71,6 +72,7 @@ function stateHeading(state) {
         serial !== undefined && `serial ${serial}`,
         size !== undefined && bytes(size),
         lineage && h("span", "wide-only", "lineage ", h("code", "", lineage)),
+        state.stack && h("span", "", "stack ", h("code", "", state.stack)),
       ),
     ),
     h(
@@ -126,7 +128,8 @@ export async function stateView(name, key, context) {
     state.holder &&
       // The list of runs follows the server, and would soon contradict this.
       !(key === "runs" && lockingRun) &&
-      notice("accent", "lock", lockDetails(state.holder), lockingRun, unlockButton(state)),
+      notice("accent", "lock", lockDetails(state.holder), lockingRun, unlockButton(state.holder)),
+    freezeNotice(state),
     h(
       "nav",
       { class: "tabs", "aria-label": "State" },
