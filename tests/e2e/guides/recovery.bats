@@ -16,7 +16,6 @@ setup() {
 step() {
     cd "$WORK/app" || return
     guide_step "$@"
-    unset GUIDE_ANSWER # guide_step exports it for all later steps.
     cd "$WORK" || return
 }
 
