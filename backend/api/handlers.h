@@ -58,7 +58,7 @@ handler diff_get;
 handler state_check;
 
 /* retention.c */
-handler retention_purge, retention_pin, retention_prune;
+handler retention_purge, retention_pin, retention_prune, retention_find_secret;
 
 /* tokens.c */
 handler token_create, token_list, token_revoke, token_whoami;

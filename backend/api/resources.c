@@ -8,6 +8,7 @@
 #include "backend/api/view.h"
 #include "backend/insight/index/blame.h"
 #include "backend/insight/index/search.h"
+#include "backend/insight/operation_view.h"
 #include "base/text.h"
 
 static json_t *view_blamed(const json_t *row)
@@ -101,6 +102,44 @@ static void note_ids_read(struct exchange *exchange, const json_t *rows)
     }
 }
 
+/* Gives the version that a row names, with its operation unless that cannot be read. */
+static json_t *view_remover(struct exchange *exchange, const json_t *row)
+{
+    SCOPED(entry) version = {
+        .number = field_get_number(row, "version"),
+        .record = doc_parse(span_of(field_get_text(row, "record"))),
+    };
+    json_t *view = view_version(&version);
+    SCOPED(operations) found = {0};
+    struct name name;
+    struct error ignored;
+
+    if (name_parse(field_get_text(row, "state"), &name, &ignored) == ST_OK &&
+        operations_find_one(exchange->ledger, &name, version.number, &found, &ignored) == ST_OK) {
+        json_object_set_new(view, "operation",
+                            operation_describe(operation_of(&found, version.number), NULL));
+    }
+    return view;
+}
+
+/* Many rows share a version, which is looked at once. */
+static void add_removers(struct exchange *exchange, const json_t *rows)
+{
+    json_auto_t *views = json_object();
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        SCOPED_FREE char *key = mem_printf("%" PRId64 " %s", field_get_number(row, "version"),
+                                           field_get_text(row, "state"));
+
+        if (json_object_get(views, key) == NULL) {
+            json_object_set_new(views, key, view_remover(exchange, row));
+        }
+        json_object_set(row, "removed_by", json_object_get(views, key));
+        json_object_del(row, "record");
+    }
+}
+
 /* With the route's variant, it looks for duplicates in place of a text. */
 enum status resource_search(struct exchange *exchange, struct error *err)
 {
@@ -110,6 +149,7 @@ enum status resource_search(struct exchange *exchange, struct error *err)
         .text = text,
         .by = http_request_query(exchange->request, "by"),
         .after = http_request_query(exchange->request, "after"),
+        .removed = text != NULL && text_equals(query_text(exchange, "removed"), "true"),
         .fresh = text_equals(http_request_query(exchange->request, "fresh"), "true"),
         .may_see = {access_shows, exchange},
         .may_read = {may_read, exchange},
@@ -125,9 +165,12 @@ enum status resource_search(struct exchange *exchange, struct error *err)
     /* Without `fresh`, another node may have written a match. */
     if (status == ST_OK && text != NULL && query.fresh && query.after == NULL &&
         json_array_size(json_object_get(reply, "resources")) == 0) {
-        exchange_warn(
-            exchange,
-            "no current resource that you may see has that text. Try a shorter part of it");
+        exchange_warn(exchange,
+                      "no %s resource that you may see has that text. Try a shorter part of it",
+                      query.removed ? "removed" : "current");
+    }
+    if (status == ST_OK && query.removed) {
+        add_removers(exchange, json_object_get(reply, "resources"));
     }
     return status == ST_OK ? exchange_reply_large(exchange, reply, err) : status;
 }

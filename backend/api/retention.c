@@ -4,6 +4,7 @@
 #include "backend/ledger/retention/pin.h"
 #include "backend/ledger/retention/prune.h"
 #include "backend/ledger/retention/purge.h"
+#include "backend/runs/leaks/leaks.h"
 #include "backend/runs/runs.h"
 #include "base/units.h"
 
@@ -125,4 +126,32 @@ enum status retention_prune(struct exchange *exchange, struct error *err)
         doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
     }
     return exchange_reply(exchange, reply);
+}
+
+enum status retention_find_secret(struct exchange *exchange, struct error *err)
+{
+    const struct api_options *options = exchange->options;
+    struct leak_query query = {exchange->ledger, options->workspaces, options->runs != NULL,
+                               exchange->name.text, .steps = LEAK_PAGE_STEPS};
+    const struct parameter body[] = {{"secret", .text = &query.secret},
+                                     {"after", .text = &query.after},
+                                     {"limit", .number = &query.steps}};
+    json_auto_t *leaks = json_array();
+    SCOPED(buf) next = {0};
+    struct name pattern;
+
+    if (name_pattern_parse(query.pattern, &pattern, err) != ST_OK ||
+        exchange_read_body(exchange, body, COUNT_OF(body), err) != ST_OK) {
+        return ST_INVALID;
+    }
+    query.steps = query.steps < LEAK_PAGE_STEPS ? query.steps : LEAK_PAGE_STEPS;
+    enum status status = leaks_find(&query, leaks, &next, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    json_t *reply = json_pack("{sO ss?}", "leaks", leaks, "next", next.data);
+    if (next.len == 0) {
+        doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));
+    }
+    return exchange_reply_large(exchange, reply, err);
 }

@@ -48,6 +48,7 @@ const struct route routes[] = {
     {"POST",          STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_STATE},
     {"DELETE",        STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_NONE},
     {"POST",          STATE "/purge",                   retention_purge,        MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          MATCHING "/containing",           retention_find_secret,  MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/pin",                     retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = true},
     {"POST",          STATE "/unpin",                   retention_pin,          MAY_ADMIN,     .body = BODY_DOCUMENT, .variant = false},
     {"POST",          STATE "/prune",                   retention_prune,        MAY_ADMIN,     .body = BODY_DOCUMENT},

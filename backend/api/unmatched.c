@@ -125,11 +125,10 @@ void unmatched_note_new_name(struct exchange *exchange)
 }
 
 /* Warns unless one of `names` is `text`, or with `is_prefix` starts so. Gives whether one does. */
-static bool match_or_warn(struct exchange *exchange, const struct strings *names, const char *text,
-                          bool is_prefix)
+static bool match_or_explain(const struct strings *names, const char *text, bool is_prefix,
+                             struct error *miss)
 {
     struct suggestion nearest = {.typed = text};
-    struct error warning;
 
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];
@@ -148,11 +147,34 @@ static bool match_or_warn(struct exchange *exchange, const struct strings *names
             suggestion_offer(&nearest, start);
         }
     }
-    error_format(&warning, CAUSE_NONE, "no state that you may see %s %s",
+    error_format(miss, CAUSE_NO_STATE, "no state that you may see %s %s",
                  is_prefix ? "starts with" : "is named", text);
-    suggestion_append(&nearest, SEE_STATES, &warning);
-    exchange_warn(exchange, "%s", warning.message);
+    suggestion_append(&nearest, SEE_STATES, miss);
     return false;
+}
+
+static bool match_or_warn(struct exchange *exchange, const struct strings *names, const char *text,
+                          bool is_prefix)
+{
+    struct error miss;
+    bool matches = match_or_explain(names, text, is_prefix, &miss);
+
+    if (!matches) {
+        exchange_warn(exchange, "%s", miss.message);
+    }
+    return matches;
+}
+
+/* For a route's pattern that has covered nothing. */
+static void explain_pattern(struct exchange *exchange, struct error *err)
+{
+    const char *pattern = exchange->name.text;
+    SCOPED_FREE char *fixed = span_dup((struct span){pattern, strcspn(pattern, "*")});
+    SCOPED(strings) names = {0};
+
+    if (fixed[0] != '\0' && list_visible_names(exchange, &names)) {
+        match_or_explain(&names, fixed, true, err);
+    }
 }
 
 enum status unmatched_check_patterns(struct exchange *exchange, const struct strings *patterns,
@@ -301,6 +323,11 @@ enum status unmatched_check_answer(struct exchange *exchange, enum status status
     if (!span_starts_with(span_of(exchange->route->pattern), "/v1/") ||
         (status != ST_OK && !is_404) || query_text(exchange, "after") != NULL ||
         text_equals(query_text(exchange, "nearest"), "false")) {
+        return status;
+    }
+    if (is_404 && err->cause == CAUSE_NO_STATE && strchr(exchange->name.text, '*') != NULL &&
+        span_starts_with(span_of(exchange->route->pattern), "/v1/matching/")) {
+        explain_pattern(exchange, err);
         return status;
     }
     if (exchange->name.text[0] != '\0' && (is_404 || exchange->found_nothing)) {

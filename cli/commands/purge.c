@@ -4,9 +4,14 @@
 #include "cli/client/client.h"
 #include "cli/output/describe.h"
 #include "cli/output/output.h"
+#include "cli/purge_containing.h"
 
 static const struct flag flag_refusal = {"refusal", "ID",
                                          .help = "Purge this refused write instead"};
+static const struct flag flag_containing = {
+    "containing", "FILE",
+    .help = "Take NAME as a pattern, and purge all that holds the secret in FILE (- for standard "
+            "input)"};
 
 static void describe_copies(struct invocation *in, const json_t *reply)
 {
@@ -83,12 +88,20 @@ static enum status run_purge(struct invocation *in, struct error *err)
     int64_t version = 0;
     int64_t refusal = 0;
 
+    if (invocation_has(in, &flag_containing)) {
+        return invocation_operand(in, 1) == NULL && !invocation_has(in, &flag_refusal)
+                   ? purge_containing(in, invocation_value(in, &flag_containing), err)
+                   : error_set(err, ST_INVALID,
+                               "--containing takes one pattern, and no VERSION or --refusal. Put "
+                               "the pattern in quotes, so that the shell leaves it alone");
+    }
     if (argument_number(invocation_operand(in, 1), "VERSION", &version, err) != ST_OK ||
         argument_number(invocation_value(in, &flag_refusal), "--refusal", &refusal, err) != ST_OK) {
         return ST_INVALID;
     }
     if ((version == 0) == (refusal == 0)) {
-        return error_set(err, ST_INVALID, "give either VERSION or --refusal ID");
+        return error_set(err, ST_INVALID,
+                         "give either VERSION or --refusal ID, or else --containing FILE");
     }
     doc_set_number(request, version != 0 ? "version" : "refusal", version + refusal);
     enum status status = preview_purge(in, request, &plan, err);
@@ -115,12 +128,15 @@ const struct command command_purge = {
     .name = "purge",
     .operands = "NAME [VERSION]",
     .summary = "Remove an old version's content, for good",
-    .details = "The record of who wrote the version stays. The remote runs that wrote it or "
-               "planned from it are purged too. Other versions with the same content are named, "
-               "but are not removed. The current version and pinned versions cannot be purged. See "
-               "docs/reference/retention.md.",
+    .details =
+        "The record of who wrote the version stays. The remote runs that wrote it or "
+        "planned from it are purged too. Other versions with the same content are named, "
+        "but are not removed. The current version and pinned versions cannot be purged. With "
+        "--containing, it finds a leaked secret in the versions, refusals, runs and "
+        "variables of all states that match a pattern such as 'prod/*', and purges those. See "
+        "docs/reference/retention.md.",
     .example = "tfledger purge prod/network 41 --reason 'leaked database password'",
-    .flags = {&flag_refusal, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_refusal, &flag_containing, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .run = run_purge,
 };

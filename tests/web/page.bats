@@ -60,3 +60,8 @@ load support/scenario
     node_start
     scenario links
 }
+
+@test "deletes, pins and purges show what they do first, and a search finds who removed a resource" {
+    node_start
+    scenario removal
+}

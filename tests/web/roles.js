@@ -58,12 +58,12 @@ await inBrowser(async (page) => {
   await see(page, "You do not have access to this");
 
   await signIn(page, await newToken("writer", "write:prod/*", "admin:prod"));
-  assert.equal((await survey(page)).offered, "Download Force Hide Reveal Show");
+  assert.equal((await survey(page)).offered, "Delete Download Force Hide Purge Reveal Show");
 
   await signIn(page, await newToken("owner", "admin:prod/*"));
   assert.equal(
     (await survey(page)).offered,
-    "Adopt Dismiss Download Force Hide Lock Merge Rename Restore Reveal Revert Roll Show",
+    "Adopt Delete Dismiss Download Force Hide Lock Merge Pin Purge Rename Restore Reveal Revert Roll Show",
   );
 
   for (const name of ["prod/idle/-/versions/1/body", "x/../prod/app", "prod/./app"]) {

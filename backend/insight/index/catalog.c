@@ -24,14 +24,14 @@ struct round {
     bool is_parallel;
 };
 
-static struct db_value unless_empty(const char *text)
+struct db_value column_unless_empty(const char *text)
 {
     return DB_TEXT(text[0] == '\0' ? NULL : text);
 }
 
-static struct db_value unless_secret(struct secrets *secrets, const char *text)
+struct db_value column_unless_secret(struct secrets *secrets, const char *text)
 {
-    return unless_empty(secrets_occur_in(secrets, span_of(text)) ? "" : text);
+    return column_unless_empty(secrets_occur_in(secrets, span_of(text)) ? "" : text);
 }
 
 static void insert_resource(struct db *db, const char *state, const struct item *item,
@@ -39,15 +39,15 @@ static void insert_resource(struct db *db, const char *state, const struct item 
 {
     SCOPED_FREE char *address = secrets_hide_keys(secrets, item->address);
     SCOPED_FREE char *module = secrets_hide_keys(secrets, item->resource->module);
-    struct db_value id = unless_secret(secrets, item->id);
+    struct db_value id = column_unless_secret(secrets, item->id);
     struct sha256_hex object;
     bool is_identified = id.text != NULL && identity_of(item, true, &object);
 
     db_run(db, "INSERT OR IGNORE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            DB_TEXT(state), DB_TEXT(address),
            DB_TEXT(item->kind == ITEM_MANAGED ? "managed" : "data"), DB_TEXT(item->resource->type),
-           unless_empty(module), unless_empty(item->resource->provider), id,
-           unless_secret(secrets, item->arn), unless_secret(secrets, item->name),
+           column_unless_empty(module), column_unless_empty(item->resource->provider), id,
+           column_unless_secret(secrets, item->arn), column_unless_secret(secrets, item->name),
            DB_TEXT(is_identified ? object.text : NULL));
 }
 

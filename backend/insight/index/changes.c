@@ -27,18 +27,17 @@ static void put_change(struct db *db, const struct track *track, int64_t number,
  * it was being read. `secrets` is NULL if they do not fit into memory. */
 static enum status put_version(struct db *db, const struct track *track,
                                const struct snapshot *base, const struct snapshot *version,
-                               struct secrets *secrets, struct error *err)
+                               const struct delta *delta, struct secrets *secrets,
+                               struct error *err)
 {
-    SCOPED(delta) delta = {0};
     SCOPED_FREE char *record = track_record_text(&version->entry);
     bool has_base = base->number > 0 || version->number == 1;
-
-    delta_between(&base->inventory, &version->inventory, &delta);
-    const int64_t *counts = delta.counts[ITEM_MANAGED];
+    const int64_t *counts = delta->counts[ITEM_MANAGED];
 
     db_begin(db);
     /* An address is stored in two tables, whose pages are not full. */
-    bool fits = secrets != NULL && db_has_room(db, 2 * delta_rows_bytes(&delta));
+    bool fits =
+        secrets != NULL && db_has_room(db, 2 * delta_rows_bytes(delta) + gone_rows_bytes(delta));
     int64_t inserted =
         db_number(db,
                   "INSERT OR IGNORE INTO versions SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
@@ -50,11 +49,12 @@ static enum status put_version(struct db *db, const struct track *track,
                   DB_NUMBER(counts[DELTA_ADDED]), DB_NUMBER(counts[DELTA_CHANGED]),
                   DB_NUMBER(counts[DELTA_REMOVED]), DB_NUMBER(counts[DELTA_MOVED]),
                   DB_TEXT(fits ? NULL : cause_name(CAUSE_TOO_LARGE)), DB_TEXT(record));
-    for (size_t i = 0; fits && inserted > 0 && i < delta.count; i++) {
-        const struct delta_row *row = &delta.rows[i];
+    for (size_t i = 0; fits && inserted > 0 && i < delta->count; i++) {
+        const struct delta_row *row = &delta->rows[i];
         const char *action = has_base ? delta_action_name(row->action) : "present";
 
         put_change(db, track, version->number, action, row, secrets);
+        gone_put(db, track, version->number, row, secrets);
     }
     return db_end(db, err);
 }
@@ -129,15 +129,20 @@ static enum status step_down(const struct effort *effort, const struct track *tr
         }
     } while (status == ST_OK && base.gap != NULL);
     SCOPED(secrets) secrets = {0};
+    SCOPED(delta) delta = {0};
     bool is_too_large = false;
-    if (status == ST_OK &&
-        (has_string_keys(&base.inventory) || has_string_keys(&version->inventory))) {
+    if (status == ST_OK) {
+        delta_between(&base.inventory, &version->inventory, &delta);
+    }
+    if (status == ST_OK && (gone_rows_bytes(&delta) > 0 || has_string_keys(&base.inventory) ||
+                            has_string_keys(&version->inventory))) {
         status = snapshot_secrets(effort->index, track, version, &secrets, err);
         status = status == ST_OK ? inventory_add_secrets(&base.inventory, &secrets, err) : status;
         is_too_large = status == ST_REFUSED;
     }
     if (status == ST_OK || is_too_large) {
-        status = put_version(db, track, &base, version, is_too_large ? NULL : &secrets, err);
+        status =
+            put_version(db, track, &base, version, &delta, is_too_large ? NULL : &secrets, err);
     }
     snapshot_release(version);
     *version = base;

@@ -6,6 +6,7 @@
 
 #include "backend/insight/index.h"
 #include "backend/ledger/follow.h"
+#include "backend/tfstate/delta.h"
 #include "backend/tfstate/inventory.h"
 #include "backend/tfstate/secret.h"
 #include "base/budget.h"
@@ -171,7 +172,19 @@ enum status net_changes_catch_up(const struct effort *effort, const struct track
 enum status accesses_catch_up(const struct effort *effort, int64_t since_ms, struct error *err);
 void accesses_forget(struct index *index);
 
+/* gone.c */
+
+/* About how much room gone_put takes for all rows; 0 if it keeps none of them. */
+size_t gone_rows_bytes(const struct delta *delta);
+/* Keeps the object, if the row of version `number` removes or replaces one. */
+void gone_put(struct db *db, const struct track *track, int64_t number, const struct delta_row *row,
+              struct secrets *secrets);
+
 /* catalog.c */
+
+/* The text, or else NULL. */
+struct db_value column_unless_empty(const char *text);
+struct db_value column_unless_secret(struct secrets *secrets, const char *text);
 
 /* Takes the head's instances, unless the catalog has them or later ones. */
 enum status catalog_put(struct index *index, const struct track *track, const struct snapshot *head,

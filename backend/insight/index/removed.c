@@ -39,6 +39,10 @@ static void drop_derived_rows(struct db *db, const struct track *track)
            " (SELECT number FROM versions WHERE journal = ?1 AND gap IS NOT 'purged')",
            id);
     db_run(db,
+           "DELETE FROM gone WHERE journal = ?1 AND number NOT IN"
+           " (SELECT number FROM versions WHERE journal = ?1 AND gap IS NOT 'purged')",
+           id);
+    db_run(db,
            "DELETE FROM addresses WHERE journal = ?1 AND NOT EXISTS"
            " (SELECT 1 FROM changes WHERE journal = ?1 AND filed = addresses.address)",
            id);

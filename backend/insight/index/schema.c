@@ -26,6 +26,11 @@ const char index_schema[] =
     "CREATE TABLE changes (journal INT, filed TEXT, number INT, action TEXT, address TEXT,"
     "  origin TEXT, PRIMARY KEY (journal, filed, number, action)) WITHOUT ROWID;"
 
+    /* The objects that the version `number` removed or replaced, as its base had them. */
+    "CREATE TABLE gone (journal INT, address TEXT, number INT, action TEXT, type TEXT, module TEXT,"
+    "  provider TEXT, id TEXT, arn TEXT, name TEXT, PRIMARY KEY (journal, address, number))"
+    "  WITHOUT ROWID;"
+
     /* The newest version's instances. `words` and `secrets` are all their text in lower case, by
      * which a search passes over a state in one step. `object` is from identity_of. */
     "CREATE TABLE catalog (state TEXT PRIMARY KEY, version INT, gap TEXT, words TEXT,"

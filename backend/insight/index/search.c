@@ -46,6 +46,36 @@ static void keep_visible(json_t *names, const struct text_test *test)
     }
 }
 
+/* Compares the versions that are not yet, and adds the states that it could not finish to `left`.
+ */
+static enum status compare_histories(const struct effort *effort, const struct text_test *visible,
+                                     json_t *left, struct error *err)
+{
+    struct db *db = effort->index->db;
+
+    db_begin(db);
+    json_auto_t *behind = db_rows(db,
+                                  "SELECT state FROM journals WHERE name GLOB '*/versions'"
+                                  " AND compared < number AND passes(?, state)",
+                                  DB_TEST(visible));
+    enum status status = db_end(db, err);
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(behind); i++) {
+        const char *state = resource_at(behind, i).state;
+        SCOPED(track) track = {0};
+        struct error ignored;
+        bool is_done = !effort_is_over(effort) &&
+                       track_open_versions(effort, state, &track, &ignored) == ST_OK &&
+                       changes_catch_up(effort, &track, 1, track.head.number, &ignored) == ST_OK &&
+                       track.compared >= track.head.number;
+
+        if (!is_done && !doc_has_text(left, state)) {
+            json_array_append_new(left, doc_string(state));
+        }
+    }
+    return status;
+}
+
 /* Brings the catalog up to date, and says in `report` how far it got. Hidden states leave no trace
  * in that, nor in the time taken. */
 static enum status catch_up(struct index *index, const struct search_query *query,
@@ -71,11 +101,12 @@ static enum status catch_up(struct index *index, const struct search_query *quer
     json_t *left = json_array();
     keep_visible(names, visible);
     catalog_catch_up(&effort, names, left);
+    enum status status = query->removed ? compare_histories(&effort, visible, left, err) : ST_OK;
     doc_set_flag(report, "complete", json_array_size(left) == 0);
     json_object_set_new(report, "pending", left);
     doc_set_time(report, "swept", sweep.wall_ms);
     doc_set_number(report, "age_ms", clock_steady_ms(index->clock) - sweep.steady_ms);
-    return ST_OK;
+    return status;
 }
 
 #define MATCHES(field) "(ifnull(?2 = '" field "', 1) AND has(lower(r." field "), lower(?1)))"
@@ -116,12 +147,71 @@ static void add_matches(struct db *db, const struct search_query *query, json_t 
     }
 }
 
-/* The cursor is a count, since an id is a value and does not belong in an address. */
-static void add_duplicates(struct db *db, const struct search_query *query, json_t *reply)
+/* Where the cursor is a count, since an id is a value and does not belong in an address. */
+static int64_t rows_skipped(const struct search_query *query)
 {
     int64_t skipped = 0;
 
     text_to_number(span_of(query->after), INT32_MAX, &skipped);
+    return skipped;
+}
+
+/* `rows` has one more than a page if another page follows. */
+static void set_counted_page(json_t *reply, const char *key, json_t *rows, int64_t skipped)
+{
+    json_object_set_new(reply, key, rows);
+    if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {
+        SCOPED_FREE char *next = mem_printf("%" PRId64, skipped + LEDGER_PAGE_ROWS);
+
+        doc_set_text(reply, "next", next);
+    }
+}
+
+/* Gives the last time that each object went, unless it is back. An object that was replaced is
+ * found only by what names it alone, since its address is still in use. */
+static void add_gone(struct db *db, const struct search_query *query, json_t *reply)
+{
+    /* clang-format off */
+    json_t *rows = db_rows(db,
+        "SELECT j.state, r.number AS version, v.base AS last_seen, v.record, r.action, r.address,"
+        " 'managed' AS mode, r.type, r.module, r.provider,"
+        " iif(passes(?4, j.state), r.id, NULL) AS id, iif(passes(?4, j.state), r.arn, NULL) AS arn,"
+        " iif(passes(?4, j.state), r.name, NULL) AS name"
+        " FROM journals j CROSS JOIN gone r ON r.journal = j.id"
+        " CROSS JOIN versions v ON v.journal = j.id AND v.number = r.number"
+        " WHERE passes(?3, j.state)"
+        " AND ((r.action = 'removed' AND (" MATCHES("address") " OR " MATCHES("type")
+        "   OR " MATCHES("module") " OR " MATCHES("provider") "))"
+        "  OR (passes(?4, j.state)"
+        "   AND (" MATCHES("id") " OR " MATCHES("arn") " OR " MATCHES("name") ")))"
+        " AND NOT EXISTS (SELECT 1 FROM resources"
+        "  WHERE state = j.state AND address = r.address AND id IS r.id)"
+        " AND NOT EXISTS (SELECT 1 FROM gone WHERE journal = j.id AND address = r.address"
+        "  AND number > r.number AND id IS r.id)"
+        " ORDER BY j.state, r.address, r.number DESC LIMIT ?5 OFFSET ?6",
+        DB_TEXT(query->text), DB_TEXT(query->by), DB_TEST(&query->may_see),
+        DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1), DB_NUMBER(rows_skipped(query)));
+    /* clang-format on */
+
+    set_counted_page(reply, "resources", rows, rows_skipped(query));
+}
+
+static json_t *find_search_gaps(struct db *db, const struct search_query *query,
+                                const struct text_test *visible)
+{
+    return db_rows(db,
+                   query->removed
+                       ? "SELECT state, max(v.number) AS version, gap FROM versions v INDEXED BY"
+                         " gaps JOIN journals j ON j.id = v.journal WHERE gap IS NOT NULL"
+                         " AND passes(?, state) GROUP BY state ORDER BY state"
+                       : "SELECT state, version, gap FROM catalog"
+                         " WHERE gap IS NOT NULL AND passes(?, state) ORDER BY state",
+                   DB_TEST(visible));
+}
+
+static void add_duplicates(struct db *db, const struct search_query *query, json_t *reply)
+{
+    int64_t skipped = rows_skipped(query);
     json_t *rows =
         db_rows(db,
                 "SELECT type, id, object FROM resources INDEXED BY objects"
@@ -130,12 +220,7 @@ static void add_duplicates(struct db *db, const struct search_query *query, json
                 " ORDER BY type, id, object LIMIT ?2 OFFSET ?3",
                 DB_TEST(&query->may_read), DB_NUMBER(LEDGER_PAGE_ROWS + 1), DB_NUMBER(skipped));
 
-    json_object_set_new(reply, "duplicates", rows);
-    if (json_array_remove(rows, LEDGER_PAGE_ROWS) == 0) {
-        SCOPED_FREE char *next = mem_printf("%" PRId64, skipped + LEDGER_PAGE_ROWS);
-
-        doc_set_text(reply, "next", next);
-    }
+    set_counted_page(reply, "duplicates", rows, skipped);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         struct resource_row shared = resource_row_decode(row);
@@ -213,12 +298,10 @@ static enum status answer_search(struct index *index, const void *self, json_t *
         return status;
     }
     db_begin(index->db);
-    json_object_set_new(report, "gaps",
-                        db_rows(index->db,
-                                "SELECT state, version, gap FROM catalog"
-                                " WHERE gap IS NOT NULL AND passes(?, state) ORDER BY state",
-                                DB_TEST(visible)));
-    (query->text == NULL ? add_duplicates : add_matches)(index->db, query, *reply);
+    json_object_set_new(report, "gaps", find_search_gaps(index->db, query, visible));
+    (query->text == NULL ? add_duplicates
+     : query->removed    ? add_gone
+                         : add_matches)(index->db, query, *reply);
     return db_end(index->db, err);
 }
 
@@ -252,9 +335,9 @@ enum status search_find(struct index *index, const struct search_query *query, j
         return error_set(err, ST_INVALID,
                          "by must be id, arn, name, address, type, module or provider");
     }
-    if (query->after != NULL &&
-        (query->text == NULL ? !text_to_number(span_of(query->after), INT32_MAX, &count)
-                             : strstr(query->after, CURSOR_SEPARATOR) == NULL)) {
+    if (query->after != NULL && (query->text == NULL || query->removed
+                                     ? !text_to_number(span_of(query->after), INT32_MAX, &count)
+                                     : strstr(query->after, CURSOR_SEPARATOR) == NULL)) {
         return error_set(err, ST_INVALID, "after must be the `next` of an earlier page");
     }
     enum status status = track_follow_variables(index, err);

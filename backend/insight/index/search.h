@@ -1,5 +1,5 @@
-/* Finding resources in the newest version of every state. docs/reference/audit.md describes the
- * JSON. */
+/* Finding resources in the newest version of every state, or among those that are gone.
+ * docs/reference/audit.md describes the JSON. */
 #pragma once
 
 #include "backend/insight/index.h"
@@ -8,7 +8,8 @@ struct search_query {
     const char *text; /* NULL asks for the resources that several states manage. */
     const char *by;   /* One field's name, or NULL for all. */
     const char *after;
-    bool fresh;                /* Look for other nodes' writes first. */
+    bool removed; /* Look among the objects that are gone, in place of the current ones. */
+    bool fresh;   /* Look for other nodes' writes first. */
     struct text_test may_see;  /* The states whose addresses the caller may see. */
     struct text_test may_read; /* Those of them whose values too. */
 };

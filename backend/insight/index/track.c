@@ -45,6 +45,7 @@ enum status track_forget(struct index *index, const struct track *track, struct 
     db_run(db, "DELETE FROM addresses WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM changes WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM access_batches WHERE journal = ?", DB_NUMBER(track->id));
+    db_run(db, "DELETE FROM gone WHERE journal = ?", DB_NUMBER(track->id));
     db_run(db, "DELETE FROM records WHERE journal = ?", DB_TEXT(track->journal));
     db_run(db, "DELETE FROM catalog WHERE state = ?", DB_TEXT(track->state.text));
     db_run(db, "DELETE FROM resources WHERE state = ?", DB_TEXT(track->state.text));

@@ -42,6 +42,7 @@ static const struct expectation expectations[] = {
     {"POST", S "/dismiss", ADMIN},
     {"POST", S "/delete", WRITE | ADMIN},
     {"POST", S "/purge", ADMIN},
+    {"POST", "/v1/matching/{name}/-/containing", ADMIN},
     {"POST", S "/pin", ADMIN},
     {"POST", S "/unpin", ADMIN},
     {"POST", S "/prune", ADMIN},

@@ -189,7 +189,7 @@ static void restore_hides_keys_in_its_warnings_and_hints(void **state)
     assert_int_equal(
         states_call(site, "POST", S "/restore", "{'address':'t.copy','version':1,'dry_run':true}"),
         200);
-    assert_contains(site_member(site, "warnings.0").text, "t.copy[\"(sensitive key 1)\"] has");
+    assert_member(site, "untracked.0.address", "t.copy[\"(sensitive key 1)\"]");
     assert_null(strstr(buf_text(&site->answer.body), "hush"));
     assert_refused(
         site,

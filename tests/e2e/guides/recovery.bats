@@ -166,12 +166,11 @@ apply_during_an_outage() {
         assert_equal "$(status_of POST /state/prod/app --data-binary @old.tfstate)" 409
     done
 
-    GUIDE_ANSWER=hunter2 step 1
-    assert_equal "$output" $'version 2\nrefusal 1'
-    rm "$GUIDE/1.shown" # The page shows only what the first search prints.
-    step 2
-    GUIDE_ANSWER=hunter2 step 1
-    assert_equal "$output" ''
+    echo hunter2 >app/secret.txt
+    step 1
+    GUIDE_ANSWER=y step 2
+    assert_contains "$output" 'Purged 2 of the 2'
+    tfledger verify prod/app
     find store/states -name '*.zst' -exec zstd -dc {} + >everything
     assert_contains "$(<everything)" changed
     assert_lacks "$(<everything)$(node_log)" hunter2
@@ -179,11 +178,9 @@ apply_during_an_outage() {
     resource db later
     apply app
     tfledger prune prod/app --keep-versions 1 --yes
-    GUIDE_ANSWER=hunter2 step 1
-    assert_equal "$output" 'pruned version 1'
-    tfledger purge prod/app 1 --yes
-    GUIDE_ANSWER=hunter2 step 1
-    assert_equal "$output" 'pruned version 1'
+    run -0 tfledger purge prod/app --containing - <<<hunter2
+    assert_contains "$output" 'prod/app: version 1 (pruned'
+    assert_lacks "$output" 'version 2'
     assert_all_steps_ran
 }
 

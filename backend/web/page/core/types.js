@@ -84,7 +84,7 @@
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
  * @typedef {{from?: Entry | null, to?: Entry | null, operation?: Operation, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
- * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string}} Found
+ * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string, action?: string, last_seen?: number, removed_by?: Version}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
  * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, address?: string, description?: string}} Token
  * @typedef {{actor: string, revision: string, kind: string, grants: string[]}} Caller

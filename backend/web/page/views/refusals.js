@@ -11,6 +11,7 @@ import { icon } from "../parts/icons.js";
 import { badge, entryBadges, facts, originFacts, quotedReason, when } from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 import { mergeButton } from "../parts/merge.js";
+import { purgeButton } from "../parts/retention.js";
 
 /** @import {Child} from "../core/dom.js" */
 /** @import {Decision, Refusal, State, StateContext} from "../core/types.js" */
@@ -103,6 +104,7 @@ function refusalRow(state, refusal) {
       "div",
       "actions",
       downloadButton(state, refusal, "quiet"),
+      purgeButton(state, refusal),
       hasContent(refusal) && linkButton([icon("diff"), "Compare"], refusalLink(state.name, id)),
       decisionButtons(state, refusal),
     ),

@@ -9,6 +9,7 @@ import { workspaceOf } from "../core/workspaces.js";
 import { downloadButton } from "../parts/actions.js";
 import { navLink } from "../parts/bar.js";
 import { linkButton } from "../parts/controls.js";
+import { deleteButton } from "../parts/delete.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, runFact, stateBadges } from "../parts/labels.js";
@@ -82,6 +83,7 @@ function stateHeading(state) {
       downloadButton(state, state),
       renameButton(state),
       version > 0 && lockButton(state),
+      deleteButton(state),
     ),
   );
 }

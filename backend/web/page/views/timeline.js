@@ -23,6 +23,7 @@ import {
 } from "../parts/labels.js";
 import { moreButton } from "../parts/lists.js";
 import { revertButton } from "../parts/merge.js";
+import { retentionButtons } from "../parts/retention.js";
 import { asksForCommitOrJob, commitAndJobForm, matchingVersions } from "./matching_versions.js";
 
 /** @import {Listed, State, StateContext, Version} from "../core/types.js" */
@@ -46,6 +47,7 @@ function stepRow(state, version) {
     h("span", "grow muted", moment(version.time)),
     entryBadges(version),
     version.changes && tally(version.changes),
+    retentionButtons(state, version),
     rollbackButton(state, version, "quiet"),
   );
 }
@@ -118,7 +120,7 @@ function operationRow(state, versions) {
     h(
       "div",
       "actions",
-      revertButton(state, last, "quiet"),
+      [retentionButtons(state, last), revertButton(state, last, "quiet")],
       rollbackButton(state, last, "quiet"),
       changes ? tally(changes) : operation.pending && h("span", "muted small", "Not counted yet"),
     ),
