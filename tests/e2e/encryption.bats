@@ -149,11 +149,12 @@ markers_found() {
     node_start b --key-file keys
     assert_equal "$(post_state app 2)" 200
     assert_contains "$(store_object "${FIRST/1.zst/2.zst}" | tr -cd '[:print:]')" "$(newest_key keys)"
-    node_use a
-    tfledger show app | cmp - <(state_json 2)
 
     run -0 tfledger rekey --store "$STORE_URL" --wait 2s --key-file keys --yes
     assert_contains "$output" "2 read, 1 re-encrypted"
+    # Only now, since a read adds objects of its own, which the node must put under the new key.
+    node_use a
+    tfledger show app | cmp - <(state_json 2)
     assert_contains "$output" "Key $old is no longer needed for the states that the store lists"
     # A key file may be a pipe, which can be read only once.
     assert_json "$(tfledger rekey --store "$STORE_URL" --wait 2s --key-file <(cat keys) --yes --json)" \

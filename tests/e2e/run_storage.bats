@@ -25,6 +25,9 @@ plain_markers() {
     cloud_stack_new draft cloud 'name = "draft"'
     tf draft plan
     agent_stop
+    reads=$(tfledger audit acme/app --kind read --json)
+    assert_json "$reads" '["bundle run", "variables run", "log_address cloud", "log signed_address"]
+        - [.entries[] | "\(.what) \(.way)"]' '[]'
     tfledger checkpoint >heads
     assert_equal "$(grep -oE '/run(s|-files|-logs)' heads | sort -u | xargs)" \
         "/run-files /run-logs /runs"
@@ -38,6 +41,7 @@ plain_markers() {
 
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes
     tfledger verify --store "file:$WORK/copy" --key-file keys --against heads
+    assert_equal "$(tfledger audit acme/app --kind read --json --store "file:$WORK/copy" --key-file keys)" "$reads"
     # The queue of a node that has served the copy may lack the runs that are copied next.
     echo '{"listed":{},"recent":{}}' >copy/run-queue.json
     tfledger migrate "$STORE_URL" --store "file:$WORK/copy" --yes

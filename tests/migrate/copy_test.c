@@ -187,18 +187,34 @@ static void a_node_left_running_takes_no_version_of_an_unfinished_copy_for_curre
     }
 }
 
-static void append_to_copy(struct target *target)
+static void append_entry(struct store *store, const char *journal)
 {
-    struct journals *journals = journals_new(target->store, &system_clock, 0);
+    struct journals *journals = journals_new(store, &system_clock, 0);
     json_auto_t *fields = json_pack("{ss}", "kind", "delete");
     SCOPED(entry) head = {0};
     SCOPED(entry) appended = {0};
+    struct error err;
 
-    assert_int_equal(journal_head(journals, "states/app/versions", &head, &target->err), ST_OK);
-    assert_int_equal(journal_append(journals, "states/app/versions", &head, fields, NULL, &appended,
-                                    &target->err),
+    assert_int_equal(journal_head(journals, journal, &head, &err), ST_OK);
+    assert_int_equal(journal_append(journals, journal, &head, fields, NULL, &appended, &err),
                      ST_OK);
     journals_free(journals);
+}
+
+static void a_copy_that_was_read_can_still_catch_up(void **state)
+{
+    struct site *site = *state;
+    SCOPED(target) target = target_for(site);
+
+    post_serials(site, 1, 1);
+    assert_int_equal(copy(&target), ST_OK);
+    append_entry(target.store, ACCESS_JOURNAL);
+    append_entry(site->store, ACCESS_JOURNAL);
+    post_serials(site, 2, 2);
+    assert_int_equal(copy(&target), ST_OK);
+    assert_int_equal(target.report.problems.count, 0);
+    assert_contains(target.report.notes.items[0], "an access log of its own");
+    assert_true(is_copied(&target, APP(2)));
 }
 
 static void a_diverged_journal_is_reported_and_left(void **state)
@@ -207,7 +223,7 @@ static void a_diverged_journal_is_reported_and_left(void **state)
 
     post_serials(*state, 1, 1);
     assert_int_equal(copy(&target), ST_OK);
-    append_to_copy(&target);
+    append_entry(target.store, "states/app/versions");
     assert_int_equal(copy(&target), ST_OK);
     assert_int_equal(target.report.problems.count, 0);
     assert_contains(target.report.notes.items[0], "have moved on in the copy");
@@ -309,6 +325,7 @@ int main(void)
         site_test(copies_every_journal_and_then_only_what_is_new),
         site_test(a_copy_that_is_cut_short_is_never_served_and_resumes),
         site_test(a_node_left_running_takes_no_version_of_an_unfinished_copy_for_current),
+        site_test(a_copy_that_was_read_can_still_catch_up),
         site_test(a_diverged_journal_is_reported_and_left),
         site_test(another_store_is_never_written_to),
         site_test(damage_is_reported_and_never_replaces_a_sound_copy),

@@ -32,6 +32,7 @@ a_week_passes() {
     lock_json stuck | api LOCK /state/prod/app --data-binary @-
     TFLEDGER_TOKEN=$ada tfledger unlock prod/app --yes --reason 'the job died'
     TFLEDGER_TOKEN=$(tfledger token create auditor --grant 'audit:*')
+    export TFLEDGER_TOKEN
 }
 
 ask() {
@@ -83,9 +84,15 @@ in_chromium() {
     a_week_passes
     ask "Is the history unaltered?"
     in_chromium unaltered
-    node_stop
+}
+
+@test "verify finds an altered read, by command and on the page" {
+    node_start
+    assert_equal "$(post_state prod/app 1)" 200
+    api GET /state/prod/app >/dev/null
+    eventually has_batch
+    in_chromium unaltered
     damage_body system/access/0000000001.zst
-    node_start main --config corp.ini
     run -1 tfledger verify
     assert_contains "$output" "record 1 of the access log"
     in_chromium altered
