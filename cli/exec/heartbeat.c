@@ -12,7 +12,10 @@
 enum {
     /* The first heartbeats come sooner than the server asks, to learn the lock's ID. */
     FIRST_PAUSE_MS = 250,
+    FIRST_INTERVAL_MS = 15000, /* Until the server has named its own. */
     SHORTEST_PAUSE_MS = 50,
+    /* After an outage, the server waits only briefly before it lets the lock be taken over. */
+    RETRIES_PER_INTERVAL = 15,
     /* A client that has released its lock has ended within this time. */
     EXIT_GRACE_MS = 10000,
 };
@@ -78,7 +81,9 @@ static _Noreturn void send_until_lost(struct sender *sender)
 {
     for (int64_t pause_ms = FIRST_PAUSE_MS; !sender->shared->is_lost; pause_ms *= 2) {
         send_heartbeat(sender);
-        pause_ms = MAX(MIN(pause_ms, sender->interval_ms), SHORTEST_PAUSE_MS);
+
+        int64_t longest_ms = sender->interval_ms / (sender->is_failing ? RETRIES_PER_INTERVAL : 1);
+        pause_ms = MAX(MIN(pause_ms, longest_ms), SHORTEST_PAUSE_MS);
         clock_sleep_ms(&system_clock, pause_ms);
     }
     _exit(0);
@@ -94,7 +99,7 @@ enum status heartbeats_start(struct heartbeats **heartbeats, struct client *clie
 
     if (helper == 0) {
         send_until_lost(
-            &(struct sender){shared, client, path, locks_once, .interval_ms = FIRST_PAUSE_MS});
+            &(struct sender){shared, client, path, locks_once, .interval_ms = FIRST_INTERVAL_MS});
     }
     if (helper < 0) {
         return file_failure("start", "the process for heartbeats", err);

@@ -1,6 +1,9 @@
 /* The steps of taking a lock that a client's and the server's own share. */
+#include "backend/ledger/guard/admit.h"
+#include "backend/ledger/guard/refused_lock.h"
 #include "backend/ledger/lock/internal.h"
 #include "backend/ledger/lock/takeover.h"
+#include "base/text.h"
 
 enum {
     /* They go into the record of each write under the lock, and of its forced unlock. */
@@ -48,12 +51,49 @@ static enum status take_once(struct ledger *ledger, const struct lock_request *r
     return holder_is(holder, request->kind) ? status : ST_LOCKED;
 }
 
+/* A client that is then refused must not cost a slow job its lock. On a refusal, `holder` becomes
+ * the freeze, or is zeroed. */
+static enum status check_admitted(struct ledger *ledger, const struct lock_request *request,
+                                  struct holder *holder, struct error *err)
+{
+    SCOPED(entry) head = {0};
+    struct holder freeze = {0};
+    struct admission admission = {request->name, &head, &request->actor, request->is_run};
+
+    if (!text_equals(request->kind, HOLDER_CLIENT) || request->is_under_way) {
+        return ST_OK;
+    }
+    enum status status =
+        journal_head(ledger->journals, versions_of(request->name).text, &head, err);
+
+    if (status == ST_OK) {
+        status = guard_admit(ledger, admission, &freeze, err);
+    }
+    if (status == ST_REFUSED) {
+        holder_release(holder);
+        *holder = freeze;
+        refused_lock_record(ledger, request->name, &head, &request->actor, err);
+    }
+    return status;
+}
+
 enum status lock_acquire(struct ledger *ledger, const struct lock_request *request, int64_t ttl_ms,
                          struct holder *holder, struct error *err)
 {
     enum status status = take_once(ledger, request, ttl_ms, holder, err);
     SCOPED_FREE char *reason = status == ST_LOCKED ? takeover_reason(ledger, holder) : NULL;
 
+    if (reason == NULL) {
+        return status;
+    }
+    status = check_admitted(ledger, request, holder, err);
+    if (status != ST_OK) {
+        return status;
+    }
+    takeover_await_heartbeat(ledger, holder);
+    status = take_once(ledger, request, ttl_ms, holder, err);
+    free(reason);
+    reason = status == ST_LOCKED ? takeover_reason(ledger, holder) : NULL;
     if (reason == NULL) {
         return status;
     }

@@ -13,6 +13,7 @@ enum {
     LEASES_PER_TIMEOUT = 2,
     SHORTEST_INTERVAL_MS = 50,
     LONGEST_INTERVAL_MS = 15000,
+    LAST_WAIT_MS = 5000,
 };
 
 static const struct lock_key uptime_lease = {LOCK_INTERNAL_PREFIX "uptime", "all nodes"};
@@ -62,6 +63,13 @@ int64_t takeover_interval_ms(const struct ledger *ledger)
     int64_t share_ms = MAX(timeout_ms / INTERVALS_PER_TIMEOUT, SHORTEST_INTERVAL_MS);
 
     return timeout_ms == 0 ? LONGEST_INTERVAL_MS : MIN(share_ms, LONGEST_INTERVAL_MS);
+}
+
+void takeover_await_heartbeat(const struct ledger *ledger, const struct holder *holder)
+{
+    if (sends_heartbeats(holder)) {
+        clock_sleep_ms(ledger->options.clock, MIN(takeover_interval_ms(ledger), LAST_WAIT_MS));
+    }
 }
 
 void takeover_note_uptime(struct ledger *ledger)

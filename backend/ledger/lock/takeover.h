@@ -13,6 +13,10 @@ char *takeover_reason(struct ledger *ledger, const struct holder *holder);
 /* How often a holder sends a heartbeat, and how often each node calls takeover_track_uptime. */
 int64_t takeover_interval_ms(const struct ledger *ledger);
 
+/* The nodes cannot see an outage of a proxy or a network. A holder whose heartbeats fail sends them
+ * more often, so this waits long enough for one of those, before a lock is taken over. */
+void takeover_await_heartbeat(const struct ledger *ledger, const struct holder *holder);
+
 /* Renews the lease if this node is ready. */
 void takeover_note_uptime(struct ledger *ledger);
 

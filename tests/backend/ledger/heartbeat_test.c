@@ -144,6 +144,48 @@ static void restart_of_one_node_is_no_outage(void **state)
     assert_int_equal(site_lock(site, "LOCK", APP, "B"), 200);
 }
 
+static struct site *sleeping_site;
+
+static void renew_in_sleep(void *self, int64_t duration_ms)
+{
+    struct fake_clock *fake = self;
+    struct error err;
+
+    fake->now_ms += duration_ms;
+    locks_renew(sleeping_site->locks, (struct lock_key){"app", "A"}, 0, &err);
+}
+
+/* As after an outage of a proxy, which the nodes cannot see. */
+static void heartbeat_that_comes_just_after_the_next_client_keeps_the_lock(void **state)
+{
+    struct site *site = sleeping_site = *state;
+    struct site_text job = exec_token("app", SITE_TOKEN);
+
+    restart_with_timeout(site, TIMEOUT_MS);
+    lock_as(site, &job);
+    stay_up(site, INT64_C(3) * TIMEOUT_MS);
+    site->time.clock.sleep_ms = renew_in_sleep;
+    assert_int_equal(site_lock(site, "LOCK", APP, "B"), 423);
+    assert_reads(site, "/v1/locks", "locks.0.id", "A");
+}
+
+static void client_that_a_safeguard_refuses_takes_nothing_over(void **state)
+{
+    struct site *site = *state;
+    struct site_text job = exec_token("app", SITE_TOKEN);
+
+    restart_with_timeout(site, TIMEOUT_MS);
+    lock_as(site, &job);
+    assert_int_equal(site_post(site, APP "?ID=A", 1, "a", "first"), 200);
+    assert_int_equal(site_call(site, "POST", "/v1/matching/app/-/protect", NULL), 200);
+    stay_up(site, TIMEOUT_MS);
+    assert_refused(site, site_lock(site, "LOCK", APP, "B"), 423, "stack_required");
+    assert_member(site, "Operation", "stack_required");
+    assert_reads(site, API "/events", "events.#", "1");
+    assert_member(site, "events.0.kind", "lock_refusal");
+    assert_int_equal(site_post(site, APP "?ID=A", 2, "a", "late"), 200);
+}
+
 static void lock_that_gets_no_heartbeats_by_design_stays(void **state)
 {
     struct site *site = *state;
@@ -212,6 +254,8 @@ int main(void)
         site_test(expired_credential_keeps_and_frees_only_the_lock_that_it_took),
         site_test(outage_of_all_nodes_is_not_silence),
         site_test(restart_of_one_node_is_no_outage),
+        site_test(heartbeat_that_comes_just_after_the_next_client_keeps_the_lock),
+        site_test(client_that_a_safeguard_refuses_takes_nothing_over),
         site_test(lock_that_gets_no_heartbeats_by_design_stays),
         site_test(timeout_of_zero_takes_nothing_over),
         site_test(two_jobs_with_one_token_do_not_touch_each_others_lock),

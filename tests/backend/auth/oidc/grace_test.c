@@ -1,5 +1,6 @@
 /* An apply that a JWT started can finish. */
 #include "backend/auth/oidc/jwt.h"
+#include "backend/ledger/records/context.h"
 #include "tests/support/oidc_site.h"
 #include "tests/support/unit.h"
 
@@ -46,6 +47,31 @@ static void apply_outlasts_its_key_on_a_node_that_never_saw_it(void **state)
     assert_int_equal(site_post(fx->site, "/state/dev/app?ID=other", 1, "l", "a"), 401);
     assert_can_only_finish(fx, 401);
     assert_int_equal(site_post(fx->site, "/state/dev/app?ID=mine", 2, "l", "b"), 401);
+}
+
+static void heartbeats_outlast_their_jwt_and_its_key(void **state)
+{
+    static const char heartbeat[] = "/v1/states/dev/app/-/heartbeat";
+    struct oidc_site *fx = *state;
+    SCOPED_FREE char *id = exec_id_new("dev/app");
+    SCOPED(buf) bearer = {0};
+
+    context_add_bearer(&(struct context){.exec = id}, fx->jwt, &bearer);
+    fx->site->token = bearer.data;
+    assert_int_equal(site_lock(fx->site, "LOCK", "/state/dev/app", "mine"), 200);
+    fx->site->time.now_ms += ISSUER_LIFETIME_MS + JWT_LEEWAY_MS;
+    assert_int_equal(oidc_site_whoami(fx), 401);
+    assert_int_equal(site_call(fx->site, "POST", heartbeat, NULL), 200);
+    assert_member(fx->site, "lock", "mine");
+
+    json_array_clear(fx->issuer->keys);
+    assert_int_equal(oidc_site_configure(fx, APP_RULE), ST_OK);
+    fx->site->token = bearer.data;
+    assert_int_equal(site_call(fx->site, "POST", heartbeat, NULL), 200);
+    assert_member(fx->site, "lock", "mine");
+    assert_int_equal(site_call(fx->site, "DELETE", heartbeat, NULL), 200);
+    assert_member(fx->site, "released.id", "mine");
+    assert_int_equal(site_call(fx->site, "POST", heartbeat, NULL), 401);
 }
 
 static void apply_outlasts_its_issuer(void **state)
@@ -97,6 +123,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         oidc_test(apply_outlasts_its_jwt),
         oidc_test(apply_outlasts_its_key_on_a_node_that_never_saw_it),
+        oidc_test(heartbeats_outlast_their_jwt_and_its_key),
         oidc_test(apply_outlasts_its_issuer),
         oidc_test(a_lock_planted_in_the_lock_service_lets_no_jwt_in),
         oidc_test(lock_does_not_outlast_the_rule_or_the_grace),
