@@ -1,6 +1,7 @@
 /* Creating, changing and deleting a workspace. */
 #include "backend/ledger/recover/change.h"
 #include "backend/journal/label.h"
+#include "backend/ledger/guard/admit.h"
 
 #include <inttypes.h>
 
@@ -318,6 +319,9 @@ static enum status decide_delete(void *self, const struct entry *head, struct jo
     }
     if (status == ST_OK) {
         status = check_may_delete(request, &view, err);
+    }
+    if (status == ST_OK && json_object_size(view.rows) > 0) {
+        status = guard_check_unprotected(ledger, request->name, "deleted", err);
     }
     if (status == ST_OK && state_is_live(&version)) {
         status = delete_state(deleting, version.number, err);

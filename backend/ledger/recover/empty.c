@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ledger/guard/admit.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/side.h"
 #include "backend/ledger/states.h"
@@ -69,7 +70,10 @@ enum status ledger_check_empty(struct ledger *ledger, const struct name *name,
         return error_refuse(err, CAUSE_LOCKED, "%s is locked by %s", name->text,
                             holder->notes.by.actor);
     }
-    enum status status = state_is_live(head) ? check_content(ledger, name, head, err) : ST_OK;
+    enum status status = guard_check_freeze(ledger, name, NULL, err);
+    if (status == ST_OK && state_is_live(head)) {
+        status = check_content(ledger, name, head, err);
+    }
     if (status == ST_OK) {
         status = ledger_count_waiting(ledger, name, head, &waiting, err);
     }

@@ -92,6 +92,31 @@ static void a_protected_state_is_refused_in_the_preview_and_when_forced(void **s
     assert_member(site, "error", "protected");
 }
 
+static void a_protected_workspace_without_a_state_stays(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_call(site, "POST", "/api/v2/organizations/acme/workspaces",
+                               "{\"data\":{\"attributes\":{\"name\":\"app\"}}}"),
+                     201);
+    assert_int_equal(site_call(site, "POST", "/v1/matching/acme/*/-/protect", "{}"), 200);
+    site_call(site, "DELETE", WORKSPACE, NULL);
+    assert_contains(buf_text(&site->answer.body), "acme/app is protected");
+    assert_int_equal(site_call(site, "GET", WORKSPACE, NULL), 200);
+}
+
+static void a_frozen_state_is_deleted_only_by_force(void **state)
+{
+    struct site *site = *state;
+
+    put(site, BARE(1, ""));
+    assert_int_equal(site_call(site, "POST", "/v1/matching/acme/*/-/hold", "{\"reason\":\"r\"}"),
+                     200);
+    assert_refused(site, site_call(site, "POST", DELETE, "{\"dry_run\":true}"), 423, "locked");
+    assert_refused(site, site_call(site, "POST", DELETE, "{}"), 423, "locked");
+    assert_int_equal(site_call(site, "POST", DELETE, "{\"force\":true}"), 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +124,8 @@ int main(void)
         site_test(an_encrypted_or_damaged_state_is_never_empty),
         site_test(the_role_write_deletes_only_an_empty_state),
         site_test(a_protected_state_is_refused_in_the_preview_and_when_forced),
+        site_test(a_protected_workspace_without_a_state_stays),
+        site_test(a_frozen_state_is_deleted_only_by_force),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
