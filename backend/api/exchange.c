@@ -189,7 +189,8 @@ static enum status read_value(const json_t *value, const struct parameter *param
 enum status parameters_read(const json_t *object, const struct parameter *parameters, size_t count,
                             struct error *err)
 {
-    for (const struct parameter *row = parameters; row < parameters + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct parameter *row = &parameters[i];
         const json_t *value = json_object_get(object, row->name);
         bool is_given = value != NULL && (!json_is_null(value) || row->dry_run != NULL);
 
@@ -214,7 +215,8 @@ enum status exchange_read_body(const struct exchange *exchange, const struct par
     SCOPED(buf) names = {0};
     size_t known = 0;
 
-    for (const struct parameter *row = parameters; row < parameters + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct parameter *row = &parameters[i];
         const char *in_query = http_request_query(exchange->request, row->name);
 
         known += json_object_get(exchange->document, row->name) != NULL;
@@ -232,7 +234,7 @@ enum status exchange_read_body(const struct exchange *exchange, const struct par
     }
     if (known < json_object_size(exchange->document)) {
         return error_set(err, ST_INVALID, "the body has an unknown member. This route takes: %s",
-                         buf_text(&names));
+                         count > 0 ? buf_text(&names) : "none");
     }
     return parameters_read(exchange->document, parameters, count, err);
 }

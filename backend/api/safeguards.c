@@ -132,9 +132,16 @@ enum status safeguards_list(struct exchange *exchange, struct error *err)
 
 enum status safeguards_admit(struct exchange *exchange, struct error *err)
 {
-    enum status status =
-        guard_admit_ahead(exchange->ledger, &exchange->name, &exchange->actor, err);
+    const char *command = exchange->actor.context.command;
+    enum status status = exchange_read_body(exchange, NULL, 0, err);
 
+    /* An apply without a lock would learn of its role only when it saves. */
+    if (status == ST_OK && (text_equals(command, "apply") || text_equals(command, "destroy"))) {
+        status = access_require(exchange, ACTION_WRITE, exchange->name.text, err);
+    }
+    if (status == ST_OK) {
+        status = guard_admit_ahead(exchange->ledger, &exchange->name, &exchange->actor, err);
+    }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{sb}", "admitted", true)) : status;
 }
 
@@ -285,7 +292,9 @@ static enum status check_stack(const struct name *name, const char *stack, bool 
                          "cleared. Each cleared state goes to the next stack that writes it");
     }
     const char *scheme_end = strstr(stack, "://");
-    if (strlen(stack) > CONTEXT_VALUE_MAX_BYTES || !text_is_plain(span_of(stack)) ||
+    SCOPED_FREE char *normal = stack_normalize(stack);
+    if (normal == NULL || strlen(stack) > CONTEXT_VALUE_MAX_BYTES ||
+        !text_is_plain(span_of(stack)) ||
         strstr(scheme_end != NULL ? scheme_end + strlen("://") : stack, "//") == NULL) {
         return error_set(err, ST_INVALID,
                          "a stack is a repository, two slashes and a folder, such as "
@@ -332,6 +341,9 @@ enum status safeguards_bind(struct exchange *exchange, struct error *err)
     if (status == ST_OK) {
         status = check_covers_state(exchange, err);
     }
+    /* A clone address may have a password. */
+    SCOPED_FREE char *normal = stack_normalize(change.stack);
+    change.stack = normal;
     return status == ST_OK ? change_and_reply(exchange, &change, err) : status;
 }
 

@@ -66,6 +66,18 @@ static enum status judge_protection(const struct safeguards *safeguards, struct 
     return ST_OK;
 }
 
+static enum status judge_context(const struct safeguards *safeguards, struct admission admission,
+                                 struct error *err)
+{
+    enum status status = safeguards_check_sound(safeguards, err);
+
+    if (status != ST_OK || admission.is_run) {
+        return status;
+    }
+    status = judge_stack(safeguards, admission, err);
+    return status == ST_OK ? judge_protection(safeguards, admission, err) : status;
+}
+
 enum status guard_admit(struct ledger *ledger, struct admission admission, struct holder *freeze,
                         struct error *err)
 {
@@ -75,25 +87,26 @@ enum status guard_admit(struct ledger *ledger, struct admission admission, struc
     if (status == ST_OK) {
         status = judge_freeze(ledger, &safeguards, admission.name, freeze, err);
     }
-    if (status == ST_OK) {
-        status = safeguards_check_sound(&safeguards, err);
-    }
-    if (status != ST_OK || admission.is_run) {
-        return status;
-    }
-    status = judge_stack(&safeguards, admission, err);
-    return status == ST_OK ? judge_protection(&safeguards, admission, err) : status;
+    return status == ST_OK ? judge_context(&safeguards, admission, err) : status;
 }
 
 enum status guard_admit_ahead(struct ledger *ledger, const struct name *name,
                               const struct actor *actor, struct error *err)
 {
     SCOPED(entry) head = {0};
+    SCOPED(safeguards) safeguards = {0};
     struct admission admission = {.name = name, .head = &head, .actor = actor};
     enum status status = journal_head(ledger_journals(ledger), versions_of(name).text, &head, err);
 
     if (status == ST_OK) {
-        status = guard_admit(ledger, admission, NULL, err);
+        status = safeguards_read(ledger, name, &safeguards, err);
+    }
+    if (status == ST_OK) {
+        status = judge_context(&safeguards, admission, err);
+    }
+    /* A freeze comes last, since the caller may start the client to wait for its end. */
+    if (status == ST_OK) {
+        status = judge_freeze(ledger, &safeguards, name, NULL, err);
     }
     /* That refusal only makes the caller ask for a confirmation. */
     if (status == ST_REFUSED && err->cause != CAUSE_DESTROY_PROTECTED) {

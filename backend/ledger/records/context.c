@@ -194,6 +194,9 @@ char *stack_normalize(const char *stack)
     }
     char *at = strrchr(copy, '@');
     char *repository = at != NULL ? at + 1 : copy;
+
+    repository[strcspn(repository, "?#")] = '\0'; /* A query may hold a token. */
+
     bool has_port = strchr(repository, ':') != NULL && !starts_with_password(repository);
 
     /* What looked like the start of the folder lies within a password. */

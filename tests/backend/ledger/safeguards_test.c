@@ -1,4 +1,5 @@
 #include "backend/journal/marker.h"
+#include "backend/ledger/records/context.h"
 #include "base/text.h"
 #include "tests/support/site_token.h"
 #include "tests/support/unit.h"
@@ -134,6 +135,53 @@ static void bind_moves_and_clears_on_every_node(void **state)
     assert_refused(
         site, site_call(site, "POST", MATCHING "prod/db/-/bind", "{\"clear\":true,\"expect\":1}"),
         409, "head_moved");
+}
+
+static void bind_keeps_no_secret_of_a_clone_address(void **state)
+{
+    struct site *site = *state;
+
+    apply_from(site, OWNER, 1);
+    post(site, MATCHING "prod/db/-/bind",
+         "{\"stack\":\"https://ann:secret@github.com/acme/infra.git?token=secret//web/\"}");
+    assert_reads(site, DB_V1, "stack", OTHER);
+    assert_int_equal(site_call(site, "POST", MATCHING "prod/db/-/bind", "{\"stack\":\"//db\"}"),
+                     400);
+}
+
+static unsigned admit_as(struct site *site, const char *token, struct context context)
+{
+    SCOPED(buf) bearer = {0};
+
+    come_from(site, NULL, "");
+    context_add_bearer(&context, token, &bearer);
+    return site_call_as(site, bearer.data, "POST", DB_V1 "/-/admit", NULL);
+}
+
+/* With -lock=false, the write would be turned away only after the infrastructure has changed. */
+static void an_apply_is_admitted_only_with_the_role_write(void **state)
+{
+    struct site *site = *state;
+    struct site_text planner = site_token_new(site, "planner", "plan:prod/db", NULL);
+
+    assert_int_equal(admit_as(site, planner.text, (struct context){.command = "plan"}), 200);
+    assert_int_equal(admit_as(site, planner.text, (struct context){.command = "apply"}), 403);
+    assert_int_equal(admit_as(site, planner.text, (struct context){.command = "destroy"}), 403);
+    assert_int_equal(admit_as(site, SITE_TOKEN, (struct context){.command = "apply"}), 200);
+}
+
+/* A client may wait a freeze out, and nothing checks the stack of its remote run after that. */
+static void a_freeze_does_not_hide_a_wrong_stack_from_exec(void **state)
+{
+    struct site *site = *state;
+
+    apply_from(site, OWNER, 1);
+    post(site, MATCHING "prod/*/-/hold", REASON);
+    assert_refused(site, admit_as(site, SITE_TOKEN, (struct context){.stack = OTHER}), 423,
+                   "wrong_stack");
+    assert_refused(site, admit_as(site, SITE_TOKEN, (struct context){.stack = OWNER}), 423,
+                   "locked");
+    assert_int_equal(site_call(site, "POST", DB_V1 "/-/admit", "{\"stack\":\"a//b\"}"), 400);
 }
 
 static void retried_locks_leave_few_events(void **state)
@@ -339,6 +387,9 @@ int main(void)
         site_test(another_stack_is_refused_and_may_still_read),
         site_test(the_binding_outlives_other_writers_and_the_servers_changes),
         site_test(bind_moves_and_clears_on_every_node),
+        site_test(bind_keeps_no_secret_of_a_clone_address),
+        site_test(an_apply_is_admitted_only_with_the_role_write),
+        site_test(a_freeze_does_not_hide_a_wrong_stack_from_exec),
         site_test(retried_locks_leave_few_events),
         site_test(safeguards_add_no_request_to_an_apply),
         site_test(protection_covers_later_states_until_it_is_ended),
