@@ -26,6 +26,7 @@ static enum status run_program(const struct invocation *in, int *ending, struct 
     enum status status = intercepted_init(&call, in, err);
     struct exec_request request = request_of(status == ST_OK ? &call.in : in);
 
+    intercept_allow_client();
     if (status == ST_ABSENT) {
         return program_is_client(in->operands.items[0]) ? exec_run_client(&request, ending, err)
                                                         : intercept_run(in, ending, err);

@@ -105,6 +105,10 @@ void command_line_values(const struct command_line *line, const char *wanted,
 {
     for (size_t i = 0; i < line->words.count; i++) {
         const char *word = line->words.items[i];
+
+        if (text_equals(word, "--")) {
+            continue;
+        }
         struct span value = span_of(word + strspn(word, "-"));
         struct span front = SPAN("");
         bool is_complete = word[0] != '-' || span_cut(&value, '=', &front);

@@ -17,6 +17,12 @@
 #define FOLDER_PREFIX "/tfledger-exec."
 #define NOTES_FILE "notes" /* The first call of a script makes it. */
 
+/* A client fails on this unknown flag, and prints it. */
+#define STOP_FLAG                                                                                  \
+    "-tfledger-exec-cannot-check-this-client--start-it-by-its-name-in-PATH-or-set-TG_TF_PATH "
+
+static const char *const stop_variables[] = {"TF_CLI_ARGS_apply", "TF_CLI_ARGS_destroy"};
+
 enum {
     SCRIPT_MAX_BYTES = 1024 * 1024,
     OPEN_FOLDERS_MAX = 4
@@ -156,6 +162,30 @@ static void put_clients_on_path(struct scripts *scripts)
     setenv("PATH", search, true);
 }
 
+/* A client that is started by its full path passes the scripts by, and so every check. */
+static void stop_unchecked_clients(void)
+{
+    for (size_t i = 0; i < COUNT_OF(stop_variables); i++) {
+        const char *earlier = variable_value(stop_variables[i]);
+        SCOPED_FREE char *words = mem_printf(STOP_FLAG "%s", earlier != NULL ? earlier : "");
+
+        setenv(stop_variables[i], words, true);
+    }
+}
+
+void intercept_allow_client(void)
+{
+    for (size_t i = 0; i < COUNT_OF(stop_variables); i++) {
+        SCOPED_FREE char *words = mem_strdup(getenv(stop_variables[i]));
+        char *flag = words != NULL ? strstr(words, STOP_FLAG) : NULL;
+
+        if (flag != NULL) {
+            memmove(flag, flag + strlen(STOP_FLAG), strlen(flag) - strlen(STOP_FLAG) + 1);
+            setenv(stop_variables[i], words, true);
+        }
+    }
+}
+
 /* Prints each whole line of the notes once. Has the signature of `should_stop`. */
 static bool print_new_notes(void *self)
 {
@@ -199,6 +229,7 @@ enum status intercept_run(const struct invocation *in, int *ending, struct error
     }
     redirect_terragrunt(&scripts, &words);
     put_clients_on_path(&scripts);
+    stop_unchecked_clients();
 
     SCOPED_FREE char *notes = mem_printf("%s/" NOTES_FILE, scripts.folder);
     struct child_plan plan = {&words, ".", print_new_notes, &scripts};

@@ -11,6 +11,10 @@
 /* Runs the invocation's operands in that way, and gives their wait status. */
 enum status intercept_run(const struct invocation *in, int *ending, struct error *err);
 
+/* Under intercept_run, a client that exec did not start can neither apply nor destroy. This lifts
+ * that for the programs that this process starts. */
+void intercept_allow_client(void);
+
 /* One call of such a script. */
 struct intercepted {
     char *script;

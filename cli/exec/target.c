@@ -77,6 +77,38 @@ static enum status add_http_recipients(struct target *target, const json_t *conf
     return ST_OK;
 }
 
+/* The client would lock one state, and learn only when it saves that it has no lock on the other.
+ */
+static enum status check_locks_own_state(const json_t *config, const char *name, struct error *err)
+{
+    struct name own;
+    struct name other;
+    struct error ignored;
+
+    for (size_t i = 1; i < COUNT_OF(http_addresses); i++) {
+        const char *key = http_addresses[i].key;
+        const char *address = backend_setting(config, key, http_addresses[i].variable);
+        SCOPED(strings) servers = {0};
+        SCOPED(buf) path = {0};
+
+        if (address == NULL || !split_address(address, &servers, &path)) {
+            continue;
+        }
+        if (text_equals(strrchr(buf_text(&path), '/'), "/lock")) {
+            buf_truncate(&path, path.len - strlen("/lock"));
+        }
+        if (name_parse(name, &own, &ignored) == ST_OK &&
+            name_parse(buf_text(&path), &other, &ignored) == ST_OK &&
+            !text_equals(own.text, other.text)) {
+            return error_set(err, ST_INVALID,
+                             "the backend's %s names %s, but its address names %s. `tfledger "
+                             "backend NAME` prints the right block",
+                             key, other.text, own.text);
+        }
+    }
+    return ST_OK;
+}
+
 static enum status find_http(struct target *target, const struct backend *backend, struct buf *name,
                              struct error *err)
 {
@@ -87,6 +119,9 @@ static enum status find_http(struct target *target, const struct backend *backen
         return error_set(err, ST_INVALID,
                          "the backend's address does not end in /state/NAME, so it names no state "
                          "in tfledger. `tfledger backend NAME` prints the right block");
+    }
+    if (status == ST_OK) {
+        status = check_locks_own_state(backend->config, buf_text(name), err);
     }
     return status == ST_OK && backend->migrated_from != NULL
                ? add_http_recipients(target, backend->migrated_from, &ignored, err)

@@ -39,6 +39,10 @@ load support/exec
         run -1 tfx network $arguments </dev/null
         assert_contains "$output" "--allow-destroy"
     done
+    # A client that a script starts by its full path would pass every check.
+    TF_HTTP_USERNAME=stack=git.example.com/acme/infra//network TF_HTTP_PASSWORD=$TFLEDGER_TOKEN \
+        run -1 tfledger exec -- env "$(command -v "$CLIENT")" -chdir=network destroy -auto-approve
+    assert_contains "$output" "-tfledger-exec-cannot-check"
     assert_json "$(current_version prod/network)" '[.version, .resources]' '[1,2]'
 
     # On a terminal, exec asks first, and then the client does.

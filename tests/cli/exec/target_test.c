@@ -171,6 +171,28 @@ static void destroy_is_known_in_each_spelling(void **state)
     assert_true(destroys("tofu apply"));
 }
 
+static void saved_plan_is_found_after_two_dashes(void **state)
+{
+    SCOPED(command_line) line = {0};
+
+    (void)state;
+    read_line(&line, "tofu apply -parallelism 2 -- destroy.plan");
+
+    SCOPED_FREE char *path = command_line_saved_plan(&line);
+    assert_string_equal(path, "./destroy.plan");
+}
+
+static void lock_address_must_name_the_same_state(void **state)
+{
+    (void)state;
+    put_file("main.tf", BLOCK("prod/web"));
+    setenv("TF_HTTP_LOCK_ADDRESS", "http://h/state/prod/web/lock", true);
+    setenv("TF_HTTP_UNLOCK_ADDRESS", "http://h/state/prod%2Fweb/", true);
+    assert_target("tofu apply", "[prod/web]");
+    setenv("TF_HTTP_LOCK_ADDRESS", "http://h/state/prod/network", true);
+    assert_target("tofu apply", "lock_address names prod/network, but its address names prod/web");
+}
+
 static void repository_has_no_user_password_or_port(void **state)
 {
     static const char *const remotes[] = {
@@ -223,6 +245,8 @@ int main(void)
         folder_test(expression_is_not_guessed_at),
         folder_test(workspace_is_named_selected_or_prefixed),
         folder_test(destroy_is_known_in_each_spelling),
+        folder_test(saved_plan_is_found_after_two_dashes),
+        folder_test(lock_address_must_name_the_same_state),
         folder_test(repository_has_no_user_password_or_port),
         folder_test(ci_variables_serve_where_git_cannot),
     };
