@@ -36,6 +36,7 @@ static void warn(const struct watch *watch, const struct lock *lock, const char 
     doc_set_text(fields, "id", lock->id);
     doc_set_text(fields, "age", units_duration(lock->age_ms).text);
     doc_set_text(fields, "actor", doc_text(notes, "actor", NULL));
+    doc_set_text(fields, "actor_name", doc_text(notes, "actor_name", NULL));
     doc_set_text(fields, "who", who);
     doc_set_text(fields, "message", buf_text(&advice));
     log_write(watch->log, LOG_LEVEL_WARNING, "stale_lock", fields);

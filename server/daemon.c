@@ -104,6 +104,24 @@ static void start_access_log(struct access_log *log, const char *url)
     access_log_start(log, node);
 }
 
+static void reload_rules(const struct daemon *daemon, struct oidc *oidc)
+{
+    const char *path = daemon->settings->config.text;
+    struct error err;
+
+    if (path == NULL) {
+        return;
+    }
+    if (oidc_reload_rules(oidc, &err) == ST_OK) {
+        log_message(&daemon->log, LOG_LEVEL_INFO, "rules_reloaded",
+                    "the [rule] sections of %s are in force. Any other change needs a restart",
+                    path);
+    } else {
+        log_message(&daemon->log, LOG_LEVEL_ERROR, "rules_reload_failed",
+                    "%s. The rules from before stay in force", err.message);
+    }
+}
+
 static enum status serve(const struct daemon *daemon, const struct wiring *wiring,
                          const struct credential *credential, struct error *err)
 {
@@ -121,6 +139,7 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
     print_welcome_text(daemon, http_server_url(server), credential);
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {
         transport_reload(&daemon->transport, &daemon->log);
+        reload_rules(daemon, wiring->oidc);
     }
     log_write(&daemon->log, LOG_LEVEL_INFO, "stopping",
               json_pack("{ss}", "signal", received == SIGINT ? "SIGINT" : "SIGTERM"));

@@ -147,7 +147,8 @@ enum status access_identify(struct exchange *exchange, struct error *err)
     }
     exchange->actor = (struct actor){
         .name = caller->actor,
-        .display_name = caller->display_name[0] != '\0' ? caller->display_name : NULL,
+        .display_name = caller_display_name(caller),
+        .run_people = run_people_decode(caller->run_people),
         .address = exchange->request->address,
         .fingerprint = caller->fingerprint.text[0] != '\0' ? caller->fingerprint.text : NULL,
         .jwt_mac = caller->jwt_mac.text[0] != '\0' ? caller->jwt_mac.text : NULL,

@@ -289,6 +289,7 @@ static void log_request(const struct dispatch *dispatch, bool delivered)
     doc_set_text(fields, "address", request->address);
     doc_set_text(fields, "actor",
                  exchange->caller.actor[0] != '\0' ? exchange->caller.actor : NULL);
+    doc_set_text(fields, "actor_name", caller_display_name(&exchange->caller));
     doc_set_text(fields, "login", exchange->actor.login);
     json_object_update_missing(fields, exchange->log_fields);
     if (request->reply.message != NULL) {

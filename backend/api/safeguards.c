@@ -101,6 +101,7 @@ static json_t *view_safeguard(struct safeguard safeguard)
     field_put_kind(view, "kind", safeguard.kind);
     doc_set_text(view, "id", safeguard.by.write_id);
     doc_set_text(view, "actor", safeguard.by.actor);
+    doc_set_text(view, "actor_name", safeguard.by.actor_name);
     doc_set_text(view, "time", safeguard.by.time);
     doc_set_text(view, "reason", safeguard.by.reason);
     return view;

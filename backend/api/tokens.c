@@ -90,6 +90,7 @@ enum status token_whoami(struct exchange *exchange, struct error *err)
 
     (void)err;
     doc_set_text(view, "actor", caller->actor);
+    doc_set_text(view, "actor_name", caller_display_name(caller));
     doc_set_text(view, "kind", caller_kind_name(caller->kind));
     doc_set_text(view, "login", exchange->actor.login);
     doc_set_text(view, "revision", shown_caller_revision(caller).text);

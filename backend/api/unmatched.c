@@ -230,10 +230,16 @@ static enum status find_in_entries(struct exchange *exchange, const char *member
     enum status status = list_actors_and_kinds(exchange, with_accesses, &rows, err);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        const char *value = field_get_text(json_array_get(rows, i), member);
+        const json_t *row = json_array_get(rows, i);
+        const char *value = field_get_text(row, member);
+        struct authorship by = authorship_decode(text_equals(member, "actor") ? row : NULL);
 
-        if (text_equals(value, nearest->typed)) {
+        if (text_equals(value, nearest->typed) ||
+            filter_takes_actor(&(struct filter){.actor = nearest->typed}, by)) {
             return ST_OK;
+        }
+        if (by.actor_name != NULL) {
+            suggestion_offer(nearest, by.actor_name);
         }
         suggestion_offer(nearest, value);
     }

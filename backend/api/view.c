@@ -10,7 +10,7 @@ static const char *const public_members[] = {
     "from_version", "from_refusal", "decides",    "error",        "message",        "head",
     "refusal",      "holder",       "origin",     "imported_at",  "importing",      "forced",
     "of_version",   "versions",     "copies",     "resource",     "compared",       "reverts",
-    "run",          "login",        "actor_name", "renamed_from", "renamed_to",
+    "run",          "login",        "actor_name", "renamed_from", "renamed_to",     "run_people",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)
@@ -70,9 +70,9 @@ json_t *view_event(const struct entry *event)
 
 json_t *view_run_record(const struct entry *entry)
 {
-    static const char *const members[] = {"kind",       "time",         "actor",
-                                          "actor_name", "renamed_from", "renamed_to",
-                                          "address",    "reason",       "status"};
+    static const char *const members[] = {"kind",         "time",       "actor",      "actor_name",
+                                          "renamed_from", "renamed_to", "run_people", "address",
+                                          "reason",       "status"};
     json_t *view = json_object();
 
     doc_set_number(view, "id", entry->number);

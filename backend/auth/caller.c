@@ -29,7 +29,13 @@ void caller_release(struct caller *caller)
     grants_release(&caller->grants);
     json_decref(caller->claims);
     json_decref(caller->verified);
+    json_decref(caller->run_people);
     *caller = (struct caller){0};
+}
+
+const char *caller_display_name(const struct caller *caller)
+{
+    return caller->display_name[0] != '\0' ? caller->display_name : NULL;
 }
 
 void caller_set_name(struct caller *caller, enum caller_kind kind, const char *name)

@@ -40,9 +40,13 @@ struct caller {
     struct sha256_hex jwt_mac;     /* Keyed hash of a JWT, which ties a lock to it. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */
     char run[RUN_ID_SIZE];         /* Of a CALLER_RUN: the run's id, and that of its lock. */
+    json_t *run_people;            /* Of a CALLER_RUN. */
 };
 
 void caller_release(struct caller *caller);
+
+/* NULL if there is none. */
+const char *caller_display_name(const struct caller *caller);
 
 /* Names the actor so that no two kinds share a name: "anonymous", "admin", a token's bare name,
  * "oidc:NAME" or "cert:NAME". A name that is too long, or is not plain text, is cut and ends in its

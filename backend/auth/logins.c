@@ -110,6 +110,7 @@ enum status logins_offer(struct auth *auth, const struct login_request *request,
 
     if (status == ST_OK) {
         *offer = json_pack("{so}", "actor", doc_string(request->person->actor));
+        doc_set_text(*offer, "actor_name", caller_display_name(request->person));
         doc_copy_member(*offer, record, "grants");
         doc_copy_member(*offer, record, "expires");
     }
@@ -213,7 +214,9 @@ enum status logins_redeem(struct auth *auth, struct span code, struct sha256 bin
     }
     json_auto_t *fields = token_record_encode(&(struct token_record){
         .kind = KIND_LOGIN_CREATE,
-        .by = {.actor = draft.record.by.actor, .address = address},
+        .by = {.actor = draft.record.by.actor,
+               .actor_name = draft.record.by.actor_name,
+               .address = address},
         .parent = draft.record.parent,
         .name = draft.name,
         .description = draft.record.description,
@@ -298,6 +301,7 @@ enum status logins_verify(struct auth *auth, struct span secret, struct caller *
     if (status == ST_OK) {
         caller->kind = CALLER_LOGIN;
         text_copy(caller->actor, sizeof(caller->actor), authorship_name(found.record.by));
+        text_copy(caller->display_name, sizeof(caller->display_name), found.record.by.actor_name);
         text_copy(caller->login, sizeof(caller->login), found.name);
         caller->grants = person.grants;
         person.grants = (struct grants){0};

@@ -71,6 +71,7 @@ static enum status recall_person(struct auth *auth, const struct token_record *r
         return ST_ABSENT;
     }
     text_copy(person->actor, sizeof(person->actor), authorship_name(record->by));
+    text_copy(person->display_name, sizeof(person->display_name), record->by.actor_name);
     if (parent->claims != NULL) {
         const struct jwt_verifier *jwt = &auth->options.jwt;
 

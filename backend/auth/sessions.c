@@ -23,7 +23,8 @@ static enum status check_daily_limit(void *auth, const struct token_table *table
 enum status sessions_start(struct auth *auth, struct caller *caller, const char *address,
                            struct buf *ticket, struct error *err)
 {
-    struct actor actor = {.name = caller->actor, .address = address};
+    struct actor actor = {
+        .name = caller->actor, .display_name = caller_display_name(caller), .address = address};
     json_auto_t *fields = record_new(KIND_SIGN_IN, &actor, NULL);
     int64_t expires_ms = auth_now_ms(auth) + auth->options.session_ms;
     SCOPED(entry) appended = {0};
@@ -102,7 +103,9 @@ enum status sessions_end(struct auth *auth, const char *ticket, const char *addr
     if (status != ST_OK || auth_now_ms(auth) >= session.expires_ms) {
         return status == ST_ABSENT ? ST_OK : status;
     }
-    struct actor actor = {.name = authorship_name(session.record.by), .address = address};
+    struct actor actor = {.name = authorship_name(session.record.by),
+                          .display_name = session.record.by.actor_name,
+                          .address = address};
     json_auto_t *fields = record_new(KIND_SIGN_OUT, &actor, NULL);
     doc_set_number(fields, "session", session.number);
     return token_cache_append_if(auth->sessions, NULL, NULL, fields, NULL, err);

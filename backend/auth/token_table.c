@@ -221,7 +221,7 @@ bool token_table_apply(void *self, const struct entry *entry)
 
 json_t *token_describe(const json_t *record, bool in_doubt, int64_t now_ms)
 {
-    static const char *const shown[] = {"name", "grants", "expires", "time", "actor"};
+    static const char *const shown[] = {"name", "grants", "expires", "time", "actor", "actor_name"};
     json_t *view = json_object();
     int64_t expires_ms = INT64_MAX;
 

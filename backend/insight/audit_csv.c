@@ -15,7 +15,7 @@ void audit_csv_add_heading(struct buf *out)
         buf_printf(out, "%s,", columns[i]);
     }
     buf_add_text(out, "details,stack,branch,command,commit,commit_url,job,verified_repository,"
-                      "verified_user" LINE_END);
+                      "verified_user,actor_name,started_by,confirmed_by" LINE_END);
 }
 
 static void add_value(struct buf *out, const json_t *value)
@@ -30,9 +30,13 @@ static void add_value(struct buf *out, const json_t *value)
     csv_add_field(out, buf_span(&text));
 }
 
-static void add_context_fields(struct buf *out, const json_t *entry)
+static void add_origin_fields(struct buf *out, const json_t *entry)
 {
     struct context context = field_get_context(entry, "context");
+    struct actor_label started_by =
+        actor_label_in(json_object_get(entry, "run_people"), "started_by");
+    struct actor_label confirmed_by =
+        actor_label_in(json_object_get(entry, "run_people"), "confirmed_by");
     const char *const fields[] = {
         context.stack,
         context.branch,
@@ -42,6 +46,9 @@ static void add_context_fields(struct buf *out, const json_t *entry)
         context_job(&context),
         context.verified.repository,
         context.verified.user,
+        field_get_text_or_null(entry, "actor_name"),
+        started_by.text,
+        confirmed_by.text,
     };
 
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -61,7 +68,7 @@ void audit_csv_add_rows(struct buf *out, const json_t *entries)
             json_object_del(rest, columns[i]);
         }
         add_value(out, rest);
-        add_context_fields(out, rest);
+        add_origin_fields(out, rest);
         buf_add_text(out, LINE_END);
     }
 }

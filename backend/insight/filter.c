@@ -1,5 +1,7 @@
 #include "backend/insight/filter.h"
 
+#include <strings.h>
+
 #include "backend/ledger/records/context_links.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
@@ -27,6 +29,12 @@ bool filter_takes_context(const struct filter *filter, const json_t *record)
            context_matches(&of_lock, filter->commit, filter->job);
 }
 
+bool filter_takes_actor(const struct filter *filter, struct authorship by)
+{
+    return filter->actor == NULL || text_equals(filter->actor, by.actor) ||
+           (by.actor_name != NULL && strcasecmp(filter->actor, by.actor_name) == 0);
+}
+
 bool filter_takes_kind(const struct filter *filter, const char *kind)
 {
     return filter->kinds == NULL || text_list_has(filter->kinds, kind);
@@ -48,5 +56,5 @@ bool filter_takes(const struct filter *filter, const struct entry *entry)
            (time_ms >= filter->since_ms && time_ms < filter->until_ms &&
             filter_takes_kind(filter, field_get_text(entry->record, "kind")) &&
             filter_takes_context(filter, entry->record) &&
-            (filter->actor == NULL || text_equals(filter->actor, version_of(entry).by.actor)));
+            filter_takes_actor(filter, authorship_decode(entry->record)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/journal/entry.h"
+#include "backend/ledger/records/authorship.h"
 #include "base/error.h"
 
 /* Borrows its text. */
@@ -24,6 +25,9 @@ bool filter_takes_kind(const struct filter *filter, const char *kind);
 
 /* Whether it names a kind of the access log. A filter without kinds takes only changes. */
 bool filter_asks_for_accesses(const struct filter *filter);
+
+/* By the actor, or by the person's name in any case of its ASCII letters. */
+bool filter_takes_actor(const struct filter *filter, struct authorship by);
 
 /* An event about a lock also passes by that lock's context. */
 bool filter_takes_context(const struct filter *filter, const json_t *record);

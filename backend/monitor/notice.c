@@ -39,7 +39,8 @@ static void add_context(json_t *view, const json_t *record)
 /* `lock` is a record's stamp or holder, or a lock's notes. Its `info` is left out. */
 static json_t *add_lock(json_t *notice, const char *key, const json_t *lock)
 {
-    static const char *const members[] = {"id", "kind", "actor", "who", "operation", "time"};
+    static const char *const members[] = {"id",  "kind",      "actor", "actor_name",
+                                          "who", "operation", "time"};
     json_t *view = json_object();
 
     for (size_t i = 0; i < COUNT_OF(members); i++) {
@@ -58,7 +59,7 @@ static json_t *describe(enum kind event, const struct commit *commit)
     static const char *const members[] = {"time",      "actor", "reason",       "serial",
                                           "resources", "error", "from_version", "from_refusal",
                                           "refusal",   "head",  "of_version",   "of_journal",
-                                          "lost_head", "count"};
+                                          "lost_head", "count", "actor_name",   "run_people"};
     static const char *const locks[] = {"lock", "holder"};
     const json_t *record = commit->entry->record;
     json_t *notice = notice_new(event, commit->name->text, authorship_decode(record).write_id);
@@ -239,8 +240,14 @@ json_t *notice_for_slack(const json_t *notice)
         {"Resources removed", "dropped", NULL},
         {"Resources", "resources", NULL},
         {"By", "actor", NULL},
+        {"Their name", "actor_name", NULL},
+        {"Run started by", "started_by", "run_people"},
+        {"Their name", "started_by_name", "run_people"},
+        {"Run confirmed by", "confirmed_by", "run_people"},
+        {"Their name", "confirmed_by_name", "run_people"},
         {"Client", "who", "lock"},
         {"Lock taken by", "actor", "holder"},
+        {"Their name", "actor_name", "holder"},
         {"Its client", "who", "holder"},
         {"Taken at", "time", "holder"},
         {"Reason", "reason", NULL},

@@ -76,6 +76,7 @@ static enum status approve_run(const struct run_journal *journal, struct run *ru
     }
     run->confirmed_at = runs_now_ms(journal->runs);
     run->confirmed_by = caller->actor;
+    run->confirmed_by_name = caller_display_name(caller);
     run->own.place = run_has_lock(run) ? run->own.place : journal->head.number + 1;
     return status;
 }
@@ -108,6 +109,7 @@ static enum status decide_run(struct run_journal *journal, struct run *run, void
         status = status == ST_OK ? approve_run(journal, run, caller, err) : status;
     } else {
         run->ended_by = caller->actor;
+        run->ended_by_name = caller_display_name(caller);
     }
     struct run_record record = run_record_start(decisions[event].kind, actor, decision->reason);
     return status == ST_OK ? reconcile_advance(journal, run, event, record, err) : status;

@@ -91,6 +91,7 @@ static struct configuration configuration_of(const json_t *json, int64_t number)
     };
 
     text_copy(configuration.actor, sizeof(configuration.actor), record.by.actor);
+    text_copy(configuration.actor_name, sizeof(configuration.actor_name), record.by.actor_name);
     text_copy(configuration.secret.text, sizeof(configuration.secret.text), record.secret_sha256);
     return configuration;
 }

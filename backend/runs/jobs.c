@@ -231,7 +231,7 @@ static enum status finish_job(struct run_journal *journal, struct run *run, void
         run->detail = run->detail == NULL && detail[0] != '\0' ? detail : run->detail;
     } else if (job->phase == PHASE_APPLY) {
         /* If it was told to stop, that came too late. */
-        run->detail = run->ended_by = NULL;
+        run->detail = run->ended_by = run->ended_by_name = NULL;
     } else {
         status = finish_plan(journal, run, &finishing->report, &event, err);
     }

@@ -103,7 +103,9 @@ CODEC_DECLARE(run_own, RUN_OWN_FIELDS)
     X(boolean, separate_approver)                                                                  \
     X(text, message)                                                                               \
     X(text, started_by)                                                                            \
+    X(text_or_null, started_by_name)                                                               \
     X(text, uploaded_by)                                                                           \
+    X(text_or_null, uploaded_by_name)                                                              \
     X(boolean, has_changes)                                                                        \
     X(json, versions)                                                                              \
     X(run_own, own)                                                                                \
@@ -115,8 +117,10 @@ CODEC_DECLARE(run_own, RUN_OWN_FIELDS)
     X(json, changes)                                                                               \
     X(timestamp, confirmed_at)                                                                     \
     X(text_or_null, confirmed_by)                                                                  \
+    X(text_or_null, confirmed_by_name)                                                             \
     X(timestamp, ended_at)                                                                         \
     X(text_or_null, ended_by)                                                                      \
+    X(text_or_null, ended_by_name)                                                                 \
     X(text_or_null, detail)
 CODEC_DECLARE(run, RUN_FIELDS)
 

@@ -108,7 +108,7 @@ static enum status find_forced_unlock(const struct run_journal *journal, const s
             buf_add_text(loss, "its lock is gone, and a damaged event may have forced it");
         } else if ((event.kind == KIND_FORCE_UNLOCK || event.kind == KIND_TAKEOVER) &&
                    text_equals(event.holder.id, self->run)) {
-            buf_printf(loss, "%s broke its lock", authorship_name(event.by));
+            buf_printf(loss, "%s broke its lock", authorship_label(event.by).text);
         }
     }
     return status == ST_OK ? later.status : status;

@@ -66,6 +66,7 @@ struct configuration {
     int64_t upload;           /* The entry that has its bytes; 0 until they have arrived. */
     struct sha256_hex secret; /* The digest of the secret that allows the upload. */
     char actor[ACTOR_SIZE];
+    char actor_name[ACTOR_SIZE]; /* Empty if there is none. */
     int64_t time_ms;
     int64_t workspace; /* The `created_at` of the workspace that it was made for. */
 };

@@ -187,6 +187,8 @@ static json_t *view_configuration(const struct configuration *configuration)
 
     doc_set_number(view, "number", configuration->number);
     doc_set_text(view, "uploaded_by", configuration->actor);
+    doc_set_text(view, "uploaded_by_name",
+                 configuration->actor_name[0] != '\0' ? configuration->actor_name : NULL);
     doc_set_time(view, "time", configuration->time_ms);
     doc_set_text(view, "uploaded_for",
                  run_kind_names[configuration->speculative   ? RUN_PLAN

@@ -5,7 +5,8 @@
 #include "base/units.h"
 #include "cli/client/client.h"
 
-const struct flag flag_actor = {"actor", "ACTOR", .help = "Only what this actor did"};
+const struct flag flag_actor = {
+    "actor", "ACTOR", .help = "Only what this actor, or the person with this email or name, did"};
 const struct flag flag_commit = {
     "commit", "ID", .help = "Only what came from this commit. The start of its ID is enough"};
 const struct flag flag_job = {"job", "JOB",

@@ -10,9 +10,9 @@ static const struct column columns[] = {
     {"STATUS", "status", .cell = cell_text},
     {"CHANGES", .cell = cell_run_changes},
     {"STARTED", "time", .cell = cell_time},
-    {"BY", "started_by", .cell = cell_text},
+    {"BY", "started_by", .cell = cell_actor},
     {"TRIGGER", "trigger", .cell = cell_text},
-    {"CONFIRMED BY", "confirmed_by", cell_text, .optional = true},
+    {"CONFIRMED BY", "confirmed_by", cell_actor, .optional = true},
     {"MESSAGE", "message", cell_text, .optional = true},
     {0},
 };

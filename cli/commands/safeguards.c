@@ -3,6 +3,7 @@
 #include "backend/journal/label.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
+#include "cli/output/describe.h"
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
 
@@ -10,7 +11,7 @@ static const struct column columns[] = {
     {"NAME", "name", .cell = cell_text},
     {"KIND", "kind", .cell = cell_text},
     {"SINCE", "time", .cell = cell_time},
-    {"BY", "actor", .cell = cell_text},
+    {"BY", "actor", .cell = cell_actor},
     {"REASON", "reason", cell_text, .optional = true},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "backend/auth/grant.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
+#include "cli/output/describe.h"
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
 
@@ -78,7 +79,7 @@ static const struct column token_columns[] = {
     {"STATUS", "status", .cell = cell_text},
     {"EXPIRES", "expires", .cell = cell_time},
     {"CREATED", "time", .cell = cell_time},
-    {"BY", "actor", .cell = cell_text},
+    {"BY", "actor", .cell = cell_actor},
     {"GRANTS", "grants", .cell = cell_words},
     {0},
 };
@@ -96,7 +97,7 @@ const struct command command_token_list = {
 
 static const struct column login_columns[] = {
     {"NAME", "name", .cell = cell_text},
-    {"PERSON", "actor", .cell = cell_text},
+    {"PERSON", "actor", .cell = cell_actor},
     {"STATUS", "status", .cell = cell_text},
     {"EXPIRES", "expires", .cell = cell_time},
     {"FROM", "address", .cell = cell_text},

@@ -1,10 +1,11 @@
 #include "cli/client/client.h"
 #include "cli/command.h"
+#include "cli/output/describe.h"
 #include "cli/output/output.h"
 #include "cli/output/table.h"
 
 static const struct column columns[] = {
-    {"ACTOR", "actor", .cell = cell_text},
+    {"ACTOR", "actor", .cell = cell_actor},
     {"KIND", "kind", .cell = cell_text},
     {"EXPIRES", "expires", .cell = cell_time},
     {"GRANTS", "grants", .cell = cell_words},

@@ -74,16 +74,25 @@ static const char *claim_of(const json_t *row, const char *key)
     return doc_text(row, key, doc_text(json_object_get(row, "lock"), key, ""));
 }
 
+void cell_actor(struct buf *out, const json_t *row, const char *key)
+{
+    buf_add_text(out, actor_label_in(row, key).text);
+}
+
 void cell_who(struct buf *out, const json_t *row, const char *key)
 {
+    static const struct phrase people[] = {{", started by ", cell_actor, "started_by"},
+                                           {", confirmed by ", cell_actor, "confirmed_by"},
+                                           {0}};
     const char *actor = doc_text(row, "actor", "");
     const char *who = claim_of(row, "who");
 
     (void)key;
-    buf_add_text(out, actor);
+    cell_actor(out, row, "actor");
     if (who[0] != '\0' && strcmp(who, actor) != 0) {
         buf_printf(out, "%s(%s)", actor[0] == '\0' ? "" : " ", who);
     }
+    describe_phrases(out, json_object_get(row, "run_people"), people, "");
 }
 
 void cell_operation(struct buf *out, const json_t *row, const char *key)
@@ -214,7 +223,7 @@ void cell_standing(struct buf *out, const json_t *row, const char *key)
         {"", cell_text, "how"},
         {"with refusal ", cell_number, "with_refusal"},
         {"in version ", cell_number, "version"},
-        {"by ", cell_text, "actor"},
+        {"by ", cell_actor, "actor"},
         {"at ", cell_time, "time"},
         {0},
     };
@@ -298,7 +307,7 @@ void describe_configuration(struct buf *out, const char *label, const json_t *co
 {
     static const struct phrase title[] = {
         {"configuration ", cell_number, "number"},
-        {"uploaded by ", cell_text, "uploaded_by"},
+        {"uploaded by ", cell_actor, "uploaded_by"},
         {"at ", cell_time, "time"},
         {"for: ", cell_text, "uploaded_for"},
         {0},
@@ -320,19 +329,19 @@ void describe_run(struct buf *out, const char *label, const json_t *run)
     static const struct phrase scope[] = {
         {"targets: ", cell_words, "targets"}, {"replaces: ", cell_words, "replace"}, {0}};
     static const struct phrase start[] = {
-        {"started by ", cell_text, "started_by"},
+        {"started by ", cell_actor, "started_by"},
         {"at ", cell_time, "time"},
         {"trigger: ", cell_text, "trigger"},
         {"message: ", cell_text, "message"},
         {0},
     };
     static const struct phrase approval[] = {
-        {"confirmed by ", cell_text, "confirmed_by"}, {"at ", cell_time, "confirmed_at"}, {0}};
+        {"confirmed by ", cell_actor, "confirmed_by"}, {"at ", cell_time, "confirmed_at"}, {0}};
     static const struct phrase course[] = {
         {"agent: ", cell_text, "agent"},
         {"expires at ", cell_time, "expires"},
         {"ended at ", cell_time, "ended_at"},
-        {"by ", cell_text, "ended_by"},
+        {"by ", cell_actor, "ended_by"},
         {0},
     };
     static const struct phrase detail[] = {{"", cell_text, "detail"}, {0}};

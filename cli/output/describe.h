@@ -10,6 +10,9 @@ table_cell cell_operation; /* Of an origin or a lock: "apply", "freeze". */
 table_cell cell_resources; /* Their number, or "encrypted". */
 table_cell cell_retention; /* "pinned", "purged" or "pruned". */
 
+/* The actor in the member `key`, with the person's name if there is one. */
+table_cell cell_actor;
+
 /* The ranges of versions in the member `key`: "1-4, 6". */
 table_cell cell_ranges;
 

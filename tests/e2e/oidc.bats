@@ -2,6 +2,7 @@
 # A real client signs in with a JWT.
 
 load support/e2e
+load support/certificates
 load support/issuer
 
 setup() {
@@ -49,6 +50,19 @@ teardown() {
     TF_HTTP_PASSWORD=$(issuer_ask jwt | jq -r .value)
     assert_no_changes app
     assert_equal "$(TFLEDGER_TOKEN=$TF_HTTP_PASSWORD status_of GET /state/dev/acme/other/web)" 403
+}
+
+@test "nginx passes a JWT of nearly the largest size, with GitHub's subject by IDs" {
+    local subject=repo:acme@1234567/app@7654321:ref:refs/heads/main
+    client_setup
+    certificates_setup
+    node_start main --config oidc.ini
+    nginx_start
+    TF_HTTP_PASSWORD=$(issuer_ask "jwt?sub=$subject&groups=$(printf 'g%.0s' {1..11500})" | jq -r .value)
+    ((${#TF_HTTP_PASSWORD} > 15900))
+    stack_new app dev/acme/app/web
+    apply app
+    assert_json "$(tfledger history dev/acme/app/web --json)" '.versions[0].actor' "oidc:ci:$subject"
 }
 
 @test "doctor tries each issuer, and a bad rule stops the start" {

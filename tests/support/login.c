@@ -63,7 +63,8 @@ static void redeem(struct login *login, const struct mock_request *request,
     text_add_base64url(&challenge, sha256_span(&digest));
     if (!is_client(login, request) || !has(form, "grant_type", "authorization_code") ||
         !has(query, "code_challenge", challenge.data) || !has(query, "redirect_uri", back)) {
-        mock_reply_set(reply, 400, "{\"error\":\"invalid_grant\"}");
+        mock_reply_set(reply, 400,
+                       "{\"error\":\"invalid_grant\",\"error_description\":\"Not ours\"}");
         return;
     }
     json_object_del(login->requests, code);
@@ -74,7 +75,18 @@ static void redeem(struct login *login, const struct mock_request *request,
     json_object_update(claims, login->claims);
     SCOPED_FREE char *jwt =
         issuer_sign(login->key, "ES256", "{\"alg\":\"ES256\",\"kid\":\"one\"}", claims);
-    buf_printf(&reply->body, "{\"token_type\":\"Bearer\",\"id_token\":\"%s\"}", jwt);
+    buf_printf(&reply->body,
+               "{\"token_type\":\"Bearer\",\"access_token\":\"opaque\",\"id_token\":\"%s\"}", jwt);
+}
+
+static void tell_user_info(const struct login *login, const struct mock_request *request,
+                           struct mock_reply *reply)
+{
+    bool answers =
+        login->user_info != NULL &&
+        text_equals(http_headers_find(&request->headers, "Authorization"), "Bearer opaque");
+
+    mock_reply_set(reply, answers ? 200 : 500, answers ? login->user_info : "");
 }
 
 static void answer(void *login, const struct mock_request *request, struct mock_reply *reply)
@@ -83,6 +95,8 @@ static void answer(void *login, const struct mock_request *request, struct mock_
         authorize(login, request->query, reply);
     } else if (text_equals(request->path, "/token")) {
         redeem(login, request, reply);
+    } else if (text_equals(request->path, "/userinfo")) {
+        tell_user_info(login, request, reply);
     } else {
         reply->status = 404;
     }
@@ -102,8 +116,9 @@ struct login *login_start(const struct clock *clock)
     };
     issuer_publish(issuer, login->key, "one");
     json_object_update_new(issuer->discovery,
-                           json_pack("{ss+ ss+}", "authorization_endpoint", issuer->url,
-                                     "/authorize", "token_endpoint", issuer->url, "/token"));
+                           json_pack("{ss+ ss+ ss+}", "authorization_endpoint", issuer->url,
+                                     "/authorize", "token_endpoint", issuer->url, "/token",
+                                     "userinfo_endpoint", issuer->url, "/userinfo"));
     issuer->other_paths = answer;
     issuer->other_paths_self = login;
     return login;

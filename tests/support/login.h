@@ -13,6 +13,7 @@ struct login {
 
     /* These may be changed between calls. */
     json_t *claims;            /* Laid over those of each ID token. At first, ada of `platform`. */
+    const char *user_info;     /* What UserInfo answers. NULL: it fails. */
     const char *client_secret; /* Letters, digits and '-'. NULL: a public client. */
     enum issuer_key key;       /* What it signs with. */
 

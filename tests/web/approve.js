@@ -20,6 +20,8 @@ await inBrowser(async (page) => {
   await follow(page, "Wrote v1");
   await see(page, "terraform_data.item[0]");
   await follow(page, "Timeline");
+  await see(page, "started by admin");
+  await see(page, "confirmed by admin");
   await follow(page, "Run #2");
   await see(page, "Confirmed by admin");
 

@@ -27,8 +27,10 @@ async function enterToken(page, name) {
 async function approve(page, actor) {
   const terms = await page.locator("dl").innerText();
   assert.match(terms, new RegExp(`${actor}\\s+Grants\\s+write:acme/\\*\\s+Expires\\s+in 7 days`));
+  // The client may stop listening as soon as it has the code, before it has answered.
+  const sent = page.waitForRequest(/^http:\/\/localhost:\d+\/login\?code=/);
   await press(page, "Approve");
-  await page.waitForURL(/^http:\/\/localhost:\d+\/login\?code=/, { waitUntil: "commit" });
+  await sent;
 }
 
 const scenarios = {
@@ -49,6 +51,12 @@ const scenarios = {
 
   async provider(page, link) {
     await page.goto(link.href);
+    // The first try is canceled, which must not lose the client that waits.
+    const start = await page.getByRole("link", { name: "Continue with corp" }).getAttribute("href");
+    const sent = await page.request.get(start, { maxRedirects: 0 });
+    const state = new URL(sent.headers().location).searchParams.get("state");
+    await page.goto(`${SERVER}/v1/sign-in/corp/callback?error=access_denied&state=${state}`);
+    await see(page, "you cancelled");
     await follow(page, "Continue with corp");
     await approve(page, "oidc:corp:ada");
   },

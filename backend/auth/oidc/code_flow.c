@@ -47,20 +47,27 @@ enum status code_flow_start(struct oidc *oidc, const struct code_flow *flow, con
     return provider_authorize(provider, buf_span(&form), location, err);
 }
 
-bool code_flow_resume(const struct oidc *oidc, const struct code_flow *flow, const char *memo,
-                      const char *state, struct buf *note)
+void code_flow_add_note(const char *memo, struct buf *note)
 {
     const char *last_dot = memo == NULL ? NULL : strrchr(memo, '.');
+
+    if (last_dot != NULL && !text_add_base64url_decoded(note, span_of(last_dot + 1))) {
+        buf_truncate(note, 0);
+    }
+}
+
+bool code_flow_is_current(const struct oidc *oidc, const struct code_flow *flow, const char *memo,
+                          const char *state)
+{
     int64_t start_ms = 0;
 
-    if (last_dot == NULL) {
+    if (memo == NULL) {
         return false;
     }
     struct sha256_hex expected = derive_from_memo(flow, memo, "state");
     return sha256_equals(sha256_of(span_of(expected.text)), sha256_of(span_of(state))) &&
            text_to_number((struct span){memo, strcspn(memo, ".")}, INT64_MAX, &start_ms) &&
-           oidc_now_ms(oidc) - start_ms < CODE_FLOW_MS &&
-           text_add_base64url_decoded(note, span_of(last_dot + 1));
+           oidc_now_ms(oidc) - start_ms < CODE_FLOW_MS;
 }
 
 enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, const char *memo,
@@ -70,7 +77,7 @@ enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, co
     struct sha256_hex verifier = derive_from_memo(flow, memo, "verifier");
     struct provider *provider = NULL;
     SCOPED(buf) form = {0};
-    SCOPED(buf) id_token = {0};
+    json_auto_t *tokens = NULL;
     enum status status = oidc_find_provider(oidc, flow->issuer, &provider, err);
 
     buf_add_text(&form, "grant_type=authorization_code");
@@ -78,9 +85,9 @@ enum status code_flow_finish(struct oidc *oidc, const struct code_flow *flow, co
     provider_add_field(&form, "code_verifier", verifier.text);
     provider_add_field(&form, "redirect_uri", flow->redirect_url);
     if (status == ST_OK) {
-        status = provider_redeem(provider, buf_span(&form), &id_token, err);
+        status = provider_redeem(provider, buf_span(&form), &tokens, err);
     }
-    return status == ST_OK ? oidc_verify_id_token(oidc, flow->issuer, buf_span(&id_token),
-                                                  nonce.text, caller, err)
-                           : status;
+    return status == ST_OK
+               ? oidc_identify_person(oidc, flow->issuer, tokens, nonce.text, caller, err)
+               : status;
 }

@@ -19,10 +19,13 @@ struct code_flow {
 enum status code_flow_start(struct oidc *oidc, const struct code_flow *flow, const char *note,
                             struct buf *location, struct buf *memo, struct error *err);
 
-/* Whether `state` is that of the flow which this browser started lately. If so, adds its note.
- * `memo` and `state` may be NULL. */
-bool code_flow_resume(const struct oidc *oidc, const struct code_flow *flow, const char *memo,
-                      const char *state, struct buf *note);
+/* Adds the note of a memo, which may be NULL, also if its flow has expired. */
+void code_flow_add_note(const char *memo, struct buf *note);
+
+/* Whether `state` is that of the flow which this browser started lately. `memo` and `state` may be
+ * NULL. */
+bool code_flow_is_current(const struct oidc *oidc, const struct code_flow *flow, const char *memo,
+                          const char *state);
 
 /* After that, trades the code for an ID token, and fills a zeroed `caller`, which is to be released
  * in any case. ST_REFUSED: CAUSE_UNAUTHENTICATED; CAUSE_FORBIDDEN if no rule grants anything. */

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "backend/auth/oidc/display_name.h"
 #include "backend/auth/oidc/job_claims.h"
 #include "backend/auth/oidc/key_cache.h"
 #include "backend/auth/oidc/rule.h"
+#include "backend/auth/oidc/rule_set.h"
+#include "backend/ledger/records/authorship.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -19,12 +22,14 @@ struct oidc {
     const struct clock *clock;
     struct trusted_issuer *issuers;
     size_t count;
+    struct rule_set *rules;
 };
 
 /* The sign-in that an ID token must belong to. NULL means that the JWT was sent as a password. */
 struct sign_in {
     const char *issuer;
     const char *nonce;
+    const char *access_token; /* NULL if the provider gave none. */
 };
 
 static const char *client_of(const struct section *issuer)
@@ -113,7 +118,7 @@ enum status oidc_new(const struct settings *settings, const struct clock *clock,
     struct oidc *made = mem_alloc(sizeof(*made));
     enum status status = check_public_url(settings->public_url.text, err);
 
-    *made = (struct oidc){.settings = settings, .clock = clock};
+    *made = (struct oidc){.settings = settings, .clock = clock, .rules = rule_set_new(settings)};
     for (const struct section *issuer = section_next(settings, "issuer", NULL);
          issuer != NULL && status == ST_OK; issuer = section_next(settings, "issuer", issuer)) {
         status = add_issuer(made, issuer, err);
@@ -139,8 +144,51 @@ void oidc_free(struct oidc *oidc)
         key_cache_free(oidc->issuers[i].keys);
         provider_free(oidc->issuers[i].provider);
     }
+    rule_set_free(oidc->rules);
     free(oidc->issuers);
     free(oidc);
+}
+
+/* A rule that was written for another issuer must not apply to the one that runs under its name. */
+static enum status check_issuer_runs(const struct oidc *oidc, const struct section *section,
+                                     struct error *err)
+{
+    const struct trusted_issuer *running = issuer_at(oidc, section_value(section, "url")->text);
+
+    if (running == NULL || !text_equals(running->section->name, section->name)) {
+        error_format(err, CAUSE_NONE, "is new, or has another url. Restart the node to trust it");
+        return section_blame(section, NULL, err);
+    }
+    return ST_OK;
+}
+
+enum status oidc_reload_rules(struct oidc *oidc, struct error *err)
+{
+    const struct settings *started = oidc->settings;
+    SCOPED(settings) fresh = {0};
+    struct oidc *trial = NULL;
+
+    settings_init(&fresh);
+    enum status status =
+        settings_set(&fresh, setting_find("config"), SOURCE_FLAG, started->config.text, err);
+    if (status == ST_OK && started->public_url.source > SOURCE_FILE) {
+        status = settings_set(&fresh, setting_find("public_url"), SOURCE_FLAG,
+                              started->public_url.text, err);
+    }
+    if (status == ST_OK) {
+        status = settings_load(&fresh, 0, err);
+    }
+    if (status == ST_OK) {
+        status = oidc_new(&fresh, oidc->clock, &trial, err);
+    }
+    for (size_t i = 0; status == ST_OK && i < trial->count; i++) {
+        status = check_issuer_runs(oidc, trial->issuers[i].section, err);
+    }
+    oidc_free(trial);
+    if (status == ST_OK) {
+        rule_set_replace(oidc->rules, &fresh);
+    }
+    return status;
 }
 
 static bool has_audience(const struct jwt *jwt, const char *party)
@@ -206,39 +254,106 @@ static enum status check_not_before(const struct oidc *oidc, const struct jwt *j
     return ST_OK;
 }
 
-/* The caller keeps only the claims that its rules read, since a session puts them on record. */
-static void apply_rules(const struct oidc *oidc, const struct trusted_issuer *issuer,
-                        const json_t *claims, struct caller *caller)
+/* A provider may keep claims out of the ID token. Grants must not depend on whether UserInfo
+ * happens to answer, but a person can sign in without a name. */
+static enum status add_user_info(const struct oidc *oidc, const struct trusted_issuer *issuer,
+                                 const char *access_token, json_t *claims, struct error *err)
 {
-    json_decref(caller->claims);
-    caller->claims = json_object();
-    doc_copy_member(caller->claims, claims, "iss");
-    for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
-         rule = section_next(oidc->settings, "rule", rule)) {
-        const char *name = NULL;
-        json_t *value = NULL;
+    SCOPED_FREE char *name = display_name_of(claims, issuer->section->name);
+    SCOPED(strings) missing = {0};
+    json_auto_t *info = NULL;
 
-        if (!rule_is_for(rule, issuer) || !rule_apply(rule, claims, &caller->grants)) {
-            continue;
-        }
-        json_object_foreach ((json_t *)claims, name, value) {
-            if (rule_reads_claim(rule, name)) {
-                json_object_set_new(caller->claims, name, json_deep_copy(value));
-            }
+    rule_set_list_missing(oidc->rules, issuer->section->name, claims, &missing);
+    if (access_token == NULL || (missing.count == 0 && name != NULL)) {
+        return ST_OK;
+    }
+    enum status status = provider_fetch_user_info(issuer->provider, access_token, &info, err);
+    if (status != ST_OK) {
+        return status == ST_ABSENT || missing.count == 0
+                   ? ST_OK
+                   : error_wrap(err, status, "ask UserInfo for the claim %s", missing.items[0]);
+    }
+    if (!json_equal(json_object_get(info, "sub"), json_object_get(claims, "sub"))) {
+        return error_refuse(err, CAUSE_UNAUTHENTICATED,
+                            "UserInfo is about another subject (sub) than the ID token. Check the "
+                            "provider of [issuer %s]",
+                            issuer->section->name);
+    }
+    /* Each of the two says only whether its own email is verified. */
+    if (json_object_get(claims, "email") == NULL) {
+        json_object_del(claims, "email_verified");
+    } else if (!json_equal(json_object_get(info, "email"), json_object_get(claims, "email"))) {
+        json_object_del(info, "email_verified");
+    }
+    json_object_update_missing(claims, info);
+    return ST_OK;
+}
+
+/* For a person in over 200 groups, Entra sends only a note that there are groups. The rules would
+ * then give fewer grants than they are meant to. */
+static enum status check_none_withheld(const struct oidc *oidc, const struct trusted_issuer *issuer,
+                                       const json_t *claims, enum cause cause, struct error *err)
+{
+    const json_t *elsewhere = json_object_get(claims, "_claim_names");
+    bool has_groups = json_object_get(claims, "hasgroups") != NULL;
+    SCOPED(strings) missing = {0};
+
+    if (elsewhere != NULL || has_groups) {
+        rule_set_list_missing(oidc->rules, issuer->section->name, claims, &missing);
+    }
+    for (size_t i = 0; i < missing.count; i++) {
+        const char *name = missing.items[i];
+
+        if (json_object_get(elsewhere, name) != NULL ||
+            (has_groups && text_equals(name, "groups"))) {
+            return error_refuse(err, cause,
+                                "the provider left out the claim %s, which the rules need. Entra "
+                                "does so for a person in over 200 groups. Have it send only the "
+                                "groups that are assigned to the application, or use app roles",
+                                name);
         }
     }
+    return ST_OK;
+}
+
+static enum status grant_by_rules(const struct oidc *oidc, const struct trusted_issuer *issuer,
+                                  const json_t *claims, struct caller *caller, struct error *err)
+{
+    enum cause cause = caller->from_provider ? CAUSE_FORBIDDEN : CAUSE_UNAUTHENTICATED;
+    SCOPED(strings) missing = {0};
+
+    if (check_none_withheld(oidc, issuer, claims, cause, err) != ST_OK) {
+        return ST_REFUSED;
+    }
+    rule_set_apply(oidc->rules, issuer->section->name, claims, caller);
+    if (caller->grants.count > 0) {
+        return ST_OK;
+    }
+    /* Anybody can get a JWT from a public issuer, so one without a grant is not signed in. */
+    error_format(err, cause,
+                 "no rule grants anything to %s. Compare the JWT's claims with the server's [rule] "
+                 "sections",
+                 actor_label(caller->actor, caller_display_name(caller)).text);
+    if (caller->from_provider) {
+        rule_set_list_missing(oidc->rules, issuer->section->name, claims, &missing);
+    }
+    for (size_t i = 0; i < missing.count; i++) {
+        error_append(err, "%s%s", i == 0 ? ". The provider sent no claim " : " or ",
+                     missing.items[i]);
+    }
+    return ST_REFUSED;
 }
 
 static enum status apply_claims(const struct oidc *oidc, const struct trusted_issuer *issuer,
-                                const struct jwt *jwt, const struct sign_in *sign_in,
+                                struct jwt *jwt, const struct sign_in *sign_in,
                                 struct caller *caller, struct error *err)
 {
     const char *subject = doc_text(jwt->claims, "sub", "");
     SCOPED_FREE char *name = mem_printf("%s:%s", issuer->section->name, subject);
-    enum status addressed = sign_in != NULL ? check_id_token(issuer->section, jwt, sign_in, err)
-                                            : check_audience(issuer->section, jwt, err);
+    enum status status = sign_in != NULL ? check_id_token(issuer->section, jwt, sign_in, err)
+                                         : check_audience(issuer->section, jwt, err);
 
-    if (addressed != ST_OK || check_not_before(oidc, jwt, err) != ST_OK) {
+    if (status != ST_OK || check_not_before(oidc, jwt, err) != ST_OK) {
         return ST_REFUSED;
     }
     if (subject[0] == '\0') {
@@ -248,15 +363,14 @@ static enum status apply_claims(const struct oidc *oidc, const struct trusted_is
     caller_set_name(caller, CALLER_OIDC, name);
     caller->from_provider = sign_in != NULL;
     caller->verified = job_claims_read(jwt->claims);
-    apply_rules(oidc, issuer, jwt->claims, caller);
-    /* Anybody can get a JWT from a public issuer, so one without a grant is not signed in. */
-    if (caller->grants.count == 0) {
-        return error_refuse(err, sign_in != NULL ? CAUSE_FORBIDDEN : CAUSE_UNAUTHENTICATED,
-                            "no rule grants anything to %s. Compare the JWT's claims with the "
-                            "server's [rule] sections",
-                            caller->actor);
+    if (sign_in != NULL) {
+        status = oidc_now_ms(oidc) >= caller->expires_ms
+                     ? caller_refuse_expired(caller, err)
+                     : add_user_info(oidc, issuer, sign_in->access_token, jwt->claims, err);
     }
-    return ST_OK;
+    SCOPED_FREE char *display_name = display_name_of(jwt->claims, issuer->section->name);
+    text_copy(caller->display_name, sizeof(caller->display_name), display_name);
+    return status == ST_OK ? grant_by_rules(oidc, issuer, jwt->claims, caller, err) : status;
 }
 
 static enum status identify_bearer(const struct oidc *oidc, struct span text, bool check_signature,
@@ -295,10 +409,11 @@ static enum status read_unverified(void *self, struct span jwt, struct caller *c
 
 static bool regrant(void *self, const json_t *claims, struct caller *caller)
 {
-    const struct trusted_issuer *issuer = issuer_at(self, doc_text(claims, "iss", NULL));
+    const struct oidc *oidc = self;
+    const struct trusted_issuer *issuer = issuer_at(oidc, doc_text(claims, "iss", NULL));
 
     if (issuer != NULL) {
-        apply_rules(self, issuer, claims, caller);
+        rule_set_apply(oidc->rules, issuer->section->name, claims, caller);
     }
     return caller->grants.count > 0;
 }
@@ -374,15 +489,15 @@ enum status oidc_find_provider(const struct oidc *oidc, const char *name,
                      "no provider of that name signs people in. /v1/sign-in lists those that do");
 }
 
-enum status oidc_verify_id_token(const struct oidc *oidc, const char *issuer, struct span jwt,
+enum status oidc_identify_person(const struct oidc *oidc, const char *issuer, const json_t *tokens,
                                  const char *nonce, struct caller *caller, struct error *err)
 {
-    enum status status =
-        identify_bearer(oidc, jwt, true, &(struct sign_in){issuer, nonce}, caller, err);
+    struct sign_in sign_in = {issuer, nonce, doc_text(tokens, "access_token", NULL)};
+    enum status status = identify_bearer(oidc, span_of(doc_text(tokens, "id_token", "")), true,
+                                         &sign_in, caller, err);
 
-    return status == ST_OK && oidc_now_ms(oidc) >= caller->expires_ms
-               ? caller_refuse_expired(caller, err)
-               : status;
+    caller->expires_ms = 0;
+    return status;
 }
 
 int64_t oidc_now_ms(const struct oidc *oidc)

@@ -88,10 +88,12 @@ void provider_free(struct provider *provider)
     }
 }
 
-static enum status fetch_document(struct provider *provider, const char *url, struct buf *body,
+static enum status fetch_document(struct provider *provider, const char *url,
+                                  const struct strings *headers, struct buf *body,
                                   struct error *err)
 {
-    const struct http_call call = {"GET", url, .reply_limit = DOCUMENT_MAX_BYTES,
+    const struct http_call call = {"GET", url, .headers = headers,
+                                   .reply_limit = DOCUMENT_MAX_BYTES,
                                    .timeout_ms = CALL_TIMEOUT_MS};
     SCOPED(http_answer) answer = {0};
 
@@ -105,7 +107,7 @@ static enum status fetch_document(struct provider *provider, const char *url, st
 }
 
 /* Gives the address that the discovery document has under `key`. `url` points into `document`,
- * which the caller frees in any case. */
+ * which the caller frees in any case. ST_ABSENT: it has none. Or ST_UNAVAILABLE. */
 static enum status discover_endpoint(struct provider *provider, const char *key, json_t **document,
                                      const char **url, struct error *err)
 {
@@ -115,7 +117,7 @@ static enum status discover_endpoint(struct provider *provider, const char *key,
         mem_printf("%.*s" DISCOVERY_PATH, len - (issuer[len - 1] == '/'), issuer);
     SCOPED(buf) body = {0};
 
-    if (fetch_document(provider, discovery_url, &body, err) != ST_OK) {
+    if (fetch_document(provider, discovery_url, NULL, &body, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the discovery document");
     }
     *document = doc_parse(buf_span(&body));
@@ -126,7 +128,8 @@ static enum status discover_endpoint(struct provider *provider, const char *key,
     }
     *url = doc_text(*document, key, NULL);
     if (!provider_url_is_safe(*url, span_starts_with(span_of(issuer), "http://"))) {
-        return error_set(err, ST_UNAVAILABLE, "the discovery document has no https:// %s%s", key,
+        return error_set(err, *url == NULL ? ST_ABSENT : ST_UNAVAILABLE,
+                         "the discovery document has no https:// %s%s", key,
                          text_equals(key, "jwks_uri") ? "; set jwks_url" : "");
     }
     return ST_OK;
@@ -141,7 +144,7 @@ enum status provider_fetch_keys(struct provider *provider, json_t **keys, struct
     if (url == NULL && discover_endpoint(provider, "jwks_uri", &document, &url, err) != ST_OK) {
         return ST_UNAVAILABLE;
     }
-    if (fetch_document(provider, url, &body, err) != ST_OK ||
+    if (fetch_document(provider, url, NULL, &body, err) != ST_OK ||
         jwks_parse(buf_span(&body), keys, err) != ST_OK) {
         return error_wrap(err, ST_UNAVAILABLE, "fetch the key set");
     }
@@ -180,7 +183,7 @@ enum status provider_authorize(struct provider *provider, struct span form, stru
         provider_add_field(location, "client_id", setting_of(provider, "client_id"));
         provider_add_field(location, "scope", setting_of(provider, "scopes"));
     }
-    return status;
+    return status == ST_OK ? ST_OK : ST_UNAVAILABLE;
 }
 
 /* Basic is the standard's default, so the form is used only where nothing else is offered. */
@@ -234,7 +237,7 @@ static enum status post_to_token_endpoint(struct provider *provider, struct span
     return http_client_call(provider->client, &call, answer, err);
 }
 
-enum status provider_redeem(struct provider *provider, struct span form, struct buf *id_token,
+enum status provider_redeem(struct provider *provider, struct span form, json_t **tokens,
                             struct error *err)
 {
     SCOPED(http_answer) answer = {0};
@@ -248,17 +251,75 @@ enum status provider_redeem(struct provider *provider, struct span form, struct 
         return error_wrap(err, ST_UNAVAILABLE, "ask for the ID token");
     }
     json_auto_t *reply = doc_parse(buf_span(&answer.body));
+    struct provider_error said = provider_error_of(doc_text(reply, "error", NULL),
+                                                   doc_text(reply, "error_description", NULL));
     if (answer.status == 400 || answer.status == 401) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
-                            "the provider refused the code (%.32s). Check client_id and "
-                            "client_secret",
-                            doc_text(reply, "error", "no cause given"));
+                            "the provider refused the code (%s). Check client_id and client_secret",
+                            said.text);
     }
-    buf_add_text(id_token, doc_text(reply, "id_token", NULL));
-    return answer.status == 200 && id_token->len > 0
+    if (answer.status != 200) {
+        return error_set(err, ST_UNAVAILABLE, "the provider answered %u (%s)", answer.status,
+                         said.text);
+    }
+    if (doc_text(reply, "id_token", "")[0] == '\0') {
+        return error_set(err, ST_UNAVAILABLE,
+                         "the provider sent no ID token. Check that `scopes` has openid");
+    }
+    *tokens = json_incref(reply);
+    return ST_OK;
+}
+
+static enum status get_user_info(struct provider *provider, const char *access_token,
+                                 struct buf *body, struct error *err)
+{
+    SCOPED_FREE char *bearer = mem_printf("Bearer %s", access_token);
+    SCOPED(strings) headers = {0};
+    json_auto_t *document = NULL;
+    const char *url = NULL;
+    enum status status = discover_endpoint(provider, "userinfo_endpoint", &document, &url, err);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    if (!text_is_plain(span_of(access_token))) {
+        return error_set(err, ST_UNAVAILABLE, "the access token has a control character");
+    }
+    http_headers_add(&headers, "Authorization", bearer);
+    return fetch_document(provider, url, &headers, body, err);
+}
+
+enum status provider_fetch_user_info(struct provider *provider, const char *access_token,
+                                     json_t **claims, struct error *err)
+{
+    SCOPED(buf) body = {0};
+    enum status status = enter_sign_in_limit(provider, err);
+
+    if (status == ST_OK) {
+        status = get_user_info(provider, access_token, &body, err);
+        wait_limit_leave(&provider->signing_in);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    *claims = doc_parse(buf_span(&body));
+    return *claims != NULL
                ? ST_OK
                : error_set(err, ST_UNAVAILABLE,
-                           "the provider answered %u, without an ID token. Check that `scopes` has "
-                           "openid",
-                           answer.status);
+                           "the answer is no JSON object. Have the provider neither sign "
+                           "nor encrypt it");
+}
+
+struct provider_error provider_error_of(const char *error, const char *description)
+{
+    SCOPED(buf) text = {0};
+    struct provider_error said;
+
+    text_add_printable(&text, span_of(error != NULL ? error : "no cause given"));
+    if (description != NULL) {
+        buf_add_text(&text, ": ");
+        text_add_printable(&text, span_of(description));
+    }
+    text_copy(said.text, sizeof(said.text), buf_text(&text));
+    return said;
 }

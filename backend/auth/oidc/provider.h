@@ -26,6 +26,18 @@ void provider_add_field(struct buf *form, const char *name, const char *value);
 enum status provider_authorize(struct provider *provider, struct span form, struct buf *location,
                                struct error *err);
 
-/* Asks the token endpoint. ST_REFUSED: CAUSE_UNAUTHENTICATED. Or ST_UNAVAILABLE. */
-enum status provider_redeem(struct provider *provider, struct span form, struct buf *id_token,
+/* Gives the token endpoint's reply, which has an `id_token`.
+ * ST_REFUSED: CAUSE_UNAUTHENTICATED. Or ST_UNAVAILABLE. */
+enum status provider_redeem(struct provider *provider, struct span form, json_t **tokens,
                             struct error *err);
+
+/* Gives an object of claims. ST_ABSENT: the provider has no UserInfo. Or ST_UNAVAILABLE. */
+enum status provider_fetch_user_info(struct provider *provider, const char *access_token,
+                                     json_t **claims, struct error *err);
+
+struct provider_error {
+    char text[600];
+};
+
+/* OAuth's `error` and `error_description` as printable text. Either may be NULL. */
+struct provider_error provider_error_of(const char *error, const char *description);

@@ -159,18 +159,26 @@ bool rule_apply(const struct section *rule, const json_t *claims, struct grants 
     return true;
 }
 
-bool rule_reads_claim(const struct section *rule, const char *name)
+static void add_once(struct strings *names, struct span name)
 {
-    SCOPED_FREE char *placeholder = mem_printf("{%s}", name);
-    bool found = false;
+    SCOPED_FREE char *text = span_dup(name);
 
+    if (!strings_contain(names, text)) {
+        strings_add(names, name);
+    }
+}
+
+void rule_list_claims(const struct section *rule, struct strings *names)
+{
     EACH_ENTRY(condition, rule, "claim.")
     {
-        found |= text_equals(condition->suffix, name);
+        add_once(names, span_of(condition->suffix));
     }
     EACH_ENTRY(grant, rule, "grant")
     {
-        found |= strstr(grant->value.text, placeholder) != NULL;
+        for (const char *at = strchr(grant->value.text, '{'); at != NULL;
+             at = strchr(at + 1, '{')) {
+            add_once(names, (struct span){at + 1, strcspn(at + 1, "}")});
+        }
     }
-    return found;
 }

@@ -11,5 +11,5 @@ enum status rule_check(const struct section *rule, struct error *err);
  * that needs a claim which is unfit for a pattern is left out. */
 bool rule_apply(const struct section *rule, const json_t *claims, struct grants *grants);
 
-/* Whether a condition or a grant names that claim. */
-bool rule_reads_claim(const struct section *rule, const char *name);
+/* Adds the claims that its conditions and grants name, unless `names` has them. */
+void rule_list_claims(const struct section *rule, struct strings *names);

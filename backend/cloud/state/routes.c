@@ -35,7 +35,7 @@ static enum status answer_held(struct exchange *exchange, const struct holder *h
     bool is_run = cloud_id_parse(holder->lock.id, "run", &run, &name, &ignored) == ST_OK;
     SCOPED_FREE char *title =
         mem_printf("%s is locked by %s %s", exchange->name.text, is_run ? "Run" : "User",
-                   is_run ? holder->lock.id : authorship_name(holder->notes.by));
+                   is_run ? holder->lock.id : authorship_label(holder->notes.by).text);
 
     doc_set_text(exchange->log_fields, "lock", holder->lock.id);
     http_reply_error(reply, err->cause, err->message, NULL);

@@ -272,12 +272,22 @@ static bool has_wanted_context(void *filter, const char *record_text)
     return filter_takes_context(filter, record);
 }
 
+static bool has_wanted_name(void *self, const char *record_text)
+{
+    const struct filter *filter = self;
+    json_auto_t *record =
+        strstr(record_text, "\"actor_name\"") == NULL ? NULL : doc_parse(span_of(record_text));
+
+    return filter_takes_actor(filter, authorship_decode(record));
+}
+
 static json_t *select_page(struct db *db, const struct audit_query *query,
                            const struct cursor *cursor)
 {
     const struct text_test shown = {is_shown, (void *)query};
     const struct text_test kinds = {is_wanted_kind, (void *)&query->filter};
     const struct text_test contexts = {has_wanted_context, (void *)&query->filter};
+    const struct text_test names = {has_wanted_name, (void *)&query->filter};
     bool takes_any_context = query->filter.commit == NULL && query->filter.job == NULL;
 
     return db_rows(db,
@@ -285,14 +295,16 @@ static json_t *select_page(struct db *db, const struct audit_query *query,
                    " WHERE (time, journal, number) < (?1, ?2, ?3) AND (?12 OR last_time IS NULL)"
                    " AND (kind IS NULL OR (ifnull(last_time, time) >= ?4 AND time < ?5))"
                    " AND CASE WHEN kind = 'gap' THEN ?13 ELSE passes(?8, state) AND (kind IS NULL"
-                   "  OR (passes(?6, kind) AND (?7 IS NULL OR actor = ?7)"
+                   "  OR (passes(?6, kind) AND (?7 IS NULL OR actor = ?7"
+                   "   OR (actor GLOB 'oidc:*' AND passes(?14, record)))"
                    "  AND (?10 OR passes(?11, record)))) END"
                    " ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
                    DB_NUMBER(cursor->time_ms), DB_TEXT(cursor->journal), DB_NUMBER(cursor->number),
                    DB_NUMBER(query->filter.since_ms), DB_NUMBER(query->filter.until_ms),
                    DB_TEST(&kinds), DB_TEXT(query->filter.actor), DB_TEST(&shown),
                    DB_NUMBER(query->rows_max + 1), DB_NUMBER(takes_any_context), DB_TEST(&contexts),
-                   DB_NUMBER(query->with_accesses), DB_NUMBER(query->may_see_gaps));
+                   DB_NUMBER(query->with_accesses), DB_NUMBER(query->may_see_gaps),
+                   DB_TEST(&names));
 }
 
 static enum status find_page(struct index *index, const void *self, json_t **reply,
@@ -360,8 +372,9 @@ static enum status find_actors_and_kinds(struct index *index, const void *query,
     }
     db_begin(index->db);
     *rows = db_rows(index->db,
-                    "SELECT DISTINCT actor, kind FROM records WHERE passes(?, state) AND (? OR "
-                    "last_time IS NULL)",
+                    "SELECT DISTINCT actor, kind, CASE WHEN actor GLOB 'oidc:*'"
+                    "  THEN json_extract(record, '$.actor_name') END AS actor_name"
+                    " FROM records WHERE passes(?, state) AND (? OR last_time IS NULL)",
                     DB_TEST(&shown), DB_NUMBER(((const struct audit_query *)query)->with_accesses));
     return db_end(index->db, err);
 }

@@ -26,7 +26,7 @@ struct audit_query {
 enum status audit_find(struct index *index, const struct audit_query *query, json_t **reply,
                        struct error *err);
 
-/* A list of the distinct {"actor", "kind"} among the entries that audit_find would give without
- * the query's filter. */
+/* A list of the distinct {"actor", "actor_name", "kind"} among the entries that audit_find would
+ * give without the query's filter. */
 enum status audit_list_actors_and_kinds(struct index *index, const struct audit_query *query,
                                         json_t **rows, struct error *err);

@@ -13,12 +13,12 @@ static enum status judge_freeze(const struct safeguard_change *change, struct sa
     if (is_frozen && change->kind == KIND_FREEZE) {
         return error_refuse(err, CAUSE_LOCKED,
                             "%s is frozen already, by %s. See why with: tfledger locks",
-                            freeze.pattern, authorship_name(freeze.by));
+                            freeze.pattern, authorship_label(freeze.by).text);
     }
     if (is_frozen && change->id != NULL && !text_equals(change->id, freeze.by.write_id)) {
         return error_refuse(err, CAUSE_WRONG_LOCK,
                             "%s has been frozen anew, by %s. Look again with: tfledger locks",
-                            freeze.pattern, authorship_name(freeze.by));
+                            freeze.pattern, authorship_label(freeze.by).text);
     }
     *is_needed = is_frozen == (change->kind == KIND_UNFREEZE);
     return ST_OK;

@@ -37,7 +37,7 @@ static enum status explain_loss(struct ledger *ledger, const struct name *name,
 
         if ((event.kind == KIND_FORCE_UNLOCK || event.kind == KIND_TAKEOVER) &&
             text_equals(event.holder.context.exec, actor->context.exec)) {
-            buf_printf(loss, "%s %s", authorship_name(event.by),
+            buf_printf(loss, "%s %s", authorship_label(event.by).text,
                        event.kind == KIND_TAKEOVER ? "took it over" : "forced it off");
             if (event.by.reason != NULL) {
                 buf_printf(loss, " (%s)", event.by.reason);

@@ -77,6 +77,7 @@ json_t *holder_describe(const struct holder *holder)
         .id = holder->lock.id,
         .kind = notes->kind,
         .actor = notes->by.actor,
+        .actor_name = notes->by.actor_name,
         .address = notes->by.address,
         .operation = holder->operation,
         .who = holder->who,
@@ -102,17 +103,17 @@ struct lock_stamp holder_stamp(const struct holder *holder, const char *lock_id)
 
 void holder_explain(const struct holder *holder, struct buf *out)
 {
-    const char *actor = authorship_name(holder->notes.by);
+    struct actor_label actor = authorship_label(holder->notes.by);
 
     if (holder_is(holder, HOLDER_HOLD)) {
         char reason[CLAIM_SIZE];
 
         text_copy(reason, sizeof(reason), holder->notes.info);
-        buf_printf(out, "%s is frozen by %s (%s), for %s now", holder->lock.name, actor, reason,
-                   units_duration(holder->lock.age_ms).text);
+        buf_printf(out, "%s is frozen by %s (%s), for %s now", holder->lock.name, actor.text,
+                   reason, units_duration(holder->lock.age_ms).text);
         return;
     }
-    buf_printf(out, "%s is locked by %s", holder->lock.name, actor);
+    buf_printf(out, "%s is locked by %s", holder->lock.name, actor.text);
     if (holder->who[0] != '\0' && !holder->notes.by_identity) {
         buf_printf(out, " (%s, %s)", holder->who, holder->operation);
     }

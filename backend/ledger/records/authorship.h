@@ -5,6 +5,14 @@
 #include "backend/journal/kinds.h"
 #include "backend/ledger/records/context.h"
 
+/* The people on whose behalf a remote run acts. Nobody confirms a run that applies by itself. */
+#define RUN_PEOPLE_FIELDS(X)                                                                       \
+    X(text_or_null, started_by)                                                                    \
+    X(text_or_null, started_by_name)                                                               \
+    X(text_or_null, confirmed_by)                                                                  \
+    X(text_or_null, confirmed_by_name)
+CODEC_DECLARE(run_people, RUN_PEOPLE_FIELDS)
+
 /* Who asks for a change, for the record. */
 struct actor {
     const char *name;
@@ -19,6 +27,7 @@ struct actor {
     /* A person's email or name as their provider gave it, or NULL. It is only shown and searched
      * for: `name` alone says who they are. Records have it as `actor_name`. */
     const char *display_name;
+    struct run_people run_people; /* Blank unless the actor is a run. */
 };
 
 /* The journal sets `time` and `write_id`. `visit` is the client session. */
@@ -31,14 +40,26 @@ struct actor {
     X(text_or_null, visit)                                                                         \
     X(text_or_null, address)                                                                       \
     X(text_or_null, reason)                                                                        \
+    X(run_people, run_people)                                                                      \
     X(context, context)
 CODEC_DECLARE(authorship, AUTHORSHIP_FIELDS)
 
 /* `reason` may be NULL. */
 struct authorship authorship_of(const struct actor *actor, const char *reason);
 
-/* The actor's name, for a message. */
+/* The actor, or "somebody" if the record has none. */
 const char *authorship_name(struct authorship by);
+
+struct actor_label {
+    char text[520];
+};
+
+/* For people to read: "oidc:corp:f47a <ann@example.com>". A name is never shown without its actor.
+ * Either may be NULL. */
+struct actor_label actor_label(const char *actor, const char *display_name);
+struct actor_label authorship_label(struct authorship by);
+/* Of the actor in the member `key`, whose name is in the member KEY_name. */
+struct actor_label actor_label_in(const json_t *object, const char *key);
 
 /* The start of a record that has no struct of its own. */
 json_t *record_new(enum kind kind, const struct actor *actor, const char *reason);

@@ -24,5 +24,5 @@ enum status intent_refuse(const struct intent *intent, struct error *err)
                         "the %s from %s to %s, which %s began, is not finished yet. Try again: the "
                         "next request that finds both states unlocked finishes it",
                         intent->kind == KIND_UNKNOWN ? "change" : kind_table[intent->kind].name,
-                        intent->from, intent->to, authorship_name(intent->by));
+                        intent->from, intent->to, authorship_label(intent->by).text);
 }

@@ -31,6 +31,7 @@ const char *lock_notes_operation(const struct lock_notes *notes);
     X(text, id)                                                                                    \
     X(text, kind)                                                                                  \
     X(text, actor)                                                                                 \
+    X(text_or_null, actor_name)                                                                    \
     X(text, address)                                                                               \
     X(text, operation)                                                                             \
     X(text, who)                                                                                   \

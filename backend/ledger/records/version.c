@@ -66,8 +66,8 @@ enum status head_check_open(const struct entry *head, struct error *err)
         return error_refuse(err, CAUSE_RENAMED,
                             "%s was renamed to %s. Put the new name into your configuration, or "
                             "update your branch. %s renamed it at %.32s",
-                            version.intent.from, version.intent.to, authorship_name(version.by),
-                            version.by.time);
+                            version.intent.from, version.intent.to,
+                            authorship_label(version.by).text, version.by.time);
     }
     if (version.intent.json != NULL) {
         return intent_refuse(&version.intent, err);

@@ -59,6 +59,8 @@ static enum status keep_held_version(struct ledger *ledger, const struct name *n
                    loss->remembered->number);
     struct event event = event_start(KIND_REFUSAL,
                                      &(struct actor){.name = authorship_name(lost.by),
+                                                     .display_name = lost.by.actor_name,
+                                                     .run_people = lost.by.run_people,
                                                      .address = lost.by.address,
                                                      .context = lost.by.context},
                                      NULL);

@@ -107,7 +107,8 @@ static enum verdict judge_base(const struct write_facts *facts, struct error *wh
         return refuse(why, CAUSE_SUPERSEDED,
                       "this write's lock was taken at version %" PRId64 ", and %s has written "
                       "version %" PRId64 " since",
-                      facts->holder->lock.base, authorship_name(version_of(head).by), head->number);
+                      facts->holder->lock.base, authorship_label(version_of(head).by).text,
+                      head->number);
     }
     if (read_version != 0 && head->number != read_version) {
         return refuse(why, CAUSE_SUPERSEDED,

@@ -53,6 +53,7 @@ static void set_decision(struct standing *standing, const char *how, struct auth
         decision_encode(&(struct decision){.how = how,
                                            .time = by.time,
                                            .actor = by.actor,
+                                           .actor_name = by.actor_name,
                                            .reason = by.reason,
                                            .version = version,
                                            .with_refusal = named != standing->id ? named : 0});
@@ -79,7 +80,8 @@ static void note_refusal(struct standing *standing, const struct entry *entry)
 
 static void note_repeat(struct standing *standing, const struct entry *entry)
 {
-    static const char *const members[] = {"time", "actor", "address", "lock", "error", "context"};
+    static const char *const members[] = {"time", "actor", "actor_name", "address",
+                                          "lock", "error", "context"};
     json_t *repeat = json_object();
 
     for (size_t i = 0; i < COUNT_OF(members); i++) {

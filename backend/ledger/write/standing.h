@@ -9,6 +9,7 @@
     X(text_or_null, how)                                                                           \
     X(text_or_null, time)                                                                          \
     X(text_or_null, actor)                                                                         \
+    X(text_or_null, actor_name)                                                                    \
     X(text_or_null, reason)                                                                        \
     X(number_or_zero, version)                                                                     \
     X(number_or_zero, with_refusal)

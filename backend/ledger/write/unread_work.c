@@ -30,14 +30,14 @@ static enum status check_session(const struct write_facts *facts, const struct s
         if (event.error == NULL) {
             return error_refuse(err, CAUSE_LOCK_LOST,
                                 "this write has no lock: %s took the lock of %s away",
-                                authorship_name(event.by), actor->name);
+                                authorship_label(event.by).text, actor->name);
         }
     }
     if (facts->head->number != began_at && !client_session_made(actor, head.actor, head.visit)) {
         return error_refuse(err, CAUSE_SUPERSEDED,
                             "this client holds no lock and started at version %" PRId64
                             ", and %s has written version %" PRId64 " since",
-                            began_at, authorship_name(head), facts->head->number);
+                            began_at, authorship_label(head).text, facts->head->number);
     }
     return ST_OK;
 }
@@ -72,7 +72,7 @@ static enum status check_repeat(struct ledger *ledger, const struct name *name,
                      "this write has no lock, and only repeats what %s wrote as version %" PRId64
                      ". A first apply does that if another saved first. What it created "
                      "is then only in its errored.tfstate",
-                     authorship_name(head.by), facts->head->number);
+                     authorship_label(head.by).text, facts->head->number);
 }
 
 /* Leaves `body` NULL for number 0 and for a delete. The same if it was purged or is damaged, unless

@@ -122,8 +122,11 @@ static void group_becomes_grants_though_another_node_takes_the_callback(void **s
     assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 200);
     assert_member(site, "actor", "oidc:corp:ada");
     assert_member(site, "grants", "[\"admin:dev/*\"]");
-    assert_string_equal(come_back(fx), FAILED "rejected");
-    site->time.now_ms += ISSUER_LIFETIME_MS + 60000;
+    assert_string_equal(come_back(fx), FAILED "rejected&return=%23/states/a%2520b%3Fx%3D1");
+    site->time.now_ms += SITE_SESSION_MS - 1;
+    assert_true(SITE_SESSION_MS > ISSUER_LIFETIME_MS + 60000);
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 200);
+    site->time.now_ms += 1;
     assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 401);
 }
 
@@ -312,6 +315,114 @@ static void sessions_and_logins_follow_the_rules_as_they_are_now(void **state)
     assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 401);
 }
 
+static void set_claims(struct fixture *fx, const char *id_token, const char *user_info)
+{
+    json_decref(fx->login->claims);
+    fx->login->claims = doc_parse(span_of(id_token));
+    doc_set_text(fx->login->claims, "sub", "ada");
+    fx->login->user_info = user_info;
+}
+
+/* What the page is told of the sign-in that has just failed. */
+static struct site_text failure_shown(struct fixture *fx)
+{
+    assert_int_equal(site_browse(fx->site, site_cookie(fx->site).text, "GET", "/v1/sign-in", NULL),
+                     200);
+    return site_member(fx->site, "failure");
+}
+
+static void failure_keeps_the_link_and_what_the_provider_said(void **state)
+{
+    struct fixture *fx = *state;
+
+    go_to_provider(fx, "?return=%23/authorize%3Fa=1%26b=2");
+    SCOPED_FREE char *denied =
+        mem_printf("/v1/sign-in/corp/callback?error=invalid_scope&error_description=No%%0Agroups%s",
+                   strchr(fx->callback.text, '&'));
+    assert_string_equal(visit(fx, fx->cookie.text, denied),
+                        FAILED "denied&return=%23/authorize%3Fa%3D1%26b%3D2");
+    assert_string_equal(failure_shown(fx).text,
+                        "the provider answered invalid_scope: No\\x0agroups");
+
+    /* Another site can send a browser here, but cannot choose the words on the page. */
+    visit(fx, fx->cookie.text,
+          "/v1/sign-in/corp/callback?error=x&error_description=Call+us&state=x");
+    assert_null(strstr(failure_shown(fx).text, "Call"));
+
+    fx->site->time.now_ms += CODE_FLOW_MS;
+    assert_string_equal(come_back(fx), FAILED "expired&return=%23/authorize%3Fa%3D1%26b%3D2");
+    fx->login->client_secret = "open-sesame";
+    assert_string_equal(sign_in(fx, "?return=%23/audit"), FAILED "rejected&return=%23/audit");
+    assert_contains(failure_shown(fx).text, "invalid_grant: Not ours");
+    fx->login->issuer->down = true;
+    assert_string_equal(visit(fx, "", "/v1/sign-in/corp?return=%23/audit"),
+                        FAILED "unavailable&return=%23/audit");
+    assert_null(strstr(failure_shown(fx).text, "discovery"));
+}
+
+static void user_info_adds_what_the_id_token_lacks_and_only_for_its_subject(void **state)
+{
+    static const char *const cases[][3] = {
+        {"{}", "{\"sub\":\"ada\",\"groups\":[\"platform\"]}", HOME "/"},
+        {"{}", "{\"sub\":\"eve\",\"groups\":[\"platform\"]}", FAILED "rejected"},
+        {"{}", "{\"groups\":[\"platform\"]}", FAILED "rejected"},
+        {"{\"groups\":\"platform\"}", "{\"sub\":\"eve\",\"name\":\"Eve E\"}", FAILED "rejected"},
+        {"{\"groups\":[]}", "{\"sub\":\"ada\",\"groups\":[\"platform\"]}", FAILED "no_grants"},
+        {"{}", "eyJ.signed.answer", FAILED "unavailable"},
+        {"{}", NULL, FAILED "unavailable"},
+        {"{\"groups\":\"platform\"}", NULL, HOME "/"},
+    };
+    struct fixture *fx = *state;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_claims(fx, cases[i][0], cases[i][1]);
+        assert_string_equal(sign_in(fx, ""), cases[i][2]);
+    }
+    set_claims(fx, "{}", NULL);
+    json_object_del(fx->login->issuer->discovery, "userinfo_endpoint");
+    assert_string_equal(sign_in(fx, ""), FAILED "no_grants");
+    assert_contains(failure_shown(fx).text, "The provider sent no claim groups");
+}
+
+static void withheld_groups_never_give_a_part_of_the_grants(void **state)
+{
+    static const char *const overages[] = {"{\"_claim_names\":{\"groups\":\"src1\"}}",
+                                           "{\"hasgroups\":true}"};
+    struct fixture *fx = *state;
+
+    for (size_t i = 0; i < COUNT_OF(overages); i++) {
+        set_claims(fx, overages[i], "{\"sub\":\"ada\"}");
+        configure(fx, "audience = " ISSUER_AUDIENCE
+                      "\n[rule own]\nissuer = corp\nclaim.sub = ada\ngrant = read:dev/*");
+        assert_string_equal(sign_in(fx, ""), FAILED "no_grants");
+        assert_contains(failure_shown(fx).text, "over 200 groups");
+        assert_int_equal(use_as_password(fx, json_string(ISSUER_AUDIENCE)), 401);
+    }
+    fx->rule = "claim.sub = ada\ngrant = read:dev/*";
+    configure(fx, "");
+    assert_string_equal(sign_in(fx, ""), HOME "/");
+}
+
+static void sessions_and_logins_keep_the_name(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+
+    set_claims(fx, "{\"groups\":\"platform\"}", "{\"sub\":\"ada\",\"email\":\"ada@example.com\"}");
+    sign_in(fx, "");
+    struct site_text session = site_cookie(site);
+    struct site_text login = site_login(site, session);
+
+    assert_int_equal(site_browse(site, session.text, "GET", "/v1/whoami", NULL), 200);
+    assert_member(site, "actor_name", "ada@example.com");
+    assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 200);
+    assert_member(site, "actor_name", "ada@example.com");
+    assert_reads(site, "/v1/logins", "logins.0.actor_name", "ada@example.com");
+    assert_int_equal(site_browse(site, session.text, "DELETE", "/v1/session", NULL), 200);
+    assert_reads(site, "/v1/audit?actor=ada@example.com&kind=sign_in,sign_out,login_create",
+                 "entries.#", "3");
+}
+
 #define flow_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -326,6 +437,10 @@ int main(void)
         flow_test(failing_provider_sends_the_browser_back),
         flow_test(signing_in_again_ends_the_session_that_it_replaces),
         flow_test(sessions_and_logins_follow_the_rules_as_they_are_now),
+        flow_test(failure_keeps_the_link_and_what_the_provider_said),
+        flow_test(user_info_adds_what_the_id_token_lacks_and_only_for_its_subject),
+        flow_test(withheld_groups_never_give_a_part_of_the_grants),
+        flow_test(sessions_and_logins_keep_the_name),
         flow_test(provider_needs_a_sound_public_url),
         flow_test(person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none),
     };

@@ -136,7 +136,8 @@ static void csv_keeps_text_from_being_a_formula(void **state)
     assert_int_equal(site_call(site, "GET", AUDIT "format=csv&kind=freeze", NULL), 200);
     assert_non_null(strstr(site->answer.body.data,
                            "details,stack,branch,command,commit,commit_url,job,verified_repository,"
-                           "verified_user\r\n2026-01-01T00:00:04.000Z,prod/a.b,freeze,,1,,admin,"));
+                           "verified_user,actor_name,started_by,confirmed_by\r\n2026-01-01T00:00:"
+                           "04.000Z,prod/a.b,freeze,,1,,admin,"));
     assert_non_null(strstr(site->answer.body.data, ",'=1+1,"));
 }
 

@@ -35,6 +35,8 @@
  * @property {string} [original_time]
  * @property {{actor?: string}} [origin]
  * @property {string} [actor]
+ * @property {string} [actor_name]
+ * @property {Pick<Run, "started_by" | "started_by_name" | "confirmed_by" | "confirmed_by_name">} [run_people]
  * @property {string} [login]
  * @property {string} [address]
  * @property {string} [reason]
@@ -74,26 +76,27 @@
  * @typedef {Entry & {version: number}} Version
  * @typedef {Version & {operation: Operation}} Listed
  * @typedef {Version & {name: string, stack?: string, protected_by?: string, freeze?: Lock, waiting_refusals?: number, nearest?: string}} State
- * @typedef {{how: string, time?: string, actor?: string, reason?: string, version?: number, with_refusal?: number}} Decision
+ * @typedef {{how: string, time?: string, actor?: string, actor_name?: string, reason?: string, version?: number, with_refusal?: number}} Decision
  * @typedef {{text: string, command?: string, action?: string}} Advice
  * @typedef {Entry & {id: number, waiting?: boolean, decision?: Decision, repeats?: Entry[], advice?: Advice[]}} Refusal
  * @typedef {Entry & {state?: string, stack?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
  * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
- * @typedef {{name: string, id: string, kind?: string, actor?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
+ * @typedef {{name: string, id: string, kind?: string, actor?: string, actor_name?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change
  * @typedef {{from?: Entry | null, to?: Entry | null, operation?: Operation, changes: Change[], untracked: {address: string, replaced?: boolean}[], truncated?: boolean, counts: Record<string, Counts>, warnings?: string[]}} Diff
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string, action?: string, last_seen?: number, removed_by?: Version}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
- * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, address?: string, description?: string}} Token
- * @typedef {{actor: string, revision: string, kind: string, grants: string[]}} Caller
+ * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, actor_name?: string, address?: string, description?: string}} Token
+ * @typedef {{actor: string, actor_name?: string, revision: string, kind: string, grants: string[]}} Caller
  */
 
 /**
  * @typedef {object} Configuration
  * @property {number} number
  * @property {string} uploaded_by
+ * @property {string} [uploaded_by_name]
  * @property {"plan" | "apply" | "saved"} uploaded_for
  * @property {string} time
  */
@@ -114,11 +117,14 @@
  * @property {boolean} [auto_apply]
  * @property {string} [message]
  * @property {string} [started_by]
+ * @property {string} [started_by_name]
  * @property {string} [uploaded_by]
  * @property {string} [time]
  * @property {string} [confirmed_by]
+ * @property {string} [confirmed_by_name]
  * @property {string} [confirmed_at]
  * @property {string} [ended_by]
+ * @property {string} [ended_by_name]
  * @property {string} [ended_at]
  * @property {string} [agent]
  * @property {string} [binary]

@@ -4,6 +4,7 @@ import { navigate, viewLink } from "../core/links.js";
 import { caller, features, signOut } from "../core/session.js";
 import { button, linkButton } from "./controls.js";
 import { icon } from "./icons.js";
+import { actorText } from "./labels.js";
 
 const THEME_KEY = "tfledger-theme";
 
@@ -34,11 +35,12 @@ export const navLink = (href, isCurrent, ...label) =>
   h("a", { href, "aria-current": isCurrent && "page" }, ...label);
 
 /** @param {import("../core/types.js").Caller} user */
-function account({ actor, kind, grants }) {
+function account({ actor, actor_name, kind, grants }) {
   if (kind === "anonymous") return linkButton("Sign in", viewLink("sign-in"));
+  const title = `${actorText(actor, actor_name)}: ${grants.join(", ")}`;
   const leave = () => signOut().then(() => navigate(viewLink("")));
   return [
-    h("span", { class: "user", title: grants.join(", ") }, actor),
+    h("span", { class: "user", title }, actor_name ?? actor),
     kind !== "certificate" &&
       button(icon("exit"), leave, "quiet", { "aria-label": "Sign out", title: "Sign out" }),
   ];

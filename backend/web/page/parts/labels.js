@@ -43,11 +43,31 @@ export function originalFact({ time = "", original_time = time, origin }) {
   return parts.some(Boolean) && `Originally ${parts.filter(Boolean).join(" ")}`;
 }
 
+/**
+ * An actor with the person's name, which is only their provider's claim and so never stands alone.
+ * @param {string | undefined} actor
+ * @param {string | undefined} name
+ */
+export const actorText = (actor, name) => (actor && name ? `${actor} <${name}>` : actor);
+
+/**
+ * Who started and who confirmed the run that made an entry.
+ * @param {Entry} entry
+ */
+export function runPeopleFacts({ run_people }) {
+  const { started_by, started_by_name, confirmed_by, confirmed_by_name } = run_people ?? {};
+  return [
+    started_by && `started by ${actorText(started_by, started_by_name)}`,
+    confirmed_by && `confirmed by ${actorText(confirmed_by, confirmed_by_name)}`,
+  ];
+}
+
 /** @param {Entry} entry */
 export function originFacts(entry) {
-  const { actor, lock, time } = entry;
+  const { actor, actor_name, lock, time } = entry;
   return [
-    actor && h("span", "actor", actor),
+    actor && h("span", "actor", actorText(actor, actor_name)),
+    ...runPeopleFacts(entry),
     lock?.who !== actor && lock?.who,
     when(time),
     originalFact(entry),
@@ -87,7 +107,7 @@ export function tally({ added, changed, removed, moved }) {
 export const operationName = (operation) =>
   words((operation ?? "").replace(/^OperationType/, "").replaceAll("-", " "));
 
-/** @param {Entry} version */
+/** @param {Entry} entry */
 export function versionTitle(entry) {
   const { kind = "", lock, context, from_version, from_refusal, resource, reverts } = entry;
   const source = from_refusal ? `refusal ${from_refusal}` : `v${from_version}`;

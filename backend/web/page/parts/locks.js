@@ -8,7 +8,7 @@ import { button } from "./controls.js";
 import { ask } from "./dialog.js";
 import { notice, toast } from "./feedback.js";
 import { icon } from "./icons.js";
-import { facts, operationName, when } from "./labels.js";
+import { actorText, facts, operationName, when } from "./labels.js";
 
 /** @import {Lock, State} from "../core/types.js" */
 
@@ -44,7 +44,12 @@ export function lockButton(state) {
 export function lockDetails(lock) {
   const isFreeze = lock.kind === "hold";
   return [
-    h("strong", "", isFreeze ? "Frozen" : "Locked", lock.actor && ` by ${lock.actor}`),
+    h(
+      "strong",
+      "",
+      isFreeze ? "Frozen" : "Locked",
+      lock.actor && ` by ${actorText(lock.actor, lock.actor_name)}`,
+    ),
     lock.info && h("p", "", lock.info),
     facts(
       isFreeze ? lock.name.endsWith("*") && `all of ${lock.name}` : operationName(lock.operation),

@@ -9,7 +9,7 @@ import { button, field, input, select } from "./controls.js";
 import { ask, reasonField } from "./dialog.js";
 import { warning } from "./feedback.js";
 import { icon } from "./icons.js";
-import { when } from "./labels.js";
+import { actorText, when } from "./labels.js";
 import { changeSummary } from "./runs.js";
 
 /** @import {Configuration, Run} from "../core/types.js" */
@@ -114,13 +114,13 @@ export const cancelButton = (run, decided) =>
  * @param {string} label
  * @param {Configuration} configuration
  */
-const configurationLine = (label, { uploaded_by, uploaded_for, time }) =>
+const configurationLine = (label, { uploaded_by, uploaded_by_name, uploaded_for, time }) =>
   h(
     "p",
     "",
     h("strong", "", label),
     " by ",
-    h("span", "actor", uploaded_by),
+    h("span", "actor", actorText(uploaded_by, uploaded_by_name)),
     `, for ${PURPOSES[uploaded_for]}, `,
     when(time),
   );

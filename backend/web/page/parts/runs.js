@@ -3,7 +3,7 @@ import { h } from "../core/dom.js";
 import { runLink } from "../core/links.js";
 import { outcomeOf, stageOf } from "../core/runs.js";
 import { icon } from "./icons.js";
-import { badge, facts, quotedReason, tally, when } from "./labels.js";
+import { actorText, badge, facts, quotedReason, tally, when } from "./labels.js";
 
 /** @import {Run} from "../core/types.js" */
 /** @typedef {[import("./labels.js").Tone, import("./icons.js").IconName]} Look */
@@ -42,8 +42,8 @@ export function runTitle({ kind, destroy, refresh_only }) {
 }
 
 /** @param {Run} run */
-export const triggerFacts = ({ started_by, trigger, time }) => [
-  h("span", "actor", started_by),
+export const triggerFacts = ({ started_by, started_by_name, trigger, time }) => [
+  h("span", "actor", actorText(started_by, started_by_name)),
   TRIGGERS.get(trigger),
   when(time),
 ];
@@ -75,7 +75,10 @@ export function runRow(run, namesWorkspace) {
         ),
         runBadge(run),
       ),
-      facts(...triggerFacts(run), run.confirmed_by && `confirmed by ${run.confirmed_by}`),
+      facts(
+        ...triggerFacts(run),
+        run.confirmed_by && `confirmed by ${actorText(run.confirmed_by, run.confirmed_by_name)}`,
+      ),
       quotedReason({ reason: run.message || undefined }),
     ),
     h(

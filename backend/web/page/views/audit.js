@@ -9,7 +9,15 @@ import { contextFacts } from "../parts/context.js";
 import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, originalFact, quotedReason, versionTitle } from "../parts/labels.js";
+import {
+  actorText,
+  badge,
+  facts,
+  originalFact,
+  quotedReason,
+  runPeopleFacts,
+  versionTitle,
+} from "../parts/labels.js";
 import { heading, pagedList } from "../parts/lists.js";
 import { verifyStore } from "../parts/verify.js";
 
@@ -53,7 +61,9 @@ function details(entry) {
     entry.grants?.join(", "),
     entry.changed?.map(settingLabel).join(", "),
     kind === "damaged" && entry.message,
-    kind !== "hold" && holder && `held by ${holder.who ?? holder.actor}`,
+    kind !== "hold" &&
+      holder &&
+      `held by ${holder.who ?? actorText(holder.actor, holder.actor_name)}`,
     holder?.operation === "destroy" && "for a destroy",
     ...contextFacts((holder ?? entry).context),
   );
@@ -81,7 +91,12 @@ function entryRow(entry) {
       details(entry),
       quotedReason(entry),
     ),
-    h("td", "", entry.actor, facts(entry.address, entry.login)),
+    h(
+      "td",
+      "",
+      actorText(entry.actor, entry.actor_name),
+      facts(entry.address, entry.login, ...runPeopleFacts(entry)),
+    ),
   );
 }
 

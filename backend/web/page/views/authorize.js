@@ -6,18 +6,18 @@ import { navigate, viewLink } from "../core/links.js";
 import { caller, signOut } from "../core/session.js";
 import { button, linkButton } from "../parts/controls.js";
 import { actionFailure, failure, notice } from "../parts/feedback.js";
-import { when } from "../parts/labels.js";
+import { actorText, when } from "../parts/labels.js";
 import { grantList } from "../parts/tokens.js";
 
-/** @typedef {{actor: string, grants: string[], expires: string}} Offer */
+/** @typedef {{actor: string, actor_name?: string, grants: string[], expires: string}} Offer */
 
 /** @param {Offer} offer */
-function terms({ actor, grants, expires }) {
+function terms({ actor, actor_name, grants, expires }) {
   return h(
     "dl",
     "terms",
     h("dt", "", "Acts as"),
-    h("dd", "title", actor),
+    h("dd", "title", actorText(actor, actor_name)),
     h("dt", "", "Grants"),
     h("dd", "", grantList(grants)),
     h("dt", "", "Expires"),

@@ -9,12 +9,13 @@ import { empty, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { pagedList } from "../parts/lists.js";
 import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
+import { actorText } from "../parts/labels.js";
 
 function create() {
   ask({
     title: "New login",
     verb: "Create",
-    text: `A token for your own terminal. It acts as ${caller()?.actor}, with your grants, and expires.`,
+    text: `A token for your own terminal. It acts as ${actorText(caller()?.actor, caller()?.actor_name)}, with your grants, and expires.`,
     fields: field(
       "Description",
       input({ name: "description", maxlength: 60, autofocus: true, placeholder: "Work laptop" }),
@@ -42,7 +43,13 @@ export function pastePrompt() {
 
 /** @param {import("../core/types.js").Token} login */
 const loginRow = (login) =>
-  tokenRow("logins", login, login.actor, login.description, login.address);
+  tokenRow(
+    "logins",
+    login,
+    actorText(login.actor, login.actor_name),
+    login.description,
+    login.address,
+  );
 
 /** @param {AbortSignal} signal */
 export function loginsSection(signal) {

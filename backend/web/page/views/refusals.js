@@ -8,7 +8,15 @@ import { linkButton } from "../parts/controls.js";
 import { dismissButton } from "../parts/dismiss.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, entryBadges, facts, originFacts, quotedReason, when } from "../parts/labels.js";
+import {
+  actorText,
+  badge,
+  entryBadges,
+  facts,
+  originFacts,
+  quotedReason,
+  when,
+} from "../parts/labels.js";
 import { pagedList } from "../parts/lists.js";
 import { mergeButton } from "../parts/merge.js";
 import { purgeButton } from "../parts/retention.js";
@@ -31,13 +39,13 @@ const BUTTONS = new Map(
 
 /** @param {Decision} decision */
 function decisionFacts(decision) {
-  const { how, version, with_refusal, actor, time } = decision;
+  const { how, version, with_refusal, actor, actor_name, time } = decision;
   return [
     facts(
       badge("plain", DECISIONS.get(how) ?? words(how)),
       version !== undefined && `in v${version}`,
       with_refusal !== undefined && `with refusal ${with_refusal}`,
-      actor && `by ${actor}`,
+      actor && `by ${actorText(actor, actor_name)}`,
       time && when(time),
     ),
     quotedReason(decision),

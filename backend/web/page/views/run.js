@@ -8,7 +8,7 @@ import { may } from "../core/session.js";
 import { linkButton } from "../parts/controls.js";
 import { notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, facts, quotedReason, when } from "../parts/labels.js";
+import { actorText, badge, facts, quotedReason, when } from "../parts/labels.js";
 import { poll, redrawing } from "../parts/live.js";
 import { liveLog } from "../parts/log.js";
 import { cancelButton, confirmButton, discardButton } from "../parts/run_actions.js";
@@ -123,16 +123,21 @@ function statusNotice(run, decided) {
   }
   if (!["errored", "canceled", "discarded"].includes(status)) return null;
   return notice(status === "errored" ? "bad" : "plain", status === "errored" ? "alert" : "cross", [
-    h("strong", "", outcomeOf(run), ended_by && ` by ${ended_by}`),
+    h("strong", "", outcomeOf(run), ended_by && ` by ${actorText(ended_by, run.ended_by_name)}`),
     told,
     facts(when(ended_at)),
   ]);
 }
 
 /** @param {Run} run */
-function applyFacts({ workspace, confirmed_by, confirmed_at, versions = [] }) {
+function applyFacts({ workspace, confirmed_by, confirmed_by_name, confirmed_at, versions = [] }) {
   return facts(
-    confirmed_by && ["Confirmed by ", h("span", "actor", confirmed_by), " ", when(confirmed_at)],
+    confirmed_by && [
+      "Confirmed by ",
+      h("span", "actor", actorText(confirmed_by, confirmed_by_name)),
+      " ",
+      when(confirmed_at),
+    ],
     ...versions.map((version) =>
       h(
         "a",

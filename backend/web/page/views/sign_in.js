@@ -6,10 +6,10 @@ import { field, input, linkButton, valuesOf } from "../parts/controls.js";
 import { failure, notice } from "../parts/feedback.js";
 
 const PROVIDER_FAILURES = new Map([
-  ["no_grants", "No rule gives your account access. Ask an admin to add one of your groups."],
+  ["no_grants", "The server's rules do not give your account access. Ask an admin."],
   ["denied", "The provider declined, or you cancelled. Try again."],
   ["expired", "It took too long, or began in another browser. Try again."],
-  ["rejected", "The server did not accept the provider's answer. Its log says why."],
+  ["rejected", "The server did not accept the provider's answer. Ask an admin."],
   ["unavailable", "The provider or the store did not answer. Try again in a moment."],
 ]);
 
@@ -30,15 +30,22 @@ function providerLinks(providers, back) {
   );
 }
 
-/** @param {string | null} code From the address, so anybody can have written it. */
-function providerFailure(code) {
+/**
+ * @param {string | null} code From the address, so anybody can have written it.
+ * @param {string} [detail] From the server.
+ */
+function providerFailure(code, detail) {
   const cause = PROVIDER_FAILURES.get(code ?? "") ?? "Try again.";
   return (
     code &&
     h(
       "div",
       { role: "alert" },
-      notice("bad", "alert", [h("strong", "", "You are not signed in"), h("p", "", cause)]),
+      notice("bad", "alert", [
+        h("strong", "", "You are not signed in"),
+        h("p", "", cause),
+        detail && h("p", "small", `Details: ${detail}`),
+      ]),
     )
   );
 }
@@ -48,7 +55,8 @@ function providerFailure(code) {
  * @param {import("../core/types.js").ViewContext} context
  */
 export function signInView({ query, signal }) {
-  const back = currentPlace().view === "sign-in" ? viewLink("") : location.hash || viewLink("");
+  const link = currentPlace().view === "sign-in" ? query.get("return") : location.hash;
+  const back = link?.startsWith("#") ? link : viewLink("");
   const providers = h("div", "stack");
   const problem = h("div", "", providerFailure(query.get("error")));
   const confirm = h("button", "button primary", "Sign in");
@@ -81,6 +89,8 @@ export function signInView({ query, signal }) {
   call("sign-in", { signal }).then(
     (reply) => {
       fill(providers, providerLinks(reply.providers, back));
+      if (reply.failure && query.has("error"))
+        fill(problem, providerFailure(query.get("error"), reply.failure));
       confirm.classList.toggle("primary", reply.providers.length === 0);
     },
     (error) => fill(providers, failure(error)),

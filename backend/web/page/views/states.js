@@ -8,7 +8,7 @@ import { may } from "../core/session.js";
 import { button, filterBox, linkButton } from "../parts/controls.js";
 import { empty, later, readFailure } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
-import { badge, stateBadges, when } from "../parts/labels.js";
+import { actorText, badge, stateBadges, when } from "../parts/labels.js";
 import { PAGE_ROWS, heading, moreButton, table } from "../parts/lists.js";
 import { poll } from "../parts/live.js";
 import { connectSteps } from "./connect.js";
@@ -65,7 +65,7 @@ const indent = (depth) => `depth-${Math.min(depth, DEPTH_MAX)}`;
  */
 function stateRow(state, { prefix, depth }, byHolder) {
   const { name } = state;
-  const { time, actor } = (byHolder && state.holder) || state;
+  const { time, actor, actor_name } = (byHolder && state.holder) || state;
   const who = byHolder && state.holder?.who;
   return h(
     "tr",
@@ -87,7 +87,7 @@ function stateRow(state, { prefix, depth }, byHolder) {
     ),
     h("td", "muted", state.resources !== undefined && plural(state.resources, "resource")),
     h("td", "muted", when(time) ?? "No version"),
-    h("td", "muted", actor, who && who !== actor && ` (${who})`),
+    h("td", "muted", actorText(actor, actor_name), who && who !== actor && ` (${who})`),
   );
 }
 

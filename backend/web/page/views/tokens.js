@@ -8,6 +8,7 @@ import { icon } from "../parts/icons.js";
 import { heading, pagedList } from "../parts/lists.js";
 import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
 import { loginsSection, pastePrompt } from "./logins.js";
+import { actorText } from "../parts/labels.js";
 
 /** @type {[string, string][]} */
 const ROLES = [
@@ -89,7 +90,8 @@ function create() {
 }
 
 /** @param {import("../core/types.js").Token} token */
-const storedRow = (token) => tokenRow("tokens", token, token.actor && `Made by ${token.actor}`);
+const storedRow = (token) =>
+  tokenRow("tokens", token, token.actor && `Made by ${actorText(token.actor, token.actor_name)}`);
 
 /** @param {import("../core/types.js").ViewContext} context */
 export function tokensView({ query, signal }) {
