@@ -97,8 +97,13 @@ enum client_step {
       "Reload the page.")                                                                          \
     X(NOT_RESTORABLE, "not_restorable", 409, 0,                                                    \
       "The restore, merge or revert would change nothing, or would leave a state that clients "    \
-      "cannot use.",                                                                               \
+      "cannot use. An undo or a revert would take back only one half of a move.",                  \
       "The message says which. Choose another version, or roll the whole state back.")             \
+    X(NOT_MOVABLE, "not_movable", 409, 0,                                                          \
+      "The move would leave a state that clients cannot use, as when the address is taken in the " \
+      "other state.",                                                                              \
+      "The message names the resource or the state. Usually, give another address with `--as "     \
+      "ADDRESS`.")                                                                                 \
     X(CONFLICT, "conflict", 409, 0,                                                                \
       "Both sides of a merge or a revert changed the same instance or output, so nothing was "     \
       "changed.",                                                                                  \

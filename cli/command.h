@@ -80,6 +80,7 @@ struct command {
     X(dismiss)                                                                                     \
     TASK("Renaming and splitting")                                                                 \
     X(mv)                                                                                          \
+    X(move)                                                                                        \
     TASK("Locks and safeguards")                                                                   \
     X(locks)                                                                                       \
     X(lock)                                                                                        \

@@ -3,6 +3,7 @@
 #include "backend/api/runs.h"
 #include "backend/cloud/cloud.h"
 #include "backend/cloud/login/login.h"
+#include "backend/ledger/recover/move.h"
 #include "backend/workspaces/rename.h"
 
 /* clang-format off */
@@ -49,6 +50,7 @@ void node_init(struct node *node, struct node_options options)
         .remote_by_default = options.remote_by_default,
     });
     ledger_use_finisher(node->ledger, KIND_RENAME, workspaces_finish_rename, node->workspaces);
+    ledger_use_finisher(node->ledger, KIND_MOVE, move_finish, NULL);
     options.index.ledger = node->ledger;
     options.index.variables =
         (struct variable_source){read_secret_variables, read_secret_revisions, node->workspaces};

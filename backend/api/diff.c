@@ -8,6 +8,7 @@
 #include "backend/insight/operation_view.h"
 #include "backend/ledger/events.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/recover/past_moves.h"
 #include "backend/workspaces/workspaces.h"
 
 struct comparison {
@@ -169,6 +170,24 @@ static void add_operation(const struct comparison *comparison, json_t *view)
     json_object_set_new(view, "operation", operation_describe(operation, counted));
 }
 
+/* A diff to an earlier version or to a refusal is the preview of making that current. */
+static enum status warn_of_moves(struct exchange *exchange, struct comparison *comparison,
+                                 json_t *view, struct error *err)
+{
+    const struct side *sides = comparison->sides;
+    struct going_back change = {&exchange->name, &sides[0], &sides[1], &sides[1].inventory,
+                                &comparison->secrets};
+    SCOPED(strings) warnings = {0};
+    enum status status = sides[0].ref.is_refusal || sides[1].body == NULL
+                             ? ST_OK
+                             : past_moves_warn(exchange->ledger, &change, &warnings, err);
+
+    if (warnings.count > 0) {
+        json_object_set_new(view, "warnings", doc_strings(&warnings));
+    }
+    return status;
+}
+
 /* The route's variant says how much is shown. */
 enum status diff_get(struct exchange *exchange, struct error *err)
 {
@@ -204,6 +223,9 @@ enum status diff_get(struct exchange *exchange, struct error *err)
         note_sides_read(exchange, &comparison);
     }
     add_operation(&comparison, view);
-    status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
+    status = warn_of_moves(exchange, &comparison, view, err);
+    if (status == ST_OK) {
+        status = diff_write(&sides[0], &sides[1], &comparison.options, view, &reply, err);
+    }
     return status == ST_OK ? download_whole(&exchange->request->reply, reply, err) : status;
 }

@@ -84,3 +84,6 @@ handler metrics_get;
 
 /* rename.c */
 handler state_rename;
+
+/* move.c */
+handler state_move;

@@ -7,6 +7,7 @@
 #include "backend/api/view.h"
 #include "backend/insight/diff.h"
 #include "backend/ledger/recover/merge.h"
+#include "backend/ledger/recover/past_moves.h"
 #include "backend/ledger/recover/restore.h"
 #include "backend/workspaces/workspaces.h"
 #include "base/budget.h"
@@ -95,6 +96,13 @@ enum status plan_answer(struct exchange *exchange, struct plan *plan, struct pla
                          : plan_perform(plan, planner, &appended, err);
     }
     plan->variables = NULL;
+    if (status == ST_OK && dry_run) {
+        struct going_back change = {&exchange->name, &plan->sides[PLAN_HEAD],
+                                    &plan->sides[PLAN_SOURCE], &plan->result.inventory,
+                                    &plan->secrets};
+
+        status = past_moves_warn(exchange->ledger, &change, &plan->warnings, err);
+    }
     if (status != ST_OK) {
         return status;
     }

@@ -9,9 +9,54 @@
 #include "backend/insight/index/blame.h"
 #include "backend/insight/index/search.h"
 #include "backend/insight/operation_view.h"
+#include "backend/ledger/read.h"
+#include "backend/ledger/records/version.h"
 #include "base/text.h"
 
-static json_t *view_blamed(const json_t *row)
+enum {
+    RENAMES_FOLLOWED_MAX = 16
+};
+
+/* The name that a state has today. False unless the caller may see it, and each name between. */
+static bool find_visible_name(struct exchange *exchange, const char *text, struct name *name)
+{
+    struct error ignored;
+    bool is_visible = name_parse(text, name, &ignored) == ST_OK && access_shows(exchange, text);
+
+    for (int i = 0; is_visible && i < RENAMES_FOLLOWED_MAX; i++) {
+        SCOPED(entry) head = {0};
+
+        if (ledger_head(exchange->ledger, name, &head, &ignored) != ST_OK ||
+            head_renamed_to(&head) == NULL) {
+            break;
+        }
+        is_visible = name_parse(head_renamed_to(&head), name, &ignored) == ST_OK &&
+                     access_shows(exchange, name->text);
+    }
+    return is_visible;
+}
+
+/* Says where the history of `asked` goes on, on the other side of a move. */
+static void add_across(struct exchange *exchange, const struct move *move, const char *asked,
+                       json_t *view)
+{
+    SCOPED(address) moved = {0};
+    struct error ignored;
+    struct name other;
+
+    if (move->json != NULL && address_parse(move->address, &moved, &ignored) == ST_OK &&
+        find_visible_name(exchange, move_other_state(move), &other)) {
+        SCOPED_FREE char *address =
+            mem_printf("%s%s", move->other_address,
+                       address_covers(&moved, asked) ? asked + moved.text.len : "");
+
+        json_object_set_new(
+            view, "across",
+            json_pack("{ss so}", "state", other.text, "address", doc_string(address)));
+    }
+}
+
+static json_t *view_blamed(struct exchange *exchange, const json_t *row, const char *asked)
 {
     SCOPED(entry) version = {
         .number = doc_number(row, "number", 0),
@@ -19,7 +64,9 @@ static json_t *view_blamed(const json_t *row)
     };
     json_t *view = view_version(&version);
     int64_t base = doc_number(row, "base", version.number - 1);
+    struct move move = version_of(&version).move;
 
+    add_across(exchange, &move, asked, view);
     json_object_set(view, "instances", json_object_get(row, "changes"));
     if (base != version.number - 1) {
         doc_set_number(view, "since", base);
@@ -72,7 +119,8 @@ enum status resource_blame(struct exchange *exchange, struct error *err)
         return status;
     }
     for (size_t i = 0; i < json_array_size(versions); i++) {
-        json_array_set_new(versions, i, view_blamed(json_array_get(versions, i)));
+        json_array_set_new(versions, i,
+                           view_blamed(exchange, json_array_get(versions, i), nearest.typed));
     }
     int64_t next = doc_number(reply, "next", 0);
     json_object_set_new(reply, "next", next == 0 ? json_null() : json_sprintf("%" PRId64, next));

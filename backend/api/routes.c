@@ -45,6 +45,7 @@ const struct route routes[] = {
     {"POST",          STATE "/dismiss",                 refusal_dismiss,        MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/delete",                  state_delete,           MAY_WRITE,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/rename",                  state_rename,           MAY_ADMIN,     .body = BODY_DOCUMENT},
+    {"POST",          STATE "/move",                    state_move,             MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_STATE},
     {"DELETE",        STATE "/import",                  change_import,          MAY_ADMIN,     .body = BODY_NONE},
     {"POST",          STATE "/purge",                   retention_purge,        MAY_ADMIN,     .body = BODY_DOCUMENT},

@@ -11,6 +11,7 @@ static const char *const public_members[] = {
     "refusal",      "holder",       "origin",     "imported_at",  "importing",      "forced",
     "of_version",   "versions",     "copies",     "resource",     "compared",       "reverts",
     "run",          "login",        "actor_name", "renamed_from", "renamed_to",     "run_people",
+    "move",
 };
 
 static json_t *mark_damage(json_t *view, const struct entry *entry)

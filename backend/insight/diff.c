@@ -174,7 +174,9 @@ static void write_untracked(const struct delta *delta, const struct diff_options
     SCOPED(buf) text = {0};
     const char *separator = "";
 
-    untracked_find(delta, &untracked);
+    if (!options->stays_tracked) {
+        untracked_find(delta, &untracked);
+    }
     body_writer_add(writer, SPAN("{\"untracked\":["));
     for (size_t i = 0; i < untracked.count; i++) {
         const struct delta_row *row = untracked.rows[i];

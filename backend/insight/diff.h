@@ -11,6 +11,7 @@ struct diff_options {
     const struct address *only; /* NULL for everything. */
     int64_t limit;              /* Of rows; the counts still cover all. 0 for none. */
     struct secrets *secrets;    /* From sides_add_secrets. */
+    bool stays_tracked;         /* What is removed goes to another state. */
 };
 
 /* {"added", "changed", "removed", "moved"} */

@@ -50,6 +50,9 @@ enum kind_filter {
     X(DELETE, "delete", COUNTED_VERSION, FILTER_REMOVALS, "A state was deleted")                   \
     X(RENAME, "rename", COUNTED_VERSION, FILTER_RECOVERIES, "A state was renamed")                 \
     X(CONTENT_MOVED, "content_moved", UNCOUNTED, FILTER_NONE, NULL)                                \
+    X(MOVE, "move", COUNTED_VERSION, FILTER_RECOVERIES, "Resources moved between states")          \
+    X(MOVE_BEGIN, "move_begin", COUNTED_VERSION, FILTER_RECOVERIES, NULL)                          \
+    X(MOVE_CANCEL, "move_cancel", COUNTED_VERSION, FILTER_RECOVERIES, NULL)                        \
     X(IMPORT, "import", COUNTED_VERSION, FILTER_IMPORTS, NULL)                                     \
     X(REFUSAL, "refusal", UNCOUNTED, FILTER_REFUSALS, "A write was refused, and is kept")          \
     X(REFUSAL_REPEAT, "refusal_repeat", UNCOUNTED, FILTER_REFUSALS, NULL)                          \

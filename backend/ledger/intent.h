@@ -1,7 +1,7 @@
-/* A change to two states. It holds both locks, and first records its intent in a version of each.
- * While a state's head has the intent, the state refuses clients, which every node learns from the
- * head that it reads anyway. A later version without the intent opens the state again. If the node
- * that began the change dies, any node that meets the intent finishes it. */
+/* A change to two states. It holds both locks, and first records its intent in a version of one or
+ * both. While a state's head has the intent, the state refuses clients, which every node learns
+ * from the head that it reads anyway. A later version without the intent opens the state again. If
+ * the node that began the change dies, any node that meets the intent finishes it. */
 #pragma once
 
 #include "backend/ledger/lock/locking.h"

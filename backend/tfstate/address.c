@@ -15,6 +15,7 @@ static const char escape_letters[] = "\"\\nrt";
 void address_release(struct address *address)
 {
     buf_release(&address->text);
+    buf_release(&address->key);
 }
 
 /* The clients escape what Go does not call printable: controls, format characters, spaces other
@@ -59,6 +60,25 @@ void address_add_key(struct buf *out, struct span key)
         }
     }
     buf_add_text(out, "\"]");
+}
+
+void address_add_without_keys(struct buf *out, const char *address)
+{
+    bool in_key = false;
+    bool in_quotes = false;
+
+    for (const char *at = address; *at != '\0'; at++) {
+        if (in_quotes && at[0] == '\\' && at[1] != '\0') {
+            at++;
+        } else if (in_key) {
+            in_quotes = in_quotes != (*at == '"');
+            in_key = in_quotes || *at != ']';
+        } else if (*at == '[') {
+            in_key = true;
+        } else {
+            buf_add_char(out, *at);
+        }
+    }
 }
 
 void address_add_deposed(struct buf *out, struct span key)
@@ -157,11 +177,11 @@ static bool take_escape(struct span *rest, struct buf *key)
 }
 
 /* What follows an opening bracket. */
-static bool copy_key(struct span *rest, struct buf *out)
+static bool copy_key(struct span *rest, struct buf *key, struct buf *out)
 {
-    SCOPED(buf) key = {0};
     int64_t number = 0;
 
+    buf_truncate(key, 0);
     if (!take(rest, "\"")) {
         bool valid = text_to_number(take_name(rest), INT64_MAX, &number);
 
@@ -170,17 +190,17 @@ static bool copy_key(struct span *rest, struct buf *out)
     }
     while (rest->len > 0 && rest->data[0] != '"') {
         if (take(rest, "\\")) {
-            if (!take_escape(rest, &key)) {
+            if (!take_escape(rest, key)) {
                 return false;
             }
         } else {
             bool doubled = span_starts_with(*rest, "$${") || span_starts_with(*rest, "%%{");
 
-            buf_add_char(&key, rest->data[0]);
+            buf_add_char(key, rest->data[0]);
             *rest = span_slice(*rest, doubled ? 2 : 1, SIZE_MAX);
         }
     }
-    address_add_key(out, buf_span(&key));
+    address_add_key(out, buf_span(key));
     return take(rest, "\"]");
 }
 
@@ -190,7 +210,7 @@ static bool parse(struct span rest, struct address *address)
 
     address->scope = ADDRESS_MODULE;
     while (copy_word(&rest, "module.", out)) {
-        if (!copy_name(&rest, out) || (take(&rest, "[") && !copy_key(&rest, out))) {
+        if (!copy_name(&rest, out) || (take(&rest, "[") && !copy_key(&rest, &address->key, out))) {
             return false;
         }
         if (!copy_word(&rest, ".", out)) {
@@ -198,13 +218,15 @@ static bool parse(struct span rest, struct address *address)
         }
     }
     address->scope = ADDRESS_RESOURCE;
+    address->resource_at = out->len;
     copy_word(&rest, "data.", out);
     if (!copy_name(&rest, out) || !copy_word(&rest, ".", out) || !copy_name(&rest, out)) {
         return false;
     }
+    address->resource_len = out->len - address->resource_at;
     if (take(&rest, "[")) {
         address->scope = ADDRESS_INSTANCE;
-        if (!copy_key(&rest, out)) {
+        if (!copy_key(&rest, &address->key, out)) {
             return false;
         }
     }
@@ -226,8 +248,9 @@ enum status address_parse(const char *text, struct address *address, struct erro
             "aws_vpc.main, aws_subnet.a[0] or module.net, and in a shell put single "
             "quotes around one with a key: 'aws_subnet.a[\"west\"]'");
     }
-    address->scope = parsed.scope;
-    buf_move(&address->text, &parsed.text);
+    address_release(address);
+    *address = parsed;
+    parsed = (struct address){0};
     return ST_OK;
 }
 

@@ -17,6 +17,10 @@ enum address_scope {
 struct address {
     enum address_scope scope;
     struct buf text; /* Spelled as in an inventory, so a prefix of every address that it covers. */
+    /* Unless it is a module's: where "aws_vpc.main" or "data.aws_vpc.main" is in the text. */
+    size_t resource_at;
+    size_t resource_len;
+    struct buf key; /* An instance's for_each key, without quotes and escapes. */
 };
 
 void address_release(struct address *address);
@@ -36,6 +40,8 @@ int address_order(const char *a, const char *b);
 
 /* Adds ["key"]. */
 void address_add_key(struct buf *out, struct span key);
+/* Adds an address as the configuration has it: module.net.aws_vpc.main, without any key. */
+void address_add_without_keys(struct buf *out, const char *address);
 /* Adds the suffix that names a deposed object. */
 void address_add_deposed(struct buf *out, struct span key);
 /* The length of a deposed object's address without that suffix. */

@@ -33,7 +33,7 @@ static enum status preview_change(struct invocation *in, json_t *head, json_t *s
 
     if (status == ST_OK) {
         differences_add(&in->out, *plan);
-        differences_warn_of_untracked(&in->out, *plan);
+        differences_add_warnings(&in->out, *plan);
     }
     if (status != ST_REFUSED) {
         return status;

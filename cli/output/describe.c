@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/journal/removal.h"
+#include "backend/ledger/records/move.h"
 #include "backend/ledger/records/version.h"
 #include "base/text.h"
 #include "cli/output/context.h"
@@ -55,9 +56,14 @@ void cell_kind(struct buf *out, const json_t *row, const char *key)
         {" of version ", cell_number, "of_version"},
         {" of versions ", cell_ranges, "versions"},
     };
+    struct move move = move_decode(json_object_get(row, "move"));
 
     (void)key;
     cell_text(out, row, "kind");
+    if (move.json != NULL) {
+        buf_printf(out, " of %s %s %s", move.address, move.to != NULL ? "to" : "from",
+                   move_other_state(&move));
+    }
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         if (json_object_get(row, sources[i].key) != NULL) {
             bool follows_part = i > 0 && json_object_get(row, "resource") != NULL;

@@ -4,6 +4,7 @@ import { api, lock, newToken, stateOf, write } from "./support/server.js";
 
 const TABS = [
   "",
+  "/-/resources",
   "/-/resources?version=1",
   "/-/outputs",
   "/-/diff",
@@ -63,7 +64,7 @@ await inBrowser(async (page) => {
   await signIn(page, await newToken("owner", "admin:prod/*"));
   assert.equal(
     (await survey(page)).offered,
-    "Adopt Delete Dismiss Download Force Hide Lock Merge Pin Purge Rename Restore Reveal Revert Roll Show",
+    "Adopt Delete Dismiss Download Force Hide Lock Merge Move Pin Purge Rename Restore Reveal Revert Roll Show",
   );
 
   for (const name of ["prod/idle/-/versions/1/body", "x/../prod/app", "prod/./app"]) {

@@ -5,6 +5,7 @@
 #include "backend/ledger/records/carried.h"
 #include "backend/ledger/records/intent.h"
 #include "backend/ledger/records/lock.h"
+#include "backend/ledger/records/move.h"
 
 /* What a version or a refusal says of its content. A delete has none of it. */
 #define CONTENT_FACTS_FIELDS(X)                                                                    \
@@ -45,6 +46,7 @@ CODEC_DECLARE(binding, BINDING_FIELDS)
     X(text_or_null, resource)                                                                      \
     X(text_or_null, renamed_from)                                                                  \
     X(text_or_null, renamed_to)                                                                    \
+    X(move, move)                                                                                  \
     X(intent, intent)                                                                              \
     X(import_origin, origin)                                                                       \
     X(text_or_null, imported_at)                                                                   \

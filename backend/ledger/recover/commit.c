@@ -87,7 +87,7 @@ enum status change_commit(const struct server_lock *server_lock, const struct na
     if (status != ST_OK) {
         return status;
     }
-    if (version.binding.stack == NULL) {
+    if (version.binding.stack == NULL && version.binding.json == NULL) {
         version.binding = version_of(earlier.number > 0 ? &earlier : &server_lock->head).binding;
     }
     version.lock = holder_stamp(&server_lock->holder, server_lock->holder.lock.id);

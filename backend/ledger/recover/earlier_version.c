@@ -5,6 +5,7 @@
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
+#include "backend/ledger/recover/past_moves.h"
 #include "base/moment.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -121,12 +122,16 @@ enum status ledger_version_at(struct ledger *ledger, const struct name *name, co
     return status == ST_OK ? find_at(ledger, name, found->at_ms, found, err) : status;
 }
 
-/* The server's own changes share an ID under a hold, but each is an operation of its own. */
+/* The server's own changes share an ID under a hold, but each is an operation of its own. Only a
+ * move has two versions. */
 bool versions_share_operation(const struct entry *a, const struct entry *b)
 {
     struct version first = version_of(a);
     struct version second = version_of(b);
 
+    if (first.kind == KIND_MOVE_BEGIN || second.kind == KIND_MOVE_BEGIN) {
+        return text_equals(first.move.id, second.move.id);
+    }
     return first.kind == KIND_WRITE && second.kind == KIND_WRITE &&
            text_equals(first.lock.id, second.lock.id);
 }
@@ -153,6 +158,9 @@ enum status ledger_version_to_undo(struct ledger *ledger, const struct name *nam
     enum status status = ledger_head(ledger, name, &head, err);
 
     found->head = head.number;
+    if (status == ST_OK) {
+        status = past_move_check(name, &head, err);
+    }
     if (status == ST_OK) {
         status = ledger_before_operation(ledger, name, &head, found, err);
     }

@@ -4,6 +4,7 @@
 
 #include "backend/ledger/operation.h"
 #include "backend/ledger/recover/merge_base.h"
+#include "backend/ledger/recover/past_moves.h"
 
 /* Merged into a deleted state, a change would leave only itself, without all the rest. */
 static enum status check_not_deleted(const struct plan *plan, const char *command,
@@ -145,7 +146,10 @@ static enum status plan_revert(const void *self, struct plan *plan, struct error
         plan_warn(plan, "a version next to this operation is damaged, so the operation may start "
                         "or end elsewhere. Check the changes against `tfledger history`");
     }
-    status = plan_load(plan, (struct side_ref){false, operation->before->number}, err);
+    status = past_move_check(plan->change.name, operation->last, err);
+    if (status == ST_OK) {
+        status = plan_load(plan, (struct side_ref){false, operation->before->number}, err);
+    }
     if (status == ST_OK) {
         status = plan_load_base(plan, operation->last->number, err);
     }

@@ -36,6 +36,7 @@ static const struct expectation expectations[] = {
     {"POST", S "/undo", ADMIN},
     {"POST", S "/restore", ADMIN},
     {"POST", S "/rename", ADMIN},
+    {"POST", S "/move", ADMIN},
     {"POST", S "/merge", ADMIN},
     {"POST", S "/revert", ADMIN},
     {"POST", S "/adopt", ADMIN},

@@ -338,6 +338,94 @@ static void sweep_rename(void **state)
     }
 }
 
+#define MOVE_ONE(trial)                                                                            \
+    call(trial, "POST", "/v1/states/@/-/move", "{\"address\":\"t.one\",\"to\":\"to\"}")
+
+/* 1 if a client finds the resource there, 0 if it does not, and -1 if it is refused. */
+static int find_moved(struct trial *trial, const char *target)
+{
+    unsigned status = site_call(trial->site, "GET", target, NULL);
+
+    check(trial, status == 200 || status == 404 || status == 503);
+    return status == 503 ? -1
+                         : strstr(buf_text(&trial->site->answer.body), "\"name\":\"one\"") != NULL;
+}
+
+enum move_target {
+    TARGET_NEW,
+    TARGET_EXISTS,
+    TARGET_WRITTEN_AFTER_CRASH
+};
+
+static void check_move_cut_short(struct trial *trial, enum move_target target)
+{
+    /* Unless the dead node gave its locks back, nobody can finish the move yet. */
+    int in_to = find_moved(trial, "/state/to");
+    int in_from = find_moved(trial, "/state/from");
+
+    check(trial, in_to >= 0 && (in_from < 0 || in_from + find_moved(trial, "/state/to") == 1));
+    trial->site->time.now_ms += 60000;
+    if (target == TARGET_WRITTEN_AFTER_CRASH && find_moved(trial, "/state/to") == 0) {
+        check(trial, site_call(trial->site, "POST", "/state/to", STATE(5, "later")) == 200);
+        check(trial, find_moved(trial, "/state/from") == 1 && find_moved(trial, "/state/to") == 0);
+    } else if (in_from < 0) {
+        check(trial, find_moved(trial, "/state/from") == 0 && find_moved(trial, "/state/to") == 1);
+    }
+    check(trial, MOVE_ONE(trial) == 200);
+}
+
+static bool run_move_trial(struct trial *trial, struct faults faults, enum move_target target)
+{
+    struct site *site = trial->site;
+
+    snprintf(trial->label, sizeof(trial->label),
+             "move to target %d, call %u failing %s it acts, %s", (int)target, faults.nth,
+             faults.after_effect ? "after" : "before", faults.for_good ? "for good" : "once");
+    check(trial, site_call(site, "POST", "/state/from", STATE(1, "one")) == 200);
+    check(trial,
+          target == TARGET_NEW || site_call(site, "POST", "/state/to", STATE(1, "two")) == 200);
+    site->faults = faults;
+    unsigned status = MOVE_ONE(trial);
+    bool fired = site->faults.fired;
+
+    site->faults = (struct faults){0};
+    site_switch(site);
+    if (status != 200) {
+        check(trial, fired && status == 503);
+        check_move_cut_short(trial, target);
+    }
+    check(trial, find_moved(trial, "/state/from") == 0 && find_moved(trial, "/state/to") == 1);
+    check(trial, json_array_size(json_object_get(site->json, "resources")) ==
+                     (target == TARGET_NEW ? 1 : 2));
+    return fired;
+}
+
+/* The first move raises the store's format, so each trial has a store of its own. */
+static void sweep_move(void **state)
+{
+    (void)state;
+    for (unsigned mode = 0; mode < 8; mode++) {
+        /* After a single fault the move succeeds, so one kind of target is enough for those. A
+         * failed read leaves what the write before it left, so only the first mode fails those too.
+         */
+        struct faults faults = {
+            .only_writes = mode > 0, .after_effect = mode % 2, .for_good = mode < 6};
+
+        for (bool fired = true; fired;) {
+            void *site = NULL;
+
+            site_setup(&site);
+            struct trial trial = {.site = site, .name = "from"};
+            trial.site->ledger_options.wait_ms = 100;
+            site_restart(site);
+            faults.nth++;
+            fired = run_move_trial(&trial, faults, (enum move_target)(mode / 2 % 3));
+            check(&trial, fired || faults.nth > 1);
+            site_teardown(&site);
+        }
+    }
+}
+
 static void sweep(void **state)
 {
     struct trial trial = {.operation = *state};
@@ -360,7 +448,7 @@ static void sweep(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[COUNT_OF(operations) + 1];
+    struct CMUnitTest tests[COUNT_OF(operations) + 2];
 
     for (size_t i = 0; i < COUNT_OF(operations); i++) {
         tests[i] = (struct CMUnitTest){.name = operations[i].name,
@@ -368,5 +456,6 @@ int main(void)
                                        .initial_state = (void *)&operations[i]};
     }
     tests[COUNT_OF(operations)] = (struct CMUnitTest)cmocka_unit_test(sweep_rename);
+    tests[COUNT_OF(operations) + 1] = (struct CMUnitTest)cmocka_unit_test(sweep_move);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

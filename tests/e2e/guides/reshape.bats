@@ -60,3 +60,61 @@ assert_told_new_name() {
     cloud_stack_new network cloud 'name = "network"'
     assert_no_changes network
 }
+
+# stack_add_db STACK NAME: a module with a secret, checks, keys and dependencies.
+stack_add_db() {
+    mkdir -p "$WORK/module"
+    cat >"$WORK/module/main.tf" <<'END'
+provider "terraform" { alias = "own" }
+
+resource "terraform_data" "main" {
+  provider = terraform.own
+  input    = sensitive("hunter2-secret")
+  lifecycle {
+    postcondition {
+      condition     = self.id != ""
+      error_message = "It has no id."
+    }
+  }
+}
+
+resource "terraform_data" "user" {
+  for_each = toset(["a.b", "c\"]"])
+  input    = terraform_data.main.id
+}
+END
+    echo "module \"$2\" { source = \"../module\" }" >"$WORK/$1/db.tf"
+    tf "$1" init >/dev/null
+}
+
+@test "a module is split off and joined again, and each plan shows no changes" {
+    client_setup
+    node_start
+    stack_new app prod/app
+    stack_new db prod/db
+    sed -i '/^variable/,$d' "$WORK/db/main.tf"
+    stack_add_db app db
+    apply app
+
+    cd "$WORK"
+    guide_open guides/reshape.md "Split or join states"
+    guide_step 1
+    [[ $output != *Warning* ]] || fail "the move warns: $output"
+    run -1 tfledger undo prod/db --yes
+    assert_contains "$output" "neither state. To move it back, run: tfledger move prod/db module.db prod/app"
+    guide_step 2
+    guide_step 3
+    assert_all_steps_ran
+    assert_no_changes db
+
+    tfledger move prod/app module.db prod/db --as module.store --yes
+    rm app/db.tf
+    stack_add_db db store
+    assert_no_changes app
+    assert_no_changes db
+    run -0 tfledger blame prod/db module.store.terraform_data.main
+    assert_contains "$output" "In prod/app, as module.db.terraform_data.main:"
+    assert_contains "$output" "In prod/db, as module.db.terraform_data.main:"
+    tf db destroy -auto-approve
+    tfledger verify
+}

@@ -61,6 +61,7 @@
  * @property {string} [new_name] Of the version that a rename left under the old name.
  * @property {number} [from_refusal]
  * @property {number} [reverts]
+ * @property {{to?: string, from?: string, address: string, other_address: string}} [move]
  * @property {number} [refusal]
  * @property {string} [resource]
  * @property {string} [compared]
@@ -80,7 +81,7 @@
  * @typedef {{text: string, command?: string, action?: string}} Advice
  * @typedef {Entry & {id: number, waiting?: boolean, decision?: Decision, repeats?: Entry[], advice?: Advice[]}} Refusal
  * @typedef {Entry & {state?: string, stack?: string, name?: string, grants?: string[], changed?: string[], person?: string, description?: string, run_number?: number, status?: string}} Audited
- * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[]}} Blamed
+ * @typedef {Version & {instances: {address: string, action: Action | "present", from?: string}[], across?: {state: string, address: string}}} Blamed
  * @typedef {{name: string, id: string, kind?: string, actor?: string, actor_name?: string, time?: string, operation?: string, who?: string, info?: string, context?: Context}} Lock
  * @typedef {{path: string, action: Action, sensitive?: boolean, before?: string, after?: string}} Path
  * @typedef {{action: Action, kind: string, address: string, moved_from?: string, tainted?: boolean, truncated?: boolean, attributes?: Path[], metadata?: Path[]}} Change

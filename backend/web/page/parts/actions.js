@@ -26,7 +26,7 @@ async function previewAgainstHead(state, to) {
     const diff = await call(statePath(state.name, "diff"), {
       query: { from: state.version, to, limit: PREVIEW_ROWS },
     });
-    return diffPreview(diff, PREVIEW_ROWS);
+    return [diffPreview(diff, PREVIEW_ROWS), ...(diff.warnings ?? []).map(warning)];
   } catch (error) {
     // An unreadable head is just when one needs to go back.
     if (!failedWith(error, "opaque", "damaged", "key_missing", "too_large")) throw error;

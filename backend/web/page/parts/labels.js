@@ -124,6 +124,12 @@ export function versionTitle(entry) {
       return `Reverted v${reverts}`;
     case "rename":
       return `Renamed from ${entry.renamed_from} to ${entry.renamed_to}`;
+    case "move":
+      return `Moved ${entry.move?.address} ${entry.move?.to ? `to ${entry.move.to}` : `from ${entry.move?.from}`}`;
+    case "move_begin":
+      return `Began a move to ${entry.move?.to}`;
+    case "move_cancel":
+      return `Gave up a move to ${entry.move?.to}`;
     case "restore":
       return `Restored ${resource} from ${source}`;
     default:

@@ -19,7 +19,7 @@ const INSTANCES_SHOWN = 10;
  * @param {Blamed} version
  */
 function blameRow(state, address, version) {
-  const { instances } = version;
+  const { instances, across } = version;
   const action = instances.every((each) => each.action === instances[0].action)
     ? instances[0].action
     : "changed";
@@ -40,6 +40,12 @@ function blameRow(state, address, version) {
       ),
       facts(versionTitle(version), ...originFacts(version), runFact(state.name, version.run)),
       quotedReason(version),
+      across &&
+        h(
+          "a",
+          { href: stateLink(across.state, "blame", { address: across.address }) },
+          `Its history in ${across.state}`,
+        ),
       others
         .slice(0, INSTANCES_SHOWN)
         .map((each) =>

@@ -9,6 +9,7 @@ import { empty, emptyCard, later, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { badge, facts, originFacts, runFact, versionTitle } from "../parts/labels.js";
 import { pagedList, pagesOf } from "../parts/lists.js";
+import { moveButton } from "../parts/move.js";
 
 /** @import {Child} from "../core/dom.js" */
 /** @import {Output, Resource, StateContext, Version} from "../core/types.js" */
@@ -93,7 +94,9 @@ export function resourcesTab(context) {
           "end",
           mode === "data"
             ? badge("plain", "Data source")
-            : restoreButton(state, address, { version }),
+            : version === state.version
+              ? moveButton(state, address)
+              : restoreButton(state, address, { version }),
         ),
       );
     const listOf = (/** @type {string} */ filter) =>

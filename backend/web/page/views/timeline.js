@@ -23,10 +23,18 @@ import {
 } from "../parts/labels.js";
 import { moreButton } from "../parts/lists.js";
 import { revertButton } from "../parts/merge.js";
+import { moveBackButton } from "../parts/move.js";
 import { retentionButtons } from "../parts/retention.js";
 import { asksForCommitOrJob, commitAndJobForm, matchingVersions } from "./matching_versions.js";
 
 /** @import {Listed, State, StateContext, Version} from "../core/types.js" */
+
+/**
+ * @param {State} state
+ * @param {Version} last An operation's last version.
+ */
+const takeBackButton = (state, last) =>
+  (last.move ? moveBackButton : revertButton)(state, last, "quiet");
 
 /**
  * @param {State} state
@@ -120,7 +128,7 @@ function operationRow(state, versions) {
     h(
       "div",
       "actions",
-      [retentionButtons(state, last), revertButton(state, last, "quiet")],
+      [retentionButtons(state, last), takeBackButton(state, last)],
       rollbackButton(state, last, "quiet"),
       changes ? tally(changes) : operation.pending && h("span", "muted small", "Not counted yet"),
     ),
