@@ -112,9 +112,11 @@ static void hand_in(const struct finish *finish)
     if (status == ST_REFUSED && strstr(err.message, "kept as refusal") != NULL) {
         output_note("handed in %s: %s", path, err.message);
     } else if (status != ST_OK) {
-        output_note("could not hand in %s: %s. Keep the file, which may be the only record of what "
-                    "this run created, and later run the client's `state push errored.tfstate`",
-                    path, err.message);
+        output_note(
+            "could not hand in %s: %s. Keep the file, which may be the only record of what "
+            "this run created. Once the server works, follow `tfledger why %s` if the write "
+            "was refused, or else run the client's `state push errored.tfstate`",
+            path, err.message, name_as_word(finish->name).text);
     }
 }
 

@@ -74,7 +74,7 @@ id_of() {
     run -1 tfledger merge app "$(newest_refusal)" --yes
     assert_contains "$output" errored.tfstate
     assert_equal "$(status_of POST '/state/app?ID=none' --data-binary @ann/errored.tfstate)" 410
-    tfledger merge app "$(newest_refusal)" --yes --base 0 --force --theirs output.ids
+    tfledger merge app "$(newest_refusal)" --yes --base 0 --theirs output.ids
     cp bob/from_bob.tf ann/
     assert_no_changes ann
 }

@@ -6,8 +6,8 @@
 #include "backend/ledger/internal.h"
 #include "backend/ledger/records/event.h"
 #include "backend/ledger/write/suspicion.h"
+#include "backend/ledger/write/tries.h"
 #include "base/text.h"
-#include "base/units.h"
 
 enum {
     /* How far from a refusal the other events of its client are looked for. */
@@ -21,45 +21,13 @@ struct search {
     const struct name *name;
     struct entry first;     /* The client's first refused write. */
     struct entry lock_loss; /* The event that ended that write's lock, if there is one. */
+    bool follows_echo;      /* The client is a first apply that found another's state. */
 };
 
 static void search_release(struct search *search)
 {
     entry_release(&search->first);
     entry_release(&search->lock_loss);
-}
-
-/* A client that holds the lock has read the current version, so only a file can be stale. */
-static bool is_pushed_file(const struct event *event)
-{
-    return event->lock.id != NULL && cause_named(event->error) == CAUSE_STALE_SERIAL;
-}
-
-static bool are_close_in_time(const struct event *earlier, const struct event *later)
-{
-    int64_t earlier_ms = 0;
-    int64_t later_ms = 0;
-
-    return units_parse_time(earlier->by.time, &earlier_ms) &&
-           units_parse_time(later->by.time, &later_ms) && later_ms - earlier_ms < SUSPICION_MS;
-}
-
-/* Whether the later write carries on from the earlier. A refused client raises its serial by one
- * for each try, and so does a push of its errored.tfstate. */
-static bool is_later_try(const struct entry *earlier_entry, const struct entry *later_entry)
-{
-    struct event earlier = event_of(earlier_entry);
-    struct event later = event_of(later_entry);
-    int64_t step = later.content.serial - earlier.content.serial;
-
-    if (earlier.error == NULL || later.error == NULL || step < 0 ||
-        !span_equals(span_of(earlier.content.lineage), span_of(later.content.lineage))) {
-        return false;
-    }
-    return text_equals(earlier.lock.id, later.lock.id) ||
-           (step <= 1 && text_equals(earlier.by.actor, later.by.actor) &&
-            (is_pushed_file(&later) || (later.lock.id == NULL && earlier.lock.id == NULL &&
-                                        are_close_in_time(&earlier, &later))));
 }
 
 static enum status find_first_try(struct search *search, const struct entry *refusal,
@@ -73,8 +41,18 @@ static enum status find_first_try(struct search *search, const struct entry *ref
     entry_decode(journal.text, refusal->number, buf_span(&refusal->header), &search->first);
     for (struct entry *entry; (entry = journal_next(&events)) != NULL;) {
         struct event event = event_of(entry);
+        bool is_earlier_try = try_may_follow(entry, &search->first);
 
-        if (is_later_try(entry, &search->first)) {
+        if (!search->follows_echo &&
+            (is_earlier_try || try_may_be_file_of(entry, &search->first))) {
+            enum status status =
+                try_is_echo(search->ledger, search->name, entry, &search->follows_echo, err);
+
+            if (status != ST_OK) {
+                return status;
+            }
+        }
+        if (is_earlier_try) {
             entry_move(&search->first, entry);
         } else if ((event.kind == KIND_FORCE_UNLOCK || event.kind == KIND_TAKEOVER) &&
                    text_equals(event.holder.id, event_of(&search->first).lock.id)) {
@@ -101,7 +79,7 @@ static enum status find_last_try(const struct search *search, const struct entry
                          MIN(refusal->number + NEARBY_EVENTS, newest.number), err);
 
     for (struct entry *entry; (entry = journal_next(&events)) != NULL;) {
-        if (is_later_try(last.number != 0 ? &last : refusal, entry)) {
+        if (try_may_follow(last.number != 0 ? &last : refusal, entry)) {
             entry_move(&last, entry);
         }
     }
@@ -164,12 +142,21 @@ enum status merge_base_find(struct ledger *ledger, const struct name *name,
 {
     SCOPED(search) search = {.ledger = ledger, .name = name};
     int64_t ceiling = 0;
+    bool is_echo = false;
     enum status status = find_first_try(&search, refusal, err);
-    struct event first = event_of(&search.first);
 
-    *base = (struct merge_base){.is_unsure = is_pushed_file(&first) && first.read_version == 0};
+    *base = (struct merge_base){.is_unsure = try_is_pushed_file(&search.first) &&
+                                             event_of(&search.first).read_version == 0};
     if (status == ST_OK) {
         status = find_last_try(&search, refusal, &base->newer_refusal, err);
+    }
+    if (status == ST_OK) {
+        status = try_is_echo(ledger, name, refusal, &is_echo, err);
+    }
+    if (status == ST_OK && (is_echo || search.follows_echo)) {
+        base->version = is_echo ? event_of(refusal).head : 0;
+        base->began_empty = true;
+        return ST_OK;
     }
     if (status == ST_OK) {
         status = find_ceiling(&search, head, &ceiling, err);

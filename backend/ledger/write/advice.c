@@ -4,6 +4,7 @@
 
 #include "backend/ledger/internal.h"
 #include "backend/ledger/lock/holder.h"
+#include "backend/ledger/write/tries.h"
 #include "base/text.h"
 
 static const struct {
@@ -125,6 +126,32 @@ static bool can_be_merged(const struct advising *advising)
            !advising->event.content.encrypted;
 }
 
+static void advise_under_former_name(const struct advising *advising)
+{
+    struct name current;
+    struct error ignored;
+
+    if (name_parse(head_renamed_to(&advising->review->head), &current, &ignored) == ST_OK) {
+        advise(advising,
+               "The state was renamed. To merge this write, give the state its old name back, "
+               "merge, and rename it again. Start with:",
+               mem_printf("tfledger mv %s %s", name_as_word(&current).text, advising->word.text));
+    }
+    advise_action(advising, "If nothing in it is needed:", KIND_DISMISS);
+}
+
+/* The client's own message recommends the push. */
+static void advise_on_echo(const struct advising *advising)
+{
+    advise(advising,
+           "This write only repeats the version that it met, as a first apply does if another "
+           "saved first. What it created is then only in its errored.tfstate. Do not push that "
+           "file, which would replace the other apply's resources. Merge it as "
+           "docs/reference/diff.md#two-first-applies shows.",
+           NULL);
+    advise_action(advising, "After that, or if the client left no such file:", KIND_DISMISS);
+}
+
 static void advise_decisions(const struct advising *advising)
 {
     const struct entry *head = &advising->review->head;
@@ -138,8 +165,16 @@ static void advise_decisions(const struct advising *advising)
         advise(advising, "The state is locked now. Wait for that run; or, if it is dead:",
                mem_printf("tfledger unlock %s", word));
     }
+    if (head_renamed_to(head) != NULL) {
+        advise_under_former_name(advising);
+        return;
+    }
     if (has_other_lineage(advising)) {
         advise_action(advising, "If it is another stack's state, or the wrong file:", KIND_DISMISS);
+        if (can_be_merged(advising)) {
+            advise_action(advising,
+                          "If it is this stack's, as after two first applies:", KIND_MERGE);
+        }
         advise_action(advising, "Only if it is meant to replace the whole state:", KIND_ADOPT);
         return;
     }
@@ -201,6 +236,14 @@ json_t *refusal_advice(const struct refusal_review *review, const struct entry *
     if (is_purged || event->damage != NULL) {
         advise_action(&advising,
                       "If a plan shows that nothing is missing from the state:", KIND_DISMISS);
+        return advising.steps;
+    }
+    bool is_echo = false;
+    struct error ignored; /* Advice is most needed when something is broken. */
+
+    try_is_echo(review->ledger, review->name, event, &is_echo, &ignored);
+    if (is_echo) {
+        advise_on_echo(&advising);
         return advising.steps;
     }
     for (size_t i = 0; i < COUNT_OF(explanations); i++) {

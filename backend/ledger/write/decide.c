@@ -6,40 +6,13 @@
 #include "backend/journal/order.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
+#include "backend/ledger/write/tries.h"
 #include "backend/ledger/write/waiting.h"
-#include "base/text.h"
 
 void deciding_release(struct deciding *deciding)
 {
     json_decref(deciding->decides);
     json_decref(deciding->decided);
-}
-
-static bool are_alike(const char *a, const char *b)
-{
-    return span_equals(span_of(a), span_of(b));
-}
-
-/* A wrong yes would end the wait of another run's only record, so this asks for more than the
- * guesses do that find a suspect or the base of a merge. */
-static bool is_surely_earlier_try(const struct entry *earlier_entry,
-                                  const struct entry *later_entry)
-{
-    struct event earlier = event_of(earlier_entry);
-    struct event later = event_of(later_entry);
-
-    if (earlier.kind != KIND_REFUSAL || earlier.content.serial > later.content.serial ||
-        !are_alike(earlier.content.lineage, later.content.lineage) ||
-        !are_alike(earlier.by.actor, later.by.actor) ||
-        !are_alike(earlier.by.visit, later.by.visit)) {
-        return false;
-    }
-    if (earlier.lock.id != NULL || later.lock.id != NULL) {
-        return text_equals(earlier.lock.id, later.lock.id);
-    }
-    return earlier.content.serial == later.content.serial - 1 && earlier.head == later.head &&
-           are_alike(earlier.by.address, later.by.address) &&
-           are_alike(earlier.by.context.job, later.by.context.job);
 }
 
 /* Gives the ranges of `id` and of its earlier tries among those that wait. */
@@ -58,7 +31,7 @@ static enum status find_tries(struct ledger *ledger, const struct name *name, co
                               range.first, err);
 
         for (struct entry *entry; (entry = journal_next(&events)) != NULL;) {
-            if (is_surely_earlier_try(entry, &later)) {
+            if (try_surely_follows(ledger, name, entry, &later)) {
                 json_auto_t *fewer = *tries;
 
                 *tries = ranges_with(fewer, entry->number);

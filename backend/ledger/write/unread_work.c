@@ -71,7 +71,7 @@ static enum status check_repeat(struct ledger *ledger, const struct name *name,
                      err, CAUSE_SUPERSEDED,
                      "this write has no lock, and only repeats what %s wrote as version %" PRId64
                      ". A first apply does that if another saved first. What it created "
-                     "is then only in its errored.tfstate",
+                     "is then only in its errored.tfstate. Do not push that file",
                      authorship_label(head.by).text, facts->head->number);
 }
 

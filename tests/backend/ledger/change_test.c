@@ -133,7 +133,8 @@ static void adopt_takes_the_kept_lineage_and_a_higher_serial(void **state)
     write_two_versions(site);
     assert_int_equal(site_post(site, APP, 3, "b", "other"), 412);
     assert_reads(site, API "/why", "advice.2.command", "tfledger dismiss app 1");
-    assert_member(site, "advice.3.command", "tfledger adopt app 1");
+    assert_member(site, "advice.3.command", "tfledger merge app 1");
+    assert_member(site, "advice.4.command", "tfledger adopt app 1");
     assert_int_equal(site_call(site, "POST", API "/adopt", "{\"refusal\":1}"), 200);
     assert_member(site, "from_refusal", "1");
     assert_state(site, APP, 100, "b", "other");

@@ -215,6 +215,77 @@ static void a_revert_does_not_track_an_imported_object_twice(void **state)
     assert_content(site, STATE_OF(4, RESOURCE("b", WITH_ID("1")) "," C));
 }
 
+/* The first apply that loses has taken over the winner's lineage and serial, but none of its
+ * resources. Its first write is the winner's state. */
+static void lose_race_of_first_applies(struct site *site)
+{
+    assert_int_equal(site_lock(site, "LOCK", APP, "W"), 200);
+    save(site, "?ID=W", STATE_OF(1, A), 200);
+    save(site, "?ID=W", STATE_OF(2, A "," B), 200);
+    assert_int_equal(site_lock(site, "UNLOCK", APP, "W"), 200);
+    save(site, "", STATE_OF(2, A "," B), 410);
+}
+
+static void the_next_write_of_a_first_apply_that_lost_removes_nothing(void **state)
+{
+    struct site *site = *state;
+
+    lose_race_of_first_applies(site);
+    save(site, "", STATE_OF(3, C), 410);
+    assert_int_equal(call(site, "/merge", "{'refusal':2}"), 200);
+    assert_content(site, STATE_OF(3, A "," B "," C));
+}
+
+static void the_file_of_a_first_apply_that_lost_removes_nothing(void **state)
+{
+    struct site *site = *state;
+
+    lose_race_of_first_applies(site);
+    assert_int_equal(site_call(site, "GET", S "/why", NULL), 200);
+    assert_contains(site_member(site, "advice.0.text").text, "Do not push");
+    assert_member(site, "advice.1.command", "tfledger dismiss app 1");
+    assert_member(site, "advice.#", "2");
+
+    save(site, "?ID=by-hand", STATE_OF(2, C), 410);
+    assert_int_equal(call(site, "/merge", "{'refusal':2}"), 200);
+    assert_content(site, STATE_OF(3, A "," B "," C));
+    assert_refused(site, call(site, "/merge", "{'refusal':1}"), 409, "not_restorable");
+}
+
+static void another_run_of_one_actor_goes_on_waiting(void **state)
+{
+    struct site *site = *state;
+
+    save(site, "", STATE_OF(4, A), 200);
+    save(site, "", STATE_OF(5, A), 200);
+    save(site, "", STATE_OF(6, A "," B), 200);
+    save(site, "", STATE_OF(5, A "," C), 409);
+    save(site, "", STATE_OF(6, A "," D), 409);
+    assert_int_equal(call(site, "/merge", "{'refusal':2}"), 200);
+    assert_reads(site, S "/refusals/1", "waiting", "true");
+}
+
+static void the_earlier_write_of_a_run_without_a_lock_is_decided_too(void **state)
+{
+    struct site *site = *state;
+
+    save(site, "", STATE_OF(4, A), 200);
+    save(site, "", STATE_OF(5, A "," B), 200);
+    save(site, "", STATE_OF(5, A "," C), 409);
+    save(site, "", STATE_OF(6, A "," C "," D), 410);
+    assert_int_equal(call(site, "/merge", "{'refusal':2}"), 200);
+    assert_reads(site, S "/refusals/1", "decision.with_refusal", "2");
+}
+
+static void why_offers_a_merge_for_another_lineage(void **state)
+{
+    struct site *site = *state;
+
+    save(site, "", STATE_OF(4, A), 200);
+    save(site, "", OTHER_LINEAGE(B), 412);
+    assert_reads(site, S "/why", "advice.3.command", "tfledger merge app 1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +300,11 @@ int main(void)
         site_test(without_its_base_every_difference_is_a_conflict),
         site_test(encrypted_and_deleted_states_are_refused),
         site_test(a_revert_does_not_track_an_imported_object_twice),
+        site_test(the_next_write_of_a_first_apply_that_lost_removes_nothing),
+        site_test(the_file_of_a_first_apply_that_lost_removes_nothing),
+        site_test(another_run_of_one_actor_goes_on_waiting),
+        site_test(the_earlier_write_of_a_run_without_a_lock_is_decided_too),
+        site_test(why_offers_a_merge_for_another_lineage),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
