@@ -105,7 +105,8 @@ static void carry_forward(const char *journal, const struct entry *head, json_t 
 {
     const json_t *carried = field_get_json(head->record, "carried");
 
-    if (!journal_is_of_state(journal) || field_get_json(fields, "carried") != NULL) {
+    if (!journal_is_of_state(journal) || field_get_json(fields, "carried") != NULL ||
+        entry_fields_decode(fields).copy_of != NULL) {
         return;
     }
     json_auto_t *fresh = json_object();

@@ -84,10 +84,11 @@ enum status journal_read_stored(struct journals *journals, const char *journal, 
                                 struct entry *entry, struct body **body, struct error *err);
 
 /* Commits the entry after `head`, with `fields` in its record. `body` may be NULL. A state's
- * version or event gets the `carried` of `head`, unless `fields` has one. If `head` has none, it
- * starts anew with {"after": the number of `head`}. ST_EXISTS: another writer was first, or `head`
- * is gone. Ask journal_head again. ST_UNSURE: it may have landed, or may still land. ST_REFUSED:
- * CAUSE_KEY_MISSING, as from journals_check_key; or CAUSE_TOO_LARGE, for the record. */
+ * version or event gets the `carried` of `head`, unless `fields` has one or `copy_of`. If `head`
+ * has none, it starts anew with {"after": the number of `head`}. ST_EXISTS: another writer was
+ * first, or `head` is gone. Ask journal_head again. ST_UNSURE: it may have landed, or may still
+ * land. ST_REFUSED: CAUSE_KEY_MISSING, as from journals_check_key; or CAUSE_TOO_LARGE, for the
+ * record. */
 enum status journal_append(struct journals *journals, const char *journal, const struct entry *head,
                            json_t *fields, const struct body *body, struct entry *appended,
                            struct error *err);

@@ -31,6 +31,9 @@ load support/e2e
     assert_json "$(tfledger refusals app --json)" '[.refusals[] | [.id, .waiting, .decision.how]]' \
         '[[2,true,null],[1,false,"cleared"]]'
     assert_contains "$(tfledger list)" "1 waiting"
+    tfledger mv app renamed --yes
+    assert_json "$(tfledger refusals renamed --json)" '[.refusals[].waiting]' '[true,false]'
+    tfledger mv renamed app --yes
 
     assert_contains "$(tfledger dismiss app 2 --dry-run)" "tracks every object"
     assert_contains "$(tfledger why app)" "Status:  waiting"

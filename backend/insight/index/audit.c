@@ -59,12 +59,13 @@ static void put_record(struct db *db, const struct track *track, const struct en
     db_run(db,
            "INSERT OR REPLACE INTO records SELECT name, ?2, coalesce(?8, state), coalesce(?3,"
            "  (SELECT time FROM records WHERE journal = name AND number = ?2 - 1), 0),"
-           " ?4, ?5, ?6, ?7, NULL FROM journals WHERE id = ?1",
+           " ?4, ?5, ?6, ?7, NULL, ?9, ?10 FROM journals WHERE id = ?1",
            DB_NUMBER(track->id), DB_NUMBER(entry->number),
            timed ? DB_NUMBER(time_ms) : DB_TEXT(NULL),
            DB_TEXT(record == NULL ? NULL : field_get_text(entry->record, "kind")),
            DB_TEXT(authorship_decode(entry->record).actor), DB_TEXT(record), DB_TEXT(entry->damage),
-           DB_TEXT(state));
+           DB_TEXT(state), DB_TEXT(record == NULL ? NULL : entry_original_id(entry)),
+           DB_NUMBER(entry_fields_decode(entry->record).copy_of != NULL));
 }
 
 static enum status copy_records(const struct effort *effort, const struct track *track,
@@ -281,6 +282,8 @@ static bool has_wanted_name(void *self, const char *record_text)
     return filter_takes_actor(filter, authorship_decode(record));
 }
 
+/* A rename copies the history. A copy is listed only if no row that the query covers stands for the
+ * same action already. */
 static json_t *select_page(struct db *db, const struct audit_query *query,
                            const struct cursor *cursor)
 {
@@ -291,13 +294,16 @@ static json_t *select_page(struct db *db, const struct audit_query *query,
     bool takes_any_context = query->filter.commit == NULL && query->filter.job == NULL;
 
     return db_rows(db,
-                   "SELECT journal, number, state, time, record, damage FROM records"
+                   "SELECT journal, number, state, time, record, damage FROM records AS r"
                    " WHERE (time, journal, number) < (?1, ?2, ?3) AND (?12 OR last_time IS NULL)"
                    " AND (kind IS NULL OR (ifnull(last_time, time) >= ?4 AND time < ?5))"
                    " AND CASE WHEN kind = 'gap' THEN ?13 ELSE passes(?8, state) AND (kind IS NULL"
                    "  OR (passes(?6, kind) AND (?7 IS NULL OR actor = ?7"
                    "   OR (actor GLOB 'oidc:*' AND passes(?14, record)))"
                    "  AND (?10 OR passes(?11, record)))) END"
+                   " AND (is_copy IS NOT 1 OR NOT EXISTS (SELECT 1 FROM records AS o"
+                   "  WHERE o.time = r.time AND o.original = r.original AND passes(?8, o.state)"
+                   "  AND (o.is_copy, o.journal) < (1, r.journal)))"
                    " ORDER BY time DESC, journal DESC, number DESC LIMIT ?9",
                    DB_NUMBER(cursor->time_ms), DB_TEXT(cursor->journal), DB_NUMBER(cursor->number),
                    DB_NUMBER(query->filter.since_ms), DB_NUMBER(query->filter.until_ms),

@@ -40,9 +40,11 @@ const char index_schema[] =
     "  PRIMARY KEY (state, address)) WITHOUT ROWID;"
     "CREATE INDEX objects ON resources (type, id, object, state) WHERE object IS NOT NULL;"
 
-    /* The timeline. Only a row of the access log has `last_time`, that of its last repeat. */
+    /* The timeline. Only a row of the access log has `last_time`, that of its last repeat.
+     * An entry and the copies that renames made of it have the same `original`. */
     "CREATE TABLE records (journal TEXT, number INT, state TEXT, time INT, kind TEXT, actor TEXT,"
-    "  record TEXT, damage TEXT, last_time INT, PRIMARY KEY (journal, number));"
+    "  record TEXT, damage TEXT, last_time INT, original TEXT, is_copy INT,"
+    "  PRIMARY KEY (journal, number));"
     "CREATE TABLE access_batches (journal INT, number INT, PRIMARY KEY (journal, number))"
     "  WITHOUT ROWID;"
     "CREATE INDEX timeline ON records (time, journal, number, state, kind, actor, last_time);"

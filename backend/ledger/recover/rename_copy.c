@@ -180,8 +180,8 @@ static enum status append_copy(struct history_copy *copy, const char *journal, s
     SCOPED(entry) appended = {0};
 
     /* An event's list of waiting refusals lacks those that the new name has of its own. A record
-     * that carries nothing must not get what an earlier one does. */
-    if (head->number + 1 != original->entry.number || json_object_get(fields, "carried") == NULL) {
+     * that carries nothing stays so, since that marks it as an earlier release's. */
+    if (head->number + 1 != original->entry.number && json_object_get(fields, "carried") != NULL) {
         json_object_set_new(fields, "carried",
                             waiting_set_encode(&(struct waiting_set){.after = head->number + 1}));
     }

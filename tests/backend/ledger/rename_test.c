@@ -281,6 +281,86 @@ static void workspace_takes_its_settings_and_secrets_along(void **state)
     assert_member(site, "entries.#", "0");
 }
 
+/* The node dies after the record under the new name, and before the one under the old. */
+static void begin_rename_and_die(struct site *site)
+{
+    /* The first rename of a store has one more write, which raises its format. */
+    assert_int_equal(site_post(site, "/state/x", 1, "l", "x"), 200);
+    assert_int_equal(rename_state(site, "x", "y"), 200);
+    assert_int_equal(site_post(site, "/state/old", 1, "l", "one"), 200);
+    site->faults = (struct faults){.nth = 2, .only_writes = true, .for_good = true};
+    assert_int_equal(rename_state(site, "old", "new"), 503);
+    site->faults = (struct faults){0};
+    site->time.now_ms += 60000;
+    site_switch(site);
+    assert_reads(site, "/v1/states/new/-/versions/1", "version", "1");
+    assert_state(site, "/state/old", 1, "l", "one");
+}
+
+static void work_during_a_half_begun_rename_comes_along(void **state)
+{
+    struct site *site = *state;
+
+    begin_rename_and_die(site);
+    assert_int_equal(site_lock(site, "LOCK", "/state/old", "A"), 200);
+    assert_refused(site, site_call(site, "GET", "/state/new", NULL), 503, "unfinished");
+    assert_refused(site, site_post(site, "/state/new", 2, "l", "fork"), 503, "unfinished");
+    assert_int_equal(site_post(site, "/state/old?ID=A", 2, "l", "two"), 200);
+    assert_int_equal(site_lock(site, "UNLOCK", "/state/old", "A"), 200);
+    assert_int_equal(site_post(site, "/state/old", 1, "l", "stale"), 409);
+    assert_int_equal(act(site, "old", "purge", "{\"version\":1}"), 200);
+
+    assert_state(site, "/state/new", 2, "l", "two");
+    assert_renamed(site, "/state/old", "renamed to new");
+    assert_refused(site, site_call(site, "GET", "/state/new?version=1", NULL), 410, "purged");
+    assert_state(site, "/v1/states/new/-/refusals/1/body", 2, "l", "fork");
+    assert_state(site, "/v1/states/new/-/refusals/2/body", 1, "l", "stale");
+    assert_reads(site, "/v1/states/new", "waiting_refusals", "2");
+    assert_verified(site, "new");
+}
+
+static void half_begun_rename_is_given_up_after_another(void **state)
+{
+    struct site *site = *state;
+
+    begin_rename_and_die(site);
+    assert_int_equal(rename_state(site, "old", "third"), 200);
+    assert_renamed(site, "/state/new", "renamed to old");
+    assert_int_equal(site_call(site, "GET", "/state/new?version=1", NULL), 410);
+    assert_state(site, "/state/third", 1, "l", "one");
+    assert_verified(site, "new");
+    assert_int_equal(act(site, "new", "delete", "{\"force\":true}"), 200);
+    assert_int_equal(site_post(site, "/state/new", 1, "other", "fresh"), 200);
+}
+
+static void write_to_the_old_name_is_decided_as_why_advises(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, "/state/old", 1, "l", "one"), 200);
+    assert_int_equal(rename_state(site, "old", "new"), 200);
+    assert_int_equal(site_post(site, "/state/old", 2, "l", "late"), 410);
+    assert_reads(site, "/v1/states/old/-/why", "advice.1.command", "tfledger mv new old");
+    assert_int_equal(rename_state(site, "new", "old"), 200);
+    assert_int_equal(act(site, "old", "merge", "{\"refusal\":2}"), 200);
+    assert_int_equal(rename_state(site, "old", "new"), 200);
+    assert_state(site, "/state/new", 2, "l", "late");
+}
+
+static void audit_shows_each_action_once(void **state)
+{
+    struct site *site = *state;
+
+    make_history(site);
+    assert_int_equal(rename_state(site, "old", "new"), 200);
+    assert_int_equal(rename_state(site, "new", "newer"), 200);
+    assert_reads(site, "/v1/audit?kind=write", "entries.#", "4");
+    assert_member(site, "entries.0.state", "old");
+    assert_reads(site, "/v1/audit?kind=rename", "entries.#", "2");
+    assert_reads(site, "/v1/audit?kind=write&prefix=new", "entries.#", "4");
+    assert_reads(site, "/v1/audit?kind=write&prefix=newer", "entries.#", "4");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +372,10 @@ int main(void)
         site_test(rename_needs_both_names_and_lists_the_grants),
         site_test(safeguards_apply_to_both_names),
         site_test(workspace_takes_its_settings_and_secrets_along),
+        site_test(work_during_a_half_begun_rename_comes_along),
+        site_test(half_begun_rename_is_given_up_after_another),
+        site_test(write_to_the_old_name_is_decided_as_why_advises),
+        site_test(audit_shows_each_action_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

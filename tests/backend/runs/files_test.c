@@ -447,6 +447,20 @@ static void the_purge_of_variables_takes_the_runs_that_planned_with_a_replaced_v
     assert_store_verifies(site);
 }
 
+static void the_purge_of_a_version_takes_the_runs_under_a_former_name(void **state)
+{
+    struct site *site = *state;
+
+    run_plan(site, RUN_PLAN);
+    assert_int_equal(site_call(site, "POST", RUNS_V1 "/-/rename", "{\"to\":\"acme/new\"}"), 200);
+    assert_false(run_entry_is_dropped(site, "run-files", 2));
+    assert_int_equal(site_call(site, "POST", "/v1/states/acme/new/-/purge", "{\"version\":1}"),
+                     200);
+    assert_member(site, "former_runs.#", "1");
+    assert_true(run_entry_is_dropped(site, "run-files", 2));
+    assert_reads(site, "/v1/verify?journal=states/acme%252Fapp/run-files", "findings.#", "0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -463,6 +477,7 @@ int main(void)
         agent_test(uploads_that_no_run_used_can_be_purged),
         agent_test(a_purge_of_unused_uploads_spares_a_later_one_with_the_same_number),
         agent_test(the_purge_of_a_version_takes_the_runs_that_wrote_it_or_planned_from_it),
+        agent_test(the_purge_of_a_version_takes_the_runs_under_a_former_name),
         agent_test(the_purge_of_variables_takes_the_runs_that_planned_with_a_replaced_value),
     };
 
