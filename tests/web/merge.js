@@ -50,8 +50,24 @@ async function revertKeepsLaterWork(page) {
   assert.deepEqual(await inputs(), { db: "theirs", web: "a", cache: "a" });
 }
 
+async function anotherLineageNeedsConfirming(page) {
+  await write("app", stateOf(1, { stray: "a" }, { lineage: "other" }), 412);
+  await open(page, "#/states/app/-/refusals");
+  await page.reload();
+  await see(page, "If it is this stack's");
+  await page.getByRole("button", { name: "Merge", exact: true }).first().click();
+
+  const dialog = page.getByRole("dialog");
+  await see(dialog, "terraform_data.stray");
+  assert.equal(await dialog.locator("input[type=checkbox]:invalid").count(), 1);
+  await dialog.getByLabel("I have checked").check();
+  await confirm(page, "Merge", "it is ours");
+  await see(page, "Merged refusal 2 v5");
+}
+
 await inBrowser(async (page) => {
   await signIn(page);
   await mergeWaitsForADecision(page);
   await revertKeepsLaterWork(page);
+  await anotherLineageNeedsConfirming(page);
 });

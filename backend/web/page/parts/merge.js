@@ -1,5 +1,5 @@
 // Merging a refused write, and reverting an operation. Their conflicts are decided in the dialog.
-import { post, statePath } from "../core/api.js";
+import { ApiError, post, statePath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { plural, sentence } from "../core/format.js";
 import { hasContent } from "../core/operations.js";
@@ -49,7 +49,8 @@ function conflictRow(conflict, names, choose) {
 }
 
 /**
- * Opens the dialog. The form cannot be sent until each conflict has a choice.
+ * Opens the dialog. The form cannot be sent until each conflict has a choice, and another lineage
+ * is confirmed.
  * @param {State} state
  * @param {{route: string, target: object, title: string, text: string, verb: string, done: string}} how
  */
@@ -58,11 +59,12 @@ function askToMerge(state, { route, target, title, text, verb, done }) {
   const choices = new Map();
   const outcome = h("div", "stack");
   let latest = 0;
+  let force = false;
 
   const request = () => {
     const chosen = (/** @type {Side} */ side) =>
       [...choices.keys()].filter((address) => choices.get(address) === side);
-    return { ...target, ours: chosen("ours"), theirs: chosen("theirs") };
+    return { ...target, force, ours: chosen("ours"), theirs: chosen("theirs") };
   };
   /** @type {() => Promise<Plan>} */
   const dryRun = () => post(statePath(state.name, route), { ...request(), dry_run: true });
@@ -77,7 +79,11 @@ function askToMerge(state, { route, target, title, text, verb, done }) {
     if (turn === latest) fill(outcome, content);
   };
   const preview = async () => {
-    const plan = await dryRun();
+    const plan = await dryRun().catch((error) => {
+      if (!(error instanceof ApiError) || error.code !== "lineage_mismatch") throw error;
+      force = true;
+      return dryRun();
+    });
     const { conflicts, source } = plan;
     const names = {
       ours: "Ours: the current version",
@@ -96,6 +102,13 @@ function askToMerge(state, { route, target, title, text, verb, done }) {
           h("ul", "rows preview", rows),
         ),
       outcome,
+      force &&
+        h(
+          "label",
+          "checkbox",
+          h("input", { type: "checkbox", required: true }),
+          "I have checked that this is the same stack's state",
+        ),
     ];
   };
   ask({
@@ -120,8 +133,7 @@ export function mergeButton(state, refusal, style = "") {
     () =>
       askToMerge(state, {
         route: "merge",
-        // The preview warns of another lineage, and the user confirms after reading that.
-        target: { refusal: refusal.id, force: true },
+        target: { refusal: refusal.id },
         title: `Merge refusal ${refusal.id}`,
         text: `The changes of the refused write join those that were saved to ${state.name} since.`,
         verb: "Merge",
