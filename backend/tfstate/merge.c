@@ -6,6 +6,7 @@
 #include "backend/tfstate/identity.h"
 #include "backend/tfstate/splice.h"
 #include "base/budget.h"
+#include "base/doc.h"
 #include "base/text.h"
 
 enum version_role {
@@ -33,6 +34,8 @@ struct unit {
     unsigned set_sides;   /* In that one: a bit for each side that the set's units take. */
     unsigned set_choices; /* In that one: a bit for each side that was chosen for one of them. */
     const struct unit *same_object; /* A unit that has one of its objects on the other side. */
+    /* An item of the base at another address. Theirs moved its object here, and ours removed it. */
+    const struct item *removed_origin;
 };
 
 /* A real object that only one side has in a unit. */
@@ -49,6 +52,8 @@ struct merging {
     size_t member_count;
     struct unit *units;
     size_t count;
+    /* By object: the place in `members` of each item of the base whose address both sides left. */
+    json_t *vacated;
     bool *drops;
     bool *takes;
     struct body *new_body; /* This and the next stand in for ours, if that is no state. */
@@ -60,6 +65,7 @@ static void merging_release(struct merging *merging)
 {
     free(merging->members);
     free(merging->units);
+    json_decref(merging->vacated);
     free(merging->drops);
     free(merging->takes);
     body_free(merging->new_body);
@@ -189,10 +195,43 @@ static enum merge_side side_of_unit(const struct unit *unit, enum merge_mode mod
                : MERGE_UNDECIDED;
 }
 
+/* Takes a unit in which ours and theirs are alike. */
+static void note_if_vacated(struct merging *merging, const struct unit *unit)
+{
+    const struct item *base = first_item(unit, BASE);
+    const struct item *ours = first_item(unit, OURS);
+    struct sha256_hex object;
+
+    if (base != NULL && (ours == NULL || !text_equals(base->id, ours->id)) &&
+        identity_of(base, false, &object)) {
+        doc_set_number(merging->vacated, object.text, unit->members[BASE] - merging->members);
+    }
+}
+
+/* By address alone, theirs has added such an object, and it would come back unasked. */
+static void find_moves_of_removed_objects(struct merging *merging)
+{
+    for (size_t i = 0; i < merging->count && json_object_size(merging->vacated) > 0; i++) {
+        struct unit *unit = &merging->units[i];
+        const struct item *theirs = first_item(unit, THEIRS);
+        struct sha256_hex object;
+        const json_t *place =
+            unit->side == MERGE_THEIRS && theirs != NULL && identity_of(theirs, false, &object)
+                ? json_object_get(merging->vacated, object.text)
+                : NULL;
+
+        if (place != NULL) {
+            unit->removed_origin = merging->members[json_integer_value(place)].item;
+            unit->side = MERGE_UNDECIDED;
+        }
+    }
+}
+
 static void list_units(struct merging *merging)
 {
     const struct member *end = merging->members + merging->member_count;
 
+    merging->vacated = json_object();
     for (const struct member *member = merging->members; member < end;) {
         struct unit unit = {.members = {member, member, member},
                             .first = member,
@@ -207,6 +246,8 @@ static void list_units(struct merging *merging)
             unit.side = side_of_unit(&unit, merging->request->mode);
             merging->units = mem_grow(merging->units, merging->count, sizeof(unit));
             merging->units[merging->count++] = unit;
+        } else {
+            note_if_vacated(merging, &unit);
         }
     }
 }
@@ -356,6 +397,9 @@ static struct merge_conflict describe_conflict(const struct unit *unit,
     if (unit->same_object != NULL) {
         conflict.cause = CONFLICT_SAME_OBJECT;
         conflict.other_address = unit_shown_address(unit->same_object, request->secrets);
+    } else if (unit->removed_origin != NULL) {
+        conflict.cause = CONFLICT_BOTH_CHANGED;
+        conflict.base = unit->removed_origin;
     } else if (unit->side == MERGE_UNDECIDED) {
         conflict.cause = request->mode == MERGE_WITHOUT_BASE || unit_is_alike_in(unit, BASE, OURS)
                              ? CONFLICT_NO_BASE
@@ -490,6 +534,7 @@ static enum status mark_three_way(struct merging *merging, struct merge_conflict
     }
     list_members(merging, total);
     list_units(merging);
+    find_moves_of_removed_objects(merging);
     join_by_object(merging);
     join_by_shape(merging);
     status = decide_units(merging, conflicts, err);

@@ -286,6 +286,20 @@ static void why_offers_a_merge_for_another_lineage(void **state)
     assert_reads(site, S "/why", "advice.3.command", "tfledger merge app 1");
 }
 
+static void a_revert_asks_before_it_brings_back_what_was_removed_at_a_new_address(void **state)
+{
+    struct site *site = *state;
+
+    save(site, "", STATE_OF(1, A "," C), 200);
+    save(site, "", STATE_OF(2, RESOURCE("b", WITH_ID("1"))), 200);
+    save(site, "", STATE_OF(3, D), 200);
+    assert_int_equal(call(site, "/revert", "{'version':2,'dry_run':true}"), 200);
+    assert_member(site, "conflicts.#", "1");
+    assert_member(site, "conflicts.0.message", "ours removed it, and theirs changed it");
+    assert_int_equal(call(site, "/revert", "{'version':2,'ours':['t.a']}"), 200);
+    assert_content(site, STATE_OF(4, D "," C));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,6 +319,7 @@ int main(void)
         site_test(another_run_of_one_actor_goes_on_waiting),
         site_test(the_earlier_write_of_a_run_without_a_lock_is_decided_too),
         site_test(why_offers_a_merge_for_another_lineage),
+        site_test(a_revert_asks_before_it_brings_back_what_was_removed_at_a_new_address),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
