@@ -107,12 +107,20 @@ static void search_record(const struct leak_search *search, const struct leak_si
     }
 }
 
-/* A rename takes the versions to the new name, and leaves the runs under the old one. */
+/* A rename takes the versions to the new name, and leaves the runs under the old one. A move
+ * puts content into another state, and leaves it in the first one's history. */
 static void note_other_names(const struct leak_search *search, const struct leak_site *site,
                              const struct entry *version)
 {
     const char *names[] = {version_of(version).renamed_from, version_of(version).renamed_to};
+    struct move move = version_of(version).move;
+    const char *other = version_of(version).kind == KIND_MOVE ? move_other_state(&move) : NULL;
 
+    if (other != NULL && !name_pattern_covers(search->query->pattern, other)) {
+        SCOPED_FREE char *message = mem_printf("a move: search the other state, %s, too", other);
+
+        add_unsearched(search, site, version->number, "moved", message);
+    }
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (names[i] != NULL && !name_pattern_covers(search->query->pattern, names[i])) {
             SCOPED_FREE char *message =

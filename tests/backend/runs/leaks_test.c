@@ -121,6 +121,23 @@ static void follows_a_rename_or_names_the_other_name(void **state)
     assert_finds(site, "*", "");
 }
 
+static void names_the_other_state_of_a_move(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(
+        site_call(site, "POST", "/state/old",
+                  "{\"version\":4,\"serial\":1,\"lineage\":\"l\",\"resources\":[{\"mode\":"
+                  "\"managed\",\"type\":\"t\",\"name\":\"a\",\"instances\":[{\"attributes\":{"
+                  "\"password\":\"" SECRET "\"}}]}]}"),
+        200);
+    assert_int_equal(
+        site_call(site, "POST", "/v1/states/old/-/move", "{\"address\":\"t.a\",\"to\":\"new\"}"),
+        200);
+    assert_finds(site, "old", "old version 1; old version 2; old version 3-3 moved; ");
+    assert_finds(site, "new", "new version 1-1 moved; new version 1 current; ");
+}
+
 static void names_what_it_cannot_search(void **state)
 {
     struct site *site = *state;
@@ -217,6 +234,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         site_test(finds_versions_and_refusals_and_says_what_stays),
         site_test(follows_a_rename_or_names_the_other_name),
+        site_test(names_the_other_state_of_a_move),
         site_test(names_what_it_cannot_search),
         site_test(refuses_a_short_secret_and_a_pattern_that_matches_nothing),
         agent_test(finds_a_secret_that_is_cut_between_pieces_of_a_log),
