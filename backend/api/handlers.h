@@ -42,6 +42,9 @@ handler earlier_version_get, change_undo;
 /* Answers a change with the version that it appended. */
 enum status change_reply_version(struct exchange *exchange, const struct entry *version);
 
+/* rollback.c */
+handler rollback_preview, rollback_perform;
+
 /* plan.c */
 handler change_merge, change_restore_address;
 

@@ -36,6 +36,8 @@ const struct route routes[] = {
     {"POST",          STATE "/diff/reveal",             diff_get,               MAY_READ,      .body = BODY_DOCUMENT, .variant = DIFF_REVEAL, .gives = GIVES_SECRETS},
     {"GET",           STATE "/check",                   state_check,            MAY_AUDIT,     .body = BODY_NONE},
     {"GET",           STATE "/at",                      earlier_version_get,    MAY_AUDIT,     .body = BODY_NONE, .variant = true},
+    {"GET",           MATCHING "/rollback",             rollback_preview,       MAY_AUDIT,     .body = BODY_NONE},
+    {"POST",          MATCHING "/rollback",             rollback_perform,       MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"GET",           STATE "/undo",                    earlier_version_get,    MAY_AUDIT,     .body = BODY_NONE, .variant = false},
     {"POST",          STATE "/undo",                    change_undo,            MAY_ADMIN,     .body = BODY_DOCUMENT},
     {"POST",          STATE "/restore",                 change_restore_address, MAY_ADMIN,     .body = BODY_DOCUMENT},

@@ -2,11 +2,14 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/args/filters.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
+#include "cli/client/pattern.h"
 #include "cli/output/describe.h"
 #include "cli/output/differences.h"
 #include "cli/output/output.h"
+#include "cli/rollback_many.h"
 
 static const struct flag flag_at = {
     "at", "TIME", .help = "The version that was current then. Without a zone, TIME is in UTC"};
@@ -105,24 +108,18 @@ static enum status make_numbered_current(struct invocation *in, struct error *er
     return status == ST_OK ? make_current(in, source, NULL, err) : status;
 }
 
-/* Has the server find the version: the one current at --at, or else that before the last apply. */
-static enum status go_back(struct invocation *in, struct error *err)
+static enum status undo_last_operation(struct invocation *in, struct error *err)
 {
-    const char *at = invocation_value(in, &flag_at);
-    SCOPED_FREE char *path = client_path(&in->state, at != NULL ? "at" : "undo");
+    SCOPED_FREE char *path = client_path(&in->state, "undo");
     json_auto_t *found = NULL;
-
-    client_path_add_query(&path, "time", at);
     enum status status = client_get(in->client, path, &found, err);
+
     if (status != ST_OK) {
         return status;
     }
     int64_t first = doc_number(json_object_get(found, "to"), "version", 0) + 1;
     int64_t last = doc_number(found, "head", 0);
-    if (at != NULL) {
-        output_add_line(&in->out, "Going back to %s. A time without a zone is taken to be in UTC.",
-                        doc_text(found, "at", ""));
-    } else if (first == last) {
+    if (first == last) {
         output_add_line(&in->out, "Undoing version %" PRId64 ".", last);
     } else {
         output_add_line(&in->out, "Undoing versions %" PRId64 " to %" PRId64 ".", first, last);
@@ -133,13 +130,50 @@ static enum status go_back(struct invocation *in, struct error *err)
     return make_current(in, json_object_get(found, "to"), json_object_get(found, "head"), err);
 }
 
+static bool is_narrowed(const struct invocation *in)
+{
+    return invocation_has(in, &flag_actor) || invocation_has(in, &flag_job);
+}
+
+static enum status roll_back_to_time(struct invocation *in, struct error *err)
+{
+    json_auto_t *preview = NULL;
+    enum status status = rollback_many_preview(in, invocation_value(in, &flag_at), &preview, err);
+    const json_t *row = json_array_get(json_object_get(preview, "states"), 0);
+
+    if (status != ST_OK) {
+        return status;
+    }
+    output_add_line(&in->out, "Going back to %s. A time without a zone is taken to be in UTC.",
+                    doc_text(preview, "at", ""));
+    if (pattern_has_asterisk(&in->state) || is_narrowed(in) ||
+        text_equals(doc_text(row, "outcome", NULL), "unchanged")) {
+        return rollback_many_conclude(in, preview, err);
+    }
+    /* Whoever names one state sees its whole diff, and decides for themselves. */
+    if (json_object_get(row, "to") == NULL) {
+        buf_release(&in->out);
+        return error_set(err, ST_REFUSED, "%s cannot go back to %s: %s", in->state.text,
+                         doc_text(preview, "at", ""), doc_text(row, "message", ""));
+    }
+    differences_add_warnings(&in->out, row);
+    return make_current(in, json_object_get(row, "to"), json_object_get(row, "head"), err);
+}
+
 static enum status roll_back(struct invocation *in, struct error *err)
 {
-    if (invocation_has(in, &flag_at) == (invocation_operand(in, 1) != NULL)) {
+    bool by_time = invocation_has(in, &flag_at);
+
+    if (by_time == (invocation_operand(in, 1) != NULL)) {
         return error_set(err, ST_INVALID,
-                         "give either a VERSION or --at TIME; `tfledger history` shows both");
+                         "give either a VERSION or --at TIME; `tfledger history` shows both. Put "
+                         "a pattern in quotes, so that the shell does not expand it");
     }
-    return invocation_has(in, &flag_at) ? go_back(in, err) : make_numbered_current(in, err);
+    if (!by_time && (is_narrowed(in) || pattern_has_asterisk(&in->state))) {
+        return error_set(err, ST_INVALID,
+                         "a pattern, --actor and --job need --at TIME in place of a VERSION");
+    }
+    return by_time ? roll_back_to_time(in, err) : make_numbered_current(in, err);
 }
 
 const struct command command_rollback = {
@@ -149,9 +183,13 @@ const struct command command_rollback = {
     .details =
         "The old content is saved as a new version, so nothing is lost, and saved plans go stale. "
         "This changes the state, not the infrastructure. Give --at in place of VERSION to choose "
-        "by time. TIME is RFC 3339, or like '2026-01-31 09:30' or '2h ago'.",
+        "by time. TIME is RFC 3339, or like '2026-01-31 09:30' or '2h ago'. With --at, a state "
+        "that has not changed is skipped, and NAME may be a pattern such as 'prod/*'. Its states "
+        "are frozen until all are done, and the same command finishes a rollback that has "
+        "stopped. With --actor or --job, only their work is taken back, and a state with later "
+        "work by others is left alone.",
     .example = "tfledger rollback prod/network 41 --reason 'bad state rm'",
-    .flags = {&flag_at, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
+    .flags = {&flag_at, &flag_actor, &flag_job, &flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
     .run = roll_back,
 };
@@ -166,7 +204,7 @@ const struct command command_undo = {
     .example = "tfledger undo prod/network --dry-run",
     .flags = {&flag_dry_run, &flag_reason, &flag_yes, &flag_json},
     .groups = FOR_CLIENT,
-    .run = go_back,
+    .run = undo_last_operation,
 };
 
 const struct command command_adopt = {

@@ -89,6 +89,7 @@ static enum status draft_change(void *self, const struct projection_view *view,
             .by = authorship_of(&change->actor, change->reason),
             .pattern = change->pattern != NULL ? change->pattern->text : NULL,
             .stack = change->stack,
+            .rollback = change->rollback,
             .damaged = change->damaged,
         });
     }

@@ -9,10 +9,11 @@ struct safeguard_change {
     enum kind kind;
     const struct name *pattern; /* From name_pattern_parse. NULL to accept. */
     struct actor actor;
-    const char *reason; /* May be NULL. */
-    const char *stack;  /* To bind. NULL unbinds. */
-    const char *id;     /* To unfreeze: the freeze's ID, or NULL for whichever there is. */
-    int64_t damaged;    /* To accept: the damaged entry that the admin was shown. */
+    const char *reason;   /* May be NULL. */
+    const char *stack;    /* To bind. NULL unbinds. */
+    const char *rollback; /* To freeze for a rollback: its command. */
+    const char *id;       /* To unfreeze: the freeze's ID, or NULL for whichever there is. */
+    int64_t damaged;      /* To accept: the damaged entry that the admin was shown. */
 };
 
 /* Returns once every node obeys the change, which takes a second. So a lock that is listed after

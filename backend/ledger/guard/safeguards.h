@@ -12,6 +12,7 @@
     X(authorship_inline, by)                                                                       \
     X(text_or_null, pattern)                                                                       \
     X(text_or_null, stack)     /* Of KIND_BIND. Without it, the states are unbound. */             \
+    X(text_or_null, rollback)  /* Of a freeze that a rollback set: its command. */                 \
     X(number_or_zero, damaged) /* The entry whose loss a KIND_SAFEGUARDS_ACCEPT accepts. */
 CODEC_DECLARE(safeguard, SAFEGUARD_FIELDS)
 

@@ -32,6 +32,8 @@ static const struct expectation expectations[] = {
     {"POST", S "/diff/reveal", READERS},
     {"GET", S "/check", AUDIT | READERS},
     {"GET", S "/at", AUDIT | READERS},
+    {"GET", "/v1/matching/{name}/-/rollback", AUDIT | READERS},
+    {"POST", "/v1/matching/{name}/-/rollback", ADMIN},
     {"GET", S "/undo", AUDIT | READERS},
     {"POST", S "/undo", ADMIN},
     {"POST", S "/restore", ADMIN},

@@ -63,3 +63,12 @@ export function may(role, name) {
     return covers && ROLES.indexOf(grant.slice(0, colon)) >= ROLES.indexOf(role);
   });
 }
+
+/**
+ * Whether the caller has the role on some pattern, and not only on single states.
+ * @param {Parameters<typeof may>[0]} role
+ */
+export const mayOnSomePattern = (role) =>
+  (known?.grants ?? []).some(
+    (grant) => grant.endsWith("*") && may(role, grant.slice(grant.indexOf(":") + 1)),
+  );

@@ -11,6 +11,7 @@ import { icon } from "../parts/icons.js";
 import { actorText, badge, stateBadges, when } from "../parts/labels.js";
 import { PAGE_ROWS, heading, moreButton, table } from "../parts/lists.js";
 import { poll } from "../parts/live.js";
+import { rollbackManyButton } from "../parts/rollback_many.js";
 import { connectSteps } from "./connect.js";
 
 /** @import {State, ViewContext} from "../core/types.js" */
@@ -339,7 +340,11 @@ function awaitFirstWrite(signal, others) {
 /** @param {ViewContext} context */
 export function statesView({ query, signal }) {
   return [
-    heading("States", "Every version of each is kept, with who wrote it and when."),
+    heading(
+      "States",
+      "Every version of each is kept, with who wrote it and when.",
+      rollbackManyButton(query.get("prefix") ?? ""),
+    ),
     later(async () => {
       const { next, rows, more, others } = await firstPage(signal);
       const problem = rows.length === 0 && awaitFirstWrite(signal, others);
