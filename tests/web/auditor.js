@@ -39,11 +39,6 @@ await inBrowser(async (page) => {
       await filter("Locks", { Since: day, Until: day });
       await row("prod/app", "ada@example.com", "the job died").waitFor();
     },
-    async unused() {
-      await follow(page, "Tokens");
-      await row("old", /never/i).waitFor();
-      assert.equal(await row("backup", /never used/i).count(), 0);
-    },
     unaltered: () => verify("The history is unaltered"),
     altered: () => verify("record 1 of the access log"),
   };

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The auditor's five questions of docs/guides/audit.md, with only an `audit:*` token: by command,
+# The auditor's questions of docs/guides/audit.md, with only an `audit:*` token: by command,
 # and in Chromium.
 
 load ../support/e2e
@@ -12,8 +12,8 @@ teardown() {
     e2e_teardown
 }
 
-# `web` reads the outputs and is denied the state, `backup` exports it, Ada forces a lock, and
-# nobody uses `old`. Afterwards $TFLEDGER_TOKEN is the auditor's.
+# `web` reads the outputs and is denied the state, `backup` exports it, and Ada forces a lock.
+# Afterwards $TFLEDGER_TOKEN is the auditor's.
 a_week_passes() {
     local web backup ada
     issuer_start
@@ -24,7 +24,6 @@ a_week_passes() {
     web=$(tfledger token create web --grant outputs:prod/app)
     backup=$(tfledger token create backup --grant 'read:*')
     ada=$(issuer_ask 'jwt?team=ops&email=ada@example.com' | jq -r .value)
-    tfledger token create old --grant 'write:*' >/dev/null
 
     assert_equal "$(TFLEDGER_TOKEN=$web status_of GET /outputs/prod/app)" 200
     assert_equal "$(TFLEDGER_TOKEN=$web status_of GET /state/prod/app)" 403
@@ -59,7 +58,6 @@ in_chromium() {
 
 # The server's clock cannot be put back, so the day of the lock is today.
 @test "an auditor learns who forced a lock on a day, by name" {
-    skip "it needs people's names, and --since and --until on one date"
     a_week_passes
     local day
     day=$(tfledger audit --kind force_unlock --json | jq -r '.entries[0].time[:10]')
@@ -71,16 +69,7 @@ in_chromium() {
     in_chromium "forced=$day"
 }
 
-@test "an auditor learns which tokens are unused" {
-    skip "it needs token list --unused, for the role audit"
-    a_week_passes
-    ask "Which tokens are unused?"
-    assert_json "$(tfledger token list --json)" '[.tokens[] | select(.last_used == null).name]' '["old"]'
-    in_chromium unused
-}
-
 @test "an auditor learns whether history is unaltered" {
-    skip "it needs verify and checkpoint for the role audit"
     a_week_passes
     ask "Is the history unaltered?"
     in_chromium unaltered

@@ -143,7 +143,7 @@ export function auditView({ query, signal }) {
       filters.kind
         ? "Who did what, and when, across the states that you may see."
         : "Who changed what, and when, across the states that you may see. For reads and denials, choose them under Kind.",
-      may("admin") && button([icon("check"), "Verify"], verifyStore),
+      may("audit") && button([icon("check"), "Verify"], verifyStore),
       button([icon("download"), "Export CSV"], () =>
         download("audit", "audit.csv", { query: { ...filters, format: "csv" } }),
       ),
