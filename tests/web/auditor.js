@@ -35,8 +35,8 @@ await inBrowser(async (page) => {
       await row("prod/app", "web", "GET /state/{name}").waitFor();
       assert.equal(await row("backup").count(), 0);
     },
-    async forced(day) {
-      await filter("Locks", { Since: day, Until: day });
+    async forced(day, next) {
+      await filter("Locks", { Since: day, Until: next });
       await row("prod/app", "ada@example.com", "the job died").waitFor();
     },
     unaltered: () => verify("The history is unaltered"),
@@ -44,7 +44,7 @@ await inBrowser(async (page) => {
   };
 
   await signIn(page, process.env.TFLEDGER_TOKEN);
-  for (const [name, argument] of process.argv.slice(2).map((each) => each.split("="))) {
-    await questions[name](argument);
+  for (const [name, ...values] of process.argv.slice(2).map((each) => each.split("="))) {
+    await questions[name](...values);
   }
 });

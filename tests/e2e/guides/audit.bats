@@ -59,14 +59,16 @@ in_chromium() {
 # The server's clock cannot be put back, so the day of the lock is today.
 @test "an auditor learns who forced a lock on a day, by name" {
     a_week_passes
-    local day
+    local day next
     day=$(tfledger audit --kind force_unlock --json | jq -r '.entries[0].time[:10]')
     export TZ=UTC
+    next=$(date -d "$day + 1 day" +%F)
     guide_replace 2026-01-30 "$day"
+    guide_replace 2026-01-31 "$next"
     ask "Who forced a lock yesterday?"
     assert_contains "$output" ada@example.com
     assert_contains "$output" "the job died"
-    in_chromium "forced=$day"
+    in_chromium "forced=$day=$next"
 }
 
 @test "an auditor learns whether history is unaltered" {
