@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/ledger/records/context.h"
 #include "base/text.h"
 #include "cli/exec/backend.h"
 #include "cli/exec/git.h"
@@ -77,34 +78,6 @@ static char *known_or_from_ci(const char *known, const char *templates)
     return mem_strdup(known);
 }
 
-char *origin_repository_of(const char *remote)
-{
-    const char *scheme_end = strstr(remote, "://");
-    const char *start = scheme_end != NULL ? scheme_end + strlen("://") : remote;
-    /* The last one, since people leave an '@' or a '/' in a password unescaped. */
-    const char *user_end = strrchr(start, '@');
-    const char *host = user_end != NULL ? user_end + 1 : start;
-    size_t host_len = strcspn(host, ":/?#");
-    const char *path = host + (scheme_end != NULL ? strcspn(host, "/?#") : host_len);
-    SCOPED_FREE char *plain = span_dup((struct span){path, strcspn(path, "?#")});
-    SCOPED(strings) segments = {0};
-    struct buf repository = {0};
-
-    buf_add(&repository, (struct span){host, host_len});
-    strings_split(&segments, plain, ":/");
-    for (size_t i = 0; i < segments.count; i++) {
-        buf_printf(&repository, "%s%s", repository.len > 0 ? "/" : "", segments.items[i]);
-    }
-    if (repository.len > strlen(".git") &&
-        text_equals(repository.data + repository.len - strlen(".git"), ".git")) {
-        buf_truncate(&repository, repository.len - strlen(".git"));
-    }
-    if (repository.len > 0 && repository.data[repository.len - 1] == '/') {
-        buf_truncate(&repository, repository.len - 1);
-    }
-    return buf_detach(&repository);
-}
-
 static void remove_password(char *url)
 {
     char *scheme_end = url != NULL ? strstr(url, "://") : NULL;
@@ -119,11 +92,11 @@ static void remove_password(char *url)
 static char *stack_of(const struct checkout *checkout, const char *unit, const char *ci_repository)
 {
     SCOPED_FREE char *remote = known_or_from_ci(checkout->remote, ci_repository);
-    SCOPED_FREE char *repository =
-        origin_repository_of(remote != NULL ? remote : basename(checkout->root));
     const char *inside = unit + strlen(checkout->root);
+    SCOPED_FREE char *stack = mem_printf(
+        "%s//%s", remote != NULL ? remote : basename(checkout->root), inside + (inside[0] == '/'));
 
-    return mem_printf("%s//%s", repository, inside + (inside[0] == '/'));
+    return stack_normalize(stack);
 }
 
 void origin_read(struct origin *origin, const char *folder)

@@ -12,7 +12,3 @@ struct origin {
 /* `folder` is where the client works. */
 void origin_read(struct origin *origin, const char *folder);
 void origin_release(struct origin *origin);
-
-/* The host and path in a remote's URL, without scheme, user, password, port or ".git". The caller
- * frees it. */
-char *origin_repository_of(const char *remote);

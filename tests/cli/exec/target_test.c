@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "backend/ledger/records/context.h"
 #include "base/file.h"
 #include "cli/exec/origin.h"
 #include "cli/exec/target.h"
@@ -205,9 +206,10 @@ static void repository_has_no_user_password_or_port(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(remotes); i++) {
-        SCOPED_FREE char *repository = origin_repository_of(remotes[i]);
+        SCOPED_FREE char *typed = mem_printf("%s//db", remotes[i]);
+        SCOPED_FREE char *stack = stack_normalize(typed);
 
-        assert_string_equal(repository, "git.example/acme/infra");
+        assert_string_equal(stack, "git.example/acme/infra//db");
     }
 }
 
