@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "tests/support/site.h"
+#include "tests/support/trial.h"
 #include "tests/support/unit.h"
 
 /* What a cold node finds. */
@@ -26,10 +26,6 @@ struct operation {
     const char *removes; /* The address of a body that is gone afterwards, or NULL. */
 };
 
-#define STATE(serial, mark)                                                                        \
-    "{\"version\":4,\"serial\":" #serial                                                           \
-    ",\"lineage\":\"a\",\"outputs\":{\"mark\":{\"value\":\"" mark "\"}},"                          \
-    "\"resources\":[{\"type\":\"t\",\"name\":\"" mark "\",\"instances\":[{}]}]}"
 #define LOCK_A "{\"ID\":\"A\",\"Operation\":\"OperationTypeApply\",\"Who\":\"me@here\"}"
 #define FREE                                                                                       \
     {                                                                                              \
@@ -66,62 +62,33 @@ static const struct operation operations[] = {
 };
 /* clang-format on */
 
-struct trial {
-    struct site *site;
-    const struct operation *operation;
-    char name[32];
-    char label[128];
-};
-
-#define check(trial, condition)                                                                    \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fail_msg("%s: not so: %s", (trial)->label, #condition);                                \
-        }                                                                                          \
-    } while (0)
-
-static unsigned call(struct trial *trial, const char *method, const char *target, const char *body)
-{
-    int at = (int)strcspn(target, "@");
-    SCOPED_FREE char *filled = mem_printf("%.*s%s%s", at, target, trial->name, target + at + 1);
-
-    return site_call(trial->site, method, filled, body);
-}
-
 static void prepare(struct trial *trial)
 {
     const struct outcome *before = &trial->operation->before;
 
     if (before->versions > 0) {
-        check(trial, call(trial, "POST", "/state/@", STATE(1, "one")) == 200);
-        check(trial, call(trial, "POST", "/state/@", STATE(2, "two")) == 200);
+        check(trial, trial_call(trial, "POST", "/state/@", STATE(1, "one")) == 200);
+        check(trial, trial_call(trial, "POST", "/state/@", STATE(2, "two")) == 200);
         if (before->versions > 2) {
-            check(trial, call(trial, "POST", "/state/@", STATE(3, "three")) == 200);
+            check(trial, trial_call(trial, "POST", "/state/@", STATE(3, "three")) == 200);
         }
-        check(trial, call(trial, "POST", "/state/@", STATE(1, "kept")) == 409);
+        check(trial, trial_call(trial, "POST", "/state/@", STATE(1, "kept")) == 409);
     }
     if (before->holder != NULL) {
-        check(trial, call(trial, "LOCK", "/state/@", LOCK_A) == 200);
+        check(trial, trial_call(trial, "LOCK", "/state/@", LOCK_A) == 200);
     }
-}
-
-static int count_rows(struct trial *trial, const char *target, const char *key)
-{
-    unsigned status = call(trial, "GET", target, NULL);
-
-    check(trial, status == 200 || status == 404);
-    return (int)json_array_size(json_object_get(trial->site->json, key));
 }
 
 static bool state_is(struct trial *trial, const struct outcome *outcome)
 {
-    unsigned status = call(trial, "GET", "/state/@", NULL);
+    unsigned status = trial_call(trial, "GET", "/state/@", NULL);
     bool same =
         outcome->mark == NULL
             ? status == 404
             : text_equals(site_member(trial->site, "outputs.mark.value").text, outcome->mark);
 
-    return same && count_rows(trial, "/v1/states/@/-/versions", "versions") == outcome->versions;
+    return same &&
+           trial_count_rows(trial, "/v1/states/@/-/versions", "versions") == outcome->versions;
 }
 
 static bool holder_is(struct trial *trial, const struct outcome *outcome)
@@ -137,7 +104,7 @@ static bool holder_is(struct trial *trial, const struct outcome *outcome)
 
 static int count_events(struct trial *trial)
 {
-    return count_rows(trial, "/v1/states/@/-/events", "events");
+    return trial_count_rows(trial, "/v1/states/@/-/events", "events");
 }
 
 static void check_done(struct trial *trial)
@@ -147,7 +114,7 @@ static void check_done(struct trial *trial)
     check(trial, state_is(trial, after));
     check(trial, holder_is(trial, after));
     if (trial->operation->removes != NULL) {
-        check(trial, call(trial, "GET", trial->operation->removes, NULL) == 410);
+        check(trial, trial_call(trial, "GET", trial->operation->removes, NULL) == 410);
     }
 }
 
@@ -155,21 +122,22 @@ static void check_done(struct trial *trial)
 static void check_cut_short(struct trial *trial, bool only_locks_failed)
 {
     const struct operation *operation = trial->operation;
-    int kept = count_rows(trial, "/v1/states/@/-/refusals", "refusals") - operation->before.events;
+    int kept =
+        trial_count_rows(trial, "/v1/states/@/-/refusals", "refusals") - operation->before.events;
 
     check(trial, state_is(trial, &operation->before) || state_is(trial, &operation->after));
     check(trial, holder_is(trial, &operation->before) || holder_is(trial, &operation->after));
     check(trial, kept == 1 || !(only_locks_failed && operation->kept_if_locks_fail));
-    if (operation->removes != NULL && call(trial, "GET", operation->removes, NULL) != 200) {
+    if (operation->removes != NULL && trial_call(trial, "GET", operation->removes, NULL) != 200) {
         check(trial, count_events(trial) == operation->after.events);
     }
 
-    unsigned status = call(trial, operation->method, operation->target, operation->body);
+    unsigned status = trial_call(trial, operation->method, operation->target, operation->body);
     check(trial, status == operation->status ||
                      text_equals(site_member(trial->site, "error").text, "head_moved"));
     check_done(trial);
     if (operation->kept_if_locks_fail) {
-        check(trial, count_rows(trial, "/v1/states/@/-/refusals", "refusals") <=
+        check(trial, trial_count_rows(trial, "/v1/states/@/-/refusals", "refusals") <=
                          operation->before.events + 1);
     } else {
         check(trial, count_events(trial) == operation->after.events);
@@ -192,7 +160,7 @@ static bool run_trial(struct trial *trial, unsigned nth, bool after_effect, bool
         site_restart(site);
     }
     site->faults = (struct faults){.nth = nth, .after_effect = after_effect, .for_good = for_good};
-    unsigned status = call(trial, operation->method, operation->target, operation->body);
+    unsigned status = trial_call(trial, operation->method, operation->target, operation->body);
     bool fired = site->faults.fired;
     bool only_locks_failed = site->faults.down[FAULTY_LOCKS];
 
@@ -210,220 +178,6 @@ static bool run_trial(struct trial *trial, unsigned nth, bool after_effect, bool
         check_cut_short(trial, only_locks_failed);
     }
     return fired;
-}
-
-static unsigned rename_call(struct trial *trial, const char *from, const char *to)
-{
-    SCOPED_FREE char *target = mem_printf("/v1/states/%s/%s/-/rename", trial->name, from);
-    SCOPED_FREE char *body = mem_printf("{\"to\":\"%s/%s\"}", trial->name, to);
-
-    return site_call(trial->site, "POST", target, body);
-}
-
-/* The state is @/a, and is to become @/b. If it goes back, it was @/b before. */
-static void prepare_rename(struct trial *trial, bool goes_back)
-{
-    const char *address = goes_back ? "/state/@/b" : "/state/@/a";
-
-    check(trial, call(trial, "POST", address, STATE(1, "one")) == 200);
-    check(trial, call(trial, "POST", address, STATE(2, "two")) == 200);
-    check(trial, call(trial, "POST", address, STATE(1, "kept")) == 409);
-    check(trial, !goes_back || rename_call(trial, "b", "a") == 200);
-    check(trial, call(trial, "POST", "/v1/states/@/a/-/workspace", "{\"tags\":[\"web\"]}") == 200);
-}
-
-static bool reads_mark(struct trial *trial, const char *target, const char *mark)
-{
-    return call(trial, "GET", target, NULL) == 200 &&
-           text_equals(site_member(trial->site, "outputs.mark.value").text, mark);
-}
-
-static void check_renamed(struct trial *trial, bool goes_back)
-{
-    check(trial, reads_mark(trial, "/state/@/b", "two"));
-    check(trial, reads_mark(trial, "/state/@/b?version=1", "one"));
-    check(trial, reads_mark(trial, "/v1/states/@/b/-/refusals/1/body", "kept"));
-    check(trial, count_rows(trial, "/v1/states/@/b/-/versions", "versions") == 3 + goes_back);
-    check(trial, count_rows(trial, "/v1/states/@/b/-/events", "events") == 2 + goes_back);
-    check(trial, call(trial, "GET", "/v1/states/@/b/-/workspace", NULL) == 200 &&
-                     strstr(buf_text(&trial->site->answer.body), "web") != NULL);
-    check(trial, call(trial, "GET", "/v1/states/@/a/-/workspace", NULL) == 410);
-    check(trial, call(trial, "GET", "/state/@/a", NULL) == 307);
-    for (int i = 0; i < 2; i++) {
-        SCOPED_FREE char *target =
-            mem_printf("/v1/verify?journal=states/@%%252F%c/versions", "ab"[i]);
-
-        check(trial, call(trial, "GET", target, NULL) == 200);
-        check(trial, json_array_size(json_object_get(trial->site->json, "findings")) == 0);
-    }
-    check(trial, call(trial, "GET", "/state/@/a?version=1", NULL) == 410);
-}
-
-/* Before any node can finish it, clients find the state under one name at most, and take neither
- * name for an empty state unless nothing has happened. */
-static void check_rename_cut_short(struct trial *trial)
-{
-    unsigned old_status = call(trial, "GET", "/state/@/a", NULL);
-    unsigned new_status = call(trial, "GET", "/state/@/b", NULL);
-
-    check(trial, old_status == 200 || old_status == 307);
-    check(trial, old_status == 200
-                     ? new_status != 200 || call(trial, "GET", "/state/@/a", NULL) == 307
-                     : new_status != 404);
-}
-
-static bool run_rename_trial(struct trial *trial, struct faults faults, bool goes_back)
-{
-    unsigned nth = faults.nth;
-    struct site *site = trial->site;
-
-    snprintf(trial->name, sizeof(trial->name), "s%u", nth);
-    snprintf(trial->label, sizeof(trial->label), "rename%s, %s %u failing %s it acts, %s",
-             goes_back ? " back" : "", faults.only_writes ? "write" : "call", nth,
-             faults.after_effect ? "after" : "before", faults.for_good ? "for good" : "once");
-    prepare_rename(trial, goes_back);
-    site->faults = faults;
-    unsigned status = rename_call(trial, "a", "b");
-    bool fired = site->faults.fired;
-
-    site->faults = (struct faults){0};
-    site_switch(site);
-    if (status != 200) {
-        check(trial, fired && status == 503);
-        check_rename_cut_short(trial);
-        site->time.now_ms += 60000;
-        /* Whichever name a client comes to, its request finishes what was begun. */
-        call(trial, "GET", nth % 2 == 0 ? "/state/@/a" : "/state/@/b", NULL);
-        if (call(trial, "GET", "/state/@/a", NULL) == 200) {
-            check(trial, reads_mark(trial, "/state/@/a?version=1", "one"));
-            check(trial, rename_call(trial, "a", "b") == 200);
-        }
-    }
-    check_renamed(trial, goes_back);
-    return fired;
-}
-
-/* A service that fails for good before each call in turn gives every point at which a node can die.
- * A rename lists the consumers among all states, so each trial has a store of its own. */
-static void sweep_rename(void **state)
-{
-    const struct {
-        bool only_writes, after_effect, for_good, goes_back;
-    } modes[] = {
-        {.for_good = true},
-        {.only_writes = true, .after_effect = true},
-        {.only_writes = true, .after_effect = true, .for_good = true},
-        {.only_writes = true, .for_good = true, .goes_back = true},
-    };
-
-    (void)state;
-    for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        bool fired = true;
-
-        for (unsigned nth = 1; fired; nth++) {
-            void *site = NULL;
-
-            site_setup(&site);
-            struct trial trial = {.site = site};
-            trial.site->ledger_options.wait_ms = 100;
-            site_restart(site);
-            struct faults faults = {.nth = nth,
-                                    .only_writes = modes[i].only_writes,
-                                    .after_effect = modes[i].after_effect,
-                                    .for_good = modes[i].for_good};
-            fired = run_rename_trial(&trial, faults, modes[i].goes_back);
-            check(&trial, fired || nth > 1);
-            site_teardown(&site);
-        }
-    }
-}
-
-#define MOVE_ONE(trial)                                                                            \
-    call(trial, "POST", "/v1/states/@/-/move", "{\"address\":\"t.one\",\"to\":\"to\"}")
-
-/* 1 if a client finds the resource there, 0 if it does not, and -1 if it is refused. */
-static int find_moved(struct trial *trial, const char *target)
-{
-    unsigned status = site_call(trial->site, "GET", target, NULL);
-
-    check(trial, status == 200 || status == 404 || status == 503);
-    return status == 503 ? -1
-                         : strstr(buf_text(&trial->site->answer.body), "\"name\":\"one\"") != NULL;
-}
-
-enum move_target {
-    TARGET_NEW,
-    TARGET_EXISTS,
-    TARGET_WRITTEN_AFTER_CRASH
-};
-
-static void check_move_cut_short(struct trial *trial, enum move_target target)
-{
-    /* Unless the dead node gave its locks back, nobody can finish the move yet. */
-    int in_to = find_moved(trial, "/state/to");
-    int in_from = find_moved(trial, "/state/from");
-
-    check(trial, in_to >= 0 && (in_from < 0 || in_from + find_moved(trial, "/state/to") == 1));
-    trial->site->time.now_ms += 60000;
-    if (target == TARGET_WRITTEN_AFTER_CRASH && find_moved(trial, "/state/to") == 0) {
-        check(trial, site_call(trial->site, "POST", "/state/to", STATE(5, "later")) == 200);
-        check(trial, find_moved(trial, "/state/from") == 1 && find_moved(trial, "/state/to") == 0);
-    } else if (in_from < 0) {
-        check(trial, find_moved(trial, "/state/from") == 0 && find_moved(trial, "/state/to") == 1);
-    }
-    check(trial, MOVE_ONE(trial) == 200);
-}
-
-static bool run_move_trial(struct trial *trial, struct faults faults, enum move_target target)
-{
-    struct site *site = trial->site;
-
-    snprintf(trial->label, sizeof(trial->label),
-             "move to target %d, call %u failing %s it acts, %s", (int)target, faults.nth,
-             faults.after_effect ? "after" : "before", faults.for_good ? "for good" : "once");
-    check(trial, site_call(site, "POST", "/state/from", STATE(1, "one")) == 200);
-    check(trial,
-          target == TARGET_NEW || site_call(site, "POST", "/state/to", STATE(1, "two")) == 200);
-    site->faults = faults;
-    unsigned status = MOVE_ONE(trial);
-    bool fired = site->faults.fired;
-
-    site->faults = (struct faults){0};
-    site_switch(site);
-    if (status != 200) {
-        check(trial, fired && status == 503);
-        check_move_cut_short(trial, target);
-    }
-    check(trial, find_moved(trial, "/state/from") == 0 && find_moved(trial, "/state/to") == 1);
-    check(trial, json_array_size(json_object_get(site->json, "resources")) ==
-                     (target == TARGET_NEW ? 1 : 2));
-    return fired;
-}
-
-/* The first move raises the store's format, so each trial has a store of its own. */
-static void sweep_move(void **state)
-{
-    (void)state;
-    for (unsigned mode = 0; mode < 8; mode++) {
-        /* After a single fault the move succeeds, so one kind of target is enough for those. A
-         * failed read leaves what the write before it left, so only the first mode fails those too.
-         */
-        struct faults faults = {
-            .only_writes = mode > 0, .after_effect = mode % 2, .for_good = mode < 6};
-
-        for (bool fired = true; fired;) {
-            void *site = NULL;
-
-            site_setup(&site);
-            struct trial trial = {.site = site, .name = "from"};
-            trial.site->ledger_options.wait_ms = 100;
-            site_restart(site);
-            faults.nth++;
-            fired = run_move_trial(&trial, faults, (enum move_target)(mode / 2 % 3));
-            check(&trial, fired || faults.nth > 1);
-            site_teardown(&site);
-        }
-    }
 }
 
 static void sweep(void **state)
@@ -448,14 +202,12 @@ static void sweep(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[COUNT_OF(operations) + 2];
+    struct CMUnitTest tests[COUNT_OF(operations)];
 
     for (size_t i = 0; i < COUNT_OF(operations); i++) {
         tests[i] = (struct CMUnitTest){.name = operations[i].name,
                                        .test_func = sweep,
                                        .initial_state = (void *)&operations[i]};
     }
-    tests[COUNT_OF(operations)] = (struct CMUnitTest)cmocka_unit_test(sweep_rename);
-    tests[COUNT_OF(operations) + 1] = (struct CMUnitTest)cmocka_unit_test(sweep_move);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
