@@ -3,19 +3,10 @@
 #include <string.h>
 
 #include "backend/tfstate/address.h"
-#include "backend/tfstate/excerpts.h"
+#include "backend/tfstate/edits.h"
 #include "backend/tfstate/identity.h"
 #include "base/budget.h"
 #include "base/text.h"
-
-/* Puts `text`, and then a part of the source, in the place of a part of the target. */
-struct edit {
-    struct tfstate_extent old;
-    const char *text;
-    size_t excerpt_at;
-    size_t excerpt_len;
-    size_t order;
-};
 
 enum {
     /* An item takes up to three edits, each with an excerpt, in arrays that double. */
@@ -34,9 +25,7 @@ struct edit_plan {
     struct group present; /* The target's instances, by their resource's address. */
     struct group coming;  /* Those taken from the source, in the same order. */
     bool *is_placed;      /* For the first of each resource in `coming`. */
-    struct edit *edits;
-    size_t count;
-    struct excerpts excerpts;
+    struct edits edits;
 };
 
 /* An array or object of the target. Its elements are visited in order, and then more are added. */
@@ -57,8 +46,7 @@ static void edit_plan_release(struct edit_plan *plan)
     group_release(&plan->present);
     group_release(&plan->coming);
     free(plan->is_placed);
-    free(plan->edits);
-    excerpts_release(&plan->excerpts);
+    edits_release(&plan->edits);
 }
 
 static int64_t end_of(struct tfstate_extent at)
@@ -76,19 +64,9 @@ static bool is_dropped(const struct edit_plan *plan, const struct item *item)
     return plan->splice->drops[item - plan->splice->target.inventory->items];
 }
 
-/* Edits at one place keep their order, and only the first of them replaces anything. */
-static void add_edit(struct edit_plan *plan, struct tfstate_extent old, const char *text,
-                     struct tfstate_extent copied)
-{
-    plan->edits = mem_grow(plan->edits, plan->count, sizeof(struct edit));
-    plan->edits[plan->count] = (struct edit){old, text, excerpts_ask(&plan->excerpts, copied),
-                                             (size_t)copied.len, plan->count};
-    plan->count++;
-}
-
 static void add_text(struct edit_plan *plan, struct tfstate_extent old, const char *text)
 {
-    add_edit(plan, old, text, (struct tfstate_extent){0});
+    edits_add(&plan->edits, old, text, (struct tfstate_extent){0});
 }
 
 static void list_cut_front(struct list_edit *list, int64_t end)
@@ -236,7 +214,7 @@ static void edit_elements(struct list_edit *list, struct group present, struct g
         }
         list_keep(list, element_at(item));
         if (successor != NULL) {
-            add_edit(list->plan, item->at, "", successor->at);
+            edits_add(&list->plan->edits, item->at, "", successor->at);
         }
     }
     list_cut_front(list, list->end);
@@ -247,7 +225,7 @@ static void append_elements(struct list_edit *list, struct tfstate_extent place,
 {
     for (size_t i = 0; i < coming.count; i++) {
         if (group_find(present, coming.items[i]->address) == NULL) {
-            add_edit(list->plan, place, list_joint(list), element_at(coming.items[i]));
+            edits_add(&list->plan->edits, place, list_joint(list), element_at(coming.items[i]));
         }
     }
 }
@@ -258,11 +236,13 @@ static void copy_resource(struct edit_plan *plan, struct tfstate_extent old, con
 {
     const struct resource *resource = coming.items[0]->resource;
 
-    add_edit(plan, old, joint, between(resource->at.offset, resource->instances_at.offset + 1));
+    edits_add(&plan->edits, old, joint,
+              between(resource->at.offset, resource->instances_at.offset + 1));
     for (size_t i = 0; i < coming.count; i++) {
-        add_edit(plan, old, i == 0 ? "" : ",", coming.items[i]->at);
+        edits_add(&plan->edits, old, i == 0 ? "" : ",", coming.items[i]->at);
     }
-    add_edit(plan, old, "", between(end_of(resource->instances_at) - 1, end_of(resource->at)));
+    edits_add(&plan->edits, old, "",
+              between(end_of(resource->instances_at) - 1, end_of(resource->at)));
 }
 
 static enum status check_compatible(const struct item *staying, const struct item *coming,
@@ -417,61 +397,6 @@ static void edit_outputs(struct edit_plan *plan, struct group present, struct gr
     }
 }
 
-static int by_place(const void *left, const void *right)
-{
-    const struct edit *a = left;
-    const struct edit *b = right;
-
-    if (a->old.offset != b->old.offset) {
-        return a->old.offset > b->old.offset ? 1 : -1;
-    }
-    return (a->order > b->order) - (a->order < b->order);
-}
-
-/* Moves on to `end`, and passes what lies before it to `writer`, unless that is NULL. */
-static void read_up_to(struct body_reader *reader, int64_t *offset, int64_t end,
-                       struct body_writer *writer)
-{
-    char piece[16 * 1024];
-
-    while (*offset < end) {
-        size_t left = (size_t)(end - *offset);
-        size_t len = body_reader_read(reader, piece, left < sizeof(piece) ? left : sizeof(piece));
-
-        if (writer != NULL) {
-            body_writer_add(writer, (struct span){piece, len});
-        }
-        *offset += (int64_t)len;
-    }
-}
-
-static struct body *apply_edits(struct edit_plan *plan)
-{
-    struct body *target = plan->splice->target.body;
-    struct body_reader *reader = body_reader_new(target);
-    struct body_writer *writer = body_writer_new();
-    int64_t offset = 0;
-
-    if (plan->count > 0) {
-        qsort(plan->edits, plan->count, sizeof(struct edit), by_place);
-    }
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct edit *edit = &plan->edits[i];
-
-        read_up_to(reader, &offset, edit->old.offset, writer);
-        body_writer_add(writer, span_of(edit->text));
-        body_writer_add(writer, span_slice(buf_span(&plan->excerpts.bytes), edit->excerpt_at,
-                                           edit->excerpt_len));
-        read_up_to(reader, &offset, end_of(edit->old), NULL);
-    }
-    read_up_to(reader, &offset, target->size, writer);
-
-    struct body *body = body_writer_finish(writer);
-    body_writer_free(writer);
-    body_reader_free(reader);
-    return body;
-}
-
 /* No client writes a state that lists something twice, and its parts could overlap. */
 static bool is_regular(struct group group)
 {
@@ -591,7 +516,7 @@ enum status splice_states(const struct splice *splice, struct secrets *secrets,
         status = plan_edits(&plan, err);
     }
     if (status == ST_OK) {
-        status = excerpts_fetch(&plan.excerpts, source, err);
+        status = excerpts_fetch(&plan.edits.excerpts, source, err);
     }
     if (status == ST_OK) {
         status = budget_reserve(
@@ -600,7 +525,7 @@ enum status splice_states(const struct splice *splice, struct secrets *secrets,
     if (status != ST_OK) {
         return status;
     }
-    *result = apply_edits(&plan);
+    *result = edits_apply(&plan.edits, splice->target.body);
     status = inventory_read(*result, result_inventory, err);
     if (status != ST_OK && (status != ST_REFUSED || err->cause == CAUSE_TOO_LARGE)) {
         return status;
