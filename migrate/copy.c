@@ -191,7 +191,9 @@ static bool skip_if_diverged(struct journal *journal, struct copy_report *report
                        "running server with --prefix",
                        journal_label(journal->name).text, at + 1);
     } else if (journal->copied > journal->count) {
-        strings_printf(&report->notes, "%s have moved on in the copy, from number %zu to %zu",
+        strings_printf(&report->notes,
+                       "the destination has more of %s, which it keeps: the source ends at number "
+                       "%zu, and the destination at %zu",
                        journal_label(journal->name).text, journal->count, journal->copied);
     }
     for (size_t i = 0; at < journal->count && i < journal->count; i++) {

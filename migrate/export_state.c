@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "backend/ledger/records/event.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "migrate/disk.h"
@@ -314,6 +315,10 @@ static enum status run_job(struct export_job *job, const json_t *state, struct e
 
     if (status != ST_OK && status != ST_ABSENT) {
         return status;
+    }
+    /* A rewound state's row has no version, as if it had never been written, but only a message. */
+    if (export_row_number(state) == 0 && event_decode(state).message != NULL) {
+        return error_set(err, ST_FAILED, "%s", event_decode(state).message);
     }
     job->records = status == ST_OK
                        ? json_deep_copy(job->saved)

@@ -96,6 +96,15 @@ setup() {
     assert_equal "$(tfledger show prod/app)" "$(state_json 3)"
 }
 
+@test "a state that has lost its newest version is reported, with or without --all" {
+    rm store/states/prod%2Fapp/versions/0000000003.zst
+    for all in '' --all; do
+        run -1 tfledger export "out$all" ${all:+"$all"}
+        assert_contains "$output" 'Problem: prod/app'
+        assert_contains "$output" 'gone back in time'
+    done
+}
+
 @test "a rerun removes what was purged since, and keeps what was pruned" {
     assert_equal "$(post_state prod/app 1 first leaked)" 409
     assert_equal "$(post_state prod/app 4 first leaked)" 200

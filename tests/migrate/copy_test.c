@@ -226,7 +226,7 @@ static void a_diverged_journal_is_reported_and_left(void **state)
     append_entry(target.store, "states/app/versions");
     assert_int_equal(copy(&target), ST_OK);
     assert_int_equal(target.report.problems.count, 0);
-    assert_contains(target.report.notes.items[0], "have moved on in the copy");
+    assert_contains(target.report.notes.items[0], "the destination has more of");
 
     post_serials(*state, 2, 3);
     assert_int_equal(site_post(*state, "/state/other", 1, "l", "mark"), 200);
