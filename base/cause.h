@@ -195,7 +195,7 @@ enum client_step {
       "The state is protected, and the client does not name its stack. A write that meets this "   \
       "is kept as a refusal.",                                                                     \
       "Run the client in a Git checkout with `tfledger exec`, or set TF_HTTP_USERNAME as "         \
-      "docs/guides/safeguards.md shows.")                                                          \
+      "docs/reference/context.md shows.")                                                          \
     X(DESTROY_PROTECTED, "destroy_protected", 423, AT_LOCK | AT_SAVE,                              \
       "The state is protected, and nobody has allowed this destroy.",                              \
       "If you mean it, pass --allow-destroy to `tfledger exec` or `tfledger run confirm`, or "     \

@@ -138,7 +138,7 @@ static enum status end_lock(struct invocation *in, struct lock_view lock, json_t
     describe_lock(&in->out, "Lock:", lock.json);
     if (text_equals(lock.kind, HOLDER_CLIENT)) {
         output_add_line(&in->out, "If that run is still going, its writes will be refused, and "
-                                  "kept for `tfledger adopt`.");
+                                  "kept for `tfledger merge`.");
     }
     return pattern_post(in, "unlock", request, reply, err);
 }

@@ -54,7 +54,7 @@ static enum status judge_protection(const struct safeguards *safeguards, struct 
         return error_refuse(err, CAUSE_STACK_REQUIRED,
                             "%s is protected, and this client does not name its stack. Run it in a "
                             "Git checkout with `tfledger exec -- COMMAND`, or set "
-                            "TF_HTTP_USERNAME as docs/guides/safeguards.md shows",
+                            "TF_HTTP_USERNAME as docs/reference/context.md shows",
                             name);
     }
     if (text_equals(context->command, "destroy") && !context->allow_destroy) {
