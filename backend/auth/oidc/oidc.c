@@ -422,16 +422,7 @@ static void list_rule_grants(void *self, json_t *lists)
 {
     const struct oidc *oidc = self;
 
-    for (const struct section *rule = section_next(oidc->settings, "rule", NULL); rule != NULL;
-         rule = section_next(oidc->settings, "rule", rule)) {
-        json_t *grants = json_array();
-
-        for (const struct section_entry *grant = section_entry_next(rule, "grant", NULL);
-             grant != NULL; grant = section_entry_next(rule, "grant", grant)) {
-            json_array_append_new(grants, doc_string(grant->value.text));
-        }
-        json_object_set_new(lists, rule->name, grants);
-    }
+    rule_set_list_grants(oidc->rules, lists);
 }
 
 struct jwt_verifier oidc_verifier(struct oidc *oidc)

@@ -91,3 +91,19 @@ void rule_set_list_missing(struct rule_set *rules, const char *issuer, const jso
         }
     }
 }
+
+void rule_set_list_grants(struct rule_set *rules, json_t *lists)
+{
+    pthread_mutex_lock(&rules->mutex);
+    for (const struct section *rule = section_next(rules->current, "rule", NULL); rule != NULL;
+         rule = section_next(rules->current, "rule", rule)) {
+        json_t *grants = json_array();
+
+        for (const struct section_entry *grant = section_entry_next(rule, "grant", NULL);
+             grant != NULL; grant = section_entry_next(rule, "grant", grant)) {
+            json_array_append_new(grants, doc_string(grant->value.text));
+        }
+        json_object_set_new(lists, rule->name, grants);
+    }
+    pthread_mutex_unlock(&rules->mutex);
+}

@@ -20,3 +20,6 @@ void rule_set_apply(struct rule_set *rules, const char *issuer, const json_t *cl
 /* Adds the names of the claims that the issuer's rules read and `claims` lacks. */
 void rule_set_list_missing(struct rule_set *rules, const char *issuer, const json_t *claims,
                            struct strings *names);
+
+/* Sets a member of `lists` for each rule, to its grants as they are written. */
+void rule_set_list_grants(struct rule_set *rules, json_t *lists);

@@ -32,6 +32,16 @@ static void reload_takes_a_good_file_whole_and_nothing_of_a_bad_one(void **state
     assert_turned_away(fx, 401, "no rule grants anything");
 }
 
+static void a_rename_is_checked_against_the_rules_in_force(void **state)
+{
+    struct oidc_site *fx = *state;
+    json_auto_t *lists = json_object();
+
+    assert_int_equal(reload(fx, fx->issuer->url, READ_RULE), ST_OK);
+    oidc_verifier(fx->oidc).list_grants(fx->oidc, lists);
+    assert_true(doc_has_text(json_object_get(lists, "r"), "read:dev/*"));
+}
+
 static void *ask_for_grants(void *self)
 {
     struct oidc_site *fx = self;
@@ -64,6 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         oidc_test(reload_takes_a_good_file_whole_and_nothing_of_a_bad_one),
+        oidc_test(a_rename_is_checked_against_the_rules_in_force),
         oidc_test(requests_have_rules_all_through_a_reload),
     };
 
