@@ -280,12 +280,13 @@ enum unlock_reach access_unlock_reach(const struct exchange *exchange)
     return access_allows(exchange, ACTION_WRITE, exchange->name.text) ? UNLOCK_CLIENTS : UNLOCK_OWN;
 }
 
-enum status access_require(const struct exchange *exchange, enum action action, const char *name,
+enum status access_require(struct exchange *exchange, enum action action, const char *name,
                            struct error *err)
 {
     if (access_allows(exchange, action, name)) {
         return ST_OK;
     }
+    text_copy(exchange->denied_on.text, sizeof(exchange->denied_on.text), name);
     return error_refuse(err, CAUSE_FORBIDDEN,
                         "%s may not do this, which needs the role %s on %s. Check the address, "
                         "or ask for that grant. `tfledger whoami` shows the present ones",

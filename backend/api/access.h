@@ -22,7 +22,7 @@ enum status access_confirm(struct exchange *exchange, struct error *err);
 bool access_allows(const struct exchange *exchange, enum action action, const char *name);
 
 /* The same, as a refusal that names the role: CAUSE_FORBIDDEN. */
-enum status access_require(const struct exchange *exchange, enum action action, const char *name,
+enum status access_require(struct exchange *exchange, enum action action, const char *name,
                            struct error *err);
 
 /* Whether a list may show that state to the caller. The signature is that of `is_visible`. */

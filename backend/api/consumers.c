@@ -1,12 +1,24 @@
 #include "backend/api/consumers.h"
 
 #include "backend/api/access.h"
+#include "backend/api/reads.h"
 #include "backend/api/unmatched.h"
 #include "backend/insight/consumers.h"
 
 static bool may_read_state(void *exchange, const char *name)
 {
     return access_allows(exchange, ACTION_READ, name);
+}
+
+static void note_references_read(const struct exchange *exchange, const json_t *consumers)
+{
+    for (size_t i = 0; i < json_array_size(consumers); i++) {
+        struct consumer consumer = consumer_decode(json_array_get(consumers, i));
+
+        if (consumer.reference.host != NULL || consumer.reference.location != NULL) {
+            reads_note(exchange, GIVES_REFERENCES, (struct access_row){.state = consumer.state});
+        }
+    }
 }
 
 enum status consumers_for_caller(struct exchange *exchange, const struct name *name, json_t **reply,
@@ -21,6 +33,7 @@ enum status consumers_for_caller(struct exchange *exchange, const struct name *n
         consumers_find(exchange->options->index, exchange->ledger, &query, reply, err);
 
     if (status == ST_OK) {
+        note_references_read(exchange, json_object_get(*reply, "consumers"));
         doc_set_flag(*reply, "all_states",
                      access_allows(exchange, name != NULL ? ACTION_AUDIT : ACTION_READ, NULL));
     }

@@ -10,7 +10,7 @@ enum {
     ROWS_MAX = 10000
 };
 
-static enum status read_query(const struct exchange *exchange, struct contents_query *query,
+static enum status read_query(struct exchange *exchange, struct contents_query *query,
                               struct error *err)
 {
     bool values = text_equals(http_request_query(exchange->request, "values"), "true");

@@ -32,6 +32,7 @@ struct exchange {
     json_t *error_members; /* What a failing handler adds to the error's reply. */
     json_t *log_fields;    /* What a handler adds to the request's line in the log. */
     json_t *reads;         /* See reads_note. */
+    struct name denied_on; /* The state on which access_require found a role missing. */
     struct buf warning;    /* See exchange_warn. */
     bool found_nothing;    /* The answer is empty, perhaps through a typing mistake. */
     bool is_filtered;      /* The route takes ?actor= and ?kind=. */

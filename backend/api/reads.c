@@ -11,6 +11,8 @@ static const char *const gives_names[] = {
     [GIVES_DIFF] = "diff",
     [GIVES_SECRETS] = "secrets",
     [GIVES_IDS] = "ids",
+    [GIVES_REFERENCES] = "references",
+    [GIVES_MATCH] = "match",
     [GIVES_VARIABLES] = "variables",
     [GIVES_PLAN] = "plan",
     [GIVES_LOG] = "log",
@@ -21,7 +23,11 @@ static const char *const gives_names[] = {
 void reads_note(const struct exchange *exchange, enum gives gives, struct access_row read)
 {
     read.what = gives_names[gives];
-    json_array_append_new(exchange->reads, access_row_encode(&read));
+    json_auto_t *note = access_row_encode(&read);
+
+    if (!json_equal(note, json_array_get(exchange->reads, json_array_size(exchange->reads) - 1))) {
+        json_array_append(exchange->reads, note);
+    }
 }
 
 static const char *way_of_request(const struct exchange *exchange)
@@ -69,7 +75,7 @@ static void record_read(const struct exchange *exchange, struct access_row read)
 static void record_denial(const struct exchange *exchange)
 {
     const struct route *route = exchange->route;
-    struct name name = exchange->name;
+    struct name name = exchange->denied_on.text[0] != '\0' ? exchange->denied_on : exchange->name;
     /* A request has a route only if its method is one of that route's. */
     SCOPED_FREE char *label =
         route == NULL ? NULL : mem_printf("%s %s", exchange->request->method, route->pattern);

@@ -1,9 +1,11 @@
 #include "backend/api/handlers.h"
+#include "backend/api/reads.h"
 #include "backend/api/routes.h"
 #include "backend/insight/index.h"
 #include "backend/ledger/retention/pin.h"
 #include "backend/ledger/retention/prune.h"
 #include "backend/ledger/retention/purge.h"
+#include "backend/runs/leaks/finding.h"
 #include "backend/runs/leaks/leaks.h"
 #include "backend/runs/runs.h"
 #include "base/units.h"
@@ -128,6 +130,18 @@ enum status retention_prune(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, reply);
 }
 
+/* By asking again and again, a caller can work out a whole secret from its first characters. */
+static void note_matches_read(const struct exchange *exchange, const json_t *leaks)
+{
+    for (size_t i = 0; i < json_array_size(leaks); i++) {
+        struct leak leak = leak_decode(json_array_get(leaks, i));
+
+        if (leak.unsearched == NULL) {
+            reads_note(exchange, GIVES_MATCH, (struct access_row){.state = leak.state});
+        }
+    }
+}
+
 enum status retention_find_secret(struct exchange *exchange, struct error *err)
 {
     const struct api_options *options = exchange->options;
@@ -149,6 +163,7 @@ enum status retention_find_secret(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
+    note_matches_read(exchange, leaks);
     json_t *reply = json_pack("{sO ss?}", "leaks", leaks, "next", next.data);
     if (next.len == 0) {
         doc_set_text(reply, "warning", ledger_removal_warning(exchange->ledger));

@@ -37,8 +37,10 @@ enum gives {
     GIVES_OUTPUTS,
     GIVES_REFUSAL,
     GIVES_DIFF,
-    GIVES_SECRETS, /* A diff that shows them. */
-    GIVES_IDS,     /* The ids, ARNs or names of resources. */
+    GIVES_SECRETS,    /* A diff that shows them. */
+    GIVES_IDS,        /* The ids, ARNs or names of resources. */
+    GIVES_REFERENCES, /* Where its data sources read other states from. */
+    GIVES_MATCH,      /* That it contains a text of the caller's choice. */
     GIVES_VARIABLES,
     GIVES_PLAN,
     GIVES_LOG,

@@ -255,6 +255,13 @@ static enum status find_reader(struct exchange *exchange, struct suggestion *nea
 
     access_log_catch_up(exchange->options->access_log, &ignored);
     enum status status = find_in_entries(exchange, "actor", true, nearest, err);
+    if (status == ST_REFUSED && err->cause == CAUSE_TOO_LARGE) {
+        exchange_warn(exchange,
+                      "%s changed nothing here. The node cannot look through the reads and "
+                      "denials of all time, so check how that actor is spelled",
+                      nearest->typed);
+        return ST_OK;
+    }
     if (status == ST_OK && !filter_asks_for_accesses(&filter)) {
         exchange_warn(exchange,
                       "%s changed nothing here, but has read or was denied. See that with "

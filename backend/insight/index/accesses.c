@@ -155,6 +155,9 @@ static void drop_expired_rows(struct db *db, const struct track *track)
         db_run(db, "DELETE FROM access_batches WHERE journal = ? AND number <= ?",
                DB_NUMBER(track->id), DB_NUMBER(head.pruned_to));
         put_access_row(db, last_row, gap);
+        /* The gap has no start, so a query for any earlier time must find it. */
+        db_run(db, "UPDATE records SET time = 0 WHERE journal = ? AND number = ?",
+               DB_TEXT(ACCESS_JOURNAL), DB_NUMBER(last_row));
     }
 }
 
@@ -162,13 +165,14 @@ static void drop_expired_rows(struct db *db, const struct track *track)
 static void put_unrecorded_gaps(struct index *index, const struct track *track)
 {
     int64_t number = (track->head.number + 1) * ACCESS_ROWS_MAX;
+    int64_t now_ms = clock_wall_ms(index->clock);
     const char *id = NULL;
     json_t *node = NULL;
 
     json_object_foreach ((json_t *)access_record_decode(track->head.record).busy, id, node) {
-        json_auto_t *gap = access_gap_of_node(busy_node_decode(node));
+        json_auto_t *gap = access_gap_of_node(busy_node_decode(node), now_ms);
 
-        if (clock_wall_ms(index->clock) > busy_node_decode(node).due_ms) {
+        if (now_ms > busy_node_decode(node).due_ms) {
             put_access_row(index->db, number++, gap);
         }
     }

@@ -45,7 +45,7 @@ static json_t *keep_living_nodes(const struct batch_author *author, const json_t
             continue;
         }
         if (is_dead(author, busy_node_decode(node), now_ms)) {
-            json_array_append_new(rows, access_gap_of_node(busy_node_decode(node)));
+            json_array_append_new(rows, access_gap_of_node(busy_node_decode(node), now_ms));
         } else {
             json_object_set(living, id, node);
         }

@@ -60,5 +60,6 @@ CODEC_DECLARE(access_record, ACCESS_RECORD_FIELDS)
 /* The start of the record that follows `head`, from which it borrows. */
 struct access_record access_record_after(const struct entry *head, enum kind kind);
 
-/* The row that says that this node may have died with rows unwritten. */
-json_t *access_gap_of_node(struct busy_node node);
+/* The row that says that this node may have died with rows unwritten. It reaches to `now_ms`, since
+ * a node that cannot write may go on serving reads long after its batch was due. */
+json_t *access_gap_of_node(struct busy_node node, int64_t now_ms);

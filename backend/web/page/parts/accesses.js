@@ -24,6 +24,8 @@ const WHATS = new Map([
   ["diff", "A diff with values"],
   ["secrets", "A diff with secrets"],
   ["ids", "The ids of resources"],
+  ["references", "Where it reads other states"],
+  ["match", "That it contains a text"],
   ["variables", "Its variables"],
   ["plan", "A run's plan"],
   ["log", "A run's log"],

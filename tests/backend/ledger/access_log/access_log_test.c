@@ -127,6 +127,59 @@ static void a_denial_keeps_only_a_valid_name(void **state)
     assert_member(site, "entries.2.actor", "dev");
 }
 
+static void a_denial_names_the_state_on_which_the_role_is_missing(void **state)
+{
+    struct site *site = *state;
+    struct site_text dev = site_token_new(site, "dev", "admin:dev/*", NULL);
+
+    assert_int_equal(site_call_as(site, dev.text, "POST", "/v1/states/dev/app/-/move",
+                                  "{\"address\":\"a.b\",\"to\":\"prod/app\"}"),
+                     403);
+    assert_int_equal(site_call_as(site, dev.text, "POST", "/v1/states/dev/app/-/rename",
+                                  "{\"to\":\"prod/new\"}"),
+                     403);
+    assert_reads(site, "/v1/audit?kind=denied&prefix=prod/", "entries.#", "2");
+    assert_member(site, "entries.0.state", "prod/new");
+}
+
+/* Whoever can ask whether a state contains a text can work out its secrets. */
+static void a_search_for_a_secret_is_a_read_of_each_state_that_has_it(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, "/state/prod/db", 1, "L", "hunter-two"), 200);
+    assert_int_equal(
+        site_call(site, "POST", "/v1/matching/prod/*/-/containing", "{\"secret\":\"hunter\"}"),
+        200);
+    assert_reads(site, ACCESSES, "entries.#", "1");
+    assert_member(site, "entries.0.state", "prod/db");
+    assert_member(site, "entries.0.what", "match");
+    assert_null(strstr(buf_text(&site->answer.body), "hunter"));
+}
+
+static void where_a_consumer_reads_from_is_a_value_of_the_consumer(void **state)
+{
+    struct site *site = *state;
+    struct site_text auditor = site_token_new(site, "auditor", "audit:*", NULL);
+
+    assert_int_equal(
+        site_call(site, "POST", "/state/prod/web",
+                  "{\"version\":4,\"serial\":1,\"lineage\":\"l\",\"resources\":[{\"mode\":\"data\","
+                  "\"type\":\"terraform_remote_state\",\"name\":\"n\",\"instances\":[{"
+                  "\"attributes\":{\"backend\":\"http\",\"config\":{\"value\":{"
+                  "\"address\":\"https://here/state/prod/app\"}}}}]}]}"),
+        200);
+    assert_int_equal(
+        site_call_as(site, auditor.text, "GET", "/v1/states/prod/app/-/consumers", NULL), 200);
+    assert_member(site, "consumers.#", "1");
+    assert_reads(site, "/v1/consumers", "consumers.#", "1");
+    assert_reads(site, "/v1/states/prod/app/-/consumers", "consumers.0.host", "here");
+    assert_reads(site, ACCESSES, "entries.#", "1");
+    assert_member(site, "entries.0.state", "prod/web");
+    assert_member(site, "entries.0.what", "references");
+    assert_member(site, "entries.0.count", "2");
+}
+
 static void rows_are_shown_only_within_the_grants(void **state)
 {
     struct site *site = *state;
@@ -223,6 +276,20 @@ static void a_node_that_died_shows_as_a_gap_to_every_auditor(void **state)
     assert_int_equal(site_call_as(site, outputs.text, "GET", ACCESSES, NULL), 200);
     assert_member(site, "entries.#", "0");
     assert_reads(site, "/v1/audit?prefix=prod/", "entries.#", "1");
+}
+
+static void a_gap_covers_all_the_time_in_which_the_node_could_not_write(void **state)
+{
+    struct site *site = *state;
+
+    read_app(site);
+    pass_time(site, 200);
+    site->faults.down[FAULTY_STORE] = true;
+    site->time.now_ms += DAY_MS;
+    add_read(site, "ci", "prod/app", 1);
+    site_restart(site);
+    site->faults.down[FAULTY_STORE] = false;
+    assert_reads(site, ACCESSES "&since=1h", "entries.0.cause", "node_lost");
 }
 
 static void no_fault_loses_a_row_or_counts_it_twice(void **state)
@@ -331,6 +398,7 @@ static void old_rows_are_removed_and_the_store_still_verifies(void **state)
         assert_reads(site, ACCESSES, "entries.#", "3");
         assert_member(site, "entries.1.actor", "later");
         assert_member(site, "entries.2.cause", "expired");
+        assert_reads(site, ACCESSES "&until=35d", "entries.0.cause", "expired");
     }
 }
 
@@ -365,6 +433,7 @@ static void too_many_rows_for_the_index_are_refused_and_leave_it(void **state)
     read_app(site);
     assert_refused(site, site_call(site, "GET", ACCESSES, NULL), 413, "too_large");
     assert_reads(site, ACCESSES "&since=1h", "entries.#", "1");
+    assert_reads(site, ACCESSES "&since=1h&actor=ci", "entries.#", "0");
 }
 
 int main(void)
@@ -373,11 +442,15 @@ int main(void)
         access_test(a_read_says_who_read_what_and_how),
         access_test(an_actor_who_only_read_is_pointed_out),
         access_test(a_denial_keeps_only_a_valid_name),
+        access_test(a_denial_names_the_state_on_which_the_role_is_missing),
+        access_test(a_search_for_a_secret_is_a_read_of_each_state_that_has_it),
+        access_test(where_a_consumer_reads_from_is_a_value_of_the_consumer),
         access_test(rows_are_shown_only_within_the_grants),
         access_test(rows_are_written_within_five_seconds_and_then_nothing),
         access_test(a_read_makes_no_further_request),
         access_test(a_clean_stop_writes_the_rest_and_is_no_gap),
         access_test(a_node_that_died_shows_as_a_gap_to_every_auditor),
+        access_test(a_gap_covers_all_the_time_in_which_the_node_could_not_write),
         access_test(no_fault_loses_a_row_or_counts_it_twice),
         access_test(an_outage_loses_only_what_is_beyond_the_bound_and_says_so),
         access_test(a_flood_is_bounded_and_hides_no_read),
