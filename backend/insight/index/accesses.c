@@ -2,6 +2,7 @@
  * B * ACCESS_ROWS_MAX + P there. Only the batches that a query reaches back to are indexed. */
 #include "backend/insight/index/internal.h"
 #include "backend/journal/order.h"
+#include "backend/journal/rewinds.h"
 #include "backend/ledger/access_log/records.h"
 #include "backend/ledger/retention/prune_limits.h"
 #include "base/parallel.h"
@@ -178,6 +179,65 @@ static void put_unrecorded_gaps(struct index *index, const struct track *track)
     }
 }
 
+/* The batches after `head` were lost, which was on record at `found_ms`. */
+static enum status put_rewind_gap(const struct effort *effort, int64_t head, int64_t found_ms,
+                                  struct error *err)
+{
+    SCOPED(entry) last_kept = {0};
+    int64_t from_ms = 0;
+    enum status status =
+        head > 0 ? journal_read(effort->journals, ACCESS_JOURNAL, head, &last_kept, err) : ST_OK;
+
+    if (status != ST_OK) {
+        return status;
+    }
+    prune_arrival_of(&last_kept, &from_ms);
+    struct units_text from = units_time(from_ms);
+    struct units_text found = units_time(found_ms);
+    json_auto_t *gap = access_row_encode(&(struct access_row){
+        .kind = KIND_GAP,
+        .by.time = from.text,
+        .last_time = found.text,
+        .cause = GAP_REWOUND,
+        .message = "the store went back in time, and lost reads and denials after this time",
+    });
+
+    db_begin(effort->index->db);
+    /* The last place in the batch is that of the gap for expired rows. */
+    put_access_row(effort->index->db, (head + 1) * ACCESS_ROWS_MAX - 2, gap);
+    return db_end(effort->index->db, err);
+}
+
+/* A loss is named by the record of a rewind, by that of its acceptance, or by both. */
+static enum status put_rewind_gaps(const struct effort *effort, const struct track *track,
+                                   struct error *err)
+{
+    struct db *db = effort->index->db;
+
+    db_begin(db);
+    json_auto_t *losses =
+        db_rows(db,
+                "SELECT head, max(time) AS time FROM (SELECT time, json_extract(record, '$.head')"
+                "  AS head FROM records WHERE journal = ?1"
+                "  AND json_extract(record, '$.of_journal') = ?2"
+                " UNION ALL SELECT time, json_extract(loss.value, '$[1]')"
+                "  FROM records, json_each(record, '$.losses') AS loss WHERE journal = ?1"
+                "  AND json_extract(loss.value, '$[0]') = ?2)"
+                " WHERE head BETWEEN ?3 AND ?4 GROUP BY head",
+                DB_TEXT(REWINDS_JOURNAL), DB_TEXT(ACCESS_JOURNAL),
+                DB_NUMBER(access_record_decode(track->head.record).pruned_to),
+                DB_NUMBER(track->head.number));
+    enum status status = db_end(db, err);
+
+    for (size_t i = 0; status == ST_OK && i < json_array_size(losses); i++) {
+        const json_t *loss = json_array_get(losses, i);
+
+        status = put_rewind_gap(effort, field_get_number(loss, "head"),
+                                field_get_number(loss, "time"), err);
+    }
+    return status;
+}
+
 void accesses_forget(struct index *index)
 {
     struct error ignored; /* An index that fails is emptied. */
@@ -223,5 +283,6 @@ enum status accesses_catch_up(const struct effort *effort, int64_t since_ms, str
     if (ledger_options_of(index->ledger)->locks == NULL) {
         put_unrecorded_gaps(index, &track);
     }
-    return db_end(index->db, err);
+    status = db_end(index->db, err);
+    return status == ST_OK ? put_rewind_gaps(effort, &track, err) : status;
 }

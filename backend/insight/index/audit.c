@@ -6,6 +6,7 @@
 #include "backend/insight/index/internal.h"
 #include "backend/journal/accept.h"
 #include "backend/journal/iterator.h"
+#include "backend/journal/rewinds.h"
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/authorship.h"
@@ -196,6 +197,10 @@ static enum status refresh_all(struct index *index, const struct audit_query *qu
         if (!strings_contain(&refresh.journals, about_states[i])) {
             strings_add(&refresh.journals, span_of(about_states[i]));
         }
+    }
+    /* The gaps of the access log are worked out from the indexed rewinds too. */
+    if (query->with_accesses && !strings_contain(&refresh.journals, REWINDS_JOURNAL)) {
+        strings_add(&refresh.journals, SPAN(REWINDS_JOURNAL));
     }
     for (void *at = json_object_iter(names); status == ST_OK && at != NULL;
          at = json_object_iter_next(names, at)) {

@@ -14,6 +14,7 @@ enum {
 #define GAP_DROPPED "dropped"
 #define GAP_NODE_LOST "node_lost"
 #define GAP_EXPIRED "expired"
+#define GAP_REWOUND "rewound"
 
 /* `count` reads or denials from `by.time` to `last_time`; or a gap, which is a time for which some
  * may be missing. */

@@ -417,6 +417,39 @@ static void an_altered_batch_is_found_and_shown(void **state)
     assert_member(site, "entries.0.kind", "read");
 }
 
+/* The first loss is found by a query, and the second by the acceptance itself. */
+static void batches_that_the_store_lost_stay_a_gap_after_it_is_accepted(void **state)
+{
+    struct site *site = *state;
+    struct site_text prod = site_token_new(site, "prod", "audit:prod/*", NULL);
+
+    for (int round = 0; round < 2; round++) {
+        read_app(site);
+        pass_time(site, 5000);
+        int64_t kept = stored_batches(site);
+        site->time.now_ms += DAY_MS;
+        read_app(site);
+        pass_time(site, 5000);
+        site->time.now_ms += DAY_MS;
+        for (int64_t number = stored_batches(site); number > kept; number--) {
+            SCOPED_FREE char *key = entry_key(ACCESS_JOURNAL, number);
+            SCOPED_FREE char *path = site_path(site, key);
+
+            assert_int_equal(unlink(path), 0);
+        }
+        if (round == 0) {
+            assert_int_equal(site_call(site, "GET", ACCESSES, NULL), 200);
+        }
+        assert_int_equal(site_call(site, "POST", "/v1/store/accept", "{}"), 200);
+        assert_int_equal(
+            site_call_as(site, prod.text, "GET", ACCESSES "&since=25h&until=23h", NULL), 200);
+        assert_member(site, "entries.#", "1");
+        assert_member(site, "entries.0.cause", "rewound");
+        site->time.now_ms += DAY_MS;
+        assert_reads(site, ACCESSES "&since=1h", "entries.#", "0");
+    }
+}
+
 static void too_many_rows_for_the_index_are_refused_and_leave_it(void **state)
 {
     struct site *site = *state;
@@ -457,6 +490,7 @@ int main(void)
         access_test(asking_after_each_read_does_not_make_a_batch_of_each),
         access_test(old_rows_are_removed_and_the_store_still_verifies),
         access_test(an_altered_batch_is_found_and_shown),
+        access_test(batches_that_the_store_lost_stay_a_gap_after_it_is_accepted),
         access_test(too_many_rows_for_the_index_are_refused_and_leave_it),
     };
 
