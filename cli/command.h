@@ -93,9 +93,13 @@ struct command {
     TASK("Access")                                                                                 \
     X(token_create)                                                                                \
     X(token_list)                                                                                  \
+    X(token_rotate)                                                                                \
     X(token_revoke)                                                                                \
     X(login_list)                                                                                  \
     X(login_revoke)                                                                                \
+    X(session_list)                                                                                \
+    X(session_revoke)                                                                              \
+    X(sign_out)                                                                                    \
     TASK("Moving in and out")                                                                      \
     X(import)                                                                                      \
     X(migrate)                                                                                     \

@@ -187,7 +187,7 @@ static void find_readers(struct invocation *in, struct migration *migration)
     struct error err;
 
     if (client_get(in->client, "/v1/consumers", &found, &err) != ST_OK ||
-        client_rows(in->client, "/v1/states", "states", &states, &err) != ST_OK) {
+        client_rows(in->client, "/v1/states?nearest=false", "states", &states, &err) != ST_OK) {
         output_note("cannot tell which states still read the source: %s", err.message);
         return;
     }

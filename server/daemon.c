@@ -135,6 +135,7 @@ static enum status serve(const struct daemon *daemon, const struct wiring *wirin
         return status;
     }
     start_access_log(wiring->node.access_log, http_server_url(server));
+    auth_start(wiring->node.auth);
     log_listening(daemon, http_server_url(server), wiring);
     print_welcome_text(daemon, http_server_url(server), credential);
     while (sigwait(&daemon->signals, &received) == 0 && received == SIGHUP) {

@@ -42,6 +42,7 @@ void node_init(struct node *node, struct node_options options)
 
     options.auth.journals = ledger_journals(node->ledger);
     options.auth.clock = options.ledger.clock;
+    options.auth.records_use = options.access_log.on;
     node->auth = auth_new(&options.auth);
 
     node->workspaces = workspaces_new(&(struct workspaces_options){
@@ -72,7 +73,8 @@ void node_init(struct node *node, struct node_options options)
 bool node_release(struct node *node)
 {
     bool access_log_is_idle = access_log_free(node->access_log);
-    bool store_is_idle = index_free(node->index) && access_log_is_idle;
+    bool auth_is_idle = auth_stop(node->auth);
+    bool store_is_idle = index_free(node->index) && access_log_is_idle && auth_is_idle;
 
     if (node->api != NULL) {
         api_free(node->api);
@@ -80,7 +82,7 @@ bool node_release(struct node *node)
         if (store_is_idle) {
             workspaces_free(node->workspaces);
         }
-        auth_free(node->auth);
+        auth_free(auth_is_idle ? node->auth : NULL);
         ledger_free(store_is_idle ? node->ledger : NULL);
         budget_free(store_is_idle ? node->budget : NULL);
     }

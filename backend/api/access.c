@@ -174,9 +174,7 @@ static enum status check_grace(struct exchange *exchange, struct error *err)
     if (step == STEP_READ_OR_UNLOCK) {
         enum status status = ledger_holder(exchange->ledger, &exchange->name, &holder, err);
 
-        if (status != ST_OK ||
-            holder_is_proved_by(&holder,
-                                (struct lock_proof){.fingerprint = exchange->actor.fingerprint})) {
+        if (status != ST_OK || holder_is_proved_by(&holder, access_lock_proof(exchange, NULL))) {
             return status;
         }
     }
@@ -248,10 +246,16 @@ bool access_shows(void *exchange, const char *name)
     return access_allows(exchange, ACTION_AUDIT, name);
 }
 
+const char *access_person_in_reach(const struct exchange *exchange, enum action action)
+{
+    return access_allows(exchange, action, NULL) ? NULL : exchange->caller.actor;
+}
+
 struct lock_proof access_lock_proof(const struct exchange *exchange, const char *lock_id)
 {
     return (struct lock_proof){
         .id = lock_id,
+        .actor = exchange->caller.expired ? exchange->caller.actor : NULL,
         .fingerprint = exchange->caller.expired ? exchange->caller.fingerprint.text : NULL};
 }
 

@@ -28,6 +28,10 @@ enum status access_require(struct exchange *exchange, enum action action, const 
 /* Whether a list may show that state to the caller. The signature is that of `is_visible`. */
 bool access_shows(void *exchange, const char *name);
 
+/* Whose logins and sessions the caller may see, with ACTION_AUDIT, or end, with ACTION_ADMIN.
+ * NULL: everybody's. */
+const char *access_person_in_reach(const struct exchange *exchange, enum action action);
+
 /* Which locks on `exchange->name` the caller may release. */
 enum unlock_reach access_unlock_reach(const struct exchange *exchange);
 

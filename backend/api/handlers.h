@@ -64,7 +64,10 @@ handler state_check;
 handler retention_purge, retention_pin, retention_prune, retention_find_secret;
 
 /* tokens.c */
-handler token_create, token_list, token_revoke, token_whoami;
+handler token_create, token_list, token_rotate, token_revoke, token_whoami;
+
+/* people.c */
+handler people_list_sessions, people_revoke_session, people_sign_out;
 
 /* session.c */
 handler session_create, session_delete;

@@ -130,7 +130,7 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
         .after = query_text(exchange, "after"),
         .caller = exchange->caller.actor,
         .may_see = {access_shows, exchange},
-        .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
+        .system = access_allows(exchange, ACTION_AUDIT, NULL) ? TOKENS_JOURNAL : NULL,
         .rows_max = *csv ? CSV_ROWS_MAX : limit,
     };
     if (status == ST_OK) {

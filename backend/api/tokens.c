@@ -56,12 +56,91 @@ enum status token_create(struct exchange *exchange, struct error *err)
     return exchange_reply(exchange, token);
 }
 
+static int64_t time_in(const json_t *token, const char *member)
+{
+    int64_t time_ms = 0;
+
+    units_parse_time(doc_text(token, member, ""), &time_ms);
+    return time_ms;
+}
+
+/* Keeps the tokens that are known to have had no use for that long. */
+static void keep_unused(struct exchange *exchange, json_t *tokens, int64_t duration_ms)
+{
+    int64_t limit_ms =
+        clock_wall_ms(ledger_options_of(exchange->options->ledger)->clock) - duration_ms;
+    int64_t recorded_from_ms = 0;
+    size_t unknown = 0;
+
+    for (size_t i = json_array_size(tokens); i-- > 0;) {
+        const json_t *token = json_array_get(tokens, i);
+
+        if (time_in(token, "unused_since") <= limit_ms) {
+            continue;
+        }
+        if (json_object_get(token, "last_used") == NULL && time_in(token, "time") <= limit_ms) {
+            recorded_from_ms = time_in(token, "unused_since");
+            unknown++;
+        }
+        json_array_remove(tokens, i);
+    }
+    if (unknown > 0 && query_text(exchange, "after") == NULL) {
+        exchange_warn(exchange,
+                      "use has been recorded only since %.10s, so this leaves out %zu that may be "
+                      "unused too. The list of all tokens shows them",
+                      units_time(recorded_from_ms).text, unknown);
+    }
+}
+
 enum status token_list(struct exchange *exchange, struct error *err)
 {
+    const char *unused = query_text(exchange, "unused");
+    int64_t duration_ms = 0;
     json_auto_t *tokens = NULL;
-    enum status status = tokens_list(exchange->options->auth, &tokens, err);
 
+    if (unused != NULL && !units_parse_duration(unused, &duration_ms)) {
+        return error_set(err, ST_INVALID, "unused must be a duration, such as 90d or 12h");
+    }
+    enum status status = tokens_list(exchange->options->auth, &tokens, err);
+    if (status == ST_OK && unused != NULL) {
+        keep_unused(exchange, tokens, duration_ms);
+    }
     return status == ST_OK ? exchange_reply_by_name(exchange, "tokens", tokens) : status;
+}
+
+/* Adds the nearest name to the failure for a token that does not exist. */
+static enum status suggest_token(struct exchange *exchange, enum status status, struct error *err)
+{
+    json_auto_t *tokens = NULL;
+
+    if (status != ST_REFUSED || err->cause != CAUSE_NO_TOKEN) {
+        return status;
+    }
+    tokens_list(exchange->options->auth, &tokens, &(struct error){0});
+    return unmatched_refuse_id(exchange, tokens, "`tfledger token list` shows the names", err);
+}
+
+enum status token_rotate(struct exchange *exchange, struct error *err)
+{
+    struct token_rotation rotation = {.name = exchange->id, .actor = exchange->actor};
+    const char *overlap = "1h";
+    json_t *rotated = NULL;
+    const struct parameter body[] = {
+        {"overlap", .text = &overlap},
+        {"reason", .reason = &rotation.reason},
+    };
+    enum status status = exchange->caller.kind == CALLER_LOGIN
+                             ? caller_refuse_to_mint(err)
+                             : exchange_read_body(exchange, body, COUNT_OF(body), err);
+
+    if (status == ST_OK && !units_parse_duration(overlap, &rotation.overlap_ms)) {
+        return error_set(err, ST_INVALID, "the overlap must be a duration, such as 1h, or 0");
+    }
+    if (status == ST_OK) {
+        status = tokens_rotate(exchange->options->auth, &rotation, &rotated, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, rotated)
+                           : suggest_token(exchange, status, err);
 }
 
 enum status token_revoke(struct exchange *exchange, struct error *err)
@@ -73,14 +152,8 @@ enum status token_revoke(struct exchange *exchange, struct error *err)
         status =
             tokens_revoke(exchange->options->auth, exchange->id, &exchange->actor, reason, err);
     }
-    if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
-        json_auto_t *tokens = NULL;
-
-        tokens_list(exchange->options->auth, &tokens, &(struct error){0});
-        return unmatched_refuse_id(exchange, tokens, "`tfledger token list` shows the names", err);
-    }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
-                           : status;
+                           : suggest_token(exchange, status, err);
 }
 
 enum status token_whoami(struct exchange *exchange, struct error *err)

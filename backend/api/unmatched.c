@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/api/access.h"
+#include "backend/api/hidden.h"
 #include "backend/auth/tokens.h"
 #include "backend/insight/index/audit.h"
 #include "backend/ledger/access_log/access_log.h"
@@ -213,7 +214,7 @@ static enum status list_actors_and_kinds(struct exchange *exchange, bool with_ac
     struct audit_query query = {
         .prefix = of_state ? exchange->name.text : query_text(exchange, "prefix"),
         .may_see = {of_state ? is_routes_state : access_shows, exchange},
-        .system = access_allows(exchange, ACTION_ADMIN, NULL) ? TOKENS_JOURNAL : NULL,
+        .system = access_allows(exchange, ACTION_AUDIT, NULL) ? TOKENS_JOURNAL : NULL,
         .with_accesses = with_accesses,
         .filter.since_ms = INT64_MIN,
     };
@@ -338,6 +339,7 @@ enum status unmatched_check_answer(struct exchange *exchange, enum status status
         text_equals(query_text(exchange, "nearest"), "false")) {
         return status;
     }
+    hidden_warn(exchange);
     if (is_404 && err->cause == CAUSE_NO_STATE && strchr(exchange->name.text, '*') != NULL &&
         span_starts_with(span_of(exchange->route->pattern), "/v1/matching/")) {
         explain_pattern(exchange, err);

@@ -15,6 +15,7 @@ static const struct token_journal tokens_journal = {
     .name = TOKENS_JOURNAL,
     .subject = "the tokens",
     .create_kind = KIND_TOKEN_CREATE,
+    .rotate_kind = KIND_TOKEN_ROTATE,
     .revoke_kind = KIND_TOKEN_REVOKE,
 };
 
@@ -52,12 +53,35 @@ struct auth *auth_new(const struct auth_options *options)
         .throttle = throttle_new(options->clock),
     };
     auth->options.admin_token = NULL;
+    auth->last_use = last_use_new(&(struct last_use_options){
+        .journals = options->journals,
+        .clock = options->clock,
+        .records = options->records_use,
+        .tokens = auth->tokens,
+        .logins = auth->logins,
+    });
     return auth;
+}
+
+void auth_start(struct auth *auth)
+{
+    last_use_start(auth->last_use);
+}
+
+void auth_save_uses_if_due(struct auth *auth)
+{
+    last_use_save_if_due(auth->last_use);
+}
+
+bool auth_stop(struct auth *auth)
+{
+    return auth == NULL || last_use_stop(auth->last_use);
 }
 
 void auth_free(struct auth *auth)
 {
     if (auth != NULL) {
+        last_use_free(auth->last_use);
         throttle_free(auth->throttle);
         token_cache_free(auth->sessions);
         token_cache_free(auth->logins);

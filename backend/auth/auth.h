@@ -26,6 +26,7 @@ struct auth_options {
     const char *admin_token;   /* NULL lets everybody in, as "anonymous". */
     struct journals *journals; /* Hold the tokens, logins and sessions. */
     const struct clock *clock;
+    bool records_use;        /* Whether it stores when each token and login was last used. */
     int64_t grace_ms;        /* How long after it expires a credential may finish under its lock. */
     int64_t session_ms;      /* How long a browser stays signed in. */
     struct jwt_verifier jwt; /* Zeroed: no JWT is accepted. */
@@ -34,6 +35,16 @@ struct auth_options {
 
 struct auth *auth_new(const struct auth_options *options);
 void auth_free(struct auth *auth);
+
+/* Starts the thread that stores the last uses. */
+void auth_start(struct auth *auth);
+
+/* One round of that thread, for a test that has not started it. */
+void auth_save_uses_if_due(struct auth *auth);
+
+/* Stores the uses that are left, before auth_free. False if the thread is stuck in a call to the
+ * store: then `auth` and its journals must outlive the process. `auth` may be NULL. */
+bool auth_stop(struct auth *auth);
 
 /* A run's token has this between its secret and the id of its job. */
 #define RUN_TOKEN_MARK "_job_"

@@ -35,7 +35,7 @@ struct caller {
     json_t *verified;   /* Of a CI job's JWT: what job_claims_read gave. */
     struct grants grants;
     int64_t expires_ms;            /* Since 1970. 0: never. */
-    struct sha256_hex fingerprint; /* Hash of the credential, if it can expire. */
+    struct sha256_hex fingerprint; /* Hash of the credential, if it can expire or be rotated. */
     struct sha256 token_hash;      /* Of a stored token's secret. */
     struct sha256_hex jwt_mac;     /* Keyed hash of a JWT, which ties a lock to it. */
     bool expired;                  /* If set, it may only finish what it started under a lock. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/auth/auth.h"
+#include "backend/auth/last_use.h"
 #include "backend/auth/token_cache.h"
 #include "base/wait_limit.h"
 
@@ -12,6 +13,7 @@ struct auth {
     struct token_cache *tokens;
     struct token_cache *logins;
     struct token_cache *sessions;
+    struct last_use *last_use;
     struct throttle *throttle;
     struct run_verifier runs;
     struct wait_limit unverified; /* JWTs that wait for their lock to be checked. */

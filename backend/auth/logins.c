@@ -152,6 +152,7 @@ static enum status issue_login(struct auth *auth, token_condition *condition, vo
     SCOPED(entry) appended = {0};
     SCOPED(buf) secret = {0};
 
+    last_use_begin(auth->last_use);
     add_secret(auth, fields, SECRET_SUFFIX, &secret);
     enum status status =
         token_cache_append_if(auth->logins, condition, self, fields, &appended, err);
@@ -234,24 +235,33 @@ static bool belongs_to(const struct token *token, const char *person)
 struct login_filter {
     struct auth *auth;
     const char *person;
+    json_t *uses;
 };
 
 static json_t *describe_if_listed(void *self, const struct token *token, bool in_doubt)
 {
     const struct login_filter *filter = self;
 
-    return belongs_to(token, filter->person) &&
-                   !parent_is_revoked(filter->auth, &token->record.parent)
-               ? describe_login(filter->auth, token->json, in_doubt)
-               : NULL;
+    if (!belongs_to(token, filter->person) ||
+        parent_is_revoked(filter->auth, &token->record.parent)) {
+        return NULL;
+    }
+    json_t *view = describe_login(filter->auth, token->json, in_doubt);
+    parent_limit_view(filter->auth, token, view);
+    last_use_describe(filter->uses, token, view);
+    return view;
 }
 
 enum status logins_list(struct auth *auth, const char *person, json_t **list, struct error *err)
 {
-    struct login_filter filter = {auth, person};
+    json_auto_t *uses = NULL;
     json_auto_t *parents = NULL; /* Listed so that parent_is_revoked is up to date. */
     enum status status = tokens_list(auth, &parents, err);
 
+    if (status == ST_OK) {
+        status = last_use_read(auth->last_use, &uses, err);
+    }
+    struct login_filter filter = {auth, person, uses};
     return status == ST_OK ? token_cache_list(auth->logins, describe_if_listed, &filter, list, err)
                            : status;
 }
@@ -305,7 +315,9 @@ enum status logins_verify(struct auth *auth, struct span secret, struct caller *
         text_copy(caller->login, sizeof(caller->login), found.name);
         caller->grants = person.grants;
         person.grants = (struct grants){0};
+        found.expires_ms = token_earlier_end(found.expires_ms, person.expires_ms);
         caller_set_expiry(caller, found.expires_ms, secret);
+        last_use_note(auth->last_use, &found);
     }
     return status;
 }

@@ -102,3 +102,18 @@ bool parent_is_revoked(struct auth *auth, const struct parent *parent)
     return token_record_digest(parent->token_sha256, &token_hash) &&
            !token_cache_has_seen(auth->tokens, token_hash);
 }
+
+void parent_limit_view(struct auth *auth, const struct token *token, json_t *view)
+{
+    struct sha256 token_hash;
+    int64_t end_ms = token_record_digest(token->record.parent.token_sha256, &token_hash)
+                         ? token_cache_seen_end_ms(auth->tokens, token_hash)
+                         : 0;
+
+    if (end_ms != 0 && end_ms < token->expires_ms) {
+        doc_set_time(view, "expires", end_ms);
+        if (auth_now_ms(auth) >= end_ms) {
+            doc_set_text(view, "status", "expired");
+        }
+    }
+}

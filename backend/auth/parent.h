@@ -18,3 +18,6 @@ enum status parent_verify(struct auth *auth, struct token_cache *cache, struct s
 
 /* Whether it is a stored token that this node no longer has. Never waits. */
 bool parent_is_revoked(struct auth *auth, const struct parent *parent);
+
+/* Corrects the view of a login or session that ends early, since its parent has been rotated. */
+void parent_limit_view(struct auth *auth, const struct token *token, json_t *view);

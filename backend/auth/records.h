@@ -25,6 +25,7 @@ CODEC_DECLARE(parent, PARENT_FIELDS)
     X(text_or_null, admin_proof)                                                                   \
     X(text_or_null, expires)                                                                       \
     X(text_or_null, token_expires)                                                                 \
+    X(text_or_null, old_secret_expires)                                                            \
     X(text_or_null, binding)                                                                       \
     X(number_or_zero, session)                                                                     \
     X(number_or_zero, needed_from)

@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "backend/auth/parent.h"
+#include "backend/auth/tokens.h"
 #include "base/random.h"
 #include "base/text.h"
+
+#define NAME_PREFIX "session-"
 
 static enum status check_daily_limit(void *auth, const struct token_table *table, json_t *fields,
                                      struct error *err)
@@ -79,6 +82,8 @@ enum status sessions_verify(struct auth *auth, const char *ticket, struct caller
             ? parent_verify(auth, auth->sessions, sha256_span(&secret), &session, caller, err)
             : ST_ABSENT;
 
+    /* The secret that it was started with may have been rotated since. */
+    session.expires_ms = token_earlier_end(session.expires_ms, caller->expires_ms);
     if (status == ST_ABSENT || (status == ST_OK && (session.number != number ||
                                                     auth_now_ms(auth) >= session.expires_ms))) {
         return error_refuse(err, CAUSE_UNAUTHENTICATED,
@@ -109,4 +114,70 @@ enum status sessions_end(struct auth *auth, const char *ticket, const char *addr
     json_auto_t *fields = record_new(KIND_SIGN_OUT, &actor, NULL);
     doc_set_number(fields, "session", session.number);
     return token_cache_append_if(auth->sessions, NULL, NULL, fields, NULL, err);
+}
+
+struct session_filter {
+    struct auth *auth;
+    const char *person;
+};
+
+static json_t *describe_if_open(void *self, const struct token *token, bool in_doubt)
+{
+    const struct session_filter *filter = self;
+
+    if (in_doubt ||
+        (filter->person != NULL && !text_equals(token->record.by.actor, filter->person)) ||
+        parent_is_revoked(filter->auth, &token->record.parent)) {
+        return NULL;
+    }
+    json_auto_t *view = token_describe(token->json, false, auth_now_ms(filter->auth));
+    SCOPED_FREE char *name = mem_printf(NAME_PREFIX "%010" PRId64, token->number);
+    doc_set_text(view, "name", name);
+    doc_copy_member(view, token->json, "address");
+    parent_limit_view(filter->auth, token, view);
+    return text_equals(doc_text(view, "status", ""), "active") ? json_incref(view) : NULL;
+}
+
+enum status sessions_list(struct auth *auth, const char *person, json_t **list, struct error *err)
+{
+    struct session_filter filter = {auth, person};
+    json_auto_t *parents = NULL; /* Listed so that parent_is_revoked is up to date. */
+    enum status status = tokens_list(auth, &parents, err);
+
+    return status == ST_OK ? token_cache_list(auth->sessions, describe_if_open, &filter, list, err)
+                           : status;
+}
+
+/* Also adds the session's owner to the record of its end. */
+static enum status check_session_owner(void *person, const struct token_table *table,
+                                       json_t *fields, struct error *err)
+{
+    const struct token *token =
+        token_table_by_name(table, entry_file(token_record_decode(fields).session).text);
+
+    if (token == NULL || (person != NULL && !text_equals(token->record.by.actor, person))) {
+        return error_refuse(err, CAUSE_NO_TOKEN,
+                            "there is no session of that name that you may revoke. `tfledger "
+                            "session list` shows the names");
+    }
+    doc_set_text(fields, "person", token->record.by.actor);
+    return ST_OK;
+}
+
+enum status sessions_revoke(struct auth *auth, const char *name, const char *person,
+                            const struct actor *actor, const char *reason, struct error *err)
+{
+    json_auto_t *fields = record_new(KIND_SIGN_OUT, actor, reason);
+    int64_t number = 0;
+
+    if (span_starts_with(span_of(name), NAME_PREFIX)) {
+        const char *digits = name + strlen(NAME_PREFIX);
+
+        if (text_to_number(span_of(digits + strspn(digits, "0")), ENTRY_NUMBER_MAX, &number)) {
+            doc_set_number(fields, "session", number);
+            doc_set_text(fields, "name", name);
+        }
+    }
+    return token_cache_append_if(auth->sessions, check_session_owner, (void *)person, fields, NULL,
+                                 err);
 }

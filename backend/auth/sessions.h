@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/auth/auth.h"
+#include "backend/ledger/ledger.h"
 
 enum {
     SIGN_INS_PER_DAY_MAX = 200
@@ -24,6 +25,13 @@ enum status sessions_verify(struct auth *auth, const char *ticket, struct caller
 /* A ticket that opens nothing is fine, and leaves no record. */
 enum status sessions_end(struct auth *auth, const char *ticket, const char *address,
                          struct error *err);
+
+/* The open ones as Session objects, oldest first. For these two, a NULL `person` stands for all. */
+enum status sessions_list(struct auth *auth, const char *person, json_t **list, struct error *err);
+
+/* ST_REFUSED: CAUSE_NO_TOKEN, also if it is somebody else's. */
+enum status sessions_revoke(struct auth *auth, const char *name, const char *person,
+                            const struct actor *actor, const char *reason, struct error *err);
 
 /* Whether it has the form of a ticket, and is not one that this node has seen. Never waits. */
 bool sessions_is_unknown(struct auth *auth, const char *ticket);

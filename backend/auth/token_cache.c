@@ -61,6 +61,16 @@ bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash)
     return seen;
 }
 
+int64_t token_cache_seen_end_ms(struct token_cache *cache, struct sha256 secret_hash)
+{
+    const struct token *token =
+        token_table_by_hash(projection_peek(cache->projection)->state, secret_hash);
+    int64_t end_ms = token != NULL ? token_secret_end_ms(token, secret_hash) : 0;
+
+    projection_close(cache->projection);
+    return end_ms;
+}
+
 static enum status copy_token(struct token_cache *cache, enum freshness freshness,
                               struct sha256 secret_hash, struct token *copy, struct error *err)
 {
@@ -73,6 +83,8 @@ static enum status copy_token(struct token_cache *cache, enum freshness freshnes
     const struct token *token = token_table_by_hash(view->state, secret_hash);
     if (token != NULL) {
         *copy = *token;
+        copy->old_secrets = NULL;
+        copy->expires_ms = token_secret_end_ms(token, secret_hash);
         copy->name = mem_strdup(token->name);
         copy->json = json_deep_copy(token->json);
         copy->record = token_record_decode(copy->json);

@@ -12,6 +12,9 @@ void token_cache_free(struct token_cache *cache);
 /* Whether the table has that token, however old it is. Never waits for the store. */
 bool token_cache_has_seen(struct token_cache *cache, struct sha256 secret_hash);
 
+/* When that secret ends, as far as the table has seen. 0: never, or it is unknown. */
+int64_t token_cache_seen_end_ms(struct token_cache *cache, struct sha256 secret_hash);
+
 /* Gives a copy, for token_release. ST_ABSENT: there is none. */
 enum status token_cache_find(struct token_cache *cache, struct sha256 secret_hash,
                              struct token *found, struct error *err);

@@ -14,6 +14,25 @@ void token_release(struct token *token)
     free(token->name);
     free(token->doubt);
     json_decref(token->json);
+    json_decref(token->old_secrets);
+}
+
+int64_t token_earlier_end(int64_t first_ms, int64_t second_ms)
+{
+    return first_ms == 0 || (second_ms != 0 && second_ms < first_ms) ? second_ms : first_ms;
+}
+
+/* 0 if that is not an old secret of the token. */
+static int64_t old_secret_end_ms(const struct token *token, struct sha256 secret_hash)
+{
+    return token->old_secrets == NULL
+               ? 0
+               : doc_number(token->old_secrets, sha256_to_hex(secret_hash).text, 0);
+}
+
+int64_t token_secret_end_ms(const struct token *token, struct sha256 secret_hash)
+{
+    return token_earlier_end(token->expires_ms, old_secret_end_ms(token, secret_hash));
 }
 
 void token_table_free(void *self)
@@ -53,7 +72,8 @@ const struct token *token_table_by_hash(const struct token_table *table, struct 
     const struct token *found = NULL;
 
     for (size_t i = 0; i < table->count; i++) {
-        if (sha256_equals(table->tokens[i].secret_hash, secret_hash)) {
+        if (sha256_equals(table->tokens[i].secret_hash, secret_hash) ||
+            old_secret_end_ms(&table->tokens[i], secret_hash) != 0) {
             found = &table->tokens[i];
         }
     }
@@ -153,6 +173,39 @@ static bool add_token(struct token_table *table, const char *name, const struct 
     return true;
 }
 
+/* No earlier secret outlasts the one that is replaced. */
+static bool rotate_token(struct token_table *table, struct token_record rotation)
+{
+    struct sha256 new_hash;
+    int64_t end_ms = 0;
+    const char *hash = NULL;
+    json_t *end = NULL;
+
+    if (!token_record_digest(rotation.secret_sha256, &new_hash) ||
+        rotation.old_secret_expires == NULL ||
+        !units_parse_time(rotation.old_secret_expires, &end_ms) || end_ms <= 0) {
+        return false;
+    }
+    if (token_table_by_name(table, rotation.name) == NULL) {
+        return true; /* The entry that made it is damaged, and was noted as that. */
+    }
+    struct token *token = &table->tokens[place_of(table, rotation.name)];
+    json_t *json = json_deep_copy(token->json);
+
+    token->old_secrets = token->old_secrets != NULL ? token->old_secrets : json_object();
+    json_object_foreach (token->old_secrets, hash, end) {
+        json_integer_set(end, token_earlier_end(json_integer_value(end), end_ms));
+    }
+    doc_set_number(token->old_secrets, sha256_to_hex(token->secret_hash).text, end_ms);
+    token->secret_hash = new_hash;
+    doc_set_text(json, "rotated", rotation.by.time);
+    doc_set_text(json, "old_secret_expires", rotation.old_secret_expires);
+    json_decref(token->json);
+    token->json = json;
+    token->record = token_record_decode(json);
+    return true;
+}
+
 static bool may_forget(const struct token_table *table, const struct token *token, int64_t now_ms)
 {
     const struct token_journal *journal = table->journal;
@@ -211,6 +264,9 @@ bool token_table_apply(void *self, const struct entry *entry)
     if (name == NULL || record.kind == KIND_UNKNOWN) {
         return false;
     }
+    if (record.kind == journal->rotate_kind) {
+        return rotate_token(table, record);
+    }
     if (revokes) {
         remove_token(table, name);
         return true;
@@ -221,7 +277,8 @@ bool token_table_apply(void *self, const struct entry *entry)
 
 json_t *token_describe(const json_t *record, bool in_doubt, int64_t now_ms)
 {
-    static const char *const shown[] = {"name", "grants", "expires", "time", "actor", "actor_name"};
+    static const char *const shown[] = {"name",  "grants",     "expires", "time",
+                                        "actor", "actor_name", "rotated", "old_secret_expires"};
     json_t *view = json_object();
     int64_t expires_ms = INT64_MAX;
 

@@ -9,6 +9,7 @@ struct token_journal {
     const char *subject;  /* For messages, such as "the tokens". */
     enum kind draft_kind; /* Holds a name until it expires or a token takes it. Optional. */
     enum kind create_kind;
+    enum kind rotate_kind; /* Gives a token a new secret. Optional. */
     enum kind revoke_kind;
     int64_t forget_ms; /* How long after its expiry a token may leave the table. 0: never. */
     /* For sessions, which have no name and go by the number of their entry: how long one lasts. */
@@ -18,14 +19,21 @@ struct token_journal {
 struct token {
     char *name;
     struct sha256 secret_hash;
-    int64_t expires_ms; /* 0: never. */
-    json_t *json;
+    json_t *old_secrets; /* When each ends, by its hash. NULL without a rotation, and in a copy. */
+    int64_t expires_ms;  /* 0: never. In a copy from the cache, that of the secret asked for. */
+    json_t *json;        /* The record that made it, with the times of its last rotation. */
     struct token_record record; /* Borrows from `json`. */
     int64_t number;             /* The entry that made it. */
     char *doubt; /* In a copy from the cache: the damage that may hide its revocation, or NULL. */
 };
 
 void token_release(struct token *token);
+
+/* When that secret of the token ends. 0: never. */
+int64_t token_secret_end_ms(const struct token *token, struct sha256 secret_hash);
+
+/* The earlier of two times, for each of which 0 is never. */
+int64_t token_earlier_end(int64_t first_ms, int64_t second_ms);
 
 /* The tokens of one day, from midnight UTC, also those that are gone. Anybody who can sign in adds
  * to journals that never shrink, so that is limited. A draft and its token count as one. */
@@ -63,7 +71,8 @@ int64_t token_table_made_today(const struct token_table *table, const json_t *re
                                int64_t now_ms);
 int64_t token_table_held(const struct token_table *table, const json_t *record, int64_t now_ms);
 
-/* NULL if there is none. The second takes the same time wherever the token is. */
+/* NULL if there is none. The second takes the same time wherever the token is, and also finds
+ * a token by an old secret. */
 const struct token *token_table_by_name(const struct token_table *table, const char *name);
 const struct token *token_table_by_hash(const struct token_table *table, struct sha256 secret_hash);
 

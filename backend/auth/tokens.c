@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/auth/internal.h"
+#include "backend/journal/marker.h"
 #include "base/random.h"
 #include "base/revision.h"
 #include "base/text.h"
@@ -77,8 +78,8 @@ static enum status check_name_is_free(void *unused, const struct token_table *ta
                               name, name);
 }
 
-static enum status check_may_revoke(void *revision, const struct token_table *table, json_t *fields,
-                                    struct error *err)
+static enum status check_is_as_shown(void *revision, const struct token_table *table,
+                                     json_t *fields, struct error *err)
 {
     const char *name = token_record_decode(fields).name;
     const struct token *token = token_table_by_name(table, name);
@@ -115,6 +116,7 @@ enum status tokens_create(struct auth *auth, const struct token_request *request
     if (status != ST_OK) {
         return status;
     }
+    last_use_begin(auth->last_use);
     tokens_add_secret(&secret);
     doc_set_text(fields, "name", request->name);
     json_object_set_new(fields, "grants", grants_describe(request->grants));
@@ -139,24 +141,113 @@ enum status tokens_revoke(struct auth *auth, const char *name, const struct acto
 
     if (status == ST_OK) {
         doc_set_text(fields, "name", name);
-        status = token_cache_append_if(auth->tokens, check_may_revoke, (void *)actor->revision,
+        status = token_cache_append_if(auth->tokens, check_is_as_shown, (void *)actor->revision,
                                        fields, NULL, err);
     }
     return status;
 }
 
-static json_t *describe_stored_token(void *auth, const struct token *token, bool in_doubt)
+static enum status check_may_rotate(void *self, const struct token_table *table, json_t *fields,
+                                    struct error *err)
 {
-    return token_describe(token->json, in_doubt, auth_now_ms(auth));
+    const struct token_rotation *rotation = self;
+
+    return check_is_as_shown((void *)rotation->actor.revision, table, fields, err);
+}
+
+/* Also keeps a mistyped name from raising the store's format. */
+static enum status check_is_active(struct auth *auth, const char *name, struct error *err)
+{
+    json_auto_t *tokens = NULL;
+    enum status status = tokens_list(auth, &tokens, err);
+
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        const json_t *token = json_array_get(tokens, i);
+        const char *standing = doc_text(token, "status", "");
+
+        if (text_equals(doc_text(token, "name", ""), name)) {
+            return text_equals(standing, "active")
+                       ? ST_OK
+                       : error_set(err, ST_INVALID,
+                                   "the token %s is %s, and a new secret would not change that. "
+                                   "Revoke it, and create it again",
+                                   name, standing);
+        }
+    }
+    return status == ST_OK ? error_refuse(err, CAUSE_NO_TOKEN, "there is no token named %s", name)
+                           : status;
+}
+
+enum status tokens_rotate(struct auth *auth, const struct token_rotation *rotation,
+                          json_t **rotated, struct error *err)
+{
+    json_auto_t *fields = record_new(KIND_TOKEN_ROTATE, &rotation->actor, rotation->reason);
+    SCOPED(buf) secret = {0};
+    enum status status =
+        rotation->overlap_ms > LIFETIME_MAX_MS
+            ? error_set(err, ST_INVALID, "that overlap is over 100 years. Give one such as 1h")
+            : check_name(rotation->name, err);
+
+    if (status == ST_OK) {
+        status = check_is_active(auth, rotation->name, err);
+    }
+    /* A node of an earlier format knows no rotation, and would never accept the new secret. */
+    if (status == ST_OK) {
+        status =
+            marker_raise_format(journals_store(auth->options.journals), MARKER_FORMAT_RULES, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    tokens_add_secret(&secret);
+    doc_set_text(fields, "name", rotation->name);
+    doc_set_text(fields, "secret_sha256", sha256_to_hex(sha256_of(buf_span(&secret))).text);
+    doc_set_time(fields, "old_secret_expires", auth_now_ms(auth) + rotation->overlap_ms);
+    status =
+        token_cache_append_if(auth->tokens, check_may_rotate, (void *)rotation, fields, NULL, err);
+    if (status == ST_OK) {
+        *rotated = json_pack("{ss ss}", "name", rotation->name, "secret", buf_text(&secret));
+        doc_copy_member(*rotated, fields, "old_secret_expires");
+    }
+    return status;
+}
+
+struct token_lister {
+    int64_t now_ms;
+    const json_t *uses;
+};
+
+static json_t *describe_stored_token(void *self, const struct token *token, bool in_doubt)
+{
+    const struct token_lister *lister = self;
+    json_t *view = token_describe(token->json, in_doubt, lister->now_ms);
+
+    last_use_describe(lister->uses, token, view);
+    return view;
 }
 
 enum status tokens_list(struct auth *auth, json_t **list, struct error *err)
 {
-    return token_cache_list(auth->tokens, describe_stored_token, auth, list, err);
+    json_auto_t *uses = NULL;
+    enum status status = last_use_read(auth->last_use, &uses, err);
+    struct token_lister lister = {auth_now_ms(auth), uses};
+
+    return status == ST_OK
+               ? token_cache_list(auth->tokens, describe_stored_token, &lister, list, err)
+               : status;
 }
 
-enum status tokens_verify_hash(struct auth *auth, struct sha256 hash, struct caller *caller,
-                               struct error *err)
+/* The first secret of a token that was made without an expiry has no fingerprint. That stays so
+ * when a rotation ends it, so that the locks that it holds are still its own. */
+static bool has_fingerprint(const struct token *token, struct sha256 hash)
+{
+    return token->record.expires != NULL ||
+           !text_equals(token->record.secret_sha256, sha256_to_hex(hash).text);
+}
+
+/* `secret` may be empty, for no fingerprint. */
+static enum status verify_token(struct auth *auth, struct sha256 hash, struct span secret,
+                                struct caller *caller, struct error *err)
 {
     SCOPED(token) token = {0};
     enum status status = token_cache_find(auth->tokens, hash, &token, err);
@@ -171,20 +262,24 @@ enum status tokens_verify_hash(struct auth *auth, struct sha256 hash, struct cal
                          token.name, token.doubt);
     }
     caller_set_name(caller, CALLER_TOKEN, token.name);
-    caller->token_hash = token.secret_hash;
+    last_use_note(auth->last_use, &token);
+    caller->token_hash = hash;
     caller->expires_ms = token.expires_ms;
+    if (secret.len > 0 && has_fingerprint(&token, hash)) {
+        caller_set_expiry(caller, token.expires_ms, secret);
+    }
     return grants_add_list(&caller->grants, token.record.parent.grants, err);
+}
+
+enum status tokens_verify_hash(struct auth *auth, struct sha256 hash, struct caller *caller,
+                               struct error *err)
+{
+    return verify_token(auth, hash, SPAN(""), caller, err);
 }
 
 enum status tokens_verify(struct auth *auth, struct span secret, struct caller *caller,
                           struct error *err)
 {
-    if (!tokens_is_secret(secret)) {
-        return ST_ABSENT;
-    }
-    enum status status = tokens_verify_hash(auth, sha256_of(secret), caller, err);
-    if (status == ST_OK && caller->expires_ms != 0) {
-        caller_set_expiry(caller, caller->expires_ms, secret);
-    }
-    return status;
+    return tokens_is_secret(secret) ? verify_token(auth, sha256_of(secret), secret, caller, err)
+                                    : ST_ABSENT;
 }

@@ -24,6 +24,18 @@ enum status tokens_create(struct auth *auth, const struct token_request *request
 enum status tokens_revoke(struct auth *auth, const char *name, const struct actor *actor,
                           const char *reason, struct error *err);
 
+struct token_rotation {
+    const char *name;
+    int64_t overlap_ms; /* How long the old secret still works. It then counts as expired. */
+    struct actor actor;
+    const char *reason; /* May be NULL. */
+};
+
+/* Gives {name, secret, old_secret_expires}. Fails as tokens_revoke does, and with ST_INVALID if the
+ * token is not active. */
+enum status tokens_rotate(struct auth *auth, const struct token_rotation *rotation,
+                          json_t **rotated, struct error *err);
+
 /* Token objects, in the order of their names. */
 enum status tokens_list(struct auth *auth, json_t **list, struct error *err);
 

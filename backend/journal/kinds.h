@@ -96,6 +96,7 @@ enum kind_filter {
     X(WORKSPACE_PURGE, "workspace_purge", UNCOUNTED, FILTER_REMOVALS, NULL)                        \
     X(SNAPSHOT, "snapshot", UNCOUNTED, FILTER_NONE, NULL)                                          \
     X(TOKEN_CREATE, "token_create", UNCOUNTED, FILTER_TOKENS, NULL)                                \
+    X(TOKEN_ROTATE, "token_rotate", UNCOUNTED, FILTER_TOKENS, NULL)                                \
     X(TOKEN_REVOKE, "token_revoke", UNCOUNTED, FILTER_TOKENS, NULL)                                \
     X(LOGIN_APPROVE, "login_approve", UNCOUNTED, FILTER_LOGINS, NULL)                              \
     X(LOGIN_CREATE, "login_create", UNCOUNTED, FILTER_LOGINS, NULL)                                \

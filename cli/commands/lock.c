@@ -148,9 +148,10 @@ static enum status run_unlock(struct invocation *in, struct error *err)
     json_auto_t *locks = NULL;
     json_auto_t *reply = NULL;
     const json_t *lock = NULL;
-    enum status status = name_parse(invocation_operand(in, 0), &in->state, err) == ST_OK
-                             ? client_rows(in->client, "/v1/locks", "locks", &locks, err)
-                             : ST_INVALID;
+    enum status status =
+        name_parse(invocation_operand(in, 0), &in->state, err) == ST_OK
+            ? client_rows(in->client, "/v1/locks?nearest=false", "locks", &locks, err)
+            : ST_INVALID;
 
     if (status == ST_OK) {
         status = choose_lock(in, locks, &lock, err);

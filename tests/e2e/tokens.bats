@@ -16,7 +16,7 @@ load support/e2e
     TFLEDGER_TOKEN=$secret run -0 tfledger whoami --json
     assert_json "$output" '[.actor, .kind, .grants]' '["ci","token",["write:dev/*","audit:prod"]]'
     TFLEDGER_TOKEN=$secret run -1 tfledger token list
-    assert_contains "$output" "needs the role admin on *"
+    assert_contains "$output" "needs the role audit on *"
     rm out
     run -1 grep -rqF "$secret" "$WORK"
 
@@ -39,4 +39,24 @@ load support/e2e
     tfledger token create ci --grant read:dev
     run -1 tfledger token create ci --grant read:dev
     assert_contains "$output" "tfledger token revoke ci"
+}
+
+@test "token rotate asks, prints the new secret alone, and sign-out ends a person's logins" {
+    node_start
+    local old new login
+    old=$(tfledger token create ci --grant 'write:*')
+    run -2 tfledger token rotate ci </dev/null
+    run -1 tfledger token rotate cj --yes
+    assert_contains "$output" "no token named cj"
+    new=$(tfledger token rotate ci --overlap 1h --yes)
+    TFLEDGER_TOKEN=$old tfledger whoami
+    TFLEDGER_TOKEN=$new tfledger whoami
+
+    login=$(TFLEDGER_TOKEN=$new api POST /v1/logins | jq -r .secret)
+    assert_contains "$(tfledger login list)" never
+    assert_equal "$(tfledger session list)" "No sessions."
+    tfledger sign-out ci --dry-run
+    TFLEDGER_TOKEN=$login tfledger whoami
+    tfledger sign-out ci --yes
+    TFLEDGER_TOKEN=$login run -1 tfledger whoami
 }

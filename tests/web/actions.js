@@ -118,6 +118,17 @@ async function tokenWorksUntilRevoked(page) {
   const status = async () => (await fetch(`${SERVER}/state/app`, { headers })).status;
   assert.equal(await status(), 200);
   await press(page, "Done");
+  await press(page, "Rotate ci");
+  await confirm(page, "Rotate", "yearly");
+  const rotated = { Authorization: `Bearer ${await page.innerText("dialog pre")}` };
+  assert.notDeepEqual(rotated, headers);
+  assert.equal(await status(), 200);
+  const made = await fetch(`${SERVER}/v1/logins`, { method: "POST", headers: rotated });
+  assert.equal(made.status, 200);
+  await press(page, "Done");
+  await press(page, "End all of ci");
+  await confirm(page, "End them", "lost laptop");
+  await see(page, "No logins yet");
   await press(page, "Revoke ci");
   await confirm(page, "Revoke", "left the team");
   await see(page, "No tokens yet");

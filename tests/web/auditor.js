@@ -39,6 +39,16 @@ await inBrowser(async (page) => {
       await filter("Locks", { Since: day, Until: next });
       await row("prod/app", "ada@example.com", "the job died").waitFor();
     },
+    async unused() {
+      await follow(page, "Tokens");
+      await row("old", "write:*", "Never used").waitFor();
+      await row("auditor", "audit:*").waitFor();
+      assert.equal(await row("Never used").count(), 1);
+      assert.equal(await page.getByRole("button", { name: /Revoke|Rotate/ }).count(), 0);
+      await assertSound(page, "the tokens");
+      await filter("Tokens", {});
+      await row("old", "write:*").waitFor();
+    },
     unaltered: () => verify("The history is unaltered"),
     altered: () => verify("record 1 of the access log"),
   };

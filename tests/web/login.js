@@ -46,7 +46,10 @@ const scenarios = {
     await page.reload();
     await see(page, "Acts as");
     await assertAccessible(page, "the consent");
+    await page.getByLabel("Description").fill("Work laptop");
     await approve(page, "ann");
+    const { entries } = await api("GET", "/v1/audit?kind=login_approve");
+    assert.equal(entries[0].description, "Work laptop");
   },
 
   async provider(page, link) {

@@ -218,10 +218,19 @@ static struct login_request request_of(const struct exchange *exchange)
     };
 }
 
-/* Whose logins the caller may see and revoke. NULL: everybody's. */
-static const char *reach_of(const struct exchange *exchange)
+static enum status read_description(const struct exchange *exchange, struct login_request *request,
+                                    struct error *err)
 {
-    return access_allows(exchange, ACTION_ADMIN, NULL) ? NULL : exchange->caller.actor;
+    const struct parameter description = {"description", .text = &request->description};
+    enum status status = exchange_read_body(exchange, &description, 1, err);
+    struct span text = span_of(request->description);
+
+    if (status == ST_OK && (text.len > DESCRIPTION_MAX_BYTES || !text_is_plain(text))) {
+        return error_set(err, ST_INVALID,
+                         "a description is one line of at most %d bytes. Shorten it",
+                         DESCRIPTION_MAX_BYTES);
+    }
+    return status;
 }
 
 static enum status show_offer(struct exchange *exchange, struct error *err)
@@ -246,6 +255,9 @@ static enum status approve_login(struct exchange *exchange, struct error *err)
     enum status status = read_authorization(exchange, &authorization, err);
 
     if (status == ST_OK) {
+        status = read_description(exchange, &request, err);
+    }
+    if (status == ST_OK) {
         status =
             logins_approve(exchange->options->auth, &request, authorization.binding, &code, err);
     }
@@ -261,15 +273,8 @@ static enum status create_login(struct exchange *exchange, struct error *err)
 {
     struct login_request request = request_of(exchange);
     json_t *login = NULL;
-    const struct parameter description = {"description", .text = &request.description};
-    enum status status = exchange_read_body(exchange, &description, 1, err);
-    struct span text = span_of(request.description);
+    enum status status = read_description(exchange, &request, err);
 
-    if (status == ST_OK && (text.len > DESCRIPTION_MAX_BYTES || !text_is_plain(text))) {
-        return error_set(err, ST_INVALID,
-                         "a description is one line of at most %d bytes. Shorten it",
-                         DESCRIPTION_MAX_BYTES);
-    }
     if (status == ST_OK) {
         status = logins_create(exchange->options->auth, &request, &login, err);
     }
@@ -283,7 +288,8 @@ static enum status create_login(struct exchange *exchange, struct error *err)
 static enum status list_logins(struct exchange *exchange, struct error *err)
 {
     json_auto_t *logins = NULL;
-    enum status status = logins_list(exchange->options->auth, reach_of(exchange), &logins, err);
+    enum status status = logins_list(exchange->options->auth,
+                                     access_person_in_reach(exchange, ACTION_AUDIT), &logins, err);
 
     return status == ST_OK ? exchange_reply_by_name(exchange, "logins", logins) : status;
 }
@@ -294,13 +300,15 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
     enum status status = exchange_reason(exchange, &reason, err);
 
     if (status == ST_OK) {
-        status = logins_revoke(exchange->options->auth, exchange->id, reach_of(exchange),
-                               &exchange->actor, reason, err);
+        status = logins_revoke(exchange->options->auth, exchange->id,
+                               access_person_in_reach(exchange, ACTION_ADMIN), &exchange->actor,
+                               reason, err);
     }
     if (status == ST_REFUSED && err->cause == CAUSE_NO_TOKEN) {
         json_auto_t *logins = NULL;
 
-        logins_list(exchange->options->auth, reach_of(exchange), &logins, &(struct error){0});
+        logins_list(exchange->options->auth, access_person_in_reach(exchange, ACTION_ADMIN),
+                    &logins, &(struct error){0});
         return unmatched_refuse_id(exchange, logins, "`tfledger login list` shows the names", err);
     }
     return status == ST_OK ? exchange_reply(exchange, json_pack("{ss}", "revoked", exchange->id))
@@ -310,7 +318,7 @@ static enum status revoke_one(struct exchange *exchange, struct error *err)
 /* clang-format off */
 static const struct route rows[] = {
     {"GET",    "/v1/authorize",   show_offer,    MAY_SIGNED_IN, .body = BODY_NONE},
-    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, .body = BODY_NONE},
+    {"POST",   "/v1/authorize",   approve_login, MAY_SIGNED_IN, .body = BODY_DOCUMENT},
     {"GET",    "/v1/logins",      list_logins,   MAY_SIGNED_IN, .body = BODY_NONE},
     {"POST",   "/v1/logins",      create_login,  MAY_SIGNED_IN, .body = BODY_DOCUMENT},
     {"DELETE", "/v1/logins/{id}", revoke_one,    MAY_SIGNED_IN, .body = BODY_NONE},

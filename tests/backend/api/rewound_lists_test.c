@@ -117,7 +117,10 @@ static void lost_state_is_named_only_to_those_who_may_see_it(void **state)
     site->token = token.text;
     assert_reads(site, "/v1/states", "states.#", "1");
     assert_reads(site, "/v1/audit", "entries.#", "1");
-    assert_string_equal(warning_of(site), "");
+    assert_string_equal(
+        warning_of(site),
+        "this shows only the states on which you have the role audit%2C and no events of tokens%2C "
+        "logins or sessions. Seeing everything needs the grant audit:*");
 }
 
 int main(void)

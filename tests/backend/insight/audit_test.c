@@ -76,7 +76,7 @@ static void callers_see_only_what_they_may_audit(void **state)
     site->token = token.text;
     assert_kinds(site, "", false, "unfreeze freeze refusal write ");
     site->token = of_all.text;
-    assert_reads(site, AUDIT, "entries.#", "6");
+    assert_reads(site, AUDIT, "entries.#", "8");
 }
 
 static void append(struct site *site, const char *journal, const char *record)

@@ -71,6 +71,21 @@ in_chromium() {
     in_chromium "forced=$day=$next"
 }
 
+# The server's clock cannot be put forward, so the test asks for a short time.
+@test "an auditor learns which tokens are unused" {
+    node_start
+    tfledger token create old --grant 'write:*' >/dev/null
+    TFLEDGER_TOKEN=$(tfledger token create auditor --grant 'audit:*')
+    export TFLEDGER_TOKEN
+    sleep 2
+    guide_replace 90d 2s
+    ask "Which tokens are unused?"
+    assert_contains "$output" never
+    assert_json "$(tfledger token list --unused 2s --json)" '[.tokens[].name]' '["old"]'
+    eventually store_object last-use.json
+    in_chromium unused
+}
+
 @test "an auditor learns whether history is unaltered" {
     a_week_passes
     ask "Is the history unaltered?"

@@ -87,7 +87,7 @@ async function send(path, { method = "GET", query = {}, body, signal, asAnybody 
 }
 
 /**
- * The reply gains `unmatched`: the server's warnings of prefixes and patterns that match nothing.
+ * The reply gains `unmatched`: the server's warnings, as of a pattern that matches nothing.
  * @param {string} path
  * @param {Call} options
  * @returns {Promise<any>}

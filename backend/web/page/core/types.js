@@ -89,7 +89,7 @@
  * @typedef {{address: string, type?: string, module?: string, provider?: string, mode?: string}} Resource
  * @typedef {Resource & {state: string, version: number, id?: string, arn?: string, name?: string, action?: string, last_seen?: number, removed_by?: Version}} Found
  * @typedef {{name: string, sensitive?: boolean, value?: string}} Output
- * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, actor_name?: string, address?: string, description?: string}} Token
+ * @typedef {{name: string, revision: string, grants: string[], status: string, expires?: string, time?: string, actor?: string, actor_name?: string, address?: string, description?: string, last_used?: string, unused_since?: string}} Token
  * @typedef {{actor: string, actor_name?: string, revision: string, kind: string, grants: string[]}} Caller
  */
 

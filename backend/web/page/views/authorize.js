@@ -4,7 +4,7 @@ import { fill, h } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { navigate, viewLink } from "../core/links.js";
 import { caller, signOut } from "../core/session.js";
-import { button, linkButton } from "../parts/controls.js";
+import { button, field, input, linkButton } from "../parts/controls.js";
 import { actionFailure, failure, notice } from "../parts/feedback.js";
 import { actorText, when } from "../parts/labels.js";
 import { grantList } from "../parts/tokens.js";
@@ -49,8 +49,17 @@ function switchUser() {
  */
 function question(card, offer, query) {
   const problem = h("div");
+  const description = input({
+    name: "description",
+    maxlength: 60,
+    placeholder: "Optional, such as Work laptop",
+  });
   const approve = () =>
-    call("authorize", { method: "POST", query }).then(
+    call("authorize", {
+      method: "POST",
+      query,
+      body: { description: description.value || undefined },
+    }).then(
       ({ redirect }) => location.replace(redirect),
       (error) => fill(problem, actionFailure(error)),
     );
@@ -61,6 +70,7 @@ function question(card, offer, query) {
   return [
     h("p", "muted", "Terraform or OpenTofu on this computer asks for a token."),
     terms(offer),
+    field("Description", description),
     notice("accent", "info", [
       "Approve only if you just ran ",
       h("code", "", "terraform login"),

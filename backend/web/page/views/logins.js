@@ -9,6 +9,7 @@ import { empty, notice } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import { pagedList } from "../parts/lists.js";
 import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
+import { signOutButton } from "./sessions.js";
 import { actorText } from "../parts/labels.js";
 
 function create() {
@@ -49,6 +50,7 @@ const loginRow = (login) =>
     actorText(login.actor, login.actor_name),
     login.description,
     login.address,
+    signOutButton(login),
   );
 
 /** @param {AbortSignal} signal */
@@ -60,7 +62,7 @@ export function loginsSection(signal) {
       h(
         "div",
         "grow",
-        h("h2", "", may("admin") ? "Everybody's logins" : "Your logins"),
+        h("h2", "", may("audit") ? "Everybody's logins" : "Your logins"),
         h("p", "muted", "Each acts as the person who made it, until it expires or is revoked."),
       ),
       h("div", "actions", button([icon("plus"), "New login"], create)),

@@ -342,7 +342,7 @@ export function statesView({ query, signal }) {
   return [
     heading(
       "States",
-      "Every version of each is kept, with who wrote it and when.",
+      `Every version of each is kept, with who wrote it and when.${may("audit") ? "" : " You see only the states and locks on which you have the role audit."}`,
       rollbackManyButton(query.get("prefix") ?? ""),
     ),
     later(async () => {

@@ -8,6 +8,7 @@ import { icon } from "../parts/icons.js";
 import { heading, pagedList } from "../parts/lists.js";
 import { showSecret, TOKEN_COLUMNS, tokenRow } from "../parts/tokens.js";
 import { loginsSection, pastePrompt } from "./logins.js";
+import { sessionsSection } from "./sessions.js";
 import { actorText } from "../parts/labels.js";
 
 /** @type {[string, string][]} */
@@ -102,7 +103,9 @@ export function tokensView({ query, signal }) {
       may("admin") && button([icon("plus"), "New token"], create, "primary"),
     ),
     query.get("source") === "terraform-login" && pastePrompt(),
-    may("admin") &&
+    !may("audit") &&
+      h("p", "muted", "Your role hides the stored tokens. Seeing them needs the grant audit:*."),
+    may("audit") &&
       pagedList({
         next: pager("tokens", "tokens", { signal }),
         row: storedRow,
@@ -111,5 +114,6 @@ export function tokensView({ query, signal }) {
           empty("key", "No tokens yet", "The admin's own token is a setting, and is not listed."),
       }),
     loginsSection(signal),
+    sessionsSection(signal),
   ];
 }

@@ -1,0 +1,233 @@
+/* The last use of credentials, rotation, ending sessions, and what an auditor sees of them. */
+#include "backend/auth/last_use.h"
+#include "tests/support/site_login.h"
+#include "tests/support/site_token.h"
+#include "tests/support/unit.h"
+
+#define MINUTE_MS INT64_C(60000)
+#define DAY_MS (MINUTE_MS * 60 * 24)
+
+static unsigned whoami(struct site *site, struct site_text secret)
+{
+    return site_call_as(site, secret.text, "GET", "/v1/whoami", NULL);
+}
+
+static const char *warning_of(const struct site *site)
+{
+    const char *warning = http_answer_header(&site->answer, "Tfledger-Warning");
+
+    return warning != NULL ? warning : "";
+}
+
+static void record_uses(struct site *site)
+{
+    site->access_log.on = true;
+    site_restart(site);
+    site_switch(site);
+    site_restart(site);
+}
+
+static struct site_text rotate(struct site *site, const char *body)
+{
+    assert_int_equal(site_call(site, "POST", "/v1/tokens/ci/rotate", body), 200);
+    return site_member(site, "secret");
+}
+
+static struct site_text new_login(struct site *site, struct site_text parent)
+{
+    assert_int_equal(site_call_as(site, parent.text, "POST", "/v1/logins", NULL), 200);
+    return site_member(site, "secret");
+}
+
+static void a_use_shows_on_other_nodes_and_after_a_restart(void **state)
+{
+    struct site *site = *state;
+
+    record_uses(site);
+    struct site_text used = site_token_new(site, "a-used", "read:*", NULL);
+    site_token_new(site, "c-idle", "read:*", NULL);
+    auth_save_uses_if_due(site->node.auth);
+    site->time.now_ms += 91 * DAY_MS;
+    assert_reads(site, "/v1/tokens?unused=90d", "tokens.#", "2");
+
+    assert_int_equal(whoami(site, used), 200);
+    auth_save_uses_if_due(site->node.auth);
+    site_switch(site);
+    assert_reads(site, "/v1/tokens?unused=90d", "tokens.0.name", "c-idle");
+    assert_member(site, "tokens.0.last_used", "(none)");
+
+    assert_int_equal(whoami(site, new_login(site, used)), 200);
+    site_restart(site);
+    assert_int_equal(site_call(site, "GET", "/v1/logins", NULL), 200);
+    assert_contains(buf_text(&site->answer.body), "last_used");
+    assert_refused(site, site_call(site, "GET", "/v1/tokens?unused=90", NULL), 400, "bad_request");
+}
+
+static void a_token_in_steady_use_is_saved_twice_an_hour(void **state)
+{
+    struct site *site = *state;
+    unsigned saves = 0;
+
+    record_uses(site);
+    struct site_text token = site_token_new(site, "ci", "read:*", NULL);
+    for (int minute = 0; minute < 60; minute++) {
+        assert_int_equal(whoami(site, token), 200);
+        site->faults.store_calls = 0;
+        assert_int_equal(whoami(site, token), 200);
+        assert_int_equal(site->faults.store_calls, 0);
+        auth_save_uses_if_due(site->node.auth);
+        saves += site->faults.store_calls > 0;
+        site->time.now_ms += MINUTE_MS;
+    }
+    assert_int_equal(saves, 2);
+}
+
+static void the_record_drops_tokens_that_are_gone(void **state)
+{
+    struct site *site = *state;
+    SCOPED(store_object) object = {0};
+    struct error err;
+
+    record_uses(site);
+    assert_int_equal(whoami(site, site_token_new(site, "kept", "read:*", NULL)), 200);
+    for (int i = 0; i < 101; i++) {
+        assert_int_equal(whoami(site, site_token_new(site, "ci", "read:*", NULL)), 200);
+        site_token_revoke(site, "ci");
+    }
+    auth_save_uses_if_due(site->node.auth);
+    assert_int_equal(store_get(site->store, LAST_USE_KEY, STORE_WHOLE, &object, &err), ST_OK);
+    json_auto_t *record = doc_parse(buf_span(&object.bytes));
+    assert_int_equal(json_object_size(json_object_get(record, "used")), 1);
+}
+
+static void a_token_is_not_unused_for_a_time_without_a_record(void **state)
+{
+    struct site *site = *state;
+
+    site_token_new(site, "old", "read:*", NULL);
+    site->time.now_ms += 200 * DAY_MS;
+    record_uses(site);
+    assert_reads(site, "/v1/tokens?unused=90d", "tokens.#", "0");
+    assert_contains(warning_of(site), "recorded only since");
+    auth_save_uses_if_due(site->node.auth);
+    site->time.now_ms += 90 * DAY_MS;
+    site_switch(site);
+    assert_reads(site, "/v1/tokens?unused=90d", "tokens.#", "1");
+    site_remove(site, LAST_USE_KEY);
+    assert_reads(site, "/v1/tokens?unused=90d", "tokens.#", "0");
+}
+
+static void both_secrets_work_in_the_overlap_and_revoking_ends_both(void **state)
+{
+    struct site *site = *state;
+    struct site_text first = site_token_new(site, "ci", "write:*", NULL);
+    struct site_text login = new_login(site, first);
+    struct site_text cookie = site_sign_in(site, first.text);
+    struct site_text second = rotate(site, "{\"overlap\":\"10m\"}");
+
+    site_switch(site);
+    assert_int_equal(whoami(site, second), 200);
+    assert_int_equal(whoami(site, first), 200);
+    assert_int_equal(whoami(site, login), 200);
+    site->time.now_ms += 10 * MINUTE_MS;
+    site_restart(site);
+    assert_int_equal(whoami(site, first), 401);
+    assert_int_equal(whoami(site, login), 401);
+    assert_int_equal(site_browse(site, cookie.text, "GET", "/v1/whoami", NULL), 401);
+    assert_reads(site, "/v1/logins", "logins.0.status", "expired");
+
+    struct site_text third = rotate(site, "{}");
+    assert_int_equal(whoami(site, first), 401);
+    assert_int_equal(whoami(site, second), 200);
+    site_token_revoke(site, "ci");
+    assert_int_equal(whoami(site, second), 401);
+    assert_int_equal(whoami(site, third), 401);
+    assert_refused(site, site_call(site, "POST", "/v1/tokens/ci/rotate", "{}"), 404, "no_token");
+}
+
+static void an_apply_under_an_old_secret_finishes(void **state)
+{
+    struct site *site = *state;
+    struct site_text secret = site_token_new(site, "ci", "write:*", NULL);
+
+    assert_int_equal(site_lock(site, "LOCK", "/state/other", "theirs"), 200);
+    for (int serial = 1; serial <= 2; serial++) {
+        SCOPED_FREE char *id = mem_printf("lock%d", serial);
+        SCOPED_FREE char *target = mem_printf("/state/app?ID=%s", id);
+
+        site->token = secret.text;
+        assert_int_equal(site_lock(site, "LOCK", "/state/app", id), 200);
+        site->token = SITE_TOKEN;
+        struct site_text next = rotate(site, "{\"overlap\":\"0\"}");
+        site->token = secret.text;
+        assert_int_equal(site_post(site, target, serial, "lineage", "mark"), 200);
+        assert_int_equal(site_call(site, "GET", "/state/other", NULL), 401);
+        assert_int_not_equal(site_post(site, "/state/other?ID=theirs", 1, "lineage", "mark"), 200);
+        assert_int_equal(site_lock(site, "UNLOCK", "/state/app", id), 200);
+        assert_int_equal(site_lock(site, "LOCK", "/state/app", "again"), 401);
+        secret = next;
+    }
+    site->token = SITE_TOKEN;
+}
+
+static void an_admin_ends_a_persons_sessions_and_logins(void **state)
+{
+    struct site *site = *state;
+    struct site_text ann = site_token_new(site, "ann", "write:dev/*", NULL);
+    struct site_text bob = site_token_new(site, "bob", "audit:*", NULL);
+    struct site_text login = new_login(site, ann);
+    struct site_text anns = site_sign_in(site, ann.text);
+    struct site_text bobs = site_sign_in(site, bob.text);
+
+    assert_int_equal(site_call_as(site, ann.text, "GET", "/v1/sessions", NULL), 200);
+    assert_member(site, "sessions.#", "1");
+    assert_int_equal(site_call_as(site, bob.text, "GET", "/v1/sessions", NULL), 200);
+    assert_member(site, "sessions.#", "2");
+    assert_int_equal(
+        site_call_as(site, bob.text, "DELETE", "/v1/sessions/session-0000000001", NULL), 404);
+    assert_int_equal(site_call(site, "POST", "/v1/sign-out", "{\"person\":\"ann\"}"), 200);
+    assert_int_equal(whoami(site, login), 401);
+    assert_int_equal(site_browse(site, anns.text, "GET", "/v1/whoami", NULL), 401);
+    assert_int_equal(site_browse(site, bobs.text, "GET", "/v1/whoami", NULL), 200);
+    assert_reads(site, "/v1/audit?kind=sign_out", "entries.0.person", "ann");
+    assert_int_equal(site_call(site, "POST", "/v1/sign-out", "{\"person\":\"ann\"}"), 404);
+    assert_int_equal(site_call(site, "DELETE", "/v1/sessions/session-0000000002", NULL), 200);
+    assert_int_equal(site_browse(site, bobs.text, "GET", "/v1/whoami", NULL), 401);
+}
+
+static void an_auditor_sees_all_and_others_are_told_that_they_do_not(void **state)
+{
+    static const char *const lists[] = {"/v1/states", "/v1/locks", "/v1/search?q=x", "/v1/logins",
+                                        "/v1/audit?kind=token_create"};
+    struct site *site = *state;
+    struct site_text dev = site_token_new(site, "dev", "write:dev/*", NULL);
+    struct site_text auditor = site_token_new(site, "auditor", "audit:*", NULL);
+
+    assert_int_equal(site_post(site, "/state/dev/app", 1, "lineage", "mark"), 200);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        assert_int_equal(site_call_as(site, dev.text, "GET", lists[i], NULL), 200);
+        assert_contains(warning_of(site), "this shows only");
+        assert_int_equal(site_call_as(site, auditor.text, "GET", lists[i], NULL), 200);
+        assert_string_equal(warning_of(site), "");
+    }
+    assert_member(site, "entries.#", "2");
+    assert_null(strstr(buf_text(&site->answer.body), "secret"));
+    assert_int_equal(site_call_as(site, dev.text, "GET", "/v1/states?prefix=dev/", NULL), 200);
+    assert_string_equal(warning_of(site), "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        site_test(a_use_shows_on_other_nodes_and_after_a_restart),
+        site_test(a_token_in_steady_use_is_saved_twice_an_hour),
+        site_test(the_record_drops_tokens_that_are_gone),
+        site_test(a_token_is_not_unused_for_a_time_without_a_record),
+        site_test(both_secrets_work_in_the_overlap_and_revoking_ends_both),
+        site_test(an_apply_under_an_old_secret_finishes),
+        site_test(an_admin_ends_a_persons_sessions_and_logins),
+        site_test(an_auditor_sees_all_and_others_are_told_that_they_do_not),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
