@@ -21,6 +21,10 @@ has_metric() {
     api GET /metrics >scrape && grep -qxF "tfledger_$1" scrape
 }
 
+has_counted_refusals() {
+    api GET /metrics >scrape && grep -q '^tfledger_waiting_refusals ' scrape
+}
+
 @test "purge names the copies, respects a pin, and tells of a bucket that keeps old versions" {
     use_s3
     node_start
@@ -100,6 +104,7 @@ has_metric() {
     assert_equal "$(status_of HIDDEN /hidden)" 400
     api LOCK /state/hidden --data-binary "$(lock_json hidden)"
 
+    eventually has_counted_refusals
     eventually has_metric 'webhook_drops_total{webhook="chat",cause="given_up"} 1'
     eventually has_metric 'refusals_total{cause="stale_serial"} 1'
     eventually has_metric 'http_requests_total{method="POST",route="/state/{name}",status="200"} 2'

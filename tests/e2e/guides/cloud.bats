@@ -29,7 +29,8 @@ approve_login() {
     eventually grep -q 'oauth/authorize?' "$WORK/app.out"
     link=$(grep -oE 'oauth/authorize\?\S+' "$WORK/app.out")
     redirect=$(TFLEDGER_TOKEN=$1 api POST "/v1/authorize?${link#*\?}" | jq -r .redirect)
-    curl -fsS -o /dev/null "$redirect"
+    # The client may stop listening as soon as it has the code, before it has answered.
+    curl -fsS -o /dev/null "$redirect" || (($? == 52))
 }
 
 agent_start_from_step() {
