@@ -3,6 +3,8 @@
 #include "backend/api/handlers.h"
 #include "backend/auth/logins.h"
 #include "backend/auth/sessions.h"
+#include "backend/insight/filter.h"
+#include "backend/ledger/records/authorship.h"
 #include "base/text.h"
 
 enum status people_list_sessions(struct exchange *exchange, struct error *err)
@@ -45,10 +47,31 @@ static const struct credential_kind {
     {"logins", logins_list, logins_revoke},
 };
 
-/* Adds the person's credentials of that kind to `ended`. */
+/* A person's name can change, and older records have none, so credentials are ended by actor. */
+static enum status find_actors_of(struct auth *auth, const char *person, struct strings *actors,
+                                  struct error *err)
+{
+    enum status status = ST_OK;
+
+    for (size_t kind = 0; status == ST_OK && kind < COUNT_OF(credential_kinds); kind++) {
+        json_auto_t *all = NULL;
+
+        status = credential_kinds[kind].list(auth, NULL, &all, err);
+        for (size_t i = 0; i < json_array_size(all); i++) {
+            struct authorship by = authorship_decode(json_array_get(all, i));
+
+            if (filter_takes_actor(&(struct filter){.actor = person}, by)) {
+                strings_add(actors, span_of(by.actor));
+            }
+        }
+    }
+    return status;
+}
+
+/* Adds the credentials of that kind that the actors have to `ended`. */
 static enum status end_credentials(struct exchange *exchange, const struct sign_out *request,
-                                   const struct credential_kind *kind, json_t *ended,
-                                   struct error *err)
+                                   const struct strings *actors, const struct credential_kind *kind,
+                                   json_t *ended, struct error *err)
 {
     struct auth *auth = exchange->options->auth;
     json_auto_t *all = NULL;
@@ -57,8 +80,7 @@ static enum status end_credentials(struct exchange *exchange, const struct sign_
     for (size_t i = 0; status == ST_OK && i < json_array_size(all); i++) {
         json_t *row = json_array_get(all, i);
 
-        if (!text_equals(doc_text(row, "actor", ""), request->person) &&
-            !text_equals(doc_text(row, "actor_name", ""), request->person)) {
+        if (!strings_contain(actors, doc_text(row, "actor", ""))) {
             continue;
         }
         json_array_append(ended, row);
@@ -82,16 +104,20 @@ enum status people_sign_out(struct exchange *exchange, struct error *err)
         {"dry_run", .dry_run = &request.dry_run},
     };
     json_auto_t *reply = json_object();
+    SCOPED(strings) actors = {0};
     size_t count = 0;
     enum status status = exchange_read_body(exchange, body, COUNT_OF(body), err);
 
     if (status == ST_OK && span_of(request.person).len == 0) {
         return error_set(err, ST_INVALID, "say which person to sign out, by their actor or name");
     }
+    if (status == ST_OK) {
+        status = find_actors_of(exchange->options->auth, request.person, &actors, err);
+    }
     for (size_t i = 0; status == ST_OK && i < COUNT_OF(credential_kinds); i++) {
         json_t *ended = json_array();
 
-        status = end_credentials(exchange, &request, &credential_kinds[i], ended, err);
+        status = end_credentials(exchange, &request, &actors, &credential_kinds[i], ended, err);
         count += json_array_size(ended);
         json_object_set_new(reply, credential_kinds[i].key, ended);
     }

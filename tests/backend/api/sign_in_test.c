@@ -423,6 +423,25 @@ static void sessions_and_logins_keep_the_name(void **state)
                  "entries.#", "3");
 }
 
+static void signing_out_by_name_ends_what_was_made_under_another_name(void **state)
+{
+    struct fixture *fx = *state;
+    struct site *site = fx->site;
+
+    set_claims(fx, "{\"groups\":\"platform\"}", "{\"sub\":\"ada\",\"email\":\"old@example.com\"}");
+    sign_in(fx, "");
+    struct site_text login = site_login(site, site_cookie(site));
+    set_claims(fx, "{\"groups\":\"platform\"}", "{\"sub\":\"ada\",\"email\":\"Ada@example.com\"}");
+    sign_in(fx, "");
+
+    assert_int_equal(site_call(site, "POST", "/v1/sign-out", "{\"person\":\"Ada@example.com\"}"),
+                     200);
+    assert_int_equal(site_call_as(site, login.text, "GET", "/v1/whoami", NULL), 401);
+    sign_in(fx, "");
+    assert_int_equal(site_call(site, "POST", "/v1/sign-out", "{\"person\":\"ada@example.com\"}"),
+                     200);
+}
+
 #define flow_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -441,6 +460,7 @@ int main(void)
         flow_test(user_info_adds_what_the_id_token_lacks_and_only_for_its_subject),
         flow_test(withheld_groups_never_give_a_part_of_the_grants),
         flow_test(sessions_and_logins_keep_the_name),
+        flow_test(signing_out_by_name_ends_what_was_made_under_another_name),
         flow_test(provider_needs_a_sound_public_url),
         flow_test(person_gets_a_login_that_outlasts_the_id_token_and_a_job_gets_none),
     };
