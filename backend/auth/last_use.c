@@ -274,7 +274,10 @@ enum status last_use_read(struct last_use *uses, json_t **record, struct error *
     pthread_mutex_unlock(&uses->mutex);
 
     enum status status = fetch_record(journals_store(uses->options.journals), &object, record, err);
-    if (status != ST_OK) {
+    /* Rotating and signing out list the credentials, and must work without this object. */
+    if (status == ST_DAMAGED || status == ST_FAILED) {
+        *record = empty_record();
+    } else if (status != ST_OK) {
         return status;
     }
     merge_record(*record, notes);

@@ -30,7 +30,8 @@ void last_use_begin(struct last_use *uses);
 /* An expired credential is not noted. */
 void last_use_note(struct last_use *uses, const struct token *token);
 
-/* What the store and this node know, for last_use_describe. */
+/* What the store and this node know, for last_use_describe. If the stored record cannot be read, it
+ * counts as lost, so no credential passes for unused. Only an outage is a failure. */
 enum status last_use_read(struct last_use *uses, json_t **record, struct error *err);
 
 /* Sets `unused_since` in the token's view, and `last_used` if a use is on record. */

@@ -1,4 +1,6 @@
 /* The last use of credentials, rotation, ending sessions, and what an auditor sees of them. */
+#include <sys/stat.h>
+
 #include "backend/auth/last_use.h"
 #include "tests/support/site_login.h"
 #include "tests/support/site_token.h"
@@ -195,6 +197,20 @@ static void an_admin_ends_a_persons_sessions_and_logins(void **state)
     assert_int_equal(site_browse(site, bobs.text, "GET", "/v1/whoami", NULL), 401);
 }
 
+static void an_unreadable_record_of_use_stops_no_rotation_and_no_sign_out(void **state)
+{
+    struct site *site = *state;
+    SCOPED_FREE char *path = site_path(site, LAST_USE_KEY);
+    struct site_text login = new_login(site, site_token_new(site, "ci", "read:*", NULL));
+
+    assert_int_equal(mkdir(path, 0700), 0);
+    site->time.now_ms += DAY_MS;
+    assert_reads(site, "/v1/tokens?unused=1h", "tokens.#", "0");
+    rotate(site, "{}");
+    assert_int_equal(site_call(site, "POST", "/v1/sign-out", "{\"person\":\"ci\"}"), 200);
+    assert_int_equal(whoami(site, login), 401);
+}
+
 static void an_auditor_sees_all_and_others_are_told_that_they_do_not(void **state)
 {
     static const char *const lists[] = {"/v1/states", "/v1/locks", "/v1/search?q=x", "/v1/logins",
@@ -226,6 +242,7 @@ int main(void)
         site_test(both_secrets_work_in_the_overlap_and_revoking_ends_both),
         site_test(an_apply_under_an_old_secret_finishes),
         site_test(an_admin_ends_a_persons_sessions_and_logins),
+        site_test(an_unreadable_record_of_use_stops_no_rotation_and_no_sign_out),
         site_test(an_auditor_sees_all_and_others_are_told_that_they_do_not),
     };
 
