@@ -97,7 +97,9 @@ void reads_record_answer(const struct exchange *exchange)
     const struct http_request *request = exchange->request;
     size_t noted = json_array_size(exchange->reads);
 
-    if (request->reply.status == 403 || request->reply.cause == CAUSE_FORBIDDEN) {
+    /* An unauthenticated caller must not be able to make the node write to the store. */
+    if ((request->reply.status == 403 || request->reply.cause == CAUSE_FORBIDDEN) &&
+        span_of(exchange->actor.name).len > 0) {
         record_denial(exchange);
     }
     /* The page's files are answered without a route. */

@@ -127,6 +127,14 @@ static void a_denial_keeps_only_a_valid_name(void **state)
     assert_member(site, "entries.2.actor", "dev");
 }
 
+static void a_caller_without_a_credential_adds_no_row(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_browse(site, "Origin: https://other.example\n", "POST", APP, "{}"), 403);
+    assert_reads(site, "/v1/audit?kind=denied", "entries.#", "0");
+}
+
 static void a_denial_names_the_state_on_which_the_role_is_missing(void **state)
 {
     struct site *site = *state;
@@ -475,6 +483,7 @@ int main(void)
         access_test(a_read_says_who_read_what_and_how),
         access_test(an_actor_who_only_read_is_pointed_out),
         access_test(a_denial_keeps_only_a_valid_name),
+        access_test(a_caller_without_a_credential_adds_no_row),
         access_test(a_denial_names_the_state_on_which_the_role_is_missing),
         access_test(a_search_for_a_secret_is_a_read_of_each_state_that_has_it),
         access_test(where_a_consumer_reads_from_is_a_value_of_the_consumer),
