@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/units.h"
 
+#define WHOLE_DAY_MS (INT64_C(24) * 60 * 60 * 1000)
 #define DATE_LEN (sizeof("2026-01-31") - 1)
 
 static bool parse_ago(const char *text, int64_t now_ms, int64_t *time_ms)
@@ -40,7 +41,11 @@ static bool parse_calendar(const char *text, enum moment_edge edge, int64_t *tim
         mem_printf("%.10sT%.*s%s%s", text, (int)len, clock, filler,
                    zone[0] == '\0' || strcasecmp(zone, "UTC") == 0 ? "Z" : zone);
 
-    return units_parse_time(full, time_ms);
+    if (!units_parse_time(full, time_ms)) {
+        return false;
+    }
+    *time_ms += len == 0 && edge == MOMENT_DAY_END ? WHOLE_DAY_MS : 0;
+    return true;
 }
 
 enum status moment_parse(const char *text, const char *what, enum moment_edge edge, int64_t now_ms,

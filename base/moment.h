@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 
-/* Tables show times to the second. This says whether such a time means that second's start or end.
- */
+/* Which end of a second or a day is meant, where the text gives no more than that. */
 enum moment_edge {
     MOMENT_START,
-    MOMENT_END
+    MOMENT_END,     /* Of a second, since tables show times to the second. */
+    MOMENT_DAY_END, /* Of a day: the midnight after it. */
 };
 
 /* Takes RFC 3339; "2026-01-31 09:30:00", "2026-01-31 09:30" and "2026-01-31", perhaps with a zone,

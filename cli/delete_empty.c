@@ -167,7 +167,7 @@ enum status delete_empty_states(struct invocation *in, const char *older_than, s
     if (older_than != NULL && !units_parse_duration(older_than, &age_min_ms)) {
         return error_set(err, ST_INVALID, "--older-than must be a duration such as 7d or 12h");
     }
-    enum status status = name_pattern_parse(invocation_operand(in, 0), &pattern, err);
+    enum status status = name_pattern_or_prefix_parse(invocation_operand(in, 0), &pattern, err);
     if (status == ST_OK) {
         status = list_candidates(&cleanup, &pattern, age_min_ms, err);
     }

@@ -13,6 +13,7 @@
 #include "base/text_file.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
+#include "cli/client/pattern.h"
 #include "cli/output/output.h"
 
 enum {
@@ -268,7 +269,9 @@ enum status purge_containing(struct invocation *in, const char *file, struct err
     const char *reason = invocation_value(in, &flag_reason);
     SCOPED(buf) secret = {0};
     json_auto_t *found = NULL;
-    enum status status = read_secret(file, &secret, err);
+    enum status status = pattern_read_name_or_prefix(in, err) == ST_OK
+                             ? read_secret(file, &secret, err)
+                             : ST_INVALID;
     struct span trimmed = span_trim(buf_span(&secret));
 
     if (status == ST_OK && reason != NULL && trimmed.len >= LEAK_SECRET_MIN_CHARS &&

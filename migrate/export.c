@@ -33,8 +33,7 @@ static enum status check_covers(const struct export_plan *plan, const json_t *ma
 {
     const char *before = doc_text(manifest, "prefix", "");
 
-    if (export_is_whole(manifest) ||
-        span_starts_with(span_of(before), plan->prefix != NULL ? plan->prefix : "")) {
+    if (export_is_whole(manifest) || name_prefix_covers(plan->prefix, before)) {
         return ST_OK;
     }
     return error_set(err, ST_INVALID,

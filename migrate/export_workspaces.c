@@ -106,8 +106,7 @@ static void follow_workspace_purges(const struct export_plan *plan, const struct
         struct name name;
 
         if (name_from_flat(span_of(files.items[i]), &name) &&
-            !strings_contain(written, name.text) &&
-            span_starts_with(span_of(name.text), plan->prefix != NULL ? plan->prefix : "") &&
+            !strings_contain(written, name.text) && name_prefix_covers(plan->prefix, name.text) &&
             remove_purged_variables(plan, path, &purges, &outcome->notes, &err) != ST_OK) {
             note_problem(outcome, &err);
         }

@@ -70,8 +70,10 @@ static enum status read_parts(struct exchange *exchange, const struct path_parts
     if (!pattern_has_name(exchange->route->pattern)) {
         return exchange->table->locate == NULL ? ST_OK : exchange->table->locate(exchange, err);
     }
+    bool is_prefix = span_starts_with(span_of(exchange->route->pattern), "/v1/matching/") &&
+                     parts->name.len > 0 && name[parts->name.len - 1] == '/';
     /* name_parse allows one trailing slash, as matching the path did. Two must not pass. */
-    SCOPED_FREE char *whole = mem_printf("%s/", name);
+    SCOPED_FREE char *whole = mem_printf("%s%s/", name, is_prefix ? "*" : "");
     return name_parse(whole, &exchange->name, err);
 }
 

@@ -115,10 +115,10 @@ enum status query_filter(struct exchange *exchange, struct filter *filter, struc
                          "commit must be a commit's ID or the start of one, such as 3f9c2e1. `git "
                          "rev-parse NAME` gives that of a branch or a tag");
     }
-    enum status status =
-        filter_parse_time(query_text(exchange, "since"), "since", now_ms, &filter->since_ms, err);
-    return status == ST_OK ? filter_parse_time(query_text(exchange, "until"), "until", now_ms,
-                                               &filter->until_ms, err)
+    enum status status = filter_parse_time(query_text(exchange, "since"), "since", MOMENT_START,
+                                           now_ms, &filter->since_ms, err);
+    return status == ST_OK ? filter_parse_time(query_text(exchange, "until"), "until",
+                                               MOMENT_DAY_END, now_ms, &filter->until_ms, err)
                            : status;
 }
 

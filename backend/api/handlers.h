@@ -28,7 +28,7 @@ handler states_list, state_get, version_get, events_list;
 handler refusals_list, refusal_get, refusal_explain, refusal_dismiss;
 
 /* timeline.c */
-handler audit_list, kinds_list;
+handler audit_list, audit_list_next, audit_list_positions, kinds_list;
 
 /* versions.c */
 handler versions_list;

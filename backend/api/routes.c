@@ -71,6 +71,8 @@ const struct route routes[] = {
     {"GET",           "/v1/states",                     states_list,            MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/locks",                      lock_list_all,          MAY_SIGNED_IN, .body = BODY_NONE, .in_lockd = true},
     {"GET",           "/v1/audit",                      audit_list,             MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",           "/v1/audit/positions",            audit_list_positions,   MAY_SIGNED_IN, .body = BODY_NONE},
+    {"GET",           "/v1/audit/next",                 audit_list_next,        MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/kinds",                      kinds_list,             MAY_SIGNED_IN, .body = BODY_NONE},
     {"GET",           "/v1/search",                     resource_search,        MAY_SIGNED_IN, .body = BODY_NONE, .variant = false},
     {"GET",           "/v1/duplicates",                 resource_search,        MAY_SIGNED_IN, .body = BODY_NONE, .variant = true},

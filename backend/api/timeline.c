@@ -82,6 +82,13 @@ static json_t *view_audited(const struct exchange *exchange, const json_t *row)
     return view;
 }
 
+static void view_all_audited(const struct exchange *exchange, json_t *entries)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_array_set_new(entries, i, view_audited(exchange, json_array_get(entries, i)));
+    }
+}
+
 static enum status reply_csv(struct exchange *exchange, const json_t *entries, const char *next,
                              struct error *err)
 {
@@ -98,7 +105,7 @@ static enum status reply_csv(struct exchange *exchange, const json_t *entries, c
     reply->status = 200;
     http_reply_add_header(reply, "Content-Type", "text/csv; charset=utf-8");
     http_reply_add_header(reply, "Content-Disposition", "attachment; filename=\"audit.csv\"");
-    audit_csv_add_heading(&reply->body);
+    audit_csv_add_heading(&reply->body, text_equals(query_text(exchange, "format"), "spreadsheet"));
     audit_csv_add_rows(&reply->body, entries);
     return ST_OK;
 }
@@ -120,13 +127,16 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
     int64_t limit = LEDGER_PAGE_ROWS;
     enum status status = exchange_query_number(exchange, "limit", 1, &limit, err);
 
-    *csv = text_equals(format, "csv");
+    *csv = text_equals(format, "csv") || text_equals(format, "spreadsheet");
     if (format != NULL && !*csv && !text_equals(format, "json")) {
-        return error_set(err, ST_INVALID, "format must be json or csv");
+        return error_set(err, ST_INVALID, "format must be json, csv or spreadsheet");
     }
     limit = limit < AUDIT_PAGE_ROWS_MAX ? limit : AUDIT_PAGE_ROWS_MAX;
     *query = (struct audit_query){
         .prefix = query_text(exchange, "prefix"),
+        .exact = query_text(exchange, "prefix") != NULL &&
+                 text_equals(query_text(exchange, "exact"), "true"),
+        .journal = query_text(exchange, "journal"),
         .after = query_text(exchange, "after"),
         .caller = exchange->caller.actor,
         .may_see = {access_shows, exchange},
@@ -184,15 +194,44 @@ enum status audit_list(struct exchange *exchange, struct error *err)
     json_t *entries = json_object_get(found, "entries");
     const json_t *rewound = json_object_get(found, "rewound");
     const char *next = doc_text(found, "next", NULL);
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        json_array_set_new(entries, i, view_audited(exchange, json_array_get(entries, i)));
-    }
+    view_all_audited(exchange, entries);
     status = csv ? reply_csv(exchange, entries, next, err)
                  : exchange_reply_page(exchange, "entries", json_incref(entries), next);
     if (json_array_size(rewound) > 0) {
         warn_of_rewound(exchange, rewound);
     }
     return status;
+}
+
+enum status audit_list_positions(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *positions = NULL;
+    struct audit_query query;
+    bool csv = false;
+    enum status status = read_audit_query(exchange, &csv, &query, err);
+
+    if (status == ST_OK) {
+        status = audit_positions(exchange->options->index, &query, &positions, err);
+    }
+    return status == ST_OK ? exchange_reply(exchange, json_pack("{sO}", "positions", positions))
+                           : status;
+}
+
+enum status audit_list_next(struct exchange *exchange, struct error *err)
+{
+    json_auto_t *found = NULL;
+    struct audit_query query;
+    bool csv = false;
+    enum status status = read_audit_query(exchange, &csv, &query, err);
+
+    if (status == ST_OK) {
+        status = audit_next(exchange->options->index, &query, &found, err);
+    }
+    if (status != ST_OK) {
+        return status;
+    }
+    view_all_audited(exchange, json_object_get(found, "entries"));
+    return exchange_reply(exchange, json_incref(found));
 }
 
 enum status kinds_list(struct exchange *exchange, struct error *err)

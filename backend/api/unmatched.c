@@ -313,6 +313,7 @@ static enum status check_filters(struct exchange *exchange, struct error *err)
     const char *prefix = query_text(exchange, "prefix");
     const char *actor = query_text(exchange, "actor");
     struct span kinds = span_of(query_text(exchange, "kind"));
+    SCOPED_FREE char *start = span_dup(name_prefix(prefix));
     SCOPED(strings) names = {0};
     enum status status = ST_OK;
 
@@ -323,8 +324,9 @@ static enum status check_filters(struct exchange *exchange, struct error *err)
         status = check_kind(exchange, word, err);
     }
     if (status != ST_OK || !exchange->found_nothing ||
-        (prefix != NULL && list_visible_names(exchange, &names) &&
-         !match_or_warn(exchange, &names, prefix, true))) {
+        (start[0] != '\0' && list_visible_names(exchange, &names) &&
+         !match_or_warn(exchange, &names, start,
+                        !text_equals(query_text(exchange, "exact"), "true")))) {
         return status;
     }
     return exchange->is_filtered && actor != NULL ? check_actor(exchange, actor, err) : ST_OK;

@@ -4,13 +4,15 @@
 #include "backend/ledger/records/version.h"
 #include "base/csv.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LINE_END "\r\n"
 
 static const char *const columns[] = {"time", "state", "kind",    "version", "id",
                                       "name", "actor", "address", "reason",  "error"};
 
-void audit_csv_add_heading(struct buf *out)
+void audit_csv_add_heading(struct buf *out, bool for_spreadsheet)
 {
+    buf_add_text(out, for_spreadsheet ? BYTE_ORDER_MARK : "");
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         buf_printf(out, "%s,", columns[i]);
     }

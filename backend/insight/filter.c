@@ -5,13 +5,12 @@
 #include "backend/ledger/records/context_links.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/import.h"
-#include "base/moment.h"
 #include "base/text.h"
 
-enum status filter_parse_time(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
-                              struct error *err)
+enum status filter_parse_time(const char *text, const char *what, enum moment_edge edge,
+                              int64_t now_ms, int64_t *time_ms, struct error *err)
 {
-    return text == NULL ? ST_OK : moment_parse(text, what, MOMENT_START, now_ms, time_ms, err);
+    return text == NULL ? ST_OK : moment_parse(text, what, edge, now_ms, time_ms, err);
 }
 
 bool filter_takes_all(const struct filter *filter)

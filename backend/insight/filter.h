@@ -4,6 +4,7 @@
 #include "backend/journal/entry.h"
 #include "backend/ledger/records/authorship.h"
 #include "base/error.h"
+#include "base/moment.h"
 
 /* Borrows its text. */
 struct filter {
@@ -17,8 +18,8 @@ struct filter {
 
 /* Reads an RFC 3339 time, a date in UTC, or a duration that reaches back from `now_ms`. NULL leaves
  * `time_ms` alone. ST_INVALID: the message names `what`. */
-enum status filter_parse_time(const char *text, const char *what, int64_t now_ms, int64_t *time_ms,
-                              struct error *err);
+enum status filter_parse_time(const char *text, const char *what, enum moment_edge edge,
+                              int64_t now_ms, int64_t *time_ms, struct error *err);
 
 bool filter_takes_all(const struct filter *filter);
 bool filter_takes_kind(const struct filter *filter, const char *kind);

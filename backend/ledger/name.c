@@ -62,12 +62,38 @@ enum status name_parse(const char *text, struct name *name, struct error *err)
     return ST_OK;
 }
 
+struct span name_prefix(const char *prefix)
+{
+    struct span start = span_of(prefix != NULL ? prefix : "");
+
+    if (start.len > 0 && start.data[start.len - 1] == '*') {
+        start.len--;
+    }
+    return start;
+}
+
+bool name_prefix_covers(const char *prefix, const char *name)
+{
+    struct span start = name_prefix(prefix);
+
+    return strncmp(name, start.data, start.len) == 0;
+}
+
+enum status name_prefix_check(const char *prefix, struct error *err)
+{
+    struct span start = name_prefix(prefix);
+
+    return memchr(start.data, '*', start.len) == NULL
+               ? ST_OK
+               : error_set(err, ST_INVALID, "an asterisk can only end the pattern, as in dev/*");
+}
+
 enum status name_pattern_parse(const char *text, struct name *pattern, struct error *err)
 {
     size_t len = strlen(text);
 
-    if (strcspn(text, "*") + 1 < len) {
-        return error_set(err, ST_INVALID, "an asterisk can only end the pattern, as in dev/*");
+    if (name_prefix_check(text, err) != ST_OK) {
+        return ST_INVALID;
     }
     if (len > 0 && text[len - 1] == '/') {
         return error_set(err, ST_INVALID,
@@ -79,6 +105,14 @@ enum status name_pattern_parse(const char *text, struct name *pattern, struct er
         return error_set(err, ST_INVALID, "the pattern is %s", err->message);
     }
     return ST_OK;
+}
+
+enum status name_pattern_or_prefix_parse(const char *text, struct name *pattern, struct error *err)
+{
+    size_t len = strlen(text);
+    SCOPED_FREE char *whole = mem_printf("%s%s", text, len > 0 && text[len - 1] == '/' ? "*" : "");
+
+    return name_pattern_parse(whole, pattern, err);
 }
 
 bool name_pattern_covers(const char *pattern, const char *name)

@@ -21,6 +21,18 @@ enum status name_parse(const char *text, struct name *name, struct error *err);
  * ST_INVALID: the message says what is wrong, and quotes nothing of `text`. */
 enum status name_pattern_parse(const char *text, struct name *pattern, struct error *err);
 
+/* The same, but a prefix that ends in a slash also stands for all names below it. Not for grants,
+ * where an empty last segment must not widen access. */
+enum status name_pattern_or_prefix_parse(const char *text, struct name *pattern, struct error *err);
+
+/* A prefix is how names start, and may be written as a pattern, with a final asterisk. The first
+ * gives it without that. A NULL `prefix` is the empty one. */
+struct span name_prefix(const char *prefix);
+bool name_prefix_covers(const char *prefix, const char *name);
+
+/* ST_INVALID: the prefix has an asterisk before its end. */
+enum status name_prefix_check(const char *prefix, struct error *err);
+
 /* A NULL `name` is covered only by the pattern for all states. A `name` that is itself a pattern is
  * covered only if all of its names are. */
 bool name_pattern_covers(const char *pattern, const char *name);

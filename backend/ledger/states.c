@@ -98,7 +98,7 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
 
     name_add_flat(&prefix, query->pattern != NULL
                                ? (struct span){query->pattern, strcspn(query->pattern, "*")}
-                               : span_of(query->prefix));
+                               : name_prefix(query->prefix));
     if (query->after != NULL) {
         buf_printf(&after, "%s/", query->after->flat);
     }

@@ -8,7 +8,7 @@
 bool state_is_live(const struct entry *head);
 
 struct states_query {
-    const char *prefix;       /* May be NULL. */
+    const char *prefix;       /* May be NULL. See name_prefix. */
     const char *pattern;      /* In place of `prefix`. See name_pattern_parse. */
     const struct name *after; /* May be NULL. */
     bool all;                 /* Also deleted states, and names that have no version. */

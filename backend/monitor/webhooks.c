@@ -78,8 +78,7 @@ static enum status check_section(const struct section *section, bool for_slack, 
             SECRET_MIN_BYTES);
         return section_blame(section, secret->text == NULL ? NULL : secret, err);
     }
-    if (prefix->text != NULL && strchr(prefix->text, '*') != NULL) {
-        error_format(err, CAUSE_NONE, "is how the names start, so leave the asterisk out");
+    if (name_prefix_check(prefix->text, err) != ST_OK) {
         return section_blame(section, prefix, err);
     }
     if (ca_file->text != NULL && access(ca_file->text, R_OK) != 0) {
@@ -150,7 +149,7 @@ void webhooks_free(struct webhooks *webhooks)
 
 static bool hook_takes(const struct hook *hook, enum kind event, const char *state)
 {
-    return hook->wanted[event] && (state == NULL || span_starts_with(span_of(state), hook->prefix));
+    return hook->wanted[event] && (state == NULL || name_prefix_covers(hook->prefix, state));
 }
 
 static bool hook_wants(const struct hook *hook, const json_t *notice)

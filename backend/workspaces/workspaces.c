@@ -214,8 +214,8 @@ enum status workspaces_list(struct workspaces *workspaces, const struct workspac
     SCOPED(listing) listing = {.query = query};
     const char *key = NULL;
     json_t *row = NULL;
-    enum status status = registry_read(
-        workspaces->registry, query->prefix == NULL ? "" : query->prefix, true, &listing.view, err);
+    SCOPED_FREE char *prefix = span_dup(name_prefix(query->prefix));
+    enum status status = registry_read(workspaces->registry, prefix, true, &listing.view, err);
 
     if (status == ST_OK && !query->registered_only) {
         status = add_unregistered(workspaces->options.ledger, &listing, err);

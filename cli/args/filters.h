@@ -13,3 +13,4 @@ extern const struct flag flag_until;
 
 /* Adds those that were given to the query of `*path`. ST_INVALID: a time is wrong. */
 enum status filters_add_query(const struct invocation *in, char **path, struct error *err);
+void filters_add_all_but_times(const struct invocation *in, char **path);

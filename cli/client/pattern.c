@@ -14,7 +14,16 @@ enum {
 
 enum status pattern_read_operand(struct invocation *in, struct error *err)
 {
-    return name_pattern_parse(invocation_operand(in, 0), &in->state, err);
+    return name_pattern_or_prefix_parse(invocation_operand(in, 0), &in->state, err);
+}
+
+enum status pattern_read_name_or_prefix(struct invocation *in, struct error *err)
+{
+    const char *text = invocation_operand(in, 0);
+    size_t len = strlen(text);
+
+    return len > 0 && text[len - 1] == '/' ? pattern_read_operand(in, err)
+                                           : name_parse(text, &in->state, err);
 }
 
 bool pattern_has_asterisk(const struct name *pattern)

@@ -7,6 +7,8 @@
 
 /* Sets `in->state`. */
 enum status pattern_read_operand(struct invocation *in, struct error *err);
+/* The same, but it also takes a state's name that has an asterisk before its end. */
+enum status pattern_read_name_or_prefix(struct invocation *in, struct error *err);
 
 bool pattern_has_asterisk(const struct name *pattern);
 

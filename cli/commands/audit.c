@@ -5,14 +5,19 @@
 #include "backend/ledger/records/version.h"
 #include "base/text.h"
 #include "cli/args/filters.h"
+#include "cli/audit_follow.h"
 #include "cli/client/client.h"
 #include "cli/output/context.h"
 #include "cli/output/describe.h"
 #include "cli/output/listing.h"
 #include "cli/output/output.h"
 
-static const struct flag flag_format = {"format", "table|jsonl|csv",
-                                        .help = "How to print it. The default is table"};
+static const struct flag flag_format = {
+    "format", "FORMAT",
+    .help =
+        "How to print it: table (the default), jsonl, csv, or spreadsheet, which is CSV for Excel"};
+static const struct flag flag_exact = {"exact",
+                                       .help = "Only the state whose whole name is PREFIX"};
 
 static bool is_access(const json_t *row)
 {
@@ -131,28 +136,22 @@ static enum status print_page(void *self, const json_t *page, struct error *err)
 
     if (printer->csv) {
         audit_csv_add_rows(printer->out, entries);
-    }
-    for (size_t i = 0; !printer->csv && i < json_array_size(entries); i++) {
-        SCOPED_FREE char *line =
-            mem_check(json_dumps(json_array_get(entries, i), JSON_COMPACT | JSON_ENSURE_ASCII));
-
-        /* The one control character that JSON lets through. */
-        for (const char *c = line; *c != '\0'; c++) {
-            buf_add(printer->out, *c == '\x7f' ? SPAN("\\u007f") : (struct span){c, 1});
-        }
-        buf_add_char(printer->out, '\n');
+    } else {
+        output_add_json_lines(printer->out, entries);
     }
     return output_flush(printer->out, err);
 }
 
 /* Without a limit, a page at a time. */
-static enum status print_lines(struct invocation *in, const char *path, bool csv, struct error *err)
+static enum status print_lines(struct invocation *in, const char *path, const char *format,
+                               struct error *err)
 {
+    bool csv = !text_equals(format, "jsonl");
     struct printer printer = {&in->out, csv};
     json_auto_t *reply = NULL;
 
     if (csv) {
-        audit_csv_add_heading(&in->out);
+        audit_csv_add_heading(&in->out, text_equals(format, "spreadsheet"));
     }
     enum status status =
         invocation_has(in, &flag_limit)
@@ -182,23 +181,35 @@ static enum status print_table(struct invocation *in, const char *path, struct e
 static enum status run_audit(struct invocation *in, struct error *err)
 {
     const char *format = invocation_value(in, &flag_format);
-    SCOPED_FREE char *path = mem_strdup("/v1/audit?limit=1000");
+    SCOPED_FREE char *query = mem_strdup("?limit=1000");
+
+    if (invocation_has(in, &flag_exact) && invocation_operand(in, 0) == NULL) {
+        return error_set(err, ST_INVALID, "--exact needs the name of a state");
+    }
+    client_path_add_query(&query, "prefix", invocation_operand(in, 0));
+    client_path_add_query(&query, "exact", invocation_has(in, &flag_exact) ? "true" : NULL);
+    if (audit_follow_is_asked(in)) {
+        return format == NULL || text_equals(format, "jsonl")
+                   ? audit_follow(in, query, err)
+                   : error_set(err, ST_INVALID, "--follow prints only JSON Lines. Drop --format");
+    }
+    SCOPED_FREE char *path = mem_printf("/v1/audit%s", query);
     enum status status = filters_add_query(in, &path, err);
 
     if (status != ST_OK) {
         return status;
     }
-    client_path_add_query(&path, "prefix", invocation_operand(in, 0));
     if (format != NULL && invocation_has(in, &flag_json)) {
         return error_set(err, ST_INVALID, "give --json or --format, not both");
     }
     if (format == NULL || text_equals(format, "table")) {
         return print_table(in, path, err);
     }
-    if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
-        return error_set(err, ST_INVALID, "--format must be table, jsonl or csv");
+    if (!text_equals(format, "csv") && !text_equals(format, "spreadsheet") &&
+        !text_equals(format, "jsonl")) {
+        return error_set(err, ST_INVALID, "--format must be table, jsonl, csv or spreadsheet");
     }
-    return print_lines(in, path, text_equals(format, "csv"), err);
+    return print_lines(in, path, format, err);
 }
 
 const struct command command_audit = {
@@ -210,7 +221,8 @@ const struct command command_audit = {
                "changes, unless you ask for reads and denials with --kind read,denied.",
     .example = "tfledger audit prod/ --since 7d --format csv",
     .flags = {&flag_since, &flag_until, &flag_actor, &flag_kind, &flag_commit, &flag_job,
-              &flag_format, &flag_limit, &flag_json},
+              &flag_exact, &flag_format, &flag_follow, &flag_cursor, &flag_interval, &flag_limit,
+              &flag_json},
     .groups = FOR_CLIENT | FOR_STORE,
     .run = run_audit,
 };

@@ -45,7 +45,7 @@ static enum status run_exec(struct invocation *in, struct error *err)
     struct name pattern;
     int ending = 0;
 
-    if (expect != NULL && name_pattern_parse(expect, &pattern, err) != ST_OK) {
+    if (expect != NULL && name_pattern_or_prefix_parse(expect, &pattern, err) != ST_OK) {
         return error_wrap(err, ST_INVALID, "--expect");
     }
     enum status status = run_program(in, &ending, err);

@@ -149,7 +149,7 @@ static enum status run_unlock(struct invocation *in, struct error *err)
     json_auto_t *reply = NULL;
     const json_t *lock = NULL;
     enum status status =
-        name_parse(invocation_operand(in, 0), &in->state, err) == ST_OK
+        pattern_read_name_or_prefix(in, err) == ST_OK
             ? client_rows(in->client, "/v1/locks?nearest=false", "locks", &locks, err)
             : ST_INVALID;
 

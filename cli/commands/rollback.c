@@ -173,6 +173,9 @@ static enum status roll_back(struct invocation *in, struct error *err)
         return error_set(err, ST_INVALID,
                          "a pattern, --actor and --job need --at TIME in place of a VERSION");
     }
+    if (by_time && pattern_read_name_or_prefix(in, err) != ST_OK) {
+        return ST_INVALID;
+    }
     return by_time ? roll_back_to_time(in, err) : make_numbered_current(in, err);
 }
 

@@ -89,7 +89,9 @@ static enum status find_state(struct client_run *run, struct error *err)
                          "`init` or `workspace select`, or set TF_WORKSPACE");
     }
     announce_state(run);
-    if (expect != NULL && !name_pattern_covers(expect, name)) {
+    struct name pattern;
+    if (expect != NULL && (name_pattern_or_prefix_parse(expect, &pattern, err) != ST_OK ||
+                           !name_pattern_covers(pattern.text, name))) {
         return error_set(err, ST_REFUSED,
                          "this folder uses %s, and not %s, so the client was not started. Check "
                          "the folder, its backend and its workspace",

@@ -106,3 +106,17 @@ void output_set_json(struct invocation *in, const json_t *reply)
         output_add_json(&in->json, reply);
     }
 }
+
+void output_add_json_lines(struct buf *out, const json_t *values)
+{
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        SCOPED_FREE char *line =
+            mem_check(json_dumps(json_array_get(values, i), JSON_COMPACT | JSON_ENSURE_ASCII));
+
+        /* The one control character that JSON lets through. */
+        for (const char *c = line; *c != '\0'; c++) {
+            buf_add(out, *c == '\x7f' ? SPAN("\\u007f") : (struct span){c, 1});
+        }
+        buf_add_char(out, '\n');
+    }
+}

@@ -34,5 +34,8 @@ void output_add_lines(struct buf *out, struct buf *line, struct span bytes);
 /* Indented, and in ASCII, so that it too is safe for a terminal. */
 void output_add_json(struct buf *out, const json_t *value);
 
+/* One line for each value of a list, also in ASCII. */
+void output_add_json_lines(struct buf *out, const json_t *values);
+
 /* With --json, the command prints `reply` in place of the text in `in->out`. */
 void output_set_json(struct invocation *in, const json_t *reply);

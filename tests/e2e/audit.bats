@@ -110,3 +110,53 @@ index_holds() {
     assert_contains "$output" t.n
     run -1 index_holds identifier
 }
+
+# Follows until the file `stream` has $1 lines, after running the rest of the arguments.
+follow_until() {
+    (
+        process_close_inherited
+        exec tfledger audit 'prod/*' --follow --cursor cursor --interval 1s --since 1h \
+            --kind write,read,denied
+    ) >>stream 2>>notes &
+    local follower=$! status=0
+    { "${@:2}" && eventually has_streamed "$1"; } || status=$?
+    kill "$follower"
+    wait "$follower" || true
+    return "$status"
+}
+
+# The command saves its cursor after it prints.
+has_streamed() {
+    (($(wc -l <stream) >= $1)) && [[ -f cursor && ! stream -nt cursor ]]
+}
+
+end_outage() {
+    eventually grep -q 'keeps trying' notes && node_start
+}
+
+@test "audit --follow goes on from its cursor after an outage and a lost index" {
+    node_start
+    put prod/a 1 x
+    put dev 1 x
+    api GET /state/prod/a >/dev/null
+    follow_until 2 true
+
+    put prod/b 1 x
+    api GET /state/prod/b >/dev/null
+    api GET /outputs/prod/a >/dev/null
+    node_stop
+    rm -r "$HOME/.local/share/tfledger/index"
+    follow_until 5 end_outage
+    assert_equal "$(jq -r '.kind + ":" + .state' stream | sort | xargs)" \
+        "read:prod/a read:prod/a read:prod/b write:prod/a write:prod/b"
+
+    run -2 tfledger audit --follow --cursor cursor
+    assert_contains "$output" "other filters"
+    run -2 tfledger audit --follow --cursor notes
+    assert_contains "$output" "is not a cursor"
+
+    tfledger lock prod/ --reason déjà --yes
+    tfledger unlock prod/ --yes
+    assert_json "$(tfledger audit --limit 1 --json)" '.entries[0] | [.kind, .state]' '["unfreeze","prod/*"]'
+    assert_equal "$(tfledger audit prod/a --exact --format spreadsheet | head -c 7)" $'\xef\xbb\xbftime'
+}

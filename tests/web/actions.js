@@ -106,6 +106,24 @@ async function auditExportsWhatIsFiltered(page) {
   const csv = await downloaded(page, "Export CSV");
   assert.match(csv, /runner died/);
   assert.doesNotMatch(csv + (await page.innerText("main")), /moved on purpose/);
+  assert.match(csv, /^\ufefftime,/);
+  await see(page.getByRole("row").filter({ hasText: "runner died" }), "held by admin");
+
+  await page.getByLabel("Kind").selectOption("Writes");
+  assert.doesNotMatch(await downloaded(page, "Export CSV"), /runner died/);
+  await page.getByText("runner died").waitFor({ state: "detached" });
+}
+
+// The browser is in Tokyo, nine hours from UTC.
+async function auditOfOneStateIsInUtc(page) {
+  await write("app2", stateOf(1, { db: "a" }));
+  await open(page, "#/states/app");
+  await page.locator("main").getByRole("link", { name: "Audit" }).click();
+  await see(page, "Time (UTC)");
+  await see(page, "runner died");
+  assert.doesNotMatch(await page.innerText("main"), /app2/);
+  const time = page.locator("td > time").first();
+  assert.equal(await time.innerText(), (await time.getAttribute("datetime")).slice(11, 19));
 }
 
 async function tokenWorksUntilRevoked(page) {
@@ -182,7 +200,7 @@ async function outageOffersAnotherTry(page) {
   await open(page, "#/");
   await see(page, "No answer from the server");
   await press(page, "Try again");
-  await page.getByRole("link", { name: "app" }).waitFor();
+  await page.getByRole("link", { name: "app", exact: true }).waitFor();
 }
 
 await inBrowser(async (page) => {
@@ -195,6 +213,7 @@ await inBrowser(async (page) => {
   await wrongFileIsDismissed(page);
   await lockAndUnlock(page);
   await auditExportsWhatIsFiltered(page);
+  await auditOfOneStateIsInUtc(page);
   await tokenWorksUntilRevoked(page);
   await unreadableHeadIsRolledBack(page);
   await firstLockIsForced(page);

@@ -35,8 +35,8 @@ await inBrowser(async (page) => {
       await row("prod/app", "web", "GET /state/{name}").waitFor();
       assert.equal(await row("backup").count(), 0);
     },
-    async forced(day, next) {
-      await filter("Locks", { Since: day, Until: next });
+    async forced(day) {
+      await filter("Locks", { Since: day, Until: day });
       await row("prod/app", "ada@example.com", "the job died").waitFor();
     },
     async unused() {
@@ -54,7 +54,7 @@ await inBrowser(async (page) => {
   };
 
   await signIn(page, process.env.TFLEDGER_TOKEN);
-  for (const [name, ...values] of process.argv.slice(2).map((each) => each.split("="))) {
-    await questions[name](...values);
+  for (const [name, argument] of process.argv.slice(2).map((each) => each.split("="))) {
+    await questions[name](argument);
   }
 });

@@ -15,6 +15,7 @@ enum {
     /* A row's text, its columns and its place in the timeline, for each byte of the text. */
     STORED_COPIES = 2,
     ROUND_BATCHES = 100,
+    FOLLOWED_BATCHES = 10,
 };
 
 struct access_round {
@@ -285,4 +286,28 @@ enum status accesses_catch_up(const struct effort *effort, int64_t since_ms, str
     }
     status = db_end(index->db, err);
     return status == ST_OK ? put_rewind_gaps(effort, &track, err) : status;
+}
+
+enum status accesses_copy_some(const struct effort *effort, const struct track *track,
+                               int64_t since_ms, struct range *range, struct error *err)
+{
+    struct access_round round = {.effort = effort, .track = track};
+    int64_t first_kept = access_record_decode(track->head.record).pruned_to + 1;
+    struct range some = {range->first > first_kept ? range->first : first_kept, range->last};
+    enum status status = skip_older_batches(effort, since_ms, &some, err);
+
+    if (some.last >= some.first + FOLLOWED_BATCHES) {
+        some.last = some.first + FOLLOWED_BATCHES - 1;
+    }
+    if (status == ST_OK && some.first <= some.last) {
+        status = copy_missing(&round, some, err);
+    }
+    if (status != ST_OK || round.is_full) {
+        return status != ST_OK ? status : refuse_too_many(err);
+    }
+    range->last = some.last;
+    db_begin(effort->index->db);
+    drop_expired_rows(effort->index->db, track);
+    status = db_end(effort->index->db, err);
+    return status == ST_OK ? put_rewind_gaps(effort, track, err) : status;
 }

@@ -6,8 +6,10 @@
 
 struct audit_query {
     const char *prefix; /* Of the states' names. With one, only entries about a state are shown. */
+    bool exact;         /* The prefix is a whole name. */
     struct filter filter;
     const char *after;
+    const char *journal;      /* Only for audit_next. */
     const char *caller;       /* A cursor is good for a shortcut only to the same caller. */
     struct text_test may_see; /* Takes a state's name. */
     const char *system;       /* A system journal that may exist unlisted; NULL to show none. */
@@ -30,3 +32,17 @@ enum status audit_find(struct index *index, const struct audit_query *query, jso
  * give without the query's filter. */
 enum status audit_list_actors_and_kinds(struct index *index, const struct audit_query *query,
                                         json_t **rows, struct error *err);
+
+/* To follow the timeline, a caller keeps a position in each journal: the number and the hash of the
+ * last entry that it has. That depends on no clock, node or index. */
+
+/* An object with the newest position of each journal that the query covers, by its name. */
+enum status audit_positions(struct index *index, const struct audit_query *query,
+                            json_t **positions, struct error *err);
+
+/* Gives the next {"entries"} of the query's `journal` after the position in its `after`, oldest
+ * first; their "position"; and whether there are "more". It starts at the first entry if `after` is
+ * NULL, or if the store has lost or replaced that entry.
+ * ST_INVALID: `after` is wrong, or the query does not cover that journal. */
+enum status audit_next(struct index *index, const struct audit_query *query, json_t **reply,
+                       struct error *err);

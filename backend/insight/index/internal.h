@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "backend/insight/index.h"
+#include "backend/journal/order.h"
 #include "backend/ledger/follow.h"
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/inventory.h"
@@ -112,6 +113,10 @@ enum status track_open(const struct effort *effort, const char *journal, struct 
                        struct error *err);
 enum status track_open_versions(const struct effort *effort, const char *state, struct track *track,
                                 struct error *err);
+/* Whether the store still has the entry with that number and hash, which a restore from a backup
+ * may undo. A NULL `hash` is that of any entry. */
+enum status track_holds(const struct effort *effort, const struct track *track, int64_t number,
+                        const char *hash, bool *holds, struct error *err);
 enum status track_forget(struct index *index, const struct track *track, struct error *err);
 
 /* Forgets the states whose variables have changed, since their rows may show what is now secret.
@@ -170,6 +175,10 @@ enum status net_changes_catch_up(const struct effort *effort, const struct track
 /* Puts the reads, denials and gaps from `since_ms` on into the table `records`.
  * ST_REFUSED: CAUSE_TOO_LARGE, if the index is in memory and has no room for them. */
 enum status accesses_catch_up(const struct effort *effort, int64_t since_ms, struct error *err);
+/* The same for the first few batches of `range` that may have rows from `since_ms` on. Lowers
+ * `range->last` to the last one that it took. */
+enum status accesses_copy_some(const struct effort *effort, const struct track *track,
+                               int64_t since_ms, struct range *range, struct error *err);
 void accesses_forget(struct index *index);
 
 /* gone.c */

@@ -58,12 +58,9 @@ static json_t *select_journal(struct db *db, const char *journal)
     return db_rows(db, "SELECT * FROM journals WHERE name = ?", DB_TEXT(journal));
 }
 
-/* Whether the entry last seen is still in the store, which a restore from a backup may undo. */
-static enum status check_seen(const struct effort *effort, const struct track *track,
-                              struct tracked seen, bool *holds, struct error *err)
+enum status track_holds(const struct effort *effort, const struct track *track, int64_t number,
+                        const char *hash, bool *holds, struct error *err)
 {
-    int64_t number = seen.number;
-    const char *hash = seen.hash;
     SCOPED(entry) older = {0};
     const struct entry *found = &track->head;
 
@@ -124,7 +121,7 @@ enum status track_open(const struct effort *effort, const char *journal, struct 
         status = journal_head(effort->journals, journal, &track->head, err);
     }
     if (status == ST_OK) {
-        status = check_seen(effort, track, seen, &holds, err);
+        status = track_holds(effort, track, seen.number, seen.hash, &holds, err);
     }
     if (status == ST_OK && !holds) {
         track->id = seen.id;

@@ -47,13 +47,11 @@ static enum status add_rule(struct prune_schedule *schedule, const struct sectio
         .due_ms = INT64_MIN,
     };
 
-    /* Taken as it stands, an exception for "prod/" and an asterisk would spare nothing. */
-    if (strchr(rule.prefix, '*') != NULL) {
-        error_format(err, CAUSE_NONE, "a prefix is how names start, and takes no asterisk");
+    if (name_prefix_check(rule.prefix, err) != ST_OK) {
         return section_blame(section, prefix, err);
     }
     for (size_t i = 0; i < schedule->count; i++) {
-        if (text_equals(schedule->rules[i].prefix, rule.prefix)) {
+        if (span_equals(name_prefix(schedule->rules[i].prefix), name_prefix(rule.prefix))) {
             error_format(err, CAUSE_NONE, "[" SECTION " %s] has the same prefix; keep one of them",
                          schedule->rules[i].name);
             return section_blame(section, NULL, err);
@@ -105,7 +103,8 @@ static bool rule_applies(const struct prune_schedule *schedule, const struct rul
     for (size_t i = 0; i < schedule->count; i++) {
         const char *prefix = schedule->rules[i].prefix;
 
-        if (strlen(prefix) > strlen(rule->prefix) && span_starts_with(span_of(name), prefix)) {
+        if (name_prefix(prefix).len > name_prefix(rule->prefix).len &&
+            name_prefix_covers(prefix, name)) {
             return false;
         }
     }

@@ -65,6 +65,8 @@ static const struct expectation expectations[] = {
     {"GET", "/v1/states", ANY_TOKEN},
     {"GET", "/v1/locks", ANY_TOKEN},
     {"GET", "/v1/audit", ANY_TOKEN},
+    {"GET", "/v1/audit/positions", ANY_TOKEN},
+    {"GET", "/v1/audit/next", ANY_TOKEN},
     {"GET", "/v1/kinds", ANY_TOKEN},
     {"GET", "/v1/search", ANY_TOKEN},
     {"GET", "/v1/duplicates", ANY_TOKEN},

@@ -141,12 +141,127 @@ static void csv_keeps_text_from_being_a_formula(void **state)
     assert_non_null(strstr(site->answer.body.data, ",'=1+1,"));
 }
 
+static void only_the_csv_for_spreadsheets_starts_with_a_byte_order_mark(void **state)
+{
+    struct site *site = *state;
+
+    site_put_resources(site, "/state/app", "a=1");
+    call_later(site, "POST", "/v1/states/app/-/hold", "{\"reason\":\"d\\u00e9j\\u00e0\"}");
+    assert_int_equal(site_call(site, "GET", AUDIT "format=csv", NULL), 200);
+    assert_true(span_starts_with(buf_span(&site->answer.body), "time,state,"));
+    assert_non_null(strstr(site->answer.body.data, ",d\xc3\xa9j\xc3\xa0,"));
+    SCOPED_FREE char *marked = mem_printf("\xef\xbb\xbf%s", site->answer.body.data);
+
+    assert_int_equal(site_call(site, "GET", AUDIT "format=spreadsheet", NULL), 200);
+    assert_string_equal(site->answer.body.data, marked);
+}
+
+static void a_date_in_until_includes_its_day(void **state)
+{
+    struct site *site = *state;
+
+    site_put_resources(site, "/state/app", "a=1");
+    site->time.now_ms += 86400000;
+    call_later(site, "DELETE", "/state/app", NULL);
+    assert_kinds(site, "since=2026-01-01&until=2026-01-01", false, "write ");
+    assert_kinds(site, "since=2026-01-02&until=2026-01-02", false, "delete ");
+    assert_kinds(site, "until=2026-01-02T00:00:00Z", false, "write ");
+}
+
+static void prefixes_patterns_and_whole_names_choose_states(void **state)
+{
+    struct site *site = *state;
+
+    site_put_resources(site, "/state/prod/app", "a=1");
+    site_put_resources(site, "/state/prod/app2", "a=1");
+    site_put_resources(site, "/state/dev", "a=1");
+    assert_kinds(site, "prefix=prod/app", false, "write write ");
+    assert_kinds(site, "prefix=prod/app&exact=true", false, "write ");
+    assert_kinds(site, "prefix=prod/*", false, "write write ");
+    assert_reads(site, "/v1/states?prefix=prod/*", "states.#", "2");
+    assert_reads(site, "/v1/workspaces?prefix=prod/*", "workspaces.#", "2");
+    call_later(site, "POST", "/v1/matching/prod//-/hold", "{\"reason\":\"r\"}");
+    assert_reads(site, AUDIT "kind=freeze", "entries.0.state", "prod/*");
+}
+
+/* Does one round of `audit --follow`, with an entry to a page. */
+static void assert_follows(struct site *site, const char *query, json_t *seen, const char *expected)
+{
+    SCOPED_FREE char *listing = mem_printf("/v1/audit/positions?%s", query);
+    SCOPED(buf) kinds = {0};
+    const char *journal = NULL;
+    json_t *position = NULL;
+
+    assert_int_equal(site_call(site, "GET", listing, NULL), 200);
+    json_auto_t *newest = json_incref(json_object_get(site->json, "positions"));
+    json_object_foreach (newest, journal, position) {
+        for (bool more = !json_equal(position, json_object_get(seen, journal)); more;) {
+            SCOPED(buf) target = {0};
+
+            buf_printf(&target, "/v1/audit/next?limit=1&%s&after=%s&journal=", query,
+                       doc_text(seen, journal, ""));
+            text_add_url_encoded(&target, span_of(journal), "");
+            assert_int_equal(site_call(site, "GET", target.data, NULL), 200);
+            const json_t *entries = json_object_get(site->json, "entries");
+            for (size_t i = 0; i < json_array_size(entries); i++) {
+                buf_printf(&kinds, "%s ", doc_text(json_array_get(entries, i), "kind", "?"));
+            }
+            doc_set_text(seen, journal, doc_text(site->json, "position", NULL));
+            more = doc_flag(site->json, "more");
+        }
+        assert_true(json_equal(position, json_object_get(seen, journal)));
+    }
+    assert_string_equal(buf_text(&kinds), expected);
+}
+
+static void a_follower_misses_no_late_entry_and_no_new_state(void **state)
+{
+    struct site *site = *state;
+    json_auto_t *seen = json_object();
+
+    site_put_resources(site, "/state/prod/app", "a=1");
+    site_put_resources(site, "/state/prod/app", "a=2");
+    assert_follows(site, "", seen, "write write ");
+    assert_follows(site, "", seen, "");
+    append(site, "states/new/events", "{\"kind\":\"late\",\"time\":\"2001-01-01T00:00:00.000Z\"}");
+    site_switch(site);
+    assert_follows(site, "", seen, "late ");
+    site_restart(site);
+    call_later(site, "DELETE", "/state/prod/app", NULL);
+    assert_follows(site, "", seen, "delete ");
+
+    /* As after a restore from a backup: the number is taken by another entry. */
+    doc_set_text(seen, "states/prod%2Fapp/versions", "3.0123");
+    assert_follows(site, "", seen, "write write delete ");
+}
+
+static void a_follower_gets_only_what_it_may_audit(void **state)
+{
+    struct site *site = *state;
+    struct site_text token = put_story(site);
+    json_auto_t *seen = json_object();
+
+    site->token = token.text;
+    assert_follows(site, "kind=write,token_create", seen, "write ");
+    assert_null(json_object_get(seen, "states/dev/versions"));
+    assert_refused(site, site_call(site, "GET", "/v1/audit/next?journal=states/dev/versions", NULL),
+                   400, "bad_request");
+    assert_refused(site, site_call(site, "GET", "/v1/audit/next?journal=system/tokens", NULL), 400,
+                   "bad_request");
+    assert_refused(site, site_call(site, "GET", "/v1/audit/next", NULL), 400, "bad_request");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(one_timeline_pages_and_filters_on_any_node),
         site_test(callers_see_only_what_they_may_audit),
         site_test(it_is_fresh_and_hides_nothing_that_it_cannot_read),
+        site_test(only_the_csv_for_spreadsheets_starts_with_a_byte_order_mark),
+        site_test(a_date_in_until_includes_its_day),
+        site_test(prefixes_patterns_and_whole_names_choose_states),
+        site_test(a_follower_misses_no_late_entry_and_no_new_state),
+        site_test(a_follower_gets_only_what_it_may_audit),
         site_test(csv_keeps_text_from_being_a_formula),
     };
 

@@ -431,7 +431,7 @@ static void the_schedule_follows_the_longest_prefix_when_it_is_due(void **state)
     struct error err;
 
     sections_load(&settings, "[retention most]\nprefix = a\nkeep_versions = 2\nevery = 1h\n"
-                             "[retention spared]\nprefix = app/\n");
+                             "[retention spared]\nprefix = app/*\n");
     assert_int_equal(prune_schedule_new(&settings, &site->log, &schedule, &err), ST_OK);
     write_versions(site, 1, 3);
     write_to(site, "/state/app/prod", 1, 3);
@@ -454,7 +454,8 @@ static void the_schedule_follows_the_longest_prefix_when_it_is_due(void **state)
 static void an_ambiguous_schedule_is_refused(void **state)
 {
     static const char *const cases[][2] = {
-        {"[retention a]\nprefix = prod/*\n", "asterisk"},
+        {"[retention a]\nprefix = */app\n", "asterisk"},
+        {"[retention a]\nprefix = a/*\n[retention b]\nprefix = a/\n", "same prefix"},
         {"[retention a]\nkeep_age = 1d\n[retention b]\nkeep_age = 2d\n", "same prefix"},
     };
     struct site *site = *state;

@@ -187,7 +187,7 @@ static void events_prefix_and_threshold_choose_what_is_sent(void **state)
 {
     struct fixture *fx = *state;
 
-    start(fx, "events = resources_dropped, refusal\nprefix = prod/\ndrop_threshold = 3\n");
+    start(fx, "events = resources_dropped, refusal\nprefix = prod/*\ndrop_threshold = 3\n");
     write_resources(fx->site, "/state/dev/a", 1, 9);
     write_resources(fx->site, "/state/dev/a", 2, 0);
     write_resources(fx->site, "/state/prod/a", 1, 9);
@@ -415,7 +415,7 @@ static void a_bad_section_is_refused_without_its_values(void **state)
         {"url = http://127.0.0.1/hunter2", "needs a secret"},
         {"url = http://127.0.0.1/\nsecret = hunter2", "at least 16"},
         {"url = http://127.0.0.1/\nformat = slack\nevents = write hunter2", "stale_lock"},
-        {"url = http://127.0.0.1/\nformat = slack\nprefix = prod/*", "asterisk"},
+        {"url = http://127.0.0.1/\nformat = slack\nprefix = */app", "asterisk"},
     };
     struct fixture *fx = *state;
 

@@ -59,16 +59,14 @@ in_chromium() {
 # The server's clock cannot be put back, so the day of the lock is today.
 @test "an auditor learns who forced a lock on a day, by name" {
     a_week_passes
-    local day next
+    local day
     day=$(tfledger audit --kind force_unlock --json | jq -r '.entries[0].time[:10]')
     export TZ=UTC
-    next=$(date -d "$day + 1 day" +%F)
     guide_replace 2026-01-30 "$day"
-    guide_replace 2026-01-31 "$next"
     ask "Who forced a lock yesterday?"
     assert_contains "$output" ada@example.com
     assert_contains "$output" "the job died"
-    in_chromium "forced=$day=$next"
+    in_chromium "forced=$day"
 }
 
 # The server's clock cannot be put forward, so the test asks for a short time.

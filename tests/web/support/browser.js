@@ -25,7 +25,7 @@ export async function inBrowser(steps) {
     ignoreHTTPSErrors: true,
     reducedMotion: "reduce",
     locale: "en-GB",
-    timezoneId: "UTC",
+    timezoneId: "Asia/Tokyo",
   });
   const faults = [];
   page.setDefaultTimeout(60_000);

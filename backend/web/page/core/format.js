@@ -2,9 +2,19 @@
 
 const NUMBER = new Intl.NumberFormat("en");
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "always" });
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+// All times are in UTC, as in the commands, the CSV and what the server makes of a typed time.
+const timeZone = "UTC";
+const MOMENT = new Intl.DateTimeFormat(undefined, {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  timeZone,
+  timeZoneName: "short",
+});
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeZone });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", timeZone });
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNIT_SECONDS = [

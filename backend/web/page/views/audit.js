@@ -6,7 +6,16 @@ import { groupOf, kindFilters, may } from "../core/session.js";
 import { settingLabel } from "../core/workspaces.js";
 import { accessFacts, isAccess } from "../parts/accesses.js";
 import { contextFacts } from "../parts/context.js";
-import { button, field, input, linkButton, linkForm, select, submit } from "../parts/controls.js";
+import {
+  button,
+  field,
+  input,
+  linkButton,
+  linkForm,
+  select,
+  submit,
+  valuesOf,
+} from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { icon } from "../parts/icons.js";
 import {
@@ -23,7 +32,7 @@ import { verifyStore } from "../parts/verify.js";
 
 /** @import {Audited, ViewContext} from "../core/types.js" */
 
-const FILTERS = ["prefix", "actor", "kind", "since", "until", "commit", "job"];
+const FILTERS = ["prefix", "exact", "actor", "kind", "since", "until", "commit", "job"];
 
 /** @type {Map<string | undefined, import("../parts/labels.js").Tone>} By the label of a group. */
 const TONES = new Map([
@@ -61,9 +70,8 @@ function details(entry) {
     entry.grants?.join(", "),
     entry.changed?.map(settingLabel).join(", "),
     kind === "damaged" && entry.message,
-    kind !== "hold" &&
-      holder &&
-      `held by ${holder.who ?? actorText(holder.actor, holder.actor_name)}`,
+    kind !== "hold" && holder?.actor && `held by ${actorText(holder.actor, holder.actor_name)}`,
+    holder?.who && holder.who !== holder.actor && `the client said ${holder.who}`,
     holder?.operation === "destroy" && "for a destroy",
     ...contextFacts((holder ?? entry).context),
   );
@@ -100,6 +108,18 @@ function entryRow(entry) {
   );
 }
 
+/** @param {string} chosen */
+function kindSelect(chosen) {
+  /** @type {[string, string][]} */
+  const groups = kindFilters().map(({ kinds, label }) => [kinds.join(), label]);
+  groups.push(["read,denied", "Reads and denials"]);
+  // A link may name kinds that are no group, and the form must not lose them.
+  if (chosen && !groups.some(([kinds]) => kinds === chosen)) {
+    groups.push([chosen, words(chosen)]);
+  }
+  return select("kind", [["", "All changes"], ...groups], chosen);
+}
+
 /** @param {ViewContext} context */
 export function auditView({ query, signal }) {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, query.get(name) ?? ""]));
@@ -107,8 +127,6 @@ export function auditView({ query, signal }) {
   /** @type {(label: string, name: string, placeholder: string) => HTMLElement} */
   const text = (label, name, placeholder) =>
     field(label, input({ name, value: filters[name], placeholder }));
-  /** @type {[string, string][]} */
-  const groups = kindFilters().map(({ kinds, label }) => [kinds.join(), label]);
   let lastDay = "";
   const row = (/** @type {Audited} */ entry) => {
     const isNewDay = day(entry.time) !== lastDay;
@@ -119,24 +137,34 @@ export function auditView({ query, signal }) {
   };
   const form = linkForm(
     (values) => viewLink("audit", values),
-    text("State prefix", "prefix", "prod/"),
-    text("Actor", "actor", "Anybody"),
+    text("State", "prefix", "prod/ or prod/*"),
     field(
-      "Kind",
+      "Match",
       select(
-        "kind",
-        [["", "All changes"], ...groups, ["read,denied", "Reads and denials"]],
-        filters.kind,
+        "exact",
+        [
+          ["", "Start of the name"],
+          ["true", "Whole name"],
+        ],
+        filters.exact,
       ),
     ),
-    text("Since", "since", "7d, or 2026-01-31"),
-    text("Until", "until", "Now"),
+    text("Actor", "actor", "Anybody"),
+    field("Kind", kindSelect(filters.kind)),
+    text("Since (UTC)", "since", "7d, or 2026-01-31"),
+    text("Until (UTC)", "until", "Now, or the last day"),
     text("Commit", "commit", "3f9c2e1"),
     text("Job", "job", "Its address or ID"),
     submit("Filter"),
     isFiltered && linkButton("Clear", viewLink("audit"), "quiet"),
   );
   form.classList.add("filters");
+  // Filters that were typed and not yet applied are applied, so that the list and the file agree.
+  const exportCsv = async () => {
+    const typed = valuesOf(form);
+    await download("audit", "audit.csv", { query: { ...typed, format: "spreadsheet" } });
+    if (FILTERS.some((name) => typed[name] !== filters[name])) form.requestSubmit();
+  };
   return [
     heading(
       "Audit",
@@ -144,15 +172,13 @@ export function auditView({ query, signal }) {
         ? "Who did what, and when, across the states that you may see."
         : "Who changed what, and when, across the states that you may see. For reads and denials, choose them under Kind.",
       may("audit") && button([icon("check"), "Verify"], verifyStore),
-      button([icon("download"), "Export CSV"], () =>
-        download("audit", "audit.csv", { query: { ...filters, format: "csv" } }),
-      ),
+      button([icon("download"), "Export CSV"], exportCsv),
     ),
     form,
     pagedList({
       next: pager("audit", "entries", { query: filters, signal }),
       row,
-      columns: ["Time", "Event", "Subject", "Actor"],
+      columns: ["Time (UTC)", "Event", "Subject", "Actor"],
       none: () =>
         isFiltered
           ? empty("search", "Nothing matches", "Widen the filters, or clear them.")

@@ -79,7 +79,7 @@ function stateHeading(state) {
     h(
       "div",
       "actions",
-      linkButton([icon("list"), "Audit"], viewLink("audit", { prefix: name })),
+      linkButton([icon("list"), "Audit"], viewLink("audit", { prefix: name, exact: "true" })),
       downloadButton(state, state),
       renameButton(state),
       version > 0 && lockButton(state),

@@ -15,6 +15,9 @@ import { rollbackManyButton } from "../parts/rollback_many.js";
 import { connectSteps } from "./connect.js";
 
 /** @import {State, ViewContext} from "../core/types.js" */
+/** @param {URLSearchParams} query Its prefix may be written as a pattern. */
+const prefixIn = (query) => (query.get("prefix") ?? "").replace(/\*$/, "");
+
 /** @typedef {{prefix: string, label: string, depth: number, folders: Map<string, Folder>, states: State[], all: State[]}} Folder */
 
 const REDRAW_MS = 400;
@@ -137,7 +140,7 @@ class StateTree {
   /** @param {URLSearchParams} query */
   constructor(query) {
     this.query = {
-      prefix: query.get("prefix") ?? "",
+      prefix: prefixIn(query),
       filter: query.get("filter") ?? "",
       only: query.get("only") ?? "",
     };
@@ -191,10 +194,12 @@ class StateTree {
   draw(isLong = false) {
     const { prefix, filter, only } = this.query;
     const text = filter.trim().toLowerCase();
+    const matches = (/** @type {string} */ name) =>
+      text.endsWith("*") ? name.startsWith(text.slice(0, -1)) : name.includes(text);
     const written = new Set(this.states.map(({ name }) => name));
     const unwritten = isLong ? [] : this.others.filter(({ name }) => !written.has(name));
     const named = [...this.states, ...unwritten].filter(
-      (state) => state.name.startsWith(prefix) && state.name.toLowerCase().includes(text),
+      ({ name }) => name.startsWith(prefix) && matches(name.toLowerCase()),
     );
     const shown = named.filter((SUBSETS.find(([key]) => key === only) ?? SUBSETS[0])[2]);
     const rows = this.rowsOf(
@@ -343,7 +348,7 @@ export function statesView({ query, signal }) {
     heading(
       "States",
       `Every version of each is kept, with who wrote it and when.${may("audit") ? "" : " You see only the states and locks on which you have the role audit."}`,
-      rollbackManyButton(query.get("prefix") ?? ""),
+      rollbackManyButton(prefixIn(query)),
     ),
     later(async () => {
       const { next, rows, more, others } = await firstPage(signal);
