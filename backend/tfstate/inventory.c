@@ -129,7 +129,6 @@ enum status inventory_complete(struct inventory *inventory, struct error *err)
 {
     enum status status = ST_OK;
 
-    keep_root_outputs(inventory);
     for (size_t i = 0; i < inventory->resource_count && status == ST_OK; i++) {
         struct resource *resource = inventory->resources[i];
 
@@ -142,6 +141,7 @@ enum status inventory_complete(struct inventory *inventory, struct error *err)
         put_in_front(&inventory->items[i].address, inventory->items[i].resource->address, "");
         status = budget_reserve(0, err);
     }
+    keep_root_outputs(inventory);
     if (status == ST_OK && inventory->count > 0) {
         qsort(inventory->items, inventory->count, sizeof(struct item), item_order);
     }
