@@ -4,7 +4,6 @@
 
 #include "backend/ledger/records/context_links.h"
 #include "backend/ledger/records/version.h"
-#include "backend/ledger/recover/import.h"
 #include "base/text.h"
 
 enum status filter_parse_time(const char *text, const char *what, enum moment_edge edge,

@@ -2,7 +2,6 @@
 #include "backend/journal/encryption.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/label.h"
-#include "backend/journal/order.h"
 #include "backend/journal/rekey_entry.h"
 #include "base/budget.h"
 #include "base/text.h"

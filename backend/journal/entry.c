@@ -447,3 +447,15 @@ enum status entry_open_body(const struct entry *entry, struct buf *object, struc
     *body = body_share(opened);
     return ST_OK;
 }
+
+bool journal_has_topic(const char *journal, const char *topics)
+{
+    const char *slash = strrchr(journal, '/');
+
+    return slash != NULL && text_list_has(topics, slash + 1);
+}
+
+bool journal_is_of_state(const char *journal)
+{
+    return journal_has_topic(journal, "versions,events");
+}

@@ -139,3 +139,9 @@ bool entry_matches(const struct entry *entry, const struct body *body);
  * ST_REFUSED: as from entry_check_key or entry_check_kept. */
 enum status entry_open_body(const struct entry *entry, struct buf *object, struct body **body,
                             struct error *err);
+
+/* Whether the last part of a journal's name is in a list such as "runs,run-logs". */
+bool journal_has_topic(const char *journal, const char *topics);
+
+/* Whether the journal has a state's versions or its events. */
+bool journal_is_of_state(const char *journal);

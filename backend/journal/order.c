@@ -119,13 +119,6 @@ json_t *ranges_without(const json_t *ranges, const json_t *removed)
     return result;
 }
 
-static bool has_topic(const char *journal, const char *topics)
-{
-    const char *slash = strrchr(journal, '/');
-
-    return slash != NULL && text_list_has(topics, slash + 1);
-}
-
 static char *journal_beside(const char *journal, const char *topic)
 {
     const char *slash = strrchr(journal, '/');
@@ -133,17 +126,12 @@ static char *journal_beside(const char *journal, const char *topic)
     return mem_printf("%.*s/%s", slash == NULL ? 0 : (int)(slash - journal), journal, topic);
 }
 
-bool journal_is_of_state(const char *journal)
-{
-    return has_topic(journal, "versions,events");
-}
-
 char *order_journal_for(const char *journal)
 {
     if (journal_is_of_state(journal)) {
         return journal_beside(journal, "events");
     }
-    if (has_topic(journal, "runs,run-files,run-logs")) {
+    if (journal_has_topic(journal, "runs,run-files,run-logs")) {
         return journal_beside(journal, "runs");
     }
     return text_list_has(WORKSPACES_JOURNAL "," ACCESS_JOURNAL, journal) ? mem_strdup(journal)
@@ -241,7 +229,7 @@ static bool is_order(const struct order *record)
 static bool follows_finished_orders(const struct order *record)
 {
     return record->pins != NULL ||
-           (has_topic(record->journal, "runs,access") && !record->after_unfinished);
+           (journal_has_topic(record->journal, "runs,access") && !record->after_unfinished);
 }
 
 void orders_release(struct orders *orders)
@@ -365,7 +353,7 @@ static enum status find_orders(struct journals *journals, const char *journal,
 
     orders_release(orders);
     /* Each step of a run asks, so the usual answer for runs takes no request. */
-    if (has_topic(journal, "runs") && follows_finished_orders(&record)) {
+    if (journal_has_topic(journal, "runs") && follows_finished_orders(&record)) {
         if (is_order(&record)) {
             entry_decode(journal, head->number, buf_span(&head->header), orders_add(orders));
         }
@@ -409,7 +397,7 @@ enum status orders_read_for_entry(struct journals *journals, const char *journal
 {
     enum status status = orders_read_for(journals, journal, orders, err);
 
-    return status == ST_FAILED && has_topic(journal, "events")
+    return status == ST_FAILED && journal_has_topic(journal, "events")
                ? read_later_order(journals, journal, number, orders, err)
                : status;
 }

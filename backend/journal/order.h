@@ -26,9 +26,6 @@ int64_t ranges_count(const json_t *ranges);
 json_t *ranges_with(const json_t *ranges, int64_t number);
 json_t *ranges_without(const json_t *ranges, const json_t *removed);
 
-/* Whether it has a state's versions or its events. */
-bool journal_is_of_state(const char *journal);
-
 /* The journal whose entries can order the removal of the bodies in `journal`, for the caller to
  * free; NULL if none can. */
 char *order_journal_for(const char *journal);

@@ -3,7 +3,6 @@
 #include "backend/journal/order.h"
 #include "backend/ledger/records/event.h"
 #include "backend/ledger/records/version.h"
-#include "backend/ledger/recover/import.h"
 #include "backend/ledger/recover/rename.h"
 #include "backend/runs/drop.h"
 #include "backend/runs/run_lock.h"

@@ -11,7 +11,7 @@
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/records/authorship.h"
-#include "backend/ledger/recover/import.h"
+#include "backend/ledger/records/version.h"
 #include "base/parallel.h"
 #include "base/text.h"
 

@@ -4,6 +4,7 @@
 
 #include "backend/ledger/records/context_links.h"
 #include "base/text.h"
+#include "base/units.h"
 
 CODEC_DEFINE(content_facts, CONTENT_FACTS_FIELDS)
 CODEC_DEFINE(import_origin, IMPORT_ORIGIN_FIELDS)
@@ -80,4 +81,12 @@ enum status head_check_open(const struct entry *head, struct error *err)
                         "its source had. Wait for the import, or run it again. If the source is "
                         "gone, choose the current version with `tfledger rollback`",
                         head->number);
+}
+
+bool import_arrival(const struct entry *entry, int64_t *time_ms)
+{
+    struct version version = version_of(entry);
+    const char *time = version.imported_at != NULL ? version.imported_at : version.by.time;
+
+    return time != NULL && units_parse_time(time, time_ms);
 }

@@ -78,3 +78,7 @@ const char *head_renamed_to(const struct entry *head);
 /* Whether clients may use the state with this head.
  * ST_REFUSED: CAUSE_RENAMED; CAUSE_UNFINISHED, in a change to two states; CAUSE_IMPORTING. */
 enum status head_check_open(const struct entry *head, struct error *err);
+
+/* When an entry came into this store, which for an import is later than its `time`. These rise with
+ * the entries' numbers. False, and `time_ms` untouched, if the record does not say. */
+bool import_arrival(const struct entry *entry, int64_t *time_ms);

@@ -8,14 +8,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-bool import_arrival(const struct entry *entry, int64_t *time_ms)
-{
-    struct version version = version_of(entry);
-    const char *time = version.imported_at != NULL ? version.imported_at : version.by.time;
-
-    return time != NULL && units_parse_time(time, time_ms);
-}
-
 const char *import_source(const json_t *record)
 {
     return version_decode(record).origin.source;

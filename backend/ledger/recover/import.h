@@ -31,9 +31,5 @@ enum status ledger_import(struct ledger *ledger, const struct change_request *re
                           const struct import_version *import, struct entry *appended,
                           struct error *err);
 
-/* When an entry came into this store, which for an import is later than its `time`. These rise with
- * the entries' numbers. False, and `time_ms` untouched, if the record does not say. */
-bool import_arrival(const struct entry *entry, int64_t *time_ms);
-
 /* NULL unless the version was imported. */
 const char *import_source(const json_t *record);

@@ -3,7 +3,6 @@
 #include "backend/journal/iterator.h"
 #include "backend/ledger/records/version.h"
 #include "backend/ledger/recover/earlier_version.h"
-#include "backend/ledger/recover/import.h"
 #include "base/clock_watch.h"
 
 /* The versions that earlier prunes have left undecided. */
