@@ -3,6 +3,7 @@
 #include "backend/journal/feed.h"
 #include "backend/journal/internal.h"
 #include "backend/journal/label.h"
+#include "backend/journal/order.h"
 #include "backend/journal/rekey_entry.h"
 #include "base/budget.h"
 #include "base/text.h"
@@ -145,6 +146,9 @@ enum status journal_commit_noted(struct journals *journals, const char *journal,
 
         field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
         carry_forward(journal, head, stamped);
+        if (journal_is_of_state(journal) && journal_has_topic(journal, "events")) {
+            order_stamp_event(head, stamped);
+        }
         whole.fields = stamped;
         entry_encode(journal, head, clock.wall_ms, &whole, key_or_null(&key), &object);
         status = decode_own(journals, journal, head->number + 1, buf_span(&object), &ours, err);

@@ -1,6 +1,7 @@
 #include "backend/journal/order.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "backend/journal/internal.h"
 #include "backend/journal/iterator.h"
@@ -25,6 +26,8 @@
     X(text_or_null, drop)                                                                          \
     X(number_or_zero, run)                                                                         \
     X(number_or_zero, configuration)                                                               \
+    X(text_or_null, copy_of)                                                                       \
+    X(number_or_none, last_order)                                                                  \
     X(flag, spent_at_end)
 CODEC_DECLARE(order, ORDER_FIELDS)
 CODEC_DEFINE(order, ORDER_FIELDS)
@@ -233,6 +236,24 @@ bool entry_is_order(const struct entry *entry)
            record.kind == KIND_CONTENT_MOVED;
 }
 
+/* The newest entry before this sound one that may be an order. A copy may have been renumbered by a
+ * release that does not know the member. */
+static int64_t last_order_before(const struct entry *entry)
+{
+    struct order record = order_decode(entry->record);
+
+    return record.copy_of == NULL && record.last_order >= 0 && record.last_order < entry->number
+               ? record.last_order
+               : entry->number - 1;
+}
+
+void order_stamp_event(const struct entry *head, json_t *fields)
+{
+    bool may_be_order = head->record == NULL || head->damage != NULL || entry_is_order(head);
+
+    field_put_number(fields, "last_order", may_be_order ? head->number : last_order_before(head));
+}
+
 /* Whether its writer first made sure that all earlier orders of its journal were finished. */
 static bool follows_finished_orders(const struct order *record)
 {
@@ -342,11 +363,21 @@ static enum status search_orders(struct journals *journals, const char *journal,
         if (!is_last && is_known_head(known, entry)) {
             return add_known(journals, journal, known, orders, err);
         }
+        int64_t next = last_order_before(entry);
+        if (known != NULL && known->head < entry->number) {
+            next = MAX(next, known->head);
+        }
+        bool skips = next < entry->number - 1;
         if (is_order(&record)) {
             entry_move(orders_add(orders), entry);
         }
         if (is_last) {
             break;
+        }
+        if (skips) {
+            journal_iterator_release(&entries);
+            entries = journal_backwards(journals, journal, next, range.first, err);
+            entries.batch_size = 1;
         }
     }
     return entries.status;

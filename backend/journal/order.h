@@ -45,6 +45,10 @@ bool order_covers(const struct entry *order_entry, const struct entry *entry);
 /* Whether it can cover any entry. */
 bool entry_is_order(const struct entry *entry);
 
+/* Adds to the fields of the state's event after `head` where the last order may be, so that a
+ * reader need not look at the events in between. */
+void order_stamp_event(const struct entry *head, json_t *fields);
+
 /* False for the order with which every run ends, which nobody has asked for. */
 bool order_is_asked_for(const struct entry *order);
 
