@@ -35,7 +35,9 @@ enum status refusals_list(struct exchange *exchange, struct error *err)
         status = ledger_page(exchange->ledger, &exchange->name, LEDGER_REFUSALS, below, &page, err);
     }
     if (status == ST_OK && page.count > 0) {
-        status = refusal_review_load(&review, page.rows[page.count - 1].number, err);
+        struct range ids = {page.rows[page.count - 1].number, page.rows[0].number};
+
+        status = refusal_review_load(&review, ids, err);
     }
     if (status != ST_OK) {
         return status;
@@ -58,7 +60,7 @@ static enum status load_refusal(struct refusal_review *review, int64_t id, struc
 {
     enum status status = ledger_refusal(review->ledger, review->name, id, refusal, NULL, err);
 
-    return status == ST_OK ? refusal_review_load(review, id, err) : status;
+    return status == ST_OK ? refusal_review_load(review, (struct range){id, id}, err) : status;
 }
 
 enum status refusal_get(struct exchange *exchange, struct error *err)

@@ -26,7 +26,7 @@ struct ledger {
     bool owns_journals;
     struct locks *locks;       /* Waits out failures, as `options.locks` does not. */
     struct cache *kept;        /* See refusal.c. */
-    struct cache *waiting;     /* See waiting.c. */
+    struct cache *waiting;     /* See waiting.c. Shared like the journals. */
     struct cache *head_bodies; /* This and the next: see head_cache.h. */
     struct cache *recent;
     struct projection *safeguards; /* See guard/safeguards.h. */

@@ -29,7 +29,6 @@ static struct ledger *ledger_over(const struct ledger_options *options, struct j
     ledger->head_bodies = cache_new(options->head_cache_bytes);
     ledger->recent = journals_cache_new(journals, options->head_cache_bytes / RECENT_SHARE);
     ledger->kept = journals_cache_new(journals, KEPT_BUDGET_BYTES);
-    ledger->waiting = journals_cache_new(journals, KEPT_BUDGET_BYTES);
     ledger->safeguards = safeguards_projection_new(journals);
     pthread_mutex_init(&ledger->observers_mutex, NULL);
     return ledger;
@@ -41,6 +40,7 @@ struct ledger *ledger_new(const struct ledger_options *options)
         ledger_over(options, journals_new(options->store, options->clock, options->wait_ms));
 
     ledger->owns_journals = true;
+    ledger->waiting = journals_cache_new(ledger->journals, KEPT_BUDGET_BYTES);
     journals_use_keys(ledger->journals, options->keys);
     if (options->marker != NULL) {
         journals_watch_mode(ledger->journals, options->marker->mode.kind);
@@ -62,7 +62,10 @@ struct ledger *ledger_new_no_retry(struct ledger *owner)
     options.locks = NULL;
     options.wait_ms = 0;
     options.head_cache_bytes = 0;
-    return ledger_over(&options, journals_no_retry(owner->journals));
+
+    struct ledger *ledger = ledger_over(&options, journals_no_retry(owner->journals));
+    ledger->waiting = owner->waiting;
+    return ledger;
 }
 
 char *ledger_note_prefix(const struct ledger_options *options, const char *topic)
@@ -94,7 +97,7 @@ void ledger_free(struct ledger *ledger)
         cache_free(ledger->head_bodies);
         cache_free(ledger->recent);
         cache_free(ledger->kept);
-        cache_free(ledger->waiting);
+        cache_free(ledger->owns_journals ? ledger->waiting : NULL);
         projection_free(ledger->safeguards);
         journals_free(ledger->owns_journals ? ledger->journals : NULL);
         pthread_mutex_destroy(&ledger->observers_mutex);

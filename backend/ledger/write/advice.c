@@ -62,7 +62,7 @@ void refusal_review_release(struct refusal_review *review)
     standings_release(&review->standings);
 }
 
-enum status refusal_review_load(struct refusal_review *review, int64_t first, struct error *err)
+enum status refusal_review_load(struct refusal_review *review, struct range ids, struct error *err)
 {
     struct ledger *ledger = review->ledger;
     SCOPED(version_reader) versions = {ledger, review->name, &review->head, NULL};
@@ -81,9 +81,8 @@ enum status refusal_review_load(struct refusal_review *review, int64_t first, st
         holder_set(&holder, &lock);
         review->is_locked = holder_is(&holder, HOLDER_CLIENT);
     }
-    return status == ST_OK
-               ? standings_load(&versions, first, newest.number, &review->standings, err)
-               : status;
+    return status == ST_OK ? standings_load(&versions, ids, newest.number, &review->standings, err)
+                           : status;
 }
 
 struct advising {

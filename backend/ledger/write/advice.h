@@ -14,8 +14,8 @@ struct refusal_review {
 
 void refusal_review_release(struct refusal_review *review);
 
-/* Covers the refusals from id `first` on. */
-enum status refusal_review_load(struct refusal_review *review, int64_t first, struct error *err);
+/* Covers the refusals with these ids. */
+enum status refusal_review_load(struct refusal_review *review, struct range ids, struct error *err);
 
 /* Gives a list of {"text", "command", "action"} for a refusal's event. The first step that has an
  * action is the one that is recommended. */

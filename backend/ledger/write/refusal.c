@@ -10,8 +10,8 @@
 #include "base/text.h"
 
 enum {
-    /* How far back the same bytes are looked for. */
-    LOOKBACK_EVENTS = 1000
+    /* How far back the same bytes are looked for. A write on a cold node waits for these. */
+    LOOKBACK_EVENTS = 100
 };
 
 /* Digests are salted, so twins are found by size and serial and then compared. The cache holds one
@@ -123,12 +123,12 @@ static bool says_the_same(const struct event *a, const struct event *b)
 static json_t *waiting_with_refusal(const struct keeping *keeping, const struct entry *newest)
 {
     SCOPED(entry) head = {0};
-    json_t *set = NULL;
-    struct error ignored;
 
     journal_last_seen(keeping->ledger->journals, versions_of(keeping->name).text, &head);
-    if (head.number == keeping->event->head &&
-        waiting_load(keeping->ledger, keeping->name, newest, &head, &set, &ignored) == ST_OK) {
+    json_t *set = head.number == keeping->event->head
+                      ? waiting_load_quickly(keeping->ledger, keeping->name, newest, &head)
+                      : NULL;
+    if (set != NULL) {
         waiting_add(set, keeping->twin != 0 ? keeping->twin : newest->number + 1, keeping->event,
                     &head);
     }

@@ -1,6 +1,7 @@
 #include "backend/ledger/write/retry.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "backend/ledger/internal.h"
 #include "base/text.h"
@@ -38,8 +39,8 @@ bool retry_can_succeed(const struct event *refusal)
     return cause != CAUSE_STALE_SERIAL && cause != CAUSE_LINEAGE_MISMATCH;
 }
 
-/* `highest_serial` never falls, so the range is halved. The usual answer is its start, which is
- * tried first. */
+/* `highest_serial` never falls, so the range is halved. The usual answer is near its start, so the
+ * first steps are short. */
 enum status retry_find_candidate(struct version_reader *reader, int64_t after,
                                  struct content_facts content, int64_t *number, struct error *err)
 {
@@ -51,7 +52,8 @@ enum status retry_find_candidate(struct version_reader *reader, int64_t after,
     if (low >= high || (reached.json != NULL && reached.highest_serial < content.serial)) {
         return ST_OK;
     }
-    for (int64_t next = low + 1; next < high; next = (low + high + 1) / 2) {
+    for (int64_t step = 1; low + 1 < high; step = MIN(2 * step, high - low)) {
+        int64_t next = MIN(low + step, (low + high) / 2);
         struct version version;
         enum status status = version_reader_get(reader, next, &version, err);
 

@@ -1,10 +1,10 @@
 #include "backend/ledger/write/standing.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "backend/journal/iterator.h"
-#include "backend/journal/order.h"
 #include "backend/ledger/internal.h"
 #include "base/text.h"
 
@@ -42,6 +42,24 @@ static struct standing *search_standings(const struct standings *standings, int6
 const struct standing *standings_find(const struct standings *standings, int64_t id)
 {
     return search_standings(standings, id);
+}
+
+static struct standing *find_or_add(struct standings *standings, int64_t id)
+{
+    struct standing *found = search_standings(standings, id);
+    size_t place = standings->count;
+
+    if (found != NULL) {
+        return found;
+    }
+    standings->items = mem_grow(standings->items, standings->count, sizeof(*standings->items));
+    while (place > 0 && standings->items[place - 1].id > id) {
+        place--;
+    }
+    memmove(&standings->items[place + 1], &standings->items[place],
+            (standings->count++ - place) * sizeof(*standings->items));
+    standings->items[place] = (struct standing){.id = id, .dismissed_at_head = NUMBER_NONE};
+    return &standings->items[place];
 }
 
 /* `named` is the refusal that the decision was asked for. */
@@ -106,27 +124,26 @@ static void note_dismissal(struct standings *standings, const struct event *even
 }
 
 /* Moves the newest event that has a complete waiting set into `complete`. */
-static enum status read_standing_events(struct version_reader *versions, int64_t first,
-                                        int64_t newest, struct standings *standings,
+static enum status read_standing_events(struct version_reader *versions, struct range ids,
+                                        struct range numbers, struct standings *standings,
                                         struct entry *complete, struct error *err)
 {
-    SCOPED(journal_iterator) events = journal_forwards(
-        versions->ledger->journals, events_of(versions->name).text, first, newest, err);
+    SCOPED(journal_iterator) events =
+        journal_forwards(versions->ledger->journals, events_of(versions->name).text, numbers.first,
+                         numbers.last, err);
     int damaged_in_a_row = 0;
 
     for (struct entry *entry;
          damaged_in_a_row < DAMAGED_RUN_MAX && (entry = journal_next(&events)) != NULL;) {
         struct event event = event_of(entry);
-        struct standing *repeated = search_standings(standings, refusal_id(entry));
+        int64_t id = entry->damage != NULL ? entry->number : refusal_id(entry);
+        bool is_wanted = ids.first <= id && id <= ids.last;
 
         damaged_in_a_row = entry->damage != NULL ? damaged_in_a_row + 1 : 0;
-        if (event.kind == KIND_REFUSAL || entry->damage != NULL) {
-            standings->items =
-                mem_grow(standings->items, standings->count, sizeof(*standings->items));
-            standings->items[standings->count] = (struct standing){.id = entry->number};
-            note_refusal(&standings->items[standings->count++], entry);
-        } else if (repeated != NULL) {
-            note_repeat(repeated, entry);
+        if (is_wanted && id == entry->number) {
+            note_refusal(find_or_add(standings, id), entry);
+        } else if (is_wanted && id < entry->number) {
+            note_repeat(find_or_add(standings, id), entry);
         } else if (event.kind == KIND_DISMISS) {
             note_dismissal(standings, &event);
         }
@@ -229,11 +246,13 @@ static enum status note_clearing(struct version_reader *versions, struct standin
     return status;
 }
 
-enum status standings_load(struct version_reader *versions, int64_t first, int64_t newest,
-                           struct standings *standings, struct error *err)
+/* Adds what the events with these `numbers`, and the versions, say of the refusals `ids`. */
+static enum status update_standings(struct version_reader *versions, struct range ids,
+                                    struct range numbers, struct standings *standings,
+                                    struct error *err)
 {
     SCOPED(entry) complete = {0};
-    enum status status = read_standing_events(versions, first, newest, standings, &complete, err);
+    enum status status = read_standing_events(versions, ids, numbers, standings, &complete, err);
     const json_t *waited = event_of(&complete).carried.waiting;
 
     if (status == ST_OK) {
@@ -254,4 +273,39 @@ enum status standings_load(struct version_reader *versions, int64_t first, int64
         }
     }
     return status;
+}
+
+enum status standings_load(struct version_reader *versions, struct range ids, int64_t newest,
+                           struct standings *standings, struct error *err)
+{
+    return update_standings(versions, ids, (struct range){ids.first, newest}, standings, err);
+}
+
+enum status standings_load_since(struct version_reader *versions, struct waiting_set known,
+                                 int64_t since, int64_t newest, struct standings *standings,
+                                 struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(known.waiting); i++) {
+        struct range range = ranges_at(known.waiting, i);
+
+        for (int64_t id = MAX(range.first, 1); id <= MIN(range.last, since); id++) {
+            struct standing *standing = find_or_add(standings, id);
+
+            standing->event = since;
+            standing->head = known.checked_to;
+        }
+    }
+    for (size_t i = 0; i < json_array_size(known.retries); i++) {
+        struct possible_retry retry = possible_retry_at(known.retries, i);
+        struct standing *standing = search_standings(standings, retry.id);
+
+        if (standing != NULL) {
+            standing->head = retry.head;
+            standing->serial = retry.serial;
+            standing->size = retry.size;
+            standing->may_be_retried = true;
+        }
+    }
+    return update_standings(versions, (struct range){1, newest}, (struct range){since + 1, newest},
+                            standings, err);
 }

@@ -2,6 +2,7 @@
  * events and versions themselves. waiting.h has the cheap way to learn only which ones wait. */
 #pragma once
 
+#include "backend/journal/order.h"
 #include "backend/ledger/write/retry.h"
 
 /* The protocol's Decision. `how` is a kind of record, or one of the two words below. */
@@ -41,9 +42,15 @@ struct standings {
 
 void standings_release(struct standings *standings);
 
-/* For the refusals from id `first` on, as of event `newest` and the reader's head. */
-enum status standings_load(struct version_reader *versions, int64_t first, int64_t newest,
+/* For the refusals with these ids, as of event `newest` and the reader's head. */
+enum status standings_load(struct version_reader *versions, struct range ids, int64_t newest,
                            struct standings *standings, struct error *err);
+
+/* The same for all that may wait, given the complete set `known` of an earlier event `since`. It
+ * reads no event up to that one. Each of the set's retries must have its id. */
+enum status standings_load_since(struct version_reader *versions, struct waiting_set known,
+                                 int64_t since, int64_t newest, struct standings *standings,
+                                 struct error *err);
 
 /* NULL if there is no such refusal among them. */
 const struct standing *standings_find(const struct standings *standings, int64_t id);

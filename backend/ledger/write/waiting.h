@@ -5,11 +5,17 @@
 #include "backend/ledger/write/retry.h"
 
 /* Gives the encoded waiting_set, for json_decref, as of event `newest` and the version `head`. It
- * usually needs no request. After a gap in what the records carry, it reads every event. */
+ * usually needs no request. After a gap in what the records carry, it goes on from the last
+ * complete set. Only if no recent event has one does it read every event. */
 enum status waiting_load(struct ledger *ledger, const struct name *name, const struct entry *newest,
                          const struct entry *head, json_t **set, struct error *err);
 
-/* These two change a set from waiting_load. `refusal` was judged against `head`. */
+/* The same for a write, which must not wait for every event to be read. NULL in that case, and if
+ * the store fails. */
+json_t *waiting_load_quickly(struct ledger *ledger, const struct name *name,
+                             const struct entry *newest, const struct entry *head);
+
+/* These two change such a set. `refusal` was judged against `head`. */
 void waiting_add(json_t *set, int64_t id, const struct event *refusal, const struct entry *head);
 void waiting_remove(json_t *set, const json_t *ranges);
 

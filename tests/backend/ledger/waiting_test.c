@@ -242,6 +242,153 @@ static void head_and_count_cost_five_requests_however_many_wait(void **state)
     assert_reads(site, ROW, "waiting_refusals", "500");
 }
 
+enum {
+    LONG_HISTORY = 120,
+    FEW_REQUESTS = 40,
+};
+
+/* Each refusal has the serial that the next version gets, and other bytes. */
+static void make_long_history(struct site *site)
+{
+    for (int serial = 1; serial <= LONG_HISTORY; serial++) {
+        lose_write(site, "x", serial, "lost");
+        apply(site, serial, "saved");
+    }
+}
+
+static unsigned requests_to_count(struct site *site, int64_t expected)
+{
+    site_restart(site);
+    site->faults.store_calls = 0;
+    assert_int_equal(site_call(site, "GET", ROW, NULL), 200);
+    assert_int_equal(doc_number(site->json, "waiting_refusals", -1), expected);
+    return site->faults.store_calls;
+}
+
+static void retry_is_counted_without_reading_the_history(void **state)
+{
+    struct site *site = *state;
+
+    make_long_history(site);
+    lose_write(site, "x", 1000, "again");
+    lose_write(site, "y", 1000, "other");
+    apply(site, 1000, "again");
+    assert_in_range(requests_to_count(site, LONG_HISTORY + 1), 1, FEW_REQUESTS);
+    assert_reads(site, API "/refusals/121", "decision.how", "retry");
+}
+
+/* The store fails the write's look at the head, so its refusal carries no set. */
+static void refuse_unjudged(struct site *site, int64_t serial, const char *mark)
+{
+    SCOPED_FREE char *key = mem_printf("states/app/versions/%010d.zst", LONG_HISTORY);
+
+    site_flip_bit(site, key, 20);
+    assert_int_equal(site_post(site, APP, serial, "a", mark), 500);
+    site_flip_bit(site, key, 20);
+}
+
+static void gap_is_closed_without_reading_the_history(void **state)
+{
+    struct site *site = *state;
+
+    make_long_history(site);
+    refuse_unjudged(site, 1000, "unjudged");
+    site->faults.store_calls = 0;
+    lose_write(site, "y", 1001, "next");
+    assert_in_range(site->faults.store_calls, 1, FEW_REQUESTS);
+    assert_in_range(requests_to_count(site, LONG_HISTORY + 2), 1, FEW_REQUESTS);
+}
+
+static void write_and_refusal_on_other_node(void *self)
+{
+    struct site *site = self;
+
+    site_switch(site);
+    apply(site, 1000, "meanwhile");
+    lose_write(site, "z", 1001, "meanwhile");
+    site_switch(site);
+}
+
+static void overtaken_refusal_is_kept_without_reading_the_history(void **state)
+{
+    struct site *site = *state;
+
+    make_long_history(site);
+    site_switch(site);
+    lose_write(site, "z", 999, "warms the other node");
+    site_switch(site);
+    site->faults = (struct faults){
+        .interrupt_at = "create", .interrupt = write_and_refusal_on_other_node, .self = site};
+    lose_write(site, "y", 1002, "overtaken");
+    assert_in_range(site->faults.calls, 1, 3 * FEW_REQUESTS);
+    assert_in_range(requests_to_count(site, LONG_HISTORY + 3), 1, FEW_REQUESTS);
+}
+
+static void old_refusal_is_shown_without_the_versions_of_later_ones(void **state)
+{
+    struct site *site = *state;
+
+    make_long_history(site);
+    site->faults.store_calls = 0;
+    assert_reads(site, API "/refusals/2", "waiting", "true");
+    assert_in_range(site->faults.store_calls, 1, LONG_HISTORY + FEW_REQUESTS);
+}
+
+static void pins_are_found_without_reading_the_later_events(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, APP, 0, "a", "first"), 200);
+    act(site, "pin", "{\"version\":1}");
+    make_long_history(site);
+    site_restart(site);
+    site->faults.store_calls = 0;
+    assert_refused(site, site_call(site, "POST", API "/purge", "{\"version\":1,\"reason\":\"x\"}"),
+                   409, "protected");
+    assert_in_range(site->faults.store_calls, 1, FEW_REQUESTS);
+}
+
+/* After each step the count, which goes on from an earlier set, must agree with the list. */
+static void count_agrees_with_the_list_after_any_steps(void **state)
+{
+    static const char *const marks[] = {"a", "b", "c"};
+    struct site *site = *state;
+    unsigned seed = 1;
+    int64_t serial = 1;
+
+    apply(site, serial, "a");
+    for (int step = 0; step < 160; step++) {
+        const char *mark = marks[rand_r(&seed) % 3];
+        int64_t later = serial + 1 + rand_r(&seed) % 2;
+        SCOPED_FREE char *body = mem_printf("{\"refusal\":%d}", 1 + rand_r(&seed) % (1 + step / 2));
+        int choice = rand_r(&seed) % 10;
+        int64_t waiting = 0;
+
+        if (choice < 4) {
+            lose_write(site, mark, choice == 0 ? serial - 1 : later, mark);
+        } else if (choice < 7) {
+            apply(site, later, mark);
+        } else if (choice < 9) {
+            site_call(site, "POST", choice == 7 ? API "/adopt" : API "/dismiss", body);
+        } else {
+            site_restart(site);
+        }
+        assert_int_equal(site_call(site, "GET", API "/refusals", NULL), 200);
+        const json_t *rows = json_object_get(site->json, "refusals");
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            const json_t *row = json_array_get(rows, i);
+
+            waiting += doc_flag(row, "waiting");
+            assert_string_not_equal(doc_text(json_object_get(row, "decision"), "how", ""),
+                                    "cleared");
+        }
+        site_switch(site);
+        assert_int_equal(site_call(site, "GET", ROW, NULL), 200);
+        assert_int_equal(doc_number(site->json, "waiting_refusals", -1), waiting);
+        serial = doc_number(site->json, "serial", 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +400,12 @@ int main(void)
         site_test(purged_or_damaged_refusal_waits_and_can_be_dismissed),
         site_test(failure_at_any_call_leaves_an_adoption_whole_or_absent),
         site_test(head_and_count_cost_five_requests_however_many_wait),
+        site_test(retry_is_counted_without_reading_the_history),
+        site_test(gap_is_closed_without_reading_the_history),
+        site_test(overtaken_refusal_is_kept_without_reading_the_history),
+        site_test(old_refusal_is_shown_without_the_versions_of_later_ones),
+        site_test(pins_are_found_without_reading_the_later_events),
+        site_test(count_agrees_with_the_list_after_any_steps),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
