@@ -9,8 +9,6 @@
 #include "base/text.h"
 #include "base/ticker.h"
 
-#define PROBLEM_LOCK LOCK_INTERNAL_PREFIX "report-problem/"
-
 enum {
     WORK_MS = 1000,
     VISITS_MAX = 200,
@@ -173,10 +171,18 @@ static void report_watched_runs(struct report_visit *visit)
     }
 }
 
+static struct report_key lock_of(const struct reports *reports, const char *topic,
+                                 const struct name *name)
+{
+    SCOPED_FREE char *prefix = ledger_note_prefix(ledger_options_of(reports->runs->ledger), topic);
+
+    return report_key_of(prefix, name->text);
+}
+
 /* A NULL `message` ends the problem. */
 static void set_problem(const struct reports *reports, const struct name *name, const char *message)
 {
-    struct report_key lock_name = report_key_of(PROBLEM_LOCK, name->text);
+    struct report_key lock_name = lock_of(reports, "report-problem", name);
     struct lock_key key = {lock_name.text, "problem"};
     SCOPED(lock) holder = {0};
     struct error ignored;
@@ -199,7 +205,7 @@ char *reports_problem(struct reports *reports, const struct name *name)
     struct error ignored;
 
     if (reports->locks != NULL) {
-        locks_get(reports->locks, report_key_of(PROBLEM_LOCK, name->text).text, &holder, &ignored);
+        locks_get(reports->locks, lock_of(reports, "report-problem", name).text, &holder, &ignored);
     }
     return mem_strdup(holder.info);
 }
@@ -273,8 +279,7 @@ static enum status may_have_commits(const struct run_journal *journal, bool *may
 
 static enum status report_workspace(struct report_visit *visit, struct error *err)
 {
-    const char *name = visit->journal.name->text;
-    struct report_key key = report_key_of("report-", name);
+    struct report_key key = report_key_of("report-", visit->journal.name->text);
     bool has_commits = false;
     enum status status = run_journal_read(&visit->journal, NULL, err);
 
@@ -285,7 +290,7 @@ static enum status report_workspace(struct report_visit *visit, struct error *er
         return status;
     }
     status = report_lease_take(&visit->lease, visit->reports->locks,
-                               report_key_of(LOCK_INTERNAL_PREFIX "report/", name), err);
+                               lock_of(visit->reports, "report", visit->journal.name), err);
     if (status == ST_OK) {
         status = report_read_object(visit->reports, key, &visit->object, &visit->stored, err);
     }

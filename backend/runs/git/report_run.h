@@ -24,7 +24,7 @@ struct reports {
 
 /* The name of a lock or of a sealed object: `prefix`, and a digest of `subject`. */
 struct report_key {
-    char text[64];
+    char text[96];
 };
 
 struct report_key report_key_of(const char *prefix, const char *subject);

@@ -446,6 +446,19 @@ static void token_that_may_not_write_is_named_until_it_is_replaced(void **state)
     assert_string_equal(problem_of(fx).text, "(none)");
 }
 
+static void copy_of_the_store_on_the_same_locks_has_its_own_problems(void **state)
+{
+    struct fixture *fx = *state;
+
+    tie(fx, &runs_name, FAKE_FORGE_READ_TOKEN);
+    plan_pull_request(fx, &runs_name);
+    work(fx);
+    assert_string_not_equal(problem_of(fx).text, "(none)");
+    fx->site->ledger_options.store_identity = "a staging copy";
+    site_restart(fx->site);
+    assert_string_equal(problem_of(fx).text, "(none)");
+}
+
 /* Here the repository starts and ends the runs. */
 static void statuses_end_when_the_workspace_is_untied_or_deleted(void **state)
 {
@@ -602,6 +615,7 @@ int main(void)
         on_both(pull_request_has_one_comment_which_an_older_plan_never_overwrites),
         on_both(workspaces_share_the_comment_of_their_tokens_user_and_no_other),
         on_both(token_that_may_not_write_is_named_until_it_is_replaced),
+        on_both(copy_of_the_store_on_the_same_locks_has_its_own_problems),
         on_forge(github, failed_plan_is_reported_without_its_error),
         on_forge(github, newest_run_of_a_commit_has_its_status_and_a_mere_plan_has_none),
         on_forge(github, lost_reply_makes_no_second_comment),
