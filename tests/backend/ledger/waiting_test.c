@@ -277,22 +277,21 @@ static void retry_is_counted_without_reading_the_history(void **state)
     assert_reads(site, API "/refusals/121", "decision.how", "retry");
 }
 
-/* The store fails the write's look at the head, so its refusal carries no set. */
-static void refuse_unjudged(struct site *site, int64_t serial, const char *mark)
+static void write_meanwhile(void *site)
 {
-    SCOPED_FREE char *key = mem_printf("states/app/versions/%010d.zst", LONG_HISTORY);
-
-    site_flip_bit(site, key, 20);
-    assert_int_equal(site_post(site, APP, serial, "a", mark), 500);
-    site_flip_bit(site, key, 20);
+    apply(site, 500, "meanwhile");
 }
 
+/* A refusal carries no set if the state has moved on since it was judged. */
 static void gap_is_closed_without_reading_the_history(void **state)
 {
     struct site *site = *state;
 
     make_long_history(site);
-    refuse_unjudged(site, 1000, "unjudged");
+    site_restart(site);
+    site->faults =
+        (struct faults){.interrupt_at = "get_lock", .interrupt = write_meanwhile, .self = site};
+    lose_write(site, "x", 1000, "judged too early");
     site->faults.store_calls = 0;
     lose_write(site, "y", 1001, "next");
     assert_in_range(site->faults.store_calls, 1, FEW_REQUESTS);
