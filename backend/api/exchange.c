@@ -158,6 +158,15 @@ enum status exchange_query_number(const struct exchange *exchange, const char *k
     return text == NULL ? ST_OK : parse_number(text, key, min, number, err);
 }
 
+enum status exchange_page_rows(const struct exchange *exchange, size_t *rows, struct error *err)
+{
+    int64_t limit = LEDGER_PAGE_ROWS;
+    enum status status = exchange_query_number(exchange, "limit", 1, &limit, err);
+
+    *rows = limit < LEDGER_PAGE_ROWS_MAX ? (size_t)limit : LEDGER_PAGE_ROWS_MAX;
+    return status;
+}
+
 enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err)
 {
     return parse_number(exchange->id, "the number in the path", 1, number, err);

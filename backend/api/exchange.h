@@ -85,6 +85,9 @@ enum status exchange_query_number(const struct exchange *exchange, const char *k
                                   int64_t *number, struct error *err);
 enum status exchange_id_number(const struct exchange *exchange, int64_t *number, struct error *err);
 
+/* The size of a page: the usual one, or `limit` cut down to the largest. Fails like those. */
+enum status exchange_page_rows(const struct exchange *exchange, size_t *rows, struct error *err);
+
 /* A member that a caller may send, and where its value goes. One of the pointers is set, and gives
  * the type. A member that is missing or null leaves the value alone. */
 struct parameter {

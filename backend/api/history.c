@@ -67,6 +67,9 @@ enum status states_list(struct exchange *exchange, struct error *err)
     enum status status = query.after == NULL ? ST_OK : name_parse(after_text, &after, err);
 
     if (status == ST_OK) {
+        status = exchange_page_rows(exchange, &query.limit, err);
+    }
+    if (status == ST_OK) {
         status = list_states(exchange->options->index, &query, &list, err);
     }
     if (status != ST_OK) {

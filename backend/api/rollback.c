@@ -66,8 +66,8 @@ static enum status list_next_states(struct exchange *exchange, const struct roll
         .pattern = scope->pattern, .after = after_text != NULL ? &after : NULL, .all = true};
 
     if (!has_asterisk(scope)) {
-        page->names[page->count++] = exchange->name;
-        return ledger_head(exchange->ledger, &exchange->name, &page->heads[0], err);
+        return ledger_head(exchange->ledger, &exchange->name,
+                           states_page_add(page, &exchange->name), err);
     }
     if (after_text != NULL && name_parse(after_text, &after, err) != ST_OK) {
         return error_set(err, ST_INVALID, "after must be the `next` of the page before");
@@ -125,9 +125,9 @@ static enum status read_expected_states(const struct rollback_batch *batch,
                          LEDGER_PAGE_ROWS);
     }
     json_object_foreach ((json_t *)batch->expect, name, version) {
-        struct name *parsed = &page->names[page->count++];
+        struct name parsed;
 
-        if (name_parse(name, parsed, err) != ST_OK || !text_equals(parsed->text, name) ||
+        if (name_parse(name, &parsed, err) != ST_OK || !text_equals(parsed.text, name) ||
             !name_pattern_covers(batch->scope.pattern, name) || !json_is_integer(version) ||
             json_integer_value(version) < 0) {
             return error_set(err, ST_INVALID,
@@ -135,6 +135,7 @@ static enum status read_expected_states(const struct rollback_batch *batch,
                              "number of its current version",
                              batch->scope.pattern);
         }
+        states_page_add(page, &parsed);
     }
     return ST_OK;
 }

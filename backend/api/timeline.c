@@ -13,7 +13,6 @@
 #include "base/text.h"
 
 enum {
-    AUDIT_PAGE_ROWS_MAX = 1000,
     CSV_ROWS_MAX = 100000,
 };
 
@@ -129,14 +128,13 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
                                     struct error *err)
 {
     const char *format = query_text(exchange, "format");
-    int64_t limit = LEDGER_PAGE_ROWS;
-    enum status status = exchange_query_number(exchange, "limit", 1, &limit, err);
+    size_t limit = 0;
+    enum status status = exchange_page_rows(exchange, &limit, err);
 
     *csv = text_equals(format, "csv") || text_equals(format, "spreadsheet");
     if (format != NULL && !*csv && !text_equals(format, "json")) {
         return error_set(err, ST_INVALID, "format must be json, csv or spreadsheet");
     }
-    limit = limit < AUDIT_PAGE_ROWS_MAX ? limit : AUDIT_PAGE_ROWS_MAX;
     *query = (struct audit_query){
         .prefix = query_text(exchange, "prefix"),
         .exact = query_is_exact(exchange),
@@ -146,7 +144,7 @@ static enum status read_audit_query(struct exchange *exchange, bool *csv, struct
         .may_see = {access_shows, exchange},
         .may_see_safeguard = {access_shows_safeguard, exchange},
         .system = access_allows(exchange, ACTION_AUDIT, NULL) ? TOKENS_JOURNAL : NULL,
-        .rows_max = *csv ? CSV_ROWS_MAX : limit,
+        .rows_max = *csv ? CSV_ROWS_MAX : (int64_t)limit,
     };
     if (status == ST_OK) {
         status = query_filter(exchange, &query->filter, err);

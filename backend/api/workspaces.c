@@ -362,13 +362,15 @@ static enum status list_workspaces(struct exchange *exchange, struct error *err)
         .is_visible = access_shows,
         .self = exchange,
         .after = http_request_query(exchange->request, "after"),
-        .limit = LEDGER_PAGE_ROWS,
     };
     SCOPED(workspace_list) list = {0};
     json_auto_t *views = json_array();
     json_auto_t *git_notes = json_object();
-    enum status status = workspaces_list(exchange->options->workspaces, &query, &list, err);
+    enum status status = exchange_page_rows(exchange, &query.limit, err);
 
+    if (status == ST_OK) {
+        status = workspaces_list(exchange->options->workspaces, &query, &list, err);
+    }
     for (size_t i = 0; status == ST_OK && i < list.count; i++) {
         json_array_append_new(views, view_of(exchange, &list.items[i], git_notes));
     }

@@ -6,7 +6,8 @@
 #include "backend/ledger/name.h"
 
 enum {
-    LEDGER_PAGE_ROWS = 100
+    LEDGER_PAGE_ROWS = 100,
+    LEDGER_PAGE_ROWS_MAX = 1000, /* Where a caller may choose. */
 };
 
 /* The newest version, which may be a tombstone or damaged.

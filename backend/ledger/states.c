@@ -1,6 +1,7 @@
 #include "backend/ledger/states.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "backend/journal/accept.h"
 #include "backend/ledger/internal.h"
@@ -32,7 +33,18 @@ void states_page_release(struct states_page *page)
     for (size_t i = 0; i < page->count; i++) {
         entry_release(&page->heads[i]);
     }
-    page->count = 0;
+    free(page->names);
+    free(page->heads);
+    *page = (struct states_page){0};
+}
+
+struct entry *states_page_add(struct states_page *page, const struct name *name)
+{
+    page->names = mem_grow(page->names, page->count, sizeof(*page->names));
+    page->heads = mem_grow(page->heads, page->count, sizeof(*page->heads));
+    page->names[page->count] = *name;
+    page->heads[page->count] = (struct entry){0};
+    return &page->heads[page->count++];
 }
 
 enum status ledger_listed_head(struct ledger *ledger, const struct name *name, struct entry *head,
@@ -88,7 +100,7 @@ static enum status read_batch(struct batch *batch, const char *prefix, struct bu
                 batch->found.more = true;
                 break;
             }
-            batch->found.names[batch->found.count++] = name;
+            states_page_add(&batch->found, &name);
         }
         buf_truncate(after, 0);
         buf_add(after, folder);
@@ -102,6 +114,7 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
 {
     SCOPED(buf) prefix = {0};
     SCOPED(buf) after = {0};
+    size_t rows = query->limit > 0 ? MIN(query->limit, LEDGER_PAGE_ROWS) : LEDGER_PAGE_ROWS;
 
     name_add_flat(&prefix, query->pattern != NULL
                                ? (struct span){query->pattern, strcspn(query->pattern, "*")}
@@ -112,8 +125,7 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
     page->more = false;
     for (bool goes_on = prefix.len <= NAME_FLAT_MAX; goes_on;) {
         SCOPED(batch) batch = {.ledger = ledger, .query = query};
-        enum status status =
-            read_batch(&batch, prefix.data, &after, LEDGER_PAGE_ROWS - page->count, err);
+        enum status status = read_batch(&batch, prefix.data, &after, rows - page->count, err);
 
         if (status != ST_OK) {
             return status;
@@ -122,11 +134,10 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
             struct entry *head = &batch.found.heads[i];
 
             if (query->all || state_is_live(head)) {
-                page->names[page->count] = batch.found.names[i];
-                entry_move(&page->heads[page->count++], head);
+                entry_move(states_page_add(page, &batch.found.names[i]), head);
             }
         }
-        page->more = batch.found.more && page->count == LEDGER_PAGE_ROWS;
+        page->more = batch.found.more && page->count == rows;
         goes_on = !page->more && (batch.found.more || batch.unlisted);
     }
     return page->count == 0 ? journals_check_marker(ledger->journals, err) : ST_OK;

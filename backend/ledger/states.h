@@ -12,6 +12,7 @@ struct states_query {
     const char *pattern;      /* In place of `prefix`. See name_pattern_parse. */
     const struct name *after; /* May be NULL. */
     bool all;                 /* Also deleted states, and names that have no version. */
+    size_t limit;             /* The most rows of a page. 0: LEDGER_PAGE_ROWS. */
 
     /* If set, the names that fail it leave no trace in the page. */
     bool (*is_visible)(void *self, const char *name);
@@ -20,19 +21,23 @@ struct states_query {
 
 /* In the order of the store's keys. */
 struct states_page {
-    struct name names[LEDGER_PAGE_ROWS];
-    struct entry heads[LEDGER_PAGE_ROWS];
+    struct name *names;
+    struct entry *heads;
     size_t count;
     bool more; /* If set, go on after the last name. */
 };
 
 void states_page_release(struct states_page *page);
 
+/* Gives the new row's head, which is blank, and good until the next row is added. */
+struct entry *states_page_add(struct states_page *page, const struct name *name);
+
 /* The head as a page has it. That of a rewound state is blank, with the loss as its damage. */
 enum status ledger_listed_head(struct ledger *ledger, const struct name *name, struct entry *head,
                                struct error *err);
 
-/* Asks the store about each state. backend/insight/index/list.h has a cheaper way. */
+/* Asks the store about each state, so a page has at most LEDGER_PAGE_ROWS whatever the limit.
+ * backend/insight/index/list.h has a cheaper way. */
 enum status ledger_states(struct ledger *ledger, const struct states_query *query,
                           struct states_page *page, struct error *err);
 

@@ -89,6 +89,10 @@ after:
   name: after
   schema: { type: string }
   description: The `next` of the page before.
+page_limit:
+  name: limit
+  schema: { type: integer }
+  description: The most rows of a page, up to 1,000. Any page may have fewer.
 prefix:
   name: prefix
   schema: { type: string }

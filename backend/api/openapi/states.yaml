@@ -12,6 +12,7 @@ routes:
       - name: refusals
         schema: { type: boolean }
         description: Adds `waiting_refusals`.
+      - page_limit
       - after
     reply:
       type: object

@@ -15,9 +15,7 @@ routes:
       - until
       - commit
       - job
-      - name: limit
-        schema: { type: integer }
-        description: The size of a page, up to 1,000.
+      - page_limit
       - name: format
         schema: { type: string, enum: [ json, csv, spreadsheet ] }
         description: "`csv` and `spreadsheet` return all rows [as one file](audit.md#csv-and-the-api), or

@@ -10,6 +10,7 @@ routes:
       - name: registered
         schema: { type: boolean }
         description: Leaves out the states that were only ever written through the http backend.
+      - page_limit
       - after
     reply:
       type: object

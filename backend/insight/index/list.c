@@ -14,26 +14,34 @@ enum {
     BEHIND_JOURNALS_MAX = 2 * LEDGER_PAGE_ROWS
 };
 
+/* What the index has of a row, beside its head. */
+struct indexed_row {
+    struct entry newest_event;
+    bool is_unsound; /* Then the store is asked, which says what is wrong. */
+};
+
 struct listing {
     struct index *index;
     const struct states_query *query;
     struct states_page *page;
     struct state_list *list;
     bool is_from_index;
-    struct entry events[LEDGER_PAGE_ROWS]; /* The newest of each row. */
-    bool is_unsound[LEDGER_PAGE_ROWS];     /* Then the store is asked, which says what is wrong. */
+    struct indexed_row *rows;
+    size_t row_count;
 };
 
 static void listing_release(struct listing *listing)
 {
-    for (size_t i = 0; i < LEDGER_PAGE_ROWS; i++) {
-        entry_release(&listing->events[i]);
+    for (size_t i = 0; i < listing->row_count; i++) {
+        entry_release(&listing->rows[i].newest_event);
     }
+    free(listing->rows);
 }
 
 void state_list_release(struct state_list *list)
 {
     states_page_release(&list->page);
+    free(list->waiting);
     safeguards_release(&list->safeguards);
     json_decref(list->run_heads);
     entry_release(&list->settings_head);
@@ -55,19 +63,20 @@ static bool covers_listed(const void *query, const char *journal, const char *st
 
 static void add_row(struct listing *listing, const struct name *name)
 {
-    struct states_page *page = listing->page;
     struct journal_name of_versions = versions_of(name);
     json_auto_t *versions_row = heads_find(listing->index->db, of_versions.text);
     json_auto_t *events_row = heads_find(listing->index->db, events_of(name).text);
     struct indexed_head versions = indexed_head_decode(versions_row);
     struct indexed_head events = indexed_head_decode(events_row);
+    struct indexed_row row = {
+        .is_unsound =
+            versions.damaged || versions.rewound || events.damaged || events.rewound ||
+            journal_is_known_rewound(ledger_journals(listing->index->ledger), of_versions.text)};
 
-    page->names[page->count] = *name;
-    heads_make_entry(versions, &page->heads[page->count]);
-    heads_make_entry(events, &listing->events[page->count]);
-    listing->is_unsound[page->count++] =
-        versions.damaged || versions.rewound || events.damaged || events.rewound ||
-        journal_is_known_rewound(ledger_journals(listing->index->ledger), of_versions.text);
+    heads_make_entry(versions, states_page_add(listing->page, name));
+    heads_make_entry(events, &row.newest_event);
+    listing->rows = mem_grow(listing->rows, listing->row_count, sizeof(*listing->rows));
+    listing->rows[listing->row_count++] = row;
 }
 
 static bool add_if_listed(void *self, const struct db_value *columns, size_t count)
@@ -83,7 +92,8 @@ static bool add_if_listed(void *self, const struct db_value *columns, size_t cou
         !is_listed(listing->query, state) || name_parse(state, &name, &ignored) != ST_OK) {
         return true;
     }
-    page->more = page->count == LEDGER_PAGE_ROWS;
+    page->more =
+        page->count == (listing->query->limit > 0 ? listing->query->limit : LEDGER_PAGE_ROWS);
     if (!page->more) {
         add_row(listing, &name);
     }
@@ -167,7 +177,7 @@ static enum status complete_row(void *self, size_t place, struct error *err)
     struct ledger *ledger = listing->index->ledger;
     const struct name *name = &listing->page->names[place];
     struct entry *head = &listing->page->heads[place];
-    bool is_unsound = listing->is_from_index && listing->is_unsound[place];
+    bool is_unsound = listing->is_from_index && listing->rows[place].is_unsound;
     enum status status = is_unsound ? ledger_listed_head(ledger, name, head, err) : ST_OK;
 
     if (status != ST_OK || !listing->list->counts_waiting) {
@@ -177,8 +187,9 @@ static enum status complete_row(void *self, size_t place, struct error *err)
         return ledger_count_waiting(ledger, name, head, &listing->list->waiting[place], err);
     }
     json_auto_t *set = NULL;
-    if (listing->events[place].number > 0) {
-        status = waiting_load(ledger, name, &listing->events[place], head, &set, err);
+    const struct entry *newest_event = &listing->rows[place].newest_event;
+    if (newest_event->number > 0) {
+        status = waiting_load(ledger, name, newest_event, head, &set, err);
     }
     listing->list->waiting[place] = ranges_count(waiting_set_decode(set).waiting);
     return status;
@@ -195,6 +206,7 @@ enum status list_states(struct index *index, const struct states_query *query,
     if (status == ST_REFUSED) {
         status = ledger_states(index->ledger, query, page, err);
     }
+    list->waiting = mem_alloc(page->count * sizeof(*list->waiting));
     return status == ST_OK ? parallel_for(page->count, complete_row, &listing, err) : status;
 }
 

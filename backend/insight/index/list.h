@@ -11,7 +11,7 @@ struct state_list {
     bool wants_runs;
 
     struct states_page page; /* A head has only what view_version and the safeguards need. */
-    int64_t waiting[LEDGER_PAGE_ROWS]; /* The refusals of each row. */
+    int64_t *waiting;        /* The refusals of each row. */
     struct safeguards safeguards;
     bool has_safeguards; /* Otherwise the caller has to read them. */
     /* As from run_heads_list, for the page's names. NULL if the page is not from the index. */

@@ -74,7 +74,7 @@ struct page_drift {
     struct runs *runs;
     const json_t *heads; /* NULL if the store is to be asked. */
     struct workspace_list workspaces;
-    json_t *views[LEDGER_PAGE_ROWS]; /* One for each workspace; NULL if its status is "off". */
+    json_t **views; /* One for each workspace; NULL if its status is "off". */
 };
 
 static void page_drift_release(struct page_drift *page)
@@ -82,6 +82,7 @@ static void page_drift_release(struct page_drift *page)
     for (size_t i = 0; i < page->workspaces.count; i++) {
         json_decref(page->views[i]);
     }
+    free(page->views);
     workspace_list_release(&page->workspaces);
 }
 
@@ -120,6 +121,7 @@ enum status drift_add_to_states(struct drift *drift, const struct state_list *st
                                        page.heads != NULL ? &states->settings_head : NULL};
     enum status status = workspaces_choose(drift->runs->workspaces, &choice, &page.workspaces, err);
 
+    page.views = mem_alloc(page.workspaces.count * sizeof(json_t *));
     if (status == ST_OK && page.heads == NULL) {
         status = parallel_for(page.workspaces.count, view_workspace, &page, err);
     }

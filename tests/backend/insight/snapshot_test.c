@@ -95,6 +95,14 @@ static void requests_do_not_grow_with_the_states(void **state)
     assert_reads(site, LIST, "states.1.waiting_refusals", "1");
     assert_member(site, "next", "s099");
     assert_reads(site, LIST "&after=s099", "states.0.name", "s100");
+    assert_in_range(requests_of(site, LIST "&limit=1000"), 1, 5);
+    assert_member(site, "states.#", "120");
+    assert_member(site, "next", "null");
+    assert_reads(site, LIST "&limit=2", "next", "s001");
+    site_put_resources(site, "/state/team/a", "a=i-1");
+    site_put_resources(site, "/state/team/b", "a=i-2");
+    assert_reads(site, "/v1/workspaces?limit=1", "next", "team/a");
+    assert_int_equal(site_call(site, "GET", LIST "&limit=all", NULL), 400);
     site_switch(site);
     assert_int_equal(site_call(site, "POST", "/v1/states/s000/-/hold", "{\"reason\":\"r\"}"), 200);
     site_switch(site);

@@ -21,6 +21,7 @@ const prefixIn = (query) => (query.get("prefix") ?? "").replace(/\*$/, "");
 /** @typedef {{prefix: string, label: string, depth: number, folders: Map<string, Folder>, states: State[], all: State[]}} Folder */
 /** @typedef {{states: State[], others: State[], hasAllStates: boolean, more: boolean}} Page */
 
+const FETCHED_ROWS = 1000;
 const REDRAW_MS = 400;
 const POLL_MS = 2000;
 const DEPTH_MAX = 5;
@@ -315,8 +316,14 @@ async function loadRest(tree, next, progress) {
  * @returns {() => Promise<Page>}
  */
 function treePager(signal) {
-  const nextStates = pager("states", "states", { query: { all: true, refusals: true }, signal });
-  const nextWorkspaces = readablePager("workspaces", { query: { registered: true }, signal });
+  const nextStates = pager("states", "states", {
+    query: { all: true, refusals: true, limit: FETCHED_ROWS },
+    signal,
+  });
+  const nextWorkspaces = readablePager("workspaces", {
+    query: { registered: true, limit: FETCHED_ROWS },
+    signal,
+  });
   const locks = fetchHolders(signal);
   /** @type {{rows: State[], more: boolean}} */
   const none = { rows: [], more: false };
