@@ -147,6 +147,17 @@ static enum status skip_ahead(struct head_search *search, struct error *err)
     return status;
 }
 
+/* A listing costs some stores as much as the journal is long, so this comes before one. */
+static enum status skip_to_likely(struct head_search *search, struct error *err)
+{
+    enum status status =
+        search->likely > search->head.number + 1
+            ? journal_probe(search->journals, search->journal, search->likely, &search->head, err)
+            : ST_OK;
+
+    return status == ST_ABSENT ? ST_OK : status;
+}
+
 /* Moves the head on until the number after it is absent. */
 static enum status probe_onwards(struct head_search *search, bool list_first, struct error *err)
 {
@@ -260,7 +271,10 @@ enum status head_find(struct head_search *search, struct error *err)
     if (lately && !has_grown && (was_empty || search->head.number > 0)) {
         return ST_OK;
     }
-    status = probe_onwards(search, !has_grown, err);
+    status = skip_to_likely(search, err);
+    if (status == ST_OK) {
+        status = probe_onwards(search, !has_grown, err);
+    }
     if (status == ST_OK && search->head.number == 0) {
         remember_empty(search->journals, search->journal);
     }

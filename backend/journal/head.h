@@ -4,10 +4,11 @@
 
 #include "backend/journal/witness.h"
 
-/* Starts with the first two members, and the rest zeroed. */
+/* Starts with the first two members and perhaps the third, and the rest zeroed. */
 struct head_search {
     struct journals *journals;
     const char *journal;
+    int64_t likely; /* The number that the head probably has. Only a hint. */
 
     struct entry remembered;  /* The head as this node knew it before. */
     struct sighting sighting; /* Of that. */

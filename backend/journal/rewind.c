@@ -116,10 +116,11 @@ static enum status check_head(struct head_check *check, const struct witness_slo
     struct head_search *search = &check->search;
 
     check->witness = witness_read(search->journals, search->journal, witness);
+    check->witnessed = witness_sighting(search->journals, &check->witness);
+    search->likely = check->witnessed.number;
 
     enum status status = head_find(search, err);
     check->known = recall_loss(search->journals, search->journal);
-    check->witnessed = witness_sighting(search->journals, &check->witness);
 
     const struct sighting sightings[] = {search->sighting, check->known.lost, check->witnessed};
     for (size_t i = 0; status == ST_OK && i < COUNT_OF(sightings); i++) {

@@ -468,9 +468,23 @@ static void a_cut_in_the_middle_of_a_read_is_not_taken_for_damage(void **state)
     assert_rewound(site, site_call(site, "GET", APP, NULL));
 }
 
+static void node_that_is_behind_skips_to_the_witness(void **state)
+{
+    struct site *site = *state;
+
+    write_versions(site, 1, 1, "first");
+    site_switch(site);
+    write_versions(site, 2, 30, "later");
+    site_switch(site);
+    site->faults.store_calls = 0;
+    assert_state(site, APP, 30, "L", "later");
+    assert_in_range(site->faults.store_calls, 1, 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(node_that_is_behind_skips_to_the_witness),
         site_test(a_cut_in_the_middle_of_a_read_is_not_taken_for_damage),
         TEST(warm_and_cold_nodes_refuse_a_cut_state),
         TEST(node_that_never_saw_the_lost_versions_refuses_too),
