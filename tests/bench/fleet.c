@@ -20,7 +20,7 @@ enum {
     ROUNDS = 25,
     IDLE_S = 120,
     PROBE_S = 10,
-    SWEEP_REQUESTS_MIN = 50, /* In that time. */
+    QUIET_REQUESTS_MAX = 50, /* In that time. */
     MONTH_S = 30 * 24 * 3600,
 };
 
@@ -188,6 +188,18 @@ static void report_warm_query(struct fleet *fleet, enum query query)
            series_median(&bare), series_median(&repeated));
 }
 
+/* Gives the requests until the nodes' background work has ended. */
+static unsigned wait_until_quiet(const struct rig *rig)
+{
+    unsigned total = 0;
+
+    for (unsigned latest = UINT_MAX; latest > QUIET_REQUESTS_MAX; total += latest) {
+        clock_sleep_ms(&system_clock, PROBE_S * INT64_C(1000));
+        latest = take_requests(rig);
+    }
+    return total;
+}
+
 static void report_row_with_refusals(struct fleet *fleet)
 {
     struct rig *rig = fleet->rig;
@@ -204,7 +216,7 @@ static void report_row_with_refusals(struct fleet *fleet)
         write_refused(rig, fleet->writer, fleet_name(state).text, buf_span(&text));
     }
     proxy_delay(rig->proxy, STORE_DELAY_MS);
-    server_wait_idle(fleet->reader);
+    wait_until_quiet(rig);
     for (int round = 0; round < ROUNDS; round++) {
         take_requests(rig);
         json_auto_t *row = read_json(rig, fleet->reader, target);
@@ -240,18 +252,6 @@ static void report_first_token_check(struct fleet *fleet)
            take_requests(fleet->rig), 20, "%d tokens; %.0f ms", fleet->states, took_ms);
 }
 
-/* The first node with runs looks at each state once. Gives the requests until that has ended. */
-static unsigned wait_for_first_sweep(const struct rig *rig)
-{
-    unsigned total = 0;
-
-    for (unsigned latest = UINT_MAX; latest > SWEEP_REQUESTS_MIN; total += latest) {
-        clock_sleep_ms(&system_clock, PROBE_S * INT64_C(1000));
-        latest = take_requests(rig);
-    }
-    return total;
-}
-
 static void report_idle_cost(struct fleet *fleet)
 {
     struct rig *rig = fleet->rig;
@@ -267,7 +267,8 @@ static void report_idle_cost(struct fleet *fleet)
                                       fleet->reader->url, "--binary", "tofu"),
                          log);
     time_get(rig, fleet->reader, "/readyz");
-    unsigned at_start = wait_for_first_sweep(rig);
+    /* The first node with runs looks at each state once. */
+    unsigned at_start = wait_until_quiet(rig);
     for (int seconds = 0; seconds < IDLE_S; seconds += PROBE_S) {
         clock_sleep_ms(&system_clock, PROBE_S * INT64_C(1000));
         time_get(rig, fleet->reader, "/readyz");
@@ -353,6 +354,8 @@ void measure_fleet(struct rig *rig)
     report_idle_cost(&fleet);
     report_whole_store(&fleet, "verify");
     report_whole_store(&fleet, "export");
+    report(rig, "Fleet: peak MB of the node that ran both", server_peak_mb(fleet.reader), 250,
+           "%d resources and %d tokens", states * FLEET_RESOURCES, states);
 
     proxy_delay(rig->proxy, 0);
     server_stop(fleet.reader);
