@@ -15,7 +15,6 @@ enum {
     IDLE_HANDLES_MAX = 256,
     HEADERS_MAX = 256,
     CONNECT_TIMEOUT_MS = 5000,
-    RECEIVE_BUFFER_BYTES = 100 << 10,
     /* A Content-Length is only a claim, so no more than this is allocated in advance. */
     PRESIZE_MAX_BYTES = 64 << 20,
 };
@@ -258,7 +257,6 @@ static void set_connection(CURL *handle, const struct http_client *client,
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, (long)call->is_sent_once);
     curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)call->is_sent_once);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_BYTES);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)client->options.connect_timeout_ms);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "tfledger/" TFLEDGER_VERSION);

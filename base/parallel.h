@@ -15,7 +15,7 @@ typedef enum status parallel_step(void *self, size_t index, struct error *err);
 enum status parallel_for(size_t count, parallel_step *step, void *self, struct error *err);
 
 enum {
-    PARALLEL_POOL_MAX = 256
+    PARALLEL_POOL_MAX = 128
 };
 
 /* A number of threads for work that reads a whole store. All loops under one pool share them,
