@@ -147,15 +147,21 @@ static enum status skip_ahead(struct head_search *search, struct error *err)
     return status;
 }
 
-/* A listing costs some stores as much as the journal is long, so this comes before one. */
+/* A listing costs some stores as much as the journal is long, so this comes before one. An outdated
+ * hint may name an entry that is archived or denied, which must not hide those after it. */
 static enum status skip_to_likely(struct head_search *search, struct error *err)
 {
-    enum status status =
-        search->likely > search->head.number + 1
-            ? journal_probe(search->journals, search->journal, search->likely, &search->head, err)
-            : ST_OK;
+    SCOPED(entry) found = {0};
 
-    return status == ST_ABSENT ? ST_OK : status;
+    if (search->likely <= search->head.number + 1) {
+        return ST_OK;
+    }
+    enum status status =
+        journal_probe(search->journals, search->journal, search->likely, &found, err);
+    if (status == ST_OK) {
+        entry_move(&search->head, &found);
+    }
+    return status == ST_ABSENT || status == ST_FAILED ? ST_OK : status;
 }
 
 /* Moves the head on until the number after it is absent. */

@@ -179,6 +179,24 @@ static void misnamed_object_does_not_make_a_change_endless(void **state)
     assert_reads(site, "/v1/locks", "locks.#", "0");
 }
 
+/* The lock service may come back from an old snapshot. */
+static void unreadable_version_at_an_outdated_witness_does_not_hide_the_head(void **state)
+{
+    struct site *site = *state;
+
+    for (int serial = 1; serial <= 4; serial++) {
+        assert_int_equal(site_post(site, APP, serial, "L", "mark"), 200);
+        if (serial == 2) {
+            move(site, "locks/witnesses", "locks/outdated");
+        }
+    }
+    move(site, "locks/witnesses", "locks/current");
+    move(site, "locks/outdated", "locks/witnesses");
+    make_unreadable(site, "states/app/versions/0000000002.zst");
+    site_restart(site);
+    assert_state(site, APP, 4, "L", "mark");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +210,7 @@ int main(void)
         site_test(emptied_store_is_an_outage_to_a_node_that_is_behind),
         site_test(emptied_store_is_an_outage_to_an_idle_node),
         site_test(misnamed_object_does_not_make_a_change_endless),
+        site_test(unreadable_version_at_an_outdated_witness_does_not_hide_the_head),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
