@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "base/text.h"
 #include "migrate/disk.h"
 #include "migrate/export_folder.h"

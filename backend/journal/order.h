@@ -1,8 +1,9 @@
-/* The entries that order bodies removed: what each covers, and which of them may be unfinished.
+/* The entries that order bodies removed, and what each covers.
  * docs/reference/format.md gives the format. */
 #pragma once
 
 #include "backend/journal/journal.h"
+#include "backend/journal/ranges.h"
 
 /* An entry of a state's `runs` journal orders a removal with `drop`: of all the bodies of its run,
  * or of those whose records have the mark; or of the uploads in `entries`, which no run has used.
@@ -11,20 +12,6 @@
 #define DROP_SPENT "spent"
 #define DROP_UNUSED "unused"
 #define DROP_MARK "spent_at_end"
-
-struct range {
-    int64_t first;
-    int64_t last;
-};
-
-/* Ranges are a JSON list of [first, last], ascending. `number` is above all that it has. */
-void ranges_add(json_t *ranges, int64_t number);
-struct range ranges_at(const json_t *ranges, size_t index);
-bool ranges_contain(const json_t *ranges, int64_t number);
-int64_t ranges_count(const json_t *ranges);
-/* These two take NULL for no ranges, and give a new list. */
-json_t *ranges_with(const json_t *ranges, int64_t number);
-json_t *ranges_without(const json_t *ranges, const json_t *removed);
 
 /* The journal whose entries can order the removal of the bodies in `journal`, for the caller to
  * free; NULL if none can. */
@@ -52,31 +39,11 @@ void order_stamp_event(const struct entry *head, json_t *fields);
 /* False for the order with which every run ends, which nobody has asked for. */
 bool order_is_asked_for(const struct entry *order);
 
-/* The orders of one journal that may be unfinished, newest first. In a state's events that is the
- * newest pin, unpin, purge or prune alone. */
-struct orders {
-    struct entry *items;
-    size_t count;
-    int64_t damaged; /* A later entry that cannot be read, and may have been an order; or 0. */
-};
+/* Whether it is an order that a reader must allow for. A state's event needs `pins` for that. */
+bool order_may_be_unfinished(const struct entry *entry);
 
-void orders_release(struct orders *orders);
+/* Whether its writer first made sure that all earlier orders of its journal were finished. */
+bool entry_follows_finished_orders(const struct entry *entry);
 
-/* As of `head`, or as of now if that is NULL. A node looks at each entry only once. */
-enum status orders_read(struct journals *journals, const char *journal, const struct entry *head,
-                        struct orders *orders, struct error *err);
-
-/* Those that may cover entries of `journal`, as of now. Read them before the entries: an order that
- * is no longer among them is finished. */
-enum status orders_read_for(struct journals *journals, const char *journal, struct orders *orders,
-                            struct error *err);
-
-/* The same for one entry, which is spared the failure to read an entry that cannot cover it. */
-enum status orders_read_for_entry(struct journals *journals, const char *journal, int64_t number,
-                                  struct orders *orders, struct error *err);
-
-/* The order that has yet to remove the body of `entry`, or NULL. */
-const struct entry *orders_covering(const struct orders *orders, const struct entry *entry);
-
-/* A blank entry if there is none. */
-const struct entry *orders_newest(const struct orders *orders);
+/* The number of the newest entry before this sound one that may be an order, or 0. */
+int64_t entry_last_order_before(const struct entry *entry);

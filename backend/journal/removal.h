@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "backend/journal/order.h"
+#include "backend/journal/order_search.h"
 
 /* Adds, with removal_add_range, the entries that may belong to the run that `order` ends or purges.
  */

@@ -6,7 +6,7 @@
 
 #include "backend/journal/hint.h"
 #include "backend/journal/label.h"
-#include "backend/journal/order.h"
+#include "backend/journal/order_search.h"
 #include "backend/journal/survey.h"
 #include "base/budget.h"
 #include "base/parallel.h"

@@ -2,7 +2,7 @@
  * writes. Calls take a store that waits out failures. */
 #pragma once
 
-#include "backend/journal/order.h"
+#include "backend/journal/order_search.h"
 #include "backend/store/store.h"
 
 /* What is known from outside the store: that entry `number` existed, and with which record. */

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"
 #include "cli/output/describe.h"

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "base/units.h"
 #include "cli/client/change.h"
 #include "cli/client/client.h"

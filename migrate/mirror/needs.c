@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/ledger/integrity.h"
 #include "backend/ledger/records/event.h"
 #include "base/text.h"

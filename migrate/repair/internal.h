@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "migrate/repair/repair.h"
 
 /* What shows that the copy's record is the one that this store had. */

@@ -1,7 +1,7 @@
 /* The rows of the access log, in the timeline's table. Row P of batch B has the number
  * B * ACCESS_ROWS_MAX + P there. Only the batches that a query reaches back to are indexed. */
 #include "backend/insight/index/internal.h"
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/journal/rewinds.h"
 #include "backend/ledger/access_log/records.h"
 #include "backend/ledger/retention/prune_limits.h"

@@ -6,7 +6,7 @@
 
 #include "backend/insight/index.h"
 #include "backend/journal/feed.h"
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/ledger/follow.h"
 #include "backend/tfstate/delta.h"
 #include "backend/tfstate/inventory.h"

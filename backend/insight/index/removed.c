@@ -2,7 +2,7 @@
  * is then as if it had never read them: they are gaps, and their successors are compared anew. */
 #include "backend/insight/index/internal.h"
 #include "backend/journal/iterator.h"
-#include "backend/journal/order.h"
+#include "backend/journal/order_search.h"
 
 static void mark_removed(struct db *db, const struct track *track, const json_t *ranges)
 {

@@ -8,7 +8,7 @@ enum {
 };
 
 struct prune_outcome {
-    json_t *versions; /* Ranges, as in journal/order.h. */
+    json_t *versions; /* Ranges, as in journal/ranges.h. */
     int64_t head;
     int64_t count;
     int64_t bytes;       /* Before compression. */

@@ -1,7 +1,7 @@
 /* Which of a state's versions are beyond the limits of a prune. Only records are read. */
 #pragma once
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/ledger/ledger.h"
 #include "backend/ledger/name.h"
 

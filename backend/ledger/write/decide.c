@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/journal/iterator.h"
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/read.h"
 #include "backend/ledger/write/tries.h"

@@ -2,7 +2,7 @@
  * events and versions themselves. waiting.h has the cheap way to learn only which ones wait. */
 #pragma once
 
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/ledger/write/retry.h"
 
 /* The protocol's Decision. `how` is a kind of record, or one of the two words below. */

@@ -4,7 +4,7 @@
 
 #include "backend/journal/hint.h"
 #include "backend/journal/iterator.h"
-#include "backend/journal/order.h"
+#include "backend/journal/ranges.h"
 #include "backend/journal/survey.h"
 #include "backend/ledger/internal.h"
 #include "backend/ledger/write/standing.h"

@@ -1,7 +1,7 @@
 /* A run's logs, uploads and bundles: who can reach them, and how they are removed. */
 #include "backend/api/exchange.h"
 #include "backend/cloud/ids.h"
-#include "backend/journal/order.h"
+#include "backend/journal/order_search.h"
 #include "backend/runs/runs.h"
 #include "tests/support/site_run_steps.h"
 #include "tests/support/unit.h"
