@@ -160,7 +160,7 @@ static void one_long_history_is_read_at_once(void **state)
 
     write_states(front->site, 1, 2 * MANY + 1);
     front_start(front);
-    close_gate("/versions/00000001", MANY);
+    close_gate("/versions/00000001", MANY / 3); /* Its second batch ends among these. */
     run_command(front, &command_verify, NULL, "Checked 201 objects: 0 problems");
     close_gate("/versions/00000000", MANY - 1);
     run_command(front, &command_export, folder, "with 202 new files");

@@ -18,7 +18,8 @@ enum {
  * mark for each of a state's latest events, in order, so that each is read once. */
 struct mark {
     int64_t number;
-    int64_t size; /* -1 without a body. */
+    int64_t id; /* Of the refusal that has the bytes, which a repeat names. 0 if there is none. */
+    int64_t size;
     int64_t serial;
 };
 
@@ -63,8 +64,7 @@ static enum status load_marks(struct keeping *keeping, int64_t newest, struct bu
 
     for (const struct entry *event; (event = journal_next(&events)) != NULL;) {
         struct content_facts content = event_of(event).content;
-        struct mark mark = {event->number, entry_has_body(event) ? content.size : -1,
-                            content.serial};
+        struct mark mark = {event->number, refusal_id(event), content.size, content.serial};
 
         buf_add(marks, (struct span){(const char *)&mark, sizeof(mark)});
     }
@@ -99,11 +99,14 @@ static enum status find_twin(struct keeping *keeping, int64_t newest, struct err
     SCOPED(buf) marks = {0};
     enum status status = load_marks(keeping, newest, &marks, err);
 
+    json_auto_t *checked = json_array();
     for (size_t i = mark_count(&marks); i > 0 && status == ST_OK && keeping->twin == 0; i--) {
         struct mark mark = mark_at(&marks, i - 1);
 
-        if (mark.size == keeping->body->size && mark.serial == keeping->event->content.serial) {
-            status = check_twin(keeping, mark.number, err);
+        if (mark.id > 0 && mark.size == keeping->body->size &&
+            mark.serial == keeping->event->content.serial && !doc_has_number(checked, mark.id)) {
+            json_array_append_new(checked, json_integer(mark.id));
+            status = check_twin(keeping, mark.id, err);
         }
     }
     return status;
