@@ -18,7 +18,9 @@ enum {
     USUAL_STATES = 10000,
     REFUSALS = 500,
     ROUNDS = 25,
-    IDLE_S = 120,
+    /* In its sixth minute a node lists the states for its slow sweep, which then lasts for days. */
+    SETTLE_S = 360,
+    IDLE_S = 600, /* The pace of the slowest jobs that run more than hourly. */
     PROBE_S = 10,
     QUIET_REQUESTS_MAX = 50, /* In that time. */
     MONTH_S = 30 * 24 * 3600,
@@ -261,6 +263,7 @@ static void report_idle_cost(struct fleet *fleet)
     setenv("TFLEDGER_RUNS", "true", 1);
     start_new_node(fleet, fleet->reader);
     unsetenv("TFLEDGER_RUNS");
+    double settled_ms = now_ms() + SETTLE_S * 1e3;
     SCOPED_FREE char *token = token_make(rig, fleet->reader, "agent", "agent:*");
     setenv("TFLEDGER_TOKEN", token, 1);
     pid_t agent = launch(SERVICE_ARGS(server_program(fleet->reader), "agent", "--url",
@@ -269,6 +272,9 @@ static void report_idle_cost(struct fleet *fleet)
     time_get(rig, fleet->reader, "/readyz");
     /* The first node with runs looks at each state once. */
     unsigned at_start = wait_until_quiet(rig);
+    while (now_ms() < settled_ms) {
+        at_start += wait_until_quiet(rig);
+    }
     for (int seconds = 0; seconds < IDLE_S; seconds += PROBE_S) {
         clock_sleep_ms(&system_clock, PROBE_S * INT64_C(1000));
         time_get(rig, fleet->reader, "/readyz");
