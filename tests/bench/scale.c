@@ -76,8 +76,12 @@ void measure_versions(struct rig *rig)
                   "/-/versions");
     compare_writes(rig, &long_one);
 
+    /* A store at another address counts as a copy, which the first node there indexes anew. */
+    for (int start = 0; start < 2; start++) {
+        server_wait_idle(rig->servers);
+        server_start(rig, rig->servers, "versions", true);
+    }
     server_wait_idle(rig->servers);
-    server_start(rig, rig->servers, "versions", true);
     proxy_take_tally(rig->proxy);
     double read_ms = time_get(rig, rig->servers, "/state/long");
     report(rig, "S3 requests in a cold node's first read, 10,000 versions",

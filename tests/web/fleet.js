@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { loadavg } from "node:os";
 import { inBrowser, open, press, see, settled, signIn } from "./support/browser.js";
-import { lock, stateOf, write } from "./support/server.js";
+import { api, lock, stateOf, write } from "./support/server.js";
 
 const [count, pictures] = [Number(process.argv[2]), process.argv[3]];
 assert.ok(count > 100, "The tree shows closed folders only with over 100 states");
@@ -15,6 +15,11 @@ const last = nameOf(count - (count % TEAMS) - 1);
 
 await write(last, stateOf(1, {}), 412);
 await lock(last);
+
+const filled = performance.now();
+while (!(await api("GET", "/v1/search?q=item99")).index.complete);
+await api("GET", "/v1/audit");
+console.log(`The index caught up in ${Math.round((performance.now() - filled) / 1000)} s.\n`);
 
 await inBrowser(async (page) => {
   const rows = page.locator("tbody tr");
