@@ -93,7 +93,7 @@ async function lockAndUnlock(page) {
   await open(page, "#/states/app");
   await press(page, "Force unlock");
   await confirm(page, "Force unlock", "runner died");
-  await page.getByRole("button", { name: "Lock", exact: true }).waitFor();
+  await page.getByRole("button", { name: "Force unlock" }).first().waitFor({ state: "detached" });
   assert.equal((await head()).holder, undefined);
 }
 
