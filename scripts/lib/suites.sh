@@ -26,6 +26,9 @@ suites_all() {
         if grep -qE 'pthread_create|ThreadSanitizer' "$file"; then
             echo "$file FLAVOUR=tsan"
         fi
+        if grep -q "without a sanitizer" "$file"; then
+            echo "$file FLAVOUR=release"
+        fi
     done
     find tests -name '*_fuzz.c' | sort
 }

@@ -46,6 +46,21 @@ static void moving_and_detaching_leave_it_empty(void **state)
     assert_null(to.data);
 }
 
+/* Also runs without a sanitizer, whose realloc always moves a block. */
+static void shrinking_to_a_fraction_frees_the_whole_block(void **state)
+{
+    SCOPED(buf) buf = {0};
+
+    (void)state;
+    buf_reserve(&buf, 65536);
+    buf_add_text(&buf, "small");
+    uintptr_t large_block = (uintptr_t)buf.data;
+    buf_shrink(&buf);
+    assert_int_not_equal((uintptr_t)buf.data, large_block);
+    assert_string_equal(buf_text(&buf), "small");
+    assert_int_equal(buf.capacity, sizeof("small"));
+}
+
 static void strings_sort_by_bytes(void **state)
 {
     const char *sorted[] = {"", "Z", "a-b", "a/", "é"};
@@ -69,6 +84,7 @@ int main(void)
         cmocka_unit_test(slices_stay_in_bounds),
         cmocka_unit_test(buffer_stays_a_string_as_it_grows),
         cmocka_unit_test(moving_and_detaching_leave_it_empty),
+        cmocka_unit_test(shrinking_to_a_fraction_frees_the_whole_block),
         cmocka_unit_test(strings_sort_by_bytes),
     };
 
