@@ -211,27 +211,26 @@ static bool add_token(struct token_table *table, const char *name, const struct 
     return true;
 }
 
+/* A token's record never changes, so it is shared. The codec would copy it. */
 json_t *token_table_save(const void *self)
 {
     const struct token_table *table = self;
-    json_auto_t *tokens = json_array();
-    json_auto_t *counts = json_deep_copy(table->tally.counts);
+    json_t *tokens = json_array();
+    json_t *saved = saved_table_encode(&(struct saved_table){.version = SAVED_VERSION,
+                                                             .tally_day = table->tally.day,
+                                                             .tally_first = table->tally.first,
+                                                             .tally = table->tally.counts});
 
     for (const struct token *token = table->tokens; token < table->tokens + table->count; token++) {
         struct sha256_hex hash = sha256_to_hex(token->secret_hash);
-        json_auto_t *old_secrets = json_deep_copy(token->old_secrets);
-        struct saved_token saved = {.name = token->name,
-                                    .record = token->json,
-                                    .secret_sha256 = hash.text,
-                                    .old_secrets = old_secrets};
+        json_t *row = saved_token_encode(&(struct saved_token){
+            .name = token->name, .secret_sha256 = hash.text, .old_secrets = token->old_secrets});
 
-        json_array_append_new(tokens, saved_token_encode(&saved));
+        json_object_set(row, "record", token->json);
+        json_array_append_new(tokens, row);
     }
-    return saved_table_encode(&(struct saved_table){.version = SAVED_VERSION,
-                                                    .tokens = tokens,
-                                                    .tally_day = table->tally.day,
-                                                    .tally_first = table->tally.first,
-                                                    .tally = counts});
+    json_object_set_new(saved, "tokens", tokens);
+    return saved;
 }
 
 static bool add_saved_token(struct token_table *table, json_t *json)

@@ -21,7 +21,7 @@ struct projection_rules {
     bool (*apply)(void *state, const struct entry *entry);
 
     /* Optional: each entry whose number is a multiple of this is a snapshot, and changes nothing.
-     * `save` gives its document, a new object. */
+     * `save` gives its document, a new object, which may share only what never changes. */
     int64_t snapshot_every;
     json_t *(*save)(const void *state);
 

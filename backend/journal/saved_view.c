@@ -41,13 +41,13 @@ enum status saved_view_load(struct journals *journals, const char *journal,
     return status == ST_UNAVAILABLE ? status : ST_OK;
 }
 
-static bool has_state(const struct sealed_object *object, const json_t *state)
+static bool has_text(const struct sealed_object *object, struct span text)
 {
-    json_auto_t *stored = NULL;
+    SCOPED(buf) stored = {0};
     struct error ignored;
 
-    return object->body != NULL && body_parse(object->body, &stored, &ignored) == ST_OK &&
-           json_equal(stored, state);
+    return object->body != NULL && body_unpack(object->body, &stored, &ignored) == ST_OK &&
+           span_equals(buf_span(&stored), text);
 }
 
 enum status saved_view_store(struct journals *journals, const char *journal,
@@ -63,12 +63,11 @@ enum status saved_view_store(struct journals *journals, const char *journal,
     if (status != ST_OK && status != ST_ABSENT && status != ST_DAMAGED) {
         return status;
     }
+    doc_dump(state, &text);
     if (text_equals(saved.covers_record, view->covers_record) &&
-        saved.authenticated == view->authenticated && has_state(&object, state)) {
+        saved.authenticated == view->authenticated && has_text(&object, buf_span(&text))) {
         return ST_OK;
     }
-    doc_dump(state, &text);
-
     json_auto_t *fields = saved_view_encode(view);
     SCOPED_BODY *body = body_of_bytes(buf_span(&text));
     return sealed_object_write(journals, object_name_of(journal), object.tag, fields, body, err);
