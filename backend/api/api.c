@@ -113,7 +113,7 @@ static enum budget_priority priority_of(const struct exchange *exchange)
 {
     const struct route *route = exchange->route;
 
-    if (is_bulk(exchange)) {
+    if (exchange->is_bulk) {
         return BUDGET_QUERY;
     }
     if (route->body == BODY_STATE || route->body == BODY_OWN || route->body == BODY_LOG ||
@@ -150,6 +150,7 @@ static enum status admit(struct dispatch *dispatch, struct error *err)
 
     exchange->table = match.table;
     exchange->route = match.route;
+    exchange->is_bulk = status == ST_OK && is_bulk(exchange);
     if (status != ST_OK && err->cause == CAUSE_WRONG_METHOD) {
         http_reply_add_header(&request->reply, "Allow", buf_text(&allowed));
     }
@@ -253,7 +254,7 @@ static enum status call_handler(struct exchange *exchange, struct error *err)
     if (status == ST_OK && exchange->warning.len > 0) {
         http_reply_add_header(reply, "Tfledger-Warning", buf_text(&exchange->warning));
     }
-    if (status == ST_OK && is_bulk(exchange)) {
+    if (status == ST_OK && exchange->is_bulk) {
         size_t share = exchange->options->requests_max / BULK_SHARE_DIVISOR;
         SCOPED_FREE char *count = mem_printf("%zu", share > 0 ? share : 1);
 
@@ -267,7 +268,7 @@ static void handle_request(void *self, struct http_request *request)
     struct api *api = self;
     struct dispatch *dispatch = request->app_state;
     BUDGET_SCOPE(dispatch->account);
-    PARALLEL_SCOPE(is_bulk(&dispatch->exchange) ? &api->bulk_pool : NULL);
+    PARALLEL_SCOPE(dispatch->exchange.is_bulk ? &api->bulk_pool : NULL);
     struct error err;
     enum status status = intake_finish(&dispatch->intake, &err);
 

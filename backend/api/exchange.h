@@ -13,6 +13,7 @@ struct exchange {
     struct cache *history_rows; /* See versions.c. */
     struct http_request *request;
     const struct route *route;       /* NULL if the request matches none. */
+    bool is_bulk;                    /* The caller says that it reads every state. */
     const struct route_table *table; /* Whose route it is. */
     struct caller caller;
     struct actor actor;

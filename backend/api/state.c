@@ -51,8 +51,8 @@ static enum status read_version(struct exchange *exchange, int64_t *number, enum
                                 struct body **body, struct error *err)
 {
     SCOPED(entry) version = {0};
-    enum status status =
-        ledger_read(exchange->ledger, &exchange->name, *number, &version, body, err);
+    enum status status = (exchange->is_bulk ? ledger_read_once : ledger_read)(
+        exchange->ledger, &exchange->name, *number, &version, body, err);
 
     if (status == ST_OK) {
         SCOPED_FREE char *text = mem_printf("%" PRId64, version.number);

@@ -49,8 +49,8 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
 }
 
 static enum status read_whole(struct ledger *ledger, const struct name *name, struct entry *head,
-                              int64_t number, struct entry *version, struct body **body,
-                              struct error *err)
+                              int64_t number, bool fills_cache, struct entry *version,
+                              struct body **body, struct error *err)
 {
     /* The body of a renamed state's head is removed, and must not outlive that in the cache. */
     bool is_head = number == head->number && head_renamed_to(head) == NULL;
@@ -63,14 +63,15 @@ static enum status read_whole(struct ledger *ledger, const struct name *name, st
     }
     enum status status = (is_head ? journal_read_stored : journal_read_whole)(
         ledger->journals, versions_of(name).text, number, version, body, err);
-    if (status == ST_OK && is_head && *body != NULL) {
+    if (status == ST_OK && is_head && fills_cache && *body != NULL) {
         head_cache_put(ledger, name, *body);
     }
     return status;
 }
 
-enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
-                        struct entry *version, struct body **body, struct error *err)
+static enum status read_checked(struct ledger *ledger, const struct name *name, int64_t number,
+                                bool fills_cache, struct entry *version, struct body **body,
+                                struct error *err)
 {
     SCOPED(entry) head = {0};
     enum status status = ledger_head(ledger, name, &head, err);
@@ -85,7 +86,7 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
     if (status != ST_OK) {
         return status;
     }
-    status = read_whole(ledger, name, &head, wanted, version, body, err);
+    status = read_whole(ledger, name, &head, wanted, fills_cache, version, body, err);
     if (status == ST_DAMAGED) {
         struct error later;
 
@@ -106,6 +107,18 @@ enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t 
                             name->text, wanted, name_as_word(name).text);
     }
     return status;
+}
+
+enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
+                        struct entry *version, struct body **body, struct error *err)
+{
+    return read_checked(ledger, name, number, true, version, body, err);
+}
+
+enum status ledger_read_once(struct ledger *ledger, const struct name *name, int64_t number,
+                             struct entry *version, struct body **body, struct error *err)
+{
+    return read_checked(ledger, name, number, false, version, body, err);
 }
 
 enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,

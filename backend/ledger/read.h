@@ -26,6 +26,11 @@ enum status ledger_version(struct ledger *ledger, const struct name *name, int64
 enum status ledger_read(struct ledger *ledger, const struct name *name, int64_t number,
                         struct entry *version, struct body **body, struct error *err);
 
+/* The same for a caller who reads every state. It adds nothing to the cache of current versions,
+ * where that would push out the states in use. */
+enum status ledger_read_once(struct ledger *ledger, const struct name *name, int64_t number,
+                             struct entry *version, struct body **body, struct error *err);
+
 /* The current version's record alone. Refused as ledger_read is. */
 enum status ledger_current(struct ledger *ledger, const struct name *name, struct entry *version,
                            struct error *err);

@@ -136,9 +136,33 @@ static void what_is_unpacked_ahead_is_sent_only_if_the_store_confirms_it(void **
     assert_refused(site, site_call(site, "GET", APP, NULL), 404, "no_state");
 }
 
+static unsigned requests_to_read(struct site *site)
+{
+    site->faults.store_calls = 0;
+    assert_state(site, "/state/app", 1, "L", "mark");
+    return site->faults.store_calls;
+}
+
+static void a_caller_who_reads_every_state_does_not_fill_the_cache(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, "/state/app", 1, "L", "mark"), 200);
+    site->ledger_options.head_cache_bytes = 1 << 20;
+    site->api_options.bulk_threads = 1;
+    site_restart(site);
+    strings_add(&site->headers, SPAN(API_BULK_HEADER ": true"));
+    requests_to_read(site);
+    strings_release(&site->headers);
+
+    unsigned uncached = requests_to_read(site);
+    assert_int_equal(requests_to_read(site), uncached - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        site_test(a_caller_who_reads_every_state_does_not_fill_the_cache),
         site_test(a_state_comes_back_as_it_was_sent),
         site_test(the_md5_covers_a_mark_that_is_dropped),
         site_test(a_change_on_the_way_is_named_before_the_fault_that_it_makes),
