@@ -83,6 +83,7 @@ static enum status load_snapshot(const struct effort *effort, struct error *err)
     if ((status = parallel_for(LOADING_THREADS, load_next_parts, &loading, err)) != ST_OK) {
         return error_wrap(err, status, "load the index's snapshot");
     }
+    mem_return_spare();
     feed_position_decode(loading.manifest.position, &position);
     index->saved_place = position.place.number;
     /* If the database has failed meanwhile, it has lost the parts before that. */
