@@ -1,4 +1,5 @@
 /* Committing the next entry. */
+#include "backend/journal/accept.h"
 #include "backend/journal/encryption.h"
 #include "backend/journal/feed.h"
 #include "backend/journal/internal.h"
@@ -146,7 +147,9 @@ enum status journal_commit_noted(struct journals *journals, const char *journal,
 
         field_put_number_or_zero(stamped, "clock_behind_ms", clock.behind_ms);
         carry_forward(journal, head, stamped);
-        if (journal_is_of_state(journal) && journal_has_topic(journal, "events")) {
+        /* Lost orders may yet be put back below this entry. */
+        if (journal_is_of_state(journal) && journal_has_topic(journal, "events") &&
+            !journal_is_known_rewound(journals, journal)) {
             order_stamp_event(head, stamped);
         }
         whole.fields = stamped;

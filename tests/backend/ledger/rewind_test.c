@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "backend/journal/accept.h"
+#include "backend/journal/order_search.h"
 #include "tests/support/scratch.h"
 #include "tests/support/site.h"
 #include "tests/support/site_login.h"
@@ -11,6 +12,7 @@
 #define APP "/state/app"
 #define V1 "/v1/states/app/-"
 #define VERSIONS "states/app/versions"
+#define EVENTS "states/app/events"
 #define ACCEPT "/v1/store/accept"
 
 #define assert_rewound(site, call) assert_refused(site, call, 503, "rewound")
@@ -149,7 +151,7 @@ static void write_is_kept_when_versions_and_events_are_cut_under_its_lock(void *
     assert_int_equal(site_post(site, APP, 1, "L", "stale"), 409);
     assert_int_equal(site_lock(site, "LOCK", APP, "A"), 200);
     cut(site, VERSIONS, 3);
-    cut(site, "states/app/events", 1);
+    cut(site, EVENTS, 1);
     assert_rewound(site, site_post(site, APP "?ID=A", 6, "L", "applied"));
     assert_member(site, "refusal", "1");
     assert_int_equal(site_lock(site, "UNLOCK", APP, "A"), 200);
@@ -481,6 +483,25 @@ static void node_that_is_behind_skips_to_the_witness(void **state)
     assert_in_range(site->faults.store_calls, 1, 7);
 }
 
+static void refusals_during_a_rewind_do_not_hide_a_purge_that_is_put_back(void **state)
+{
+    struct site *site = *state;
+    SCOPED(orders) orders = {0};
+    struct error err;
+
+    assert_int_equal(site_post(site, APP, 1, "L", "before"), 409);
+    assert_int_equal(site_call(site, "POST", V1 "/purge", "{\"version\":2,\"reason\":\"r\"}"), 200);
+    cut(site, EVENTS, 2);
+    assert_int_equal(site_post(site, APP, 1, "L", "in its place"), 409);
+    assert_int_equal(site_post(site, APP, 1, "L", "above it"), 409);
+    assert_member(site, "refusal", "3");
+    move_tail(site, EVENTS, 2, true);
+    site_restart(site);
+    struct journals *journals = journals_even_if_rewound(ledger_journals(site->node.ledger));
+    assert_int_equal(orders_read(journals, EVENTS, NULL, &orders, &err), ST_OK);
+    assert_int_equal(orders_newest(&orders)->number, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -507,6 +528,7 @@ int main(void)
         TEST(cut_login_journal_brings_no_revoked_login_back),
         TEST(workspace_settings_follow_the_accepted_store),
         TEST(cycle_reads_the_witness_in_its_lock_calls),
+        TEST(refusals_during_a_rewind_do_not_hide_a_purge_that_is_put_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
