@@ -109,6 +109,53 @@ static void requests_do_not_grow_with_the_states(void **state)
     assert_reads(site, LIST, "states.0.freeze.name", "s000");
 }
 
+struct slow_sweep {
+    struct site *site;
+    _Atomic unsigned requests_before_feed;
+};
+
+static void note_read_of_feed(void *self)
+{
+    struct slow_sweep *sweep = self;
+
+    sweep->requests_before_feed = sweep->site->faults.store_calls;
+}
+
+static void let_a_minute_pass(void *self)
+{
+    struct slow_sweep *sweep = self;
+
+    sweep->site->time.now_ms += 60000;
+    sweep->site->faults.interrupt = note_read_of_feed;
+    sweep->site->faults.interrupt_at = "read_feed";
+}
+
+/* Otherwise the feed would drop notes that the thread has not read, and another sweep be due. */
+static void the_thread_reads_the_feed_during_a_long_backlog(void **state)
+{
+    enum {
+        STATES = 40
+    };
+    struct site *site = *state;
+    struct slow_sweep sweep = {.site = site};
+    struct index_options options = site->index_options;
+
+    for (int i = 0; i < STATES; i++) {
+        put_numbered(site, i, i);
+    }
+    options.ledger = site->node.ledger;
+    options.has_thread = true;
+    options.db.store_id = "store";
+    site->faults =
+        (struct faults){.interrupt_at = "list", .interrupt = let_a_minute_pass, .self = &sweep};
+    struct index *index = index_new(&options);
+    while (sweep.requests_before_feed == 0) {
+        clock_sleep_ms(&system_clock, 5);
+    }
+    assert_true(index_free(index));
+    assert_in_range(sweep.requests_before_feed, 1, STATES);
+}
+
 static void only_parts_that_differ_are_written(void **state)
 {
     struct site *site = *state;
@@ -405,6 +452,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(requests_do_not_grow_with_the_states),
+        site_test(the_thread_reads_the_feed_during_a_long_backlog),
         site_test(only_parts_that_differ_are_written),
         site_test(a_purge_a_prune_and_a_rename_reach_the_snapshot),
         site_test(a_slow_node_cannot_write_purged_instances_back),
