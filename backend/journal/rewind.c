@@ -13,7 +13,9 @@
 
 enum {
     /* How far back the entry that ended a journal's credentials is looked for. */
-    LOOKBACK_ENTRIES = 1000
+    LOOKBACK_ENTRIES = 1000,
+    /* A node that is behind makes no listing if the witness was raised within this time. */
+    WITNESS_RECENT_MS = 2000,
 };
 
 /* Ending every session costs people no more than a new sign-in, and an admin needs one to use the
@@ -109,6 +111,16 @@ static enum status note_lost(struct head_check *check, struct sighting lost, str
     return status;
 }
 
+/* An older witness may have missed entries, as after a failover. If the store has also lost the
+ * first of those, only a listing shows the others. */
+static bool is_recent(const struct journals *journals, struct sighting witnessed)
+{
+    int64_t now_ms = clock_wall_ms(journals->clock);
+
+    return witnessed.seen_ms > now_ms - WITNESS_RECENT_MS &&
+           witnessed.seen_ms < now_ms + WITNESS_RECENT_MS;
+}
+
 /* Finds the head, and holds it against all that is known. Changes nothing in the store. */
 static enum status check_head(struct head_check *check, const struct witness_slot *witness,
                               struct error *err)
@@ -117,7 +129,7 @@ static enum status check_head(struct head_check *check, const struct witness_slo
 
     check->witness = witness_read(search->journals, search->journal, witness);
     check->witnessed = witness_sighting(search->journals, &check->witness);
-    search->likely = check->witnessed.number;
+    search->likely = is_recent(search->journals, check->witnessed) ? check->witnessed.number : 0;
 
     enum status status = head_find(search, err);
     check->known = recall_loss(search->journals, search->journal);

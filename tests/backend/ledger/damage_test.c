@@ -197,6 +197,26 @@ static void unreadable_version_at_an_outdated_witness_does_not_hide_the_head(voi
     assert_state(site, APP, 4, "L", "mark");
 }
 
+static void missing_version_after_an_outdated_witness_does_not_hide_the_head(void **state)
+{
+    struct site *site = *state;
+
+    assert_int_equal(site_post(site, APP, 1, "L", "mark"), 200);
+    site_switch(site);
+    for (int serial = 2; serial <= 12; serial++) {
+        assert_int_equal(site_post(site, APP, serial, "L", "mark"), 200);
+        if (serial == 7) {
+            move(site, "locks/witnesses", "locks/outdated");
+        }
+    }
+    move(site, "locks/witnesses", "locks/current");
+    move(site, "locks/outdated", "locks/witnesses");
+    site_remove(site, "states/app/versions/0000000008.zst");
+    site->time.now_ms += 2000;
+    site_switch(site);
+    assert_state(site, APP, 12, "L", "mark");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +231,7 @@ int main(void)
         site_test(emptied_store_is_an_outage_to_an_idle_node),
         site_test(misnamed_object_does_not_make_a_change_endless),
         site_test(unreadable_version_at_an_outdated_witness_does_not_hide_the_head),
+        site_test(missing_version_after_an_outdated_witness_does_not_hide_the_head),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
