@@ -4,7 +4,6 @@
 #include "backend/api/view.h"
 #include "backend/insight/index/list.h"
 #include "backend/ledger/lock/locking.h"
-#include "backend/ledger/write/waiting.h"
 #include "backend/runs/drift/drift.h"
 #include "base/text.h"
 
@@ -39,14 +38,25 @@ static json_t *view_state(const struct name *name, const struct entry *head, jso
     return view;
 }
 
-static enum status count_waiting(struct ledger *ledger, const struct name *name,
-                                 const struct entry *head, json_t *view, struct error *err)
+static json_t *view_states(struct exchange *exchange, struct state_list *list)
 {
-    int64_t count = 0;
-    enum status status = ledger_count_waiting(ledger, name, head, &count, err);
+    const struct states_page *page = &list->page;
+    json_auto_t *holders = find_holders(exchange);
+    json_t *rows = json_array();
 
-    doc_set_number(view, "waiting_refusals", count);
-    return status;
+    if (!list->has_safeguards) {
+        safeguards_read_or_warn(exchange, &list->safeguards);
+    }
+    for (size_t i = 0; i < page->count; i++) {
+        json_t *row = view_state(&page->names[i], &page->heads[i], holders);
+
+        safeguards_add_to_state(exchange, &list->safeguards, &page->names[i], &page->heads[i], row);
+        if (list->counts_waiting) {
+            doc_set_number(row, "waiting_refusals", list->waiting[i]);
+        }
+        json_array_append_new(rows, row);
+    }
+    return rows;
 }
 
 enum status states_list(struct exchange *exchange, struct error *err)
@@ -75,21 +85,8 @@ enum status states_list(struct exchange *exchange, struct error *err)
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *holders = find_holders(exchange);
-    json_auto_t *rows = json_array();
+    json_auto_t *rows = view_states(exchange, &list);
 
-    if (!list.has_safeguards) {
-        safeguards_read_or_warn(exchange, &list.safeguards);
-    }
-    for (size_t i = 0; i < page->count; i++) {
-        json_t *row = view_state(&page->names[i], &page->heads[i], holders);
-
-        safeguards_add_to_state(exchange, &list.safeguards, &page->names[i], &page->heads[i], row);
-        if (list.counts_waiting) {
-            doc_set_number(row, "waiting_refusals", list.waiting[i]);
-        }
-        json_array_append_new(rows, row);
-    }
     if (list.wants_runs && page->count > 0 &&
         drift_add_to_states(exchange->options->drift, &list, rows, err) != ST_OK) {
         exchange_warn(exchange, "the list does not show drift: %s", err->message);
@@ -100,20 +97,15 @@ enum status states_list(struct exchange *exchange, struct error *err)
 
 enum status state_get(struct exchange *exchange, struct error *err)
 {
-    SCOPED(entry) head = {0};
-    enum status status = ledger_head(exchange->ledger, &exchange->name, &head, err);
+    SCOPED(state_list) list = {.counts_waiting = true};
+    enum status status =
+        list_one_state(exchange->ledger, exchange->options->index, &exchange->name, &list, err);
 
     if (status != ST_OK) {
         return status;
     }
-    json_auto_t *holders = find_holders(exchange);
-    json_auto_t *view = view_state(&exchange->name, &head, holders);
-    SCOPED(safeguards) safeguards = {0};
-
-    safeguards_read_or_warn(exchange, &safeguards);
-    safeguards_add_to_state(exchange, &safeguards, &exchange->name, &head, view);
-    status = count_waiting(exchange->ledger, &exchange->name, &head, view, err);
-    return status == ST_OK ? exchange_reply(exchange, json_incref(view)) : status;
+    json_auto_t *rows = view_states(exchange, &list);
+    return exchange_reply(exchange, json_incref(json_array_get(rows, 0)));
 }
 
 enum status events_list(struct exchange *exchange, struct error *err)

@@ -147,8 +147,8 @@ static enum status skip_ahead(struct head_search *search, struct error *err)
     return status;
 }
 
-/* A listing costs some stores as much as the journal is long, so this comes before one. An outdated
- * hint may name an entry that is archived or denied, which must not hide those after it. */
+/* A listing costs some stores as much as the journal is long, so this comes before one. The hint
+ * may name an entry that is archived or denied, which must not hide those after it. */
 static enum status skip_to_likely(struct head_search *search, struct error *err)
 {
     SCOPED(entry) found = {0};
@@ -285,6 +285,22 @@ enum status head_find(struct head_search *search, struct error *err)
         remember_empty(search->journals, search->journal);
     }
     return status;
+}
+
+bool head_confirm(struct journals *journals, const char *journal, bool looks_beyond,
+                  struct entry *head)
+{
+    SCOPED(head_search) search = {journals, journal, .remembered.number = head->number};
+    SCOPED(confirmation) calls = {.search = &search};
+    struct error ignored;
+
+    if (run_probes(&calls, looks_beyond ? 2 : head->number > 0, &ignored) != ST_OK ||
+        calls.found[0].damage != NULL || calls.found[1].number > 0 ||
+        !sha256_equals(calls.found[0].record_hash, head->record_hash)) {
+        return false;
+    }
+    entry_move(head, &calls.found[0]);
+    return true;
 }
 
 static bool is_another(const struct entry *entry, struct sighting sighting)

@@ -8,7 +8,7 @@
 struct head_search {
     struct journals *journals;
     const char *journal;
-    int64_t likely; /* The number that the head probably has. Only a hint. */
+    int64_t likely; /* The number that the head had a moment ago, or 0. Only a hint. */
 
     struct entry remembered;  /* The head as this node knew it before. */
     struct sighting sighting; /* Of that. */
@@ -19,6 +19,10 @@ void head_search_release(struct head_search *search);
 
 /* Fills `head` from the store. */
 enum status head_find(struct head_search *search, struct error *err);
+
+/* The store's part of journal_confirm_head. */
+bool head_confirm(struct journals *journals, const char *journal, bool looks_beyond,
+                  struct entry *head);
 
 /* After head_find: whether the store has lost that entry, so that the journal ends before it or has
  * another in its place. One that is damaged, or missing while later ones are there, is not lost in

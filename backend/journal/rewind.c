@@ -93,6 +93,15 @@ bool journal_may_have_moved(struct journals *journals, const char *journal,
     return false;
 }
 
+bool journal_confirm_head(struct journals *journals, const char *journal, bool looks_beyond,
+                          struct entry *head)
+{
+    struct witness_slot witness = witness_read(journals, journal, NULL);
+
+    return !journal_may_have_moved(journals, journal, &witness, head) &&
+           head_confirm(journals, journal, looks_beyond, head);
+}
+
 static enum status note_lost(struct head_check *check, struct sighting lost, struct error *err)
 {
     struct journals *journals = check->search.journals;

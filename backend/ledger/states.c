@@ -28,6 +28,11 @@ bool state_is_live(const struct entry *head)
                                              head_check_open(head, &ignored) != ST_OK);
 }
 
+size_t states_query_rows(const struct states_query *query)
+{
+    return query->limit > 0 ? query->limit : LEDGER_PAGE_ROWS;
+}
+
 void states_page_release(struct states_page *page)
 {
     for (size_t i = 0; i < page->count; i++) {
@@ -114,7 +119,7 @@ enum status ledger_states(struct ledger *ledger, const struct states_query *quer
 {
     SCOPED(buf) prefix = {0};
     SCOPED(buf) after = {0};
-    size_t rows = query->limit > 0 ? MIN(query->limit, LEDGER_PAGE_ROWS) : LEDGER_PAGE_ROWS;
+    size_t rows = MIN(states_query_rows(query), LEDGER_PAGE_ROWS);
 
     name_add_flat(&prefix, query->pattern != NULL
                                ? (struct span){query->pattern, strcspn(query->pattern, "*")}

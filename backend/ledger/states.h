@@ -19,6 +19,8 @@ struct states_query {
     void *self;
 };
 
+size_t states_query_rows(const struct states_query *query);
+
 /* In the order of the store's keys. */
 struct states_page {
     struct name *names;

@@ -229,8 +229,8 @@ static void report_row_with_refusals(struct fleet *fleet)
         series_add(&requests, take_requests(rig));
     }
     double first = requests.values[0];
-    report(rig, "Fleet: requests for a state's row with 500 waiting refusals",
-           series_median(&requests), 5, "%.0f the first time", first);
+    report(rig, "Fleet: requests for a state's row with 500 waiting refusals", first, 5,
+           "the first time, after a pause; then a median of %.0f", series_median(&requests));
 }
 
 static void report_first_token_check(struct fleet *fleet)

@@ -303,8 +303,12 @@ enum status index_catch_up(const struct effort *effort, const struct coverage *c
     enum status status = snapshot_load_once(effort, wants_snapshot, err);
 
     if (status == ST_OK && (status = following_read(index, &progress, err)) == ST_OK) {
+        size_t steps = effort->unasked            ? 1
+                       : coverage->confirms_heads ? STEP_CONFIRM_NEWEST
+                                                  : STEP_COUNT;
+
         opening.progress = progress;
-        status = parallel_for(effort->unasked ? 1 : STEP_COUNT, take_opening_step, &opening, err);
+        status = parallel_for(steps, take_opening_step, &opening, err);
     }
     if (status == ST_OK && opening.has_lost_newest) {
         status = following_demand_sweep(index, err);

@@ -299,7 +299,8 @@ struct coverage {
     /* Gets the states that failed or that the effort did not reach, as keys. If it is NULL, a
      * failure is the call's. */
     json_t *left;
-    bool sweeps; /* Also if the feed says that it need not. */
+    bool confirms_heads; /* The caller asks the store whether it still has those that it uses. */
+    bool sweeps;         /* Also if the feed says that it need not. */
     /* If set, gives ST_REFUSED in place of sweeping, or of looking at more journals than this. */
     size_t journals_max;
 };

@@ -21,21 +21,22 @@ struct indexed_row {
 };
 
 struct listing {
+    struct ledger *ledger;
     struct index *index;
     const struct states_query *query;
+    const struct name *only; /* If set, the page is this one row. */
     struct states_page *page;
     struct state_list *list;
-    bool is_from_index;
-    struct indexed_row *rows;
-    size_t row_count;
+    struct indexed_row *rows; /* One for each of the page's. NULL unless that is from the index. */
 };
 
 static void listing_release(struct listing *listing)
 {
-    for (size_t i = 0; i < listing->row_count; i++) {
+    for (size_t i = 0; listing->rows != NULL && i < listing->page->count; i++) {
         entry_release(&listing->rows[i].newest_event);
     }
     free(listing->rows);
+    listing->rows = NULL;
 }
 
 void state_list_release(struct state_list *list)
@@ -69,14 +70,13 @@ static void add_row(struct listing *listing, const struct name *name)
     struct indexed_head versions = indexed_head_decode(versions_row);
     struct indexed_head events = indexed_head_decode(events_row);
     struct indexed_row row = {
-        .is_unsound =
-            versions.damaged || versions.rewound || events.damaged || events.rewound ||
-            journal_is_known_rewound(ledger_journals(listing->index->ledger), of_versions.text)};
+        .is_unsound = versions.damaged || versions.rewound || events.damaged || events.rewound ||
+                      journal_is_known_rewound(ledger_journals(listing->ledger), of_versions.text)};
 
-    heads_make_entry(versions, states_page_add(listing->page, name));
     heads_make_entry(events, &row.newest_event);
-    listing->rows = mem_grow(listing->rows, listing->row_count, sizeof(*listing->rows));
-    listing->rows[listing->row_count++] = row;
+    listing->rows = mem_grow(listing->rows, listing->page->count, sizeof(*listing->rows));
+    listing->rows[listing->page->count] = row;
+    heads_make_entry(versions, states_page_add(listing->page, name));
 }
 
 static bool add_if_listed(void *self, const struct db_value *columns, size_t count)
@@ -92,8 +92,7 @@ static bool add_if_listed(void *self, const struct db_value *columns, size_t cou
         !is_listed(listing->query, state) || name_parse(state, &name, &ignored) != ST_OK) {
         return true;
     }
-    page->more =
-        page->count == (listing->query->limit > 0 ? listing->query->limit : LEDGER_PAGE_ROWS);
+    page->more = page->count == states_query_rows(listing->query);
     if (!page->more) {
         add_row(listing, &name);
     }
@@ -102,13 +101,14 @@ static bool add_if_listed(void *self, const struct db_value *columns, size_t cou
 
 /* ST_REFUSED: the index is far behind, or has no feed to follow. After ST_OK, the caller checks
  * that the database is still in `epoch` when it has read it. */
-static enum status catch_up_for_list(struct index *index, struct coverage coverage, int64_t *epoch,
+static enum status catch_up_for_list(struct index *index, struct coverage coverage,
+                                     enum store_failures failures, int64_t *epoch,
                                      struct error *err)
 {
     if (ledger_options_of(index->ledger)->locks == NULL) {
         return ST_REFUSED;
     }
-    struct effort effort = effort_start(index, FAILURES_RETRIED, 0);
+    struct effort effort = effort_start(index, failures, 0);
 
     coverage.journals_max = BEHIND_JOURNALS_MAX;
     *epoch = db_epoch(index->db);
@@ -138,18 +138,24 @@ static void visit_states(struct db *db, const struct states_query *query, db_vis
 }
 
 /* ST_REFUSED: the store has to be asked. */
-static enum status fill_from_index(struct listing *listing, struct error *err)
+static enum status fill_from_index(struct listing *listing, enum store_failures failures,
+                                   struct error *err)
 {
     struct index *index = listing->index;
-    struct coverage coverage = {NEEDS_HEADS, covers_listed, .self = listing->query};
+    struct coverage coverage = {NEEDS_HEADS, covers_listed, .self = listing->query,
+                                .confirms_heads = listing->only != NULL};
     int64_t epoch = 0;
-    enum status status = catch_up_for_list(index, coverage, &epoch, err);
+    enum status status = catch_up_for_list(index, coverage, failures, &epoch, err);
 
     if (status != ST_OK) {
         return status;
     }
     db_begin(index->db);
-    visit_states(index->db, listing->query, add_if_listed, listing);
+    if (listing->only != NULL) {
+        add_row(listing, listing->only);
+    } else {
+        visit_states(index->db, listing->query, add_if_listed, listing);
+    }
     json_auto_t *safeguards_row = heads_find(index->db, SAFEGUARDS_JOURNAL);
     const struct states_page *page = listing->page;
     json_auto_t *run_heads =
@@ -159,6 +165,7 @@ static enum status fill_from_index(struct listing *listing, struct error *err)
             : NULL;
     status = db_end(index->db, err);
     if (status != ST_OK || db_epoch(index->db) != epoch) {
+        listing_release(listing);
         states_page_release(listing->page);
         return ST_REFUSED;
     }
@@ -171,43 +178,103 @@ static enum status fill_from_index(struct listing *listing, struct error *err)
     return ST_OK;
 }
 
-static enum status complete_row(void *self, size_t place, struct error *err)
+/* Whether the row is from the index, which knows of nothing wrong with it. */
+static bool is_indexed(const struct listing *listing, size_t place)
 {
-    struct listing *listing = self;
-    struct ledger *ledger = listing->index->ledger;
-    const struct name *name = &listing->page->names[place];
-    struct entry *head = &listing->page->heads[place];
-    bool is_unsound = listing->is_from_index && listing->rows[place].is_unsound;
-    enum status status = is_unsound ? ledger_listed_head(ledger, name, head, err) : ST_OK;
+    return listing->rows != NULL && !listing->rows[place].is_unsound;
+}
 
-    if (status != ST_OK || !listing->list->counts_waiting) {
-        return status;
-    }
-    if (is_unsound || !listing->is_from_index) {
+static enum status count_waiting(struct listing *listing, size_t place, struct error *err)
+{
+    struct ledger *ledger = listing->ledger;
+    const struct name *name = &listing->page->names[place];
+    const struct entry *head = &listing->page->heads[place];
+
+    if (!is_indexed(listing, place)) {
         return ledger_count_waiting(ledger, name, head, &listing->list->waiting[place], err);
     }
     json_auto_t *set = NULL;
     const struct entry *newest_event = &listing->rows[place].newest_event;
-    if (newest_event->number > 0) {
-        status = waiting_load(ledger, name, newest_event, head, &set, err);
-    }
+    enum status status = newest_event->number > 0
+                             ? waiting_load(ledger, name, newest_event, head, &set, err)
+                             : ST_OK;
     listing->list->waiting[place] = ranges_count(waiting_set_decode(set).waiting);
     return status;
+}
+
+static enum status complete_row(void *self, size_t place, struct error *err)
+{
+    struct listing *listing = self;
+    struct states_page *page = listing->page;
+    enum status status =
+        listing->rows != NULL && listing->rows[place].is_unsound
+            ? ledger_listed_head(listing->ledger, &page->names[place], &page->heads[place], err)
+            : ST_OK;
+
+    return status == ST_OK && listing->list->counts_waiting ? count_waiting(listing, place, err)
+                                                            : status;
 }
 
 enum status list_states(struct index *index, const struct states_query *query,
                         struct state_list *list, struct error *err)
 {
     struct states_page *page = &list->page;
-    SCOPED(listing) listing = {.index = index, .query = query, .page = page, .list = list};
-    enum status status = fill_from_index(&listing, err);
+    SCOPED(listing) listing = {index->ledger, index, query, .page = page, .list = list};
+    enum status status = fill_from_index(&listing, FAILURES_RETRIED, err);
 
-    listing.is_from_index = status == ST_OK;
     if (status == ST_REFUSED) {
         status = ledger_states(index->ledger, query, page, err);
     }
     list->waiting = mem_alloc(page->count * sizeof(*list->waiting));
     return status == ST_OK ? parallel_for(page->count, complete_row, &listing, err) : status;
+}
+
+static bool is_that_name(void *name, const char *state)
+{
+    return text_equals(((const struct name *)name)->text, state);
+}
+
+/* One state's heads are found sooner than the snapshot is loaded. */
+static bool has_loaded(struct index *index)
+{
+    json_auto_t *progress = NULL;
+    struct error ignored;
+
+    return index != NULL && following_read(index, &progress, &ignored) == ST_OK && progress != NULL;
+}
+
+/* The feed alone vouches that no event is newer, as it does for a page of states. */
+static bool take_confirmed_row(struct listing *listing)
+{
+    struct journals *journals = journals_no_retry(ledger_journals(listing->ledger));
+    struct error ignored;
+
+    return has_loaded(listing->index) &&
+           fill_from_index(listing, FAILURES_NOT_RETRIED, &ignored) == ST_OK &&
+           is_indexed(listing, 0) && listing->page->heads[0].number > 0 &&
+           journal_confirm_head(journals, versions_of(listing->only).text, true,
+                                &listing->page->heads[0]) &&
+           journal_confirm_head(journals, events_of(listing->only).text, false,
+                                &listing->rows[0].newest_event);
+}
+
+enum status list_one_state(struct ledger *ledger, struct index *index, const struct name *name,
+                           struct state_list *list, struct error *err)
+{
+    struct states_page *page = &list->page;
+    struct states_query query = {.is_visible = is_that_name, .self = (void *)name};
+    SCOPED(listing) listing = {ledger, index, &query, name, page, .list = list};
+    enum status status = ST_OK;
+
+    if (!take_confirmed_row(&listing)) {
+        listing_release(&listing);
+        states_page_release(page);
+        list->has_safeguards = false;
+        safeguards_release(&list->safeguards);
+        status = ledger_head(ledger, name, states_page_add(page, name), err);
+    }
+    list->waiting = mem_alloc(sizeof(*list->waiting));
+    return status == ST_OK && list->counts_waiting ? count_waiting(&listing, 0, err) : status;
 }
 
 struct naming {
@@ -269,7 +336,7 @@ enum status list_state_names(struct index *index, const struct states_query *que
     struct naming naming = {query, names};
     struct coverage coverage = {NEEDS_HEADS, covers_named, .self = query};
     int64_t epoch = 0;
-    enum status status = catch_up_for_list(index, coverage, &epoch, err);
+    enum status status = catch_up_for_list(index, coverage, FAILURES_RETRIED, &epoch, err);
 
     if (status == ST_OK) {
         db_begin(index->db);

@@ -25,6 +25,11 @@ void state_list_release(struct state_list *list);
 enum status list_states(struct index *index, const struct states_query *query,
                         struct state_list *list, struct error *err);
 
+/* A page of that one state: from the index if the store confirms that row, and else from
+ * ledger_head, whose failures it has. `index` may be NULL. */
+enum status list_one_state(struct ledger *ledger, struct index *index, const struct name *name,
+                           struct state_list *list, struct error *err);
+
 /* Adds the names of all pages to `names`, which is empty, each once and in any order. The query has
  * no `after`. Its `is_visible` must not wait for anything. */
 enum status list_state_names(struct index *index, const struct states_query *query,
