@@ -212,13 +212,6 @@ void journals_add_lost_folders(struct journals *journals, const struct store_que
     strings_sort(&page->names);
 }
 
-bool journal_is_known_rewound(struct journals *journals, const char *journal)
-{
-    SCOPED(buf) loss = {0};
-
-    return cache_get(journals->shared->losses, journal, &loss);
-}
-
 int64_t journals_count_rewound(struct journals *journals)
 {
     SCOPED(strings) names = {0};

@@ -24,7 +24,5 @@ void journals_add_remembered(struct journals *journals, struct strings *names);
 void journals_add_lost_folders(struct journals *journals, const struct store_query *query,
                                struct store_page *page);
 
-bool journal_is_known_rewound(struct journals *journals, const char *journal);
-
 /* How many journals this node knows to be rewound. */
 int64_t journals_count_rewound(struct journals *journals);

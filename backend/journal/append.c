@@ -1,5 +1,4 @@
 /* Committing the next entry. */
-#include "backend/journal/accept.h"
 #include "backend/journal/encryption.h"
 #include "backend/journal/feed.h"
 #include "backend/journal/internal.h"

@@ -67,6 +67,13 @@ struct journals *journals_even_if_rewound(struct journals *journals)
     return &journals->shared->even_if_rewound;
 }
 
+bool journal_is_known_rewound(struct journals *journals, const char *journal)
+{
+    SCOPED(buf) loss = {0};
+
+    return cache_get(journals->shared->losses, journal, &loss);
+}
+
 struct cache *journals_cache_new(struct journals *journals, size_t budget_bytes)
 {
     return cache_new_for_epoch(budget_bytes, &journals->shared->epoch);

@@ -73,6 +73,9 @@ bool journal_confirm_head(struct journals *journals, const char *journal, bool l
 /* The newest sound entry that this node has seen, however long ago, if it remembers one. */
 void journal_last_seen(struct journals *journals, const char *journal, struct entry *head);
 
+/* Whether this node knows that the store has lost entries of it. Makes no request. */
+bool journal_is_known_rewound(struct journals *journals, const char *journal);
+
 /* The store itself, wrapped to wait out failures. */
 struct store *journals_store(struct journals *journals);
 

@@ -4,7 +4,6 @@
 
 #include "backend/insight/index/internal.h"
 #include "backend/insight/index/run_heads.h"
-#include "backend/journal/accept.h"
 #include "backend/ledger/follow.h"
 #include "backend/ledger/write/waiting.h"
 #include "base/text.h"
