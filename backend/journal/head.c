@@ -287,22 +287,6 @@ enum status head_find(struct head_search *search, struct error *err)
     return status;
 }
 
-bool head_confirm(struct journals *journals, const char *journal, bool looks_beyond,
-                  struct entry *head)
-{
-    SCOPED(head_search) search = {journals, journal, .remembered.number = head->number};
-    SCOPED(confirmation) calls = {.search = &search};
-    struct error ignored;
-
-    if (run_probes(&calls, looks_beyond ? 2 : head->number > 0, &ignored) != ST_OK ||
-        calls.found[0].damage != NULL || calls.found[1].number > 0 ||
-        !sha256_equals(calls.found[0].record_hash, head->record_hash)) {
-        return false;
-    }
-    entry_move(head, &calls.found[0]);
-    return true;
-}
-
 static bool is_another(const struct entry *entry, struct sighting sighting)
 {
     return entry->record != NULL && !sha256_equals(entry->record_hash, sighting.record);

@@ -20,10 +20,6 @@ void head_search_release(struct head_search *search);
 /* Fills `head` from the store. */
 enum status head_find(struct head_search *search, struct error *err);
 
-/* The store's part of journal_confirm_head. */
-bool head_confirm(struct journals *journals, const char *journal, bool looks_beyond,
-                  struct entry *head);
-
 /* After head_find: whether the store has lost that entry, so that the journal ends before it or has
  * another in its place. One that is damaged, or missing while later ones are there, is not lost in
  * this sense. `head` moves on if the journal has grown meanwhile. */

@@ -63,12 +63,10 @@ enum status journal_head(struct journals *journals, const char *journal, struct 
  * journal_append, which fails if it is out of date, and for nothing else. */
 bool journal_likely_head(struct journals *journals, const char *journal, struct entry *head);
 
-/* Checks a head that is known from elsewhere, by its number and record hash. True if the store has
- * that entry, which then replaces `head`, and neither this node nor the witness knows of another
- * head. With `looks_beyond`, a second request shows that no entry follows it. After false, which a
- * fault gives too, ask journal_head. */
-bool journal_confirm_head(struct journals *journals, const char *journal, bool looks_beyond,
-                          struct entry *head);
+/* Checks a head that the feed vouches for, by its number and record hash. True if the store still
+ * has that entry, which then replaces `head`, and neither this node nor the witness knows of
+ * another head. After false, which a fault gives too, ask journal_head. */
+bool journal_confirm_head(struct journals *journals, const char *journal, struct entry *head);
 
 /* The newest sound entry that this node has seen, however long ago, if it remembers one. */
 void journal_last_seen(struct journals *journals, const char *journal, struct entry *head);

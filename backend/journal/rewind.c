@@ -93,13 +93,20 @@ bool journal_may_have_moved(struct journals *journals, const char *journal,
     return false;
 }
 
-bool journal_confirm_head(struct journals *journals, const char *journal, bool looks_beyond,
-                          struct entry *head)
+bool journal_confirm_head(struct journals *journals, const char *journal, struct entry *head)
 {
     struct witness_slot witness = witness_read(journals, journal, NULL);
+    SCOPED(entry) stored = {0};
+    struct error ignored;
 
-    return !journal_may_have_moved(journals, journal, &witness, head) &&
-           head_confirm(journals, journal, looks_beyond, head);
+    if (journal_may_have_moved(journals, journal, &witness, head) ||
+        (head->number > 0 &&
+         journal_probe(journals, journal, head->number, &stored, &ignored) != ST_OK) ||
+        stored.damage != NULL || !sha256_equals(stored.record_hash, head->record_hash)) {
+        return false;
+    }
+    entry_move(head, &stored);
+    return true;
 }
 
 static enum status note_lost(struct head_check *check, struct sighting lost, struct error *err)

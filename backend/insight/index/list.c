@@ -242,7 +242,7 @@ static bool has_loaded(struct index *index)
     return index != NULL && following_read(index, &progress, &ignored) == ST_OK && progress != NULL;
 }
 
-/* The feed alone vouches that no event is newer, as it does for a page of states. */
+/* As for a page of states, the feed vouches that no entry is newer. */
 static bool take_confirmed_row(struct listing *listing)
 {
     struct journals *journals = journals_no_retry(ledger_journals(listing->ledger));
@@ -251,9 +251,9 @@ static bool take_confirmed_row(struct listing *listing)
     return has_loaded(listing->index) &&
            fill_from_index(listing, FAILURES_NOT_RETRIED, &ignored) == ST_OK &&
            is_indexed(listing, 0) && listing->page->heads[0].number > 0 &&
-           journal_confirm_head(journals, versions_of(listing->only).text, true,
+           journal_confirm_head(journals, versions_of(listing->only).text,
                                 &listing->page->heads[0]) &&
-           journal_confirm_head(journals, events_of(listing->only).text, false,
+           journal_confirm_head(journals, events_of(listing->only).text,
                                 &listing->rows[0].newest_event);
 }
 

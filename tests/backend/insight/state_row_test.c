@@ -3,6 +3,7 @@
 
 #include "tests/support/scratch.h"
 #include "tests/support/site_resources.h"
+#include "tests/support/site_token.h"
 #include "tests/support/unit.h"
 
 #define LIST "/v1/states?refusals=true"
@@ -15,7 +16,7 @@ static unsigned requests_for_row(struct site *site)
     return site->faults.store_calls;
 }
 
-static void a_states_first_row_takes_four_requests(void **state)
+static void a_states_first_row_takes_five_requests_with_its_token_check(void **state)
 {
     struct site *site = *state;
     struct error err;
@@ -25,10 +26,12 @@ static void a_states_first_row_takes_four_requests(void **state)
         assert_int_equal(site_post(site, "/state/app", serial, "other", "x"), 412);
     }
     assert_int_equal(index_save(site->node.index, &err), ST_OK);
+    struct site_text token = site_token_new(site, "reader", "read:*", NULL);
     site_restart(site);
+    site->token = token.text;
     assert_int_equal(site_call(site, "GET", LIST, NULL), 200);
     site->time.now_ms += 5000;
-    assert_in_range(requests_for_row(site), 1, 4);
+    assert_in_range(requests_for_row(site), 1, 5);
     assert_member(site, "waiting_refusals", "20");
 }
 
@@ -46,6 +49,9 @@ static void a_states_row_shows_what_the_index_has_missed(void **state)
     site_restart(site);
     assert_reads(site, LIST, "states.0.version", "1");
     assert_int_equal(rename(aside, second), 0);
+    site_switch(site);
+    assert_int_equal(site_call(site, "GET", "/state/app", NULL), 200);
+    site_switch(site);
     assert_reads(site, ROW, "version", "2");
 
     site->time.now_ms += 5000;
@@ -88,7 +94,7 @@ static void a_states_row_needs_no_index(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        site_test(a_states_first_row_takes_four_requests),
+        site_test(a_states_first_row_takes_five_requests_with_its_token_check),
         site_test(a_states_row_shows_what_the_index_has_missed),
         site_test(a_states_row_does_not_count_a_refusal_that_the_store_has_lost),
         site_test(a_states_row_needs_no_index),
