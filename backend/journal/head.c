@@ -277,9 +277,12 @@ enum status head_find(struct head_search *search, struct error *err)
     if (lately && !has_grown && (was_empty || search->head.number > 0)) {
         return ST_OK;
     }
+    int64_t reached = search->head.number;
     status = skip_to_likely(search, err);
     if (status == ST_OK) {
-        status = probe_onwards(search, !has_grown, err);
+        bool has_skipped_to_old_hint = search->head.number > reached && !search->likely_is_recent;
+
+        status = probe_onwards(search, !has_grown || has_skipped_to_old_hint, err);
     }
     if (status == ST_OK && search->head.number == 0) {
         remember_empty(search->journals, search->journal);

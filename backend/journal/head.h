@@ -4,11 +4,12 @@
 
 #include "backend/journal/witness.h"
 
-/* Starts with the first two members and perhaps the third, and the rest zeroed. */
+/* Starts with the first two members and perhaps the next two, and the rest zeroed. */
 struct head_search {
     struct journals *journals;
     const char *journal;
-    int64_t likely; /* The number that the head had a moment ago, or 0. Only a hint. */
+    int64_t likely;        /* The number that the head probably has. Only a hint. */
+    bool likely_is_recent; /* Otherwise a listing looks beyond it. */
 
     struct entry remembered;  /* The head as this node knew it before. */
     struct sighting sighting; /* Of that. */

@@ -145,7 +145,8 @@ static enum status check_head(struct head_check *check, const struct witness_slo
 
     check->witness = witness_read(search->journals, search->journal, witness);
     check->witnessed = witness_sighting(search->journals, &check->witness);
-    search->likely = is_recent(search->journals, check->witnessed) ? check->witnessed.number : 0;
+    search->likely = check->witnessed.number;
+    search->likely_is_recent = is_recent(search->journals, check->witnessed);
 
     enum status status = head_find(search, err);
     check->known = recall_loss(search->journals, search->journal);

@@ -483,6 +483,22 @@ static void node_that_is_behind_skips_to_the_witness(void **state)
     assert_in_range(site->faults.store_calls, 1, 7);
 }
 
+static void cold_node_starts_its_listing_at_a_witness_of_any_age(void **state)
+{
+    struct site *site = *state;
+    unsigned requests[2];
+
+    write_versions(site, 1, STORE_PAGE_MAX + 1, "mark");
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        site_restart(site);
+        site->faults.store_calls = 0;
+        assert_state(site, APP, STORE_PAGE_MAX + 1, "L", "mark");
+        requests[i] = site->faults.store_calls;
+        site->time.now_ms += 60000;
+    }
+    assert_int_equal(requests[1], requests[0]);
+}
+
 static void refusals_during_a_rewind_do_not_hide_a_purge_that_is_put_back(void **state)
 {
     struct site *site = *state;
@@ -506,6 +522,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(node_that_is_behind_skips_to_the_witness),
+        site_test(cold_node_starts_its_listing_at_a_witness_of_any_age),
         site_test(a_cut_in_the_middle_of_a_read_is_not_taken_for_damage),
         TEST(warm_and_cold_nodes_refuse_a_cut_state),
         TEST(node_that_never_saw_the_lost_versions_refuses_too),
