@@ -180,18 +180,23 @@ static void misnamed_object_does_not_make_a_change_endless(void **state)
 }
 
 /* The lock service may come back from an old snapshot. */
-static void unreadable_version_at_an_outdated_witness_does_not_hide_the_head(void **state)
+static void write_past_the_witness(struct site *site, int first, int witnessed, int last)
 {
-    struct site *site = *state;
-
-    for (int serial = 1; serial <= 4; serial++) {
+    for (int serial = first; serial <= last; serial++) {
         assert_int_equal(site_post(site, APP, serial, "L", "mark"), 200);
-        if (serial == 2) {
+        if (serial == witnessed) {
             move(site, "locks/witnesses", "locks/outdated");
         }
     }
     move(site, "locks/witnesses", "locks/current");
     move(site, "locks/outdated", "locks/witnesses");
+}
+
+static void unreadable_version_at_an_outdated_witness_does_not_hide_the_head(void **state)
+{
+    struct site *site = *state;
+
+    write_past_the_witness(site, 1, 2, 4);
     make_unreadable(site, "states/app/versions/0000000002.zst");
     site_restart(site);
     assert_state(site, APP, 4, "L", "mark");
@@ -203,14 +208,7 @@ static void missing_version_after_an_outdated_witness_does_not_hide_the_head(voi
 
     assert_int_equal(site_post(site, APP, 1, "L", "mark"), 200);
     site_switch(site);
-    for (int serial = 2; serial <= 12; serial++) {
-        assert_int_equal(site_post(site, APP, serial, "L", "mark"), 200);
-        if (serial == 7) {
-            move(site, "locks/witnesses", "locks/outdated");
-        }
-    }
-    move(site, "locks/witnesses", "locks/current");
-    move(site, "locks/outdated", "locks/witnesses");
+    write_past_the_witness(site, 2, 7, 12);
     site_remove(site, "states/app/versions/0000000008.zst");
     site->time.now_ms += 2000;
     site_switch(site);
